@@ -173,6 +173,9 @@ fn a_mistake_in_the_settings_does_not_quote_a_secret() {
         "receivers: [{name: a, pagerduty: {routing_key SECRET}}]",
         "receivers: [{name: a, alertmanager: {urls: 'http://u:SECRET@host'}}]",
         "receivers: [{name: a, slack: {url: 'https://hooks.example/SECRET}}]",
+        "receivers: [{name: a, pagerduty: {SECRET}}]",
+        "receivers: [{name: a, levels: [SECRET]}]",
+        "auth:\n  SECRET:",
         "heartbeat: https://ping.example/SECRET",
         "external_url: https://u:SECRET@monitor.example",
     ] {
@@ -180,4 +183,6 @@ fn a_mistake_in_the_settings_does_not_quote_a_secret() {
         let refused = workspace.run("check");
         assert!(refused.code == 2 && !refused.stderr.contains("SECRET"), "{wrong}: {}", refused.stderr);
     }
+    workspace.write("homeostat.yml", "recievers: []");
+    assert!(workspace.run("check").stderr.contains("unknown field `recievers`"));
 }

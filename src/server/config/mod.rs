@@ -17,7 +17,7 @@ use super::scrape::Job;
 use crate::engine::{Limits, Settings};
 use crate::intent::{Remote, Shareable};
 use crate::notify::{Heartbeat, Receiver};
-use crate::requirement::yaml;
+use crate::requirement::{nearest, yaml};
 use values::{Count, HttpUrl, WarningAfter};
 
 const FILE_NAMES: [&str; 2] = ["homeostat.yml", "homeostat.yaml"];
@@ -200,8 +200,13 @@ impl Config {
     }
 }
 
-/// Where the space after a colon is missing, a key runs on into its value, which may be a secret.
+/// A stray word may be a secret, so it is quoted only where it is a slip for one that is expected.
 fn without_values(error: std::io::Error) -> anyhow::Error {
-    let run_on = crate::objective::prose::pattern(r"(?s)(unknown field `[\w-]{0,24})[^`]*?(`, expected)");
-    anyhow::anyhow!("{}", run_on.replace(&error.to_string(), "$1$2"))
+    let unknown = crate::objective::prose::pattern(r"(?s)unknown (field|variant) `(.*)`(, expected .*)");
+    let message = error.to_string();
+    let told = unknown.replace(&message, |parts: &regex::Captures<'_>| {
+        let is_slip = nearest(&parts[2], parts[3].split('`').skip(1).step_by(2)).is_some_and(|(_, edits)| edits <= 2);
+        if is_slip { parts[0].to_owned() } else { format!("unknown {}{}", &parts[1], &parts[3]) }
+    });
+    anyhow::anyhow!("{told}")
 }
