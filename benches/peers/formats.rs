@@ -1,0 +1,147 @@
+//! The workload as remote write 1.0 and as exposition text.
+
+use std::fmt::Write;
+use std::ops::Range;
+
+use axum::body::Bytes;
+use homeostat::telemetry::Time;
+use prost::Message;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::workload::{self, EDGES, HISTOGRAMS_OF_AN_INSTANCE, NAME, SERIES_IN_A_HISTOGRAM, Totals, Workload};
+
+const SAMPLES_IN_A_REQUEST: usize = 2000;
+
+#[derive(Message)]
+struct TimeSeries {
+    #[prost(message, repeated, tag = "1")]
+    labels: Vec<Label>,
+    #[prost(message, optional, tag = "2")]
+    sample: Option<Sample>,
+}
+
+#[derive(Message)]
+struct Label {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(string, tag = "2")]
+    value: String,
+}
+
+#[derive(Message)]
+struct Sample {
+    #[prost(double, tag = "1")]
+    value: f64,
+    #[prost(int64, tag = "2")]
+    timestamp: i64,
+}
+
+/// The labels of a series, encoded once.
+pub struct Labels(Vec<u8>);
+
+impl Labels {
+    pub fn new(mut labels: Vec<(&str, String)>) -> Self {
+        labels.retain(|(_, value)| !value.is_empty());
+        labels.sort();
+        let labels = labels.into_iter().map(|(name, value)| Label { name: name.to_owned(), value }).collect();
+        Self(TimeSeries { labels, sample: None }.encode_to_vec())
+    }
+
+    /// The series of one histogram, in the order of `values`.
+    pub fn of_histogram(name: &str, instance: usize, tag: (&str, String)) -> impl Iterator<Item = Self> {
+        lines().map(move |(suffix, le)| {
+            let own = [("__name__", format!("{name}_{suffix}")), ("le", le), tag.clone()];
+            Self::new(own.into_iter().chain(workload::target(instance)).collect())
+        })
+    }
+}
+
+/// The suffix and the `le` of each series of a histogram.
+fn lines() -> impl Iterator<Item = (&'static str, String)> {
+    let edges = EDGES.into_iter().map(|edge| (edge as f64 / 1000.0).to_string()).chain(["+Inf".to_owned()]);
+    edges.map(|edge| ("bucket", edge)).chain([("sum", String::new()), ("count", String::new())])
+}
+
+fn values(totals: &Totals) -> impl Iterator<Item = f64> {
+    let running = totals.buckets.iter().scan(0, |running, count| {
+        *running += count;
+        Some(*running as f64)
+    });
+    running.chain([totals.sum_millis as f64 / 1000.0, totals.buckets.iter().sum::<u64>() as f64])
+}
+
+pub fn request<'a>(samples: impl IntoIterator<Item = (&'a Labels, f64)>, time: Time) -> Bytes {
+    let (mut body, mut series) = (Vec::new(), Vec::new());
+    for (Labels(labels), value) in samples {
+        series.clone_from(labels);
+        prost::encoding::message::encode(2, &Sample { value, timestamp: time.nanos() / 1_000_000 }, &mut series);
+        prost::encoding::bytes::encode(1, &series, &mut body);
+    }
+    snap::raw::Encoder::new().compress_vec(&body).expect("the body is small").as_slice().to_vec().into()
+}
+
+/// The series of some instances, in the order in which they are sent.
+pub struct Stream {
+    workload: Workload,
+    histograms: Range<usize>,
+    /// Each with the place of its value in a round.
+    series: Vec<(Labels, usize)>,
+}
+
+impl Stream {
+    pub fn new(workload: Workload, instances: Range<usize>) -> Self {
+        let histograms = instances.start * HISTOGRAMS_OF_AN_INSTANCE..instances.end * HISTOGRAMS_OF_AN_INSTANCE;
+        let labels = histograms.clone().flat_map(|histogram| {
+            Labels::of_histogram(
+                NAME,
+                histogram / HISTOGRAMS_OF_AN_INSTANCE,
+                ("requirement", workload.key_of(histogram)),
+            )
+        });
+        Self { workload, series: labels.zip(0..).collect(), histograms }
+    }
+
+    pub fn whole(workload: Workload) -> Self {
+        Self::new(workload, 0..workload.instances)
+    }
+
+    /// Adds series that repeat the values of the first histogram.
+    pub fn with(mut self, histograms: impl Iterator<Item = Labels>) -> Self {
+        self.series.extend(histograms.zip((0..SERIES_IN_A_HISTOGRAM).cycle()));
+        self
+    }
+
+    pub fn shuffled(mut self) -> Self {
+        self.series.sort_by_cached_key(|(Labels(labels), _)| xxh3_64(labels));
+        self
+    }
+
+    pub fn requests(&self) -> Vec<Bytes> {
+        let (mut totals, mut requests) = (vec![Totals::default(); self.histograms.len()], Vec::new());
+        for round in 0..self.workload.rounds {
+            self.histograms.clone().zip(&mut totals).for_each(|(it, totals)| self.workload.advance(it, round, totals));
+            let values: Vec<_> = totals.iter().flat_map(values).collect();
+            requests.extend(self.series.chunks(SAMPLES_IN_A_REQUEST).map(|chunk| {
+                request(chunk.iter().map(|(labels, place)| (labels, values[*place])), self.workload.time(round))
+            }));
+        }
+        requests
+    }
+}
+
+/// An instance's page at one round. `totals` are those of its histograms at the round before.
+pub fn page(workload: Workload, instance: usize, round: usize, totals: &mut [Totals]) -> String {
+    let mut text = format!("# HELP {NAME} How long requests take.\n# TYPE {NAME} histogram\n");
+    let lines: Vec<_> = lines().collect();
+    for (histogram, totals) in (instance * HISTOGRAMS_OF_AN_INSTANCE..).zip(totals) {
+        workload.advance(histogram, round, totals);
+        let key = workload.key_of(histogram);
+        for ((suffix, le), value) in lines.iter().zip(values(totals)) {
+            let _cannot_fail = match le.as_str() {
+                "" => writeln!(text, "{NAME}_{suffix}{{requirement=\"{key}\"}} {value}"),
+                le => writeln!(text, "{NAME}_{suffix}{{requirement=\"{key}\",le=\"{le}\"}} {value}"),
+            };
+        }
+    }
+    text
+}

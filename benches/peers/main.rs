@@ -1,0 +1,49 @@
+//! Homeostat and its peers on the same bytes. Each part fails unless the answers are right.
+
+mod alerting;
+mod evaluation;
+mod files;
+mod formats;
+mod otlp;
+mod process;
+mod remote_write;
+mod report;
+mod scraping;
+mod servers;
+mod workload;
+
+use anyhow::{Context, Result, ensure};
+
+type Part = fn() -> Result<()>;
+
+const PARTS: [(&str, Part); 14] = [
+    ("peers", remote_write::beside_peers),
+    ("paced", remote_write::at_a_real_pace),
+    ("connections", remote_write::two_connections),
+    ("shuffled", remote_write::shuffled),
+    ("unmatched", remote_write::mostly_unmatched),
+    ("scale", remote_write::ten_times),
+    ("scrape", scraping::beside_prometheus),
+    ("otlp", otlp::beside_decoding),
+    ("values", otlp::raw_values),
+    ("spans", otlp::spans),
+    ("webhook", alerting::under_load),
+    ("replay", files::replay),
+    ("check", files::check),
+    ("idle", files::idle),
+];
+
+fn main() -> Result<()> {
+    let (flags, asked): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|word| word.starts_with('-'));
+    // `cargo test --all-targets` runs this too, in a debug build.
+    if !flags.iter().any(|flag| flag == "--bench") {
+        return Ok(());
+    }
+    let names = PARTS.map(|(name, _)| name);
+    ensure!(asked.iter().all(|word| names.contains(&word.as_str())), "the parts are {}", names.join(", "));
+    for (name, part) in PARTS.into_iter().filter(|(name, _)| asked.is_empty() || asked.iter().any(|it| it == name)) {
+        println!("\n{name}");
+        part().context(name)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,198 @@
+//! OTLP in protobuf: histograms, raw values and spans.
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use axum::body::Bytes;
+use homeostat::telemetry::Time;
+use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
+use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value};
+use opentelemetry_proto::tonic::metrics::v1::{self as metrics, metric::Data};
+use opentelemetry_proto::tonic::resource::v1::Resource;
+use opentelemetry_proto::tonic::trace::v1 as trace;
+use prost::Message;
+use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::process::{Usage, cpu_of};
+use crate::report;
+use crate::servers::{Endpoint, Server};
+use crate::workload::{self, EDGES, HISTOGRAMS_OF_AN_INSTANCE, Totals, Workload};
+
+const POINTS_IN_A_REQUEST: usize = 2000;
+const REQUIREMENTS: usize = 200;
+const RAW_VALUES: usize = 2_000_000;
+
+pub fn beside_decoding() -> Result<()> {
+    // A point is a whole histogram, so it takes more rounds to give the clock enough to measure.
+    let workload = Workload { rounds: 240, interval: Duration::from_millis(3750), ..Workload::usual() };
+    let (mut totals, mut requests) = (vec![Totals::default(); workload.histograms()], Vec::new());
+    for round in 0..workload.rounds {
+        let export = |(instance, totals): (usize, &mut [Totals])| {
+            let points = (instance * HISTOGRAMS_OF_AN_INSTANCE..).zip(totals).map(|(histogram, totals)| {
+                workload.advance(histogram, round, totals);
+                histogram_point(workload, histogram, round, totals)
+            });
+            let data =
+                Data::Histogram(metrics::Histogram { data_points: points.collect(), aggregation_temporality: 2 });
+            resource_metrics(instance, "http.server.request.duration", data)
+        };
+        let exports: Vec<_> = totals.chunks_mut(HISTOGRAMS_OF_AN_INSTANCE).enumerate().map(export).collect();
+        requests.extend(exports.chunks(POINTS_IN_A_REQUEST / HISTOGRAMS_OF_AN_INSTANCE).map(metrics_request));
+    }
+    let (requests, points) = ([requests], workload.histograms() * workload.rounds);
+    let server = Server::homeostat(workload.files(), "")?;
+    server.load(Endpoint::Metrics, &requests)?;
+    let (own, status) = (server.settled_usage()?, server.status()?);
+    workload::verify_counts(&status, points, 0)?;
+    workload.verify(&status)?;
+    report::cost("Homeostat", own, points, "histogram point");
+    compare_with_decoding::<ExportMetricsServiceRequest>(own, &requests[0], points)
+}
+
+/// Gauge points, each of which joins a percentile.
+pub fn raw_values() -> Result<()> {
+    let request = |first: usize| {
+        let point = |index| metrics::NumberDataPoint {
+            attributes: attributes([("requirement", workload::key(index % REQUIREMENTS))]),
+            time_unix_nano: nanos(raw_time(index)),
+            value: Some(metrics::number_data_point::Value::AsDouble(raw_micros(index) as f64 / 1e6)),
+            ..Default::default()
+        };
+        let data_points = (first..first + POINTS_IN_A_REQUEST).map(point).collect();
+        let instance = first / POINTS_IN_A_REQUEST % 36;
+        metrics_request(&[resource_metrics(instance, "response.time", Data::Gauge(metrics::Gauge { data_points }))])
+    };
+    let requests = [(0..RAW_VALUES).step_by(POINTS_IN_A_REQUEST).map(request).collect()];
+    let files = (0..REQUIREMENTS).map(|number| workload::file(number, "response_time_p95", ""));
+    let own = judge_raw(Server::homeostat(files, "")?, Endpoint::Metrics, &requests)?;
+    compare_with_decoding::<ExportMetricsServiceRequest>(own, &requests[0], RAW_VALUES)
+}
+
+/// Each requirement selects one span name. As in real traces, some attributes never repeat.
+pub fn spans() -> Result<()> {
+    let name = |index| format!("GET /catalog/{}", index % REQUIREMENTS);
+    let span = |index: usize| trace::Span {
+        trace_id: (index as u128 + 1).to_be_bytes().into(),
+        span_id: xxh3_64(&index.to_le_bytes()).to_be_bytes().into(),
+        name: name(index),
+        kind: trace::span::SpanKind::Server.into(),
+        start_time_unix_nano: nanos(raw_time(index)) - raw_micros(index) * 1000,
+        end_time_unix_nano: nanos(raw_time(index)),
+        attributes: attributes([
+            ("http.request.method", "GET".to_owned()),
+            ("url.path", format!("/catalog/{}/items/{index}", index % REQUIREMENTS)),
+            ("client.address", format!("10.7.{}.{}", index / 251 % 256, index % 251)),
+        ]),
+        ..Default::default()
+    };
+    let request = |first: usize| {
+        let spans = (first..first + POINTS_IN_A_REQUEST).map(span).collect();
+        let scope_spans = vec![trace::ScopeSpans { spans, ..Default::default() }];
+        let resource = Some(resource(first / POINTS_IN_A_REQUEST % 36));
+        let resource_spans = vec![trace::ResourceSpans { resource, scope_spans, ..Default::default() }];
+        Bytes::from(ExportTraceServiceRequest { resource_spans }.encode_to_vec())
+    };
+    let requests = [(0..RAW_VALUES).step_by(POINTS_IN_A_REQUEST).map(request).collect()];
+    let file = |number| {
+        workload::file(number, "page_p95", &format!("select: 'span_duration{{span_name={:?}}}'", name(number)))
+    };
+    let own = judge_raw(Server::homeostat((0..REQUIREMENTS).map(file), "")?, Endpoint::Traces, &requests)?;
+    compare_with_decoding::<ExportTraceServiceRequest>(own, &requests[0], RAW_VALUES)
+}
+
+fn judge_raw(server: Server, endpoint: Endpoint, requests: &[Vec<Bytes>]) -> Result<Usage> {
+    let took = server.load(endpoint, requests)?;
+    let (usage, status) = (server.settled_usage()?, server.status()?);
+    workload::verify_counts(&status, RAW_VALUES, 0)?;
+    for number in 0..REQUIREMENTS {
+        verify_raw(
+            workload::metric(&status, number)?,
+            (number..RAW_VALUES).step_by(REQUIREMENTS).map(raw_micros).collect(),
+        )?;
+    }
+    report::cost("Homeostat", usage, RAW_VALUES, "point");
+    report::figure(
+        "Million points a second, on one connection",
+        format!("{:.2}", RAW_VALUES as f64 / took.as_secs_f64() / 1e6),
+    );
+    Ok(usage)
+}
+
+/// Checks a verdict against the nearest-rank p95 of the values themselves.
+pub fn verify_raw(metric: &Value, mut micros: Vec<u64>) -> Result<()> {
+    micros.sort_unstable();
+    let exact = micros[(micros.len() * 95).div_ceil(100) - 1] as f64 / 1000.0;
+    let is_close = metric["value"].as_f64().is_some_and(|value| (value / exact - 1.0).abs() <= 0.001);
+    let is_right = is_close && metric["samples"] == micros.len() && metric["state"] == workload::state(exact);
+    ensure!(is_right, "the p95 of {} values is {exact}, not {metric}", micros.len());
+    Ok(())
+}
+
+/// Between 20 and 320 ms, but up to 920 for one requirement in 50.
+pub fn raw_micros(index: usize) -> u64 {
+    let range = if index % REQUIREMENTS % 50 == 7 { 900_000 } else { 300_000 };
+    20_000 + xxh3_64(&index.to_be_bytes()) % range
+}
+
+/// Spread over the last quarter of an hour.
+fn raw_time(index: usize) -> Time {
+    thread_local!(static END: Time = homeostat::clock::now());
+    END.with(|end| *end - Duration::from_secs(900).mul_f64(1.0 - index as f64 / RAW_VALUES as f64))
+}
+
+fn compare_with_decoding<M: Message + Default>(own: Usage, requests: &[Bytes], points: usize) -> Result<()> {
+    let before = cpu_of("thread-self")?;
+    requests.iter().try_for_each(|request| M::decode(&request[..]).map(|message| drop(black_box(message))))?;
+    let decoding = cpu_of("thread-self")? - before;
+    report::figure(
+        "Only decoding, into opentelemetry-proto's types",
+        format!("{} ns a point", decoding.as_nanos() / points as u128),
+    );
+    report::ratio("Homeostat over only decoding: CPU", own.cpu.div_duration_f64(decoding));
+    Ok(())
+}
+
+fn histogram_point(workload: Workload, histogram: usize, round: usize, totals: &Totals) -> metrics::HistogramDataPoint {
+    metrics::HistogramDataPoint {
+        attributes: attributes([("requirement", workload.key_of(histogram))]),
+        start_time_unix_nano: nanos(workload.end - Duration::from_secs(86_400)),
+        time_unix_nano: nanos(workload.time(round)),
+        count: totals.buckets.iter().sum(),
+        sum: Some(totals.sum_millis as f64 / 1000.0),
+        bucket_counts: totals.buckets.into(),
+        explicit_bounds: EDGES.map(|edge| edge as f64 / 1000.0).into(),
+        ..Default::default()
+    }
+}
+
+fn resource_metrics(instance: usize, name: &str, data: Data) -> metrics::ResourceMetrics {
+    let metric =
+        metrics::Metric { name: name.to_owned(), unit: "s".to_owned(), data: Some(data), ..Default::default() };
+    let scope_metrics = vec![metrics::ScopeMetrics { metrics: vec![metric], ..Default::default() }];
+    metrics::ResourceMetrics { resource: Some(resource(instance)), scope_metrics, ..Default::default() }
+}
+
+fn metrics_request(exports: &[metrics::ResourceMetrics]) -> Bytes {
+    ExportMetricsServiceRequest { resource_metrics: exports.to_vec() }.encode_to_vec().into()
+}
+
+fn resource(instance: usize) -> Resource {
+    let names = ["service.instance.id", "service.name", "k8s.namespace.name", "k8s.pod.name"];
+    let labels = names.into_iter().zip(workload::target(instance).map(|(_, value)| value));
+    Resource { attributes: attributes(labels), ..Default::default() }
+}
+
+fn attributes<'a>(labels: impl IntoIterator<Item = (&'a str, String)>) -> Vec<KeyValue> {
+    let text = |value| Some(AnyValue { value: Some(any_value::Value::StringValue(value)) });
+    labels
+        .into_iter()
+        .map(|(key, value)| KeyValue { key: key.to_owned(), value: text(value), ..Default::default() })
+        .collect()
+}
+
+fn nanos(time: Time) -> u64 {
+    time.nanos().cast_unsigned()
+}

@@ -1,0 +1,71 @@
+//! Child processes, and what Linux says that they cost.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+/// `/proc` counts in these on every Linux.
+const TICK: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    /// User and system time of all threads.
+    pub cpu: Duration,
+    pub peak_mib: f64,
+}
+
+impl Usage {
+    pub fn nanos_each(self, count: usize) -> f64 {
+        self.cpu.as_nanos() as f64 / count as f64
+    }
+}
+
+/// It is killed when this is dropped.
+pub struct Process(Child);
+
+impl Process {
+    /// Its output goes to the files `stdout` and `stderr` in `folder`.
+    pub fn start(command: &mut Command, folder: &Path) -> Result<Self> {
+        command.current_dir(folder).env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        command.stdout(File::create(folder.join("stdout"))?).stderr(File::create(folder.join("stderr"))?);
+        Ok(Self(command.spawn().with_context(|| format!("can't start {:?}", command.get_program()))?))
+    }
+
+    pub fn usage(&self) -> Result<Usage> {
+        let id = self.0.id().to_string();
+        Ok(Usage { cpu: cpu_of(&id)?, peak_mib: peak_mib_of(&id).context("the process has ended")? })
+    }
+
+    /// A process that has ended keeps its times until it is waited for, but not its memory.
+    pub fn finish(mut self) -> Result<(Usage, ExitStatus)> {
+        let (id, mut peak_mib) = (self.0.id().to_string(), 0.0);
+        while let Some(so_far) = peak_mib_of(&id) {
+            peak_mib = so_far;
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        Ok((Usage { cpu: cpu_of(&id)?, peak_mib }, self.0.wait()?))
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        drop(self.0.kill().and_then(|()| self.0.wait()));
+    }
+}
+
+/// `entry` is a process id, or `thread-self`.
+pub fn cpu_of(entry: &str) -> Result<Duration> {
+    let stat = fs::read_to_string(format!("/proc/{entry}/stat"))?;
+    let (_, after_name) = stat.rsplit_once(')').context("no name in stat")?;
+    let ticks = after_name.split_whitespace().skip(11).take(2).map(str::parse::<u32>);
+    Ok(TICK * ticks.sum::<Result<u32, _>>()?)
+}
+
+fn peak_mib_of(id: &str) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{id}/status")).ok()?;
+    let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;
+    Some(kib.parse::<f64>().ok()? / 1024.0)
+}

@@ -1,0 +1,141 @@
+//! Remote write: beside the peers, and as the stream changes.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use axum::body::Bytes;
+
+use crate::formats::{Labels, Stream};
+use crate::process::Usage;
+use crate::servers::{Endpoint, Server};
+use crate::workload::{self, NAME, Workload};
+use crate::{evaluation, report};
+
+/// Runs Homeostat on a stream and checks its answers. Returns its cost, and how long sending took.
+fn judge(workload: Workload, connections: &[Vec<Bytes>]) -> Result<(Usage, Duration)> {
+    let server = Server::homeostat(workload.files(), "")?;
+    let took = server.load(Endpoint::RemoteWrite, connections)?;
+    let (usage, status) = (server.settled_usage()?, server.status()?);
+    workload::verify_counts(&status, workload.samples(), 0)?;
+    workload.verify(&status).map(|()| (usage, took))
+}
+
+fn judge_whole(workload: Workload, what: &str) -> Result<(Usage, Duration)> {
+    let (usage, took) = judge(workload, &[Stream::whole(workload).requests()])?;
+    report::cost(what, usage, workload.samples(), "sample");
+    Ok((usage, took))
+}
+
+/// Runs a peer on a stream. Returns its cost, and that of working out every p95 once.
+fn store(name: &str, peer: Server, workload: Workload, connections: &[Vec<Bytes>]) -> Result<(Usage, Duration)> {
+    peer.load(Endpoint::RemoteWrite, connections)?;
+    let usage = peer.settled_usage()?;
+    report::cost(name, usage, workload.samples(), "sample");
+    Ok((usage, evaluation::by_peer(&peer, workload)?))
+}
+
+pub fn beside_peers() -> Result<()> {
+    let workload = Workload::usual();
+    let stream = [Stream::whole(workload).requests()];
+    let (own, own_evaluation) = (judge(workload, &stream)?.0, evaluation::by_homeostat(workload, &stream[0])?);
+    report::cost("Homeostat", own, workload.samples(), "sample");
+    let peers = [
+        ("VictoriaMetrics", store("VictoriaMetrics", Server::victoria_metrics()?, workload, &stream)?),
+        ("Prometheus", store("Prometheus", Server::prometheus("")?, workload, &stream)?),
+    ];
+    report::figure("Homeostat: every p95 once", format!("{own_evaluation:.2?}"));
+    for (name, (usage, evaluation)) in peers {
+        report::figure(&format!("{name}: every p95 once"), format!("{evaluation:.2?}"));
+        report::ratio(&format!("{name} over Homeostat: CPU"), usage.cpu.div_duration_f64(own.cpu));
+        report::ratio(&format!("{name} over Homeostat: memory"), usage.peak_mib / own.peak_mib);
+        report::ratio(&format!("{name} over Homeostat: evaluation"), evaluation.div_duration_f64(own_evaluation));
+    }
+    Ok(())
+}
+
+/// At full speed, what a server does each second hardly counts. Here a round takes its 15 seconds.
+pub fn at_a_real_pace() -> Result<()> {
+    const PACED_ROUNDS: usize = 8;
+    let usual = Workload::usual();
+    let workload = Workload { end: usual.end + usual.interval * PACED_ROUNDS as u32, ..usual };
+    let requests = Stream::whole(workload).requests();
+    let in_a_round = requests.len() / workload.rounds;
+    let (earlier, paced) = requests.split_at(requests.len() - in_a_round * PACED_ROUNDS);
+    let servers = [Server::homeostat(workload.files(), "")?, Server::victoria_metrics()?];
+    servers.iter().try_for_each(|server| server.load(Endpoint::RemoteWrite, &[earlier.to_vec()]).map(drop))?;
+    let (before, began) = ([servers[0].settled_usage()?, servers[1].usage()?], Instant::now());
+    for (count, request) in (1..).zip(paced) {
+        sleep((workload.interval * count / in_a_round as u32).saturating_sub(began.elapsed()));
+        servers.iter().try_for_each(|server| server.post(Endpoint::RemoteWrite, request.clone()))?;
+    }
+    let share =
+        |index: usize| anyhow::Ok((servers[index].usage()?.cpu - before[index].cpu).div_duration_f64(began.elapsed()));
+    let (own, peer) = (share(0)?, share(1)?);
+    sleep(Duration::from_secs(2));
+    workload.verify(&servers[0].status()?)?;
+    report::figure("Homeostat, judging each second", format!("{:.2}% of a core", own * 100.0));
+    report::figure("VictoriaMetrics, asked nothing", format!("{:.2}% of a core", peer * 100.0));
+    report::ratio("VictoriaMetrics over Homeostat: CPU", peer / own);
+    Ok(())
+}
+
+pub fn two_connections() -> Result<()> {
+    let workload = Workload { rounds: 240, interval: Duration::from_millis(3750), ..Workload::usual() };
+    let (_, alone) = judge_whole(workload, "One connection")?;
+    let half = workload.instances / 2;
+    let halves = [0..half, half..workload.instances].map(|instances| Stream::new(workload, instances).requests());
+    let (usage, together) = judge(workload, &halves)?;
+    report::cost("Two connections", usage, workload.samples(), "sample");
+    let [one, two] = [alone, together].map(|took| workload.samples() as f64 / took.as_secs_f64() / 1e6);
+    report::figure("Million samples a second, on one and on two", format!("{one:.1} and {two:.1}"));
+    report::ratio("Two over one: samples a second", two / one);
+    Ok(())
+}
+
+/// No two neighbours share a histogram or an instance, which no sender does, and every cache dislikes.
+pub fn shuffled() -> Result<()> {
+    let workload = Workload::usual();
+    let stream = [Stream::whole(workload).shuffled().requests()];
+    let (own, _) = judge(workload, &stream)?;
+    report::cost("Homeostat", own, workload.samples(), "sample");
+    let (peer, _) = store("VictoriaMetrics", Server::victoria_metrics()?, workload, &stream)?;
+    report::ratio("VictoriaMetrics over Homeostat: CPU", peer.cpu.div_duration_f64(own.cpu));
+    Ok(())
+}
+
+/// One instance of a hundred matches. The others have other names, another tag, or none.
+pub fn mostly_unmatched() -> Result<()> {
+    let usual = Workload::usual();
+    let (matching, _) = judge_whole(usual, "100,800 series that match")?;
+    let workload = Workload { instances: 1, ..usual };
+    let (few, _) = judge_whole(workload, "2,800 series that match")?;
+    let others = (1..100).flat_map(|instance| (0..workload.histograms()).map(move |number| (instance, number)));
+    let others = others.flat_map(|(instance, number)| {
+        let (name, tag) = match instance % 3 {
+            0 => (format!("storage_operation_{number}_seconds"), ("volume", "data".to_owned())),
+            1 => (NAME.to_owned(), ("requirement", workload::key(500 + number))),
+            _ => (NAME.to_owned(), ("route", format!("/products/{number}"))),
+        };
+        Labels::of_histogram(&name, instance, tag).collect::<Vec<_>>()
+    });
+    let server = Server::homeostat(workload.files(), "")?;
+    server.load(Endpoint::RemoteWrite, &[Stream::whole(workload).with(others).requests()])?;
+    let (usage, status, all) = (server.settled_usage()?, server.status()?, workload.samples() * 100);
+    workload::verify_counts(&status, workload.samples(), all - workload.samples())?;
+    workload.verify(&status)?;
+    report::cost("The same among 277,200 that don't", usage, all, "sample");
+    report::ratio("Over matching data: CPU a sample", usage.nanos_each(all) / matching.nanos_each(usual.samples()));
+    report::figure("Memory for those that don't", format!("{:.1} MiB", usage.peak_mib - few.peak_mib));
+    Ok(())
+}
+
+pub fn ten_times() -> Result<()> {
+    let usual = Workload::usual();
+    let (small, _) = judge_whole(usual, "100,800 series and 200 objectives")?;
+    let workload = Workload { requirements: 10_000, instances: 360, ..Workload::usual() };
+    let (large, _) = judge_whole(workload, "1,008,000 series and 10,000 objectives")?;
+    report::ratio("CPU a sample", large.nanos_each(workload.samples()) / small.nanos_each(usual.samples()));
+    report::ratio("Memory", large.peak_mib / small.peak_mib);
+    Ok(())
+}

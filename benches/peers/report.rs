@@ -1,0 +1,17 @@
+//! Figures and ratios, a line each.
+
+use std::fmt::Display;
+
+use crate::process::Usage;
+
+pub fn figure(what: &str, value: impl Display) {
+    println!("  {what:<58} {value}");
+}
+
+pub fn cost(who: &str, usage: Usage, count: usize, of: &str) {
+    figure(who, format!("{:.0} ns a {of}, {:.0} MiB at the peak", usage.nanos_each(count), usage.peak_mib));
+}
+
+pub fn ratio(what: &str, ratio: f64) {
+    figure(what, format!("{ratio:.2}×"));
+}

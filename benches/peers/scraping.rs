@@ -1,0 +1,71 @@
+//! Scraping the workload as text, each second.
+
+use std::sync::{Arc, Mutex};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use axum::extract::Path;
+use axum::http::StatusCode;
+use axum::routing::get;
+use serde_json::{Value, json};
+
+use crate::process::Usage;
+use crate::servers::{self, Server};
+use crate::workload::{self, HISTOGRAMS_OF_AN_INSTANCE, Totals, Workload};
+use crate::{evaluation, formats, report};
+
+pub fn beside_prometheus() -> Result<()> {
+    let workload = Workload::usual();
+    let (server, own) = scrape(workload, |address| {
+        let job = |instance| json!({"targets": [format!("http://{address}/{instance}")], "interval": "1s", "labels": labels(instance)});
+        let jobs: Vec<_> = (0..workload.instances).map(job).collect();
+        Server::homeostat(workload.files(), &json!({"scrape": jobs}).to_string())
+    })?;
+    let status = server.status()?;
+    ensure!(status["samples"]["used"] == workload.samples(), "the samples are {}", status["samples"]);
+    workload.verify(&status)?;
+    drop(server);
+    report::cost("Homeostat", own, workload.samples(), "sample");
+
+    let (server, peer) = scrape(workload, |address| {
+        let group = |instance| {
+            let mut labels = labels(instance);
+            labels["__metrics_path__"] = json!(format!("/{instance}"));
+            json!({"targets": [address], "labels": labels})
+        };
+        let groups: Vec<_> = (0..workload.instances).map(group).collect();
+        let job = json!({"job_name": "storefront", "scrape_interval": "1s", "static_configs": groups});
+        Server::prometheus(&json!({"scrape_configs": [job]}).to_string())
+    })?;
+    evaluation::by_peer(&server, Workload { end: homeostat::clock::now(), ..workload })?;
+    report::cost("Prometheus", peer, workload.samples(), "sample");
+    report::ratio("Prometheus over Homeostat: CPU", peer.cpu.div_duration_f64(own.cpu));
+    Ok(())
+}
+
+fn labels(instance: usize) -> Value {
+    workload::target(instance).into_iter().collect()
+}
+
+/// Serves each round of each instance once, and then fails, so that both servers get the same pages.
+fn scrape(workload: Workload, start: impl Fn(&str) -> Result<Server>) -> Result<(Server, Usage)> {
+    let targets = Arc::new(Mutex::new(vec![(0, [Totals::default(); HISTOGRAMS_OF_AN_INSTANCE]); workload.instances]));
+    let served = Arc::clone(&targets);
+    let page = async move |Path(instance): Path<usize>| {
+        let (rounds, totals) = &mut served.lock().expect("no page panics")[instance];
+        *rounds += 1;
+        (*rounds <= workload.rounds)
+            .then(|| formats::page(workload, instance, *rounds - 1, totals))
+            .ok_or(StatusCode::GONE)
+    };
+    let (_runtime, address) = servers::mock(axum::Router::new().route("/{instance}", get(page)))?;
+    let (server, began) = (start(&address)?, Instant::now());
+    while targets.lock().expect("no page panics").iter().any(|(rounds, _)| *rounds < workload.rounds) {
+        ensure!(began.elapsed() < Duration::from_secs(300), "the server has stopped scraping");
+        sleep(Duration::from_millis(200));
+    }
+    // Scraping begins before the server says that it is ready.
+    let usage = server.settled_usage().map(|usage| Usage { cpu: usage.cpu + server.start_up, ..usage })?;
+    Ok((server, usage))
+}
