@@ -5,14 +5,17 @@ use super::window::{Extremes, Slice};
 use crate::telemetry::Bucket;
 
 /// Adds ascending `buckets` to an ascending list. Buckets of different layouts stay apart.
+#[inline]
 pub fn merge(into: &mut Vec<Bucket>, buckets: impl Iterator<Item = Bucket>) {
     let mut index = 0;
     for bucket in buckets {
         let edges = (bucket.upper, bucket.lower);
-        index += into[index..].iter().take_while(|known| (known.upper, known.lower) < edges).count();
-        match into.get_mut(index) {
-            Some(known) if (known.upper, known.lower) == edges => known.count += bucket.count,
-            _ => into.insert(index, bucket),
+        loop {
+            match into.get_mut(index) {
+                Some(known) if (known.upper, known.lower) == edges => break known.count += bucket.count,
+                Some(known) if (known.upper, known.lower) < edges => index += 1,
+                _ => break into.insert(index, bucket),
+            }
         }
     }
 }

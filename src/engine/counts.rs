@@ -108,13 +108,18 @@ pub struct Receipt {
 }
 
 impl Receipt {
-    pub(super) fn record(&mut self, sample: Sample<'_>, fate: Fate) {
-        let reason = match fate {
-            Fate::Used => return self.counts.used += 1,
-            Fate::Unmatched => return self.counts.unmatched += 1,
-            Fate::Dropped(reason) => reason,
-        };
-        *self.counts.dropped.entry(reason).or_default() += 1;
+    /// `count` samples like this one have met `fate`.
+    #[inline(always)]
+    pub(super) fn record(&mut self, sample: Sample<'_>, fate: Fate, count: usize) {
+        match fate {
+            Fate::Used => self.counts.used += count as u64,
+            Fate::Unmatched => self.counts.unmatched += count as u64,
+            Fate::Dropped(reason) => self.record_drop(sample, reason, count),
+        }
+    }
+
+    fn record_drop(&mut self, sample: Sample<'_>, reason: Dropped, count: usize) {
+        *self.counts.dropped.entry(reason).or_default() += count as u64;
         let why = match (reason, sample.point().value) {
             (Dropped::Invalid, Value::Invalid(why)) => why,
             (Dropped::Invalid, _) => "a count can be neither negative nor infinite",

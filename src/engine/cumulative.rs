@@ -158,6 +158,17 @@ fn compare(baseline: &Baseline, total: &Histogram<'_>, growth: &mut Vec<Bucket>)
     }
     growth.clear();
     growth.extend_from_slice(total.buckets);
+    if baseline.buckets.len() == growth.len() {
+        let mut has_simply_grown = true;
+        for (new, old) in growth.iter_mut().zip(&baseline.buckets) {
+            new.count -= old.count;
+            has_simply_grown &= (new.upper == old.upper) & (new.lower == old.lower) & (new.count >= 0.0);
+        }
+        if has_simply_grown {
+            return Comparison::Grew;
+        }
+        growth.copy_from_slice(total.buckets);
+    }
     let mut index = 0;
     for old in baseline.buckets.iter().filter(|old| old.count > 0.0) {
         index += growth[index..].iter().take_while(|new| new.upper < old.upper).count();

@@ -47,6 +47,8 @@ pub struct Connection {
 pub struct Feeding<'a> {
     pub plan: &'a Plan,
     pub watches: &'a mut [Watch],
+    /// The watches that have had samples since they were last looked at.
+    pub touched: &'a mut Vec<usize>,
     pub now: Time,
     pub running_since: Time,
 }
@@ -75,17 +77,10 @@ impl<'a> Feeding<'a> {
                     fate = Fate::Dropped(Dropped::Unusable);
                     continue;
                 }
-                Err(Mismatch::Matcher { label, matcher }) if !watch.is_fed() => {
-                    let distance = objective.source.selector.as_ref().map(|selector| selector.distance(&series.labels));
-                    let has = series
-                        .label(&label)
-                        .map_or(format!("no label `{label}`"), |value| format!("{label}={value:?}"));
-                    let how =
-                        format!("`{}` has the right name, but has {has} where {matcher} is asked for", series.name);
-                    watch.notes.missed_by(distance.unwrap_or_default(), how);
+                Err(mismatch) => {
+                    watch.note_mismatch(objective, series, mismatch);
                     continue;
                 }
-                Err(_) => continue,
             };
             let naming =
                 ["job", "instance"].iter().chain(&REPLICA_LABELS).filter_map(|label| series.labels.get(*label));
@@ -116,6 +111,19 @@ impl<'a> Feeding<'a> {
             (true, false) => Err(fate),
             (false, _) => Ok(Connection { feeds, is_partial }),
         }
+    }
+
+    /// Lets objectives that nothing feeds note how near a series comes to their selectors. That only
+    /// serves `explain`, so it tries no more than `allowance` of them. Returns how many it tried.
+    pub fn note_near_misses(&mut self, series: &Series, allowance: usize) -> usize {
+        let selective = self.plan.selective(series);
+        for &index in selective.iter().take(allowance) {
+            let (entry, watch) = (&self.plan.entries()[index], &mut self.watches[index]);
+            if let Some(Err(mismatch)) = (!watch.is_fed()).then(|| entry.bind(series)) {
+                watch.note_mismatch(entry.objective(), series, mismatch);
+            }
+        }
+        selective.len().min(allowance)
     }
 
     /// The same for all series that would be connected in the same way.
@@ -226,6 +234,9 @@ impl<'a> Feeding<'a> {
             return None;
         }
         let watch = &mut self.watches[feed.watch];
+        if !std::mem::replace(&mut watch.is_touched, true) {
+            self.touched.push(feed.watch);
+        }
         match feed.place {
             Place::Cohort(id, member) => Some(watch.cohorts.get_mut(&id)?.slice(member, feed.group, time, self.now)),
             _ => Some(watch.slice(feed.group, time.min(self.now))),

@@ -6,66 +6,81 @@ use hashbrown::HashSet;
 
 use super::Dropped;
 use super::copies::Turn;
-use super::counts::{FROM_THE_FUTURE, Fate};
+use super::counts::{FROM_THE_FUTURE, Fate, Receipt};
 use super::feed::Feeding;
 use super::registry::Registry;
-use crate::telemetry::{Batch, Point, Protocol, Replaced, Sample, Value, name};
+use super::route::Route;
+use crate::telemetry::{Batch, Protocol, Replaced, Sample, SeriesId, name};
 
 const MAX_CLOCK_SKEW: Duration = Duration::from_secs(300);
 
 impl Registry {
-    pub fn take(&mut self, sample: Sample<'_>, feeding: &mut Feeding<'_>) -> Fate {
-        let point = sample.point();
-        let refusal = match point.value {
-            Value::Invalid(why) => Some((Dropped::Invalid, why)),
-            _ => (point.time > feeding.now + MAX_CLOCK_SKEW).then_some((Dropped::Future, FROM_THE_FUTURE)),
+    #[inline]
+    pub fn take(&mut self, sample: Sample<'_>, feeding: &mut Feeding<'_>, receipt: &mut Receipt) {
+        let bucket = sample.bucket();
+        let route = match self.admit(bucket.map_or_else(|| sample.id(), |(id, _)| id), sample, feeding) {
+            Ok(route) => route,
+            Err(fate) => return receipt.record(sample, fate, 1 + sample.later_buckets().len()),
+        };
+        let own = route.series.map_or(Fate::Unmatched, |index| self.take_point(index, sample, feeding).into());
+        let Some((index, slot)) = route.part else { return receipt.record(sample, own, 1) };
+        if let Err(reason) = self.follow(index, sample, feeding) {
+            return receipt.record(sample, own.or(Fate::Dropped(reason)), 1 + sample.later_buckets().len());
+        }
+        let assembly = self.series[index as usize].assembly.get_or_insert_default();
+        if !std::mem::replace(&mut assembly.is_listed, true) {
+            self.added_to.push(index);
+        }
+        match bucket {
+            None => receipt.record(
+                sample,
+                own.or(assembly.put(slot.into(), sample.point(), feeding.now, &mut self.commons).into()),
+                1,
+            ),
+            Some((_, edge)) => assembly.put_buckets(edge, sample, feeding.now, &mut self.commons, |put, count| {
+                receipt.record(sample, put.into(), count)
+            }),
+        }
+    }
+
+    /// Finds a sample's route, and notes that its sender was heard. The buckets of a histogram share an `id`.
+    #[inline(always)]
+    fn admit(&mut self, id: SeriesId, sample: Sample<'_>, feeding: &mut Feeding<'_>) -> Result<Route, Fate> {
+        let refusal = match sample.fault() {
+            Some(why) => Some((Dropped::Invalid, why)),
+            None => (sample.time() > feeding.now + MAX_CLOCK_SKEW).then_some((Dropped::Future, FROM_THE_FUTURE)),
         };
         if let Some((reason, why)) = refusal {
             self.sight(sample, Some(why), feeding);
-            return Fate::Dropped(reason);
+            return Err(Fate::Dropped(reason));
         }
-        let route = self.route(sample, feeding);
-        let first = route.ok().and_then(|route| route.series.or(route.part.map(|(whole, _)| whole)));
-        if let Err(fate) = route
-            && !self.senders.has_room_for(sample.sender())
-        {
-            return fate;
-        }
-        let sender = first.map_or_else(
-            || self.senders.slot(sample.sender(), feeding.now),
-            |index| self.series[index as usize].sender,
-        );
-        self.senders.note(sender, sample, feeding.now);
-        let route = match route {
-            Ok(route) => route,
-            Err(fate) => return fate,
+        let route = self.route(id, sample, feeding);
+        let sender = match route.ok().and_then(|route| route.series.or(route.part.map(|(whole, _)| whole))) {
+            Some(index) => Some(self.series[index as usize].sender),
+            None => self.senders.slot_if_room(sample.sender(), feeding.now),
         };
-        let own = route.series.map(|index| {
-            self.follow(index, point, feeding)?;
-            self.series[index as usize].accept(point, self.senders.at(sender), feeding, &mut self.spare[0])
-        });
-        let as_part = route.part.map(|(index, slot)| {
-            self.follow(index, point, feeding)?;
-            let assembly = self.series[index as usize].assembly.get_or_insert_default();
-            if !std::mem::replace(&mut assembly.is_listed, true) {
-                self.added_to.push(index);
-            }
-            assembly.put(slot.into(), point, feeding.now)
-        });
-        own.into_iter().chain(as_part).reduce(Result::or).map_or(Fate::Unmatched, Fate::from)
+        sender.into_iter().for_each(|slot| self.senders.note(slot, id, sample, feeding.now));
+        route
+    }
+
+    fn take_point(&mut self, index: u32, sample: Sample<'_>, feeding: &mut Feeding<'_>) -> Result<(), Dropped> {
+        self.follow(index, sample, feeding)?;
+        let series = &mut self.series[index as usize];
+        series.accept(sample.point(), self.senders.at(series.sender), feeding, &mut self.spare[0])
     }
 
     /// Refuses a point of a series while a copy of it is followed.
-    fn follow(&mut self, index: u32, point: Point<'_>, feeding: &mut Feeding<'_>) -> Result<(), Dropped> {
+    #[inline]
+    fn follow(&mut self, index: u32, sample: Sample<'_>, feeding: &mut Feeding<'_>) -> Result<(), Dropped> {
         let series = &mut self.series[index as usize];
-        (series.seen_at, series.delay) = (feeding.now, feeding.now.since(point.time));
+        (series.seen_at, series.delay) = (feeding.now, feeding.now.since(sample.time()));
         let (seats, usual_interval) = (series.seats, self.senders.at(series.sender).pace.usual());
         for seat in seats.into_iter().flatten() {
             // A stale marker says that a channel has lost the series, which is no sign of life.
-            let turn = match point.value {
-                Value::Stale if self.copies.is_followed(seat) => Turn::Followed,
-                Value::Stale => Turn::StandingBy,
-                _ => self.copies.turn(seat, point.time, usual_interval),
+            let turn = match sample.is_stale() {
+                true if self.copies.is_followed(seat) => Turn::Followed,
+                true => Turn::StandingBy,
+                false => self.copies.turn(seat, sample.time(), usual_interval),
             };
             match turn {
                 Turn::Followed => {}
@@ -98,10 +113,10 @@ impl Registry {
     /// Uses the histograms that the present request has made whole.
     pub fn complete_histograms(&mut self, feeding: &mut Feeding<'_>) {
         while let Some(index) = self.added_to.pop() {
-            if self.complete(index, feeding) {
-                self.waiting.remove(&index);
-            } else {
+            if !self.complete(index, feeding) {
                 self.waiting.insert(index);
+            } else if !self.waiting.is_empty() {
+                self.waiting.remove(&index);
             }
         }
     }
@@ -120,7 +135,7 @@ impl Registry {
         let comes_whole = whole.about.protocol != Protocol::RemoteWrite;
         while (comes_whole
             || assembly.find_whole(feeding.now, whole.feeds.iter().flat_map(|feed| feeding.source_limits(feed))))
-            && let Some(point) = assembly.take(buckets)
+            && let Some(point) = assembly.take(buckets, &mut self.commons)
         {
             // Its parts were counted as they came.
             let _ = whole.accept(point, self.senders.at(whole.sender), feeding, growth);
@@ -136,8 +151,8 @@ impl Registry {
         else {
             return;
         };
-        let names: Option<HashSet<_>> = (replaced == Replaced::SameNames)
-            .then(|| batch.samples().map(|sample| name::spell(sample.name())).collect());
+        let names: Option<HashSet<_>> =
+            (replaced == Replaced::SameNames).then(|| batch.names().map(name::spell).collect());
         for series in sender.gauges.iter().map(|&index| &self.series[index as usize]) {
             if series.seen_at != feeding.now && names.as_ref().is_none_or(|names| names.contains(series.about.name())) {
                 series.feeds.iter().for_each(|feed| feeding.end(feed, None));

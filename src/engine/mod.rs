@@ -24,10 +24,13 @@ mod reading;
 mod registry;
 mod reload;
 mod report;
+mod route;
+mod screen;
 mod sender;
 mod series;
 mod sightings;
 mod silence;
+mod takers;
 mod verdict;
 mod watch;
 mod window;
@@ -92,6 +95,7 @@ pub struct Memory {
 pub struct Engine {
     plan: Plan,
     memory: Memory,
+    touched: Vec<usize>,
     scratch: reading::Scratch,
 }
 
@@ -107,7 +111,7 @@ impl Engine {
             running_since: now,
             evaluated_at: None,
         };
-        Self { plan, memory, scratch: reading::Scratch::default() }
+        Self { plan, memory, touched: Vec::new(), scratch: reading::Scratch::default() }
     }
 
     pub fn memory(&self) -> &Memory {
@@ -148,6 +152,10 @@ impl Engine {
         self.plan.models()
     }
 
+    pub fn model(&self, key: &Key) -> Option<Arc<Model>> {
+        self.plan.model(key).cloned()
+    }
+
     /// Takes in one request or scrape.
     pub fn ingest(&mut self, batch: &Batch, now: Time) -> Receipt {
         for (name, family) in &batch.declarations {
@@ -159,6 +167,7 @@ impl Engine {
             &mut feed::Feeding {
                 plan: &self.plan,
                 watches: &mut self.memory.watches,
+                touched: &mut self.touched,
                 now,
                 running_since: self.memory.running_since,
             },
@@ -169,10 +178,11 @@ impl Engine {
     /// Takes in samples that came together, such as one second of a recording.
     pub fn ingest_samples<'a>(&mut self, samples: impl IntoIterator<Item = Sample<'a>>, now: Time) -> Receipt {
         let Memory { registry, watches, counts, running_since, .. } = &mut self.memory;
-        let mut feeding = feed::Feeding { plan: &self.plan, watches, now, running_since: *running_since };
+        let mut feeding =
+            feed::Feeding { plan: &self.plan, watches, touched: &mut self.touched, now, running_since: *running_since };
         let mut receipt = Receipt::default();
         for sample in samples {
-            receipt.record(sample, registry.take(sample, &mut feeding));
+            registry.take(sample, &mut feeding, &mut receipt);
         }
         registry.complete_histograms(&mut feeding);
         counts.add(&receipt.counts);
@@ -183,6 +193,22 @@ impl Engine {
     /// second. If the clock steps back, timers wait for it.
     pub fn evaluate(&mut self, now: Time) -> Vec<News> {
         self.judge(now, false)
+    }
+
+    /// Whether samples have raised some state since the last evaluation, so that the next should not
+    /// wait for its second. It reads only the objectives that have had samples since the last call.
+    pub fn has_worsened(&mut self, now: Time) -> bool {
+        let Memory { registry, watches, running_since, .. } = &mut self.memory;
+        std::iter::from_fn(|| self.touched.pop()).any(|index| {
+            watches[index].is_touched = false;
+            watches[index].has_worsened(
+                &self.plan.entries()[index],
+                now,
+                *running_since,
+                &registry.senders,
+                &mut self.scratch,
+            )
+        })
     }
 
     /// Like `evaluate`, but hourly and daily objectives are judged too.
@@ -199,9 +225,11 @@ impl Engine {
         if elapsed > LONGEST_TICK {
             (elapsed, *running_since) = (Duration::ZERO, now);
         }
-        let mut feeding = feed::Feeding { plan: &self.plan, watches, now, running_since: *running_since };
+        let mut feeding =
+            feed::Feeding { plan: &self.plan, watches, touched: &mut self.touched, now, running_since: *running_since };
         registry.complete_waiting_histograms(&mut feeding);
         registry.maintain(&mut feeding);
+        self.touched.drain(..).for_each(|index| watches[index].is_touched = false);
         let moment = Moment {
             now,
             previous,

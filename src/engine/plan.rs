@@ -3,17 +3,31 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::Settings;
+use super::limits::MAX_NAME_BYTES;
+use super::takers::Takers;
 use crate::objective::{Binding, Mismatch, Model, Objective};
-use crate::telemetry::{Labels, Series, name};
+use crate::requirement::Key;
+use crate::telemetry::{Labels, Sample, Series, name};
 
 pub struct Plan {
     models: Vec<Arc<Model>>,
     entries: Vec<Entry>,
-    by_stem: HashMap<String, Vec<usize>>,
+    by_stem: HashMap<String, Takers>,
+    /// The labels that decide whether and how a series feeds an objective.
+    deciding_labels: HashSet<String>,
     settings: Settings,
+}
+
+/// What a series' name and tags say, before its other labels are looked at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interest {
+    None,
+    /// The name is wanted, but with other tags.
+    InName,
+    Possible,
 }
 
 /// One objective. Its index in the plan is also that of its watch.
@@ -27,29 +41,38 @@ impl Entry {
     pub fn objective(&self) -> &Objective {
         &self.model.objectives[self.index]
     }
+
+    pub fn bind(&self, series: &Series) -> Result<Binding, Mismatch> {
+        self.objective().bind(&self.model, series)
+    }
 }
 
 impl Plan {
-    pub fn new(models: Vec<Model>, settings: Settings) -> Self {
+    pub fn new(mut models: Vec<Model>, settings: Settings) -> Self {
+        models.sort_by(|a, b| a.key.cmp(&b.key));
         let models: Vec<_> = models.into_iter().map(Arc::new).collect();
         let mut entries = Vec::new();
-        let mut by_stem = HashMap::<String, Vec<usize>>::new();
+        let (mut by_stem, mut deciding_labels) = (HashMap::<String, Takers>::new(), HashSet::new());
         for model in &models {
             for (index, objective) in model.objectives.iter().enumerate() {
-                for stem in objective.source.stems() {
-                    let listed = by_stem.entry_ref(stem).or_default();
-                    if listed.last() != Some(&entries.len()) {
-                        listed.push(entries.len());
-                    }
+                for stem in objective.source.stems().collect::<HashSet<_>>() {
+                    by_stem.entry_ref(stem).or_default().add(entries.len(), model, objective);
+                }
+                for label in objective.deciding_labels().flat_map(Series::sources_of) {
+                    deciding_labels.get_or_insert_with(label, str::to_owned);
                 }
                 entries.push(Entry { model: Arc::clone(model), index, limits: objective.limits() });
             }
         }
-        Self { models, entries, by_stem, settings }
+        Self { models, entries, by_stem, deciding_labels, settings }
     }
 
     pub fn models(&self) -> &[Arc<Model>] {
         &self.models
+    }
+
+    pub fn model(&self, key: &Key) -> Option<&Arc<Model>> {
+        self.models.binary_search_by(|model| model.key.cmp(key)).ok().map(|index| &self.models[index])
     }
 
     pub fn entries(&self) -> &[Entry] {
@@ -68,20 +91,45 @@ impl Plan {
         })
     }
 
-    /// Tries a series on each entry that wants its name.
+    /// Tries a series on each entry that might take it.
     pub fn bind<'a>(&'a self, series: &'a Series) -> impl Iterator<Item = (usize, Result<Binding, Mismatch>)> + 'a {
-        let candidates = self.by_stem.get(series.stem()).into_iter().flatten();
-        candidates.map(|&index| (index, self.entries[index].objective().bind(&self.entries[index].model, series)))
+        let candidates = self.by_stem.get(series.stem()).map(|takers| takers.candidates(series)).unwrap_or_default();
+        candidates.into_iter().map(|index| (index, self.entries[index].bind(series)))
+    }
+
+    /// The entries that want a series' name, but that `bind` passes over if it lacks their label.
+    pub fn selective(&self, series: &Series) -> &[usize] {
+        self.by_stem.get(series.stem()).map_or(&[], Takers::selective)
     }
 
     /// Whether a series with this name, as sent, might feed anything, alone or as part of a histogram.
     pub fn may_want(&self, sent_name: &str) -> bool {
+        !self.takers_of(sent_name).is_empty()
+    }
+
+    pub fn interest_in(&self, sample: Sample<'_>) -> Interest {
+        let takers = self.takers_of(sample.name());
+        if takers.is_empty() {
+            return Interest::None;
+        }
+        let tags: Vec<_> = sample.tags().flat_map(Series::keys_in).collect();
+        if takers.iter().any(|takers| takers.may_take(&tags)) { Interest::Possible } else { Interest::InName }
+    }
+
+    fn takers_of(&self, sent_name: &str) -> Vec<&Takers> {
+        if sent_name.len() > MAX_NAME_BYTES {
+            return Vec::new();
+        }
         let spelled = name::spell(sent_name);
         let whole = spelled.rsplit_once('_').map_or("", |(whole, _)| whole);
         let k6_median = spelled.strip_suffix("_med").map(|stem| format!("{stem}_median")).unwrap_or_default();
-        [name::stem(&spelled).0, name::split_unit(&spelled).0, name::stem(whole).0, &k6_median]
-            .iter()
-            .any(|stem| self.by_stem.contains_key(*stem))
+        let stems = [name::stem(&spelled).0, name::split_unit(&spelled).0, name::stem(whole).0, &k6_median];
+        stems.into_iter().filter_map(|stem| self.by_stem.get(stem)).collect()
+    }
+
+    /// Whether a label with this name, as sent, can make a difference to an objective.
+    pub fn looks_at(&self, sent_label: &str) -> bool {
+        self.deciding_labels.contains(&name::spell_label(sent_label))
     }
 
     pub fn is_quiet(&self, group: &Labels) -> bool {

@@ -2,42 +2,30 @@
 
 use std::time::Duration;
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 use slab::Slab;
 
 use super::Dropped;
+use super::assembly::Commons;
 use super::copies::Copies;
 use super::counts::Fate;
 use super::feed::Feeding;
-use super::limits::MAX_NAME_BYTES;
-use super::plan::Plan;
+use super::plan::{Interest, Plan};
+use super::route::{Basis, Route, Routes};
+use super::screen::Screen;
 use super::sender::Senders;
 use super::series::{IDLE_GRACE, Tracked};
 use super::sightings::Sightings;
-use crate::telemetry::{Bucket, Declarations, Family, Kind, Protocol, Sample, Series, SeriesId, Time, Value};
+use crate::telemetry::{Bucket, Declarations, Family, Protocol, Sample, Series, SeriesId, Time};
 
 pub const SWEEP_EVERY: Duration = Duration::from_secs(60);
-/// The size of each cache of ids or names.
+/// Half of how many forgotten series are remembered.
 const REMEMBERED: usize = 1 << 16;
+/// How many times between two evaluations a series is compared with a selector that it is known to fail.
+const NEAR_MISS_ALLOWANCE: usize = 4096;
 /// How long an unmatched series goes before it is looked at again.
 pub const REVIEW_EVERY: Duration = Duration::from_secs(600);
-
-/// Where a series' samples go. An untyped `x_count` may be both a series and part of a histogram.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Route {
-    pub series: Option<u32>,
-    /// A histogram, and the slot in its assembly.
-    pub part: Option<(u32, u16)>,
-    basis: Basis,
-}
-
-/// What was known of a series' type when it was matched. It is matched again when that changes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Basis {
-    sent_kind: Kind,
-    declarations: u16,
-}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Registry {
@@ -50,18 +38,18 @@ pub struct Registry {
     #[serde(skip)]
     pub spare: [Vec<Bucket>; 2],
     #[serde(skip)]
+    pub commons: Commons,
+    #[serde(skip)]
     pub sightings: Sightings,
-    routes: HashMap<SeriesId, Route>,
+    routes: Routes,
     declarations: Declarations,
     declarations_version: u16,
     /// The newer and the older half of the series that were forgotten.
     forgotten: [HashSet<SeriesId>; 2],
-    /// What was found for series that are not worth a route: unmatched ones, and events.
     #[serde(skip)]
-    passing: HashMap<SeriesId, (Basis, Result<Route, Fate>)>,
-    /// For each metric name, whether any objective might want it.
+    screen: Screen,
     #[serde(skip)]
-    wanted_names: HashMap<String, bool>,
+    near_misses_tried: usize,
     swept_at: Time,
     reviewed_at: Time,
     longest_window: Duration,
@@ -75,56 +63,56 @@ impl Registry {
     /// Remote write 1.0 declares types apart from the samples, and late. The first word on a name
     /// stands, so that two jobs that disagree don't have it matched anew each minute.
     pub fn declare(&mut self, name: &str, family: &Family, plan: &Plan) {
-        if self.may_want(name, plan) && *self.declarations.family(name) == Family::default() {
+        if plan.may_want(name) && *self.declarations.family(name) == Family::default() {
             *self.declarations.family(name) = family.clone();
             self.declarations_version = self.declarations_version.wrapping_add(1);
         }
     }
 
-    pub fn route(&mut self, sample: Sample<'_>, feeding: &mut Feeding<'_>) -> Result<Route, Fate> {
+    /// `id` is the sample's own, or for a bucket that of all its histogram's buckets.
+    #[inline]
+    pub fn route(&mut self, id: SeriesId, sample: Sample<'_>, feeding: &mut Feeding<'_>) -> Result<Route, Fate> {
         let basis = Basis { sent_kind: sample.kind(), declarations: self.declarations_version };
-        if let Some(route) = self.routes.get(&sample.id()).filter(|route| route.basis == basis) {
-            return Ok(*route);
+        match self.routes.get(id) {
+            Some(route) if route.basis == basis => Ok(route),
+            outdated => self.find_route(id, outdated.is_some(), sample, basis, feeding),
         }
-        if let Some((_, found)) = self.passing.get(&sample.id()).filter(|(known, _)| *known == basis) {
-            return *found;
-        }
+    }
+
+    fn find_route(
+        &mut self,
+        id: SeriesId,
+        is_known: bool,
+        sample: Sample<'_>,
+        basis: Basis,
+        feeding: &mut Feeding<'_>,
+    ) -> Result<Route, Fate> {
         // The end of a series that was never seen is not its beginning.
-        if !self.sight(sample, None, feeding)
-            || (sample.point().value == Value::Stale && !self.routes.contains_key(&sample.id()))
-        {
+        if self.sight(sample, None, feeding) != Interest::Possible || (sample.is_stale() && !is_known) {
             return Err(Fate::Unmatched);
+        }
+        // A series that has fed something must be let go of in person.
+        let gist = if is_known { id } else { self.screen.gist(sample, feeding.plan) };
+        if let Some(found) = self.screen.finding(gist, basis) {
+            return found;
         }
         let found = self.open(sample, basis, feeding);
         match found {
-            Ok(route) if !sample.kind().is_events() => drop(self.routes.insert(sample.id(), route)),
+            Ok(route) if !sample.kind().is_events() => self.routes.insert(id, route),
             // It is offered again with each sample, which keeps its objective incomplete.
             Err(Fate::Dropped(Dropped::Limit)) => {}
-            _ if self.passing.len() < REMEMBERED => drop(self.passing.insert(sample.id(), (basis, found))),
-            _ => {}
+            _ => self.screen.remember(gist, basis, found),
         }
         found.inspect(|_| self.sightings.keep(sample))
     }
 
-    /// Notes a sample that has no route, and returns whether its name is wanted.
-    pub fn sight(&mut self, sample: Sample<'_>, fault: Option<&'static str>, feeding: &Feeding<'_>) -> bool {
-        let is_wanted = self.may_want(sample.name(), feeding.plan);
-        self.sightings.note(sample, is_wanted, fault, &self.declarations, feeding.now);
-        is_wanted
-    }
-
-    fn may_want(&mut self, name: &str, plan: &Plan) -> bool {
-        if name.len() > MAX_NAME_BYTES {
-            return false;
-        }
-        if let Some(wanted) = self.wanted_names.get(name) {
-            return *wanted;
-        }
-        let wanted = plan.may_want(name);
-        if self.wanted_names.len() < REMEMBERED {
-            self.wanted_names.insert(name.to_owned(), wanted);
-        }
-        wanted
+    /// Notes a sample that has no route.
+    #[inline]
+    pub fn sight(&mut self, sample: Sample<'_>, fault: Option<&'static str>, feeding: &Feeding<'_>) -> Interest {
+        let family = sample.family_id();
+        let interest = self.screen.interest(family, sample, feeding.plan);
+        self.sightings.note(family, sample, interest != Interest::None, fault, &self.declarations, feeding.now);
+        interest
     }
 
     fn open(&mut self, sample: Sample<'_>, basis: Basis, feeding: &mut Feeding<'_>) -> Result<Route, Fate> {
@@ -156,7 +144,7 @@ impl Registry {
         basis: Basis,
         feeding: &mut Feeding<'_>,
     ) -> Result<u32, Fate> {
-        let index = match self.routes.get(&id).and_then(|route| route.series) {
+        let index = match self.routes.get(id).and_then(|route| route.series) {
             Some(index) => {
                 let others = self.series.len() - 1;
                 let tracked = &mut self.series[index as usize];
@@ -170,7 +158,12 @@ impl Registry {
                 tracked.set_feeds(feeding.connect(series, sample.sender(), kept, others)?, series, feeding);
                 index
             }
-            None => self.add(id, series, sample, feeding)?,
+            None => {
+                let added = self.add(id, series, sample, feeding);
+                self.near_misses_tried +=
+                    feeding.note_near_misses(series, NEAR_MISS_ALLOWANCE - self.near_misses_tried);
+                added?
+            }
         };
         self.longest_window = self.longest_window.max(self.series[index as usize].window);
         self.routes.insert(id, Route { series: Some(index), part: None, basis });
@@ -205,20 +198,19 @@ impl Registry {
             series.is_outdated = true;
         }
         self.declarations_version = self.declarations_version.wrapping_add(1);
-        self.passing.clear();
-        self.wanted_names.clear();
+        self.screen = Screen::default();
         self.sightings = Sightings::default();
     }
 
     /// Forgets what has been idle, so that memory follows the live series.
     pub fn maintain(&mut self, feeding: &mut Feeding<'_>) {
         let now = feeding.now;
+        self.near_misses_tried = 0;
         if now.since(self.reviewed_at) >= REVIEW_EVERY {
             let arriving = self.series.iter().filter(|(_, series)| series.seen_at >= self.reviewed_at);
             arriving.for_each(|(index, _)| self.note_doubling(index, feeding));
             self.reviewed_at = now;
-            self.passing.clear();
-            self.wanted_names.clear();
+            self.screen = Screen::default();
             self.sightings.forget_before(now - REVIEW_EVERY * 6);
         }
         if now.since(self.swept_at) >= SWEEP_EVERY {
@@ -243,7 +235,7 @@ impl Registry {
         }
         let is_live = |index: u32| self.series.contains(index as usize);
         self.routes.retain(|id, route| {
-            let is_whole = route.series.into_iter().chain(route.part.map(|(whole, _)| whole)).all(is_live);
+            let is_whole = route.ends().all(is_live);
             if !is_whole && route.part.is_none() {
                 if self.forgotten[0].len() >= REMEMBERED {
                     self.forgotten[1] = std::mem::take(&mut self.forgotten[0]);
@@ -252,7 +244,7 @@ impl Registry {
             }
             is_whole
         });
-        self.passing.retain(|_, (_, found)| found.is_err());
+        self.screen.forget_routes();
         self.waiting.retain(|index| is_live(*index));
         self.copies.retain_series(is_live);
         let in_use: HashSet<_> = self.series.iter().map(|(_, series)| series.sender).collect();

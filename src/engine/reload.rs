@@ -71,6 +71,7 @@ impl Engine {
     /// Gives each objective of the plan the watch that was made for it, or a new one.
     fn fit_memory(&mut self, now: Time) {
         let Memory { watches, registry, .. } = &mut self.memory;
+        self.touched.clear();
         let mut places = vec![None; watches.len()];
         let mut old: HashMap<_, _> = watches
             .drain(..)
@@ -93,6 +94,7 @@ impl Engine {
                 Some((_, watch)) => watch.with_alerts_only(entry, now),
                 None => Watch::new(entry, now),
             };
+            watch.is_touched = false;
             watch.conform(entry, &self.plan);
             watches.push(watch);
         }

@@ -34,6 +34,7 @@ pub struct Sender {
 impl Sender {
     /// SDKs stamp each instrument of one export a little differently, so a new timestamp alone is
     /// no new report. It takes a series that comes round again.
+    #[inline]
     fn note_report(&mut self, time: Time, series: SeriesId, now: Time) {
         if let Some((newest, opener)) = self.newest {
             if time <= newest || (series != opener && time.since(newest) < WIDEST_REPORT) {
@@ -70,9 +71,10 @@ pub struct Senders {
 }
 
 impl Senders {
-    /// Whether a sender that feeds nothing may be noted. It only helps to date its later series.
-    pub fn has_room_for(&self, id: SenderId) -> bool {
-        self.slots.len() < MAX_IDLE_SENDERS || self.by_id.contains_key(&id)
+    /// For a sender that may feed nothing. That only helps to date its later series, and can be done without.
+    #[inline]
+    pub fn slot_if_room(&mut self, id: SenderId, now: Time) -> Option<usize> {
+        (self.slots.len() < MAX_IDLE_SENDERS || self.by_id.contains_key(&id)).then(|| self.slot(id, now))
     }
 
     pub fn slot(&mut self, id: SenderId, now: Time) -> usize {
@@ -94,12 +96,13 @@ impl Senders {
         self.last_slot
     }
 
-    pub fn note(&mut self, slot: usize, sample: Sample<'_>, now: Time) {
+    #[inline]
+    pub fn note(&mut self, slot: usize, series: SeriesId, sample: Sample<'_>, now: Time) {
         let sender = &mut self.slots[slot];
         sender.seen_at = now;
         if sample.is_report() {
             sender.heard_at = sender.heard_at.max(sample.time().min(now));
-            sender.note_report(sample.time(), sample.id(), now);
+            sender.note_report(sample.time(), series, now);
         }
     }
 

@@ -21,22 +21,23 @@ pub struct Sighting {
 pub struct Sightings(HashMap<SeriesId, Sighting>);
 
 impl Sightings {
+    #[inline]
     pub fn note(
         &mut self,
+        family: SeriesId,
         sample: Sample<'_>,
         is_wanted: bool,
         fault: Option<&'static str>,
         declared: &Declarations,
         now: Time,
     ) {
-        if let Some(sighting) = self.0.get_mut(&sample.family_id()) {
+        if let Some(sighting) = self.0.get_mut(&family) {
             (sighting.seen_at, sighting.fault) = (sighting.seen_at.and(Some(now)), fault);
         } else if (self.0.len() < MAX_SIGHTINGS / 2
-            || (self.0.len() < MAX_SIGHTINGS && (is_wanted || sample.is_tagged())))
+            || (self.0.len() < MAX_SIGHTINGS && (is_wanted || sample.tags().next().is_some())))
             && sample.spelled_bytes() <= MAX_EXAMPLE_BYTES
         {
-            self.0
-                .insert(sample.family_id(), Sighting { example: sample.describe(declared), fault, seen_at: Some(now) });
+            self.0.insert(family, Sighting { example: sample.describe(declared), fault, seen_at: Some(now) });
         }
     }
 

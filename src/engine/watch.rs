@@ -17,11 +17,12 @@ use super::plan::{Entry, Plan};
 use super::reading::{Measured, Reading, Scratch, Shortfall};
 use super::reload::Purpose;
 use super::sender::Senders;
+use super::verdict::Verdict;
 use super::window::Slice;
 use super::{Change, Event, Gate, MetricStatus, Scope, Settings};
-use crate::objective::{Binding, Objective, Role};
+use crate::objective::{Binding, Mismatch, Objective, Role};
 use crate::telemetry::unit::Scale;
-use crate::telemetry::{Labels, SenderId, SeriesId, Time};
+use crate::telemetry::{Labels, SenderId, Series, SeriesId, Time};
 
 /// The group without labels. It stands for the objective until a series names an environment.
 const ROOT: usize = 0;
@@ -81,17 +82,21 @@ pub struct Watch {
     pub cohorts: HashMap<SeriesId, Cohort>,
     /// The unit that its buckets are in, and the scale from that to the threshold's.
     bucket_unit: Option<(String, Scale)>,
+    /// Whether it is on the list of those that have had samples since they were last looked at.
+    #[serde(skip)]
+    pub is_touched: bool,
 }
 
 impl Watch {
     pub fn new(entry: &Entry, now: Time) -> Self {
-        let (groups, by_labels, record, notes, cohorts) = Default::default();
+        let (by_labels, record, notes, cohorts) = Default::default();
         let mut watch = Self {
             purpose: Purpose::of(entry),
             loaded_at: now,
             series: 0,
-            groups,
+            groups: Slab::with_capacity(1),
             by_labels,
+            is_touched: false,
             newest: Time::MIN,
             usual_interval: None,
             record,
@@ -144,6 +149,15 @@ impl Watch {
         self.groups[group].connect(binding.role, sender);
         self.series += 1;
         group
+    }
+
+    pub fn note_mismatch(&mut self, objective: &Objective, series: &Series, mismatch: Mismatch) {
+        if let (Mismatch::Matcher { label, matcher }, false) = (mismatch, self.is_fed()) {
+            let distance = objective.source.selector.as_ref().map(|selector| selector.distance(&series.labels));
+            let has = series.label(&label).map_or(format!("no label `{label}`"), |value| format!("{label}={value:?}"));
+            let how = format!("`{}` has the right name, but has {has} where {matcher} is asked for", series.name);
+            self.notes.missed_by(distance.unwrap_or_default(), how);
+        }
     }
 
     fn open_group(&mut self, objective: &Objective, labels: Labels, parent: Option<usize>, is_quiet: bool) -> usize {
@@ -218,16 +232,43 @@ impl Watch {
         entry.objective().is_optional && !self.is_fed() && !self.notes.is_refusing()
     }
 
+    fn liveness<'a>(
+        &self,
+        objective: &Objective,
+        now: Time,
+        running_since: Time,
+        senders: &'a Senders,
+    ) -> Liveness<'a> {
+        let Self { newest, usual_interval, .. } = *self;
+        Liveness { window_start: now - objective.window, newest, running_since, usual_interval, senders }
+    }
+
+    /// Whether some group is at a higher level than its last verdict says. No verdict changes.
+    pub fn has_worsened(
+        &mut self,
+        entry: &Entry,
+        now: Time,
+        running_since: Time,
+        senders: &Senders,
+        scratch: &mut Scratch,
+    ) -> bool {
+        let objective = entry.objective();
+        if objective.period.is_some() || self.notes.overflow.is_some() {
+            return false;
+        }
+        self.release_cohorts(objective.window, now);
+        let liveness = self.liveness(objective, now, running_since, senders);
+        self.groups.iter_mut().any(|(_, group)| {
+            let reading = group.read(entry, &liveness, running_since, scratch);
+            reading != group.verdict.reading
+                && Verdict::of(objective, reading, false).ruling.level > group.verdict.ruling.level
+        })
+    }
+
     fn update_verdicts(&mut self, entry: &Entry, moment: &Moment<'_>, scratch: &mut Scratch) {
         let objective = entry.objective();
         let is_due = objective.period.is_none_or(|period| moment.is_due(period));
-        let liveness = Liveness {
-            window_start: moment.now - objective.window,
-            newest: self.newest,
-            running_since: moment.running_since,
-            usual_interval: self.usual_interval,
-            senders: moment.senders,
-        };
+        let liveness = self.liveness(objective, moment.now, moment.running_since, moment.senders);
         for (_, group) in &mut self.groups {
             let is_judged =
                 group.verdict.measured().is_some_and(|measured| measured.shortfall != Some(Shortfall::Schedule));

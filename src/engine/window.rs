@@ -190,8 +190,8 @@ impl Slice {
         }
         let occupied = || data.buckets.iter().filter(|bucket| bucket.count > 0.0);
         // Some exporters send zeros for a minimum, maximum or sum that they did not record.
-        let max = data.max.filter(|max| occupied().all(|bucket| *max > bucket.lower || *max == bucket.upper));
-        let min = data.min.filter(|min| occupied().all(|bucket| *min <= bucket.upper));
+        let max = data.max.filter(|max| occupied().next_back().is_none_or(|top| *max > top.lower || *max == top.upper));
+        let min = data.min.filter(|min| occupied().next().is_none_or(|bottom| *min <= bottom.upper));
         let least_sum: f64 = occupied().map(|bucket| bucket.lower * bucket.count).sum();
         let sum = data.sum.filter(|sum| *sum >= least_sum || data.buckets.is_empty());
         let (min, max) = (min.map(|min| converter.value(min)), max.map(|max| converter.value(max)));
@@ -205,8 +205,13 @@ impl Slice {
             goes_negative: min.or(sum).is_some_and(|number| number < 0.0),
         });
         self.is_exponential |= data.exponential;
-        let converted =
-            occupied().map(|it| Bucket { lower: converter.edge(it.lower), upper: converter.edge(it.upper), ..*it });
+        // A bucket usually starts where the one before ends, so its edge is converted once.
+        let mut last = (f64::NAN, f64::NAN);
+        let converted = occupied().map(|bucket| {
+            let lower = if bucket.lower == last.0 { last.1 } else { converter.edge(bucket.lower) };
+            last = (bucket.upper, converter.edge(bucket.upper));
+            Bucket { lower, upper: last.1, count: bucket.count }
+        });
         buckets::merge(&mut self.buckets, converted);
     }
 

@@ -1,5 +1,7 @@
 //! Verdicts in words.
 
+use std::fmt::Write;
+
 use super::plan::Entry;
 use super::reading::{Basis, Fault, Measured, Reading, Shortfall};
 use super::verdict::Verdict;
@@ -18,13 +20,18 @@ pub fn number(value: f64, limits: &[f64]) -> String {
 
 /// `name{label="value"}`, with control characters escaped so that it is safe to print.
 pub fn metric_label(name: &str, group: &Labels) -> String {
-    let pairs: Vec<_> = group.iter().map(|(label, value)| format!("{}={value:?}", printable(label))).collect();
-    if pairs.is_empty() { printable(name) } else { format!("{}{{{}}}", printable(name), pairs.join(",")) }
+    let mut text = printable(name);
+    for (index, (label, value)) in group.iter().enumerate() {
+        let _cannot_fail = write!(text, "{}{}={value:?}", if index == 0 { '{' } else { ',' }, printable(label));
+    }
+    text + if group.is_empty() { "" } else { "}" }
 }
 
 /// Text that can neither move a terminal's cursor nor start a line of its own.
 pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+    let mut shown = String::with_capacity(text.len());
+    text.chars().for_each(|c| if c.is_control() { shown.extend(c.escape_default()) } else { shown.push(c) });
+    shown
 }
 
 pub(super) fn verdict(entry: &Entry, verdict: &Verdict, missing_edges: &[String]) -> String {

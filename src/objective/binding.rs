@@ -1,7 +1,7 @@
 //! Whether a series feeds an objective, in which unit and group. Decided when it is first seen.
 
-use super::role::{Measure, Role, Tally};
-use super::{Aggregate, Model, Objective};
+use super::role::{Measure, OUTCOME_LABELS, Role, Tally};
+use super::{Aggregate, Marking, Model, Objective, Selector};
 use crate::telemetry::k6::RatePart;
 use crate::telemetry::unit::{Dimension, Scale, Unit};
 use crate::telemetry::{Kind, Labels, Protocol, Series, name};
@@ -58,6 +58,15 @@ impl Objective {
         };
         let (scale, unit) = self.conversion(series, role)?;
         Ok(Binding { role, scale, unit, group: self.group(series, as_whole.is_some())?, note })
+    }
+
+    /// Every label that `bind` reads. Series that agree in these, and in name, unit and kind, are bound alike.
+    pub fn deciding_labels(&self) -> impl Iterator<Item = &str> {
+        let source = &self.source;
+        let selected = source.selector.iter().chain(source.marker()).flat_map(Selector::labels);
+        let outcomes = OUTCOME_LABELS.into_iter().filter(|_| matches!(source.marking, Some(Marking::Outcome)));
+        let grouping = self.by.iter().chain(&source.per_label).map(String::as_str);
+        selected.chain(grouping).chain(outcomes.chain(Series::defining_labels()).map(|label| label as &str))
     }
 
     fn selects(&self, model: &Model, series: &Series) -> Result<(), Mismatch> {

@@ -1,7 +1,8 @@
 //! From requirement files to models.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -24,24 +25,33 @@ pub struct Compiled {
     pub deprecated_findings: Vec<Finding>,
     /// Every requirement's file, monitored or not.
     files: BTreeMap<Key, PathBuf>,
+    /// The tags of functional requirements, each with the models that it feeds.
+    applied: BTreeMap<Key, Vec<Key>>,
     /// For each model, the index of its file in the catalog.
     pub origins: BTreeMap<Key, usize>,
 }
 
 impl Compiled {
+    pub fn add(&mut self, model: Model) {
+        model.applies_to.iter().for_each(|key| self.applied.entry(key.clone()).or_default().push(model.key.clone()));
+        self.models.insert(self.models.partition_point(|other| other.key < model.key), model);
+    }
+
+    /// Hands the models over. What is said of keys and files still holds.
+    pub fn take_models(&mut self) -> Vec<Model> {
+        std::mem::take(&mut self.models)
+    }
+
     /// Whether a tag is a key that some file has as its id, or that a model applies to.
     pub fn defines(&self, tag: &str) -> bool {
-        Key::parse(tag).is_some_and(|key| {
-            self.files.contains_key(&key) || self.models.iter().any(|model| model.applies_to.contains(&key))
-        })
+        Key::parse(tag).is_some_and(|key| self.files.contains_key(&key) || self.applied.contains_key(&key))
     }
 
     pub fn why_not_monitored(&self, key: &Key) -> String {
         let path = self.files.get(key);
         let errors: Vec<_> =
             self.errors().filter(|finding| Some(&finding.file) == path).map(ToString::to_string).collect();
-        let watchers: Vec<_> =
-            self.models.iter().filter(|model| model.applies_to.contains(key)).map(|model| model.key.as_str()).collect();
+        let watchers: Vec<_> = self.applied.get(key).into_iter().flatten().map(Key::as_str).collect();
         match path {
             _ if !errors.is_empty() => {
                 format!("{key} is not monitored, because its file can't be read:\n{}", errors.join("\n"))
@@ -61,23 +71,53 @@ impl Compiled {
 
 /// Monitoring needs an id and a readable model, and nothing else that the schema asks for.
 pub fn compile(catalog: &Catalog) -> Compiled {
-    let mut compiled = Compiled::default();
-    for (index, file) in catalog.files.iter().enumerate() {
+    gather(catalog, catalog.files.iter().map(Outcome::of).collect())
+}
+
+/// The same, straight from a folder. Only one file's YAML tree is held at a time, so the catalog has none.
+pub fn compile_folder(folder: &Path) -> io::Result<(Catalog, Compiled)> {
+    let mut outcomes = Vec::new();
+    let catalog = Catalog::load_with(folder, |file| {
+        outcomes.push(Outcome::of(file));
+        file.forget_tree();
+    })?;
+    let compiled = gather(&catalog, outcomes);
+    Ok((catalog, compiled))
+}
+
+/// What one file gives, whatever the others hold.
+struct Outcome {
+    model: Option<Model>,
+    problems: Problems,
+    is_deprecated: bool,
+}
+
+impl Outcome {
+    fn of(file: &RequirementFile) -> Self {
+        let mut problems = Problems::default();
+        let model = file.root().and_then(|root| compile_file(file, &root, &mut problems));
+        Self { model, problems, is_deprecated: file.root().is_some_and(|root| root.get("status").is("deprecated")) }
+    }
+}
+
+fn gather(catalog: &Catalog, outcomes: Vec<Outcome>) -> Compiled {
+    let (mut compiled, mut models) = (Compiled::default(), Vec::new());
+    for (index, (file, outcome)) in catalog.files.iter().zip(outcomes).enumerate() {
         if let Some(key) = file.key().or_else(|| Key::parse(file.stem())) {
             compiled.files.entry(key).or_insert_with(|| file.path.clone());
         }
-        let mut problems = file.problems.clone();
-        let model = file.root().and_then(|root| compile_file(file, &root, &mut problems));
-        if file.root().is_some_and(|root| root.get("status").is("deprecated")) {
-            compiled.deprecated_findings.extend(file.findings(&problems));
-        } else {
-            let model = model.filter(|_| !problems.has_errors());
-            compiled.origins.extend(model.as_ref().map(|model| (model.key.clone(), index)));
-            compiled.models.extend(model);
-            compiled.findings.extend(file.findings(&problems));
+        let findings = [file.findings(&file.problems), file.findings(&outcome.problems)].concat();
+        if outcome.is_deprecated {
+            compiled.deprecated_findings.extend(findings);
+            continue;
         }
+        let model = outcome.model.filter(|_| !findings.iter().any(Finding::is_error));
+        compiled.origins.extend(model.as_ref().map(|model| (model.key.clone(), index)));
+        models.extend(model);
+        compiled.findings.extend(findings);
     }
-    compiled.models.sort_by(|a, b| a.key.cmp(&b.key));
+    models.sort_by(|a, b| a.key.cmp(&b.key));
+    models.into_iter().for_each(|model| compiled.add(model));
     compiled
 }
 
@@ -148,7 +188,7 @@ fn homeostasis(root: &Field<'_>, source: &str, problems: &mut Problems) -> Vec<O
     let context = Context { window, period, criteria };
 
     let entries = metrics.items();
-    let mut objectives: Vec<Objective> = Vec::new();
+    let mut objectives: Vec<Objective> = Vec::with_capacity(entries.len());
     for entry in &entries {
         let Some(objective) = metric::compile(entry, &context, problems) else { continue };
         if objectives.iter().any(|other| name::spell(&other.name) == name::spell(&objective.name)) {

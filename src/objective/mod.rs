@@ -20,7 +20,7 @@ use std::time::Duration;
 
 pub use aggregate::{Aggregate, Quantile};
 pub use binding::{Binding, Mismatch};
-pub use compile::{Compiled, compile};
+pub use compile::{Compiled, compile, compile_folder};
 pub use condition::{Condition, Operator, Sentence};
 pub use role::{Measure, Pooling, Role, Tally};
 pub use selector::Selector;

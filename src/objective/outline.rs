@@ -47,10 +47,9 @@ pub fn check_open(mapping: &Field<'_>, problems: &mut Problems) {
     let homes = || HOMES.iter().filter(|(home, _)| !(is_prose && matches!(*home, "acceptable_range" | "telemetry")));
     let belongs = |key: &str| homes().any(|(home, keys)| *home == mapping.name && keys.contains(&key));
     for entry in mapping.entries().filter(|entry| !belongs(entry.name)) {
-        let resembled = nearest(
-            entry.name,
-            homes().flat_map(|(_, keys)| keys.iter().copied()).filter(|key| !COMMON_WORDS.contains(key)),
-        );
+        let is_near_in_length = |key: &&str| key.len().abs_diff(entry.name.chars().count()) <= 2;
+        let keys = homes().flat_map(|(_, keys)| keys.iter().copied()).filter(is_near_in_length);
+        let resembled = nearest(entry.name, keys.filter(|key| !COMMON_WORDS.contains(key)));
         let Some((key, _)) = resembled.filter(|(key, distance)| *distance <= (key.len().saturating_sub(5) / 2).min(2))
         else {
             continue;

@@ -7,7 +7,7 @@ use super::{Aggregate, Marking, Mismatch, Objective};
 use crate::telemetry::k6::RatePart;
 use crate::telemetry::{Kind, Labels, Series};
 
-const OUTCOME_LABELS: [&str; 3] = ["outcome", "result", "status"];
+pub const OUTCOME_LABELS: [&str; 3] = ["outcome", "result", "status"];
 pub const NOT_A_SHARE: &str = "counts events, not a percentage; say which are `good` or `bad` under `telemetry`";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

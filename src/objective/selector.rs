@@ -87,7 +87,17 @@ impl Selector {
     }
 
     pub fn mentions(&self, label: &str) -> bool {
-        self.matchers.iter().any(|matcher| matcher.name == label)
+        self.labels().any(|mentioned| mentioned == label)
+    }
+
+    pub fn labels(&self) -> impl Iterator<Item = &str> {
+        self.matchers.iter().map(|matcher| matcher.name.as_str())
+    }
+
+    /// The labels that every match has, with their values.
+    pub fn required_labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        let exact = self.matchers.iter().filter(|matcher| matcher.op == MatchOp::Equal && !matcher.value.is_empty());
+        exact.map(|matcher| (matcher.name.as_str(), matcher.value.as_str()))
     }
 }
 

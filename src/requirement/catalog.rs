@@ -1,7 +1,9 @@
 //! Finding and loading the requirement files of a folder.
 
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use walkdir::WalkDir;
 
@@ -14,8 +16,10 @@ const ARCHIVE_NAME: &str = "_archive";
 #[derive(Debug)]
 pub struct RequirementFile {
     pub path: PathBuf,
-    pub text: String,
+    pub text: Arc<str>,
     root: Option<Node>,
+    /// Its key, and where that stands.
+    id: Option<(Key, Range<usize>)>,
     /// What went wrong in reading it, before any rule is applied.
     pub problems: Problems,
 }
@@ -24,7 +28,9 @@ impl RequirementFile {
     pub fn parse(path: PathBuf, text: String) -> Self {
         let mut problems = Problems::default();
         let root = Node::parse(&text, &mut problems);
-        Self { path, text, root, problems }
+        let id =
+            root.as_ref().map(|root| root.field().get("id")).and_then(|id| Some((Key::parse(id.text()?)?, id.span())));
+        Self { path, text: text.into(), root, id, problems }
     }
 
     fn read(path: PathBuf) -> Self {
@@ -37,7 +43,7 @@ impl RequirementFile {
     fn unreadable(path: PathBuf, error: &dyn std::fmt::Display) -> Self {
         let mut problems = Problems::default();
         problems.error("unreadable", 0..0, format!("this can't be read: {error}"), "save it as a readable UTF-8 file");
-        Self { path, text: String::new(), root: None, problems }
+        Self { path, text: Arc::default(), root: None, id: None, problems }
     }
 
     pub fn root(&self) -> Option<Field<'_>> {
@@ -45,7 +51,12 @@ impl RequirementFile {
     }
 
     pub fn key(&self) -> Option<Key> {
-        Key::parse(self.root()?.get("id").text()?)
+        self.id.as_ref().map(|(key, _)| key.clone())
+    }
+
+    /// The tree takes ten times the room of the text.
+    pub fn forget_tree(&mut self) {
+        self.root = None;
     }
 
     pub fn stem(&self) -> &str {
@@ -67,22 +78,28 @@ pub struct Catalog {
 impl Catalog {
     /// Fails only if the folder itself can't be read. A broken file is a file with problems.
     pub fn load(folder: &Path) -> io::Result<Self> {
+        Self::load_with(folder, |_| {})
+    }
+
+    /// The same, with `each` called on every file as it is read.
+    pub fn load_with(folder: &Path, mut each: impl FnMut(&mut RequirementFile)) -> io::Result<Self> {
         folder.metadata()?;
         let mut catalog = Self::default();
         for found in yaml_files(folder) {
-            match found {
-                Ok(path) if path.file_stem().is_some_and(|stem| stem == INDEX_NAME) => {}
+            let mut file = match found {
+                Ok(path) if path.file_stem().is_some_and(|stem| stem == INDEX_NAME) => continue,
                 Ok(path)
                     if path.strip_prefix(folder).is_ok_and(|inner| inner.iter().any(|part| part == ARCHIVE_NAME)) =>
                 {
                     catalog.archived.extend(RequirementFile::read(path).key());
+                    continue;
                 }
-                Ok(path) => catalog.files.push(RequirementFile::read(path)),
+                Ok(path) => RequirementFile::read(path),
                 Err(error) if error.depth() == 0 => return Err(error.into()),
-                Err(error) => {
-                    catalog.files.push(RequirementFile::unreadable(error.path().unwrap_or(folder).to_owned(), &error));
-                }
-            }
+                Err(error) => RequirementFile::unreadable(error.path().unwrap_or(folder).to_owned(), &error),
+            };
+            each(&mut file);
+            catalog.files.push(file);
         }
         catalog.refuse_duplicate_ids();
         Ok(catalog)
@@ -97,7 +114,7 @@ impl Catalog {
             let owner = self.files[same_key[0].1].path.clone();
             for (key, index) in &same_key[1..] {
                 let file = &mut self.files[*index];
-                let span = file.root().map_or(0..0, |root| root.get("id").span());
+                let span = file.id.clone().map_or(0..0, |(_, span)| span);
                 let message = format!("the id {key} is already used by {}", owner.display());
                 file.problems.error("duplicate-id", span, message, "give this requirement the next free number");
             }
@@ -112,7 +129,11 @@ pub fn yaml_files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, walkdir
         path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("yml") || ending.eq_ignore_ascii_case("yaml"))
     };
     // Links are followed because a Kubernetes ConfigMap is a folder of them.
-    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    // Siblings' whole paths are in the order of their names, and are quicker to compare.
+    let walk = WalkDir::new(folder)
+        .follow_links(true)
+        .sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()))
+        .into_iter();
     walk.filter_entry(move |entry| entry.depth() == 0 || !is_hidden(entry.path())).filter_map(
         move |entry| match entry {
             Ok(entry) => (entry.file_type().is_file() && is_yaml(entry.path())).then(|| Ok(entry.into_path())),

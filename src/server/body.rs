@@ -85,21 +85,24 @@ pub fn media_type(headers: &HeaderMap) -> String {
     header(headers, CONTENT_TYPE).split(';').next().unwrap_or_default().trim().to_owned()
 }
 
-pub fn decompress(headers: &HeaderMap, body: Vec<u8>) -> Result<Vec<u8>, Refusal> {
+/// Gives a body without its compression or framing. The buffer is for the result, and holds anything.
+pub type Expand = for<'a> fn(&HeaderMap, &'a [u8], &'a mut Vec<u8>) -> Result<&'a [u8], Refusal>;
+
+pub fn decompress<'a>(headers: &HeaderMap, body: &'a [u8], buffer: &'a mut Vec<u8>) -> Result<&'a [u8], Refusal> {
     match header(headers, CONTENT_ENCODING).as_str() {
         "" | "identity" => Ok(body),
-        "gzip" | "x-gzip" => expand(MultiGzDecoder::new(body.as_slice())),
+        "gzip" | "x-gzip" => expand(MultiGzDecoder::new(body), buffer),
         other => {
             Err(Refusal::unsupported(format!("the content encoding {other:?} is not supported; use gzip or none")))
         }
     }
 }
 
-pub fn expand(compressed: impl Read) -> Result<Vec<u8>, Refusal> {
-    let mut bytes = Vec::new();
-    let read = compressed.take(MAX_BODY_BYTES as u64 + 1).read_to_end(&mut bytes);
+pub fn expand(compressed: impl Read, buffer: &mut Vec<u8>) -> Result<&[u8], Refusal> {
+    buffer.clear();
+    let read = compressed.take(MAX_BODY_BYTES as u64 + 1).read_to_end(buffer);
     read.map_err(|error| Malformed(format!("the body can't be decompressed: {error}")))?;
-    if bytes.len() > MAX_BODY_BYTES { Err(Refusal::too_large()) } else { Ok(bytes) }
+    if buffer.len() > MAX_BODY_BYTES { Err(Refusal::too_large()) } else { Ok(buffer) }
 }
 
 /// Runs what decodes, or waits for the engine, off the threads that serve connections.

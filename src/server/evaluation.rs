@@ -20,6 +20,10 @@ use crate::telemetry::Time;
 const EVALUATE_EVERY: Duration = Duration::from_secs(1);
 /// With the time that a save takes, this stays within the promised ten seconds.
 const SAVE_EVERY: Duration = Duration::from_secs(8);
+/// New samples are looked at sooner than that, so that a breach need not wait for the second.
+const GLANCE_AFTER: Duration = Duration::from_millis(100);
+/// Where glances are costly, they are this many times as far apart as they take.
+const GLANCE_SPACING: u32 = 50;
 const FEED_ITSELF_EVERY: Duration = Duration::from_secs(5);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 
@@ -27,6 +31,8 @@ pub enum Command {
     Reload(Box<Loaded>),
     /// Evaluate and save now, and then answer.
     Save(oneshot::Sender<()>),
+    /// Evaluate now.
+    Hurry,
     Stop,
 }
 
@@ -87,6 +93,7 @@ impl Evaluator {
                     self.round(None, true).await;
                     let _asker_has_left = done.send(());
                 }
+                Some(Command::Hurry) => self.round(None, false).await,
                 Some(Command::Stop) => return self.finish().await,
             }
         }
@@ -109,15 +116,16 @@ impl Evaluator {
             self.fed_at = Some(Instant::now());
             own::feed(&self.monitor);
         }
-        // Ingestion waits only for the copy. Encoding and writing it hold no lock.
-        let (now, memory) = {
-            let (mut engine, now) = (self.monitor.engine(), clock::now());
-            news.extend(engine.evaluate(now));
-            (now, (must_save || !news.is_empty()).then(|| engine.memory().clone()))
-        };
-        if let Some(memory) = memory {
+        let (mut engine, now) = (self.monitor.engine(), clock::now());
+        news.extend(engine.evaluate(now));
+        // Ingestion waits for the encoding, but not for the disk. A copy would double the memory.
+        let saves = must_save || !news.is_empty();
+        if saves {
+            changes.put(Kind::Engine, "memory", engine.memory());
+        }
+        drop(engine);
+        if saves {
             self.saved_at = Instant::now();
-            changes.put(Kind::Engine, "memory", &memory);
             self.database_faults = self.store.set_aside().iter().map(|path| damage(path)).collect();
         }
         for news in &news {
@@ -136,8 +144,8 @@ impl Evaluator {
     }
 
     fn reload(&mut self, loaded: Loaded, changes: &mut Changes) -> Vec<News> {
-        let Loaded { compiled, last_good, faults } = loaded;
-        let models = compiled.models.clone();
+        let Loaded { mut compiled, last_good, faults } = loaded;
+        let models = compiled.take_models();
         let advice: Vec<_> = models
             .iter()
             .flat_map(|model| notify::advice(&self.receivers, model))
@@ -161,9 +169,8 @@ impl Evaluator {
         if progress.has_pushed {
             self.notifier.take_push(now, changes);
         }
-        let models = self.monitor.engine().models().to_vec();
         for summary in progress.due_for_tickets {
-            let Some(model) = models.iter().find(|model| model.key == summary.requirement) else { continue };
+            let Some(model) = self.monitor.engine().model(&summary.requirement) else { continue };
             let severity = summary.severity.into();
             let ticket = Ticket {
                 intent: summary.id,
@@ -171,7 +178,7 @@ impl Evaluator {
                 title: summary.title,
                 lines: summary.lines,
                 severity,
-                labels: Ticket::labels_for(model, severity),
+                labels: Ticket::labels_for(&model, severity),
             };
             self.notifier.take_ticket(&ticket, now, changes);
         }
@@ -208,6 +215,24 @@ impl Evaluator {
         if waiting > 0 {
             tracing::warn!(waiting, "stopping with messages undelivered; they are sent after the next start");
         }
+    }
+}
+
+/// Calls for a round whenever new samples have made a state worse.
+pub async fn keep_glancing(monitor: Arc<Monitor>) {
+    let mut pause = GLANCE_AFTER;
+    loop {
+        monitor.fed.notified().await;
+        tokio::time::sleep(pause).await;
+        let shared = Arc::clone(&monitor);
+        let glance = tokio::task::spawn_blocking(move || {
+            let (mut engine, began) = (shared.engine(), Instant::now());
+            if engine.has_worsened(clock::now()) {
+                shared.command(Command::Hurry);
+            }
+            began.elapsed()
+        });
+        pause = glance.await.map_or(EVALUATE_EVERY, |took| GLANCE_AFTER.max(took * GLANCE_SPACING));
     }
 }
 

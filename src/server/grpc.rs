@@ -48,16 +48,13 @@ async fn export(monitor: Arc<Monitor>, headers: HeaderMap, body: Body, signal: S
 }
 
 /// A message follows a flag for compression and its length.
-fn unframe(headers: &HeaderMap, mut frame: Vec<u8>) -> Result<Vec<u8>, Refusal> {
+fn unframe<'a>(headers: &HeaderMap, frame: &'a [u8], buffer: &'a mut Vec<u8>) -> Result<&'a [u8], Refusal> {
     let whole = frame.split_first_chunk().filter(|([_, length @ ..], rest): &(&[u8; GRPC_PREFIX_BYTES], _)| {
         u32::from_be_bytes(*length) as usize == <[u8]>::len(rest)
     });
     match (whole, body::header(headers, HeaderName::from_static("grpc-encoding")).as_str()) {
-        (Some(([0, ..], _)), _) => {
-            frame.drain(..GRPC_PREFIX_BYTES);
-            Ok(frame)
-        }
-        (Some((_, compressed)), "gzip") => body::expand(MultiGzDecoder::new(compressed)),
+        (Some(([0, ..], message)), _) => Ok(message),
+        (Some((_, compressed)), "gzip") => body::expand(MultiGzDecoder::new(compressed), buffer),
         (Some(_), other) => {
             Err(Refusal::unsupported(format!("the compression {other:?} is not supported; use gzip or none")))
         }

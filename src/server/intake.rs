@@ -45,6 +45,8 @@ pub struct Intake {
     buffered: Arc<Semaphore>,
     decoders: Arc<Semaphore>,
     large: Mutex<()>,
+    /// One for each decoder at most, to decompress into.
+    buffers: Mutex<Vec<Vec<u8>>>,
     refusals: Mutex<BTreeMap<&'static str, u64>>,
 }
 
@@ -58,6 +60,7 @@ impl Intake {
             buffered,
             decoders,
             large: Mutex::default(),
+            buffers: Mutex::default(),
             refusals: Mutex::new(REFUSAL_REASONS.map(|it| (it, 0)).into()),
         }
     }
@@ -100,9 +103,11 @@ impl Intake {
         let (request, mut room, mut bytes) = (reserve(&self.requests, 1)?, reserve(&self.buffered, 0)?, Vec::new());
         let limit = MAX_BODY_BYTES
             + if body::media_type(headers).starts_with("application/grpc") { GRPC_PREFIX_BYTES } else { 0 };
-        if body::header(headers, CONTENT_LENGTH).parse::<u64>().is_ok_and(|length| length > limit as u64) {
+        let announced = body::header(headers, CONTENT_LENGTH).parse::<u64>().unwrap_or_default();
+        if announced > limit as u64 {
             return Err(Refusal::too_large());
         }
+        bytes.reserve(LARGE_BYTES.min(announced as usize));
         let deadline = Instant::now() + UPLOAD_WITHIN;
         let too_slow =
             |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, format!("the body did not come within {UPLOAD_WITHIN:?}"));
@@ -128,7 +133,7 @@ pub async fn take<T: Send + 'static>(
     monitor: &Arc<Monitor>,
     headers: HeaderMap,
     mut body: Body,
-    expand: fn(&HeaderMap, Vec<u8>) -> Result<Vec<u8>, Refusal>,
+    expand: body::Expand,
     work: impl FnOnce(&Monitor, &HeaderMap, &[u8]) -> Result<T, Refusal> + Send + 'static,
 ) -> Result<T, Refusal> {
     let taken = async {
@@ -142,9 +147,14 @@ pub async fn take<T: Send + 'static>(
         let decoder = tokio::time::timeout(QUEUE_FOR, Arc::clone(&monitor.intake.decoders).acquire_owned()).await;
         let (decoder, monitor) = (decoder.map_err(|_| overloaded())?, Arc::clone(monitor));
         body::off_thread(move || {
-            let (bytes, _held) = (expand(&headers, bytes)?, (room, decoder));
-            let _turn = monitor.intake.turn_for(bytes.len());
-            work(&monitor, &headers, &bytes)
+            let (_held, intake) = ((room, decoder), &monitor.intake);
+            let mut buffer = lock(&intake.buffers).pop().unwrap_or_default();
+            let outcome = expand(&headers, &bytes, &mut buffer).and_then(|expanded| {
+                let _turn = intake.turn_for(expanded.len());
+                work(&monitor, &headers, expanded)
+            });
+            lock(&intake.buffers).extend(Some(buffer).filter(|buffer| buffer.capacity() <= LARGE_BYTES));
+            outcome
         })
         .await
     };

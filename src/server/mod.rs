@@ -80,7 +80,7 @@ impl Server {
     /// `adjust` is applied to every model that is loaded.
     pub async fn start(config: Config, adjust: fn(&mut Model)) -> Result<Self> {
         if !config.data.exists() {
-            read_catalog(&config.requirements()?)?;
+            requirements::check_readable(&config.requirements()?)?;
         }
         let http = Listener::bind(&config.listen, "--listen", config.tls.as_ref()).await?;
         let grpc = Listener::bind(&config.grpc_listen, "--grpc-listen", config.tls.as_ref()).await?;
@@ -118,6 +118,7 @@ impl Server {
         inputs.spawn(http.serve(http::routes(&monitor, &http_guard), Arc::clone(&monitor)));
         inputs.spawn(grpc.serve(grpc::routes(&monitor, &grpc_guard), Arc::clone(&monitor)));
         inputs.spawn(watcher.run(Arc::clone(&monitor), Arc::clone(&reread)));
+        inputs.spawn(evaluation::keep_glancing(Arc::clone(&monitor)));
         let evaluation = tokio::spawn(evaluator.run(received));
         Ok(Self { monitor, http_address, grpc_address, inputs, reread, evaluation, _exporter: exporter })
     }

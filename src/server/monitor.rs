@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot};
 
 use super::Explanation;
 use super::evaluation::Command;
@@ -41,6 +41,8 @@ pub struct Monitor {
     engine: Mutex<Engine>,
     surroundings: Mutex<Surroundings>,
     commands: mpsc::UnboundedSender<Command>,
+    /// Is notified of each request that feeds something.
+    pub(super) fed: Notify,
     pub(super) intake: Intake,
     pub(super) shareable: Shareable,
 }
@@ -60,7 +62,14 @@ pub(super) struct Surroundings {
 
 impl Monitor {
     pub(super) fn new(engine: Engine, shareable: Shareable, commands: mpsc::UnboundedSender<Command>) -> Self {
-        Self { engine: Mutex::new(engine), surroundings: Mutex::default(), commands, intake: Intake::new(), shareable }
+        Self {
+            engine: Mutex::new(engine),
+            surroundings: Mutex::default(),
+            commands,
+            fed: Notify::new(),
+            intake: Intake::new(),
+            shareable,
+        }
     }
 
     /// It can be held for a while, so ask for it off the threads that serve connections.
@@ -74,7 +83,11 @@ impl Monitor {
 
     // The clock is read under the lock, so that the engine sees time in order.
     pub fn ingest(&self, batch: &Batch) -> Receipt {
-        self.engine().ingest(batch, clock::now())
+        let receipt = self.engine().ingest(batch, clock::now());
+        if receipt.counts.used > 0 {
+            self.fed.notify_one();
+        }
+        receipt
     }
 
     pub fn requirements(&self) -> usize {

@@ -38,7 +38,7 @@ pub fn protobuf_reply(receipt: &Receipt) -> ExportMetricsServiceResponse {
 }
 
 pub fn ingest(monitor: &Monitor, bytes: &[u8], encoding: Encoding, signal: Signal) -> Result<Receipt, Refusal> {
-    otlp::check_size(bytes, encoding, signal)?;
+    otlp::check_size(bytes, encoding)?;
     Ok(monitor.ingest(&match signal {
         Signal::Metrics => otlp::decode_metrics(bytes, encoding)?,
         Signal::Traces => otlp::decode_traces(bytes, encoding)?,

@@ -50,10 +50,10 @@ pub async fn delete(State(monitor): State<Arc<Monitor>>, uri: Uri) -> Result<Sta
     body::off_thread(move || Ok(monitor.ingest(&group(&uri, Replaced::All)?.0))).await.map(|_| StatusCode::ACCEPTED)
 }
 
-fn decompress(headers: &HeaderMap, bytes: Vec<u8>) -> Result<Vec<u8>, Refusal> {
+fn decompress<'a>(headers: &HeaderMap, bytes: &'a [u8], buffer: &'a mut Vec<u8>) -> Result<&'a [u8], Refusal> {
     match body::header(headers, CONTENT_ENCODING).as_str() {
-        "snappy" => body::expand(snap::read::FrameDecoder::new(bytes.as_slice())),
-        _ => body::decompress(headers, bytes),
+        "snappy" => body::expand(snap::read::FrameDecoder::new(bytes), buffer),
+        _ => body::decompress(headers, bytes, buffer),
     }
 }
 

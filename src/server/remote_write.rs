@@ -42,8 +42,7 @@ fn take(monitor: &Monitor, headers: &HeaderMap, bytes: &[u8]) -> Result<Written,
     };
     let batch = remote_write::decode(bytes, version, protocol)?;
     let receipt = monitor.ingest(&batch);
-    let histograms =
-        batch.samples().filter(|sample| sample.kind().is_histogram()).count() as u64 - receipt.refused_histograms;
+    let histograms = batch.histograms() as u64 - receipt.refused_histograms;
     let refused = receipt.refusal().map_or(0, |(count, _)| count);
     Ok(Written { samples: batch.len() as u64 - refused - histograms, histograms, refusal: Refusal::of_part(&receipt) })
 }
@@ -63,15 +62,20 @@ fn version(headers: &HeaderMap) -> Result<Version, Refusal> {
     }
 }
 
-fn decompress(headers: &HeaderMap, compressed: Vec<u8>) -> Result<Vec<u8>, Refusal> {
+fn decompress<'a>(headers: &HeaderMap, compressed: &'a [u8], buffer: &'a mut Vec<u8>) -> Result<&'a [u8], Refusal> {
     version(headers)?;
     if !matches!(body::header(headers, CONTENT_ENCODING).as_str(), "snappy" | "") {
         return Err(Refusal::unsupported("the content encoding must be snappy"));
     }
     let not_snappy = |error| Malformed(format!("the body is not in snappy's block format: {error}"));
-    match snap::raw::decompress_len(&compressed) {
+    match snap::raw::decompress_len(compressed) {
         Ok(length) if length <= MAX_BODY_BYTES => {
-            Ok(snap::raw::Decoder::new().decompress_vec(&compressed).map_err(not_snappy)?)
+            // What the buffer holds is overwritten, so it need not be cleared.
+            if buffer.len() < length {
+                *buffer = vec![0; length];
+            }
+            let written = snap::raw::Decoder::new().decompress(compressed, buffer).map_err(not_snappy)?;
+            Ok(&buffer[..written])
         }
         Ok(_) | Err(snap::Error::TooBig { .. }) => Err(Refusal::too_large()),
         Err(error) => Err(not_snappy(error).into()),

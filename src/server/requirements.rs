@@ -3,9 +3,10 @@
 //! The folder is polled, because change events don't cross swapped links or network file systems.
 
 use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,8 @@ use crate::objective::{self, Compiled, Model};
 use crate::requirement::{Catalog, Key, RequirementFile, yaml_files};
 
 const POLL_EVERY: Duration = Duration::from_secs(1);
+/// A large folder is polled this many times as far apart as that takes, and at least every third time.
+const POLL_SPACING: u32 = 200;
 /// A change is read once the folder has stood still for one poll, or after this many.
 const MAX_UNSETTLED_POLLS: u32 = 3;
 
@@ -27,7 +30,7 @@ const MAX_UNSETTLED_POLLS: u32 = 3;
 pub struct LastGood {
     folder: String,
     /// Paths are relative to the folder.
-    files: BTreeMap<Key, (String, String)>,
+    files: BTreeMap<Key, (String, Arc<str>)>,
 }
 
 impl LastGood {
@@ -54,11 +57,20 @@ pub struct Loaded {
 }
 
 pub fn read_catalog(folder: &Path) -> Result<Catalog> {
-    Catalog::load(folder).with_context(|| format!("can't read the requirements folder {}", folder.display()))
+    Catalog::load(folder).with_context(|| unreadable(folder))
 }
 
-/// Each file with where it really is, and its time and size. A swapped link shows in the second.
-type Stamp = Vec<(PathBuf, Option<(PathBuf, SystemTime, u64)>)>;
+pub fn check_readable(folder: &Path) -> Result<()> {
+    let listed = if folder.is_file() { Ok(()) } else { folder.read_dir().map(drop) };
+    listed.with_context(|| unreadable(folder))
+}
+
+fn unreadable(folder: &Path) -> String {
+    format!("can't read the requirements folder {}", folder.display())
+}
+
+/// A digest of each file's path, identity, time and size.
+type Stamp = u64;
 
 pub struct Watcher {
     folder: PathBuf,
@@ -73,29 +85,34 @@ impl Watcher {
     /// A folder that can't be read is an error, unless it is the one that was monitored before.
     pub fn start(folder: &Path, mut last_good: LastGood, adjust: fn(&mut Model)) -> Result<(Self, Loaded)> {
         let absolute = std::path::absolute(folder)?.to_string_lossy().into_owned();
+        let (stamp, mut read) = (stamp(folder), compile_folder(folder));
         if last_good.folder != absolute || last_good.files.is_empty() {
-            if read_catalog(folder)?.files.is_empty() {
+            let (catalog, compiled) = read?;
+            if catalog.files.is_empty() {
                 tracing::warn!("{} holds nothing to monitor", folder.display());
                 last_good.files.clear();
             }
-            last_good.folder = absolute;
+            (last_good.folder, read) = (absolute, Ok((catalog, compiled)));
         }
-        let mut watcher =
-            Self { folder: folder.to_owned(), last_good, loaded: stamp(folder), has_unreadable: false, adjust };
-        let loaded = watcher.load();
+        let mut watcher = Self { folder: folder.to_owned(), last_good, loaded: stamp, has_unreadable: false, adjust };
+        let loaded = watcher.take_in(read);
         watcher.keep(&loaded);
         Ok((watcher, loaded))
     }
 
     pub async fn run(mut self, monitor: Arc<Monitor>, reread: Arc<Notify>) {
-        let (mut previous, mut unsettled, mut polls) = (self.loaded.clone(), 0, 0_u64);
+        let (mut previous, mut unsettled, mut polls, mut took) = (self.loaded, 0, 0_u64, Duration::ZERO);
         loop {
-            let is_asked = tokio::time::timeout(POLL_EVERY, reread.notified()).await.is_ok();
-            let present = block_in_place(|| stamp(&self.folder));
+            let pause =
+                if unsettled == 0 { (took * POLL_SPACING).clamp(POLL_EVERY, POLL_EVERY * 3) } else { POLL_EVERY };
+            let is_asked = tokio::time::timeout(pause, reread.notified()).await.is_ok();
+            let (began, present) = (Instant::now(), block_in_place(|| stamp(&self.folder)));
+            took = began.elapsed();
             (unsettled, polls) = (if present == self.loaded { 0 } else { unsettled + 1 }, polls + 1);
             let has_changed = unsettled > 0 && (present == previous || unsettled >= MAX_UNSETTLED_POLLS);
             if is_asked || has_changed || (self.has_unreadable && unsettled == 0 && polls % 30 == 0) {
-                let (loaded, after) = block_in_place(|| (self.load(), stamp(&self.folder)));
+                let (loaded, after) =
+                    block_in_place(|| (self.take_in(compile_folder(&self.folder)), stamp(&self.folder)));
                 // What was read during a swap may be half of each version.
                 if after == present {
                     self.keep(&loaded);
@@ -112,10 +129,10 @@ impl Watcher {
         self.has_unreadable = loaded.compiled.errors().any(|finding| finding.code == "unreadable");
     }
 
-    fn load(&self) -> Loaded {
-        let why = match read_catalog(&self.folder) {
-            Ok(catalog) => {
-                let loaded = self.merge(&catalog);
+    fn take_in(&self, read: Result<(Catalog, Compiled)>) -> Loaded {
+        let why = match read {
+            Ok((catalog, compiled)) => {
+                let loaded = self.merge(&catalog, compiled);
                 let is_accounted_for = |key: &Key| {
                     catalog.archived.contains(key) || catalog.files.iter().any(|file| file.key().as_ref() == Some(key))
                 };
@@ -131,7 +148,7 @@ impl Watcher {
             Err(error) => format!("{error:#}"),
         };
         let mut compiled = Compiled::default();
-        compiled.models = self.last_good.models(self.adjust);
+        self.last_good.models(self.adjust).into_iter().for_each(|model| compiled.add(model));
         let fault = Fault::new(
             FaultKind::FolderMissing,
             self.folder.display(),
@@ -141,8 +158,7 @@ impl Watcher {
     }
 
     /// The catalog's models, and the last good one of each requirement whose file has broken.
-    fn merge(&self, catalog: &Catalog) -> Loaded {
-        let mut compiled = objective::compile(catalog);
+    fn merge(&self, catalog: &Catalog, mut compiled: Compiled) -> Loaded {
         compiled.models.iter_mut().for_each(self.adjust);
         let source = |file: &RequirementFile| {
             (
@@ -179,18 +195,35 @@ impl Watcher {
                 }
                 (None, error) => error.map(|error| fault(format!("not monitored: {error}"))),
             });
-            compiled.models.extend(kept);
+            kept.into_iter().for_each(|model| compiled.add(model));
         }
-        compiled.models.sort_by(|a, b| a.key.cmp(&b.key));
         Loaded { compiled, last_good: LastGood { folder: self.last_good.folder.clone(), files }, faults }
     }
 }
 
+fn compile_folder(folder: &Path) -> Result<(Catalog, Compiled)> {
+    objective::compile_folder(folder).with_context(|| unreadable(folder))
+}
+
 fn stamp(folder: &Path) -> Stamp {
-    let details = |path: &Path| {
-        let metadata = path.metadata().ok()?;
-        Some((path.canonicalize().ok()?, metadata.modified().ok()?, metadata.len()))
-    };
-    let paths = yaml_files(folder).map(|found| found.unwrap_or_else(|error| error.path().unwrap_or(folder).to_owned()));
-    paths.map(|path| (path.clone(), details(&path))).collect()
+    let mut digest = xxhash_rust::xxh3::Xxh3Default::new();
+    for found in yaml_files(folder) {
+        let path = found.unwrap_or_else(|error| error.path().unwrap_or(folder).to_owned());
+        let details = path.metadata().ok().map(|it| (identity(&path, &it), it.modified().ok(), it.len()));
+        (path.as_os_str(), details).hash(&mut digest);
+    }
+    digest.finish()
+}
+
+/// What changes when a link is swapped for one to a file of the same time and size. The number of a
+/// deleted file can be given to the next, but not with the time of its creation.
+#[cfg(unix)]
+fn identity(_: &Path, metadata: &std::fs::Metadata) -> impl Hash + use<> {
+    use std::os::unix::fs::MetadataExt;
+    (metadata.dev(), metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
+}
+
+#[cfg(not(unix))]
+fn identity(path: &Path, _: &std::fs::Metadata) -> impl Hash + use<> {
+    path.canonicalize().ok()
 }

@@ -79,7 +79,7 @@ pub struct Changes(pub(super) Vec<(Address, Option<Arc<[u8]>>)>);
 
 impl Changes {
     pub fn put(&mut self, kind: Kind, key: impl ToString, value: &impl Serialize) {
-        match encode(value) {
+        match encode(kind, value) {
             Ok(bytes) => self.0.push(((kind.name().to_owned(), key.to_string()), Some(bytes.into()))),
             Err(error) => tracing::error!(kind = kind.name(), "a record can't be saved: {error:#}"),
         }
@@ -96,10 +96,14 @@ impl Changes {
 
 /// MessagePack names its fields, so a later version can read it, and unlike JSON it holds infinite
 /// floats. Snappy's frames squeeze the names out again and add a checksum, which SQLite lacks.
-fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+/// The engine's memory is large and saved often, so its fields go by their order instead.
+fn encode(kind: Kind, value: &impl Serialize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let mut writer = BufWriter::new(snap::write::FrameEncoder::new(&mut bytes));
-    rmp_serde::encode::write_named(&mut writer, value)?;
+    match kind {
+        Kind::Engine => rmp_serde::encode::write(&mut writer, value)?,
+        _ => rmp_serde::encode::write_named(&mut writer, value)?,
+    }
     std::io::Write::flush(&mut writer)?;
     drop(writer);
     Ok(bytes)

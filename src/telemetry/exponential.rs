@@ -108,8 +108,7 @@ impl Native<'_> {
         if !Bucket::are_edges(self.custom_edges) {
             return Err("its bounds do not ascend");
         }
-        buckets.clear();
-        buckets.extend(Bucket::between(self.custom_edges, std::iter::repeat(0.0)));
+        Bucket::between(self.custom_edges, std::iter::repeat(0.0), buckets);
         for (index, count) in self.positive.buckets()? {
             let bucket = usize::try_from(index).ok().and_then(|index| buckets.get_mut(index));
             bucket.ok_or("it has more buckets than bounds")?.count = count;

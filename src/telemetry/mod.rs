@@ -1,6 +1,7 @@
 //! Pure decoders from wire formats to one sample type, and the spelling of names and units.
 
 mod batch;
+mod bucket_run;
 mod exponential;
 pub mod exposition;
 pub mod k6;
@@ -12,11 +13,12 @@ mod sample;
 mod series;
 mod time;
 pub mod unit;
+mod vocabulary;
 mod wire;
 
 pub use batch::{Batch, Metric, Origin, Replaced, Sample};
 pub use metadata::{Declarations, Family, FamilyType};
-pub use sample::{Bucket, Event, Histogram, Kind, Point, Protocol, SenderId, SeriesId, Value};
+pub use sample::{Bucket, Event, Histogram, Kind, NameId, Point, Protocol, SenderId, SeriesId, Value};
 pub use series::{Labels, Part, REPLICA_LABELS, Series};
 pub use time::Time;
 

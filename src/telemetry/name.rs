@@ -53,6 +53,9 @@ pub fn spell_label(name: &str) -> String {
 
 /// Letters outside ASCII are kept: as underscores, all names in another script would be one name.
 fn underscored(name: &str, allowed: impl Fn(char) -> bool) -> String {
+    if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') && !name.contains("__") {
+        return name.to_owned();
+    }
     let mut spelled = String::with_capacity(name.len());
     for c in name.chars() {
         if allowed(c) || (!c.is_ascii() && c.is_alphanumeric()) {
@@ -71,18 +74,22 @@ pub fn stem(name: &str) -> (&str, Option<Unit>) {
 
 /// Sets aside a spelled name's unit, such as `_seconds`, `_per_minute` or `_bytes_per_second`.
 pub fn split_unit(name: &str) -> (&str, Option<Unit>) {
-    let (name, per) = match name.rsplit_once("_per_") {
+    let (name, per) = match split_last_word(name) {
         Some((head, period @ ("s" | "sec" | "second" | "min" | "minute" | "hr" | "hour" | "day"))) => {
-            (head, Unit::named(period).and_then(Unit::length))
+            head.strip_suffix("_per").map_or((name, None), |head| (head, Unit::named(period).and_then(Unit::length)))
         }
         _ => (name, None),
     };
-    match name.rsplit_once('_') {
+    match split_last_word(name) {
         Some((head, word)) if UNIT_SUFFIXES.contains(&word) => {
             (head, Some(Unit::named(word).unwrap_or(Unit::OTHER).each(per)))
         }
         _ => (name, per.map(|_| Unit::PLAIN.each(per))),
     }
+}
+
+fn split_last_word(name: &str) -> Option<(&str, &str)> {
+    name.bytes().rposition(|byte| byte == b'_').map(|at| (&name[..at], &name[at + 1..]))
 }
 
 #[cfg(test)]

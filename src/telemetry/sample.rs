@@ -10,10 +10,12 @@ use super::Time;
 pub struct SeriesId(u64, u64);
 
 impl SeriesId {
+    /// Stands for the label `le`, whatever its value.
+    pub(super) const ANY_EDGE: Self = Self(0x9e37_79b9_7f4a_7c15, 0xc2b2_ae3d_27d4_eb4f);
+
     #[must_use]
     pub fn with(self, label: &str, value: &str) -> Self {
-        let digest = xxh3_128_with_seed(value.as_bytes(), xxh3_64(label.as_bytes()));
-        self.and(Self((digest >> 64) as u64, digest as u64))
+        self.and(NameId::of(label).with(value))
     }
 
     /// Tells apart ids that differ in something other than a label.
@@ -22,9 +24,35 @@ impl SeriesId {
         self.with("__code__", char::from(code).encode_utf8(&mut [0; 2]))
     }
 
+    #[inline]
     #[must_use]
     pub fn and(self, other: Self) -> Self {
         Self(self.0.wrapping_add(other.0), self.1.wrapping_add(other.1))
+    }
+
+    #[inline]
+    pub(super) fn without(self, other: Self) -> Self {
+        Self(self.0.wrapping_sub(other.0), self.1.wrapping_sub(other.1))
+    }
+
+    /// Sets the labels so far apart from those that are added after.
+    pub(super) fn nested(self) -> Self {
+        Self(self.1.rotate_left(17), self.0.rotate_left(41))
+    }
+}
+
+/// A digest of a label's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct NameId(u64);
+
+impl NameId {
+    pub fn of(name: &str) -> Self {
+        Self(xxh3_64(name.as_bytes()))
+    }
+
+    pub(super) fn with(self, value: &str) -> SeriesId {
+        let digest = xxh3_128_with_seed(value.as_bytes(), self.0);
+        SeriesId((digest >> 64) as u64, digest as u64)
     }
 }
 
@@ -195,10 +223,13 @@ impl Bucket {
         }
     }
 
-    /// The buckets that `edges` cut the number line into: one more than there are edges.
-    pub fn between(edges: &[f64], counts: impl IntoIterator<Item = f64>) -> impl Iterator<Item = Self> {
-        let lowers = std::iter::once(f64::NEG_INFINITY).chain(edges.iter().copied());
-        let uppers = edges.iter().copied().chain([f64::INFINITY]);
-        lowers.zip(uppers).zip(counts).map(|((lower, upper), count)| Self { lower, upper, count })
+    /// Fills `buckets` with those that `edges` cut the number line into: one more than there are edges.
+    pub fn between(edges: &[f64], counts: impl Iterator<Item = f64>, buckets: &mut Vec<Self>) {
+        let mut lower = f64::NEG_INFINITY;
+        buckets.clear();
+        buckets.extend((0..edges.len() + 1).zip(counts).map(|(index, count)| {
+            let upper = edges.get(index).copied().unwrap_or(f64::INFINITY);
+            Self { lower: std::mem::replace(&mut lower, upper), upper, count }
+        }));
     }
 }

@@ -57,7 +57,7 @@ impl Series {
         for level in levels {
             for (label, value) in spell_labels(level) {
                 if TAG_LABELS.contains(&label.as_str()) {
-                    tags.extend(value.split(',').map(|key| key.trim().to_uppercase()));
+                    tags.extend(Self::keys_in(&value));
                 }
                 // A target's or push path's labels win, as in Prometheus; otherwise the innermost level does.
                 match (protocol, labels.contains_key(&label)) {
@@ -93,6 +93,26 @@ impl Series {
         };
         k6::recognise(&mut series, sent_name);
         series
+    }
+
+    /// The requirement keys in a tag's value.
+    pub fn keys_in(tag: &str) -> impl Iterator<Item = String> {
+        tag.split(',').map(|key| key.trim().to_uppercase())
+    }
+
+    /// The labels, spelled but otherwise as sent, that a series' `label` may come from.
+    pub fn sources_of(label: &str) -> impl Iterator<Item = &str> {
+        let from_otlp: &[&str] = match label {
+            "job" => &["service_name", "service_namespace"],
+            "instance" => &["service_instance_id"],
+            _ => &[],
+        };
+        std::iter::once(label).chain(label.strip_prefix("exported_")).chain(from_otlp.iter().copied())
+    }
+
+    /// The labels that have a say in what a series is, whatever it is matched against.
+    pub fn defining_labels() -> impl Iterator<Item = &'static str> {
+        TAG_LABELS.into_iter().chain(ENVIRONMENT_LABELS).chain(["le", "quantile", "condition", "otel_scope_name"])
     }
 
     pub fn label(&self, name: &str) -> Option<&str> {

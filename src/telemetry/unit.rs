@@ -1,7 +1,9 @@
 //! Units of measure, and exact conversion between them.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,8 +64,11 @@ impl Unit {
 
     /// The unit that one word names, in any letter case.
     pub fn named(word: &str) -> Option<Self> {
-        let found = NAMES.iter().find(|(names, ..)| names.split(' ').any(|name| name.eq_ignore_ascii_case(word)));
-        found.map(|&(_, dimension, size)| Self { dimension, size, per: None })
+        static BY_NAME: LazyLock<HashMap<&str, Unit>> = LazyLock::new(|| {
+            let units = NAMES.iter().map(|&(names, dimension, size)| (names, Unit { dimension, size, per: None }));
+            units.flat_map(|(names, unit)| names.split(' ').map(move |name| (name, unit))).collect()
+        });
+        BY_NAME.get(word).or_else(|| BY_NAME.get(word.to_ascii_lowercase().as_str())).copied()
     }
 
     /// This unit as a rate over `period`, or as no rate.
@@ -80,6 +85,9 @@ impl Unit {
     /// The unit that a sender declares, such as `ms`, `By/s` or `{request}/min`.
     /// `None` for one that says nothing: empty, `1`, or only an annotation.
     pub fn declared(text: &str) -> Option<Self> {
+        if text.is_empty() {
+            return None;
+        }
         let (amount, period) = text.split_once('/').or_else(|| text.split_once("_per_")).unwrap_or((text, ""));
         let amount = amount.split('{').next().unwrap_or_default().trim();
         let per = Self::named(period.trim()).and_then(Self::length);
@@ -147,8 +155,10 @@ impl Scale {
     }
 
     /// Quick, and right to within a rounding error or two.
+    #[inline]
     pub fn roughly(self, value: f64) -> f64 {
-        value * self.times as f64 / self.over as f64
+        let product = value * self.times as f64;
+        if self.over == 1 { product } else { product / self.over as f64 }
     }
 
     /// Converts the decimal that `value` is written as, rounding once: 2.007 s is exactly 2007 ms.

@@ -189,7 +189,10 @@ fn a_wrong_setting_or_a_busy_port_stops_start_up_with_one_message() {
         ("scrape: [{targets: ['127.0.0.1:1', '127.0.0.1:1']}]", "listed twice"),
         ("receivers: [{name: ops}]", "\"ops\": it needs exactly one of"),
         ("receivers: [{name: ops, webhook: {url: 'hooks/SECRET'}}]", "url"),
-        ("receivers: [{name: ops, webhook: {url: 'http://127.0.0.1'}, levels: [loud]}]", "loud"),
+        (
+            "receivers: [{name: ops, webhook: {url: 'http://127.0.0.1'}, levels: [loud]}]",
+            "`critical` at line 1, column 70",
+        ),
         ("receivers: [{name: ops, webhook: {url: 'http://127.0.0.1'}, match: '{a=}'}]", "not a selector"),
         ("listen: '127.0.0.1:99999'", "127.0.0.1:99999 (--listen)"),
         (&format!("listen: '{address}'"), &format!("{address} (--listen)")),

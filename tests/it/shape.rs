@@ -1,7 +1,6 @@
 //! The engine's promises about cost and state.
 
 use homeostat::engine::Settings;
-use homeostat::telemetry::otlp;
 
 use crate::support::*;
 
@@ -22,7 +21,7 @@ fn a_known_series_costs_no_allocation() {
     let pods = |second| (0..50).flat_map(move |pod| traffic(second, &pod.to_string()));
     let mut sim = varied();
     sim.every((0..=350).step_by(10), pods).send(351, pods(351));
-    let batch = otlp::from_metrics(&request(pods(352), at(352.0))).unwrap();
+    let batch = batch(pods(352), at(352.0));
     let allocations = allocation_counter::measure(|| assert_eq!(sim.engine.ingest(&batch, at(352.0)).counts.used, 200));
     assert_eq!(allocations.count_total, 0);
 }

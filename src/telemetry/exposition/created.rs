@@ -4,6 +4,9 @@ use crate::telemetry::{Batch, Sample, SeriesId, Time, Value};
 
 /// Gives each counter and histogram the start time that its `_created` line holds.
 pub fn apply_created(batch: &mut Batch) {
+    if !batch.names().any(|name| name.ends_with("_created")) {
+        return;
+    }
     let key = |family: &str, sample: Sample<'_>| {
         let id = sample.labels().fold(SeriesId::default().with("", family), |id, (label, value)| id.with(label, value));
         (id, sample.time())
@@ -17,9 +20,6 @@ pub fn apply_created(batch: &mut Batch) {
             _ => None,
         })
         .collect();
-    if created.is_empty() {
-        return;
-    }
     let starts: Vec<_> = batch
         .samples()
         .enumerate()

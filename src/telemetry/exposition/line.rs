@@ -2,10 +2,18 @@
 
 use std::borrow::Cow;
 
-pub type Label<'a> = (Cow<'a, str>, Cow<'a, str>);
+use crate::telemetry::Batch;
+use crate::telemetry::batch::Label;
+use crate::telemetry::bucket_run::Place;
+use crate::telemetry::vocabulary::Vocabulary;
 
 pub struct SampleLine<'a> {
     pub name: Cow<'a, str>,
+    /// Whether the name is written without quotes.
+    pub is_bare: bool,
+    /// How many bytes the name and labels take, and where among them `le` is.
+    pub series_length: usize,
+    pub edge: Option<Place>,
     pub value: f64,
     pub timestamp: Option<&'a str>,
 }
@@ -14,24 +22,45 @@ const MAX_LABELS: usize = 256;
 
 type Parsed<T> = Result<T, &'static str>;
 
-/// Reads `name{labels} value [timestamp] [# exemplar]`, and leaves its labels in `labels`.
-pub fn sample<'a>(line: &'a str, labels: &mut Vec<Label<'a>>) -> Parsed<SampleLine<'a>> {
-    labels.clear();
-    let mut rest = line;
-    let mut name = bare_name(&mut rest).map(Cow::Borrowed);
+/// Reads `name{labels} value [timestamp] [# exemplar]`, and attaches its labels in `batch`.
+/// `likely_name` is a bare name.
+pub fn sample<'a>(
+    line: &'a str,
+    likely_name: &str,
+    labels: &mut Vocabulary<&'a str>,
+    batch: &mut Batch,
+) -> Parsed<SampleLine<'a>> {
+    let (mut name, mut rest) = match line.split_at_checked(likely_name.len()) {
+        Some((name, rest)) if rest.starts_with('{') && name == likely_name && !name.is_empty() => {
+            (Some(name.into()), rest)
+        }
+        _ => (None, line),
+    };
+    name = name.or_else(|| bare_name(&mut rest).map(Cow::Borrowed));
+    let (is_bare, mut edge) = (name.is_some(), None);
     if eat(&mut rest, '{') {
-        label_list(&mut rest, &mut name, labels)?;
+        edge = label_list(line, &mut rest, &mut name, labels, batch)?;
     } else if !rest.starts_with([' ', '\t']) {
         return Err("expected a metric name, then a space and a value");
     }
     let name = name.filter(|name| !name.is_empty()).ok_or("expected a metric name")?;
+    let (value, timestamp) = value_and_timestamp(rest)?;
+    Ok(SampleLine { name, is_bare, series_length: line.len() - rest.len(), edge, value, timestamp })
+}
+
+#[inline]
+pub fn value_and_timestamp(rest: &str) -> Parsed<(f64, Option<&str>)> {
+    // Most values are small whole numbers with nothing after them, which are quicker to read.
+    if let Ok(whole) = rest.trim_ascii_start().parse::<u32>() {
+        return Ok((whole.into(), None));
+    }
     let mut fields = rest.split_ascii_whitespace().take_while(|field| *field != "#");
     let value = fields.next().and_then(|value| value.parse().ok()).ok_or("expected a number as the value")?;
     let timestamp = fields.next();
     if fields.next().is_some() {
         return Err("expected nothing after the timestamp");
     }
-    Ok(SampleLine { name, value, timestamp })
+    Ok((value, timestamp))
 }
 
 /// Reads the `name rest` that follows `# TYPE` or `# UNIT`.
@@ -40,30 +69,61 @@ pub fn described(mut text: &str) -> Parsed<(Cow<'_, str>, &str)> {
     Ok((name, text.trim()))
 }
 
-fn label_list<'a>(rest: &mut &'a str, name: &mut Option<Cow<'a, str>>, labels: &mut Vec<Label<'a>>) -> Parsed<()> {
+/// `rest` is the end of `line`.
+fn label_list<'a>(
+    line: &str,
+    rest: &mut &'a str,
+    name: &mut Option<Cow<'a, str>>,
+    labels: &mut Vocabulary<&'a str>,
+    batch: &mut Batch,
+) -> Parsed<Option<Place>> {
+    let mut edge = None;
+    labels.begin_series();
     while !eat(rest, '}') {
-        let is_quoted = rest.trim_ascii_start().starts_with('"');
-        let label = any_name(rest)?;
-        if eat(rest, '=') {
-            if labels.len() == MAX_LABELS {
-                return Err("a series may have at most 256 labels");
+        let start = line.len() - rest.len();
+        let label = match labels.repeated(|sent| rest.starts_with(sent)) {
+            Some((sent, label)) => {
+                *rest = &rest[sent.len()..];
+                Some(label)
             }
-            if labels.iter().any(|(earlier, _)| *earlier == label) {
-                return Err("a label is given twice");
-            }
-            labels.push((label, quoted(rest)?));
-        } else if is_quoted && name.is_none() {
-            *name = Some(label);
-        } else {
-            return Err("expected `=` after a label name");
+            None => item(rest, name, labels, batch)?,
+        };
+        if let Some(label) = label {
+            batch.attach(label);
+            edge = batch.edge(label).map(|_| Place { label, bytes: start..line.len() - rest.len() }).or(edge);
         }
         if !eat(rest, ',') && !rest.trim_ascii_start().starts_with('}') {
             return Err("expected `,` or `}` after a label");
         }
     }
-    Ok(())
+    if labels.has_repeated_name(batch) { Err("a label is given twice") } else { Ok(edge) }
 }
 
+/// Reads a label, or the metric's name in quotes.
+fn item<'a>(
+    rest: &mut &'a str,
+    name: &mut Option<Cow<'a, str>>,
+    labels: &mut Vocabulary<&'a str>,
+    batch: &mut Batch,
+) -> Parsed<Option<Label>> {
+    let start = *rest;
+    let label = any_name(rest)?;
+    if eat(rest, '=') {
+        if labels.count() == MAX_LABELS {
+            return Err("a series may have at most 256 labels");
+        }
+        let value = quoted(rest)?;
+        let sent = &start[..start.len() - rest.len()];
+        labels.other_label(sent, batch, |batch| Ok(batch.spell(&label, &value))).map(Some)
+    } else if start.trim_ascii_start().starts_with('"') && name.is_none() {
+        *name = Some(label);
+        Ok(None)
+    } else {
+        Err("expected `=` after a label name")
+    }
+}
+
+#[inline]
 fn eat(rest: &mut &str, expected: char) -> bool {
     rest.trim_ascii_start().strip_prefix(expected).map(|after| *rest = after).is_some()
 }

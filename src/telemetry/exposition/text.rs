@@ -1,7 +1,11 @@
 use std::borrow::Cow;
 
-use super::line::{self, Label};
+use hashbrown::HashMap;
+
+use super::line;
 use super::{Format, Timing, apply_created};
+use crate::telemetry::bucket_run::BucketRun;
+use crate::telemetry::vocabulary::Vocabulary;
 use crate::telemetry::{Batch, Declarations, FamilyType, Malformed, Metric, Origin, Point, Time, Value};
 
 struct Decoder<'a, 'b> {
@@ -10,9 +14,13 @@ struct Decoder<'a, 'b> {
     format: Format,
     timing: Timing,
     families: Declarations,
-    labels: Vec<Label<'a>>,
-    /// Lines of one name come together, so the last one's header is nearly always the next one's.
-    previous: Option<(Cow<'a, str>, Metric)>,
+    labels: Vocabulary<&'a str>,
+    run: BucketRun<'a>,
+    /// The last line's.
+    timestamp: Option<&'a str>,
+    metrics: HashMap<Cow<'a, str>, Metric>,
+    /// The last bare name. Lines of one name come together.
+    previous: Option<(&'a str, Metric)>,
 }
 
 pub fn decode(body: &[u8], format: Format, timing: Timing, batch: &mut Batch, origin: Origin) -> Result<(), Malformed> {
@@ -27,10 +35,15 @@ pub fn decode(body: &[u8], format: Format, timing: Timing, batch: &mut Batch, or
             "it ends inside a comment, as if its newlines were lost; with curl, use --data-binary".into(),
         ));
     }
-    let families = Declarations::default();
-    let mut decoder = Decoder { batch, origin, format, timing, families, labels: Vec::new(), previous: None };
-    for (index, line) in text.lines().enumerate() {
-        decoder.line(line.trim_ascii()).map_err(|why| Malformed(format!("line {}: {why}", index + 1)))?;
+    let (families, labels, run, timestamp, metrics) = Default::default();
+    let mut decoder =
+        Decoder { batch, origin, format, timing, families, labels, run, timestamp, metrics, previous: None };
+    let mut start = 0;
+    for (number, end) in (1_u64..).zip(memchr::memchr_iter(b'\n', body).chain([body.len()])) {
+        let read = decoder.line(text[start..end].trim_ascii());
+        decoder.batch.check_size()?;
+        read.map_err(|why| Malformed(format!("line {number}: {why}")))?;
+        start = end + 1;
     }
     apply_created(batch);
     Ok(())
@@ -53,27 +66,41 @@ impl<'a> Decoder<'a, '_> {
                 "TYPE" => family.declared_type = FamilyType::named(text),
                 _ => text.clone_into(&mut family.unit),
             }
-            self.previous = None;
+            (self.previous, self.metrics) = Default::default();
+            self.run.note(&[], None);
         }
         Ok(())
     }
 
     fn sample(&mut self, line: &'a str) -> Result<(), &'static str> {
-        let sample = line::sample(line, &mut self.labels)?;
+        let count = |rest: &[u8]| {
+            let (count, timestamp) = line::value_and_timestamp(line.get(line.len() - rest.len()..)?).ok()?;
+            (timestamp == self.timestamp).then_some(count)
+        };
+        if self.run.take(line.as_bytes(), self.batch, count).is_some() {
+            return Ok(());
+        }
+        let likely_name = self.previous.map_or("", |(name, _)| name);
+        let sample = line::sample(line, likely_name, &mut self.labels, self.batch)?;
+        // A push is searched for repeated series, and a recording is sorted, sample by sample.
+        let edge = sample.edge.filter(|_| matches!(self.timing, Timing::Scraped(_)));
+        self.run.note(&line.as_bytes()[..sample.series_length], edge);
+        self.timestamp = sample.timestamp;
         let own_time =
             sample.timestamp.map(|text| self.timestamp(text).ok_or("the timestamp is not valid in this format"));
         let time = self.timing.time(own_time.transpose()?)?;
-        let metric = match &self.previous {
-            Some((name, metric)) if *name == sample.name => *metric,
+        let metric = match self.previous {
+            Some((name, metric)) if name == sample.name => metric,
             _ => {
-                let (kind, unit) = self.families.kind_and_unit(&sample.name);
-                let metric = self.batch.metric(self.origin, &sample.name, unit, kind);
-                self.previous.insert((sample.name, metric)).1
+                let bare = line.get(..sample.name.len()).filter(|_| sample.is_bare);
+                let metric = *self.metrics.entry(sample.name).or_insert_with_key(|name| {
+                    let (kind, unit) = self.families.kind_and_unit(name);
+                    self.batch.metric(self.origin, name, unit, kind)
+                });
+                self.previous = bare.map(|name| (name, metric));
+                metric
             }
         };
-        for (label, value) in &self.labels {
-            self.batch.label(label, value);
-        }
         self.batch.push(metric, Point::at(time, Value::Number(sample.value)));
         Ok(())
     }

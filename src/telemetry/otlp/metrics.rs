@@ -1,138 +1,181 @@
-use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
-use opentelemetry_proto::tonic::metrics::v1 as proto;
-use proto::metric::Data;
+//! Metrics and their data points. The numbers are those of the fields in `metrics.proto`.
 
-use super::{Builder, time};
-use crate::telemetry::{Batch, Bucket, Histogram, Kind, Malformed, Origin, Point, Value, exponential};
+use super::attributes::Builder;
+use super::histograms::Scratch;
+use super::time;
+use crate::telemetry::wire::{Field, each_field, each_inner};
+use crate::telemetry::{Batch, Histogram, Kind, Malformed, Origin, Point, Value};
 
-const STALE: u32 = proto::DataPointFlags::NoRecordedValueMask as u32;
+const STALE: u64 = 1;
 const USUAL_QUANTILES: [f64; 10] = [0.0, 0.25, 0.5, 0.75, 0.9, 0.95, 0.98, 0.99, 0.999, 1.0];
 const NO_TEMPORALITY: &str = "its aggregation temporality is neither delta nor cumulative";
 
-pub fn from_metrics(request: &ExportMetricsServiceRequest) -> Result<Batch, Malformed> {
-    let mut builder = Builder::new();
-    let mut buckets = Vec::new();
-    for resource in &request.resource_metrics {
-        let sender = builder.resource(resource.resource.as_ref(), "metrics");
-        for scope in &resource.scope_metrics {
-            let origin = builder.scope(sender, scope.scope.as_ref());
-            for metric in &scope.metrics {
-                add_metric(&mut builder, origin, metric, &mut buckets);
-            }
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Data {
+    Gauge,
+    Sum,
+    Histogram,
+    Exponential,
+    Summary,
+}
+
+pub fn decode(request: &[u8]) -> Result<Batch, Malformed> {
+    let mut scratch = Scratch::default();
+    Builder::read(request, "metrics", |builder, origin, scope| {
+        each_inner(scope, 2, |metric| add_metric(builder, origin, metric, &mut scratch))
+    })
+}
+
+fn add_metric<'a>(
+    builder: &mut Builder<'a>,
+    origin: Origin,
+    message: &'a [u8],
+    scratch: &mut Scratch,
+) -> Result<(), Malformed> {
+    let (mut name, mut unit, mut found) = ("", "", None);
+    each_field(message, |number, field| {
+        match number {
+            1 => name = field.text()?,
+            3 => unit = field.text()?,
+            5 => found = Some((Data::Gauge, field.bytes()?)),
+            7 => found = Some((Data::Sum, field.bytes()?)),
+            9 => found = Some((Data::Histogram, field.bytes()?)),
+            10 => found = Some((Data::Exponential, field.bytes()?)),
+            11 => found = Some((Data::Summary, field.bytes()?)),
+            _ => {}
         }
+        Ok(())
+    })?;
+    let Some((data, points)) = found else { return Ok(()) };
+    let kind = kind(data, points)?;
+    let metric = builder.batch.metric(origin, name, unit, kind.unwrap_or(Kind::Untyped));
+    each_inner(points, 1, |point| {
+        let (stamp, value) = match data {
+            Data::Gauge | Data::Sum => number(builder, point)?,
+            Data::Histogram => scratch.explicit(builder, point)?,
+            Data::Exponential => scratch.exponential(builder, point)?,
+            Data::Summary => summary_totals(builder, point)?,
+        };
+        builder.batch.push(metric, stamp.on(if kind.is_some() { value } else { Value::Invalid(NO_TEMPORALITY) }));
+        builder.batch.check_size()
+    })?;
+    if data == Data::Summary {
+        let metric = builder.batch.metric(origin, name, unit, Kind::Quantile);
+        each_inner(points, 1, |point| add_quantiles(builder, metric, point))?;
     }
-    builder.finish()
+    builder.batch.check_size()
 }
 
-/// Adds the data points of one metric. A macro, because OTLP's point types share fields but no trait.
-macro_rules! add_points {
-    ($builder:ident, $origin:ident, $metric:ident, $kind:expr, $points:expr, |$point:ident| $value:expr) => {{
-        let kind: Option<Kind> = $kind;
-        let header = $builder.batch.metric($origin, &$metric.name, &$metric.unit, kind.unwrap_or(Kind::Untyped));
-        for $point in $points {
-            let value = if kind.is_some() { $value } else { Value::Invalid(NO_TEMPORALITY) };
-            $builder.attributes(&$point.attributes);
-            $builder.batch.push(header, stamp($point.time_unix_nano, $point.start_time_unix_nano, $point.flags, value));
-        }
-    }};
-}
-
-fn add_metric(builder: &mut Builder, origin: Origin, metric: &proto::Metric, buckets: &mut Vec<Bucket>) {
-    match &metric.data {
-        Some(Data::Gauge(gauge)) => {
-            add_points!(builder, origin, metric, Some(Kind::Gauge), &gauge.data_points, |point| number(point));
-        }
-        Some(Data::Sum(sum)) => {
-            let kinds =
-                if sum.is_monotonic { [Kind::DeltaCounter, Kind::Counter] } else { [Kind::DeltaUpDown, Kind::UpDown] };
-            let kind = by_temporality(sum.aggregation_temporality, kinds);
-            add_points!(builder, origin, metric, kind, &sum.data_points, |point| number(point));
-        }
-        Some(Data::Histogram(histogram)) => {
-            let kind = by_temporality(histogram.aggregation_temporality, [Kind::DeltaHistogram, Kind::Histogram]);
-            add_points!(builder, origin, metric, kind, &histogram.data_points, |point| explicit(point, buckets));
-        }
-        Some(Data::ExponentialHistogram(histogram)) => {
-            let kind = by_temporality(histogram.aggregation_temporality, [Kind::DeltaHistogram, Kind::Histogram]);
-            add_points!(builder, origin, metric, kind, &histogram.data_points, |point| exponential(point, buckets));
-        }
-        Some(Data::Summary(summary)) => {
-            add_points!(builder, origin, metric, Some(Kind::Histogram), &summary.data_points, |point| {
-                Value::Histogram(Histogram { count: point.count as f64, sum: Some(point.sum), ..Histogram::default() })
-            });
-            add_quantiles(builder, origin, metric, summary);
-        }
-        None => {}
-    }
-}
-
-fn add_quantiles(builder: &mut Builder, origin: Origin, metric: &proto::Metric, summary: &proto::Summary) {
-    let header = builder.batch.metric(origin, &metric.name, &metric.unit, Kind::Quantile);
-    // A point without a timestamp has been refused once already, as its totals.
-    for point in summary.data_points.iter().filter(|point| point.time_unix_nano != 0) {
-        // A stale point need not say which quantiles it ends.
-        let usual = USUAL_QUANTILES
-            .iter()
-            .filter(|_| point.quantile_values.is_empty() && point.flags & STALE != 0)
-            .map(|&quantile| (quantile, 0.0));
-        for (quantile, value) in point.quantile_values.iter().map(|it| (it.quantile, it.value)).chain(usual) {
-            builder.attributes(&point.attributes);
-            builder.batch.label("quantile", &quantile.to_string());
-            builder.batch.push(header, stamp(point.time_unix_nano, 0, point.flags, Value::Number(value)));
-        }
-    }
-}
-
-fn by_temporality(temporality: i32, [delta, cumulative]: [Kind; 2]) -> Option<Kind> {
-    match proto::AggregationTemporality::try_from(temporality) {
-        Ok(proto::AggregationTemporality::Delta) => Some(delta),
-        Ok(proto::AggregationTemporality::Cumulative) => Some(cumulative),
-        _ => None,
-    }
-}
-
-fn stamp(end: u64, start: u64, flags: u32, value: Value<'_>) -> Point<'_> {
-    let Some(end) = time(end) else {
-        return Point::at(Default::default(), Value::Invalid("it has no timestamp"));
+fn kind(data: Data, message: &[u8]) -> Result<Option<Kind>, Malformed> {
+    let (mut temporality, mut is_monotonic) = (0, false);
+    each_field(message, |number, field| match (number, data) {
+        (2, Data::Sum | Data::Histogram | Data::Exponential) => field.integer().map(|code| temporality = code),
+        (3, Data::Sum) => field.integer().map(|flag| is_monotonic = flag != 0),
+        _ => Ok(()),
+    })?;
+    let [delta, cumulative] = match data {
+        Data::Gauge => return Ok(Some(Kind::Gauge)),
+        Data::Summary => return Ok(Some(Kind::Histogram)),
+        Data::Sum if is_monotonic => [Kind::DeltaCounter, Kind::Counter],
+        Data::Sum => [Kind::DeltaUpDown, Kind::UpDown],
+        Data::Histogram | Data::Exponential => [Kind::DeltaHistogram, Kind::Histogram],
     };
-    let stale = flags & STALE != 0;
-    Point { time: end, start: time(start), value: if stale { Value::Stale } else { value } }
+    Ok(match temporality {
+        1 => Some(delta),
+        2 => Some(cumulative),
+        _ => None,
+    })
 }
 
-fn number(point: &proto::NumberDataPoint) -> Value<'static> {
-    match point.value {
-        Some(proto::number_data_point::Value::AsDouble(value)) => Value::Number(value),
-        Some(proto::number_data_point::Value::AsInt(value)) => Value::Number(value as f64),
-        None => Value::Invalid("it has no value"),
+/// What every kind of data point has, besides its attributes.
+#[derive(Clone, Copy, Default)]
+pub struct Stamp {
+    start: u64,
+    end: u64,
+    is_stale: bool,
+}
+
+impl Stamp {
+    /// Attaches a point's attributes, and calls `other` with the fields of its own kind. Kinds
+    /// differ in the numbers of `attributes` and `flags`.
+    #[inline(always)]
+    pub fn read<'a>(
+        builder: &mut Builder<'a>,
+        point: &'a [u8],
+        (attributes, flags): (u64, u64),
+        mut other: impl FnMut(u64, Field<'a>) -> Result<(), Malformed>,
+    ) -> Result<Self, Malformed> {
+        let mut stamp = Self::default();
+        builder.begin_labels();
+        each_field(point, |number, field| match number {
+            2 => field.fixed().map(|nanos| stamp.start = nanos),
+            3 => field.fixed().map(|nanos| stamp.end = nanos),
+            _ if number == attributes => builder.attribute(field.bytes()?),
+            _ if number == flags => field.integer().map(|flags| stamp.is_stale = flags & STALE != 0),
+            _ => other(number, field),
+        })?;
+        Ok(stamp)
+    }
+
+    #[inline]
+    fn on(self, value: Value<'_>) -> Point<'_> {
+        match time(self.end) {
+            Some(end) => {
+                Point { time: end, start: time(self.start), value: if self.is_stale { Value::Stale } else { value } }
+            }
+            None => Point::at(Default::default(), Value::Invalid("it has no timestamp")),
+        }
     }
 }
 
-fn explicit<'a>(point: &proto::HistogramDataPoint, buckets: &'a mut Vec<Bucket>) -> Value<'a> {
-    let edges = &point.explicit_bounds;
-    let only_a_count = [point.count];
-    let counts = if point.bucket_counts.is_empty() { &only_a_count[..] } else { &point.bucket_counts };
-    if counts.len() != edges.len() + 1 {
-        return Value::Invalid("it must have one bucket more than it has bounds");
-    }
-    if !Bucket::are_edges(edges) {
-        return Value::Invalid("its bounds do not ascend");
-    }
-    buckets.clear();
-    buckets.extend(Bucket::between(edges, counts.iter().map(|&count| count as f64)));
-    // SDKs that record without a lock can export a count that is a little off the buckets' total.
-    let count = buckets.iter().map(|bucket| bucket.count).sum();
-    Value::Histogram(Histogram { count, sum: point.sum, min: point.min, max: point.max, buckets, exponential: false })
+fn number<'a>(builder: &mut Builder<'a>, point: &'a [u8]) -> Result<(Stamp, Value<'static>), Malformed> {
+    let mut value = None;
+    let stamp = Stamp::read(builder, point, (7, 8), |number, field| match number {
+        4 => field.double().map(|double| value = Some(double)),
+        6 => field.fixed().map(|integer| value = Some(integer.cast_signed() as f64)),
+        _ => Ok(()),
+    })?;
+    Ok((stamp, value.map_or(Value::Invalid("it has no value"), Value::Number)))
 }
 
-fn exponential<'a>(point: &proto::ExponentialHistogramDataPoint, buckets: &'a mut Vec<Bucket>) -> Value<'a> {
-    let [negative, positive] = [&point.negative, &point.positive].map(|side| {
-        // OTLP numbers a bucket by its lower edge.
-        side.iter()
-            .flat_map(|side| (i64::from(side.offset) + 1..).zip(side.bucket_counts.iter().map(|&count| count as f64)))
-    });
-    let zero = (point.zero_threshold, point.zero_count as f64);
-    match exponential::histogram(point.scale, negative, zero, positive, buckets) {
-        Ok(histogram) => Value::Histogram(Histogram { sum: point.sum, min: point.min, max: point.max, ..histogram }),
-        Err(why) => Value::Invalid(why),
+fn summary_totals<'a>(builder: &mut Builder<'a>, point: &'a [u8]) -> Result<(Stamp, Value<'static>), Malformed> {
+    let mut totals = Histogram { sum: Some(0.0), ..Histogram::default() };
+    let stamp = Stamp::read(builder, point, (7, 8), |number, field| match number {
+        4 => field.fixed().map(|count| totals.count = count as f64),
+        5 => field.double().map(|sum| totals.sum = Some(sum)),
+        _ => Ok(()),
+    })?;
+    Ok((stamp, Value::Histogram(totals)))
+}
+
+fn add_quantiles<'a>(
+    builder: &mut Builder<'a>,
+    metric: crate::telemetry::Metric,
+    point: &'a [u8],
+) -> Result<(), Malformed> {
+    let stamp = Stamp { start: 0, ..Stamp::read(builder, point, (7, 8), |_, _| Ok(()))? };
+    let (labels, before) = (builder.batch.take_labels(), builder.batch.len());
+    // A point without a timestamp has been refused once already, as its totals.
+    if stamp.end == 0 {
+        return Ok(());
     }
+    let add = |batch: &mut Batch, [quantile, value]: [f64; 2]| {
+        batch.attach_again(labels);
+        batch.label("quantile", &quantile.to_string());
+        batch.push(metric, stamp.on(Value::Number(value)));
+        batch.check_size()
+    };
+    each_inner(point, 6, |message| {
+        let mut pair = [0.0; 2];
+        each_field(message, |number, field| match number {
+            1 | 2 => field.double().map(|double| pair[number as usize - 1] = double),
+            _ => Ok(()),
+        })?;
+        add(&mut builder.batch, pair)
+    })?;
+    // A stale point need not say which quantiles it ends.
+    if stamp.is_stale && builder.batch.len() == before {
+        USUAL_QUANTILES.into_iter().try_for_each(|quantile| add(&mut builder.batch, [quantile, 0.0]))?;
+    }
+    Ok(())
 }

@@ -1,59 +1,112 @@
 //! Spans, as the raw-value metric `span_duration`.
 
-use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
-use opentelemetry_proto::tonic::trace::v1::Span;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{Builder, time};
-use crate::telemetry::{Batch, Event, Kind, Malformed, Point, Value};
+use super::attributes::Builder;
+use super::{Encoding, time};
+use crate::telemetry::batch::Label;
+use crate::telemetry::vocabulary::Vocabulary;
+use crate::telemetry::wire::{each_field, each_inner};
+use crate::telemetry::{Batch, Event, Kind, Malformed, NameId, Point, Value};
 
 const SPAN_KINDS: [&str; 6] = ["unspecified", "internal", "server", "client", "producer", "consumer"];
 const STATUSES: [&str; 3] = ["unset", "ok", "error"];
+/// OpenTracing has an attribute `span.kind` of its own.
+const TAKEN: [&str; 6] = ["span_name", "span_kind", "span_status", "span.name", "span.kind", "span.status"];
 const THRESHOLD_DIGITS: usize = 14;
 
-pub fn from_traces(request: &ExportTraceServiceRequest) -> Result<Batch, Malformed> {
-    let mut builder = Builder::new();
-    let word = |words: &[&'static str], code: i32| {
-        *usize::try_from(code).ok().and_then(|code| words.get(code)).unwrap_or(&words[0])
-    };
-    for resource in &request.resource_spans {
-        // Spans are no report of the resource's metrics, so they have a sender of their own.
-        let sender = builder.resource(resource.resource.as_ref(), "traces");
-        for scope in &resource.scope_spans {
-            let origin = builder.scope(sender, scope.scope.as_ref());
-            let metric = builder.batch.metric(origin, "span_duration", "s", Kind::Measurements);
-            for span in &scope.spans {
-                // OpenTracing has an attribute `span.kind` of its own.
-                let is_taken = |key: &str| {
-                    matches!(
-                        key.strip_prefix("span").and_then(|rest| rest.strip_prefix(['.', '_'])),
-                        Some("name" | "kind" | "status")
-                    )
-                };
-                builder.attributes(span.attributes.iter().filter(|attribute| !is_taken(&attribute.key)));
-                builder.batch.label("span_name", &span.name);
-                builder.batch.label("span_kind", word(&SPAN_KINDS, span.kind));
-                builder
-                    .batch
-                    .label("span_status", word(&STATUSES, span.status.as_ref().map_or(0, |status| status.code)));
-                builder.batch.push(metric, duration(span));
-            }
-        }
-    }
-    builder.finish()
+/// The fields of a span that are read, but for its attributes.
+#[derive(Default)]
+struct Span<'a> {
+    trace_id: &'a [u8],
+    id: &'a [u8],
+    trace_state: &'a str,
+    name: &'a str,
+    kind: u64,
+    start: u64,
+    end: u64,
+    status: u64,
 }
 
-fn duration(span: &Span) -> Point<'static> {
-    let Some((start, end)) =
-        time(span.start_time_unix_nano).zip(time(span.end_time_unix_nano)).filter(|(start, end)| start <= end)
-    else {
-        return Point::at(Default::default(), Value::Invalid("a span needs a start, and an end that is not before it"));
-    };
-    let has_id = span.span_id.iter().any(|byte| *byte != 0);
-    let id = has_id.then(|| xxh3_64_with_seed(&span.span_id, xxh3_64(&span.trace_id)));
-    // One division rounds once, so 500 ms is exactly the float that `0.5` reads as.
-    let value = end.since(start).as_nanos() as f64 / 1e9;
-    Point::at(end, Value::Event(Event { value, weight: weight(&span.trace_state).unwrap_or(1.0), id }))
+/// `encoding` is what the request was sent in, before it was made protobuf.
+pub fn decode(request: &[u8], encoding: Encoding) -> Result<Batch, Malformed> {
+    let (taken, mut own_labels) = (TAKEN.map(NameId::of), Vocabulary::default());
+    // Spans are no report of the resource's metrics, so they have a sender of their own.
+    Builder::read(request, "traces", |builder, origin, scope| {
+        let metric = builder.batch.metric(origin, "span_duration", "s", Kind::Measurements);
+        each_inner(scope, 2, |message| {
+            let span = Span::read(message, builder, &taken)?;
+            let (kind, status) = (word(&SPAN_KINDS, span.kind), word(&STATUSES, span.status));
+            own_labels.begin_series();
+            for sent @ (name, value) in [("span_name", span.name), ("span_kind", kind), ("span_status", status)] {
+                let spell = |batch: &mut Batch| Ok::<Label, Malformed>(batch.spell(name, value));
+                let label = own_labels.label(sent, &mut builder.batch, spell)?;
+                builder.batch.attach(label);
+            }
+            builder.batch.push(metric, span.duration(encoding));
+            builder.batch.check_size()
+        })
+    })
+}
+
+fn word(words: &[&'static str], code: u64) -> &'static str {
+    usize::try_from(code).ok().and_then(|code| words.get(code)).unwrap_or(&words[0])
+}
+
+impl<'a> Span<'a> {
+    /// Attaches its attributes, but for those whose names are `taken`.
+    fn read(message: &'a [u8], builder: &mut Builder<'a>, taken: &[NameId]) -> Result<Self, Malformed> {
+        let mut span = Self::default();
+        builder.begin_labels();
+        each_field(message, |number, field| {
+            match number {
+                1 => span.trace_id = field.bytes()?,
+                2 => span.id = field.bytes()?,
+                3 => span.trace_state = field.text()?,
+                5 => span.name = field.text()?,
+                6 => span.kind = field.integer()?,
+                7 => span.start = field.fixed()?,
+                8 => span.end = field.fixed()?,
+                9 => match builder.label(field.bytes()?)? {
+                    label if taken.contains(&builder.batch.name_id(label)) => {}
+                    label => builder.batch.attach(label),
+                },
+                15 => each_field(field.bytes()?, |number, field| match number {
+                    3 => field.integer().map(|code| span.status = code),
+                    _ => Ok(()),
+                })?,
+                _ => {}
+            }
+            Ok(())
+        })?;
+        Ok(span)
+    }
+
+    fn duration(&self, encoding: Encoding) -> Point<'static> {
+        let Some((start, end)) = time(self.start).zip(time(self.end)).filter(|(start, end)| start <= end) else {
+            return Point::at(
+                Default::default(),
+                Value::Invalid("a span needs a start, and an end that is not before it"),
+            );
+        };
+        let id = match encoding {
+            Encoding::Protobuf => digest(self.trace_id, self.id),
+            Encoding::Json => digest(&as_hex(self.trace_id), &as_hex(self.id)),
+        };
+        // One division rounds once, so 500 ms is exactly the float that `0.5` reads as.
+        let value = end.nanos().abs_diff(start.nanos()) as f64 / 1e9;
+        Point::at(end, Value::Event(Event { value, weight: weight(self.trace_state).unwrap_or(1.0), id }))
+    }
+}
+
+fn digest(trace_id: &[u8], span_id: &[u8]) -> Option<u64> {
+    span_id.iter().any(|byte| *byte != 0).then(|| xxh3_64_with_seed(span_id, xxh3_64(trace_id)))
+}
+
+/// OTLP writes ids in hex, which protobuf's JSON mapping has read as base64.
+fn as_hex(id: &[u8]) -> Vec<u8> {
+    hex::decode(BASE64_STANDARD.encode(id)).unwrap_or_else(|_| id.to_vec())
 }
 
 /// How many spans a sampled one stands for, from the rejection threshold in `ot=th:c`.

@@ -14,22 +14,30 @@ pub fn start(millis: i64) -> Option<Time> {
     (millis != 0).then(|| Time::from_millis(millis))
 }
 
+#[inline(always)]
 pub fn sample(message: &[u8]) -> Result<Point<'static>, Malformed> {
-    let mut point = Point::at(Time::default(), Value::Number(0.0));
-    each_field(message, |number, field| {
-        match number {
-            1 => {
-                point.value = Some(field.double()?)
-                    .filter(|value| value.to_bits() != STALE_MARKER)
-                    .map_or(Value::Stale, Value::Number)
-            }
-            2 => point.time = Time::from_millis(field.integer()?.cast_signed()),
-            3 => point.start = start(field.integer()?.cast_signed()),
-            _ => {}
-        }
-        Ok(())
+    let (mut bits, mut millis, mut start_millis) = (0, 0, 0);
+    each_field(message, |number, field| match number {
+        1 => field.fixed().map(|sent| bits = sent),
+        2 => field.integer().map(|sent| millis = sent.cast_signed()),
+        3 => field.integer().map(|sent| start_millis = sent.cast_signed()),
+        _ => Ok(()),
     })?;
-    Ok(point)
+    let value = if bits == STALE_MARKER { Value::Stale } else { Value::Number(f64::from_bits(bits)) };
+    Ok(Point { time: Time::from_millis(millis), start: start(start_millis), value })
+}
+
+/// If `fields` is one sample with a value and then a timestamp: the value, and the timestamp's bytes.
+#[inline(always)]
+pub fn value_and_stamp(fields: &[u8]) -> Option<(f64, &[u8])> {
+    // The keys of the field `samples`, and of a sample's `value`. A zero is left out.
+    let [0x12, length, sample @ ..] = fields else { return None };
+    let (value, stamp) = match sample {
+        [0x09, rest @ ..] => rest.split_first_chunk().map(|(bytes, stamp)| (f64::from_le_bytes(*bytes), stamp))?,
+        stamp => (0.0, stamp),
+    };
+    // A timestamp takes seven bytes, which leaves no room for a second value.
+    (usize::from(*length) == sample.len() && stamp.len() <= 7).then_some((value, stamp))
 }
 
 #[derive(Message)]

@@ -5,7 +5,7 @@ pub mod wire;
 mod workspace;
 
 pub use http::{MockServer, Seen};
-pub use points::{Pt, counter, delta, gauge, histogram, request};
+pub use points::{Pt, batch, counter, delta, gauge, histogram, request};
 pub use sim::Sim;
 pub use workspace::{Running, Workspace, eventually};
 

@@ -4,8 +4,10 @@ use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequ
 use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value};
 use opentelemetry_proto::tonic::metrics::v1::{self as proto, metric::Data};
 use opentelemetry_proto::tonic::resource::v1::Resource;
+use prost::Message;
 
-use homeostat::telemetry::Time;
+use homeostat::telemetry::otlp::{self, Encoding};
+use homeostat::telemetry::{Batch, Time};
 
 use super::{KEY, at};
 
@@ -145,4 +147,8 @@ pub fn request(points: impl IntoIterator<Item = Pt>, now: Time) -> ExportMetrics
         }
     };
     ExportMetricsServiceRequest { resource_metrics: points.into_iter().map(wrap).collect() }
+}
+
+pub fn batch(points: impl IntoIterator<Item = Pt>, now: Time) -> Batch {
+    otlp::decode_metrics(&request(points, now).encode_to_vec(), Encoding::Protobuf).unwrap()
 }

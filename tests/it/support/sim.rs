@@ -2,10 +2,10 @@
 
 use homeostat::engine::{Counts, Diagnosis, Engine, MetricStatus, News, Outcome, Settings, State};
 use homeostat::telemetry::exposition::{self, Format, Timing};
-use homeostat::telemetry::{Batch, Protocol, Replaced, Time, otlp};
+use homeostat::telemetry::{Batch, Protocol, Replaced, Time};
 
 use super::wire::{Msg, write_request};
-use super::{EPOCH, KEY, Pt, at, compile, file, metric, request};
+use super::{EPOCH, KEY, Pt, at, batch, compile, file, metric};
 use homeostat::telemetry::remote_write::{self, Version};
 
 pub struct Sim {
@@ -63,7 +63,7 @@ impl Sim {
 
     /// Runs to `second`, where the points arrive just before the evaluation.
     pub fn send(&mut self, second: u32, points: impl IntoIterator<Item = Pt>) -> &mut Self {
-        self.deliver(second, &otlp::from_metrics(&request(points, at(second.into()))).unwrap())
+        self.deliver(second, &batch(points, at(second.into())))
     }
 
     /// Sends at each of `seconds`.

@@ -1,0 +1,58 @@
+//! The objectives that want one metric name. Thousands may, so a series is tried only on those
+//! whose tag or label it has.
+
+use hashbrown::HashMap;
+
+use crate::objective::{Model, Objective};
+use crate::telemetry::{Series, SeriesId};
+
+/// Lists of indexes into the plan, each ascending.
+#[derive(Default)]
+pub struct Takers {
+    by_tag: HashMap<String, Vec<usize>>,
+    /// Under the digest of one label that their selector insists on.
+    by_label: HashMap<SeriesId, Vec<usize>>,
+    /// All of `by_label`.
+    selective: Vec<usize>,
+    /// Those that must see every series.
+    others: Vec<usize>,
+}
+
+impl Takers {
+    pub fn add(&mut self, index: usize, model: &Model, objective: &Objective) {
+        let source = &objective.source;
+        let required = source.selector.iter().flat_map(|selector| selector.required_labels());
+        let digests = required.map(|(label, value)| SeriesId::default().with(label, value));
+        let rarest = digests.min_by_key(|digest| self.by_label.get(digest).map_or(0, Vec::len));
+        match (rarest, &source.selector) {
+            _ if source.marks_another_metric() => self.others.push(index),
+            (Some(digest), _) => {
+                self.by_label.entry(digest).or_default().push(index);
+                self.selective.push(index);
+            }
+            (None, Some(_)) => self.others.push(index),
+            (None, None) => model.keys().for_each(|key| self.by_tag.entry_ref(key.as_str()).or_default().push(index)),
+        }
+    }
+
+    /// Whether one of them might take a series with these tags, in upper case.
+    pub fn may_take(&self, tags: &[String]) -> bool {
+        !self.selective.is_empty() || !self.others.is_empty() || tags.iter().any(|tag| self.by_tag.contains_key(tag))
+    }
+
+    /// Those that might take this series, ascending.
+    pub fn candidates(&self, series: &Series) -> Vec<usize> {
+        let tagged = series.tags.iter().filter_map(|tag| self.by_tag.get(tag));
+        let labels = series.labels.iter().filter(|_| !self.by_label.is_empty());
+        let labelled = labels.filter_map(|(label, value)| self.by_label.get(&SeriesId::default().with(label, value)));
+        let mut found: Vec<_> = tagged.chain(labelled).flatten().chain(&self.others).copied().collect();
+        found.sort_unstable();
+        found.dedup();
+        found
+    }
+
+    /// Those that a series may fail by one label without being a candidate.
+    pub fn selective(&self) -> &[usize] {
+        &self.selective
+    }
+}

@@ -1,0 +1,281 @@
+//! The decoded samples of one request, in a few flat buffers.
+
+mod labels;
+mod view;
+
+use std::ops::Range;
+
+pub use labels::{Label, LabelSet};
+pub use view::Sample;
+
+use super::{Bucket, Event, Family, Histogram, Kind, Malformed, Point, Protocol, SenderId, SeriesId, Time, Value};
+use labels::Spelling;
+
+/// A small body can name one large label many times, so its decoded size has a limit of its own.
+const MAX_DECODED_BYTES: usize = 160 << 20;
+
+/// A whole request is decoded before any of it is used, so a malformed one changes nothing and no
+/// lock is held while decoding.
+#[derive(Debug)]
+pub struct Batch {
+    protocol: Protocol,
+    text: String,
+    /// Of each label. A decoder spells one once, and attaches it to many series.
+    spellings: Vec<Spelling>,
+    attached: Vec<Label>,
+    /// The labels of the next origin or series.
+    pending: LabelSet,
+    headers: Vec<Header>,
+    rows: Vec<Row>,
+    /// Each without its buckets, and where those are.
+    histograms: Vec<(Histogram<'static>, Slice)>,
+    buckets: Vec<Bucket>,
+    /// Edges and running counts.
+    later_buckets: Vec<(f64, f64)>,
+    /// What all this takes, if each series' labels are spelled out.
+    bytes: usize,
+    /// Types and units that hold for later requests too.
+    pub declarations: Vec<(String, Family)>,
+    /// The sender whose earlier gauges this batch replaces.
+    pub replaces: Option<(SenderId, Replaced)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Replaced {
+    All,
+    /// Those with a name that the batch has.
+    SameNames,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Slice(usize, usize);
+
+impl Slice {
+    fn range(self) -> Range<usize> {
+        self.0..self.1
+    }
+}
+
+/// The labels that many series share: a resource and scope, a scrape target, or a push's path.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Origin {
+    digest: SeriesId,
+    tags: SeriesId,
+    /// `None` where each series names its own sender, by `job` and `instance`.
+    sender: Option<SenderId>,
+    labels: [Slice; 2],
+    has_edge: bool,
+}
+
+/// A name, unit and kind from one origin.
+#[derive(Clone, Copy, Debug)]
+pub struct Metric(usize);
+
+#[derive(Debug)]
+struct Header {
+    origin: Origin,
+    /// Of the name, and in OTLP of the unit and kind.
+    digest: SeriesId,
+    name: Slice,
+    unit: Slice,
+    kind: Kind,
+    /// Whether its series are the `_bucket` lines of histograms.
+    is_buckets: bool,
+    /// A scraper writes `up` and `scrape_*` for a failed scrape too.
+    is_up: bool,
+    is_scrapers: bool,
+}
+
+#[derive(Debug)]
+struct Row {
+    metric: Metric,
+    labels: LabelSet,
+    time: Time,
+    start: Option<Time>,
+    value: Kept,
+    later_buckets: Slice,
+}
+
+/// A `Value` in less room.
+#[derive(Clone, Copy, Debug)]
+enum Kept {
+    Number(f64),
+    Histogram(usize),
+    Event(Event),
+    Stale,
+    Invalid(&'static str),
+}
+
+impl Batch {
+    pub fn new(protocol: Protocol) -> Self {
+        Self {
+            protocol,
+            text: String::new(),
+            spellings: Vec::new(),
+            attached: Vec::new(),
+            pending: LabelSet::default(),
+            headers: Vec::new(),
+            rows: Vec::new(),
+            histograms: Vec::new(),
+            buckets: Vec::new(),
+            later_buckets: Vec::new(),
+            bytes: 0,
+            declarations: Vec::new(),
+            replaces: None,
+        }
+    }
+
+    pub fn protocol(&self) -> Protocol {
+        self.protocol
+    }
+
+    /// How many samples were sent. Some may be the `later_buckets` of others.
+    pub fn len(&self) -> usize {
+        self.rows.len() + self.later_buckets.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// How many of its points are whole histograms.
+    pub fn histograms(&self) -> usize {
+        let has_any = self.headers.iter().any(|header| header.kind.is_histogram());
+        if has_any { self.samples().filter(|sample| sample.kind().is_histogram()).count() } else { 0 }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.headers.iter().map(|header| &self.text[header.name.range()])
+    }
+
+    pub fn samples(&self) -> impl Iterator<Item = Sample<'_>> {
+        self.rows.iter().map(|row| Sample::new(self, row))
+    }
+
+    pub fn sample(&self, index: usize) -> Option<Sample<'_>> {
+        self.rows.get(index).map(|row| Sample::new(self, row))
+    }
+
+    /// Makes a sender of the labels added so far. `channel` tells apart senders with equal labels.
+    pub fn sender(&mut self, channel: &str) -> Origin {
+        let origin = self.scope(Origin::default());
+        let digest = origin.digest.with("", channel);
+        Origin { digest, sender: Some(SenderId(digest)), labels: [origin.labels[1], Slice::default()], ..origin }
+    }
+
+    /// Says that this batch replaces what the sender of `origin` sent before.
+    pub fn replace(&mut self, origin: Origin, replaced: Replaced) {
+        self.replaces = origin.sender.map(|sender| (sender, replaced));
+    }
+
+    /// Narrows `origin` by the labels added so far.
+    pub fn scope(&mut self, origin: Origin) -> Origin {
+        let labels = self.take_labels();
+        Origin {
+            digest: origin.digest.and(labels.digest),
+            tags: origin.tags.and(self.tags_digest(labels)),
+            sender: origin.sender,
+            labels: [origin.labels[0], labels.attached],
+            has_edge: origin.has_edge || self.pairs(labels.attached).any(|(name, _)| name == "le"),
+        }
+    }
+
+    pub fn metric(&mut self, origin: Origin, name: &str, unit: &str, kind: Kind) -> Metric {
+        let (name, unit) = if self.is_overfull() { ("", "") } else { (name, unit) };
+        let mut digest = SeriesId::default().with("__name__", name).with_code(self.protocol as u8);
+        if self.protocol == Protocol::Otlp {
+            // OTLP lets instruments of another type or unit share a name.
+            digest = digest.with("__unit__", unit).with_code(0x40 + kind as u8);
+        }
+        let header = Header {
+            origin,
+            digest,
+            name: self.keep(name),
+            unit: self.keep(unit),
+            kind,
+            is_buckets: name.ends_with("_bucket") && matches!(kind, Kind::Part | Kind::Untyped) && !origin.has_edge,
+            is_up: name == "up",
+            is_scrapers: name.starts_with("scrape_"),
+        };
+        self.bytes += size_of::<Header>();
+        self.headers.push(header);
+        Metric(self.headers.len() - 1)
+    }
+
+    /// Adds a point to the series that `metric` and the labels added so far describe.
+    #[inline]
+    pub fn push(&mut self, metric: Metric, point: Point<'_>) {
+        let labels = self.take_labels();
+        self.push_to(metric, labels, point);
+    }
+
+    #[inline(always)]
+    pub(super) fn push_to(&mut self, metric: Metric, labels: LabelSet, Point { time, start, value }: Point<'_>) {
+        if self.is_overfull() {
+            return;
+        }
+        let value = match value {
+            Value::Number(number) => Kept::Number(number),
+            Value::Histogram(histogram) => self.keep_histogram(&histogram),
+            Value::Event(event) => Kept::Event(event),
+            Value::Stale => Kept::Stale,
+            Value::Invalid(why) => Kept::Invalid(why),
+        };
+        self.bytes += size_of::<Row>();
+        let later_buckets = Slice(self.later_buckets.len(), self.later_buckets.len());
+        self.rows.push(Row { metric, labels, time, start, value, later_buckets });
+    }
+
+    /// Adds a sample that differs from the last one only in its `le` and its value, if both are
+    /// sound buckets. Returns whether it did.
+    #[inline(always)]
+    pub(super) fn add_bucket(&mut self, le: Label, count: f64) -> bool {
+        let (Some(edge), Some(row)) = (self.edge(le), self.rows.last_mut()) else { return false };
+        let is_sound = self.headers[row.metric.0].is_buckets
+            && matches!(row.value, Kept::Number(_))
+            && (0.0..f64::INFINITY).contains(&count);
+        if is_sound {
+            self.later_buckets.push((edge, count));
+            row.later_buckets.1 += 1;
+            self.bytes += size_of::<(f64, f64)>();
+        }
+        is_sound
+    }
+
+    fn keep_histogram(&mut self, histogram: &Histogram<'_>) -> Kept {
+        let buckets = Slice(self.buckets.len(), self.buckets.len() + histogram.buckets.len());
+        self.buckets.extend_from_slice(histogram.buckets);
+        self.histograms.push((Histogram { buckets: &[], ..*histogram }, buckets));
+        self.bytes += size_of_val(histogram.buckets) + size_of::<(Histogram<'_>, Slice)>();
+        Kept::Histogram(self.histograms.len() - 1)
+    }
+
+    pub(super) fn declare(&mut self, name: String, family: Family) {
+        self.bytes += name.len() + family.unit.len() + size_of::<(String, Family)>();
+        self.declarations.push((name, family));
+    }
+
+    /// An overfull batch takes nothing more. A recording is its user's own file, and has no limit.
+    #[inline]
+    fn is_overfull(&self) -> bool {
+        self.bytes > MAX_DECODED_BYTES && self.protocol != Protocol::Recording
+    }
+
+    #[inline]
+    pub(super) fn check_size(&self) -> Result<(), Malformed> {
+        if self.is_overfull() { Err(Malformed::too_much(MAX_DECODED_BYTES)) } else { Ok(()) }
+    }
+
+    pub(super) fn set_start(&mut self, index: usize, start: Time) {
+        if let Some(row) = self.rows.get_mut(index) {
+            row.start = Some(start);
+        }
+    }
+
+    fn keep(&mut self, text: &str) -> Slice {
+        let start = self.text.len();
+        self.text.push_str(text);
+        self.bytes += text.len();
+        Slice(start, self.text.len())
+    }
+}

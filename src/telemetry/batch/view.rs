@@ -1,0 +1,166 @@
+//! What the engine asks of a sample.
+
+use super::{Batch, Header, Kept, Label, Row, Slice};
+use crate::telemetry::series::TAG_LABELS;
+use crate::telemetry::{
+    Declarations, Histogram, Kind, NameId, Point, Protocol, SenderId, Series, SeriesId, Time, Value,
+};
+
+/// One point of one series, borrowed from its batch.
+#[derive(Clone, Copy)]
+pub struct Sample<'a> {
+    batch: &'a Batch,
+    header: &'a Header,
+    row: &'a Row,
+}
+
+impl<'a> Sample<'a> {
+    #[inline]
+    pub(super) fn new(batch: &'a Batch, row: &'a Row) -> Self {
+        Self { batch, header: &batch.headers[row.metric.0], row }
+    }
+
+    #[inline]
+    pub fn id(self) -> SeriesId {
+        self.header.origin.digest.and(self.header.digest).and(self.row.labels.digest)
+    }
+
+    /// For a `_bucket` line: an id that all buckets of its histogram share, and its own edge.
+    #[inline]
+    pub fn bucket(self) -> Option<(SeriesId, f64)> {
+        let le = self.edge_label()?;
+        Some((self.id().without(self.batch.spelling(le).digest).and(SeriesId::ANY_EDGE), self.batch.edge(le)?))
+    }
+
+    /// The samples after this `_bucket` line that differ from it only in their edges and counts.
+    #[inline]
+    pub fn later_buckets(self) -> &'a [(f64, f64)] {
+        &self.batch.later_buckets[self.row.later_buckets.range()]
+    }
+
+    #[inline]
+    fn edge_label(self) -> Option<Label> {
+        self.row.labels.edge.filter(|_| self.header.is_buckets)
+    }
+
+    /// The same for all series with this name and these requirement tags.
+    #[inline]
+    pub fn family_id(self) -> SeriesId {
+        self.header.origin.tags.and(self.header.digest).and(self.batch.tags_digest(self.row.labels))
+    }
+
+    /// The same for all series with this name and unit that agree in the labels that matter, but for
+    /// a bucket's edge. `matters` gets a label's name as an id, and as sent.
+    pub fn gist(self, mut matters: impl FnMut(NameId, &dyn Fn() -> &'a str) -> bool) -> SeriesId {
+        let (batch, edge) = (self.batch, self.edge_label());
+        let of_level = |outer: SeriesId, level| {
+            let kept = batch.each(level).filter(|label| Some(*label) != edge);
+            let kept = kept.filter(|label| matters(batch.name_id(*label), &|| batch.pair(*label).0));
+            kept.fold(outer.nested(), |digest, label| digest.and(batch.spelling(label).digest))
+        };
+        let start = edge.map_or(self.header.digest, |_| self.header.digest.and(SeriesId::ANY_EDGE));
+        let gist = self.levels().into_iter().fold(start, of_level);
+        if self.batch.protocol == Protocol::Otlp || self.unit().is_empty() {
+            gist
+        } else {
+            gist.with("__unit__", self.unit())
+        }
+    }
+
+    /// Of the resource, the scope and the point.
+    fn levels(self) -> [Slice; 3] {
+        let [resource, scope] = self.header.origin.labels;
+        [resource, scope, self.row.labels.attached]
+    }
+
+    fn all_labels(self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.levels().into_iter().flat_map(|level| self.batch.pairs(level))
+    }
+
+    /// About what `describe` would take.
+    pub fn spelled_bytes(self) -> usize {
+        let labels = self.all_labels().map(|(name, value)| name.len() + value.len() + size_of::<[String; 2]>());
+        labels.sum::<usize>() + self.name().len() + self.unit().len()
+    }
+
+    /// The values of its `requirement` and `req` labels.
+    pub fn tags(self) -> impl Iterator<Item = &'a str> {
+        self.all_labels().filter(|(label, _)| TAG_LABELS.contains(label)).map(|(_, value)| value)
+    }
+
+    #[inline]
+    pub fn sender(self) -> SenderId {
+        self.header.origin.sender.unwrap_or_else(|| self.batch.sender_named_by(self.row.labels))
+    }
+
+    pub fn name(self) -> &'a str {
+        &self.batch.text[self.header.name.range()]
+    }
+
+    fn unit(self) -> &'a str {
+        &self.batch.text[self.header.unit.range()]
+    }
+
+    #[inline]
+    pub fn kind(self) -> Kind {
+        self.header.kind
+    }
+
+    #[inline]
+    pub fn time(self) -> Time {
+        self.row.time
+    }
+
+    #[inline]
+    pub fn is_stale(self) -> bool {
+        matches!(self.row.value, Kept::Stale)
+    }
+
+    /// Which of its protocol's rules it breaks.
+    #[inline]
+    pub fn fault(self) -> Option<&'static str> {
+        if let Kept::Invalid(why) = self.row.value { Some(why) } else { None }
+    }
+
+    #[inline(always)]
+    pub fn point(self) -> Point<'a> {
+        let value = match self.row.value {
+            Kept::Number(number) => Value::Number(number),
+            Kept::Histogram(index) => {
+                let (histogram, buckets) = &self.batch.histograms[index];
+                Value::Histogram(Histogram { buckets: &self.batch.buckets[buckets.range()], ..*histogram })
+            }
+            Kept::Event(event) => Value::Event(event),
+            Kept::Stale => Value::Stale,
+            Kept::Invalid(why) => Value::Invalid(why),
+        };
+        Point { time: self.row.time, start: self.row.start, value }
+    }
+
+    /// The point's own labels, as sent.
+    pub fn labels(self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.batch.pairs(self.row.labels.attached)
+    }
+
+    /// Whether this sample shows that its sender was heard.
+    #[inline]
+    pub fn is_report(self) -> bool {
+        match self.row.value {
+            Kept::Stale | Kept::Invalid(_) => false,
+            Kept::Number(up) if self.header.is_up => up != 0.0,
+            _ => !self.header.is_scrapers,
+        }
+    }
+
+    /// Spells the series out. This allocates, so it is for a series' first sample only.
+    /// `declared` is what remote write has said of types and units in other requests.
+    pub fn describe(self, declared: &Declarations) -> Series {
+        let protocol = self.batch.protocol;
+        let kind_and_unit = match (self.kind(), self.unit()) {
+            (Kind::Untyped, "") if protocol == Protocol::RemoteWrite => declared.kind_and_unit(self.name()),
+            (kind, "") if protocol == Protocol::RemoteWrite => (kind, declared.kind_and_unit(self.name()).1),
+            own => own,
+        };
+        Series::new(self.name(), kind_and_unit, protocol, self.levels().map(|level| self.batch.pairs(level).collect()))
+    }
+}

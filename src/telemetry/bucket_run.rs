@@ -1,0 +1,54 @@
+//! The `_bucket` lines of a histogram come in a row and differ only in `le`. They are most of what
+//! Prometheus sends, so all but the first are recognised by their bytes, without being read.
+
+use super::Batch;
+use super::batch::Label;
+
+#[derive(Default)]
+pub struct BucketRun<'a> {
+    /// The last line's bytes before and after its `le`, up to its value, and that `le`.
+    last: Option<(&'a [u8], Label, &'a [u8])>,
+    /// By an `le`'s index: the one that last came after it.
+    successors: Vec<Option<Edge<'a>>>,
+}
+
+#[derive(Clone, Copy)]
+struct Edge<'a> {
+    sent: &'a [u8],
+    label: Label,
+}
+
+/// Where a series' `le` label lies in its bytes.
+pub struct Place {
+    pub label: Label,
+    pub bytes: std::ops::Range<usize>,
+}
+
+impl<'a> BucketRun<'a> {
+    /// Notes a line that was read in full. `series` is its bytes up to its value.
+    #[inline]
+    pub fn note(&mut self, series: &'a [u8], edge: Option<Place>) {
+        let before = self.last.take();
+        let Some(Place { label, bytes }) = edge else { return };
+        if let Some((_, before, _)) = before {
+            self.successors.resize(self.successors.len().max(before.index() + 1), None);
+            self.successors[before.index()] = Some(Edge { sent: &series[bytes.clone()], label });
+        }
+        self.last = Some((&series[..bytes.start], label, &series[bytes.end..]));
+    }
+
+    /// If `line` is the bucket that is expected next, adds it to the last sample. `read` gets the
+    /// bytes after its labels, and returns its count if it has the last sample's time.
+    #[inline(always)]
+    pub fn take(
+        &mut self,
+        line: &'a [u8],
+        batch: &mut Batch,
+        read: impl FnOnce(&'a [u8]) -> Option<f64>,
+    ) -> Option<()> {
+        let (head, last, tail) = self.last.as_mut()?;
+        let edge = (*self.successors.get(last.index())?)?;
+        let count = read(line.strip_prefix(*head)?.strip_prefix(edge.sent)?.strip_prefix(*tail)?)?;
+        batch.add_bucket(edge.label, count).then(|| *last = edge.label)
+    }
+}

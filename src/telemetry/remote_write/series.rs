@@ -1,0 +1,258 @@
+//! One `TimeSeries` after another, in either version.
+
+use hashbrown::HashMap;
+use prost::Message;
+
+use super::family_type;
+use super::points::{self, WireHistogram};
+use crate::telemetry::batch::Label;
+use crate::telemetry::bucket_run::{BucketRun, Place};
+use crate::telemetry::vocabulary::Vocabulary;
+use crate::telemetry::wire::{self, Field, each_field};
+use crate::telemetry::{Batch, Bucket, FamilyType, Kind, Malformed, Metric, Origin, Point, Time, Value};
+
+const MAX_LABELS: usize = 256;
+const TOO_MANY_LABELS: &str = "it has more than 256 labels";
+const BAD_NAME: &str = "a label's name is empty or repeated";
+
+#[derive(Default)]
+pub struct Reader<'a> {
+    /// Version 1 sends a label as a message, and version 2 as two places in `symbols`.
+    messages: Vocabulary<&'a [u8]>,
+    references: Vocabulary<[u64; 2]>,
+    run: BucketRun<'a>,
+    /// The bytes of the last sample that follow its value.
+    stamp: &'a [u8],
+    pub symbols: Vec<&'a [u8]>,
+    metrics: HashMap<Heading<'a>, Metric>,
+    last_metric: Option<(Heading<'a>, Metric)>,
+    samples: Vec<&'a [u8]>,
+    histograms: Vec<&'a [u8]>,
+    buckets: Vec<Bucket>,
+}
+
+/// What a series says of its metric.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct Heading<'a> {
+    name: Option<Label>,
+    declared_type: FamilyType,
+    unit: Option<&'a str>,
+    /// The kind of a native histogram.
+    native: Option<Kind>,
+}
+
+/// What is known of the series that is being read, but for its labels and points.
+#[derive(Default)]
+struct Series<'a> {
+    heading: Heading<'a>,
+    created: Option<Time>,
+    fault: Option<&'static str>,
+}
+
+/// Why a label can't be used. Broken protobuf refuses the request, and the rest only the series.
+enum Unusable {
+    Request(Malformed),
+    Series(&'static str),
+}
+
+impl Series<'_> {
+    fn usable(&mut self, label: Result<Label, Unusable>) -> Result<Option<Label>, Malformed> {
+        match label {
+            Ok(label) => return Ok(Some(label)),
+            Err(Unusable::Series(why)) => self.fault = Some(why),
+            Err(Unusable::Request(malformed)) => return Err(malformed),
+        }
+        Ok(None)
+    }
+
+    #[inline(always)]
+    fn take(&mut self, label: Label, batch: &mut Batch) {
+        if batch.is_metric_name(label) { self.heading.name = Some(label) } else { batch.attach(label) }
+    }
+}
+
+impl<'a> Reader<'a> {
+    #[inline(always)]
+    pub fn read_v1(&mut self, message: &'a [u8], batch: &mut Batch) -> Result<(), Malformed> {
+        match self.run.take(message, batch, |rest| {
+            points::value_and_stamp(rest).filter(|(_, stamp)| *stamp == self.stamp).map(|(value, _)| value)
+        }) {
+            Some(()) => batch.check_size(),
+            None => self.read_v1_in_full(wire::check_count(message)?, batch),
+        }
+    }
+
+    fn read_v1_in_full(&mut self, message: &'a [u8], batch: &mut Batch) -> Result<(), Malformed> {
+        let (mut series, mut rest, mut edge, mut labels_end) = (Series::default(), message, None, 0);
+        self.messages.begin_series();
+        while !rest.is_empty() {
+            let start = message.len() - rest.len();
+            let label = match self.messages.repeated(|sent| rest.starts_with(sent)) {
+                Some((sent, label)) => rest.split_off(..sent.len()).map(|_| label),
+                None => self.read_v1_field(&mut rest, &mut series, batch)?,
+            };
+            let Some(label) = label else { continue };
+            series.take(label, batch);
+            labels_end = message.len() - rest.len();
+            if batch.edge(label).is_some() {
+                edge = Some(Place { label, bytes: start..labels_end });
+            }
+        }
+        let (labels, after) = message.split_at(labels_end);
+        let is_lone_sample = edge.is_some() && self.samples.len() == 1 && self.histograms.is_empty();
+        let stamp = is_lone_sample.then(|| points::value_and_stamp(after)).flatten().map(|(_, stamp)| stamp);
+        self.run.note(labels, stamp.and(edge));
+        self.stamp = stamp.unwrap_or_default();
+        series.fault = series.fault.or(self.messages.has_repeated_name(batch).then_some(BAD_NAME));
+        self.add_points(&series, batch)
+    }
+
+    /// Takes a field off `rest`, and returns it if it is a usable label.
+    #[inline(always)]
+    fn read_v1_field(
+        &mut self,
+        rest: &mut &'a [u8],
+        series: &mut Series<'a>,
+        batch: &mut Batch,
+    ) -> Result<Option<Label>, Malformed> {
+        let before = *rest;
+        match wire::field(rest)? {
+            (1, _) if self.messages.count() == MAX_LABELS => series.fault = Some(TOO_MANY_LABELS),
+            (1, field) => {
+                let (sent, message) = (&before[..before.len() - rest.len()], field.bytes()?);
+                return series.usable(self.messages.other_label(sent, batch, |batch| spell_message(message, batch)));
+            }
+            (2, field) => self.samples.push(field.bytes()?),
+            (4, field) => self.histograms.push(field.bytes()?),
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    pub fn read_v2(&mut self, message: &'a [u8], batch: &mut Batch) -> Result<(), Malformed> {
+        let (mut series, mut name) = (Series::default(), None);
+        self.references.begin_series();
+        each_field(message, |number, field| {
+            match number {
+                1 => field.each_integer(|reference| match name.take() {
+                    Some(name) => self.read_reference([name, reference], &mut series, batch),
+                    None => {
+                        name = Some(reference);
+                        Ok(())
+                    }
+                })?,
+                2 => self.samples.push(field.bytes()?),
+                3 => self.histograms.push(field.bytes()?),
+                5 => self.read_metadata(field, &mut series.heading)?,
+                // Senders that follow an earlier draft put one start time on the whole series.
+                6 => series.created = points::start(field.integer()?.cast_signed()),
+                _ => {}
+            }
+            Ok(())
+        })?;
+        series.fault = series.fault.or(name.map(|_| "a label has a name but no value"));
+        series.fault = series.fault.or(self.references.has_repeated_name(batch).then_some(BAD_NAME));
+        self.add_points(&series, batch)
+    }
+
+    fn read_reference(&mut self, sent: [u64; 2], series: &mut Series<'a>, batch: &mut Batch) -> Result<(), Malformed> {
+        if self.references.count() == MAX_LABELS {
+            series.fault = Some(TOO_MANY_LABELS);
+            return Ok(());
+        }
+        let spell = |batch: &mut Batch| match sent.map(|index| symbol(&self.symbols, index)) {
+            [Some(name), Some(value)] => spell(name, value, batch),
+            _ => Err(Unusable::Series("a label refers to a symbol that is not there")),
+        };
+        series
+            .usable(self.references.label(sent, batch, spell))
+            .map(|label| label.into_iter().for_each(|label| series.take(label, batch)))
+    }
+
+    fn read_metadata(&self, metadata: Field<'a>, heading: &mut Heading<'a>) -> Result<(), Malformed> {
+        each_field(metadata.bytes()?, |number, field| {
+            match number {
+                1 => heading.declared_type = family_type(field.integer()?),
+                4 => heading.unit = symbol(&self.symbols, field.integer()?).and_then(|unit| str::from_utf8(unit).ok()),
+                _ => {}
+            }
+            Ok(())
+        })
+    }
+
+    #[inline(always)]
+    fn add_points(&mut self, series: &Series<'a>, batch: &mut Batch) -> Result<(), Malformed> {
+        let (labels, heading) = (batch.take_labels(), series.heading);
+        // A series is spelled out with its name, which may be large.
+        heading.name.into_iter().for_each(|name| batch.count(name));
+        let fault = series.fault.or(heading.name.is_none().then_some("it has no `__name__`"));
+        if !self.samples.is_empty() {
+            let metric = self.metric(heading, batch);
+            for sample in self.samples.drain(..) {
+                batch.push_to(metric, labels, completed(points::sample(sample)?, series.created, fault));
+            }
+        }
+        for index in 0..self.histograms.len() {
+            let histogram = WireHistogram::decode(self.histograms[index]).map_err(Malformed::because)?;
+            let is_gauge = histogram.is_gauge() || heading.declared_type == FamilyType::GaugeHistogram;
+            let native = Some(if is_gauge { Kind::GaugeHistogram } else { Kind::Histogram });
+            let metric = self.metric(Heading { native, ..heading }, batch);
+            batch.push_to(metric, labels, completed(histogram.point(&mut self.buckets), series.created, fault));
+        }
+        self.histograms.clear();
+        batch.check_size()
+    }
+
+    #[inline(always)]
+    fn metric(&mut self, heading: Heading<'a>, batch: &mut Batch) -> Metric {
+        match &self.last_metric {
+            Some((last, metric)) if *last == heading => *metric,
+            _ => {
+                let metric = *self.metrics.entry(heading).or_insert_with(|| heading.add_to(batch));
+                self.last_metric.insert((heading, metric)).1
+            }
+        }
+    }
+}
+
+impl Heading<'_> {
+    fn add_to(self, batch: &mut Batch) -> Metric {
+        let name = self.name.map_or("", |label| batch.pair(label).1).to_owned();
+        // Version 2 puts the family's type on each of its series.
+        let kind = match self.declared_type.kind(name.rsplit('_').next().unwrap_or_default()) {
+            Kind::Untyped if !name.ends_with("_created") => self.declared_type.kind(""),
+            as_member => as_member,
+        };
+        batch.metric(Origin::default(), &name, self.unit.unwrap_or_default(), self.native.unwrap_or(kind))
+    }
+}
+
+#[inline(always)]
+fn completed<'a>(mut point: Point<'a>, created: Option<Time>, fault: Option<&'static str>) -> Point<'a> {
+    point.start = point.start.or(created);
+    if let Some(why) = fault {
+        point.value = Value::Invalid(why);
+    }
+    point
+}
+
+fn symbol<'a>(symbols: &[&'a [u8]], index: u64) -> Option<&'a [u8]> {
+    symbols.get(usize::try_from(index).ok()?).copied()
+}
+
+fn spell_message(message: &[u8], batch: &mut Batch) -> Result<Label, Unusable> {
+    let mut texts: [&[u8]; 2] = Default::default();
+    let read = each_field(message, |number, text| match number {
+        1 | 2 => text.bytes().map(|text| texts[number as usize - 1] = text),
+        _ => Ok(()),
+    });
+    read.map_err(Unusable::Request).and_then(|()| spell(texts[0], texts[1], batch))
+}
+
+fn spell(name: &[u8], value: &[u8], batch: &mut Batch) -> Result<Label, Unusable> {
+    match (str::from_utf8(name), str::from_utf8(value)) {
+        (Ok(""), _) => Err(Unusable::Series(BAD_NAME)),
+        (Ok(name), Ok(value)) => Ok(batch.spell(name, value)),
+        _ => Err(Unusable::Series("a label is not UTF-8")),
+    }
+}

@@ -1,0 +1,103 @@
+//! Reading each distinct label of a request once. Most of a request is the same few labels again.
+
+use std::hash::Hash;
+
+use hashbrown::HashMap;
+
+use super::Batch;
+use super::batch::Label;
+
+/// Labels that never repeat, such as a span's ids, must not fill it.
+const MAX_KNOWN: usize = 8192;
+
+/// `K` is a label as it was sent, before any decoding.
+pub struct Vocabulary<K> {
+    known: HashMap<K, Label>,
+    /// The present series' labels, and past `position` an earlier one's. A label is likeliest to be
+    /// the one that stood in its place before, and that takes no hashing to find.
+    recent: Vec<(K, Label)>,
+    position: usize,
+    /// How many of `recent` are known to have distinct names.
+    distinct: usize,
+}
+
+impl<K> Default for Vocabulary<K> {
+    fn default() -> Self {
+        Self { known: HashMap::new(), recent: Vec::new(), position: 0, distinct: 0 }
+    }
+}
+
+impl<K: Copy + Eq + Hash> Vocabulary<K> {
+    pub fn begin_series(&mut self) {
+        self.position = 0;
+    }
+
+    /// How many labels the present series has so far.
+    pub fn count(&self) -> usize {
+        self.position
+    }
+
+    /// The next label, if `is_next` says that it is the one that stood here before.
+    #[inline(always)]
+    pub fn repeated(&mut self, is_next: impl FnOnce(K) -> bool) -> Option<(K, Label)> {
+        let found = self.recent.get(self.position).copied().filter(|(sent, _)| is_next(*sent))?;
+        self.position += 1;
+        Some(found)
+    }
+
+    /// The next label. `spell` is called only for one that is new.
+    #[inline(always)]
+    pub fn label<E>(
+        &mut self,
+        sent: K,
+        batch: &mut Batch,
+        spell: impl FnOnce(&mut Batch) -> Result<Label, E>,
+    ) -> Result<Label, E> {
+        match self.repeated(|before| before == sent) {
+            Some((_, label)) => Ok(label),
+            None => self.other_label(sent, batch, spell),
+        }
+    }
+
+    /// The same, for one that is not `repeated`.
+    pub fn other_label<E>(
+        &mut self,
+        sent: K,
+        batch: &mut Batch,
+        spell: impl FnOnce(&mut Batch) -> Result<Label, E>,
+    ) -> Result<Label, E> {
+        let label = match self.known.get(&sent) {
+            Some(label) => *label,
+            None if self.known.len() == MAX_KNOWN => spell(batch)?,
+            None => {
+                let label = spell(batch)?;
+                self.known.insert(sent, label);
+                label
+            }
+        };
+        match self.recent.get_mut(self.position) {
+            Some(before) => {
+                if batch.name_id(before.1) != batch.name_id(label) {
+                    self.distinct = self.distinct.min(self.position);
+                }
+                *before = (sent, label);
+            }
+            None => self.recent.push((sent, label)),
+        }
+        self.position += 1;
+        Ok(label)
+    }
+
+    /// Whether the present series has two labels of one name.
+    #[inline]
+    pub fn has_repeated_name(&mut self, batch: &Batch) -> bool {
+        while self.distinct < self.position {
+            let name = batch.name_id(self.recent[self.distinct].1);
+            if self.recent[..self.distinct].iter().any(|(_, earlier)| batch.name_id(*earlier) == name) {
+                return true;
+            }
+            self.distinct += 1;
+        }
+        false
+    }
+}
