@@ -3,11 +3,11 @@
 //! A scrape, push or file has all the parts at once. Remote write sends them in any order and never
 //! says when a histogram is whole, so there a timestamp waits for every part that has been seen before.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::Dropped;
 use crate::telemetry::{Bucket, Histogram, Part, Point, Sample, Time, Value};
@@ -31,7 +31,7 @@ pub struct Assembly {
     /// The buckets' edges and slots, ascending.
     edges: Arc<Vec<(f64, usize)>>,
     /// Oldest first.
-    frames: VecDeque<Frame>,
+    frames: SmallVec<[Frame; 1]>,
     completed_to: Option<Time>,
     /// When a part was last discovered.
     grown_at: Time,
@@ -189,7 +189,6 @@ impl Assembly {
             Some(frame) => frame.start = frame.start.or(start),
             None => {
                 let values = commons.spare.pop().unwrap_or_default();
-                self.frames.reserve_exact(1);
                 self.frames.insert(index, Frame { time, start, received_at: now, values });
             }
         }
@@ -199,7 +198,7 @@ impl Assembly {
     /// For remote write: makes the oldest frame a whole one, if there is one. `limits` are those of
     /// the percentiles that the histogram feeds.
     pub fn find_whole(&mut self, now: Time, limits: impl Iterator<Item = f64>) -> bool {
-        if self.frames.front().is_some_and(|frame| now.since(frame.received_at) >= PATIENCE) {
+        if self.frames.first().is_some_and(|frame| now.since(frame.received_at) >= PATIENCE) {
             self.give_up_on_stopped_parts();
         }
         let is_whole =
@@ -211,7 +210,9 @@ impl Assembly {
         if !(is_proven || (has_two() && self.looks_whole(limits))) {
             return false;
         }
-        self.frames.drain(..first);
+        if first > 0 {
+            self.frames.drain(..first);
+        }
         true
     }
 
@@ -235,17 +236,20 @@ impl Assembly {
     /// One frame that lacks parts may be a lost request. Parts that a run of frames lacks are gone.
     fn give_up_on_stopped_parts(&mut self) {
         if self.frames.len() < 3 {
-            return drop(self.frames.pop_front());
+            return drop(self.frames.remove(0));
         }
         for (index, slot) in Arc::make_mut(&mut self.parts).iter_mut().enumerate() {
             slot.is_awaited &= self.frames.iter().skip(1).any(|frame| frame.has(index));
         }
-        self.frames.pop_front();
+        self.frames.remove(0);
     }
 
     /// Takes the oldest frame as a histogram point. `buckets` holds its buckets.
     pub fn take<'a>(&mut self, buckets: &'a mut Vec<Bucket>, commons: &mut Commons) -> Option<Point<'a>> {
-        let mut frame = self.frames.pop_front()?;
+        let mut frame = self.is_waiting().then(|| self.frames.remove(0))?;
+        if self.frames.is_empty() && self.frames.spilled() {
+            self.frames.shrink_to_fit();
+        }
         self.completed_to = Some(frame.time);
         // Totals usually follow the buckets.
         let value_of = |part| frame.value(self.parts.iter().rposition(|slot| slot.part == part)?);
@@ -270,10 +274,16 @@ impl Assembly {
             frame.values.clear();
             commons.spare.push(frame.values);
         }
+        Some(Point { time: frame.time, start: frame.start, value })
+    }
+
+    /// Ends a request that has added to it.
+    #[inline]
+    pub fn rest(&mut self, commons: &mut Commons) {
+        self.is_listed = false;
         if !std::mem::replace(&mut self.is_compared, true) {
             self.share_layout(&mut commons.layouts);
         }
-        Some(Point { time: frame.time, start: frame.start, value })
     }
 
     fn share_layout(&mut self, layouts: &mut Vec<Layout>) {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::Dropped;
 use crate::telemetry::{Bucket, Histogram, Time};
@@ -51,7 +52,7 @@ struct Baseline {
 
 /// The last total of each writer of one series.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Baselines(Vec<Baseline>);
+pub struct Baselines(SmallVec<[Baseline; 1]>);
 
 enum Comparison {
     Grew,
@@ -118,7 +119,6 @@ impl Baselines {
                 self.0.sort_by_key(|baseline| std::cmp::Reverse(baseline.time));
                 self.0.pop();
             }
-            self.0.reserve_exact(1);
             self.0.push(Baseline::default());
             self.0.len() - 1
         });

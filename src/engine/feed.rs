@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::Dropped;
 use super::cohort::Cohort;
@@ -37,8 +38,10 @@ enum Place {
     Cohort(SeriesId, usize),
 }
 
+pub type Feeds = SmallVec<[Feed; 1]>;
+
 pub struct Connection {
-    pub feeds: Vec<Feed>,
+    pub feeds: Feeds,
     /// Whether a limit has kept the series from some other objective.
     pub is_partial: bool,
 }
@@ -60,7 +63,7 @@ impl<'a> Feeding<'a> {
         &mut self,
         series: &Series,
         sender: SenderId,
-        mut feeds: Vec<Feed>,
+        mut feeds: Feeds,
         others: usize,
     ) -> Result<Connection, Fate> {
         let (mut is_partial, limits) = (false, &self.plan.settings().limits);
@@ -103,7 +106,6 @@ impl<'a> Feeding<'a> {
                 }
                 _ => Place::Window,
             };
-            feeds.reserve_exact(1);
             feeds.push(Feed { role: binding.role, watch: index, group, place, scale: binding.scale });
         }
         match (feeds.is_empty(), is_partial) {

@@ -140,7 +140,7 @@ impl Registry {
             // Its parts were counted as they came.
             let _ = whole.accept(point, self.senders.at(whole.sender), feeding, growth);
         }
-        assembly.is_listed = false;
+        assembly.rest(&mut self.commons);
         !whole.assembly.insert(assembly).is_waiting()
     }
 

@@ -10,7 +10,7 @@ use super::Dropped;
 use super::assembly::Commons;
 use super::copies::Copies;
 use super::counts::Fate;
-use super::feed::Feeding;
+use super::feed::{Feeding, Feeds};
 use super::plan::{Interest, Plan};
 use super::route::{Basis, Route, Routes};
 use super::screen::Screen;
@@ -178,7 +178,7 @@ impl Registry {
         feeding: &mut Feeding<'_>,
     ) -> Result<u32, Fate> {
         let index = u32::try_from(self.series.vacant_key()).map_err(|_| Fate::Dropped(Dropped::Unusable))?;
-        let feeds = feeding.connect(series, sample.sender(), Vec::new(), self.series.len())?;
+        let feeds = feeding.connect(series, sample.sender(), Feeds::new(), self.series.len())?;
         let sender = self.senders.slot(sample.sender(), feeding.now);
         let is_returning = self.forgotten.iter().any(|ids| ids.contains(&id));
         let mut tracked =

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::assembly::Assembly;
 use super::copies::Seat;
 use super::cumulative::{Baselines, Increase, Reading};
-use super::feed::{Connection, Feed, Feeding};
+use super::feed::{Connection, Feeding, Feeds};
 use super::latest::Latest;
 use super::pace::Pace;
 use super::sender::Sender;
@@ -28,14 +28,16 @@ const MAX_SHOWN_BYTES: usize = 512;
 /// How often k6 pushes, by default.
 const K6_INTERVAL: Duration = Duration::from_secs(5);
 
+/// What a point needs lies inline, where it can be. Series are visited in order, so the processor
+/// fetches this ahead, but has to wait for whatever is behind a pointer.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tracked {
     pub kind: Kind,
     pub about: About,
     pub sender: usize,
     pub seats: [Option<Seat>; 2],
-    pub feeds: Vec<Feed>,
-    pub assembly: Option<Box<Assembly>>,
+    pub feeds: Feeds,
+    pub assembly: Option<Assembly>,
     pub seen_at: Time,
     /// How old its last point was when it came.
     pub delay: Duration,
@@ -91,7 +93,7 @@ impl Tracked {
             about: About::of(series),
             sender,
             seats,
-            feeds: Vec::new(),
+            feeds: Feeds::new(),
             assembly: None,
             seen_at: now,
             delay: Duration::ZERO,

@@ -46,7 +46,8 @@ pub struct Database(Connection);
 impl Database {
     pub fn open(folder: &Path) -> Result<Self, Failure> {
         let mut connection = Connection::open(folder.join(NAME))?;
-        connection.execute_batch("PRAGMA synchronous = FULL")?;
+        // Records are read only at the start, so pages need little cache.
+        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA cache_size = -256")?;
         let version = connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize;
         if version > MIGRATIONS.len() {
             let known = MIGRATIONS.len();

@@ -41,7 +41,7 @@ impl Kind {
 pub(super) type Address = (String, String);
 
 #[derive(Default)]
-pub struct Records(BTreeMap<Address, Arc<[u8]>>);
+pub struct Records(BTreeMap<Address, Arc<Vec<u8>>>);
 
 impl Records {
     pub fn all<T: DeserializeOwned>(&self, kind: Kind) -> Result<BTreeMap<String, T>> {
@@ -57,7 +57,7 @@ impl Records {
         Ok(self.all(kind)?.into_values().next())
     }
 
-    pub(super) fn set(&mut self, address: Address, value: Option<Arc<[u8]>>) {
+    pub(super) fn set(&mut self, address: Address, value: Option<Arc<Vec<u8>>>) {
         match value {
             Some(value) => self.0.insert(address, value),
             None => self.0.remove(&address),
@@ -75,7 +75,7 @@ impl Records {
 
 /// Records to write, and to delete.
 #[derive(Default)]
-pub struct Changes(pub(super) Vec<(Address, Option<Arc<[u8]>>)>);
+pub struct Changes(pub(super) Vec<(Address, Option<Arc<Vec<u8>>>)>);
 
 impl Changes {
     pub fn put(&mut self, kind: Kind, key: impl ToString, value: &impl Serialize) {
@@ -106,5 +106,6 @@ fn encode(kind: Kind, value: &impl Serialize) -> Result<Vec<u8>> {
     }
     std::io::Write::flush(&mut writer)?;
     drop(writer);
+    bytes.shrink_to_fit();
     Ok(bytes)
 }

@@ -3,6 +3,7 @@
 
 use super::Batch;
 use super::batch::Label;
+use super::vocabulary::after;
 
 #[derive(Default)]
 pub struct BucketRun<'a> {
@@ -48,7 +49,7 @@ impl<'a> BucketRun<'a> {
     ) -> Option<()> {
         let (head, last, tail) = self.last.as_mut()?;
         let edge = (*self.successors.get(last.index())?)?;
-        let count = read(line.strip_prefix(*head)?.strip_prefix(edge.sent)?.strip_prefix(*tail)?)?;
+        let count = read(after(after(after(line, head)?, edge.sent)?, tail)?)?;
         batch.add_bucket(edge.label, count).then(|| *last = edge.label)
     }
 }

@@ -151,14 +151,17 @@ impl Series {
             return None;
         }
         let (name, suffix) = self.name.rsplit_once('_')?;
-        let mut labels = self.labels.clone();
         let part = match suffix {
-            "bucket" => Part::Bucket(labels.remove("le")?.parse().ok().filter(|edge: &f64| !edge.is_nan())?),
+            "bucket" => Part::Bucket(self.label("le")?.parse().ok().filter(|edge: &f64| !edge.is_nan())?),
             "sum" => Part::Sum,
             "count" => Part::Count,
             _ => return None,
         };
-        let whole = Self { name: name.to_owned(), kind: Kind::Histogram, labels, assembled: true, ..self.clone() };
+        let mut whole = Self { kind: Kind::Histogram, assembled: true, ..self.clone() };
+        whole.name.truncate(name.len());
+        if suffix == "bucket" {
+            whole.labels.remove("le");
+        }
         Some((whole, part))
     }
 

@@ -17,24 +17,27 @@ pub struct Vocabulary<K> {
     /// the one that stood in its place before, and that takes no hashing to find.
     recent: Vec<(K, Label)>,
     position: usize,
+    /// How many labels `le` the present series has. They come and go between a histogram's lines, and
+    /// would push the others out of their places, so they take none.
+    edges: usize,
     /// How many of `recent` are known to have distinct names.
     distinct: usize,
 }
 
 impl<K> Default for Vocabulary<K> {
     fn default() -> Self {
-        Self { known: HashMap::new(), recent: Vec::new(), position: 0, distinct: 0 }
+        Self { known: HashMap::new(), recent: Vec::new(), position: 0, edges: 0, distinct: 0 }
     }
 }
 
 impl<K: Copy + Eq + Hash> Vocabulary<K> {
     pub fn begin_series(&mut self) {
-        self.position = 0;
+        (self.position, self.edges) = (0, 0);
     }
 
     /// How many labels the present series has so far.
     pub fn count(&self) -> usize {
-        self.position
+        self.position + self.edges
     }
 
     /// The next label, if `is_next` says that it is the one that stood here before.
@@ -75,6 +78,10 @@ impl<K: Copy + Eq + Hash> Vocabulary<K> {
                 label
             }
         };
+        if batch.pair(label).0 == "le" {
+            self.edges += 1;
+            return Ok(label);
+        }
         match self.recent.get_mut(self.position) {
             Some(before) => {
                 if batch.name_id(before.1) != batch.name_id(label) {
@@ -98,6 +105,44 @@ impl<K: Copy + Eq + Hash> Vocabulary<K> {
             }
             self.distinct += 1;
         }
-        false
+        self.edges > 1
+    }
+}
+
+/// `strip_prefix`, without the call to `memcmp`, which takes longer than comparing a label does.
+#[inline(always)]
+pub fn after<'a>(bytes: &'a [u8], prefix: &[u8]) -> Option<&'a [u8]> {
+    #[inline(always)]
+    fn in_steps<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.last_chunk::<N>() == b.last_chunk::<N>()
+            && a.as_chunks::<N>().0.iter().zip(b.as_chunks().0).all(|(a, b)| a == b)
+    }
+    let (start, rest) = bytes.split_at_checked(prefix.len())?;
+    let is_same = match prefix.len() {
+        32.. => in_steps::<32>(start, prefix),
+        16.. => in_steps::<16>(start, prefix),
+        8.. => in_steps::<8>(start, prefix),
+        4.. => in_steps::<4>(start, prefix),
+        _ => in_steps::<1>(start, prefix),
+    };
+    is_same.then_some(rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prefix_of_any_length_must_agree_in_every_byte() {
+        let bytes: Vec<u8> = (0..100).collect();
+        for length in 0..=bytes.len() {
+            assert_eq!(after(&bytes, &bytes[..length]), Some(&bytes[length..]));
+            for wrong in 0..length {
+                let mut prefix = bytes[..length].to_vec();
+                prefix[wrong] ^= 0x80;
+                assert_eq!(after(&bytes, &prefix), None);
+            }
+        }
+        assert_eq!(after(&bytes[..5], &bytes[..6]), None);
     }
 }

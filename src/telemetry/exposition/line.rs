@@ -92,6 +92,9 @@ fn label_list<'a>(
             batch.attach(label);
             edge = batch.edge(label).map(|_| Place { label, bytes: start..line.len() - rest.len() }).or(edge);
         }
+        if labels.count() > MAX_LABELS {
+            return Err("a series may have at most 256 labels");
+        }
         if !eat(rest, ',') && !rest.trim_ascii_start().starts_with('}') {
             return Err("expected `,` or `}` after a label");
         }
@@ -109,9 +112,6 @@ fn item<'a>(
     let start = *rest;
     let label = any_name(rest)?;
     if eat(rest, '=') {
-        if labels.count() == MAX_LABELS {
-            return Err("a series may have at most 256 labels");
-        }
         let value = quoted(rest)?;
         let sent = &start[..start.len() - rest.len()];
         labels.other_label(sent, batch, |batch| Ok(batch.spell(&label, &value))).map(Some)

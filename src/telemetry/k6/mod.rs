@@ -29,6 +29,9 @@ pub enum RatePart {
 /// Fills in what k6's outputs leave unsaid.
 pub(super) fn recognise(series: &mut Series, sent_name: &str) {
     let is_k6 = sent_name.starts_with(PREFIX) || series.label("otel_scope_name") == Some("k6");
+    if !is_k6 && !series.kind.is_events() && series.label("condition").is_none() {
+        return;
+    }
     let name = series.name.clone();
     let (stem, ending) = name.rsplit_once('_').unwrap_or_default();
     series.rate_part = rate_part(series, ending, is_k6);

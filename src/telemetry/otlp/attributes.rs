@@ -70,7 +70,7 @@ impl<'a> Builder<'a> {
     #[inline]
     pub fn label(&mut self, message: &'a [u8]) -> Result<Label, Malformed> {
         // Only so many are compared with those of the point before.
-        if self.attributes.count() == 256 {
+        if self.attributes.count() >= 256 {
             self.begin_labels();
         }
         self.batch.check_size()?;

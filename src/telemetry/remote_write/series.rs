@@ -7,12 +7,11 @@ use super::family_type;
 use super::points::{self, WireHistogram};
 use crate::telemetry::batch::Label;
 use crate::telemetry::bucket_run::{BucketRun, Place};
-use crate::telemetry::vocabulary::Vocabulary;
+use crate::telemetry::vocabulary::{Vocabulary, after};
 use crate::telemetry::wire::{self, Field, each_field};
 use crate::telemetry::{Batch, Bucket, FamilyType, Kind, Malformed, Metric, Origin, Point, Time, Value};
 
 const MAX_LABELS: usize = 256;
-const TOO_MANY_LABELS: &str = "it has more than 256 labels";
 const BAD_NAME: &str = "a label's name is empty or repeated";
 
 #[derive(Default)]
@@ -75,7 +74,9 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     pub fn read_v1(&mut self, message: &'a [u8], batch: &mut Batch) -> Result<(), Malformed> {
         match self.run.take(message, batch, |rest| {
-            points::value_and_stamp(rest).filter(|(_, stamp)| *stamp == self.stamp).map(|(value, _)| value)
+            points::value_and_stamp(rest)
+                .filter(|(_, stamp)| after(stamp, self.stamp).is_some_and(<[u8]>::is_empty))
+                .map(|(value, _)| value)
         }) {
             Some(()) => batch.check_size(),
             None => self.read_v1_in_full(wire::check_count(message)?, batch),
@@ -87,7 +88,7 @@ impl<'a> Reader<'a> {
         self.messages.begin_series();
         while !rest.is_empty() {
             let start = message.len() - rest.len();
-            let label = match self.messages.repeated(|sent| rest.starts_with(sent)) {
+            let label = match self.messages.repeated(|sent| after(rest, sent).is_some()) {
                 Some((sent, label)) => rest.split_off(..sent.len()).map(|_| label),
                 None => self.read_v1_field(&mut rest, &mut series, batch)?,
             };
@@ -98,12 +99,12 @@ impl<'a> Reader<'a> {
                 edge = Some(Place { label, bytes: start..labels_end });
             }
         }
-        let (labels, after) = message.split_at(labels_end);
+        let (labels, fields) = message.split_at(labels_end);
         let is_lone_sample = edge.is_some() && self.samples.len() == 1 && self.histograms.is_empty();
-        let stamp = is_lone_sample.then(|| points::value_and_stamp(after)).flatten().map(|(_, stamp)| stamp);
+        let stamp = is_lone_sample.then(|| points::value_and_stamp(fields)).flatten().map(|(_, stamp)| stamp);
         self.run.note(labels, stamp.and(edge));
         self.stamp = stamp.unwrap_or_default();
-        series.fault = series.fault.or(self.messages.has_repeated_name(batch).then_some(BAD_NAME));
+        series.fault = series.fault.or(fault_in(&mut self.messages, batch));
         self.add_points(&series, batch)
     }
 
@@ -117,7 +118,7 @@ impl<'a> Reader<'a> {
     ) -> Result<Option<Label>, Malformed> {
         let before = *rest;
         match wire::field(rest)? {
-            (1, _) if self.messages.count() == MAX_LABELS => series.fault = Some(TOO_MANY_LABELS),
+            (1, _) if self.messages.count() > MAX_LABELS => {}
             (1, field) => {
                 let (sent, message) = (&before[..before.len() - rest.len()], field.bytes()?);
                 return series.usable(self.messages.other_label(sent, batch, |batch| spell_message(message, batch)));
@@ -151,13 +152,12 @@ impl<'a> Reader<'a> {
             Ok(())
         })?;
         series.fault = series.fault.or(name.map(|_| "a label has a name but no value"));
-        series.fault = series.fault.or(self.references.has_repeated_name(batch).then_some(BAD_NAME));
+        series.fault = series.fault.or(fault_in(&mut self.references, batch));
         self.add_points(&series, batch)
     }
 
     fn read_reference(&mut self, sent: [u64; 2], series: &mut Series<'a>, batch: &mut Batch) -> Result<(), Malformed> {
-        if self.references.count() == MAX_LABELS {
-            series.fault = Some(TOO_MANY_LABELS);
+        if self.references.count() > MAX_LABELS {
             return Ok(());
         }
         let spell = |batch: &mut Batch| match sent.map(|index| symbol(&self.symbols, index)) {
@@ -234,6 +234,15 @@ fn completed<'a>(mut point: Point<'a>, created: Option<Time>, fault: Option<&'st
         point.value = Value::Invalid(why);
     }
     point
+}
+
+#[inline]
+fn fault_in<K: Copy + Eq + std::hash::Hash>(labels: &mut Vocabulary<K>, batch: &Batch) -> Option<&'static str> {
+    if labels.count() > MAX_LABELS {
+        Some("it has more than 256 labels")
+    } else {
+        labels.has_repeated_name(batch).then_some(BAD_NAME)
+    }
 }
 
 fn symbol<'a>(symbols: &[&'a [u8]], index: u64) -> Option<&'a [u8]> {
