@@ -12,10 +12,10 @@ use super::counts::Fate;
 use super::cumulative::Increase;
 use super::latest::Latest;
 use super::limits::{Limit, MAX_GROUP_VALUE_BYTES, MAX_LABELS, Overflow};
-use super::plan::Plan;
+use super::plan::{Entry, Plan};
 use super::watch::Watch;
 use super::window::Slice;
-use crate::objective::{Aggregate, Marking, Mismatch, Objective, Role};
+use crate::objective::{Aggregate, Marking, Mismatch, Role};
 use crate::telemetry::unit::Scale;
 use crate::telemetry::{Protocol, REPLICA_LABELS, SenderId, Series, SeriesId, Time};
 
@@ -153,7 +153,7 @@ impl<'a> Feeding<'a> {
     }
 
     pub fn window_of(&self, feed: &Feed) -> Duration {
-        self.objective(feed).window
+        self.entry(feed).window
     }
 
     /// The limits, in the series' own unit, that its buckets must decide.
@@ -200,9 +200,9 @@ impl<'a> Feeding<'a> {
 
     /// Adds what a counter or histogram has counted. Without an increase, it only shows that the series reports.
     pub fn add(&mut self, feed: &Feed, time: Time, increase: Option<&Increase<'_>>, usual_interval: Option<Duration>) {
-        let (converter, objective) = (self.converter(feed), self.objective(feed));
+        let (converter, entry) = (self.converter(feed), self.entry(feed));
         let ahead = time.since(self.now);
-        let increase = increase.filter(|increase| increase.reach <= objective.window);
+        let increase = increase.filter(|increase| increase.reach <= entry.window);
         if increase.is_none() {
             self.watches[feed.watch].group(feed.group).note_baseline(time.min(self.now));
         }
@@ -210,7 +210,7 @@ impl<'a> Feeding<'a> {
         slice.cover(increase.from - ahead, time - ahead, usual_interval);
         match feed.role {
             Role::Events(tally) => slice.tally(tally, &increase.data, feed.scale),
-            Role::Observations if objective.aggregate != Aggregate::Mean && increase.data.buckets.is_empty() => {
+            Role::Observations if entry.aggregate != Aggregate::Mean && increase.data.buckets.is_empty() => {
                 slice.unbucketed += increase.data.count
             }
             Role::Observations => slice.add_histogram(increase, converter),
@@ -218,16 +218,16 @@ impl<'a> Feeding<'a> {
         }
     }
 
-    fn objective(&self, feed: &Feed) -> &'a Objective {
-        self.plan.entries()[feed.watch].objective()
+    fn entry(&self, feed: &Feed) -> &'a Entry {
+        &self.plan.entries()[feed.watch]
     }
 
     fn keeps_shape(&self, feed: &Feed) -> bool {
-        matches!(self.objective(feed).aggregate, Aggregate::Percentile(_))
+        matches!(self.entry(feed).aggregate, Aggregate::Percentile(_))
     }
 
     fn converter(&self, feed: &Feed) -> Converter<'a> {
-        Converter { scale: feed.scale, limits: &self.plan.entries()[feed.watch].limits }
+        Converter { scale: feed.scale, limits: &self.entry(feed).limits }
     }
 
     /// The slice for a sample, unless it is older than the window. One from just ahead counts as now.

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
+use smallvec::SmallVec;
 
 use super::Settings;
 use super::limits::MAX_NAME_BYTES;
 use super::takers::Takers;
-use crate::objective::{Binding, Mismatch, Model, Objective};
+use crate::objective::{Aggregate, Binding, Mismatch, Model, Objective};
 use crate::requirement::Key;
 use crate::telemetry::{Labels, Sample, Series, name};
 
@@ -34,7 +36,10 @@ pub enum Interest {
 pub struct Entry {
     pub model: Arc<Model>,
     index: usize,
-    pub limits: Vec<f64>,
+    /// These are the objective's, kept here because every point needs them.
+    pub limits: SmallVec<[f64; 3]>,
+    pub window: Duration,
+    pub aggregate: Aggregate,
 }
 
 impl Entry {
@@ -61,7 +66,9 @@ impl Plan {
                 for label in objective.deciding_labels().flat_map(Series::sources_of) {
                     deciding_labels.get_or_insert_with(label, str::to_owned);
                 }
-                entries.push(Entry { model: Arc::clone(model), index, limits: objective.limits() });
+                let (limits, window, aggregate) =
+                    (objective.limits().into_iter().collect(), objective.window, objective.aggregate);
+                entries.push(Entry { model: Arc::clone(model), index, limits, window, aggregate });
             }
         }
         Self { models, entries, by_stem, deciding_labels, settings }

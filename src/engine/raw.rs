@@ -32,13 +32,17 @@ impl Cell {
     }
 }
 
-/// The occupied cells of one slice, ascending.
+/// The occupied cells of one slice. A key may be there several times, until room runs out.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Cells(Vec<Cell>);
 
 impl Cells {
     pub fn add(&mut self, value: f64, weight: f64, limits: &[f64]) {
-        self.merge(Cell {
+        if self.0.len() == self.0.capacity() {
+            self.join();
+            self.0.reserve_exact(self.0.len() / 2 + 4);
+        }
+        self.0.push(Cell {
             key: key(value, limits),
             weight: (weight * WEIGHT_ONE).round() as u64,
             min: value,
@@ -48,20 +52,25 @@ impl Cells {
 
     /// A cell that straddles a new limit keeps its bounds, which then leave that limit undecided.
     pub fn take_limits(&mut self, limits: &[f64]) {
-        for cell in std::mem::take(&mut self.0) {
-            self.merge(Cell { key: key(cell.min, limits), ..cell });
-        }
+        self.0.iter_mut().for_each(|cell| cell.key = key(cell.min, limits));
     }
 
-    fn merge(&mut self, new: Cell) {
-        match self.0.binary_search_by_key(&new.key, |cell| cell.key) {
-            Ok(index) => {
-                let cell = &mut self.0[index];
+    pub fn shrink(&mut self) {
+        self.join();
+        self.0.shrink_to_fit();
+    }
+
+    /// Makes one cell of those with the same key.
+    fn join(&mut self) {
+        self.0.sort_by_key(|cell| cell.key);
+        self.0.dedup_by(|new, cell| {
+            let is_same = new.key == cell.key;
+            if is_same {
                 (cell.weight, cell.min, cell.max) =
                     (cell.weight.saturating_add(new.weight), cell.min.min(new.min), cell.max.max(new.max));
             }
-            Err(index) => self.0.insert(index, new),
-        }
+            is_same
+        });
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Cell> + Clone {

@@ -73,7 +73,7 @@ impl Registry {
     #[inline]
     pub fn route(&mut self, id: SeriesId, sample: Sample<'_>, feeding: &mut Feeding<'_>) -> Result<Route, Fate> {
         let basis = Basis { sent_kind: sample.kind(), declarations: self.declarations_version };
-        match self.routes.get(id) {
+        match if basis.sent_kind.is_events() { None } else { self.routes.get(id) } {
             Some(route) if route.basis == basis => Ok(route),
             outdated => self.find_route(id, outdated.is_some(), sample, basis, feeding),
         }

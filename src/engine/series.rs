@@ -181,7 +181,8 @@ impl Tracked {
                 self.pace.record(point.time.since(previous));
             }
             self.is_standing_by = false;
-            self.feeds.iter().for_each(|feed| feeding.set_pace(feed, self.pace.usual()));
+            let gauges = self.feeds.iter().filter(|feed| matches!(feed.role, Role::Latest(_)));
+            gauges.for_each(|feed| feeding.set_pace(feed, self.pace.usual()));
         }
         accepted
     }
@@ -319,8 +320,13 @@ impl Tracked {
     fn take_once(&mut self, time: Time, feeding: &Feeding<'_>) -> Result<(), Dropped> {
         self.refuse_late(time, feeding)?;
         while self.taken.pop_front_if(|oldest| *oldest <= feeding.now - self.window).is_some() {}
-        let index = self.taken.binary_search(&time).err().ok_or(Dropped::Duplicate)?;
-        self.taken.insert(index, time);
+        match self.taken.back() {
+            Some(newest) if *newest >= time => {
+                let index = self.taken.binary_search(&time).err().ok_or(Dropped::Duplicate)?;
+                self.taken.insert(index, time);
+            }
+            _ => self.taken.push_back(time),
+        }
         Ok(())
     }
 }

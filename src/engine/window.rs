@@ -38,7 +38,12 @@ impl Window {
                 let until = time.ceil(self.slice_length);
                 let index = self.slices.partition_point(|slice| slice.until < until);
                 if self.slices.get(index).is_none_or(|slice| slice.until != until) {
-                    self.slices.insert(index, Slice { until, newest: time, ..Slice::default() });
+                    // The slice before is all but finished, and shows how much room this one will need.
+                    let before = self.slices.get_mut(index.wrapping_sub(1)).map_or(0, Slice::shrink);
+                    self.slices.insert(
+                        index,
+                        Slice { until, newest: time, buckets: Vec::with_capacity(before), ..Slice::default() },
+                    );
                 }
                 index
             }
@@ -166,6 +171,13 @@ impl Extremes {
 }
 
 impl Slice {
+    /// Gives up its spare room, and returns how many buckets it has.
+    fn shrink(&mut self) -> usize {
+        self.buckets.shrink_to_fit();
+        self.cells.shrink();
+        self.buckets.len()
+    }
+
     pub fn cover(&mut self, from: Time, to: Time, usual_interval: Option<Duration>) {
         let total = to.since(from);
         self.coverage =

@@ -13,8 +13,9 @@ use tokio::time::{Instant, timeout_at};
 
 use super::Monitor;
 use super::body::{self, Refusal};
+use super::spares::Spares;
 use crate::lock;
-use crate::telemetry::{MAX_BODY_BYTES, Malformed};
+use crate::telemetry::{Batch, MAX_BODY_BYTES, Malformed};
 
 pub const GRPC_PREFIX_BYTES: usize = 5;
 const MAX_REQUESTS: usize = 1024;
@@ -45,8 +46,9 @@ pub struct Intake {
     buffered: Arc<Semaphore>,
     decoders: Arc<Semaphore>,
     large: Mutex<()>,
-    /// One for each decoder at most, to decompress into.
-    buffers: Mutex<Vec<Vec<u8>>>,
+    bodies: Spares<Vec<u8>>,
+    expanded: Spares<Vec<u8>>,
+    pub otlp_batches: Spares<Batch>,
     refusals: Mutex<BTreeMap<&'static str, u64>>,
 }
 
@@ -60,7 +62,9 @@ impl Intake {
             buffered,
             decoders,
             large: Mutex::default(),
-            buffers: Mutex::default(),
+            bodies: Spares::new(),
+            expanded: Spares::new(),
+            otlp_batches: Spares::new(),
             refusals: Mutex::new(REFUSAL_REASONS.map(|it| (it, 0)).into()),
         }
     }
@@ -100,14 +104,14 @@ impl Intake {
         let reserve = |from: &Arc<Semaphore>, amount: usize| {
             Arc::clone(from).try_acquire_many_owned(amount as u32).map_err(|_| overloaded())
         };
-        let (request, mut room, mut bytes) = (reserve(&self.requests, 1)?, reserve(&self.buffered, 0)?, Vec::new());
+        let (request, mut room) = (reserve(&self.requests, 1)?, reserve(&self.buffered, 0)?);
         let limit = MAX_BODY_BYTES
             + if body::media_type(headers).starts_with("application/grpc") { GRPC_PREFIX_BYTES } else { 0 };
-        let announced = body::header(headers, CONTENT_LENGTH).parse::<u64>().unwrap_or_default();
-        if announced > limit as u64 {
+        if body::header(headers, CONTENT_LENGTH).parse::<u64>().is_ok_and(|length| length > limit as u64) {
             return Err(Refusal::too_large());
         }
-        bytes.reserve(LARGE_BYTES.min(announced as usize));
+        let mut bytes = self.bodies.take().unwrap_or_default();
+        bytes.clear();
         let deadline = Instant::now() + UPLOAD_WITHIN;
         let too_slow =
             |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, format!("the body did not come within {UPLOAD_WITHIN:?}"));
@@ -148,12 +152,13 @@ pub async fn take<T: Send + 'static>(
         let (decoder, monitor) = (decoder.map_err(|_| overloaded())?, Arc::clone(monitor));
         body::off_thread(move || {
             let (_held, intake) = ((room, decoder), &monitor.intake);
-            let mut buffer = lock(&intake.buffers).pop().unwrap_or_default();
+            let mut buffer = intake.expanded.take().unwrap_or_default();
             let outcome = expand(&headers, &bytes, &mut buffer).and_then(|expanded| {
                 let _turn = intake.turn_for(expanded.len());
                 work(&monitor, &headers, expanded)
             });
-            lock(&intake.buffers).extend(Some(buffer).filter(|buffer| buffer.capacity() <= LARGE_BYTES));
+            intake.expanded.give(buffer.capacity(), buffer);
+            intake.bodies.give(bytes.capacity(), bytes);
             outcome
         })
         .await

@@ -18,6 +18,7 @@ mod recording;
 mod remote_write;
 mod requirements;
 mod scrape;
+mod spares;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

@@ -16,6 +16,7 @@ use super::body::{self, Refusal};
 use super::{Monitor, intake};
 use crate::engine::Receipt;
 use crate::telemetry::otlp::{self, Encoding, Signal};
+use crate::telemetry::{Batch, Protocol};
 
 const PROTOBUF: &str = "application/x-protobuf";
 
@@ -39,10 +40,12 @@ pub fn protobuf_reply(receipt: &Receipt) -> ExportMetricsServiceResponse {
 
 pub fn ingest(monitor: &Monitor, bytes: &[u8], encoding: Encoding, signal: Signal) -> Result<Receipt, Refusal> {
     otlp::check_size(bytes, encoding)?;
-    Ok(monitor.ingest(&match signal {
-        Signal::Metrics => otlp::decode_metrics(bytes, encoding)?,
-        Signal::Traces => otlp::decode_traces(bytes, encoding)?,
-    }))
+    let mut batch = monitor.intake.otlp_batches.take().unwrap_or_else(|| Batch::new(Protocol::Otlp));
+    batch.clear();
+    otlp::decode(bytes, encoding, signal, &mut batch)?;
+    let receipt = monitor.ingest(&batch);
+    monitor.intake.otlp_batches.give(batch.bytes(), batch);
+    Ok(receipt)
 }
 
 pub async fn metrics(State(monitor): State<Arc<Monitor>>, headers: HeaderMap, body: Body) -> Response {

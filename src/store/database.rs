@@ -98,14 +98,15 @@ impl Database {
     pub fn write(&mut self, changes: &Changes) -> Result<(), Failure> {
         let transaction = self.0.transaction()?;
         for ((kind, key), value) in &changes.0 {
-            match value {
-                Some(value) => transaction
-                    .prepare_cached("INSERT OR REPLACE INTO records VALUES (?, ?, ?)")?
-                    .execute((kind, key, &value[..])),
-                None => {
-                    transaction.prepare_cached("DELETE FROM records WHERE kind = ? AND key = ?")?.execute((kind, key))
-                }
-            }?;
+            let Some(value) = value else {
+                transaction.prepare_cached("DELETE FROM records WHERE kind = ? AND key = ?")?.execute((kind, key))?;
+                continue;
+            };
+            // Given as a parameter, the value would be copied twice.
+            let mut insert = transaction.prepare_cached("INSERT OR REPLACE INTO records VALUES (?, ?, zeroblob(?))")?;
+            let row = insert.insert((kind, key, value.len() as i64))?;
+            let mut blob = transaction.blob_open("main", "records", "value", row, false)?;
+            blob.write_at(value, 0).and_then(|()| blob.close())?;
         }
         Ok(transaction.commit()?)
     }

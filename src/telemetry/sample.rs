@@ -206,7 +206,7 @@ pub struct Bucket {
 
 impl Bucket {
     pub fn are_edges(edges: &[f64]) -> bool {
-        edges.is_sorted_by(|a, b| a < b) && !edges.iter().any(|edge| edge.is_nan())
+        edges.is_sorted_by(|a, b| a < b) && edges.first().is_none_or(|only| !only.is_nan())
     }
 
     /// Fills `buckets` from Prometheus's running counts up to each edge, ascending, out of `count`.

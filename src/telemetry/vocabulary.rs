@@ -114,8 +114,12 @@ impl<K: Copy + Eq + Hash> Vocabulary<K> {
 pub fn after<'a>(bytes: &'a [u8], prefix: &[u8]) -> Option<&'a [u8]> {
     #[inline(always)]
     fn in_steps<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        for (a, b) in a.as_chunks::<N>().0.iter().zip(b.as_chunks().0) {
+            if a != b {
+                return false;
+            }
+        }
         a.last_chunk::<N>() == b.last_chunk::<N>()
-            && a.as_chunks::<N>().0.iter().zip(b.as_chunks().0).all(|(a, b)| a == b)
     }
     let (start, rest) = bytes.split_at_checked(prefix.len())?;
     let is_same = match prefix.len() {

@@ -35,7 +35,12 @@ pub fn each_inner<'a>(
     wanted: u64,
     mut visit: impl FnMut(&'a [u8]) -> Result<(), Malformed>,
 ) -> Result<(), Malformed> {
-    each_field(message, |number, field| if number == wanted { visit(field.bytes()?) } else { Ok(()) })
+    each_field(message, |number, field| {
+        if number == wanted {
+            visit(field.bytes()?)?;
+        }
+        Ok(())
+    })
 }
 
 /// Takes the first field off a message.

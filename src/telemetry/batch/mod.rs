@@ -125,6 +125,27 @@ impl Batch {
         }
     }
 
+    /// Empties it, but keeps its room.
+    pub fn clear(&mut self) {
+        let Self { text, spellings, attached, headers, rows, histograms, buckets, later_buckets, declarations, .. } =
+            self;
+        text.clear();
+        spellings.clear();
+        attached.clear();
+        headers.clear();
+        rows.clear();
+        histograms.clear();
+        buckets.clear();
+        later_buckets.clear();
+        declarations.clear();
+        (self.pending, self.bytes, self.replaces) = Default::default();
+    }
+
+    /// No less than what it holds.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn protocol(&self) -> Protocol {
         self.protocol
     }

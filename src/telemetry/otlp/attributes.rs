@@ -5,26 +5,26 @@ use std::fmt::Write;
 use crate::telemetry::batch::Label;
 use crate::telemetry::vocabulary::Vocabulary;
 use crate::telemetry::wire::{each_field, each_inner};
-use crate::telemetry::{Batch, MAX_BODY_BYTES, Malformed, Origin, Protocol};
+use crate::telemetry::{Batch, MAX_BODY_BYTES, Malformed, Origin};
 
 /// How deep arrays and maps may lie in each other.
 const MAX_DEPTH: usize = 50;
 
 /// Fills a batch from OTLP's nested messages.
 pub struct Builder<'a> {
-    pub batch: Batch,
+    pub batch: &'a mut Batch,
     attributes: Vocabulary<&'a [u8]>,
     rendered: String,
 }
 
 impl<'a> Builder<'a> {
-    /// Calls `add` with each metric or span of a request. `signal` sets their senders apart.
+    /// Calls `add` with each scope of a request, and the message that holds its items. `signal` sets their senders apart.
     pub fn read(
         request: &'a [u8],
         signal: &str,
+        batch: &'a mut Batch,
         mut add: impl FnMut(&mut Self, Origin, &'a [u8]) -> Result<(), Malformed>,
-    ) -> Result<Batch, Malformed> {
-        let batch = Batch::new(Protocol::Otlp);
+    ) -> Result<(), Malformed> {
         let mut builder = Self { batch, attributes: Vocabulary::default(), rendered: String::new() };
         // Fields may come in any order, so a message is walked for its head and again for its items.
         each_inner(request, 1, |resource| {
@@ -34,8 +34,7 @@ impl<'a> Builder<'a> {
                 add(&mut builder, origin, scope)?;
                 builder.batch.check_size()
             })
-        })?;
-        Ok(builder.batch)
+        })
     }
 
     fn resource(&mut self, message: &'a [u8], signal: &str) -> Result<Origin, Malformed> {
@@ -74,7 +73,7 @@ impl<'a> Builder<'a> {
             self.begin_labels();
         }
         self.batch.check_size()?;
-        self.attributes.label(message, &mut self.batch, |batch| {
+        self.attributes.label(message, self.batch, |batch| {
             let (key, value) = key_and_value(message)?;
             self.rendered.clear();
             render(value, &mut self.rendered, 0).map(|()| batch.spell(key, &self.rendered))

@@ -33,16 +33,21 @@ impl Scratch {
         let (Self { edges, counts, buckets, .. }, mut totals) = (self, Histogram::default());
         edges.clear();
         counts.clear();
-        let stamp = Stamp::read(builder, point, (9, 10), |number, field| match number {
-            4 => field.fixed().map(|count| totals.count = count as f64),
-            5 => field.double().map(|sum| totals.sum = Some(sum)),
-            6 => field.add_fixed(counts, |count| count as f64),
-            7 => field.add_fixed(edges, f64::from_bits),
-            11 => field.double().map(|min| totals.min = Some(min)),
-            12 => field.double().map(|max| totals.max = Some(max)),
-            _ => Ok(()),
+        let stamp = Stamp::read(builder, point, (9, 10), |number, field| {
+            match number {
+                4 => totals.count = field.fixed()? as f64,
+                5 => totals.sum = Some(field.double()?),
+                6 => field.add_fixed(counts, |count| count as f64)?,
+                7 => field.add_fixed(edges, f64::from_bits)?,
+                11 => totals.min = Some(field.double()?),
+                12 => totals.max = Some(field.double()?),
+                _ => {}
+            }
+            Ok(())
         })?;
-        counts.extend(counts.is_empty().then_some(totals.count));
+        if counts.is_empty() {
+            counts.push(totals.count);
+        }
         check_buckets(counts.len())?;
         if counts.len() != edges.len() + 1 {
             return Ok((stamp, Value::Invalid("it must have one bucket more than it has bounds")));

@@ -4,7 +4,7 @@ use super::attributes::Builder;
 use super::histograms::Scratch;
 use super::time;
 use crate::telemetry::wire::{Field, each_field, each_inner};
-use crate::telemetry::{Batch, Histogram, Kind, Malformed, Origin, Point, Value};
+use crate::telemetry::{Batch, Histogram, Kind, Malformed, Metric, Origin, Point, Value};
 
 const STALE: u64 = 1;
 const USUAL_QUANTILES: [f64; 10] = [0.0, 0.25, 0.5, 0.75, 0.9, 0.95, 0.98, 0.99, 0.999, 1.0];
@@ -19,9 +19,9 @@ enum Data {
     Summary,
 }
 
-pub fn decode(request: &[u8]) -> Result<Batch, Malformed> {
+pub fn decode(request: &[u8], batch: &mut Batch) -> Result<(), Malformed> {
     let mut scratch = Scratch::default();
-    Builder::read(request, "metrics", |builder, origin, scope| {
+    Builder::read(request, "metrics", batch, |builder, origin, scope| {
         each_inner(scope, 2, |metric| add_metric(builder, origin, metric, &mut scratch))
     })
 }
@@ -107,12 +107,15 @@ impl Stamp {
     ) -> Result<Self, Malformed> {
         let mut stamp = Self::default();
         builder.begin_labels();
-        each_field(point, |number, field| match number {
-            2 => field.fixed().map(|nanos| stamp.start = nanos),
-            3 => field.fixed().map(|nanos| stamp.end = nanos),
-            _ if number == attributes => builder.attribute(field.bytes()?),
-            _ if number == flags => field.integer().map(|flags| stamp.is_stale = flags & STALE != 0),
-            _ => other(number, field),
+        each_field(point, |number, field| {
+            match number {
+                2 => stamp.start = field.fixed()?,
+                3 => stamp.end = field.fixed()?,
+                _ if number == attributes => builder.attribute(field.bytes()?)?,
+                _ if number == flags => stamp.is_stale = field.integer()? & STALE != 0,
+                _ => other(number, field)?,
+            }
+            Ok(())
         })?;
         Ok(stamp)
     }
@@ -130,10 +133,13 @@ impl Stamp {
 
 fn number<'a>(builder: &mut Builder<'a>, point: &'a [u8]) -> Result<(Stamp, Value<'static>), Malformed> {
     let mut value = None;
-    let stamp = Stamp::read(builder, point, (7, 8), |number, field| match number {
-        4 => field.double().map(|double| value = Some(double)),
-        6 => field.fixed().map(|integer| value = Some(integer.cast_signed() as f64)),
-        _ => Ok(()),
+    let stamp = Stamp::read(builder, point, (7, 8), |number, field| {
+        match number {
+            4 => value = Some(field.double()?),
+            6 => value = Some(field.fixed()?.cast_signed() as f64),
+            _ => {}
+        }
+        Ok(())
     })?;
     Ok((stamp, value.map_or(Value::Invalid("it has no value"), Value::Number)))
 }
@@ -148,11 +154,7 @@ fn summary_totals<'a>(builder: &mut Builder<'a>, point: &'a [u8]) -> Result<(Sta
     Ok((stamp, Value::Histogram(totals)))
 }
 
-fn add_quantiles<'a>(
-    builder: &mut Builder<'a>,
-    metric: crate::telemetry::Metric,
-    point: &'a [u8],
-) -> Result<(), Malformed> {
+fn add_quantiles<'a>(builder: &mut Builder<'a>, metric: Metric, point: &'a [u8]) -> Result<(), Malformed> {
     let stamp = Stamp { start: 0, ..Stamp::read(builder, point, (7, 8), |_, _| Ok(()))? };
     let (labels, before) = (builder.batch.take_labels(), builder.batch.len());
     // A point without a timestamp has been refused once already, as its totals.
@@ -171,11 +173,11 @@ fn add_quantiles<'a>(
             1 | 2 => field.double().map(|double| pair[number as usize - 1] = double),
             _ => Ok(()),
         })?;
-        add(&mut builder.batch, pair)
+        add(builder.batch, pair)
     })?;
     // A stale point need not say which quantiles it ends.
     if stamp.is_stale && builder.batch.len() == before {
-        USUAL_QUANTILES.into_iter().try_for_each(|quantile| add(&mut builder.batch, [quantile, 0.0]))?;
+        USUAL_QUANTILES.into_iter().try_for_each(|quantile| add(builder.batch, [quantile, 0.0]))?;
     }
     Ok(())
 }

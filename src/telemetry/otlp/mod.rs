@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 use prost::Message;
 use prost_reflect::{DescriptorPool, DeserializeOptions, DynamicMessage, MessageDescriptor};
 
-use super::{Batch, Malformed, Time};
+use super::{Batch, Malformed, Protocol, Time};
 
 const MAX_JSON_BYTES: usize = 128 << 20;
 /// About what a value takes that is read by reflection.
@@ -50,11 +50,21 @@ pub fn check_size(body: &[u8], encoding: Encoding) -> Result<(), Malformed> {
 }
 
 pub fn decode_metrics(body: &[u8], encoding: Encoding) -> Result<Batch, Malformed> {
-    metrics::decode(&as_protobuf(body, encoding, Signal::Metrics)?)
+    let mut batch = Batch::new(Protocol::Otlp);
+    decode(body, encoding, Signal::Metrics, &mut batch).map(|()| batch)
 }
 
 pub fn decode_traces(body: &[u8], encoding: Encoding) -> Result<Batch, Malformed> {
-    traces::decode(&as_protobuf(body, encoding, Signal::Traces)?, encoding)
+    let mut batch = Batch::new(Protocol::Otlp);
+    decode(body, encoding, Signal::Traces, &mut batch).map(|()| batch)
+}
+
+pub fn decode(body: &[u8], encoding: Encoding, signal: Signal, batch: &mut Batch) -> Result<(), Malformed> {
+    let request = as_protobuf(body, encoding, signal)?;
+    match signal {
+        Signal::Metrics => metrics::decode(&request, batch),
+        Signal::Traces => traces::decode(&request, encoding, batch),
+    }
 }
 
 /// Reads JSON by reflection: opentelemetry-proto's own reader drops metrics that it can't follow.

@@ -30,10 +30,10 @@ struct Span<'a> {
 }
 
 /// `encoding` is what the request was sent in, before it was made protobuf.
-pub fn decode(request: &[u8], encoding: Encoding) -> Result<Batch, Malformed> {
+pub fn decode(request: &[u8], encoding: Encoding, batch: &mut Batch) -> Result<(), Malformed> {
     let (taken, mut own_labels) = (TAKEN.map(NameId::of), Vocabulary::default());
     // Spans are no report of the resource's metrics, so they have a sender of their own.
-    Builder::read(request, "traces", |builder, origin, scope| {
+    Builder::read(request, "traces", batch, |builder, origin, scope| {
         let metric = builder.batch.metric(origin, "span_duration", "s", Kind::Measurements);
         each_inner(scope, 2, |message| {
             let span = Span::read(message, builder, &taken)?;
@@ -41,7 +41,7 @@ pub fn decode(request: &[u8], encoding: Encoding) -> Result<Batch, Malformed> {
             own_labels.begin_series();
             for sent @ (name, value) in [("span_name", span.name), ("span_kind", kind), ("span_status", status)] {
                 let spell = |batch: &mut Batch| Ok::<Label, Malformed>(batch.spell(name, value));
-                let label = own_labels.label(sent, &mut builder.batch, spell)?;
+                let label = own_labels.label(sent, builder.batch, spell)?;
                 builder.batch.attach(label);
             }
             builder.batch.push(metric, span.duration(encoding));

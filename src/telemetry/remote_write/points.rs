@@ -17,11 +17,14 @@ pub fn start(millis: i64) -> Option<Time> {
 #[inline(always)]
 pub fn sample(message: &[u8]) -> Result<Point<'static>, Malformed> {
     let (mut bits, mut millis, mut start_millis) = (0, 0, 0);
-    each_field(message, |number, field| match number {
-        1 => field.fixed().map(|sent| bits = sent),
-        2 => field.integer().map(|sent| millis = sent.cast_signed()),
-        3 => field.integer().map(|sent| start_millis = sent.cast_signed()),
-        _ => Ok(()),
+    each_field(message, |number, field| {
+        match number {
+            1 => bits = field.fixed()?,
+            2 => millis = field.integer()?.cast_signed(),
+            3 => start_millis = field.integer()?.cast_signed(),
+            _ => {}
+        }
+        Ok(())
     })?;
     let value = if bits == STALE_MARKER { Value::Stale } else { Value::Number(f64::from_bits(bits)) };
     Ok(Point { time: Time::from_millis(millis), start: start(start_millis), value })
