@@ -1,11 +1,13 @@
 //! Series that are copies of each other: from replicas of Prometheus, or from one process by two
 //! protocols. One channel is followed, and the others stand by.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 use slab::Slab;
+use smallvec::{SmallVec, smallvec};
 
 use crate::telemetry::{Protocol, REPLICA_LABELS, Series, SeriesId, Time};
 
@@ -22,8 +24,8 @@ pub struct Seat {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Set {
     /// For one process that arrives by several protocols: its `job` and `instance`.
-    process: Option<String>,
-    channels: Vec<Channel>,
+    process: Option<Box<str>>,
+    channels: SmallVec<[Channel; 1]>,
     followed: usize,
     heard_at: Option<Time>,
     usual_interval: Option<Duration>,
@@ -41,8 +43,8 @@ impl Set {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Channel {
-    name: String,
-    series: Vec<u32>,
+    name: Cow<'static, str>,
+    series: SmallVec<[u32; 4]>,
 }
 
 pub enum Turn<'a> {
@@ -69,7 +71,7 @@ impl Copies {
             if !self.by_id.contains_key(&id) {
                 self.follow_precedent(id, series.target_digest(), time);
             }
-            let seat = self.join(id, None, replica, index);
+            let seat = self.join(id, None, replica.to_owned().into(), index);
             self.precedents.entry(series.target_digest()).or_insert(seat.set);
             seat
         });
@@ -85,7 +87,12 @@ impl Copies {
                     series.protocol == Protocol::RemoteWrite && series.kind.is_histogram() && !series.assembled;
                 let channel = if is_native { "remote write's native histograms" } else { series.protocol.name() };
                 let process = format!("job {job:?}, instance {instance:?}");
-                self.join(id.with("stem", whole.as_ref().unwrap_or(series).stem()), Some(process), channel, index)
+                self.join(
+                    id.with("stem", whole.as_ref().unwrap_or(series).stem()),
+                    Some(process.into()),
+                    channel.into(),
+                    index,
+                )
             },
         );
         [replica, process]
@@ -97,16 +104,17 @@ impl Copies {
             self.precedents.remove(&target);
             return;
         }
-        let channels = vec![Channel { name: precedent.channels[precedent.followed].name.clone(), series: Vec::new() }];
+        let channels =
+            smallvec![Channel { name: precedent.channels[precedent.followed].name.clone(), series: SmallVec::new() }];
         let set = Set { process: None, channels, followed: 0, ..*precedent };
         self.by_id.insert(id, self.sets.insert(set));
     }
 
-    fn join(&mut self, id: SeriesId, process: Option<String>, channel: &str, index: u32) -> Seat {
+    fn join(&mut self, id: SeriesId, process: Option<Box<str>>, channel: Cow<'static, str>, index: u32) -> Seat {
         let new = || {
             self.sets.insert(Set {
                 process,
-                channels: Vec::with_capacity(1),
+                channels: SmallVec::new(),
                 followed: 0,
                 heard_at: None,
                 usual_interval: None,
@@ -115,7 +123,7 @@ impl Copies {
         let set = *self.by_id.entry(id).or_insert_with(new);
         let channels = &mut self.sets[set].channels;
         let channel = channels.iter().position(|known| known.name == channel).unwrap_or_else(|| {
-            channels.push(Channel { name: channel.to_owned(), series: Vec::new() });
+            channels.push(Channel { name: channel, series: SmallVec::new() });
             channels.len() - 1
         });
         channels[channel].series.push(index);

@@ -205,6 +205,9 @@ fn missing_edges(objective: &Objective, verdict: &Verdict, bucket_unit: Option<(
 
 /// Drops the last digits, which are only rounding noise, unless they keep a number off a limit.
 pub(super) fn tidy(number: f64, limits: &[f64]) -> f64 {
+    if number.fract() == 0.0 && number.abs() < 1e13 {
+        return number;
+    }
     format!("{number:.13e}").parse().ok().filter(|tidied| !limits.contains(tidied)).unwrap_or(number)
 }
 

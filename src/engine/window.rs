@@ -40,6 +40,8 @@ impl Window {
                 if self.slices.get(index).is_none_or(|slice| slice.until != until) {
                     // The slice before is all but finished, and shows how much room this one will need.
                     let before = self.slices.get_mut(index.wrapping_sub(1)).map_or(0, Slice::shrink);
+                    // Most groups of a `by` see few slices, and none sees more than a window's.
+                    self.slices.reserve_exact(1);
                     self.slices.insert(
                         index,
                         Slice { until, newest: time, buckets: Vec::with_capacity(before), ..Slice::default() },

@@ -11,6 +11,9 @@ use crate::telemetry::Labels;
 
 /// Four significant digits or so, and as many more as keep the number on its side of every limit.
 pub fn number(value: f64, limits: &[f64]) -> String {
+    if value.fract() == 0.0 && value.abs() < 1e15 {
+        return (value as i64).to_string();
+    }
     let same_sides = |rounded: &f64| limits.iter().all(|limit| rounded.partial_cmp(limit) == value.partial_cmp(limit));
     let whole_digits = (value.abs().max(1.0).log10() as usize).min(15);
     let mut roundings = (whole_digits.max(3)..17).filter_map(|digits| format!("{value:.digits$e}").parse::<f64>().ok());

@@ -23,7 +23,7 @@ const SAVE_EVERY: Duration = Duration::from_secs(8);
 /// New samples are looked at sooner than that, so that a breach need not wait for the second.
 const GLANCE_AFTER: Duration = Duration::from_millis(100);
 /// Where glances are costly, they are this many times as far apart as they take.
-const GLANCE_SPACING: u32 = 50;
+const GLANCE_SPACING: u32 = 100;
 const FEED_ITSELF_EVERY: Duration = Duration::from_secs(5);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 

@@ -46,7 +46,7 @@ pub struct Intake {
     buffered: Arc<Semaphore>,
     decoders: Arc<Semaphore>,
     large: Mutex<()>,
-    bodies: Spares<Vec<u8>>,
+    pub bodies: Spares<Vec<u8>>,
     expanded: Spares<Vec<u8>>,
     pub otlp_batches: Spares<Batch>,
     refusals: Mutex<BTreeMap<&'static str, u64>>,
@@ -67,6 +67,12 @@ impl Intake {
             otlp_batches: Spares::new(),
             refusals: Mutex::new(REFUSAL_REASONS.map(|it| (it, 0)).into()),
         }
+    }
+
+    pub fn empty_body(&self) -> Vec<u8> {
+        let mut bytes = self.bodies.take().unwrap_or_default();
+        bytes.clear();
+        bytes
     }
 
     /// To be held while a body of this size is decoded and used.
@@ -110,8 +116,7 @@ impl Intake {
         if body::header(headers, CONTENT_LENGTH).parse::<u64>().is_ok_and(|length| length > limit as u64) {
             return Err(Refusal::too_large());
         }
-        let mut bytes = self.bodies.take().unwrap_or_default();
-        bytes.clear();
+        let mut bytes = self.empty_body();
         let deadline = Instant::now() + UPLOAD_WITHIN;
         let too_slow =
             |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, format!("the body did not come within {UPLOAD_WITHIN:?}"));

@@ -98,8 +98,7 @@ impl Server {
         let (watcher, loaded) = Watcher::start(&folder, saved.requirements, adjust)?;
         let (commands, received) = mpsc::unbounded_channel();
         let monitor = Arc::new(Monitor::new(engine, config.shareable.clone(), commands));
-        let scrapers = config.scrape.iter().map(|job| scrape::Scraper::new(job.clone(), Arc::clone(&monitor)));
-        let scrapers: Vec<_> = scrapers.collect::<Result<_>>().context("scrape")?;
+        let scrapers = scrape::Scraper::for_each(&config.scrape, &monitor).context("scrape")?;
         let exporter = own::Exporter::from_environment(&monitor)?;
         let recording = Recording::start(&config, saved.intent_updates, Arc::clone(&monitor))?;
         let monitor_url = config.monitor_url(&http_address.to_string());

@@ -37,7 +37,7 @@ impl Credentials {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tls {
     /// The only authorities to trust, in place of the system's.
     pub ca_file: Option<PathBuf>,

@@ -112,7 +112,7 @@ fn reread(pattern: &Path, template: &Template, by_file: &mut BTreeMap<PathBuf, V
 
 async fn ask(url: &Url, credentials: &Credentials, scraper: &Scraper) -> Result<Vec<Target>> {
     let request = scraper.client.get(url.clone()).header(reqwest::header::ACCEPT, "application/json").timeout(TIMEOUT);
-    let (_, body) = download(credentials.sign(request)?).await?;
+    let (_, body) = download(credentials.sign(request)?, Vec::new()).await?;
     targets(serde_json::from_slice(&body)?, &scraper.job.template)
 }
 

@@ -6,6 +6,7 @@ mod target;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -13,7 +14,7 @@ use reqwest::header::ACCEPT;
 use reqwest::{Client, RequestBuilder};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
-use tokio::time::MissedTickBehavior;
+use tokio::time::{Instant, MissedTickBehavior};
 
 pub use access::{Credentials, Tls};
 pub use discovery::{Discovery, Source};
@@ -29,6 +30,10 @@ use crate::telemetry::{Kind, MAX_BODY_BYTES, Point, Time, Value};
 const FORMATS: &str = "application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding=delimited;q=0.9,\
     application/openmetrics-text;version=1.0.0;escaping=allow-utf-8;q=0.8,\
     text/plain;version=1.0.0;escaping=allow-utf-8;q=0.6,text/plain;version=0.0.4;q=0.5,*/*;q=0.1";
+
+/// Targets take their turns this far apart, so that their pages are not all in memory at once.
+const SPACING: Duration = Duration::from_millis(2);
+static STARTED: AtomicU32 = AtomicU32::new(0);
 
 /// One entry of the `scrape` setting.
 #[derive(Clone, Debug)]
@@ -49,9 +54,18 @@ pub struct Scraper {
 }
 
 impl Scraper {
-    pub fn new(job: Job, monitor: Arc<Monitor>) -> Result<Self> {
-        job.credentials.check()?;
-        Ok(Self { client: job.tls.client()?.build()?, job, monitor })
+    /// Jobs with the same TLS settings share a client, because each holds all the trusted certificates.
+    pub fn for_each(jobs: &[Job], monitor: &Arc<Monitor>) -> Result<Vec<Self>> {
+        let mut all: Vec<Self> = Vec::new();
+        for job in jobs {
+            job.credentials.check()?;
+            let client = match all.iter().find(|other| other.job.tls == job.tls) {
+                Some(other) => other.client.clone(),
+                None => job.tls.client()?.build()?,
+            };
+            all.push(Self { job: job.clone(), client, monitor: Arc::clone(monitor) });
+        }
+        Ok(all)
     }
 
     /// Keeps one loop running for each target that is listed or discovered.
@@ -83,7 +97,9 @@ impl Scraper {
 
     async fn keep_scraping(self: Arc<Self>, target: Arc<Target>, mut dropped: oneshot::Receiver<()>) {
         let client = target.pinned_client(&self.job.tls).unwrap_or_else(|| self.client.clone());
-        let mut ticks = tokio::time::interval(self.job.interval);
+        let phase =
+            SPACING.as_nanos() * u128::from(STARTED.fetch_add(1, Ordering::Relaxed)) % self.job.interval.as_nanos();
+        let mut ticks = tokio::time::interval_at(Instant::now() + Duration::from_nanos_u128(phase), self.job.interval);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
             let (time, fetched) = tokio::select! {
@@ -103,7 +119,8 @@ impl Scraper {
     async fn fetch(&self, client: &Client, target: &Target) -> Result<(Format, Vec<u8>)> {
         let request = client.get(target.url.clone()).header(ACCEPT, FORMATS).timeout(self.job.timeout);
         let request = request.header("X-Prometheus-Scrape-Timeout-Seconds", self.job.timeout.as_secs_f64().to_string());
-        let (media_type, bytes) = download(self.job.credentials.sign(request)?).await?;
+        let (media_type, bytes) =
+            download(self.job.credentials.sign(request)?, self.monitor.intake.empty_body()).await?;
         Ok((Format::of_media_type(&media_type), bytes))
     }
 
@@ -113,6 +130,7 @@ impl Scraper {
         let decoded = fetched.and_then(|(format, bytes)| {
             let (mut batch, origin) = target.batch();
             exposition::decode(&bytes, format, Timing::Scraped(time), &mut batch, origin)?;
+            self.monitor.intake.bodies.give(bytes.capacity(), bytes);
             Ok((batch, origin))
         });
         self.report(&target.name(), decoded.as_ref().err());
@@ -135,10 +153,9 @@ impl Scraper {
 }
 
 /// The media type and body of a reply. Errors leave out the URL, which may hold a secret.
-async fn download(request: RequestBuilder) -> Result<(String, Vec<u8>)> {
+async fn download(request: RequestBuilder, mut bytes: Vec<u8>) -> Result<(String, Vec<u8>)> {
     let mut reply =
         request.send().await.and_then(reqwest::Response::error_for_status).map_err(reqwest::Error::without_url)?;
-    let mut bytes = Vec::new();
     while let Some(chunk) = reply.chunk().await.map_err(reqwest::Error::without_url)? {
         if bytes.len() + chunk.len() > MAX_BODY_BYTES {
             bail!(body::Refusal::too_large().message);

@@ -9,8 +9,6 @@ use crate::telemetry::vocabulary::Vocabulary;
 
 pub struct SampleLine<'a> {
     pub name: Cow<'a, str>,
-    /// Whether the name is written without quotes.
-    pub is_bare: bool,
     /// How many bytes the name and labels take, and where among them `le` is.
     pub series_length: usize,
     pub edge: Option<Place>,
@@ -23,21 +21,16 @@ const MAX_LABELS: usize = 256;
 type Parsed<T> = Result<T, &'static str>;
 
 /// Reads `name{labels} value [timestamp] [# exemplar]`, and attaches its labels in `batch`.
-/// `likely_name` is a bare name.
+/// `known_name` is the start of the line, if that is known to be a name without quotes.
 pub fn sample<'a>(
     line: &'a str,
-    likely_name: &str,
+    known_name: Option<&'a str>,
     labels: &mut Vocabulary<&'a str>,
     batch: &mut Batch,
 ) -> Parsed<SampleLine<'a>> {
-    let (mut name, mut rest) = match line.split_at_checked(likely_name.len()) {
-        Some((name, rest)) if rest.starts_with('{') && name == likely_name && !name.is_empty() => {
-            (Some(name.into()), rest)
-        }
-        _ => (None, line),
-    };
+    let (mut name, mut rest) = (known_name.map(Cow::Borrowed), &line[known_name.map_or(0, str::len)..]);
     name = name.or_else(|| bare_name(&mut rest).map(Cow::Borrowed));
-    let (is_bare, mut edge) = (name.is_some(), None);
+    let mut edge = None;
     if eat(&mut rest, '{') {
         edge = label_list(line, &mut rest, &mut name, labels, batch)?;
     } else if !rest.starts_with([' ', '\t']) {
@@ -45,7 +38,7 @@ pub fn sample<'a>(
     }
     let name = name.filter(|name| !name.is_empty()).ok_or("expected a metric name")?;
     let (value, timestamp) = value_and_timestamp(rest)?;
-    Ok(SampleLine { name, is_bare, series_length: line.len() - rest.len(), edge, value, timestamp })
+    Ok(SampleLine { name, series_length: line.len() - rest.len(), edge, value, timestamp })
 }
 
 #[inline]

@@ -1,5 +1,3 @@
-use std::borrow::Cow;
-
 use hashbrown::HashMap;
 
 use super::line;
@@ -18,9 +16,8 @@ struct Decoder<'a, 'b> {
     run: BucketRun<'a>,
     /// The last line's.
     timestamp: Option<&'a str>,
-    metrics: HashMap<Cow<'a, str>, Metric>,
-    /// The last bare name. Lines of one name come together.
-    previous: Option<(&'a str, Metric)>,
+    /// By name, for those that are written without quotes.
+    metrics: HashMap<&'a str, Metric>,
 }
 
 pub fn decode(body: &[u8], format: Format, timing: Timing, batch: &mut Batch, origin: Origin) -> Result<(), Malformed> {
@@ -36,8 +33,7 @@ pub fn decode(body: &[u8], format: Format, timing: Timing, batch: &mut Batch, or
         ));
     }
     let (families, labels, run, timestamp, metrics) = Default::default();
-    let mut decoder =
-        Decoder { batch, origin, format, timing, families, labels, run, timestamp, metrics, previous: None };
+    let mut decoder = Decoder { batch, origin, format, timing, families, labels, run, timestamp, metrics };
     let mut start = 0;
     for (number, end) in (1_u64..).zip(memchr::memchr_iter(b'\n', body).chain([body.len()])) {
         let read = decoder.line(text[start..end].trim_ascii());
@@ -66,7 +62,7 @@ impl<'a> Decoder<'a, '_> {
                 "TYPE" => family.declared_type = FamilyType::named(text),
                 _ => text.clone_into(&mut family.unit),
             }
-            (self.previous, self.metrics) = Default::default();
+            self.metrics = HashMap::new();
             self.run.note(&[], None);
         }
         Ok(())
@@ -80,8 +76,9 @@ impl<'a> Decoder<'a, '_> {
         if self.run.take(line.as_bytes(), self.batch, count).is_some() {
             return Ok(());
         }
-        let likely_name = self.previous.map_or("", |(name, _)| name);
-        let sample = line::sample(line, likely_name, &mut self.labels, self.batch)?;
+        let before_labels = memchr::memchr2(b'{', b' ', line.as_bytes()).map(|end| &line[..end]);
+        let known = before_labels.and_then(|name| Some((name, *self.metrics.get(name)?)));
+        let sample = line::sample(line, known.map(|(name, _)| name), &mut self.labels, self.batch)?;
         // A push is searched for repeated series, and a recording is sorted, sample by sample.
         let edge = sample.edge.filter(|_| matches!(self.timing, Timing::Scraped(_)));
         self.run.note(&line.as_bytes()[..sample.series_length], edge);
@@ -89,18 +86,12 @@ impl<'a> Decoder<'a, '_> {
         let own_time =
             sample.timestamp.map(|text| self.timestamp(text).ok_or("the timestamp is not valid in this format"));
         let time = self.timing.time(own_time.transpose()?)?;
-        let metric = match self.previous {
-            Some((name, metric)) if name == sample.name => metric,
-            _ => {
-                let bare = line.get(..sample.name.len()).filter(|_| sample.is_bare);
-                let metric = *self.metrics.entry(sample.name).or_insert_with_key(|name| {
-                    let (kind, unit) = self.families.kind_and_unit(name);
-                    self.batch.metric(self.origin, name, unit, kind)
-                });
-                self.previous = bare.map(|name| (name, metric));
-                metric
-            }
-        };
+        let metric = known.map(|(_, metric)| metric).unwrap_or_else(|| {
+            let (kind, unit) = self.families.kind_and_unit(&sample.name);
+            let metric = self.batch.metric(self.origin, &sample.name, unit, kind);
+            self.metrics.extend(before_labels.filter(|name| *name == sample.name).map(|name| (name, metric)));
+            metric
+        });
         self.batch.push(metric, Point::at(time, Value::Number(sample.value)));
         Ok(())
     }
