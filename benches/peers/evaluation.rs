@@ -10,10 +10,11 @@ use homeostat::telemetry::Protocol;
 use homeostat::telemetry::remote_write::{self, Version};
 use serde_json::json;
 
+use crate::report::median;
 use crate::servers::Server;
 use crate::workload::{self, NAME, WINDOW, Workload};
 
-const REPEATS: usize = 5;
+const REPEATS: usize = 3;
 
 /// The server evaluates all the time, so one evaluation is timed here, on the same engine. It
 /// follows a round that has changed every window, and includes writing the verdicts as JSON.
@@ -57,10 +58,5 @@ pub fn by_peer(peer: &Server, workload: Workload) -> Result<Duration> {
         }
         Ok(took)
     };
-    (0..REPEATS).map(ask).collect::<Result<_>>().map(median)
-}
-
-fn median(mut times: Vec<Duration>) -> Duration {
-    times.sort();
-    times[times.len() / 2]
+    (0..REPEATS).map(ask).collect::<Result<Vec<_>>>().map(median)
 }

@@ -25,7 +25,22 @@ const POINTS_IN_A_REQUEST: usize = 2000;
 const REQUIREMENTS: usize = 200;
 const RAW_VALUES: usize = 2_000_000;
 
+/// A point's cost to the other decoder lies mostly in its attributes, so there are two shapes.
 pub fn beside_decoding() -> Result<()> {
+    let usual = [
+        ("http.request.method", "GET"),
+        ("http.response.status_code", "200"),
+        ("http.route", "/products/{id}"),
+        ("network.protocol.version", "1.1"),
+        ("url.scheme", "https"),
+    ];
+    println!("  With the tag, and the five attributes that HTTP instrumentation sets:");
+    histograms(&usual)?;
+    println!("  With only the tag:");
+    histograms(&[])
+}
+
+fn histograms(more_attributes: &[(&str, &str)]) -> Result<()> {
     // A point is a whole histogram, so it takes more rounds to give the clock enough to measure.
     let workload = Workload { rounds: 240, interval: Duration::from_millis(3750), ..Workload::usual() };
     let (mut totals, mut requests) = (vec![Totals::default(); workload.histograms()], Vec::new());
@@ -33,7 +48,9 @@ pub fn beside_decoding() -> Result<()> {
         let export = |(instance, totals): (usize, &mut [Totals])| {
             let points = (instance * HISTOGRAMS_OF_AN_INSTANCE..).zip(totals).map(|(histogram, totals)| {
                 workload.advance(histogram, round, totals);
-                histogram_point(workload, histogram, round, totals)
+                let more = more_attributes.iter().map(|&(key, value)| (key, value.to_owned()));
+                let attributes = attributes(more.chain([("requirement", workload.key_of(histogram))]));
+                metrics::HistogramDataPoint { attributes, ..histogram_point(workload, round, totals) }
             });
             let data =
                 Data::Histogram(metrics::Histogram { data_points: points.collect(), aggregation_temporality: 2 });
@@ -155,9 +172,8 @@ fn compare_with_decoding<M: Message + Default>(own: Usage, requests: &[Bytes], p
     Ok(())
 }
 
-fn histogram_point(workload: Workload, histogram: usize, round: usize, totals: &Totals) -> metrics::HistogramDataPoint {
+fn histogram_point(workload: Workload, round: usize, totals: &Totals) -> metrics::HistogramDataPoint {
     metrics::HistogramDataPoint {
-        attributes: attributes([("requirement", workload.key_of(histogram))]),
         start_time_unix_nano: nanos(workload.end - Duration::from_secs(86_400)),
         time_unix_nano: nanos(workload.time(round)),
         count: totals.buckets.iter().sum(),

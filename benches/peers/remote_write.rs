@@ -8,6 +8,7 @@ use axum::body::Bytes;
 
 use crate::formats::{Labels, Stream};
 use crate::process::Usage;
+use crate::report::median;
 use crate::servers::{Endpoint, Server};
 use crate::workload::{self, NAME, Workload};
 use crate::{evaluation, report};
@@ -28,25 +29,33 @@ fn judge_whole(workload: Workload, what: &str) -> Result<(Usage, Duration)> {
 }
 
 /// Runs a peer on a stream. Returns its cost, and that of working out every p95 once.
-fn store(name: &str, peer: Server, workload: Workload, connections: &[Vec<Bytes>]) -> Result<(Usage, Duration)> {
+fn store(peer: Server, workload: Workload, connections: &[Vec<Bytes>]) -> Result<(Usage, Duration)> {
     peer.load(Endpoint::RemoteWrite, connections)?;
     let usage = peer.settled_usage()?;
-    report::cost(name, usage, workload.samples(), "sample");
     Ok((usage, evaluation::by_peer(&peer, workload)?))
 }
 
+/// A shared machine's speed drifts, so the servers take three turns each, and the middle figures count.
 pub fn beside_peers() -> Result<()> {
-    let workload = Workload::usual();
-    let stream = [Stream::whole(workload).requests()];
-    let (own, own_evaluation) = (judge(workload, &stream)?.0, evaluation::by_homeostat(workload, &stream[0])?);
-    report::cost("Homeostat", own, workload.samples(), "sample");
-    let peers = [
-        ("VictoriaMetrics", store("VictoriaMetrics", Server::victoria_metrics()?, workload, &stream)?),
-        ("Prometheus", store("Prometheus", Server::prometheus("")?, workload, &stream)?),
-    ];
-    report::figure("Homeostat: every p95 once", format!("{own_evaluation:.2?}"));
-    for (name, (usage, evaluation)) in peers {
+    let mut turns = [Vec::new(), Vec::new(), Vec::new()];
+    for _ in 0..3 {
+        let workload = Workload::usual();
+        let stream = [Stream::whole(workload).requests()];
+        turns[0].push((judge(workload, &stream)?.0, evaluation::by_homeostat(workload, &stream[0])?));
+        turns[1].push(store(Server::victoria_metrics()?, workload, &stream)?);
+        turns[2].push(store(Server::prometheus("")?, workload, &stream)?);
+    }
+    let middles = turns.map(|turns| {
+        let cpu = median(turns.iter().map(|(usage, _)| usage.cpu));
+        let usage = Usage { cpu, peak_mib: median(turns.iter().map(|(usage, _)| usage.peak_mib)) };
+        (usage, median(turns.iter().map(|(_, evaluation)| *evaluation)))
+    });
+    let ((own, own_evaluation), names) = (middles[0], ["Homeostat", "VictoriaMetrics", "Prometheus"]);
+    for (name, (usage, evaluation)) in names.into_iter().zip(middles) {
+        report::cost(name, usage, Workload::usual().samples(), "sample");
         report::figure(&format!("{name}: every p95 once"), format!("{evaluation:.2?}"));
+    }
+    for (name, (usage, evaluation)) in names.into_iter().zip(middles).skip(1) {
         report::ratio(&format!("{name} over Homeostat: CPU"), usage.cpu.div_duration_f64(own.cpu));
         report::ratio(&format!("{name} over Homeostat: memory"), usage.peak_mib / own.peak_mib);
         report::ratio(&format!("{name} over Homeostat: evaluation"), evaluation.div_duration_f64(own_evaluation));
@@ -99,7 +108,8 @@ pub fn shuffled() -> Result<()> {
     let stream = [Stream::whole(workload).shuffled().requests()];
     let (own, _) = judge(workload, &stream)?;
     report::cost("Homeostat", own, workload.samples(), "sample");
-    let (peer, _) = store("VictoriaMetrics", Server::victoria_metrics()?, workload, &stream)?;
+    let (peer, _) = store(Server::victoria_metrics()?, workload, &stream)?;
+    report::cost("VictoriaMetrics", peer, workload.samples(), "sample");
     report::ratio("VictoriaMetrics over Homeostat: CPU", peer.cpu.div_duration_f64(own.cpu));
     Ok(())
 }

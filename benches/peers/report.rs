@@ -15,3 +15,9 @@ pub fn cost(who: &str, usage: Usage, count: usize, of: &str) {
 pub fn ratio(what: &str, ratio: f64) {
     figure(what, format!("{ratio:.2}×"));
 }
+
+pub fn median<T: Copy + PartialOrd>(figures: impl IntoIterator<Item = T>) -> T {
+    let mut figures = Vec::from_iter(figures);
+    figures.sort_by(|a, b| a.partial_cmp(b).expect("no figure is NaN"));
+    figures[figures.len() / 2]
+}

@@ -1,5 +1,6 @@
 //! Scraping the workload as text, each second.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -48,11 +49,15 @@ fn labels(instance: usize) -> Value {
     workload::target(instance).into_iter().collect()
 }
 
-/// Serves each round of each instance once, and then fails, so that both servers get the same pages.
+/// Once the server is ready, serves each round of each instance once, so that both get the same pages.
 fn scrape(workload: Workload, start: impl Fn(&str) -> Result<Server>) -> Result<(Server, Usage)> {
     let targets = Arc::new(Mutex::new(vec![(0, [Totals::default(); HISTOGRAMS_OF_AN_INSTANCE]); workload.instances]));
-    let served = Arc::clone(&targets);
+    let (served, is_open) = (Arc::clone(&targets), Arc::new(AtomicBool::new(false)));
+    let may_serve = Arc::clone(&is_open);
     let page = async move |Path(instance): Path<usize>| {
+        if !may_serve.load(Ordering::Relaxed) {
+            return Err(StatusCode::SERVICE_UNAVAILABLE);
+        }
         let (rounds, totals) = &mut served.lock().expect("no page panics")[instance];
         *rounds += 1;
         (*rounds <= workload.rounds)
@@ -61,11 +66,10 @@ fn scrape(workload: Workload, start: impl Fn(&str) -> Result<Server>) -> Result<
     };
     let (_runtime, address) = servers::mock(axum::Router::new().route("/{instance}", get(page)))?;
     let (server, began) = (start(&address)?, Instant::now());
+    is_open.store(true, Ordering::Relaxed);
     while targets.lock().expect("no page panics").iter().any(|(rounds, _)| *rounds < workload.rounds) {
         ensure!(began.elapsed() < Duration::from_secs(300), "the server has stopped scraping");
         sleep(Duration::from_millis(200));
     }
-    // Scraping begins before the server says that it is ready.
-    let usage = server.settled_usage().map(|usage| Usage { cpu: usage.cpu + server.start_up, ..usage })?;
-    Ok((server, usage))
+    server.settled_usage().map(|usage| (server, usage))
 }

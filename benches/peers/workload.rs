@@ -73,7 +73,7 @@ impl Workload {
         }
         let mut noise = xxh3_64_with_seed(&histogram.to_le_bytes(), round as u64);
         for (bucket, weight) in weights.into_iter().enumerate() {
-            let count = weight * (2 + noise % 4) / 2 + u64::from(noise % 32 == 0);
+            let count = weight * (2 + noise % 4) / 2 + u64::from(noise.is_multiple_of(32));
             totals.buckets[bucket] += count;
             totals.sum_millis += count * EDGES.get(bucket).map_or(6000, |edge| edge * 9 / 10);
             noise /= 32;

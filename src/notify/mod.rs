@@ -98,8 +98,9 @@ impl Notifier {
         store: Store,
         now: Time,
     ) -> Result<Self> {
-        let (client, pulse, mut couriers, mut changes) =
-            (client()?, Pulse::default(), JoinSet::new(), Changes::default());
+        // A client holds all the trusted certificates, so there is none while nobody is to be told.
+        let client = (!receivers.is_empty() || heartbeat.is_some()).then(client).transpose()?;
+        let (pulse, mut couriers, mut changes) = (Pulse::default(), JoinSet::new(), Changes::default());
         let receivers: Vec<_> = receivers.into_iter().map(Arc::new).collect();
         let outboxes: Vec<_> = receivers.iter().flat_map(Outbox::all_for).map(Arc::new).collect();
         let mut messages: Vec<_> = saved.messages.into_values().collect();
@@ -118,7 +119,7 @@ impl Notifier {
         store.submit(changes);
 
         let ledger = Ledger::new(receivers, saved.open, monitor_url.clone(), now);
-        for outbox in &outboxes {
+        for (outbox, client) in outboxes.iter().zip(client.iter().cycle()) {
             let courier = Courier {
                 outbox: Arc::clone(outbox),
                 client: client.clone(),
@@ -127,7 +128,9 @@ impl Notifier {
             };
             couriers.spawn(courier.run(ledger.told_to(&outbox.receiver.name), pulse.clone()));
         }
-        heartbeat.into_iter().for_each(|heartbeat| drop(couriers.spawn(heartbeat.run(client.clone(), pulse.clone()))));
+        if let Some((heartbeat, client)) = heartbeat.zip(client) {
+            couriers.spawn(heartbeat.run(client, pulse.clone()));
+        }
         Ok(Self {
             ledger,
             outboxes,

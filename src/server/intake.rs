@@ -15,7 +15,7 @@ use super::Monitor;
 use super::body::{self, Refusal};
 use super::spares::Spares;
 use crate::lock;
-use crate::telemetry::{Batch, MAX_BODY_BYTES, Malformed};
+use crate::telemetry::{Batch, MAX_BODY_BYTES, Malformed, Protocol};
 
 pub const GRPC_PREFIX_BYTES: usize = 5;
 const MAX_REQUESTS: usize = 1024;
@@ -48,7 +48,7 @@ pub struct Intake {
     large: Mutex<()>,
     pub bodies: Spares<Vec<u8>>,
     expanded: Spares<Vec<u8>>,
-    pub otlp_batches: Spares<Batch>,
+    batches: Spares<Batch>,
     refusals: Mutex<BTreeMap<&'static str, u64>>,
 }
 
@@ -64,7 +64,7 @@ impl Intake {
             large: Mutex::default(),
             bodies: Spares::new(),
             expanded: Spares::new(),
-            otlp_batches: Spares::new(),
+            batches: Spares::new(),
             refusals: Mutex::new(REFUSAL_REASONS.map(|it| (it, 0)).into()),
         }
     }
@@ -73,6 +73,16 @@ impl Intake {
         let mut bytes = self.bodies.take().unwrap_or_default();
         bytes.clear();
         bytes
+    }
+
+    pub fn empty_batch(&self, protocol: Protocol) -> Batch {
+        let mut batch = self.batches.take().unwrap_or_else(|| Batch::new(protocol));
+        batch.renew(protocol);
+        batch
+    }
+
+    pub fn give_back(&self, batch: Batch) {
+        self.batches.give(batch.bytes(), batch);
     }
 
     /// To be held while a body of this size is decoded and used.

@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 use super::body::{self, Refusal};
 use super::{Monitor, intake};
 use crate::engine::Receipt;
+use crate::telemetry::Protocol;
 use crate::telemetry::otlp::{self, Encoding, Signal};
-use crate::telemetry::{Batch, Protocol};
 
 const PROTOBUF: &str = "application/x-protobuf";
 
@@ -40,11 +40,10 @@ pub fn protobuf_reply(receipt: &Receipt) -> ExportMetricsServiceResponse {
 
 pub fn ingest(monitor: &Monitor, bytes: &[u8], encoding: Encoding, signal: Signal) -> Result<Receipt, Refusal> {
     otlp::check_size(bytes, encoding)?;
-    let mut batch = monitor.intake.otlp_batches.take().unwrap_or_else(|| Batch::new(Protocol::Otlp));
-    batch.clear();
+    let mut batch = monitor.intake.empty_batch(Protocol::Otlp);
     otlp::decode(bytes, encoding, signal, &mut batch)?;
     let receipt = monitor.ingest(&batch);
-    monitor.intake.otlp_batches.give(batch.bytes(), batch);
+    monitor.intake.give_back(batch);
     Ok(receipt)
 }
 

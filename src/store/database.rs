@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use rusqlite::{Connection, ErrorCode};
 
+use super::records::Pieces;
 use super::{Changes, Records};
 
 const NAME: &str = "homeostat.db";
@@ -13,11 +14,15 @@ const SET_ASIDE: &str = "damaged-";
 
 /// Each takes the format from one version to the next, so their number is the present version.
 /// Never change one that has been released.
-const MIGRATIONS: [fn(&Connection) -> rusqlite::Result<()>; 1] = [|database| {
-    database.execute_batch(
-        "CREATE TABLE records (kind TEXT NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, PRIMARY KEY (kind, key))",
-    )
-}];
+const MIGRATIONS: [fn(&Connection) -> rusqlite::Result<()>; 2] = [
+    |database| {
+        database.execute_batch(
+            "CREATE TABLE records (kind TEXT NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, PRIMARY KEY (kind, key))",
+        )
+    },
+    // Format 2 leaves the field names out of the engine's memory. MessagePack reads either.
+    |_| Ok(()),
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -87,7 +92,7 @@ impl Database {
         let mut select = database.0.prepare("SELECT kind, key, value FROM records")?;
         for row in select.query_map([], |row| Ok(((row.get(0)?, row.get(1)?), row.get::<_, Vec<u8>>(2)?)))? {
             let (address, value) = row?;
-            records.set(address, Some(value.into()));
+            records.set(address, Some(Pieces(vec![value]).into()));
         }
         drop(select);
         let saved = read(&records).map_err(|error| Failure::Damaged(format!("{error:#}")))?;
@@ -104,9 +109,10 @@ impl Database {
             };
             // Given as a parameter, the value would be copied twice.
             let mut insert = transaction.prepare_cached("INSERT OR REPLACE INTO records VALUES (?, ?, zeroblob(?))")?;
-            let row = insert.insert((kind, key, value.len() as i64))?;
+            let row = insert.insert((kind, key, value.0.iter().map(Vec::len).sum::<usize>() as i64))?;
             let mut blob = transaction.blob_open("main", "records", "value", row, false)?;
-            blob.write_at(value, 0).and_then(|()| blob.close())?;
+            value.0.iter().try_fold(0, |start, piece| blob.write_at(piece, start).map(|()| start + piece.len()))?;
+            blob.close()?;
         }
         Ok(transaction.commit()?)
     }

@@ -1,7 +1,7 @@
 //! What is saved: records, each under a kind and a key.
 
 use std::collections::BTreeMap;
-use std::io::{BufReader, BufWriter};
+use std::io::{self, BufReader, BufWriter, Write};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -40,14 +40,29 @@ impl Kind {
 /// The name of a kind, and a key.
 pub(super) type Address = (String, String);
 
+/// A record's bytes, as they were written. One buffer that grew to hold them would take twice their room.
 #[derive(Default)]
-pub struct Records(BTreeMap<Address, Arc<Vec<u8>>>);
+pub(super) struct Pieces(pub Vec<Vec<u8>>);
+
+impl Write for Pieces {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.push(bytes.to_vec());
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+pub struct Records(BTreeMap<Address, Arc<Pieces>>);
 
 impl Records {
     pub fn all<T: DeserializeOwned>(&self, kind: Kind) -> Result<BTreeMap<String, T>> {
         let of_kind = self.0.iter().filter(|((name, _), _)| name == kind.name());
         let decoded = of_kind.map(|((_, key), bytes)| {
-            let value = rmp_serde::from_read(BufReader::new(snap::read::FrameDecoder::new(&bytes[..])));
+            let value = rmp_serde::from_read(BufReader::new(snap::read::FrameDecoder::new(&bytes.0.concat()[..])));
             Ok((key.clone(), value.with_context(|| format!("a record of the kind `{}` can't be read", kind.name()))?))
         });
         decoded.collect()
@@ -57,7 +72,7 @@ impl Records {
         Ok(self.all(kind)?.into_values().next())
     }
 
-    pub(super) fn set(&mut self, address: Address, value: Option<Arc<Vec<u8>>>) {
+    pub(super) fn set(&mut self, address: Address, value: Option<Arc<Pieces>>) {
         match value {
             Some(value) => self.0.insert(address, value),
             None => self.0.remove(&address),
@@ -75,7 +90,7 @@ impl Records {
 
 /// Records to write, and to delete.
 #[derive(Default)]
-pub struct Changes(pub(super) Vec<(Address, Option<Arc<Vec<u8>>>)>);
+pub struct Changes(pub(super) Vec<(Address, Option<Arc<Pieces>>)>);
 
 impl Changes {
     pub fn put(&mut self, kind: Kind, key: impl ToString, value: &impl Serialize) {
@@ -97,15 +112,14 @@ impl Changes {
 /// MessagePack names its fields, so a later version can read it, and unlike JSON it holds infinite
 /// floats. Snappy's frames squeeze the names out again and add a checksum, which SQLite lacks.
 /// The engine's memory is large and saved often, so its fields go by their order instead.
-fn encode(kind: Kind, value: &impl Serialize) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+fn encode(kind: Kind, value: &impl Serialize) -> Result<Pieces> {
+    let mut bytes = Pieces::default();
     let mut writer = BufWriter::new(snap::write::FrameEncoder::new(&mut bytes));
     match kind {
         Kind::Engine => rmp_serde::encode::write(&mut writer, value)?,
         _ => rmp_serde::encode::write_named(&mut writer, value)?,
     }
-    std::io::Write::flush(&mut writer)?;
+    writer.flush()?;
     drop(writer);
-    bytes.shrink_to_fit();
     Ok(bytes)
 }

@@ -29,5 +29,6 @@ mod scraping;
 mod server;
 mod services;
 mod shape;
+mod shortcuts;
 mod silences;
 mod support;

@@ -112,7 +112,7 @@ impl Scraper {
             }
         }
         // An empty scrape ends all its gauges, `up` among them.
-        tokio::task::block_in_place(|| self.monitor.ingest(&target.batch().0));
+        tokio::task::block_in_place(|| self.monitor.ingest(&target.batch(&self.monitor.intake).0));
         self.monitor.note_source(&target.name(), None);
     }
 
@@ -128,17 +128,18 @@ impl Scraper {
     fn take_in(&self, target: &Target, fetched: Result<(Format, Vec<u8>)>, time: Time) {
         let _turn = self.monitor.intake.turn_for(fetched.as_ref().map_or(0, |(_, bytes)| bytes.len()));
         let decoded = fetched.and_then(|(format, bytes)| {
-            let (mut batch, origin) = target.batch();
+            let (mut batch, origin) = target.batch(&self.monitor.intake);
             exposition::decode(&bytes, format, Timing::Scraped(time), &mut batch, origin)?;
             self.monitor.intake.bodies.give(bytes.capacity(), bytes);
             Ok((batch, origin))
         });
         self.report(&target.name(), decoded.as_ref().err());
         let is_up = decoded.is_ok();
-        let (mut batch, origin) = decoded.unwrap_or_else(|_| target.batch());
+        let (mut batch, origin) = decoded.unwrap_or_else(|_| target.batch(&self.monitor.intake));
         let up = batch.metric(origin, "up", "", Kind::Gauge);
         batch.push(up, Point::at(time, Value::Number(u8::from(is_up).into())));
         self.monitor.ingest(&batch);
+        self.monitor.intake.give_back(batch);
     }
 
     /// Keeps a target's or a discovery's failure in the status, and logs its start and end.

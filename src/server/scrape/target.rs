@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use reqwest::{Client, Url};
 
 use super::Tls;
+use crate::server::intake::Intake;
 use crate::telemetry::{Batch, Labels, Origin, Protocol, Replaced};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -84,8 +85,8 @@ impl Target {
         tls.client().ok()?.resolve(host, address).build().ok()
     }
 
-    pub(super) fn batch(&self) -> (Batch, Origin) {
-        let mut batch = Batch::new(Protocol::Scrape);
+    pub(super) fn batch(&self, intake: &Intake) -> (Batch, Origin) {
+        let mut batch = intake.empty_batch(Protocol::Scrape);
         self.labels.iter().for_each(|(label, value)| batch.label(label, value));
         let origin = batch.sender(self.url.as_str());
         batch.replace(origin, Replaced::All);

@@ -125,8 +125,9 @@ impl Batch {
         }
     }
 
-    /// Empties it, but keeps its room.
-    pub fn clear(&mut self) {
+    /// Makes it a new batch that keeps its room.
+    pub fn renew(&mut self, protocol: Protocol) {
+        self.protocol = protocol;
         let Self { text, spellings, attached, headers, rows, histograms, buckets, later_buckets, declarations, .. } =
             self;
         text.clear();
