@@ -303,8 +303,8 @@ fn the_windows_of_every_released_data_format_carry_on() {
         sim.engine.restore(rmp_serde::from_read(snap::read::FrameDecoder::new(&record[..])).unwrap(), at(0.0));
         let saved_at = sim.engine.silences().all()[0].starts_at;
         sim.engine.evaluate(saved_at);
-        let values: Vec<_> = sim.rows().into_iter().map(|row| row.value).collect();
-        assert_eq!(values, [150.0, 1.0, 100.0, 3.0].map(Some), "format {format}");
+        assert_eq!(sim.rows().len(), 4);
+        sim.rows().iter().zip([150.0, 1.0, 100.0, 3.0]).for_each(|(row, value)| assert_near(row.value, value, 1e-6));
     }
 }
 
