@@ -25,19 +25,56 @@ const POINTS_IN_A_REQUEST: usize = 2000;
 const REQUIREMENTS: usize = 200;
 const RAW_VALUES: usize = 2_000_000;
 
-/// A point's cost to the other decoder lies mostly in its attributes, so there are two shapes.
+/// What the OpenTelemetry conventions have an HTTP server set.
+const USUAL_ATTRIBUTES: [(&str, &str); 5] = [
+    ("http.request.method", "GET"),
+    ("http.response.status_code", "200"),
+    ("http.route", "/products/{id}"),
+    ("network.protocol.version", "1.1"),
+    ("url.scheme", "https"),
+];
+
+/// What the other decoder spends goes mostly on attributes, so their number decides the ratio.
 pub fn beside_decoding() -> Result<()> {
-    let usual = [
-        ("http.request.method", "GET"),
-        ("http.response.status_code", "200"),
-        ("http.route", "/products/{id}"),
-        ("network.protocol.version", "1.1"),
-        ("url.scheme", "https"),
-    ];
-    println!("  With the tag, and the five attributes that HTTP instrumentation sets:");
-    histograms(&usual)?;
-    println!("  With only the tag:");
-    histograms(&[])
+    println!("  Histograms with the tag and five usual attributes:");
+    histograms(&USUAL_ATTRIBUTES)?;
+    println!("  Histograms with only the tag:");
+    histograms(&[])?;
+    println!("  Counters with the tag and five usual attributes:");
+    counters()
+}
+
+/// As many series as the usual workload has. Each counts up by one a round.
+fn counters() -> Result<()> {
+    let workload = Workload::usual();
+    let (each, mut requests) = (workload.series() / workload.instances, Vec::new());
+    let point = |round: usize, index: usize| {
+        let mut labels = USUAL_ATTRIBUTES.map(|(key, value)| (key, value.to_owned()));
+        labels[2].1 = format!("/products/{}", index / REQUIREMENTS);
+        metrics::NumberDataPoint {
+            attributes: attributes(labels.into_iter().chain([("requirement", workload.key_of(index))])),
+            time_unix_nano: nanos(workload.time(round)),
+            value: Some(metrics::number_data_point::Value::AsInt(round as i64)),
+            ..Default::default()
+        }
+    };
+    for (round, instance) in (0..workload.rounds).flat_map(|round| (0..workload.instances).map(move |it| (round, it))) {
+        let data_points = (0..each).map(|index| point(round, index)).collect();
+        let sum = metrics::Sum { data_points, aggregation_temporality: 2, is_monotonic: true };
+        requests.push(metrics_request(&[resource_metrics(instance, "busy.time", Data::Sum(sum))]));
+    }
+    let files = (0..REQUIREMENTS).map(|number| workload::file(number, "busy_time", "aggregate: count"));
+    let (requests, server) = ([requests], Server::homeostat(files, "")?);
+    server.load(Endpoint::Metrics, &requests)?;
+    let (own, status) = (server.settled_usage()?, server.status()?);
+    workload::verify_counts(&status, workload.samples(), 0)?;
+    let millis = (workload.series() / REQUIREMENTS * (workload.rounds - 1) * 1000) as f64;
+    for number in 0..REQUIREMENTS {
+        let metric = workload::metric(&status, number)?;
+        ensure!(metric["value"] == millis && metric["state"] == "critical", "the count is {millis}, not {metric}");
+    }
+    report::cost("Homeostat", own, workload.samples(), "counter point");
+    compare_with_decoding::<ExportMetricsServiceRequest>(own, &requests[0], workload.samples())
 }
 
 fn histograms(more_attributes: &[(&str, &str)]) -> Result<()> {
