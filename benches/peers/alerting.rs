@@ -1,11 +1,11 @@
 //! From a breaching request to its webhook, while remote write comes as fast as it is taken.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use axum::Json;
 use axum::routing::post;
 use serde_json::Value;
@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::formats::{self, Labels, Stream};
 use crate::report;
 use crate::servers::{self, Endpoint, Server};
-use crate::workload::{self, Workload};
+use crate::workload::{self, NAME, Totals, Workload};
 
 const MAX_PROBES: usize = 300;
 
@@ -24,50 +24,88 @@ pub fn under_load() -> Result<()> {
     let heard = Arc::new(Mutex::new(BTreeMap::new()));
     let hearing = Arc::clone(&heard);
     let hook = async move |Json(body): Json<Value>| {
-        for alert in body["alerts"].as_array().into_iter().flatten() {
+        for alert in body["alerts"].as_array().into_iter().flatten().filter(|it| it["labels"]["severity"] == "critical")
+        {
             let key = alert["labels"]["requirement"].as_str().unwrap_or_default().to_owned();
             hearing.lock().expect("no hook panics").entry(key).or_insert_with(Instant::now);
         }
     };
     let (_runtime, address) = servers::mock(axum::Router::new().route("/", post(hook)))?;
-    // Each probe breaches a requirement of its own.
+    // Each probe breaches a requirement of its own: a gauge or a percentile, in turn.
     let probes = workload.requirements..workload.requirements + MAX_PROBES;
-    let files = workload.files().chain(probes.clone().map(|number| workload::file(number, "queue_delay", "")));
+    let files = workload.files().chain(
+        probes
+            .clone()
+            .map(|number| workload::file(number, ["queue_delay", "http_server_request_duration_p95"][number % 2], "")),
+    );
     let server =
         Server::homeostat(files, &format!("receivers: [{{name: pager, webhook: {{url: 'http://{address}'}}}}]"))?;
 
-    let (took, sent) = scope(|scope| {
-        let (load, mut sent) = (scope.spawn(|| server.load(Endpoint::RemoteWrite, &stream)), Vec::new());
-        for key in probes.map(workload::key) {
+    let (mut probe_samples, mut sent) = (0, [Vec::new(), Vec::new()]);
+    let took = scope(|scope| {
+        let load = scope.spawn(|| server.load(Endpoint::RemoteWrite, &stream));
+        for (number, key) in probes.map(|number| (number, workload::key(number))) {
             sleep(Duration::from_millis(20 + xxh3_64(key.as_bytes()) % 160));
             if load.is_finished() {
                 break;
             }
-            let labels =
-                Labels::new(vec![("__name__", "queue_delay_seconds".to_owned()), ("requirement", key.clone())]);
-            sent.push((key, Instant::now()));
-            server.post(Endpoint::RemoteWrite, formats::request([(&labels, 0.9)], homeostat::clock::now()))?;
+            let (samples, sent_at) =
+                if number % 2 == 0 { breach_gauge(&server, &key)? } else { breach_p95(&server, &key)? };
+            sent[number % 2].push((key, sent_at));
+            probe_samples += samples;
         }
-        anyhow::Ok((load.join().expect("the load does not panic")?, sent))
+        load.join().expect("the load does not panic")
     })?;
     sleep(Duration::from_secs(5));
     let status = server.status()?;
-    workload::verify_counts(&status, workload.samples() + sent.len(), 0)?;
+    workload::verify_counts(&status, workload.samples() + probe_samples, 0)?;
     workload.verify(&status)?;
 
     let heard = heard.lock().expect("no hook panics");
-    let delay = |(key, sent_at): &(String, Instant)| {
-        Ok(*heard.get(key).with_context(|| format!("{key} never alerted"))? - *sent_at)
-    };
-    let mut delays = sent.iter().map(delay).collect::<Result<Vec<_>>>()?;
-    delays.sort();
+    let critical = workload.truth().enumerate().filter(|(_, (.., high))| workload::state(*high as f64) == "critical");
+    let breached: BTreeSet<_> = critical
+        .map(|(number, _)| workload::key(number))
+        .chain(sent.iter().flatten().map(|(key, _)| key.clone()))
+        .collect();
+    ensure!(heard.keys().eq(&breached), "the pages are for {:?}, and the breaches {breached:?}", heard.keys());
     report::figure(
         "Million samples a second meanwhile",
         format!("{:.1}", workload.samples() as f64 / took.as_secs_f64() / 1e6),
     );
-    for percent in [50, 99, 100] {
-        let delay = delays[(delays.len() * percent).div_ceil(100) - 1];
-        report::figure(&format!("p{percent} of {} breaches", delays.len()), format!("{delay:.0?}"));
+    for (what, sent) in ["a gauge", "a p95 of two instances"].into_iter().zip(sent) {
+        let mut delays: Vec<_> = sent.iter().map(|(key, sent_at)| heard[key] - *sent_at).collect();
+        delays.sort();
+        let at = |percent: usize| {
+            delays.get((delays.len() * percent).div_ceil(100).wrapping_sub(1)).context("no probe was sent")
+        };
+        report::figure(
+            &format!("{} breaches of {what}", delays.len()),
+            format!("p50 {:.0?}, p99 {:.0?}", at(50)?, at(99)?),
+        );
     }
     Ok(())
+}
+
+/// Returns how many samples were sent, and when the breach was.
+fn breach_gauge(server: &Server, key: &str) -> Result<(usize, Instant)> {
+    let labels = Labels::new(vec![("__name__", "queue_delay_seconds".to_owned()), ("requirement", key.to_owned())]);
+    let sent_at = Instant::now();
+    server
+        .post(Endpoint::RemoteWrite, formats::request([(&labels, 0.9)], homeostat::clock::now()))
+        .map(|()| (1, sent_at))
+}
+
+/// A baseline, and then requests that all took 900 ms.
+fn breach_p95(server: &Server, key: &str) -> Result<(usize, Instant)> {
+    let labels: Vec<_> =
+        (100..102).flat_map(|it| Labels::of_histogram(NAME, it, ("requirement", key.to_owned()))).collect();
+    let send = |totals: Totals, time| {
+        let values: Vec<_> = formats::values(&totals).collect();
+        server.post(Endpoint::RemoteWrite, formats::request(labels.iter().zip(values.into_iter().cycle()), time))
+    };
+    let (now, mut slow) = (homeostat::clock::now(), Totals { sum_millis: 900_000, ..Totals::default() });
+    slow.buckets[8] = 1000;
+    send(Totals::default(), now - Duration::from_secs(15))?;
+    let sent_at = Instant::now();
+    send(slow, now).map(|()| (labels.len() * 2, sent_at))
 }

@@ -62,7 +62,7 @@ fn lines() -> impl Iterator<Item = (&'static str, String)> {
     edges.map(|edge| ("bucket", edge)).chain([("sum", String::new()), ("count", String::new())])
 }
 
-fn values(totals: &Totals) -> impl Iterator<Item = f64> {
+pub fn values(totals: &Totals) -> impl Iterator<Item = f64> {
     let running = totals.buckets.iter().scan(0, |running, count| {
         *running += count;
         Some(*running as f64)
@@ -111,8 +111,9 @@ impl Stream {
         self
     }
 
-    pub fn shuffled(mut self) -> Self {
-        self.series.sort_by_cached_key(|(Labels(labels), _)| xxh3_64(labels));
+    /// Deals the series out by their hashes, as Prometheus does, and sends one shard after another.
+    pub fn sharded(mut self, shards: u64) -> Self {
+        self.series.sort_by_cached_key(|(Labels(labels), _)| xxh3_64(labels) % shards);
         self
     }
 

@@ -12,6 +12,8 @@ mod scraping;
 mod servers;
 mod workload;
 
+use std::process::Command;
+
 use anyhow::{Context, Result, ensure};
 
 type Part = fn() -> Result<()>;
@@ -20,7 +22,7 @@ const PARTS: [(&str, Part); 14] = [
     ("peers", remote_write::beside_peers),
     ("paced", remote_write::at_a_real_pace),
     ("connections", remote_write::two_connections),
-    ("shuffled", remote_write::shuffled),
+    ("shards", remote_write::sharded),
     ("unmatched", remote_write::mostly_unmatched),
     ("scale", remote_write::ten_times),
     ("scrape", scraping::beside_prometheus),
@@ -41,6 +43,11 @@ fn main() -> Result<()> {
     }
     let names = PARTS.map(|(name, _)| name);
     ensure!(asked.iter().all(|word| names.contains(&word.as_str())), "the parts are {}", names.join(", "));
+    for peer in ["prometheus", "victoria-metrics"] {
+        let package = Command::new("dpkg-query").args(["--show", peer]).output()?.stdout;
+        print!("{}", String::from_utf8_lossy(&package));
+    }
+    println!("These releases are old, and both store every sample, which Homeostat does not.");
     for (name, part) in PARTS.into_iter().filter(|(name, _)| asked.is_empty() || asked.iter().any(|it| it == name)) {
         println!("\n{name}");
         part().context(name)?;

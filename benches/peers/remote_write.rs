@@ -13,18 +13,27 @@ use crate::servers::{Endpoint, Server};
 use crate::workload::{self, NAME, Workload};
 use crate::{evaluation, report};
 
-/// Runs Homeostat on a stream and checks its answers. Returns its cost, and how long sending took.
-fn judge(workload: Workload, connections: &[Vec<Bytes>]) -> Result<(Usage, Duration)> {
+struct Run {
+    usage: Usage,
+    /// How long sending took.
+    took: Duration,
+    saving: String,
+}
+
+/// Runs Homeostat on a stream, and checks its answers.
+fn judge(workload: Workload, connections: &[Vec<Bytes>]) -> Result<Run> {
     let server = Server::homeostat(workload.files(), "")?;
     let took = server.load(Endpoint::RemoteWrite, connections)?;
     let (usage, status) = (server.settled_usage()?, server.status()?);
     workload::verify_counts(&status, workload.samples(), 0)?;
-    workload.verify(&status).map(|()| (usage, took))
+    workload.verify(&status)?;
+    Ok(Run { usage, took, saving: server.cost_of_saving()? })
 }
 
 fn judge_whole(workload: Workload, what: &str) -> Result<(Usage, Duration)> {
-    let (usage, took) = judge(workload, &[Stream::whole(workload).requests()])?;
+    let Run { usage, took, saving } = judge(workload, &[Stream::whole(workload).requests()])?;
     report::cost(what, usage, workload.samples(), "sample");
+    report::figure("  The longest request, and the database", saving);
     Ok((usage, took))
 }
 
@@ -41,7 +50,7 @@ pub fn beside_peers() -> Result<()> {
     for _ in 0..3 {
         let workload = Workload::usual();
         let stream = [Stream::whole(workload).requests()];
-        turns[0].push((judge(workload, &stream)?.0, evaluation::by_homeostat(workload, &stream[0])?));
+        turns[0].push((judge(workload, &stream)?.usage, evaluation::by_homeostat(workload, &stream[0])?));
         turns[1].push(store(Server::victoria_metrics()?, workload, &stream)?);
         turns[2].push(store(Server::prometheus("")?, workload, &stream)?);
     }
@@ -82,7 +91,9 @@ pub fn at_a_real_pace() -> Result<()> {
         |index: usize| anyhow::Ok((servers[index].usage()?.cpu - before[index].cpu).div_duration_f64(began.elapsed()));
     let (own, peer) = (share(0)?, share(1)?);
     sleep(Duration::from_secs(2));
-    workload.verify(&servers[0].status()?)?;
+    let status = servers[0].status()?;
+    workload::verify_counts(&status, workload.samples(), 0)?;
+    workload.verify(&status)?;
     report::figure("Homeostat, judging each second", format!("{:.2}% of a core", own * 100.0));
     report::figure("VictoriaMetrics, asked nothing", format!("{:.2}% of a core", peer * 100.0));
     report::ratio("VictoriaMetrics over Homeostat: CPU", peer / own);
@@ -94,7 +105,7 @@ pub fn two_connections() -> Result<()> {
     let (_, alone) = judge_whole(workload, "One connection")?;
     let half = workload.instances / 2;
     let halves = [0..half, half..workload.instances].map(|instances| Stream::new(workload, instances).requests());
-    let (usage, together) = judge(workload, &halves)?;
+    let Run { usage, took: together, .. } = judge(workload, &halves)?;
     report::cost("Two connections", usage, workload.samples(), "sample");
     let [one, two] = [alone, together].map(|took| workload.samples() as f64 / took.as_secs_f64() / 1e6);
     report::figure("Million samples a second, on one and on two", format!("{one:.1} and {two:.1}"));
@@ -102,19 +113,22 @@ pub fn two_connections() -> Result<()> {
     Ok(())
 }
 
-/// No two neighbours share a histogram or an instance, which no sender does, and every cache dislikes.
-pub fn shuffled() -> Result<()> {
-    let workload = Workload::usual();
-    let stream = [Stream::whole(workload).shuffled().requests()];
-    let (own, _) = judge(workload, &stream)?;
-    report::cost("Homeostat", own, workload.samples(), "sample");
-    let (peer, _) = store(Server::victoria_metrics()?, workload, &stream)?;
-    report::cost("VictoriaMetrics", peer, workload.samples(), "sample");
-    report::ratio("VictoriaMetrics over Homeostat: CPU", peer.cpu.div_duration_f64(own.cpu));
+/// Shards tear histograms apart, and with one for each series, no order is left at all.
+pub fn sharded() -> Result<()> {
+    for (shards, what) in [(4, "In four shards"), (u64::MAX, "In random order")] {
+        let workload = Workload::usual();
+        let stream = [Stream::whole(workload).sharded(shards).requests()];
+        let (own, (peer, _)) =
+            (judge(workload, &stream)?.usage, store(Server::victoria_metrics()?, workload, &stream)?);
+        report::cost(&format!("{what}: Homeostat"), own, workload.samples(), "sample");
+        report::cost(&format!("{what}: VictoriaMetrics"), peer, workload.samples(), "sample");
+        report::ratio("VictoriaMetrics over Homeostat: CPU", peer.cpu.div_duration_f64(own.cpu));
+    }
     Ok(())
 }
 
-/// One instance of a hundred matches. The others have other names, another tag, or none.
+/// One instance of a hundred matches. The others have other names, another tag, or none, and
+/// a selector for the same name makes all their labels matter.
 pub fn mostly_unmatched() -> Result<()> {
     let usual = Workload::usual();
     let (matching, _) = judge_whole(usual, "100,800 series that match")?;
@@ -129,7 +143,9 @@ pub fn mostly_unmatched() -> Result<()> {
         };
         Labels::of_histogram(&name, instance, tag).collect::<Vec<_>>()
     });
-    let server = Server::homeostat(workload.files(), "")?;
+    let selecting =
+        workload::file(workload.requirements, "checkout_p95", &format!("select: '{NAME}{{route=\"/checkout\"}}'"));
+    let server = Server::homeostat(workload.files().chain([selecting]), "")?;
     server.load(Endpoint::RemoteWrite, &[Stream::whole(workload).with(others).requests()])?;
     let (usage, status, all) = (server.settled_usage()?, server.status()?, workload.samples() * 100);
     workload::verify_counts(&status, workload.samples(), all - workload.samples())?;

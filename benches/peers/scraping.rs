@@ -24,7 +24,9 @@ pub fn beside_prometheus() -> Result<()> {
         Server::homeostat(workload.files(), &json!({"scrape": jobs}).to_string())
     })?;
     let status = server.status()?;
-    ensure!(status["samples"]["used"] == workload.samples(), "the samples are {}", status["samples"]);
+    // Only `up` is unmatched, once for each scrape, failed or not.
+    let scrapes = status["samples"]["unmatched"].as_u64().unwrap_or_default() as usize;
+    workload::verify_counts(&status, workload.samples(), scrapes.min(workload.instances * workload.rounds * 2))?;
     workload.verify(&status)?;
     drop(server);
     report::cost("Homeostat", own, workload.samples(), "sample");

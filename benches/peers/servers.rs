@@ -5,6 +5,7 @@ use std::fs;
 use std::net::TcpListener;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Mutex;
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
@@ -33,7 +34,8 @@ pub struct Server {
     client: Client,
     /// The CPU that it took to start.
     pub start_up: Duration,
-    _folder: TempDir,
+    longest_request: Mutex<Duration>,
+    folder: TempDir,
 }
 
 /// On the disk of the build folder, because `/tmp` may be memory.
@@ -98,7 +100,7 @@ impl Server {
             }
             sleep(Duration::from_millis(50));
         }
-        Ok(Self { start_up: process.usage()?.cpu, process, url, client, _folder: folder })
+        Ok(Self { start_up: process.usage()?.cpu, process, url, client, longest_request: Mutex::default(), folder })
     }
 
     /// Its CPU since it was ready, and its peak memory since it started.
@@ -130,10 +132,19 @@ impl Server {
             Endpoint::Traces => ("/v1/traces", "identity"),
         };
         let request = self.client.post(format!("{}{path}", self.url)).header("content-type", "application/x-protobuf");
-        let reply = request.header("content-encoding", encoding).body(body).send()?;
+        let (began, reply) = (Instant::now(), request.header("content-encoding", encoding).body(body).send()?);
+        let mut longest = self.longest_request.lock().expect("no sender panics");
+        *longest = longest.max(began.elapsed());
+        drop(longest);
         let (status, text) = (reply.status(), reply.text()?);
         ensure!(status.is_success(), "{path} answered {status}: {text}");
         Ok(())
+    }
+
+    /// The longest that a sender has waited, and the size of Homeostat's database.
+    pub fn cost_of_saving(&self) -> Result<String> {
+        let megabytes = self.folder.path().join(".homeostat/homeostat.db").metadata()?.len() as f64 / 1e6;
+        Ok(format!("{:.0?}, and {megabytes:.1} MB", self.longest_request.lock().expect("no sender panics")))
     }
 
     pub fn get(&self, path: &str) -> Result<Value> {

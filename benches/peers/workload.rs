@@ -106,6 +106,12 @@ impl Workload {
             let found = (metric["samples"].as_u64(), metric["low"].as_f64(), metric["high"].as_f64());
             let is_right =
                 found == (Some(count), Some(low as f64), Some(high as f64)) && metric["state"] == state(high as f64);
+            let alert = Some(state(high as f64)).filter(|state| *state != "ok");
+            let has_intent = !status["requirements"][number]["intent"].is_null();
+            ensure!(
+                metric["alert"].as_str() == alert && (alert == Some("critical") || !has_intent),
+                "a false alarm: {metric}"
+            );
             ensure!(is_right, "{} has {count} requests and a p95 in ({low}, {high}], not {metric}", key(number));
         }
         Ok(())

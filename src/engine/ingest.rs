@@ -23,6 +23,7 @@ impl Registry {
             Err(fate) => return receipt.record(sample, fate, 1 + sample.later_buckets().len()),
         };
         let own = route.series.map_or(Fate::Unmatched, |index| self.take_point(index, sample, feeding).into());
+        // A bucket is never a series of its own, so here there are no later ones.
         let Some((index, slot)) = route.part else { return receipt.record(sample, own, 1) };
         if let Err(reason) = self.follow(index, sample, feeding) {
             return receipt.record(sample, own.or(Fate::Dropped(reason)), 1 + sample.later_buckets().len());

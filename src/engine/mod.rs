@@ -79,7 +79,8 @@ impl Default for Settings {
 }
 
 /// All that the engine has learned. It is plain data, so it can be saved in any serde format that
-/// holds infinite floats.
+/// holds infinite floats. Fields are saved by their order, here and in all that it holds: a new one
+/// goes last, with a default.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Memory {
     registry: Registry,
@@ -195,8 +196,8 @@ impl Engine {
         self.judge(now, false)
     }
 
-    /// Whether samples have raised some state since the last evaluation, so that the next should not
-    /// wait for its second. It reads only the objectives that have had samples since the last call.
+    /// Whether samples have raised some state in a way that no others could undo, so that the next
+    /// evaluation need not wait for its second. It reads only the objectives that have had samples since the last call.
     pub fn has_worsened(&mut self, now: Time) -> bool {
         let Memory { registry, watches, running_since, .. } = &mut self.memory;
         std::iter::from_fn(|| self.touched.pop()).any(|index| {

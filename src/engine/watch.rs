@@ -17,7 +17,6 @@ use super::plan::{Entry, Plan};
 use super::reading::{Measured, Reading, Scratch, Shortfall};
 use super::reload::Purpose;
 use super::sender::Senders;
-use super::verdict::Verdict;
 use super::window::Slice;
 use super::{Change, Event, Gate, MetricStatus, Scope, Settings};
 use crate::objective::{Binding, Mismatch, Objective, Role};
@@ -243,7 +242,7 @@ impl Watch {
         Liveness { window_start: now - objective.window, newest, running_since, usual_interval, senders }
     }
 
-    /// Whether some group is at a higher level than its last verdict says. No verdict changes.
+    /// Whether some group has risen above its last verdict for good. No verdict changes.
     pub fn has_worsened(
         &mut self,
         entry: &Entry,
@@ -253,16 +252,10 @@ impl Watch {
         scratch: &mut Scratch,
     ) -> bool {
         let objective = entry.objective();
-        if objective.period.is_some() || self.notes.overflow.is_some() {
-            return false;
-        }
-        self.release_cohorts(objective.window, now);
         let liveness = self.liveness(objective, now, running_since, senders);
-        self.groups.iter_mut().any(|(_, group)| {
-            let reading = group.read(entry, &liveness, running_since, scratch);
-            reading != group.verdict.reading
-                && Verdict::of(objective, reading, false).ruling.level > group.verdict.ruling.level
-        })
+        objective.period.is_none()
+            && self.notes.overflow.is_none()
+            && self.groups.iter_mut().any(|(_, group)| group.has_worsened(entry, &liveness, scratch))
     }
 
     fn update_verdicts(&mut self, entry: &Entry, moment: &Moment<'_>, scratch: &mut Scratch) {
@@ -276,7 +269,7 @@ impl Watch {
                 group.judge(objective, group.verdict.reading, &self.notes, moment.now);
                 continue;
             }
-            let reading = match group.read(entry, &liveness, moment.running_since, scratch) {
+            let reading = match group.read(entry, &liveness, scratch) {
                 Reading::Measured(measured) if !is_due => {
                     Reading::Measured(Measured { shortfall: Some(Shortfall::Schedule), ..measured })
                 }

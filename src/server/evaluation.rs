@@ -20,19 +20,16 @@ use crate::telemetry::Time;
 const EVALUATE_EVERY: Duration = Duration::from_secs(1);
 /// With the time that a save takes, this stays within the promised ten seconds.
 const SAVE_EVERY: Duration = Duration::from_secs(8);
-/// New samples are looked at sooner than that, so that a breach need not wait for the second.
-const GLANCE_AFTER: Duration = Duration::from_millis(100);
-/// Where glances are costly, they are this many times as far apart as they take.
-const GLANCE_SPACING: u32 = 100;
 const FEED_ITSELF_EVERY: Duration = Duration::from_secs(5);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 
 pub enum Command {
     Reload(Box<Loaded>),
-    /// Evaluate and save now, and then answer.
-    Save(oneshot::Sender<()>),
-    /// Evaluate now.
-    Hurry,
+    /// Evaluate now, and then answer.
+    Round {
+        must_save: bool,
+        done: oneshot::Sender<()>,
+    },
     Stop,
 }
 
@@ -89,11 +86,10 @@ impl Evaluator {
             match command {
                 None => self.round(None, self.saved_at.elapsed() >= SAVE_EVERY).await,
                 Some(Command::Reload(loaded)) => self.round(Some(*loaded), true).await,
-                Some(Command::Save(done)) => {
-                    self.round(None, true).await;
+                Some(Command::Round { must_save, done }) => {
+                    self.round(None, must_save).await;
                     let _asker_has_left = done.send(());
                 }
-                Some(Command::Hurry) => self.round(None, false).await,
                 Some(Command::Stop) => return self.finish().await,
             }
         }
@@ -215,24 +211,6 @@ impl Evaluator {
         if waiting > 0 {
             tracing::warn!(waiting, "stopping with messages undelivered; they are sent after the next start");
         }
-    }
-}
-
-/// Calls for a round whenever new samples have made a state worse.
-pub async fn keep_glancing(monitor: Arc<Monitor>) {
-    let mut pause = GLANCE_AFTER;
-    loop {
-        monitor.fed.notified().await;
-        tokio::time::sleep(pause).await;
-        let shared = Arc::clone(&monitor);
-        let glance = tokio::task::spawn_blocking(move || {
-            let (mut engine, began) = (shared.engine(), Instant::now());
-            if engine.has_worsened(clock::now()) {
-                shared.command(Command::Hurry);
-            }
-            began.elapsed()
-        });
-        pause = glance.await.map_or(EVALUATE_EVERY, |took| GLANCE_AFTER.max(took * GLANCE_SPACING));
     }
 }
 

@@ -5,6 +5,7 @@ pub mod config;
 mod control;
 mod evaluation;
 mod explanation;
+mod glance;
 mod grpc;
 mod guard;
 mod http;
@@ -118,7 +119,7 @@ impl Server {
         inputs.spawn(http.serve(http::routes(&monitor, &http_guard), Arc::clone(&monitor)));
         inputs.spawn(grpc.serve(grpc::routes(&monitor, &grpc_guard), Arc::clone(&monitor)));
         inputs.spawn(watcher.run(Arc::clone(&monitor), Arc::clone(&reread)));
-        inputs.spawn(evaluation::keep_glancing(Arc::clone(&monitor)));
+        inputs.spawn(glance::keep_glancing(Arc::clone(&monitor)));
         let evaluation = tokio::spawn(evaluator.run(received));
         Ok(Self { monitor, http_address, grpc_address, inputs, reread, evaluation, _exporter: exporter })
     }

@@ -114,8 +114,13 @@ impl Monitor {
 
     /// Returns once a change to the engine has taken effect and is saved.
     pub(super) async fn save(&self) {
+        self.round(true).await;
+    }
+
+    /// Evaluates now, and returns when that is done.
+    pub(super) async fn round(&self, must_save: bool) {
         let (done, answer) = oneshot::channel();
-        self.command(Command::Save(done));
+        self.command(Command::Round { must_save, done });
         let _already_stopped = answer.await;
     }
 

@@ -109,9 +109,9 @@ impl Changes {
     }
 }
 
-/// MessagePack names its fields, so a later version can read it, and unlike JSON it holds infinite
-/// floats. Snappy's frames squeeze the names out again and add a checksum, which SQLite lacks.
-/// The engine's memory is large and saved often, so its fields go by their order instead.
+/// Unlike JSON, MessagePack holds infinite floats. Snappy's frames add a checksum, which SQLite lacks.
+/// Fields go by name, but in the engine's memory, which is large and saved often, they go by order:
+/// there, moving or removing one needs a migration.
 fn encode(kind: Kind, value: &impl Serialize) -> Result<Pieces> {
     let mut bytes = Pieces::default();
     let mut writer = BufWriter::new(snap::write::FrameEncoder::new(&mut bytes));

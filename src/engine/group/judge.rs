@@ -1,9 +1,11 @@
 //! A group's verdict, where its data may be only a part.
 
 use super::{Group, counts};
+use crate::engine::latest::Liveness;
 use crate::engine::limits::Limit;
 use crate::engine::notes::Notes;
-use crate::engine::reading::{Basis, Reading, Shortfall};
+use crate::engine::plan::Entry;
+use crate::engine::reading::{Basis, Reading, Scratch, Shortfall};
 use crate::engine::verdict::Verdict;
 use crate::objective::{Aggregate, Combine, Condition, Objective, Pooling};
 use crate::telemetry::Time;
@@ -28,6 +30,21 @@ impl Group {
             }
             (None, _) => verdict,
         };
+    }
+
+    /// Whether its data now proves a higher level than its verdict has. One report can come in several
+    /// requests, so this is never said of what the rest could undo: a share, a sum, or a pooled percentile.
+    pub fn has_worsened(&mut self, entry: &Entry, liveness: &Liveness<'_>, scratch: &mut Scratch) -> bool {
+        let (objective, before) = (entry.objective(), self.verdict);
+        let is_whole = self.series == 1 && before.measured().is_some_and(|measured| measured.shortfall.is_none());
+        let is_pooled = matches!(objective.aggregate, Aggregate::Percentile(_) | Aggregate::Mean);
+        if objective.is_ratio() || (is_pooled && !is_whole) {
+            return false;
+        }
+        let verdict = Verdict::of(objective, self.read(entry, liveness, scratch), false);
+        let is_sum = objective.combine.map_or(self.pooling == Pooling::Sum, |combine| combine == Combine::Sum);
+        let stands = |cause| is_whole || (!is_sum && self.only_worsens(objective, &verdict, cause));
+        verdict.ruling.level > before.ruling.level && verdict.ruling.cause.is_some_and(stands)
     }
 
     /// Whether a breach would stand whatever other series might add. A share or a percentile would not.

@@ -154,13 +154,7 @@ impl Group {
         }
     }
 
-    pub fn read(
-        &mut self,
-        entry: &Entry,
-        liveness: &Liveness<'_>,
-        running_since: Time,
-        scratch: &mut Scratch,
-    ) -> Reading {
+    pub fn read(&mut self, entry: &Entry, liveness: &Liveness<'_>, scratch: &mut Scratch) -> Reading {
         if self.window.expire(liveness.window_start) {
             self.cached = None;
         }
@@ -178,7 +172,7 @@ impl Group {
             (Some(latest), _) => Reading::Measured(self.with_latest(objective, latest, from_slices)),
             (None, Reading::Measured(_)) if self.lacks_good_metric(objective) => Reading::Faulty(Fault::GoodNeverSeen),
             (None, Reading::Measured(measured)) if counts(objective) && needs_whole_window(objective) => {
-                let is_partial = self.counting_since.max(Some(running_since)) > Some(liveness.window_start);
+                let is_partial = self.counting_since.max(Some(liveness.running_since)) > Some(liveness.window_start);
                 Reading::Measured(Measured { shortfall: is_partial.then_some(Shortfall::Time), ..measured })
             }
             (None, Reading::Missing)

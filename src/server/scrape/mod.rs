@@ -32,6 +32,7 @@ const FORMATS: &str = "application/vnd.google.protobuf;proto=io.prometheus.clien
     text/plain;version=1.0.0;escaping=allow-utf-8;q=0.6,text/plain;version=0.0.4;q=0.5,*/*;q=0.1";
 
 /// Targets take their turns this far apart, so that their pages are not all in memory at once.
+/// Only the first turn is shared, because a sum over half of a fleet would be a false alarm.
 const SPACING: Duration = Duration::from_millis(2);
 static STARTED: AtomicU32 = AtomicU32::new(0);
 
@@ -99,11 +100,18 @@ impl Scraper {
         let client = target.pinned_client(&self.job.tls).unwrap_or_else(|| self.client.clone());
         let phase =
             SPACING.as_nanos() * u128::from(STARTED.fetch_add(1, Ordering::Relaxed)) % self.job.interval.as_nanos();
-        let mut ticks = tokio::time::interval_at(Instant::now() + Duration::from_nanos_u128(phase), self.job.interval);
+        let second_turn = Instant::now() + self.job.interval + Duration::from_nanos_u128(phase);
+        let (mut ticks, mut is_first) = (tokio::time::interval_at(second_turn, self.job.interval), true);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
+            let turn = async {
+                if !std::mem::take(&mut is_first) {
+                    ticks.tick().await;
+                }
+                (clock::now(), self.fetch(&client, &target).await)
+            };
             let (time, fetched) = tokio::select! {
-                scraped = async { ticks.tick().await; (clock::now(), self.fetch(&client, &target).await) } => scraped,
+                scraped = turn => scraped,
                 _ = &mut dropped => break,
             };
             let (scraper, target) = (Arc::clone(&self), Arc::clone(&target));

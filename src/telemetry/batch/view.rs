@@ -49,8 +49,8 @@ impl<'a> Sample<'a> {
         self.header.origin.tags.and(self.header.digest).and(self.batch.tags_digest(self.row.labels))
     }
 
-    /// The same for all series with this name and unit that agree in the labels that matter, but for
-    /// a bucket's edge. `matters` gets a label's name as an id, and as sent.
+    /// A digest of its name, its unit and the labels that `matters` picks, by a name's id or its text.
+    /// The buckets of one histogram have the same.
     pub fn gist(self, mut matters: impl FnMut(NameId, &dyn Fn() -> &'a str) -> bool) -> SeriesId {
         let (batch, edge) = (self.batch, self.edge_label());
         let of_level = |outer: SeriesId, level| {
