@@ -56,7 +56,7 @@ impl Registry {
             return Err(Fate::Dropped(reason));
         }
         let route = self.route(id, sample, feeding);
-        let sender = match route.ok().and_then(|route| route.series.or(route.part.map(|(whole, _)| whole))) {
+        let sender = match route.ok().and_then(|route| route.ends().next()) {
             Some(index) => Some(self.series[index as usize].sender),
             None => self.senders.slot_if_room(sample.sender(), feeding.now),
         };

@@ -20,7 +20,7 @@ use crate::objective::{self, Compiled, Model};
 use crate::requirement::{Catalog, Key, RequirementFile, yaml_files};
 
 const POLL_EVERY: Duration = Duration::from_secs(1);
-/// A large folder is polled this many times as far apart as that takes, and at least every third time.
+/// A slow poll is followed by a pause this many times its length, up to three times the usual one.
 const POLL_SPACING: u32 = 200;
 /// A change is read once the folder has stood still for one poll, or after this many.
 const MAX_UNSETTLED_POLLS: u32 = 3;
@@ -85,14 +85,17 @@ impl Watcher {
     /// A folder that can't be read is an error, unless it is the one that was monitored before.
     pub fn start(folder: &Path, mut last_good: LastGood, adjust: fn(&mut Model)) -> Result<(Self, Loaded)> {
         let absolute = std::path::absolute(folder)?.to_string_lossy().into_owned();
-        let (stamp, mut read) = (stamp(folder), compile_folder(folder));
+        let (stamp, read) = (stamp(folder), compile_folder(folder));
         if last_good.folder != absolute || last_good.files.is_empty() {
-            let (catalog, compiled) = read?;
-            if catalog.files.is_empty() {
-                tracing::warn!("{} holds nothing to monitor", folder.display());
-                last_good.files.clear();
+            match read {
+                Err(error) => return Err(error),
+                Ok((ref catalog, _)) if catalog.files.is_empty() => {
+                    tracing::warn!("{} holds nothing to monitor", folder.display());
+                    last_good.files.clear();
+                }
+                Ok(_) => {}
             }
-            (last_good.folder, read) = (absolute, Ok((catalog, compiled)));
+            last_good.folder = absolute;
         }
         let mut watcher = Self { folder: folder.to_owned(), last_good, loaded: stamp, has_unreadable: false, adjust };
         let loaded = watcher.take_in(read);
@@ -216,7 +219,7 @@ fn stamp(folder: &Path) -> Stamp {
 }
 
 /// What changes when a link is swapped for one to a file of the same time and size. The number of a
-/// deleted file can be given to the next, but not with the time of its creation.
+/// deleted file can be given to the next, but not with the same time of change.
 #[cfg(unix)]
 fn identity(_: &Path, metadata: &std::fs::Metadata) -> impl Hash + use<> {
     use std::os::unix::fs::MetadataExt;
