@@ -59,6 +59,7 @@ impl Alarm {
         &mut self,
         objective: &Objective,
         verdict: &Verdict,
+        is_settling: bool,
         elapsed: Duration,
         mut newest: impl FnMut() -> Option<Level>,
     ) {
@@ -69,6 +70,7 @@ impl Alarm {
         self.is_silent = has_been_silent && may_say_so;
 
         let state = match verdict.state {
+            _ if is_settling => return,
             State::Critical => Some(Level::Critical),
             State::Warning => Some(Level::Warning),
             State::Ok => None,

@@ -39,7 +39,7 @@ pub struct Distribution {
 impl Distribution {
     pub fn gather(&mut self, slices: &[Slice], extremes: &Extremes) -> &mut Self {
         self.merged.clear();
-        slices.iter().for_each(|slice| merge(&mut self.merged, slice.buckets.iter().copied()));
+        slices.iter().for_each(|slice| merge(&mut self.merged, slice.buckets.occupied()));
         self.is_exponential = slices.iter().any(|slice| slice.is_exponential);
         self.pieces.clear();
         self.pieces.extend(self.merged.iter().map(|bucket| {

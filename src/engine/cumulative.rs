@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::Dropped;
+use super::kept::{KeptBuckets, Layouts};
 use crate::telemetry::{Bucket, Histogram, Time};
 
 /// Worker processes that share one identity differ only in their start times.
@@ -47,7 +48,15 @@ struct Baseline {
     sum: Option<f64>,
     min: Option<f64>,
     max: Option<f64>,
-    buckets: Vec<Bucket>,
+    buckets: KeptBuckets,
+}
+
+/// What all baselines share.
+#[derive(Clone, Debug, Default)]
+pub struct Spare {
+    /// The buckets of the last increase.
+    growth: Vec<Bucket>,
+    layouts: Layouts,
 }
 
 /// The last total of each writer of one series.
@@ -72,11 +81,11 @@ impl Baselines {
         self.0.is_empty()
     }
 
-    /// Moves on to `reading`, and returns the increase if it can be known. `spare` holds its buckets.
+    /// Moves on to `reading`, and returns the increase if it can be known.
     pub fn advance<'a>(
         &mut self,
         reading: &Reading<'a>,
-        spare: &'a mut Vec<Bucket>,
+        Spare { growth, layouts }: &'a mut Spare,
     ) -> Result<Option<Increase<'a>>, Dropped> {
         let start = reading.start.filter(|start| *start < reading.time);
         let newest = (0..self.0.len()).max_by_key(|&index| self.0[index].time);
@@ -95,8 +104,8 @@ impl Baselines {
             _ => {}
         }
         let increase = match writer.map(|index| &self.0[index]) {
-            Some(baseline) => match compare(baseline, &reading.total, spare) {
-                Comparison::Grew => Some(since(baseline, reading, spare)),
+            Some(baseline) => match compare(baseline, &reading.total, growth) {
+                Comparison::Grew => Some(since(baseline, reading, growth)),
                 Comparison::Refined if start.is_some() && start == baseline.start => None,
                 Comparison::Fell | Comparison::Refined => {
                     has_restarted = true;
@@ -109,11 +118,11 @@ impl Baselines {
             None => in_full(reading, start, last_time.filter(|last| start.is_some_and(|start| start >= *last))),
         };
         let known_start = writer.filter(|_| !has_restarted).and_then(|index| self.0[index].start);
-        self.remember(writer, start.or(known_start), reading);
+        self.remember(writer, start.or(known_start), reading, layouts);
         Ok(increase)
     }
 
-    fn remember(&mut self, writer: Option<usize>, start: Option<Time>, reading: &Reading<'_>) {
+    fn remember(&mut self, writer: Option<usize>, start: Option<Time>, reading: &Reading<'_>, layouts: &mut Layouts) {
         let index = writer.unwrap_or_else(|| {
             if self.0.len() == MAX_WRITERS {
                 self.0.sort_by_key(|baseline| std::cmp::Reverse(baseline.time));
@@ -126,8 +135,7 @@ impl Baselines {
         let Histogram { count, sum, min, max, buckets, .. } = reading.total;
         (baseline.start, baseline.time) = (start, reading.time);
         (baseline.count, baseline.sum, baseline.min, baseline.max) = (count, sum, min, max);
-        baseline.buckets.clear();
-        baseline.buckets.extend_from_slice(buckets);
+        baseline.buckets.set(buckets, layouts);
     }
 }
 
@@ -160,7 +168,7 @@ fn compare(baseline: &Baseline, total: &Histogram<'_>, growth: &mut Vec<Bucket>)
     growth.extend_from_slice(total.buckets);
     if baseline.buckets.len() == growth.len() {
         let mut has_simply_grown = true;
-        for (new, old) in growth.iter_mut().zip(&baseline.buckets) {
+        for (new, old) in growth.iter_mut().zip(baseline.buckets.iter()) {
             new.count -= old.count;
             has_simply_grown &= (new.upper == old.upper) & (new.lower == old.lower) & (new.count >= 0.0);
         }
@@ -170,7 +178,7 @@ fn compare(baseline: &Baseline, total: &Histogram<'_>, growth: &mut Vec<Bucket>)
         growth.copy_from_slice(total.buckets);
     }
     let mut index = 0;
-    for old in baseline.buckets.iter().filter(|old| old.count > 0.0) {
+    for old in baseline.buckets.occupied() {
         index += growth[index..].iter().take_while(|new| new.upper < old.upper).count();
         match growth.get_mut(index) {
             Some(new) if new.lower <= old.lower => new.count -= old.count,
@@ -178,7 +186,7 @@ fn compare(baseline: &Baseline, total: &Histogram<'_>, growth: &mut Vec<Bucket>)
             _ => return Comparison::Incomparable,
         }
     }
-    if baseline.buckets.is_empty() && baseline.count > 0.0 && !growth.is_empty() {
+    if baseline.buckets.len() == 0 && baseline.count > 0.0 && !growth.is_empty() {
         return Comparison::Incomparable;
     }
     if growth.iter().all(|bucket| bucket.count >= 0.0) {

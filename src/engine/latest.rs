@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 use slab::Slab;
 
@@ -99,6 +100,18 @@ impl LatestValues {
         let latest = &mut self.0[slot];
         (latest.value, latest.time) =
             (None, time.map_or(latest.time, |time| latest.time.max(time + Duration::from_nanos(1))));
+    }
+
+    /// Whether some gauge has reported twice, so that all the others have had their turn.
+    pub fn has_come_round(&self) -> bool {
+        self.0.iter().any(|(_, latest)| latest.usual_interval.is_some())
+    }
+
+    /// Whether some of a sender's gauges are still those of an earlier report.
+    pub fn is_half_reported(&self) -> bool {
+        let mut times = HashMap::new();
+        let mut reported = self.0.iter().filter(|(_, latest)| latest.value.is_some());
+        reported.any(|(_, latest)| *times.entry(latest.sender).or_insert(latest.time) != latest.time)
     }
 
     pub fn live<'a>(&'a self, liveness: &'a Liveness<'_>) -> impl Iterator<Item = f64> + 'a {

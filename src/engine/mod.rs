@@ -14,6 +14,7 @@ mod feed;
 mod gate;
 mod group;
 mod ingest;
+mod kept;
 mod latest;
 mod limits;
 mod notes;
@@ -28,6 +29,7 @@ mod route;
 mod screen;
 mod sender;
 mod series;
+mod settling;
 mod sightings;
 mod silence;
 mod takers;
@@ -65,6 +67,8 @@ pub struct Settings {
     /// How long a warning lasts before it calls for an intent. `None` is never.
     pub warning_after: Option<Duration>,
     pub limits: Limits,
+    /// Whether samples come over the network, where one report can be split over several requests.
+    pub is_live: bool,
 }
 
 impl Default for Settings {
@@ -74,6 +78,7 @@ impl Default for Settings {
             quiet_environments: quiet.map(str::to_owned).into(),
             warning_after: Some(Duration::from_secs(1800)),
             limits: Limits::default(),
+            is_live: false,
         }
     }
 }
@@ -97,6 +102,7 @@ pub struct Engine {
     plan: Plan,
     memory: Memory,
     touched: Vec<usize>,
+    is_settling: bool,
     scratch: reading::Scratch,
 }
 
@@ -112,7 +118,7 @@ impl Engine {
             running_since: now,
             evaluated_at: None,
         };
-        Self { plan, memory, touched: Vec::new(), scratch: reading::Scratch::default() }
+        Self { plan, memory, touched: Vec::new(), is_settling: false, scratch: reading::Scratch::default() }
     }
 
     pub fn memory(&self) -> &Memory {
@@ -196,8 +202,13 @@ impl Engine {
         self.judge(now, false)
     }
 
-    /// Whether samples have raised some state in a way that no others could undo, so that the next
-    /// evaluation need not wait for its second. It reads only the objectives that have had samples since the last call.
+    /// Whether some level has only a moment left to stand, so that the next evaluation should come early.
+    pub fn is_settling(&self) -> bool {
+        self.is_settling
+    }
+
+    /// Whether samples have raised some state, so that the next evaluation need not wait for its
+    /// second. It reads only the objectives that have had samples since the last call.
     pub fn has_worsened(&mut self, now: Time) -> bool {
         let Memory { registry, watches, running_since, .. } = &mut self.memory;
         std::iter::from_fn(|| self.touched.pop()).any(|index| {
@@ -237,15 +248,18 @@ impl Engine {
             elapsed,
             running_since: *running_since,
             is_final,
+            is_live: self.plan.settings().is_live,
             senders: &registry.senders,
             silenced: silences.in_force(now),
         };
         let mut news = Vec::new();
+        self.is_settling = false;
         for (model, range) in self.plan.by_model() {
             let (entries, watches) = (&self.plan.entries()[range.clone()], &mut watches[range]);
             let mut events = Vec::new();
             for (entry, watch) in entries.iter().zip(watches.iter_mut()) {
                 watch.evaluate(entry, self.plan.settings(), &moment, &mut self.scratch, &mut events);
+                self.is_settling |= watch.is_settling();
             }
             if !events.is_empty() {
                 let breaches =

@@ -118,7 +118,7 @@ impl Reader<'_> {
     }
 
     fn at_position(&mut self, slices: &[Slice], extremes: &Extremes, position: f64) -> Option<Estimate> {
-        if slices.iter().all(|slice| slice.buckets.is_empty()) {
+        if slices.iter().all(|slice| slice.buckets.occupied().next().is_none()) {
             return self
                 .scratch
                 .ranker

@@ -10,6 +10,7 @@ use super::Dropped;
 use super::assembly::Commons;
 use super::copies::Copies;
 use super::counts::Fate;
+use super::cumulative::Spare;
 use super::feed::{Feeding, Feeds};
 use super::plan::{Interest, Plan};
 use super::route::{Basis, Route, Routes};
@@ -36,7 +37,9 @@ pub struct Registry {
     pub added_to: Vec<u32>,
     pub waiting: HashSet<u32>,
     #[serde(skip)]
-    pub spare: [Vec<Bucket>; 2],
+    pub assembled: Vec<Bucket>,
+    #[serde(skip)]
+    pub spare: Spare,
     #[serde(skip)]
     pub commons: Commons,
     #[serde(skip)]

@@ -33,6 +33,7 @@ pub struct Moment<'a> {
     pub elapsed: Duration,
     pub running_since: Time,
     pub is_final: bool,
+    pub is_live: bool,
     pub senders: &'a Senders,
     pub silenced: Vec<&'a Scope>,
 }
@@ -223,6 +224,10 @@ impl Watch {
         }
     }
 
+    pub fn is_settling(&self) -> bool {
+        self.groups.iter().any(|(_, group)| group.settling.ends_soon())
+    }
+
     pub fn is_fed(&self) -> bool {
         self.groups.len() > 1 || self.groups[ROOT].has_ever_been_fed
     }
@@ -242,7 +247,7 @@ impl Watch {
         Liveness { window_start: now - objective.window, newest, running_since, usual_interval, senders }
     }
 
-    /// Whether some group has risen above its last verdict for good. No verdict changes.
+    /// Whether some group has risen above its last verdict. No verdict changes.
     pub fn has_worsened(
         &mut self,
         entry: &Entry,

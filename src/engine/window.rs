@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::buckets;
 use super::convert::Converter;
 use super::cumulative::Increase;
+use super::kept::KeptBuckets;
 use super::raw::Cells;
 use crate::objective::{Measure, Tally};
 use crate::telemetry::unit::Scale;
@@ -38,14 +38,11 @@ impl Window {
                 let until = time.ceil(self.slice_length);
                 let index = self.slices.partition_point(|slice| slice.until < until);
                 if self.slices.get(index).is_none_or(|slice| slice.until != until) {
-                    // The slice before is all but finished, and shows how much room this one will need.
-                    let before = self.slices.get_mut(index.wrapping_sub(1)).map_or(0, Slice::shrink);
+                    // The slice before is all but finished, and shows which buckets this one will need.
+                    let buckets = self.slices.get_mut(index.wrapping_sub(1)).map(Slice::finish).unwrap_or_default();
                     // Most groups of a `by` see few slices, and none sees more than a window's.
                     self.slices.reserve_exact(1);
-                    self.slices.insert(
-                        index,
-                        Slice { until, newest: time, buckets: Vec::with_capacity(before), ..Slice::default() },
-                    );
+                    self.slices.insert(index, Slice { until, newest: time, buckets, ..Slice::default() });
                 }
                 index
             }
@@ -100,7 +97,7 @@ pub struct Slice {
     /// Observations of which only the number is known.
     pub unbucketed: f64,
     pub extremes: Extremes,
-    pub buckets: Vec<Bucket>,
+    pub buckets: KeptBuckets,
     pub is_exponential: bool,
     pub cells: Cells,
 }
@@ -173,11 +170,10 @@ impl Extremes {
 }
 
 impl Slice {
-    /// Gives up its spare room, and returns how many buckets it has.
-    fn shrink(&mut self) -> usize {
-        self.buckets.shrink_to_fit();
+    /// Gives up its spare room, and returns the buckets for the next slice.
+    fn finish(&mut self) -> KeptBuckets {
         self.cells.shrink();
-        self.buckets.len()
+        self.buckets.successor()
     }
 
     pub fn cover(&mut self, from: Time, to: Time, usual_interval: Option<Duration>) {
@@ -226,7 +222,7 @@ impl Slice {
             last = (bucket.upper, converter.edge(bucket.upper));
             Bucket { lower, upper: last.1, count: bucket.count }
         });
-        buckets::merge(&mut self.buckets, converted);
+        self.buckets.add(converted);
     }
 
     /// Adds the events that another slice has tallied.

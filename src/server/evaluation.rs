@@ -18,6 +18,8 @@ use crate::store::{Changes, Kind, Store};
 use crate::telemetry::Time;
 
 const EVALUATE_EVERY: Duration = Duration::from_secs(1);
+/// While a level settles.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(260);
 /// With the time that a save takes, this stays within the promised ten seconds.
 const SAVE_EVERY: Duration = Duration::from_secs(8);
 const FEED_ITSELF_EVERY: Duration = Duration::from_secs(5);
@@ -45,6 +47,7 @@ pub struct Evaluator {
     saved_at: Instant,
     fed_at: Option<Instant>,
     is_first_round: bool,
+    is_settling: bool,
 }
 
 impl Evaluator {
@@ -68,6 +71,7 @@ impl Evaluator {
             saved_at: Instant::now(),
             fed_at,
             is_first_round: true,
+            is_settling: false,
         }
     }
 
@@ -80,9 +84,10 @@ impl Evaluator {
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
             let command = tokio::select! {
-                _ = ticks.tick() => None,
-                command = commands.recv() => Some(command.unwrap_or(Command::Stop)),
-            };
+            () = tokio::time::sleep(LOOK_AGAIN_AFTER), if self.is_settling => None,
+                            _ = ticks.tick() => None,
+                            command = commands.recv() => Some(command.unwrap_or(Command::Stop)),
+                        };
             match command {
                 None => self.round(None, self.saved_at.elapsed() >= SAVE_EVERY).await,
                 Some(Command::Reload(loaded)) => self.round(Some(*loaded), true).await,
@@ -114,6 +119,7 @@ impl Evaluator {
         }
         let (mut engine, now) = (self.monitor.engine(), clock::now());
         news.extend(engine.evaluate(now));
+        self.is_settling = engine.is_settling();
         // Ingestion waits for the encoding, but not for the disk. A copy would double the memory.
         let saves = must_save || !news.is_empty();
         if saves {

@@ -14,13 +14,15 @@ const SET_ASIDE: &str = "damaged-";
 
 /// Each takes the format from one version to the next, so their number is the present version.
 /// Never change one that has been released.
-const MIGRATIONS: [fn(&Connection) -> rusqlite::Result<()>; 2] = [
+const MIGRATIONS: [fn(&Connection) -> rusqlite::Result<()>; 3] = [
     |database| {
         database.execute_batch(
             "CREATE TABLE records (kind TEXT NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, PRIMARY KEY (kind, key))",
         )
     },
     // Format 2 leaves the field names out of the engine's memory. MessagePack reads either.
+    |_| Ok(()),
+    // Format 3 packs buckets as bytes. `KeptBuckets` reads either.
     |_| Ok(()),
 ];
 

@@ -31,4 +31,5 @@ mod services;
 mod shape;
 mod shortcuts;
 mod silences;
+mod split_reports;
 mod support;

@@ -193,30 +193,6 @@ fn a_glance_sees_a_state_rise_and_changes_nothing() {
 }
 
 #[test]
-fn a_glance_leaves_alone_what_the_rest_of_a_report_could_undo() {
-    let slow = || histogram("v", &[500.0], &[0, 1000]);
-    let fast = |pod| histogram("v", &[500.0], &[100, 0]).from(pod);
-    let logins = |outcome, count| delta("login", count).label("outcome", outcome);
-    let (summed, pods) =
-        ("telemetry: {aggregate: last, combine: sum}", || vec![gauge("v", 0).from("a"), gauge("v", 9).from("b")]);
-    for (line, more, before, half, is_hurried) in [
-        ("login_success_rate >= 99 percent", "", vec![], logins("failure", 5), false),
-        ("login_success_rate >= 99 percent", "", vec![logins("success", 500)], logins("failure", 50), false),
-        ("v <= 12 x", summed, pods(), gauge("v", 9).from("a"), false),
-        ("v >= 9 x", summed, vec![], gauge("v", 1), false),
-        ("v_p95 < 500 ms", "", vec![], slow(), false),
-        ("v_p95 < 500 ms", "", vec![fast("a"), fast("b")], slow().from("a"), false),
-        ("v_p95 < 500 ms", "", vec![fast("a")], slow().from("a"), true),
-        ("v <= 12 x", "", pods(), gauge("v", 13).from("a"), true),
-        ("v < 5 per 5 minutes", "", vec![], delta("v", 9), true),
-    ] {
-        let mut sim = Sim::with(line, more, "");
-        sim.send(1, before).engine.ingest(&batch([half], at(1.5)), at(1.5));
-        assert_eq!((sim.engine.has_worsened(at(1.5)), sim.run_to(2).state()), (is_hurried, State::Critical), "{line}");
-    }
-}
-
-#[test]
 fn otlp_fields_may_come_in_any_order_packed_or_not() {
     let fixed = f64::from_bits;
     let point = Msg::new()

@@ -1,7 +1,6 @@
 //! A group's alert, and how much of it people are told.
 
 use super::Group;
-use crate::engine::alarm::Alarm;
 use crate::engine::plan::Entry;
 use crate::engine::reading::{Basis, Reader, Reading, Scratch};
 use crate::engine::watch::Moment;
@@ -32,10 +31,13 @@ impl Group {
         let is_closed = std::mem::take(&mut self.is_closing);
         let retires = is_gone || is_closed || self.is_quiet || entry.model.is_draft || !objective.alerts;
         if retires || !self.is_shown {
-            self.alarm = Alarm::default();
+            (self.alarm, self.settling) = Default::default();
             self.is_shown &= !is_gone;
             self.has_ever_been_fed &= !(is_gone || (is_closed && is_missing));
         } else {
+            if moment.is_live {
+                self.settling.step(self.verdict.ruling.level, moment.elapsed, self.settling_time(objective));
+            }
             self.sound(entry, moment.elapsed, scratch);
         }
         let (after, told) = (self.alarm.alert(), self.told.map(|(alert, _)| alert));
@@ -54,11 +56,11 @@ impl Group {
     }
 
     fn sound(&mut self, entry: &Entry, elapsed: std::time::Duration, scratch: &mut Scratch) {
-        let Self { alarm, verdict, window, series, .. } = self;
+        let Self { alarm, verdict, window, series, settling, .. } = self;
         let objective = entry.objective();
         let lags = (matches!(objective.aggregate, Aggregate::Percentile(_)) || objective.is_ratio())
             && verdict.measured().is_some_and(|measured| measured.basis != Basis::Latest);
-        alarm.step(objective, verdict, elapsed, || {
+        alarm.step(objective, verdict, settling.is_waiting(), elapsed, || {
             if !lags {
                 return Some(Level::Critical);
             }

@@ -1,11 +1,14 @@
 //! A group's verdict, where its data may be only a part.
 
+use std::time::Duration;
+
 use super::{Group, counts};
 use crate::engine::latest::Liveness;
 use crate::engine::limits::Limit;
 use crate::engine::notes::Notes;
 use crate::engine::plan::Entry;
 use crate::engine::reading::{Basis, Reading, Scratch, Shortfall};
+use crate::engine::settling;
 use crate::engine::verdict::Verdict;
 use crate::objective::{Aggregate, Combine, Condition, Objective, Pooling};
 use crate::telemetry::Time;
@@ -32,19 +35,27 @@ impl Group {
         };
     }
 
-    /// Whether its data now proves a higher level than its verdict has. One report can come in several
-    /// requests, so this is never said of what the rest could undo: a share, a sum, or a pooled percentile.
+    /// Whether its data now gives a higher level than its verdict has.
     pub fn has_worsened(&mut self, entry: &Entry, liveness: &Liveness<'_>, scratch: &mut Scratch) -> bool {
-        let (objective, before) = (entry.objective(), self.verdict);
-        let is_whole = self.series == 1 && before.measured().is_some_and(|measured| measured.shortfall.is_none());
-        let is_pooled = matches!(objective.aggregate, Aggregate::Percentile(_) | Aggregate::Mean);
-        if objective.is_ratio() || (is_pooled && !is_whole) {
-            return false;
-        }
-        let verdict = Verdict::of(objective, self.read(entry, liveness, scratch), false);
-        let is_sum = objective.combine.map_or(self.pooling == Pooling::Sum, |combine| combine == Combine::Sum);
-        let stands = |cause| is_whole || (!is_sum && self.only_worsens(objective, &verdict, cause));
-        verdict.ruling.level > before.ruling.level && verdict.ruling.cause.is_some_and(stands)
+        Verdict::of(entry.objective(), self.read(entry, liveness, scratch), false).ruling.level
+            > self.verdict.ruling.level
+    }
+
+    /// How long its level must stand before the rest of a report can no longer undo it.
+    pub fn settling_time(&self, objective: &Objective) -> Duration {
+        let Some((cause, measured)) = self.verdict.ruling.cause.zip(self.verdict.measured()) else {
+            return Duration::ZERO;
+        };
+        let is_combined = measured.basis == Basis::Latest
+            && objective.combine.map_or(self.pooling == Pooling::Sum, |it| matches!(it, Combine::Sum | Combine::Mean));
+        let wait = match is_combined {
+            _ if objective.period.is_some() => Duration::ZERO,
+            true if cause.operator.is_below() && !self.latest.has_come_round() => settling::NEXT_REPORT,
+            true if self.latest.is_half_reported() => settling::NEXT_SHARD,
+            false if self.only_worsens(objective, &self.verdict, cause) => Duration::ZERO,
+            _ => settling::NEXT_REQUEST,
+        };
+        wait.min(objective.window / 2)
     }
 
     /// Whether a breach would stand whatever other series might add. A share or a percentile would not.

@@ -13,6 +13,7 @@ use super::latest::{LatestValues, Liveness};
 use super::plan::Entry;
 use super::reading::{self, Basis, Fault, Measured, Reader, Reading, Scratch, Shortfall};
 use super::sender::Senders;
+use super::settling::Settling;
 use super::verdict::Verdict;
 use super::window::{Slice, Window};
 use crate::objective::{Aggregate, Marking, Objective, Pooling, Role};
@@ -53,6 +54,8 @@ pub struct Group {
     refilling_until: Time,
     /// Since when nothing can have gone uncounted.
     counting_since: Option<Time>,
+    #[serde(skip)]
+    pub settling: Settling,
 }
 
 impl Group {
@@ -80,6 +83,7 @@ impl Group {
             has_marked_series: false,
             senders: HashSet::new(),
             counting_since: None,
+            settling: Settling::default(),
             refilling_until: Time::MIN,
         }
     }

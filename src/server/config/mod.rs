@@ -155,6 +155,7 @@ impl Config {
             grpc_listen: overrides.grpc_listen.or(file.grpc_listen).unwrap_or("127.0.0.1:4317".into()),
             external_url: external_url.map(|url| url.as_str().trim_end_matches('/').to_owned()),
             engine: Settings {
+                is_live: true,
                 limits: file.limits.over(defaults.limits),
                 quiet_environments: file.quiet_environments.unwrap_or(defaults.quiet_environments),
                 warning_after: file.intents.warning_after.map_or(defaults.warning_after, |after| after.0),

@@ -41,8 +41,27 @@ pub fn sample<'a>(
     Ok(SampleLine { name, series_length: line.len() - rest.len(), edge, value, timestamp })
 }
 
+/// The first line of `text`, and the others.
 #[inline]
-pub fn value_and_timestamp(rest: &str) -> Parsed<(f64, Option<&str>)> {
+pub fn split(text: &str) -> (&str, &str) {
+    memchr::memchr(b'\n', text.as_bytes()).map_or((text, ""), |end| (&text[..end], &text[end + 1..]))
+}
+
+/// Reads the value and timestamp that `text` begins with. Returns them and the lines after.
+#[inline(always)]
+pub fn end_of_line(text: &str) -> Option<(f64, Option<&str>, &str)> {
+    // Most are a space and a whole number, which is read while the line's end is looked for.
+    let digits = text.strip_prefix(' ').unwrap_or_default().bytes().take(15).take_while(u8::is_ascii_digit);
+    let (whole, end) = digits.fold((0, 1), |(whole, end), digit| (whole * 10 + i64::from(digit - b'0'), end + 1));
+    if end > 1 && text.as_bytes().get(end) == Some(&b'\n') {
+        return Some((whole as f64, None, &text[end + 1..]));
+    }
+    let (line, after) = split(text);
+    value_and_timestamp(line).ok().map(|(value, timestamp)| (value, timestamp, after))
+}
+
+#[inline]
+fn value_and_timestamp(rest: &str) -> Parsed<(f64, Option<&str>)> {
     // Most values are small whole numbers with nothing after them, which are quicker to read.
     if let Ok(whole) = rest.trim_ascii_start().parse::<u32>() {
         return Ok((whole.into(), None));

@@ -21,7 +21,7 @@ struct Decoder<'a, 'b> {
 }
 
 pub fn decode(body: &[u8], format: Format, timing: Timing, batch: &mut Batch, origin: Origin) -> Result<(), Malformed> {
-    let text = std::str::from_utf8(body).map_err(|error| Malformed(format!("not UTF-8 text: {error}")))?;
+    let text = simdutf8::compat::from_utf8(body).map_err(|error| Malformed(format!("not UTF-8 text: {error}")))?;
     if format == Format::OpenMetrics && !text.trim_end().ends_with("# EOF") {
         return Err(Malformed("OpenMetrics text must end with `# EOF`; this may be cut short".into()));
     }
@@ -34,19 +34,33 @@ pub fn decode(body: &[u8], format: Format, timing: Timing, batch: &mut Batch, or
     }
     let (families, labels, run, timestamp, metrics) = Default::default();
     let mut decoder = Decoder { batch, origin, format, timing, families, labels, run, timestamp, metrics };
-    let mut start = 0;
-    for (number, end) in (1_u64..).zip(memchr::memchr_iter(b'\n', body).chain([body.len()])) {
-        let read = decoder.line(text[start..end].trim_ascii());
+    let mut rest = text;
+    for number in 1_u64.. {
+        let read = decoder.next_line(&mut rest);
         decoder.batch.check_size()?;
         read.map_err(|why| Malformed(format!("line {number}: {why}")))?;
-        start = end + 1;
+        if rest.is_empty() {
+            break;
+        }
     }
     apply_created(batch);
     Ok(())
 }
 
 impl<'a> Decoder<'a, '_> {
-    fn line(&mut self, line: &'a str) -> Result<(), &'static str> {
+    fn next_line(&mut self, rest: &mut &'a str) -> Result<(), &'static str> {
+        let text = *rest;
+        let count = |after_labels: &[u8]| {
+            let (count, timestamp, after) = line::end_of_line(text.get(text.len() - after_labels.len()..)?)?;
+            *rest = after;
+            (timestamp == self.timestamp).then_some(count)
+        };
+        if self.run.take(text.as_bytes(), self.batch, count).is_some() {
+            return Ok(());
+        }
+        let line;
+        (line, *rest) = line::split(text);
+        let line = line.trim_ascii();
         match line.strip_prefix('#') {
             Some(comment) => self.comment(comment.trim_ascii_start()),
             None if line.is_empty() => Ok(()),
@@ -69,13 +83,6 @@ impl<'a> Decoder<'a, '_> {
     }
 
     fn sample(&mut self, line: &'a str) -> Result<(), &'static str> {
-        let count = |rest: &[u8]| {
-            let (count, timestamp) = line::value_and_timestamp(line.get(line.len() - rest.len()..)?).ok()?;
-            (timestamp == self.timestamp).then_some(count)
-        };
-        if self.run.take(line.as_bytes(), self.batch, count).is_some() {
-            return Ok(());
-        }
         let before_labels = memchr::memchr2(b'{', b' ', line.as_bytes()).map(|end| &line[..end]);
         let known = before_labels.and_then(|name| Some((name, *self.metrics.get(name)?)));
         let sample = line::sample(line, known.map(|(name, _)| name), &mut self.labels, self.batch)?;
