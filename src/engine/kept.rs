@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize, Serializer};
 use serde_bytes::{ByteBuf, Bytes};
+use smallvec::{SmallVec, smallvec};
 
 use crate::telemetry::Bucket;
 
@@ -16,7 +17,8 @@ type Edges = Arc<[[f64; 2]]>;
 #[serde(from = "Saved")]
 pub struct KeptBuckets {
     edges: Edges,
-    counts: Box<[f64]>,
+    /// Inline for the default buckets of the usual clients, which saves a wait for memory.
+    counts: SmallVec<[f64; 16]>,
 }
 
 /// The edges that were new most recently.
@@ -59,7 +61,7 @@ impl KeptBuckets {
 
     pub fn set(&mut self, buckets: &[Bucket], layouts: &mut Layouts) {
         if !fit(&self.edges, buckets) {
-            (self.edges, self.counts) = (layouts.of(buckets), vec![0.0; buckets.len()].into());
+            (self.edges, self.counts) = (layouts.of(buckets), smallvec![0.0; buckets.len()]);
         }
         self.counts.iter_mut().zip(buckets).for_each(|(count, bucket)| *count = bucket.count);
     }
@@ -67,14 +69,14 @@ impl KeptBuckets {
     /// Adds ascending buckets. Those of different layouts stay apart.
     #[inline]
     pub fn add(&mut self, mut buckets: impl Iterator<Item = Bucket>) {
-        let mut known = self.edges.iter().zip(&mut self.counts);
-        let is_new = |bucket: &Bucket| {
-            known.find(|(edges, _)| **edges == edges_of(bucket)).map(|(_, count)| *count += bucket.count).is_none()
-        };
-        if let Some(first_new) = buckets.find(is_new) {
-            let mut all: Vec<_> = self.iter().collect();
-            super::buckets::merge(&mut all, std::iter::once(first_new).chain(buckets));
-            *self = Self::of(&all);
+        let mut known = self.edges.iter().zip(self.counts.as_mut_slice());
+        while let Some(bucket) = buckets.next() {
+            let Some((_, count)) = known.find(|(edges, _)| **edges == edges_of(&bucket)) else {
+                let mut all: Vec<_> = self.iter().collect();
+                super::buckets::merge(&mut all, std::iter::once(bucket).chain(buckets));
+                return *self = Self::of(&all);
+            };
+            *count += bucket.count;
         }
     }
 
@@ -83,7 +85,7 @@ impl KeptBuckets {
         if self.occupied().count() * 2 < self.len() {
             *self = Self::of(&self.occupied().collect::<Vec<_>>());
         }
-        Self { edges: Arc::clone(&self.edges), counts: vec![0.0; self.len()].into() }
+        Self { edges: Arc::clone(&self.edges), counts: smallvec![0.0; self.len()] }
     }
 
     fn of(buckets: &[Bucket]) -> Self {
@@ -105,7 +107,7 @@ impl From<Saved> for KeptBuckets {
         match saved {
             Saved::Packed(edges, counts) => Self {
                 edges: bytemuck::pod_collect_to_vec(&edges).into(),
-                counts: bytemuck::pod_collect_to_vec(&counts).into(),
+                counts: SmallVec::from_slice(&bytemuck::pod_collect_to_vec(&counts)),
             },
             Saved::Listed(buckets) => Self::of(&buckets),
         }

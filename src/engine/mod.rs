@@ -272,11 +272,15 @@ impl Engine {
 
     /// The verdicts of the last evaluation.
     pub fn status(&self) -> Vec<RequirementStatus> {
-        let of_model = |(model, range): (&Arc<Model>, std::ops::Range<usize>)| {
+        self.statuses().collect()
+    }
+
+    /// The same, one requirement at a time.
+    pub fn statuses(&self) -> impl Iterator<Item = RequirementStatus> {
+        self.plan.by_model().filter_map(|(model, range)| {
             let pairs = self.plan.entries()[range.clone()].iter().zip(&self.memory.watches[range]);
             RequirementStatus::of(model, pairs.flat_map(|(entry, watch)| watch.statuses(entry)).collect())
-        };
-        self.plan.by_model().filter_map(of_model).collect()
+        })
     }
 
     /// A requirement's model, and for each of its metrics what feeds it and what nearly does.

@@ -12,7 +12,7 @@ use super::recording::Recording;
 use super::requirements::Loaded;
 use super::{Monitor, own};
 use crate::clock;
-use crate::engine::{Alert, Change, News, wording};
+use crate::engine::{Alert, Change, News, RequirementStatus, wording};
 use crate::notify::{self, Fault, FaultKind, Notifier, Receiver, Ticket};
 use crate::store::{Changes, Kind, Store};
 use crate::telemetry::Time;
@@ -136,7 +136,9 @@ impl Evaluator {
             self.recording.stage(news, changes);
         }
         if std::mem::take(&mut self.is_first_round) {
-            self.notifier.reconcile(&self.monitor.engine().status(), now);
+            let has_alert = |status: &RequirementStatus| status.metrics.iter().any(|metric| metric.alert.is_some());
+            let alerting: Vec<_> = self.monitor.engine().statuses().filter(has_alert).collect();
+            self.notifier.reconcile(&alerting, now);
         }
         self.follow_intents(now, changes);
         let faults = self.faults(now);

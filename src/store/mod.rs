@@ -160,6 +160,7 @@ impl Writer {
         if is_damaged {
             journal.unwritten.extend(journal.records.addresses());
         }
+        journal.records.release_written(&journal.unwritten);
         (journal.trouble, journal.is_hanging) = (outcome.err().map(|failure| failure.to_string()), false);
         Some(generation)
     }

@@ -1,6 +1,6 @@
 //! What is saved: records, each under a kind and a key.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufReader, BufWriter, Write};
 use std::sync::Arc;
 
@@ -77,6 +77,11 @@ impl Records {
             Some(value) => self.0.insert(address, value),
             None => self.0.remove(&address),
         };
+    }
+
+    /// The engine's memory is large and is saved anew within seconds, so no copy is kept once it is on disk.
+    pub(super) fn release_written(&mut self, unwritten: &BTreeSet<Address>) {
+        self.0.retain(|address, _| address.0 != Kind::Engine.name() || unwritten.contains(address));
     }
 
     pub(super) fn addresses(&self) -> impl Iterator<Item = Address> {

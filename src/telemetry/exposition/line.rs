@@ -51,7 +51,8 @@ pub fn split(text: &str) -> (&str, &str) {
 #[inline(always)]
 pub fn end_of_line(text: &str) -> Option<(f64, Option<&str>, &str)> {
     // Most are a space and a whole number, which is read while the line's end is looked for.
-    let digits = text.strip_prefix(' ').unwrap_or_default().bytes().take(15).take_while(u8::is_ascii_digit);
+    let after_space = if let [b' ', rest @ ..] = text.as_bytes() { rest } else { &[] };
+    let digits = after_space.iter().take(15).take_while(|byte| byte.is_ascii_digit());
     let (whole, end) = digits.fold((0, 1), |(whole, end), digit| (whole * 10 + i64::from(digit - b'0'), end + 1));
     if end > 1 && text.as_bytes().get(end) == Some(&b'\n') {
         return Some((whole as f64, None, &text[end + 1..]));
