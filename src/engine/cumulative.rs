@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::Dropped;
-use super::kept::{KeptBuckets, Layouts};
+use super::kept::KeptBuckets;
 use crate::telemetry::{Bucket, Histogram, Time};
 
 /// Worker processes that share one identity differ only in their start times.
@@ -51,14 +51,6 @@ struct Baseline {
     buckets: KeptBuckets,
 }
 
-/// What all baselines share.
-#[derive(Clone, Debug, Default)]
-pub struct Spare {
-    /// The buckets of the last increase.
-    growth: Vec<Bucket>,
-    layouts: Layouts,
-}
-
 /// The last total of each writer of one series.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Baselines(SmallVec<[Baseline; 1]>);
@@ -81,11 +73,11 @@ impl Baselines {
         self.0.is_empty()
     }
 
-    /// Moves on to `reading`, and returns the increase if it can be known.
+    /// Moves on to `reading`, and returns the increase if it can be known. `spare` holds its buckets.
     pub fn advance<'a>(
         &mut self,
         reading: &Reading<'a>,
-        Spare { growth, layouts }: &'a mut Spare,
+        spare: &'a mut Vec<Bucket>,
     ) -> Result<Option<Increase<'a>>, Dropped> {
         let start = reading.start.filter(|start| *start < reading.time);
         let newest = (0..self.0.len()).max_by_key(|&index| self.0[index].time);
@@ -104,8 +96,8 @@ impl Baselines {
             _ => {}
         }
         let increase = match writer.map(|index| &self.0[index]) {
-            Some(baseline) => match compare(baseline, &reading.total, growth) {
-                Comparison::Grew => Some(since(baseline, reading, growth)),
+            Some(baseline) => match compare(baseline, &reading.total, spare) {
+                Comparison::Grew => Some(since(baseline, reading, spare)),
                 Comparison::Refined if start.is_some() && start == baseline.start => None,
                 Comparison::Fell | Comparison::Refined => {
                     has_restarted = true;
@@ -118,11 +110,11 @@ impl Baselines {
             None => in_full(reading, start, last_time.filter(|last| start.is_some_and(|start| start >= *last))),
         };
         let known_start = writer.filter(|_| !has_restarted).and_then(|index| self.0[index].start);
-        self.remember(writer, start.or(known_start), reading, layouts);
+        self.remember(writer, start.or(known_start), reading);
         Ok(increase)
     }
 
-    fn remember(&mut self, writer: Option<usize>, start: Option<Time>, reading: &Reading<'_>, layouts: &mut Layouts) {
+    fn remember(&mut self, writer: Option<usize>, start: Option<Time>, reading: &Reading<'_>) {
         let index = writer.unwrap_or_else(|| {
             if self.0.len() == MAX_WRITERS {
                 self.0.sort_by_key(|baseline| std::cmp::Reverse(baseline.time));
@@ -135,7 +127,7 @@ impl Baselines {
         let Histogram { count, sum, min, max, buckets, .. } = reading.total;
         (baseline.start, baseline.time) = (start, reading.time);
         (baseline.count, baseline.sum, baseline.min, baseline.max) = (count, sum, min, max);
-        baseline.buckets.set(buckets, layouts);
+        baseline.buckets.set(buckets);
     }
 }
 

@@ -67,7 +67,7 @@ impl Registry {
     fn take_point(&mut self, index: u32, sample: Sample<'_>, feeding: &mut Feeding<'_>) -> Result<(), Dropped> {
         self.follow(index, sample, feeding)?;
         let series = &mut self.series[index as usize];
-        series.accept(sample.point(), self.senders.at(series.sender), feeding, &mut self.spare)
+        series.accept(sample.point(), self.senders.at(series.sender), feeding, &mut self.spare[0])
     }
 
     /// Refuses a point of a series while a copy of it is followed.
@@ -130,15 +130,16 @@ impl Registry {
 
     /// Returns whether nothing of the histogram is left waiting.
     fn complete(&mut self, index: u32, feeding: &mut Feeding<'_>) -> bool {
+        let [buckets, growth] = &mut self.spare;
         let whole = &mut self.series[index as usize];
         let Some(mut assembly) = whole.assembly.take() else { return true };
         let comes_whole = whole.about.protocol != Protocol::RemoteWrite;
         while (comes_whole
             || assembly.find_whole(feeding.now, whole.feeds.iter().flat_map(|feed| feeding.source_limits(feed))))
-            && let Some(point) = assembly.take(&mut self.assembled, &mut self.commons)
+            && let Some(point) = assembly.take(buckets, &mut self.commons)
         {
             // Its parts were counted as they came.
-            let _ = whole.accept(point, self.senders.at(whole.sender), feeding, &mut self.spare);
+            let _ = whole.accept(point, self.senders.at(whole.sender), feeding, growth);
         }
         assembly.rest(&mut self.commons);
         !whole.assembly.insert(assembly).is_waiting()

@@ -1,7 +1,9 @@
 //! Buckets at rest. Thousands of baselines and slices have the same edges, so each holds only counts.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
+use bytemuck::{cast_slice, pod_collect_to_vec};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_bytes::{ByteBuf, Bytes};
 use smallvec::{SmallVec, smallvec};
@@ -21,20 +23,16 @@ pub struct KeptBuckets {
     counts: SmallVec<[f64; 16]>,
 }
 
-/// The edges that were new most recently.
-#[derive(Clone, Debug, Default)]
-pub struct Layouts(Vec<Edges>);
-
-impl Layouts {
-    fn of(&mut self, buckets: &[Bucket]) -> Edges {
-        if let Some(known) = self.0.iter().rfind(|known| fit(known, buckets)) {
-            return Arc::clone(known);
-        }
-        let edges: Edges = buckets.iter().map(edges_of).collect();
-        self.0.drain(..self.0.len().saturating_sub(MAX_LAYOUTS - 1));
-        self.0.push(Arc::clone(&edges));
+/// The copy of these edges that others hold already, if they were asked for not long ago.
+fn shared_edges(buckets: &[Bucket]) -> Edges {
+    thread_local!(static RECENT: RefCell<Vec<Edges>> = RefCell::default());
+    RECENT.with_borrow_mut(|recent| {
+        let known = recent.iter().rposition(|edges| fit(edges, buckets));
+        let edges = known.map_or_else(|| buckets.iter().map(edges_of).collect(), |index| recent.remove(index));
+        recent.drain(..recent.len().saturating_sub(MAX_LAYOUTS - 1));
+        recent.push(Arc::clone(&edges));
         edges
-    }
+    })
 }
 
 fn edges_of(bucket: &Bucket) -> [f64; 2] {
@@ -59,11 +57,12 @@ impl KeptBuckets {
         self.iter().filter(|bucket| bucket.count > 0.0)
     }
 
-    pub fn set(&mut self, buckets: &[Bucket], layouts: &mut Layouts) {
-        if !fit(&self.edges, buckets) {
-            (self.edges, self.counts) = (layouts.of(buckets), smallvec![0.0; buckets.len()]);
+    pub fn set(&mut self, buckets: &[Bucket]) {
+        if fit(&self.edges, buckets) {
+            self.counts.iter_mut().zip(buckets).for_each(|(count, bucket)| *count = bucket.count);
+        } else {
+            *self = Self::of(buckets);
         }
-        self.counts.iter_mut().zip(buckets).for_each(|(count, bucket)| *count = bucket.count);
     }
 
     /// Adds ascending buckets. Those of different layouts stay apart.
@@ -89,7 +88,7 @@ impl KeptBuckets {
     }
 
     fn of(buckets: &[Bucket]) -> Self {
-        Self { edges: buckets.iter().map(edges_of).collect(), counts: buckets.iter().map(|it| it.count).collect() }
+        Self { edges: shared_edges(buckets), counts: buckets.iter().map(|it| it.count).collect() }
     }
 }
 
@@ -105,10 +104,10 @@ enum Saved {
 impl From<Saved> for KeptBuckets {
     fn from(saved: Saved) -> Self {
         match saved {
-            Saved::Packed(edges, counts) => Self {
-                edges: bytemuck::pod_collect_to_vec(&edges).into(),
-                counts: SmallVec::from_slice(&bytemuck::pod_collect_to_vec(&counts)),
-            },
+            Saved::Packed(edges, counts) => {
+                let pairs = pod_collect_to_vec::<_, [f64; 2]>(&edges).into_iter().zip(pod_collect_to_vec(&counts));
+                Self::of(&pairs.map(|([upper, lower], count)| Bucket { lower, upper, count }).collect::<Vec<_>>())
+            }
             Saved::Listed(buckets) => Self::of(&buckets),
         }
     }
@@ -116,7 +115,6 @@ impl From<Saved> for KeptBuckets {
 
 impl Serialize for KeptBuckets {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (Bytes::new(bytemuck::cast_slice(&self.edges)), Bytes::new(bytemuck::cast_slice(&self.counts)))
-            .serialize(serializer)
+        (Bytes::new(cast_slice(&self.edges)), Bytes::new(cast_slice(&self.counts))).serialize(serializer)
     }
 }

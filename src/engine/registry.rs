@@ -10,7 +10,6 @@ use super::Dropped;
 use super::assembly::Commons;
 use super::copies::Copies;
 use super::counts::Fate;
-use super::cumulative::Spare;
 use super::feed::{Feeding, Feeds};
 use super::plan::{Interest, Plan};
 use super::route::{Basis, Route, Routes};
@@ -37,9 +36,7 @@ pub struct Registry {
     pub added_to: Vec<u32>,
     pub waiting: HashSet<u32>,
     #[serde(skip)]
-    pub assembled: Vec<Bucket>,
-    #[serde(skip)]
-    pub spare: Spare,
+    pub spare: [Vec<Bucket>; 2],
     #[serde(skip)]
     pub commons: Commons,
     #[serde(skip)]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::assembly::Assembly;
 use super::copies::Seat;
-use super::cumulative::{Baselines, Increase, Reading, Spare};
+use super::cumulative::{Baselines, Increase, Reading};
 use super::feed::{Connection, Feeding, Feeds};
 use super::latest::Latest;
 use super::pace::Pace;
@@ -162,7 +162,7 @@ impl Tracked {
         point: Point<'_>,
         sender: &Sender,
         feeding: &mut Feeding<'_>,
-        spare: &mut Spare,
+        spare: &mut Vec<Bucket>,
     ) -> Result<(), Dropped> {
         let accepted = match point.value {
             Value::Invalid(_) => Err(Dropped::Invalid),
@@ -202,7 +202,7 @@ impl Tracked {
         value: f64,
         sender: &Sender,
         feeding: &mut Feeding<'_>,
-        spare: &mut Spare,
+        spare: &mut Vec<Bucket>,
     ) -> Result<(), Dropped> {
         let has = |wanted: fn(&Role) -> bool| self.feeds.iter().any(|feed| wanted(&feed.role));
         let is_latest = has(|role| matches!(role, Role::Latest(_)));
@@ -270,7 +270,7 @@ impl Tracked {
         data: Histogram<'_>,
         sender: &Sender,
         feeding: &mut Feeding<'_>,
-        spare: &mut Spare,
+        spare: &mut Vec<Bucket>,
     ) -> Result<(), Dropped> {
         if !(data.count.is_finite() && data.count >= 0.0) {
             return Err(Dropped::Invalid);

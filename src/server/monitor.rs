@@ -73,8 +73,9 @@ impl Monitor {
     }
 
     /// It can be held for a while, so ask for it off the threads that serve connections.
+    /// A save can hold it for long, and meanwhile the thread's other tasks must go on.
     pub(super) fn engine(&self) -> MutexGuard<'_, Engine> {
-        lock(&self.engine)
+        self.engine.try_lock().unwrap_or_else(|_| tokio::task::block_in_place(|| lock(&self.engine)))
     }
 
     pub(super) fn surroundings(&self) -> Surroundings {

@@ -34,6 +34,8 @@ const FORMATS: &str = "application/vnd.google.protobuf;proto=io.prometheus.clien
 /// Targets take their turns this far apart, so that their pages are not all in memory at once.
 /// Only the first turn is shared, because a sum over half of a fleet would be a false alarm.
 const SPACING: Duration = Duration::from_millis(2);
+/// A page up to this size takes a millisecond or two, and is read on the thread whose cache holds it.
+const SMALL_PAGE_BYTES: usize = 512 << 10;
 static STARTED: AtomicU32 = AtomicU32::new(0);
 
 /// One entry of the `scrape` setting.
@@ -115,7 +117,10 @@ impl Scraper {
                 _ = &mut dropped => break,
             };
             let (scraper, target) = (Arc::clone(&self), Arc::clone(&target));
-            if let Err(error) = tokio::task::spawn_blocking(move || scraper.take_in(&target, fetched, time)).await {
+            let is_large = fetched.as_ref().is_ok_and(|(_, bytes)| bytes.len() > SMALL_PAGE_BYTES);
+            let work = move || scraper.take_in(&target, fetched, time);
+            let task = if is_large { tokio::task::spawn_blocking(work) } else { tokio::spawn(async { work() }) };
+            if let Err(error) = task.await {
                 tracing::error!(%error, "a scrape was lost");
             }
         }
