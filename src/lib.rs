@@ -3,12 +3,14 @@
 pub mod cli;
 pub mod clock;
 pub mod engine;
+pub mod export;
 pub mod intent;
 pub mod notify;
 pub mod objective;
 pub mod requirement;
 pub mod secret;
 pub mod server;
+pub mod stage;
 pub mod store;
 pub mod telemetry;
 
@@ -23,4 +25,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 fn http_url(text: &str) -> Option<reqwest::Url> {
     reqwest::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
+fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("the pattern is a literal that the tests compile")
 }

@@ -26,7 +26,7 @@ pub enum Command {
 #[derive(clap::Args)]
 pub struct ScopeArguments {
     /// The requirement's key, such as REQ-NFR-PERF-001
-    #[arg(value_parser = |text: &str| Key::try_from(text.to_owned()))]
+    #[arg(value_parser = super::workspace::key)]
     key: Key,
     /// Only this metric
     #[arg(long, value_name = "NAME")]

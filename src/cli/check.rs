@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use annotate_snippets::Renderer;
@@ -8,9 +8,10 @@ use serde_json::json;
 use super::Format;
 use super::output::{self, plural};
 use crate::notify::{self, Receiver};
-use crate::objective;
+use crate::objective::{Compiled, Model};
 use crate::requirement::{self, Catalog, Finding, KnownIntents, Problems};
 use crate::server::config::{Config, Overrides};
+use crate::stage;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -25,21 +26,28 @@ pub struct Arguments {
     /// The settings file; naming it also checks that its receivers cover the alerts [default: homeostat.yml]
     #[arg(long, env = "HOMEOSTAT_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Also fail where content has changed since this commit with no new version, or a key has vanished
+    #[arg(long, value_name = "GIT_REF")]
+    since: Option<String>,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let Arguments { dir, requirements, intents, config, format } = arguments;
+    let Arguments { dir, requirements, intents, config, since, format } = arguments;
     let checks_receivers = config.is_some();
     let config =
         Config::load(Overrides { config, requirements: dir.or(requirements), intents, ..Overrides::default() })?;
     let folder = config.requirements()?;
     let catalog = super::load(&folder)?;
-    ensure!(!catalog.files.is_empty(), "{} holds no .yml or .yaml file", folder.display());
-    let intents = if config.names_intents { Some(config.intents) } else { intents_near(&folder) };
+    let changes =
+        since.map(|since| requirement::changes_since(&since, &folder, &catalog)).transpose()?.unwrap_or_default();
+    ensure!(catalog.all().next().is_some() || !changes.is_empty(), "{} holds no .yml or .yaml file", folder.display());
+    let intents = if config.names_intents { Some(config.intents) } else { stage::intents_near(&folder) };
     let known = intents.map(|folder| KnownIntents::load(&folder)).unwrap_or_default();
-    let findings = findings(&catalog, &known, checks_receivers.then_some(&config.receivers));
+    let findings = stage::findings(&catalog, &known, |compiled| {
+        [changes, if checks_receivers { unheard(&catalog, compiled, &config.receivers) } else { Vec::new() }].concat()
+    });
 
     let errors = findings.iter().filter(|finding| finding.is_error()).count();
     let (files, warnings) = (catalog.files.len(), findings.len() - errors);
@@ -60,30 +68,15 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     Ok(if errors == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// What the schema's rules and the compiler find, in file order and once each.
-fn findings(catalog: &Catalog, intents: &KnownIntents, receivers: Option<&[Receiver]>) -> Vec<Finding> {
-    let mut compiled = objective::compile(catalog);
-    for (receivers, model) in
-        receivers.iter().flat_map(|receivers| compiled.models.iter().map(move |model| (receivers, model)))
-    {
+/// The critical alerts that would reach nobody.
+fn unheard(catalog: &Catalog, compiled: &Compiled, receivers: &[Receiver]) -> Vec<Finding> {
+    let of_model = |model: &Model| {
         let (file, mut problems) = (&catalog.files[compiled.origins[&model.key]], Problems::default());
         for advice in notify::advice(receivers, model) {
             let remedy = "add a receiver to the settings, or widen the `levels` or `match` of one";
             problems.warning("receiver", file.root().map_or(0..0, |root| root.get("id").span()), advice, remedy);
         }
-        compiled.findings.extend(file.findings(&problems));
-    }
-    // The schema's rules say more exactly what is wrong with an id.
-    let from_models =
-        compiled.findings.into_iter().chain(compiled.deprecated_findings).filter(|finding| finding.code != "no-id");
-    let mut findings: Vec<_> = requirement::validate(catalog, intents).into_iter().chain(from_models).collect();
-    findings.sort_by_cached_key(|it| (it.file.clone(), it.line, it.column, it.severity, it.message.clone()));
-    findings.dedup();
-    findings
-}
-
-fn intents_near(requirements: &Path) -> Option<PathBuf> {
-    let requirements = requirements.canonicalize().ok()?;
-    let in_workspace = requirements.ancestors().map(|folder| folder.join(".ai-workspace/intents"));
-    std::iter::once(requirements.with_file_name("intents")).chain(in_workspace).find(|folder| folder.is_dir())
+        file.findings(&problems)
+    };
+    compiled.models.iter().flat_map(of_model).collect()
 }

@@ -15,7 +15,7 @@ use crate::server::Explanation;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The requirement's key, such as REQ-NFR-PERF-001
-    #[arg(value_parser = |text: &str| Key::try_from(text.to_owned()))]
+    #[arg(value_parser = super::workspace::key)]
     key: Key,
     /// The requirements folder [default: .ai-workspace/requirements, or else nfr]
     #[arg(long, env = "HOMEOSTAT_REQUIREMENTS", value_name = "DIR")]

@@ -4,20 +4,27 @@ mod alert;
 mod check;
 mod client;
 mod demo;
+mod ears;
 mod explain;
+mod export;
+mod init;
+mod intent;
+mod markdown;
 mod notify;
 mod output;
 mod replay;
+mod req;
 mod run;
 mod silence;
 mod status;
+mod workspace;
 
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
-use crate::server::read_catalog as load;
+use crate::requirement::Catalog;
 
 /// Every command exits with this on bad usage or unreadable input.
 const UNUSABLE_INPUT: u8 = 2;
@@ -53,6 +60,18 @@ enum Command {
     Replay(replay::Arguments),
     /// Watch a built-in service degrade and recover, in under a minute
     Demo,
+    /// Make a workspace here: its folders, the settings and an example
+    Init(init::Arguments),
+    /// Write, refine, trace and hand on requirements
+    Req(req::Arguments),
+    /// Decide on intents, and turn them into work
+    Intent(intent::Arguments),
+    /// Review specifications that are written in EARS
+    Ears(ears::Arguments),
+    /// Write requirements and schemas for other tools
+    Export(export::Arguments),
+    /// Print a shell's completions, as in `source <(homeostat completions bash)`
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -73,11 +92,27 @@ pub fn main() -> ExitCode {
         Command::Alert(command) => alert::run(command),
         Command::Notify(command) => notify::run(command),
         Command::Demo => demo::run(),
+        Command::Init(arguments) => init::run(arguments),
+        Command::Req(arguments) => req::run(arguments),
+        Command::Intent(arguments) => intent::run(arguments),
+        Command::Ears(arguments) => ears::run(arguments),
+        Command::Export(arguments) => export::run(arguments),
+        Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|error| {
         output::complain(&format!("error: {error:#}"));
         ExitCode::from(UNUSABLE_INPUT)
     })
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "homeostat", &mut script);
+    output::say(&String::from_utf8(script)?).map(|()| ExitCode::SUCCESS)
+}
+
+fn load(folder: &std::path::Path) -> Result<Catalog> {
+    Catalog::load(folder).with_context(|| format!("can't read the requirements folder {}", folder.display()))
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {

@@ -35,6 +35,12 @@ pub fn complain(text: &str) {
     let _ = writeln!(io::stderr(), "{}", lines.join("\n"));
 }
 
+/// A YAML file as it is, under a comment that says where.
+pub fn file(path: &std::path::Path, text: &str) -> String {
+    let heading = format!("# {}", path.display());
+    heading.lines().chain(text.lines()).map(printable).collect::<Vec<_>>().join("\n")
+}
+
 /// Colours the name of a state or of a change of alert. Padding around it is kept.
 pub fn paint(word: &str) -> String {
     let style = match word.trim() {

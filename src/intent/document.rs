@@ -8,7 +8,7 @@ use super::deviation::{Deviation, Kind, MAX_LISTED};
 use super::pending::Brief;
 use crate::engine::{Level, wording};
 use crate::requirement::Key;
-use crate::requirement::edit::OneLine;
+use crate::requirement::layout::OneLine;
 use crate::telemetry::Time;
 
 pub const SOURCE_TYPE: &str = "runtime_feedback";
@@ -43,6 +43,8 @@ struct Incident<'a> {
     started_at: Time,
     resolved_at: Option<Time>,
     affected_requirements: FlowSeq<Vec<&'a Key>>,
+    affected_code: &'a [String],
+    affected_tests: &'a [String],
     metrics: Vec<&'a str>,
     deviations: Vec<OneLine>,
     deviations_omitted: usize,
@@ -77,6 +79,8 @@ pub fn render(
             started_at: deviations.iter().map(|deviation| deviation.started_at).min().unwrap_or(now),
             resolved_at: None,
             affected_requirements: FlowSeq(std::iter::once(&brief.key).chain(&brief.applies_to).collect()),
+            affected_code: &brief.code,
+            affected_tests: &brief.tests,
             metrics,
             deviations: deviations.iter().take(MAX_LISTED).map(|deviation| OneLine(deviation.entry())).collect(),
             deviations_omitted: deviations.len().saturating_sub(MAX_LISTED),

@@ -1,5 +1,6 @@
 //! Remediation intents: `INT-*.yml` files, written and kept up to date beside the requirements.
 
+mod decision;
 mod deviation;
 mod document;
 mod folder;
@@ -7,11 +8,16 @@ mod git;
 mod pending;
 mod recorder;
 mod shareable;
+mod stored;
 mod summary;
 mod update;
 
+pub use decision::{Decision, link};
+pub use deviation::items;
+pub use folder::Folder;
 pub use git::{Checkout, Remote};
 pub use pending::Pending;
 pub use recorder::{Recorder, Report};
 pub use shareable::Shareable;
+pub use stored::{Stored, in_a_line};
 pub use summary::Summary;

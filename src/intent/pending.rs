@@ -29,6 +29,10 @@ pub struct Brief {
     pub applies_to: Vec<Key>,
     pub on_warning: Vec<String>,
     pub on_critical: Vec<String>,
+    #[serde(default)]
+    pub code: Vec<String>,
+    #[serde(default)]
+    pub tests: Vec<String>,
 }
 
 impl Pending {
@@ -44,6 +48,8 @@ impl Pending {
             applies_to: model.applies_to.clone(),
             on_warning: model.on_warning.clone(),
             on_critical: model.on_critical.clone(),
+            code: model.work.code.clone(),
+            tests: model.work.tests.clone(),
         };
         Self {
             id: 0,

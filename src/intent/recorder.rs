@@ -6,9 +6,8 @@ use std::time::Duration;
 use std::{fmt, fs, io};
 
 use super::deviation::{Deviation, Kind, items, level_in};
-use super::folder::{Folder, Stored};
 use super::pending::Pending;
-use super::{Shareable, Summary, document, update};
+use super::{Folder, Shareable, Stored, Summary, document, update};
 use crate::engine::News;
 use crate::requirement::Key;
 use crate::requirement::edit::Editor;

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::Stored;
 use super::deviation::{items, level_in, time_in};
-use super::folder::Stored;
 use crate::engine::Level;
 use crate::requirement::Key;
 use crate::telemetry::Time;

@@ -1,6 +1,6 @@
 //! From requirement files to models.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -10,10 +10,13 @@ use regex::Regex;
 
 use super::metric::{self, Context};
 use super::outline::{self, choice, read};
-use super::{Model, Objective, levels, prose, settings};
+use super::{Model, Objective, Work, levels, prose, settings};
 use crate::requirement::yaml::Field;
-use crate::requirement::{Catalog, Finding, Key, Problems, RequirementFile, Type};
+use crate::requirement::{Artifact, Catalog, Finding, Key, Problems, RequirementFile, Type};
 use crate::telemetry::name;
+
+/// An intent names no more files of each kind than this.
+const MAX_LINKS: usize = 50;
 
 #[derive(Debug, Default)]
 pub struct Compiled {
@@ -90,18 +93,21 @@ struct Outcome {
     model: Option<Model>,
     problems: Problems,
     is_deprecated: bool,
+    work: Work,
 }
 
 impl Outcome {
     fn of(file: &RequirementFile) -> Self {
         let mut problems = Problems::default();
         let model = file.root().and_then(|root| compile_file(file, &root, &mut problems));
-        Self { model, problems, is_deprecated: file.root().is_some_and(|root| root.get("status").is("deprecated")) }
+        let work = Work { code: file.artifacts(&[Artifact::Code]), tests: file.artifacts(&Artifact::TESTS) };
+        Self { model, problems, is_deprecated: file.has_status("deprecated"), work }
     }
 }
 
 fn gather(catalog: &Catalog, outcomes: Vec<Outcome>) -> Compiled {
     let (mut compiled, mut models) = (Compiled::default(), Vec::new());
+    let mut work = BTreeMap::new();
     for (index, (file, outcome)) in catalog.files.iter().zip(outcomes).enumerate() {
         if let Some(key) = file.key().or_else(|| Key::parse(file.stem())) {
             compiled.files.entry(key).or_insert_with(|| file.path.clone());
@@ -111,13 +117,22 @@ fn gather(catalog: &Catalog, outcomes: Vec<Outcome>) -> Compiled {
             compiled.deprecated_findings.extend(findings);
             continue;
         }
+        work.extend(file.key().map(|key| (key, outcome.work)));
         let model = outcome.model.filter(|_| !findings.iter().any(Finding::is_error));
         compiled.origins.extend(model.as_ref().map(|model| (model.key.clone(), index)));
         models.extend(model);
         compiled.findings.extend(findings);
     }
     models.sort_by(|a, b| a.key.cmp(&b.key));
-    models.into_iter().for_each(|model| compiled.add(model));
+    for model in models {
+        let gathered = |part: fn(&Work) -> &Vec<String>| {
+            let mut seen = BTreeSet::new();
+            let all = model.keys().filter_map(|key| work.get(key)).flat_map(part);
+            all.filter(|link| seen.insert(*link)).take(MAX_LINKS).cloned().collect()
+        };
+        let work = Work { code: gathered(|it| &it.code), tests: gathered(|it| &it.tests) };
+        compiled.add(Model { work, ..model });
+    }
     compiled
 }
 
@@ -139,22 +154,17 @@ fn compile_file(file: &RequirementFile, root: &Field<'_>, problems: &mut Problem
         problems.error("no-id", root.get("id").span(), "this can't be monitored without a valid id", remedy);
         return None;
     };
-    let mut applies_to = Vec::new();
-    for entry in [section.get("applies_to"), root.get("related_requirements.applies_to")].iter().flat_map(Field::items)
-    {
-        let keys = entry.text().unwrap_or_default().split([',', ' ', ':']).filter_map(Key::parse);
-        applies_to.extend(keys.filter(|other| *other != key && !applies_to.contains(other)).collect::<Vec<_>>());
-    }
-    let on_warning = response(&section.get("homeostasis.deviation_response.on_warning"));
+    let on_warning = section.get("homeostasis.deviation_response.on_warning").lines();
     Some(Model {
         title: root.get("title").text().unwrap_or(key.as_str()).to_owned(),
         priority: root.get("priority").text().unwrap_or("medium").to_lowercase(),
-        version: root.get("version").text().and_then(|version| version.parse().ok()).unwrap_or(1),
+        version: file.version(),
         is_draft: root.get("status").is("draft"),
-        applies_to,
+        applies_to: file.applies_to(),
+        work: Work::default(),
         intent_on_warning: on_warning.iter().any(|line| asks_for_an_intent(line)),
         on_warning,
-        on_critical: response(&section.get("homeostasis.deviation_response.on_critical")),
+        on_critical: section.get("homeostasis.deviation_response.on_critical").lines(),
         objectives,
         key,
     })
@@ -228,19 +238,10 @@ fn advise(objective: &Objective, entry: &Field<'_>, section: &Field<'_>, problem
     }
 }
 
-fn response(lines: &Field<'_>) -> Vec<String> {
-    let text_of = |line: &Field<'_>| match line.entries().next() {
-        // Without quotes, `Generate intent: INT-…` is a mapping.
-        Some(entry) => format!("{}: {}", entry.name, entry.text().unwrap_or_default()),
-        None => line.text().unwrap_or_default().to_owned(),
-    };
-    lines.items().iter().map(text_of).filter(|line| !line.is_empty()).collect()
-}
-
 fn asks_for_an_intent(line: &str) -> bool {
     static ASKS: LazyLock<Regex> =
-        LazyLock::new(|| prose::pattern(r"(?i)\b(?:generate|create|open|write|raise|file)s?\b.*\bintents?\b"));
+        LazyLock::new(|| crate::pattern(r"(?i)\b(?:generate|create|open|write|raise|file)s?\b.*\bintents?\b"));
     static FORBIDS: LazyLock<Regex> =
-        LazyLock::new(|| prose::pattern(r"(?i)(?:\b(?:not|no|never|without)|n['’]t)\b.*\bintents?\b"));
+        LazyLock::new(|| crate::pattern(r"(?i)(?:\b(?:not|no|never|without)|n['’]t)\b.*\bintents?\b"));
     ASKS.is_match(line) && !FORBIDS.is_match(line)
 }

@@ -132,7 +132,7 @@ pub struct Sentence<'a> {
 impl<'a> Sentence<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Unreadable> {
         static FORM: LazyLock<Regex> = LazyLock::new(|| {
-            prose::pattern(
+            crate::pattern(
                 r"(?i)^(?<name>[^<>=!≤≥≠]+?)\s*(?<operator>[<>=!≤≥≠]+)\s*(?<amount>.+?)(?:\s+for\s+(?<hold>.+?))?\.?$",
             )
         });

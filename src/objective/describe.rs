@@ -43,6 +43,32 @@ impl Objective {
         sentences.into_iter().flatten().chain(self.alerts_in_words()).collect()
     }
 
+    /// The simplest telemetry that would feed it.
+    pub fn what_to_send(&self, model: &Model) -> String {
+        let source = &self.source;
+        let (name, unit) = (source.names.first().map_or("", String::as_str), self.assumed_unit(None));
+        let labels: String = self.by.iter().map(|label| format!(" and the label `{label}`")).collect();
+        let known_by = match &source.selector {
+            Some(selector) => format!("that matches `{}`", selector.text),
+            None => format!("named `{name}`, with requirement=\"{}\"{labels}", model.key),
+        };
+        let in_unit = unit.map(|unit| format!(", in {unit}")).unwrap_or_default();
+        match self.aggregate {
+            Aggregate::Ratio if source.marker().is_none() => {
+                format!("Send a counter {known_by}, and outcome=\"success\" or outcome=\"failure\".")
+            }
+            Aggregate::Ratio | Aggregate::Count | Aggregate::Rate => format!("Send a counter {known_by}."),
+            Aggregate::Last => format!("Send a gauge {known_by}{in_unit}."),
+            Aggregate::ByKind => format!("Send a gauge, or for events a counter, {known_by}{in_unit}."),
+            Aggregate::Mean if self.whole_share().is_some() => format!("Send a gauge {known_by}{in_unit}."),
+            Aggregate::Mean => format!("Send a histogram or each value, {known_by}{in_unit}."),
+            Aggregate::Percentile(_) | Aggregate::Max | Aggregate::Min => {
+                let edges: Vec<_> = self.limits().iter().map(|limit| format!("{limit} {}", self.unit.text)).collect();
+                format!("Send a histogram {known_by}{in_unit}, with a bucket edge at {}.", edges.join(" and at "))
+            }
+        }
+    }
+
     fn in_words(&self, condition: Condition) -> String {
         format!("{} {} {}", condition.operator.in_words(), condition.limit, self.unit.text)
     }

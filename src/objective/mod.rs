@@ -12,6 +12,7 @@ mod outline;
 pub mod prose;
 mod role;
 mod selector;
+pub mod sentence;
 mod settings;
 mod source;
 mod threshold;
@@ -45,6 +46,15 @@ pub struct Model {
     /// Whether `on_warning` asks for an intent.
     pub intent_on_warning: bool,
     pub objectives: Vec<Objective>,
+    /// Its own, and then that of the requirements that it applies to.
+    pub work: Work,
+}
+
+/// Where to look when a requirement is breached.
+#[derive(Clone, Debug, Default)]
+pub struct Work {
+    pub code: Vec<String>,
+    pub tests: Vec<String>,
 }
 
 impl Model {

@@ -6,13 +6,10 @@ use std::time::Duration;
 use regex::Regex;
 
 use super::Unreadable;
+use crate::pattern;
 use crate::telemetry::unit::Unit;
 
 const MAX_DURATION: Duration = Duration::from_secs(366 * 86_400);
-
-pub(crate) fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is a literal that the tests compile")
-}
 
 /// Splits a leading number from what follows it. Commas may only group thousands.
 pub fn leading_number(text: &str) -> Result<(f64, &str), Unreadable> {

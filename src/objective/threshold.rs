@@ -9,7 +9,7 @@ use super::{Unreadable, prose};
 use crate::requirement::nearest;
 use crate::telemetry::unit::{Dimension, Unit};
 
-static PER: LazyLock<Regex> = LazyLock::new(|| prose::pattern(r"/|\b(?:per|every|each|in|within|over)\b"));
+static PER: LazyLock<Regex> = LazyLock::new(|| crate::pattern(r"/|\b(?:per|every|each|in|within|over)\b"));
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ThresholdUnit {
@@ -84,7 +84,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 /// Lower case, with the common abbreviations of rates written out.
 fn expand(text: &str) -> String {
     static SPLIT_PREFIX: LazyLock<Regex> =
-        LazyLock::new(|| prose::pattern(r"\b(nano|micro|milli|kilo|mega|giga|tera)[\s-]+"));
+        LazyLock::new(|| crate::pattern(r"\b(nano|micro|milli|kilo|mega|giga|tera)[\s-]+"));
     let lower = SPLIT_PREFIX.replace_all(&text.to_lowercase(), "$1").replace("_per_", " per ");
     let expanded = lower.split_whitespace().map(|word| match word {
         "rps" | "qps" | "tps" => "requests per second",

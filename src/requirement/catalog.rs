@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use walkdir::WalkDir;
 
-use super::yaml::{self, Field, Node};
+use super::yaml::{self, Field, Node, is_yaml};
 use super::{Finding, Key, Problems};
 
-const INDEX_NAME: &str = "requirements_index";
-const ARCHIVE_NAME: &str = "_archive";
+pub const INDEX_NAME: &str = "requirements_index";
+pub const ARCHIVE_NAME: &str = "_archive";
 
 #[derive(Debug)]
 pub struct RequirementFile {
@@ -71,8 +71,8 @@ impl RequirementFile {
 #[derive(Debug, Default)]
 pub struct Catalog {
     pub files: Vec<RequirementFile>,
-    /// Keys under `_archive/`. They are not monitored, but others may still depend on them.
-    pub archived: Vec<Key>,
+    /// Those under `_archive/`. They are not monitored, but others may still depend on them.
+    pub archived: Vec<RequirementFile>,
 }
 
 impl Catalog {
@@ -88,10 +88,8 @@ impl Catalog {
         for found in yaml_files(folder) {
             let mut file = match found {
                 Ok(path) if path.file_stem().is_some_and(|stem| stem == INDEX_NAME) => continue,
-                Ok(path)
-                    if path.strip_prefix(folder).is_ok_and(|inner| inner.iter().any(|part| part == ARCHIVE_NAME)) =>
-                {
-                    catalog.archived.extend(RequirementFile::read(path).key());
+                Ok(path) if is_archived(folder, &path) => {
+                    catalog.archived.push(RequirementFile::read(path));
                     continue;
                 }
                 Ok(path) => RequirementFile::read(path),
@@ -103,6 +101,34 @@ impl Catalog {
         }
         catalog.refuse_duplicate_ids();
         Ok(catalog)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &RequirementFile> {
+        self.files.iter().chain(&self.archived)
+    }
+
+    /// The file that has a key, in the archive if no other does.
+    pub fn find(&self, key: &Key) -> Option<&RequirementFile> {
+        let has_it = |file: &&RequirementFile| file.id.as_ref().is_some_and(|(own, _)| own == key);
+        let current = self.files.iter().filter(has_it).min_by_key(|file| file.stem() != key.as_str());
+        current.or_else(|| self.archived.iter().find(has_it))
+    }
+
+    /// Each key outside the archive once, in order, with its file.
+    pub fn requirements(&self) -> impl Iterator<Item = (Key, &RequirementFile)> {
+        let mut found: Vec<_> = self.files.iter().filter_map(|file| Some((file.key()?, file))).collect();
+        found.sort_by_key(|(key, file)| (key.clone(), file.stem() != key.as_str()));
+        found.dedup_by(|a, b| a.0 == b.0);
+        found.into_iter()
+    }
+
+    /// Adds a file of `folder`, or another version of one.
+    pub fn put(&mut self, folder: &Path, file: RequirementFile) {
+        let files = if is_archived(folder, &file.path) { &mut self.archived } else { &mut self.files };
+        match files.iter_mut().find(|known| known.path == file.path) {
+            Some(known) => *known = file,
+            None => files.push(file),
+        }
     }
 
     /// The file that is named after a key keeps it, so a stray copy never displaces the original.
@@ -122,12 +148,21 @@ impl Catalog {
     }
 }
 
+fn is_archived(folder: &Path, path: &Path) -> bool {
+    path.strip_prefix(folder).is_ok_and(|inner| inner.iter().any(|part| part == ARCHIVE_NAME))
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+/// Whether a file at this place within the folder is read as a requirement.
+pub fn is_requirement_path(inner: &Path) -> bool {
+    is_yaml(inner) && !inner.ancestors().any(is_hidden) && inner.file_stem().is_some_and(|stem| stem != INDEX_NAME)
+}
+
 /// Every `.yml` and `.yaml` file below `folder`, in name order, outside hidden folders.
 pub fn yaml_files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, walkdir::Error>> + use<> {
-    let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    let is_yaml = |path: &Path| {
-        path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("yml") || ending.eq_ignore_ascii_case("yaml"))
-    };
     // Links are followed because a Kubernetes ConfigMap is a folder of them.
     // Siblings' whole paths are in the order of their names, and are quicker to compare.
     let walk = WalkDir::new(folder)

@@ -1,26 +1,65 @@
 //! Changing single values in a YAML file while keeping every other byte.
 
-use serde::{Serialize, Serializer};
-use serde_json::Value;
-use serde_saphyr::{DoubleQuoted, FlowMap};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::Serialize;
+use serde_json::{Value, json};
 use yaml_edit::{Mapping, Sequence, YamlFile, YamlNode};
 
+use super::files::Draft;
+use super::layout::{self, OneLine};
 use super::yaml;
+
+/// Stands where a value is to go, until that has been laid out for its place.
+const STAND_IN: &str = "homeostat_stand_in";
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Refused(String);
+pub struct Refused(pub(super) String);
+
+/// A file that a person has asked to change. New values are written in blocks, as people write them.
+pub struct OpenFile {
+    pub path: PathBuf,
+    pub editor: Editor,
+    old: Vec<u8>,
+    unchanged: Value,
+}
+
+impl OpenFile {
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let old = fs::read(path)?;
+        let encoding = encoding_rs::Encoding::for_bom(&old).map_or(encoding_rs::UTF_8, |(encoding, _)| encoding);
+        let text = encoding.decode_without_bom_handling_and_without_replacement(&old);
+        let mut text = text.ok_or(io::ErrorKind::InvalidData)?.into_owned();
+        // A key can't follow a last line that has no end.
+        if !text.ends_with('\n') {
+            text += if text.contains("\r\n") { "\r\n" } else { "\n" };
+        }
+        let editor = Editor { writes_blocks: true, ..Editor::new(text).map_err(io::Error::other)? };
+        Ok(Self { path: path.to_owned(), unchanged: editor.value.clone(), editor, old })
+    }
+
+    pub fn has_changed(&self) -> bool {
+        self.editor.value != self.unchanged
+    }
+
+    pub fn draft(&self) -> io::Result<Draft> {
+        Draft::replacing(&self.path, &self.old, &self.editor.text)
+    }
+}
 
 /// A file under edit. Each change is read back with another parser, and is refused unless it did
 /// exactly what was asked and kept every comment.
 pub struct Editor {
     text: String,
     value: Value,
+    writes_blocks: bool,
 }
 
 impl Editor {
     pub fn new(text: String) -> Result<Self, Refused> {
-        Ok(Self { value: read(&text)?, text })
+        Ok(Self { value: read(&text)?, text, writes_blocks: false })
     }
 
     pub fn text(&self) -> &str {
@@ -37,56 +76,116 @@ impl Editor {
         if self.value.pointer(parent).and_then(|mapping| mapping.get(key)) == Some(&new) {
             return Ok(());
         }
-        let node = node_of(&new)?;
-        self.change(
+        self.write(
             parent,
-            |value| value.as_object_mut().map(|mapping| drop(mapping.insert(key.to_owned(), new))),
-            |parent| parent.as_mapping().map(|mapping| mapping.set(key, &node)),
+            &new,
+            |value| match value {
+                Value::Array(items) => items.get_mut(key.parse::<usize>().ok()?).map(|item| *item = new.clone()),
+                _ => value.as_object_mut().map(|mapping| drop(mapping.insert(key.to_owned(), new.clone()))),
+            },
+            |parent, node| match parent.as_sequence() {
+                Some(items) => items.set(key.parse().ok()?, node).then_some(()),
+                None => parent.as_mapping().map(|mapping| mapping.set(key, node)),
+            },
         )
+    }
+
+    /// Sets the value at `pointer`, and makes the mappings that lead to it.
+    pub fn put(&mut self, pointer: &str, new: Value) -> Result<(), Refused> {
+        let (parent, key) = pointer.rsplit_once('/').unwrap_or(("", pointer));
+        match self.value.pointer(parent) {
+            None | Some(Value::Null) if !parent.is_empty() => self.put(parent, json!({ key: new })),
+            _ => self.set(parent, key, new),
+        }
     }
 
     pub fn push(&mut self, list: &str, item: impl Serialize) -> Result<(), Refused> {
         let item = serde_json::to_value(item).map_err(refused)?;
-        let node = node_of(&item)?;
-        self.change(
+        self.write(
             list,
-            |value| value.as_array_mut().map(|items| items.push(item)),
-            |list| list.as_sequence().map(|items| items.push(&node)),
+            &item,
+            |value| value.as_array_mut().map(|items| items.push(item.clone())),
+            |list, node| list.as_sequence().map(|items| items.push(node)),
         )
+    }
+
+    /// Adds to a list that may be missing or empty, or be written as its only item.
+    pub fn add(&mut self, list: &str, item: Value) -> Result<(), Refused> {
+        match self.value.pointer(list) {
+            Some(Value::Array(items)) if !items.is_empty() => self.push(list, item),
+            None | Some(Value::Null | Value::Array(_)) => self.put(list, json!([item])),
+            Some(only) => self.put(list, json!([only, item])),
+        }
+    }
+
+    /// Adds an id to a list that lacks it, and says whether it did.
+    pub fn include(&mut self, list: &str, id: &str) -> Result<bool, Refused> {
+        let is_it = |item: &Value| item.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case(id));
+        let is_there =
+            self.value.pointer(list).is_some_and(|it| it.as_array().map_or(is_it(it), |items| items.iter().any(is_it)));
+        if is_there { Ok(false) } else { self.add(list, id.into()).map(|()| true) }
     }
 
     pub fn remove(&mut self, list: &str, index: usize) -> Result<(), Refused> {
-        self.change(
-            list,
-            |value| value.as_array_mut().filter(|items| index < items.len()).map(|items| drop(items.remove(index))),
-            |list| list.as_sequence().and_then(|items| items.remove(index)).map(drop),
-        )
+        let expected = self.expect(list, |value| {
+            value.as_array_mut().filter(|items| index < items.len()).map(|items| drop(items.remove(index)))
+        })?;
+        let text = self.rewrite(list, |list| list.as_sequence().and_then(|items| items.remove(index)).map(drop));
+        self.accept(text, expected).ok_or_else(|| unfit(list))
     }
 
-    fn change(
+    /// Blocks don't fit between brackets, where `new` goes on one line.
+    fn write(
         &mut self,
         pointer: &str,
+        new: &Value,
         change_value: impl FnOnce(&mut Value) -> Option<()>,
-        change_node: impl FnOnce(&YamlNode) -> Option<()>,
+        place: impl Fn(&YamlNode, &YamlNode) -> Option<()>,
     ) -> Result<(), Refused> {
-        let unfit = || Refused(format!("`{pointer}` is missing, or is written in a way that can't be edited safely"));
-        let mut expected = self.value.clone();
-        expected.pointer_mut(pointer).and_then(change_value).ok_or_else(unfit)?;
+        let expected = self.expect(pointer, change_value)?;
+        let with = |value: &Value| self.rewrite(pointer, |parent| place(parent, &node_of(value).ok()?));
+        let in_blocks = self.writes_blocks.then(|| lay_out(&with(&STAND_IN.into())?, new)).flatten();
+        let on_one_line = with(new);
+        self.accept(in_blocks, expected.clone())
+            .or_else(|| self.accept(on_one_line, expected))
+            .ok_or_else(|| unfit(pointer))
+    }
 
+    fn expect(&self, pointer: &str, change: impl FnOnce(&mut Value) -> Option<()>) -> Result<Value, Refused> {
+        let mut expected = self.value.clone();
+        expected.pointer_mut(pointer).and_then(change).ok_or_else(|| unfit(pointer))?;
+        Ok(expected)
+    }
+
+    /// The text after a change to the node at `pointer`, unless that loses a comment.
+    fn rewrite(&self, pointer: &str, change: impl FnOnce(&YamlNode) -> Option<()>) -> Option<String> {
         let body = self.text.trim_start_matches('\u{feff}');
-        let file: YamlFile = body.parse().map_err(refused)?;
+        let file: YamlFile = body.parse().ok()?;
         let comments = file.comments().count();
-        node_at(&file, pointer).and_then(|node| change_node(&node)).ok_or_else(unfit)?;
-        let mut text = format!("{}{file}", &self.text[..self.text.len() - body.len()]);
-        if body.contains("\r\n") && body.matches('\n').count() == body.matches("\r\n").count() {
+        change(&node_at(&file, pointer)?)?;
+        (file.comments().count() == comments).then(|| format!("{}{file}", &self.text[..self.text.len() - body.len()]))
+    }
+
+    fn accept(&mut self, text: Option<String>, expected: Value) -> Option<()> {
+        let mut text = text?;
+        if self.text.contains("\r\n") && self.text.matches('\n').count() == self.text.matches("\r\n").count() {
             text = text.replace("\r\n", "\n").replace('\n', "\r\n");
         }
-        if file.comments().count() != comments || read(&text).ok().as_ref() != Some(&expected) {
-            return Err(unfit());
-        }
-        (self.text, self.value) = (text, expected);
-        Ok(())
+        (read(&text).ok()? == expected).then(|| (self.text, self.value) = (text, expected))
     }
+}
+
+fn lay_out(text: &str, value: &Value) -> Option<String> {
+    let (before, after) = text.split_once(STAND_IN)?;
+    let (earlier, head) = before.split_at(before.rfind('\n').map_or(0, |end| end + 1));
+    let (rest, later) = after.split_at(after.find(['\r', '\n']).unwrap_or(after.len()));
+    let stands_alone = head.ends_with([':', '-', ' ']) && !head.contains(['[', '{']) && !head.trim().is_empty();
+    stands_alone.then(|| Some(format!("{earlier}{}{later}", layout::continue_line(head, value, rest).ok()?))).flatten()
+}
+
+fn unfit(pointer: &str) -> Refused {
+    let place = pointer.strip_prefix('/').map_or("the file".to_owned(), |path| format!("`{}`", path.replace('/', ".")));
+    Refused(format!("{place} is missing, or can't be changed in this way without losing a comment or changing more"))
 }
 
 fn refused(cause: impl std::fmt::Display) -> Refused {
@@ -105,40 +204,15 @@ fn node_at(file: &YamlFile, pointer: &str) -> Option<YamlNode> {
     })
 }
 
-/// A mapping that is written between braces.
-pub struct OneLine(pub Value);
-
-impl Serialize for OneLine {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        FlowMap(InBraces(&self.0)).serialize(serializer)
-    }
-}
-
-struct InBraces<'a>(&'a Value);
-
-impl Serialize for InBraces<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0 {
-            // YAML 1.1 readers, PyYAML among them, end a plain scalar at a question mark.
-            Value::String(text) if text.contains('?') => DoubleQuoted(text).serialize(serializer),
-            Value::Array(items) => serializer.collect_seq(items.iter().map(InBraces)),
-            Value::Object(entries) => serializer.collect_map(entries.iter().map(|(key, value)| (key, InBraces(value)))),
-            other => other.serialize(serializer),
-        }
-    }
-}
-
 /// `value` as YAML on one line, which fits at any indentation.
 fn node_of(value: &Value) -> Result<YamlNode, Refused> {
-    let line = serde_saphyr::to_string(&OneLine(serde_json::json!({ "it": value }))).map_err(refused)?;
+    let line = serde_saphyr::to_string(&OneLine(json!({ "it": value }))).map_err(refused)?;
     let file: YamlFile = line.trim_end().parse().map_err(refused)?;
     node_at(&file, "/it").ok_or_else(|| Refused(format!("{value} can't be written on one line")))
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     const FILE: &str = "# mine\nid: 'a'   # also mine\nincident:\n  ended: null  # when\n  list:\n  - {n: 1, end: null}\n  \

@@ -11,7 +11,7 @@ pub enum Type {
 }
 
 impl Type {
-    const ALL: [Self; 4] = [Self::Functional, Self::NonFunctional, Self::Data, Self::BusinessRule];
+    pub const ALL: [Self; 4] = [Self::Functional, Self::NonFunctional, Self::Data, Self::BusinessRule];
 
     pub fn code(self) -> &'static str {
         match self {
@@ -19,6 +19,16 @@ impl Type {
             Self::NonFunctional => "NFR",
             Self::Data => "DATA",
             Self::BusinessRule => "BR",
+        }
+    }
+
+    /// Where new requirements of this type go.
+    pub fn folder(self) -> &'static str {
+        match self {
+            Self::Functional => "functional",
+            Self::NonFunctional => "non-functional",
+            Self::Data => "data",
+            Self::BusinessRule => "business-rules",
         }
     }
 
@@ -44,6 +54,13 @@ impl Key {
             && sequence.len() == 3
             && sequence.bytes().all(|byte| byte.is_ascii_digit());
         is_valid.then_some(Self(key))
+    }
+
+    /// Whether `check` takes this for a domain. Monitoring takes more.
+    pub fn is_domain(text: &str) -> bool {
+        (3..=15).contains(&text.len())
+            && text.starts_with(|c: char| c.is_ascii_uppercase())
+            && text.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '-')
     }
 
     pub fn as_str(&self) -> &str {

@@ -14,6 +14,10 @@ const MAX_FILE_BYTES: usize = 1 << 20;
 /// Bounds what aliases can expand to.
 const MAX_EVENTS: usize = 200_000;
 
+pub fn is_yaml(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("yml") || ending.eq_ignore_ascii_case("yaml"))
+}
+
 /// Reads a YAML file's text: UTF-8, or UTF-16 with a byte order mark.
 pub fn read_text(path: &Path) -> io::Result<String> {
     read_text_within(path, MAX_FILE_BYTES)
@@ -35,6 +39,13 @@ pub fn read_text_within(path: &Path, max_bytes: usize) -> io::Result<String> {
 pub fn from_text<T: de::DeserializeOwned>(text: &str) -> io::Result<T> {
     serde_saphyr::from_str_with_options(text, options())
         .map_err(|error| io::Error::other(error.render_with_formatter(&UserMessageFormatter)))
+}
+
+/// The same for a generated file, which is as large as it needs to be, and has no aliases.
+pub fn from_large_text<T: de::DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::Error> {
+    let mut options = options();
+    options.budget = serde_saphyr::budget! { max_events: usize::MAX, max_nodes: usize::MAX, max_total_scalar_bytes: usize::MAX, max_aliases: 0 };
+    serde_saphyr::from_str_with_options(text, options)
 }
 
 /// How every YAML file is parsed: `no` is a word, and size is bounded.
@@ -164,6 +175,15 @@ impl<'a> Field<'a> {
             _ if self.is_given() => vec![self.clone()],
             _ => Vec::new(),
         }
+    }
+
+    /// The items as text. Without quotes, `Component: Checkout` is a mapping, and is put together again.
+    pub fn lines(&self) -> Vec<String> {
+        let text_of = |line: &Self| match line.entries().next() {
+            Some(entry) => format!("{}: {}", entry.name, entry.text().unwrap_or_default()),
+            None => line.text().unwrap_or_default().to_owned(),
+        };
+        self.items().iter().map(text_of).filter(|line| !line.is_empty()).collect()
     }
 
     /// A scalar that is not blank, trimmed.

@@ -31,7 +31,7 @@ const FIRST_REQUEST_WITHIN: Duration = Duration::from_secs(10);
 const NEXT_REQUEST_WITHIN: Duration = Duration::from_secs(150);
 const REREAD_CERTIFICATE_EVERY: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Debug, serde::Deserialize)]
+#[derive(Clone, Debug, serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Tls {
     pub cert_file: PathBuf,

@@ -32,10 +32,9 @@ pub use config::Config;
 pub use explanation::{Explanation, MetricExplanation};
 pub use guard::Role;
 pub use monitor::{Monitor, Status};
-pub use requirements::read_catalog;
 
 use crate::clock;
-use crate::engine::{Engine, Memory};
+use crate::engine::{Engine, Memory, Settings};
 use crate::intent::Pending;
 use crate::notify::{self, Notifier};
 use crate::objective::Model;
@@ -94,7 +93,8 @@ impl Server {
 
         let (store, saved) = Store::open(&config.data, Saved::read)?;
         let (folder, now) = (config.requirements_after(saved.requirements.folder())?, clock::now());
-        let mut engine = Engine::new(saved.requirements.models(adjust), config.engine.clone(), now);
+        let mut engine =
+            Engine::new(saved.requirements.models(adjust), Settings { is_live: true, ..config.engine.clone() }, now);
         saved.memory.into_iter().for_each(|memory| engine.restore(memory, now));
         let (watcher, loaded) = Watcher::start(&folder, saved.requirements, adjust)?;
         let (commands, received) = mpsc::unbounded_channel();

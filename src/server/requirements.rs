@@ -56,10 +56,6 @@ pub struct Loaded {
     pub faults: Vec<Fault>,
 }
 
-pub fn read_catalog(folder: &Path) -> Result<Catalog> {
-    Catalog::load(folder).with_context(|| unreadable(folder))
-}
-
 pub fn check_readable(folder: &Path) -> Result<()> {
     let listed = if folder.is_file() { Ok(()) } else { folder.read_dir().map(drop) };
     listed.with_context(|| unreadable(folder))
@@ -136,9 +132,7 @@ impl Watcher {
         let why = match read {
             Ok((catalog, compiled)) => {
                 let loaded = self.merge(&catalog, compiled);
-                let is_accounted_for = |key: &Key| {
-                    catalog.archived.contains(key) || catalog.files.iter().any(|file| file.key().as_ref() == Some(key))
-                };
+                let is_accounted_for = |key: &Key| catalog.find(key).is_some();
                 let before = &self.last_good.files;
                 if !loaded.compiled.models.is_empty() || before.is_empty() || before.keys().any(is_accounted_for) {
                     return loaded;

@@ -70,6 +70,7 @@ fn rules_for_every_type() {
             ("test_scenario:", "story:", "warning test-scenario"),
             ("priority: high", "priority: high\npriority: low", "error duplicate-key"),
             ("priority: high", "priority: [high", "error yaml"),
+            ("method: Timed", "method: 'TODO: how'\n            note: Timed", "warning placeholder"),
             ("design:", "plans:", "warning design-coverage"),
             ("status: approved", "status: implemented", "warning code-coverage"),
             ("status: approved", "status: validated", "warning test-coverage"),

@@ -3,6 +3,7 @@
 use quick_xml::escape::escape;
 
 use super::report::{Replay, failure};
+use crate::cli::markdown::table;
 use crate::engine::wording::{self, printable};
 use crate::engine::{Gate, Outcome};
 
@@ -44,51 +45,25 @@ pub fn junit(replay: &Replay) -> String {
 }
 
 pub fn markdown(replay: &Replay) -> String {
-    let row = |cells: [String; 5]| format!("| {} |", cells.map(|cell| plain(&cell)).join(" | "));
-    let header = |names: &str| format!("\n| {} |\n|---|---|---|---|---|", names.replace(", ", " | "));
-    let mut lines =
-        vec![format!("## {}", replay.conclusion()), header("Requirement, Metric, Target, Worst value, Result")];
-    for gate in &replay.gates {
-        lines.push(row([
-            gate.requirement.to_string(),
-            gate.metric.clone(),
-            gate.threshold.to_string(),
-            worst(gate),
-            failure(gate).unwrap_or("met".into()),
-        ]));
-    }
-    lines.extend((!replay.events.is_empty()).then(|| header("Time, Alert, Requirement, Metric, What")));
-    for event in &replay.events {
+    let gates = replay.gates.iter().map(|gate| {
+        let result = failure(gate).unwrap_or("met".into());
+        [gate.requirement.to_string(), gate.metric.clone(), gate.threshold.to_string(), worst(gate), result]
+    });
+    let events = replay.events.iter().map(|event| {
         let metric = wording::metric_label(&event.metric, &event.group);
-        lines.push(row([
-            event.time.to_string(),
-            event.alert.to_owned(),
-            event.requirement.to_string(),
-            metric,
-            event.message.clone(),
-        ]));
-    }
-    lines.join("\n")
+        [event.time.to_string(), event.alert.to_owned(), event.requirement.to_string(), metric, event.message.clone()]
+    });
+    let mut parts = vec![
+        format!("## {}", replay.conclusion()),
+        table(["Requirement", "Metric", "Target", "Worst value", "Result"], gates.collect()),
+    ];
+    parts.extend(
+        (!replay.events.is_empty())
+            .then(|| table(["Time", "Alert", "Requirement", "Metric", "What"], events.collect())),
+    );
+    parts.join("\n\n")
 }
 
 fn worst(gate: &Gate) -> String {
     gate.worst.map_or("none".to_owned(), |value| wording::number(value, &[gate.threshold.value]))
-}
-
-/// Text that Markdown shows as it is, and in which a code host finds no mention, reference or link.
-fn plain(text: &str) -> String {
-    let escaped = printable(text).replace("://", ":\u{200b}//").replace("www.", "www\u{200b}.");
-    let mut plain = String::new();
-    let mut characters = escaped.chars().peekable();
-    while let Some(c) = characters.next() {
-        let is_inside_a_word =
-            plain.ends_with(char::is_alphanumeric) && characters.peek().is_some_and(|next| next.is_alphanumeric());
-        match c {
-            '@' | '#' => plain.extend([c, '\u{200b}']),
-            '_' if is_inside_a_word => plain.push(c),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '~' | '&' | '$' => plain.extend(['\\', c]),
-            _ => plain.push(c),
-        }
-    }
-    plain
 }

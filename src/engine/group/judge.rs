@@ -7,7 +7,7 @@ use crate::engine::latest::Liveness;
 use crate::engine::limits::Limit;
 use crate::engine::notes::Notes;
 use crate::engine::plan::Entry;
-use crate::engine::reading::{Basis, Reading, Scratch, Shortfall};
+use crate::engine::reading::{Basis, Reader, Reading, Scratch, Shortfall};
 use crate::engine::settling;
 use crate::engine::verdict::Verdict;
 use crate::objective::{Aggregate, Combine, Condition, Objective, Pooling};
@@ -37,8 +37,16 @@ impl Group {
 
     /// Whether its data now gives a higher level than its verdict has.
     pub fn has_worsened(&mut self, entry: &Entry, liveness: &Liveness<'_>, scratch: &mut Scratch) -> bool {
-        Verdict::of(entry.objective(), self.read(entry, liveness, scratch), false).ruling.level
-            > self.verdict.ruling.level
+        let (objective, slices) = (entry.objective(), self.window.all());
+        // Samples that are fine by themselves make no percentile worse, and one slice is quicker to read than thirty.
+        if matches!(objective.aggregate, Aggregate::Percentile(_)) && self.latest.is_empty() {
+            let newest = Reader { entry, min_samples: 0.0, series: self.series, scratch }
+                .read(&slices[slices.len().saturating_sub(1)..]);
+            if Verdict::of(objective, newest, false).ruling.level <= self.verdict.ruling.level {
+                return false;
+            }
+        }
+        Verdict::of(objective, self.read(entry, liveness, scratch), false).ruling.level > self.verdict.ruling.level
     }
 
     /// How long its level must stand before the rest of a report can no longer undo it.

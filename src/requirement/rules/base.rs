@@ -2,6 +2,7 @@
 
 use super::{expect, quoted};
 use crate::requirement::Severity::{Error, Warning};
+use crate::requirement::template::PLACEHOLDER;
 use crate::requirement::yaml::Field;
 use crate::requirement::{Key, Problems, RequirementFile, Type};
 
@@ -36,6 +37,18 @@ pub fn check(file: &RequirementFile, root: &Field<'_>, problems: &mut Problems) 
         }
     }
     criteria(root, problems);
+    if !root.get("status").is("draft") {
+        placeholders(root, problems);
+    }
+}
+
+fn placeholders(field: &Field<'_>, problems: &mut Problems) {
+    if field.text().is_some_and(|text| text.split(':').next() == Some(PLACEHOLDER)) {
+        let message = format!("`{}` has not been filled in, and this is no longer a draft", field.name);
+        problems.warning("placeholder", field.span(), message, "write it, or remove it");
+    }
+    let items = if field.is_list() { field.items() } else { Vec::new() };
+    field.entries().chain(items).for_each(|inner| placeholders(&inner, problems));
 }
 
 fn identity(file: &RequirementFile, root: &Field<'_>, problems: &mut Problems) {
@@ -63,7 +76,7 @@ fn identity(file: &RequirementFile, root: &Field<'_>, problems: &mut Problems) {
         }
     }
     if expect(problems, Error, "required", root, "domain", "PERF") {
-        if domain.text().is_some_and(is_domain) {
+        if domain.text().is_some_and(Key::is_domain) {
             agrees(&domain, key.as_ref(), |key| key.domain().to_owned(), problems);
         } else {
             let remedy = "use 3 to 15 capital letters, digits or hyphens, starting with a letter";
@@ -85,12 +98,6 @@ fn agrees(field: &Field<'_>, key: Option<&Key>, part: impl Fn(&Key) -> String, p
         let message = format!("`{}` does not agree with the id {key}", field.name);
         problems.error("key-mismatch", field.span(), message, format!("write `{}: {}`", field.name, part(key)));
     }
-}
-
-fn is_domain(text: &str) -> bool {
-    (3..=15).contains(&text.len())
-        && text.starts_with(|c: char| c.is_ascii_uppercase())
-        && text.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '-')
 }
 
 fn is_utc_timestamp(text: &str) -> bool {

@@ -28,7 +28,8 @@ pub struct Graph(BTreeMap<Key, Vec<Key>>);
 
 impl Graph {
     pub fn of(catalog: &Catalog) -> Self {
-        let mut edges: BTreeMap<_, Vec<_>> = catalog.archived.iter().map(|key| (key.clone(), Vec::new())).collect();
+        let mut edges: BTreeMap<_, Vec<_>> =
+            catalog.archived.iter().filter_map(|file| Some((file.key()?, Vec::new()))).collect();
         for file in &catalog.files {
             // A file that is broken has its own error; those that depend on it need none.
             let Some(key) = file.key().or_else(|| Key::parse(file.stem())) else { continue };

@@ -1,9 +1,11 @@
 //! The schema's rules. Those about a threshold are applied where it is compiled, in `objective`.
 
 mod base;
+mod history;
 mod links;
 mod sections;
 
+pub use history::changes_since;
 pub use links::KnownIntents;
 
 use super::yaml::Field;

@@ -1,14 +1,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::secret;
 use crate::secret::Secret;
 use crate::server::guard::Role;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Auth")]
 pub struct Entry {
     ingest_token_file: Option<PathBuf>,
     read_token_file: Option<PathBuf>,

@@ -2,6 +2,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::receivers::GitHub;
@@ -9,8 +10,9 @@ use super::values::{Interval, required, secret};
 use crate::intent::Remote;
 use crate::notify::{Channel, Receiver};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Git")]
 pub struct Entry {
     #[serde(alias = "remote")]
     url: Option<String>,

@@ -9,6 +9,7 @@ mod values;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::guard::Access;
@@ -20,8 +21,8 @@ use crate::notify::{Heartbeat, Receiver};
 use crate::requirement::{nearest, yaml};
 use values::{Count, HttpUrl, WarningAfter};
 
-const FILE_NAMES: [&str; 2] = ["homeostat.yml", "homeostat.yaml"];
-const REQUIREMENT_FOLDERS: [&str; 2] = [".ai-workspace/requirements", "nfr"];
+pub const FILE_NAMES: [&str; 2] = ["homeostat.yml", "homeostat.yaml"];
+pub const REQUIREMENT_FOLDERS: [&str; 2] = [".ai-workspace/requirements", "nfr"];
 const INTENTS_FOLDER: &str = ".ai-workspace/intents";
 
 /// What flags and variables have said.
@@ -56,35 +57,45 @@ pub struct Config {
     pub receivers: Vec<Receiver>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(title = "Homeostat settings")]
 struct File {
+    /// The requirements folder. Paths are relative to this file.
     requirements: Option<PathBuf>,
     intents: Intents,
+    /// Where windows, alerts and undelivered messages are kept.
     data: Option<PathBuf>,
     listen: Option<String>,
     grpc_listen: Option<String>,
+    /// Where alerts link back to.
     external_url: Option<HttpUrl>,
     allowed_hosts: Vec<String>,
     auth: auth::Entry,
     tls: Option<Tls>,
     limits: LimitsEntry,
+    /// A service that alerts when the monitor stops calling it.
     heartbeat: Option<receivers::Heartbeat>,
+    /// Environments that are shown, but raise no alert.
     quiet_environments: Option<Vec<String>>,
+    /// Labels whose values may go into intents.
     shareable_labels: Option<Vec<String>>,
+    /// Prometheus targets.
     scrape: Vec<scrape::Entry>,
+    /// Who is told of alerts.
     receivers: Vec<receivers::Entry>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct Intents {
     dir: Option<PathBuf>,
+    /// How long a warning lasts before it becomes an intent, or `never`.
     warning_after: Option<WarningAfter>,
     git: Option<git::Entry>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct LimitsEntry {
     series: Option<Count>,
@@ -114,6 +125,11 @@ impl Config {
             Self::merge(file.unwrap_or_default(), path.parent().unwrap_or(Path::new("")), overrides)
         };
         read().with_context(|| path.display().to_string())
+    }
+
+    /// The JSON Schema of the settings file.
+    pub fn schema() -> serde_json::Value {
+        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<File>().to_value()
     }
 
     pub fn without_file(overrides: Overrides) -> Result<Self> {
@@ -155,10 +171,10 @@ impl Config {
             grpc_listen: overrides.grpc_listen.or(file.grpc_listen).unwrap_or("127.0.0.1:4317".into()),
             external_url: external_url.map(|url| url.as_str().trim_end_matches('/').to_owned()),
             engine: Settings {
-                is_live: true,
                 limits: file.limits.over(defaults.limits),
                 quiet_environments: file.quiet_environments.unwrap_or(defaults.quiet_environments),
                 warning_after: file.intents.warning_after.map_or(defaults.warning_after, |after| after.0),
+                ..defaults
             },
             shareable: file
                 .shareable_labels
@@ -203,7 +219,7 @@ impl Config {
 
 /// A stray word may be a secret, so it is quoted only where it is a slip for one that is expected.
 fn without_values(error: std::io::Error) -> anyhow::Error {
-    let unknown = crate::objective::prose::pattern(r"(?s)unknown (field|variant) `(.*)`(, expected .*)");
+    let unknown = crate::pattern(r"(?s)unknown (field|variant) `(.*)`(, expected .*)");
     let message = error.to_string();
     let told = unknown.replace(&message, |parts: &regex::Captures<'_>| {
         let is_slip = nearest(&parts[2], parts[3].split('`').skip(1).step_by(2)).is_some_and(|(_, edits)| edits <= 2);

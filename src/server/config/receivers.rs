@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::{HttpUrl, Interval, Matchers, required, url_secret};
@@ -11,8 +12,9 @@ use crate::secret::Secret;
 const PAGERDUTY_URL: &str = "https://events.pagerduty.com/v2/enqueue";
 const GITHUB_URL: &str = "https://api.github.com";
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Receiver")]
 pub struct Entry {
     name: String,
     webhook: Option<Address>,
@@ -26,7 +28,7 @@ pub struct Entry {
     matchers: Option<Matchers>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Address {
     #[serde(alias = "webhook_url")]
@@ -35,14 +37,14 @@ struct Address {
     url_file: Option<PathBuf>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Alertmanager {
     urls: Vec<HttpUrl>,
     watchdog: Option<bool>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct PagerDuty {
     routing_key: Option<String>,
@@ -51,7 +53,7 @@ struct PagerDuty {
     url: Option<HttpUrl>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Jira {
     url: HttpUrl,
@@ -62,7 +64,7 @@ struct Jira {
     issue_type: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GitHub {
     repository: String,
@@ -73,7 +75,7 @@ pub struct GitHub {
     labels: Vec<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Heartbeat {
     url: Option<HttpUrl>,

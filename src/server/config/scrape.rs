@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::{HttpUrl, Interval, secret};
@@ -11,8 +12,9 @@ use crate::telemetry::Labels;
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(15);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Scrape")]
 pub struct Entry {
     targets: Vec<String>,
     file_sd: Vec<PathBuf>,
@@ -31,7 +33,7 @@ pub struct Entry {
     tls: Option<TlsFiles>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct HttpDiscovery {
     url: HttpUrl,
@@ -40,7 +42,7 @@ struct HttpDiscovery {
     basic_auth: Option<BasicAuth>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct BasicAuth {
     username: String,
@@ -48,7 +50,7 @@ struct BasicAuth {
     password_file: Option<PathBuf>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct TlsFiles {
     ca_file: Option<PathBuf>,

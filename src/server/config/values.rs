@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use reqwest::Url;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::objective::{Selector, Unreadable, prose};
@@ -25,8 +26,9 @@ pub fn url_secret(url: Option<HttpUrl>, file: Option<PathBuf>, base: &Path) -> R
     required("url", url.map(|url| url.0.into()), file, base)
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Interval(pub Duration);
 
 impl TryFrom<String> for Interval {
@@ -40,8 +42,9 @@ impl TryFrom<String> for Interval {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String", extend("type" = ["integer", "string"]))]
 pub struct WarningAfter(pub Option<Duration>);
 
 impl TryFrom<String> for WarningAfter {
@@ -57,8 +60,9 @@ impl TryFrom<String> for WarningAfter {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct HttpUrl(pub Url);
 
 impl TryFrom<String> for HttpUrl {
@@ -71,8 +75,9 @@ impl TryFrom<String> for HttpUrl {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Matchers(pub Selector);
 
 impl TryFrom<String> for Matchers {
@@ -89,8 +94,9 @@ impl TryFrom<String> for Matchers {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String", extend("type" = ["integer", "string"]))]
 pub struct Count(pub usize);
 
 impl TryFrom<String> for Count {

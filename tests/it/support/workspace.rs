@@ -96,7 +96,58 @@ impl Workspace {
     }
 
     pub fn run(&self, line: &str) -> Finished {
-        let Output { status, stdout, stderr } = self.command("", line).output().unwrap();
+        Self::finish(self.command("", line))
+    }
+
+    /// Like `run`, but what stands between single quotes is one argument.
+    pub fn typed(&self, line: &str) -> Finished {
+        let mut command = self.command("", "HOMEOSTAT_AUTHOR=tester");
+        for (index, part) in line.split('\'').enumerate() {
+            command.args(if index % 2 == 0 { part.split_whitespace().collect() } else { vec![part] });
+        }
+        Self::finish(command)
+    }
+
+    /// For a command that must succeed. Returns what it prints.
+    #[track_caller]
+    pub fn ok(&self, line: &str) -> String {
+        let finished = self.typed(line);
+        assert_eq!(finished.code, 0, "{line}\n{}{}", finished.stdout, finished.stderr);
+        finished.stdout.trim_end().to_owned()
+    }
+
+    #[track_caller]
+    pub fn json(&self, line: &str) -> Value {
+        self.typed(&format!("{line} --format json")).json()
+    }
+
+    /// The command must name `cause`, and leave every file and folder as it was.
+    #[track_caller]
+    pub fn refuses(&self, line: &str, cause: &str) {
+        let (before, finished) = (self.snapshot(), self.typed(line));
+        assert!(
+            finished.code == 2 && finished.stderr.contains(cause),
+            "{line}\n{}{}",
+            finished.stdout,
+            finished.stderr
+        );
+        assert!(self.snapshot() == before, "{line} has changed something");
+    }
+
+    pub fn snapshot(&self) -> Vec<(PathBuf, Option<Vec<u8>>)> {
+        let walk = walkdir::WalkDir::new(self.0.path()).sort_by_file_name().into_iter();
+        let own =
+            walk.filter_entry(|entry| ![".git", ".homeostat", "log"].iter().any(|name| entry.file_name() == *name));
+        own.flatten().map(|entry| (entry.path().to_owned(), fs::read(entry.path()).ok())).collect()
+    }
+
+    #[track_caller]
+    pub fn yaml(&self, name: &str) -> Value {
+        homeostat::requirement::yaml::from_text(&self.read(name)).unwrap()
+    }
+
+    fn finish(mut command: Command) -> Finished {
+        let Output { status, stdout, stderr } = command.output().unwrap();
         Finished {
             code: status.code().unwrap(),
             stdout: String::from_utf8(stdout).unwrap(),

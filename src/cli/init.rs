@@ -1,0 +1,29 @@
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::workspace::{Flags, Signing};
+use crate::server::config::FILE_NAMES;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub fn run(Arguments { flags }: Arguments) -> Result<ExitCode> {
+    let has_settings = flags.config.is_some() || FILE_NAMES.iter().any(|name| Path::new(name).exists());
+    let made =
+        flags.workspace()?.init((!has_settings).then_some(FILE_NAMES[0].as_ref()), &Signing::default().signature())?;
+    let next = "Next: `homeostat check`, `homeostat req new --help`, or `homeostat run`.";
+    flags.report(&json!({"created": made}), || {
+        let lines = made.iter().map(|path| format!("Made {}", path.display().to_string().trim_end_matches(".gitkeep")));
+        lines
+            .chain([if made.is_empty() { "All is in place already." } else { next }.to_owned()])
+            .collect::<Vec<_>>()
+            .join("\n")
+    })?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,171 @@
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use super::output;
+use super::req::Revised;
+use super::workspace::{self, Flags, Signing};
+use crate::engine::wording::printable;
+use crate::intent::{Decision, Stored};
+use crate::requirement::{Artifact, Assignment, Type, yaml};
+use crate::stage::{self, Derivation};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List the intents
+    List {
+        /// Only this status; `open` is all but completed and rejected
+        #[arg(long)]
+        status: Option<String>,
+    },
+    /// Print one intent, and the code and tests of the requirements that it affects
+    Show { id: String },
+    /// Accept an intent, so that work can be derived from it
+    Approve(Ruling),
+    /// Turn an intent down. The same breach then opens no other for seven days
+    Reject(Ruling),
+    /// Close an intent whose work is done. One from the monitor must have seen its incident resolved
+    Complete {
+        #[command(flatten)]
+        ruling: Ruling,
+        /// Complete it although its incident goes on
+        #[arg(long, requires = "reason")]
+        force: bool,
+    },
+    /// Turn an approved intent into a draft requirement, and print its key. Running it again changes nothing
+    Derive(Derive),
+}
+
+#[derive(clap::Args)]
+struct Ruling {
+    id: String,
+    /// Why, for the status history
+    #[arg(long, visible_alias = "comment", value_name = "TEXT", allow_hyphen_values = true)]
+    reason: Option<String>,
+    #[command(flatten)]
+    signing: Signing,
+}
+
+#[derive(clap::Args)]
+struct Derive {
+    id: String,
+    /// Make a new version of the breached requirement instead
+    #[arg(long)]
+    refine: bool,
+    /// A value to change in that version, as for `req refine`; may be repeated
+    #[arg(long, value_name = "PATH=VALUE", requires = "refine")]
+    set: Vec<Assignment>,
+    /// The draft's type [default: F]
+    #[arg(long = "type", value_name = "TYPE", value_parser = super::req::kind, conflicts_with = "refine")]
+    kind: Option<Type>,
+    /// The draft's domain [default: the intent's, or else GENERAL]
+    #[arg(long, conflicts_with = "refine")]
+    domain: Option<String>,
+    #[command(flatten)]
+    signing: Signing,
+}
+
+pub fn run(Arguments { command, flags }: Arguments) -> Result<ExitCode> {
+    match command {
+        Command::List { status } => list(status.as_deref(), &flags),
+        Command::Show { id } => show(&id, &flags),
+        Command::Approve(ruling) => decide(Decision::Approve, &ruling, &flags),
+        Command::Reject(ruling) => decide(Decision::Reject, &ruling, &flags),
+        Command::Complete { ruling, force } => decide(Decision::Complete { is_forced: force }, &ruling, &flags),
+        Command::Derive(arguments) => derive(arguments, &flags),
+    }
+    .map(|()| ExitCode::SUCCESS)
+}
+
+fn list(status: Option<&str>, flags: &Flags) -> Result<()> {
+    let workspace = flags.workspace()?;
+    let is_missing = flags.settings()?.names_intents && !workspace.intents.exists();
+    is_missing.then(|| output::complain(&format!("warning: there is no folder {}", workspace.intents.display())));
+    let intents = workspace.read_intents();
+    for (intent, why) in intents.all().filter_map(|it| Some((it, it.contents.as_ref().err()?))) {
+        output::complain(&format!("warning: {} can't be read: {why}", intent.path.display()));
+    }
+    let is_wanted =
+        |it: &&Stored| status.is_none_or(|status| if status == "open" { it.is_open() } else { it.has_status(status) });
+    let mut wanted: Vec<_> = intents.all().filter(|it| it.contents.is_ok()).filter(is_wanted).collect();
+    wanted.sort_by_key(|intent| intent.id());
+    let incident = |it: &Stored| it.requirement.as_ref().map(|_| if it.is_unresolved() { "open" } else { "resolved" });
+    let entry = |it: &&Stored| {
+        json!({"id": it.id(), "title": it.title(), "status": it.status(), "requirement": it.requirement, "incident": incident(it),
+            "derived_requirements": it.derived(), "file": it.path})
+    };
+    let row = |it: &&Stored| {
+        [
+            it.id(),
+            &it.status(),
+            it.requirement.as_ref().map_or("-", |key| key.as_str()),
+            incident(it).unwrap_or("-"),
+            it.title(),
+        ]
+        .map(printable)
+    };
+    flags.report(&json!({"intents": wanted.iter().map(entry).collect::<Vec<_>>()}), || {
+        output::table(["INTENT", "STATUS", "BREACHED", "INCIDENT", "TITLE"], wanted.iter().map(row).collect())
+    })
+}
+
+fn show(id: &str, flags: &Flags) -> Result<()> {
+    let workspace = flags.workspace()?;
+    let (intents, catalog) = (workspace.read_intents(), workspace.catalog().unwrap_or_default());
+    let intent = intents.find(id)?;
+    let (mut report, mut text) = (intent.value().clone(), output::file(&intent.path, &yaml::read_text(&intent.path)?));
+    for (key, file) in intent.requirements().filter_map(|key| Some((key.clone(), catalog.find(&key)?))) {
+        for (name, kinds) in [("code", &[Artifact::Code][..]), ("tests", &Artifact::TESTS)] {
+            let links = file.artifacts(kinds);
+            text.extend(
+                (!links.is_empty()).then(|| format!("\n# The {name} of {key} now: {}", printable(&links.join(", ")))),
+            );
+            if report["artifacts"].is_null() || report["artifacts"].is_object() {
+                report["artifacts"][key.as_str()][name] = links.into();
+            }
+        }
+    }
+    flags.report(&report, || text)
+}
+
+fn decide(decision: Decision, Ruling { id, reason, signing }: &Ruling, flags: &Flags) -> Result<()> {
+    let reason = reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
+    ensure!(
+        decision != Decision::Complete { is_forced: true } || reason.is_some(),
+        "--force needs a --reason that is not empty"
+    );
+    let (id, changed) = flags.workspace()?.decide(id, decision, reason, &signing.signature())?;
+    let status = decision.status();
+    flags.report(&json!({"id": id, "status": status, "changed": changed}), || {
+        printable(&format!("{id} is {status}{}.", if changed { "" } else { " already" }))
+    })
+}
+
+fn derive(Derive { id, refine, set, kind, domain, signing }: Derive, flags: &Flags) -> Result<()> {
+    let derivation = if refine { Derivation::Refinement(set) } else { Derivation::Draft { kind, domain } };
+    let ((derived, revised, path), warnings) = flags.workspace()?.change(&signing.signature(), |change| {
+        let derived = change.derive(&id, &derivation)?;
+        let (revised, path) =
+            (Revised::of(&derived.key, change)?, stage::find(&change.catalog, &derived.key)?.path.clone());
+        Ok((derived, revised, path))
+    })?;
+    let mut report = json!(revised);
+    report["changed"] = derived.changed.into();
+    flags.report(&report, || derived.key.to_string())?;
+    output::complain(&match (derived.changed, refine) {
+        (false, _) => format!("That was done before; see {}.", path.display()),
+        (true, true) => revised.text(),
+        (true, false) => format!("Wrote the draft {}.", path.display()),
+    });
+    workspace::warn_of(&warnings);
+    Ok(())
+}

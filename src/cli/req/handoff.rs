@@ -1,0 +1,68 @@
+use anyhow::Result;
+use serde_json::json;
+
+use crate::cli::markdown::{fenced, plain};
+use crate::cli::workspace::Flags;
+use crate::objective;
+use crate::requirement::{Key, Type};
+use crate::stage::handoff::{self, Task};
+
+pub fn context(keys: &[Key], flags: &Flags) -> Result<()> {
+    let workspace = flags.workspace()?;
+    let (catalog, intents) = (workspace.catalog()?, workspace.read_intents());
+    let (mut found, models) = (handoff::with_context(&catalog, keys)?, objective::compile(&catalog).models);
+    found.sort_by_key(|(key, _)| Type::ALL.iter().position(|kind| *kind == key.kind()));
+    let mut report = json!({"requested": keys, "requirements": {}, "targets": {}, "intents": {}});
+    let mut lines = vec!["# Design context".to_owned()];
+    for same in found.chunk_by(|(a, _), (b, _)| (a.kind(), a.domain()) == (b.kind(), b.domain())) {
+        let (kind, domain) = (same[0].0.kind(), same[0].0.domain());
+        lines.push(format!("## {}: {domain}", kind.folder()));
+        report["requirements"][kind.code()][domain] =
+            same.iter().map(|(_, file)| file.value()).collect::<Result<_, _>>()?;
+        for (key, file) in same {
+            let why = if keys.contains(key) { "" } else { " (related)" };
+            lines.extend([format!("### {key}: {}{why}", plain(file.title())), fenced("yaml", &file.text)]);
+            for (model, objective) in
+                models.iter().filter(|it| it.key == *key).flat_map(|it| it.objectives.iter().map(move |one| (it, one)))
+            {
+                let sentences = [objective.describe(model), vec![objective.what_to_send(model)]].concat();
+                lines.push(fenced("text", &format!("{}\n{}", objective.name, sentences.join("\n"))));
+                report["targets"][key.as_str()][&objective.name] = sentences.into();
+            }
+        }
+    }
+    let is_origin = |id: &str| found.iter().any(|(_, file)| file.texts("derived_from").contains(&id));
+    for intent in intents.all().filter(|intent| is_origin(intent.id())) {
+        let description = intent.value()["description"].as_str();
+        lines.push(format!("## Intent {}: {}", plain(intent.id()), plain(intent.title())));
+        lines.extend(description.map(|text| fenced("text", text)));
+        report["intents"][intent.id()] = intent.value().clone();
+    }
+    lines.push("Link each part of the design with a line that has `Maps to:` and its keys.".to_owned());
+    flags.report(&report, || lines.join("\n\n"))
+}
+
+pub fn tasks(keys: &[Key], components: &[String], flags: &Flags) -> Result<()> {
+    let tasks = handoff::tasks(&flags.workspace()?.catalog()?, keys, components)?;
+    let line = |text: &str| plain(&text.split_whitespace().collect::<Vec<_>>().join(" "));
+    let section = |task: &Task| {
+        let after = if task.depends_on.is_empty() {
+            String::new()
+        } else {
+            format!("\n- after: {}", task.depends_on.join(", "))
+        };
+        let criteria: Vec<_> = task.acceptance_criteria.iter().map(|it| format!("- [ ] {}", line(it))).collect();
+        format!(
+            "## {}: {}\n\n- requirement: {}\n- effort: {}{after}\n\n{}\n\n{}",
+            task.id,
+            line(&task.title),
+            task.requirement,
+            task.estimated_effort,
+            line(&task.description),
+            criteria.join("\n")
+        )
+    };
+    flags.report(&json!({"tasks": tasks}), || {
+        std::iter::once("# Tasks".to_owned()).chain(tasks.iter().map(section)).collect::<Vec<_>>().join("\n\n")
+    })
+}

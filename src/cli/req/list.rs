@@ -1,0 +1,61 @@
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::cli::output;
+use crate::cli::workspace::Flags;
+use crate::engine::wording::printable;
+use crate::requirement::{Index, Key, Type};
+use crate::stage;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Only this type: F, NFR, DATA or BR
+    #[arg(long = "type", value_name = "TYPE", value_parser = super::kind)]
+    kind: Option<Type>,
+    /// Only this domain
+    #[arg(long)]
+    domain: Option<String>,
+    /// Only this status
+    #[arg(long)]
+    status: Option<String>,
+    /// Include the archive
+    #[arg(long)]
+    all: bool,
+}
+
+pub fn run(Arguments { kind, domain, status, all }: &Arguments, flags: &Flags) -> Result<()> {
+    let workspace = flags.workspace()?;
+    let (catalog, index) = (workspace.catalog()?, Index::read(&workspace.requirements));
+    let with_archive = *all || status.as_ref().is_some_and(|it| it.eq_ignore_ascii_case("deprecated"));
+    let mut entries = Vec::new();
+    for file in catalog.files.iter().chain(catalog.archived.iter().filter(|_| with_archive)) {
+        let Some(key) = file.key() else {
+            output::complain(&format!(
+                "warning: {} has no readable id; `homeostat check` says why",
+                file.path.display()
+            ));
+            continue;
+        };
+        let is_wanted = kind.is_none_or(|it| it == key.kind())
+            && domain.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(key.domain()))
+            && status.as_ref().is_none_or(|it| file.has_status(it));
+        let mut entry = index.entry(file);
+        (entry["id"], entry["file"]) = (json!(key), json!(file.path));
+        entries.extend(is_wanted.then_some(entry));
+    }
+    entries.sort_by_key(|entry| entry["id"].to_string());
+    let cell = |value: &Value| {
+        printable(&value.as_str().map_or(value.as_u64().map_or("-".into(), |it| it.to_string()), str::to_owned))
+    };
+    let rows =
+        entries.iter().map(|entry| ["id", "status", "priority", "version", "title"].map(|field| cell(&entry[field])));
+    flags.report(&json!({"requirements": entries}), || {
+        output::table(["KEY", "STATUS", "PRIORITY", "VERSION", "TITLE"], rows.collect())
+    })
+}
+
+pub fn show(key: &Key, flags: &Flags) -> Result<()> {
+    let catalog = flags.workspace()?.catalog()?;
+    let file = stage::find(&catalog, key)?;
+    flags.report(&file.value()?, || output::file(&file.path, &file.text))
+}

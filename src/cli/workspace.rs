@@ -1,0 +1,87 @@
+//! The flags that all commands on requirement and intent files share.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use serde::Serialize;
+
+use super::output;
+use crate::requirement::{Finding, Key, git};
+use crate::server::config::{Config, Overrides, REQUIREMENT_FOLDERS};
+use crate::stage::{self, Signature, Workspace};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Workspace")]
+pub struct Flags {
+    /// The requirements folder [default: .ai-workspace/requirements, or else nfr]
+    #[arg(long, global = true, env = "HOMEOSTAT_REQUIREMENTS", value_name = "DIR")]
+    requirements: Option<PathBuf>,
+    /// The intents folder [default: that of the workspace that the requirements are in]
+    #[arg(long, global = true, env = "HOMEOSTAT_INTENTS", value_name = "DIR")]
+    intents: Option<PathBuf>,
+    /// The settings file [default: homeostat.yml]
+    #[arg(long, global = true, env = "HOMEOSTAT_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    #[arg(long, global = true, value_enum, default_value_t)]
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    #[value(alias = "table")]
+    Text,
+    Json,
+    /// For `req trace`. Other commands print their text
+    #[value(alias = "md")]
+    Markdown,
+}
+
+impl Flags {
+    pub fn settings(&self) -> Result<Config> {
+        let (config, requirements, intents) = (self.config.clone(), self.requirements.clone(), self.intents.clone());
+        Config::load(Overrides { config, requirements, intents, ..Overrides::default() })
+    }
+
+    pub fn workspace(&self) -> Result<Workspace> {
+        let config = self.settings()?;
+        let requirements = config.requirements().unwrap_or(REQUIREMENT_FOLDERS[0].into());
+        // What is found is absolute, so it is used only where it is not the default anyway.
+        let default = config.intents.canonicalize().ok();
+        let near = stage::intents_near(&requirements)
+            .filter(|near| !config.names_intents && near.canonicalize().ok() != default);
+        Ok(Workspace { intents: near.unwrap_or(config.intents), requirements })
+    }
+
+    pub fn report(&self, json: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        if self.format == Format::Json { output::say_json(json) } else { output::say(&text()) }
+    }
+}
+
+#[derive(Default, clap::Args)]
+pub struct Signing {
+    /// Who is recorded as making the change [default: git's user.name, or else the login]
+    #[arg(long, env = "HOMEOSTAT_AUTHOR", value_name = "NAME")]
+    author: Option<String>,
+    /// Commit the changed files to git, and nothing else
+    #[arg(long)]
+    commit: bool,
+}
+
+impl Signing {
+    pub fn signature(&self) -> Signature {
+        let from_git = || git::text(".".as_ref(), &["config", "user.name"]).ok();
+        let login = || ["USER", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+        let author = self.author.clone().or_else(from_git).or_else(login).unwrap_or("unknown".into());
+        Signature { author, time: crate::clock::now().floor(std::time::Duration::from_secs(1)), commits: self.commit }
+    }
+}
+
+pub fn key(text: &str) -> Result<Key, String> {
+    Key::try_from(text.to_owned())
+}
+
+pub fn warn_of(findings: &[Finding]) {
+    findings.iter().for_each(|finding| output::complain(&format!("warning: {finding}")));
+}

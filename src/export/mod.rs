@@ -1,0 +1,4 @@
+//! Requirements in the formats of other tools.
+
+pub mod gherkin;
+pub mod schema;

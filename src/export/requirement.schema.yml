@@ -1,0 +1,174 @@
+$schema: http://json-schema.org/draft-07/schema#
+title: Homeostat requirement
+description: One requirement. Fields of your own are allowed. `homeostat check` applies more rules than this.
+type: object
+required: [id, type, domain, version, title, description, priority, status, acceptance_criteria]
+properties:
+  id: {$ref: "#/definitions/key"}
+  type: {enum: [F, NFR, DATA, BR], description: "Functional, non-functional, data or business rule"}
+  domain: {type: string, pattern: "^[A-Z][A-Z0-9-]{2,14}$"}
+  sequence: {type: integer, minimum: 1, maximum: 999}
+  title: {$ref: "#/definitions/text"}
+  description: {$ref: "#/definitions/text"}
+  priority: {enum: [critical, high, medium, low]}
+  status:
+    enum: [draft, approved, implemented, validated, deprecated]
+    description: A draft raises no alert, and what is deprecated is not monitored
+  version: {type: integer, minimum: 1}
+  created_at: {$ref: "#/definitions/time"}
+  updated_at: {$ref: "#/definitions/time"}
+  version_history:
+    type: array
+    items:
+      type: object
+      properties:
+        version: {type: integer, minimum: 1}
+        timestamp: {$ref: "#/definitions/time"}
+        author: {type: string}
+        change_type: {type: string, examples: [created, refined, deprecated]}
+        comment: {type: string}
+        intent: {$ref: "#/definitions/intent"}
+        feedback_source:
+          type: object
+          properties: {stage: {type: string}, agent: {type: string}, issue: {type: string}}
+  acceptance_criteria:
+    type: array
+    minItems: 1
+    items:
+      type: object
+      required: [criterion]
+      properties:
+        criterion: {$ref: "#/definitions/text"}
+        testable: {type: boolean}
+        test_scenario: {type: string, description: "Given, When and Then, one a line"}
+  derived_from: {type: [array, "null"], items: {$ref: "#/definitions/intent"}}
+  related_requirements:
+    type: [object, "null"]
+    properties:
+      depends_on: {type: [array, "null"], items: {$ref: "#/definitions/key"}}
+      relates_to: {$ref: "#/definitions/list"}
+      conflicts_with: {$ref: "#/definitions/list"}
+      applies_to: {$ref: "#/definitions/list"}
+  implemented_by:
+    type: [object, "null"]
+    properties:
+      design: {$ref: "#/definitions/list"}
+      tasks: {$ref: "#/definitions/list"}
+      code: {$ref: "#/definitions/list"}
+      tests: {$ref: "#/definitions/list"}
+  validated_by:
+    type: [object, "null"]
+    properties:
+      system_tests: {$ref: "#/definitions/list"}
+      uat_tests: {$ref: "#/definitions/list"}
+      production: {type: boolean}
+  functional:
+    type: object
+    properties:
+      actors: {$ref: "#/definitions/list"}
+      normal_flow: {$ref: "#/definitions/list"}
+      data_inputs: {$ref: "#/definitions/list"}
+      error_handling: {$ref: "#/definitions/list"}
+  non_functional:
+    type: object
+    required: [homeostasis]
+    properties:
+      category: {type: string, examples: [performance, security, scalability, reliability, usability, maintainability]}
+      applies_to: {$ref: "#/definitions/list"}
+      measurement_criteria:
+        type: object
+        properties: {metric: {type: string}, aggregation: {type: string}, sample_size: {type: [string, integer]}}
+      homeostasis: {$ref: "#/definitions/homeostasis"}
+  data:
+    type: object
+    required: [entity, attributes]
+    properties:
+      entity: {$ref: "#/definitions/text"}
+      attributes:
+        type: array
+        minItems: 1
+        items: {type: object, required: [type], properties: {name: {type: string}, type: {type: string}}}
+      quality_targets:
+        type: [object, "null"]
+        additionalProperties:
+          properties: {target: {type: [number, string]}, unit: {type: string}, telemetry: {$ref: "#/definitions/telemetry"}}
+  business_rule:
+    type: object
+    required: [natural_language]
+    properties:
+      natural_language: {$ref: "#/definitions/text"}
+      authority: {type: object, properties: {defined_by: {type: string}, approved_by: {type: string}}}
+allOf:
+  - {if: {required: [type], properties: {type: {const: F}}}, then: {required: [functional]}}
+  - {if: {required: [type], properties: {type: {const: NFR}}}, then: {required: [non_functional]}}
+  - {if: {required: [type], properties: {type: {const: DATA}}}, then: {required: [data]}}
+  - {if: {required: [type], properties: {type: {const: BR}}}, then: {required: [business_rule]}}
+definitions:
+  key: {type: string, pattern: "^REQ-(F|NFR|DATA|BR)-[A-Z][A-Z0-9-]+-[0-9]{3}$"}
+  intent: {type: string, pattern: "^INT-"}
+  text: {type: string, minLength: 1}
+  time: {type: string, description: "In UTC, like 2026-03-02T10:00:00Z"}
+  list: {type: [array, string, "null"]}
+  duration: {type: string, examples: [30s, 5 minutes, 1h]}
+  conditions:
+    type: [string, array]
+    items: {type: string}
+    description: When to alert, as in `p95 > 500ms for 5 minutes`
+  homeostasis:
+    type: object
+    required: [target_state]
+    properties:
+      target_state:
+        type: object
+        required: [metrics]
+        properties:
+          metrics: {type: array, minItems: 1, items: {$ref: "#/definitions/metric"}}
+          acceptable_range:
+            type: object
+            additionalProperties: false
+            properties: {warning: {$ref: "#/definitions/conditions"}, critical: {$ref: "#/definitions/conditions"}}
+          measurement_window: {$ref: "#/definitions/duration"}
+          evaluation_frequency: {enum: [continuous, hourly, daily]}
+      deviation_response:
+        type: object
+        properties: {on_warning: {$ref: "#/definitions/list"}, on_critical: {$ref: "#/definitions/list"}}
+      validation:
+        type: object
+        properties:
+          production_validation: {type: object, properties: {alert_conditions: {$ref: "#/definitions/conditions"}}}
+  metric:
+    type: object
+    required: [name, description, threshold, measurement]
+    properties:
+      name: {type: string, description: "An ending such as _p95, _mean or _success_rate gives the aggregate"}
+      description: {$ref: "#/definitions/text"}
+      threshold:
+        type: object
+        required: [operator, value, unit]
+        additionalProperties: false
+        properties:
+          operator: {enum: ["<", "<=", ">", ">=", "==", "!="]}
+          value: {type: [number, string], pattern: "^\\s*[-+.0-9]"}
+          unit: {type: string, examples: [milliseconds, percent, requests per second, attempts per 15 minutes]}
+      measurement:
+        type: object
+        required: [method]
+        properties: {method: {type: string}, conditions: {type: string}, sample_size: {type: [string, integer]}}
+      telemetry: {$ref: "#/definitions/telemetry"}
+  telemetry:
+    type: [object, "null"]
+    additionalProperties: false
+    properties:
+      select: {type: string, description: A PromQL selector. With it the series need no tag}
+      good: {type: string, description: Matchers or a selector for the good events}
+      bad: {type: string, description: Matchers or a selector for the bad events}
+      aggregate: {type: string, examples: [p95, mean, max, min, count, rate, last]}
+      combine: {enum: [sum, mean, avg, min, max], description: How several gauges make one value}
+      by: {type: [array, string], description: Labels. Each combination of their values gets a verdict}
+      unit: {type: [string, integer], description: "The source's unit, where it declares none"}
+      window: {$ref: "#/definitions/duration"}
+      for: {$ref: "#/definitions/duration"}
+      clear_after: {$ref: "#/definitions/duration"}
+      no_data: {enum: [alert, critical, ok]}
+      alert: {type: boolean, description: False for a target that only a load test should judge}
+      trust_estimates: {type: boolean, description: Lets an interpolated percentile page}

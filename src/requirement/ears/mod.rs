@@ -1,0 +1,13 @@
+//! EARS, the Easy Approach to Requirements Syntax: finding its sentences in a text, and reviewing them.
+
+mod prose;
+mod review;
+mod sentences;
+mod statement;
+mod wording;
+
+pub use review::{Decision, Issue, Located, Review};
+pub use statement::{Pattern, Statement};
+
+/// The syntax guide, and a specification to fill in.
+pub const TEMPLATE: &str = include_str!("template.md");

@@ -1,0 +1,175 @@
+//! Whether a specification is ready: what it states, what is wrong with it, and the decision.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::prose::{Kind, Paragraph, Source, Word, joined};
+use super::{Statement, sentences, wording};
+use crate::requirement::yaml::Field;
+use crate::requirement::{RequirementFile, Severity};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Decision {
+    Pass,
+    Revise,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Located {
+    #[serde(flatten)]
+    pub statement: Statement,
+    pub file: PathBuf,
+    pub line: usize,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Issue {
+    pub file: PathBuf,
+    pub line: usize,
+    pub severity: Severity,
+    pub code: &'static str,
+    pub message: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Review {
+    pub file: PathBuf,
+    pub requirements: Vec<Located>,
+    pub issues: Vec<Issue>,
+    pub has_acceptance_criteria: bool,
+}
+
+impl Review {
+    pub fn of_markdown(path: &Path, text: &str) -> Self {
+        Self::of(path, &Source::new(text).as_markdown())
+    }
+
+    /// Reads the description, a business rule's words, and the acceptance criteria.
+    pub fn of_requirement(file: &RequirementFile) -> Self {
+        let source = Source::new(&file.text);
+        let fields = file.root().into_iter().flat_map(|root| {
+            let parts = |it: Field<'_>| -> Vec<(String, usize)> {
+                let fields = if it.is_map() { vec![it.get("criterion"), it.get("test_scenario")] } else { vec![it] };
+                fields.iter().filter_map(|field| Some((field.text()?.to_owned(), field.name_span().start))).collect()
+            };
+            let prose = [root.get("description"), root.get("business_rule.natural_language")];
+            prose.into_iter().chain(root.get("acceptance_criteria").items()).flat_map(parts)
+        });
+        Self::of(&file.path, &fields.flat_map(|(text, start)| source.value(&text, start)).collect::<Vec<_>>())
+    }
+
+    fn of(path: &Path, paragraphs: &[Paragraph]) -> Self {
+        let mut review = Self { file: path.to_owned(), ..Self::default() };
+        let mut steps_due: &[&str] = &[];
+        for paragraph in paragraphs {
+            steps_due = if paragraph.kind == Kind::Heading { &[] } else { steps_due };
+            for sentence in sentences::split(&paragraph.words) {
+                let is_step = review.follow_scenario(sentence, &mut steps_due);
+                if is_step {
+                    review.note_wording(sentence);
+                } else if paragraph.kind != Kind::Gherkin {
+                    review.read(sentence, paragraph.kind);
+                }
+            }
+        }
+        if !review.has_ubiquitous() {
+            let message = "nothing says what the system does; add a sentence such as \"The system SHALL …\"";
+            review.report(1, Severity::Error, "no-requirement", message.to_owned());
+        }
+        if !review.has_acceptance_criteria {
+            let message = "there are no acceptance criteria; add a scenario with GIVEN, WHEN and THEN";
+            review.report(1, Severity::Error, "no-acceptance-criteria", message.to_owned());
+        }
+        review.issues.sort_by_key(|issue| issue.line);
+        review
+    }
+
+    /// Returns whether the sentence is part of a scenario, whose steps may be items of a list.
+    fn follow_scenario(&mut self, sentence: &[Word], due: &mut &[&str]) -> bool {
+        let goes_on = sentence.first().is_some_and(|first| first.is(&["when", "then", "and", "but"]));
+        let is_requirement = sentence.iter().any(|word| word.is(&["shall"])) && due.first() == Some(&"when");
+        if sentences::is_scenario(sentence) {
+            *due = &["when", "then"];
+        } else if due.is_empty() || !goes_on || is_requirement {
+            *due = &[];
+            return false;
+        }
+        for pair in sentence.windows(2) {
+            if let Some((step, later)) = due.split_first()
+                && pair[0].is(&[step])
+            {
+                *due = later;
+                self.has_acceptance_criteria |= later.is_empty();
+            }
+        }
+        // "Given a full disk, the system shall…" is a requirement after all.
+        due.is_empty() || !sentence.iter().any(|word| word.is(&["shall"]))
+    }
+
+    fn read(&mut self, sentence: &[Word], kind: Kind) {
+        let Some(line) = sentence.first().map(|word| word.line) else { return };
+        let statement = match Statement::parse(&joined(sentence)) {
+            Some(Ok(statement)) => statement,
+            Some(Err(_)) if kind == Kind::Heading => return,
+            Some(Err(lack)) => return self.report(line, Severity::Error, "incomplete", lack.to_owned()),
+            None => {
+                let weak =
+                    sentence.iter().find(|word| word.is(&["should", "must", "ought"]) && !word.text.starts_with('['));
+                if let Some(word) = weak.filter(|_| kind == Kind::Prose) {
+                    let message = format!("`{}` states no requirement; write \"the system SHALL …\"", word.bare());
+                    self.report(word.line, Severity::Warning, "not-ears", message);
+                    self.note_wording(sentence);
+                }
+                return;
+            }
+        };
+        if let Some(word) = &statement.loose_opening {
+            let message = format!("`{word}` opens no EARS pattern; start with WHEN, WHILE, WHERE or IF");
+            self.report(line, Severity::Warning, "pattern", message);
+        }
+        if let Some(second) = sentence.iter().filter(|word| word.is(&["shall"])).nth(1) {
+            let message = "this sentence has a second SHALL; give each requirement its own".to_owned();
+            self.report(second.line, Severity::Warning, "compound", message);
+        }
+        self.note_wording(sentence);
+        self.requirements.push(Located { statement, file: self.file.clone(), line });
+    }
+
+    fn note_wording(&mut self, sentence: &[Word]) {
+        for (phrase, line) in wording::vague(sentence) {
+            let message = format!("`{phrase}` is vague; give a number, or name what a test can observe");
+            self.report(line, Severity::Warning, "vague", message);
+        }
+        for (phrase, line) in wording::placeholders(sentence) {
+            self.report(line, Severity::Error, "placeholder", format!("`{phrase}` has not been filled in"));
+        }
+    }
+
+    fn report(&mut self, line: usize, severity: Severity, code: &'static str, message: String) {
+        self.issues.push(Issue { file: self.file.clone(), line, severity, code, message });
+    }
+
+    fn has(&self, is_it: impl Fn(&Statement) -> bool) -> bool {
+        self.requirements.iter().any(|located| is_it(&located.statement))
+    }
+
+    /// Whether some sentence says what the system does, with a condition or without.
+    pub fn has_ubiquitous(&self) -> bool {
+        self.has(|statement| !statement.negated)
+    }
+
+    pub fn has_event_driven(&self) -> bool {
+        self.has(|statement| statement.trigger.is_some())
+    }
+
+    pub fn has_constraints(&self) -> bool {
+        self.has(|statement| statement.negated || statement.unwanted_condition.is_some())
+    }
+
+    /// Issues up to this severity call for a revision.
+    pub fn decision(&self, failing: Severity) -> Decision {
+        if self.issues.iter().any(|issue| issue.severity <= failing) { Decision::Revise } else { Decision::Pass }
+    }
+}

@@ -1,0 +1,209 @@
+//! One command's edits. They are all checked and drafted before any file is touched.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Workspace;
+use crate::intent;
+use crate::requirement::edit::OpenFile;
+use crate::requirement::files::{self, Draft};
+use crate::requirement::{Catalog, Finding, Index, Key, KnownIntents, RequirementFile, git};
+use crate::telemetry::Time;
+
+/// Who makes a change and when, and whether they want it committed.
+#[derive(Clone, Debug)]
+pub struct Signature {
+    pub author: String,
+    pub time: Time,
+    pub commits: bool,
+}
+
+impl Signature {
+    pub(super) fn check_can_commit(&self, folder: &Path) -> Result<()> {
+        let nearest = folder.ancestors().find(|it| it.is_dir()).unwrap_or(Path::new("."));
+        let questions = [["rev-parse", "--show-toplevel"], ["var", "GIT_COMMITTER_IDENT"]];
+        let mut asked = questions.iter().filter(|_| self.commits);
+        asked.try_for_each(|question| git::run(nearest, question).map(drop)).context("--commit can't work here")
+    }
+
+    pub(super) fn commit(&self, folder: &Path, files: &[&Path], message: &str) -> Result<()> {
+        if self.commits {
+            git::commit(folder, files, message).context("the files are changed, but not committed")
+        } else {
+            Ok(())
+        }
+    }
+}
+
+enum Write {
+    New(PathBuf, String),
+    Edit(OpenFile),
+    Remove(PathBuf),
+}
+
+impl Write {
+    fn path(&self) -> &Path {
+        match self {
+            Self::New(path, _) | Self::Remove(path) | Self::Edit(OpenFile { path, .. }) => path,
+        }
+    }
+}
+
+pub struct Change<'a> {
+    pub(super) workspace: &'a Workspace,
+    pub(super) by: &'a Signature,
+    /// As it will be.
+    pub catalog: Catalog,
+    pub(super) index: Index,
+    pub(super) intents: intent::Folder,
+    writes: Vec<Write>,
+    intent_edits: Vec<OpenFile>,
+    /// For the commit of the requirements.
+    pub(super) message: String,
+}
+
+impl Workspace {
+    /// Makes the edits of `work` and brings the index up to date, or else changes nothing. Returns
+    /// what `work` does, and the warnings that are new.
+    pub fn change<T>(&self, by: &Signature, work: impl Fn(&mut Change<'_>) -> Result<T>) -> Result<(T, Vec<Finding>)> {
+        by.check_can_commit(&self.requirements)?;
+        if !self.requirements.exists() {
+            // Only a folder can be locked, and one that is refused must leave none behind.
+            let mut trial = Change::new(self, by, Catalog::default());
+            work(&mut trial).and_then(|_| trial.new_findings(Vec::new()))?;
+            ensure!(!trial.writes.is_empty(), "there is no requirements folder {}", self.requirements.display());
+            fs::create_dir_all(&self.requirements).with_context(|| unwritable(&self.requirements))?;
+        }
+        ensure!(self.requirements.is_dir(), "{} is not a folder", self.requirements.display());
+        let is_one_folder = self.intents.canonicalize().ok() == self.requirements.canonicalize().ok();
+        let _turns = (files::take_turn(&self.requirements), (!is_one_folder).then(|| files::take_turn(&self.intents)));
+        let mut change = Change::new(self, by, self.catalog()?);
+        let before = change.findings();
+        let outcome = work(&mut change)?;
+        let warnings = change.new_findings(before)?;
+        change.save().map(|()| (outcome, warnings))
+    }
+}
+
+impl<'a> Change<'a> {
+    fn new(workspace: &'a Workspace, by: &'a Signature, catalog: Catalog) -> Self {
+        let (index, intents) = (Index::read(&workspace.requirements), workspace.read_intents());
+        Self {
+            workspace,
+            by,
+            catalog,
+            index,
+            intents,
+            writes: Vec::new(),
+            intent_edits: Vec::new(),
+            message: String::new(),
+        }
+    }
+
+    pub(super) fn open(&self, key: &Key) -> Result<OpenFile> {
+        let path = &super::find(&self.catalog, key)?.path;
+        ensure!(self.catalog.files.iter().any(|file| file.path == *path), "{key} is archived, and changes no more");
+        let copy = self.catalog.files.iter().find(|file| file.key().as_ref() == Some(key) && file.path != *path);
+        if let Some(copy) = copy {
+            bail!("both {} and {} have the id {key}; keep one", path.display(), copy.path.display());
+        }
+        OpenFile::read(path).with_context(|| format!("can't edit {}", path.display()))
+    }
+
+    pub(super) fn create(&mut self, path: PathBuf, text: String) {
+        self.catalog.put(&self.workspace.requirements, RequirementFile::parse(path.clone(), text.clone()));
+        self.writes.push(Write::New(path, text));
+    }
+
+    pub(super) fn update(&mut self, file: OpenFile) {
+        if file.has_changed() {
+            let text = file.editor.text().trim_start_matches('\u{feff}').to_owned();
+            self.catalog.put(&self.workspace.requirements, RequirementFile::parse(file.path.clone(), text));
+            self.writes.push(Write::Edit(file));
+        }
+    }
+
+    pub(super) fn remove(&mut self, path: PathBuf) {
+        self.catalog.files.retain(|file| file.path != path);
+        self.writes.push(Write::Remove(path));
+    }
+
+    /// Lists a requirement in an intent. Returns the intent's id as it is spelled there.
+    pub(super) fn link_from(&mut self, intent: &str, key: &Key) -> Result<String> {
+        let intent = self.intents.find(intent)?;
+        ensure!(!intent.has_status("rejected"), "{} is rejected, so no work comes of it", intent.id());
+        let mut file = intent.open()?;
+        intent::link(&mut file, key, self.by.time).with_context(|| format!("can't edit {}", file.path.display()))?;
+        self.intent_edits.extend(Some(file).filter(OpenFile::has_changed));
+        Ok(intent.id().to_owned())
+    }
+
+    fn findings(&self) -> Vec<Finding> {
+        super::findings(&self.catalog, &KnownIntents::load(&self.workspace.intents), |_| Vec::new())
+    }
+
+    /// Refuses errors that were not there before. Lines move, so a finding is known by its words.
+    fn new_findings(&self, mut before: Vec<Finding>) -> Result<Vec<Finding>> {
+        let mut found = if self.writes.is_empty() { Vec::new() } else { self.findings() };
+        found.retain(|new| {
+            let old = before
+                .iter()
+                .position(|old| (&old.file, &old.code, &old.message) == (&new.file, &new.code, &new.message));
+            old.map(|index| before.swap_remove(index)).is_none()
+        });
+        let errors: Vec<_> = found.iter().filter(|finding| finding.is_error()).map(ToString::to_string).collect();
+        ensure!(
+            errors.is_empty(),
+            "nothing was changed, because the result would have new errors:\n{}",
+            errors.join("\n")
+        );
+        Ok(found)
+    }
+
+    /// Requirements go first. After a crash, running the command again adds the links that are missing.
+    fn save(self) -> Result<()> {
+        let index = self.index.update(&self.catalog, &self.by.time.to_string())?;
+        let of_requirements = self.writes.iter().filter_map(|write| match write {
+            Write::New(path, text) => Some((path, Draft::new_file(path, text))),
+            Write::Edit(file) => Some((&file.path, file.draft())),
+            Write::Remove(_) => None,
+        });
+        let of_intents = self.intent_edits.iter().map(|file| (&file.path, file.draft()));
+        let of_index = index.iter().map(|text| (&self.index.path, Draft::over(&self.index.path, text)));
+        let drafts = of_requirements.chain(of_intents).chain(of_index).map(|(path, draft)| {
+            draft.and_then(|draft| draft.check().map(|()| (path, draft))).with_context(|| unwritable(path))
+        });
+        let drafts: Vec<_> = drafts.collect::<Result<_>>()?;
+        if !self.intent_edits.is_empty() {
+            self.by.check_can_commit(&self.workspace.intents)?;
+        }
+        for (path, draft) in drafts {
+            draft.put_in_place().with_context(|| unwritable(path))?;
+        }
+        for path in self.writes.iter().filter(|write| matches!(write, Write::Remove(_))).map(Write::path) {
+            fs::remove_file(path).with_context(|| format!("can't remove {}", path.display()))?;
+        }
+
+        let Workspace { requirements, intents } = self.workspace;
+        self.by.commit(requirements, &self.writes.iter().map(Write::path).collect::<Vec<_>>(), &self.message)?;
+        for file in &self.intent_edits {
+            let name = file.path.file_stem().unwrap_or_default().display();
+            self.by.commit(intents, &[&file.path], &format!("intent: Link {name} to its requirements"))?;
+        }
+        self.by.commit(requirements, &[&self.index.path], "chore: Regenerate requirements index")
+    }
+}
+
+pub fn unwritable(path: &Path) -> String {
+    format!("can't write {}", path.display())
+}
+
+/// A commit message: `refine: Update KEY v1→v2 - what`, the rest of the comment, and trailers.
+pub fn message(heading: &str, comment: &str, trailers: &[(&str, &str)]) -> String {
+    let (first, rest) = comment.trim().split_once('\n').unwrap_or((comment.trim(), ""));
+    let one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let trailers: Vec<_> = trailers.iter().map(|(name, value)| format!("{name}: {}", one_line(value))).collect();
+    format!("{heading} - {first}\n\n{}\n\n{}", rest.trim(), trailers.join("\n"))
+}

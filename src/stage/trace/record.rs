@@ -1,0 +1,61 @@
+//! Writing what a trace has found into the requirements. Links are no content, so no version is raised.
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::{Live, Matrix, Row, Scan};
+use crate::requirement::edit::{Editor, Refused};
+use crate::requirement::{Artifact, Key};
+use crate::stage::{self, Change};
+
+impl Change<'_> {
+    /// Returns the matrix, and the requirements that have changed.
+    pub fn record_trace(&mut self, scan: &Scan, live: Option<&Live>) -> Result<(Matrix, Vec<Key>)> {
+        let (matrix, mut changed) = (Matrix::of(&self.catalog, &self.index, &self.intents, scan, live), Vec::new());
+        for row in &matrix.requirements {
+            let before = stage::find(&self.catalog, &row.id)?;
+            let listed = Artifact::ALL.map(|kind| (kind, before.artifacts(&[kind])));
+            let has_proof_changed = row.production != before.is_validated_in_production();
+            if !has_proof_changed && listed.iter().all(|(kind, links)| row.links[kind] == *links) {
+                continue;
+            }
+            let mut file = self.open(&row.id)?;
+            write_row(&mut file.editor, row, &listed, has_proof_changed)
+                .with_context(|| format!("can't edit {}", file.path.display()))?;
+            let (were, are) = (before.artifacts(&Artifact::ALL), row.links_to(&Artifact::ALL));
+            let copied = self.index.traced.entry(row.id.clone()).or_default();
+            copied.retain(|link| are.contains(&link.as_str()));
+            copied.extend(are.into_iter().map(str::to_owned).filter(|link| !were.contains(link)));
+            changed.extend(file.has_changed().then(|| row.id.clone()));
+            self.update(file);
+        }
+        self.index.traced.retain(|_, copied| !copied.is_empty());
+        self.message = "trace: Record the links of requirements".to_owned();
+        Ok((matrix, changed))
+    }
+}
+
+fn write_row(
+    file: &mut Editor,
+    row: &Row,
+    listed: &[(Artifact, Vec<String>)],
+    has_proof_changed: bool,
+) -> Result<(), Refused> {
+    for (kind, links) in listed {
+        let (pointer, wanted) = (format!("/{}", kind.path().replace('.', "/")), &row.links[kind]);
+        let mut new = wanted.iter().filter(|link| !links.contains(link));
+        // A tag that has moved takes the place of its old entry, and so keeps its comment.
+        for gone in links.iter().filter(|link| !wanted.contains(link)) {
+            let items = file.value().pointer(&pointer).and_then(|list| list.as_array());
+            let (count, index) =
+                (items.map_or(0, Vec::len), items.and_then(|items| items.iter().position(|item| item == gone)));
+            match (index, new.next()) {
+                (Some(index), Some(link)) => file.put(&format!("{pointer}/{index}"), json!(link))?,
+                (Some(index), None) if count > 1 => file.remove(&pointer, index)?,
+                (_, link) => file.put(&pointer, json!(link.as_slice()))?,
+            }
+        }
+        new.try_for_each(|link| file.add(&pointer, json!(link)))?;
+    }
+    if has_proof_changed { file.put("/validated_by/production", row.production.into()) } else { Ok(()) }
+}
