@@ -33,7 +33,7 @@ pub enum Format {
     #[value(alias = "table")]
     Text,
     Json,
-    /// For `req trace`. Other commands print their text
+    // Only `req trace` tells it from text.
     #[value(alias = "md")]
     Markdown,
 }

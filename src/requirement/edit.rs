@@ -144,7 +144,7 @@ impl Editor {
     ) -> Result<(), Refused> {
         let expected = self.expect(pointer, change_value)?;
         let with = |value: &Value| self.rewrite(pointer, |parent| place(parent, &node_of(value).ok()?));
-        let in_blocks = self.writes_blocks.then(|| lay_out(&with(&STAND_IN.into())?, new)).flatten();
+        let in_blocks = self.writes_blocks.then(|| lay_out(&self.text, &with(&STAND_IN.into())?, new)).flatten();
         let on_one_line = with(new);
         self.accept(in_blocks, expected.clone())
             .or_else(|| self.accept(on_one_line, expected))
@@ -175,12 +175,22 @@ impl Editor {
     }
 }
 
-fn lay_out(text: &str, value: &Value) -> Option<String> {
+/// Puts `value` in place of the stand-in that `text` has gained since it was `old`.
+fn lay_out(old: &str, text: &str, value: &Value) -> Option<String> {
     let (before, after) = text.split_once(STAND_IN)?;
-    let (earlier, head) = before.split_at(before.rfind('\n').map_or(0, |end| end + 1));
-    let (rest, later) = after.split_at(after.find(['\r', '\n']).unwrap_or(after.len()));
-    let stands_alone = head.ends_with([':', '-', ' ']) && !head.contains(['[', '{']) && !head.trim().is_empty();
-    stands_alone.then(|| Some(format!("{earlier}{}{later}", layout::continue_line(head, value, rest).ok()?))).flatten()
+    let (mut earlier, head) = before.split_at(before.rfind('\n').map_or(0, |end| end + 1));
+    let (line, later) = after.split_once('\n').unwrap_or((after, ""));
+    let rest = line.trim_end_matches('\r');
+    if !head.ends_with(' ') || head.contains(['[', '{']) || head.trim().is_empty() {
+        return None;
+    }
+    // The blank lines after a block scalar count as part of it, but people mean them to stand before what follows.
+    let old_start = old.strip_suffix(later).unwrap_or_default();
+    let blank = old_start[old_start.trim_end().len()..].split_once('\n').map_or("", |(_, blank)| blank);
+    if earlier == old_start {
+        earlier = &earlier[..earlier.len() - blank.len()];
+    }
+    Some(format!("{earlier}{}{}\n{blank}{later}", layout::continue_line(head, value, rest).ok()?, &line[rest.len()..]))
 }
 
 fn unfit(pointer: &str) -> Refused {
@@ -236,6 +246,16 @@ mod tests {
     fn an_item_is_added_on_a_line_of_its_own() {
         let text = edited("list:\n  - a # one\nnext: 1\n", |it| it.push("/list", json!({"k": "x: #y\nz"})));
         assert_eq!(text, "list:\n  - a # one\n  - {k: \"x: #y\\nz\"}\nnext: 1\n");
+    }
+
+    #[test]
+    fn blocks_leave_blank_lines_where_they_were() {
+        let mut editor = Editor {
+            writes_blocks: true,
+            ..Editor::new("a: |\n  old\n\nb:\n  - c: |\n      text\n\nd: 1\n".into()).unwrap()
+        };
+        editor.put("/a", "new\n".into()).and_then(|()| editor.add("/b", json!({"c": 1, "e": [2]}))).unwrap();
+        assert_eq!(editor.text, "a: |\n  new\n\nb:\n  - c: |\n      text\n  - c: 1\n    e:\n      - 2\n\nd: 1\n");
     }
 
     #[test]

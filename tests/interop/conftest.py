@@ -27,12 +27,16 @@ def reference() -> Path:
 
 
 @pytest.fixture
-def spec_example(reference: Path) -> str:
-    """The requirement file in section 8.2 of the specification, unedited."""
+def spec_files(reference: Path) -> dict[str, str]:
+    """The requirement files in sections 8.1 and 8.2 of the specification, unedited, by their keys."""
     spec = (reference / "specs/requirements-stage.md").read_text(encoding="utf-8")
-    block = re.search(r"^### 8\.2 .*?^```yaml\n(.*?)^```$", spec, re.MULTILINE | re.DOTALL)
-    assert block, "the specification has no yaml block under the heading 8.2"
-    return block[1]
+    blocks = re.findall(r"^### 8\.[12] .*?^```yaml\n(.*?)^```$", spec, re.MULTILINE | re.DOTALL)
+    return dict(zip(["REQ-F-AUTH-001", "REQ-NFR-PERF-001"], blocks, strict=True))
+
+
+@pytest.fixture
+def spec_example(spec_files: dict[str, str]) -> str:
+    return spec_files["REQ-NFR-PERF-001"]
 
 
 @pytest.fixture

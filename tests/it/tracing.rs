@@ -99,7 +99,7 @@ fn writing_follows_the_tags_and_leaves_peoples_links_alone() {
     assert_eq!(json!([&links["code"], &links["tests"]]), json!([["src/pay.py:9"], []]));
     let text = workspace.read("nfr/REQ-F-PAY-001.yml");
     assert!(text.contains("# by hand") && text.contains("# - an example") && !text.contains("version"), "{text}");
-    assert!(workspace.ok("req trace --offline").contains("a link to src/pay.py:9, which is not there"));
+    assert!(workspace.ok("req trace --offline").contains("a broken link to src/pay.py:9"));
     workspace.ok("req index --check");
 }
 

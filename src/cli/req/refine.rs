@@ -1,6 +1,5 @@
-use std::collections::BTreeMap;
-
 use anyhow::Result;
+use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::cli::workspace::{self, Flags, Signing};
@@ -51,7 +50,7 @@ pub struct Revised {
     key: Key,
     version: u32,
     file: std::path::PathBuf,
-    review: BTreeMap<&'static str, Vec<String>>,
+    review: IndexMap<&'static str, Vec<String>>,
 }
 
 impl Revised {

@@ -57,7 +57,7 @@ pub fn find(entries: &[Entry<'_>], catalog: &Catalog, intents: &intent::Folder, 
         checks.into_iter().filter(|(is_gap, ..)| *is_gap).for_each(|(_, kind, message)| add(id, kind, message));
         for link in row.links_to(&[Artifact::Code, Artifact::Tests, Artifact::SystemTests]) {
             if file_in(link).is_some_and(|file| scan.locate(file).is_none()) {
-                add(id, "broken_link", &format!("a link to {link}, which is not there"));
+                add(id, "broken_link", &format!("a broken link to {link}"));
             }
         }
     }
