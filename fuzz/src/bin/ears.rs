@@ -1,0 +1,13 @@
+//! Markdown, its EARS sentences, and the models that they state.
+
+#![no_main]
+
+use homeostat::objective::sentence::Understanding;
+use homeostat::requirement::ears::Review;
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    for found in Review::of_markdown("fuzz.md".as_ref(), text).requirements {
+        assert!(found.line <= text.split('\n').count());
+        drop(Understanding::of(&found.statement).map(|it| (it.fields(), it.scenario(), it.remarks())));
+    }
+});
