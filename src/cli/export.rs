@@ -78,6 +78,7 @@ fn features(keys: &[Key], out: Option<&Path>, overwrites: bool, flags: &Flags) -
         })?;
         chosen.extend(catalog.requirements().filter(|(_, file)| !file.has_status("deprecated")));
     }
+    chosen.sort_by(|a, b| a.0.cmp(&b.0));
     chosen.dedup_by(|a, b| a.0 == b.0);
     let each = chosen.chunks(1).map(|one| (format!("{}.feature", one[0].0), gherkin::feature(one)));
     match out {

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::json;
 
-use super::workspace::{Flags, Signing};
+use super::workspace::{Flags, Signing, workspace_of};
 use crate::server::config::FILE_NAMES;
 
 #[derive(clap::Args)]
@@ -13,10 +13,11 @@ pub struct Arguments {
     flags: Flags,
 }
 
-pub fn run(Arguments { flags }: Arguments) -> Result<ExitCode> {
+pub fn run(Arguments { mut flags }: Arguments) -> Result<ExitCode> {
     let has_settings = flags.config.is_some() || FILE_NAMES.iter().any(|name| Path::new(name).exists());
-    let made =
-        flags.workspace()?.init((!has_settings).then_some(FILE_NAMES[0].as_ref()), &Signing::default().signature())?;
+    let named = flags.config.take_if(|path| !path.exists() && path.parent() == Some("".as_ref()));
+    let settings = named.or((!has_settings).then(|| FILE_NAMES[0].into()));
+    let made = workspace_of(flags.settings()?).init(settings.as_deref(), &Signing::default().signature())?;
     let next = "Next: `homeostat check`, `homeostat req new --help`, or `homeostat run`.";
     flags.report(&json!({"created": made}), || {
         let lines = made.iter().map(|path| format!("Made {}", path.display().to_string().trim_end_matches(".gitkeep")));

@@ -24,7 +24,7 @@ enum Command {
     /// List the intents
     List {
         /// Only this status; `open` is all but completed and rejected
-        #[arg(long)]
+        #[arg(long, value_parser = ["open", "draft", "approved", "in_progress", "blocked", "completed", "rejected"])]
         status: Option<String>,
     },
     /// Print one intent, and the code and tests of the requirements that it affects

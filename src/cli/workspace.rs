@@ -1,6 +1,6 @@
 //! The flags that all commands on requirement and intent files share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::output;
 use crate::requirement::{Finding, Key, git};
-use crate::server::config::{Config, Overrides, REQUIREMENT_FOLDERS};
+use crate::server::config::{Config, FILE_NAMES, Overrides, REQUIREMENT_FOLDERS};
 use crate::stage::{self, Signature, Workspace};
 
 #[derive(clap::Args)]
@@ -44,19 +44,44 @@ impl Flags {
         Config::load(Overrides { config, requirements, intents, ..Overrides::default() })
     }
 
+    /// The one that is named or here, or else the nearest above.
     pub fn workspace(&self) -> Result<Workspace> {
-        let config = self.settings()?;
-        let requirements = config.requirements().unwrap_or(REQUIREMENT_FOLDERS[0].into());
-        // What is found is absolute, so it is used only where it is not the default anyway.
-        let default = config.intents.canonicalize().ok();
-        let near = stage::intents_near(&requirements)
-            .filter(|near| !config.names_intents && near.canonicalize().ok() != default);
-        Ok(Workspace { intents: near.unwrap_or(config.intents), requirements })
+        let here = self.settings()?;
+        let above = (here.requirements().is_err() && self.config.is_none()).then(project_above).flatten();
+        let Some(project) = above else { return Ok(workspace_of(here)) };
+        let config = FILE_NAMES.iter().map(|name| project.join(name)).find(|path| path.is_file());
+        let mut there = Overrides { config, intents: self.intents.clone(), ..Overrides::default() };
+        if Config::load(there.clone())?.requirements().is_err() {
+            there.requirements = REQUIREMENT_FOLDERS.iter().map(|name| project.join(name)).find(|path| path.is_dir());
+        }
+        let mut config = Config::load(there)?;
+        if !config.names_intents {
+            config.intents = project.join(&config.intents);
+        }
+        Ok(workspace_of(config))
     }
 
     pub fn report(&self, json: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
         if self.format == Format::Json { output::say_json(json) } else { output::say(&text()) }
     }
+}
+
+pub fn workspace_of(config: Config) -> Workspace {
+    let requirements = config.requirements().unwrap_or(REQUIREMENT_FOLDERS[0].into());
+    // What is found is absolute, so it is used only where it is not the default anyway.
+    let default = config.intents.canonicalize().ok();
+    let near =
+        stage::intents_near(&requirements).filter(|near| !config.names_intents && near.canonicalize().ok() != default);
+    Workspace { intents: near.unwrap_or(config.intents), requirements }
+}
+
+/// The search ends at the top of a repository.
+fn project_above() -> Option<PathBuf> {
+    let here = std::env::current_dir().ok()?;
+    let is_project =
+        |folder: &&Path| FILE_NAMES.iter().chain(&REQUIREMENT_FOLDERS).any(|name| folder.join(name).exists());
+    let project = here.ancestors().find(|folder| is_project(folder) || folder.join(".git").exists());
+    project.filter(|folder| is_project(folder) && *folder != here).map(Path::to_owned)
 }
 
 #[derive(Default, clap::Args)]
@@ -83,5 +108,7 @@ pub fn key(text: &str) -> Result<Key, String> {
 }
 
 pub fn warn_of(findings: &[Finding]) {
-    findings.iter().for_each(|finding| output::complain(&format!("warning: {finding}")));
+    for finding in findings {
+        output::complain(&format!("{}: {finding}", if finding.is_error() { "an error remains" } else { "warning" }));
+    }
 }

@@ -54,7 +54,7 @@ impl Alarm {
         self.level
     }
 
-    /// `newest` gives the level of the newest data alone. It is asked only when a hold has run out.
+    /// While a level is settling, nothing moves. `newest` gives the level of the newest data alone. It is asked only when a hold has run out.
     pub fn step(
         &mut self,
         objective: &Objective,
@@ -63,6 +63,9 @@ impl Alarm {
         elapsed: Duration,
         mut newest: impl FnMut() -> Option<Level>,
     ) {
+        if is_settling {
+            return;
+        }
         let has_been_silent = self.silence.run(verdict.state == State::NoData, elapsed, objective.window);
         // Where silence means an outage, an open warning must not keep it from paging.
         let may_say_so =
@@ -70,7 +73,6 @@ impl Alarm {
         self.is_silent = has_been_silent && may_say_so;
 
         let state = match verdict.state {
-            _ if is_settling => return,
             State::Critical => Some(Level::Critical),
             State::Warning => Some(Level::Warning),
             State::Ok => None,

@@ -42,6 +42,21 @@ impl Latest {
             usual_interval: None,
         }
     }
+
+    fn live_value(&self, liveness: &Liveness<'_>, is_combined: bool) -> Option<f64> {
+        let sender = liveness.senders.at(self.sender);
+        let usual = self.usual_interval.or(sender.pace.usual()).or(liveness.usual_interval).filter(|_| !self.is_pushed);
+        // When a whole fleet falls silent, its last round leaves the window together, and not as a shrinking sum.
+        let is_of_last_round = is_combined && usual.is_some_and(|usual| liveness.newest.since(self.placed_at) <= usual);
+        let is_in_window = (if is_of_last_round { liveness.newest } else { self.placed_at }) > liveness.window_start;
+        // A series that always comes late, through a slow clock or a queue, has missed nothing.
+        let overdue = liveness
+            .newest
+            .since(self.placed_at.max(liveness.running_since))
+            .saturating_sub(self.delays[0].min(self.delays[1]));
+        let has_lapsed = usual.is_some_and(|usual| overdue > usual.max(SHORTEST_INTERVAL) * 5 / 2);
+        self.value.filter(|_| is_in_window && !has_lapsed)
+    }
 }
 
 /// What decides whether a gauge still counts.
@@ -102,31 +117,23 @@ impl LatestValues {
             (None, time.map_or(latest.time, |time| latest.time.max(time + Duration::from_nanos(1))));
     }
 
-    /// Whether some gauge has reported twice, so that all the others have had their turn.
-    pub fn has_come_round(&self) -> bool {
-        self.0.iter().any(|(_, latest)| latest.usual_interval.is_some())
+    /// How long it takes until each gauge has had its turn, once some have reported twice. Pushes take no turns.
+    pub fn round(&self) -> Option<Duration> {
+        let interval = |latest: &Latest| latest.is_pushed.then_some(Duration::ZERO).or(latest.usual_interval);
+        self.0.iter().filter_map(|(_, latest)| interval(latest)).max()
     }
 
-    /// Whether some of a sender's gauges are still those of an earlier report.
-    pub fn is_half_reported(&self) -> bool {
+    /// Whether some of a sender's gauges are still those of an earlier report, or one has just ended
+    /// and its successor may be on its way.
+    pub fn is_half_reported(&self, liveness: &Liveness<'_>) -> bool {
         let mut times = HashMap::new();
-        let mut reported = self.0.iter().filter(|(_, latest)| latest.value.is_some());
-        reported.any(|(_, latest)| *times.entry(latest.sender).or_insert(latest.time) != latest.time)
+        self.0.iter().any(|(_, latest)| match latest.live_value(liveness, true) {
+            Some(_) => *times.entry(latest.sender).or_insert(latest.time) != latest.time,
+            None => latest.value.is_none() && latest.time >= liveness.newest,
+        })
     }
 
-    pub fn live<'a>(&'a self, liveness: &'a Liveness<'_>) -> impl Iterator<Item = f64> + 'a {
-        self.0.iter().filter_map(|(_, latest)| {
-            let value = latest.value.filter(|_| latest.placed_at > liveness.window_start)?;
-            let sender = liveness.senders.at(latest.sender);
-            let usual =
-                latest.usual_interval.or(sender.pace.usual()).or(liveness.usual_interval).filter(|_| !latest.is_pushed);
-            // A series that always comes late, through a slow clock or a queue, has missed nothing.
-            let overdue = liveness
-                .newest
-                .since(latest.placed_at.max(liveness.running_since))
-                .saturating_sub(latest.delays[0].min(latest.delays[1]));
-            let has_lapsed = usual.is_some_and(|usual| overdue > usual.max(SHORTEST_INTERVAL) * 5 / 2);
-            (!has_lapsed).then_some(value)
-        })
+    pub fn live<'a>(&'a self, liveness: &'a Liveness<'_>, is_combined: bool) -> impl Iterator<Item = f64> + 'a {
+        self.0.iter().filter_map(move |(_, latest)| latest.live_value(liveness, is_combined))
     }
 }

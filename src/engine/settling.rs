@@ -17,11 +17,17 @@ pub const NEXT_REPORT: Duration = Duration::from_secs(60);
 pub struct Settling {
     /// For how long the level has been at least a warning, and critical.
     timers: [Timer; 2],
+    with_data: Timer,
     /// How long the present level must stand, if it hasn't yet.
     awaited: Option<Duration>,
 }
 
 impl Settling {
+    /// Returns whether there has been data, without a break, for a whole `round`.
+    pub fn note_data(&mut self, has_data: bool, elapsed: Duration, round: Duration) -> bool {
+        self.with_data.run(has_data, elapsed, round)
+    }
+
     pub fn step(&mut self, level: Option<Level>, elapsed: Duration, wait: Duration) {
         let [warning, critical] = &mut self.timers;
         let (is_warning, is_critical) =

@@ -281,6 +281,9 @@ impl Watch {
                 reading => reading,
             };
             group.judge(objective, reading, &self.notes, moment.now);
+            if moment.is_live {
+                group.settle(objective, &liveness, moment.elapsed);
+            }
         }
     }
 

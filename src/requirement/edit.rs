@@ -95,7 +95,7 @@ impl Editor {
         let (parent, key) = pointer.rsplit_once('/').unwrap_or(("", pointer));
         match self.value.pointer(parent) {
             None | Some(Value::Null) if !parent.is_empty() => self.put(parent, json!({ key: new })),
-            _ => self.set(parent, key, new),
+            _ => self.set(parent, key, new).map_err(|_| unfit(pointer)),
         }
     }
 
@@ -140,10 +140,10 @@ impl Editor {
         pointer: &str,
         new: &Value,
         change_value: impl FnOnce(&mut Value) -> Option<()>,
-        place: impl Fn(&YamlNode, &YamlNode) -> Option<()>,
+        change_node: impl Fn(&YamlNode, &YamlNode) -> Option<()>,
     ) -> Result<(), Refused> {
         let expected = self.expect(pointer, change_value)?;
-        let with = |value: &Value| self.rewrite(pointer, |parent| place(parent, &node_of(value).ok()?));
+        let with = |value: &Value| self.rewrite(pointer, |parent| change_node(parent, &node_of(value).ok()?));
         let in_blocks = self.writes_blocks.then(|| lay_out(&self.text, &with(&STAND_IN.into())?, new)).flatten();
         let on_one_line = with(new);
         self.accept(in_blocks, expected.clone())
@@ -194,8 +194,13 @@ fn lay_out(old: &str, text: &str, value: &Value) -> Option<String> {
 }
 
 fn unfit(pointer: &str) -> Refused {
-    let place = pointer.strip_prefix('/').map_or("the file".to_owned(), |path| format!("`{}`", path.replace('/', ".")));
-    Refused(format!("{place} is missing, or can't be changed in this way without losing a comment or changing more"))
+    let why = "is missing, or can't take this change without losing a comment or changing more; make it by hand";
+    Refused(format!("{} {why}", place(pointer)))
+}
+
+/// A JSON pointer as people write it.
+pub(super) fn place(pointer: &str) -> String {
+    pointer.strip_prefix('/').map_or("the file".to_owned(), |path| format!("`{}`", path.replace('/', ".")))
 }
 
 fn refused(cause: impl std::fmt::Display) -> Refused {

@@ -29,6 +29,13 @@ impl Draft {
         Ok(draft)
     }
 
+    /// A new file that takes over from `original`, with its permissions.
+    pub fn moving(original: &Path, path: &Path, text: &str) -> io::Result<Self> {
+        let draft = Self::new_file(path, text)?;
+        draft.file.as_file().set_permissions(original.metadata()?.permissions())?;
+        Ok(draft)
+    }
+
     /// For a file that is generated, whatever it holds now.
     pub fn over(path: &Path, text: &str) -> io::Result<Self> {
         if path.exists() { Self::replacing(path, &fs::read(path)?, text) } else { Self::new_file(path, text) }

@@ -37,3 +37,8 @@ pub fn commit(folder: &Path, files: &[&Path], message: &str) -> Result<()> {
     }
     with(&["commit", "--quiet", "--only", &format!("--message={message}")], &files).map(drop)
 }
+
+pub fn is_ignored(folder: &Path, file: &Path) -> bool {
+    let asked = Command::new("git").arg("-C").arg(folder).args(["check-ignore", "--quiet", "--"]).arg(file).output();
+    asked.is_ok_and(|output| output.status.success())
+}

@@ -13,8 +13,11 @@ const HEADING: &str = "# Written by homeostat. Of edits to it, only the domains'
 
 pub struct Index {
     pub path: PathBuf,
-    /// As it is on disk. Null if it is absent or can't be read.
+    /// As it is on disk, or as far as it can be made out after a merge.
     stored: Value,
+    is_whole: bool,
+    /// The keys that it has listed.
+    remembered: Vec<Key>,
     /// For each requirement, the links that were copied from tags. Only those may be taken out again.
     pub traced: BTreeMap<Key, BTreeSet<String>>,
 }
@@ -23,16 +26,30 @@ impl Index {
     pub fn read(folder: &Path) -> Self {
         let path = folder.join(INDEX_NAME).with_extension("yml");
         let text = yaml::read_text_within(&path, MAX_BYTES).unwrap_or_default();
-        let stored: Value = yaml::from_large_text(&text).unwrap_or_default();
-        Self { path, traced: serde_json::from_value(stored["traced"].clone()).unwrap_or_default(), stored }
+        let whole = yaml::from_large_text::<Value>(&text).ok().filter(Value::is_object);
+        let sides =
+            || [true, false].map(|is_ours| yaml::from_large_text(&side(&text, is_ours)).unwrap_or_default()).into();
+        let (is_whole, mut versions): (_, Vec<Value>) =
+            (whole.is_some(), whole.map_or_else(sides, |index| vec![index]));
+        let mut traced = BTreeMap::<_, BTreeSet<_>>::new();
+        for version in &versions {
+            let links: BTreeMap<Key, Vec<String>> =
+                serde_json::from_value(version["traced"].clone()).unwrap_or_default();
+            links.into_iter().for_each(|(key, links)| traced.entry(key).or_default().extend(links));
+        }
+        let stored = versions.swap_remove(0);
+        let last = stored["last_keys"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let listed = stored["requirements"].as_object().into_iter().flat_map(Map::keys).map(String::as_str);
+        // Of one that is damaged, every key that can be made out counts as used.
+        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').filter(|_| !is_whole);
+        let remembered = last.chain(listed).chain(words).filter_map(Key::parse).collect();
+        Self { path, stored, is_whole, remembered, traced }
     }
 
     /// The highest key of each type and domain that there has ever been.
     pub fn last_keys(&self, catalog: &Catalog) -> Vec<Key> {
-        let remembered = self.stored["last_keys"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        let listed = self.stored["requirements"].as_object().into_iter().flat_map(Map::keys).map(String::as_str);
         let in_files = catalog.all().flat_map(|file| [file.key(), Key::parse(file.stem())]).flatten();
-        let ascending: BTreeSet<_> = remembered.chain(listed).filter_map(Key::parse).chain(in_files).collect();
+        let ascending: BTreeSet<_> = self.remembered.iter().cloned().chain(in_files).collect();
         let last: BTreeMap<_, _> = ascending.iter().map(|key| ((key.kind().code(), key.domain()), key)).collect();
         last.into_values().cloned().collect()
     }
@@ -40,7 +57,7 @@ impl Index {
     /// The text that it should have, unless it says the same already.
     pub fn update(&self, catalog: &Catalog, now: &str) -> Result<Option<String>, serde_saphyr::SerializeError> {
         let mut index = self.of(catalog);
-        if index == self.stored {
+        if self.is_whole && index == self.stored {
             return Ok(None);
         }
         index["last_updated"] = now.into();
@@ -118,4 +135,16 @@ impl Index {
             "applies_to": file.applies_to(),
         })
     }
+}
+
+/// One side of a text with git's conflict markers.
+fn side(text: &str, is_ours: bool) -> String {
+    let mut is_kept = true;
+    let keeps = |line: &&str| {
+        let marked = [("<<<<<<<", is_ours), ("|||||||", false), ("=======", !is_ours), (">>>>>>>", true)];
+        let marker = marked.into_iter().find(|(marker, _)| line.starts_with(marker));
+        is_kept = marker.map_or(is_kept, |(_, keeps)| keeps);
+        is_kept && marker.is_none()
+    };
+    text.split_inclusive('\n').filter(keeps).collect()
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::edit::{Editor, Refused};
+use super::edit::{Editor, Refused, place};
 use super::{nearest, yaml};
 
 /// `a.b[0].c=value`, or `list+=item`. An item of a list may also be named by its `name`.
@@ -51,13 +51,11 @@ impl Assignment {
     fn resolve(&self, file: &Editor) -> Result<(String, Value), Refused> {
         let (mut pointer, mut node) = (String::new(), file.value());
         for step in &self.steps {
-            let place =
-                pointer.strip_prefix('/').map_or("the file".to_owned(), |path| format!("`{}`", path.replace('/', ".")));
-            let step = step_into(node, step).map_err(|why| Refused(format!("{place} {why}")))?;
+            let step = step_into(node, step).map_err(|why| Refused(format!("{} {why}", place(&pointer))))?;
             pointer = format!("{pointer}/{step}");
             node = file.value().pointer(&pointer).unwrap_or(&Value::Null);
         }
-        Ok((pointer, typed(&self.value, node.is_string())))
+        Ok((pointer, typed(&self.value, node)))
     }
 }
 
@@ -71,7 +69,9 @@ fn step_into(node: &Value, step: &str) -> Result<String, String> {
         }
         Value::Object(entries) if !entries.contains_key(step) => {
             match nearest(step, entries.keys().map(String::as_str)) {
-                Some((key, 0..=1)) if step.len() > 3 => Err(format!("has no `{step}`; did you mean `{key}`?")),
+                Some((key, 0..=1)) if step.len() > 3 && !step.ends_with(char::is_numeric) => {
+                    Err(format!("has no `{step}`; did you mean `{key}`?"))
+                }
                 _ => Ok(step.to_owned()),
             }
         }
@@ -82,7 +82,7 @@ fn step_into(node: &Value, step: &str) -> Result<String, String> {
 }
 
 /// A value is text as it stands, unless it is a number, a flag, in quotes, or a list or mapping in brackets.
-fn typed(text: &str, was_text: bool) -> Value {
+fn typed(text: &str, old: &Value) -> Value {
     let trimmed = text.trim();
     let is_between = |open, close| trimmed.len() > 1 && trimmed.starts_with(open) && trimmed.ends_with(close);
     let is_yaml = [('[', ']'), ('{', '}'), ('"', '"'), ('\'', '\'')].into_iter().any(|(a, b)| is_between(a, b));
@@ -90,7 +90,9 @@ fn typed(text: &str, was_text: bool) -> Value {
     let is_meant = |value: &Value| value.as_object().is_none_or(|entries| !entries.values().any(Value::is_null));
     let parsed = match is_yaml {
         true => yaml::from_text(trimmed).ok().filter(is_meant),
-        false => serde_json::from_str(trimmed).ok().filter(|_| !was_text),
+        false => serde_json::from_str(trimmed)
+            .ok()
+            .filter(|new: &Value| !old.is_string() && (old.is_number() || format!("{new}") == trimmed)),
     };
     parsed.unwrap_or_else(|| text.into())
 }

@@ -50,10 +50,10 @@ pub fn scan(folder: &Path, root: &Path, skipped: Vec<PathBuf>) -> io::Result<Vec
 fn tags_in(file: &str, text: &str) -> Vec<Tag> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?i)\b(?<word>implements|validates|maps to|requirement)[*_]*\s*:|\([^()\]]*\s[^()]*\)|(?<key>\bREQ-[A-Z0-9_-]*[A-Z0-9])",
+            r"(?i)\b(?<word>implements|validates|maps to|requirement)[*_]*\s*:|\([^():]*\s[^():]*\)|(?<key>\bREQ-[A-Z0-9_-]*[0-9][A-Z0-9]*)",
         )
     });
-    static ONLY_MARKS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\W*REQ-"));
+    static ONLY_MARKS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^[^\w@]*REQ-"));
     let lower = file.to_lowercase();
     let is_prose = [".md", ".markdown", ".rst", ".adoc"].iter().any(|ending| lower.ends_with(ending));
     let kind_of = |word: &str| match word.to_lowercase().as_str() {

@@ -84,10 +84,10 @@ impl Evaluator {
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
             let command = tokio::select! {
-            () = tokio::time::sleep(LOOK_AGAIN_AFTER), if self.is_settling => None,
-                            _ = ticks.tick() => None,
-                            command = commands.recv() => Some(command.unwrap_or(Command::Stop)),
-                        };
+                _ = ticks.tick() => None,
+                () = tokio::time::sleep(LOOK_AGAIN_AFTER), if self.is_settling => None,
+                command = commands.recv() => Some(command.unwrap_or(Command::Stop)),
+            };
             match command {
                 None => self.round(None, self.saved_at.elapsed() >= SAVE_EVERY).await,
                 Some(Command::Reload(loaded)) => self.round(Some(*loaded), true).await,
@@ -121,7 +121,7 @@ impl Evaluator {
         news.extend(engine.evaluate(now));
         self.is_settling = engine.is_settling();
         // Ingestion waits for the encoding, but not for the disk. A copy would double the memory.
-        let saves = must_save || !news.is_empty();
+        let saves = self.store.has_started_over() || must_save || !news.is_empty();
         if saves {
             changes.put(Kind::Engine, "memory", engine.memory());
         }

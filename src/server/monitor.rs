@@ -1,7 +1,7 @@
 //! What the listeners, the scrapers and the evaluation loop share.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -75,7 +75,11 @@ impl Monitor {
     /// It can be held for a while, so ask for it off the threads that serve connections.
     /// A save can hold it for long, and meanwhile the thread's other tasks must go on.
     pub(super) fn engine(&self) -> MutexGuard<'_, Engine> {
-        self.engine.try_lock().unwrap_or_else(|_| tokio::task::block_in_place(|| lock(&self.engine)))
+        match self.engine.try_lock() {
+            Ok(engine) => engine,
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) => tokio::task::block_in_place(|| lock(&self.engine)),
+        }
     }
 
     pub(super) fn surroundings(&self) -> Surroundings {

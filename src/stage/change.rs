@@ -25,7 +25,11 @@ impl Signature {
         let nearest = folder.ancestors().find(|it| it.is_dir()).unwrap_or(Path::new("."));
         let questions = [["rev-parse", "--show-toplevel"], ["var", "GIT_COMMITTER_IDENT"]];
         let mut asked = questions.iter().filter(|_| self.commits);
-        asked.try_for_each(|question| git::run(nearest, question).map(drop)).context("--commit can't work here")
+        asked.try_for_each(|question| git::run(nearest, question).map(drop)).context("--commit can't work here")?;
+        let inner = Path::new(".").join(folder.strip_prefix(nearest).unwrap_or(folder)).join("any.yml");
+        let is_ignored = self.commits && git::is_ignored(nearest, &inner);
+        ensure!(!is_ignored, "--commit can't work here: git ignores {}", folder.display());
+        Ok(())
     }
 
     pub(super) fn commit(&self, folder: &Path, files: &[&Path], message: &str) -> Result<()> {
@@ -40,13 +44,14 @@ impl Signature {
 enum Write {
     New(PathBuf, String),
     Edit(OpenFile),
-    Remove(PathBuf),
+    Move(OpenFile, PathBuf),
 }
 
 impl Write {
-    fn path(&self) -> &Path {
+    fn paths(&self) -> Vec<&Path> {
         match self {
-            Self::New(path, _) | Self::Remove(path) | Self::Edit(OpenFile { path, .. }) => path,
+            Self::New(path, _) | Self::Edit(OpenFile { path, .. }) => vec![path],
+            Self::Move(file, path) => vec![&file.path, path],
         }
     }
 }
@@ -60,13 +65,15 @@ pub struct Change<'a> {
     pub(super) intents: intent::Folder,
     writes: Vec<Write>,
     intent_edits: Vec<OpenFile>,
+    /// What the author should look at next, though no rule is broken.
+    pub remarks: Vec<String>,
     /// For the commit of the requirements.
     pub(super) message: String,
 }
 
 impl Workspace {
     /// Makes the edits of `work` and brings the index up to date, or else changes nothing. Returns
-    /// what `work` does, and the warnings that are new.
+    /// what `work` does, and the findings to tell the author of.
     pub fn change<T>(&self, by: &Signature, work: impl Fn(&mut Change<'_>) -> Result<T>) -> Result<(T, Vec<Finding>)> {
         by.check_can_commit(&self.requirements)?;
         if !self.requirements.exists() {
@@ -98,6 +105,7 @@ impl<'a> Change<'a> {
             intents,
             writes: Vec::new(),
             intent_edits: Vec::new(),
+            remarks: Vec::new(),
             message: String::new(),
         }
     }
@@ -109,6 +117,10 @@ impl<'a> Change<'a> {
         if let Some(copy) = copy {
             bail!("both {} and {} have the id {key}; keep one", path.display(), copy.path.display());
         }
+        let named = path.file_stem().and_then(|stem| Key::parse(stem.to_str()?)).filter(|named| named != key);
+        if let Some(named) = named {
+            bail!("{} holds {key}, but an id never changes; make it {named} again", path.display());
+        }
         OpenFile::read(path).with_context(|| format!("can't edit {}", path.display()))
     }
 
@@ -119,15 +131,20 @@ impl<'a> Change<'a> {
 
     pub(super) fn update(&mut self, file: OpenFile) {
         if file.has_changed() {
-            let text = file.editor.text().trim_start_matches('\u{feff}').to_owned();
-            self.catalog.put(&self.workspace.requirements, RequirementFile::parse(file.path.clone(), text));
+            self.note(&file, file.path.clone());
             self.writes.push(Write::Edit(file));
         }
     }
 
-    pub(super) fn remove(&mut self, path: PathBuf) {
-        self.catalog.files.retain(|file| file.path != path);
-        self.writes.push(Write::Remove(path));
+    pub(super) fn move_to(&mut self, file: OpenFile, path: PathBuf) {
+        self.catalog.files.retain(|known| known.path != file.path);
+        self.note(&file, path.clone());
+        self.writes.push(Write::Move(file, path));
+    }
+
+    fn note(&mut self, file: &OpenFile, path: PathBuf) {
+        let text = file.editor.text().trim_start_matches('\u{feff}').to_owned();
+        self.catalog.put(&self.workspace.requirements, RequirementFile::parse(path, text));
     }
 
     /// Lists a requirement in an intent. Returns the intent's id as it is spelled there.
@@ -145,30 +162,32 @@ impl<'a> Change<'a> {
     }
 
     /// Refuses errors that were not there before. Lines move, so a finding is known by its words.
+    /// Returns the new warnings, and the errors that remain in the files that are written.
     fn new_findings(&self, mut before: Vec<Finding>) -> Result<Vec<Finding>> {
-        let mut found = if self.writes.is_empty() { Vec::new() } else { self.findings() };
-        found.retain(|new| {
+        let all = if self.writes.is_empty() { Vec::new() } else { self.findings() };
+        let (found, mut old): (Vec<_>, Vec<_>) = all.into_iter().partition(|new| {
             let old = before
                 .iter()
                 .position(|old| (&old.file, &old.code, &old.message) == (&new.file, &new.code, &new.message));
             old.map(|index| before.swap_remove(index)).is_none()
         });
+        old.retain(|it| it.is_error() && self.writes.iter().any(|write| write.paths().contains(&it.file.as_path())));
         let errors: Vec<_> = found.iter().filter(|finding| finding.is_error()).map(ToString::to_string).collect();
         ensure!(
             errors.is_empty(),
             "nothing was changed, because the result would have new errors:\n{}",
             errors.join("\n")
         );
-        Ok(found)
+        Ok([found, old].concat())
     }
 
     /// Requirements go first. After a crash, running the command again adds the links that are missing.
     fn save(self) -> Result<()> {
         let index = self.index.update(&self.catalog, &self.by.time.to_string())?;
-        let of_requirements = self.writes.iter().filter_map(|write| match write {
-            Write::New(path, text) => Some((path, Draft::new_file(path, text))),
-            Write::Edit(file) => Some((&file.path, file.draft())),
-            Write::Remove(_) => None,
+        let of_requirements = self.writes.iter().map(|write| match write {
+            Write::New(path, text) => (path, Draft::new_file(path, text)),
+            Write::Edit(file) => (&file.path, file.draft()),
+            Write::Move(file, path) => (path, Draft::moving(&file.path, path, file.editor.text())),
         });
         let of_intents = self.intent_edits.iter().map(|file| (&file.path, file.draft()));
         let of_index = index.iter().map(|text| (&self.index.path, Draft::over(&self.index.path, text)));
@@ -182,12 +201,13 @@ impl<'a> Change<'a> {
         for (path, draft) in drafts {
             draft.put_in_place().with_context(|| unwritable(path))?;
         }
-        for path in self.writes.iter().filter(|write| matches!(write, Write::Remove(_))).map(Write::path) {
+        for write in &self.writes {
+            let Write::Move(OpenFile { path, .. }, _) = write else { continue };
             fs::remove_file(path).with_context(|| format!("can't remove {}", path.display()))?;
         }
 
         let Workspace { requirements, intents } = self.workspace;
-        self.by.commit(requirements, &self.writes.iter().map(Write::path).collect::<Vec<_>>(), &self.message)?;
+        self.by.commit(requirements, &self.writes.iter().flat_map(Write::paths).collect::<Vec<_>>(), &self.message)?;
         for file in &self.intent_edits {
             let name = file.path.file_stem().unwrap_or_default().display();
             self.by.commit(intents, &[&file.path], &format!("intent: Link {name} to its requirements"))?;

@@ -59,10 +59,11 @@ impl Change<'_> {
         let key = self.next_key(new.kind, &new.domain)?;
         let intent = new.intent.as_ref().map(|intent| self.link_from(intent, &key)).transpose()?;
         let comment = intent.as_ref().map_or("Created".to_owned(), |intent| format!("Created from {intent}"));
+        let mut entry = self.history_entry(1, "created", &comment);
+        intent.iter().for_each(|intent| entry["intent"] = json!(intent));
         let mut known = new.known.clone();
         (known["title"], known["now"]) = (title.into(), json!(self.by.time));
-        (known["derived_from"], known["version_history"]) =
-            (json!(intent.as_slice()), json!([self.history_entry(1, "created", &comment)]));
+        (known["derived_from"], known["version_history"]) = (json!(intent.as_slice()), json!([entry]));
         let path = self.workspace.requirements.join(new.kind.folder()).join(format!("{key}.yml"));
         self.create(path, template::render(&key, &known)?);
         let origin = intent.iter().map(|intent| ("Intent", intent.as_str()));

@@ -32,9 +32,12 @@ impl Change<'_> {
         let earlier =
             self.catalog.all().filter(|file| is_result(file, &intent, derivation)).find_map(RequirementFile::key);
         if let Some(key) = earlier {
-            let is_bare =
-                !matches!(derivation, Derivation::Refinement(assignments) if !self.hold_already(&key, assignments));
-            ensure!(is_bare, "{key} has been refined for {id} already; change it further with `homeostat req refine`");
+            let assignments = if let Derivation::Refinement(assignments) = derivation { &assignments[..] } else { &[] };
+            let is_repeat = self.hold_already(&key, assignments);
+            ensure!(
+                is_repeat,
+                "{key} has been refined for {id} already; change it further with `homeostat req refine`"
+            );
             if !intent.has_status("rejected") {
                 self.link_from(id, &key)?;
             }
@@ -80,11 +83,19 @@ impl Change<'_> {
 
 fn is_result(file: &RequirementFile, intent: &Stored, derivation: &Derivation) -> bool {
     let history = file.root().map(|root| root.get("version_history").items()).unwrap_or_default();
-    let was_refined = history.iter().any(|entry| entry.get("intent").is(intent.id()));
+    let changes: Vec<_> =
+        history.iter().filter(|entry| entry.get("intent").is(intent.id())).map(|it| it.get("change_type")).collect();
+    let Some(key) = file.key() else { return false };
     match derivation {
-        Derivation::Refinement(_) => was_refined && file.key() == intent.requirement,
-        Derivation::Draft { .. } => {
-            !was_refined && file.key() != intent.requirement && file.texts("derived_from").contains(&intent.id())
+        Derivation::Refinement(_) => !changes.is_empty() && intent.requirement == Some(key),
+        Derivation::Draft { kind, domain } => {
+            let was_only_refined = !changes.is_empty() && !changes.iter().any(|change| change.is("created"));
+            let is_as_asked = kind.is_none_or(|it| it == key.kind())
+                && domain.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(key.domain()));
+            is_as_asked
+                && !was_only_refined
+                && intent.requirement != Some(key)
+                && file.texts("derived_from").contains(&intent.id())
         }
     }
 }
@@ -110,7 +121,10 @@ fn known_from(intent: &Stored) -> Value {
         Value::Object(_) if it["criterion"].is_string() => it.clone(),
         other => json!({"criterion": crate::intent::in_a_line(other), "testable": true}),
     };
-    let criteria: Vec<_> = items(&value["acceptance_criteria"]).iter().map(criterion).collect();
+    let criteria: Vec<_> = match &value["acceptance_criteria"] {
+        only @ (Value::String(_) | Value::Object(_)) => vec![criterion(only)],
+        list => items(list).iter().map(criterion).collect(),
+    };
     if !criteria.is_empty() {
         known["acceptance_criteria"] = criteria.into();
     }

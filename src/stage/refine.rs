@@ -2,9 +2,10 @@
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::change::{Change, message};
+use crate::intent::{in_a_line, items};
 use crate::requirement::edit::OpenFile;
 use crate::requirement::{ARCHIVE_NAME, Assignment, Key};
 
@@ -41,9 +42,10 @@ impl Change<'_> {
             ensure!(is_kept, "the id of {key} never changes; archive it, and make a new requirement");
         }
         let is_deprecated =
-            |file: &serde_json::Value| file["status"].as_str().is_some_and(|it| it.eq_ignore_ascii_case("deprecated"));
+            |file: &Value| file["status"].as_str().is_some_and(|it| it.eq_ignore_ascii_case("deprecated"));
         let change_type =
             if is_deprecated(file.editor.value()) && !is_deprecated(&before) { "deprecated" } else { "refined" };
+        self.follow_limits(&before, &mut file)?;
         let version = self.raise(key, &mut file, revision, change_type, "refine: Update")?;
         self.update(file);
         Ok(version)
@@ -59,9 +61,33 @@ impl Change<'_> {
         let revision = Revision { comment: comment.to_owned(), ..Revision::default() };
         let version = self.raise(key, &mut file, &revision, "deprecated", "archive: Retire")?;
         let place = self.workspace.requirements.join(ARCHIVE_NAME).join(format!("{key}.yml"));
-        self.create(place, file.editor.text().trim_start_matches('\u{feff}').to_owned());
-        self.remove(file.path);
+        self.move_to(file, place);
         Ok(version)
+    }
+
+    /// What production proved was about the old limits, and the prose may still give them.
+    fn follow_limits(&mut self, before: &Value, file: &mut OpenFile) -> Result<()> {
+        let metrics = |file: &Value| items(&file["non_functional"]["homeostasis"]["target_state"]["metrics"]).to_vec();
+        let (old, new) = (metrics(before), metrics(file.editor.value()));
+        let stays =
+            |old: &&Value| new.iter().any(|new| (&new["name"], &new["threshold"]) == (&old["name"], &old["threshold"]));
+        let changed: Vec<_> = old.iter().filter(|old| !stays(old)).collect();
+        for limit in changed.iter().map(|metric| in_a_line(&metric["threshold"]["value"])) {
+            let gives_it = |text: &str| {
+                text.split(|c: char| !c.is_ascii_digit() && c != '.').any(|it| it.trim_matches('.') == limit)
+            };
+            let value = file.editor.value();
+            let range = &value["non_functional"]["homeostasis"]["target_state"]["acceptable_range"];
+            let places = ["title", "description", "acceptance_criteria"].map(|name| (name, &value[name]));
+            let stale =
+                places.into_iter().chain([("acceptable_range", range)]).filter(|(_, it)| gives_it(&in_a_line(it)));
+            self.remarks.extend(stale.map(|(name, _)| format!("`{name}` still says {limit}")));
+        }
+        let has_other_limits = !changed.is_empty() || new.len() > old.len();
+        if has_other_limits && before["validated_by"]["production"] == true {
+            file.editor.put("/validated_by/production", false.into())?;
+        }
+        Ok(())
     }
 
     fn raise(

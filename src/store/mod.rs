@@ -38,6 +38,7 @@ struct Journal {
     generation: u64,
     trouble: Option<String>,
     is_hanging: bool,
+    has_started_over: bool,
 }
 
 impl Store {
@@ -88,6 +89,11 @@ impl Store {
             let mut journal = lock(&self.journal);
             (journal.is_hanging, journal.trouble) = (true, Some("the disk does not answer".into()));
         }
+    }
+
+    /// Whether the database has been lost since the last call, and the engine's memory with it.
+    pub fn has_started_over(&self) -> bool {
+        std::mem::take(&mut lock(&self.journal).has_started_over)
     }
 
     /// Why the last changes are not on disk.
@@ -160,6 +166,7 @@ impl Writer {
         if is_damaged {
             journal.unwritten.extend(journal.records.addresses());
         }
+        journal.has_started_over |= is_gone || is_damaged;
         journal.records.release_written(&journal.unwritten);
         (journal.trouble, journal.is_hanging) = (outcome.err().map(|failure| failure.to_string()), false);
         Some(generation)

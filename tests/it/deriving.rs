@@ -87,6 +87,7 @@ fn a_remediation_holds_the_evidence_and_is_made_once() {
     assert!(!draft.to_string().contains("TODO"), "{draft}");
     assert_eq!(workspace.json(&format!("ears check {key}"))["decision"], "PASS");
 
+    workspace.ok(&format!("req refine {key} --from {id} --comment More"));
     let before = workspace.snapshot();
     assert_eq!((workspace.ok(&format!("intent derive {id}")), workspace.snapshot() == before), (key.clone(), true));
     // As after a crash between the two files.

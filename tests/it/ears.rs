@@ -44,6 +44,8 @@ fn each_pattern_in_any_letter_case_and_wrapped_anywhere() {
         ("While a sale is on, when a basket opens, the shop shall cut prices.", "complex|shop|cut prices"),
         ("Where MFA is on, if a code is wrong, then the gate shall lock.", "complex|gate|lock"),
         ("When a test runs, the mailer shall not send.", "complex|mailer|send"),
+        ("When it rains, the roof, which is new, shall shut.", "event_driven|roof|shut"),
+        ("No user shall see the data of another.", "unwanted|user|see the data of another"),
         ("The pump, while it is dry, shall stay off.", "state_driven|pump|stay off"),
     ] {
         for change in [str::to_owned, str::to_uppercase, str::to_lowercase] {
@@ -108,6 +110,27 @@ The tilde shall be skipped.
 }
 
 #[test]
+fn lists_labels_and_quotations_do_not_mislead() {
+    for (text, expected) in [
+        (
+            "When it rains, the roof shall:\n\n- shut\n- lock\n\nDone.",
+            &["3 event_driven|roof|shut", "4 event_driven|roof|lock"][..],
+        ),
+        ("NFR_01 When it rains, the roof shall shut", &["1 event_driven|roof|shut"]),
+        ("(R3) <b>The roof</b> shall not only shut but lock", &["1 ubiquitous|roof|not only shut but lock"]),
+        ("The page shall ask \"Sure? It is final.\" first.", &["1 ubiquitous|page|ask \"Sure? It is final.\" first"]),
+        (
+            "The job shall wait 5 min. Users shall be told.",
+            &["1 ubiquitous|job|wait 5 min", "1 ubiquitous|Users|be told"],
+        ),
+        ("---\nnote: The header shall not count\n---\nRequirements use the word SHALL.", &[]),
+    ] {
+        assert_eq!(read(text), expected);
+        assert!(issues(text).iter().all(|issue| issue.starts_with("1 no-")), "{text}");
+    }
+}
+
+#[test]
 fn each_issue_has_its_line() {
     for (text, expected) in [
         ("The shop shall respond\nquickly, and be user-friendly.", &["2 vague", "2 vague"][..]),
@@ -133,6 +156,7 @@ fn acceptance_criteria_need_all_three_steps() {
         ("```gherkin\nScenario: Morning\n  Given a shop\n  When it opens\n  Then the light is on\n```", true),
         ("```\nGiven a shop\nWhen it opens\nThen the light is on\n```", false),
         ("Given a shop\nWhen it opens", false),
+        ("Given the budget, we cut scope. When we have time we will then revisit it.", false),
         ("Staff are given a key when they start, and then a badge.", false),
     ] {
         assert_eq!(issues(&format!("The shop shall open.\n\n{text}")).is_empty(), is_whole, "{text}");

@@ -55,6 +55,7 @@ fn each_change_and_the_index_get_a_commit_and_nothing_else_does() {
     assert_eq!(git(&workspace, "status --short"), "A  staged.txt");
     assert_eq!(git(&workspace, "rev-list --count start.."), "8");
     workspace.ok("check --since start");
+    workspace.write(".gitignore", "nfr/").refuses("req new --type F --domain PAY --title T --commit", "git ignores");
 }
 
 #[test]

@@ -226,3 +226,46 @@ fn init_makes_a_workspace_that_runs_and_overwrites_nothing() {
     assert_eq!(flat.start("").status()["requirements"][0]["id"], KEY);
     assert!(Workspace::new().ok("completions bash").contains("--ears"));
 }
+
+#[test]
+fn an_index_with_a_merge_conflict_still_remembers_both_sides() {
+    let workspace = Workspace::holding(NFR);
+    let side = |key, link| format!("last_keys: [{key}]\ntraced: {{{KEY}: [\"{link}\"]}}\n");
+    let conflict = format!(
+        "index_version: 1\n<<<<<<< HEAD\n{}=======\n{}>>>>>>> other\n",
+        side("REQ-F-PAY-001", "a:1"),
+        side("REQ-F-PAY-007", "b:1")
+    );
+    assert_eq!(workspace.write(INDEX, conflict).ok("req new --type F --domain PAY --title T"), "REQ-F-PAY-008");
+    assert_eq!(workspace.yaml(INDEX)["traced"][KEY], json!(["a:1", "b:1"]));
+}
+
+#[test]
+fn a_command_in_a_subfolder_finds_the_workspace_above() {
+    let workspace = Workspace::holding(NFR);
+    workspace.write("src/a.py", "").write(".ai-workspace/intents/INT-1.yml", "id: INT-1");
+    assert_eq!(
+        workspace.run_in("src", "req new --type NFR --domain PERF --title T --from INT-1").stdout,
+        "REQ-NFR-PERF-002\n"
+    );
+    assert_eq!(workspace.list("src"), ["a.py"]);
+}
+
+#[test]
+fn a_new_limit_is_unproven_and_what_still_gives_the_old_one_is_named() {
+    let workspace = Workspace::holding(&format!("{NFR}validated_by: {{production: true}}\n"));
+    let review =
+        workspace.json(&format!("req refine {KEY} --comment C --set {METRICS}.0.threshold.value=450"))["review"].take();
+    assert_eq!(review["wording"], json!(["`acceptance_criteria` still says 500", "`acceptable_range` still says 500"]));
+    assert_eq!(workspace.yaml(FILE)["validated_by"]["production"], false);
+}
+
+#[test]
+fn an_edit_by_hand_may_not_change_the_id_and_its_errors_are_named() {
+    let workspace = Workspace::holding(&NFR.replace("id: REQ-NFR-PERF-001", "id: REQ-NFR-PERF-007"));
+    workspace.refuses("req refine REQ-NFR-PERF-007 --comment C", "never changes");
+    let finished = workspace
+        .write(FILE, NFR.replace("priority: high", "priority: urgent"))
+        .typed(&format!("req refine {KEY} --comment C"));
+    assert!(finished.stderr.contains("an error remains") && finished.stderr.contains("urgent"), "{}", finished.stderr);
+}

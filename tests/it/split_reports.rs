@@ -37,7 +37,6 @@ fn half_a_report_raises_nothing_unless_it_is_all_there_is() {
     for (line, more, first, rest) in [
         ("login_success_rate >= 99 percent", "", logins("failure", 5), logins("success", 1000)),
         ("v_p95 < 500 ms", "", route("slow", [0, 30]), route("fast", [1000, 0])),
-        ("v <= 12 x", "telemetry: {aggregate: last, combine: mean}", vec![queue("a", 20, 1)], vec![queue("b", 0, 1)]),
     ] {
         assert_eq!(changes(live(line, more), [(1.0, first.clone()), (1.75, rest)], 9), [], "{line}");
         assert_eq!(changes(live(line, more), [(1.0, first)], 9), [(1.75, "critical")], "{line}");
@@ -82,4 +81,32 @@ fn half_reports_do_not_keep_an_alert_from_clearing() {
     let requests = [breach].into_iter().chain((10..200).step_by(10).flat_map(report));
     let names: Vec<_> = changes(live("v <= 12 x", SUMMED), requests, 200).into_iter().map(|(_, name)| name).collect();
     assert_eq!(names, ["critical", "resolved"]);
+}
+
+#[test]
+fn a_fleet_that_falls_silent_and_comes_back_is_never_too_few() {
+    let round =
+        |start: u32| (1..=10).map(move |pod| (f64::from(start + pod), vec![gauge("v", 1).from(&format!("pod-{pod}"))]));
+    let requests = [0, 15, 30, 400, 415].into_iter().flat_map(round);
+    assert_eq!(changes(live("v >= 9 x", SUMMED), requests, 430), []);
+}
+
+#[test]
+fn a_series_that_has_died_holds_nothing_back() {
+    let report = |second: u32| (f64::from(second), vec![queue("a", if second < 10 { 1 } else { 99 }, second)]);
+    let requests = [(1.0, vec![queue("dead", 1, 1)])].into_iter().chain((1..14).map(report));
+    assert_eq!(changes(live("v <= 12 x", SUMMED), requests, 14), [(10.75, "critical")]);
+}
+
+#[test]
+fn silence_that_ends_in_a_breach_is_not_resolved_in_between() {
+    let sim = live("login_success_rate >= 99 percent", "telemetry: {window: 4s}");
+    assert_eq!(changes(sim, [(9.0, logins("failure", 5))], 10), [(4.0, "no_data"), (9.75, "critical")]);
+}
+
+#[test]
+fn a_mean_is_not_that_of_the_first_pod_to_report() {
+    let turns = (1..=4)
+        .map(|pod| (f64::from(pod * 3), vec![gauge("v", if pod == 1 { 20 } else { 1 }).from(&format!("pod-{pod}"))]));
+    assert_eq!(changes(live("v <= 12 x", "telemetry: {aggregate: last, combine: mean}"), turns, 70), []);
 }

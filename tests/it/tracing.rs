@@ -132,3 +132,21 @@ fn only_proof_from_production_sets_or_clears_the_mark() {
     assert_eq!(mark(&monitor.workspace), false);
     Workspace::holding(&text).refuses(&format!("req trace --write --url {}/nowhere", monitor.url), "monitor");
 }
+
+#[test]
+fn tags_are_found_in_brackets_and_an_entry_with_a_comment_stays() {
+    let (workspace, path) = (Workspace::holding(NFR), format!("nfr/{KEY}.yml"));
+    workspace
+        .write("a.ml", format!("(* Implements: {KEY} with the req-id header *)"))
+        .write("b.js", format!("it('pays (Validates: {KEY})')"));
+    workspace.ok("export gherkin --out features");
+    let report = workspace.json("req trace --offline --write");
+    let row = &report["requirements"][0];
+    assert_eq!(
+        json!([&row["code"], &row["tests"], &report["orphans"]]),
+        json!([["a.ml:1"], ["b.js:1", format!("features/{KEY}.feature:1")], []])
+    );
+    workspace.write(&path, workspace.read(&path).replace("\"a.ml:1\"", "\"a.ml:1\"  # hot"));
+    workspace.write("a.ml", "").write("z.py", format!("# Implements: {KEY}")).ok("req trace --offline --write");
+    assert!(workspace.read(&path).contains("- \"a.ml:1\"  # hot\n    - \"z.py:1\"\n"), "{}", workspace.read(&path));
+}

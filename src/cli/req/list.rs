@@ -16,7 +16,7 @@ pub struct Arguments {
     #[arg(long)]
     domain: Option<String>,
     /// Only this status
-    #[arg(long)]
+    #[arg(long, value_parser = ["draft", "approved", "implemented", "validated", "deprecated"], ignore_case = true)]
     status: Option<String>,
     /// Include the archive
     #[arg(long)]

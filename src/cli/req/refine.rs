@@ -58,7 +58,10 @@ impl Revised {
         let file = stage::find(&change.catalog, key)?;
         let dependents = handoff::dependents(&change.catalog, key).iter().map(Key::to_string).collect();
         let artifacts = Artifact::ALL.map(|kind| (kind.name(), file.artifacts(&[kind])));
-        let review = artifacts.into_iter().chain([("requirements", dependents)]).filter(|(_, list)| !list.is_empty());
+        let review = artifacts
+            .into_iter()
+            .chain([("requirements", dependents), ("wording", change.remarks.clone())])
+            .filter(|(_, list)| !list.is_empty());
         Ok(Self { key: key.clone(), version: file.version(), file: file.path.clone(), review: review.collect() })
     }
 

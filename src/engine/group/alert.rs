@@ -35,9 +35,6 @@ impl Group {
             self.is_shown &= !is_gone;
             self.has_ever_been_fed &= !(is_gone || (is_closed && is_missing));
         } else {
-            if moment.is_live {
-                self.settling.step(self.verdict.ruling.level, moment.elapsed, self.settling_time(objective));
-            }
             self.sound(entry, moment.elapsed, scratch);
         }
         let (after, told) = (self.alarm.alert(), self.told.map(|(alert, _)| alert));

@@ -49,21 +49,27 @@ impl Group {
         Verdict::of(objective, self.read(entry, liveness, scratch), false).ruling.level > self.verdict.ruling.level
     }
 
+    pub fn settle(&mut self, objective: &Objective, liveness: &Liveness<'_>, elapsed: Duration) {
+        let round = self.latest.round().unwrap_or(settling::NEXT_REPORT).min(settling::NEXT_REPORT);
+        let has_come_round = self.settling.note_data(self.verdict.measured().is_some(), elapsed, round);
+        let wait = self.settling_time(objective, liveness, has_come_round).min(objective.window / 2);
+        self.settling.step(self.verdict.ruling.level, elapsed, wait);
+    }
+
     /// How long its level must stand before the rest of a report can no longer undo it.
-    pub fn settling_time(&self, objective: &Objective) -> Duration {
+    fn settling_time(&self, objective: &Objective, liveness: &Liveness<'_>, has_come_round: bool) -> Duration {
         let Some((cause, measured)) = self.verdict.ruling.cause.zip(self.verdict.measured()) else {
             return Duration::ZERO;
         };
-        let is_combined = measured.basis == Basis::Latest
-            && objective.combine.map_or(self.pooling == Pooling::Sum, |it| matches!(it, Combine::Sum | Combine::Mean));
-        let wait = match is_combined {
+        let may_lack_senders =
+            !has_come_round && (cause.operator.is_below() || objective.combine == Some(Combine::Mean));
+        match measured.basis == Basis::Latest && self.is_combined(objective) {
             _ if objective.period.is_some() => Duration::ZERO,
-            true if cause.operator.is_below() && !self.latest.has_come_round() => settling::NEXT_REPORT,
-            true if self.latest.is_half_reported() => settling::NEXT_SHARD,
+            true if may_lack_senders => settling::NEXT_REPORT,
+            true if self.latest.is_half_reported(liveness) => settling::NEXT_SHARD,
             false if self.only_worsens(objective, &self.verdict, cause) => Duration::ZERO,
             _ => settling::NEXT_REQUEST,
-        };
-        wait.min(objective.window / 2)
+        }
     }
 
     /// Whether a breach would stand whatever other series might add. A share or a percentile would not.

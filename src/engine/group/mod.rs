@@ -16,7 +16,7 @@ use super::sender::Senders;
 use super::settling::Settling;
 use super::verdict::Verdict;
 use super::window::{Slice, Window};
-use crate::objective::{Aggregate, Marking, Objective, Pooling, Role};
+use crate::objective::{Aggregate, Combine, Marking, Objective, Pooling, Role};
 use crate::telemetry::{Labels, SenderId, Time};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -163,7 +163,9 @@ impl Group {
             self.cached = None;
         }
         let latest = (!self.latest.is_empty())
-            .then(|| reading::combine(entry, self.latest.live(liveness), self.pooling))
+            .then(|| {
+                reading::combine(entry, self.latest.live(liveness, self.is_combined(entry.objective())), self.pooling)
+            })
             .flatten();
         let (objective, series) = (entry.objective(), self.series);
         let from_slices = match self.has_observed_series || !self.senders.is_empty() {
@@ -210,6 +212,11 @@ impl Group {
             };
         }
         measured
+    }
+
+    /// Whether its gauges make one value together, as opposed to one of them being chosen.
+    fn is_combined(&self, objective: &Objective) -> bool {
+        objective.combine.map_or(self.pooling == Pooling::Sum, |it| matches!(it, Combine::Sum | Combine::Mean))
     }
 
     /// A misspelled `good` metric must not look like a total outage.

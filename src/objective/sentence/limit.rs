@@ -5,17 +5,17 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use super::SHALL;
 use super::qualifiers::Qualifiers;
-use super::words::{self, NUMBER};
-use super::{SHALL, duration, opposite};
-use crate::objective::{Operator, ThresholdUnit, Unreadable, prose};
+use super::words::{self, NUMBER, first_among};
+use crate::objective::{Condition, Operator, ThresholdUnit, Unreadable, prose};
 use crate::pattern;
 use crate::telemetry::unit::{Dimension, Unit};
 
 /// The longest phrases of each kind come first.
 const COMPARISONS: [(&str, Operator); 5] = [
     (
-        r"(?:not?|never) (?:more|greater|higher|longer|later|slower|larger) than|(?:not|never|without) exceeding|(?:less than|below|under) or equal to|at or (?:below|under)|at most|up to|within|(?:a )?max(?:imum)?(?: of)?|<=|≤",
+        r"(?:not?|never) (?:more|greater|higher|longer|later|slower|larger|older) than|(?:not|never|without) exceeding|(?:less than|below|under) or equal to|at or (?:below|under)|at most|up to|within|(?:a )?max(?:imum)?(?: of)?|<=|≤",
         Operator::AtMost,
     ),
     (
@@ -24,11 +24,17 @@ const COMPARISONS: [(&str, Operator); 5] = [
     ),
     (r"(?:less|fewer|lower|faster|shorter|smaller|quicker) than|below|under|beneath|<", Operator::Less),
     (
-        r"(?:more|greater|higher|longer|slower|larger|later) than|above|over|beyond|in excess of|exceed(?:s|ing)?|>",
+        r"(?:more|greater|higher|longer|slower|larger|later|older) than|above|over|beyond|in excess of|exceed(?:s|ing)?|>",
         Operator::Greater,
     ),
     (r"exactly|equal(?: to)?", Operator::Equal),
 ];
+
+/// Each of these before a limit turns it round, as in `no request takes more than 2 s`.
+const NEGATIONS: &str = "no not never none prevent avoid";
+/// With one of these, the sentence says what happens at a limit, and not that the limit is kept.
+const REACTIONS: &str =
+    "when whenever if once alert notify warn reject refuse throttle block abort cancel terminate kill flag out";
 
 static LIMIT: LazyLock<Regex> = LazyLock::new(|| {
     let comparisons: Vec<_> = COMPARISONS.iter().map(|(phrases, _)| format!("({phrases})")).collect();
@@ -52,64 +58,165 @@ pub fn is_in(text: &str) -> bool {
     LIMIT.is_match(text) || text.contains('%')
 }
 
-/// Parts of an action that each have a limit.
-pub fn clauses(action: &str) -> Vec<String> {
-    static JOINT: LazyLock<Regex> = LazyLock::new(|| pattern(r",? and |; |, "));
-    let mut clauses: Vec<String> = Vec::new();
-    for part in JOINT.split(action) {
-        let has_limit = |text: &str| LIMIT.is_match(&format!(" {text}"));
-        let is_aside = ["over ", "within any ", "under ", "at ", "for ", "with ", "when ", "while ", "even "]
-            .iter()
-            .any(|it| part.starts_with(it));
+/// The parts of an action that each have a limit, and whether the sentence's `NOT` reaches them.
+pub fn clauses(action: &str, mut is_negated: bool) -> Vec<(String, bool)> {
+    static JOINT: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r",? (?:and|but|nor|with|while (?:keeping|maintaining)) |[;,] "));
+    let mut clauses: Vec<(String, bool)> = Vec::new();
+    let joints = std::iter::once("").chain(JOINT.find_iter(action).map(|joint| joint.as_str()));
+    for (joint, part) in joints.zip(JOINT.split(action)) {
+        let anew = part.strip_prefix("shall ");
+        let has_number = |text: &str| words::numbers(text).next().is_some();
+        // `with 500 users` and `, over 5 minutes` only add to what came before.
+        let names_its_limit = LIMIT
+            .find(part)
+            .is_some_and(|limit| !has_number(&part[..limit.start()]) && !limit.as_str().starts_with(" over"));
+        let is_own = has_number(part) && (joint.ends_with("and ") || names_its_limit);
+        is_negated &= anew.is_none() && !joint.contains("keeping") && !joint.contains("maintaining");
         match clauses.last_mut() {
-            Some(last) if !has_limit(last) || !has_limit(part) || is_aside => *last = format!("{last} {part}"),
-            _ => clauses.push(part.to_owned()),
+            Some(last) if anew.is_some() && !has_number(&last.0) => {
+                *last = (anew.unwrap_or(part).to_owned(), is_negated)
+            }
+            Some((last, _)) if !is_own || !has_number(last) || last.contains("between ") => {
+                *last = format!("{last}{joint}{part}")
+            }
+            _ => clauses.push((anew.unwrap_or(part).to_owned(), is_negated)),
         }
     }
     clauses
 }
 
-impl Limit {
-    pub fn read(text: &str, is_negated: bool, qualifiers: &mut Qualifiers) -> Result<Self, Unreadable> {
-        static BARE: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r" (?<number>{NUMBER})(?:xx)? ?")));
-        let missing = |what: &str| {
-            Unreadable::new(
-                what,
-                "write it like \"below 300 ms\", \"at least 99.9%\" or \"no more than 5 errors per minute\"",
-            )
-        };
-        let no_limit = || missing("it has no measurable limit: a number with a unit is missing");
-        if text.contains(" between ") && words::numbers(text).count() > 1 {
-            return Err(missing("it has a range, and a metric has one limit"));
-        }
-        let found = LIMIT.captures(text).or_else(|| BARE.captures_iter(text).find(|it| !it[0].contains("xx")));
-        let (parts, whole) = found.as_ref().and_then(|it| Some((it, it.get(0)?))).ok_or_else(no_limit)?;
-        let (before, rest) = (&text[..whole.start()], &text[whole.end()..]);
-        let value = prose::leading_number(&parts["number"])?.0;
-        let (rest, trailing) = trailing_comparison(rest);
+fn missing(what: &str) -> Unreadable {
+    Unreadable::new(what, "write it like \"below 300 ms\", \"at least 99.9%\" or \"no more than 5 errors per minute\"")
+}
+
+fn no_limit() -> Unreadable {
+    missing("it has no measurable limit: a number with a unit is missing")
+}
+
+/// A text, cut around its limit's number.
+struct Cut<'a> {
+    comparison: Option<Operator>,
+    /// The comparison and the number, as they were written.
+    written: &'a str,
+    number: &'a str,
+    system: &'a str,
+    before: &'a str,
+    rest: String,
+}
+
+impl<'a> Cut<'a> {
+    fn of(text: &'a str) -> Option<Self> {
+        static BARE: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r" (?<number>{NUMBER}) ?")));
+        let stated = LIMIT.captures(text).map(|parts| {
+            let comparison =
+                (1..).zip(COMPARISONS).find_map(|(group, (_, operator))| parts.get(group).map(|_| operator));
+            (parts, comparison)
+        });
+        let bare = || BARE.captures_at(text, text.find(&format!(" {}", words::numbers(text).next()?))?).zip(Some(None));
+        let (parts, comparison) = stated.or_else(bare)?;
+        let (whole, (rest, trailing)) = (parts.get_match(), trailing_comparison(&text[parts.get_match().end()..]));
         // The limit may stand before SHALL, as in `at least 99% of payments shall succeed`.
-        let (system, before) = before.split_once(SHALL).unwrap_or((before, ""));
-        let rest = rest.replace(SHALL, " ");
-        if let Some(stray) = words::numbers(&format!("{system} {before} {rest}")).next() {
+        let (system, before) = text[..whole.start()].split_once(SHALL).unwrap_or((&text[..whole.start()], ""));
+        let (number, rest) = (parts.name("number")?.as_str(), rest.replace(SHALL, " "));
+        Some(Self { comparison: comparison.or(trailing), written: whole.as_str(), number, system, before, rest })
+    }
+
+    /// A word that is left over would go into the metric's name, and its meaning would be lost.
+    fn refuse_leftovers(&self) -> Result<(), Unreadable> {
+        let all = format!("{} {} {}", self.system, self.before, self.rest);
+        let is_exponent = |word: &&str| word.starts_with('e') && word[1..].starts_with(char::is_numeric);
+        let stray =
+            words::numbers(&all).next().or(all.split(' ').find(is_exponent)).or(first_among(&self.rest, NEGATIONS));
+        if let Some(stray) = stray.or(first_among(&all, "half per shall dozen")) {
             let remedy = "give one limit to a metric, and put what else holds after WHEN or WHILE";
             return Err(Unreadable::new(format!("it is not clear what `{stray}` stands for"), remedy));
         }
-        let (unit, things, after) = unit(&rest, qualifiers)?;
+        if let Some(word) =
+            first_among(self.before, REACTIONS).filter(|word| *word != "out" || self.before.contains("time out"))
+        {
+            let remedy = "say what the system shall keep below or above the limit, or use --type F";
+            return Err(Unreadable::new(
+                format!("with `{word}`, it says what happens at a limit, and not that one is kept"),
+                remedy,
+            ));
+        }
+        if self.before.ends_with(" by") {
+            return Err(missing("its limit is a change from some value that it does not give"));
+        }
+        Ok(())
+    }
+
+    /// Phrases that can mean only one way: `respond in 2 s`, `99.9% availability`, `support 500 users`, `zero errors`.
+    fn implied(&self, unit: &ThresholdUnit) -> Option<Operator> {
+        let all = format!("{} {} {}", self.system, self.before, self.rest);
+        match unit.unit.dimension {
+            Dimension::Time if self.before.ends_with(" in") => Some(Operator::AtMost),
+            Dimension::Fraction
+                if first_among(&all, "available availability uptime up success succeed successfully").is_some() =>
+            {
+                Some(Operator::AtLeast)
+            }
+            _ if first_among(self.before, "limit cap").is_some() => Some(Operator::AtMost),
+            _ if is_capacity(self.before) => Some(Operator::AtLeast),
+            _ => (self.number == "0").then_some(Operator::AtMost),
+        }
+    }
+
+    fn turns(&self) -> usize {
+        let words = format!("{} {}", self.system, self.before);
+        let keeps_from = first_among(self.before, "keep stop").is_some() && first_among(self.before, "from").is_some();
+        words.split(' ').filter(|word| words::is_among(word, NEGATIONS)).count() + usize::from(keeps_from)
+    }
+}
+
+impl Limit {
+    pub fn read(text: &str, is_negated: bool, qualifiers: &mut Qualifiers) -> Result<Self, Unreadable> {
+        if text.contains(" between ") && words::numbers(text).count() > 1 {
+            return Err(missing("it has a range, and a metric has one limit"));
+        }
+        if text.contains(['$', '€', '£']) {
+            return Err(missing("a currency sign is not read; put the currency after the number"));
+        }
+        let cut = Cut::of(text).ok_or_else(no_limit)?;
+        let value = prose::leading_number(cut.number)?.0;
+        cut.refuse_leftovers()?;
+        let (unit, things, after) = unit(&cut.rest, qualifiers)?;
+        let is_turned = (cut.turns() + usize::from(is_negated)) % 2 == 1;
         // In `stay low over 5 minutes`, the only number is the window's.
-        if parts[0].starts_with(" over ") && unit.unit.dimension == Dimension::Time && !is_negated {
+        if cut.written.starts_with(" over ")
+            && unit.unit.dimension == Dimension::Time
+            && !is_turned
+            && qualifiers.share.is_none()
+        {
             return Err(no_limit());
         }
-        let stated = (1..).zip(COMPARISONS).find(|(group, _)| parts.len() > 2 && parts.get(*group).is_some());
-        let operator =
-            stated.map(|(_, (_, operator))| operator).or(trailing).or_else(|| implied(text, before, &unit, value));
-        let operator = operator
-            .ok_or_else(|| missing(&format!("it does not say whether {value} is an upper or a lower limit")))?;
         // To `support up to 500 users` is to manage that many.
-        let is_reach = parts[0].contains("up to") && super::naming::is_capacity(before);
-        let operator = if is_reach { Operator::AtLeast } else { operator };
-        // `No more than 1% take longer` and `SHALL NOT let more than 1% take longer` both turn it once.
-        let operator = if is_negated || qualifiers.is_about_the_rest { opposite(operator) } else { operator };
-        Ok(Self { operator, value, unit, system: system.trim().into(), before: before.trim().into(), after, things })
+        let reach = (cut.written.contains("up to") && is_capacity(cut.before)).then_some(Operator::AtLeast);
+        let said = reach.or(cut.comparison).or_else(|| cut.implied(&unit));
+        let said =
+            said.ok_or_else(|| missing(&format!("it does not say whether {value} is an upper or a lower limit")))?;
+        // However it is put, `1% take longer than 2 s` is about the few that may.
+        let is_about_the_rest = qualifiers.share.is_some_and(|share| share < 50.0) && said.is_above();
+        if let Some(share) = qualifiers.share {
+            let percentile = format!("{:.5}", if is_about_the_rest { 100.0 - share } else { share });
+            qualifiers.aggregate =
+                Some(format!("p{}", percentile.trim_end_matches('0').trim_end_matches('.').replace('.', "_")));
+        }
+        let operator = if is_turned || is_about_the_rest {
+            Condition { operator: said, limit: value }.negated().operator
+        } else {
+            said
+        };
+        Ok(Self {
+            operator,
+            value,
+            unit,
+            system: cut.system.trim().into(),
+            before: cut.before.trim().into(),
+            after,
+            things,
+        })
     }
 
     /// Without a decimal point, where it needs none.
@@ -128,18 +235,11 @@ fn trailing_comparison(rest: &str) -> (String, Option<Operator>) {
     found.map_or((rest.to_owned(), None), |(regex, operator)| (regex.replace(rest, "").into_owned(), Some(operator)))
 }
 
-/// Phrases that can mean only one way: `respond in 2 s`, `99.9% availability`, `support 500 users`, `zero errors`.
-fn implied(text: &str, before: &str, unit: &ThresholdUnit, value: f64) -> Option<Operator> {
-    let has = |words: &[&str]| words.iter().any(|word| text.contains(word));
-    match unit.unit.dimension {
-        Dimension::Time if before.ends_with(" in") => Some(Operator::AtMost),
-        Dimension::Fraction if has(&["availab", "uptime", "succe", " up "]) => Some(Operator::AtLeast),
-        _ if has(&[" limit ", " cap "]) && (before.ends_with(" to") || before.ends_with(" at")) => {
-            Some(Operator::AtMost)
-        }
-        _ if super::naming::is_capacity(before) => Some(Operator::AtLeast),
-        _ => (value == 0.0).then_some(Operator::AtMost),
-    }
+/// Whether the words before a limit make it one on what the system can do, and not on what it does.
+pub fn is_capacity(before: &str) -> bool {
+    let verb = before.split_whitespace().next().unwrap_or_default();
+    words::is_among(verb, "can support handle sustain accommodate withstand")
+        && first_among(before, "use consume").is_none()
 }
 
 /// The unit that `rest` starts with, the things that it counts, and the words after it.
@@ -147,6 +247,9 @@ fn unit(rest: &str, qualifiers: &mut Qualifiers) -> Result<(ThresholdUnit, Strin
     const ENDS: [&str; 12] = ["in", "of", "on", "to", "for", "at", "by", "across", "into", "that", "be", "are"];
     let words: Vec<_> = rest.split([' ', ',']).filter(|word| !word.is_empty()).collect();
     let first = words.first().copied().unwrap_or_default();
+    if words::is_among(first.trim_end_matches('s'), "month quarter year") {
+        return Err(missing("months and years differ in length; give the limit in days"));
+    }
     let is_named = ThresholdUnit::parse(first)?.unit != Unit::PLAIN;
     let length = if is_named { 1 } else { words.iter().position(|word| ENDS.contains(word)).unwrap_or(words.len()) };
     let (things, after) = (words[..length].join(" "), words[length..].join(" "));
@@ -157,9 +260,9 @@ fn unit(rest: &str, qualifiers: &mut Qualifiers) -> Result<(ThresholdUnit, Strin
     let mut unit = ThresholdUnit::parse(amount)?;
     if let Some(period) = qualifiers.period.take() {
         if matches!(unit.unit.dimension, Dimension::Plain | Dimension::Bytes) && unit.unit.per.is_none() {
-            unit = ThresholdUnit::parse(&format!("{amount} per {period}"))?;
+            unit = ThresholdUnit::parse(&format!("{amount} per {}", period.strip_prefix("1 ").unwrap_or(&period)))?;
         } else {
-            qualifiers.window = Some(duration(&period)?);
+            qualifiers.window = Some(period);
         }
     }
     Ok((

@@ -7,7 +7,7 @@ mod words;
 
 use serde_json::{Value, json};
 
-use super::{Operator, Unreadable, prose};
+use super::Unreadable;
 use crate::requirement::ears::Statement;
 use crate::telemetry::unit::Dimension;
 use limit::Limit;
@@ -36,10 +36,10 @@ impl Understanding {
     pub fn of(statement: &Statement) -> Result<Self, Unreadable> {
         let (system, action) = (words::normalise(&statement.system), words::normalise(&statement.action));
         let mut metrics: Vec<Metric> = Vec::new();
-        for clause in limit::clauses(&action) {
+        for (clause, is_negated) in limit::clauses(&action, statement.negated) {
             let mut text = format!(" {system} {SHALL} {clause} ");
-            let mut qualifiers = Qualifiers::take(&mut text)?;
-            let limit = Limit::read(&text, statement.negated, &mut qualifiers)?;
+            let mut qualifiers = Qualifiers::take(&mut text, is_negated)?;
+            let limit = Limit::read(&text, is_negated, &mut qualifiers)?;
             let subject = Subject::of(&limit, &qualifiers, metrics.last().map(|earlier| &earlier.subject))?;
             metrics.push(Metric { subject, limit, qualifiers });
         }
@@ -98,7 +98,7 @@ impl Understanding {
         };
         let outcomes: Vec<_> = self.metrics.iter().map(outcome).collect();
         let given = std::iter::once("the service is running".to_owned())
-            .chain(self.conditions.iter().map(|it| words::lower_first(it)));
+            .chain(self.conditions.iter().map(|it| it.to_lowercase()));
         format!(
             "Given {}\nWhen it is measured over a whole window\nThen {}\n",
             given.collect::<Vec<_>>().join(", "),
@@ -127,14 +127,4 @@ impl Understanding {
         ];
         remarks.into_iter().flatten().collect()
     }
-}
-
-fn opposite(operator: Operator) -> Operator {
-    super::Condition { operator, limit: 0.0 }.negated().operator
-}
-
-fn duration(text: &str) -> Result<String, Unreadable> {
-    let text = text.trim().replace('-', " ");
-    let text = if text.starts_with(|c: char| c.is_ascii_digit()) { text } else { format!("1 {text}") };
-    prose::duration(&text).map(|_| text)
 }

@@ -1,23 +1,27 @@
 //! What a sentence measures, and the metric's name for it.
 
-use super::limit::Limit;
+use super::limit::{Limit, is_capacity};
 use super::qualifiers::Qualifiers;
-use crate::objective::Unreadable;
+use super::words::is_among;
+use crate::objective::{Operator, Unreadable};
 use crate::telemetry::unit::Dimension;
 
 const FILLERS: &str = "the a an its their all any every each to of for in on at by with from into is are be been being that which \
-    have has stay stays remain remains keep kept grow rise go get drop fall take takes and total overall level times it them no";
+    have has stay stays remain remains keep kept grow rise rising go get drop fall take takes and total overall level times it \
+    them no not never none always use";
 /// They say nothing of which system or which work is meant.
-const GENERAL: &str =
-    "system service application app platform server software request requests call calls user users incoming time";
-const TIMES: &str = "latency time duration";
+const GENERAL: &str = "system service application app platform server software request requests call calls user users incoming time results";
+const TIMES: &str = "latency latencies time duration";
 /// A time that stands still between events, and so is a gauge.
-const AGES: &str = "lag delay age staleness freshness uptime downtime drift skew retention";
+const AGES: &str = "lag delay age staleness freshness uptime drift skew retention";
 const RATES: &str = "throughput rate traffic bandwidth";
-const OUTCOMES: &str = "availability available success successful successfully succeed succeeds error errors fail fails failed failure \
-    failures uptime up rate ratio percentage share complete completes result return";
-const KEEPING: &str =
-    "keep maintain have be stay remain hold achieve provide ensure guarantee limit cap allow let permit exceed sustain";
+const SUCCESSES: &str = "availability success successful successfully succeed succeeds";
+const FAILURES: &str = "error errors fail fails failed failure failures";
+const OF_OUTCOMES: &str = "available uptime up rate ratio percentage share complete completes result return";
+/// Verbs that leave it to their object to say what is measured.
+const KEEPING: &str = "keep maintain have be stay remain hold achieve provide ensure guarantee limit cap allow let permit exceed \
+    sustain prevent avoid";
+const USING: &str = "use consume occupy";
 
 #[derive(Clone, Debug, Default)]
 pub struct Subject {
@@ -32,67 +36,94 @@ pub struct Subject {
     pub is_for_every_one: bool,
 }
 
-fn is_among(word: &str, list: &str) -> bool {
-    list.split_whitespace().any(|it| it == word)
+fn has(words: &[String], list: &str) -> bool {
+    words.iter().any(|word| is_among(word, list))
 }
 
 fn without(words: &[String], list: &str) -> Vec<String> {
     words.iter().filter(|word| !is_among(word, list)).cloned().collect()
 }
 
-/// `the latency of checkout` becomes `checkout latency`.
-fn nouns(text: &str) -> Vec<String> {
-    let padded = format!(" {text} ");
-    let text = padded
-        .split_once(" of ")
-        .or(padded.split_once(" for "))
-        .map_or(text.to_owned(), |(what, whose)| format!("{whose} {what}"));
-    let words: Vec<_> =
-        text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect();
-    without(&words, FILLERS)
+fn and(words: &[String], more: &str) -> Vec<String> {
+    words.iter().map(String::as_str).chain(more.split_whitespace()).map(str::to_owned).collect()
 }
 
-pub fn is_capacity(action: &str) -> bool {
-    action.split_whitespace().next().is_some_and(|verb| is_among(verb, "support handle sustain accommodate withstand"))
+/// `the latency of checkout` becomes `checkout latency`.
+fn nouns(text: &str) -> Vec<String> {
+    let padded = format!(" {text} ").replace(" response times ", " response time ");
+    let turned =
+        padded.split_once(" of ").or(padded.split_once(" for ")).map(|(what, whose)| format!("{whose} {what}"));
+    without(&and(&[], &turned.unwrap_or(padded).replace(|c: char| !c.is_alphanumeric(), " ")), FILLERS)
 }
 
 impl Subject {
     /// `earlier` is that of the limit before it in the sentence.
     pub fn of(limit: &Limit, qualifiers: &Qualifiers, earlier: Option<&Self>) -> Result<Self, Unreadable> {
-        let (first, others) = limit.before.split_once(' ').unwrap_or((&limit.before, ""));
-        // A later clause shares the verb of the first, unless it has one that is known.
-        let has_verb = earlier.is_none() || is_among(first, KEEPING) || is_capacity(first) || time_of(first).is_some();
-        let (verb, objects) = if has_verb { (first, nouns(others)) } else { ("keep", nouns(&limit.before)) };
-        let phrase = Phrase { limit, verb, objects, system: nouns(&limit.system) };
-        let mut subject = match (earlier, limit.unit.unit.dimension) {
-            (Some(earlier), _) if phrase.objects.is_empty() && qualifiers.aggregate.is_some() => earlier.clone(),
-            (_, Dimension::Time) => phrase.time(),
-            (_, Dimension::Fraction) => phrase.share(),
-            _ => phrase.amount()?,
+        let (phrase, dimension) = (Phrase::of(limit, earlier.is_none()), limit.unit.unit.dimension);
+        let is_same_as_earlier = phrase.objects.is_empty() && phrase.verb == "keep" && qualifiers.aggregate.is_some();
+        let mut subject = match (earlier.filter(|_| is_same_as_earlier), dimension) {
+            (Some(earlier), _) => earlier.clone(),
+            (None, Dimension::Time) => phrase.time(),
+            (None, Dimension::Fraction) => phrase.share(),
+            (None, _) => Self { words: phrase.amount(), ..Self::default() },
         };
         subject.is_for_every_one &= qualifiers.aggregate.is_none();
-        subject.ending = qualifiers.aggregate.clone().or(subject.is_for_every_one.then(|| "max".to_owned()));
-        subject.is_capacity = is_capacity(verb)
-            && limit.unit.unit.dimension != Dimension::Time
-            && !subject.is_outcome
+        // A share of events is a mean already.
+        let aggregate = qualifiers.aggregate.clone().filter(|it| !subject.is_outcome || it != "mean");
+        subject.ending = aggregate.or(subject.is_for_every_one.then(|| "max".to_owned()));
+        subject.is_capacity = is_capacity(&limit.before)
+            && matches!(dimension, Dimension::Plain | Dimension::Bytes)
             && limit.operator.is_above();
         match qualifiers
             .label
             .clone()
             .filter(|label| !is_among(label, "request call query transaction operation message page"))
         {
-            Some(label) if limit.unit.unit.dimension == Dimension::Plain && subject.ending.is_none() => {
+            Some(label) if dimension == Dimension::Plain && subject.ending.is_none() => {
                 subject.ending = Some(format!("per_{label}"))
             }
             label => subject.by = label,
         }
-        if subject.words.is_empty() {
-            return Err(Unreadable::new(
-                "it does not say what is measured",
-                "name the quantity, as in \"keep queue depth below 100 jobs\"",
-            ));
+        if subject.words.first().is_some_and(|first| first.starts_with(char::is_numeric)) {
+            subject.words.insert(0, if subject.is_outcome { "http" } else { "the" }.to_owned());
         }
-        Ok(subject)
+        subject.check(limit, &phrase).map(|()| subject)
+    }
+
+    /// Refuses what has more likely been misread than meant.
+    fn check(&self, limit: &Limit, phrase: &Phrase<'_>) -> Result<(), Unreadable> {
+        let (name, dimension) = (self.name(), limit.unit.unit.dimension);
+        let is_time = has(&self.words, "latency time duration lag delay");
+        let is_backwards = match dimension {
+            Dimension::Time => limit.operator == Operator::Greater && is_time,
+            _ if self.is_outcome => limit.operator.is_above() == has(&self.words, "error"),
+            _ => false,
+        };
+        let (message, remedy) = if self.words.is_empty() {
+            (
+                "it does not say what is measured".to_owned(),
+                "name the quantity, as in \"keep queue depth below 100 jobs\"",
+            )
+        } else if is_backwards {
+            let message = format!(
+                "it reads as keeping {name} {} {}, which is the wrong way round",
+                limit.operator.in_words(),
+                limit.value
+            );
+            (message, "say what is to be kept, as in \"keep latency below 300 ms\"")
+        } else if is_time && dimension == Dimension::Plain && limit.things.is_empty() && limit.unit.unit.per.is_none() {
+            (format!("{} has no unit of time", limit.value), "add one, such as ms or seconds")
+        } else if dimension == Dimension::Time
+            && has(&[&self.words[..], &phrase.after].concat(), "down downtime unavailable outage outages offline")
+        {
+            (
+                "time spent down is not added up".to_owned(),
+                "give it as a share, as in \"be available 99.9% of the time each month\"",
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Unreadable::new(message, remedy))
     }
 
     pub fn name(&self) -> String {
@@ -102,128 +133,116 @@ impl Subject {
     }
 }
 
+/// The nouns of a clause, by where they stand.
 struct Phrase<'a> {
     limit: &'a Limit,
-    verb: &'a str,
-    /// The nouns between the verb and the limit.
-    objects: Vec<String>,
     system: Vec<String>,
+    verb: &'a str,
+    objects: Vec<String>,
+    after: Vec<String>,
 }
 
-impl Phrase<'_> {
-    fn has(words: &[String], list: &str) -> bool {
-        words.iter().any(|word| is_among(word, list))
+impl<'a> Phrase<'a> {
+    fn of(limit: &'a Limit, is_first: bool) -> Self {
+        let openings = ["can ", "always ", "never ", "not ", "at no time "];
+        let before =
+            openings.iter().fold(limit.before.as_str(), |text, opening| text.strip_prefix(opening).unwrap_or(text));
+        let (first, others) = before.split_once(' ').unwrap_or((before, ""));
+        // A later clause shares the verb of the first, unless it has one that is known.
+        let has_verb = is_first
+            || is_among(first, KEEPING)
+            || is_among(first, USING)
+            || is_capacity(first)
+            || time_of(first).is_some();
+        let (verb, mut objects) = if has_verb { (first, nouns(others)) } else { ("keep", nouns(before)) };
+        // In `the report shall be generated`, it is the report that is meant.
+        objects.retain(|word| verb != "be" || !word.ends_with("ed"));
+        Self { limit, system: nouns(&limit.system), verb, objects, after: nouns(&limit.after) }
     }
 
     /// `words`, after the system's name if they are too general without it.
     fn placed(&self, words: Vec<String>, general: &str) -> Vec<String> {
-        let is_general = without(&without(&words, general), GENERAL).is_empty();
-        let system = without(&without(&self.system, GENERAL), general);
-        if is_general { [system, words].concat() } else { words }
+        let particular = |words: &[String]| without(&without(words, general), GENERAL);
+        if particular(&words).is_empty() { [particular(&self.system), words].concat() } else { words }
     }
 
     fn time(&self) -> Subject {
-        let (after, quantities) = (nouns(&self.limit.after), format!("{TIMES} {AGES}"));
-        let general = format!("{quantities} response");
-        let words = match [&self.objects, &self.system, &after].into_iter().find(|words| Self::has(words, &quantities))
-        {
-            Some(words) if words == &self.system => words.clone(),
-            Some(words) if words == &after => {
-                self.placed([without(&self.objects, GENERAL), after.clone()].concat(), &general)
-            }
-            Some(words) => self.placed([without(&after, GENERAL), words.clone()].concat(), &general),
-            None => {
-                let known = time_of(self.verb).or(is_among(self.verb, KEEPING).then_some("duration"));
-                let things = without(&[self.objects.clone(), after.clone()].concat(), GENERAL);
-                let things = if things.is_empty() { without(&self.system, GENERAL) } else { things };
-                let verb = known.is_none().then(|| self.verb.to_owned()).filter(|verb| !verb.is_empty());
-                verb.into_iter()
-                    .chain(things)
-                    .chain(known.unwrap_or("duration").split(' ').map(str::to_owned))
-                    .collect()
-            }
+        let quantities = format!("{TIMES} {AGES}");
+        let named = |owner: &[String], quantity: &[String]| {
+            self.placed([&without(owner, GENERAL), quantity].concat(), &format!("{quantities} response"))
         };
-        Subject {
-            is_for_every_one: self.limit.operator.is_below() && !Self::has(&words, AGES),
-            words,
-            ..Subject::default()
+        let words = if has(&self.objects, &quantities) {
+            named(&self.after, &self.objects)
+        } else if has(&self.system, &quantities) {
+            self.system.clone()
+        } else if has(&self.after, &quantities) {
+            named(&self.objects, &self.after)
+        } else {
+            self.time_taken()
+        };
+        Subject { is_for_every_one: self.limit.operator.is_below() && !has(&words, AGES), words, ..Subject::default() }
+    }
+
+    /// For a time that no noun names.
+    fn time_taken(&self) -> Vec<String> {
+        let candidates =
+            [[&self.objects[..], &self.after].concat(), self.system.clone()].map(|words| without(&words, GENERAL));
+        let things = candidates.into_iter().find(|words| !words.is_empty()).unwrap_or(vec!["request".to_owned()]);
+        let is_age = self.verb == "be" && self.objects.is_empty() && has(&self.system, "data");
+        match time_of(self.verb) {
+            Some(noun) => and(&things, noun),
+            None if is_age => and(&things, "age"),
+            None if is_among(self.verb, KEEPING) => and(&things, "duration"),
+            None => and(&[and(&[], self.verb), things].concat(), "duration"),
         }
     }
 
     fn share(&self) -> Subject {
-        let after = nouns(&self.limit.after);
-        let said = [self.objects.clone(), after.clone()].concat();
-        let all = [
-            said.clone(),
-            vec![self.verb.to_owned()],
-            if self.objects.is_empty() { self.system.clone() } else { Vec::new() },
-        ]
-        .concat();
-        let mentions = |starts: &[&str]| all.iter().any(|word| starts.iter().any(|start| word.starts_with(start)));
-        let is_use = is_among(self.verb, "use consume occupy");
+        let said = [&self.objects[..], &self.after].concat();
+        let all =
+            and(&if self.objects.is_empty() { [&self.system[..], &said].concat() } else { said.clone() }, self.verb);
+        let is_up = said.last().is_some_and(|word| is_among(word, "available up"))
+            || self.objects.last().is_some_and(|word| is_among(word, "available up"));
+        let is_use = is_among(self.verb, USING);
         let is_of_events =
             self.limit.after.starts_with("of ") && self.objects.is_empty() && !is_use && !is_among(self.verb, KEEPING);
-        let is_uptime = mentions(&["uptime"])
-            || (self.limit.after.starts_with("of the time") && (mentions(&["availab"]) || said.contains(&"up".into())));
-        let ending: &[&str] = match () {
-            () if is_uptime => &["uptime"],
-            () if mentions(&["availab", "succe"]) => &["success", "rate"],
-            () if mentions(&["error", "fail"]) => &["error", "rate"],
-            () if is_of_events && self.limit.operator.is_above() => &["success", "rate"],
-            () if is_of_events => &["error", "rate"],
-            () => {
-                let words = if said.is_empty() { self.system.clone() } else { said };
-                return Subject {
-                    words: words.into_iter().chain(is_use.then(|| "usage".into())).collect(),
-                    ..Subject::default()
-                };
-            }
+        let is_uptime = has(&all, "uptime") || (is_up && self.limit.after.starts_with("of the time"));
+        let ending = if is_uptime {
+            "uptime"
+        } else if has(&all, SUCCESSES) || (is_up && self.verb == "be") {
+            "success rate"
+        } else if has(&all, FAILURES) {
+            "error rate"
+        } else if is_of_events {
+            if self.limit.operator.is_above() { "success rate" } else { "error rate" }
+        } else {
+            let words = if said.is_empty() { &self.system } else { &said };
+            return Subject { words: and(words, if is_use { "usage" } else { "" }), ..Subject::default() };
         };
-        let base = [&said, &self.system]
-            .map(|words| without(&without(words, OUTCOMES), GENERAL))
-            .into_iter()
-            .find(|it| !it.is_empty());
-        let words = base.unwrap_or(vec![if is_uptime { "service" } else { "request" }.into()]).into_iter();
-        Subject {
-            words: words.chain(ending.iter().map(|it| (*it).to_owned())).collect(),
-            is_outcome: true,
-            is_uptime,
-            ..Subject::default()
-        }
+        let unspecific = format!("{SUCCESSES} {FAILURES} {OF_OUTCOMES} {GENERAL}");
+        let base = [&said, &self.system].map(|words| without(words, &unspecific)).into_iter().find(|it| !it.is_empty());
+        let base = base.unwrap_or(vec![if is_uptime { "service" } else { "request" }.into()]);
+        Subject { words: and(&base, ending), is_outcome: true, is_uptime, ..Subject::default() }
     }
 
-    fn amount(&self) -> Result<Subject, Unreadable> {
-        let (things, after) = (nouns(&self.limit.things), nouns(&self.limit.after));
-        let names_the_quantity = !self.objects.is_empty() && (is_among(self.verb, KEEPING) || things.is_empty());
-        let is_about_the_system = self.objects.is_empty() && things.is_empty() && after.is_empty();
-        let has_subject_as_system = self.objects.is_empty()
-            && is_among(self.verb, "be stay remain exceed grow rise go drop fall ")
-            || self.limit.before.is_empty();
-        let usage = is_among(self.verb, "use consume occupy").then(|| "usage".to_owned());
-        let words = match () {
-            () if names_the_quantity => self.placed(without(&self.objects, "number count"), RATES),
-            () if (is_about_the_system || has_subject_as_system)
-                && !Self::has(&self.system, "system service application api")
-                && !self.system.is_empty() =>
-            {
-                without(&self.system, "number count")
-            }
-            () if things.is_empty() && after.is_empty() && self.limit.unit.unit.per.is_some() => {
-                self.placed(vec!["throughput".into()], RATES)
-            }
-            () if things.is_empty() => after.into_iter().chain(usage).collect(),
-            () => self.placed(things, "errors failures req"),
-        };
-        if Self::has(&words, &format!("{TIMES} lag delay")) && self.limit.unit.unit.dimension == Dimension::Plain {
-            return Err(Unreadable::new(
-                format!("{} has no unit of time", self.limit.value),
-                "add one, such as ms or seconds",
-            ));
+    fn amount(&self) -> Vec<String> {
+        let things = nouns(&self.limit.things);
+        let has_no_noun = things.is_empty() && self.after.is_empty();
+        let is_a_state = self.objects.is_empty()
+            && (has_no_noun || is_among(self.verb, "be stay remain grow rise go drop fall") || self.verb.is_empty());
+        if !self.objects.is_empty() && (is_among(self.verb, KEEPING) || things.is_empty()) {
+            self.placed(without(&self.objects, "number count"), RATES)
+        } else if is_a_state && !self.system.is_empty() && !has(&self.system, "system service application api") {
+            without(&self.system, "number count")
+        } else if has_no_noun && self.limit.unit.unit.per.is_some() {
+            self.placed(vec!["throughput".into()], RATES)
+        } else if things.is_empty() {
+            and(&self.after, if is_among(self.verb, USING) { "usage" } else { "" })
+        } else {
+            self.placed(things, "errors failures messages req")
         }
-        Ok(Subject { words, ..Subject::default() })
     }
 }
-
 /// What the time that a verb takes is called.
 fn time_of(verb: &str) -> Option<&'static str> {
     let names = [
@@ -234,7 +253,7 @@ fn time_of(verb: &str) -> Option<&'static str> {
         ("recover", "recovery time"),
         ("deliver send", "delivery time"),
         ("complete finish take run last", "duration"),
-        ("retain", "retention"),
+        ("retain store", "retention"),
     ];
     names.into_iter().find(|(verbs, _)| is_among(verb, verbs)).map(|(_, name)| name)
 }

@@ -4,99 +4,110 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use crate::objective::{ThresholdUnit, Unreadable, prose};
 use crate::pattern;
+use crate::telemetry::unit::Unit;
 
 /// A number, however badly written. What is ambiguous is refused where it is read.
 pub const NUMBER: &str = r"-?\.?\d+(?:[.,]\d+)*";
-pub const TIME: &str = r"(?:milliseconds?|ms|seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h|days?|d|weeks?|months?)\b";
+pub const TIME: &str =
+    r"(?:milliseconds?|ms|seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h|days?|d|weeks?|months?|quarters?|years?)\b";
 
-const SPELLED: [&str; 21] = [
-    "zero",
-    "one",
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-    "ten",
-    "eleven",
-    "twelve",
-    "thirteen",
-    "fourteen",
-    "fifteen",
-    "sixteen",
-    "seventeen",
-    "eighteen",
-    "nineteen",
-    "twenty",
-];
-const TENS: [&str; 7] = ["thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"];
+const SPELLED: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen \
+    sixteen seventeen eighteen nineteen twenty";
+const TENS: &str = "thirty forty fifty sixty seventy eighty ninety";
 
-const REWRITES: [(&str, &str); 13] = [
+/// What letter case alone tells apart.
+const BY_CASE: [(&str, &str); 2] = [(r"(\d)M\b", "$1 million"), (r"([\d ][KMG])b\b", "${1}bit")];
+
+const REWRITES: [(&str, &str); 22] = [
     (r"[`*\x22“”]|['’]s\b", ""),
     (r"\s*(?:%|\bpercent\b|\bper cent\b)", "%"),
+    (r"\b3 nines\b", "99.9%"),
+    (r"\b4 nines\b", "99.99%"),
+    (r"\b5 nines\b", "99.999%"),
+    (r"\btwice\b", "2 times"),
     (r"\b(\d+(?:\.\d+)?)(?:st|nd|rd|th)?[ -]percentile\b|\bp\((\d+(?:\.\d+)?)\)", "p$1$2"),
     (r"[()]", " "),
+    (r"\b(\d+) and a half\b", "$1.5"),
     (r"\bhalf an? (second|minute|hour|day)\b", "0.5 $1"),
     (
-        r"\b(within|under|below|than|in|exceed|over|of|to|most|for) (?:an?|a single) (second|minute|hour|day|week|month)\b",
+        r"\b(within|under|below|than|in|exceed|over|of|to|most|for) (?:an?|a single) (second|minute|hour|day|week|month|quarter|year)\b",
         "$1 1 $2",
     ),
-    (r"\ban? (second|minute|hour|day|week|month)\b", "per $1"),
-    (r"\b(hour|dai|week|month)ly\b", "over 1 $1"),
-    (r"\bover 1 dai\b", "over 1 day"),
-    (r"\bwithout (?:an |any )?(?:errors?|failures?|failing)\b", "successfully"),
-    (r"\b(?:be able to|be capable of|have the capacity to) \w+|\bscale (?:up )?to\b", "support"),
+    (r"\ban? (second|minute|hour|day|week|month|quarter|year)\b", "per $1"),
+    (r"\bannual(?:ly)?\b", "yearly"),
+    // In `the daily report`, it is no window.
+    (
+        r"\b(?:(hour|week|month|quarter|year)ly|(da)il(y))(\W*$| (?:uptime|availability|error|success|average|p\d))",
+        "over each $1$2$3$4",
+    ),
+    (r"\baveraged\b", "on average"),
+    (r"\bwithout (?:an |any )?(?:errors?|failures?|failing)\b|\berror[- ]free\b", "successfully"),
+    (r"\b(?:be able to|be capable of|have the capacity to)\b", "can"),
+    (r"\bscale (?:up )?to\b", "support"),
+    (r"\bmax(?:imum)? ((?:[a-z]\w* ){1,4})of (\d)", "${1}at most $2"),
+    (r"\bmin(?:imum)? ((?:[a-z]\w* ){1,4})of (\d)", "${1}at least $2"),
     (r"(<=|>=|[<>≤≥])", " $1 "),
     (r"\s+", " "),
 ];
 
 /// In lower case, with digits for numbers.
 pub fn normalise(text: &str) -> String {
-    static COMPILED: LazyLock<Vec<(Regex, &str)>> =
+    static BEFORE: LazyLock<[(Regex, &str); 2]> = LazyLock::new(|| BY_CASE.map(|(from, to)| (pattern(from), to)));
+    static AFTER: LazyLock<Vec<(Regex, &str)>> =
         LazyLock::new(|| REWRITES.map(|(from, to)| (pattern(from), to)).into());
     static SCALED: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"\b(\d+)(?:\.(\d{1,2}))?(k| thousand| million| hundred)\b"));
+        LazyLock::new(|| pattern(r"\b(\d+)(?:\.(\d{1,2}))?(k| hundred| thousand| million| billion)\b"));
+    let rewrite = |text: String, (from, to): &(Regex, &str)| from.replace_all(&text, *to).into_owned();
     let number = |word: &str| {
-        let (small, tens) = (SPELLED.iter().position(|it| *it == word), TENS.iter().position(|it| *it == word));
-        small.or(tens.map(|index| 30 + 10 * index)).map_or(word.to_owned(), |number| number.to_string())
+        let place = |list: &str| list.split(' ').position(|it| it == word);
+        place(SPELLED).or(place(TENS).map(|index| 30 + 10 * index)).map_or(word.to_owned(), |number| number.to_string())
     };
-    let digits: Vec<_> = text.to_lowercase().split_whitespace().map(number).collect();
     let scale = |parts: &Captures<'_>| {
         let zeros = match &parts[3] {
             " hundred" => 2,
             " million" => 6,
+            " billion" => 9,
             _ => 3,
         };
-        format!("{}{:0<zeros$}", &parts[1], parts.get(2).map_or("", |decimals| decimals.as_str()))
+        let digits = format!("{}{:0<zeros$}", &parts[1], parts.get(2).map_or("", |decimals| decimals.as_str()));
+        digits.parse::<u64>().map_or(digits, |number| number.to_string())
     };
-    let text = SCALED.replace_all(&digits.join(" "), scale).into_owned();
-    COMPILED.iter().fold(text, |text, (from, to)| from.replace_all(&text, *to).into_owned())
+    let lower = BEFORE.iter().fold(text.to_owned(), rewrite).to_lowercase();
+    let digits: Vec<_> = lower.split_whitespace().map(number).collect();
+    AFTER.iter().fold(SCALED.replace_all(&digits.join(" "), scale).into_owned(), rewrite)
 }
 
-/// The numbers that stand by themselves, as opposed to those in `p95` or `5xx`.
+/// The words that are numbers, with a unit or without. `p95`, `5xx` and `2fa` are names.
 pub fn numbers(text: &str) -> impl Iterator<Item = &str> {
-    let starts_a_number =
-        |word: &&str| word.trim_start_matches(['-', '.', '$', '€', '£']).starts_with(|c: char| c.is_ascii_digit());
-    text.split(' ').filter(starts_a_number).filter(|word| !word.ends_with("xx"))
+    text.split(' ').filter(|word| {
+        let unsigned = word.trim_start_matches(['-', '.', '$', '€', '£']);
+        let letters = unsigned.trim_start_matches(|c: char| !c.is_alphabetic()).trim_end_matches(',');
+        let is_unit = letters.len() < 2
+            || letters.contains(char::is_numeric)
+            || ThresholdUnit::parse(letters).is_ok_and(|it| it.unit != Unit::PLAIN);
+        unsigned.starts_with(|c: char| c.is_ascii_digit()) && is_unit
+    })
 }
 
-/// Takes the last match out of `text` that leaves a number behind, and returns what `read` makes of it.
-pub fn take<T>(text: &mut String, regex: &Regex, read: impl Fn(&Captures<'_>) -> Option<T>) -> Option<T> {
-    let taken = regex.captures_iter(text).filter_map(|parts| {
-        let rest = format!("{} {}", &text[..parts.get(0)?.start()], text[parts.get(0)?.end()..].trim_start());
-        let keeps_its_limit = numbers(&rest).next().is_some() && rest.contains(super::SHALL);
-        Some((read(&parts).filter(|_| keeps_its_limit)?, rest))
-    });
-    let (found, rest) = taken.last()?;
-    *text = rest;
-    Some(found)
+pub fn is_among(word: &str, list: &str) -> bool {
+    list.split_whitespace().any(|it| it == word)
 }
 
-pub fn lower_first(text: &str) -> String {
-    let (first, rest) = text.split_once(' ').unwrap_or((text, ""));
-    format!("{} {rest}", first.to_lowercase())
+/// The first word of `text` that is in `list`.
+pub fn first_among<'a>(text: &'a str, list: &str) -> Option<&'a str> {
+    text.split([' ', ',']).find(|word| is_among(word, list))
+}
+
+/// A length of time as a model gives it. Without `count`, it is one.
+pub fn duration(count: Option<&str>, unit: &str) -> Result<String, Unreadable> {
+    let count = count.map_or(Ok(1.0), |count| prose::leading_number(count).map(|(count, _)| count))?;
+    let text = match unit.trim_end_matches('s') {
+        "quarter" => format!("{} days", count * 90.0),
+        "year" => format!("{} days", count * 365.0),
+        word if word.len() > 2 => format!("{count} {word}{}", if count == 1.0 { "" } else { "s" }),
+        _ => format!("{count} {unit}"),
+    };
+    prose::duration(&text).map(|_| text)
 }

@@ -13,13 +13,14 @@ pub struct Word {
 }
 
 impl Word {
-    /// In lower case, without the punctuation around it. A word in backticks is code, and keeps them.
-    pub fn bare(&self) -> String {
-        self.text.trim_matches(|c: char| !c.is_alphanumeric() && c != '`').to_lowercase()
+    /// Without the punctuation around it. A word in backticks is code, and keeps them.
+    pub fn bare(&self) -> &str {
+        self.text.trim_matches(|c: char| !c.is_alphanumeric() && c != '`')
     }
 
     pub fn is(&self, choices: &[&str]) -> bool {
-        choices.contains(&self.bare().as_str())
+        let bare = self.bare();
+        choices.iter().any(|choice| choice.eq_ignore_ascii_case(bare))
     }
 }
 
@@ -40,6 +41,8 @@ pub enum Kind {
 pub struct Paragraph {
     pub kind: Kind,
     pub words: Vec<Word>,
+    /// How many lists it lies in.
+    pub depth: usize,
 }
 
 /// A file's text, which can tell the line of an offset.
@@ -75,7 +78,10 @@ impl<'a> Source<'a> {
 fn paragraphs(markdown: &str, mut line_of: impl FnMut(&str, usize) -> usize) -> Vec<Paragraph> {
     let (mut all, mut open) = (Vec::new(), Paragraph::default());
     let (mut is_hidden, mut starts_line, mut is_in_a_word) = (false, true, false);
-    let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH;
+    let options = Options::ENABLE_TABLES
+        | Options::ENABLE_TASKLISTS
+        | Options::ENABLE_STRIKETHROUGH
+        | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
     for (event, place) in Parser::new_ext(markdown, options).into_offset_iter() {
         let text = match event {
             Event::Start(Tag::Strikethrough) | Event::End(TagEnd::Strikethrough) => {
@@ -85,9 +91,13 @@ fn paragraphs(markdown: &str, mut line_of: impl FnMut(&str, usize) -> usize) -> 
             Event::Start(Tag::Emphasis | Tag::Strong | Tag::Link { .. })
             | Event::End(TagEnd::Emphasis | TagEnd::Strong | TagEnd::Link) => continue,
             Event::Start(_) | Event::End(_) => {
-                all.extend(Some(std::mem::take(&mut open)).filter(|ended| !ended.words.is_empty()));
+                let next = Paragraph { depth: open.depth, ..Paragraph::default() };
+                all.extend(Some(std::mem::replace(&mut open, next)).filter(|ended| !ended.words.is_empty()));
                 (is_hidden, starts_line, is_in_a_word) = (false, true, false);
                 match event {
+                    Event::Start(Tag::List(_)) => open.depth += 1,
+                    Event::End(TagEnd::List(_)) => open.depth -= 1,
+                    Event::Start(Tag::MetadataBlock(_)) => is_hidden = true,
                     Event::Start(Tag::Heading { .. }) => open.kind = Kind::Heading,
                     Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
                         (open.kind, is_hidden) = (Kind::Gherkin, !["gherkin", "feature"].contains(&&*language));
@@ -110,6 +120,11 @@ fn paragraphs(markdown: &str, mut line_of: impl FnMut(&str, usize) -> usize) -> 
                 continue;
             }
             Event::InlineHtml(html) if html.starts_with("<!--") || html.starts_with("<br") => " ".to_owned(),
+            Event::InlineHtml(html)
+                if ["b", "i", "u", "em", "strong"].contains(&html.trim_matches(['<', '/', '>'])) =>
+            {
+                continue;
+            }
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => text.to_string(),
             _ => continue,
         };

@@ -63,11 +63,23 @@ impl Review {
     fn of(path: &Path, paragraphs: &[Paragraph]) -> Self {
         let mut review = Self { file: path.to_owned(), ..Self::default() };
         let mut steps_due: &[&str] = &[];
-        for paragraph in paragraphs {
+        // A sentence that ends with `SHALL:`, and how deep it lies. Each item below it completes it.
+        let mut lead: Option<(&[Word], usize)> = None;
+        for (index, paragraph) in paragraphs.iter().enumerate() {
             steps_due = if paragraph.kind == Kind::Heading { &[] } else { steps_due };
+            lead = lead.filter(|(_, depth)| paragraph.depth > *depth);
+            if let Some((words, _)) = lead {
+                let on_its_line = words.iter().map(|word| Word { line: paragraph.words[0].line, ..word.clone() });
+                review.read(&on_its_line.chain(paragraph.words.iter().cloned()).collect::<Vec<_>>(), paragraph.kind);
+                continue;
+            }
+            let has_items = paragraphs.get(index + 1).is_some_and(|next| next.depth > paragraph.depth);
             for sentence in sentences::split(&paragraph.words) {
-                let is_step = review.follow_scenario(sentence, &mut steps_due);
-                if is_step {
+                if has_items
+                    && sentence.last().is_some_and(|last| last.is(&["shall", "not"]) && !last.text.ends_with('.'))
+                {
+                    lead = Some((sentence, paragraph.depth));
+                } else if review.follow_scenario(sentence, &mut steps_due) {
                     review.note_wording(sentence);
                 } else if paragraph.kind != Kind::Gherkin {
                     review.read(sentence, paragraph.kind);
@@ -90,15 +102,23 @@ impl Review {
     fn follow_scenario(&mut self, sentence: &[Word], due: &mut &[&str]) -> bool {
         let goes_on = sentence.first().is_some_and(|first| first.is(&["when", "then", "and", "but"]));
         let is_requirement = sentence.iter().any(|word| word.is(&["shall"])) && due.first() == Some(&"when");
-        if sentences::is_scenario(sentence) {
+        let is_first = sentences::is_scenario(sentence);
+        if is_first {
             *due = &["when", "then"];
         } else if due.is_empty() || !goes_on || is_requirement {
             *due = &[];
             return false;
         }
-        for pair in sentence.windows(2) {
+        for (index, word) in sentence[..sentence.len() - 1].iter().enumerate() {
+            // In prose, `when` and `then` come anywhere.
+            let is_set_off = is_first
+                || index == 0
+                || word.starts_line
+                || sentence[index - 1].text.ends_with(',')
+                || word.text == "THEN";
             if let Some((step, later)) = due.split_first()
-                && pair[0].is(&[step])
+                && word.is(&[step])
+                && is_set_off
             {
                 *due = later;
                 self.has_acceptance_criteria |= later.is_empty();
@@ -110,13 +130,17 @@ impl Review {
 
     fn read(&mut self, sentence: &[Word], kind: Kind) {
         let Some(line) = sentence.first().map(|word| word.line) else { return };
+        let is_about_the_word = sentence
+            .windows(2)
+            .any(|pair| pair[0].is(&["word", "keyword", "use", "uses", "with"]) && pair[1].is(&["shall"]));
         let statement = match Statement::parse(&joined(sentence)) {
             Some(Ok(statement)) => statement,
-            Some(Err(_)) if kind == Kind::Heading => return,
+            Some(Err(_)) if kind == Kind::Heading || is_about_the_word => return,
             Some(Err(lack)) => return self.report(line, Severity::Error, "incomplete", lack.to_owned()),
             None => {
-                let weak =
-                    sentence.iter().find(|word| word.is(&["should", "must", "ought"]) && !word.text.starts_with('['));
+                let weak = sentence
+                    .iter()
+                    .find(|word| word.is(&["should", "must", "ought"]) && word.text.starts_with(char::is_alphabetic));
                 if let Some(word) = weak.filter(|_| kind == Kind::Prose) {
                     let message = format!("`{}` states no requirement; write \"the system SHALL …\"", word.bare());
                     self.report(word.line, Severity::Warning, "not-ears", message);

@@ -2,7 +2,7 @@
 
 use super::prose::Word;
 
-const ABBREVIATIONS: [&str; 10] = ["e.g", "i.e", "vs", "approx", "incl", "cf", "no", "min", "max", "u.s"];
+const ABBREVIATIONS: [&str; 8] = ["etc", "approx", "incl", "cf", "no", "min", "max", "u.s"];
 const CONDITIONS: [&str; 5] = ["when", "whenever", "while", "where", "if"];
 const OPENERS: [&str; 7] = ["the", "a", "an", "each", "every", "all", "given"];
 /// No sentence ends with one of these.
@@ -26,14 +26,20 @@ pub fn split(mut words: &[Word]) -> Vec<&[Word]> {
 
 fn ends_with_a_stop(before: &[Word], next: &Word) -> bool {
     before.last().is_some_and(|last| {
-        let is_shortened = last.is(&ABBREVIATIONS) && !next.is(&OPENERS) && !next.is(&CONDITIONS);
-        let goes_on = last.is(&["e.g", "i.e"]) || (last.is(&["etc"]) && next.text.starts_with(char::is_lowercase));
+        let is_shortened = last.is(&ABBREVIATIONS) && !next.text.starts_with(char::is_uppercase) && !next.is(&["the"]);
+        let is_quoting =
+            || before.iter().map(|word| word.text.matches(['"', '“', '”']).count()).sum::<usize>() % 2 == 1;
+        let goes_on = || {
+            last.is(&["e.g", "i.e", "vs"])
+                || (is_quoting() && !next.starts_line)
+                || (last.text.ends_with(['"', '”']) && next.text.starts_with(char::is_lowercase) && !next.starts_line)
+        };
         let joins_two =
             last.text.ends_with(';') && has(before, &["shall"]) && (next.is(&CONDITIONS) || next.is(&["the"]));
         joins_two
             || (last.text.trim_end_matches(['"', '”', '\'', ')']).ends_with(['.', '!', '?'])
                 && !is_shortened
-                && !goes_on)
+                && !goes_on())
     })
 }
 

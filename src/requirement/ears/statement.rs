@@ -55,7 +55,7 @@ pub struct Statement {
 static MODAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(?:^|\s)shall\b(?<not>\s+(?:not|never)\b)?[:,]?"));
 static LABEL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^(?:[^,:]{1,60}(?::| [—–-]) |\[[A-Z0-9 .-]+\] |\(?[A-Z]+[A-Z-]*[-.][0-9][0-9.]*\)? |[0-9]+(?:\.[0-9]+)+ )",
+        r"^(?:[^,:]{1,60}(?::| [—–-]) |\[[A-Z0-9 .-]+\] |\(?[A-Z][A-Z_-]*[-._][0-9][0-9.]*\)? |\([A-Z]+[0-9]+\) |[RF][0-9]+ |[0-9]+(?:\.[0-9]+)+ )",
     )
 });
 static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
@@ -70,9 +70,14 @@ impl Statement {
         let is_outside_code =
             |modal: &regex::Captures<'_>| sentence[..modal.get_match().start()].matches('`').count().is_multiple_of(2);
         let modal = MODAL.captures_iter(sentence).find(is_outside_code)?;
-        let (before, after) = (&sentence[..modal.get(0)?.start()], &sentence[modal.get(0)?.end()..]);
+        let (before, after) =
+            (&sentence[..modal.get_match().start()], sentence[modal.get_match().end()..].trim_start());
         let (preamble, system) = split_off_system(without_labels(before));
-        let action = after.trim_start().trim_end_matches(['.', '!', ';', ' ']).to_owned();
+        let is_emphasis = modal.name("not").is_some() && starts_with_word(after, "only").is_some();
+        let nobody = starts_with_word(system, "no")
+            .filter(|rest| ["more", "less", "fewer"].iter().all(|it| starts_with_word(rest, it).is_none()));
+        let action =
+            format!("{}{}", if is_emphasis { "not " } else { "" }, after.trim_end_matches(['.', '!', ';', ' ']));
         let action = if sentence.starts_with(['"', '“']) {
             action.trim_end_matches(['"', '”', '.']).to_owned()
         } else {
@@ -80,14 +85,14 @@ impl Statement {
         };
         let mut statement = Self {
             pattern: Pattern::Ubiquitous,
-            system: without_article(system).to_owned(),
-            negated: modal.name("not").is_some(),
+            system: nobody.unwrap_or(without_article(system)).to_owned(),
+            negated: (modal.name("not").is_some() && !is_emphasis) != nobody.is_some(),
             action,
             trigger: None,
             precondition: None,
             feature: None,
             unwanted_condition: None,
-            preamble: preamble.to_owned(),
+            preamble,
             loose_opening: None,
         };
         Some(match (statement.system.is_empty(), statement.action.contains(char::is_alphanumeric)) {
@@ -150,17 +155,29 @@ fn without_labels(mut text: &str) -> &str {
     text.trim_start_matches(['"', '“', ' '])
 }
 
-fn without_article(text: &str) -> &str {
-    let is_article = |word: &str| ["the", "a", "an"].iter().any(|article| word.eq_ignore_ascii_case(article));
-    match text.split_once(' ') {
-        Some((first, rest)) if is_article(first) => rest,
-        _ if is_article(text) => "",
-        _ => text,
-    }
+/// What follows `word`, if `text` starts with it.
+fn starts_with_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
+    let (first, rest) = text.split_once(' ').unwrap_or((text, ""));
+    first.eq_ignore_ascii_case(word).then_some(rest)
 }
 
-/// The conditions and the system, which a `THEN`, a comma or, failing those, the last `the` sets apart.
-fn split_off_system(text: &str) -> (&str, &str) {
+fn without_article(text: &str) -> &str {
+    ["the", "a", "an"].iter().find_map(|article| starts_with_word(text, article)).unwrap_or(text)
+}
+
+/// The conditions, and the system. Some may follow it, as in `The pump, while it is dry, shall …`.
+fn split_off_system(text: &str) -> (String, &str) {
+    let aside = text.trim().strip_suffix(',').and_then(|text| text.rsplit_once(", "));
+    let (text, aside) = aside
+        .filter(|(before, _)| !split_at_system(before).1.is_empty())
+        .unwrap_or((text.trim().trim_end_matches(','), ""));
+    let (preamble, system) = split_at_system(text);
+    let clauses = [preamble, if opens_a_clause(aside) { aside } else { "" }];
+    (clauses.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(", "), system)
+}
+
+/// A `THEN` sets the system apart, or a comma or, failing those, the last `the`.
+fn split_at_system(text: &str) -> (&str, &str) {
     static THEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^(.*\S)\s*,?\s+then,?\s+([^,]*)$"));
     static COMMA: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(.*),(?:\s+|$)(.*)$|^(.*\D),(\D.*)$"));
     static ARTICLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^(\S+\s+.*\S)\s+(the\s.*)$"));
@@ -174,12 +191,5 @@ fn split_off_system(text: &str) -> (&str, &str) {
         let comma = halves(&COMMA).filter(|(_, system)| !opens_a_clause(system));
         return halves(&THEN).or(comma).or_else(|| halves(&ARTICLE)).unwrap_or((text, ""));
     }
-    match (text.split_once(", "), halves(&COMMA)) {
-        // The system, while it is idle, shall…
-        (Some((system, aside)), _) if text.ends_with(',') => {
-            (if opens_a_clause(aside) { aside.trim_end_matches(',') } else { "" }, system)
-        }
-        (_, Some(halves)) if without_article(text) == text => halves,
-        _ => ("", text.trim_end_matches(',')),
-    }
+    halves(&COMMA).filter(|_| without_article(text) == text).unwrap_or(("", text))
 }

@@ -20,8 +20,11 @@ static VAGUE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?:[\s.,;:!?)]|$)",
     ))
 });
-static PLACEHOLDER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?:^|\s)(\[[a-z][a-z ,/]+\]|<[a-z][a-z ]+>|TBD|TODO|\?\?\?)(?:[\s.,;:]|$)"));
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?:^|\s)(\[[a-z][a-z ,/]+\]|<[a-z]+ [a-z ]+>|(?i:[<\[](?:system|action|trigger|response|state|feature|condition)[>\]])|TBD|TODO|\?\?\?)(?:[\s.,;:]|$)",
+    )
+});
 
 /// Each vague phrase, and its line.
 pub fn vague(words: &[Word]) -> Vec<(String, usize)> {

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::{Live, Matrix, Row, Scan};
+use crate::intent::items;
 use crate::requirement::edit::{Editor, Refused};
 use crate::requirement::{Artifact, Key};
 use crate::stage::{self, Change};
@@ -43,19 +44,22 @@ fn write_row(
 ) -> Result<(), Refused> {
     for (kind, links) in listed {
         let (pointer, wanted) = (format!("/{}", kind.path().replace('.', "/")), &row.links[kind]);
-        let mut new = wanted.iter().filter(|link| !links.contains(link));
-        // A tag that has moved takes the place of its old entry, and so keeps its comment.
+        let mut new: Vec<_> = wanted.iter().filter(|link| !links.contains(link)).collect();
         for gone in links.iter().filter(|link| !wanted.contains(link)) {
-            let items = file.value().pointer(&pointer).and_then(|list| list.as_array());
-            let (count, index) =
-                (items.map_or(0, Vec::len), items.and_then(|items| items.iter().position(|item| item == gone)));
-            match (index, new.next()) {
-                (Some(index), Some(link)) => file.put(&format!("{pointer}/{index}"), json!(link))?,
-                (Some(index), None) if count > 1 => file.remove(&pointer, index)?,
-                (_, link) => file.put(&pointer, json!(link.as_slice()))?,
+            let items = items(file.value().pointer(&pointer).unwrap_or_default());
+            let (count, index) = (items.len(), items.iter().position(|item| item == gone));
+            let source = |link: &str| link.rsplit_once(':').map(|(file, _)| file.to_owned());
+            let moved = new.iter().position(|link| source(link) == source(gone));
+            match (index, moved) {
+                // A tag that has moved takes the place of its old entry, and so keeps its comment.
+                (Some(index), Some(moved)) => file.put(&format!("{pointer}/{index}"), json!(new.remove(moved)))?,
+                // An entry that can't go without a comment stays, and is that person's from now on.
+                (Some(index), None) if count > 1 => drop(file.remove(&pointer, index)),
+                _ if count <= 1 => drop(file.put(&pointer, json!([]))),
+                _ => {}
             }
         }
-        new.try_for_each(|link| file.add(&pointer, json!(link)))?;
+        new.into_iter().try_for_each(|link| file.add(&pointer, json!(link)))?;
     }
     if has_proof_changed { file.put("/validated_by/production", row.production.into()) } else { Ok(()) }
 }

@@ -134,6 +134,12 @@ impl Workspace {
         assert!(self.snapshot() == before, "{line} has changed something");
     }
 
+    pub fn run_in(&self, folder: &str, line: &str) -> Finished {
+        let mut command = self.command("", line);
+        command.current_dir(self.path(folder));
+        Self::finish(command)
+    }
+
     pub fn snapshot(&self) -> Vec<(PathBuf, Option<Vec<u8>>)> {
         let walk = walkdir::WalkDir::new(self.0.path()).sort_by_file_name().into_iter();
         let own =
