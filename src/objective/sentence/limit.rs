@@ -126,9 +126,12 @@ impl<'a> Cut<'a> {
     fn refuse_leftovers(&self) -> Result<(), Unreadable> {
         let all = format!("{} {} {}", self.system, self.before, self.rest);
         let is_exponent = |word: &&str| word.starts_with('e') && word[1..].starts_with(char::is_numeric);
-        let stray =
-            words::numbers(&all).next().or(all.split(' ').find(is_exponent)).or(first_among(&self.rest, NEGATIONS));
-        if let Some(stray) = stray.or(first_among(&all, "half per shall dozen")) {
+        let stray = words::numbers(&all)
+            .next()
+            .or(all.split(' ').find(is_exponent))
+            .or(first_among(&self.rest, NEGATIONS))
+            .or(first_among(&self.rest, "m business working"));
+        if let Some(stray) = stray.or(first_among(&all, "half per shall dozen budget")) {
             let remedy = "give one limit to a metric, and put what else holds after WHEN or WHILE";
             return Err(Unreadable::new(format!("it is not clear what `{stray}` stands for"), remedy));
         }

@@ -40,7 +40,8 @@ impl Understanding {
             let mut text = format!(" {system} {SHALL} {clause} ");
             let mut qualifiers = Qualifiers::take(&mut text, is_negated)?;
             let limit = Limit::read(&text, is_negated, &mut qualifiers)?;
-            let subject = Subject::of(&limit, &qualifiers, metrics.last().map(|earlier| &earlier.subject))?;
+            let subject =
+                Subject::of(&limit, &qualifiers, metrics.last().map(|earlier| (&earlier.subject, &earlier.limit)))?;
             metrics.push(Metric { subject, limit, qualifiers });
         }
         let trailing = metrics.iter().filter_map(|metric| metric.qualifiers.condition.clone());

@@ -16,7 +16,7 @@ const TIMES: &str = "latency latencies time duration";
 const AGES: &str = "lag delay age staleness freshness uptime drift skew retention";
 const RATES: &str = "throughput rate traffic bandwidth";
 const SUCCESSES: &str = "availability success successful successfully succeed succeeds";
-const FAILURES: &str = "error errors fail fails failed failure failures";
+const FAILURES: &str = "error errors fail fails failed failure failures unsuccessful unavailability";
 const OF_OUTCOMES: &str = "available uptime up rate ratio percentage share complete completes result return";
 /// Verbs that leave it to their object to say what is measured.
 const KEEPING: &str = "keep maintain have be stay remain hold achieve provide ensure guarantee limit cap allow let permit exceed \
@@ -58,18 +58,24 @@ fn nouns(text: &str) -> Vec<String> {
 
 impl Subject {
     /// `earlier` is that of the limit before it in the sentence.
-    pub fn of(limit: &Limit, qualifiers: &Qualifiers, earlier: Option<&Self>) -> Result<Self, Unreadable> {
+    pub fn of(limit: &Limit, qualifiers: &Qualifiers, earlier: Option<(&Self, &Limit)>) -> Result<Self, Unreadable> {
         let (phrase, dimension) = (Phrase::of(limit, earlier.is_none()), limit.unit.unit.dimension);
         let is_same_as_earlier = phrase.objects.is_empty() && phrase.verb == "keep" && qualifiers.aggregate.is_some();
-        let mut subject = match (earlier.filter(|_| is_same_as_earlier), dimension) {
-            (Some(earlier), _) => earlier.clone(),
+        let mut subject = match (
+            earlier.filter(|(_, other)| is_same_as_earlier && other.unit.unit.dimension == dimension),
+            dimension,
+        ) {
+            (Some((earlier, _)), _) => earlier.clone(),
             (None, Dimension::Time) => phrase.time(),
             (None, Dimension::Fraction) => phrase.share(),
             (None, _) => Self { words: phrase.amount(), ..Self::default() },
         };
         subject.is_for_every_one &= qualifiers.aggregate.is_none();
-        // A share of events is a mean already.
-        let aggregate = qualifiers.aggregate.clone().filter(|it| !subject.is_outcome || it != "mean");
+        // A rate, or a share of events, is a mean already.
+        let aggregate = qualifiers
+            .aggregate
+            .clone()
+            .filter(|it| it != "mean" || !(subject.is_outcome || limit.unit.unit.per.is_some()));
         subject.ending = aggregate.or(subject.is_for_every_one.then(|| "max".to_owned()));
         subject.is_capacity = is_capacity(&limit.before)
             && matches!(dimension, Dimension::Plain | Dimension::Bytes)
@@ -85,7 +91,7 @@ impl Subject {
             label => subject.by = label,
         }
         if subject.words.first().is_some_and(|first| first.starts_with(char::is_numeric)) {
-            subject.words.insert(0, if subject.is_outcome { "http" } else { "the" }.to_owned());
+            subject.words.insert(0, if subject.words[0].ends_with("xx") { "http" } else { "the" }.to_owned());
         }
         subject.check(limit, &phrase).map(|()| subject)
     }
@@ -230,7 +236,9 @@ impl<'a> Phrase<'a> {
         let has_no_noun = things.is_empty() && self.after.is_empty();
         let is_a_state = self.objects.is_empty()
             && (has_no_noun || is_among(self.verb, "be stay remain grow rise go drop fall") || self.verb.is_empty());
-        if !self.objects.is_empty() && (is_among(self.verb, KEEPING) || things.is_empty()) {
+        if self.limit.things == "times" && self.objects.is_empty() {
+            self.placed(vec![format!("{}s", self.verb)], &format!("{}s", self.verb))
+        } else if !self.objects.is_empty() && (is_among(self.verb, KEEPING) || things.is_empty()) {
             self.placed(without(&self.objects, "number count"), RATES)
         } else if is_a_state && !self.system.is_empty() && !has(&self.system, "system service application api") {
             without(&self.system, "number count")
