@@ -80,7 +80,7 @@ pub fn under_load() -> Result<()> {
         };
         report::figure(
             &format!("{} breaches of {what}", delays.len()),
-            format!("p50 {:.0?}, p99 {:.0?}", at(50)?, at(99)?),
+            format!("p50 {} ms, p99 {} ms", at(50)?.as_millis(), at(99)?.as_millis()),
         );
     }
     Ok(())
