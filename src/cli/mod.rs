@@ -13,6 +13,7 @@ mod markdown;
 mod notify;
 mod output;
 mod replay;
+mod report;
 mod req;
 mod run;
 mod silence;
@@ -59,7 +60,9 @@ enum Command {
     /// Judge recorded telemetry on a virtual clock; the exit code is a release gate
     Replay(replay::Arguments),
     /// Watch a built-in service degrade and recover, in under a minute
-    Demo,
+    Demo(demo::Arguments),
+    /// Write a compliance report in Markdown, from a running monitor's history
+    Report(report::Arguments),
     /// Make a workspace here: its folders, the settings and an example
     Init(init::Arguments),
     /// Write, refine, trace and hand on requirements
@@ -91,7 +94,8 @@ pub fn main() -> ExitCode {
         Command::Silence(command) => silence::run(command),
         Command::Alert(command) => alert::run(command),
         Command::Notify(command) => notify::run(command),
-        Command::Demo => demo::run(),
+        Command::Demo(arguments) => demo::run(arguments),
+        Command::Report(arguments) => report::run(arguments),
         Command::Init(arguments) => init::run(arguments),
         Command::Req(arguments) => req::run(arguments),
         Command::Intent(arguments) => intent::run(arguments),

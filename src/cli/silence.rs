@@ -35,6 +35,9 @@ pub enum Command {
         /// When it starts, in RFC 3339 [default: now]
         #[arg(long, value_name = "TIME")]
         start: Option<Time>,
+        /// Leave its events out of error budgets
+        #[arg(long)]
+        maintenance: bool,
         #[command(flatten)]
         common: Common,
     },
@@ -58,10 +61,11 @@ pub struct Common {
 
 pub fn run(command: Command) -> Result<ExitCode> {
     let (reply, text, format) = match command {
-        Command::Add { scope, reason, length, until, start, common } => {
+        Command::Add { scope, reason, length, until, start, maintenance, common } => {
             let mut order = scope.to_json()?;
             order["ends_at"] = json!(until.or(length.map(|length| start.unwrap_or_else(clock::now) + length)));
-            (order["reason"], order["starts_at"]) = (reason.into(), json!(start));
+            (order["reason"], order["starts_at"], order["maintenance"]) =
+                (reason.into(), json!(start), maintenance.into());
             let reply = common.monitor.call(Method::POST, PATH, Some(order))?;
             (reply.clone(), table(json!([reply]))?, common.format)
         }
@@ -86,7 +90,8 @@ fn table(silences: Value) -> Result<String> {
     let silences: Vec<Silence> = serde_json::from_value(silences).context("the reply is not a monitor's")?;
     let second = |time: Time| time.floor(Duration::from_secs(1)).to_string();
     let row = |it: &Silence| {
-        [it.id.to_string(), it.scope.to_string(), second(it.starts_at), second(it.ends_at), printable(&it.reason)]
+        let reason = format!("{}{}", printable(&it.reason), if it.maintenance { " (maintenance)" } else { "" });
+        [it.id.to_string(), it.scope.to_string(), second(it.starts_at), second(it.ends_at), reason]
     };
     Ok(match silences.is_empty() {
         true => "There are no silences.".to_owned(),

@@ -73,9 +73,7 @@ impl Alarm {
         self.is_silent = has_been_silent && may_say_so;
 
         let state = match verdict.state {
-            State::Critical => Some(Level::Critical),
-            State::Warning => Some(Level::Warning),
-            State::Ok => None,
+            State::Critical | State::Warning | State::Ok => verdict.ruling.level,
             State::InsufficientData if verdict.is_thin_but_fine() => None,
             State::InsufficientData | State::NoData => return self.had_verdict = false,
         };

@@ -8,7 +8,7 @@ use crate::telemetry::{Sample, Value};
 
 pub const FROM_THE_FUTURE: &str = "its timestamp is more than 5 minutes ahead of the monitor's clock";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Dropped {
     /// It breaks its protocol's rules.
@@ -77,7 +77,7 @@ impl From<Result<(), Dropped>> for Fate {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Counts {
     pub used: u64,
     pub unmatched: u64,

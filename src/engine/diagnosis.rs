@@ -16,7 +16,7 @@ use crate::telemetry::{Series, Time, name};
 const MAX_SERIES: usize = 20;
 const MAX_NEAR_MISSES: usize = 12;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Diagnosis {
     pub series_count: usize,
     /// The first few.
@@ -25,7 +25,7 @@ pub struct Diagnosis {
     pub verdicts: Vec<MetricStatus>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Feeder {
     pub series: String,
     pub kind: String,
@@ -39,14 +39,14 @@ pub struct Feeder {
     pub standing_by: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct NearMiss {
     pub reason: Reason,
     pub message: String,
 }
 
 /// The most telling first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     /// The wrong unit or type.

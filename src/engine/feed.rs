@@ -10,22 +10,29 @@ use super::cohort::Cohort;
 use super::convert::Converter;
 use super::counts::Fate;
 use super::cumulative::Increase;
+use super::events::Events;
 use super::latest::Latest;
 use super::limits::{Limit, MAX_GROUP_VALUE_BYTES, MAX_LABELS, Overflow};
 use super::plan::{Entry, Plan};
+use super::suspects::Recent;
 use super::watch::Watch;
 use super::window::Slice;
-use crate::objective::{Aggregate, Marking, Mismatch, Role};
+use crate::objective::{Aggregate, Mismatch, Role};
 use crate::telemetry::unit::Scale;
-use crate::telemetry::{Protocol, REPLICA_LABELS, SenderId, Series, SeriesId, Time};
+use crate::telemetry::{Protocol, REPLICA_LABELS, Sample, SenderId, Series, SeriesId, Time};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Feed {
     pub role: Role,
     pub watch: usize,
-    group: usize,
+    pub group: usize,
     place: Place,
     scale: Scale,
+    #[serde(skip)]
+    pub recent: Recent,
+    /// Whether its last point had bad events.
+    #[serde(skip)]
+    was_bad: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -100,13 +107,21 @@ impl<'a> Feeding<'a> {
                 Role::Latest(_) => Place::Latest(watch.group(group).latest.add()),
                 Role::Events(tally) if objective.is_ratio() && series.protocol == Protocol::RemoteWrite => {
                     let id = series.target_digest();
-                    let marks_good = matches!(objective.source.marking, Some(Marking::Good(_)));
+                    let marks_good = self.plan.entries()[index].marks_good;
                     let cohort = watch.cohorts.entry(id).or_insert_with(|| Cohort::new(self.now));
                     Place::Cohort(id, cohort.join(tally.marked.is_some() == marks_good))
                 }
                 _ => Place::Window,
             };
-            feeds.push(Feed { role: binding.role, watch: index, group, place, scale: binding.scale });
+            feeds.push(Feed {
+                role: binding.role,
+                watch: index,
+                group,
+                place,
+                scale: binding.scale,
+                recent: Recent::default(),
+                was_bad: false,
+            });
         }
         match (feeds.is_empty(), is_partial) {
             (true, true) => Err(Fate::Dropped(Dropped::Limit)),
@@ -128,10 +143,11 @@ impl<'a> Feeding<'a> {
         selective.len().min(allowance)
     }
 
-    /// The same for all series that would be connected in the same way.
+    /// The same for all series that would be connected, and suspected, in the same way.
     pub fn digest_of_bindings(&self, series: &Series) -> SeriesId {
         let bindings = self.plan.bind(series).filter_map(|(index, bound)| Some((index, bound.ok()?)));
-        bindings.fold(SeriesId::default().with("__name__", &series.name), |id, (index, binding)| {
+        let start = self.plan.shareable(series).fold(SeriesId::default(), |id, (label, value)| id.with(label, value));
+        bindings.fold(start.with("__name__", &series.name), |id, (index, binding)| {
             id.with(&self.watches[index].purpose.subject, &format!("{binding:?}"))
         })
     }
@@ -191,15 +207,22 @@ impl<'a> Feeding<'a> {
     }
 
     /// Adds one raw value to a distribution.
-    pub fn observe(&mut self, feed: &Feed, time: Time, value: f64, weight: f64) {
+    pub fn observe(&mut self, feed: &mut Feed, time: Time, value: f64, weight: f64) {
         let (converter, keeps_shape) = (self.converter(feed), self.keeps_shape(feed));
-        if let Some(slice) = self.slice(feed, time) {
-            slice.observe(converter.value(value), weight, keeps_shape.then_some(converter.limits));
-        }
+        let Some(slice) = self.slice(feed, time) else { return };
+        let value = converter.value(value);
+        slice.observe(value, weight, keeps_shape.then_some(converter.limits));
+        self.count(feed, Events::of_value(value, weight, self.entry(feed).target));
     }
 
     /// Adds what a counter or histogram has counted. Without an increase, it only shows that the series reports.
-    pub fn add(&mut self, feed: &Feed, time: Time, increase: Option<&Increase<'_>>, usual_interval: Option<Duration>) {
+    pub fn add(
+        &mut self,
+        feed: &mut Feed,
+        time: Time,
+        increase: Option<&Increase<'_>>,
+        usual_interval: Option<Duration>,
+    ) {
         let (converter, entry) = (self.converter(feed), self.entry(feed));
         let ahead = time.since(self.now);
         let increase = increase.filter(|increase| increase.reach <= entry.window);
@@ -208,13 +231,42 @@ impl<'a> Feeding<'a> {
         }
         let (Some(slice), Some(increase)) = (self.slice(feed, time), increase) else { return };
         slice.cover(increase.from - ahead, time - ahead, usual_interval);
-        match feed.role {
-            Role::Events(tally) => slice.tally(tally, &increase.data, feed.scale),
-            Role::Observations if entry.aggregate != Aggregate::Mean && increase.data.buckets.is_empty() => {
-                slice.unbucketed += increase.data.count
+        let events = match feed.role {
+            Role::Events(tally) => {
+                let mut tallied = Slice::default();
+                tallied.tally(tally, &increase.data, feed.scale);
+                slice.add_tallied(&tallied);
+                if entry.is_ratio { Events::of_tallied(&tallied, entry.marks_good) } else { return }
             }
-            Role::Observations => slice.add_histogram(increase, converter),
-            Role::Latest(_) => {}
+            Role::Observations if entry.aggregate != Aggregate::Mean && increase.data.buckets.is_empty() => {
+                return slice.unbucketed += increase.data.count;
+            }
+            Role::Observations => slice.add_histogram(increase, converter, entry.target),
+            Role::Latest(_) => return,
+        };
+        self.count(feed, events);
+    }
+
+    /// A cohort's events reach the budget when they reach the window.
+    #[inline]
+    fn count(&mut self, feed: &mut Feed, events: Events) {
+        feed.recent.add(events, self.now, self.window_of(feed));
+        feed.was_bad = events.least_bad > 0.0;
+        if let Place::Window = feed.place {
+            self.watches[feed.watch].group(feed.group).budget.pending += events;
+        }
+    }
+
+    /// Follows a point, and keeps the traces of its bad events. Where `good` is another metric, no event is known to be bad.
+    #[inline]
+    pub fn note_exemplars(&mut self, feed: &mut Feed, sample: Sample<'_>) {
+        if !std::mem::take(&mut feed.was_bad) || self.entry(feed).objective().source.marks_another_metric() {
+            return;
+        }
+        let (converter, entry) = (self.converter(feed), self.entry(feed));
+        for exemplar in sample.exemplars().filter(|it| entry.is_ratio || !entry.target.holds(converter.value(it.value)))
+        {
+            self.watches[feed.watch].group(feed.group).clues.note_trace(exemplar.trace_id, self.now);
         }
     }
 

@@ -67,7 +67,9 @@ impl Registry {
     fn take_point(&mut self, index: u32, sample: Sample<'_>, feeding: &mut Feeding<'_>) -> Result<(), Dropped> {
         self.follow(index, sample, feeding)?;
         let series = &mut self.series[index as usize];
-        series.accept(sample.point(), self.senders.at(series.sender), feeding, &mut self.spare[0])
+        series.accept(sample.point(), self.senders.at(series.sender), feeding, &mut self.spare[0])?;
+        series.feeds.iter_mut().for_each(|feed| feeding.note_exemplars(feed, sample));
+        Ok(())
     }
 
     /// Refuses a point of a series while a copy of it is followed.

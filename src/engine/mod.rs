@@ -3,6 +3,7 @@
 mod alarm;
 mod assembly;
 mod buckets;
+mod budget;
 mod cohort;
 mod convert;
 mod copies;
@@ -10,10 +11,12 @@ mod counts;
 mod cumulative;
 mod diagnosis;
 mod estimate;
+mod events;
 mod feed;
 mod gate;
 mod group;
 mod ingest;
+mod inquest;
 mod kept;
 mod latest;
 mod limits;
@@ -32,6 +35,7 @@ mod series;
 mod settling;
 mod sightings;
 mod silence;
+mod suspects;
 mod takers;
 mod verdict;
 mod watch;
@@ -43,12 +47,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use budget::BudgetStatus;
 pub use counts::{Counts, Dropped, Receipt};
 pub use diagnosis::{Diagnosis, Feeder, NearMiss, Reason};
 pub use gate::{Gate, Outcome};
 pub use limits::Limits;
-pub use report::{Alert, Change, Event, Level, MetricStatus, News, RequirementStatus, State, Threshold};
+pub use report::{Alert, Change, Event, Level, MetricStatus, News, Pulse, RequirementStatus, State, Threshold};
 pub use silence::{Scope, Silence, Silences};
+pub use suspects::{Evidence, Suspect};
 
 use crate::objective::Model;
 use crate::requirement::Key;
@@ -69,6 +75,8 @@ pub struct Settings {
     pub limits: Limits,
     /// Whether samples come over the network, where one report can be split over several requests.
     pub is_live: bool,
+    /// The labels whose values may be named as suspects, in Prometheus spelling.
+    pub suspect_labels: Vec<String>,
 }
 
 impl Default for Settings {
@@ -79,6 +87,7 @@ impl Default for Settings {
             warning_after: Some(Duration::from_secs(1800)),
             limits: Limits::default(),
             is_live: false,
+            suspect_labels: Vec::new(),
         }
     }
 }
@@ -242,6 +251,7 @@ impl Engine {
         registry.complete_waiting_histograms(&mut feeding);
         registry.maintain(&mut feeding);
         self.touched.drain(..).for_each(|index| watches[index].is_touched = false);
+        silences.forget_ended(now);
         let moment = Moment {
             now,
             previous,
@@ -250,15 +260,17 @@ impl Engine {
             is_final,
             is_live: self.plan.settings().is_live,
             senders: &registry.senders,
-            silenced: silences.in_force(now),
+            silenced: silences.in_force(now).map(|it| &it.scope).collect(),
+            maintained: silences.in_force(now).filter(|it| it.maintenance).map(|it| &it.scope).collect(),
         };
-        let mut news = Vec::new();
+        let (mut news, mut raised) = (Vec::new(), Vec::new());
         self.is_settling = false;
         for (model, range) in self.plan.by_model() {
-            let (entries, watches) = (&self.plan.entries()[range.clone()], &mut watches[range]);
+            let (entries, watches) = (&self.plan.entries()[range.clone()], &mut watches[range.clone()]);
             let mut events = Vec::new();
-            for (entry, watch) in entries.iter().zip(watches.iter_mut()) {
-                watch.evaluate(entry, self.plan.settings(), &moment, &mut self.scratch, &mut events);
+            for ((entry, watch), index) in entries.iter().zip(watches.iter_mut()).zip(range) {
+                let groups = watch.evaluate(entry, self.plan.settings(), &moment, &mut self.scratch, &mut events);
+                raised.extend(groups.into_iter().map(|group| (index, group, news.len())));
                 self.is_settling |= watch.is_settling();
             }
             if !events.is_empty() {
@@ -267,6 +279,7 @@ impl Engine {
                 news.push(News { time: now, model: Arc::clone(model), events, breaches });
             }
         }
+        self.investigate(&raised, &mut news, now);
         news
     }
 
@@ -311,6 +324,16 @@ impl Engine {
             )
         };
         Some((Arc::clone(model), range.map(diagnose).collect()))
+    }
+
+    /// For the history: each objective in each environment where it has something to say.
+    pub fn take_pulses(&mut self) -> Vec<Pulse> {
+        self.plan
+            .entries()
+            .iter()
+            .zip(&mut self.memory.watches)
+            .flat_map(|(entry, watch)| watch.take_pulses(entry))
+            .collect()
     }
 
     /// How each objective fared over all evaluations so far.

@@ -10,9 +10,11 @@ use smallvec::SmallVec;
 use super::Settings;
 use super::limits::MAX_NAME_BYTES;
 use super::takers::Takers;
-use crate::objective::{Aggregate, Binding, Mismatch, Model, Objective};
+use crate::objective::{Aggregate, Binding, Condition, Marking, Mismatch, Model, Objective};
 use crate::requirement::Key;
 use crate::telemetry::{Labels, Sample, Series, name};
+
+const MAX_SUSPECT_BYTES: usize = 256;
 
 pub struct Plan {
     models: Vec<Arc<Model>>,
@@ -40,6 +42,9 @@ pub struct Entry {
     pub limits: SmallVec<[f64; 3]>,
     pub window: Duration,
     pub aggregate: Aggregate,
+    pub target: Condition,
+    pub is_ratio: bool,
+    pub marks_good: bool,
 }
 
 impl Entry {
@@ -68,7 +73,16 @@ impl Plan {
                 }
                 let (limits, window, aggregate) =
                     (objective.limits().into_iter().collect(), objective.window, objective.aggregate);
-                entries.push(Entry { model: Arc::clone(model), index, limits, window, aggregate });
+                entries.push(Entry {
+                    model: Arc::clone(model),
+                    index,
+                    limits,
+                    window,
+                    aggregate,
+                    target: objective.target,
+                    is_ratio: objective.is_ratio(),
+                    marks_good: matches!(objective.source.marking, Some(Marking::Good(_))),
+                });
             }
         }
         Self { models, entries, by_stem, deciding_labels, settings }
@@ -134,9 +148,18 @@ impl Plan {
         stems.into_iter().filter_map(|stem| self.by_stem.get(stem)).collect()
     }
 
-    /// Whether a label with this name, as sent, can make a difference to an objective.
-    pub fn looks_at(&self, sent_label: &str) -> bool {
-        self.deciding_labels.contains(&name::spell_label(sent_label))
+    /// Whether a label with this name, as sent, can make a difference: to an objective, and to who is suspected.
+    pub fn looks_at(&self, sent_label: &str) -> [bool; 2] {
+        let label = name::spell_label(sent_label);
+        [self.deciding_labels.contains(&label), self.settings.suspect_labels.contains(&label)]
+    }
+
+    /// A series' labels that may be named, each with its value.
+    pub fn shareable<'a>(&self, series: &'a Series) -> impl Iterator<Item = (&'a String, &'a String)> {
+        series
+            .labels
+            .iter()
+            .filter(|(label, value)| value.len() <= MAX_SUSPECT_BYTES && self.settings.suspect_labels.contains(label))
     }
 
     pub fn is_quiet(&self, group: &Labels) -> bool {

@@ -46,6 +46,13 @@ pub struct Measured {
     pub shortfall: Option<Shortfall>,
 }
 
+impl Measured {
+    /// Whether nothing is lacking, unless it is traffic.
+    pub fn is_whole_or_thin(&self) -> bool {
+        matches!(self.shortfall, None | Some(Shortfall::Samples(_)))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Basis {
     Latest,

@@ -39,6 +39,12 @@ impl Purpose {
             ),
         }
     }
+
+    /// Whether at most the aggregate and the window differ, with which a measurement begins.
+    pub fn has_same_events(&self, newer: &Self) -> bool {
+        let [old, new] = [self, newer].map(|it| it.measurement.split_once(',').map(|(_, source)| source));
+        old == new && self.tags.iter().all(|tag| newer.tags.contains(tag))
+    }
 }
 
 impl Engine {

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::budget::BudgetStatus;
 use super::group::Group;
 use super::plan::Entry;
 use super::reading::Basis;
+use super::suspects::Evidence;
 use super::verdict::Verdict;
 use super::wording;
 use crate::objective::{Model, Objective, Operator, prose};
@@ -15,7 +17,7 @@ use crate::telemetry::unit::Scale;
 use crate::telemetry::{Labels, Time};
 
 /// What the window says now. Ordered from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     Ok,
@@ -90,7 +92,7 @@ impl From<Level> for State {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct RequirementStatus {
     pub id: Key,
     pub title: String,
@@ -107,7 +109,7 @@ impl RequirementStatus {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Threshold {
     pub operator: Operator,
     pub value: f64,
@@ -127,7 +129,7 @@ impl std::fmt::Display for Threshold {
 }
 
 /// The verdict on one group of one metric.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct MetricStatus {
     pub name: String,
     pub group: Labels,
@@ -150,6 +152,15 @@ pub struct MetricStatus {
     pub missing_edges: Vec<String>,
     /// Series that are refused or unclear.
     pub notes: Vec<String>,
+    /// The time of its newest sample, however old.
+    #[serde(default)]
+    pub last_data: Option<Time>,
+    /// For a ratio or a percentile.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget: Option<BudgetStatus>,
+    /// Empty while no breach is open.
+    #[serde(flatten)]
+    pub evidence: Evidence,
     /// The breach that is open, unless a silence has held it back.
     #[serde(skip)]
     pub level: Option<Level>,
@@ -179,12 +190,51 @@ impl MetricStatus {
             window: prose::short_duration(objective.window),
             alert_since: group.alert_since,
             silenced: group.is_silenced,
-            message: wording::verdict(entry, verdict, &missing_edges),
+            message: wording::verdict(entry, verdict, &missing_edges)
+                + &group.burn.map(|burn| format!("; {}", burn.in_words())).unwrap_or_default(),
+            last_data: group.last_data,
+            budget: group.budget_status(objective),
+            evidence: group.evidence.as_deref().cloned().unwrap_or_default(),
             missing_edges,
             notes,
             level: group.told_level(),
             is_proven: verdict.ruling.is_proven,
         }
+    }
+}
+
+/// One metric in one environment at one moment, as the history keeps it. Its worst group gives the value.
+#[derive(Clone, Debug)]
+pub struct Pulse {
+    /// The requirement, the metric, the environment and the unit.
+    pub subject: [String; 4],
+    pub state: State,
+    /// With its lower and upper bound.
+    pub value: Option<[f64; 3]>,
+    /// The events since the last one.
+    pub total: f64,
+    pub bad: f64,
+}
+
+impl Pulse {
+    pub(super) fn add(pulses: &mut Vec<Self>, entry: &Entry, group: &mut Group) {
+        let (objective, state, events) =
+            (entry.objective(), group.verdict.state, std::mem::take(&mut group.budget.unrecorded));
+        if events.is_empty() && (!group.is_shown || state == State::NoData) {
+            return;
+        }
+        let environment = group.labels.get("environment").map_or("", String::as_str);
+        let value = group.verdict.measured().map(|it| [it.estimate.value, it.estimate.low.at, it.estimate.high.at]);
+        let Some(pulse) = pulses.iter_mut().find(|pulse| pulse.subject[2] == environment) else {
+            let subject =
+                [entry.model.key.as_str(), &objective.name, environment, &objective.unit.text].map(str::to_owned);
+            return pulses.push(Self { subject, state, value, total: events.total, bad: events.bad });
+        };
+        let is_worse =
+            |[new, ..]: [f64; 3]| pulse.value.is_none_or(|[old, ..]| super::reading::worse(objective, old, new) != old);
+        pulse.value = value.filter(|value| is_worse(*value)).or(pulse.value);
+        (pulse.state, pulse.total, pulse.bad) =
+            (pulse.state.max(state), pulse.total + events.total, pulse.bad + events.bad);
     }
 }
 

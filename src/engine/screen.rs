@@ -18,7 +18,7 @@ pub struct Screen {
     /// By name and tags.
     interests: HashMap<SeriesId, Interest>,
     /// Whether any objective looks at a label.
-    labels: HashMap<NameId, bool>,
+    labels: HashMap<NameId, [bool; 2]>,
     /// By gist: what was found for unmatched series, and for events.
     findings: HashMap<SeriesId, (Basis, Result<Route, Fate>)>,
 }
@@ -31,7 +31,10 @@ impl Screen {
 
     /// The same for all samples that no objective can tell apart.
     pub fn gist(&mut self, sample: Sample<'_>, plan: &Plan) -> SeriesId {
-        let gist = sample.gist(|id, name| cached(&mut self.labels, id, || plan.looks_at(name())));
+        let gist = sample.gist(|id, name| {
+            let [decides, may_be_suspected] = cached(&mut self.labels, id, || plan.looks_at(name()));
+            decides || (may_be_suspected && sample.kind().is_events())
+        });
         if sample.kind().is_events() { gist.and(sample.sender().digest()) } else { gist }
     }
 

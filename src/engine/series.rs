@@ -68,17 +68,29 @@ pub struct About {
     pub unit: Option<Box<str>>,
     pub usual_time_unit: Option<Box<Unit>>,
     pub protocol: Protocol,
+    /// The labels that may be named as suspects, and their values, each ended by a zero byte.
+    #[serde(default)]
+    shareable: Box<str>,
+    #[serde(default)]
+    pub first_seen: Time,
 }
 
 impl About {
-    fn of(series: &Series) -> Self {
+    fn of(series: &Series, now: Time) -> Self {
         let label = wording::metric_label(&series.name, &series.labels);
         Self {
             label: label[..label.floor_char_boundary(MAX_SHOWN_BYTES)].into(),
             unit: series.unit_name().map(Box::from),
             usual_time_unit: series.usual_time_unit.map(Box::new),
             protocol: series.protocol,
+            shareable: Box::default(),
+            first_seen: now,
         }
+    }
+
+    pub fn shareable(&self) -> impl Iterator<Item = (&str, &str)> {
+        let mut parts = self.shareable.split_terminator('\0');
+        std::iter::from_fn(move || parts.next().zip(parts.next()))
     }
 
     pub fn name(&self) -> &str {
@@ -90,7 +102,7 @@ impl Tracked {
     pub fn new(series: &Series, sender: usize, seats: [Option<Seat>; 2], is_returning: bool, now: Time) -> Self {
         Self {
             kind: series.kind,
-            about: About::of(series),
+            about: About::of(series, now),
             sender,
             seats,
             feeds: Feeds::new(),
@@ -113,6 +125,9 @@ impl Tracked {
 
     pub fn set_feeds(&mut self, Connection { feeds, is_partial }: Connection, series: &Series, feeding: &Feeding<'_>) {
         (self.is_outdated, self.is_partial) = (false, is_partial);
+        let shareable = feeding.plan.shareable(series).filter(|(_, value)| !value.contains('\0'));
+        self.about.shareable =
+            shareable.flat_map(|(label, value)| [label, "\0", value, "\0"]).collect::<String>().into();
         self.window = feeds.iter().map(|feed| feeding.window_of(feed)).max().unwrap_or_default();
         (self.feeds, self.kind, self.about.unit) = (feeds, series.kind, series.unit_name().map(Box::from));
     }
@@ -244,7 +259,7 @@ impl Tracked {
             Histogram { count, sum: Some(value * weight), buckets: &buckets, ..Histogram::default() },
             Duration::ZERO,
         );
-        for feed in self.feeds.iter().filter(|feed| matches!(feed.role, Role::Events(_))) {
+        for feed in self.feeds.iter_mut().filter(|feed| matches!(feed.role, Role::Events(_))) {
             feeding.add(feed, time, Some(&increase), None);
         }
         Ok(())
@@ -258,8 +273,8 @@ impl Tracked {
         feeds.map(|feed| feeding.set_latest(feed, latest)).reduce(Result::or).unwrap_or(Ok(()))
     }
 
-    fn observe(&self, time: Time, value: f64, weight: f64, feeding: &mut Feeding<'_>) {
-        for feed in self.feeds.iter().filter(|feed| feed.role == Role::Observations) {
+    fn observe(&mut self, time: Time, value: f64, weight: f64, feeding: &mut Feeding<'_>) {
+        for feed in self.feeds.iter_mut().filter(|feed| feed.role == Role::Observations) {
             feeding.observe(feed, time, value, weight);
         }
     }
@@ -294,7 +309,7 @@ impl Tracked {
         self.refuse_late(point.time, feeding)?;
         self.has_increased |= increase.is_some_and(|increase| increase.data.count > 0.0);
         let is_histogram = self.kind.is_histogram();
-        for feed in self.feeds.iter().filter(|feed| is_histogram || matches!(feed.role, Role::Events(_))) {
+        for feed in self.feeds.iter_mut().filter(|feed| is_histogram || matches!(feed.role, Role::Events(_))) {
             feeding.add(feed, point.time, increase.as_ref(), usual_interval);
         }
         Ok(())

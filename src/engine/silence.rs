@@ -8,7 +8,7 @@ use crate::requirement::Key;
 use crate::telemetry::{Labels, Time};
 
 /// Some alerts of one requirement: all, one metric's, or those whose group has certain labels.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Scope {
     pub requirement: Key,
     #[serde(default)]
@@ -54,7 +54,7 @@ impl std::fmt::Display for Scope {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Silence {
     pub id: u64,
     #[serde(flatten)]
@@ -62,6 +62,9 @@ pub struct Silence {
     pub reason: String,
     pub starts_at: Time,
     pub ends_at: Time,
+    /// Whether its events are left out of error budgets.
+    #[serde(default)]
+    pub maintenance: bool,
 }
 
 /// The silences that are in force or still to come.
@@ -72,9 +75,9 @@ pub struct Silences {
 }
 
 impl Silences {
-    pub fn add(&mut self, scope: Scope, reason: String, starts_at: Time, ends_at: Time) -> Silence {
+    pub fn add(&mut self, scope: Scope, reason: String, starts_at: Time, ends_at: Time, maintenance: bool) -> Silence {
         self.last_id += 1;
-        let silence = Silence { id: self.last_id, scope, reason, starts_at, ends_at };
+        let silence = Silence { id: self.last_id, scope, reason, starts_at, ends_at, maintenance };
         self.list.push(silence.clone());
         silence
     }
@@ -87,9 +90,11 @@ impl Silences {
         &self.list
     }
 
-    /// Forgets those that have ended, and returns those that have begun.
-    pub(super) fn in_force(&mut self, now: Time) -> Vec<&Scope> {
+    pub(super) fn forget_ended(&mut self, now: Time) {
         self.list.retain(|silence| silence.ends_at > now);
-        self.list.iter().filter(|silence| silence.starts_at <= now).map(|silence| &silence.scope).collect()
+    }
+
+    pub(super) fn in_force(&self, now: Time) -> impl Iterator<Item = &Silence> {
+        self.list.iter().filter(move |silence| silence.starts_at <= now)
     }
 }

@@ -24,6 +24,21 @@ pub fn judge(objective: &Objective, estimate: &Estimate) -> Judgement {
     judge_only(objective, estimate, |_| true)
 }
 
+/// By the file's own conditions alone.
+pub fn without_target(objective: &Objective, measured: &Measured) -> Judgement {
+    let is_own = |it: &Condition| objective.levels().skip(1).any(|(_, own)| own == *it);
+    let judged = match measured.shortfall {
+        None => judge_only(objective, &measured.estimate, is_own),
+        Some(Shortfall::Samples(Some(assumed))) => {
+            judge_only(objective, &assumed, |it| is_own(it) && !it.same_direction(objective.target))
+        }
+        Some(_) => Judgement::default(),
+    };
+    // A warning at the target's own limit is no critical condition.
+    let highest = Some(if objective.critical.conditions.is_empty() { Level::Warning } else { Level::Critical });
+    Judgement { level: judged.level.min(highest), ..judged }
+}
+
 fn judge_only(objective: &Objective, estimate: &Estimate, counts: impl Fn(&Condition) -> bool) -> Judgement {
     let proven = |condition: &Condition| counts(condition) && estimate.decide(*condition) == Some(true);
     let open = |condition: &Condition| counts(condition) && estimate.decide(*condition).is_none();

@@ -7,7 +7,9 @@ use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 use slab::Slab;
 
+use super::budget::Resting;
 use super::cohort::Cohort;
+use super::events::Events;
 use super::gate::Record;
 use super::group::Group;
 use super::latest::Liveness;
@@ -18,7 +20,7 @@ use super::reading::{Measured, Reading, Scratch, Shortfall};
 use super::reload::Purpose;
 use super::sender::Senders;
 use super::window::Slice;
-use super::{Change, Event, Gate, MetricStatus, Scope, Settings};
+use super::{Alert, Change, Event, Gate, MetricStatus, Pulse, Scope, Settings};
 use crate::objective::{Binding, Mismatch, Objective, Role};
 use crate::telemetry::unit::Scale;
 use crate::telemetry::{Labels, SenderId, Series, SeriesId, Time};
@@ -36,6 +38,7 @@ pub struct Moment<'a> {
     pub is_live: bool,
     pub senders: &'a Senders,
     pub silenced: Vec<&'a Scope>,
+    pub maintained: Vec<&'a Scope>,
 }
 
 impl Moment<'_> {
@@ -82,6 +85,8 @@ pub struct Watch {
     pub cohorts: HashMap<SeriesId, Cohort>,
     /// The unit that its buckets are in, and the scale from that to the threshold's.
     bucket_unit: Option<(String, Scale)>,
+    #[serde(default)]
+    resting: Resting,
     /// Whether it is on the list of those that have had samples since they were last looked at.
     #[serde(skip)]
     pub is_touched: bool,
@@ -89,7 +94,7 @@ pub struct Watch {
 
 impl Watch {
     pub fn new(entry: &Entry, now: Time) -> Self {
-        let (by_labels, record, notes, cohorts) = Default::default();
+        let (by_labels, record, notes, cohorts, resting) = Default::default();
         let mut watch = Self {
             purpose: Purpose::of(entry),
             loaded_at: now,
@@ -102,6 +107,7 @@ impl Watch {
             record,
             notes,
             cohorts,
+            resting,
             bucket_unit: None,
         };
         watch.open_group(entry.objective(), Labels::new(), None, false);
@@ -110,8 +116,17 @@ impl Watch {
 
     /// For an objective that is now measured in another way.
     pub fn with_alerts_only(mut self, entry: &Entry, now: Time) -> Self {
-        self.groups.iter_mut().for_each(|(_, group)| group.forget_data(entry.objective(), now));
-        Self { groups: self.groups, by_labels: self.by_labels, ..Self::new(entry, now) }
+        let blank = Self::new(entry, now);
+        let keeps_budgets = self.purpose.has_same_events(&blank.purpose);
+        for (_, group) in &mut self.groups {
+            let budget = std::mem::take(&mut group.budget);
+            group.forget_data(entry.objective(), now);
+            if keeps_budgets {
+                group.budget = budget;
+            }
+        }
+        let resting = if keeps_budgets { self.resting } else { Resting::default() };
+        Self { groups: self.groups, by_labels: self.by_labels, resting, ..blank }
     }
 
     /// Takes up the limits and settings that hold now.
@@ -119,6 +134,7 @@ impl Watch {
         for (_, group) in &mut self.groups {
             group.is_quiet = plan.is_quiet(&group.labels);
             group.take_limits(&entry.limits);
+            group.budget.conform(entry.objective().budget.as_ref());
         }
     }
 
@@ -162,7 +178,11 @@ impl Watch {
 
     fn open_group(&mut self, objective: &Objective, labels: Labels, parent: Option<usize>, is_quiet: bool) -> usize {
         let entry = self.by_labels.entry(labels);
-        *entry.or_insert_with_key(|labels| self.groups.insert(Group::new(objective, labels.clone(), parent, is_quiet)))
+        *entry.or_insert_with_key(|labels| {
+            let mut group = Group::new(objective, labels.clone(), parent, is_quiet);
+            group.budget = self.resting.take(labels, objective.budget.as_ref());
+            self.groups.insert(group)
+        })
     }
 
     pub fn group(&mut self, index: usize) -> &mut Group {
@@ -178,6 +198,7 @@ impl Watch {
         self.groups.iter_mut().for_each(|(_, group)| group.forget_senders(known));
     }
 
+    /// Returns the groups whose breach has become news.
     pub fn evaluate(
         &mut self,
         entry: &Entry,
@@ -185,13 +206,14 @@ impl Watch {
         moment: &Moment<'_>,
         scratch: &mut Scratch,
         events: &mut Vec<Event>,
-    ) {
+    ) -> Vec<usize> {
+        let mut raised = Vec::new();
         if self.is_dormant(entry) {
-            return;
+            return raised;
         }
         self.notes.expire(entry.objective().window, moment.now);
         self.record.was_incomplete |= self.notes.overflow.is_some();
-        self.release_cohorts(entry.objective().window, moment.now);
+        self.release_cohorts(entry, moment.now);
         self.update_verdicts(entry, moment, scratch);
         let census = self.census();
         self.choose_shown(&census);
@@ -208,18 +230,23 @@ impl Watch {
             let change = group.advance(entry, moment, others_report, scratch);
             let has_lasted = !group.is_silenced
                 && warning_after.is_some_and(|length| group.alarm.has_just_lasted(length, &group.verdict));
+            let has_risen =
+                matches!(change, Some(Change::Raised(alert)) if alert > previous.map_or(Alert::NoData, |(it, _)| it));
+            raised.extend((has_risen || has_lasted).then_some(index));
             for change in change.into_iter().chain(has_lasted.then_some(Change::WarningLasted)) {
                 events.push(Event { change, previous, metric: self.status_of(entry, &self.groups[index]) });
             }
         }
-        self.drop_unused_groups();
+        self.drop_unused_groups(settings.limits.groups_per_objective, moment.now);
+        raised
     }
 
-    fn release_cohorts(&mut self, window: Duration, now: Time) {
+    fn release_cohorts(&mut self, entry: &Entry, now: Time) {
         self.cohorts.retain(|_, cohort| !cohort.is_empty());
-        for waiting in self.cohorts.values_mut().flat_map(|cohort| cohort.release(window, now)) {
+        for waiting in self.cohorts.values_mut().flat_map(|cohort| cohort.release(entry.window, now)) {
             if let Some(group) = self.groups.get_mut(waiting.group) {
                 group.slice(waiting.time.min(now)).add_tallied(&waiting.slice);
+                group.budget.pending += Events::of_tallied(&waiting.slice, entry.marks_good);
             }
         }
     }
@@ -272,6 +299,7 @@ impl Watch {
                 group.verdict.measured().is_some_and(|measured| measured.shortfall != Some(Shortfall::Schedule));
             if !is_due && is_judged {
                 group.judge(objective, group.verdict.reading, &self.notes, moment.now);
+                group.weigh(entry, moment);
                 continue;
             }
             let reading = match group.read(entry, &liveness, scratch) {
@@ -281,6 +309,7 @@ impl Watch {
                 reading => reading,
             };
             group.judge(objective, reading, &self.notes, moment.now);
+            group.weigh(entry, moment);
             if moment.is_live {
                 group.settle(objective, &liveness, moment.elapsed);
             }
@@ -325,7 +354,7 @@ impl Watch {
     }
 
     /// An environment that pages is dropped only once its alert is closed: its silence is news.
-    fn drop_unused_groups(&mut self) {
+    fn drop_unused_groups(&mut self, most_resting: usize, now: Time) {
         let is_unused = |group: &Group| {
             let is_closed = !group.has_ever_been_fed && !group.labels.is_empty();
             !group.has_series()
@@ -336,7 +365,14 @@ impl Watch {
             return;
         }
         let parents: BTreeSet<_> = self.groups.iter().filter_map(|(_, group)| group.parent).collect();
-        self.groups.retain(|index, group| parents.contains(&index) || !is_unused(group));
+        self.groups.retain(|index, group| {
+            let stays = parents.contains(&index) || !is_unused(group);
+            if !stays {
+                self.resting.put(&group.labels, std::mem::take(&mut group.budget));
+            }
+            stays
+        });
+        self.resting.trim(most_resting, now);
         self.by_labels.retain(|_, index| self.groups.contains(*index));
     }
 
@@ -370,7 +406,14 @@ impl Watch {
         let has_spread =
             group.verdict.measured().is_some_and(|measured| measured.estimate.low.at < measured.estimate.high.at);
         let notes = self.notes.list(has_spread);
-        MetricStatus::of(entry, group, self.bucket_unit.as_ref().map(|(name, scale)| (name.as_str(), *scale)), notes)
+        let bucket_unit = self.bucket_unit.as_ref().map(|(name, scale)| (name.as_str(), *scale));
+        MetricStatus::of(entry, group, bucket_unit, notes)
+    }
+
+    pub fn take_pulses(&mut self, entry: &Entry) -> Vec<Pulse> {
+        let mut pulses = Vec::new();
+        self.groups.iter_mut().for_each(|(_, group)| Pulse::add(&mut pulses, entry, group));
+        pulses
     }
 
     pub fn gate(&self, entry: &Entry) -> Option<Gate> {

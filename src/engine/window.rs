@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::convert::Converter;
 use super::cumulative::Increase;
+use super::events::Events;
 use super::kept::KeptBuckets;
 use super::raw::Cells;
-use crate::objective::{Measure, Tally};
+use crate::objective::{Condition, Measure, Tally};
 use crate::telemetry::unit::Scale;
 use crate::telemetry::{Bucket, Histogram, Time};
 
@@ -193,10 +194,11 @@ impl Slice {
         }
     }
 
-    pub fn add_histogram(&mut self, increase: &Increase<'_>, converter: Converter<'_>) {
+    pub fn add_histogram(&mut self, increase: &Increase<'_>, converter: Converter<'_>, target: Condition) -> Events {
+        let mut events = Events::default();
         let data = &increase.data;
         if data.count <= 0.0 {
-            return;
+            return events;
         }
         let occupied = || data.buckets.iter().filter(|bucket| bucket.count > 0.0);
         // Some exporters send zeros for a minimum, maximum or sum that they did not record.
@@ -222,7 +224,8 @@ impl Slice {
             last = (bucket.upper, converter.edge(bucket.upper));
             Bucket { lower, upper: last.1, count: bucket.count }
         });
-        self.buckets.add(converted);
+        self.buckets.add(converted.inspect(|bucket| events += Events::of_bucket(*bucket, target)));
+        events
     }
 
     /// Adds the events that another slice has tallied.

@@ -94,6 +94,9 @@ fn standing(objective: &Objective, verdict: &Verdict) -> String {
         None if verdict.state == State::Ok && ruling.misses_target == Some(false) => {
             format!(", which meets the target {target}")
         }
+        None if verdict.observed.misses_target == Some(true) && verdict.state >= State::Warning => {
+            format!(", which misses the target {target}")
+        }
         None => format!(", against the target {target}"),
     }
 }

@@ -45,6 +45,14 @@ properties:
       affected_requirements: {type: array, items: {$ref: "#/definitions/key"}}
       affected_code: {$ref: "#/definitions/texts"}
       affected_tests: {$ref: "#/definitions/texts"}
+      suspects:
+        type: array
+        items:
+          type: object
+          properties: {label: {type: string}, value: {type: string}, traffic_share: {type: number}, bad_share: {type: number}}
+      new_version: {type: [object, "null"], properties: {version: {type: string}, first_seen: {type: string}}}
+      value_before: {type: [number, "null"]}
+      trace_ids: {$ref: "#/definitions/texts"}
       metrics: {$ref: "#/definitions/texts"}
       deviations_omitted: {type: integer}
       deviations:

@@ -171,4 +171,9 @@ definitions:
       clear_after: {$ref: "#/definitions/duration"}
       no_data: {enum: [alert, critical, ok]}
       alert: {type: boolean, description: False for a target that only a load test should judge}
+      budget:
+        type: [object, "null"]
+        description: Sets the period of the error budget, and has its burn alert
+        additionalProperties: false
+        properties: {period: {$ref: "#/definitions/duration"}, alerts: {type: boolean}}
       trust_estimates: {type: boolean, description: Lets an interpolated percentile page}

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Shareable;
-use crate::engine::{Change, Level, MetricStatus, News, Threshold};
+use crate::engine::{Change, Evidence, Level, MetricStatus, News, Threshold};
 use crate::telemetry::{Labels, Time};
 
 /// An intent lists the first deviation and the latest ones, this many in all, and counts the rest.
@@ -62,6 +62,8 @@ pub struct Deviation {
     pub is_news: bool,
     /// Whether this evaluation made it serious enough for an intent.
     pub calls_for_intent: bool,
+    #[serde(default)]
+    pub evidence: Evidence,
 }
 
 impl Deviation {
@@ -120,6 +122,7 @@ impl Deviation {
             missing_edges: breach.missing_edges.clone(),
             kind: if level == Level::Critical || breach.is_proven { Kind::Breach } else { Kind::Undecided },
             is_news: !changes.is_empty(),
+            evidence: breach.evidence.clone(),
             calls_for_intent: changes
                 .iter()
                 .any(|change| [Change::Raised(Level::Critical.into()), Change::WarningLasted].contains(change)),

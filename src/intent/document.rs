@@ -45,6 +45,10 @@ struct Incident<'a> {
     affected_requirements: FlowSeq<Vec<&'a Key>>,
     affected_code: &'a [String],
     affected_tests: &'a [String],
+    suspects: Vec<OneLine>,
+    new_version: OneLine,
+    value_before: Option<f64>,
+    trace_ids: &'a [String],
     metrics: Vec<&'a str>,
     deviations: Vec<OneLine>,
     deviations_omitted: usize,
@@ -81,6 +85,10 @@ pub fn render(
             affected_requirements: FlowSeq(std::iter::once(&brief.key).chain(&brief.applies_to).collect()),
             affected_code: &brief.code,
             affected_tests: &brief.tests,
+            suspects: lead.evidence.suspects.iter().map(|suspect| OneLine(json!(suspect))).collect(),
+            new_version: OneLine(json!(lead.evidence.new_version)),
+            value_before: lead.evidence.value_before,
+            trace_ids: &lead.evidence.trace_ids,
             metrics,
             deviations: deviations.iter().take(MAX_LISTED).map(|deviation| OneLine(deviation.entry())).collect(),
             deviations_omitted: deviations.len().saturating_sub(MAX_LISTED),
@@ -130,6 +138,7 @@ fn description(brief: &Brief, lead: &Deviation) -> String {
         lines
             .push(format!("Groups affected: {count}. The alerts name them; this file does not, because it is shared."));
     }
+    lines.extend(lead.evidence.sentences(&lead.threshold.unit));
     lines.push(if lead.kind == Kind::Undecided {
         format!("This may be no breach at all. Before anything is tuned, {}.", finer_measurement(lead))
     } else {

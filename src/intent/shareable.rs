@@ -22,6 +22,10 @@ impl Shareable {
         Self(labels.into_iter().map(name::spell_label).collect())
     }
 
+    pub fn labels(&self) -> &[String] {
+        &self.0
+    }
+
     pub fn keep(&self, labels: &Labels) -> Labels {
         let kept = labels.iter().filter(|(label, _)| self.0.contains(label));
         kept.map(|(label, value)| (label.clone(), value.clone())).collect()

@@ -22,6 +22,7 @@ pub fn apply(file: &mut Editor, brief: &Brief, open: &[Deviation], now: Time) ->
     let added = update.match_up(open.iter().filter(|it| it.is_news && (it.calls_for_intent || !is_past)));
     let has_later_breach = update.close(open, now);
     update.append(&added);
+    added.first().into_iter().for_each(|latest| update.renew_evidence(latest));
     update.prove(brief, open);
     update.escalate(brief, open);
     if !added.is_empty() {
@@ -114,6 +115,16 @@ impl<'a> Update<'a> {
         if omitted > 0 {
             let earlier = self.before["incident"]["deviations_omitted"].as_u64().unwrap_or_default();
             self.set("/incident", "deviations_omitted", earlier.saturating_add(omitted as u64));
+        }
+    }
+
+    /// Each finding stands until a later breach has another.
+    fn renew_evidence(&mut self, latest: &Deviation) {
+        let Value::Object(findings) = json!(latest.evidence) else { return };
+        for (name, finding) in
+            findings.iter().filter(|(name, it)| !it.is_null() && **it != json!([]) && *name != "value_before")
+        {
+            self.set("/incident", name, finding);
         }
     }
 

@@ -11,11 +11,12 @@ use super::alertmanager::{self, Leases};
 use super::delivery::Failure;
 use super::gathering::{Gathering, TOGETHER};
 use super::heartbeat::Pulse;
-use super::message::{Content, Message};
+use super::message::{Alerts, Content, Message};
 use super::notice::Notice;
 use super::outbox::Outbox;
 use super::{Channel, Receiver, slack, webhook};
 use crate::clock;
+use crate::store::history::Happening;
 use crate::store::{Changes, Kind, Store};
 
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(100);
@@ -86,9 +87,46 @@ impl Courier {
         }
     }
 
+    /// One entry for each message about a requirement, however many alerts it holds.
+    fn note_in_history(&self, ids: &[u64], outcome: &Result<(), Failure>) {
+        let (what, why) = match outcome {
+            Ok(()) => ("delivered", String::new()),
+            Err(Failure::Retry { why, .. }) => ("retried", format!(": {why}")),
+            Err(Failure::Refused(why)) => ("refused", format!(": {why}")),
+        };
+        for message in ids.iter().filter_map(|id| self.outbox.find(*id)) {
+            let (requirement, metric, subject) = match &message.content {
+                Content::Alerts(Alerts { notices, .. }) => {
+                    let Some(first) = notices.first() else { continue };
+                    let level =
+                        if first.ends_at.is_none() { first.severity.name() } else { first.annotation("ended_as") };
+                    (first.label("requirement"), first.label("metric"), format!("The {level} notice"))
+                }
+                Content::Ticket(ticket) => (
+                    ticket.labels.get("requirement").map_or("", String::as_str),
+                    "",
+                    format!("The ticket for {}", ticket.intent),
+                ),
+                Content::Pushed => continue,
+            };
+            self.store.history.note(Happening {
+                time: clock::now(),
+                requirement: requirement.to_owned(),
+                metric: metric.to_owned(),
+                group: Default::default(),
+                receiver: Some(self.outbox.name.clone()),
+                what: what.to_owned(),
+                message: subject + &why,
+            });
+        }
+    }
+
     /// Records the outcome before anything more is sent, and pauses if it is to be tried again.
     async fn settle(&self, ids: &[u64], outcome: &Result<(), Failure>, failures: &mut u32) {
         let receiver = &self.outbox.name;
+        if *failures == 0 || !matches!(outcome, Err(Failure::Retry { .. })) {
+            self.note_in_history(ids, outcome);
+        }
         match outcome {
             Err(failure @ Failure::Retry { why, .. }) => {
                 tracing::warn!(receiver, error = why, "delivery failed and will be tried again");

@@ -48,8 +48,9 @@ impl Notice {
             is_silence,
             starts_at: metric.alert_since.unwrap_or(now),
             ends_at: None,
-            link: link(monitor_url),
+            link: format!("{monitor_url}/#/requirements/{}", model.key),
         };
+        notice.annotations.insert("suspects".to_owned(), metric.evidence.sentences(&metric.unit).join("\n"));
         notice.describe(metric);
         notice
     }
@@ -64,7 +65,7 @@ impl Notice {
             is_silence: false,
             starts_at: now,
             ends_at: None,
-            link: link(monitor_url),
+            link: format!("{monitor_url}/"),
         }
     }
 
@@ -103,10 +104,6 @@ impl Notice {
             "generatorURL": self.link,
         })
     }
-}
-
-fn link(monitor_url: &str) -> String {
-    format!("{monitor_url}/api/v1/status")
 }
 
 fn owned<const N: usize>(pairs: [(&str, &str); N]) -> Labels {

@@ -83,6 +83,11 @@ impl Outbox {
         self.queue.borrow().messages.iter().cloned().collect()
     }
 
+    pub fn find(&self, id: u64) -> Option<Arc<Message>> {
+        let messages = &self.queue.borrow().messages;
+        messages.binary_search_by_key(&id, |message| message.id).ok().map(|index| Arc::clone(&messages[index]))
+    }
+
     /// Joins to `alerts` the changes of the same topic up to `until`, as far as they are about other
     /// alerts. Returns the ids of their messages.
     pub fn join_later(&self, first: u64, alerts: &mut Alerts, until: Time) -> Vec<u64> {

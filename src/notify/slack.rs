@@ -56,7 +56,8 @@ fn word(notice: &Notice) -> &str {
 
 fn describe(notice: &Notice) -> String {
     let ended = notice.ends_at.map(|_| format!("[{}] ", word(notice))).unwrap_or_default();
-    format!("{ended}{}\n{}", printable(notice.annotation("summary")), notice.annotation("description"))
+    let suspects = if notice.ends_at.is_none() { notice.annotation("suspects") } else { "" };
+    format!("{ended}{}\n{}\n{suspects}", printable(notice.annotation("summary")), notice.annotation("description"))
         .trim_end()
         .to_owned()
 }

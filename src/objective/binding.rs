@@ -63,10 +63,15 @@ impl Objective {
     /// Every label that `bind` reads. Series that agree in these, and in name, unit and kind, are bound alike.
     pub fn deciding_labels(&self) -> impl Iterator<Item = &str> {
         let source = &self.source;
-        let selected = source.selector.iter().chain(source.marker()).flat_map(Selector::labels);
-        let outcomes = OUTCOME_LABELS.into_iter().filter(|_| matches!(source.marking, Some(Marking::Outcome)));
+        let selected = source.selector.iter().flat_map(Selector::labels).chain(self.marking_labels());
         let grouping = self.by.iter().chain(&source.per_label).map(String::as_str);
-        selected.chain(grouping).chain(outcomes.chain(Series::defining_labels()).map(|label| label as &str))
+        selected.chain(grouping).chain(Series::defining_labels().map(|label| label as &str))
+    }
+
+    /// The labels that tell good events from bad.
+    pub fn marking_labels(&self) -> impl Iterator<Item = &str> {
+        let outcomes = OUTCOME_LABELS.into_iter().filter(|_| matches!(self.source.marking, Some(Marking::Outcome)));
+        self.source.marker().into_iter().flat_map(Selector::labels).chain(outcomes.map(|label| label as &str))
     }
 
     fn selects(&self, model: &Model, series: &Series) -> Result<(), Mismatch> {

@@ -32,6 +32,8 @@ pub struct Compiled {
     applied: BTreeMap<Key, Vec<Key>>,
     /// For each model, the index of its file in the catalog.
     pub origins: BTreeMap<Key, usize>,
+    /// The links of each requirement that has some.
+    pub work: BTreeMap<Key, Work>,
 }
 
 impl Compiled {
@@ -117,7 +119,7 @@ fn gather(catalog: &Catalog, outcomes: Vec<Outcome>) -> Compiled {
             compiled.deprecated_findings.extend(findings);
             continue;
         }
-        work.extend(file.key().map(|key| (key, outcome.work)));
+        work.extend(file.key().zip(Some(outcome.work).filter(|it| !it.code.is_empty() || !it.tests.is_empty())));
         let model = outcome.model.filter(|_| !findings.iter().any(Finding::is_error));
         compiled.origins.extend(model.as_ref().map(|model| (model.key.clone(), index)));
         models.extend(model);
@@ -133,7 +135,7 @@ fn gather(catalog: &Catalog, outcomes: Vec<Outcome>) -> Compiled {
         let work = Work { code: gathered(|it| &it.code), tests: gathered(|it| &it.tests) };
         compiled.add(Model { work, ..model });
     }
-    compiled
+    Compiled { work, ..compiled }
 }
 
 fn compile_file(file: &RequirementFile, root: &Field<'_>, problems: &mut Problems) -> Option<Model> {

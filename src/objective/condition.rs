@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Unreadable, prose};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub enum Operator {
     #[serde(rename = "<")]
     Less,

@@ -37,6 +37,13 @@ impl Objective {
             Some(self.source_in_words(model)),
             self.unit_in_words(),
             self.minimum_in_words(),
+            self.budget.map(|it| {
+                format!(
+                    "Its error budget is {}% of the events of {}.",
+                    (it.allowed * 1e10).round() / 1e8,
+                    short_duration(it.period)
+                )
+            }),
             self.trust_estimates
                 .then(|| "An interpolated value is trusted, so it can be critical without proof.".to_owned()),
         ];
@@ -159,7 +166,7 @@ impl Objective {
             };
             (!when.is_empty()).then(|| format!("It is {name} {}, and alerts {alert}.", when.join(" or ")))
         };
-        let window = short_duration(self.window);
+        let (window, burns) = (short_duration(self.window), self.budget.is_some_and(|it| it.alerts));
         let silence = match self.no_data {
             NoData::Alert => format!("{window} in no_data raises a no_data alert"),
             NoData::Critical => format!("{window} in no_data raises a no_data alert of critical severity"),
@@ -167,7 +174,8 @@ impl Objective {
         };
         let sentences = [
             level("a warning", self.warning.conditions.clone(), self.warning.hold),
-            level("critical", self.critical_conditions().collect(), self.critical.hold),
+level("critical", if burns { self.critical.conditions.clone() } else { self.critical_conditions().collect() }, self.critical.hold),
+burns.then(|| "A fast burn of its budget is critical and a slow one a warning; a window that misses the target alerts no further.".to_owned()),
             Some(format!("An alert falls after {} at a lower level, and {silence}.", short_duration(self.clear_after))),
         ];
         sentences.into_iter().flatten().collect()

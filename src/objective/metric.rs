@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::meaning::{self, Name};
 use super::outline::{self, read};
 use super::settings::{self, Settings};
-use super::{Aggregate, Condition, Objective, Operator, ThresholdUnit, Trigger, Unreadable, prose};
+use super::{Aggregate, Budgeting, Condition, Objective, Operator, ThresholdUnit, Trigger, Unreadable, prose};
 use crate::requirement::Problems;
 use crate::requirement::yaml::Field;
 use crate::telemetry::name;
@@ -46,6 +46,7 @@ pub fn compile(entry: &Field<'_>, context: &Context<'_>, problems: &mut Problems
 
     let mut objective = assemble(written_name, target, unit, settings, context, problems);
     check_coherence(&objective, entry, problems);
+    objective.budget = Budgeting::of(&objective, &entry.get("telemetry.budget"), problems);
     if objective.aggregate.has_minimum_samples() || objective.is_ratio() {
         // Such a percentage is nearly always a gauge, for which a sample size changes nothing.
         let mut ignored = Problems::default();
@@ -82,6 +83,7 @@ pub fn compile_quality_target(entry: &Field<'_>, context: &Context<'_>, problems
     let limit = limit(&entry.get("target"), Some(&unit), problems)?;
     let settings = Settings::read(&entry.get("telemetry"), problems);
     let mut objective = assemble(entry.name, Condition { operator, limit }, unit, settings, context, problems);
+    objective.budget = Budgeting::of(&objective, &entry.get("telemetry.budget"), problems);
     objective.is_optional = objective.source.selector.is_none();
     objective.min_samples = default_sample_size(&objective);
     Some(objective)
@@ -170,6 +172,7 @@ fn assemble(
         alerts: settings.alert.unwrap_or(true),
         trust_estimates: settings.trust_estimates,
         is_optional: false,
+        budget: None,
     }
 }
 

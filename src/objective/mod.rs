@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod binding;
+mod budgeting;
 mod compile;
 mod condition;
 mod describe;
@@ -21,6 +22,7 @@ use std::time::Duration;
 
 pub use aggregate::{Aggregate, Quantile};
 pub use binding::{Binding, Mismatch};
+pub use budgeting::Budgeting;
 pub use compile::{Compiled, compile, compile_folder};
 pub use condition::{Condition, Operator, Sentence};
 pub use role::{Measure, Pooling, Role, Tally};
@@ -88,6 +90,7 @@ pub struct Objective {
     pub trust_estimates: bool,
     /// Whether it is an objective only once a series feeds it, like a data quality target.
     pub is_optional: bool,
+    pub budget: Option<Budgeting>,
 }
 
 impl Objective {
@@ -107,6 +110,13 @@ impl Objective {
     pub fn breach_conditions(&self) -> impl Iterator<Item = Condition> {
         std::iter::once(self.target.negated())
             .chain(self.critical.conditions.iter().chain(&self.warning.conditions).copied())
+    }
+
+    /// The target and the file's own conditions, each with the name of its level.
+    pub fn levels(&self) -> impl Iterator<Item = (&'static str, Condition)> {
+        let named = [("warning", &self.warning), ("critical", &self.critical)].into_iter();
+        std::iter::once(("target", self.target))
+            .chain(named.flat_map(|(name, it)| it.conditions.iter().map(move |it| (name, *it))))
     }
 
     /// Every number that a value is compared with, ascending.

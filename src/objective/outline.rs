@@ -5,7 +5,7 @@ use super::Unreadable;
 use crate::requirement::yaml::Field;
 use crate::requirement::{Problems, nearest};
 
-pub const TELEMETRY_KEYS: [&str; 14] = [
+pub const TELEMETRY_KEYS: [&str; 15] = [
     "select",
     "good",
     "bad",
@@ -20,9 +20,10 @@ pub const TELEMETRY_KEYS: [&str; 14] = [
     "alert",
     "trust_estimates",
     "query",
+    "budget",
 ];
 /// These are at home in too many places to be taken for strays.
-const COMMON_WORDS: [&str; 2] = ["unit", "query"];
+const COMMON_WORDS: [&str; 3] = ["unit", "query", "budget"];
 
 /// Each mapping of the model, and the keys that belong in it.
 const HOMES: [(&str, &[&str]); 11] = [

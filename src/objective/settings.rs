@@ -28,7 +28,7 @@ pub struct Settings {
 impl Settings {
     pub fn read(block: &Field<'_>, problems: &mut Problems) -> Self {
         outline::check_closed(block, &outline::TELEMETRY_KEYS, problems);
-        for entry in block.entries().filter(|entry| !entry.is_given() && !entry.is_list()) {
+        for entry in block.entries().filter(|entry| !entry.is_given() && !entry.is_list() && entry.name != "budget") {
             problems.error(
                 "telemetry",
                 entry.span(),
@@ -99,7 +99,7 @@ fn source_unit(text: &str) -> Result<Unit, Unreadable> {
     if text == "1" { Ok(Unit::RATIO) } else { ThresholdUnit::parse(text).map(|parsed| parsed.unit) }
 }
 
-fn flag(field: &Field<'_>, problems: &mut Problems) -> Option<bool> {
+pub fn flag(field: &Field<'_>, problems: &mut Problems) -> Option<bool> {
     read(field, "telemetry", problems, |text| {
         field.flag().map_or_else(|| choice(text, &[("true", true), ("false", false)]), Ok)
     })

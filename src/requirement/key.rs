@@ -38,7 +38,7 @@ impl Type {
 }
 
 /// `REQ-{TYPE}-{DOMAIN}-{NNN}`, in upper case. It is safe in a file name.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Key(String);
 

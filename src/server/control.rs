@@ -5,8 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
 use super::Monitor;
 use super::body::{Refusal, off_thread};
@@ -19,7 +18,7 @@ use crate::telemetry::{Labels, Malformed, Time, name};
 const MAX_SILENCES: usize = 1000;
 
 /// A misspelled field would widen the scope, so none is passed over.
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Order {
     requirement: Key,
@@ -30,6 +29,19 @@ pub struct Order {
     reason: String,
     starts_at: Option<Time>,
     ends_at: Option<Time>,
+    /// For a silence: whether its events are left out of error budgets.
+    #[serde(default)]
+    maintenance: bool,
+}
+
+#[derive(Serialize, schemars::JsonSchema)]
+pub struct SilenceList {
+    silences: Vec<Silence>,
+}
+
+#[derive(Serialize, schemars::JsonSchema)]
+pub struct Closed {
+    closed: usize,
 }
 
 impl Order {
@@ -50,8 +62,8 @@ async fn change<T: Send + 'static>(
     Ok(outcome)
 }
 
-pub async fn list_silences(State(monitor): State<Arc<Monitor>>) -> Result<Json<Value>, Refusal> {
-    off_thread(move || Ok(Json(json!({"silences": monitor.engine().silences().all()})))).await
+pub async fn list_silences(State(monitor): State<Arc<Monitor>>) -> Result<Json<SilenceList>, Refusal> {
+    off_thread(move || Ok(Json(SilenceList { silences: monitor.engine().silences().all().to_vec() }))).await
 }
 
 pub async fn add_silence(
@@ -72,7 +84,7 @@ pub async fn add_silence(
             return Err(wrong(&format!("there are {MAX_SILENCES} silences already")));
         }
         let scope = order.scope(engine)?;
-        Ok(engine.silences().add(scope, order.reason, starts_at, ends_at))
+        Ok(engine.silences().add(scope, order.reason, starts_at, ends_at, order.maintenance))
     });
     let silence = silence.await?;
     tracing::info!(id = silence.id, %starts_at, %ends_at, "silenced {}: {}", silence.scope, printable(&silence.reason));
@@ -92,7 +104,7 @@ pub async fn expire_silence(
 pub async fn close_alerts(
     State(monitor): State<Arc<Monitor>>,
     Json(order): Json<Order>,
-) -> Result<Json<Value>, Refusal> {
+) -> Result<Json<Closed>, Refusal> {
     if order.starts_at.or(order.ends_at).is_some() {
         return Err(Malformed("closing takes no times; a silence does".into()).into());
     }
@@ -106,5 +118,5 @@ pub async fn close_alerts(
             }
         }
     });
-    Ok(Json(json!({"closed": closing.await?})))
+    Ok(Json(Closed { closed: closing.await? }))
 }

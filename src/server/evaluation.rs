@@ -14,6 +14,7 @@ use super::{Monitor, own};
 use crate::clock;
 use crate::engine::{Alert, Change, News, RequirementStatus, wording};
 use crate::notify::{self, Fault, FaultKind, Notifier, Receiver, Ticket};
+use crate::store::history::{Happening, History};
 use crate::store::{Changes, Kind, Store};
 use crate::telemetry::Time;
 
@@ -23,6 +24,7 @@ const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(260);
 /// With the time that a save takes, this stays within the promised ten seconds.
 const SAVE_EVERY: Duration = Duration::from_secs(8);
 const FEED_ITSELF_EVERY: Duration = Duration::from_secs(5);
+const HISTORY_GRACE: Duration = Duration::from_secs(1);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 
 pub enum Command {
@@ -48,6 +50,8 @@ pub struct Evaluator {
     fed_at: Option<Instant>,
     is_first_round: bool,
     is_settling: bool,
+    /// The step of the history that was last noted.
+    noted_step: Time,
 }
 
 impl Evaluator {
@@ -72,6 +76,7 @@ impl Evaluator {
             fed_at,
             is_first_round: true,
             is_settling: false,
+            noted_step: Time::MIN,
         }
     }
 
@@ -120,6 +125,10 @@ impl Evaluator {
         let (mut engine, now) = (self.monitor.engine(), clock::now());
         news.extend(engine.evaluate(now));
         self.is_settling = engine.is_settling();
+        let step = now.floor(self.store.history.retention.step);
+        if std::mem::replace(&mut self.noted_step, step) != step {
+            self.store.history.note_pulses(now, engine.take_pulses());
+        }
         // Ingestion waits for the encoding, but not for the disk. A copy would double the memory.
         let saves = self.store.has_started_over() || must_save || !news.is_empty();
         if saves {
@@ -131,7 +140,7 @@ impl Evaluator {
             self.database_faults = self.store.set_aside().iter().map(|path| damage(path)).collect();
         }
         for news in &news {
-            log(news);
+            announce(news, &self.store.history);
             self.notifier.take_news(news);
             self.recording.stage(news, changes);
         }
@@ -215,6 +224,7 @@ impl Evaluator {
         self.store.commit(changes).await;
         self.notifier.release();
         drop(tokio::time::timeout_at(deadline, self.notifier.drain()).await);
+        block_in_place(|| self.store.history.flush(HISTORY_GRACE));
         let waiting: usize = self.notifier.outboxes().iter().map(|tally| tally.waiting).sum();
         if waiting > 0 {
             tracing::warn!(waiting, "stopping with messages undelivered; they are sent after the next start");
@@ -230,12 +240,22 @@ fn damage(path: &std::path::Path) -> Fault {
     Fault::new(FaultKind::DatabaseDamaged, path.file_name().unwrap_or_default().display(), message)
 }
 
-fn log(news: &News) {
+/// To the log and the history.
+fn announce(news: &News, history: &History) {
     for event in &news.events {
         let Some(alert) = event.change.name() else { continue };
         let (requirement, status) = (&news.model.key, &event.metric);
         let (metric, message) =
             (wording::metric_label(&status.name, &status.group), wording::printable(&status.message));
+        history.note(Happening {
+            time: news.time,
+            requirement: requirement.to_string(),
+            metric: status.name.clone(),
+            group: status.group.clone(),
+            receiver: None,
+            what: alert.to_owned(),
+            message: status.message.clone(),
+        });
         match event.change {
             Change::Raised(Alert::Critical) => {
                 tracing::error!(%requirement, %metric, %alert, value = status.value, "{message}")

@@ -6,7 +6,7 @@ use crate::engine::Diagnosis;
 use crate::objective::{Model, Objective};
 use crate::requirement::Key;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Explanation {
     pub id: Key,
     /// How the file was understood.
@@ -16,7 +16,7 @@ pub struct Explanation {
     pub problems: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct MetricExplanation {
     pub name: String,
     pub understood: Vec<String>,

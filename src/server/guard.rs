@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use axum::Router;
 use axum::extract::Request;
-use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
+use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::{Next, from_fn};
@@ -116,7 +116,12 @@ impl Guard {
                 let Err(refusal) = verdict else { return next.run(request).await };
                 let (head, body) = request.into_parts();
                 intake::discard(&head.headers, body);
-                refuse(refusal)
+                let mut response = refuse(refusal);
+                // The page asks for a token itself, and the browser's own dialog would get in the way.
+                if head.headers.contains_key("x-requested-with") {
+                    response.headers_mut().remove(WWW_AUTHENTICATE);
+                }
+                response
             }
         };
         routes.route_layer(from_fn(check)).with_state(Arc::clone(monitor))

@@ -12,7 +12,7 @@ use axum::{Json, Router};
 
 use super::body::{Refusal, off_thread};
 use super::guard::{Guard, Role};
-use super::{Monitor, control, otlp, own, push, remote_write};
+use super::{Monitor, api, control, otlp, own, page, push, remote_write};
 use crate::requirement::Key;
 
 const MAX_COMMAND_BYTES: usize = 16 << 10;
@@ -31,6 +31,12 @@ pub fn routes(monitor: &Arc<Monitor>, guard: &Arc<Guard>) -> Router {
         .route("/api/v1/status", get(status))
         .route("/api/v1/explain/{key}", get(explain))
         .route("/api/v1/silences", get(control::list_silences))
+        .route("/api/v1/overview", get(api::overview::all))
+        .route("/api/v1/requirements/{key}", get(api::overview::one))
+        .route("/api/v1/history/{key}", get(api::past::history))
+        .route("/api/v1/report", get(api::past::report))
+        .route("/api/v1/intents", get(api::intents::all))
+        .route("/api/v1/intents/{id}", get(api::intents::one))
         .route("/metrics", get(metrics));
     let admin = Router::new()
         .route("/api/v1/silences", post(control::add_silence))
@@ -39,7 +45,9 @@ pub fn routes(monitor: &Arc<Monitor>, guard: &Arc<Guard>) -> Router {
         .layer(DefaultBodyLimit::max(MAX_COMMAND_BYTES));
     // The saved state and the requirements are loaded before any request is answered.
     let probes = Router::new().route("/healthz", get(health)).route("/readyz", get(async || "ready\n"));
-    [(ingest, Some(Role::Ingest)), (read, Some(Role::Read)), (admin, Some(Role::Admin)), (probes, None)]
+    // These hold no data, and the page must load before it can ask for a token.
+    let open = probes.merge(page::routes()).route("/api/v1/openapi.json", get(async || Json(api::openapi::document())));
+    [(ingest, Some(Role::Ingest)), (read, Some(Role::Read)), (admin, Some(Role::Admin)), (open, None)]
         .into_iter()
         .fold(Router::new(), |all, (routes, role)| {
             all.merge(guard.protect(routes, role, monitor, Refusal::into_response))

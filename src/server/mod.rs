@@ -1,5 +1,6 @@
 //! The running monitor: listeners, scrapers and the evaluation loop, wired to the engine.
 
+pub mod api;
 mod body;
 pub mod config;
 mod control;
@@ -14,6 +15,7 @@ mod listener;
 mod monitor;
 mod otlp;
 mod own;
+mod page;
 mod push;
 mod recording;
 mod remote_write;
@@ -91,14 +93,14 @@ impl Server {
         config.receivers.iter().try_for_each(notify::Receiver::check)?;
         config.heartbeat.iter().try_for_each(|it| it.url.reveal_url().map(drop)).context("heartbeat")?;
 
-        let (store, saved) = Store::open(&config.data, Saved::read)?;
+        let (store, saved) = Store::open(&config.data, config.history, Saved::read)?;
         let (folder, now) = (config.requirements_after(saved.requirements.folder())?, clock::now());
         let mut engine =
             Engine::new(saved.requirements.models(adjust), Settings { is_live: true, ..config.engine.clone() }, now);
         saved.memory.into_iter().for_each(|memory| engine.restore(memory, now));
         let (watcher, loaded) = Watcher::start(&folder, saved.requirements, adjust)?;
         let (commands, received) = mpsc::unbounded_channel();
-        let monitor = Arc::new(Monitor::new(engine, config.shareable.clone(), commands));
+        let monitor = Arc::new(Monitor::new(engine, config.shareable.clone(), store.history.clone(), commands));
         let scrapers = scrape::Scraper::for_each(&config.scrape, &monitor).context("scrape")?;
         let exporter = own::Exporter::from_environment(&monitor)?;
         let recording = Recording::start(&config, saved.intent_updates, Arc::clone(&monitor))?;

@@ -11,15 +11,16 @@ use super::Explanation;
 use super::evaluation::Command;
 use super::intake::Intake;
 use crate::engine::{Counts, Engine, Receipt, RequirementStatus};
-use crate::intent::Shareable;
+use crate::intent::{Folder, Shareable};
 use crate::notify::{Fault, Tally};
 use crate::objective::Compiled;
 use crate::requirement::Key;
+use crate::store::history::History;
 use crate::telemetry::{Batch, Time};
 use crate::{clock, lock};
 
 /// The body of `GET /api/v1/status`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Status {
     pub requirements: Vec<RequirementStatus>,
     /// The monitor's own faults, and the targets that fail.
@@ -45,11 +46,14 @@ pub struct Monitor {
     pub(super) fed: Notify,
     pub(super) intake: Intake,
     pub(super) shareable: Shareable,
+    pub(super) history: History,
+    /// For readers. The writer has a view of its own.
+    intents: Mutex<Folder>,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Surroundings {
-    compiled: Arc<Compiled>,
+    pub compiled: Arc<Compiled>,
     pub open_intents: BTreeMap<Key, String>,
     pub intent_backlog: usize,
     pub faults: Vec<Fault>,
@@ -61,7 +65,12 @@ pub(super) struct Surroundings {
 }
 
 impl Monitor {
-    pub(super) fn new(engine: Engine, shareable: Shareable, commands: mpsc::UnboundedSender<Command>) -> Self {
+    pub(super) fn new(
+        engine: Engine,
+        shareable: Shareable,
+        history: History,
+        commands: mpsc::UnboundedSender<Command>,
+    ) -> Self {
         Self {
             engine: Mutex::new(engine),
             surroundings: Mutex::default(),
@@ -69,10 +78,11 @@ impl Monitor {
             fed: Notify::new(),
             intake: Intake::new(),
             shareable,
+            history,
+            intents: Mutex::new(Folder::new(Default::default())),
         }
     }
 
-    /// It can be held for a while, so ask for it off the threads that serve connections.
     /// A save can hold it for long, and meanwhile the thread's other tasks must go on.
     pub(super) fn engine(&self) -> MutexGuard<'_, Engine> {
         match self.engine.try_lock() {
@@ -80,6 +90,17 @@ impl Monitor {
             Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
             Err(TryLockError::WouldBlock) => tokio::task::block_in_place(|| lock(&self.engine)),
         }
+    }
+
+    pub(super) fn note_intents_folder(&self, root: std::path::PathBuf) {
+        *lock(&self.intents) = Folder::new(root);
+    }
+
+    /// As they are on disk now.
+    pub(super) fn intents(&self) -> MutexGuard<'_, Folder> {
+        let mut folder = lock(&self.intents);
+        folder.refresh(clock::now());
+        folder
     }
 
     pub(super) fn surroundings(&self) -> Surroundings {

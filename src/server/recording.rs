@@ -51,6 +51,7 @@ impl Recording {
         let checkout = config.git.clone().map(|remote| Checkout::new(remote, &config.data.join("clone")));
         let checkout = checkout.transpose().context("intents.git")?;
         let folder = checkout.as_ref().map_or(config.intents.clone(), Checkout::intents);
+        monitor.note_intents_folder(folder.clone());
         let ((to_writer, received), outcome) = (mpsc::channel(), Arc::default());
         let last_id = unfinished.last().map_or(0, |pending| pending.id);
         let writer = Writer {

@@ -14,7 +14,7 @@ const SET_ASIDE: &str = "damaged-";
 
 /// Each takes the format from one version to the next, so their number is the present version.
 /// Never change one that has been released.
-const MIGRATIONS: [fn(&Connection) -> rusqlite::Result<()>; 3] = [
+const MIGRATIONS: [fn(&Connection) -> rusqlite::Result<()>; 4] = [
     |database| {
         database.execute_batch(
             "CREATE TABLE records (kind TEXT NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, PRIMARY KEY (kind, key))",
@@ -23,6 +23,8 @@ const MIGRATIONS: [fn(&Connection) -> rusqlite::Result<()>; 3] = [
     // Format 2 leaves the field names out of the engine's memory. MessagePack reads either.
     |_| Ok(()),
     // Format 3 packs buckets as bytes. `KeptBuckets` reads either.
+    |_| Ok(()),
+    // Format 4 adds budgets and evidence, which are empty where they are absent.
     |_| Ok(()),
 ];
 

@@ -1,6 +1,7 @@
 //! The data folder. One thread writes to it, so a disk that fails or hangs holds up nothing else.
 
 mod database;
+pub mod history;
 mod records;
 
 use std::collections::BTreeSet;
@@ -16,6 +17,7 @@ pub use records::{Changes, Kind, Records};
 
 use crate::lock;
 use database::{Database, Failure};
+use history::{History, Retention};
 use records::Address;
 
 /// How long a commit is waited for. After that, people are told without it.
@@ -28,6 +30,7 @@ pub struct Store {
     /// The last generation that the writer has tried to write.
     attempted: watch::Receiver<u64>,
     folder: PathBuf,
+    pub history: History,
 }
 
 /// What the database should hold. A write that fails leaves it to the next.
@@ -43,7 +46,7 @@ struct Journal {
 
 impl Store {
     /// `read` makes sense of what was saved. Where it can't, the database counts as damaged.
-    pub fn open<T>(folder: &Path, read: impl Fn(&Records) -> Result<T>) -> Result<(Self, T)> {
+    pub fn open<T>(folder: &Path, retention: Retention, read: impl Fn(&Records) -> Result<T>) -> Result<(Self, T)> {
         let claim = claim(folder).with_context(|| format!("can't use the data folder {}", folder.display()))?;
         let (database, records, saved, trouble) = match Database::load(folder, &read) {
             Ok((database, records, saved)) => (Some(database), records, saved, None),
@@ -63,7 +66,10 @@ impl Store {
                 report.send_replace(generation);
             }
         })?;
-        Ok((Self { journal, wake, attempted, folder: folder.to_owned() }, saved))
+        Ok((
+            Self { journal, wake, attempted, folder: folder.to_owned(), history: History::open(folder, retention)? },
+            saved,
+        ))
     }
 
     /// Has the changes written soon: all of them or none, and never before earlier ones.

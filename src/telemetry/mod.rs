@@ -16,7 +16,7 @@ pub mod unit;
 mod vocabulary;
 mod wire;
 
-pub use batch::{Batch, Metric, Origin, Replaced, Sample};
+pub use batch::{Batch, Exemplar, Metric, Origin, Replaced, Sample};
 pub use metadata::{Declarations, Family, FamilyType};
 pub use sample::{Bucket, Event, Histogram, Kind, NameId, Point, Protocol, SenderId, SeriesId, Value};
 pub use series::{Labels, Part, REPLICA_LABELS, Series};

@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// An instant, in nanoseconds since 1970. Arithmetic saturates, so no timestamp can overflow it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, schemars::JsonSchema)]
+#[schemars(inline, with = "String", description = "", extend("format" = "date-time"))]
 pub struct Time(i64);
 
 impl Time {

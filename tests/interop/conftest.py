@@ -10,7 +10,7 @@ pytest.register_assert_rewrite("harness")
 from harness.alertmanager import Alertmanager, run_alertmanager  # noqa: E402
 
 # Everything here is on loopback, whatever proxy the environment names.
-os.environ["no_proxy"] = os.environ["no_grpc_proxy"] = "127.0.0.1"  # noqa: SIM112
+os.environ["no_proxy"] = os.environ["no_grpc_proxy"] = "127.0.0.1,localhost"  # noqa: SIM112
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:

@@ -276,6 +276,7 @@ fn every_released_data_format_opens_whole() {
     opens_whole(include_bytes!("formats/1/homeostat.db"));
     opens_whole(include_bytes!("formats/2/homeostat.db"));
     opens_whole(include_bytes!("formats/3/homeostat.db"));
+    opens_whole(include_bytes!("formats/4/homeostat.db"));
 }
 
 fn opens_whole(database: &[u8]) {
@@ -295,7 +296,7 @@ fn opens_whole(database: &[u8]) {
 /// The windows in those databases have long passed, so the clock is put back to when they were saved.
 #[test]
 fn the_windows_of_every_released_data_format_carry_on() {
-    for format in 1..=3 {
+    for format in 1..=4 {
         let path = format!("file:{}/tests/it/formats/{format}/homeostat.db?immutable=1", env!("CARGO_MANIFEST_DIR"));
         let select = "SELECT value FROM records WHERE kind = 'engine'";
         let record: Vec<u8> =

@@ -23,6 +23,7 @@ checkout_latency_p95
   It is fed by series named `checkout_latency` and tagged REQ-NFR-PERF-001. A gauge named `checkout_latency_p95` is taken as the value itself.
   A source with no unit is taken to be in milliseconds.
   A verdict needs 100 samples; with fewer, the missing ones are assumed to be good.
+  Its error budget is 5% of the events of 30d.
   It is a warning above 400 milliseconds, and alerts at once.
   It is critical above 500 milliseconds, and alerts once that has lasted 2m.
   An alert falls after 2m at a lower level, and 5m in no_data raises a no_data alert.

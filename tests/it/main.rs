@@ -2,6 +2,8 @@
 
 mod access;
 mod alerts;
+mod api;
+mod budgets;
 mod check;
 mod copies;
 mod counters;
@@ -22,6 +24,7 @@ mod matching;
 mod objectives;
 mod otlp;
 mod own_telemetry;
+mod past;
 mod percentiles;
 mod properties;
 mod ratios;
@@ -39,4 +42,5 @@ mod shortcuts;
 mod silences;
 mod split_reports;
 mod support;
+mod suspects;
 mod tracing;

@@ -183,10 +183,11 @@ fn a_glance_sees_a_state_rise_and_changes_nothing() {
     let mut sim = Sim::with("load < 9 x", "", "acceptable_range: {warning: load > 5}");
     let mut glances = Vec::new();
     for (second, load) in (0..).zip([1, 2, 6, 7, 10, 11, 1]) {
-        let (before, time) = (sim.rows(), f64::from(second) + 0.5);
+        let verdict = |sim: &Sim| (sim.state(), sim.value(), sim.row().alert);
+        let (before, time) = (verdict(&sim), f64::from(second) + 0.5);
         sim.engine.ingest(&batch([gauge("load", load)], at(time)), at(time));
         glances.push(sim.engine.has_worsened(at(time)));
-        assert_eq!((sim.engine.has_worsened(at(time)), sim.rows()), (false, before));
+        assert_eq!((sim.engine.has_worsened(at(time)), verdict(&sim)), (false, before));
         sim.run_to(second + 1);
     }
     assert_eq!((glances, sim.state()), (vec![false, false, true, false, true, false, false], State::Ok));

@@ -14,7 +14,7 @@ fn scope(group: &[(&str, &str)]) -> Scope {
 fn silenced(group: &[(&str, &str)], from: f64, until: f64) -> Sim {
     let more = "acceptable_range: {warning: load > 80} | deviation_response: {on_warning: [Generate an intent]}";
     let mut sim = Sim::with("load < 100 jobs", "telemetry: {by: [pod], clear_after: 0s}", more);
-    sim.engine.silences().add(scope(group), "work".into(), at(from), at(until));
+    sim.engine.silences().add(scope(group), "work".into(), at(from), at(until), false);
     sim
 }
 

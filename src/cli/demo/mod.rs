@@ -3,6 +3,7 @@
 mod shop;
 
 use std::fs;
+use std::io::IsTerminal;
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -32,7 +33,14 @@ const SUBJECT: &str = "REQ-NFR-PERF-001";
 const SPEED: u32 = 30;
 const PATIENCE: Duration = Duration::from_secs(45);
 
-pub fn run() -> Result<ExitCode> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Keep running after the story, as it does in a terminal
+    #[arg(long)]
+    stay: bool,
+}
+
+pub fn run(Arguments { stay }: Arguments) -> Result<ExitCode> {
     // The folder stays, so that the intent can still be opened afterwards.
     let folder = tempfile::Builder::new()
         .prefix("homeostat-demo-")
@@ -54,6 +62,7 @@ pub fn run() -> Result<ExitCode> {
 
     // The shop has no token, whatever the environment holds.
     config.access.tokens.clear();
+    config.history.step = Duration::from_secs(1);
 
     let runtime = tokio::runtime::Runtime::new().context("can't start the runtime")?;
     let server = runtime.block_on(Server::start(config, hasten))?;
@@ -62,8 +71,16 @@ pub fn run() -> Result<ExitCode> {
     say(&format!(
         "A built-in shop sends OTLP to {url}. Windows and holds run {SPEED} times faster than the files say.\n"
     ))?;
+    say(&format!("Watch it at {url}/\n"))?;
     let told = Shop::open(&url).and_then(|mut shop| {
-        Story { monitor: &server.monitor, shop: &mut shop, began: Instant::now(), told: None }.tell(&intents)
+        Story { monitor: &server.monitor, shop: &mut shop, began: Instant::now(), told: None }.tell(&intents)?;
+        if stay || std::io::stdout().is_terminal() {
+            say(&format!("The shop stays open, and so does {url}/. Press Ctrl-C to stop."))?;
+            loop {
+                shop.trade(Health::Well);
+            }
+        }
+        Ok(())
     });
     runtime.block_on(server.stop());
     told.map(|()| ExitCode::SUCCESS)
@@ -97,7 +114,7 @@ impl Story<'_> {
         self.linger(Health::Well, 2)?;
         say(&format!("\n{}\n", output::status(&self.monitor.status())))?;
 
-        self.narrate("The payment provider slows down: a third of checkouts take about 450 ms.")?;
+        self.narrate("One pod of three slows down: its checkouts take about 450 ms.")?;
         self.play(Health::Slow, |metric, _| metric.alert == Some(Alert::Warning))?;
         self.linger(Health::Slow, 3)?;
         self.narrate("It gets worse: about 800 ms. The page waits for the hold that the file asks for.")?;
@@ -109,7 +126,7 @@ impl Story<'_> {
         say(&format!("{}\n", text.join("\n")))?;
         self.linger(Health::Failing, 2)?;
 
-        self.narrate("The provider recovers. The slow checkouts must now leave the window.")?;
+        self.narrate("The pod recovers. The slow checkouts must now leave the window.")?;
         self.play(Health::Well, |metric, _| metric.alert.is_none())?;
         self.linger(Health::Well, 1)?;
         let text = fs::read_to_string(&path)?;

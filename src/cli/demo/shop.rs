@@ -71,14 +71,16 @@ impl Shop {
             self.failed_logins.add(1, &[tag("REQ-NFR-SEC-001"), KeyValue::new("account", "4711")]);
         }
         for _ in 0..ORDERS_EACH_STEP {
-            self.orders += 1;
+            self.orders = self.orders % 1_500_000 + 1;
             let spread = f64::from(self.orders * 37 % 80);
             let usual = match health {
                 Health::Slow if self.orders.is_multiple_of(3) => 410.0,
                 Health::Failing if self.orders.is_multiple_of(3) => 760.0,
                 _ => 150.0,
             };
-            self.checkout_latency.record(usual + spread, &[tag("REQ-NFR-PERF-001")]);
+            // The slow third all goes through one pod.
+            let pod = KeyValue::new("pod", ["checkout-3", "checkout-1", "checkout-2"][self.orders as usize % 3]);
+            self.checkout_latency.record(usual + spread, &[tag("REQ-NFR-PERF-001"), pod]);
             let outcome = if self.orders.is_multiple_of(1500) { "failure" } else { "success" };
             self.checkouts.add(1, &[tag("REQ-NFR-AVAIL-001"), KeyValue::new("outcome", outcome)]);
             let request = [KeyValue::new("http.route", "/products"), KeyValue::new("http.response.status_code", 200)];

@@ -38,6 +38,9 @@ impl Group {
             self.sound(entry, moment.elapsed, scratch);
         }
         let (after, told) = (self.alarm.alert(), self.told.map(|(alert, _)| alert));
+        if before.is_none() {
+            self.evidence = None;
+        }
         if after != before {
             self.alert_since = after.map(|_| moment.now);
         }

@@ -38,6 +38,9 @@ impl Group {
     /// Whether its data now gives a higher level than its verdict has.
     pub fn has_worsened(&mut self, entry: &Entry, liveness: &Liveness<'_>, scratch: &mut Scratch) -> bool {
         let (objective, slices) = (entry.objective(), self.window.all());
+        if objective.budget.is_some_and(|budget| budget.alerts) {
+            return false;
+        }
         // Samples that are fine by themselves make no percentile worse, and one slice is quicker to read than thirty.
         if matches!(objective.aggregate, Aggregate::Percentile(_)) && self.latest.is_empty() {
             let newest = Reader { entry, min_samples: 0.0, series: self.series, scratch }
@@ -59,7 +62,8 @@ impl Group {
     /// How long its level must stand before the rest of a report can no longer undo it.
     fn settling_time(&self, objective: &Objective, liveness: &Liveness<'_>, has_come_round: bool) -> Duration {
         let Some((cause, measured)) = self.verdict.ruling.cause.zip(self.verdict.measured()) else {
-            return Duration::ZERO;
+            // That leaves a burn, which is a share too.
+            return settling::NEXT_REQUEST;
         };
         let may_lack_senders =
             !has_come_round && (cause.operator.is_below() || objective.combine == Some(Combine::Mean));

@@ -1,6 +1,7 @@
 //! The series of one objective that share an environment and `by` labels, and so one verdict.
 
 mod alert;
+mod burn;
 mod judge;
 
 use hashbrown::HashSet;
@@ -8,12 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use super::Alert;
 use super::alarm::{Alarm, Timer};
+use super::budget::{Budget, Burn};
 use super::estimate::Estimate;
 use super::latest::{LatestValues, Liveness};
 use super::plan::Entry;
 use super::reading::{self, Basis, Fault, Measured, Reader, Reading, Scratch, Shortfall};
 use super::sender::Senders;
 use super::settling::Settling;
+use super::suspects::{Clues, Evidence};
 use super::verdict::Verdict;
 use super::window::{Slice, Window};
 use crate::objective::{Aggregate, Combine, Marking, Objective, Pooling, Role};
@@ -56,6 +59,17 @@ pub struct Group {
     counting_since: Option<Time>,
     #[serde(skip)]
     pub settling: Settling,
+    #[serde(default)]
+    pub last_data: Option<Time>,
+    #[serde(default)]
+    pub budget: Budget,
+    #[serde(skip)]
+    pub burn: Option<Burn>,
+    #[serde(default)]
+    pub clues: Clues,
+    /// What was found when its alert last rose.
+    #[serde(default)]
+    pub evidence: Option<Box<Evidence>>,
 }
 
 impl Group {
@@ -84,6 +98,11 @@ impl Group {
             senders: HashSet::new(),
             counting_since: None,
             settling: Settling::default(),
+            last_data: None,
+            budget: Budget::default(),
+            burn: None,
+            clues: Clues::default(),
+            evidence: None,
             refilling_until: Time::MIN,
         }
     }
@@ -135,6 +154,7 @@ impl Group {
     pub fn slice(&mut self, time: Time) -> &mut Slice {
         self.cached = None;
         self.counting_since.get_or_insert(time);
+        self.last_data = self.last_data.max(Some(time));
         self.has_ever_been_fed = true;
         self.window.slice(time)
     }

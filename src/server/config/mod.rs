@@ -19,7 +19,8 @@ use crate::engine::{Limits, Settings};
 use crate::intent::{Remote, Shareable};
 use crate::notify::{Heartbeat, Receiver};
 use crate::requirement::{nearest, yaml};
-use values::{Count, HttpUrl, WarningAfter};
+use crate::store::history::Retention;
+use values::{Count, HttpUrl, Interval, WarningAfter};
 
 pub const FILE_NAMES: [&str; 2] = ["homeostat.yml", "homeostat.yaml"];
 pub const REQUIREMENT_FOLDERS: [&str; 2] = [".ai-workspace/requirements", "nfr"];
@@ -52,6 +53,7 @@ pub struct Config {
     pub git: Option<Remote>,
     pub heartbeat: Option<Heartbeat>,
     pub engine: Settings,
+    pub history: Retention,
     pub shareable: Shareable,
     pub scrape: Vec<Job>,
     pub receivers: Vec<Receiver>,
@@ -74,6 +76,7 @@ struct File {
     auth: auth::Entry,
     tls: Option<Tls>,
     limits: LimitsEntry,
+    history: HistoryEntry,
     /// A service that alerts when the monitor stops calling it.
     heartbeat: Option<receivers::Heartbeat>,
     /// Environments that are shown, but raise no alert.
@@ -101,6 +104,13 @@ struct LimitsEntry {
     series: Option<Count>,
     series_per_objective: Option<Count>,
     groups_per_objective: Option<Count>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct HistoryEntry {
+    /// How long values, alerts and deliveries are kept.
+    keep: Option<Interval>,
 }
 
 impl LimitsEntry {
@@ -152,6 +162,8 @@ impl Config {
                 .is_none_or(|url| url.username().is_empty() && url.password().is_none() && url.query().is_none()),
             "`external_url` goes into every alert, so it may hold neither a login nor a query"
         );
+        let shareable =
+            file.shareable_labels.map(|labels| Shareable::new(labels.iter().map(String::as_str))).unwrap_or_default();
         let mut allowed_hosts = file.allowed_hosts;
         allowed_hosts.extend(external_url.as_ref().and_then(|url| url.host_str()).map(str::to_owned));
         Ok(Self {
@@ -172,14 +184,16 @@ impl Config {
             external_url: external_url.map(|url| url.as_str().trim_end_matches('/').to_owned()),
             engine: Settings {
                 limits: file.limits.over(defaults.limits),
+                suspect_labels: shareable.labels().to_vec(),
                 quiet_environments: file.quiet_environments.unwrap_or(defaults.quiet_environments),
                 warning_after: file.intents.warning_after.map_or(defaults.warning_after, |after| after.0),
                 ..defaults
             },
-            shareable: file
-                .shareable_labels
-                .map(|labels| Shareable::new(labels.iter().map(String::as_str)))
-                .unwrap_or_default(),
+            history: Retention {
+                keep: file.history.keep.map_or(Retention::default().keep, |keep| keep.0),
+                ..Retention::default()
+            },
+            shareable,
             scrape: scrape::resolve(file.scrape, base)?,
             receivers,
         })

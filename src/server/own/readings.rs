@@ -10,13 +10,16 @@ use crate::server::Monitor;
 use crate::server::monitor::Surroundings;
 use crate::telemetry::Labels;
 
-pub const FAMILIES: [(&str, &str); 21] = [
+pub const FAMILIES: [(&str, &str); 24] = [
     ("homeostat_state", "How many groups of a metric are in each state."),
     ("homeostat_alerts", "How many groups of a metric have an alert of each severity."),
     ("homeostat_value", "The value of a metric, in its threshold's unit."),
     ("homeostat_value_low", "The lowest that the value can be."),
     ("homeostat_value_high", "The highest that the value can be."),
     ("homeostat_window_samples", "The observations or events in the window."),
+    ("homeostat_budget_remaining", "The share of the error budget that is left; negative when overspent."),
+    ("homeostat_budget_burn_rate", "How many times as fast as it may the budget has burned over the last hour."),
+    ("homeostat_budget_coverage", "The share of the budget's period that was observed."),
     ("homeostat_limit", "A metric's target, and its warning and critical limits."),
     ("homeostat_samples_total", "Samples received, by whether they were used or unmatched."),
     ("homeostat_dropped_samples_total", "Samples dropped, by reason."),
@@ -107,6 +110,18 @@ impl Readings {
                 self.add_to("homeostat_alerts", &labels, &[("severity", alert.name())], count as f64);
             }
             self.add_to("homeostat_window_samples", &labels, &[], rows.iter().map(|row| row.samples as f64).sum());
+            let budgets = rows.iter().filter_map(|row| row.budget.as_ref()).filter(|budget| budget.total_events > 0.0);
+            if let Some(least) = budgets.reduce(|a, b| if b.remaining < a.remaining { b } else { a }) {
+                let figures = [
+                    ("homeostat_budget_remaining", least.remaining),
+                    ("homeostat_budget_burn_rate", least.burn_rate),
+                    ("homeostat_budget_coverage", Some(least.coverage)),
+                ];
+                figures
+                    .into_iter()
+                    .filter_map(|(name, it)| Some((name, it?)))
+                    .for_each(|(name, it)| self.add_to(name, &labels, &[], it));
+            }
             let badness = |row: &MetricStatus| {
                 row.value.unwrap_or_default() * if row.threshold.operator.is_above() { -1.0 } else { 1.0 }
             };
@@ -127,14 +142,7 @@ impl Readings {
 
     fn add_limits(&mut self, model: &Model) {
         for objective in &model.objectives {
-            let levels = [
-                ("target", &[objective.target][..]),
-                ("warning", &objective.warning.conditions),
-                ("critical", &objective.critical.conditions),
-            ];
-            let conditions = levels.into_iter().flat_map(|(level, conditions)| {
-                conditions.iter().map(move |it| ((level, it.operator.symbol()), it.limit))
-            });
+            let conditions = objective.levels().map(|(level, it)| ((level, it.operator.symbol()), it.limit));
             for ((level, operator), limit) in conditions.collect::<BTreeMap<_, _>>() {
                 let labels = [
                     ("requirement", model.key.as_str()),

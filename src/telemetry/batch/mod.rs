@@ -32,6 +32,8 @@ pub struct Batch {
     buckets: Vec<Bucket>,
     /// Edges and running counts.
     later_buckets: Vec<(f64, f64)>,
+    /// Each with the index of its row, ascending.
+    exemplars: Vec<(usize, Exemplar)>,
     /// What all this takes, if each series' labels are spelled out.
     bytes: usize,
     /// Types and units that hold for later requests too.
@@ -65,6 +67,13 @@ pub struct Origin {
     sender: Option<SenderId>,
     labels: [Slice; 2],
     has_edge: bool,
+}
+
+/// One event behind a sample, and its trace.
+#[derive(Clone, Copy, Debug)]
+pub struct Exemplar {
+    pub value: f64,
+    pub trace_id: [u8; 16],
 }
 
 /// A name, unit and kind from one origin.
@@ -119,6 +128,7 @@ impl Batch {
             histograms: Vec::new(),
             buckets: Vec::new(),
             later_buckets: Vec::new(),
+            exemplars: Vec::new(),
             bytes: 0,
             declarations: Vec::new(),
             replaces: None,
@@ -128,6 +138,7 @@ impl Batch {
     /// Makes it a new batch that keeps its room.
     pub fn renew(&mut self, protocol: Protocol) {
         self.protocol = protocol;
+        self.exemplars.clear();
         let Self { text, spellings, attached, headers, rows, histograms, buckets, later_buckets, declarations, .. } =
             self;
         text.clear();
@@ -246,6 +257,12 @@ impl Batch {
         self.bytes += size_of::<Row>();
         let later_buckets = Slice(self.later_buckets.len(), self.later_buckets.len());
         self.rows.push(Row { metric, labels, time, start, value, later_buckets });
+    }
+
+    /// For the sample that is pushed next.
+    pub(super) fn add_exemplar(&mut self, exemplar: Exemplar) {
+        self.exemplars.push((self.rows.len(), exemplar));
+        self.bytes += size_of::<(usize, Exemplar)>();
     }
 
     /// Adds a sample that differs from the last one only in its `le` and its value, if both are

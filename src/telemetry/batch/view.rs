@@ -1,6 +1,6 @@
 //! What the engine asks of a sample.
 
-use super::{Batch, Header, Kept, Label, Row, Slice};
+use super::{Batch, Exemplar, Header, Kept, Label, Row, Slice};
 use crate::telemetry::series::TAG_LABELS;
 use crate::telemetry::{
     Declarations, Histogram, Kind, NameId, Point, Protocol, SenderId, Series, SeriesId, Time, Value,
@@ -135,6 +135,12 @@ impl<'a> Sample<'a> {
             Kept::Invalid(why) => Value::Invalid(why),
         };
         Point { time: self.row.time, start: self.row.start, value }
+    }
+
+    pub fn exemplars(self) -> impl Iterator<Item = Exemplar> {
+        let (all, own) = (&self.batch.exemplars, self.batch.rows.element_offset(self.row));
+        let from_own = &all[all.partition_point(|(row, _)| Some(*row) < own)..];
+        from_own.iter().take_while(move |(row, _)| Some(*row) == own).map(|(_, exemplar)| *exemplar)
     }
 
     /// The point's own labels, as sent.

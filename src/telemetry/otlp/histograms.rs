@@ -33,7 +33,7 @@ impl Scratch {
         let (Self { edges, counts, buckets, .. }, mut totals) = (self, Histogram::default());
         edges.clear();
         counts.clear();
-        let stamp = Stamp::read(builder, point, (9, 10), |number, field| {
+        let stamp = Stamp::read(builder, point, (9, 10, 8), |number, field| {
             match number {
                 4 => totals.count = field.fixed()? as f64,
                 5 => totals.sum = Some(field.double()?),
@@ -67,7 +67,7 @@ impl Scratch {
     ) -> Result<(Stamp, Value<'_>), Malformed> {
         let (mut totals, mut scale, mut zero) = (Histogram::default(), 0, (0.0, 0.0));
         let [negative, positive] = self.sides.each_mut().map(Side::cleared);
-        let stamp = Stamp::read(builder, point, (1, 10), |number, field| match number {
+        let stamp = Stamp::read(builder, point, (1, 10, 11), |number, field| match number {
             5 => field.double().map(|sum| totals.sum = Some(sum)),
             6 => field.zigzag().map(|sent| scale = sent),
             7 => field.fixed().map(|count| zero.1 = count as f64),

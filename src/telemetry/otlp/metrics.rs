@@ -4,7 +4,7 @@ use super::attributes::Builder;
 use super::histograms::Scratch;
 use super::time;
 use crate::telemetry::wire::{Field, each_field, each_inner};
-use crate::telemetry::{Batch, Histogram, Kind, Malformed, Metric, Origin, Point, Value};
+use crate::telemetry::{Batch, Exemplar, Histogram, Kind, Malformed, Metric, Origin, Point, Value};
 
 const STALE: u64 = 1;
 const USUAL_QUANTILES: [f64; 10] = [0.0, 0.25, 0.5, 0.75, 0.9, 0.95, 0.98, 0.99, 0.999, 1.0];
@@ -97,12 +97,12 @@ pub struct Stamp {
 
 impl Stamp {
     /// Attaches a point's attributes, and calls `other` with the fields of its own kind. Kinds
-    /// differ in the numbers of `attributes` and `flags`.
+    /// differ in the numbers of `attributes`, `flags` and `exemplars`. No field has the number 0.
     #[inline(always)]
     pub fn read<'a>(
         builder: &mut Builder<'a>,
         point: &'a [u8],
-        (attributes, flags): (u64, u64),
+        (attributes, flags, exemplars): (u64, u64, u64),
         mut other: impl FnMut(u64, Field<'a>) -> Result<(), Malformed>,
     ) -> Result<Self, Malformed> {
         let mut stamp = Self::default();
@@ -113,6 +113,9 @@ impl Stamp {
                 3 => stamp.end = field.fixed()?,
                 _ if number == attributes => builder.attribute(field.bytes()?)?,
                 _ if number == flags => stamp.is_stale = field.integer()? & STALE != 0,
+                _ if number == exemplars => {
+                    exemplar(field.bytes()?)?.into_iter().for_each(|it| builder.batch.add_exemplar(it))
+                }
                 _ => other(number, field)?,
             }
             Ok(())
@@ -131,9 +134,20 @@ impl Stamp {
     }
 }
 
+fn exemplar(message: &[u8]) -> Result<Option<Exemplar>, Malformed> {
+    let (mut value, mut id) = (0.0, None);
+    each_field(message, |number, field| match number {
+        3 => field.double().map(|double| value = double),
+        6 => field.fixed().map(|whole| value = whole.cast_signed() as f64),
+        5 => field.bytes().map(|bytes| id = super::traces::trace_id(bytes)),
+        _ => Ok(()),
+    })?;
+    Ok(id.map(|trace_id| Exemplar { value, trace_id }))
+}
+
 fn number<'a>(builder: &mut Builder<'a>, point: &'a [u8]) -> Result<(Stamp, Value<'static>), Malformed> {
     let mut value = None;
-    let stamp = Stamp::read(builder, point, (7, 8), |number, field| {
+    let stamp = Stamp::read(builder, point, (7, 8, 5), |number, field| {
         match number {
             4 => value = Some(field.double()?),
             6 => value = Some(field.fixed()?.cast_signed() as f64),
@@ -146,7 +160,7 @@ fn number<'a>(builder: &mut Builder<'a>, point: &'a [u8]) -> Result<(Stamp, Valu
 
 fn summary_totals<'a>(builder: &mut Builder<'a>, point: &'a [u8]) -> Result<(Stamp, Value<'static>), Malformed> {
     let mut totals = Histogram { sum: Some(0.0), ..Histogram::default() };
-    let stamp = Stamp::read(builder, point, (7, 8), |number, field| match number {
+    let stamp = Stamp::read(builder, point, (7, 8, 0), |number, field| match number {
         4 => field.fixed().map(|count| totals.count = count as f64),
         5 => field.double().map(|sum| totals.sum = Some(sum)),
         _ => Ok(()),
@@ -155,7 +169,7 @@ fn summary_totals<'a>(builder: &mut Builder<'a>, point: &'a [u8]) -> Result<(Sta
 }
 
 fn add_quantiles<'a>(builder: &mut Builder<'a>, metric: Metric, point: &'a [u8]) -> Result<(), Malformed> {
-    let stamp = Stamp { start: 0, ..Stamp::read(builder, point, (7, 8), |_, _| Ok(()))? };
+    let stamp = Stamp { start: 0, ..Stamp::read(builder, point, (7, 8, 0), |_, _| Ok(()))? };
     let (labels, before) = (builder.batch.take_labels(), builder.batch.len());
     // A point without a timestamp has been refused once already, as its totals.
     if stamp.end == 0 {

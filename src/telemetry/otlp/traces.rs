@@ -8,7 +8,7 @@ use super::{Encoding, time};
 use crate::telemetry::batch::Label;
 use crate::telemetry::vocabulary::Vocabulary;
 use crate::telemetry::wire::{each_field, each_inner};
-use crate::telemetry::{Batch, Event, Kind, Malformed, NameId, Point, Value};
+use crate::telemetry::{Batch, Event, Exemplar, Kind, Malformed, NameId, Point, Value};
 
 const SPAN_KINDS: [&str; 6] = ["unspecified", "internal", "server", "client", "producer", "consumer"];
 const STATUSES: [&str; 3] = ["unset", "ok", "error"];
@@ -44,7 +44,11 @@ pub fn decode(request: &[u8], encoding: Encoding, batch: &mut Batch) -> Result<(
                 let label = own_labels.label(sent, builder.batch, spell)?;
                 builder.batch.attach(label);
             }
-            builder.batch.push(metric, span.duration(encoding));
+            let point = span.duration(encoding);
+            if let (Value::Event(Event { value, .. }), Some(trace_id)) = (point.value, trace_id(span.trace_id)) {
+                builder.batch.add_exemplar(Exemplar { value, trace_id });
+            }
+            builder.batch.push(metric, point);
             builder.batch.check_size()
         })
     })
@@ -102,6 +106,11 @@ impl<'a> Span<'a> {
 
 fn digest(trace_id: &[u8], span_id: &[u8]) -> Option<u64> {
     span_id.iter().any(|byte| *byte != 0).then(|| xxh3_64_with_seed(span_id, xxh3_64(trace_id)))
+}
+
+/// One that came as JSON has the wrong length until it is read as hex.
+pub fn trace_id(bytes: &[u8]) -> Option<[u8; 16]> {
+    bytes.try_into().or_else(|_| as_hex(bytes)[..].try_into()).ok().filter(|id| *id != [0; 16])
 }
 
 /// OTLP writes ids in hex, which protobuf's JSON mapping has read as base64.

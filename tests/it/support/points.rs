@@ -100,6 +100,17 @@ impl Pt {
         self
     }
 
+    /// For a histogram. The trace's id is this byte over and over.
+    pub fn exemplar(mut self, value: f64, trace: u8) -> Self {
+        let value = Some(proto::exemplar::Value::AsDouble(value));
+        self.histogram.as_mut().unwrap().exemplars.push(proto::Exemplar {
+            value,
+            trace_id: vec![trace; 16],
+            ..Default::default()
+        });
+        self
+    }
+
     fn data(&self, now: Time) -> Data {
         let nanos = |time: Time| time.nanos().cast_unsigned();
         let (time_unix_nano, start_time_unix_nano) = (nanos(self.time.unwrap_or(now)), self.start.map_or(0, nanos));

@@ -11,6 +11,8 @@ use homeostat::telemetry::remote_write::{self, Version};
 pub struct Sim {
     pub engine: Engine,
     pub news: Vec<News>,
+    /// The seconds between evaluations.
+    pub stride: u32,
     second: u32,
 }
 
@@ -28,7 +30,8 @@ impl Sim {
     pub fn load(text: &str, settings: Settings) -> Self {
         let compiled = compile(text);
         assert_eq!(compiled.errors().map(ToString::to_string).collect::<Vec<_>>(), [""; 0]);
-        let mut sim = Self { engine: Engine::new(compiled.models, settings, at(0.0)), news: Vec::new(), second: 0 };
+        let mut sim =
+            Self { engine: Engine::new(compiled.models, settings, at(0.0)), news: Vec::new(), stride: 1, second: 0 };
         sim.evaluate();
         sim
     }
@@ -46,10 +49,10 @@ impl Sim {
         at(self.second.into())
     }
 
-    /// Evaluates each second up to and including `second`.
+    /// Evaluates up to and including `second`.
     pub fn run_to(&mut self, second: u32) -> &mut Self {
         while self.second < second {
-            self.second += 1;
+            self.second = second.min(self.second + self.stride);
             self.evaluate();
         }
         self
@@ -59,6 +62,13 @@ impl Sim {
     pub fn jump_to(&mut self, second: u32) -> &mut Self {
         self.second = second;
         self
+    }
+
+    /// Saves the memory, and carries on from it at `second`.
+    pub fn restart_at(&mut self, second: u32) -> &mut Self {
+        let saved = rmp_serde::to_vec(self.engine.memory()).unwrap();
+        self.engine.restore(rmp_serde::from_slice(&saved).unwrap(), at(second.into()));
+        self.jump_to(second)
     }
 
     /// Runs to `second`, where the points arrive just before the evaluation.
@@ -106,7 +116,7 @@ impl Sim {
 
     pub fn deliver(&mut self, second: u32, batch: &Batch) -> &mut Self {
         assert!(second >= self.second, "the clock is already past {second}");
-        self.run_to(second.saturating_sub(1)).jump_to(second);
+        self.run_to(second.saturating_sub(self.stride)).jump_to(second);
         self.engine.ingest(batch, self.now());
         self.evaluate();
         self

@@ -1,0 +1,126 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::client::Address;
+use super::markdown::table;
+use super::output::{self, plural};
+use crate::objective::prose;
+use crate::requirement::files::Draft;
+use crate::server::api::past::{Compliance, MetricCompliance, Report};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// How far back it goes
+    #[arg(long, default_value = "30d", value_name = "LENGTH", value_parser = prose::duration)]
+    since: Duration,
+    /// Write it to this file
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    #[arg(long, value_enum, default_value = "markdown")]
+    format: Format,
+    #[command(flatten)]
+    monitor: Address,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Markdown,
+    Json,
+}
+
+pub fn run(Arguments { since, out, format, monitor }: Arguments) -> Result<ExitCode> {
+    let reply = monitor.get(&format!("/api/v1/report?since={}", prose::short_duration(since)))?;
+    let text = match format {
+        Format::Json => format!("{reply:#}"),
+        Format::Markdown => markdown(&serde_json::from_value(reply).context("the reply is not a monitor's report")?),
+    };
+    match out {
+        Some(path) => Draft::over(&path, &(text + "\n"))
+            .and_then(Draft::put_in_place)
+            .with_context(|| format!("can't write {}", path.display()))?,
+        None => output::say(&text)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// From best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Outcome {
+    Met,
+    Unobserved,
+    Warned,
+    Breached,
+}
+
+fn outcome(MetricCompliance { summary, .. }: &MetricCompliance) -> Outcome {
+    let times = [
+        (summary.critical_seconds, Outcome::Breached),
+        (summary.warning_seconds, Outcome::Warned),
+        (summary.ok_seconds, Outcome::Met),
+    ];
+    times.into_iter().find(|(seconds, _)| *seconds > 0.0).map_or(Outcome::Unobserved, |(_, outcome)| outcome)
+}
+
+/// Only all is 100%, and only nothing is 0%.
+fn percent(part: f64, whole: f64) -> String {
+    let share = (part / whole).min(1.0);
+    match (share * 1e5).round() / 1e3 {
+        _ if whole <= 0.0 => "-".to_owned(),
+        100.0 if share < 1.0 => "over 99.999%".to_owned(),
+        0.0 if share > 0.0 => "under 0.001%".to_owned(),
+        rounded => format!("{rounded}%"),
+    }
+}
+
+fn markdown(Report { from, to, requirements }: &Report) -> String {
+    let worst = |it: &Compliance| it.metrics.iter().map(outcome).max().unwrap_or(Outcome::Unobserved);
+    let words = |outcome| ["met whenever judged", "never judged", "had warnings", "breached"][outcome as usize];
+    let mut sorted: Vec<_> = requirements.iter().collect();
+    sorted.sort_by_key(|it| std::cmp::Reverse(worst(it)));
+    let counts =
+        sorted.chunk_by(|a, b| worst(a) == worst(b)).map(|same| format!("{} {}", same.len(), words(worst(same[0]))));
+    let of_requirements = sorted.iter().map(|it| {
+        [
+            it.id.to_string(),
+            it.title.clone(),
+            words(worst(it)).to_owned(),
+            it.critical_alerts.to_string(),
+            it.intent.clone().unwrap_or("-".into()),
+        ]
+    });
+    let of_metrics =
+        sorted.iter().flat_map(|it| it.metrics.iter().map(move |metric| (it, metric))).map(|(it, metric)| {
+            let summary = &metric.summary;
+            let judged = summary.ok_seconds + summary.warning_seconds + summary.critical_seconds;
+            let place =
+                if summary.environment.is_empty() { String::new() } else { format!(" in {}", summary.environment) };
+            let budget = metric
+                .budget
+                .as_ref()
+                .filter(|budget| budget.total_events > 0.0)
+                .and_then(|budget| Some((budget.remaining?, &budget.period)));
+            [
+                it.id.to_string(),
+                format!("{}{place}", metric.name),
+                metric.threshold.to_string(),
+                percent(judged, to.since(*from).as_secs_f64()),
+                percent(summary.ok_seconds, judged),
+                percent(summary.critical_seconds, judged),
+                percent(summary.good_events, summary.total_events),
+                budget.map_or("-".into(), |(left, period)| format!("{:.1}% of {period}", left * 100.0)),
+            ]
+        });
+    let [from, to] = [from, to].map(|time| time.timestamp().strftime("%Y-%m-%d %H:%M UTC"));
+    [
+        "# Compliance report".to_owned(),
+        format!("From {from} to {to}. Of {}: {}.", plural(sorted.len(), "requirement"), counts.collect::<Vec<_>>().join(", ")),
+        table(["Requirement", "Title", "Outcome", "Critical alerts", "Open intent"], of_requirements.collect()),
+        "## Metrics".to_owned(),
+        table(["Requirement", "Metric", "Target", "Judged", "Ok", "Critical", "Good events", "Budget left now"], of_metrics.collect()),
+        "Judged is the share of the time that had a verdict; nothing is known of the rest. Ok and Critical are shares of that. Events leave out maintenance.".to_owned(),
+    ]
+    .join("\n\n")
+}

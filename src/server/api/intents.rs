@@ -1,0 +1,105 @@
+//! The intents in the monitor's folder, and where each leads.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::intent::Stored;
+use crate::requirement::Key;
+use crate::server::Monitor;
+use crate::server::body::{Refusal, off_thread};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Intents {
+    /// The open ones first, and then the newest.
+    intents: Vec<Heading>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Heading {
+    id: String,
+    title: String,
+    status: String,
+    is_open: bool,
+    /// The requirement that was breached, for an intent of the monitor's.
+    requirement: Option<Key>,
+    is_unresolved: bool,
+    created_at: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Intent {
+    #[serde(flatten)]
+    heading: Heading,
+    /// The file as it stands. People may have changed any of it.
+    file: Value,
+    chain: Vec<Link>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Link {
+    requirement: Key,
+    /// `breached`, `affected` or `derived`.
+    role: &'static str,
+    is_monitored: bool,
+    code: Vec<String>,
+    tests: Vec<String>,
+}
+
+impl Heading {
+    fn of(it: &Stored) -> Self {
+        Self {
+            id: it.id().to_owned(),
+            title: it.title().to_owned(),
+            status: if it.contents.is_ok() { it.status() } else { "unreadable".to_owned() },
+            is_open: it.is_open(),
+            requirement: it.requirement.clone(),
+            is_unresolved: it.is_unresolved(),
+            created_at: it.value()["created_at"].as_str().map(str::to_owned),
+        }
+    }
+}
+
+pub async fn all(State(monitor): State<Arc<Monitor>>) -> Result<Json<Intents>, Refusal> {
+    off_thread(move || {
+        let mut intents: Vec<_> = monitor.intents().all().map(Heading::of).collect();
+        intents.sort_by(|a, b| (b.is_open, &b.created_at, &b.id).cmp(&(a.is_open, &a.created_at, &a.id)));
+        Ok(Json(Intents { intents }))
+    })
+    .await
+}
+
+pub async fn one(State(monitor): State<Arc<Monitor>>, Path(id): Path<String>) -> Result<Json<Intent>, Refusal> {
+    off_thread(move || {
+        let intent = monitor.intents().find(&id).cloned();
+        let intent = intent.map_err(|_| Refusal::new(StatusCode::NOT_FOUND, "no one readable intent has this id"))?;
+        let compiled = monitor.surroundings().compiled;
+        let link = |requirement: Key| {
+            let is_derived = intent.derived().contains(&requirement);
+            let role = if intent.requirement.as_ref() == Some(&requirement) {
+                "breached"
+            } else if is_derived {
+                "derived"
+            } else {
+                "affected"
+            };
+            let work = compiled.work.get(&requirement).cloned().unwrap_or_default();
+            Link {
+                role,
+                is_monitored: monitor.engine().model(&requirement).is_some(),
+                code: work.code,
+                tests: work.tests,
+                requirement,
+            }
+        };
+        let mut chain: Vec<_> = intent.requirements().map(link).collect();
+        chain.sort_by_key(|link| link.role != "breached");
+        Ok(Json(Intent { heading: Heading::of(&intent), file: intent.value().clone(), chain }))
+    })
+    .await
+}

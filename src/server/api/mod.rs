@@ -1,0 +1,14 @@
+//! The JSON that the page and `report` read.
+
+pub mod intents;
+pub mod openapi;
+pub mod overview;
+pub mod past;
+
+use axum::http::StatusCode;
+
+use super::body::Refusal;
+
+fn unreadable_history(error: rusqlite::Error) -> Refusal {
+    Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, format!("the history can't be read: {error}"))
+}

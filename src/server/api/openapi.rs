@@ -1,0 +1,84 @@
+//! The OpenAPI document, from the types that the handlers take and return.
+
+use schemars::generate::SchemaSettings;
+use schemars::{Schema, SchemaGenerator};
+use serde_json::{Value, json};
+
+use super::{intents, overview, past};
+use crate::engine::Silence;
+use crate::server::control::{Closed, Order, SilenceList};
+use crate::server::{Explanation, Status};
+
+type Describe = fn(&mut SchemaGenerator) -> Schema;
+
+/// The method, the path below `/api/v1`, what it does, and what it returns.
+const OPERATIONS: [(&str, &str, &str, Describe); 12] = [
+    ("get", "/status", "Every verdict", SchemaGenerator::subschema_for::<Status>),
+    (
+        "get",
+        "/overview",
+        "Each requirement's worst verdict, with its trend",
+        SchemaGenerator::subschema_for::<overview::Overview>,
+    ),
+    ("get", "/requirements/{key}", "One requirement in full", SchemaGenerator::subschema_for::<overview::Detail>),
+    (
+        "get",
+        "/explain/{key}",
+        "How a requirement was understood, and what feeds it",
+        SchemaGenerator::subschema_for::<Explanation>,
+    ),
+    (
+        "get",
+        "/history/{key}",
+        "A requirement's values, alerts and deliveries",
+        SchemaGenerator::subschema_for::<past::Past>,
+    ),
+    ("get", "/report", "How every metric has fared", SchemaGenerator::subschema_for::<past::Report>),
+    ("get", "/intents", "Every intent", SchemaGenerator::subschema_for::<intents::Intents>),
+    ("get", "/intents/{id}", "One intent, and where it leads", SchemaGenerator::subschema_for::<intents::Intent>),
+    (
+        "get",
+        "/silences",
+        "The silences that are in force or still to come",
+        SchemaGenerator::subschema_for::<SilenceList>,
+    ),
+    ("post", "/silences", "Add a silence", SchemaGenerator::subschema_for::<Silence>),
+    ("delete", "/silences/{id}", "End a silence", SchemaGenerator::subschema_for::<Silence>),
+    ("post", "/alerts/close", "Retire open alerts", SchemaGenerator::subschema_for::<Closed>),
+];
+
+pub fn document() -> Value {
+    let settings = SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
+    let (mut generator, mut paths) = (settings.into_generator(), json!({}));
+    let stretch = schemars::schema_for!(past::Stretch).to_value();
+    let content = |schema: Schema| json!({"application/json": {"schema": schema}});
+    for (method, path, summary, reply) in OPERATIONS {
+        let name = path.split_once('{').map(|(_, name)| name.trim_end_matches('}'));
+        let in_path =
+            name.map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}));
+        let fields = stretch["properties"].as_object().filter(|_| path.starts_with("/history") || path == "/report");
+        let in_query = fields.into_iter().flatten().map(|(name, it)| json!({"name": name, "in": "query", "description": it["description"], "schema": {"type": "string"}}));
+        let status = if (method, path) == ("post", "/silences") { "201" } else { "200" };
+        let operation = &mut paths[format!("/api/v1{path}")][method];
+        *operation = json!({
+            "summary": summary,
+            "description": format!("Where tokens are set, it needs the {} token.", if method == "get" { "read" } else { "admin" }),
+            "parameters": in_path.into_iter().chain(in_query).collect::<Vec<_>>(),
+            "responses": {
+                status: {"description": summary, "content": content(reply(&mut generator))},
+                "default": {"description": "Why it is refused", "content": {"text/plain": {"schema": {"type": "string"}}}},
+            },
+        });
+        if method == "post" {
+            operation["requestBody"] =
+                json!({"required": true, "content": content(generator.subschema_for::<Order>())});
+        }
+    }
+    json!({
+        "openapi": "3.1.0",
+        "info": {"title": "Homeostat", "version": env!("CARGO_PKG_VERSION")},
+        "paths": paths,
+        "security": [{}, {"token": []}],
+        "components": {"schemas": generator.take_definitions(true), "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+    })
+}

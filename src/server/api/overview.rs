@@ -1,0 +1,139 @@
+//! How things stand: all requirements at a glance, and one in full.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::clock;
+use crate::engine::{self, Counts, MetricStatus, RequirementStatus, Silence};
+use crate::objective::{Condition, Model, Operator};
+use crate::requirement::Key;
+use crate::server::body::{Refusal, off_thread};
+use crate::server::{Explanation, Monitor};
+use crate::telemetry::Time;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Overview {
+    now: Time,
+    /// The worst first.
+    requirements: Vec<Glance>,
+    problems: Vec<String>,
+    samples: Counts,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Glance {
+    id: Key,
+    title: String,
+    state: engine::State,
+    is_draft: bool,
+    intent: Option<String>,
+    /// The verdict that gives the state.
+    worst: MetricStatus,
+    /// How many verdicts it has.
+    verdicts: usize,
+    /// The least of its metrics that have had events.
+    budget_remaining: Option<f64>,
+    /// The worst metric's values over up to an hour.
+    trend: Vec<Option<f64>>,
+    /// While no sample at all has been used: the telemetry that it waits for.
+    wanted: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Detail {
+    now: Time,
+    #[serde(flatten)]
+    status: RequirementStatus,
+    limits: Vec<Limit>,
+    explanation: Explanation,
+    wanted: Vec<String>,
+    silences: Vec<Silence>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Limit {
+    metric: String,
+    /// `target`, `warning` or `critical`.
+    level: &'static str,
+    operator: Operator,
+    value: f64,
+}
+
+fn wanted(model: &Model) -> Vec<String> {
+    model.objectives.iter().map(|objective| objective.what_to_send(model)).collect()
+}
+
+pub async fn all(State(monitor): State<Arc<Monitor>>) -> Result<Json<Overview>, Refusal> {
+    off_thread(move || {
+        let (status, models, now) = (monitor.status(), monitor.engine().models().to_vec(), clock::now());
+        // Without its history, the overview still says how things stand.
+        let mut trends = monitor.history.trends(now).unwrap_or_default();
+        let glance = |RequirementStatus { id, title, state, intent, metrics }| {
+            let model = &models[models.binary_search_by(|model| model.key.cmp(&id)).ok()?];
+            let budgets = metrics.iter().filter_map(|it| it.budget.as_ref()).filter(|budget| budget.total_events > 0.0);
+            let (budget_remaining, verdicts) =
+                (budgets.filter_map(|budget| budget.remaining).reduce(f64::min), metrics.len());
+            let worst = metrics.into_iter().rev().max_by_key(|metric| (metric.state, metric.alert))?;
+            let curves = trends.remove(&(id.to_string(), worst.name.clone())).unwrap_or_default();
+            let environment = worst.group.get("environment").map_or("", String::as_str);
+            let trend =
+                curves.into_iter().rfind(|(own, _)| own == environment).map(|(_, values)| values).unwrap_or_default();
+            let wanted = if status.samples.used == 0 { wanted(model) } else { Vec::new() };
+            Some(Glance {
+                id,
+                title,
+                state,
+                is_draft: model.is_draft,
+                intent,
+                worst,
+                verdicts,
+                budget_remaining,
+                trend,
+                wanted,
+            })
+        };
+        let mut requirements: Vec<_> = status.requirements.into_iter().filter_map(glance).collect();
+        let left = |it: &Glance| it.budget_remaining.unwrap_or(1.0);
+        requirements
+            .sort_by(|a, b| (b.state, b.worst.alert).cmp(&(a.state, a.worst.alert)).then(left(a).total_cmp(&left(b))));
+        Ok(Json(Overview { now, requirements, problems: status.problems, samples: status.samples }))
+    })
+    .await
+}
+
+pub async fn one(State(monitor): State<Arc<Monitor>>, Path(key): Path<Key>) -> Result<Json<Detail>, Refusal> {
+    off_thread(move || {
+        let absent = |why| Refusal::new(StatusCode::NOT_FOUND, why);
+        let explanation = monitor.explain(&key).map_err(absent)?;
+        let model = monitor.engine().model(&key).ok_or_else(|| absent(format!("{key} is not monitored")))?;
+        let metrics: Vec<_> =
+            explanation.metrics.iter().flat_map(|it| &it.live).flat_map(|live| live.verdicts.clone()).collect();
+        let state = metrics.iter().map(|metric| metric.state).max().unwrap_or(engine::State::NoData);
+        let intent = monitor.surroundings().open_intents.remove(&key);
+        let limits = model.objectives.iter().flat_map(|objective| {
+            objective.levels().map(|(level, Condition { operator, limit })| Limit {
+                metric: objective.name.clone(),
+                level,
+                operator,
+                value: limit,
+            })
+        });
+        let silences =
+            monitor.engine().silences().all().iter().filter(|it| it.scope.requirement == key).cloned().collect();
+        let status = RequirementStatus { id: key, title: model.title.clone(), state, intent, metrics };
+        Ok(Json(Detail {
+            now: clock::now(),
+            status,
+            limits: limits.collect(),
+            explanation,
+            wanted: wanted(&model),
+            silences,
+        }))
+    })
+    .await
+}

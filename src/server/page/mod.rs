@@ -1,0 +1,50 @@
+//! The web page. Its files are served as they are written, and load nothing from elsewhere.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::routing::get;
+
+use super::Monitor;
+
+const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+macro_rules! files {
+    ($($name:literal),*) => { [$((concat!("/page/", $name), include_str!($name))),*] };
+}
+
+pub fn routes() -> Router<Arc<Monitor>> {
+    let files = files![
+        "api.js",
+        "chart.js",
+        "dom.js",
+        "format.js",
+        "icon.svg",
+        "intents.js",
+        "main.js",
+        "overview.js",
+        "parts.js",
+        "range.js",
+        "requirement.js",
+        "silences.js",
+        "style.css",
+        "vendor/uPlot.iife.min.js",
+        "vendor/uPlot.min.css"
+    ];
+    files.into_iter().chain([("/", include_str!("index.html"))]).fold(Router::new(), |routes, (path, text)| {
+        let media_type = match path.rsplit('.').next() {
+            Some("js") => "text/javascript; charset=utf-8",
+            Some("css") => "text/css; charset=utf-8",
+            Some("svg") => "image/svg+xml",
+            _ => "text/html; charset=utf-8",
+        };
+        let headers = [
+            (CONTENT_TYPE, media_type),
+            (CONTENT_SECURITY_POLICY, POLICY),
+            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+            (CACHE_CONTROL, "no-cache"),
+        ];
+        routes.route(path, get(async move || (headers, text)))
+    })
+}

@@ -1,0 +1,237 @@
+// One requirement: from its verdict, to the evidence, to what its file asks for.
+
+import { call } from "./api.js";
+import { Chart } from "./chart.js";
+import { h, list, table, update } from "./dom.js";
+import { age, amount, labels, moment, number, percent, sentence, target } from "./format.js";
+import { badge, budgetLeft, card, findings, intentLink, prose } from "./parts.js";
+import { address, picker, range } from "./range.js";
+import { silences } from "./silences.js";
+
+const MAX_GROUPS = 50;
+const MAX_HAPPENINGS = 100;
+const RANK = { ok: 0, insufficient_data: 1, no_data: 2, warning: 3, critical: 4 };
+
+/**
+ * @param {string} key
+ * @returns {View}
+ */
+export function requirement(key) {
+  const path = `/requirements/${encodeURIComponent(key)}`;
+  /** @type {Map<string, MetricCard>} */
+  const cards = new Map();
+  const [heading, metrics, happenings] = [h("div.heading"), h("div"), h("div")];
+  const silencing = silences(key, refresh);
+  const rest = h(
+    "div",
+    { hidden: true },
+    h("div.toolbar.end", {}, picker(path)),
+    metrics,
+    card("Alerts and deliveries", happenings),
+    silencing.element,
+  );
+
+  /**
+   * @param {Date} from
+   * @param {Date} to
+   */
+  function zoom(from, to) {
+    location.hash = address(path, new URLSearchParams({ from: from.toISOString(), to: to.toISOString() }));
+  }
+
+  async function refresh() {
+    /** @type {[Detail, Past | Error]} */
+    const [detail, past] = await Promise.all([
+      call(path.slice(1)),
+      call(`history/${encodeURIComponent(key)}?${range()}`).catch((error) => error),
+    ]);
+    rest.hidden = false;
+    update(
+      heading,
+      h("h1", {}, detail.title, " ", badge(detail.state)),
+      h("p.quiet", {}, detail.explanation.understood.join(" ").replace(` (${detail.title})`, "")),
+      detail.intent && h("p", {}, "Open intent: ", intentLink(detail.intent)),
+      list(detail.explanation.problems),
+    );
+    const names = detail.explanation.metrics.map((metric) => metric.name);
+    if (names.join() !== [...cards.keys()].join()) {
+      close();
+      names.forEach((name) => cards.set(name, new MetricCard(name, zoom)));
+      // Sorted once, so that no card moves under the reader.
+      const rank = (/** @type {string} */ name) =>
+        Math.max(...detail.metrics.filter((it) => it.name === name).map((it) => RANK[it.state]));
+      metrics.replaceChildren(...[...cards].sort(([a], [b]) => rank(b) - rank(a)).map(([, it]) => it.element));
+    }
+    names.forEach((name, index) => cards.get(name)?.draw(detail, index, past));
+    update(happenings, past instanceof Error ? h("p.spent", {}, past.message) : log(past));
+    silencing.draw(detail);
+  }
+
+  function close() {
+    cards.forEach((it) => it.close());
+    cards.clear();
+  }
+
+  return { title: key, element: h("div", {}, heading, rest), refresh, close };
+}
+
+class MetricCard {
+  #top = h("div");
+  #plots = h("div");
+  #empty = h("div");
+  #bottom = h("div");
+  /** @type {Map<string, Chart>} */
+  #charts = new Map();
+  element = h("section.card.metric", {}, this.#top, this.#empty, this.#plots, this.#bottom);
+
+  /**
+   * @param {string} name
+   * @param {(from: Date, to: Date) => void} zoom
+   */
+  constructor(name, zoom) {
+    this.name = name;
+    this.zoom = zoom;
+  }
+
+  /**
+   * @param {Detail} detail
+   * @param {number} index
+   * @param {Past | Error} past
+   */
+  draw(detail, index, past) {
+    const verdicts = detail.metrics.filter((it) => it.name === this.name).sort((a, b) => RANK[b.state] - RANK[a.state]);
+    const worst = /** @type {Verdict | undefined} */ (verdicts[0]);
+    const { understood, live } = detail.explanation.metrics[index];
+    const breach = verdicts.find((it) => it.alert === "critical" || it.alert === "warning");
+    const remarks = [
+      ...new Set([...(live?.near_misses ?? []).map((miss) => miss.message), ...verdicts.flatMap((it) => it.notes)]),
+    ];
+    update(
+      this.#top,
+      h("h2", {}, this.name, " ", badge(worst?.state ?? "no_data"), worst?.silenced && badge("silenced")),
+      worst && [
+        h("p", {}, labels(worst.group) && [h("code", {}, labels(worst.group)), " "], `${worst.message}.`),
+        tiles(worst, detail.now),
+      ],
+    );
+    if (!(past instanceof Error)) this.#plot(past, detail, worst?.unit);
+    update(
+      this.#bottom,
+      h("div", {}, breach && [h("h3", {}, "Suspects"), findings(breach, breach.unit)]),
+      h("div", {}, (verdicts.length > 1 || labels(worst?.group)) && groups(verdicts, detail.now)),
+      h("div", {}, remarks.length > 0 && [h("h3", {}, "To look at"), list(remarks.map((it) => prose(sentence(it))))]),
+      h("div", {}, live?.series_count === 0 && h("p.notice", {}, "No series feeds it. ", prose(detail.wanted[index]))),
+      h("details", {}, h("summary", {}, "What the file asks for"), list(understood.map(prose))),
+      !!live?.series_count &&
+        h(
+          "details",
+          {},
+          h("summary", {}, `Fed by ${live.series_count} series`),
+          list(live.series.map((it) => h("code", {}, it.series))),
+        ),
+    );
+  }
+
+  /**
+   * @param {Past} past
+   * @param {Detail} detail
+   * @param {string | undefined} unit
+   */
+  #plot(past, detail, unit) {
+    const limits = detail.limits.filter((limit) => limit.metric === this.name);
+    const isShown = (/** @type {Curve} */ it) =>
+      this.#charts.has(it.environment) || it.value.some((value) => value !== null);
+    const curves = past.curves.filter((it) => it.metric === this.name && it.unit === unit).filter(isShown);
+    for (const curve of curves) {
+      const known = this.#charts.get(curve.environment);
+      known?.draw({ past, curve, limits });
+      if (known) continue;
+      const chart = new Chart({ past, curve, limits }, this.zoom);
+      this.#charts.set(curve.environment, chart);
+      this.#plots.append(h("div", {}, curve.environment && h("h3", {}, curve.environment), chart.element));
+    }
+    update(this.#empty, curves.length === 0 && h("p.empty.gap", {}, "No values in this time range."));
+  }
+
+  close() {
+    this.#charts.forEach((chart) => chart.close());
+  }
+}
+
+/**
+ * @param {Verdict} it
+ * @param {string} now
+ */
+function tiles(it, now) {
+  const tile = (/** @type {string} */ name, /** @type {Child} */ figure, /** @type {Child} */ remark) =>
+    h("div", {}, h("dt", {}, name), h("dd", {}, h("b", {}, figure), h("small", {}, remark)));
+  const bound = (/** @type {number | null} */ value) => (value === null ? "any" : number(value, it.threshold.value));
+  const spread = it.value !== null && bound(it.low) !== bound(it.high) && `${bound(it.low)} to ${bound(it.high)}, `;
+  const budget = it.budget?.total_events ? it.budget : undefined;
+  const isOpen = budget && budget.remaining_low !== budget.remaining_high;
+  return h(
+    "dl.tiles",
+    {},
+    tile("Value", amount(it.value, it.unit, it.threshold.value), [spread, `${number(it.samples)} samples`]),
+    tile("Target", target(it.threshold), `over ${it.window}`),
+    tile(
+      "Alert",
+      it.alert ? sentence(it.alert.replace("_", " ")) : "None",
+      it.alert_since
+        ? `for ${age(it.alert_since, now)}, since ${moment(it.alert_since)}`
+        : it.last_data
+          ? `data is ${age(it.last_data, now)} old`
+          : "no data yet",
+    ),
+    it.budget && [
+      tile(
+        `Budget left of ${it.budget.period}`,
+        budgetLeft(budget?.remaining ?? null),
+        budget
+          ? `${isOpen ? "about " : ""}${number(Math.round(budget.bad_events))} bad of ${number(budget.total_events)}; ${percent(budget.coverage)} of the period observed`
+          : "no events counted",
+      ),
+      tile(
+        "Burn rate",
+        typeof budget?.burn_rate === "number" ? `${number(Number(budget.burn_rate.toFixed(2)))}×` : "–",
+        "over the last hour",
+      ),
+    ],
+  );
+}
+
+/**
+ * @param {Verdict[]} verdicts
+ * @param {string} now
+ */
+function groups(verdicts, now) {
+  const row = (/** @type {Verdict} */ it) => [
+    h("code", {}, labels(it.group) || "no labels"),
+    [badge(it.state), it.silenced && h("small", {}, "silenced")],
+    amount(it.value, it.unit, it.threshold.value),
+    number(it.samples),
+    budgetLeft(it.budget?.total_events ? it.budget.remaining : null),
+    it.last_data ? age(it.last_data, now) : "–",
+  ];
+  return [
+    h("h3", {}, verdicts.length > MAX_GROUPS ? `The worst ${MAX_GROUPS} of ${verdicts.length} groups` : "Groups"),
+    table(["Group", "State", "Value", "Samples", "Budget left", "Data age"], verdicts.slice(0, MAX_GROUPS).map(row)),
+  ];
+}
+
+/** @param {Past} past */
+function log(past) {
+  const within = past.happenings.filter((it) => Date.parse(it.time) >= Date.parse(past.from));
+  const row = (/** @type {Happening} */ it) => [
+    h("time", {}, moment(it.time)),
+    badge(it.what),
+    it.receiver === null
+      ? [labels(it.group) && [h("code", {}, labels(it.group)), " "], it.message]
+      : [h("b", {}, `To ${it.receiver}. `), it.message],
+  ];
+  if (within.length === 0) return h("p.quiet", {}, "None in this time range.");
+  return [
+    table(["Time", "Event", "Details"], within.slice(0, MAX_HAPPENINGS).map(row)),
+    within.length > MAX_HAPPENINGS && h("p.quiet", {}, "Choose an earlier range for more."),
+  ];
+}

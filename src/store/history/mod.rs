@@ -1,0 +1,101 @@
+//! What has been: values, events, alerts and deliveries. It is a database of its own, so that neither
+//! its size nor its loss touches what alerts depend on.
+
+mod reading;
+mod writing;
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use reading::{Curve, Summary};
+
+use crate::engine::Pulse;
+use crate::telemetry::{Labels, Time};
+
+const NAME: &str = "history.db";
+const FIVE_MINUTES: Duration = Duration::from_secs(300);
+const HOUR: Duration = Duration::from_secs(3600);
+/// How many of the finest steps are kept.
+const FINE_STEPS: u32 = 1440;
+/// While the disk hangs, no more than this waits. The rest is a gap.
+const MAX_WAITING: usize = 4096;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Retention {
+    /// How often values are noted.
+    pub step: Duration,
+    pub keep: Duration,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { step: Duration::from_secs(10), keep: HOUR * 24 * 90 }
+    }
+}
+
+impl Retention {
+    /// Each resolution, and how long it is kept. The finest first.
+    fn tiers(self) -> [(Duration, Duration); 3] {
+        [(self.step, self.step * FINE_STEPS), (FIVE_MINUTES, HOUR * 24 * 7), (HOUR, self.keep)]
+            .map(|(step, kept)| (step, kept.min(self.keep)))
+    }
+}
+
+/// A change of an alert, or an attempt to tell somebody of one.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Happening {
+    pub time: Time,
+    pub requirement: String,
+    pub metric: String,
+    pub group: Labels,
+    /// Null for a change of an alert.
+    pub receiver: Option<String>,
+    /// `warning`, `critical`, `no_data`, `resolved` or `retired`; or `delivered`, `retried` or `refused`.
+    pub what: String,
+    pub message: String,
+}
+
+enum Entry {
+    Pulses(Time, Vec<Pulse>),
+    Happening(Box<Happening>),
+    /// Is answered once all before it is written.
+    Flush(mpsc::SyncSender<()>),
+}
+
+#[derive(Clone)]
+pub struct History {
+    path: PathBuf,
+    pub retention: Retention,
+    to_writer: mpsc::SyncSender<Entry>,
+}
+
+impl History {
+    pub fn open(folder: &Path, retention: Retention) -> std::io::Result<Self> {
+        let (path, (to_writer, entries)) = (folder.join(NAME), mpsc::sync_channel(MAX_WAITING));
+        let writer = writing::Writer::new(path.clone(), retention);
+        std::thread::Builder::new().name("history".into()).spawn(move || writer.run(&entries))?;
+        Ok(Self { path, retention, to_writer })
+    }
+
+    pub fn note_pulses(&self, time: Time, pulses: Vec<Pulse>) {
+        let _is_a_gap = self.to_writer.try_send(Entry::Pulses(time, pulses));
+    }
+
+    pub fn note(&self, happening: Happening) {
+        let _is_a_gap = self.to_writer.try_send(Entry::Happening(Box::new(happening)));
+    }
+
+    /// Waits, for at most `patience`, until all that was noted is written.
+    pub fn flush(&self, patience: Duration) {
+        let (done, answer) = mpsc::sync_channel(1);
+        let _is_a_gap = self.to_writer.try_send(Entry::Flush(done)).map(|()| answer.recv_timeout(patience));
+    }
+}
+
+fn seconds(time: Time) -> i64 {
+    time.timestamp().as_second()
+}

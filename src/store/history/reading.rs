@@ -1,0 +1,187 @@
+//! Questions to the history. Each has a connection of its own, and holds up no write.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::Duration;
+
+use rusqlite::{Connection, OpenFlags, OptionalExtension, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{HOUR, Happening, History, seconds};
+use crate::telemetry::Time;
+
+const MAX_STEPS: u32 = 1500;
+const MAX_HAPPENINGS: i64 = 500;
+const TREND_POINTS: u32 = 30;
+
+/// One metric in one environment. Each list has an item for each step, which is null in a gap.
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub struct Curve {
+    pub metric: String,
+    /// Empty where the series name none.
+    pub environment: String,
+    pub unit: String,
+    /// The mean of the values in the step. Of several groups, it is the worst one's.
+    pub value: Vec<Option<f64>>,
+    pub low: Vec<Option<f64>>,
+    pub high: Vec<Option<f64>>,
+    pub good_events: Vec<Option<f64>>,
+    pub total_events: Vec<Option<f64>>,
+}
+
+/// One metric in one environment, over a stretch of time.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Summary {
+    pub environment: String,
+    pub ok_seconds: f64,
+    pub warning_seconds: f64,
+    pub critical_seconds: f64,
+    pub good_events: f64,
+    pub total_events: f64,
+}
+
+/// By requirement and metric.
+pub type ByMetric<T> = BTreeMap<(String, String), Vec<T>>;
+
+impl History {
+    /// Before the first write, there is nothing to read.
+    fn read<T: Default>(&self, ask: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        if !self.path.exists() {
+            return Ok(T::default());
+        }
+        let database = Connection::open_with_flags(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        if database.table_exists(None, "happenings")? { ask(&database) } else { Ok(T::default()) }
+    }
+
+    /// The finest step that is still kept for the start of `range`, and has not too many in it.
+    pub fn step_for(&self, range: &Range<Time>, now: Time) -> Duration {
+        let fits = |(step, kept): &(Duration, Duration)| {
+            now.since(range.start) <= *kept && range.end.since(range.start) <= *step * MAX_STEPS
+        };
+        self.retention.tiers().into_iter().find(fits).map_or(HOUR, |(step, _)| step)
+    }
+
+    pub fn curves(&self, requirement: &str, times: &[Time], step: Duration) -> Result<Vec<Curve>> {
+        self.read(|database| {
+            let mut point = database.prepare(
+                "SELECT sum / measured, low, high, total, bad FROM points WHERE step = ? AND time = ? AND curve = ?",
+            )?;
+            let mut own = database.prepare(
+                "SELECT id, metric, environment, unit FROM curves WHERE requirement = ? ORDER BY metric, environment",
+            )?;
+            let curves = own.query_map([requirement], |row| {
+                let (id, mut curve) = (
+                    row.get::<_, i64>(0)?,
+                    Curve { metric: row.get(1)?, environment: row.get(2)?, unit: row.get(3)?, ..Curve::default() },
+                );
+                for time in times {
+                    let found = point.query_row((step.as_secs() as i64, seconds(*time), id), |row| {
+                        (0..5_usize).map(|at| row.get(at)).collect()
+                    });
+                    let found: Vec<Option<f64>> = found.optional()?.unwrap_or(vec![None; 5]);
+                    let good = found[3].zip(found[4]).map(|(total, bad)| total - bad);
+                    let lists = [
+                        &mut curve.value,
+                        &mut curve.low,
+                        &mut curve.high,
+                        &mut curve.total_events,
+                        &mut curve.good_events,
+                    ];
+                    lists
+                        .into_iter()
+                        .zip([found[0], found[1], found[2], found[3], good])
+                        .for_each(|(list, it)| list.push(it.filter(|it| it.is_finite())));
+                }
+                Ok(curve)
+            })?;
+            curves.collect()
+        })
+    }
+
+    /// The last hour of every curve, or as much as there is, in a few values. Each with its environment.
+    pub fn trends(&self, now: Time) -> Result<ByMetric<(String, Vec<Option<f64>>)>> {
+        let step = self.retention.step;
+        self.read(|database| {
+            let first: Option<i64> =
+                database.query_row("SELECT min(time) FROM points WHERE step = ?", [step.as_secs() as i64], |row| {
+                    row.get(0)
+                })?;
+            let length = first.map_or(Duration::ZERO, |first| now.since(Time::from_secs(first))).min(HOUR);
+            let stride = (length / TREND_POINTS).div_duration_f64(step).ceil().max(1.0) as u32;
+            let mut at = database.prepare("SELECT curve, sum / measured FROM points WHERE step = ? AND time = ?")?;
+            let mut values = BTreeMap::<i64, Vec<_>>::new();
+            for index in 0..TREND_POINTS {
+                let time = (now - step).floor(step) - step * stride * (TREND_POINTS - 1 - index);
+                for row in at.query_map((step.as_secs() as i64, seconds(time)), |row| Ok((row.get(0)?, row.get(1)?)))? {
+                    let (curve, value) = row?;
+                    values.entry(curve).or_insert_with(|| vec![None; TREND_POINTS as usize])[index as usize] = value;
+                }
+            }
+            by_metric(database, values, |environment, values| (environment, values))
+        })
+    }
+
+    /// `range` is widened to whole steps.
+    pub fn summaries(&self, range: &Range<Time>, step: Duration) -> Result<ByMetric<Summary>> {
+        let each = self.retention.step.as_secs_f64();
+        self.read(|database| {
+            let sums = "SELECT curve, total(ok), total(warning), total(critical), total(total), total(bad) FROM points
+                WHERE step = ? AND time BETWEEN ? AND ? GROUP BY curve";
+            let mut sums = database.prepare(sums)?;
+            let rows =
+                sums.query_map((step.as_secs() as i64, seconds(range.start.floor(step)), seconds(range.end)), |row| {
+                    let [ok, warning, critical, total, bad] =
+                        [row.get::<_, f64>(1)?, row.get(2)?, row.get(3)?, row.get(4)?, row.get(5)?];
+                    let (ok_seconds, warning_seconds, critical_seconds) = (ok * each, warning * each, critical * each);
+                    let good_events = (total - bad).min(total).max(0.0);
+                    Ok((
+                        row.get(0)?,
+                        Summary {
+                            environment: String::new(),
+                            ok_seconds,
+                            warning_seconds,
+                            critical_seconds,
+                            good_events,
+                            total_events: total,
+                        },
+                    ))
+                })?;
+            by_metric(database, rows.collect::<Result<_>>()?, |environment, summary| Summary { environment, ..summary })
+        })
+    }
+
+    /// The newest first. Those before `range` are included as far as there is room, since they say what was open at its start.
+    pub fn happenings(&self, requirement: &str, range: &Range<Time>) -> Result<Vec<Happening>> {
+        self.read(|database| {
+            let select = "SELECT json FROM happenings WHERE requirement = ? AND time <= ? AND (is_alert OR time >= ?) ORDER BY time DESC, rowid DESC LIMIT ?";
+            let mut select = database.prepare(select)?;
+            let rows = select.query_map((requirement, seconds(range.end), seconds(range.start), MAX_HAPPENINGS), |row| row.get::<_, String>(0))?;
+            Ok(rows.collect::<Result<Vec<_>>>()?.iter().filter_map(|json| serde_json::from_str(json).ok()).collect())
+        })
+    }
+
+    /// For each requirement, how many critical alerts opened.
+    pub fn pages(&self, range: &Range<Time>) -> Result<BTreeMap<String, u32>> {
+        self.read(|database| {
+            let count = "SELECT requirement, count(*) FROM happenings WHERE is_alert AND what = 'critical' AND time BETWEEN ? AND ? GROUP BY 1";
+            database.prepare(count)?.query_map((seconds(range.start), seconds(range.end)), |row| Ok((row.get(0)?, row.get(1)?)))?.collect()
+        })
+    }
+}
+
+fn by_metric<T, U>(
+    database: &Connection,
+    mut of_curves: BTreeMap<i64, T>,
+    with: impl Fn(String, T) -> U,
+) -> Result<ByMetric<U>> {
+    let (mut curves, mut all) =
+        (database.prepare("SELECT id, requirement, metric, environment FROM curves")?, ByMetric::new());
+    for row in curves.query_map([], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?), row.get(3)?)))? {
+        let (id, subject, environment) = row?;
+        if let Some(it) = of_curves.remove(&id) {
+            all.entry(subject).or_default().push(with(environment, it));
+        }
+    }
+    Ok(all)
+}

@@ -1,0 +1,140 @@
+//! Each value goes into all three resolutions at once, so nothing has to be rolled up later.
+
+use std::path::PathBuf;
+use std::sync::mpsc::Receiver;
+
+use hashbrown::HashMap;
+use rusqlite::{Connection, ErrorCode, Result, Transaction, params};
+
+use super::{Entry, FIVE_MINUTES, Retention, seconds};
+use crate::engine::{Pulse, State};
+use crate::telemetry::Time;
+
+/// Points lie in the order of time, so that a step of all curves is written to a few pages.
+const SCHEMA: &str = "
+    PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -256;
+    CREATE TABLE IF NOT EXISTS curves (id INTEGER PRIMARY KEY, requirement TEXT, metric TEXT, environment TEXT, unit TEXT,
+        UNIQUE (requirement, metric, environment, unit));
+    CREATE TABLE IF NOT EXISTS points (step INTEGER, time INTEGER, curve INTEGER, measured INTEGER, sum REAL, low REAL, high REAL,
+        total REAL, bad REAL, ok INTEGER, warning INTEGER, critical INTEGER, PRIMARY KEY (step, time, curve)) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS happenings (requirement TEXT, time INTEGER, is_alert INTEGER, what TEXT, json TEXT);
+    CREATE INDEX IF NOT EXISTS happenings_of ON happenings (requirement, time);
+    CREATE INDEX IF NOT EXISTS happenings_at ON happenings (time);
+    PRAGMA user_version = 1";
+
+/// A bound that is absent is infinite, and a point without a value has them the wrong way round.
+const ADD_POINT: &str = "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+    measured = measured + excluded.measured, sum = sum + excluded.sum, low = min(low, excluded.low), high = max(high, excluded.high),
+    total = total + excluded.total, bad = bad + excluded.bad,
+    ok = ok + excluded.ok, warning = warning + excluded.warning, critical = critical + excluded.critical";
+
+pub struct Writer {
+    path: PathBuf,
+    retention: Retention,
+    curves: HashMap<[String; 4], i64>,
+    pruned_at: Time,
+}
+
+impl Writer {
+    pub fn new(path: PathBuf, retention: Retention) -> Self {
+        Self { path, retention, curves: HashMap::new(), pruned_at: Time::MIN }
+    }
+
+    pub fn run(mut self, entries: &Receiver<Entry>) {
+        let (mut database, mut has_failed) = (None, false);
+        while let Ok(first) = entries.recv() {
+            let batch: Vec<_> = std::iter::once(first).chain(entries.try_iter().take(super::MAX_WAITING)).collect();
+            // Somebody may have cleaned the folder away.
+            let written = database
+                .take()
+                .filter(|_| self.path.exists())
+                .map_or_else(|| self.connect(), Ok)
+                .and_then(|mut open: Connection| self.write(&mut open, &batch).map(|()| database = Some(open)));
+            if let (Err(error), false) = (&written, std::mem::replace(&mut has_failed, written.is_err())) {
+                tracing::warn!(%error, "the history can't be written, and will have a gap");
+            }
+            if written.is_err_and(|error| {
+                matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+            }) {
+                let _is_tried_again = std::fs::rename(&self.path, self.path.with_extension("damaged"));
+            }
+            for entry in &batch {
+                let Entry::Flush(done) = entry else { continue };
+                let _asker_has_left = done.send(());
+            }
+        }
+    }
+
+    fn connect(&mut self) -> Result<Connection> {
+        self.curves.clear();
+        Connection::open(&self.path).and_then(|database| database.execute_batch(SCHEMA).map(|()| database))
+    }
+
+    fn write(&mut self, database: &mut Connection, batch: &[Entry]) -> Result<()> {
+        let transaction = database.transaction()?;
+        for entry in batch {
+            match entry {
+                Entry::Pulses(time, pulses) => {
+                    pulses.iter().try_for_each(|pulse| self.add(&transaction, *time, pulse))?;
+                    self.prune(&transaction, *time)?;
+                }
+                Entry::Happening(it) => {
+                    let json = serde_json::to_string(it).unwrap_or_default();
+                    let row = params![it.requirement, seconds(it.time), it.receiver.is_none(), it.what, json];
+                    transaction.prepare_cached("INSERT INTO happenings VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
+                }
+                Entry::Flush(_) => {}
+            }
+        }
+        transaction.commit()
+    }
+
+    fn add(&mut self, transaction: &Transaction<'_>, time: Time, pulse: &Pulse) -> Result<()> {
+        let curve = match self.curves.get(&pulse.subject) {
+            Some(id) => *id,
+            None => {
+                let find =
+                    "INSERT INTO curves VALUES (NULL, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET unit = unit RETURNING id";
+                let id = transaction
+                    .prepare_cached(find)?
+                    .query_row(rusqlite::params_from_iter(&pulse.subject), |row| row.get(0))?;
+                *self.curves.entry(pulse.subject.clone()).or_insert(id)
+            }
+        };
+        let [value, low, high] = pulse.value.unwrap_or([0.0, f64::INFINITY, f64::NEG_INFINITY]);
+        let [ok, warning, critical] = [State::Ok, State::Warning, State::Critical].map(|state| pulse.state == state);
+        let mut add = transaction.prepare_cached(ADD_POINT)?;
+        self.retention.tiers().into_iter().try_for_each(|(step, _)| {
+            let (step, time, measured) = (step.as_secs() as i64, seconds(time.floor(step)), pulse.value.is_some());
+            add.execute(params![
+                step,
+                time,
+                curve,
+                measured,
+                value,
+                low,
+                high,
+                pulse.total,
+                pulse.bad,
+                ok,
+                warning,
+                critical
+            ])
+            .map(drop)
+        })
+    }
+
+    fn prune(&mut self, transaction: &Transaction<'_>, now: Time) -> Result<()> {
+        if now.since(self.pruned_at) < FIVE_MINUTES {
+            return Ok(());
+        }
+        self.pruned_at = now;
+        for (step, kept) in self.retention.tiers() {
+            transaction.execute(
+                "DELETE FROM points WHERE step = ? AND time < ?",
+                (step.as_secs() as i64, seconds(now - kept - step)),
+            )?;
+        }
+        transaction.execute("DELETE FROM happenings WHERE time < ?", [seconds(now - self.retention.keep)]).map(drop)
+    }
+}

@@ -1,0 +1,103 @@
+"""The web page in a real browser, and its API beside the OpenAPI document."""
+
+from pathlib import Path
+
+import jsonschema
+import openapi_spec_validator
+import requests
+from selenium.webdriver.common.keys import Keys
+
+from harness.browser import run_browser
+from harness.monitor import Monitor, run_monitor
+from harness.process import eventually
+from harness.requirement import KEY, metric, requirement
+
+MARKUP = "<script>document.title='broken'</script><img src=x>"
+REQUIREMENT = requirement(metric("login_error_rate", "<", 1, "percent", by=["route"]), title="Logins <b>work</b>")
+
+
+def push(monitor: Monitor, good: int, bad: int) -> None:
+    """The bad logins all come from one pod."""
+    lines = [
+        "# TYPE login_total counter",
+        f'login_total{{route="{MARKUP}",pod="calm",outcome="success"}} {good}',
+        f'login_total{{route="{MARKUP}",pod="{MARKUP}",outcome="failure"}} {bad}\n',
+    ]
+    url = f"http://{monitor.http}/metrics/job/shop/requirement/{KEY}"
+    requests.put(url, data="\n".join(lines), timeout=10).raise_for_status()
+
+
+def test_a_breach_from_the_first_run_to_a_silence(tmp_path: Path) -> None:
+    with run_monitor(tmp_path, KEY, REQUIREMENT) as monitor, run_browser(tmp_path) as browser:
+        browser.driver.get(f"http://{monitor.http}/#/?since=6h")
+        browser.shows("Nothing has been measured yet")
+        browser.shows("No data", ".overview")
+        push(monitor, 0, 0)
+        push(monitor, 900, 100)
+        browser.shows("Critical", ".overview")
+
+        browser.find("body").send_keys("/")
+        browser.driver.switch_to.active_element.send_keys("nothing like it")
+        browser.shows("No requirement matches")
+        browser.driver.switch_to.active_element.send_keys(Keys.BACKSPACE * 15)
+        browser.shows(f"route={MARKUP}", ".overview")
+
+        browser.click(".overview a[href*=intents]")
+        browser.shows(f"pod={MARKUP}\t")
+        browser.click("main a[href*=requirements]")
+        browser.shows("Logins <b>work</b>", "h1")
+        browser.shows(f"pod={MARKUP}\t", ".metric")
+        browser.find(".chart canvas")
+        assert browser.driver.current_url.endswith(f"{KEY}?since=6h")
+
+        browser.find("[name=maintenance]").click()
+        browser.find("[name=reason]").send_keys(MARKUP + Keys.ENTER)
+        browser.shows("Silenced", ".metric")
+        (silence,) = monitor.get("silences")["silences"]
+        assert (silence["reason"], silence["maintenance"]) == (MARKUP, True)
+        assert browser.driver.execute_script("return document.querySelector('main :is(script, img)')") is None
+        browser.click("[data-silence]")
+        browser.shows("The silence has ended")
+        assert (browser.driver.title, browser.errors()) == (f"{KEY} · Homeostat", [])
+
+        loaded = browser.driver.execute_script("return performance.getEntriesByType('resource').map(it => it.name)")
+        assert {url.split("/")[2] for url in loaded} == {monitor.http}
+        monitor.process.stop()
+        browser.shows("The monitor does not answer")
+        browser.find("main.stale")
+
+
+def test_the_page_asks_for_each_token_when_it_needs_it(tmp_path: Path) -> None:
+    for role in ("read", "admin"):
+        (tmp_path / role).write_text(f"{role}-secret")
+    auth = {"read_token_file": "read", "admin_token_file": "admin"}
+    with run_monitor(tmp_path, KEY, REQUIREMENT, auth=auth) as monitor, run_browser(tmp_path) as browser:
+        browser.driver.get(f"http://{monitor.http}/#/requirements/{KEY}")
+        browser.shows("read token", "dialog[open]")
+        browser.find("#token").send_keys("wrong" + Keys.ENTER)
+        browser.shows("does not allow this", "dialog[open]")
+        browser.find("#token").send_keys("read-secret" + Keys.ENTER)
+        browser.shows("No data", "h1")
+        browser.find("[name=reason]").send_keys("work" + Keys.ENTER)
+        browser.shows("admin token", "dialog[open]")
+        browser.find("#token").send_keys("admin-secret" + Keys.ENTER)
+        browser.shows("The silence is in force")
+
+
+def test_every_reply_fits_the_openapi_document(tmp_path: Path) -> None:
+    with run_monitor(tmp_path, KEY, REQUIREMENT) as monitor:
+        document = monitor.get("openapi.json")
+        openapi_spec_validator.validate(document)
+        push(monitor, 0, 0)
+        push(monitor, 900, 100)
+        intent = eventually(lambda: monitor.get("status")["requirements"][0]["intent"])
+        eventually(lambda: monitor.get(f"history/{KEY}")["curves"])
+        order = {"requirement": KEY, "reason": "work"}
+        orders = {"/api/v1/alerts/close": order, "/api/v1/silences": order | {"ends_at": "2200-01-01T00:00:00Z"}}
+        calls = [(method, path, it) for path, methods in document["paths"].items() for method, it in methods.items()]
+        for method, path, operation in sorted(calls, key=lambda call: ["post", "get", "delete"].index(call[0])):
+            url = f"http://{monitor.http}" + path.format(key=KEY, id=1 if "silences" in path else intent)
+            reply = requests.request(method, url, json=orders[path] if method == "post" else None, timeout=10)
+            schema = operation["responses"][str(reply.status_code)]["content"]["application/json"]["schema"]
+            jsonschema.validate(reply.json(), schema | {"components": document["components"]})
+        assert len(calls) == 12

@@ -1,0 +1,198 @@
+//! Error budgets and burn alerts, beside counts that the tests keep themselves.
+
+use homeostat::engine::{BudgetStatus, Scope, State};
+use homeostat::requirement::Key;
+
+use crate::support::*;
+
+const HOUR: u32 = 3600;
+const DAY: u32 = 24 * HOUR;
+const SUCCESS: &str = "login_success_rate >= 99.9 percent";
+const LATENCY: &str = "latency_p95 < 500 ms";
+
+fn logins(good: u32, bad: u32) -> [Pt; 2] {
+    [("success", good), ("failure", bad)].map(|(outcome, count)| delta("login", count).label("outcome", outcome))
+}
+
+fn latencies(fast: u64, slow: u64) -> [Pt; 1] {
+    [histogram("latency", &[500.0], &[fast, slow])]
+}
+
+fn budget(sim: &Sim) -> BudgetStatus {
+    sim.row().budget.unwrap()
+}
+
+fn slowly(line: &str, telemetry: &str) -> Sim {
+    let mut sim = Sim::with(line, &format!("telemetry: {{{telemetry}}}"), "");
+    sim.stride = 30;
+    sim
+}
+
+fn minutes(from: u32, to: u32) -> impl Iterator<Item = u32> {
+    (from + 60..=to).step_by(60)
+}
+
+fn silence(sim: &mut Sim, from: u32, to: u32, is_maintenance: bool) {
+    let scope = Scope { requirement: Key::parse(KEY).unwrap(), metric: None, group: Default::default() };
+    sim.engine.silences().add(scope, "work".into(), at(from.into()), at(to.into()), is_maintenance);
+}
+
+#[test]
+fn thirty_days_match_an_exact_count_through_idle_nights_restarts_and_maintenance() {
+    let mut sim = Sim::load(&file(&[metric(SUCCESS, ""), metric(LATENCY, "")], ""), Default::default());
+    sim.stride = 30;
+    let maintenance = 20 * DAY + 9 * HOUR..20 * DAY + 11 * HOUR;
+    silence(&mut sim, maintenance.start, maintenance.end, true);
+    silence(&mut sim, 22 * DAY, 23 * DAY, false);
+    // The service's own counters, and the events that a budget should have had.
+    let (mut totals, mut counted, mut random) = ([0_u32; 4], [0_u32; 4], 7_u32);
+    for second in (0..=30 * DAY).step_by(240) {
+        random = random.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        let is_night = second % DAY < 6 * HOUR;
+        let is_outage = second / HOUR == 250 || maintenance.contains(&second);
+        let failures = (random >> 20) % 2 + 300 * u32::from(is_outage);
+        let events = [(random >> 8) % 4000, failures, (random >> 12) % 900, (random >> 24) % 20]
+            .map(|count| count * u32::from(!is_night));
+        for ((total, counted), count) in totals.iter_mut().zip(&mut counted).zip(events) {
+            *total += count;
+            *counted += count * u32::from(!maintenance.contains(&second));
+        }
+        if second % (3 * DAY) == 12 * HOUR {
+            sim.restart_at(second);
+        }
+        let [good, bad, fast, slow] = totals;
+        sim.send(second, logins(good, bad).into_iter().chain(latencies(fast.into(), slow.into())).map(Pt::cumulative));
+    }
+    for (row, (good, bad, allowed)) in
+        sim.rows().into_iter().zip([(counted[0], counted[1], 0.001), (counted[2], counted[3], 0.05)])
+    {
+        let (budget, total, bad) = (row.budget.unwrap(), f64::from(good + bad), f64::from(bad));
+        assert_eq!((budget.period.as_str(), budget.total_events, budget.bad_events), ("30d", total, bad));
+        assert_near(budget.remaining, 1.0 - bad / total / allowed, 1e-9);
+        // Ten restarts took four minutes each.
+        assert_near(Some(budget.coverage), 1.0 - f64::from(2 * HOUR + 10 * 240) / f64::from(30 * DAY), 2e-4);
+    }
+}
+
+#[test]
+fn a_budget_is_whole_when_untouched_and_negative_when_overspent() {
+    let mut sim = Sim::of(LATENCY);
+    assert_eq!((budget(&sim).remaining, budget(&sim).burn_rate, budget(&sim).coverage), (Some(1.0), None, 0.0));
+    let left = [(1, 100, 0), (2, 95, 5), (3, 0, 50)]
+        .map(|(second, fast, slow)| budget(sim.send(second, latencies(fast, slow))).remaining);
+    assert_eq!((left, budget(&sim).burn_rate), ([Some(1.0), Some(0.5), Some(-3.4)], Some(4.4)));
+    assert_eq!(Sim::of("load < 9 x").send(0, [gauge("load", 1)]).row().budget, None);
+    assert_eq!(budget(Sim::of(LATENCY).send(0, [gauge("latency_p95", 900)])).remaining, None, "it has no events");
+}
+
+#[test]
+fn a_limit_inside_a_bucket_gives_the_budget_bounds() {
+    let left = budget(Sim::of(LATENCY).send(0, [histogram("latency", &[250.0, 750.0], &[950, 40, 10])]));
+    assert_eq!([left.remaining_low, left.remaining, left.remaining_high], [0.0, 0.4, 0.8].map(Some));
+}
+
+#[test]
+fn bad_events_leave_with_the_period_and_silence_is_not_coverage() {
+    let mut sim = slowly(SUCCESS, "budget: {period: 1d, alerts: false}");
+    sim.send(60, logins(0, 10)).every(minutes(60, 6 * HOUR), |_| logins(100, 0));
+    assert_eq!(budget(sim.run_to(DAY)).bad_events, 10.0);
+    assert_near(Some(budget(&sim).coverage), 0.25, 0.005);
+    assert_eq!(budget(sim.run_to(DAY + 750)).remaining, Some(1.0));
+}
+
+#[test]
+fn a_budget_outlives_a_new_window_or_share_but_not_a_new_limit() {
+    let mut sim = Sim::of(LATENCY);
+    sim.send(1, latencies(995, 5)).reload(&[metric("latency_p95 < 500 ms", "telemetry: {window: 1m}")], "");
+    assert_eq!(budget(sim.run_to(2)).remaining, Some(0.9));
+    assert_eq!(budget(sim.reload(&[metric("latency_p95 < 400 ms", "")], "").run_to(3)).total_events, 0.0);
+    let mut sim = Sim::of(SUCCESS);
+    sim.send(1, logins(995, 5)).reload(&[metric("login_success_rate >= 99 percent", "")], "");
+    assert_eq!(budget(sim.run_to(2)).remaining, Some(0.5));
+}
+
+#[test]
+fn a_group_that_rests_overnight_keeps_its_budget() {
+    let mut sim = slowly(LATENCY, "by: [route]");
+    let on = |route, fast, slow| latencies(fast, slow).map(|point| point.label("route", route));
+    sim.send(60, on("/a", 96, 4)).run_to(12 * HOUR).restart_at(13 * HOUR);
+    assert_eq!(sim.engine.series(), 0);
+    assert_eq!(budget(sim.send(14 * HOUR, on("/a", 100, 0))).remaining, Some(0.6));
+}
+
+/// The minutes after the start of a failure at which the alert changes.
+fn burning(telemetry: &str, bad_of_10_000: u32, lasts: u32, watched: u32) -> Vec<(i64, &'static str)> {
+    let (mut sim, start) = (slowly(SUCCESS, telemetry), 3 * DAY + 6 * HOUR);
+    let bad = |second| bad_of_10_000 * u32::from(second > start && second <= start + lasts);
+    sim.every((240..=start + watched).step_by(240), |second| logins(10_000 - bad(second), bad(second)));
+    sim.alerts().into_iter().map(|(second, alert)| ((second - i64::from(start)) / 60, alert)).collect()
+}
+
+#[test]
+fn a_fast_burn_is_critical_and_a_slow_one_a_warning() {
+    // Reports come every four minutes. At a rate of 100, the hour passes 14.4 with the third.
+    assert_eq!(burning("budget: {}", 1000, HOUR, HOUR), [(12, "critical")]);
+    // At 4, a day's window passes 3 and that of three days passes 1 after 18 hours.
+    let slow = burning("budget: {}", 40, DAY, DAY);
+    assert!(matches!(slow[..], [(1080..=1120, "warning")]), "{slow:?}");
+}
+
+#[test]
+fn the_factors_follow_from_the_period() {
+    // Over 7 days, 2% in an hour is a rate of 3.36, which a rate of 20 passes with the third report.
+    assert_eq!(burning("budget: {period: 7d}", 200, HOUR, HOUR), [(12, "critical")]);
+}
+
+#[test]
+fn a_spike_that_the_budget_can_afford_shows_but_does_not_alert() {
+    let spike = |telemetry| {
+        let mut sim = slowly(SUCCESS, telemetry);
+        sim.every(minutes(0, 2 * HOUR), |_| logins(1000, 0)).send(2 * HOUR + 30, logins(950, 50));
+        (sim.state(), sim.alerts().len())
+    };
+    assert_eq!(
+        [spike("budget: {period: 30d}"), spike("budget: {alerts: false}")],
+        [(State::Warning, 0), (State::Critical, 1)]
+    );
+}
+
+#[test]
+fn a_burn_needs_proof_and_traffic_to_page() {
+    let wide = |more| {
+        slowly(LATENCY, &format!("budget: {{}}, {more}"))
+            .send(30, [histogram("latency", &[450.0, 5000.0], &[0, 100, 0])])
+            .alerts()
+    };
+    assert_eq!([wide(""), wide("trust_estimates: true")], [[(30, "warning")], [(30, "critical")]]);
+    let thin = |bad| slowly(SUCCESS, "budget: {}").send(30, logins(1, bad)).alerts();
+    assert_eq!([thin(1), thin(15)], [vec![], vec![(30, "critical")]], "of 1,000, 15 are a rate of 15");
+}
+
+#[test]
+fn a_burn_alert_says_why_and_ends_once_the_short_windows_are_clean() {
+    let mut sim = slowly(SUCCESS, "budget: {period: 1d}");
+    sim.every(minutes(0, 600), |_| logins(900, 100));
+    assert!(
+        sim.row().message.contains("burned 100.0 times as fast as it may over the last 1h"),
+        "{}",
+        sim.row().message
+    );
+    sim.every(minutes(600, 3 * HOUR), |_| logins(1000, 0));
+    assert_eq!(sim.alerts().iter().map(|(_, alert)| *alert).collect::<Vec<_>>(), ["critical", "warning", "resolved"]);
+}
+
+#[test]
+fn a_budget_block_that_means_nothing_is_an_error() {
+    for (line, block, cause) in [
+        ("load < 9 x", "{}", "has no budget"),
+        ("login_success_rate >= 100 percent", "{}", "has no budget"),
+        (SUCCESS, "{period: 5m}", "too short"),
+        (SUCCESS, "{perod: 30d}", "period"),
+        (SUCCESS, "30d", "period"),
+        (SUCCESS, "false", "alerts"),
+    ] {
+        let compiled = compile(&file(&[metric(line, &format!("telemetry: {{budget: {block}}}"))], ""));
+        let errors: Vec<_> = compiled.errors().map(|error| format!("{error:?}")).collect();
+        assert!(errors.iter().any(|error| error.contains(cause)), "{block}: {errors:?}");
+    }
+}
