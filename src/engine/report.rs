@@ -170,6 +170,17 @@ pub struct MetricStatus {
 }
 
 impl MetricStatus {
+    /// Which of two verdicts is the worse: by state, then by alert, and within a metric by value.
+    pub fn cmp_badness(&self, other: &Self) -> std::cmp::Ordering {
+        let badness = |it: &Self| {
+            it.value.map_or(f64::MIN, |value| if it.threshold.operator.is_above() { -value } else { value })
+        };
+        let by_value = || {
+            if self.name == other.name { badness(self).total_cmp(&badness(other)) } else { std::cmp::Ordering::Equal }
+        };
+        (self.state, self.alert).cmp(&(other.state, other.alert)).then_with(by_value)
+    }
+
     pub(super) fn of(entry: &Entry, group: &Group, bucket_unit: Option<(&str, Scale)>, notes: Vec<String>) -> Self {
         let (objective, verdict) = (entry.objective(), &group.verdict);
         let estimate = verdict.measured().map(|measured| measured.estimate);
@@ -214,6 +225,8 @@ pub struct Pulse {
     /// The events since the last one.
     pub total: f64,
     pub bad: f64,
+    /// What is left of the budget.
+    pub budget: Option<f64>,
 }
 
 impl Pulse {
@@ -225,14 +238,16 @@ impl Pulse {
         }
         let environment = group.labels.get("environment").map_or("", String::as_str);
         let value = group.verdict.measured().map(|it| [it.estimate.value, it.estimate.low.at, it.estimate.high.at]);
+        let budget = group.budget_status(objective).filter(|it| it.total_events > 0.0).and_then(|it| it.remaining);
         let Some(pulse) = pulses.iter_mut().find(|pulse| pulse.subject[2] == environment) else {
             let subject =
                 [entry.model.key.as_str(), &objective.name, environment, &objective.unit.text].map(str::to_owned);
-            return pulses.push(Self { subject, state, value, total: events.total, bad: events.bad });
+            return pulses.push(Self { subject, state, value, total: events.total, bad: events.bad, budget });
         };
         let is_worse =
             |[new, ..]: [f64; 3]| pulse.value.is_none_or(|[old, ..]| super::reading::worse(objective, old, new) != old);
         pulse.value = value.filter(|value| is_worse(*value)).or(pulse.value);
+        pulse.budget = budget.into_iter().chain(pulse.budget).reduce(f64::min);
         (pulse.state, pulse.total, pulse.bad) =
             (pulse.state.max(state), pulse.total + events.total, pulse.bad + events.bad);
     }

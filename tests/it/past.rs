@@ -12,7 +12,14 @@ const DAY: u32 = 86_400;
 
 fn pulse(metric: &str, value: f64, state: State) -> Pulse {
     let subject = [KEY, metric, "", "ms"].map(str::to_owned);
-    Pulse { subject, state, value: Some([value, value - 1.5, value + 1.5]), total: 1000.0, bad: 3.0 }
+    Pulse {
+        subject,
+        state,
+        value: Some([value, value - 1.5, value + 1.5]),
+        total: 1000.0,
+        bad: 3.0,
+        budget: Some(1.0 - value / 400.0),
+    }
 }
 
 fn open(workspace: &Workspace) -> History {
@@ -42,8 +49,8 @@ fn coarser_steps_keep_the_mean_the_bounds_the_events_and_the_gaps() {
     note(&history, (0..300).chain(600..610).step_by(10), |second| vec![pulse("a", second.into(), state(second))]);
     assert_eq!(values(&history, 10, &[290, 300, 600]), [Some(290.0), None, Some(600.0)]);
     let curve = history.curves(KEY, &[at(0.0), at(300.0)], Duration::from_secs(300)).unwrap().remove(0);
-    let lists = [curve.value, curve.low, curve.high, curve.good_events, curve.total_events];
-    assert_eq!(lists, [145.0, -1.5, 291.5, 29_910.0, 30_000.0].map(|first| vec![Some(first), None]));
+    let lists = [curve.value, curve.low, curve.high, curve.good_events, curve.total_events, curve.budget_remaining];
+    assert_eq!(lists, [145.0, -1.5, 291.5, 29_910.0, 30_000.0, 0.275].map(|first| vec![Some(first), None]));
     for step in [10, 300, 3600] {
         let summaries = history.summaries(&(at(0.0)..at(900.0)), Duration::from_secs(step)).unwrap();
         let it = &summaries[&(KEY.into(), "a".into())][0];

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::clock;
-use crate::engine::{self, Counts, MetricStatus, RequirementStatus, Silence};
+use crate::engine::{self, Counts, Diagnosis, MetricStatus, RequirementStatus, Silence};
 use crate::objective::{Condition, Model, Operator};
 use crate::requirement::Key;
 use crate::server::body::{Refusal, off_thread};
@@ -78,7 +78,7 @@ pub async fn all(State(monitor): State<Arc<Monitor>>) -> Result<Json<Overview>, 
             let budgets = metrics.iter().filter_map(|it| it.budget.as_ref()).filter(|budget| budget.total_events > 0.0);
             let (budget_remaining, verdicts) =
                 (budgets.filter_map(|budget| budget.remaining).reduce(f64::min), metrics.len());
-            let worst = metrics.into_iter().rev().max_by_key(|metric| (metric.state, metric.alert))?;
+            let worst = metrics.into_iter().rev().max_by(MetricStatus::cmp_badness)?;
             let curves = trends.remove(&(id.to_string(), worst.name.clone())).unwrap_or_default();
             let environment = worst.group.get("environment").map_or("", String::as_str);
             let trend =
@@ -111,8 +111,12 @@ pub async fn one(State(monitor): State<Arc<Monitor>>, Path(key): Path<Key>) -> R
         let absent = |why| Refusal::new(StatusCode::NOT_FOUND, why);
         let explanation = monitor.explain(&key).map_err(absent)?;
         let model = monitor.engine().model(&key).ok_or_else(|| absent(format!("{key} is not monitored")))?;
-        let metrics: Vec<_> =
-            explanation.metrics.iter().flat_map(|it| &it.live).flat_map(|live| live.verdicts.clone()).collect();
+        let worst_first = |live: &Diagnosis| {
+            let mut verdicts = live.verdicts.clone();
+            verdicts.sort_by(|a, b| b.cmp_badness(a));
+            verdicts
+        };
+        let metrics: Vec<_> = explanation.metrics.iter().flat_map(|it| &it.live).flat_map(worst_first).collect();
         let state = metrics.iter().map(|metric| metric.state).max().unwrap_or(engine::State::NoData);
         let intent = monitor.surroundings().open_intents.remove(&key);
         let limits = model.objectives.iter().flat_map(|objective| {

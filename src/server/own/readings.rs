@@ -122,12 +122,8 @@ impl Readings {
                     .filter_map(|(name, it)| Some((name, it?)))
                     .for_each(|(name, it)| self.add_to(name, &labels, &[], it));
             }
-            let badness = |row: &MetricStatus| {
-                row.value.unwrap_or_default() * if row.threshold.operator.is_above() { -1.0 } else { 1.0 }
-            };
             let measured = rows.into_iter().filter(|row| row.value.is_some());
-            let Some(worst) = measured.max_by(|a, b| a.state.cmp(&b.state).then(badness(a).total_cmp(&badness(b))))
-            else {
+            let Some(worst) = measured.max_by(|a, b| a.cmp_badness(b)) else {
                 continue;
             };
             for (name, value) in [

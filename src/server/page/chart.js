@@ -3,8 +3,6 @@
 import { h } from "./dom.js";
 import { amount, number } from "./format.js";
 
-const HEIGHT = 260;
-
 /** @typedef {{from: number, to: number, level: string}} Period */
 /** @typedef {{past: Past, curve: Curve, limits: Limit[]}} Drawing */
 
@@ -81,17 +79,19 @@ export class Chart {
   /** @type {import("uplot") | undefined} */
   #plot;
   #drawing;
-  #resizing = new ResizeObserver(() => this.#plot?.setSize({ width: this.element.clientWidth, height: HEIGHT }));
+  #resizing;
 
   /**
    * @param {Drawing} drawing
+   * @param {number} height
    * @param {(from: Date, to: Date) => void} zoom
    */
-  constructor(drawing, zoom) {
+  constructor(drawing, height, zoom) {
+    this.#resizing = new ResizeObserver(() => this.#plot?.setSize({ width: this.element.clientWidth, height }));
     this.#drawing = drawing;
     this.element.setAttribute("role", "img");
     this.element.setAttribute("aria-label", `${drawing.curve.metric} over time`);
-    this.#plot = new uPlot(this.#options(zoom), this.#data(), this.element);
+    this.#plot = new uPlot({ ...this.#options(zoom), width: 600, height }, this.#data(), this.element);
     this.#resizing.observe(this.element);
   }
 
@@ -109,12 +109,12 @@ export class Chart {
   /** @returns {import("uplot").AlignedData} */
   #data() {
     const { past, curve } = this.#drawing;
-    return [past.times, curve.value, curve.low, curve.high];
+    return [past.times, curve.value, ...(curve.low.length > 0 ? [curve.low, curve.high] : [])];
   }
 
   /**
    * @param {(from: Date, to: Date) => void} zoom
-   * @returns {import("uplot").Options}
+   * @returns {Omit<import("uplot").Options, "width" | "height">}
    */
   #options(zoom) {
     const axis = {
@@ -123,10 +123,9 @@ export class Chart {
       ticks: { show: false },
     };
     const value = (/** @type {unknown} */ _, /** @type {number | null} */ it) => amount(it, this.#drawing.curve.unit);
+    const hasBounds = this.#drawing.curve.low.length > 0;
     const bound = { value, stroke: () => `${colour("accent")}55`, width: 0, points: { show: false } };
     return {
-      width: 600,
-      height: HEIGHT,
       cursor: { y: false, drag: { setScale: false }, sync: { key: "time" } },
       scales: {
         x: { range: () => [seconds(this.#drawing.past.from), seconds(this.#drawing.past.to)] },
@@ -139,8 +138,14 @@ export class Chart {
           },
         },
       },
+      padding: [8, 28, 0, 0],
       axes: [
-        axis,
+        {
+          ...axis,
+          size: 28,
+          space: 90,
+          values: (_, ticks, _axis, _space, step) => ticks.map((tick) => timeTick(tick, step)),
+        },
         {
           ...axis,
           size: 56,
@@ -154,7 +159,7 @@ export class Chart {
         },
       ],
       series: [
-        { value: (_, time) => (time === null ? "–" : new Date(time * 1000).toLocaleString([], { hour12: false })) },
+        { value: (_, time) => (time === null ? "–" : new Date(time * 1000).toLocaleString([], { hourCycle: "h23" })) },
         {
           label: "Value",
           value,
@@ -162,10 +167,9 @@ export class Chart {
           width: 2,
           points: { show: true, size: 4, fill: () => colour("accent"), filter: lonePoints },
         },
-        { label: "At least", ...bound },
-        { label: "At most", ...bound },
+        ...(hasBounds ? ["At least", "At most"].map((label) => ({ label, ...bound })) : []),
       ],
-      bands: [{ series: [3, 2], fill: () => `${colour("accent")}2e` }],
+      bands: hasBounds ? [{ series: [3, 2], fill: () => `${colour("accent")}2e` }] : [],
       hooks: {
         drawAxes: [(plot) => shadeAlerts(plot, this.#drawing)],
         draw: [(plot) => drawLimits(plot, this.#drawing.limits)],
@@ -178,6 +182,17 @@ export class Chart {
       },
     };
   }
+}
+
+/**
+ * @param {number} time
+ * @param {number} step The seconds between ticks.
+ */
+function timeTick(time, step) {
+  const date = new Date(time * 1000);
+  const isDay = step >= 86400 || date.getHours() + date.getMinutes() + date.getSeconds() === 0;
+  if (isDay) return date.toLocaleDateString([], { month: "short", day: "numeric" });
+  return date.toLocaleTimeString([], { timeStyle: step < 60 ? "medium" : "short", hourCycle: "h23" });
 }
 
 /**
@@ -199,9 +214,11 @@ export function sparkline(values, limit, state) {
   const known = values.filter((value) => value !== null);
   if (known.length === 0) return h("span.quiet", {}, "–");
   const [least, most] = [Math.min(limit, ...known), Math.max(limit, ...known)];
+  const first = Math.min(values.indexOf(known[0]), values.length - 5);
+  const x = (/** @type {number} */ index) => (2 + (116 * (index - first)) / (values.length - 1 - first)).toFixed(1);
   const y = (/** @type {number} */ value) => (25 - (22 * (value - least)) / (most - least || 1)).toFixed(1);
   const step = (/** @type {number | null} */ value, /** @type {number} */ index) =>
-    value === null ? "" : `${typeof values[index - 1] === "number" ? "L" : "M"}${2 + 4 * index} ${y(value)}h0`;
+    value === null ? "" : `${typeof values[index - 1] === "number" ? "L" : "M"}${x(index)} ${y(value)}h0`;
   return h(
     `svg.spark.is-${state}`,
     { viewBox: "0 0 120 28", role: "img", "aria-label": "Recent values" },

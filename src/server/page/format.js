@@ -59,7 +59,7 @@ export function moment(time) {
   const date = new Date(time ?? NaN);
   return Number.isNaN(date.getTime())
     ? "–"
-    : date.toLocaleString([], { dateStyle: "medium", timeStyle: "medium", hour12: false });
+    : date.toLocaleString([], { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
 }
 
 /** @param {Labels | undefined} group */

@@ -75,7 +75,10 @@ export function intent(id) {
           card(
             "Done when",
             list(criteria),
-            listed(response).length > 0 && [h("h3", {}, "Response"), list(listed(response).map(step))],
+            listed(response).length > 0 && [
+              h("h3", {}, "Response"),
+              listed(response).map((line) => h("p", {}, step(line))),
+            ],
           ),
         history.length > 0 &&
           card(
@@ -119,7 +122,7 @@ function evidence(found) {
   return card(
     "Evidence",
     table(header, deviations.map(row)),
-    h("h3", {}, "Suspects"),
+
     findings(found, deviations[0]?.threshold?.unit ?? ""),
   );
 }

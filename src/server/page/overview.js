@@ -120,7 +120,7 @@ function row(it, now) {
       h("b", {}, worst.certain ? "" : "≈ ", amount(worst.value, worst.unit, worst.threshold.value)),
       h("small", {}, `target ${target(worst.threshold)}`),
     ],
-    sparkline(it.trend, worst.threshold.value, it.state),
+    sparkline([...it.trend, worst.value], worst.threshold.value, it.state),
     budgetLeft(it.budget_remaining),
     worst.last_data ? age(worst.last_data, now) : h("span.quiet", {}, "none yet"),
     it.intent ? intentLink(it.intent) : h("span.quiet", {}, "–"),

@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { moment } from "./format.js";
 
-const PRESETS = ["15m", "1h", "6h", "24h", "7d", "30d", "90d"];
+const PRESETS = ["Auto", "15m", "1h", "6h", "24h", "7d", "30d", "90d"];
 
 export function parameters() {
   return new URLSearchParams(location.hash.split("?")[1]);
@@ -25,11 +25,14 @@ export function address(path, query = range()) {
 /** @param {string} path */
 export function picker(path) {
   const chosen = range();
-  const since = chosen.has("from") ? null : (chosen.get("since") ?? "1h");
+  const since = chosen.has("from") ? null : (chosen.get("since") ?? "Auto");
   const preset = (/** @type {string} */ length) =>
     h(
       "a",
-      { href: address(path, new URLSearchParams({ since: length })), "aria-current": length === since && "true" },
+      {
+        href: address(path, new URLSearchParams(length === "Auto" ? {} : { since: length })),
+        "aria-current": length === since && "true",
+      },
       length,
     );
   return [

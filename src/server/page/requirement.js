@@ -75,6 +75,16 @@ export function requirement(key) {
   return { title: key, element: h("div", {}, heading, rest), refresh, close };
 }
 
+/**
+ * With no range chosen, a young history fills the width.
+ * @param {Past} past
+ */
+function fitted(past) {
+  const first = past.times.find((_, index) => past.curves.some((curve) => curve.value[index] !== null));
+  const start = Math.min((first ?? 0) - past.step_seconds, Date.parse(past.to) / 1000 - 10 * past.step_seconds);
+  return { ...past, from: new Date(Math.max(start * 1000, Date.parse(past.from))).toISOString() };
+}
+
 class MetricCard {
   #top = h("div");
   #plots = h("div");
@@ -99,7 +109,7 @@ class MetricCard {
    * @param {Past | Error} past
    */
   draw(detail, index, past) {
-    const verdicts = detail.metrics.filter((it) => it.name === this.name).sort((a, b) => RANK[b.state] - RANK[a.state]);
+    const verdicts = detail.metrics.filter((it) => it.name === this.name);
     const worst = /** @type {Verdict | undefined} */ (verdicts[0]);
     const { understood, live } = detail.explanation.metrics[index];
     const breach = verdicts.find((it) => it.alert === "critical" || it.alert === "warning");
@@ -113,11 +123,11 @@ class MetricCard {
         h("p", {}, labels(worst.group) && [h("code", {}, labels(worst.group)), " "], `${worst.message}.`),
         tiles(worst, detail.now),
       ],
+      breach && h("div.findings", {}, findings(breach, breach.unit)),
     );
     if (!(past instanceof Error)) this.#plot(past, detail, worst?.unit);
     update(
       this.#bottom,
-      h("div", {}, breach && [h("h3", {}, "Suspects"), findings(breach, breach.unit)]),
       h("div", {}, (verdicts.length > 1 || labels(worst?.group)) && groups(verdicts, detail.now)),
       h("div", {}, remarks.length > 0 && [h("h3", {}, "To look at"), list(remarks.map((it) => prose(sentence(it))))]),
       h("div", {}, live?.series_count === 0 && h("p.notice", {}, "No series feeds it. ", prose(detail.wanted[index]))),
@@ -139,18 +149,33 @@ class MetricCard {
    */
   #plot(past, detail, unit) {
     const limits = detail.limits.filter((limit) => limit.metric === this.name);
-    const isShown = (/** @type {Curve} */ it) =>
-      this.#charts.has(it.environment) || it.value.some((value) => value !== null);
-    const curves = past.curves.filter((it) => it.metric === this.name && it.unit === unit).filter(isShown);
+    if (range().size === 0) past = fitted(past);
+    const curves = past.curves.filter((it) => it.metric === this.name && it.unit === unit);
     for (const curve of curves) {
-      const known = this.#charts.get(curve.environment);
-      known?.draw({ past, curve, limits });
-      if (known) continue;
-      const chart = new Chart({ past, curve, limits }, this.zoom);
-      this.#charts.set(curve.environment, chart);
-      this.#plots.append(h("div", {}, curve.environment && h("h3", {}, curve.environment), chart.element));
+      const place = curve.environment && ` in ${curve.environment}`;
+      const value = curve.budget_remaining.map((left) => left && left * 100);
+      const budget = { ...curve, value, low: [], high: [], unit: "percent" };
+      this.#chart(`Value${place}, in ${unit}`, { past, curve, limits }, 240);
+      this.#chart(
+        `Budget left${place}, in percent`,
+        { past, curve: budget, limits: [{ ...limits[0], level: "spent at", value: 0 }] },
+        140,
+      );
     }
-    update(this.#empty, curves.length === 0 && h("p.empty.gap", {}, "No values in this time range."));
+    update(this.#empty, this.#charts.size === 0 && h("p.empty.gap", {}, "No values in this time range."));
+  }
+
+  /**
+   * @param {string} title
+   * @param {import("./chart.js").Drawing} drawing
+   * @param {number} height
+   */
+  #chart(title, drawing, height) {
+    const known = this.#charts.get(title);
+    if (known || drawing.curve.value.every((value) => value === null)) return known?.draw(drawing);
+    const chart = new Chart(drawing, height, this.zoom);
+    this.#charts.set(title, chart);
+    this.#plots.append(h("figure", {}, h("figcaption", {}, title), chart.element));
   }
 
   close() {

@@ -88,7 +88,7 @@ interface Silence {
 
 interface Limit {
   metric: string;
-  level: "target" | "warning" | "critical";
+  level: string;
   operator: string;
   value: number;
 }
@@ -119,6 +119,7 @@ interface Curve {
   value: (number | null)[];
   low: (number | null)[];
   high: (number | null)[];
+  budget_remaining: (number | null)[];
 }
 
 interface Happening {
@@ -133,6 +134,7 @@ interface Happening {
 interface Past {
   from: string;
   to: string;
+  step_seconds: number;
   times: number[];
   curves: Curve[];
   happenings: Happening[];

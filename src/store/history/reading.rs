@@ -28,6 +28,8 @@ pub struct Curve {
     pub high: Vec<Option<f64>>,
     pub good_events: Vec<Option<f64>>,
     pub total_events: Vec<Option<f64>>,
+    /// At the end of the step.
+    pub budget_remaining: Vec<Option<f64>>,
 }
 
 /// One metric in one environment, over a stretch of time.
@@ -65,7 +67,8 @@ impl History {
     pub fn curves(&self, requirement: &str, times: &[Time], step: Duration) -> Result<Vec<Curve>> {
         self.read(|database| {
             let mut point = database.prepare(
-                "SELECT sum / measured, low, high, total, bad FROM points WHERE step = ? AND time = ? AND curve = ?",
+                "SELECT sum / measured, low, high, total, total - bad, budget FROM points
+                WHERE step = ? AND time = ? AND curve = ?",
             )?;
             let mut own = database.prepare(
                 "SELECT id, metric, environment, unit FROM curves WHERE requirement = ? ORDER BY metric, environment",
@@ -77,21 +80,18 @@ impl History {
                 );
                 for time in times {
                     let found = point.query_row((step.as_secs() as i64, seconds(*time), id), |row| {
-                        (0..5_usize).map(|at| row.get(at)).collect()
+                        (0..6_usize).map(|at| row.get(at)).collect()
                     });
-                    let found: Vec<Option<f64>> = found.optional()?.unwrap_or(vec![None; 5]);
-                    let good = found[3].zip(found[4]).map(|(total, bad)| total - bad);
+                    let found: Vec<Option<f64>> = found.optional()?.unwrap_or(vec![None; 6]);
                     let lists = [
                         &mut curve.value,
                         &mut curve.low,
                         &mut curve.high,
                         &mut curve.total_events,
                         &mut curve.good_events,
+                        &mut curve.budget_remaining,
                     ];
-                    lists
-                        .into_iter()
-                        .zip([found[0], found[1], found[2], found[3], good])
-                        .for_each(|(list, it)| list.push(it.filter(|it| it.is_finite())));
+                    lists.into_iter().zip(found).for_each(|(list, it)| list.push(it.filter(|it| it.is_finite())));
                 }
                 Ok(curve)
             })?;

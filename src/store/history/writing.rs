@@ -16,16 +16,17 @@ const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS curves (id INTEGER PRIMARY KEY, requirement TEXT, metric TEXT, environment TEXT, unit TEXT,
         UNIQUE (requirement, metric, environment, unit));
     CREATE TABLE IF NOT EXISTS points (step INTEGER, time INTEGER, curve INTEGER, measured INTEGER, sum REAL, low REAL, high REAL,
-        total REAL, bad REAL, ok INTEGER, warning INTEGER, critical INTEGER, PRIMARY KEY (step, time, curve)) WITHOUT ROWID;
+        total REAL, bad REAL, ok INTEGER, warning INTEGER, critical INTEGER, budget REAL,
+        PRIMARY KEY (step, time, curve)) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS happenings (requirement TEXT, time INTEGER, is_alert INTEGER, what TEXT, json TEXT);
     CREATE INDEX IF NOT EXISTS happenings_of ON happenings (requirement, time);
     CREATE INDEX IF NOT EXISTS happenings_at ON happenings (time);
     PRAGMA user_version = 1";
 
 /// A bound that is absent is infinite, and a point without a value has them the wrong way round.
-const ADD_POINT: &str = "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+const ADD_POINT: &str = "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
     measured = measured + excluded.measured, sum = sum + excluded.sum, low = min(low, excluded.low), high = max(high, excluded.high),
-    total = total + excluded.total, bad = bad + excluded.bad,
+    total = total + excluded.total, bad = bad + excluded.bad, budget = coalesce(excluded.budget, budget),
     ok = ok + excluded.ok, warning = warning + excluded.warning, critical = critical + excluded.critical";
 
 pub struct Writer {
@@ -118,7 +119,8 @@ impl Writer {
                 pulse.bad,
                 ok,
                 warning,
-                critical
+                critical,
+                pulse.budget
             ])
             .map(drop)
         })
