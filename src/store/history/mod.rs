@@ -19,8 +19,6 @@ use crate::telemetry::{Labels, Time};
 const NAME: &str = "history.db";
 const FIVE_MINUTES: Duration = Duration::from_secs(300);
 const HOUR: Duration = Duration::from_secs(3600);
-/// How many of the finest steps are kept.
-const FINE_STEPS: u32 = 1440;
 /// While the disk hangs, no more than this waits. The rest is a gap.
 const MAX_WAITING: usize = 4096;
 
@@ -40,7 +38,7 @@ impl Default for Retention {
 impl Retention {
     /// Each resolution, and how long it is kept. The finest first.
     fn tiers(self) -> [(Duration, Duration); 3] {
-        [(self.step, self.step * FINE_STEPS), (FIVE_MINUTES, HOUR * 24 * 7), (HOUR, self.keep)]
+        [(self.step, HOUR * 4), (FIVE_MINUTES, HOUR * 24 * 7), (HOUR, self.keep)]
             .map(|(step, kept)| (step, kept.min(self.keep)))
     }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{HOUR, Happening, History, seconds};
 use crate::telemetry::Time;
 
-const MAX_STEPS: u32 = 1500;
+const MAX_STEPS: u32 = 3600;
 const MAX_HAPPENINGS: i64 = 500;
 const TREND_POINTS: u32 = 30;
 
