@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use super::client::Address;
 use super::markdown::table;
 use super::output::{self, plural};
+use crate::engine::BudgetStatus;
 use crate::objective::prose;
 use crate::requirement::files::Draft;
 use crate::server::api::past::{Compliance, MetricCompliance, Report};
@@ -76,7 +77,9 @@ fn percent(part: f64, whole: f64) -> String {
 }
 
 fn markdown(Report { from, to, requirements }: &Report) -> String {
-    let worst = |it: &Compliance| it.metrics.iter().map(outcome).max().unwrap_or(Outcome::Unobserved);
+    let worst = |it: &Compliance| {
+        it.metrics.iter().filter(|metric| !metric.quiet).map(outcome).max().unwrap_or(Outcome::Unobserved)
+    };
     let words = |outcome| ["met whenever judged", "never judged", "had warnings", "breached"][outcome as usize];
     let mut sorted: Vec<_> = requirements.iter().collect();
     sorted.sort_by_key(|it| std::cmp::Reverse(worst(it)));
@@ -97,20 +100,19 @@ fn markdown(Report { from, to, requirements }: &Report) -> String {
             let judged = summary.ok_seconds + summary.warning_seconds + summary.critical_seconds;
             let place =
                 if summary.environment.is_empty() { String::new() } else { format!(" in {}", summary.environment) };
-            let budget = metric
-                .budget
-                .as_ref()
-                .filter(|budget| budget.total_events > 0.0)
-                .and_then(|budget| Some((budget.remaining?, &budget.period)));
+            let left = |budget: &BudgetStatus| {
+                let about = if budget.remaining_low == budget.remaining_high { "" } else { "about " };
+                Some(format!("{about}{:.1}% of {}", budget.remaining? * 100.0, budget.period))
+            };
             [
                 it.id.to_string(),
-                format!("{}{place}", metric.name),
+                format!("{}{place}{}", metric.name, if metric.quiet { " (quiet)" } else { "" }),
                 metric.threshold.to_string(),
                 percent(judged, to.since(*from).as_secs_f64()),
                 percent(summary.ok_seconds, judged),
                 percent(summary.critical_seconds, judged),
                 percent(summary.good_events, summary.total_events),
-                budget.map_or("-".into(), |(left, period)| format!("{:.1}% of {period}", left * 100.0)),
+                metric.budget.as_ref().and_then(left).unwrap_or("-".into()),
             ]
         });
     let [from, to] = [from, to].map(|time| time.timestamp().strftime("%Y-%m-%d %H:%M UTC"));
@@ -120,7 +122,7 @@ fn markdown(Report { from, to, requirements }: &Report) -> String {
         table(["Requirement", "Title", "Outcome", "Critical alerts", "Open intent"], of_requirements.collect()),
         "## Metrics".to_owned(),
         table(["Requirement", "Metric", "Target", "Judged", "Ok", "Critical", "Good events", "Budget left now"], of_metrics.collect()),
-        "Judged is the share of the time that had a verdict; nothing is known of the rest. Ok and Critical are shares of that. Events leave out maintenance.".to_owned(),
+        "Judged is the share of the time that had a verdict; nothing is known of the rest. Ok and Critical are shares of that. Events leave out maintenance, and outcomes quiet environments.".to_owned(),
     ]
     .join("\n\n")
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Level;
 use super::events::Events;
+use super::pairing::Pairing;
 use super::report::tidy;
 use crate::objective::{Budgeting, prose};
 use crate::telemetry::{Labels, Time};
@@ -37,6 +38,13 @@ pub struct BudgetStatus {
     pub bad_events: f64,
 }
 
+impl BudgetStatus {
+    /// Of those that have had events.
+    pub fn least<'a>(all: impl Iterator<Item = &'a Self>) -> Option<&'a Self> {
+        all.filter(|it| it.total_events > 0.0).reduce(|a, b| if b.remaining < a.remaining { b } else { a })
+    }
+}
+
 /// Both windows of one alert are past its factor.
 #[derive(Clone, Copy, Debug)]
 pub struct Burn {
@@ -63,13 +71,28 @@ pub struct Budget {
     limit: Option<f64>,
     /// The period, and then each window that is looked at.
     rings: Vec<Ring>,
+    #[serde(default)]
+    pub pairing: Pairing,
+    /// The newest sample that has been booked.
+    #[serde(default)]
+    reached: Option<Time>,
+}
+
+/// What one evaluation adds.
+#[derive(Clone, Copy, Default)]
+pub struct Booking {
+    pub events: Events,
+    /// The time that its reports account for.
+    pub observed: Duration,
+    /// The time that the monitor has run, with or without reports.
+    pub watched: Duration,
 }
 
 /// The events of a stretch of time that ends now.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Ring {
     length: Duration,
-    /// Each with its end, and the seconds of it that were observed.
+    /// Each with its end, and its seconds: those observed for the period, and those watched for a window.
     bins: VecDeque<(Time, Events, f64)>,
 }
 
@@ -87,6 +110,11 @@ impl Ring {
         let mut sum = Events::default();
         self.bins.iter().for_each(|(_, events, _)| sum += *events);
         sum
+    }
+
+    /// How much of its length has such seconds.
+    fn share(&self) -> f64 {
+        (self.bins.iter().fold(0.0, |sum, (.., seconds)| sum + seconds) / self.length.as_secs_f64()).min(1.0)
     }
 }
 
@@ -128,25 +156,21 @@ impl Budget {
         self.limit = rule.limit;
     }
 
-    /// Books what has come since the last evaluation, unless it came during maintenance.
-    pub fn book(&mut self, rule: &Budgeting, now: Time, observed: Duration, is_maintenance: bool) {
-        let pending = std::mem::take(&mut self.pending);
-        let (events, observed) = if is_maintenance || !(pending.total + pending.bad).is_finite() {
-            Default::default()
-        } else {
-            (pending, observed)
-        };
+    /// The time between the newest sample and the one before, unless events in it may have gone uncounted.
+    pub fn reach(&mut self, newest: Option<Time>, window: Duration) -> Duration {
+        let gap = newest.zip(std::mem::replace(&mut self.reached, newest)).map(|(newest, before)| newest.since(before));
+        gap.filter(|gap| *gap <= window + window / 4).unwrap_or_default()
+    }
+
+    pub fn book(&mut self, rule: &Budgeting, now: Time, Booking { events, observed, watched }: Booking) {
+        let events = if (events.total + events.bad).is_finite() { events } else { Events::default() };
         if self.rings.is_empty() && !(events.is_empty() && observed.is_zero()) {
             self.make_rings(rule);
         }
         self.unrecorded += events;
         for (index, ring) in self.rings.iter_mut().enumerate() {
-            ring.add(
-                if index == 0 { BINS_OF_THE_PERIOD } else { BINS_OF_A_WINDOW },
-                now,
-                events,
-                observed.as_secs_f64(),
-            );
+            let (bins, time) = if index == 0 { (BINS_OF_THE_PERIOD, observed) } else { (BINS_OF_A_WINDOW, watched) };
+            ring.add(bins, now, events, time.as_secs_f64());
         }
     }
 
@@ -154,16 +178,20 @@ impl Budget {
         self.rings.first().and_then(|period| Some(period.bins.back()?.0 + period.length)).unwrap_or(Time::MIN)
     }
 
-    fn over(&self, window: Duration) -> Events {
-        self.rings.iter().skip(1).find(|ring| ring.length == window).map(Ring::events).unwrap_or_default()
+    /// A window's events, and how much of it was watched.
+    fn over(&self, window: Duration) -> (Events, f64) {
+        let ring = self.rings.iter().skip(1).find(|ring| ring.length == window);
+        ring.map(|ring| (ring.events(), ring.share())).unwrap_or_default()
     }
 
-    /// With fewer than `min_samples` events in a window, the missing ones are assumed to be good.
+    /// Events that a window lacks for `min_samples`, and time that was not watched, are assumed to be good.
     pub fn burn(&self, rule: &Budgeting, min_samples: f64, trusts_estimates: bool) -> Option<Burn> {
         let burning = burns(rule).filter_map(|(level, windows, factor)| {
             let events = windows.map(|window| self.over(window));
             let rates = |bad: fn(&Events) -> f64| {
-                events.map(|it| bad(&it).min(it.total) / it.total.max(min_samples).max(1.0) / rule.allowed)
+                events.map(|(it, watched)| {
+                    bad(&it).min(it.total) / (it.total / watched).max(min_samples).max(1.0) / rule.allowed
+                })
             };
             let is_past = |bad| rates(bad).iter().all(|rate| *rate > factor * (1.0 + 1e-9));
             let is_proven = is_past(|it| it.least_bad);
@@ -174,19 +202,17 @@ impl Budget {
     }
 
     pub fn status(&self, rule: &Budgeting, is_ready_made: bool) -> BudgetStatus {
-        let (all, hour) = (self.rings.first().map(Ring::events).unwrap_or_default(), self.over(HOUR));
+        let (all, hour) = (self.rings.first().map(Ring::events).unwrap_or_default(), self.over(HOUR).0);
         let spent =
             |bad: f64, total: f64| (total > 0.0).then(|| tidy(bad.clamp(0.0, total) / total / rule.allowed, &[]));
         let left = |bad| spent(bad, all.total).or((!is_ready_made).then_some(0.0)).map(|spent| tidy(1.0 - spent, &[]));
-        let observed: f64 =
-            self.rings.iter().take(1).flat_map(|ring| &ring.bins).fold(0.0, |sum, (.., seconds)| sum + seconds);
         BudgetStatus {
             period: prose::short_duration(rule.period),
             remaining: left(all.bad),
             remaining_low: left(all.most_bad),
             remaining_high: left(all.least_bad),
             burn_rate: spent(hour.bad, hour.total),
-            coverage: tidy((observed / rule.period.as_secs_f64()).min(1.0), &[]),
+            coverage: tidy(self.rings.first().map_or(0.0, Ring::share), &[]),
             total_events: all.total,
             bad_events: all.bad.min(all.total).max(0.0),
         }
@@ -202,10 +228,12 @@ impl Resting {
         self.0.extend((budget.matters_until() > Time::MIN).then(|| (group.clone(), budget)));
     }
 
-    pub fn take(&mut self, group: &Labels, rule: Option<&Budgeting>) -> Budget {
-        let mut budget = self.0.remove(group).unwrap_or_default();
-        budget.conform(rule);
-        budget
+    pub fn remove(&mut self, group: &Labels) -> Budget {
+        self.0.remove(group).unwrap_or_default()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// Forgets those whose period has passed, and the oldest beyond `most`.

@@ -222,6 +222,7 @@ impl<'a> Feeding<'a> {
         time: Time,
         increase: Option<&Increase<'_>>,
         usual_interval: Option<Duration>,
+        is_cumulative: bool,
     ) {
         let (converter, entry) = (self.converter(feed), self.entry(feed));
         let ahead = time.since(self.now);
@@ -236,6 +237,14 @@ impl<'a> Feeding<'a> {
                 let mut tallied = Slice::default();
                 tallied.tally(tally, &increase.data, feed.scale);
                 slice.add_tallied(&tallied);
+                if entry.has_two_sides {
+                    let interval = is_cumulative.then(|| usual_interval.unwrap_or(time.since(increase.from)));
+                    self.watches[feed.watch].group(feed.group).budget.pairing.note(
+                        tally.total.is_some(),
+                        time,
+                        interval,
+                    );
+                }
                 if entry.is_ratio { Events::of_tallied(&tallied, entry.marks_good) } else { return }
             }
             Role::Observations if entry.aggregate != Aggregate::Mean && increase.data.buckets.is_empty() => {

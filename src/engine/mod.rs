@@ -22,6 +22,7 @@ mod latest;
 mod limits;
 mod notes;
 mod pace;
+mod pairing;
 mod plan;
 mod raw;
 mod reading;
@@ -42,6 +43,7 @@ mod watch;
 mod window;
 pub mod wording;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -58,7 +60,7 @@ pub use suspects::{Evidence, Suspect};
 
 use crate::objective::Model;
 use crate::requirement::Key;
-use crate::telemetry::{Batch, Sample, Time};
+use crate::telemetry::{Batch, Labels, Sample, Time};
 use plan::Plan;
 use registry::Registry;
 use watch::{Moment, Watch};
@@ -105,6 +107,9 @@ pub struct Memory {
     /// Since when the monitor has run without a break.
     running_since: Time,
     evaluated_at: Option<Time>,
+    /// The budgets of objectives that are gone, by subject. A file may be away for only a moment.
+    #[serde(default)]
+    departed: BTreeMap<String, (reload::Purpose, budget::Resting)>,
 }
 
 pub struct Engine {
@@ -126,6 +131,7 @@ impl Engine {
             silences: Silences::default(),
             running_since: now,
             evaluated_at: None,
+            departed: BTreeMap::new(),
         };
         Self { plan, memory, touched: Vec::new(), is_settling: false, scratch: reading::Scratch::default() }
     }
@@ -151,6 +157,10 @@ impl Engine {
     /// Whether a series with this name might feed anything.
     pub fn may_want(&self, name: &str) -> bool {
         self.plan.may_want(name)
+    }
+
+    pub fn is_quiet(&self, group: &Labels) -> bool {
+        self.plan.is_quiet(group)
     }
 
     pub fn series(&self) -> usize {

@@ -45,6 +45,8 @@ pub struct Entry {
     pub target: Condition,
     pub is_ratio: bool,
     pub marks_good: bool,
+    /// Whether its good events are those of another metric.
+    pub has_two_sides: bool,
 }
 
 impl Entry {
@@ -73,6 +75,7 @@ impl Plan {
                 }
                 let (limits, window, aggregate) =
                     (objective.limits().into_iter().collect(), objective.window, objective.aggregate);
+                let marks_good = matches!(objective.source.marking, Some(Marking::Good(_)));
                 entries.push(Entry {
                     model: Arc::clone(model),
                     index,
@@ -81,7 +84,8 @@ impl Plan {
                     aggregate,
                     target: objective.target,
                     is_ratio: objective.is_ratio(),
-                    marks_good: matches!(objective.source.marking, Some(Marking::Good(_))),
+                    marks_good,
+                    has_two_sides: marks_good && objective.source.marks_another_metric(),
                 });
             }
         }

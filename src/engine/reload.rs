@@ -76,7 +76,7 @@ impl Engine {
 
     /// Gives each objective of the plan the watch that was made for it, or a new one.
     fn fit_memory(&mut self, now: Time) {
-        let Memory { watches, registry, .. } = &mut self.memory;
+        let Memory { watches, registry, departed, .. } = &mut self.memory;
         self.touched.clear();
         let mut places = vec![None; watches.len()];
         let mut old: HashMap<_, _> = watches
@@ -98,12 +98,18 @@ impl Engine {
                     watch
                 }
                 Some((_, watch)) => watch.with_alerts_only(entry, now),
-                None => Watch::new(entry, now),
+                None => {
+                    let returned = departed.remove(&purpose.subject).filter(|(old, _)| old.has_same_events(&purpose));
+                    Watch::new(entry, now).with_budgets(returned.map(|(_, budgets)| budgets).unwrap_or_default())
+                }
             };
             watch.is_touched = false;
             watch.conform(entry, &self.plan);
             watches.push(watch);
         }
+        departed.extend(old.into_iter().map(|(subject, (_, watch))| (subject, watch.into_budgets())));
+        departed.values_mut().for_each(|(_, budgets)| budgets.trim(usize::MAX, now));
+        departed.retain(|_, (_, budgets)| !budgets.is_empty());
         registry.rematch_all(&places);
     }
 }

@@ -146,6 +146,9 @@ pub struct MetricStatus {
     pub alert_since: Option<Time>,
     /// Whether a silence covers it.
     pub silenced: bool,
+    /// Whether its environment raises no alert.
+    #[serde(default)]
+    pub quiet: bool,
     /// The verdict in a sentence. It holds no label values.
     pub message: String,
     /// The bucket edges that would decide the verdict, each with its unit.
@@ -201,6 +204,7 @@ impl MetricStatus {
             window: prose::short_duration(objective.window),
             alert_since: group.alert_since,
             silenced: group.is_silenced,
+            quiet: group.is_quiet,
             message: wording::verdict(entry, verdict, &missing_edges)
                 + &group.burn.map(|burn| format!("; {}", burn.in_words())).unwrap_or_default(),
             last_data: group.last_data,

@@ -260,7 +260,7 @@ impl Tracked {
             Duration::ZERO,
         );
         for feed in self.feeds.iter_mut().filter(|feed| matches!(feed.role, Role::Events(_))) {
-            feeding.add(feed, time, Some(&increase), None);
+            feeding.add(feed, time, Some(&increase), None, false);
         }
         Ok(())
     }
@@ -309,8 +309,9 @@ impl Tracked {
         self.refuse_late(point.time, feeding)?;
         self.has_increased |= increase.is_some_and(|increase| increase.data.count > 0.0);
         let is_histogram = self.kind.is_histogram();
+        let is_cumulative = !matches!(self.kind, Kind::DeltaCounter | Kind::DeltaHistogram | Kind::DeltaUpDown);
         for feed in self.feeds.iter_mut().filter(|feed| is_histogram || matches!(feed.role, Role::Events(_))) {
-            feeding.add(feed, point.time, increase.as_ref(), usual_interval);
+            feeding.add(feed, point.time, increase.as_ref(), usual_interval, is_cumulative);
         }
         Ok(())
     }

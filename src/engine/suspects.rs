@@ -15,8 +15,8 @@ use crate::telemetry::Time;
 const MAX_SUSPECTS: usize = 5;
 /// How much more of the bad events than of the traffic a suspect carries, at the least.
 const LEAST_EXCESS: f64 = 0.2;
-/// And by how many standard deviations, so that chance names nobody.
-const LEAST_DEVIATIONS: f64 = 4.0;
+/// How seldom chance alone may name a value of one label.
+const BY_CHANCE: f64 = 0.001;
 const VERSION_LABELS: [&str; 3] = ["service_version", "app_version", "version"];
 /// A version is new for this long, besides the time that an alert takes to open.
 const NEW_FOR: Duration = Duration::from_secs(900);
@@ -126,17 +126,29 @@ impl<'a> Inquiry<'a> {
         let ([total, bad], mut found) = (self.all, Vec::new());
         // A label that says which events are bad explains nothing.
         let telling: Vec<_> = objective.marking_labels().collect();
-        for (&(label, value), [own_total, own_bad]) in
+        let mut by_label = BTreeMap::<_, [f64; 2]>::new();
+        for ((label, _), [_, own_bad]) in &self.by_value {
+            let [values, all_bad] = by_label.entry(label).or_default();
+            (*values, *all_bad) = (*values + 1.0, *all_bad + own_bad.max(0.0));
+        }
+        for ((label, value), [own_total, own_bad]) in
             self.by_value.iter().filter(|((label, _), _)| !telling.contains(label))
         {
             let (traffic_share, bad_share) = ((own_total / total).clamp(0.0, 1.0), (own_bad / bad).clamp(0.0, 1.0));
-            let by_chance = (traffic_share * (1.0 - traffic_share) / bad).sqrt();
-            if bad_share - traffic_share >= LEAST_EXCESS.max(LEAST_DEVIATIONS * by_chance)
-                && traffic_share > 0.0
-                && bad >= 2.0
+            // Where `good` is another metric and lacks the label, all the events of each value look bad.
+            let [values, all_bad] = by_label[label];
+            let adds_up = all_bad <= bad * (1.0 + LEAST_EXCESS) && traffic_share > 0.0;
+            if adds_up
+                && bad_share - traffic_share >= LEAST_EXCESS
+                && values * chance(bad, bad_share, traffic_share) <= BY_CHANCE
             {
                 let [traffic_share, bad_share] = [traffic_share, bad_share].map(|share| (share * 1e4).round() / 1e4);
-                found.push(Suspect { label: label.to_owned(), value: value.to_owned(), traffic_share, bad_share });
+                found.push(Suspect {
+                    label: (*label).to_owned(),
+                    value: (*value).to_owned(),
+                    traffic_share,
+                    bad_share,
+                });
             }
         }
         found.sort_by(|a, b| (b.bad_share - b.traffic_share).total_cmp(&(a.bad_share - a.traffic_share)));
@@ -154,6 +166,12 @@ impl<'a> Inquiry<'a> {
             first_seen: first_seen.floor(Duration::from_secs(1)),
         })
     }
+}
+
+/// Chernoff's bound on how likely it is that `share` of so many events fall on a part that should get `expected`.
+fn chance(events: f64, share: f64, expected: f64) -> f64 {
+    let surprise = |seen: f64, due: f64| if seen > 0.0 { seen * (seen / due).ln() } else { 0.0 };
+    (-events * (surprise(share, expected) + surprise(1.0 - share, 1.0 - expected))).exp()
 }
 
 /// What a group notes all the time, in case an alert opens.

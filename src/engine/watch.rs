@@ -27,6 +27,8 @@ use crate::telemetry::{Labels, SenderId, Series, SeriesId, Time};
 
 /// The group without labels. It stands for the objective until a series names an environment.
 const ROOT: usize = 0;
+/// As many budgets rest as groups were ever live at once, or this many. Pods that come and go must not fill the memory.
+const LEAST_RESTING: usize = 100;
 
 pub struct Moment<'a> {
     pub now: Time,
@@ -129,6 +131,17 @@ impl Watch {
         Self { groups: self.groups, by_labels: self.by_labels, resting, ..blank }
     }
 
+    pub fn into_budgets(mut self) -> (Purpose, Resting) {
+        self.groups.drain().for_each(|group| self.resting.put(&group.labels, group.budget));
+        (self.purpose, self.resting)
+    }
+
+    pub fn with_budgets(mut self, resting: Resting) -> Self {
+        self.resting = resting;
+        self.groups[ROOT].budget = self.resting.remove(&Labels::new());
+        self
+    }
+
     /// Takes up the limits and settings that hold now.
     pub fn conform(&mut self, entry: &Entry, plan: &Plan) {
         for (_, group) in &mut self.groups {
@@ -180,7 +193,8 @@ impl Watch {
         let entry = self.by_labels.entry(labels);
         *entry.or_insert_with_key(|labels| {
             let mut group = Group::new(objective, labels.clone(), parent, is_quiet);
-            group.budget = self.resting.take(labels, objective.budget.as_ref());
+            group.budget = self.resting.remove(labels);
+            group.budget.conform(objective.budget.as_ref());
             self.groups.insert(group)
         })
     }
@@ -237,7 +251,7 @@ impl Watch {
                 events.push(Event { change, previous, metric: self.status_of(entry, &self.groups[index]) });
             }
         }
-        self.drop_unused_groups(settings.limits.groups_per_objective, moment.now);
+        self.drop_unused_groups(moment.now);
         raised
     }
 
@@ -354,7 +368,7 @@ impl Watch {
     }
 
     /// An environment that pages is dropped only once its alert is closed: its silence is news.
-    fn drop_unused_groups(&mut self, most_resting: usize, now: Time) {
+    fn drop_unused_groups(&mut self, now: Time) {
         let is_unused = |group: &Group| {
             let is_closed = !group.has_ever_been_fed && !group.labels.is_empty();
             !group.has_series()
@@ -372,7 +386,7 @@ impl Watch {
             }
             stays
         });
-        self.resting.trim(most_resting, now);
+        self.resting.trim(self.groups.capacity().max(LEAST_RESTING), now);
         self.by_labels.retain(|_, index| self.groups.contains(*index));
     }
 

@@ -138,7 +138,8 @@ fn description(brief: &Brief, lead: &Deviation) -> String {
         lines
             .push(format!("Groups affected: {count}. The alerts name them; this file does not, because it is shared."));
     }
-    lines.extend(lead.evidence.sentences(&lead.threshold.unit));
+    let findings = lead.evidence.sentences(&lead.threshold.unit).join(" ");
+    lines.extend((!findings.is_empty()).then(|| format!("Found at that time: {findings}")));
     lines.push(if lead.kind == Kind::Undecided {
         format!("This may be no breach at all. Before anything is tuned, {}.", finer_measurement(lead))
     } else {

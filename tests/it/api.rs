@@ -16,7 +16,10 @@ fn breached(hook: &MockServer) -> Running {
     workspace.write("nfr/other.yml", file(&[metric("load < 9 x", "")], "").replace(KEY, "REQ-NFR-API-001"));
     workspace.write("homeostat.yml", format!("receivers: [{}]", hook.as_webhook("ops", "")));
     let monitor = workspace.start("");
-    monitor.send([histogram("latency", &[500.0, 1000.0], &[90, 10, 0])]);
+    monitor.send([
+        histogram("latency", &[500.0, 1000.0], &[90, 10, 0]),
+        gauge("load", 50).label("env", "dev").label("requirement", "REQ-NFR-API-001"),
+    ]);
     eventually(|| (get(&monitor, &format!("history/{KEY}"))["happenings"].as_array()?.len() == 2).then_some(()));
     monitor.restart("")
 }
@@ -33,8 +36,8 @@ fn a_breach_is_in_the_overview_the_history_its_intent_and_the_report() {
     });
     let [worst, other] = [&overview["requirements"][0], &overview["requirements"][1]];
     assert_eq!(
-        json!([worst["id"], worst["budget_remaining"], other["state"], other["budget_remaining"]]),
-        json!([KEY, -1.0, "no_data", null])
+        json!([worst["id"], worst["budget"]["remaining"], other["state"], other["budget"]]),
+        json!([KEY, -1.0, "critical", null])
     );
 
     let last = |list: &str| past["curves"][0][list].as_array().unwrap().iter().rev().find_map(Value::as_f64);
@@ -52,6 +55,7 @@ fn a_breach_is_in_the_overview_the_history_its_intent_and_the_report() {
 
     let report = monitor.workspace.ok(&format!("report --since 30d --url {}", monitor.url));
     assert!(report.contains("Of 2 requirements: 1 breached, 1 never judged."), "{report}");
+    assert!(report.contains("load in dev (quiet)"), "{report}");
     assert!(report.contains("| 0% | 100% | 90% | -100.0% of 30d |") && !report.contains(" <b>"), "{report}");
 }
 

@@ -69,8 +69,7 @@ fn thirty_days_match_an_exact_count_through_idle_nights_restarts_and_maintenance
         let (budget, total, bad) = (row.budget.unwrap(), f64::from(good + bad), f64::from(bad));
         assert_eq!((budget.period.as_str(), budget.total_events, budget.bad_events), ("30d", total, bad));
         assert_near(budget.remaining, 1.0 - bad / total / allowed, 1e-9);
-        // Ten restarts took four minutes each.
-        assert_near(Some(budget.coverage), 1.0 - f64::from(2 * HOUR + 10 * 240) / f64::from(30 * DAY), 2e-4);
+        assert_near(Some(budget.coverage), 1.0 - f64::from(2 * HOUR) / f64::from(30 * DAY), 1e-9);
     }
 }
 
@@ -96,7 +95,7 @@ fn bad_events_leave_with_the_period_and_silence_is_not_coverage() {
     let mut sim = slowly(SUCCESS, "budget: {period: 1d, alerts: false}");
     sim.send(60, logins(0, 10)).every(minutes(60, 6 * HOUR), |_| logins(100, 0));
     assert_eq!(budget(sim.run_to(DAY)).bad_events, 10.0);
-    assert_near(Some(budget(&sim).coverage), 0.25, 0.005);
+    assert_near(Some(budget(&sim).coverage), 0.25, 0.001);
     assert_eq!(budget(sim.run_to(DAY + 750)).remaining, Some(1.0));
 }
 
@@ -156,29 +155,84 @@ fn a_spike_that_the_budget_can_afford_shows_but_does_not_alert() {
     );
 }
 
+fn levels(sim: &Sim) -> Vec<&'static str> {
+    sim.alerts().into_iter().map(|(_, alert)| alert).collect()
+}
+
 #[test]
 fn a_burn_needs_proof_and_traffic_to_page() {
     let wide = |more| {
-        slowly(LATENCY, &format!("budget: {{}}, {more}"))
-            .send(30, [histogram("latency", &[450.0, 5000.0], &[0, 100, 0])])
-            .alerts()
+        let points = |_| [histogram("latency", &[450.0, 5000.0], &[0, 100, 0])];
+        levels(slowly(LATENCY, &format!("budget: {{}}, {more}")).every(minutes(0, HOUR), points))
     };
-    assert_eq!([wide(""), wide("trust_estimates: true")], [[(30, "warning")], [(30, "critical")]]);
-    let thin = |bad| slowly(SUCCESS, "budget: {}").send(30, logins(1, bad)).alerts();
-    assert_eq!([thin(1), thin(15)], [vec![], vec![(30, "critical")]], "of 1,000, 15 are a rate of 15");
+    assert_eq!([wide(""), wide("trust_estimates: true")], [["warning"], ["critical"]]);
+    let thin = |bad| {
+        levels(slowly(SUCCESS, "budget: {}").every(minutes(0, HOUR), |_| logins(1, 0)).send(HOUR + 30, logins(0, bad)))
+    };
+    assert_eq!([thin(1), thin(15)], [vec![], vec!["critical"]], "of 1,000, 15 are a rate of 15");
+}
+
+#[test]
+fn a_young_budget_takes_the_time_before_it_for_good() {
+    assert_eq!(
+        slowly(SUCCESS, "budget: {}").send(30, logins(992, 8)).every(minutes(30, HOUR), |_| logins(2000, 0)).alerts(),
+        []
+    );
+    assert_eq!(
+        slowly(SUCCESS, "budget: {}").every(minutes(0, HOUR), |_| logins(900, 100)).alerts(),
+        [(570, "critical")]
+    );
 }
 
 #[test]
 fn a_burn_alert_says_why_and_ends_once_the_short_windows_are_clean() {
     let mut sim = slowly(SUCCESS, "budget: {period: 1d}");
-    sim.every(minutes(0, 600), |_| logins(900, 100));
+    sim.every(minutes(0, 2 * HOUR), |_| logins(900, 100));
     assert!(
         sim.row().message.contains("burned 100.0 times as fast as it may over the last 1h"),
         "{}",
         sim.row().message
     );
-    sim.every(minutes(600, 3 * HOUR), |_| logins(1000, 0));
-    assert_eq!(sim.alerts().iter().map(|(_, alert)| *alert).collect::<Vec<_>>(), ["critical", "warning", "resolved"]);
+    assert_eq!(
+        levels(sim.every(minutes(2 * HOUR, 5 * HOUR), |_| logins(1000, 0))),
+        ["critical", "warning", "resolved"]
+    );
+}
+
+#[test]
+fn a_burn_pages_beside_a_looser_critical_condition_with_a_hold() {
+    let mut sim =
+        Sim::with(SUCCESS, "telemetry: {budget: {}}", "acceptable_range: {critical: success rate < 90% for 2 minutes}");
+    assert_eq!(levels(sim.every(minutes(0, HOUR / 2), |_| logins(950, 50))), ["warning", "critical"]);
+}
+
+#[test]
+fn two_metrics_are_booked_only_over_time_that_both_have_reported() {
+    // Each minute has 1,000 requests, of which 2 fail. One of the two exporters is away for a while.
+    for (away, from, to) in
+        [("ok", 0, 4), ("ok", 0, 10), ("ok", 20, 23), ("ok", 20, 40), ("all", 20, 23), ("all", 20, 40)]
+    {
+        let mut sim = slowly("share >= 99 percent", "select: all_total, good: ok_total");
+        for minute in 0..60 {
+            for (name, each, second) in [("all", 1000, 0), ("ok", 998, 30)]
+                .into_iter()
+                .filter(|(name, ..)| *name != away || !(from..to).contains(&minute))
+            {
+                sim.send(minute * 60 + second, [counter(name, each * minute).from(name)]);
+            }
+        }
+        let budget = budget(&sim);
+        assert!(budget.total_events >= 30_000.0 && budget.remaining == Some(0.8), "{away} {from} {to}: {budget:?}");
+    }
+    let mut misspelled = slowly("share >= 99 percent", "select: all_total, good: okk_total");
+    assert_eq!(budget(misspelled.every(minutes(0, 600), |second| [counter("all", second)])).total_events, 0.0);
+}
+
+#[test]
+fn a_file_that_is_away_for_a_moment_keeps_its_budget() {
+    let mut sim = Sim::of(LATENCY);
+    sim.send(1, latencies(995, 5)).reload(&[metric("load < 9 x", "")], "").restart_at(5);
+    assert_eq!(budget(sim.reload(&[metric(LATENCY, "")], "").run_to(6)).remaining, Some(0.9));
 }
 
 #[test]

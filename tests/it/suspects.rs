@@ -101,3 +101,23 @@ fn the_alert_and_the_intent_name_the_suspects_that_may_be_shared() {
     assert_eq!(intent["incident"]["trace_ids"], json!(["02".repeat(16)]));
     assert!(!format!("{told}{intent}").contains("private"));
 }
+
+#[test]
+fn two_errors_among_many_pods_name_none() {
+    let logins = |pod: u32| {
+        [("ok", 20), ("error", u32::from(pod < 2))]
+            .map(|(outcome, count)| delta("login", count).label("outcome", outcome).label("pod", &pod.to_string()))
+    };
+    assert_eq!(named(watching("login_success_rate >= 99.9 percent").send(1, (0..50).flat_map(logins))), [""; 0]);
+}
+
+#[test]
+fn a_label_that_the_good_metric_lacks_names_nobody() {
+    let settings = Settings { suspect_labels: vec!["route".into()], ..Settings::default() };
+    let mut sim = Sim::load(
+        &file(&[metric("share >= 99 percent", "telemetry: {select: all_total, good: ok_total}")], ""),
+        settings,
+    );
+    let points = [delta("all", 600).label("route", "/a"), delta("all", 400).label("route", "/b"), delta("ok", 900)];
+    assert_eq!(named(sim.send(1, points)), [""; 0]);
+}

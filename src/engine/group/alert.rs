@@ -56,7 +56,7 @@ impl Group {
     }
 
     fn sound(&mut self, entry: &Entry, elapsed: std::time::Duration, scratch: &mut Scratch) {
-        let Self { alarm, verdict, window, series, settling, .. } = self;
+        let Self { alarm, verdict, window, series, settling, burn, .. } = self;
         let objective = entry.objective();
         let lags = (matches!(objective.aggregate, Aggregate::Percentile(_)) || objective.is_ratio())
             && verdict.measured().is_some_and(|measured| measured.basis != Basis::Latest);
@@ -64,10 +64,12 @@ impl Group {
             if !lags {
                 return Some(Level::Critical);
             }
-            match (Reader { entry, min_samples: 0.0, series: *series, scratch }).read(window.newest()) {
+            let level = match (Reader { entry, min_samples: 0.0, series: *series, scratch }).read(window.newest()) {
                 Reading::Measured(newest) => verdict::judge(objective, &newest.estimate).level,
                 _ => None,
-            }
+            };
+            // A burn's short window has shown that it goes on.
+            level.max(burn.map(|burn| burn.level))
         });
     }
 }

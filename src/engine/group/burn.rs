@@ -2,7 +2,9 @@
 
 use super::Group;
 use crate::engine::State;
-use crate::engine::budget::BudgetStatus;
+use crate::engine::budget::{Booking, Budget, BudgetStatus};
+use crate::engine::events::Events;
+use crate::engine::pairing::Pair;
 use crate::engine::plan::Entry;
 use crate::engine::reading::{Basis, Reading};
 use crate::engine::verdict::{self, Judgement};
@@ -23,9 +25,20 @@ impl Group {
         }
         let Some(rule) = &objective.budget else { return self.budget.pending = Default::default() };
         let is_maintenance = moment.maintained.iter().any(|scope| scope.covers(entry, &self.labels));
-        self.budget.book(rule, moment.now, moment.elapsed * u32::from(counts_events), is_maintenance);
+        let Budget { pairing, pending, .. } = &mut self.budget;
+        let pair = if entry.has_two_sides {
+            pairing.close(!pending.is_empty(), entry.window, moment.now)
+        } else {
+            Pair::Whole
+        };
+        let is_void = is_maintenance || pair == Pair::Broken || matches!(self.verdict.reading, Reading::Faulty(_));
+        let events = if pair == Pair::Half { Events::default() } else { std::mem::take(pending) };
+        let observed = self.budget.reach(self.last_data, entry.window) * u32::from(counts_events);
+        let booking = Booking { events, observed, watched: moment.elapsed };
+        self.budget.book(rule, moment.now, if is_void { Booking::default() } else { booking });
         self.burn = None;
-        if !(rule.alerts && counts_events) {
+        // While nothing can be booked, the target must speak for itself.
+        if !(rule.alerts && counts_events) || self.budget.pairing.has_lapsed {
             return;
         }
         let Some(measured) = self.verdict.measured().filter(|it| it.is_whole_or_thin()) else { return };

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::clock;
-use crate::engine::{self, Counts, Diagnosis, MetricStatus, RequirementStatus, Silence};
+use crate::engine::{self, BudgetStatus, Counts, Diagnosis, MetricStatus, RequirementStatus, Silence};
 use crate::objective::{Condition, Model, Operator};
 use crate::requirement::Key;
 use crate::server::body::{Refusal, off_thread};
@@ -36,8 +36,8 @@ struct Glance {
     worst: MetricStatus,
     /// How many verdicts it has.
     verdicts: usize,
-    /// The least of its metrics that have had events.
-    budget_remaining: Option<f64>,
+    /// The least of its metrics that have had events, outside quiet environments.
+    budget: Option<BudgetStatus>,
     /// The worst metric's values over up to an hour.
     trend: Vec<Option<f64>>,
     /// While no sample at all has been used: the telemetry that it waits for.
@@ -75,30 +75,18 @@ pub async fn all(State(monitor): State<Arc<Monitor>>) -> Result<Json<Overview>, 
         let mut trends = monitor.history.trends(now).unwrap_or_default();
         let glance = |RequirementStatus { id, title, state, intent, metrics }| {
             let model = &models[models.binary_search_by(|model| model.key.cmp(&id)).ok()?];
-            let budgets = metrics.iter().filter_map(|it| it.budget.as_ref()).filter(|budget| budget.total_events > 0.0);
-            let (budget_remaining, verdicts) =
-                (budgets.filter_map(|budget| budget.remaining).reduce(f64::min), metrics.len());
+            let budgets = metrics.iter().filter(|it| !it.quiet).filter_map(|it| it.budget.as_ref());
+            let (budget, verdicts) = (BudgetStatus::least(budgets).cloned(), metrics.len());
             let worst = metrics.into_iter().rev().max_by(MetricStatus::cmp_badness)?;
             let curves = trends.remove(&(id.to_string(), worst.name.clone())).unwrap_or_default();
             let environment = worst.group.get("environment").map_or("", String::as_str);
             let trend =
                 curves.into_iter().rfind(|(own, _)| own == environment).map(|(_, values)| values).unwrap_or_default();
             let wanted = if status.samples.used == 0 { wanted(model) } else { Vec::new() };
-            Some(Glance {
-                id,
-                title,
-                state,
-                is_draft: model.is_draft,
-                intent,
-                worst,
-                verdicts,
-                budget_remaining,
-                trend,
-                wanted,
-            })
+            Some(Glance { id, title, state, is_draft: model.is_draft, intent, worst, verdicts, budget, trend, wanted })
         };
         let mut requirements: Vec<_> = status.requirements.into_iter().filter_map(glance).collect();
-        let left = |it: &Glance| it.budget_remaining.unwrap_or(1.0);
+        let left = |it: &Glance| it.budget.as_ref().and_then(|budget| budget.remaining).unwrap_or(1.0);
         requirements
             .sort_by(|a, b| (b.state, b.worst.alert).cmp(&(a.state, a.worst.alert)).then(left(a).total_cmp(&left(b))));
         Ok(Json(Overview { now, requirements, problems: status.problems, samples: status.samples }))

@@ -80,6 +80,8 @@ pub struct MetricCompliance {
     pub threshold: Threshold,
     #[serde(flatten)]
     pub summary: Summary,
+    /// Whether its environment raises no alert, and so has no say in the outcome.
+    pub quiet: bool,
     /// As it is now, and the least of its groups.
     pub budget: Option<BudgetStatus>,
 }
@@ -126,12 +128,14 @@ pub async fn report(
                     let own = same
                         .iter()
                         .filter(|row| row.group.get("environment").map_or("", String::as_str) == summary.environment);
-                    let left = |budget: &BudgetStatus| budget.remaining.unwrap_or(1.0);
-                    let budget = own.filter_map(|row| row.budget.clone()).min_by(|a, b| left(a).total_cmp(&left(b)));
+                    let budget = BudgetStatus::least(own.filter_map(|row| row.budget.as_ref())).cloned();
+                    let quiet =
+                        monitor.engine().is_quiet(&[("environment".to_owned(), summary.environment.clone())].into());
                     metrics.push(MetricCompliance {
                         name: same[0].name.clone(),
                         threshold: same[0].threshold.clone(),
                         summary,
+                        quiet,
                         budget,
                     });
                 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::engine::{Alert, Dropped, MetricStatus, RequirementStatus, State};
+use crate::engine::{Alert, BudgetStatus, Dropped, MetricStatus, RequirementStatus, State};
 use crate::intent::Shareable;
 use crate::notify::{FaultKind, label_for_group};
 use crate::objective::Model;
@@ -110,8 +110,7 @@ impl Readings {
                 self.add_to("homeostat_alerts", &labels, &[("severity", alert.name())], count as f64);
             }
             self.add_to("homeostat_window_samples", &labels, &[], rows.iter().map(|row| row.samples as f64).sum());
-            let budgets = rows.iter().filter_map(|row| row.budget.as_ref()).filter(|budget| budget.total_events > 0.0);
-            if let Some(least) = budgets.reduce(|a, b| if b.remaining < a.remaining { b } else { a }) {
+            if let Some(least) = BudgetStatus::least(rows.iter().filter_map(|row| row.budget.as_ref())) {
                 let figures = [
                     ("homeostat_budget_remaining", least.remaining),
                     ("homeostat_budget_burn_rate", least.burn_rate),

@@ -13,11 +13,13 @@ const REFRESH_SPACING = 10;
 /** @type {View | undefined} */
 let view;
 let timer = 0;
+let hasShown = false;
 
 function route() {
   const [, section, name] = location.hash.split("?")[0].split("/");
   const subject = new URLSearchParams(`it=${name ?? ""}`).get("it");
   view?.close?.();
+  hasShown = false;
   if (section === "intents") view = subject ? intent(subject) : intents();
   else view = section === "requirements" && subject ? requirement(subject) : overview();
   const tab = (/** @type {string} */ path, /** @type {string} */ text, /** @type {boolean} */ isCurrent) =>
@@ -40,9 +42,10 @@ async function refresh() {
   clearTimeout(timer);
   const failure = await shown?.refresh().catch((/** @type {Error} */ error) => error);
   if (shown !== view) return;
+  hasShown ||= !failure;
   Object.assign(byId("trouble"), {
     hidden: !failure,
-    textContent: failure ? `${failure.message} What is shown may be out of date.` : "",
+    textContent: failure ? failure.message + (hasShown ? " What is shown may be out of date." : "") : "",
   });
   byId("view").classList.toggle("stale", Boolean(failure));
   const pause = Math.min(30000, Math.max(REFRESH_MILLISECONDS, (performance.now() - began) * REFRESH_SPACING));

@@ -102,6 +102,7 @@ function row(it, now) {
   const { worst } = it;
   const remarks = [
     it.is_draft && "draft",
+    worst.quiet && "quiet",
     worst.silenced && "silenced",
     worst.alert &&
       worst.alert_since &&
@@ -121,7 +122,7 @@ function row(it, now) {
       h("small", {}, `target ${target(worst.threshold)}`),
     ],
     sparkline([...it.trend, worst.value], worst.threshold.value, it.state),
-    budgetLeft(it.budget_remaining),
+    budgetLeft(it.budget),
     worst.last_data ? age(worst.last_data, now) : h("span.quiet", {}, "none yet"),
     it.intent ? intentLink(it.intent) : h("span.quiet", {}, "–"),
   ];

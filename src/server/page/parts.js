@@ -32,11 +32,17 @@ export function meter(share, tone) {
   return bar;
 }
 
-/** @param {number | null} remaining */
-export function budgetLeft(remaining) {
-  if (remaining === null) return h("span.quiet", {}, "–");
+/** @param {Budget | null | undefined} budget */
+export function budgetLeft(budget) {
+  if (!budget?.total_events || budget.remaining === null) return h("span.quiet", {}, "–");
+  const [remaining, about] = [budget.remaining, budget.remaining_low !== budget.remaining_high && "≈ "];
   const tone = remaining <= 0 ? "is-critical" : remaining < 0.25 ? "is-warning" : "is-ok";
-  return h("span.budget", {}, meter(remaining, tone), h(remaining < 0 ? "span.spent" : "span", {}, percent(remaining)));
+  return h(
+    "span.budget",
+    {},
+    meter(remaining, tone),
+    h(remaining < 0 ? "span.spent" : "span", {}, about, percent(remaining)),
+  );
 }
 
 /**

@@ -125,7 +125,7 @@ class MetricCard {
       ],
       breach && h("div.findings", {}, findings(breach, breach.unit)),
     );
-    if (!(past instanceof Error)) this.#plot(past, detail, worst?.unit);
+    if (!(past instanceof Error)) this.#plot(past, detail, worst);
     update(
       this.#bottom,
       h("div", {}, (verdicts.length > 1 || labels(worst?.group)) && groups(verdicts, detail.now)),
@@ -145,12 +145,14 @@ class MetricCard {
   /**
    * @param {Past} past
    * @param {Detail} detail
-   * @param {string | undefined} unit
+   * @param {Verdict | undefined} worst
    */
-  #plot(past, detail, unit) {
+  #plot(past, detail, worst) {
+    const [unit, first] = [worst?.unit, worst?.group.environment];
     const limits = detail.limits.filter((limit) => limit.metric === this.name);
     if (range().size === 0) past = fitted(past);
     const curves = past.curves.filter((it) => it.metric === this.name && it.unit === unit);
+    curves.sort((a, b) => Number(b.environment === first) - Number(a.environment === first));
     for (const curve of curves) {
       const place = curve.environment && ` in ${curve.environment}`;
       const value = curve.budget_remaining.map((left) => left && left * 100);
@@ -211,7 +213,7 @@ function tiles(it, now) {
     it.budget && [
       tile(
         `Budget left of ${it.budget.period}`,
-        budgetLeft(budget?.remaining ?? null),
+        budgetLeft(budget),
         budget
           ? `${isOpen ? "about " : ""}${number(Math.round(budget.bad_events))} bad of ${number(budget.total_events)}; ${percent(budget.coverage)} of the period observed`
           : "no events counted",
@@ -232,10 +234,10 @@ function tiles(it, now) {
 function groups(verdicts, now) {
   const row = (/** @type {Verdict} */ it) => [
     h("code", {}, labels(it.group) || "no labels"),
-    [badge(it.state), it.silenced && h("small", {}, "silenced")],
+    [badge(it.state), it.quiet && h("small", {}, "quiet"), it.silenced && h("small", {}, "silenced")],
     amount(it.value, it.unit, it.threshold.value),
     number(it.samples),
-    budgetLeft(it.budget?.total_events ? it.budget.remaining : null),
+    budgetLeft(it.budget),
     it.last_data ? age(it.last_data, now) : "–",
   ];
   return [

@@ -42,6 +42,7 @@ interface Verdict extends Evidence {
   alert: State | null;
   alert_since: string | null;
   silenced: boolean;
+  quiet: boolean;
   value: number | null;
   low: number | null;
   high: number | null;
@@ -64,7 +65,7 @@ interface Glance {
   intent: string | null;
   worst: Verdict;
   verdicts: number;
-  budget_remaining: number | null;
+  budget: Budget | null;
   trend: (number | null)[];
   wanted: string[];
 }
