@@ -67,16 +67,8 @@ impl KeptBuckets {
 
     /// Adds ascending buckets. Those of different layouts stay apart.
     #[inline]
-    pub fn add(&mut self, mut buckets: impl Iterator<Item = Bucket>) {
-        let mut known = self.edges.iter().zip(self.counts.as_mut_slice());
-        while let Some(bucket) = buckets.next() {
-            let Some((_, count)) = known.find(|(edges, _)| **edges == edges_of(&bucket)) else {
-                let mut all: Vec<_> = self.iter().collect();
-                super::buckets::merge(&mut all, std::iter::once(bucket).chain(buckets));
-                return *self = Self::of(&all);
-            };
-            *count += bucket.count;
-        }
+    pub fn adding(&mut self) -> Adding<'_> {
+        Adding { kept: self, next: 0, unknown: Vec::new() }
     }
 
     /// No observations yet, in the same buckets, unless most of those have stayed empty.
@@ -89,6 +81,35 @@ impl KeptBuckets {
 
     fn of(buckets: &[Bucket]) -> Self {
         Self { edges: shared_edges(buckets), counts: buckets.iter().map(|it| it.count).collect() }
+    }
+}
+
+pub struct Adding<'a> {
+    kept: &'a mut KeptBuckets,
+    next: usize,
+    /// All from the first one whose edges are new.
+    unknown: Vec<Bucket>,
+}
+
+impl Adding<'_> {
+    #[inline(always)]
+    pub fn add(&mut self, bucket: Bucket) {
+        while let Some(edges) = self.kept.edges.get(self.next) {
+            self.next += 1;
+            if *edges == edges_of(&bucket) {
+                return self.kept.counts[self.next - 1] += bucket.count;
+            }
+        }
+        self.unknown.push(bucket);
+    }
+
+    #[inline]
+    pub fn finish(self) {
+        if !self.unknown.is_empty() {
+            let mut all: Vec<_> = self.kept.iter().collect();
+            super::buckets::merge(&mut all, self.unknown.into_iter());
+            *self.kept = KeptBuckets::of(&all);
+        }
     }
 }
 

@@ -68,8 +68,8 @@ pub struct About {
     pub unit: Option<Box<str>>,
     pub usual_time_unit: Option<Box<Unit>>,
     pub protocol: Protocol,
-    /// The labels that may be named as suspects, and their values, each ended by a zero byte.
-    #[serde(default)]
+    /// The labels that may be named as suspects, and their values, each ended by a zero byte. Its next sample restores them.
+    #[serde(skip)]
     shareable: Box<str>,
     #[serde(default)]
     pub first_seen: Time,

@@ -219,12 +219,15 @@ impl Slice {
         self.is_exponential |= data.exponential;
         // A bucket usually starts where the one before ends, so its edge is converted once.
         let mut last = (f64::NAN, f64::NAN);
-        let converted = occupied().map(|bucket| {
+        let mut adding = self.buckets.adding();
+        for bucket in occupied() {
             let lower = if bucket.lower == last.0 { last.1 } else { converter.edge(bucket.lower) };
             last = (bucket.upper, converter.edge(bucket.upper));
-            Bucket { lower, upper: last.1, count: bucket.count }
-        });
-        self.buckets.add(converted.inspect(|bucket| events += Events::of_bucket(*bucket, target)));
+            let bucket = Bucket { lower, upper: last.1, count: bucket.count };
+            events += Events::of_bucket(bucket, target);
+            adding.add(bucket);
+        }
+        adding.finish();
         events
     }
 
