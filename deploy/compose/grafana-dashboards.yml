@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: homeostat, folder: Homeostat, type: file, options: {path: /etc/grafana/dashboards}}
