@@ -98,9 +98,14 @@ fn live_lines(live: &Diagnosis) -> Vec<String> {
         lines.push(format!("  Now {}{place}: {}.", paint(verdict.state.name()), printable(&verdict.message)));
     }
     lines.push(match live.series_count {
+        _ if live.query.as_ref().is_some_and(String::is_empty) => {
+            "  No metric of the backend has been found to fit it.".to_owned()
+        }
+        _ if live.query.is_some() => "  The backend is asked:".to_owned(),
         0 => "  No series feeds it.".to_owned(),
         count => format!("  It is fed by {count} series:"),
     });
+    lines.extend(live.query.iter().flat_map(|query| query.lines()).map(|line| format!("    {}", printable(line))));
     lines.extend(
         live.series
             .iter()

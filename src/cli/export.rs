@@ -8,9 +8,11 @@ use serde_json::{Map, Value, json};
 
 use super::output;
 use super::workspace::{self, Flags};
-use crate::export::{gherkin, schema};
-use crate::requirement::Key;
+use crate::engine::wording::printable;
+use crate::export::{gherkin, openslo, rules, schema};
+use crate::objective::Model;
 use crate::requirement::files::Draft;
+use crate::requirement::{Key, layout};
 use crate::server::Config;
 use crate::stage;
 
@@ -36,6 +38,14 @@ enum Command {
         #[arg(long, requires = "out")]
         force: bool,
     },
+    /// Print recording and alert rules with the same limits, holds and labels
+    PrometheusRules {
+        /// As a PrometheusRule, for the Prometheus Operator
+        #[arg(long)]
+        crd: bool,
+    },
+    /// Print the targets that have an error budget as OpenSLO v1
+    Openslo,
     /// Print JSON Schemas for editors
     ///
     /// An editor with the YAML language server uses one for a file that starts with
@@ -62,6 +72,8 @@ enum Subject {
 pub fn run(Arguments { command, flags }: Arguments) -> Result<ExitCode> {
     match command {
         Command::Gherkin { keys, out, force } => features(&keys, out.as_deref(), force, &flags),
+        Command::PrometheusRules { crd } => prometheus_rules(crd, &flags),
+        Command::Openslo => slos(&flags),
         Command::Schema { of, out } => schemas(of, out.as_deref(), &flags),
     }
     .map(|()| ExitCode::SUCCESS)
@@ -87,6 +99,29 @@ fn features(keys: &[Key], out: Option<&Path>, overwrites: bool, flags: &Flags) -
             gherkin::feature(&chosen).trim_end().to_owned()
         }),
     }
+}
+
+fn models(flags: &Flags) -> Result<Vec<Model>> {
+    let workspace = flags.workspace()?;
+    super::replay::models(&workspace.catalog()?, &workspace.requirements)
+}
+
+fn prometheus_rules(is_resource: bool, flags: &Flags) -> Result<()> {
+    let (mut groups, remarks) = rules::groups(&models(flags)?, &flags.settings()?.engine.quiet_environments);
+    if is_resource {
+        groups = json!({"apiVersion": "monitoring.coreos.com/v1", "kind": "PrometheusRule", "metadata": {"name": "homeostat"}, "spec": groups});
+    }
+    remarks.iter().for_each(|remark| output::complain(&printable(remark)));
+    let text = layout::in_blocks(&groups)?;
+    flags.report(&groups, || text.trim_end().to_owned())
+}
+
+fn slos(flags: &Flags) -> Result<()> {
+    let (documents, remarks) = openslo::documents(&models(flags)?);
+    remarks.iter().for_each(|remark| output::complain(&printable(remark)));
+    ensure!(!documents.is_empty(), "no target can be written as an SLO");
+    let text = documents.iter().map(layout::in_blocks).collect::<Result<Vec<_>, _>>()?.join("---\n");
+    flags.report(&documents, || text.trim_end().to_owned())
 }
 
 fn schemas(wanted: Option<Subject>, out: Option<&Path>, flags: &Flags) -> Result<()> {

@@ -1,12 +1,14 @@
 //! The command line: one file a command.
 
 mod alert;
+mod backtest;
 mod check;
 mod client;
 mod demo;
 mod ears;
 mod explain;
 mod export;
+mod import;
 mod init;
 mod intent;
 mod markdown;
@@ -59,6 +61,8 @@ enum Command {
     Notify(notify::Command),
     /// Judge recorded telemetry on a virtual clock; the exit code is a release gate
     Replay(replay::Arguments),
+    /// Say which alerts and intents these files would have raised, on a backend's history
+    Backtest(backtest::Arguments),
     /// Watch a built-in service degrade and recover, in under a minute
     Demo(demo::Arguments),
     /// Write a compliance report in Markdown, from a running monitor's history
@@ -71,7 +75,9 @@ enum Command {
     Intent(intent::Arguments),
     /// Review specifications that are written in EARS
     Ears(ears::Arguments),
-    /// Write requirements and schemas for other tools
+    /// Write requirements from Sloth or OpenSLO files
+    Import(import::Arguments),
+    /// Write requirements, rules and schemas for other tools
     Export(export::Arguments),
     /// Print a shell's completions, as in `source <(homeostat completions bash)`
     Completions { shell: clap_complete::Shell },
@@ -100,6 +106,8 @@ pub fn main() -> ExitCode {
         Command::Req(arguments) => req::run(arguments),
         Command::Intent(arguments) => intent::run(arguments),
         Command::Ears(arguments) => ears::run(arguments),
+        Command::Backtest(arguments) => backtest::run(arguments),
+        Command::Import(arguments) => import::run(arguments),
         Command::Export(arguments) => export::run(arguments),
         Command::Completions { shell } => completions(shell),
     };

@@ -111,7 +111,7 @@ pub fn status(status: &Status) -> String {
             }
         }
     }
-    remarks.extend(status.problems.iter().cloned().chain([samples(&status.samples)]));
+    remarks.extend(status.problems.iter().cloned().chain(samples(&status.samples)));
     let remarks: Vec<_> = remarks.iter().map(|remark| printable(remark)).collect();
     let header = ["REQUIREMENT", "METRIC", "STATE", "ALERT", "VALUE", "TARGET", "SAMPLES", "INTENT"];
     format!("{}\n\n{}", table(header, rows), remarks.join("\n"))
@@ -127,7 +127,10 @@ fn value(metric: &MetricStatus) -> String {
     }
 }
 
-fn samples(counts: &Counts) -> String {
+fn samples(counts: &Counts) -> Option<String> {
+    if counts.used + counts.unmatched == 0 && counts.dropped.is_empty() {
+        return None;
+    }
     let dropped = counts.dropped.iter().map(|(reason, count)| format!(", {count} dropped as {}", reason.name()));
-    format!("Samples: {} used, {} unmatched{}.", counts.used, counts.unmatched, dropped.collect::<String>())
+    Some(format!("Samples: {} used, {} unmatched{}.", counts.used, counts.unmatched, dropped.collect::<String>()))
 }

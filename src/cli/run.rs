@@ -43,7 +43,16 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { config, requirements, intents, data, listen, grpc_listen, log, log_format, allow_anonymous } =
         arguments;
-    let config = Config::load(Overrides { config, requirements, intents, data, listen, grpc_listen, allow_anonymous })?;
+    let config = Config::load(Overrides {
+        config,
+        requirements,
+        intents,
+        data,
+        listen,
+        grpc_listen,
+        allow_anonymous,
+        backend: None,
+    })?;
     for (setting, path) in [("intents", &config.intents), ("data", &config.data)] {
         ensure!(path.is_dir() || !path.exists(), "the {setting} folder {} is a file", path.display());
     }

@@ -119,7 +119,7 @@ impl Ring {
 }
 
 /// Each alert's level, windows and factor. Below 1 the budget outlasts the period, which is no news.
-fn burns(rule: &Budgeting) -> impl Iterator<Item = (Level, [Duration; 2], f64)> {
+pub fn burns(rule: &Budgeting) -> impl Iterator<Item = (Level, [Duration; 2], f64)> {
     let alerts = BURNS.into_iter().map(|(level, hours, share)| (level, HOUR * hours, share));
     let fitting = alerts.filter(|(_, long, _)| rule.alerts && *long <= rule.period);
     fitting.map(|(level, long, share)| {

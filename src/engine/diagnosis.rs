@@ -23,6 +23,9 @@ pub struct Diagnosis {
     pub series: Vec<Feeder>,
     pub near_misses: Vec<NearMiss>,
     pub verdicts: Vec<MetricStatus>,
+    /// What the backend is asked, where it feeds the metric. It is empty while no name there fits.
+    #[serde(default)]
+    pub query: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
@@ -74,6 +77,10 @@ pub(super) struct Evidence<'a> {
 }
 
 impl Diagnosis {
+    pub(super) fn of_answer(verdicts: Vec<MetricStatus>, answer: Option<&super::backend::Answer>) -> Self {
+        Self { verdicts, query: Some(answer.map(|it| it.query.clone()).unwrap_or_default()), ..Self::default() }
+    }
+
     pub(super) fn of(entry: &Entry, verdicts: Vec<MetricStatus>, mut evidence: Evidence<'_>) -> Self {
         let objective = entry.objective();
         evidence.feeders.sort_by_key(|(series, _)| &series.about.label);
@@ -115,6 +122,7 @@ impl Diagnosis {
             series: evidence.feeders.iter().take(MAX_SERIES).map(feeder).collect(),
             near_misses,
             verdicts,
+            query: None,
         }
     }
 }

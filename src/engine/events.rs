@@ -52,6 +52,13 @@ impl Events {
         Self { total: slice.sum, bad: most_bad, least_bad, most_bad }
     }
 
+    #[must_use]
+    pub fn times(self, factor: f64) -> Self {
+        let [total, bad, least_bad, most_bad] =
+            [self.total, self.bad, self.least_bad, self.most_bad].map(|it| it * factor);
+        Self { total, bad, least_bad, most_bad }
+    }
+
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }

@@ -66,7 +66,6 @@ impl KeptBuckets {
     }
 
     /// Adds ascending buckets. Those of different layouts stay apart.
-    #[inline]
     pub fn adding(&mut self) -> Adding<'_> {
         Adding { kept: self, next: 0, unknown: Vec::new() }
     }

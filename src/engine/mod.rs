@@ -2,6 +2,7 @@
 
 mod alarm;
 mod assembly;
+mod backend;
 mod buckets;
 mod budget;
 mod cohort;
@@ -49,7 +50,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use budget::BudgetStatus;
+pub use backend::{Backend, Failure, Row};
+pub use budget::{BudgetStatus, burns};
 pub use counts::{Counts, Dropped, Receipt};
 pub use diagnosis::{Diagnosis, Feeder, NearMiss, Reason};
 pub use gate::{Gate, Outcome};
@@ -66,7 +68,7 @@ use registry::Registry;
 use watch::{Moment, Watch};
 
 /// Evaluations come each second. A longer pause means that the monitor itself was not running.
-const LONGEST_TICK: Duration = Duration::from_secs(30);
+pub const LONGEST_TICK: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -77,8 +79,15 @@ pub struct Settings {
     pub limits: Limits,
     /// Whether samples come over the network, where one report can be split over several requests.
     pub is_live: bool,
+    pub backend: Backend,
     /// The labels whose values may be named as suspects, in Prometheus spelling.
     pub suspect_labels: Vec<String>,
+}
+
+impl Settings {
+    fn warning_after_for(&self, model: &Model) -> Option<Duration> {
+        if model.intent_on_warning { Some(Duration::ZERO) } else { self.warning_after }
+    }
 }
 
 impl Default for Settings {
@@ -89,6 +98,7 @@ impl Default for Settings {
             warning_after: Some(Duration::from_secs(1800)),
             limits: Limits::default(),
             is_live: false,
+            backend: Backend::default(),
             suspect_labels: Vec::new(),
         }
     }
@@ -161,6 +171,17 @@ impl Engine {
 
     pub fn is_quiet(&self, group: &Labels) -> bool {
         self.plan.is_quiet(group)
+    }
+
+    /// How long a warning of this requirement lasts before it calls for an intent.
+    pub fn warning_after(&self, model: &Model) -> Option<Duration> {
+        self.plan.settings().warning_after_for(model)
+    }
+
+    /// A requirement's warning and critical alerts that people have been told of.
+    pub fn breaches(&self, key: &Key) -> Vec<MetricStatus> {
+        let pairs = self.plan.entries().iter().zip(&self.memory.watches).filter(|(entry, _)| entry.model.key == *key);
+        pairs.flat_map(|(entry, watch)| watch.breaches(entry)).collect()
     }
 
     pub fn series(&self) -> usize {
@@ -322,6 +343,9 @@ impl Engine {
                 feeding.map(|series| (series, series.usual_interval(registry.senders.at(series.sender)))).collect();
             let entry = &self.plan.entries()[index];
             let verdicts = self.memory.watches[index].statuses(entry).collect();
+            if entry.is_queried {
+                return Diagnosis::of_answer(verdicts, self.memory.watches[index].answer.as_deref());
+            }
             Diagnosis::of(
                 entry,
                 verdicts,

@@ -37,7 +37,9 @@ pub enum Interest {
 /// One objective. Its index in the plan is also that of its watch.
 pub struct Entry {
     pub model: Arc<Model>,
-    index: usize,
+    pub index: usize,
+    /// Whether a backend feeds it. Then no series does.
+    pub is_queried: bool,
     /// These are the objective's, kept here because every point needs them.
     pub limits: SmallVec<[f64; 3]>,
     pub window: Duration,
@@ -67,7 +69,8 @@ impl Plan {
         let (mut by_stem, mut deciding_labels) = (HashMap::<String, Takers>::new(), HashSet::new());
         for model in &models {
             for (index, objective) in model.objectives.iter().enumerate() {
-                for stem in objective.source.stems().collect::<HashSet<_>>() {
+                let is_queried = settings.backend.feeds(objective);
+                for stem in objective.source.stems().filter(|_| !is_queried).collect::<HashSet<_>>() {
                     by_stem.entry_ref(stem).or_default().add(entries.len(), model, objective);
                 }
                 for label in objective.deciding_labels().flat_map(Series::sources_of) {
@@ -79,13 +82,14 @@ impl Plan {
                 entries.push(Entry {
                     model: Arc::clone(model),
                     index,
+                    is_queried,
                     limits,
                     window,
                     aggregate,
                     target: objective.target,
                     is_ratio: objective.is_ratio(),
                     marks_good,
-                    has_two_sides: marks_good && objective.source.marks_another_metric(),
+                    has_two_sides: marks_good && !is_queried && objective.source.marks_another_metric(),
                 });
             }
         }

@@ -29,6 +29,12 @@ pub enum Reading {
     Measured(Measured),
 }
 
+impl Reading {
+    pub fn is_zero(&self) -> bool {
+        matches!(self, Self::Measured(measured) if measured.estimate.value == 0.0)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fault {
     MoreMarkedThanTotal,
@@ -36,6 +42,10 @@ pub enum Fault {
     NoBuckets,
     NoSum,
     UnknownType,
+    NoBackend,
+    NotAnsweredYet,
+    BackendFailing,
+    QueryRefused,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

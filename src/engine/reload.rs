@@ -36,7 +36,11 @@ impl Purpose {
                 "{} {:?}",
                 it.aggregate,
                 (it.window, it.combine, it.target.is_upper_limit(), selection, units)
-            ),
+            ) + &if entry.is_queried {
+                format!(" from the backend {}", it.query.as_ref().map_or("", |query| &query.text))
+            } else {
+                String::new()
+            },
         }
     }
 

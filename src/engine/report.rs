@@ -117,7 +117,7 @@ pub struct Threshold {
 }
 
 impl Threshold {
-    pub(super) fn of(objective: &Objective) -> Self {
+    pub fn of(objective: &Objective) -> Self {
         Self { operator: objective.target.operator, value: objective.target.limit, unit: objective.unit.text.clone() }
     }
 }
@@ -188,7 +188,9 @@ impl MetricStatus {
         let (objective, verdict) = (entry.objective(), &group.verdict);
         let estimate = verdict.measured().map(|measured| measured.estimate);
         let shown = |number: f64| number.is_finite().then(|| tidy(number, &entry.limits));
-        let missing_edges = missing_edges(objective, verdict, bucket_unit);
+        let is_blurred = group.answered.as_ref().is_some_and(|it| it.is_blurred);
+        let missing_edges = if is_blurred { Vec::new() } else { missing_edges(objective, verdict, bucket_unit) };
+        let is_estimate = estimate.is_some() && objective.query.as_ref().is_some_and(|query| query.is_estimate);
         Self {
             name: objective.name.clone(),
             group: group.labels.clone(),
@@ -197,7 +199,7 @@ impl MetricStatus {
             value: estimate.and_then(|estimate| shown(estimate.value)),
             low: estimate.and_then(|estimate| shown(estimate.low.at)),
             high: estimate.and_then(|estimate| shown(estimate.high.at)),
-            certain: verdict.observed.is_certain,
+            certain: verdict.observed.is_certain && !is_estimate,
             unit: objective.unit.text.clone(),
             samples: verdict.measured().map_or(0, |measured| measured.samples.round() as u64),
             threshold: Threshold::of(objective),
@@ -205,7 +207,7 @@ impl MetricStatus {
             alert_since: group.alert_since,
             silenced: group.is_silenced,
             quiet: group.is_quiet,
-            message: wording::verdict(entry, verdict, &missing_edges)
+            message: wording::verdict(entry, verdict, &missing_edges, is_blurred)
                 + &group.burn.map(|burn| format!("; {}", burn.in_words())).unwrap_or_default(),
             last_data: group.last_data,
             budget: group.budget_status(objective),

@@ -18,13 +18,20 @@ pub struct Scope {
 }
 
 impl Scope {
+    fn is_about(&self, requirement: &Key, metric: &str) -> bool {
+        self.requirement == *requirement && self.metric.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(metric))
+    }
+
+    fn includes(&self, group: &Labels) -> bool {
+        self.group.iter().all(|(label, value)| group.get(label) == Some(value))
+    }
+
     pub(super) fn covers_objective(&self, entry: &Entry) -> bool {
-        self.requirement == entry.model.key
-            && self.metric.as_ref().is_none_or(|metric| metric.eq_ignore_ascii_case(&entry.objective().name))
+        self.is_about(&entry.model.key, &entry.objective().name)
     }
 
     pub(super) fn covers(&self, entry: &Entry, group: &Labels) -> bool {
-        self.covers_objective(entry) && self.group.iter().all(|(label, value)| group.get(label) == Some(value))
+        self.covers_objective(entry) && self.includes(group)
     }
 
     /// A misspelled scope would cover nothing, and nobody would know until the pager rang.
@@ -92,6 +99,11 @@ impl Silences {
 
     pub(super) fn forget_ended(&mut self, now: Time) {
         self.list.retain(|silence| silence.ends_at > now);
+    }
+
+    /// For an alert that is not the engine's.
+    pub fn cover(&self, requirement: &Key, metric: &str, group: &Labels, now: Time) -> bool {
+        self.in_force(now).any(|Silence { scope, .. }| scope.is_about(requirement, metric) && scope.includes(group))
     }
 
     pub(super) fn in_force(&self, now: Time) -> impl Iterator<Item = &Silence> {

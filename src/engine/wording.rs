@@ -37,7 +37,7 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-pub(super) fn verdict(entry: &Entry, verdict: &Verdict, missing_edges: &[String]) -> String {
+pub(super) fn verdict(entry: &Entry, verdict: &Verdict, missing_edges: &[String], is_blurred: bool) -> String {
     let objective = entry.objective();
     let (name, window) = (&objective.name, prose::short_duration(objective.window));
     let measured = match verdict.reading {
@@ -64,8 +64,12 @@ pub(super) fn verdict(entry: &Entry, verdict: &Verdict, missing_edges: &[String]
     }
     text += &standing(objective, verdict);
     text += &shortfall(objective, &measured, verdict.ruling.level.is_some());
+    if objective.query.as_ref().is_some_and(|query| query.is_estimate) {
+        text += "; its query gives an estimate";
+    }
     if !verdict.observed.is_certain {
         text += &match measured.basis {
+            _ if is_blurred => "; the backend's increases are too rough to decide it".to_owned(),
             Basis::Latest => "; its series lie on both sides of a limit, and a histogram would decide it".to_owned(),
             Basis::Events => "; some events are known neither as good nor as bad".to_owned(),
             Basis::Observations if objective.aggregate == Aggregate::Mean => {
@@ -127,6 +131,10 @@ fn explain_fault(fault: Fault, objective: &Objective) -> String {
         Fault::GoodNeverSeen => format!("no series has ever matched `{marker}`"),
         Fault::NoBuckets => format!("its source has neither buckets nor a {} quantile", objective.aggregate),
         Fault::UnknownType => "CSV does not say if its points are amounts or timings; use k6's JSON, or select the name with `_sum` or `_count`".to_owned(),
+        Fault::NoBackend => "it is fed by a backend, and there is none here".to_owned(),
+        Fault::NotAnsweredYet => "the backend has not answered yet".to_owned(),
+        Fault::BackendFailing => "the backend fails".to_owned(),
+        Fault::QueryRefused => "the backend refuses its query".to_owned(),
         Fault::NoSum => "its source has no sum".to_owned(),
     }
 }

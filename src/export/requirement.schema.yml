@@ -176,4 +176,6 @@ definitions:
         description: Sets the period of the error budget, and has its burn alert
         additionalProperties: false
         properties: {period: {$ref: "#/definitions/duration"}, alerts: {type: boolean}}
+      backend: {type: boolean, description: Whether the metrics backend feeds it}
+      query: {type: string, description: "PromQL for the backend, in which $window is the window"}
       trust_estimates: {type: boolean, description: Lets an interpolated percentile page}

@@ -16,10 +16,11 @@ pub enum FaultKind {
     DatabaseDamaged,
     IntentsDelayed,
     ReceiverFailing,
+    BackendFailing,
 }
 
 impl FaultKind {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::FileInvalid,
         Self::FolderMissing,
         Self::ObjectiveIncomplete,
@@ -27,6 +28,7 @@ impl FaultKind {
         Self::DatabaseDamaged,
         Self::IntentsDelayed,
         Self::ReceiverFailing,
+        Self::BackendFailing,
     ];
 
     pub fn name(self) -> &'static str {
@@ -38,12 +40,17 @@ impl FaultKind {
             Self::DatabaseDamaged => "HomeostatDatabaseDamaged",
             Self::IntentsDelayed => "HomeostatIntentsDelayed",
             Self::ReceiverFailing => "HomeostatReceiverFailing",
+            Self::BackendFailing => "HomeostatBackendFailing",
         }
     }
 
     /// How long it must last to be an alert. A retry often mends these.
     pub(super) fn hold(self) -> Duration {
-        Duration::from_secs(if matches!(self, Self::IntentsDelayed | Self::ReceiverFailing) { 60 } else { 0 })
+        Duration::from_secs(match self {
+            Self::IntentsDelayed | Self::ReceiverFailing => 60,
+            Self::BackendFailing => 20,
+            _ => 0,
+        })
     }
 }
 

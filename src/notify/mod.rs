@@ -34,7 +34,7 @@ pub use github::GitHub;
 pub use heartbeat::Heartbeat;
 pub use jira::Jira;
 pub use message::Ticket;
-pub use notice::label_for_group;
+pub use notice::{alert_labels, label_for_group};
 pub use outbox::Tally;
 pub use pagerduty::PagerDuty;
 pub use receiver::{Channel, Receiver};

@@ -74,12 +74,16 @@ impl Objective {
         self.source.marker().into_iter().flat_map(Selector::labels).chain(outcomes.map(|label| label as &str))
     }
 
-    fn selects(&self, model: &Model, series: &Series) -> Result<(), Mismatch> {
-        // Prometheus has pairs such as `x`, in milliseconds, and `x_seconds`. A selector means just one.
+    /// Prometheus has pairs such as `x`, in milliseconds, and `x_seconds`. A selector means just one.
+    pub(super) fn is_other_spelling(&self, series: &Series) -> bool {
         let selected = self.source.selector.as_ref().and_then(|selector| selector.name.as_deref());
         let is_spelled_out = matches!(series.protocol, Protocol::Scrape | Protocol::RemoteWrite | Protocol::Push)
             && series.usual_time_unit.is_none();
-        if is_spelled_out && series.unit().is_none() && selected.is_some_and(|name| name::stem(name).1.is_some()) {
+        is_spelled_out && series.unit().is_none() && selected.is_some_and(|name| name::stem(name).1.is_some())
+    }
+
+    fn selects(&self, model: &Model, series: &Series) -> Result<(), Mismatch> {
+        if self.is_other_spelling(series) {
             return Err(Mismatch::Name);
         }
         match self.source.selector.as_ref().map(|selector| selector.first_mismatch(&series.labels)) {
@@ -112,7 +116,7 @@ impl Objective {
         self.source.assumed_unit.or(usual_time_unit.filter(|_| self.unit.unit.dimension == Dimension::Time))
     }
 
-    fn conversion(&self, series: &Series, role: Role) -> Result<(Scale, Option<Unit>), Mismatch> {
+    pub(super) fn conversion(&self, series: &Series, role: Role) -> Result<(Scale, Option<Unit>), Mismatch> {
         let mut target = self.unit.unit;
         let mut source = series.unit().or(self.fallback_unit(series.usual_time_unit));
         if let Role::Events(tally) = role {
@@ -165,7 +169,7 @@ pub(super) fn has_observations(series: &Series) -> bool {
 }
 
 /// If `wanted` names this series, which of its numbers is meant.
-fn view(wanted: &str, series: &Series) -> Option<Measure> {
+pub(super) fn view(wanted: &str, series: &Series) -> Option<Measure> {
     if !has_observations(series) {
         // A `_bucket` series is used through its histogram only.
         let is_bucket = series.name.ends_with("_bucket") && series.labels.contains_key("le");

@@ -32,7 +32,9 @@ impl Budgeting {
             period => Ok(period),
         });
         let alerts = block.exists() && super::settings::flag(&block.get("alerts"), problems).unwrap_or(true);
-        let allowed = allowed_share(objective).filter(|share| *share > 0.0 && *share < 1.0);
+        // A query gives no events. Its share has a budget of time, where the file asks for one.
+        let is_share = objective.aggregate == Aggregate::Ratio || (objective.query.is_some() && block.exists());
+        let allowed = allowed_share(objective, is_share).filter(|share| *share > 0.0 && *share < 1.0);
         if allowed.is_none() && block.exists() {
             let remedy = "remove it, or make the target a percentile, or a share of events below 100%";
             problems.error(
@@ -42,19 +44,19 @@ impl Budgeting {
                 remedy,
             );
         }
-        let limit = (!objective.is_ratio()).then_some(objective.target.limit);
+        let limit = (!is_share).then_some(objective.target.limit);
         Some(Self { period: period.unwrap_or(USUAL_PERIOD), allowed: allowed?, limit, alerts })
     }
 }
 
-fn allowed_share(objective: &Objective) -> Option<f64> {
+fn allowed_share(objective: &Objective, is_share: bool) -> Option<f64> {
     let (target, shows_bad) = (objective.target, objective.source.shows_bad_share);
     let (is_upper, is_lower) = (target.operator.is_below(), target.operator.is_above());
     let share = match objective.aggregate {
         Aggregate::Percentile(quantile) if is_upper => 1.0 - quantile.fraction(),
         Aggregate::Percentile(quantile) if is_lower => quantile.fraction(),
-        Aggregate::Ratio if shows_bad && is_upper => target.limit / objective.whole_share()?,
-        Aggregate::Ratio if !shows_bad && is_lower => 1.0 - target.limit / objective.whole_share()?,
+        _ if is_share && shows_bad && is_upper => target.limit / objective.whole_share()?,
+        _ if is_share && !shows_bad && is_lower => 1.0 - target.limit / objective.whole_share()?,
         _ => return None,
     };
     // 1 − 0.999 is not quite 0.001.

@@ -52,6 +52,9 @@ impl Objective {
 
     /// The simplest telemetry that would feed it.
     pub fn what_to_send(&self, model: &Model) -> String {
+        if self.query.is_some() {
+            return "Name a backend in the settings, with data for its `query`.".to_owned();
+        }
         let source = &self.source;
         let (name, unit) = (source.names.first().map_or("", String::as_str), self.assumed_unit(None));
         let labels: String = self.by.iter().map(|label| format!(" and the label `{label}`")).collect();
@@ -100,6 +103,12 @@ impl Objective {
     }
 
     fn source_in_words(&self, model: &Model) -> String {
+        if let Some(query) = &self.query {
+            return format!(
+                "It is fed by the backend's answer to `{}`.",
+                query.text.split_whitespace().collect::<Vec<_>>().join(" ")
+            );
+        }
         let source = &self.source;
         let quoted = |names: &[String]| names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(" or ");
         let keys: Vec<_> = model.keys().map(ToString::to_string).collect();
@@ -122,6 +131,9 @@ impl Objective {
         };
         if let Some(gauge) = source.ready_made.as_ref().filter(|gauge| !source.names.contains(gauge)) {
             sentence += &format!(" A gauge named `{gauge}` is taken as the value itself.");
+        }
+        if self.asks_for_backend == Some(true) {
+            sentence += " The backend is asked for them.";
         }
         if self.is_optional {
             sentence += " Until there is such a series, it is not monitored.";
@@ -172,10 +184,12 @@ impl Objective {
             NoData::Critical => format!("{window} in no_data raises a no_data alert of critical severity"),
             NoData::Ok => "no data means that all is well".to_owned(),
         };
+        let burning = "A fast burn of its budget is critical and a slow one a warning; a window that misses the target alerts no further.";
+        let critical = if burns { self.critical.conditions.clone() } else { self.critical_conditions().collect() };
         let sentences = [
             level("a warning", self.warning.conditions.clone(), self.warning.hold),
-level("critical", if burns { self.critical.conditions.clone() } else { self.critical_conditions().collect() }, self.critical.hold),
-burns.then(|| "A fast burn of its budget is critical and a slow one a warning; a window that misses the target alerts no further.".to_owned()),
+            level("critical", critical, self.critical.hold),
+            burns.then(|| burning.to_owned()),
             Some(format!("An alert falls after {} at a lower level, and {silence}.", short_duration(self.clear_after))),
         ];
         sentences.into_iter().flatten().collect()

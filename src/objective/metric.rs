@@ -84,7 +84,7 @@ pub fn compile_quality_target(entry: &Field<'_>, context: &Context<'_>, problems
     let settings = Settings::read(&entry.get("telemetry"), problems);
     let mut objective = assemble(entry.name, Condition { operator, limit }, unit, settings, context, problems);
     objective.budget = Budgeting::of(&objective, &entry.get("telemetry.budget"), problems);
-    objective.is_optional = objective.source.selector.is_none();
+    objective.is_optional = objective.source.selector.is_none() && objective.query.is_none();
     objective.min_samples = default_sample_size(&objective);
     Some(objective)
 }
@@ -173,6 +173,8 @@ fn assemble(
         trust_estimates: settings.trust_estimates,
         is_optional: false,
         budget: None,
+        query: settings.query,
+        asks_for_backend: settings.backend,
     }
 }
 
@@ -204,6 +206,12 @@ fn check_coherence(objective: &Objective, entry: &Field<'_>, problems: &mut Prob
                 "remove `aggregate`",
             );
         }
+    }
+    if objective.query.is_some()
+        && objective.source.assumed_unit.is_some_and(|unit| unit.scale_to(objective.unit.unit).is_none())
+    {
+        let message = format!("this can't be converted to {}", objective.unit.text);
+        problems.error("telemetry", block.get("unit").span(), message, "give the unit of the query's result");
     }
     if objective.combine.is_some() && objective.source.ready_made.is_none() {
         let message = format!("`combine` is for latest values, and this metric is a {}", objective.aggregate);

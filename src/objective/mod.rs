@@ -1,6 +1,7 @@
 //! A requirement's prose and blocks, compiled to typed objectives, and which series feed each.
 
 mod aggregate;
+pub mod backend;
 mod binding;
 mod budgeting;
 mod compile;
@@ -25,7 +26,7 @@ pub use binding::{Binding, Mismatch};
 pub use budgeting::Budgeting;
 pub use compile::{Compiled, compile, compile_folder};
 pub use condition::{Condition, Operator, Sentence};
-pub use role::{Measure, Pooling, Role, Tally};
+pub use role::{Measure, OUTCOME_LABELS, Pooling, Role, Tally, outcome_is_bad};
 pub use selector::Selector;
 pub use source::{Marking, Source};
 pub use threshold::ThresholdUnit;
@@ -60,6 +61,26 @@ pub struct Work {
 }
 
 impl Model {
+    /// For a requirement that has no objectives, but that an alert can name.
+    pub fn unmonitored(key: Key, compiled: &Compiled) -> Self {
+        let (applies_to, on_warning, on_critical, objectives) = Default::default();
+        let (title, work) = (key.to_string(), compiled.work.get(&key).cloned().unwrap_or_default());
+        let priority = "medium".to_owned();
+        Self {
+            key,
+            title,
+            priority,
+            version: 1,
+            is_draft: false,
+            applies_to,
+            on_warning,
+            on_critical,
+            intent_on_warning: false,
+            objectives,
+            work,
+        }
+    }
+
     /// The tags that mark a series as this requirement's: its own key first.
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
         std::iter::once(&self.key).chain(&self.applies_to)
@@ -91,6 +112,9 @@ pub struct Objective {
     /// Whether it is an objective only once a series feeds it, like a data quality target.
     pub is_optional: bool,
     pub budget: Option<Budgeting>,
+    pub query: Option<backend::Query>,
+    /// `None` leaves it to the settings.
+    pub asks_for_backend: Option<bool>,
 }
 
 impl Objective {
@@ -98,6 +122,21 @@ impl Objective {
     pub fn is_ratio(&self) -> bool {
         self.aggregate == Aggregate::Ratio
             || (self.aggregate == Aggregate::ByKind && self.unit.unit.dimension == Dimension::Fraction)
+    }
+
+    /// Whether a count can breach by being too low, so that it needs a whole window.
+    pub fn can_be_too_low(&self) -> bool {
+        !self.target.is_upper_limit() || self.breach_conditions().any(|condition| condition.operator.is_below())
+    }
+
+    /// Whether it has a hold that a spike could outlast, by lingering in the window.
+    pub fn holds_on_newest_data(&self) -> bool {
+        (matches!(self.aggregate, Aggregate::Percentile(_)) || self.is_ratio())
+            && !(self.warning.hold + self.critical.hold).is_zero()
+    }
+
+    pub fn is_about_the_monitor(&self) -> bool {
+        self.source.selector.iter().flat_map(Selector::required_labels).any(|label| label == ("instance", "self"))
     }
 
     /// The conditions of which any one makes the state critical.

@@ -5,7 +5,7 @@ use super::Unreadable;
 use crate::requirement::yaml::Field;
 use crate::requirement::{Problems, nearest};
 
-pub const TELEMETRY_KEYS: [&str; 15] = [
+pub const TELEMETRY_KEYS: [&str; 16] = [
     "select",
     "good",
     "bad",
@@ -21,9 +21,10 @@ pub const TELEMETRY_KEYS: [&str; 15] = [
     "trust_estimates",
     "query",
     "budget",
+    "backend",
 ];
 /// These are at home in too many places to be taken for strays.
-const COMMON_WORDS: [&str; 3] = ["unit", "query", "budget"];
+const COMMON_WORDS: [&str; 4] = ["unit", "query", "budget", "backend"];
 
 /// Each mapping of the model, and the keys that belong in it.
 const HOMES: [(&str, &[&str]); 11] = [

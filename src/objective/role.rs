@@ -190,7 +190,7 @@ impl Objective {
     }
 }
 
-fn outcome_is_bad(labels: &Labels) -> Result<bool, String> {
+pub fn outcome_is_bad(labels: &Labels) -> Result<bool, String> {
     let mut present = OUTCOME_LABELS.iter().filter_map(|label| Some((*label, labels.get(*label)?))).peekable();
     let why = match present.peek() {
         Some((label, value)) => format!("has {label}={value:?}, which is known neither as good nor as bad"),

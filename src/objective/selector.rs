@@ -1,7 +1,7 @@
 use promql_parser::label::{MatchOp, Matcher};
-use promql_parser::parser::{self, Expr};
+use promql_parser::parser::{self, Expr, VectorSelector};
 
-use super::Unreadable;
+use super::{Unreadable, backend};
 use crate::requirement::nearest;
 use crate::telemetry::{Labels, name};
 
@@ -14,6 +14,8 @@ pub struct Selector {
     pub text: String,
     /// In Prometheus spelling. Without one, the selector narrows another.
     pub name: Option<String>,
+    /// The same in its own letter case, as a backend has it.
+    pub written_name: Option<String>,
     matchers: Vec<Matcher>,
     /// From `le="0.5"`: only the observations up to this edge.
     pub up_to: Option<f64>,
@@ -43,13 +45,16 @@ impl Selector {
         let mut parsed = Self {
             text: text.to_owned(),
             name: (!written_name.is_empty()).then(|| name::spell(written_name)),
+            written_name: (!written_name.is_empty()).then(|| written_name.replace('.', "_")),
             matchers: Vec::new(),
             up_to: None,
         };
         for mut matcher in selector.matchers.matchers.drain(..) {
             matcher.name = name::spell_label(&matcher.name);
             match (matcher.name.as_str(), &matcher.op) {
-                ("__name__", MatchOp::Equal) => parsed.name = Some(name::spell(&matcher.value)),
+                ("__name__", MatchOp::Equal) => {
+                    (parsed.name, parsed.written_name) = (Some(name::spell(&matcher.value)), Some(matcher.value))
+                }
                 ("le", MatchOp::Equal) => {
                     let edge = matcher.value.parse().ok().filter(|edge: &f64| !edge.is_nan());
                     parsed.up_to = Some(edge.ok_or_else(|| unreadable("`le` must be a number"))?);
@@ -61,6 +66,19 @@ impl Selector {
             }
         }
         Ok(parsed)
+    }
+
+    /// From a part of a parsed query.
+    pub fn of(selector: &VectorSelector) -> Option<Self> {
+        let is_plain = selector.offset.is_none() && selector.at.is_none() && selector.matchers.or_matchers.is_empty();
+        let matchers: Vec<_> = selector.matchers.matchers.iter().map(written).collect();
+        let braces = if matchers.is_empty() { String::new() } else { format!("{{{}}}", matchers.join(", ")) };
+        Self::parse(&(selector.name.clone().unwrap_or_default() + &braces)).ok().filter(|_| is_plain)
+    }
+
+    /// In PromQL, without `le`.
+    pub fn written_matchers(&self) -> Vec<String> {
+        self.matchers.iter().map(written).collect()
     }
 
     pub fn matches(&self, labels: &Labels) -> bool {
@@ -99,6 +117,10 @@ impl Selector {
         let exact = self.matchers.iter().filter(|matcher| matcher.op == MatchOp::Equal && !matcher.value.is_empty());
         exact.map(|matcher| (matcher.name.as_str(), matcher.value.as_str()))
     }
+}
+
+fn written(matcher: &Matcher) -> String {
+    format!("{}{}{}", backend::label(&matcher.name), matcher.op, backend::quoted(&matcher.value))
 }
 
 /// As in PromQL, a missing label is an empty one.

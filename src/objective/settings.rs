@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::backend::Query;
 use super::outline::{self, choice, read};
 use super::{Aggregate, Combine, Marking, NoData, Selector, ThresholdUnit, Unreadable, prose};
 use crate::requirement::Problems;
@@ -23,6 +24,8 @@ pub struct Settings {
     pub no_data: NoData,
     pub alert: Option<bool>,
     pub trust_estimates: bool,
+    pub query: Option<Query>,
+    pub backend: Option<bool>,
 }
 
 impl Settings {
@@ -36,10 +39,7 @@ impl Settings {
                 "give it a value, or remove it",
             );
         }
-        if block.get("query").exists() {
-            let message = "`query` needs a metrics backend, and this version reads none";
-            problems.error("telemetry", block.get("query").name_span(), message, "use `select`");
-        }
+        let query = query(block, problems);
         let good = read(&block.get("good"), "selector", problems, Selector::parse).map(Marking::Good);
         let bad = read(&block.get("bad"), "selector", problems, Selector::parse).map(Marking::Bad);
         if good.is_some() && bad.is_some() {
@@ -67,7 +67,12 @@ impl Settings {
         Self {
             select: read(&block.get("select"), "selector", problems, Selector::parse),
             marking: good.or(bad),
-            aggregate: read(&block.get("aggregate"), "aggregate", problems, aggregate),
+            aggregate: query
+                .as_ref()
+                .map(|_| Aggregate::Last)
+                .or_else(|| read(&block.get("aggregate"), "aggregate", problems, aggregate)),
+            query,
+            backend: flag(&block.get("backend"), problems),
             combine: read(&block.get("combine"), "telemetry", problems, |text| choice(text, &combines)),
             by,
             unit: read(&block.get("unit"), "unit", problems, source_unit),
@@ -80,6 +85,28 @@ impl Settings {
             trust_estimates: flag(&block.get("trust_estimates"), problems).unwrap_or_default(),
         }
     }
+}
+
+fn query(block: &Field<'_>, problems: &mut Problems) -> Option<Query> {
+    let (query, doubt) = read(&block.get("query"), "query", problems, Query::parse)?;
+    if let Some(why) = doubt {
+        problems.warning(
+            "query",
+            block.get("query").span(),
+            format!("this is not PromQL: {why}"),
+            "correct it, unless your backend has a dialect that reads it",
+        );
+    }
+    let is_idle = |key: &Field<'_>| key.exists() && !key.is("last") && key.flag() != Some(true);
+    for key in ["select", "good", "bad", "aggregate", "backend"].map(|key| block.get(key)).into_iter().filter(is_idle) {
+        problems.error(
+            "telemetry",
+            key.name_span(),
+            format!("`query` gives the value itself, so `{}` has no use", key.name),
+            "keep one of them",
+        );
+    }
+    Some(query)
 }
 
 pub fn aggregate(text: &str) -> Result<Aggregate, Unreadable> {

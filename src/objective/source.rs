@@ -40,9 +40,14 @@ impl Source {
 
     /// Whether `good` or `bad` selects from another metric, and does not just narrow this one.
     pub fn marks_another_metric(&self) -> bool {
-        let family = |name| name::stem(whole_of(name).unwrap_or(name)).0;
         let marked = self.marker().and_then(|marker| marker.name.as_deref());
-        marked.is_some_and(|marked| self.names.iter().all(|name| family(name) != family(marked)))
+        marked.is_some_and(|marked| self.names.iter().all(|name| !Self::is_one_family(name, marked)))
+    }
+
+    /// Whether two names are parts or spellings of one metric.
+    pub fn is_one_family(a: &str, b: &str) -> bool {
+        let family = |name| name::stem(whole_of(name).unwrap_or(name)).0;
+        family(a) == family(b)
     }
 
     /// Every stem that a feeding series can have, for an index.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use walkdir::WalkDir;
 
 use super::yaml::{self, Field, Node, is_yaml};
-use super::{Finding, Key, Problems};
+use super::{Finding, Key, Problems, git};
 
 pub const INDEX_NAME: &str = "requirements_index";
 pub const ARCHIVE_NAME: &str = "_archive";
@@ -31,6 +31,11 @@ impl RequirementFile {
         let id =
             root.as_ref().map(|root| root.field().get("id")).and_then(|id| Some((Key::parse(id.text()?)?, id.span())));
         Self { path, text: text.into(), root, id, problems }
+    }
+
+    pub(super) fn at(commit: &str, folder: &Path, name: &str) -> anyhow::Result<Self> {
+        let bytes = git::run(folder, &["cat-file", "blob", &format!("{commit}:./{name}")])?;
+        Ok(Self::parse(folder.join(name), encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
     }
 
     fn read(path: PathBuf) -> Self {
@@ -81,7 +86,21 @@ impl Catalog {
         Self::load_with(folder, |_| {})
     }
 
-    /// The same, with `each` called on every file as it is read.
+    /// As a commit has it. Archived files are left out.
+    pub fn at(reference: &str, folder: &Path) -> anyhow::Result<Self> {
+        let (commit, mut catalog) = (git::commit_of(reference, folder)?, Self::default());
+        let names = git::text(folder, &["ls-tree", "-r", "-z", "--name-only", &commit, "."])?;
+        for name in names
+            .split('\0')
+            .filter(|name| is_requirement_path(Path::new(name)) && !is_archived(folder, &folder.join(name)))
+        {
+            catalog.files.push(RequirementFile::at(&commit, folder, name)?);
+        }
+        catalog.refuse_duplicate_ids();
+        Ok(catalog)
+    }
+
+    /// The same as `load`, with `each` called on every file as it is read.
     pub fn load_with(folder: &Path, mut each: impl FnMut(&mut RequirementFile)) -> io::Result<Self> {
         folder.metadata()?;
         let mut catalog = Self::default();

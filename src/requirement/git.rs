@@ -20,6 +20,11 @@ pub fn text(folder: &Path, arguments: &[&str]) -> Result<String> {
     Ok(String::from_utf8_lossy(&run(folder, arguments)?).trim_end_matches('\n').to_owned())
 }
 
+pub fn commit_of(reference: &str, folder: &Path) -> Result<String> {
+    text(folder, &["rev-parse", "--verify", "--end-of-options", &format!("{reference}^{{commit}}")])
+        .with_context(|| format!("`{reference}` is no commit of a repository that holds {}", folder.display()))
+}
+
 /// Commits these files below `folder` and no others, whatever is staged. Does nothing if they have not changed.
 pub fn commit(folder: &Path, files: &[&Path], message: &str) -> Result<()> {
     let with = |arguments: &[&str], files: &[&Path]| {

@@ -9,6 +9,7 @@ use tokio::task::block_in_place;
 use tokio::time::{Instant, MissedTickBehavior};
 
 use super::recording::Recording;
+use super::reported::{self, Reported, Taken};
 use super::requirements::Loaded;
 use super::{Monitor, own};
 use crate::clock;
@@ -34,6 +35,8 @@ pub enum Command {
         must_save: bool,
         done: oneshot::Sender<()>,
     },
+    /// Is answered once the alerts are saved.
+    Report(Vec<reported::Alert>, oneshot::Sender<Taken>),
     Stop,
 }
 
@@ -42,6 +45,7 @@ pub struct Evaluator {
     store: Store,
     notifier: Notifier,
     recording: Recording,
+    reported: Reported,
     receivers: Vec<Receiver>,
     file_faults: Vec<Fault>,
     database_faults: Vec<Fault>,
@@ -50,6 +54,7 @@ pub struct Evaluator {
     fed_at: Option<Instant>,
     is_first_round: bool,
     is_settling: bool,
+    has_heard_reports: bool,
     /// The step of the history that was last noted.
     noted_step: Time,
 }
@@ -60,6 +65,7 @@ impl Evaluator {
         store: Store,
         notifier: Notifier,
         recording: Recording,
+        reported: Reported,
         receivers: Vec<Receiver>,
     ) -> Self {
         let (file_faults, database_faults, advice, fed_at) = Default::default();
@@ -68,6 +74,7 @@ impl Evaluator {
             store,
             notifier,
             recording,
+            reported,
             receivers,
             file_faults,
             database_faults,
@@ -76,6 +83,7 @@ impl Evaluator {
             fed_at,
             is_first_round: true,
             is_settling: false,
+            has_heard_reports: false,
             noted_step: Time::MIN,
         }
     }
@@ -99,6 +107,13 @@ impl Evaluator {
                 Some(Command::Round { must_save, done }) => {
                     self.round(None, must_save).await;
                     let _asker_has_left = done.send(());
+                }
+                Some(Command::Report(alerts, done)) => {
+                    let compiled = self.monitor.compiled();
+                    let taken = self.reported.take(alerts, &self.monitor.engine(), &compiled, clock::now());
+                    self.has_heard_reports = true;
+                    self.round(None, false).await;
+                    let _asker_has_left = done.send(taken);
                 }
                 Some(Command::Stop) => return self.finish().await,
             }
@@ -142,8 +157,8 @@ impl Evaluator {
         for news in &news {
             announce(news, &self.store.history);
             self.notifier.take_news(news);
-            self.recording.stage(news, changes);
         }
+        self.stage_for_intents(news, now, changes);
         if std::mem::take(&mut self.is_first_round) {
             let has_alert = |status: &RequirementStatus| status.metrics.iter().any(|metric| metric.alert.is_some());
             let alerting: Vec<_> = self.monitor.engine().statuses().filter(has_alert).collect();
@@ -154,6 +169,18 @@ impl Evaluator {
         self.notifier.take_faults(&faults, now);
         self.monitor.note_faults(faults);
         self.notifier.stage_alerts(now, changes);
+    }
+
+    fn stage_for_intents(&mut self, own: Vec<News>, now: Time, changes: &mut Changes) {
+        let compiled = self.monitor.compiled();
+        let others = self.reported.news(&mut self.monitor.engine(), &compiled, now);
+        if std::mem::take(&mut self.has_heard_reports) || !others.is_empty() {
+            changes.put(Kind::Reported, "all", &self.reported);
+        }
+        for mut news in others.into_iter().chain(own) {
+            self.reported.join(&mut news);
+            self.recording.stage(&news, changes);
+        }
     }
 
     fn reload(&mut self, loaded: Loaded, changes: &mut Changes) -> Vec<News> {
@@ -202,6 +229,13 @@ impl Evaluator {
         faults.extend(self.monitor.engine().incomplete().map(|(model, metric, why)| {
             let subject = format!("{} {metric}", model.key);
             Fault::new(FaultKind::ObjectiveIncomplete, &subject, format!("{subject} is {why}")).about(model)
+        }));
+        faults.extend(self.monitor.engine().outage(now).map(|(objectives, why)| {
+            Fault::new(
+                FaultKind::BackendFailing,
+                "backend",
+                format!("the backend fails, and {objectives} of its objectives have no verdict: {why}"),
+            )
         }));
         faults.extend(self.store.trouble().map(|why| {
             Fault::new(

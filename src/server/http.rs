@@ -12,7 +12,7 @@ use axum::{Json, Router};
 
 use super::body::{Refusal, off_thread};
 use super::guard::{Guard, Role};
-use super::{Monitor, api, control, otlp, own, page, push, remote_write};
+use super::{Monitor, api, control, otlp, own, page, push, remote_write, reported};
 use crate::requirement::Key;
 
 const MAX_COMMAND_BYTES: usize = 16 << 10;
@@ -24,6 +24,7 @@ pub fn routes(monitor: &Arc<Monitor>, guard: &Arc<Guard>) -> Router {
         .route("/v1/metrics", post(otlp::metrics))
         .route("/v1/traces", post(otlp::traces))
         .route("/api/v1/write", post(remote_write::write))
+        .route("/api/v1/alertmanager", post(reported::receive).layer(DefaultBodyLimit::max(reported::MAX_BYTES)))
         .route("/metrics/job/", pushes.clone())
         .route("/metrics/job/{*group}", pushes.clone())
         .route("/metrics/job@base64/{*group}", pushes);

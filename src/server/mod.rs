@@ -1,6 +1,7 @@
 //! The running monitor: listeners, scrapers and the evaluation loop, wired to the engine.
 
 pub mod api;
+pub mod backend;
 mod body;
 pub mod config;
 mod control;
@@ -19,6 +20,7 @@ mod page;
 mod push;
 mod recording;
 mod remote_write;
+mod reported;
 mod requirements;
 mod scrape;
 mod spares;
@@ -36,7 +38,7 @@ pub use guard::Role;
 pub use monitor::{Monitor, Status};
 
 use crate::clock;
-use crate::engine::{Engine, Memory, Settings};
+use crate::engine::{Backend, Engine, Memory, Settings};
 use crate::intent::Pending;
 use crate::notify::{self, Notifier};
 use crate::objective::Model;
@@ -63,6 +65,7 @@ struct Saved {
     requirements: LastGood,
     notifier: notify::Saved,
     intent_updates: Vec<Pending>,
+    reported: reported::Reported,
 }
 
 impl Saved {
@@ -74,6 +77,7 @@ impl Saved {
             requirements: records.only(Kind::Requirements)?.unwrap_or_default(),
             notifier: notify::Saved::read(records)?,
             intent_updates,
+            reported: records.only(Kind::Reported)?.unwrap_or_default(),
         })
     }
 }
@@ -93,10 +97,19 @@ impl Server {
         config.receivers.iter().try_for_each(notify::Receiver::check)?;
         config.heartbeat.iter().try_for_each(|it| it.url.reveal_url().map(drop)).context("heartbeat")?;
 
+        let client = config.backend.clone().map(backend::Client::new).transpose().context("backend")?;
+        let backend = config
+            .backend
+            .as_ref()
+            .map_or(Backend::Missing, |it| if it.is_default { Backend::ByDefault } else { Backend::OnRequest });
+
         let (store, saved) = Store::open(&config.data, config.history, Saved::read)?;
         let (folder, now) = (config.requirements_after(saved.requirements.folder())?, clock::now());
-        let mut engine =
-            Engine::new(saved.requirements.models(adjust), Settings { is_live: true, ..config.engine.clone() }, now);
+        let mut engine = Engine::new(
+            saved.requirements.models(adjust),
+            Settings { is_live: true, backend, ..config.engine.clone() },
+            now,
+        );
         saved.memory.into_iter().for_each(|memory| engine.restore(memory, now));
         let (watcher, loaded) = Watcher::start(&folder, saved.requirements, adjust)?;
         let (commands, received) = mpsc::unbounded_channel();
@@ -113,7 +126,8 @@ impl Server {
             store.clone(),
             now,
         )?;
-        let mut evaluator = Evaluator::new(Arc::clone(&monitor), store, notifier, recording, config.receivers);
+        let mut evaluator =
+            Evaluator::new(Arc::clone(&monitor), store, notifier, recording, saved.reported, config.receivers);
         evaluator.begin(loaded).await;
 
         let (mut inputs, reread) = (JoinSet::new(), Arc::new(Notify::new()));
@@ -121,6 +135,7 @@ impl Server {
         inputs.spawn(http.serve(http::routes(&monitor, &http_guard), Arc::clone(&monitor)));
         inputs.spawn(grpc.serve(grpc::routes(&monitor, &grpc_guard), Arc::clone(&monitor)));
         inputs.spawn(watcher.run(Arc::clone(&monitor), Arc::clone(&reread)));
+        client.into_iter().for_each(|client| drop(inputs.spawn(backend::keep_asking(client, Arc::clone(&monitor)))));
         inputs.spawn(glance::keep_glancing(Arc::clone(&monitor)));
         let evaluation = tokio::spawn(evaluator.run(received));
         Ok(Self { monitor, http_address, grpc_address, inputs, reread, evaluation, _exporter: exporter })

@@ -53,7 +53,7 @@ pub struct Monitor {
 
 #[derive(Clone, Default)]
 pub(super) struct Surroundings {
-    pub compiled: Arc<Compiled>,
+    compiled: Arc<Compiled>,
     pub open_intents: BTreeMap<Key, String>,
     pub intent_backlog: usize,
     pub faults: Vec<Fault>,
@@ -101,6 +101,10 @@ impl Monitor {
         let mut folder = lock(&self.intents);
         folder.refresh(clock::now());
         folder
+    }
+
+    pub(super) fn compiled(&self) -> Arc<Compiled> {
+        Arc::clone(&lock(&self.surroundings).compiled)
     }
 
     pub(super) fn surroundings(&self) -> Surroundings {

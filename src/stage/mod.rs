@@ -5,6 +5,7 @@ mod change;
 mod create;
 mod derive;
 pub mod handoff;
+pub mod import;
 mod init;
 mod refine;
 pub mod trace;

@@ -22,6 +22,8 @@ pub enum Kind {
     IntentUpdate,
     /// An intent for which a receiver has been asked to make a ticket.
     Ticket,
+    /// The alerts that Alertmanager has reported.
+    Reported,
 }
 
 impl Kind {
@@ -33,6 +35,7 @@ impl Kind {
             Self::Message => "message",
             Self::IntentUpdate => "intent_update",
             Self::Ticket => "ticket",
+            Self::Reported => "reported",
         }
     }
 }

@@ -13,8 +13,9 @@ pub const REPLICA_LABELS: [&str; 2] = ["prometheus_replica", "__replica__"];
 /// What tells one scrape target from another. Two clusters can each have the same `job` and `instance`.
 pub(super) const TARGET_LABELS: [&str; 7] =
     ["job", "instance", "cluster", "prometheus", "region", "environment", "env"];
-pub(super) const TAG_LABELS: [&str; 2] = ["requirement", "req"];
-const ENVIRONMENT_LABELS: [&str; 4] = ["deployment_environment_name", "deployment_environment", "environment", "env"];
+pub const TAG_LABELS: [&str; 2] = ["requirement", "req"];
+pub const ENVIRONMENT_LABELS: [&str; 4] =
+    ["deployment_environment_name", "deployment_environment", "environment", "env"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Series {

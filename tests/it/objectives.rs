@@ -180,7 +180,6 @@ fn prose_that_would_change_a_verdict_is_never_skipped() {
         ("telemetry: {alert: maybe}", "", "true, false"),
         ("telemetry: {combine: sum, aggregate: count}", "", "`combine` is for latest values"),
         ("telemetry: {bad: '{a=\"b\"}'}", "", "the threshold is not one"),
-        ("telemetry: {query: up}", "", "needs a metrics backend"),
     ] {
         assert_refused(&file(&[metric("t_p95 < 9 ms", in_metric)], in_target_state), expected);
     }

@@ -38,9 +38,15 @@ pub struct Arguments {
     /// Keep running after the story, as it does in a terminal
     #[arg(long)]
     stay: bool,
+    /// Run only the shop, and send its OTLP over HTTP to this address. It has a bad spell every half hour
+    #[arg(long, value_name = "URL", conflicts_with = "stay")]
+    send_to: Option<String>,
 }
 
-pub fn run(Arguments { stay }: Arguments) -> Result<ExitCode> {
+pub fn run(Arguments { stay, send_to }: Arguments) -> Result<ExitCode> {
+    if let Some(url) = send_to {
+        return trade_for_ever(&url);
+    }
     // The folder stays, so that the intent can still be opened afterwards.
     let folder = tempfile::Builder::new()
         .prefix("homeostat-demo-")
@@ -84,6 +90,25 @@ pub fn run(Arguments { stay }: Arguments) -> Result<ExitCode> {
     });
     runtime.block_on(server.stop());
     told.map(|()| ExitCode::SUCCESS)
+}
+
+fn trade_for_ever(url: &str) -> Result<ExitCode> {
+    let url = crate::http_url(url).context("--send-to takes a url such as http://127.0.0.1:4318")?;
+    let mut shop = Shop::open(url.as_str().trim_end_matches('/'))?;
+    loop {
+        for (health, minutes, words) in [
+            (Health::Well, 2, "quick"),
+            (Health::Slow, 2, "slow"),
+            (Health::Failing, 5, "very slow"),
+            (Health::Well, 21, "quick again"),
+        ] {
+            say(&format!("For {minutes} minutes, checkout is {words}."))?;
+            let began = Instant::now();
+            while began.elapsed() < Duration::from_mins(minutes) {
+                shop.trade(health);
+            }
+        }
+    }
 }
 
 fn hasten(model: &mut Model) {

@@ -5,7 +5,8 @@ mod merge;
 mod recording;
 mod report;
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -15,14 +16,15 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::output;
 use crate::engine::{Dropped, Engine, News};
-use crate::intent::{Recorder, Report};
+use crate::intent::{Recorder, Report, Shareable};
 use crate::objective::{self, Model};
+use crate::requirement::{Catalog, Key};
 use crate::server::Status;
 use crate::server::config::{Config, Overrides};
 use crate::telemetry::Time;
 use merge::Merged;
 use recording::Recording;
-use report::Replay;
+pub use report::{Event, Replay, events};
 
 const TICK: Duration = Duration::from_secs(1);
 /// Smaller recordings are over before a bar could be read.
@@ -52,7 +54,7 @@ pub struct Arguments {
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
+pub enum Format {
     #[default]
     Text,
     Json,
@@ -63,7 +65,8 @@ enum Format {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { files, requirements, intents, until, config, format } = arguments;
     let config = Config::load(Overrides { config, requirements, ..Overrides::default() })?;
-    let models = models(&config)?;
+    let folder = config.requirements()?;
+    let models = models(&super::load(&folder)?, &folder)?;
     let progress = progress_bar(&files);
     let mut samples = Merged::new(files.iter().map(|path| Recording::open(path, &progress)).collect::<Result<_>>()?)?;
     let start = samples.next_time().into_iter().chain(until).min().unwrap_or_default();
@@ -72,9 +75,21 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     progress.finish_and_clear();
 
     // Intents wait for the end, so that a file that turns out to be broken leaves none behind.
-    let mut recorder = intents.map(|folder| Recorder::new(folder, config.shareable));
-    let mut written = Vec::new();
-    for report in recorder.iter_mut().flat_map(|recorder| recorder.record(news.iter().cloned(), start)) {
+    let recorded = intents.map(|folder| record(&news, folder, config.shareable, start)).transpose()?;
+    let (open, written) = recorded.unwrap_or_default();
+    let replay = Replay::new(Status::of(&engine, &open, Vec::new()), &news, engine.gates(), written);
+    output::say(&replay.in_format(format)).map(|()| replay.exit_code().into())
+}
+
+/// Returns the intents that are open, and the files that were written.
+pub fn record(
+    news: &[News],
+    folder: PathBuf,
+    shareable: Shareable,
+    start: Time,
+) -> Result<(BTreeMap<Key, String>, Vec<PathBuf>)> {
+    let (mut recorder, mut written) = (Recorder::new(folder, shareable), Vec::new());
+    for report in recorder.record(news.iter().cloned(), start) {
         match report {
             Report::Opened { path, .. } | Report::Updated { path, .. } if !written.contains(&path) => {
                 written.push(path)
@@ -84,21 +99,12 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             Report::Delayed { .. } => bail!("{report}"),
         }
     }
-    let status = Status::of(&engine, &recorder.map(|recorder| recorder.open_intents()).unwrap_or_default(), Vec::new());
-    let replay = Replay::new(status, &news, engine.gates(), written);
-    match format {
-        Format::Json => output::say_json(&replay)?,
-        Format::Junit => output::say(&ci::junit(&replay))?,
-        Format::Markdown => output::say(&ci::markdown(&replay))?,
-        Format::Text => output::say(&replay.text())?,
-    }
-    Ok(replay.exit_code().into())
+    Ok((recorder.open_intents(), written))
 }
 
 /// Unlike `run`, a gate must not pass with a requirement left out.
-fn models(config: &Config) -> Result<Vec<Model>> {
-    let folder = config.requirements()?;
-    let compiled = objective::compile(&super::load(&folder)?);
+pub fn models(catalog: &Catalog, folder: &Path) -> Result<Vec<Model>> {
+    let compiled = objective::compile(catalog);
     let errors: Vec<_> = compiled.errors().map(|finding| output::finding(finding, &Renderer::plain())).collect();
     if !errors.is_empty() {
         output::complain(&errors.join("\n"));

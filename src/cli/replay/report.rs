@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::{Format, ci};
 use crate::cli::output;
 use crate::engine::wording::{self, printable};
 use crate::engine::{Gate, News, Outcome};
@@ -31,21 +32,34 @@ pub struct Event {
     pub message: String,
 }
 
+pub fn events(news: &[News]) -> Vec<Event> {
+    let all = news.iter().flat_map(|news| news.events.iter().map(move |event| (news, event)));
+    let events = all.filter_map(|(news, event)| {
+        Some(Event {
+            time: news.time,
+            requirement: news.model.key.clone(),
+            metric: event.metric.name.clone(),
+            group: event.metric.group.clone(),
+            alert: event.change.name()?,
+            value: event.metric.value,
+            message: event.metric.message.clone(),
+        })
+    });
+    events.collect()
+}
+
 impl Replay {
     pub fn new(status: Status, news: &[News], gates: Vec<Gate>, intents: Vec<PathBuf>) -> Self {
-        let all = news.iter().flat_map(|news| news.events.iter().map(move |event| (news, event)));
-        let events = all.filter_map(|(news, event)| {
-            Some(Event {
-                time: news.time,
-                requirement: news.model.key.clone(),
-                metric: event.metric.name.clone(),
-                group: event.metric.group.clone(),
-                alert: event.change.name()?,
-                value: event.metric.value,
-                message: event.metric.message.clone(),
-            })
-        });
-        Self { status, events: events.collect(), gates, intents }
+        Self { status, events: events(news), gates, intents }
+    }
+
+    pub fn in_format(&self, format: Format) -> String {
+        match format {
+            Format::Json => format!("{:#}", serde_json::json!(self)),
+            Format::Junit => ci::junit(self),
+            Format::Markdown => ci::markdown(self),
+            Format::Text => self.text(),
+        }
     }
 
     /// With nothing judged at all, nothing has passed.
@@ -61,7 +75,7 @@ impl Replay {
         }
     }
 
-    pub fn text(&self) -> String {
+    fn text(&self) -> String {
         let row = |event: &Event| {
             let place = if event.group.is_empty() {
                 String::new()

@@ -2,7 +2,7 @@
 
 use super::Group;
 use crate::engine::plan::Entry;
-use crate::engine::reading::{Basis, Reader, Reading, Scratch};
+use crate::engine::reading::{Basis, Fault, Reader, Reading, Scratch};
 use crate::engine::watch::Moment;
 use crate::engine::{Alert, Change, Level, verdict};
 use crate::objective::{Aggregate, NoData};
@@ -56,15 +56,18 @@ impl Group {
     }
 
     fn sound(&mut self, entry: &Entry, elapsed: std::time::Duration, scratch: &mut Scratch) {
-        let Self { alarm, verdict, window, series, settling, burn, .. } = self;
+        let Self { alarm, verdict, window, series, settling, burn, answered, .. } = self;
         let objective = entry.objective();
         let lags = (matches!(objective.aggregate, Aggregate::Percentile(_)) || objective.is_ratio())
             && verdict.measured().is_some_and(|measured| measured.basis != Basis::Latest);
-        alarm.step(objective, verdict, settling.is_waiting(), elapsed, || {
+        // An outage is one alert of its own, and nothing moves meanwhile.
+        let is_cut_off = matches!(verdict.reading, Reading::Faulty(Fault::BackendFailing | Fault::NotAnsweredYet));
+        alarm.step(objective, verdict, settling.is_waiting() || is_cut_off, elapsed, || {
             if !lags {
                 return Some(Level::Critical);
             }
-            let level = match (Reader { entry, min_samples: 0.0, series: *series, scratch }).read(window.newest()) {
+            let of_window = || Reader { entry, min_samples: 0.0, series: *series, scratch }.read(window.newest());
+            let level = match answered.as_ref().map_or_else(of_window, |it| it.newest.unwrap_or(it.reading)) {
                 Reading::Measured(newest) => verdict::judge(objective, &newest.estimate).level,
                 _ => None,
             };

@@ -26,6 +26,12 @@ impl Group {
         let Some(rule) = &objective.budget else { return self.budget.pending = Default::default() };
         let is_maintenance = moment.maintained.iter().any(|scope| scope.covers(entry, &self.labels));
         let Budget { pairing, pending, .. } = &mut self.budget;
+        // An answer has the events of a whole window, of which this much is new.
+        *pending += self
+            .answered
+            .as_ref()
+            .map(|it| it.events.times(moment.elapsed.div_duration_f64(entry.window)))
+            .unwrap_or_default();
         let pair = if entry.has_two_sides {
             pairing.close(!pending.is_empty(), entry.window, moment.now)
         } else {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Alert;
 use super::alarm::{Alarm, Timer};
+use super::backend::Answered;
 use super::budget::{Budget, Burn};
 use super::estimate::Estimate;
 use super::latest::{LatestValues, Liveness};
@@ -70,6 +71,9 @@ pub struct Group {
     /// What was found when its alert last rose.
     #[serde(default)]
     pub evidence: Option<Box<Evidence>>,
+    /// Its part of the last answer, where a backend feeds it.
+    #[serde(skip)]
+    pub answered: Option<Box<Answered>>,
 }
 
 impl Group {
@@ -103,6 +107,7 @@ impl Group {
             burn: None,
             clues: Clues::default(),
             evidence: None,
+            answered: None,
             refilling_until: Time::MIN,
         }
     }
@@ -148,7 +153,7 @@ impl Group {
     }
 
     pub fn has_series(&self) -> bool {
-        self.series > 0
+        self.series > 0 || self.answered.is_some()
     }
 
     pub fn slice(&mut self, time: Time) -> &mut Slice {
@@ -197,12 +202,12 @@ impl Group {
         match (latest, from_slices) {
             (Some(latest), _) => Reading::Measured(self.with_latest(objective, latest, from_slices)),
             (None, Reading::Measured(_)) if self.lacks_good_metric(objective) => Reading::Faulty(Fault::GoodNeverSeen),
-            (None, Reading::Measured(measured)) if counts(objective) && needs_whole_window(objective) => {
+            (None, Reading::Measured(measured)) if counts(objective) && objective.can_be_too_low() => {
                 let is_partial = self.counting_since.max(Some(liveness.running_since)) > Some(liveness.window_start);
                 Reading::Measured(Measured { shortfall: is_partial.then_some(Shortfall::Time), ..measured })
             }
             (None, Reading::Missing)
-                if counts(objective) && !needs_whole_window(objective) && self.has_live_sender(liveness) =>
+                if counts(objective) && !objective.can_be_too_low() && self.has_live_sender(liveness) =>
             {
                 Reading::Measured(Measured {
                     estimate: Estimate::exact(0.0),
@@ -254,11 +259,6 @@ impl Group {
     }
 }
 
-fn counts(objective: &Objective) -> bool {
+pub fn counts(objective: &Objective) -> bool {
     matches!(objective.aggregate, Aggregate::Count | Aggregate::Rate | Aggregate::ByKind) && !objective.is_ratio()
-}
-
-/// Whether a count can breach by being too low.
-fn needs_whole_window(objective: &Objective) -> bool {
-    !objective.target.is_upper_limit() || objective.breach_conditions().any(|condition| condition.operator.is_below())
 }

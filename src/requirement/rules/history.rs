@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::Value;
 
 use crate::requirement::catalog::is_requirement_path;
@@ -16,13 +16,11 @@ pub fn changes_since(reference: &str, path: &Path, catalog: &Catalog) -> Result<
         Some(name) => (files::folder_of(path), name.to_string_lossy()),
         None => (path, ".".into()),
     };
-    let commit = git::text(folder, &["rev-parse", "--verify", "--end-of-options", &format!("{reference}^{{commit}}")])
-        .with_context(|| format!("`{reference}` is no commit of a repository that holds {}", path.display()))?;
+    let commit = git::commit_of(reference, folder)?;
     let diff = ["diff", "--name-only", "-z", "--relative", "--no-renames", "--diff-filter=a", &commit, "--", &within];
     let mut findings = Vec::new();
     for name in git::text(folder, &diff)?.split('\0').filter(|name| is_requirement_path(Path::new(name))) {
-        let bytes = git::run(folder, &["cat-file", "blob", &format!("{commit}:./{name}")])?;
-        let old = RequirementFile::parse(folder.join(name), encoding_rs::UTF_8.decode(&bytes).0.into_owned());
+        let old = RequirementFile::at(&commit, folder, name)?;
         findings.extend(old.key().map(|key| compare(&key, &old, catalog, reference)).into_iter().flatten());
     }
     Ok(findings)

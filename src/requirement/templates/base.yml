@@ -7,7 +7,7 @@ title: {{title}}
 # critical, high, medium or low
 priority: {{priority}}
 # draft, approved, implemented, validated or deprecated. A draft raises no alert.
-status: draft
+status: {{status}}
 description: {{description}}
 
 # Word each criterion so that a test can decide it. `homeostat ears template` shows the patterns.

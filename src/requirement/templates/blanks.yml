@@ -1,5 +1,6 @@
 # What a draft says where nothing is known yet.
 priority: medium
+status: draft
 description: "TODO: what is needed, for whom, and why"
 acceptance_criteria:
   - criterion: "TODO: WHEN [trigger], the [system] SHALL [response]"
@@ -24,5 +25,6 @@ metrics:
     description: "TODO: what is measured; also set the name and the threshold"
     threshold: {operator: "<=", value: 0, unit: TODO}
     measurement: {method: "TODO: where and how", conditions: "TODO: under what load"}
+on_critical: [Page the on-call engineer]
 measurement_window: 5 minutes
 natural_language: "TODO: the rule, in the words of those who set it"

@@ -15,8 +15,7 @@ non_functional:
     deviation_response:
       on_warning:
         - Tell the team that owns it
-      on_critical:
-        - Page the on-call engineer
+      on_critical: {{on_critical}}
     validation:
       production_validation:
         method: Monitored continuously

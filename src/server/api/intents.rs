@@ -78,7 +78,7 @@ pub async fn one(State(monitor): State<Arc<Monitor>>, Path(id): Path<String>) ->
     off_thread(move || {
         let intent = monitor.intents().find(&id).cloned();
         let intent = intent.map_err(|_| Refusal::new(StatusCode::NOT_FOUND, "no one readable intent has this id"))?;
-        let compiled = monitor.surroundings().compiled;
+        let compiled = monitor.compiled();
         let link = |requirement: Key| {
             let is_derived = intent.derived().contains(&requirement);
             let role = if intent.requirement.as_ref() == Some(&requirement) {

@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 use super::{intents, overview, past};
 use crate::engine::Silence;
 use crate::server::control::{Closed, Order, SilenceList};
+use crate::server::reported::{Taken, Webhook};
 use crate::server::{Explanation, Status};
 
 type Describe = fn(&mut SchemaGenerator) -> Schema;
 
 /// The method, the path below `/api/v1`, what it does, and what it returns.
-const OPERATIONS: [(&str, &str, &str, Describe); 12] = [
+const OPERATIONS: [(&str, &str, &str, Describe); 13] = [
     ("get", "/status", "Every verdict", SchemaGenerator::subschema_for::<Status>),
     (
         "get",
@@ -45,6 +46,7 @@ const OPERATIONS: [(&str, &str, &str, Describe); 12] = [
     ("post", "/silences", "Add a silence", SchemaGenerator::subschema_for::<Silence>),
     ("delete", "/silences/{id}", "End a silence", SchemaGenerator::subschema_for::<Silence>),
     ("post", "/alerts/close", "Retire open alerts", SchemaGenerator::subschema_for::<Closed>),
+    ("post", "/alertmanager", "Turn Alertmanager's alerts into intents", SchemaGenerator::subschema_for::<Taken>),
 ];
 
 pub fn document() -> Value {
@@ -59,10 +61,14 @@ pub fn document() -> Value {
         let fields = stretch["properties"].as_object().filter(|_| path.starts_with("/history") || path == "/report");
         let in_query = fields.into_iter().flatten().map(|(name, it)| json!({"name": name, "in": "query", "description": it["description"], "schema": {"type": "string"}}));
         let status = if (method, path) == ("post", "/silences") { "201" } else { "200" };
+        let (role, body): (_, Describe) = match (method, path) {
+            (_, "/alertmanager") => ("ingest", SchemaGenerator::subschema_for::<Webhook>),
+            _ => (if method == "get" { "read" } else { "admin" }, SchemaGenerator::subschema_for::<Order>),
+        };
         let operation = &mut paths[format!("/api/v1{path}")][method];
         *operation = json!({
             "summary": summary,
-            "description": format!("Where tokens are set, it needs the {} token.", if method == "get" { "read" } else { "admin" }),
+            "description": format!("Where tokens are set, it needs the {} token.", role),
             "parameters": in_path.into_iter().chain(in_query).collect::<Vec<_>>(),
             "responses": {
                 status: {"description": summary, "content": content(reply(&mut generator))},
@@ -70,8 +76,7 @@ pub fn document() -> Value {
             },
         });
         if method == "post" {
-            operation["requestBody"] =
-                json!({"required": true, "content": content(generator.subschema_for::<Order>())});
+            operation["requestBody"] = json!({"required": true, "content": content(body(&mut generator))});
         }
     }
     json!({

@@ -1,6 +1,7 @@
 //! Settings. Flags beat `HOMEOSTAT_*` variables, which beat `homeostat.yml`.
 
 mod auth;
+mod backend;
 mod git;
 mod receivers;
 mod scrape;
@@ -36,6 +37,7 @@ pub struct Overrides {
     pub listen: Option<String>,
     pub grpc_listen: Option<String>,
     pub allow_anonymous: bool,
+    pub backend: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -56,6 +58,7 @@ pub struct Config {
     pub history: Retention,
     pub shareable: Shareable,
     pub scrape: Vec<Job>,
+    pub backend: Option<super::backend::Settings>,
     pub receivers: Vec<Receiver>,
 }
 
@@ -85,6 +88,8 @@ struct File {
     shareable_labels: Option<Vec<String>>,
     /// Prometheus targets.
     scrape: Vec<scrape::Entry>,
+    /// A server with the Prometheus API, which can feed objectives.
+    backend: Option<backend::Entry>,
     /// Who is told of alerts.
     receivers: Vec<receivers::Entry>,
 }
@@ -164,6 +169,14 @@ impl Config {
         );
         let shareable =
             file.shareable_labels.map(|labels| Shareable::new(labels.iter().map(String::as_str))).unwrap_or_default();
+        let mut backend = file.backend;
+        if let Some(url) =
+            overrides.backend.map(HttpUrl::try_from).transpose().map_err(anyhow::Error::msg).context("--backend")?
+        {
+            // Credentials are for the server that they stand beside.
+            backend.take_if(|given| given.url.as_ref().is_some_and(|own| own.0.origin() != url.0.origin()));
+            backend.get_or_insert_default().url = Some(url);
+        }
         let mut allowed_hosts = file.allowed_hosts;
         allowed_hosts.extend(external_url.as_ref().and_then(|url| url.host_str()).map(str::to_owned));
         Ok(Self {
@@ -195,6 +208,7 @@ impl Config {
             },
             shareable,
             scrape: scrape::resolve(file.scrape, base)?,
+            backend: backend.map(|backend| backend.resolve(base)).transpose().context("backend")?,
             receivers,
         })
     }

@@ -44,7 +44,7 @@ struct HttpDiscovery {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct BasicAuth {
+pub struct BasicAuth {
     username: String,
     password: Option<String>,
     password_file: Option<PathBuf>,
@@ -52,7 +52,7 @@ struct BasicAuth {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct TlsFiles {
+pub struct TlsFiles {
     ca_file: Option<PathBuf>,
     cert_file: Option<PathBuf>,
     key_file: Option<PathBuf>,
@@ -101,9 +101,6 @@ impl Entry {
             "an entry needs `targets`, `file_sd`, `http_sd` or `dns_sd`"
         );
 
-        let TlsFiles { ca_file, cert_file, key_file } = self.tls.unwrap_or_default();
-        ensure!(cert_file.is_some() == key_file.is_some(), "`tls` needs both `cert_file` and `key_file`, or neither");
-        let identity_files = cert_file.zip(key_file).map(|(certificate, key)| [base.join(certificate), base.join(key)]);
         let interval = self.interval.map_or(DEFAULT_INTERVAL, |interval| interval.0);
         Ok(Job {
             targets,
@@ -112,12 +109,21 @@ impl Entry {
             interval,
             timeout: self.timeout.map_or(interval.clamp(Duration::from_secs(1), DEFAULT_TIMEOUT), |timeout| timeout.0),
             credentials: credentials(self.bearer_token, self.bearer_token_file, self.basic_auth, base)?,
-            tls: Tls { ca_file: ca_file.map(|path| base.join(path)), identity_files },
+            tls: self.tls.unwrap_or_default().resolve(base)?,
         })
     }
 }
 
-fn credentials(
+impl TlsFiles {
+    pub fn resolve(self, base: &Path) -> Result<Tls> {
+        let Self { ca_file, cert_file, key_file } = self;
+        ensure!(cert_file.is_some() == key_file.is_some(), "`tls` needs both `cert_file` and `key_file`, or neither");
+        let identity_files = cert_file.zip(key_file).map(|(certificate, key)| [base.join(certificate), base.join(key)]);
+        Ok(Tls { ca_file: ca_file.map(|path| base.join(path)), identity_files })
+    }
+}
+
+pub fn credentials(
     token: Option<String>,
     token_file: Option<PathBuf>,
     basic: Option<BasicAuth>,

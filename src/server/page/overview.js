@@ -130,7 +130,7 @@ function row(it, now) {
 
 /** @param {Overview} overview */
 function firstRun({ requirements, samples }) {
-  if (samples.used > 0) return false;
+  if (samples.used > 0 || requirements.some((it) => it.worst.last_data)) return false;
   const base = new URL(".", location.href).href;
   const sentence = "The checkout shall keep p95 latency below 300 ms";
   const wanted = requirements.slice(0, 5).flatMap((it) => it.wanted.map(prose));

@@ -97,7 +97,7 @@ interface Limit {
 interface Explained {
   name: string;
   understood: string[];
-  live: { series_count: number; series: { series: string }[]; near_misses: { message: string }[] } | null;
+  live: { query: string | null; series_count: number; series: { series: string }[]; near_misses: { message: string }[] } | null;
 }
 
 interface Detail {

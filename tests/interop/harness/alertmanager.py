@@ -30,11 +30,11 @@ class Alertmanager:
 
 
 @contextmanager
-def run_alertmanager(folder: Path) -> Iterator[Alertmanager]:
+def run_alertmanager(folder: Path, *more_urls: str) -> Iterator[Alertmanager]:
     with run_webhook() as webhook:
         settings = {
             "route": {"receiver": "ops", "group_by": ["..."], "group_wait": "0s", "group_interval": "1s"},
-            "receivers": [{"name": "ops", "webhook_configs": [{"url": webhook.url, "send_resolved": True}]}],
+            "receivers": [{"name": "ops", "webhook_configs": [{"url": url} for url in (webhook.url, *more_urls)]}],
         }
         (folder / "alertmanager.yml").write_text(json.dumps(settings))
         with spawn(

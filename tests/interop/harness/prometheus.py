@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.process import Process, spawn
+from harness.process import Process, free_address, spawn
 from harness.requirement import KEY
 
 LISTENING = r'"Listening on" address=(\S+)\s'
@@ -53,7 +53,8 @@ def writing(address: str, **settings: object) -> dict[str, object]:
 def run_prometheus(folder: Path, settings: dict[str, object], name: str = "prometheus") -> Iterator[Server]:
     (folder / f"{name}.yml").write_text(json.dumps(settings))
     flags = (f"--config.file={name}.yml", f"--storage.tsdb.path={name}", "--web.listen-address=127.0.0.1:0")
-    with spawn(folder / f"{name}.log", "prometheus", *flags) as process:
+    takes = ("--web.enable-remote-write-receiver", "--enable-feature=native-histograms") * (name == "backend")
+    with spawn(folder / f"{name}.log", "prometheus", *flags, *takes) as process:
         process.logged(r"(Server is ready)")
         yield Server(process, process.logged(LISTENING))
 
@@ -69,3 +70,17 @@ def run_sender(folder: Path, program: str, targets: dict[str, str], to: str) -> 
     flags = ("-promscrape.config=vmagent.yml", f"-remoteWrite.url=http://{to}/api/v1/write")
     with spawn(folder / "vmagent.log", "vmagent", *flags, "-httpListenAddr=127.0.0.1:0") as process:
         yield process
+
+
+@contextmanager
+def run_backend(folder: Path, program: str) -> Iterator[Server]:
+    """`prometheus` or `victoria-metrics`, which takes remote write and answers queries."""
+    if program == "prometheus":
+        with run_prometheus(folder, {}, "backend") as server:
+            yield server
+        return
+    address = free_address()
+    flags = ("-storageDataPath=victoria", f"-httpListenAddr={address}", "-search.latencyOffset=1s")
+    with spawn(folder / "victoria.log", program, *flags) as process:
+        process.logged(r"(starting http server)")
+        yield Server(process, address)

@@ -1,8 +1,11 @@
-"""Reads and edits remote write 1.0 requests."""
+"""Reads, edits and sends remote write 1.0 requests."""
 
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 import cramjam
+import requests
 from google.protobuf import descriptor_pb2, message_factory, text_format
 
 # Only the fields that tests look at. Protobuf keeps the others as they are.
@@ -30,7 +33,16 @@ message_type {
 }
 message_type {
   name: "Histogram"
+  field { name: "count" number: 1 type: TYPE_UINT64 }
+  field { name: "sum" number: 3 type: TYPE_DOUBLE }
+  field { name: "spans" number: 11 label: LABEL_REPEATED type_name: "Span" }
+  field { name: "deltas" number: 12 label: LABEL_REPEATED type: TYPE_SINT64 }
   field { name: "timestamp" number: 15 type: TYPE_INT64 }
+}
+message_type {
+  name: "Span"
+  field { name: "offset" number: 1 type: TYPE_SINT32 }
+  field { name: "length" number: 2 type: TYPE_UINT32 }
 }
 """
 FILE = text_format.Parse(SCHEMA, descriptor_pb2.FileDescriptorProto())
@@ -55,3 +67,29 @@ def moved(body: bytes, milliseconds: int) -> bytes:
     for point in points:
         point.timestamp += shift
     return bytes(cramjam.snappy.compress_raw(request.SerializeToString()))
+
+
+def write(address: str, points: Iterable[tuple[dict[str, str], float, int]]) -> None:
+    """Each point is its labels, its value, and its time in milliseconds."""
+    request = WriteRequest()
+    for labels, value, milliseconds in points:
+        request.timeseries.add(labels=pairs(labels), samples=[{"value": value, "timestamp": milliseconds}])
+    send(address, request.SerializeToString())
+
+
+def write_native(address: str, labels: dict[str, str], counts: list[int], milliseconds: int) -> None:
+    """The buckets end at 2, 4, 8 and so on, and the observations average 2."""
+    deltas = [count - before for before, count in pairwise([0, *counts])]
+    spans = [{"offset": 1, "length": len(counts)}]
+    point = {"count": sum(counts), "sum": 2 * sum(counts), "spans": spans, "deltas": deltas, "timestamp": milliseconds}
+    send(address, WriteRequest(timeseries=[{"labels": pairs(labels), "histograms": [point]}]).SerializeToString())
+
+
+def pairs(labels: dict[str, str]) -> list[dict[str, str]]:
+    return [{"name": name, "value": text} for name, text in sorted(labels.items())]
+
+
+def send(address: str, request: bytes) -> None:
+    body = bytes(cramjam.snappy.compress_raw(request))
+    headers = {"Content-Type": "application/x-protobuf", "Content-Encoding": "snappy"}
+    requests.post(f"http://{address}/api/v1/write", data=body, headers=headers, timeout=30).raise_for_status()

@@ -1,5 +1,7 @@
 //! One objective at run time: its groups, which of them are shown, and what changed.
 
+mod answers;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -7,6 +9,7 @@ use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 use slab::Slab;
 
+use super::backend::Answer;
 use super::budget::Resting;
 use super::cohort::Cohort;
 use super::events::Events;
@@ -16,7 +19,7 @@ use super::latest::Liveness;
 use super::limits::{Limit, Limits};
 use super::notes::Notes;
 use super::plan::{Entry, Plan};
-use super::reading::{Measured, Reading, Scratch, Shortfall};
+use super::reading::{Fault, Measured, Reading, Scratch, Shortfall};
 use super::reload::Purpose;
 use super::sender::Senders;
 use super::window::Slice;
@@ -92,6 +95,8 @@ pub struct Watch {
     /// Whether it is on the list of those that have had samples since they were last looked at.
     #[serde(skip)]
     pub is_touched: bool,
+    #[serde(skip)]
+    pub answer: Option<Box<Answer>>,
 }
 
 impl Watch {
@@ -104,6 +109,7 @@ impl Watch {
             groups: Slab::with_capacity(1),
             by_labels,
             is_touched: false,
+            answer: None,
             newest: Time::MIN,
             usual_interval: None,
             record,
@@ -162,13 +168,7 @@ impl Watch {
 
     /// Returns the series' group.
     pub fn connect(&mut self, objective: &Objective, binding: &Binding, is_quiet: bool, sender: SenderId) -> usize {
-        let environment = binding.group.iter().filter(|(label, _)| *label == "environment");
-        let parent = self.open_group(
-            objective,
-            environment.map(|(label, value)| (label.clone(), value.clone())).collect(),
-            None,
-            is_quiet,
-        );
+        let parent = self.open_environment(objective, &binding.group, is_quiet);
         self.groups[parent].note_sender(binding.role, sender);
         let group = self.open_group(objective, binding.group.clone(), Some(parent), is_quiet);
         binding.note.iter().for_each(|note| self.notes.unclear(note.clone()));
@@ -187,6 +187,16 @@ impl Watch {
             let how = format!("`{}` has the right name, but has {has} where {matcher} is asked for", series.name);
             self.notes.missed_by(distance.unwrap_or_default(), how);
         }
+    }
+
+    fn open_environment(&mut self, objective: &Objective, group: &Labels, is_quiet: bool) -> usize {
+        let environment = group.iter().filter(|(label, _)| *label == "environment");
+        self.open_group(
+            objective,
+            environment.map(|(label, value)| (label.clone(), value.clone())).collect(),
+            None,
+            is_quiet,
+        )
     }
 
     fn open_group(&mut self, objective: &Objective, labels: Labels, parent: Option<usize>, is_quiet: bool) -> usize {
@@ -228,11 +238,11 @@ impl Watch {
         self.notes.expire(entry.objective().window, moment.now);
         self.record.was_incomplete |= self.notes.overflow.is_some();
         self.release_cohorts(entry, moment.now);
-        self.update_verdicts(entry, moment, scratch);
+        self.update_verdicts(entry, self.backend_fault(entry, settings, moment.now), moment, scratch);
         let census = self.census();
         self.choose_shown(&census);
         self.let_parents_stand_in(entry, &census, moment.now);
-        let warning_after = if entry.model.intent_on_warning { Some(Duration::ZERO) } else { settings.warning_after };
+        let warning_after = settings.warning_after_for(&entry.model);
         for index in 0..self.groups.capacity() {
             let Some(group) = self.groups.get_mut(index) else { continue };
             if group.is_shown {
@@ -304,10 +314,11 @@ impl Watch {
             && self.groups.iter_mut().any(|(_, group)| group.has_worsened(entry, &liveness, scratch))
     }
 
-    fn update_verdicts(&mut self, entry: &Entry, moment: &Moment<'_>, scratch: &mut Scratch) {
+    fn update_verdicts(&mut self, entry: &Entry, fault: Option<Fault>, moment: &Moment<'_>, scratch: &mut Scratch) {
         let objective = entry.objective();
         let is_due = objective.period.is_none_or(|period| moment.is_due(period));
         let liveness = self.liveness(objective, moment.now, moment.running_since, moment.senders);
+        let is_alone = self.groups.len() == 1;
         for (_, group) in &mut self.groups {
             let is_judged =
                 group.verdict.measured().is_some_and(|measured| measured.shortfall != Some(Shortfall::Schedule));
@@ -316,7 +327,12 @@ impl Watch {
                 group.weigh(entry, moment);
                 continue;
             }
-            let reading = match group.read(entry, &liveness, scratch) {
+            let reading = match fault.filter(|_| is_alone || group.has_ever_been_fed) {
+                Some(fault) => Reading::Faulty(fault),
+                None if entry.is_queried => group.answered.as_ref().map_or(Reading::Missing, |it| it.reading),
+                None => group.read(entry, &liveness, scratch),
+            };
+            let reading = match reading {
                 Reading::Measured(measured) if !is_due => {
                     Reading::Measured(Measured { shortfall: Some(Shortfall::Schedule), ..measured })
                 }
@@ -324,7 +340,7 @@ impl Watch {
             };
             group.judge(objective, reading, &self.notes, moment.now);
             group.weigh(entry, moment);
-            if moment.is_live {
+            if moment.is_live && !entry.is_queried {
                 group.settle(objective, &liveness, moment.elapsed);
             }
         }
@@ -419,7 +435,8 @@ impl Watch {
     fn status_of(&self, entry: &Entry, group: &Group) -> MetricStatus {
         let has_spread =
             group.verdict.measured().is_some_and(|measured| measured.estimate.low.at < measured.estimate.high.at);
-        let notes = self.notes.list(has_spread);
+        let mut notes = self.notes.list(has_spread);
+        notes.extend(self.answer.iter().flat_map(|answer| answer.remarks.clone()));
         let bucket_unit = self.bucket_unit.as_ref().map(|(name, scale)| (name.as_str(), *scale));
         MetricStatus::of(entry, group, bucket_unit, notes)
     }

@@ -1,0 +1,147 @@
+//! What an edit to the requirements would have changed.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::trial::{Trial, Tried};
+use crate::cli::markdown::{plain, table};
+use crate::cli::output::plural;
+use crate::cli::replay::{Event, events};
+use crate::engine::wording::metric_label;
+use crate::objective::Model;
+use crate::requirement::Key;
+use crate::telemetry::Time;
+
+const MAX_LISTED: usize = 30;
+
+#[derive(Serialize)]
+pub struct Comparison {
+    reference: String,
+    from: Time,
+    to: Time,
+    unchanged: usize,
+    changed: Vec<Changed>,
+}
+
+#[derive(Serialize)]
+struct Changed {
+    requirement: Key,
+    /// Null where it is not monitored.
+    before: Option<Side>,
+    after: Option<Side>,
+}
+
+#[derive(Serialize)]
+struct Side {
+    /// How the file is understood.
+    rules: Vec<String>,
+    events: Vec<Event>,
+    intents: usize,
+}
+
+fn rules(model: &Model) -> Vec<String> {
+    let of_metrics = model
+        .objectives
+        .iter()
+        .flat_map(|it| it.describe(model).into_iter().map(|line| format!("{}: {line}", it.name)));
+    model.describe().into_iter().skip(1).chain(of_metrics).collect()
+}
+
+impl Comparison {
+    pub async fn of(trial: &Trial, reference: &str, mut before: Vec<Model>, mut after: Vec<Model>) -> Result<Self> {
+        let behaviour = |model: &Model| {
+            format!("{:?}", (&model.objectives, &model.applies_to, model.is_draft, model.intent_on_warning))
+        };
+        let is_same = |new: &&Model| before.iter().any(|old| old.key == new.key && behaviour(old) == behaviour(new));
+        let unchanged: BTreeSet<_> = after.iter().filter(is_same).map(|model| model.key.clone()).collect();
+        [&mut before, &mut after].into_iter().for_each(|models| models.retain(|model| !unchanged.contains(&model.key)));
+        let tried = trial.all([&before[..], &after].concat()).await?;
+        let side = |models: &[Model], tried: &[Tried], key: &Key| {
+            let found = models.iter().zip(tried).find(|(_, tried)| tried.key == *key);
+            found
+                .map(|(model, it)| {
+                    anyhow::Ok(Side {
+                        rules: rules(model),
+                        events: events(&it.news),
+                        intents: trial.record(&it.news, None)?.1.len(),
+                    })
+                })
+                .transpose()
+        };
+        let keys: BTreeSet<_> = tried.iter().map(|it| &it.key).collect();
+        let (old, new) = tried.split_at(before.len());
+        let changed = keys.into_iter().map(|key| {
+            Ok(Changed { requirement: key.clone(), before: side(&before, old, key)?, after: side(&after, new, key)? })
+        });
+        let (from, to) = (*trial.times.start(), *trial.times.end());
+        Ok(Self {
+            reference: reference.to_owned(),
+            from,
+            to,
+            unchanged: unchanged.len(),
+            changed: changed.collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn markdown(&self) -> String {
+        let Self { reference, from, to, unchanged, changed } = self;
+        let mut parts = vec![
+            format!("## What the edits since {} would have changed", plain(reference)),
+            format!("From {from} to {to}: {} changed, and {unchanged} not.", plural(changed.len(), "requirement")),
+        ];
+        let row = |it: &Changed| {
+            let both = |count: &dyn Fn(&Side) -> usize| {
+                [&it.before, &it.after]
+                    .map(|side| side.as_ref().map_or("-".into(), |side| count(side).to_string()))
+                    .join(" → ")
+            };
+            let raised = |alert| both(&|side| side.events.iter().filter(|event| event.alert == alert).count());
+            [
+                it.requirement.to_string(),
+                raised("critical"),
+                raised("warning"),
+                raised("no_data"),
+                both(&|side| side.intents),
+            ]
+        };
+        parts.extend((!changed.is_empty()).then(|| {
+            table(["Requirement", "Critical", "Warning", "No data", "Intents"], changed.iter().map(row).collect())
+        }));
+        parts.extend(changed.iter().flat_map(Changed::details));
+        parts.join("\n\n")
+    }
+}
+
+impl Changed {
+    fn details(&self) -> Vec<String> {
+        let sides = [("Before", &self.before, &self.after), ("After", &self.after, &self.before)];
+        let (mut rules, mut alerts) = (Vec::new(), Vec::new());
+        for (when, own, other) in
+            sides.into_iter().filter_map(|(when, own, other)| Some((when, own.as_ref()?, other.as_ref())))
+        {
+            let own_rules = own.rules.iter().filter(|line| other.is_none_or(|other| !other.rules.contains(line)));
+            rules.extend(own_rules.map(|line| format!("- {when}: {}", plain(line))));
+            let cells = |it: &Event| [it.time.to_string(), it.alert.to_owned(), metric_label(&it.metric, &it.group)];
+            let others: BTreeSet<_> = other.iter().flat_map(|other| &other.events).map(cells).collect();
+            let only = own.events.iter().map(cells).filter(|cells| !others.contains(cells));
+            alerts.extend(
+                only.map(|[time, alert, metric]| [time, format!("only {}", when.to_lowercase()), alert, metric]),
+            );
+        }
+        alerts.sort();
+        let more = (alerts.len() > MAX_LISTED).then(|| format!("And {} more.", alerts.len() - MAX_LISTED));
+        alerts.truncate(MAX_LISTED);
+        let listed = if alerts.is_empty() {
+            "The alerts are the same.".to_owned()
+        } else {
+            table(["Time", "When", "Alert", "Metric"], alerts)
+        };
+        [format!("### {}", self.requirement), rules.join("\n"), listed]
+            .into_iter()
+            .chain(more)
+            .filter(|part| !part.is_empty())
+            .collect()
+    }
+}

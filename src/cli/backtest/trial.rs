@@ -1,0 +1,153 @@
+//! One requirement at a time, a page of history at a time.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use indicatif::ProgressBar;
+
+use super::suggest::{Observed, Suggestion};
+use crate::cli::{output, replay};
+use crate::engine::{Engine, Failure, Gate, LONGEST_TICK, News, RequirementStatus, Row, Settings};
+use crate::intent::Shareable;
+use crate::objective::Model;
+use crate::objective::backend::Question;
+use crate::requirement::Key;
+use crate::server::backend::Client;
+use crate::telemetry::Time;
+
+/// Well within the 11,000 points that Prometheus allows. A page that is too much for a backend is halved.
+const PAGE_STEPS: u32 = 2000;
+const LEAST_PAGE_STEPS: u32 = 30;
+const MOST_OBSERVED: u32 = 50_000;
+
+pub struct Trial {
+    pub client: Client,
+    pub settings: Settings,
+    pub shareable: Shareable,
+    pub times: RangeInclusive<Time>,
+    pub step: Duration,
+    pub progress: ProgressBar,
+}
+
+pub struct Tried {
+    pub key: Key,
+    pub news: Vec<News>,
+    pub status: Vec<RequirementStatus>,
+    pub gates: Vec<Gate>,
+    pub suggestions: Vec<Suggestion>,
+}
+
+impl Trial {
+    fn steps(&self) -> u32 {
+        self.times.end().since(*self.times.start()).div_duration_f64(self.step).round() as u32 + 1
+    }
+
+    pub async fn all(&self, models: Vec<Model>) -> Result<Vec<Tried>> {
+        self.progress.set_length(u64::from(self.steps()) * models.len() as u64);
+        let (mut all, count) = (Vec::new(), models.len());
+        for model in models {
+            let key = model.key.clone();
+            self.progress.set_message(key.to_string());
+            if self.progress.is_hidden() {
+                output::complain(&format!("{key} ({} of {count})", all.len() + 1));
+            }
+            all.push(self.one(model).await.with_context(|| format!("{key} can't be tried"))?);
+        }
+        self.progress.finish_and_clear();
+        Ok(all)
+    }
+
+    async fn one(&self, model: Model) -> Result<Tried> {
+        let (key, start, steps) = (model.key.clone(), *self.times.start(), self.steps());
+        let mut engine = Engine::new(vec![model], self.settings.clone(), start);
+        let mut questions = Vec::new();
+        for (model, index) in engine.queried() {
+            questions.push((
+                self.client.question(&model, &model.objectives[index], self.times.clone()).await?,
+                model,
+                index,
+            ));
+        }
+        let (mut news, mut observed, mut first, mut page_steps) = (Vec::new(), Observed::default(), 0, PAGE_STEPS);
+        while first < steps {
+            let count = page_steps.min(steps - first);
+            let pages = match self
+                .pages(questions.iter().map(|(question, ..)| question), start + self.step * first, count)
+                .await
+            {
+                Err(_) if page_steps > LEAST_PAGE_STEPS => {
+                    page_steps /= 2;
+                    continue;
+                }
+                pages => pages?,
+            };
+            for offset in 0..count {
+                let now = start + self.step * (first + offset);
+                for ((question, model, index), page) in questions.iter().zip(&pages) {
+                    engine.take_answer((model, *index), question, Ok(&page[offset as usize]), now..now + self.step);
+                }
+                let ticks = std::iter::successors(Some(now), |tick| {
+                    Some(*tick + LONGEST_TICK).filter(|next| *next < now + self.step)
+                });
+                for tick in ticks.take_while(|tick| tick <= self.times.end()) {
+                    news.extend(if tick == *self.times.end() { engine.conclude(tick) } else { engine.evaluate(tick) });
+                }
+                if (first + offset).is_multiple_of(steps.div_ceil(MOST_OBSERVED)) {
+                    observed.note(&engine);
+                }
+            }
+            first += count;
+            self.progress.inc(count.into());
+        }
+        Ok(Tried {
+            key,
+            news,
+            status: engine.status(),
+            gates: engine.gates(),
+            suggestions: observed.suggestions(&engine),
+        })
+    }
+
+    /// For each question, the rows of each step.
+    async fn pages(
+        &self,
+        questions: impl Iterator<Item = &Question>,
+        from: Time,
+        count: u32,
+    ) -> Result<Vec<Vec<Vec<Row>>>, Failure> {
+        let mut pages = Vec::new();
+        for question in questions {
+            let mut page = vec![Vec::new(); count as usize];
+            for (time, row) in self.client.ask_over(question, from..=from + self.step * (count - 1), self.step).await? {
+                let index = time.since(from).div_duration_f64(self.step).round() as usize;
+                page.get_mut(index)
+                    .filter(|_| time + self.step / 2 > from)
+                    .into_iter()
+                    .for_each(|rows| rows.push(row.clone()));
+            }
+            pages.push(page);
+        }
+        Ok(pages)
+    }
+
+    /// The open intents, and their files. Without a folder, only their names are kept.
+    pub fn record(&self, news: &[News], folder: Option<PathBuf>) -> Result<(BTreeMap<Key, String>, Vec<PathBuf>)> {
+        let scratch = tempfile::tempdir()?;
+        let (open, written) = replay::record(
+            news,
+            folder.clone().unwrap_or(scratch.path().into()),
+            self.shareable.clone(),
+            *self.times.start(),
+        )?;
+        Ok((
+            open,
+            written
+                .into_iter()
+                .map(|path| if folder.is_some() { path } else { path.file_stem().unwrap_or_default().into() })
+                .collect(),
+        ))
+    }
+}

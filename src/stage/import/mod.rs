@@ -1,0 +1,121 @@
+//! Requirements from the SLOs of other tools.
+
+mod indicator;
+pub mod openslo;
+pub mod sloth;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{Change, NewRequirement};
+use crate::objective::prose::short_duration;
+use crate::requirement::{Key, Type};
+use crate::telemetry::name;
+use indicator::Indicator;
+
+const USUAL_PERIOD: Duration = Duration::from_secs(30 * 86_400);
+
+/// What a file holds, and what it holds that has no place here.
+#[derive(Default)]
+pub struct Found {
+    pub slos: Vec<Slo>,
+    pub skipped: Vec<String>,
+}
+
+pub struct Slo {
+    service: String,
+    name: String,
+    description: String,
+    /// The share of good events, in percent.
+    target: f64,
+    period: Duration,
+    indicator: Indicator,
+    alerts: bool,
+    runbook: Option<String>,
+    /// Whether a person must mend it before it can alert.
+    is_draft: bool,
+    lost: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Imported {
+    pub key: Key,
+    pub title: String,
+    pub is_new: bool,
+    pub not_carried_over: Vec<String>,
+}
+
+/// Names each field of `value` that is not among `known` and holds something.
+fn name_the_rest(value: &Value, known: &str, prefix: &str, lost: &mut Vec<String>) {
+    let rest = value.as_object().into_iter().flatten().filter(|(key, _)| !known.split(' ').any(|it| it == *key));
+    lost.extend(rest.filter(|(_, it)| !it.is_null()).map(|(key, it)| format!("`{prefix}{key}` is left out: {it}")));
+}
+
+fn text(value: &Value) -> String {
+    value
+        .as_str()
+        .map_or_else(|| if value.is_null() { String::new() } else { value.to_string() }, |text| text.trim().to_owned())
+}
+
+/// `factor` takes it to percent.
+fn percentage(value: &Value, factor: f64) -> Option<f64> {
+    let percent = text(value).parse::<f64>().ok()? * factor;
+    Some((percent * 1e10).round() / 1e10).filter(|percent| *percent > 0.0 && *percent < 100.0)
+}
+
+impl Change<'_> {
+    /// An SLO that has been imported before is known by its title, and left as it is.
+    pub fn import(&mut self, slo: &Slo, domain: Option<&str>) -> Result<Imported> {
+        let title: String = format!("Keep the SLO {} of {}", slo.name, slo.service).chars().take(200).collect();
+        let has_title = |file: &&crate::requirement::RequirementFile| {
+            file.root().is_some_and(|root| root.get("title").text() == Some(&title))
+        };
+        if let Some(key) = self.catalog.all().find(has_title).and_then(|file| file.key()) {
+            return Ok(Imported { key, title, is_new: false, not_carried_over: Vec::new() });
+        }
+        let mut lost = slo.lost.clone();
+        let mut telemetry = slo.indicator.telemetry(&mut lost);
+        telemetry["budget"] = json!({"period": short_duration(slo.period)});
+        if !slo.alerts {
+            telemetry["alert"] = false.into();
+        }
+        let (metric, target, period) = (
+            format!("{}_good_share", name::spell(&slo.name).trim_matches('_')),
+            slo.target,
+            short_duration(slo.period),
+        );
+        let service = slo.service.split_whitespace().collect::<Vec<_>>().join(" ");
+        let sentence = format!("The {service} service SHALL keep {metric} at or above {target} percent over {period}.");
+        let left_out = lost.iter().map(|what| format!("- {what}\n")).collect::<String>();
+        let left_out =
+            if lost.is_empty() { String::new() } else { format!("\nNot carried over as it was:\n{left_out}") };
+        let known = json!({
+            "status": if slo.is_draft { "draft" } else { "approved" },
+            "category": "reliability",
+            "description": format!("{}\n{left_out}", if slo.description.is_empty() { &sentence } else { &slo.description }),
+            "acceptance_criteria": [{
+                "criterion": sentence,
+                "testable": true,
+                "test_scenario": format!("Given the service is in production\nWhen its last {period} are counted\nThen {metric} is at least {target} percent\n"),
+            }],
+            "metrics": [{
+                "name": metric,
+                "description": "The share of events that are good",
+                "threshold": {"operator": ">=", "value": target, "unit": "percent"},
+                "measurement": {"method": "Queried from the metrics backend", "conditions": "Production traffic"},
+                "telemetry": telemetry,
+            }],
+            "on_critical": std::iter::once("Page the on-call engineer".to_owned()).chain(slo.runbook.iter().map(|url| format!("Follow {url}"))).collect::<Vec<_>>(),
+        });
+        let own: String =
+            slo.service.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-").chars().take(15).collect();
+        let own = Some(own.trim_matches('-')).filter(|own| Key::is_domain(own));
+        let domain = domain.or(own).unwrap_or("SLO").to_owned();
+        let key =
+            self.add(&NewRequirement { kind: Type::NonFunctional, domain, title: title.clone(), intent: None, known })?;
+        Ok(Imported { key, title, is_new: true, not_carried_over: lost })
+    }
+}

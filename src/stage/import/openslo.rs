@@ -1,0 +1,184 @@
+//! OpenSLO v1. Each objective of an SLO becomes a requirement.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::indicator::{Indicator, enclosed, with_window};
+use super::{Found, Slo, USUAL_PERIOD, name_the_rest, percentage, text};
+use crate::objective::backend::duration;
+
+const LIKE_PROMETHEUS: [&str; 6] = ["prometheus", "thanos", "mimir", "cortex", "victoriametrics", "amazonprometheus"];
+
+pub fn read(documents: &[Value]) -> Found {
+    let mut found = Found::default();
+    for document in documents {
+        let (kind, name) = (text(&document["kind"]), text(&document["metadata"]["name"]));
+        let objectives = document["spec"]["objectives"].as_array().filter(|all| !all.is_empty());
+        match (kind.as_str(), objectives) {
+            _ if document["apiVersion"] != "openslo/v1" => found.skipped.push(format!(
+                "a document has the `apiVersion` {}, and only openslo/v1 is read",
+                document["apiVersion"]
+            )),
+            ("SLI" | "DataSource", _) => {}
+            ("SLO", Some(objectives)) => {
+                for (index, objective) in objectives.iter().enumerate() {
+                    let name = if objectives.len() > 1 { format!("{name}-{}", index + 1) } else { name.clone() };
+                    match (Reading { documents, lost: Vec::new(), is_draft: false }).slo(&name, document, objective) {
+                        Ok(slo) => found.slos.push(slo),
+                        Err(why) => found.skipped.push(format!("{name}: {why}")),
+                    }
+                }
+            }
+            ("SLO", None) => found.skipped.push(format!("{name}: it has no `objectives`")),
+            _ => found.skipped.push(format!("{name}: a document of kind {kind} has no place in a requirement")),
+        }
+    }
+    found
+}
+
+/// Case matters: `m` is a minute, and `M` a month.
+fn length(value: &Value) -> Option<Duration> {
+    let written = value.as_str()?;
+    let units =
+        [('m', 1), ('h', 60), ('d', 1440), ('w', 7 * 1440), ('M', 30 * 1440), ('Q', 91 * 1440), ('Y', 365 * 1440)];
+    let minutes = units
+        .into_iter()
+        .find_map(|(unit, minutes)| Some(u64::from(written.strip_suffix(unit)?.parse::<u16>().ok()?) * minutes));
+    minutes.filter(|minutes| *minutes > 0).map(Duration::from_mins)
+}
+
+struct Reading<'a> {
+    documents: &'a [Value],
+    lost: Vec<String>,
+    is_draft: bool,
+}
+
+impl<'a> Reading<'a> {
+    fn referred(&self, kind: &str, name: &Value) -> &'a Value {
+        self.documents
+            .iter()
+            .find(|it| it["kind"] == kind && it["metadata"]["name"] == *name)
+            .map_or(&Value::Null, |it| &it["spec"])
+    }
+
+    fn slo(mut self, name: &str, document: &'a Value, objective: &'a Value) -> Result<Slo, &'static str> {
+        let spec = &document["spec"];
+        name_the_rest(&document["metadata"], "name displayName", "metadata.", &mut self.lost);
+        name_the_rest(
+            spec,
+            "description service indicator indicatorRef timeWindow budgetingMethod objectives",
+            "",
+            &mut self.lost,
+        );
+        let known = "displayName op value target targetPercent timeSliceTarget timeSliceWindow indicator indicatorRef";
+        name_the_rest(objective, known, "objectives.", &mut self.lost);
+        let sli = [objective, spec]
+            .into_iter()
+            .flat_map(|it| [&it["indicator"]["spec"], self.referred("SLI", &it["indicatorRef"])])
+            .find(|it| it.is_object());
+        let indicator =
+            self.indicator(sli.ok_or("it has no indicator; give the file of its `indicatorRef` too")?, objective)?;
+        let indicator = match (text(&spec["budgetingMethod"]).as_str(), length(&objective["timeSliceWindow"])) {
+            ("Timeslices", Some(slice)) => {
+                let least =
+                    text(&objective["timeSliceTarget"]).parse::<f64>().map_err(|_| "it has no `timeSliceTarget`")?;
+                let of_slice = indicator.good_share().replace("$window", &duration(slice));
+                let range = if slice.as_secs() > 300 { duration(slice) } else { "$window".to_owned() };
+                Indicator::GoodShare(format!(
+                    "avg_over_time(({} >= bool {least})[{range}:{}])",
+                    enclosed(&of_slice),
+                    duration(slice)
+                ))
+            }
+            ("Timeslices", None) => return Err("it has no `timeSliceWindow` such as 1m"),
+            ("RatioTimeslices", _) => Indicator::GoodShare(indicator.good_share()),
+            _ => indicator,
+        };
+        let words = [&document["metadata"]["displayName"], &objective["displayName"], &spec["description"]].map(text);
+        Ok(Slo {
+            service: Some(text(&spec["service"])).filter(|it| !it.is_empty()).ok_or("it has no `service`")?,
+            name: name.to_owned(),
+            description: words.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n"),
+            target: percentage(&objective["target"], 100.0)
+                .or(percentage(&objective["targetPercent"], 1.0))
+                .ok_or("its target is not a share between 0 and 1")?,
+            period: self.period(&spec["timeWindow"][0]),
+            indicator,
+            alerts: true,
+            runbook: None,
+            is_draft: self.is_draft,
+            lost: self.lost,
+        })
+    }
+
+    fn period(&mut self, window: &Value) -> Duration {
+        if window["isRolling"] == false || window["calendar"].is_object() {
+            self.lost.push("its window follows the calendar, and becomes a rolling one".into());
+        }
+        let period = length(&window["duration"]).filter(|period| (3600..=365 * 86_400).contains(&period.as_secs()));
+        if period.is_none() && !window.is_null() {
+            self.lost.push(format!(
+                "its window of {} is not between an hour and a year (a month is 1M), and becomes 30d",
+                window["duration"]
+            ));
+        }
+        period.unwrap_or(USUAL_PERIOD)
+    }
+
+    fn indicator(&mut self, sli: &Value, objective: &Value) -> Result<Indicator, &'static str> {
+        let ratio = &sli["ratioMetric"];
+        if sli["thresholdMetric"].is_object() {
+            let operators = [("lt", "<"), ("lte", "<="), ("gt", ">"), ("gte", ">=")];
+            let (_, operator) = operators
+                .into_iter()
+                .find(|(name, _)| objective["op"] == *name)
+                .ok_or("its `op` is not lt, lte, gt or gte")?;
+            let limit = text(&objective["value"]).parse::<f64>().map_err(|_| "its `value` is not a number")?;
+            self.lost
+                .push("its threshold is compared with the query's value every 15 seconds, not with each event".into());
+            let query = enclosed(&self.query(sli, "thresholdMetric")?);
+            return Ok(Indicator::GoodShare(format!(
+                "avg(avg_over_time(({query} {operator} bool {limit})[$window:15s]))"
+            )));
+        }
+        if ratio["raw"].is_object() {
+            let query = enclosed(&self.query(ratio, "raw")?);
+            return Ok(Indicator::GoodShare(if ratio["rawType"] == "failure" {
+                format!("1 - {query}")
+            } else {
+                query
+            }));
+        }
+        let part_is_good = ratio["good"].is_object();
+        let (total, part) =
+            (self.query(ratio, "total")?, self.query(ratio, if part_is_good { "good" } else { "bad" })?);
+        let looks_like_a_total = crate::pattern(r"_(total|count|bucket)\b").is_match(&total);
+        Ok(Indicator::Events {
+            total,
+            part,
+            part_is_good,
+            are_totals: ratio["counter"].as_bool().unwrap_or(looks_like_a_total),
+        })
+    }
+
+    fn query(&mut self, metrics: &Value, role: &str) -> Result<String, &'static str> {
+        let source = &metrics[role]["metricSource"];
+        let kind = text(source.get("type").unwrap_or(&self.referred("DataSource", &source["metricSourceRef"])["type"]));
+        // A draft is measured too, and another language is nothing to send to a backend.
+        if !LIKE_PROMETHEUS.contains(&kind.to_lowercase().as_str()) {
+            let stand_in = format!("todo_{}_query", role.trim_end_matches("Metric"));
+            self.is_draft = true;
+            self.lost.push(format!(
+                "it is a draft until `{stand_in}` is replaced by PromQL for this source of type `{kind}`: {}",
+                source["spec"]
+            ));
+            return Ok(stand_in);
+        }
+        let query = ["query", "promql"]
+            .iter()
+            .find_map(|name| source["spec"][name].as_str())
+            .ok_or("its indicator has no `query`")?;
+        Ok(with_window(query))
+    }
+}
