@@ -1,6 +1,7 @@
 //! Homeostat and its peers on the same bytes. Each part fails unless the answers are right.
 
 mod alerting;
+mod backend;
 mod evaluation;
 mod files;
 mod formats;
@@ -18,7 +19,7 @@ use anyhow::{Context, Result, ensure};
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 14] = [
+const PARTS: [(&str, Part); 15] = [
     ("peers", remote_write::beside_peers),
     ("paced", remote_write::at_a_real_pace),
     ("connections", remote_write::two_connections),
@@ -30,6 +31,7 @@ const PARTS: [(&str, Part); 14] = [
     ("values", otlp::raw_values),
     ("spans", otlp::spans),
     ("webhook", alerting::under_load),
+    ("backend", backend::asking),
     ("replay", files::replay),
     ("check", files::check),
     ("idle", files::idle),

@@ -30,7 +30,7 @@ pub enum Endpoint {
 
 pub struct Server {
     process: Process,
-    url: String,
+    pub url: String,
     client: Client,
     /// The CPU that it took to start.
     pub start_up: Duration,
