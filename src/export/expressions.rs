@@ -143,6 +143,11 @@ impl<'a> Expressions<'a> {
         }
     }
 
+    /// Whether the value may be a count, which is too low until it has had a whole window.
+    pub fn may_count(&self) -> bool {
+        !self.objective.is_ratio() && self.inputs.iter().any(|input| matches!(input.shape, Shape::Total(_)))
+    }
+
     /// All events or observations in the window.
     pub fn events(&self) -> Option<String> {
         let needs_them = self.objective.aggregate.has_minimum_samples();

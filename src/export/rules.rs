@@ -88,6 +88,9 @@ impl Rules<'_> {
         let (objective, value, events) = (self.objective, self.recorded("value", ""), self.recorded("events", ""));
         let (past, least) = (format!("{} {}", condition.operator.symbol(), condition.limit), objective.min_samples);
         match objective.aggregate {
+            _ if condition.operator.is_below() && Expressions::of(objective, self.model).may_count() => {
+                format!("({value} {past} and {value} offset {})", duration(objective.window))
+            }
             _ if objective.query.is_some() || !objective.aggregate.has_minimum_samples() => format!("{value} {past}"),
             Aggregate::Ratio if !condition.same_direction(objective.target) => {
                 format!(

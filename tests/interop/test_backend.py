@@ -143,9 +143,59 @@ def test_what_a_backend_gets_wrong_neither_pages_nor_is_called_certain(backend: 
     (status,) = json.loads(backtest(tmp_path, backend, end, "--since=15s", "--format=json").stdout)["requirements"]
     near, late, rolling, own = status["metrics"]
     assert (near["low"] <= 19 <= near["high"], near["certain"], near["state"] == "critical") == (True, False, False)
-    assert late["state"] == "critical" or not late["certain"]
+    assert (late["state"], late["value"]) == ("critical", pytest.approx(20, abs=0.1))
     assert (rolling["state"], rolling["low"], rolling["high"]) == ("warning", 250, 1000)
     assert (own["state"], own["certain"]) == ("critical", False)
+
+
+def test_series_that_come_and_go_are_read_as_in_direct_ingest(backend: Server, tmp_path: Path) -> None:
+    end, points = past_hour(), list[history.Point]()
+    for step in range(161):
+        lines: list[tuple[str, dict[str, str], float]] = [
+            ("lockouts_total", {"account": "calm"}, 0),
+            ("pay_total", {"outcome": "failure"}, step),
+            ("pay_total", {"outcome": "success"}, 30 * step),
+            ("slow", {"pod": "a"}, 1),
+            ("age", {"pod": "a"}, 1),
+            ("age", {"pod": "b"}, float("inf")),
+            ("connections", {"pod": "old" if step < 150 else "new"}, 60),
+            *(("drift", {"pod": str(value)}, value) for value in (-1, 0, 1)),
+            *(("wait_seconds_bucket", {"le": le}, 10 * step) for le in ("0.5", "1", "+Inf")),
+            *(("mixed_total", {"pod": str(pod)}, 0) for pod in range(9)),
+            *([("mixed_total", {"pod": "slow"}, step / 2)] if step % 8 == 0 else []),
+            *([("slow", {"pod": "b"}, 900)] if step % 40 == 10 else []),
+        ]
+        if step >= 150:
+            lines += [("lockouts_total", {"account": "new"}, 500), ("found_total", {"instance": "other"}, 8)]
+            lines += [("pay_total", {"outcome": "success", "pod": "new"}, 100_000)]
+            lines += [
+                ("wait_seconds_bucket", {"code": "504", "le": le}, n)
+                for le, n in [("0.5", 0), ("1", 500), ("+Inf", 500)]
+            ]
+        common = {"requirement": KEY, "job": "shop", "instance": "one"}
+        points += [
+            (common | {"__name__": name} | labels, value, (end - 2400 + 15 * step) * 1000)
+            for name, labels, value in lines
+        ]
+    plant(backend, points)
+    (tmp_path / "stream.txt").write_text(history.as_text(points).replace(" inf ", " +Inf "))
+    file = requirement(
+        metric("lockouts_per_account", "<", 5, "lockouts"),
+        metric("pay_success_rate", ">=", 99, "percent"),
+        metric("wait_p95", "<", 500, "ms"),
+        metric("found", "<", 5, "errors"),
+        metric("connections", "<", 100, "connections", combine="sum"),
+        metric("slow", "<", 100, "jobs", window="30m"),
+        metric("age", "<", 100, "jobs"),
+        metric("drift", "!=", 0, "steps"),
+        metric("mixed", "<", 11, "errors"),
+    )
+    direct = replay(tmp_path, file, tmp_path / "stream.txt", "json")[1]
+    queried = backtest(tmp_path, backend, end, "--since=15s", "--format=json").stdout
+    own, other = ({it["name"]: it for it in json.loads(it)["requirements"][0]["metrics"]} for it in (direct, queried))
+    assert other.pop("mixed")["state"] != "critical"
+    assert {name: it["state"] for name, it in other.items()} == {name: own[name]["state"] for name in other}
+    assert [name for name, it in other.items() if it["state"] == "ok"] == ["pay_success_rate", "found", "connections"]
 
 
 def test_a_native_histogram_in_prometheus(tmp_path: Path) -> None:

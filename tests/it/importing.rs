@@ -15,7 +15,7 @@ fn import(kind: &str, text: &str) -> (Value, Vec<Value>) {
     let report = workspace.write("slo.yml", text).json(&format!("import {kind} slo.yml --requirements nfr"));
     workspace.ok("check nfr");
     let again = workspace.json(&format!("import {kind} slo.yml --requirements nfr"));
-    assert_eq!(again["imported"][0]["is_new"], false);
+    assert_eq!(json!([again["imported"][0]["is_new"], again["imported"][0]["not_carried_over"]]), json!([false, []]));
     let of = |name| {
         workspace.yaml(&format!("nfr/non-functional/{name}"))["non_functional"]["homeostasis"]["target_state"]["metrics"][0].take()
     };
@@ -36,7 +36,7 @@ fn plain_counters_become_selectors_and_the_rest_is_named() {
         [&metrics[0]["telemetry"], &metrics[0]["threshold"]],
         [&expected, &json!({"operator": ">=", "value": 99.9, "unit": "percent"})]
     );
-    assert_eq!(report["imported"][0]["not_carried_over"], json!([r#"`labels` is left out: {"team":"a"}"#]));
+    assert_eq!(report["imported"][0]["not_carried_over"], json!(["`labels` is left out: team"]));
     assert!(report["skipped"][0].as_str().unwrap().contains("plugin"));
 }
 
@@ -91,7 +91,7 @@ fn an_indicator_and_its_source_may_be_documents_of_their_own() {
         metrics[0]["telemetry"],
         json!({"query": "1 - (share)\n", "unit": "ratio", "budget": {"period": "30d"}})
     );
-    assert!(report["imported"][0]["not_carried_over"][0].as_str().unwrap().contains("night"));
+    assert!(report["imported"][0]["not_carried_over"][0].as_str().unwrap().contains("alertPolicies"));
 }
 
 #[test]
@@ -105,4 +105,33 @@ fn a_file_without_slos_or_with_a_broken_one_writes_nothing() {
     {
         workspace.refuses(&format!("import sloth {file} --requirements nfr"), cause);
     }
+}
+
+fn openslo(method: &str, kind: &str) -> String {
+    let source = |query| json!({"metricSource": {"type": kind, "spec": {"query": query, "secretAccessKey": "SECRET"}}});
+    let indicator = json!({"spec": {"ratioMetric": {"counter": true, "good": source("sum(ok_total)"), "total": source("sum(all_total)")}}});
+    let objectives = json!([{"target": 0.99, "timeSliceTarget": 0.9, "timeSliceWindow": "1m"}]);
+    let spec = json!({"service": "shop", "indicator": indicator, "budgetingMethod": method, "objectives": objectives});
+    json!({"apiVersion": "openslo/v1", "kind": "SLO", "metadata": {"name": "up"}, "spec": spec}).to_string()
+}
+
+#[test]
+fn time_slices_take_rates_before_sums_and_leave_out_idle_ones() {
+    let query = import("openslo", &openslo("Timeslices", "Prometheus")).1[0]["telemetry"]["query"].to_string();
+    assert!(query.contains("/ sum by () (rate(all_total[1m]))) >= 0) >= bool 0.9)[$window:1m]"), "{query}");
+}
+
+#[test]
+fn a_sources_other_fields_are_named_but_never_copied() {
+    let workspace = Workspace::new();
+    let said =
+        workspace.write("slo.yml", openslo("Occurrences", "Redshift")).ok("import openslo slo.yml --requirements nfr");
+    let written = workspace.read("nfr/non-functional/REQ-NFR-SHOP-001.yml");
+    assert!(
+        said.contains("secretAccessKey") && written.contains("status: draft") && !(said + &written).contains("SECRET")
+    );
+    let other = workspace
+        .write("slo.yml", openslo("Occurrences", "Prometheus"))
+        .ok("import openslo slo.yml --requirements nfr");
+    assert!(other.contains("NOT imported"), "{other}");
 }

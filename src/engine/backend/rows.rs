@@ -29,7 +29,7 @@ pub fn read(
 ) -> (BTreeMap<Labels, Answered>, Vec<String>) {
     let objective = entry.objective();
     let (mut groups, mut fewest) = (BTreeMap::<_, Vec<_>>::new(), f64::INFINITY);
-    for row in rows.iter().filter(|row| row.value.is_finite() || row.buckets.is_some()) {
+    for row in rows.iter().filter(|row| !row.value.is_nan() || row.buckets.is_some()) {
         match if objective.query.is_some() {
             row.buckets.is_none().then_some((0, Part::Latest))
         } else {
@@ -75,7 +75,7 @@ impl Rows<'_> {
     fn values(&self, part: Part) -> impl Iterator<Item = f64> {
         self.of(part)
             .filter(|(_, row)| row.buckets.is_none())
-            .map(|(input, row)| self.converter(input).value(row.value))
+            .map(|(input, row)| self.converter(input).value(row.value.clamp(f64::MIN, f64::MAX)))
     }
 
     fn total(&self, part: Part) -> f64 {
@@ -86,19 +86,12 @@ impl Rows<'_> {
         let objective = self.entry.objective();
         let counted = self.counted(Part::Increase);
         let by_events = counted.as_ref().map(|counted| {
-            let (mut reading, is_blurred) = counted.read(
-                self.entry,
-                &self.counted(Part::Unseen).unwrap_or_default(),
-                slack,
-                objective.min_samples,
-                scratch,
-            );
+            let (mut reading, is_blurred) = counted.read(self.entry, slack, objective.min_samples, scratch);
             if let (Reading::Measured(measured), None) = (&mut reading, self.of(Part::Old).next()) {
                 let is_partial = measured.basis == Basis::Events && !objective.is_ratio() && objective.can_be_too_low();
                 measured.shortfall = measured.shortfall.or(is_partial.then_some(Shortfall::Time));
             }
-            let newest =
-                self.counted(Part::Newest).map(|it| it.read(self.entry, &Counted::default(), slack, 0.0, scratch).0);
+            let newest = self.counted(Part::Newest).map(|it| it.read(self.entry, slack, 0.0, scratch).0);
             Answered { reading, newest, events: counted.events(self.entry), is_blurred }
         });
         // A misspelled `good` metric must not look like a total outage.
@@ -162,7 +155,11 @@ impl Rows<'_> {
     fn counted(&self, part: Part) -> Option<Counted> {
         let (mut counted, mut is_known) = (Counted::default(), false);
         for (index, input) in self.question.inputs.iter().enumerate() {
-            let rows: Vec<_> = self.of(part).filter(|(own, _)| *own == index).map(|(_, row)| row).collect();
+            let rows: Vec<_> = self
+                .of(part)
+                .filter(|(own, row)| *own == index && !row.value.is_infinite())
+                .map(|(_, row)| row)
+                .collect();
             let (converter, sum) = (self.converter(index), rows.iter().map(|row| row.value).sum::<f64>());
             let native = rows.iter().filter_map(|row| row.buckets.as_ref());
             is_known |= if input.shape == Shape::Bare { native.clone().next().is_some() } else { !rows.is_empty() };

@@ -53,15 +53,8 @@ impl Counted {
         if entry.is_ratio { Events::of_tallied(&self.slice(entry), entry.marks_good) } else { events }
     }
 
-    /// `unseen` may have happened besides. Also says whether the allowance alone leaves a limit undecided.
-    pub fn read(
-        &self,
-        entry: &Entry,
-        unseen: &Self,
-        Slack(slack): Slack,
-        min_samples: f64,
-        scratch: &mut Scratch,
-    ) -> (Reading, bool) {
+    /// Also says whether the allowance alone leaves a limit undecided.
+    pub fn read(&self, entry: &Entry, Slack(slack): Slack, min_samples: f64, scratch: &mut Scratch) -> (Reading, bool) {
         let parts = if self.buckets.is_empty() { 1.0 } else { PARTS };
         let mut read = |counted: &Self| {
             Reader { entry, min_samples: min_samples * parts, series: 1, scratch }.read(&[counted.slice(entry)])
@@ -71,10 +64,9 @@ impl Counted {
         let Reading::Measured(mut measured) = reading else { return (reading, false) };
         let is_certain = |measured: &Measured| verdict::judge(entry.objective(), &measured.estimate).is_certain;
         let was_certain = is_certain(&measured);
-        for variant in [
-            middle.tilted(entry, &measured.estimate, 1.0 / slack, &Self::default()),
-            middle.tilted(entry, &measured.estimate, slack, unseen),
-        ] {
+        for variant in
+            [middle.tilted(entry, &measured.estimate, 1.0 / slack), middle.tilted(entry, &measured.estimate, slack)]
+        {
             let Reading::Measured(other) = read(&variant) else { continue };
             measured.estimate = measured.estimate.hull(other.estimate, measured.estimate.value);
             if let Some(Shortfall::Samples(padded)) = &mut measured.shortfall {
@@ -96,12 +88,11 @@ impl Counted {
     }
 
     /// The same, with `factor` times the events that push the value up, or that are bad.
-    fn tilted(&self, entry: &Entry, estimate: &Estimate, factor: f64, unseen: &Self) -> Self {
+    fn tilted(&self, entry: &Entry, estimate: &Estimate, factor: f64) -> Self {
         let mut tilted = self.clone();
         if entry.is_ratio {
-            let bad =
-                |it: &Self| if entry.marks_good { (it.total - it.marked - it.unclear).max(0.0) } else { it.marked };
-            let more = bad(self) * (factor - 1.0) + bad(unseen);
+            let bad = if entry.marks_good { (self.total - self.marked - self.unclear).max(0.0) } else { self.marked };
+            let more = bad * (factor - 1.0);
             tilted.total += more;
             tilted.marked += if entry.marks_good { 0.0 } else { more };
         } else if matches!(entry.aggregate, Aggregate::Percentile(_)) {
@@ -112,7 +103,7 @@ impl Counted {
         } else if entry.aggregate.is_distribution() {
             tilted.sum *= factor;
         } else {
-            tilted.total = self.total * factor + unseen.total;
+            tilted.total = self.total * factor;
         }
         tilted
     }

@@ -28,7 +28,7 @@ impl Query {
     /// What only another dialect can parse is left for the backend to judge, and comes with the reason.
     pub fn parse(text: &str) -> Result<(Self, Option<String>), Unreadable> {
         let estimator = crate::pattern(
-            r"(?i)\b(i?rate|increase|delta|deriv|predict_linear|\w*quantile\w*|histogram_fraction)\s*\(",
+            r"(?i)\b(i?rate|rate_\w+|rollup\w*|increase\w*|delta\w*|deriv\w*|predict_linear|\w*quantile\w*|histogram_(fraction|share)|holt_winters|\w+_smoothing)\s*\(",
         );
         let query = Self { text: text.to_owned(), is_estimate: estimator.is_match(text), is_scalar: false };
         // The parser recurses, and a stack has its end.

@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use super::{Input, Shape, duration, label};
-use crate::objective::{Aggregate, Combine, Model, OUTCOME_LABELS, Objective};
-use crate::telemetry::{Labels, REPLICA_LABELS};
+use crate::objective::{Aggregate, Combine, Model, OUTCOME_LABELS, Objective, Operator};
+use crate::telemetry::{ENVIRONMENT_LABELS, Labels, REPLICA_LABELS};
 
 const PART_LABEL: &str = "homeostat_part";
 /// How far back Prometheus looks for a gauge's value.
 const LOOKBACK: Duration = Duration::from_secs(300);
+/// A gauge has ended once it has missed so many reports while others go on.
+const MISSED_REPORTS: f64 = 2.5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
@@ -25,13 +27,11 @@ pub enum Part {
     /// Counters' increases over the window, and over its newest fifth.
     Increase,
     Newest,
-    /// The first values of counters that appeared in the window, which `increase` leaves out.
-    Unseen,
     /// How many series have each bucket edge.
     Layout,
     /// How many counters were there when the window began.
     Old,
-    /// How many samples a counter has in the window.
+    /// How many samples a counter has in the window, where each counts by its events.
     Samples,
 }
 
@@ -89,7 +89,7 @@ impl Asking<'_> {
         match (self.input.shape, objective.aggregate) {
             (Shape::Latest(_), _) => self.latest(&[]),
             (Shape::Classic, Aggregate::Mean) => {
-                let sum = self.across("sum", &[], &self.once(&self.over("increase", "_sum", &[])));
+                let sum = self.across("sum", &[], &self.once(&self.increase("_sum")));
                 [self.counter("_count", &[]), vec![(Part::Sum, sum)]].concat()
             }
             (Shape::Classic | Shape::Total(Some(_)) | Shape::Marked(Some(_)), _) => {
@@ -116,55 +116,88 @@ impl Asking<'_> {
         format!("max without ({}) ({series})", REPLICA_LABELS.join(", "))
     }
 
-    fn latest(&self, more: &[&str]) -> Parts {
+    /// The gauges that have not ended. A plain selector honours stale markers, but looks back by its own length.
+    fn live(&self, more: &[&str]) -> String {
         let (window, recent) = (self.objective.window, self.over("last_over_time", "", more));
-        let present = self.input.each("", more, str::to_owned);
-        let operators: &[&str] = match self.objective.combine {
+        let twice = (window * 2).as_secs_f64();
+        let reports = self.input.each("", more, |it| format!("count_over_time({it}[{}])", duration(window * 2)));
+        let times = self.input.each("", more, |it| format!("timestamp({it})"));
+        let fresh =
+            format!("({recent}) and (scalar(max({times})) - ({times})) * ({reports}) <= {}", twice * MISSED_REPORTS);
+        let most_of_a_slow_one = twice * MISSED_REPORTS / LOOKBACK.as_secs_f64();
+        self.once(&if window > LOOKBACK {
+            format!("{fresh} or ({recent}) and ({reports}) <= {most_of_a_slow_one}")
+        } else {
+            fresh
+        })
+    }
+
+    fn latest(&self, more: &[&str]) -> Parts {
+        let (objective, live) = (self.objective, self.live(more));
+        let operators: &[&str] = match objective.combine {
             Some(Combine::Sum) => &["sum"],
             Some(Combine::Mean) => &["avg"],
             _ => &["min", "max"],
         };
-        // A plain selector honours stale markers, but looks back by its own length and not the window's.
-        let of = |operator| match self.across(operator, &[], &self.once(&format!("({present}) and ({recent})"))) {
-            fresh if window > LOOKBACK => format!("{fresh} or {}", self.across(operator, &[], &self.once(&recent))),
-            fresh => fresh,
+        let of = |operator| match self.across(operator, &[], &live) {
+            live if objective.window > LOOKBACK => {
+                format!("{live} or {}", self.across(operator, &[], &self.once(&self.over("last_over_time", "", more))))
+            }
+            live => live,
         };
-        operators.iter().map(|operator| (Part::Latest, of(operator))).chain([(Part::Points, of("count"))]).collect()
+        let mut parts: Parts = operators
+            .iter()
+            .map(|operator| (Part::Latest, of(operator)))
+            .chain([(Part::Points, of("count"))])
+            .collect();
+        for condition in
+            objective.breach_conditions().filter(|it| it.operator == Operator::Equal && objective.combine.is_none())
+        {
+            let on_it = format!("{live} == {}", self.input.scale.inverse().exactly(condition.limit));
+            parts.push((Part::Latest, self.across("max", &[], &on_it)));
+        }
+        parts
+    }
+
+    fn before(&self, ending: &str, more: &[&str]) -> String {
+        let window = duration(self.objective.window);
+        self.input.each(ending, more, |it| format!("count_over_time({it}[{window}] offset {window})"))
+    }
+
+    /// Backends differ over a new counter's first value. As in direct ingest, it counts if its sender was there before.
+    fn increase(&self, ending: &str) -> String {
+        let [last, least, increase] =
+            ["last_over_time", "min_over_time", "increase"].map(|function| self.over(function, ending, &[]));
+        let senders = format!(
+            "{} or {{__name__=~\"up|target_info\"}} offset {} == 1",
+            self.before(ending, one_of_each(ending)),
+            duration(self.objective.window)
+        );
+        let of_new_senders = format!("({last}) - (({least}) unless on (job, instance) ({senders}))");
+        format!("{of_new_senders} or (({last}) unless ({})) or {increase}", self.before(ending, &[]))
     }
 
     fn counter(&self, ending: &str, more: &[&str]) -> Parts {
         let (objective, window) = (self.objective, duration(self.objective.window));
         let summed = |series: &str| self.across("sum", more, &self.once(series));
-        let mut increase = summed(&self.over("increase", ending, &[]));
+        let mut increase = summed(&self.increase(ending));
+        let [events, samples] =
+            ["increase", "count_over_time"].map(|function| self.over(function, ending, one_of_each(ending)));
         let is_count = !objective.is_ratio() && !objective.aggregate.is_distribution();
         if is_count && !objective.by.is_empty() && !objective.can_be_too_low() {
             // Of many accounts, few have events. One row for each environment says that the rest have none.
-            let environments =
-                crate::telemetry::ENVIRONMENT_LABELS.iter().chain(more).copied().collect::<Vec<_>>().join(", ");
-            increase = format!(
-                "{increase} > 0 or 0 * sum by ({environments}) ({})",
-                self.over("count_over_time", ending, &[])
-            );
+            let environments = ENVIRONMENT_LABELS.iter().chain(more).copied().collect::<Vec<_>>().join(", ");
+            increase = format!("{increase} > 0 or 0 * sum by ({environments}) ({samples})");
         }
-        let one_of_each: &[&str] = if ending == "_bucket" { &["le=\"+Inf\""] } else { &[] };
-        let mut parts = vec![
-            (Part::Increase, increase),
-            (Part::Samples, format!("avg({})", self.over("count_over_time", ending, one_of_each))),
-        ];
+        let weighted = format!("1 + sum({events}) / sum(({events}) / clamp_min(({samples}) - 1, 1)) or max({samples})");
+        let mut parts = vec![(Part::Increase, increase), (Part::Samples, weighted)];
         if objective.holds_on_newest_data() {
             let (fifth, seconds) = (duration(objective.window / 5), objective.window.as_secs_f64());
             let rate = self.input.each(ending, &[], |it| format!("rate({it}[{fifth}]) or irate({it}[{window}])"));
             parts.push((Part::Newest, format!("{} * {seconds}", summed(&rate))));
         }
-        let before = self.input.each(ending, &[], |it| format!("count_over_time({it}[{window}] offset {window})"));
-        if ending != "_bucket" && !objective.aggregate.is_distribution() {
-            parts.push((
-                Part::Unseen,
-                format!("{} > 0", summed(&format!("({}) unless ({before})", self.over("min_over_time", ending, &[])))),
-            ));
-        }
         if is_count && objective.can_be_too_low() {
-            parts.push((Part::Old, self.across("count", &[], &before)));
+            parts.push((Part::Old, self.across("count", &[], &self.before(ending, &[]))));
         }
         parts
     }
@@ -210,4 +243,9 @@ impl Asking<'_> {
         parts.extend(of_summaries.into_iter().filter(|(part, _)| *part == Part::Latest));
         parts
     }
+}
+
+/// The matcher that leaves one series of each histogram.
+fn one_of_each(ending: &str) -> &'static [&'static str] {
+    if ending == "_bucket" { &["le=\"+Inf\""] } else { &[] }
 }

@@ -37,13 +37,24 @@ impl Indicator {
         })
     }
 
+    /// Whether running totals can only be read as one series, which falls when a part of it ends.
+    pub fn sums_totals_first(&self) -> bool {
+        self.good_share().contains("[$window:15s])") && matches!(self, Self::Events { .. })
+    }
+
     pub fn good_share(&self) -> String {
         match self {
             Self::GoodShare(query) => query.clone(),
             Self::Events { total, part, part_is_good, are_totals } => {
                 let takes_rate = crate::pattern(r"\b(i?rate|increase)\s*\(");
                 let [total, part] = [total, part].map(|query| match *are_totals && !takes_rate.is_match(query) {
-                    true => format!("rate({}[$window:15s])", enclosed(query)),
+                    // The rate of a sum would take a pod that leaves for a reset.
+                    true => match parse(query).and_then(|parsed| counter(&parsed, true)) {
+                        Some(Counter { selector, by }) => {
+                            format!("sum by ({}) (rate({}[$window]))", by.join(", "), selector.text)
+                        }
+                        None => format!("rate({}[$window:15s])", enclosed(query)),
+                    },
                     false => enclosed(query),
                 });
                 format!("{}({part} or 0 * {total}) / {total}", if *part_is_good { "" } else { "1 - " })

@@ -48,10 +48,16 @@ pub struct Imported {
     pub not_carried_over: Vec<String>,
 }
 
-/// Names each field of `value` that is not among `known` and holds something.
+/// Names each field of `value` that is not among `known` and holds something. A value may be a secret, so none is repeated.
 fn name_the_rest(value: &Value, known: &str, prefix: &str, lost: &mut Vec<String>) {
     let rest = value.as_object().into_iter().flatten().filter(|(key, _)| !known.split(' ').any(|it| it == *key));
-    lost.extend(rest.filter(|(_, it)| !it.is_null()).map(|(key, it)| format!("`{prefix}{key}` is left out: {it}")));
+    lost.extend(rest.filter(|(_, it)| !it.is_null()).map(|(key, it)| {
+        let inner: Vec<_> = it.as_object().into_iter().flat_map(|it| it.keys()).map(String::as_str).collect();
+        format!(
+            "`{prefix}{key}` is left out{}",
+            if inner.is_empty() { String::new() } else { format!(": {}", inner.join(", ")) }
+        )
+    }));
 }
 
 fn text(value: &Value) -> String {
@@ -73,14 +79,23 @@ impl Change<'_> {
         let has_title = |file: &&crate::requirement::RequirementFile| {
             file.root().is_some_and(|root| root.get("title").text() == Some(&title))
         };
-        if let Some(key) = self.catalog.all().find(has_title).and_then(|file| file.key()) {
-            return Ok(Imported { key, title, is_new: false, not_carried_over: Vec::new() });
-        }
         let mut lost = slo.lost.clone();
         let mut telemetry = slo.indicator.telemetry(&mut lost);
         telemetry["budget"] = json!({"period": short_duration(slo.period)});
         if !slo.alerts {
             telemetry["alert"] = false.into();
+        }
+        if let Some((key, file)) = self.catalog.all().find(has_title).and_then(|file| Some((file.key()?, file))) {
+            let old: Value = crate::requirement::yaml::from_text(&file.text).unwrap_or_default();
+            let old = &old["non_functional"]["homeostasis"]["target_state"]["metrics"][0];
+            let differs = old["telemetry"] != telemetry || old["threshold"]["value"].as_f64() != Some(slo.target);
+            let conflict = "this SLO's queries or target differ from that file's, and are NOT imported; rename the SLO, or refine the file";
+            return Ok(Imported {
+                key,
+                title,
+                is_new: false,
+                not_carried_over: differs.then(|| conflict.to_owned()).into_iter().collect(),
+            });
         }
         let (metric, target, period) = (
             format!("{}_good_share", name::spell(&slo.name).trim_matches('_')),

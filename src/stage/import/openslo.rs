@@ -20,7 +20,11 @@ pub fn read(documents: &[Value]) -> Found {
                 "a document has the `apiVersion` {}, and only openslo/v1 is read",
                 document["apiVersion"]
             )),
-            ("SLI" | "DataSource", _) => {}
+            ("SLI", _) if documents.iter().any(|it| refers_to(&it["spec"], &name)) => {}
+            ("SLI", _) => found.skipped.push(format!("{name}: no SLO refers to this SLI")),
+            ("DataSource", _) => found.skipped.push(format!(
+                "{name}: a data source's address and credentials belong under `backend` in the settings"
+            )),
             ("SLO", Some(objectives)) => {
                 for (index, objective) in objectives.iter().enumerate() {
                     let name = if objectives.len() > 1 { format!("{name}-{}", index + 1) } else { name.clone() };
@@ -35,6 +39,10 @@ pub fn read(documents: &[Value]) -> Found {
         }
     }
     found
+}
+
+fn refers_to(spec: &Value, sli: &str) -> bool {
+    std::iter::once(spec).chain(spec["objectives"].as_array().into_iter().flatten()).any(|it| it["indicatorRef"] == sli)
 }
 
 /// Case matters: `m` is a minute, and `M` a month.
@@ -79,20 +87,31 @@ impl<'a> Reading<'a> {
             .find(|it| it.is_object());
         let indicator =
             self.indicator(sli.ok_or("it has no indicator; give the file of its `indicatorRef` too")?, objective)?;
+        if indicator.sums_totals_first() {
+            self.is_draft = true;
+            self.lost.push(
+                "its running totals are not plain sums of counters, so it is a draft until its query takes their rates"
+                    .into(),
+            );
+        }
         let indicator = match (text(&spec["budgetingMethod"]).as_str(), length(&objective["timeSliceWindow"])) {
             ("Timeslices", Some(slice)) => {
                 let least =
                     text(&objective["timeSliceTarget"]).parse::<f64>().map_err(|_| "it has no `timeSliceTarget`")?;
                 let of_slice = indicator.good_share().replace("$window", &duration(slice));
+                // An idle slice has no share, and is neither good nor bad.
                 let range = if slice.as_secs() > 300 { duration(slice) } else { "$window".to_owned() };
                 Indicator::GoodShare(format!(
-                    "avg_over_time(({} >= bool {least})[{range}:{}])",
+                    "avg_over_time((({} >= 0) >= bool {least})[{range}:{}])",
                     enclosed(&of_slice),
                     duration(slice)
                 ))
             }
             ("Timeslices", None) => return Err("it has no `timeSliceWindow` such as 1m"),
-            ("RatioTimeslices", _) => Indicator::GoodShare(indicator.good_share()),
+            ("RatioTimeslices", _) => {
+                self.lost.push("its time slices become five minutes long".into());
+                Indicator::GoodShare(indicator.good_share())
+            }
             _ => indicator,
         };
         let words = [&document["metadata"]["displayName"], &objective["displayName"], &spec["description"]].map(text);
@@ -165,13 +184,14 @@ impl<'a> Reading<'a> {
     fn query(&mut self, metrics: &Value, role: &str) -> Result<String, &'static str> {
         let source = &metrics[role]["metricSource"];
         let kind = text(source.get("type").unwrap_or(&self.referred("DataSource", &source["metricSourceRef"])["type"]));
+        name_the_rest(&source["spec"], "query promql", &format!("{role}.metricSource.spec."), &mut self.lost);
         // A draft is measured too, and another language is nothing to send to a backend.
         if !LIKE_PROMETHEUS.contains(&kind.to_lowercase().as_str()) {
             let stand_in = format!("todo_{}_query", role.trim_end_matches("Metric"));
             self.is_draft = true;
             self.lost.push(format!(
                 "it is a draft until `{stand_in}` is replaced by PromQL for this source of type `{kind}`: {}",
-                source["spec"]
+                text(&source["spec"]["query"])
             ));
             return Ok(stand_in);
         }
