@@ -130,9 +130,15 @@ class MetricCard {
       this.#bottom,
       h("div", {}, (verdicts.length > 1 || labels(worst?.group)) && groups(verdicts, detail.now)),
       h("div", {}, remarks.length > 0 && [h("h3", {}, "To look at"), list(remarks.map((it) => prose(sentence(it))))]),
-      h("div", {}, live?.series_count === 0 && !live.query && h("p.notice", {}, "No series feeds it. ", prose(detail.wanted[index]))),
+      h(
+        "div",
+        {},
+        live?.series_count === 0 &&
+          !live.query &&
+          h("p.notice", {}, "No series feeds it. ", prose(detail.wanted[index])),
+      ),
       h("details", {}, h("summary", {}, "What the file asks for"), list(understood.map(prose))),
-live?.query && h("details", {}, h("summary", {}, "What the backend is asked"), h("pre", {}, live.query)),
+      live?.query && h("details", {}, h("summary", {}, "What the backend is asked"), h("pre", {}, live.query)),
       !!live?.series_count &&
         h(
           "details",

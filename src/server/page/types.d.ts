@@ -97,7 +97,12 @@ interface Limit {
 interface Explained {
   name: string;
   understood: string[];
-  live: { query: string | null; series_count: number; series: { series: string }[]; near_misses: { message: string }[] } | null;
+  live: {
+    query: string | null;
+    series_count: number;
+    series: { series: string }[];
+    near_misses: { message: string }[];
+  } | null;
 }
 
 interface Detail {
@@ -148,6 +153,7 @@ interface IntentHeading {
   is_open: boolean;
   requirement: string | null;
   is_unresolved: boolean;
+  workflow: { id?: string; status?: string; phase?: string; gate?: string } | null;
   created_at: string | null;
 }
 
