@@ -5,6 +5,7 @@ pub mod clock;
 pub mod engine;
 pub mod export;
 pub mod intent;
+mod markdown;
 pub mod notify;
 pub mod objective;
 pub mod requirement;
@@ -13,6 +14,7 @@ pub mod server;
 pub mod stage;
 pub mod store;
 pub mod telemetry;
+pub mod workflow;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -30,6 +30,11 @@ pub struct Address {
 }
 
 impl Address {
+    pub fn at(url: Option<String>, config: Option<PathBuf>) -> Self {
+        let [listen, ca_file] = ["HOMEOSTAT_LISTEN", "HOMEOSTAT_CA_FILE"].map(|name| std::env::var(name).ok());
+        Self { config: config.filter(|_| url.is_none()), url, listen, ca_file: ca_file.map(PathBuf::from) }
+    }
+
     /// Whether the user has said where the monitor is, and so expects one.
     pub fn is_named(&self) -> bool {
         self.url.is_some() || self.listen.is_some()

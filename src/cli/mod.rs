@@ -11,7 +11,6 @@ mod export;
 mod import;
 mod init;
 mod intent;
-mod markdown;
 mod notify;
 mod output;
 mod replay;
@@ -20,6 +19,7 @@ mod req;
 mod run;
 mod silence;
 mod status;
+mod workflow;
 mod workspace;
 
 use std::process::ExitCode;
@@ -73,6 +73,8 @@ enum Command {
     Req(req::Arguments),
     /// Decide on intents, and turn them into work
     Intent(intent::Arguments),
+    /// Carry an intent through gates to a verified fix
+    Workflow(workflow::Arguments),
     /// Review specifications that are written in EARS
     Ears(ears::Arguments),
     /// Write requirements from Sloth or OpenSLO files
@@ -105,6 +107,7 @@ pub fn main() -> ExitCode {
         Command::Init(arguments) => init::run(arguments),
         Command::Req(arguments) => req::run(arguments),
         Command::Intent(arguments) => intent::run(arguments),
+        Command::Workflow(arguments) => workflow::run(arguments),
         Command::Ears(arguments) => ears::run(arguments),
         Command::Backtest(arguments) => backtest::run(arguments),
         Command::Import(arguments) => import::run(arguments),

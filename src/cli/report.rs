@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::client::Address;
-use super::markdown::table;
 use super::output::{self, plural};
 use crate::engine::BudgetStatus;
+use crate::markdown::table;
 use crate::objective::prose;
 use crate::requirement::files::Draft;
 use crate::server::api::past::{Compliance, MetricCompliance, Report};

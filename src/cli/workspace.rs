@@ -46,9 +46,14 @@ impl Flags {
 
     /// The one that is named or here, or else the nearest above.
     pub fn workspace(&self) -> Result<Workspace> {
+        self.located().map(|(_, workspace)| workspace)
+    }
+
+    /// The same, with its settings.
+    pub fn located(&self) -> Result<(Config, Workspace)> {
         let here = self.settings()?;
         let above = (here.requirements().is_err() && self.config.is_none()).then(project_above).flatten();
-        let Some(project) = above else { return Ok(workspace_of(here)) };
+        let Some(project) = above else { return Ok((here.clone(), workspace_of(here))) };
         let config = FILE_NAMES.iter().map(|name| project.join(name)).find(|path| path.is_file());
         let mut there = Overrides { config, intents: self.intents.clone(), ..Overrides::default() };
         if Config::load(there.clone())?.requirements().is_err() {
@@ -58,7 +63,7 @@ impl Flags {
         if !config.names_intents {
             config.intents = project.join(&config.intents);
         }
-        Ok(workspace_of(config))
+        Ok((config.clone(), workspace_of(config)))
     }
 
     pub fn report(&self, json: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
@@ -96,10 +101,11 @@ pub struct Signing {
 
 impl Signing {
     pub fn signature(&self) -> Signature {
-        let from_git = || git::text(".".as_ref(), &["config", "user.name"]).ok();
-        let login = || ["USER", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok());
-        let author = self.author.clone().or_else(from_git).or_else(login).unwrap_or("unknown".into());
-        Signature { author, time: crate::clock::now().floor(std::time::Duration::from_secs(1)), commits: self.commit }
+        Signature {
+            author: person(self.author.clone()),
+            time: crate::clock::now().floor(std::time::Duration::from_secs(1)),
+            commits: self.commit,
+        }
     }
 }
 
@@ -111,4 +117,11 @@ pub fn warn_of(findings: &[Finding]) {
     for finding in findings {
         output::complain(&format!("{}: {finding}", if finding.is_error() { "an error remains" } else { "warning" }));
     }
+}
+
+/// Who is recorded as making a change.
+pub fn person(named: Option<String>) -> String {
+    let from_git = || git::text(".".as_ref(), &["config", "user.name"]).ok();
+    let login = || ["USER", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+    named.or_else(from_git).or_else(login).unwrap_or("unknown".into())
 }

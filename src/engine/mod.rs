@@ -323,7 +323,8 @@ impl Engine {
     pub fn statuses(&self) -> impl Iterator<Item = RequirementStatus> {
         self.plan.by_model().filter_map(|(model, range)| {
             let pairs = self.plan.entries()[range.clone()].iter().zip(&self.memory.watches[range]);
-            RequirementStatus::of(model, pairs.flat_map(|(entry, watch)| watch.statuses(entry)).collect())
+            let ok = Watch::ok_stretch(pairs.clone(), self.plan.settings().is_live);
+            RequirementStatus::of(model, pairs.flat_map(|(entry, watch)| watch.statuses(entry)).collect(), ok)
         })
     }
 

@@ -100,12 +100,22 @@ pub struct RequirementStatus {
     /// The open intent. The engine leaves it to whoever keeps the intents.
     pub intent: Option<String>,
     pub metrics: Vec<MetricStatus>,
+    /// Null unless it is certainly ok, with data, outside quiet environments.
+    #[serde(default)]
+    pub ok: Option<OkStretch>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct OkStretch {
+    pub since: Time,
+    /// As far as all its metrics have reported.
+    pub until: Time,
 }
 
 impl RequirementStatus {
-    pub(super) fn of(model: &Model, metrics: Vec<MetricStatus>) -> Option<Self> {
+    pub(super) fn of(model: &Model, metrics: Vec<MetricStatus>, ok: Option<OkStretch>) -> Option<Self> {
         let state = metrics.iter().map(|metric| metric.state).max()?;
-        Some(Self { id: model.key.clone(), title: model.title.clone(), state, intent: None, metrics })
+        Some(Self { id: model.key.clone(), title: model.title.clone(), state, intent: None, metrics, ok })
     }
 }
 

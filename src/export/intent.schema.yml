@@ -79,6 +79,9 @@ properties:
       type: [string, object]
       properties: {criterion: {type: string}, testable: {type: boolean}, test_scenario: {type: string}}
   response: {$ref: "#/definitions/texts"}
+  workflow:
+    type: object
+    properties: {id: {type: string}, mode: {type: string}, status: {type: string}, phase: {type: string}, gate: {type: string}}
   related_intents: {$ref: "#/definitions/texts"}
   derived_requirements: {type: [array, "null"], items: {$ref: "#/definitions/key"}}
   version: {type: integer, minimum: 1}

@@ -12,6 +12,8 @@ use crate::telemetry::Time;
 pub enum Decision {
     Approve,
     Reject,
+    /// Work on it has begun.
+    Start,
     /// With `is_forced`, even while its incident goes on.
     Complete {
         is_forced: bool,
@@ -23,6 +25,7 @@ impl Decision {
         match self {
             Self::Approve => "approved",
             Self::Reject => "rejected",
+            Self::Start => "in_progress",
             Self::Complete { .. } => "completed",
         }
     }

@@ -47,3 +47,4 @@ mod split_reports;
 mod support;
 mod suspects;
 mod tracing;
+mod workflow;

@@ -6,10 +6,10 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::trial::{Trial, Tried};
-use crate::cli::markdown::{plain, table};
 use crate::cli::output::plural;
 use crate::cli::replay::{Event, events};
 use crate::engine::wording::metric_label;
+use crate::markdown::{plain, table};
 use crate::objective::Model;
 use crate::requirement::Key;
 use crate::telemetry::Time;

@@ -13,8 +13,9 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
 use super::replay::{self, Format, Replay};
-use super::{markdown, output, workspace};
+use super::{output, workspace};
 use crate::engine::{Backend, Settings};
+use crate::markdown;
 use crate::objective::{Model, prose};
 use crate::requirement::{Catalog, Key};
 use crate::server::Status;

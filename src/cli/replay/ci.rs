@@ -3,9 +3,9 @@
 use quick_xml::escape::escape;
 
 use super::report::{Replay, failure};
-use crate::cli::markdown::table;
 use crate::engine::wording::{self, printable};
 use crate::engine::{Gate, Outcome};
+use crate::markdown::table;
 
 /// One test case for each metric. One without a verdict is an error and not a skip, since skips pass.
 pub fn junit(replay: &Replay) -> String {

@@ -15,7 +15,7 @@ use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::output;
-use crate::engine::{Dropped, Engine, News};
+use crate::engine::{Dropped, Engine, News, Settings};
 use crate::intent::{Recorder, Report, Shareable};
 use crate::objective::{self, Model};
 use crate::requirement::{Catalog, Key};
@@ -24,7 +24,7 @@ use crate::server::config::{Config, Overrides};
 use crate::telemetry::Time;
 use merge::Merged;
 use recording::Recording;
-pub use report::{Event, Replay, events};
+pub use report::{Event, Replay, events, failure};
 
 const TICK: Duration = Duration::from_secs(1);
 /// Smaller recordings are over before a bar could be read.
@@ -67,18 +67,29 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let config = Config::load(Overrides { config, requirements, ..Overrides::default() })?;
     let folder = config.requirements()?;
     let models = models(&super::load(&folder)?, &folder)?;
-    let progress = progress_bar(&files);
-    let mut samples = Merged::new(files.iter().map(|path| Recording::open(path, &progress)).collect::<Result<_>>()?)?;
-    let start = samples.next_time().into_iter().chain(until).min().unwrap_or_default();
-    let mut engine = Engine::new(models, config.engine, start);
-    let news = play(&mut engine, &mut samples, start, until)?;
-    progress.finish_and_clear();
+    let (engine, news, start) = judge(&files, models, config.engine, until)?;
 
     // Intents wait for the end, so that a file that turns out to be broken leaves none behind.
     let recorded = intents.map(|folder| record(&news, folder, config.shareable, start)).transpose()?;
     let (open, written) = recorded.unwrap_or_default();
     let replay = Replay::new(Status::of(&engine, &open, Vec::new()), &news, engine.gates(), written);
     output::say(&replay.in_format(format)).map(|()| replay.exit_code().into())
+}
+
+/// Returns the engine at the end, what it has said, and when it began.
+pub fn judge(
+    files: &[PathBuf],
+    models: Vec<Model>,
+    settings: Settings,
+    until: Option<Time>,
+) -> Result<(Engine, Vec<News>, Time)> {
+    let progress = progress_bar(files);
+    let mut samples = Merged::new(files.iter().map(|path| Recording::open(path, &progress)).collect::<Result<_>>()?)?;
+    let start = samples.next_time().into_iter().chain(until).min().unwrap_or_default();
+    let mut engine = Engine::new(models, settings, start);
+    let news = play(&mut engine, &mut samples, start, until)?;
+    progress.finish_and_clear();
+    Ok((engine, news, start))
 }
 
 /// Returns the intents that are open, and the files that were written.

@@ -1,8 +1,8 @@
 use anyhow::Result;
 use serde_json::json;
 
-use crate::cli::markdown::{fenced, plain};
 use crate::cli::workspace::Flags;
+use crate::markdown::{fenced, plain};
 use crate::objective;
 use crate::requirement::{Key, Type};
 use crate::stage::handoff::{self, Task};

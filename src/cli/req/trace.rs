@@ -4,9 +4,10 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use crate::cli::client::Address;
+use crate::cli::output;
 use crate::cli::workspace::{self, Flags, Format, Signing};
-use crate::cli::{markdown, output};
 use crate::engine::wording::printable;
+use crate::markdown;
 use crate::requirement::{Artifact, Index};
 use crate::server::Status;
 use crate::stage::trace::{Figure, Live, Matrix, Row};

@@ -1,6 +1,7 @@
 //! One objective at run time: its groups, which of them are shown, and what changed.
 
 mod answers;
+mod wellness;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -97,6 +98,8 @@ pub struct Watch {
     pub is_touched: bool,
     #[serde(skip)]
     pub answer: Option<Box<Answer>>,
+    #[serde(skip)]
+    wellness: wellness::Wellness,
 }
 
 impl Watch {
@@ -110,6 +113,7 @@ impl Watch {
             by_labels,
             is_touched: false,
             answer: None,
+            wellness: Default::default(),
             newest: Time::MIN,
             usual_interval: None,
             record,
@@ -261,6 +265,7 @@ impl Watch {
                 events.push(Event { change, previous, metric: self.status_of(entry, &self.groups[index]) });
             }
         }
+        self.note_wellness(entry, moment);
         self.drop_unused_groups(moment.now);
         raised
     }

@@ -30,6 +30,8 @@ struct Heading {
     requirement: Option<Key>,
     is_unresolved: bool,
     created_at: Option<String>,
+    /// The `id`, `status`, `phase` and `gate` of the workflow that has taken it up.
+    workflow: Value,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -58,6 +60,7 @@ impl Heading {
             title: it.title().to_owned(),
             status: if it.contents.is_ok() { it.status() } else { "unreadable".to_owned() },
             is_open: it.is_open(),
+            workflow: it.value()["workflow"].clone(),
             requirement: it.requirement.clone(),
             is_unresolved: it.is_unresolved(),
             created_at: it.value()["created_at"].as_str().map(str::to_owned),

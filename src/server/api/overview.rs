@@ -47,8 +47,12 @@ struct Glance {
 #[derive(Serialize, JsonSchema)]
 pub struct Detail {
     now: Time,
-    #[serde(flatten)]
-    status: RequirementStatus,
+    id: Key,
+    title: String,
+    state: engine::State,
+    intent: Option<String>,
+    /// Within each metric, the worst group first.
+    metrics: Vec<MetricStatus>,
     limits: Vec<Limit>,
     explanation: Explanation,
     wanted: Vec<String>,
@@ -73,7 +77,7 @@ pub async fn all(State(monitor): State<Arc<Monitor>>) -> Result<Json<Overview>, 
         let (status, models, now) = (monitor.status(), monitor.engine().models().to_vec(), clock::now());
         // Without its history, the overview still says how things stand.
         let mut trends = monitor.history.trends(now).unwrap_or_default();
-        let glance = |RequirementStatus { id, title, state, intent, metrics }| {
+        let glance = |RequirementStatus { id, title, state, intent, metrics, .. }| {
             let model = &models[models.binary_search_by(|model| model.key.cmp(&id)).ok()?];
             let budgets = metrics.iter().filter(|it| !it.quiet).filter_map(|it| it.budget.as_ref());
             let (budget, verdicts) = (BudgetStatus::least(budgets).cloned(), metrics.len());
@@ -117,10 +121,14 @@ pub async fn one(State(monitor): State<Arc<Monitor>>, Path(key): Path<Key>) -> R
         });
         let silences =
             monitor.engine().silences().all().iter().filter(|it| it.scope.requirement == key).cloned().collect();
-        let status = RequirementStatus { id: key, title: model.title.clone(), state, intent, metrics };
+        let (now, title) = (clock::now(), model.title.clone());
         Ok(Json(Detail {
-            now: clock::now(),
-            status,
+            now,
+            id: key,
+            title,
+            state,
+            intent,
+            metrics,
             limits: limits.collect(),
             explanation,
             wanted: wanted(&model),

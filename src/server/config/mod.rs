@@ -6,6 +6,7 @@ mod git;
 mod receivers;
 mod scrape;
 mod values;
+mod workflow;
 
 use std::path::{Path, PathBuf};
 
@@ -42,6 +43,8 @@ pub struct Overrides {
 
 #[derive(Clone, Debug)]
 pub struct Config {
+    /// The one that these came from.
+    pub file: Option<PathBuf>,
     requirements: Option<PathBuf>,
     pub intents: PathBuf,
     /// Whether `intents` was named, and is not just the default.
@@ -60,6 +63,7 @@ pub struct Config {
     pub scrape: Vec<Job>,
     pub backend: Option<super::backend::Settings>,
     pub receivers: Vec<Receiver>,
+    pub workflow: workflow::Workflow,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -92,6 +96,7 @@ struct File {
     backend: Option<backend::Entry>,
     /// Who is told of alerts.
     receivers: Vec<receivers::Entry>,
+    workflow: workflow::Workflow,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -139,7 +144,8 @@ impl Config {
             let file: Option<File> = yaml::from_text(&yaml::read_text(&path)?).map_err(without_values)?;
             Self::merge(file.unwrap_or_default(), path.parent().unwrap_or(Path::new("")), overrides)
         };
-        read().with_context(|| path.display().to_string())
+        let config = read().with_context(|| path.display().to_string())?;
+        Ok(Self { file: Some(path), ..config })
     }
 
     /// The JSON Schema of the settings file.
@@ -210,6 +216,8 @@ impl Config {
             scrape: scrape::resolve(file.scrape, base)?,
             backend: backend.map(|backend| backend.resolve(base)).transpose().context("backend")?,
             receivers,
+            workflow: file.workflow,
+            file: None,
         })
     }
 

@@ -26,7 +26,7 @@ pub fn url_secret(url: Option<HttpUrl>, file: Option<PathBuf>, base: &Path) -> R
     required("url", url.map(|url| url.0.into()), file, base)
 }
 
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
 pub struct Interval(pub Duration);

@@ -12,12 +12,19 @@ function incident(it) {
   return it.requirement ? badge(it.is_unresolved ? "ongoing" : "resolved") : h("span.quiet", {}, "–");
 }
 
+/** @param {IntentHeading} it */
+function progress({ workflow }) {
+  if (!workflow?.id) return false;
+  const words = workflow.status === "active" ? `in ${workflow.phase}, and ${workflow.gate}` : workflow.status;
+  return `${workflow.id} is ${words}`.replaceAll("_", " ");
+}
+
 /** @returns {View} */
 export function intents() {
   const rows = h("section.card.flush");
   const row = (/** @type {IntentHeading} */ it) => [
     [intentLink(it.id), h("small", {}, it.title)],
-    badge(it.status),
+    [badge(it.status), h("small", {}, progress(it))],
     incident(it),
     it.requirement ? requirementLink(it.requirement) : h("span.quiet", {}, "–"),
     h("time", {}, moment(it.created_at)),
@@ -66,7 +73,7 @@ export function intent(id) {
           "div.heading",
           {},
           h("h1", {}, it.title, " ", badge(it.status), it.requirement && incident(it)),
-          h("p.quiet", {}, it.id),
+          h("p.quiet", {}, [it.id, progress(it)].filter(Boolean).join(" · ")),
         ),
         description && card("What happened", h("p.lines", {}, String(description))),
         it.file.incident && evidence(it.file.incident),

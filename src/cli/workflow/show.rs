@@ -1,0 +1,76 @@
+//! Where a workflow stands, and what to do next.
+
+use serde_json::{Value, json};
+
+use crate::cli::output;
+use crate::engine::wording::printable;
+use crate::workflow::{Gate, Phase, Project, State, Status, word};
+
+fn artifacts(project: &Project, state: &State) -> Vec<String> {
+    let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
+    let folder = state.folder(project);
+    let folder = folder.strip_prefix(&here).unwrap_or(&folder);
+    state.to_read().map(|name| folder.join(name).display().to_string()).collect()
+}
+
+pub fn as_json(project: &Project, state: &State) -> Value {
+    json!({
+        "id": state.workflow_id,
+        "mode": state.mode,
+        "status": state.status,
+        "phase": state.current_phase,
+        "gate": state.gate(),
+        "title": state.title(),
+        "intent": state.intent,
+        "requirements": state.requirements,
+        "phases": state.phase_statuses,
+        "artifacts": artifacts(project, state),
+        "findings": state.work.findings,
+        "feedback": state.work.feedback,
+        "gate_decisions": state.gate_decisions,
+    })
+}
+
+pub fn as_text(project: &Project, state: &State) -> String {
+    let id = &state.workflow_id;
+    let row = |phase: &Phase| [word(phase), state.phase_statuses.get(phase).map_or("-".into(), word)];
+    let next = match (state.status, state.gate()) {
+        (Status::Completed, _) => "It is complete.".to_owned(),
+        (Status::Aborted, _) => format!("It is aborted. `homeostat workflow resume {id}` takes it up again."),
+        (_, Gate::Waiting) => {
+            format!("Decide with `homeostat workflow approve {id}`, `changes {id} --feedback TEXT` or `abort {id}`.")
+        }
+        (_, Gate::Blocked) => format!("Once the errors are mended: `homeostat workflow submit {id}`."),
+        _ => format!("Once it is written: `homeostat workflow submit {id}`."),
+    };
+    let reopening =
+        state.gate_decisions.last().filter(|_| state.gate() == Gate::Reopened).and_then(|it| it.feedback.clone());
+    let feedback = state.work.feedback.iter().map(|feedback| format!("Asked for: {feedback}"));
+    let evidence = state
+        .work
+        .evidence
+        .iter()
+        .filter(|_| state.current_phase == Phase::Validation && state.gate() != Gate::Blocked)
+        .cloned();
+    let findings = state.work.findings.iter().map(ToString::to_string);
+    let lines = artifacts(project, state)
+        .into_iter()
+        .chain(reopening)
+        .chain(feedback)
+        .chain(evidence)
+        .chain(findings)
+        .chain([next]);
+    let phases = output::table(["PHASE", "GATE"], state.mode.phases().iter().map(row).collect());
+    format!(
+        "{id}  {}\n\n{phases}\n\n{}",
+        printable(&state.title()),
+        lines.map(|line| printable(&line)).collect::<Vec<_>>().join("\n")
+    )
+}
+
+pub fn list(all: &[State]) -> String {
+    let row = |it: &State| {
+        [it.workflow_id.clone(), word(it.status), word(it.current_phase), word(it.gate()), printable(&it.title())]
+    };
+    output::table(["WORKFLOW", "STATUS", "PHASE", "GATE", "TITLE"], all.iter().map(row).collect())
+}

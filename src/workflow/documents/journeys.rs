@@ -1,0 +1,89 @@
+//! `02-customer-journey.md`
+
+use super::Mention;
+use super::markdown::{Page, labelled, rows};
+use crate::workflow::Finding;
+
+pub struct Journey {
+    pub id: Mention,
+    pub title: String,
+    pub persona: String,
+    pub steps: Vec<Step>,
+}
+
+pub struct Step {
+    /// Unless the table gives one, steps are counted through the whole file.
+    pub id: Mention,
+    pub action: String,
+    pub outcome: String,
+    pub is_error_path: bool,
+    pub refs: Vec<Mention>,
+}
+
+pub fn read(page: &Page<'_>, findings: &mut Vec<Finding>) -> Vec<Journey> {
+    let (heading, branch) = (
+        crate::pattern(r"(?i)^journey[ -]([0-9]+)\W*(.*)"),
+        crate::pattern(r"(?i)^step[ -]([0-9]+)\s*(?:→|->|:)\s*(.*)"),
+    );
+    let (mut all, mut count) = (Vec::new(), 0);
+    for (title, lines) in page.sections(|_, title| heading.is_match(title)) {
+        let Some((_, [number, title])) = heading.captures(title).map(|it| it.extract()) else { continue };
+        let (id, table, mut steps) =
+            (Mention { id: format!("JOURNEY-{number:0>3}"), place: lines[0].place }, rows(lines), Vec::new());
+        let mut numbered = |place| {
+            count += 1;
+            Mention { id: format!("STEP-{count:03}"), place }
+        };
+        for (position, row) in (1_usize..).zip(&table) {
+            let (counted, given) = (
+                numbered(row.line.place),
+                row.line.mentions_of("STEP-").into_iter().find(|it| row.cell("step").eq_ignore_ascii_case(&it.id)),
+            );
+            if given.is_none() && row.cell("step") != position.to_string() {
+                findings.push(Finding::error(
+                    row.line.place,
+                    "numbering",
+                    format!("this is step {position} of its journey"),
+                ));
+            }
+            let (action, outcome) = (row.cell("action").to_owned(), row.cell("expected").to_owned());
+            if action.is_empty() || outcome.is_empty() {
+                findings.push(Finding::error(row.line.place, "step", "a step needs an Action and an Expected Outcome"));
+            }
+            steps.push(Step {
+                id: given.unwrap_or(counted),
+                action,
+                outcome,
+                is_error_path: false,
+                refs: row.line.mentions_of("EARS-"),
+            });
+        }
+        for (line, found) in lines.iter().filter_map(|line| Some((line, branch.captures(line.item()?)?))) {
+            let text = found[2].replace("->", "→");
+            let (cause, outcome) = text.split_once('→').unwrap_or((&text, ""));
+            if line.mentions_of("STEP-").is_empty()
+                && !found[1].parse().is_ok_and(|step| (1..=table.len()).contains(&step))
+            {
+                findings.push(Finding::error(
+                    line.place,
+                    "broken-reference",
+                    format!("this journey has no step {}", &found[1]),
+                ));
+            }
+            let (action, outcome) = (format!("At step {}: {}", &found[1], cause.trim()), outcome.trim().to_owned());
+            steps.push(Step {
+                id: numbered(line.place),
+                action,
+                outcome,
+                is_error_path: true,
+                refs: line.mentions_of("EARS-"),
+            });
+        }
+        let persona = labelled(lines, "persona").unwrap_or_default().to_owned();
+        if persona.is_empty() || table.is_empty() {
+            findings.push(Finding::error(id.place, "journey", "a journey needs a `**Persona:**` and a table of steps"));
+        }
+        all.push(Journey { id, title: title.to_owned(), persona, steps });
+    }
+    all
+}

@@ -1,0 +1,122 @@
+//! As much of Markdown as the artifacts use: headings, labelled lines and tables.
+
+use std::sync::LazyLock;
+
+use pulldown_cmark::{Event, Parser, Tag};
+use regex::Regex;
+
+use super::Mention;
+use crate::pattern;
+use crate::workflow::Place;
+
+pub struct Line<'a> {
+    pub text: &'a str,
+    pub place: Place,
+}
+
+/// A file's lines, without fenced code, comments, and the headings that repeat the request.
+pub struct Page<'a> {
+    pub lines: Vec<Line<'a>>,
+}
+
+pub struct Row<'a> {
+    pub line: &'a Line<'a>,
+    cells: Vec<(String, String)>,
+}
+
+impl<'a> Page<'a> {
+    pub fn of(name: &'static str, text: &'a str) -> Self {
+        static REPEATS: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"^(## (Feature|Source|Date|Workflow):|# Task List)"));
+        let hidden = Parser::new(text).into_offset_iter().filter_map(|(event, range)| match event {
+            Event::Start(Tag::CodeBlock(kind)) if kind.is_fenced() => Some(range),
+            Event::Start(Tag::HtmlBlock) if text[range.clone()].trim_start().starts_with("<!--") => Some(range),
+            _ => None,
+        });
+        let (hidden, mut end): (Vec<_>, _) = (hidden.collect(), 0);
+        let lines = (1..).zip(text.split_inclusive('\n')).filter_map(|(number, line)| {
+            end += line.len();
+            let last = end - line.len() + line.trim_end().len().saturating_sub(1);
+            let is_shown = !hidden.iter().any(|range| range.contains(&last)) && !REPEATS.is_match(line);
+            is_shown.then(|| Line { text: line.trim(), place: (name, number) })
+        });
+        Self { lines: lines.collect() }
+    }
+
+    /// Each starts with a heading that `is_wanted`, and ends before the next of its level or above.
+    pub fn sections(&self, is_wanted: impl Fn(usize, &str) -> bool) -> Vec<(&'a str, &[Line<'a>])> {
+        let section = |(start, line): (usize, &Line<'a>)| {
+            let (level, title) = line.heading().filter(|(level, title)| is_wanted(*level, title))?;
+            let length =
+                self.lines[start + 1..].iter().position(|line| line.heading().is_some_and(|(other, _)| other <= level));
+            Some((title, &self.lines[start..length.map_or(self.lines.len(), |length| start + 1 + length)]))
+        };
+        self.lines.iter().enumerate().filter_map(section).collect()
+    }
+}
+
+impl<'a> Line<'a> {
+    pub fn heading(&self) -> Option<(usize, &'a str)> {
+        let title = self.text.trim_start_matches('#');
+        (title.len() < self.text.len() && title.starts_with(' ')).then(|| (self.text.len() - title.len(), title.trim()))
+    }
+
+    /// The text of an item of a list.
+    pub fn item(&self) -> Option<&'a str> {
+        self.text.strip_prefix(['-', '*', '+'])?.strip_prefix([' ', '\t']).map(str::trim)
+    }
+
+    /// What follows `**Label:**` or `- Label:`, in any letter case.
+    pub fn labelled(&self, label: &str) -> Option<&'a str> {
+        let (own, rest) = self.item().unwrap_or(self.text).split_once(':')?;
+        own.trim_matches(['*', '_', ' ']).eq_ignore_ascii_case(label).then(|| rest.trim_start_matches("**").trim())
+    }
+
+    pub fn mentions(&self) -> impl Iterator<Item = Mention> + use<'a> {
+        static ID: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"(?i)\b(AC-[0-9]+\.[0-9]+|(EARS|STEP|JOURNEY|CP|TASK|ADR)-[0-9]+)\b"));
+        let place = self.place;
+        ID.find_iter(self.text).map(move |id| Mention { id: id.as_str().to_uppercase(), place })
+    }
+
+    pub fn mentions_of(&self, prefix: &str) -> Vec<Mention> {
+        self.mentions().filter(|it| it.id.starts_with(prefix)).collect()
+    }
+}
+
+pub fn unescaped(text: &str) -> String {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\([[:punct:]])"));
+    ESCAPE.replace_all(text, "$1").into_owned()
+}
+
+pub fn labelled<'a>(lines: &[Line<'a>], label: &str) -> Option<&'a str> {
+    lines.iter().find_map(|line| line.labelled(label))
+}
+
+/// The rows of all tables, with each cell under its column's name in lower case.
+pub fn rows<'a>(lines: &'a [Line<'a>]) -> Vec<Row<'a>> {
+    let cells = |line: &Line<'_>| -> Vec<String> {
+        let text = line.text.replace("\\|", "\0");
+        text.strip_prefix('|')
+            .unwrap_or(&text)
+            .split('|')
+            .map(|cell| unescaped(cell.trim()).replace('\0', "|"))
+            .collect()
+    };
+    let is_rule = |line: &Line<'_>| line.text.contains('-') && line.text.chars().all(|c| "|-: ".contains(c));
+    let tables = lines
+        .chunk_by(|a, b| a.text.contains('|') && b.text.contains('|'))
+        .filter(|table| table.get(1).is_some_and(is_rule));
+    let of_table = |table: &'a [Line<'a>]| {
+        let names: Vec<_> = cells(&table[0]).iter().map(|name| name.trim_matches('*').to_lowercase()).collect();
+        table[2..].iter().map(move |line| Row { line, cells: names.iter().cloned().zip(cells(line)).collect() })
+    };
+    tables.flat_map(of_table).collect()
+}
+
+impl Row<'_> {
+    /// That of the first column whose name starts so.
+    pub fn cell(&self, name: &str) -> &str {
+        self.cells.iter().find(|(own, _)| own.starts_with(name)).map_or("", |(_, text)| text)
+    }
+}

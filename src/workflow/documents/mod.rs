@@ -1,0 +1,134 @@
+//! What the artifacts say, each thing with its line.
+
+mod design;
+mod journeys;
+mod markdown;
+mod spec;
+mod tasks;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+pub use design::{Component, Property};
+pub use journeys::{Journey, Step};
+pub use spec::Requirement;
+pub use tasks::{Colour, Task, with_results, without_results};
+
+use super::{DECISIONS, DESIGN, Finding, JOURNEYS, Mode, Phase, Place, SPEC, TESTS};
+use crate::requirement::yaml;
+use markdown::Page;
+
+/// An id such as `EARS-001`, and where it stands.
+#[derive(Clone, Debug)]
+pub struct Mention {
+    pub id: String,
+    pub place: Place,
+}
+
+pub struct Test {
+    /// `file::name`
+    pub id: Mention,
+    pub refs: Vec<Mention>,
+}
+
+#[derive(Default)]
+pub struct Documents {
+    pub requirements: Vec<Requirement>,
+    pub journeys: Vec<Journey>,
+    pub components: Vec<Component>,
+    pub decisions: Vec<Mention>,
+    pub tests: Vec<Test>,
+    pub tasks: Vec<Task>,
+    /// Every id that stands anywhere.
+    pub mentions: Vec<Mention>,
+    /// What is wrong within one file.
+    pub findings: Vec<Finding>,
+}
+
+pub fn names(mentions: &[Mention], id: &str) -> bool {
+    mentions.iter().any(|mention| mention.id == id)
+}
+
+impl Documents {
+    /// Those of `last` and the phases before it.
+    pub fn read(folder: &Path, mode: Mode, last: Phase) -> Self {
+        let mut all = Self::default();
+        for &name in mode.phases().iter().filter(|phase| **phase <= last).flat_map(|phase| mode.artifacts(*phase)) {
+            let text = match yaml::read_text(&folder.join(name)) {
+                Ok(text) => text,
+                Err(error) => {
+                    all.findings.push(Finding::error((name, 1), "unreadable", format!("this can't be read: {error}")));
+                    continue;
+                }
+            };
+            let (page, findings) = (Page::of(name, &text), &mut all.findings);
+            findings.extend(
+                page.lines
+                    .iter()
+                    .filter(|line| line.text.contains("TODO:"))
+                    .map(|line| Finding::error(line.place, "scaffold", "this is still to be written")),
+            );
+            all.mentions.extend(page.lines.iter().flat_map(|line| line.mentions()));
+            let (count, wanted) = match name {
+                SPEC => {
+                    all.requirements = spec::read(&page, &text, findings);
+                    (all.requirements.len(), "requirement, such as `### EARS-001 [MUST]`")
+                }
+                JOURNEYS => {
+                    all.journeys = journeys::read(&page, findings);
+                    (all.journeys.len(), "journey, such as `### Journey 1: Paying`")
+                }
+                DESIGN => {
+                    all.components = design::read(&page, findings);
+                    (all.components.len(), "component: a `###` heading with `**Responsibility:**`")
+                }
+                DECISIONS => {
+                    all.decisions = design::read_decisions(&page, findings);
+                    (all.decisions.len(), "decision, such as `### ADR-001: Cache prices`")
+                }
+                TESTS => {
+                    all.tests = read_tests(&page);
+                    (all.tests.len(), "test, in a table with the columns Test and Properties")
+                }
+                _ => {
+                    all.tasks = tasks::read(&page);
+                    (all.tasks.len(), "task, such as `- [R] TASK-001: Cache prices`")
+                }
+            };
+            all.findings
+                .extend((count == 0).then(|| Finding::error((name, 1), "empty", format!("this holds no {wanted}"))));
+        }
+        all
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.journeys.iter().flat_map(|journey| &journey.steps)
+    }
+
+    pub fn properties(&self) -> impl Iterator<Item = &Property> {
+        self.components.iter().flat_map(|component| &component.properties)
+    }
+
+    pub fn test_files(&self) -> impl Iterator<Item = &str> {
+        BTreeSet::from_iter(self.tests.iter().filter_map(|test| Some(test.id.id.split_once("::")?.0))).into_iter()
+    }
+
+    /// By naming the step, or by a property for one of its requirements.
+    pub fn components_of<'a>(&'a self, step: &'a Step) -> impl Iterator<Item = &'a Component> {
+        let serves = |component: &&Component| {
+            names(&component.refs, &step.id.id) || step.refs.iter().any(|it| names(&component.refs, &it.id))
+        };
+        self.components.iter().filter(serves)
+    }
+}
+
+fn read_tests(page: &Page<'_>) -> Vec<Test> {
+    let of_row = |row: markdown::Row<'_>| {
+        let refs = row.line.mentions().filter(|it| !row.cell("test").contains(&it.id)).collect::<Vec<_>>();
+        tasks::test_ids(row.cell("test"), row.line.place)
+            .into_iter()
+            .map(move |id| Test { id, refs: refs.clone() })
+            .collect::<Vec<_>>()
+    };
+    markdown::rows(&page.lines).into_iter().flat_map(of_row).collect()
+}

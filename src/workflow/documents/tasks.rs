@@ -1,0 +1,148 @@
+//! `05-tasks.md`. Its marks, its status lines and its summary are results; the rest is its author's.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::Mention;
+use super::markdown::{Line, Page};
+use crate::pattern;
+use crate::workflow::{Place, TASKS};
+
+const SUMMARY: &str = "Progress Summary";
+static TASK: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)^(?<before>\s*[-*+]\s+\[)[^\]]*(?<after>\]\s*\**TASK-[0-9].*)"));
+
+pub struct Task {
+    pub id: Mention,
+    pub tests: Vec<Mention>,
+    pub files: Vec<String>,
+    /// Its requirements and properties, and the tasks that it depends on.
+    pub refs: Vec<Mention>,
+    status_line: Option<usize>,
+    last_line: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Colour {
+    Done,
+    Green,
+    Yellow,
+    Red,
+    Blocked,
+}
+
+impl Colour {
+    const ALL: [(Self, &str, &str); 5] = [
+        (Self::Done, "✓", "DONE"),
+        (Self::Green, "G", "GREEN"),
+        (Self::Yellow, "Y", "YELLOW"),
+        (Self::Red, "R", "RED"),
+        (Self::Blocked, "B", "BLOCKED"),
+    ];
+
+    pub fn name(self) -> &'static str {
+        Self::ALL[self as usize].2
+    }
+}
+
+impl Task {
+    pub fn dependencies(&self) -> impl Iterator<Item = &str> {
+        self.refs.iter().map(|it| it.id.as_str()).filter(|id| id.starts_with("TASK-"))
+    }
+
+    /// Whether one of its files is `inner`, or a folder above it.
+    pub fn covers(&self, inner: &str) -> bool {
+        self.files.iter().any(|file| std::path::Path::new(inner).starts_with(file))
+    }
+}
+
+/// What stands between backticks, or else between commas.
+fn listed(text: &str) -> Vec<&str> {
+    let items: Vec<_> =
+        if text.contains('`') { text.split('`').skip(1).step_by(2).collect() } else { text.split(',').collect() };
+    items
+        .into_iter()
+        .map(|item| item.trim().trim_start_matches("./"))
+        .filter(|item| !item.is_empty() && !item.starts_with("TODO:"))
+        .collect()
+}
+
+/// `::name` is in the same file as the one before it.
+pub fn test_ids(text: &str, place: Place) -> Vec<Mention> {
+    let mut file = "";
+    let whole = |item| {
+        let item: &str = item;
+        let id = if item.starts_with("::") { format!("{file}{item}") } else { item.to_owned() };
+        file = item.split_once("::").map(|(own, _)| own).filter(|own| !own.is_empty()).unwrap_or(file);
+        Mention { id, place }
+    };
+    listed(text).into_iter().map(whole).collect()
+}
+
+pub fn read(page: &Page<'_>) -> Vec<Task> {
+    let is_start = |line: &Line<'_>| TASK.is_match(line.text);
+    let task = |lines: &[Line<'_>]| {
+        let (first, details) = lines.split_first().filter(|(first, _)| is_start(first))?;
+        let details: Vec<_> = details.iter().filter(|line| line.item().is_some()).collect();
+        let all = |label| details.iter().filter_map(move |line| Some((line.labelled(label)?, line.place)));
+        let refers = |line: &&&Line<'_>| {
+            ["reqs", "properties", "depends on", "steps", "status"].iter().any(|label| line.labelled(label).is_some())
+        };
+        Some(Task {
+            id: first.mentions_of("TASK-").into_iter().next()?,
+            tests: all("tests").flat_map(|(text, place)| test_ids(text, place)).collect(),
+            files: all("files").flat_map(|(text, _)| listed(text)).map(str::to_owned).collect(),
+            refs: details.iter().filter(refers).flat_map(|line| line.mentions()).collect(),
+            status_line: all("status").next().map(|(_, place)| place.1),
+            last_line: details.last().map_or(first.place.1, |line| line.place.1),
+        })
+    };
+    page.lines.chunk_by(|_, next| !is_start(next) && next.heading().is_none()).filter_map(task).collect()
+}
+
+/// `result` gives a task's colour, and the words beside it.
+pub fn with_results(text: &str, result: impl Fn(&Task) -> (Colour, String)) -> String {
+    let (page, end) = (Page::of(TASKS, text), if text.contains("\r\n") { "\r\n" } else { "\n" });
+    let (mut lines, mut colours): (Vec<_>, Vec<_>) =
+        (text.lines().map(|line| Some(line.to_owned())).collect(), Vec::new());
+    for task in read(&page) {
+        let ((colour, words), own) = (result(&task), task.id.place.1 - 1);
+        lines[own] = lines[own].as_ref().map(|line| {
+            TASK.replace(line, format!("${{before}}{}${{after}}", Colour::ALL[colour as usize].1)).into_owned()
+        });
+        let status = format!("  - Status: {} ({words})", colour.name());
+        match task.status_line {
+            Some(line) => lines[line - 1] = Some(status),
+            None => lines[task.last_line - 1].iter_mut().for_each(|line| *line += &format!("{end}{status}")),
+        }
+        colours.push(colour);
+    }
+    let row = |(colour, _, name)| {
+        let count = colours.iter().filter(|it| **it == colour).count();
+        format!("| {name} | {count} | {:.0}% |", 100.0 * count as f64 / colours.len().max(1) as f64)
+    };
+    let table = ["| Status | Count | Percentage |".to_owned(), "|---|---|---|".to_owned()]
+        .into_iter()
+        .chain(Colour::ALL.map(row))
+        .collect::<Vec<_>>()
+        .join(end);
+    let summary = page.sections(|_, title| title == SUMMARY);
+    let old: Vec<_> = summary
+        .iter()
+        .flat_map(|(_, lines)| *lines)
+        .filter(|line| line.text.starts_with('|'))
+        .map(|line| line.place.1 - 1)
+        .collect();
+    old.iter().for_each(|index| lines[*index] = None);
+    match old.first() {
+        Some(first) => lines[*first] = Some(table),
+        None if summary.is_empty() => lines.push(Some(format!("{end}### {SUMMARY}{end}{end}{table}"))),
+        None => lines.push(Some(table)),
+    }
+    lines.into_iter().flatten().map(|line| line + end).collect()
+}
+
+pub fn without_results(text: &str) -> String {
+    with_results(text, |_| (Colour::Red, String::new()))
+}

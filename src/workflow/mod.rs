@@ -1,0 +1,153 @@
+//! A gated path from an intent to a fix that production has verified. The monitor uses none of it.
+
+mod alignment;
+mod author;
+mod documents;
+mod gates;
+mod guard;
+mod inspect;
+mod junit;
+mod matrix;
+mod process;
+mod reports;
+mod scaffold;
+mod state;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use gates::{Request, Run};
+pub use guard::{Write, objection};
+pub use state::{Gate, State, Status};
+
+use crate::requirement::Severity;
+use crate::telemetry::Time;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// Specification, journeys, design, tests, code and validation, each with a gate
+    Sdlc,
+    /// A design and decision records
+    Design,
+    /// Code and tests, with no gates
+    Vibe,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    EarsSpec,
+    CustomerJourney,
+    DesignDoc,
+    TestFirst,
+    Code,
+    Validation,
+}
+
+const SPEC: &str = "01-ears-spec.md";
+const JOURNEYS: &str = "02-customer-journey.md";
+const DESIGN: &str = "03-design-doc.md";
+const DECISIONS: &str = "03-decision-records.md";
+const TESTS: &str = "04-tests.md";
+const UAT: &str = "04-uat-script.md";
+const TASKS: &str = "05-tasks.md";
+const MATRIX: &str = "traceability-matrix.md";
+const REPORT: &str = "completion-report.md";
+
+impl Mode {
+    pub fn phases(self) -> &'static [Phase] {
+        use Phase::{Code, CustomerJourney, DesignDoc, EarsSpec, TestFirst, Validation};
+        match self {
+            Self::Sdlc => &[EarsSpec, CustomerJourney, DesignDoc, TestFirst, Code, Validation],
+            Self::Design => &[DesignDoc],
+            Self::Vibe => &[Code, Validation],
+        }
+    }
+
+    /// The files in the workflow's folder that a phase's author writes.
+    pub fn artifacts(self, phase: Phase) -> &'static [&'static str] {
+        match phase {
+            Phase::EarsSpec => &[SPEC],
+            Phase::CustomerJourney => &[JOURNEYS],
+            Phase::DesignDoc if self == Self::Design => &[DESIGN, DECISIONS],
+            Phase::DesignDoc => &[DESIGN],
+            Phase::TestFirst => &[TESTS],
+            Phase::Code => &[TASKS],
+            Phase::Validation => &[],
+        }
+    }
+}
+
+/// How a mode, phase, gate or status is spelled in files.
+pub fn word(it: impl Serialize) -> String {
+    serde_json::json!(it).as_str().unwrap_or_default().to_owned()
+}
+
+/// Each command is a program and its arguments. No shell reads them.
+#[derive(Clone, Debug)]
+pub struct Project {
+    /// Commands run here, and paths in artifacts start here.
+    pub root: PathBuf,
+    pub workflows: PathBuf,
+    pub requirements: PathBuf,
+    pub intents: PathBuf,
+    pub author: Vec<String>,
+    pub max_revisions: u32,
+    pub test_command: Vec<String>,
+    /// Where the test command writes its report, if it can't be told.
+    pub junit: Option<PathBuf>,
+    pub test_paths: Vec<glob::Pattern>,
+    pub checks: Vec<Vec<String>>,
+    pub timeout: Duration,
+}
+
+impl Project {
+    fn is_test_path(&self, inner: &str) -> bool {
+        let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+        self.test_paths.iter().any(|pattern| pattern.matches_with(inner, options))
+    }
+}
+
+/// Whoever can say how the requirements fare.
+pub trait Witness {
+    /// What shows that each of the workflow's requirements has been well for long enough after `since`, or else why not.
+    fn testify(&self, state: &State, since: Time) -> Result<Vec<String>, String>;
+
+    /// For whoever is waiting.
+    fn tell(&self, progress: &str);
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Finding {
+    pub file: String,
+    pub line: usize,
+    pub severity: Severity,
+    pub code: String,
+    pub message: String,
+}
+
+/// A file in the workflow's folder, and a line of it.
+type Place = (&'static str, usize);
+
+impl Finding {
+    fn error((file, line): Place, code: &str, message: impl Into<String>) -> Self {
+        Self { file: file.to_owned(), line, severity: Severity::Error, code: code.to_owned(), message: message.into() }
+    }
+
+    fn warning(place: Place, code: &str, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(place, code, message) }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+impl std::fmt::Display for Finding {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}: {}[{}]: {}", self.file, self.line, word(self.severity), self.code, self.message)
+    }
+}

@@ -1,0 +1,269 @@
+//! All that a workflow knows, in `state.json`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::documents::Documents;
+use super::junit::Case;
+use super::{Finding, MATRIX, Mode, Phase, Project, REPORT, TASKS, UAT, documents, process, word};
+use crate::requirement::files::Draft;
+use crate::requirement::{Key, yaml};
+use crate::telemetry::Time;
+
+pub(super) const FILE: &str = "state.json";
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Active,
+    Aborted,
+    Completed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gate {
+    /// The phase is being written.
+    Drafting,
+    /// It was submitted, and has errors.
+    Blocked,
+    /// For a decision.
+    Waiting,
+    Approved,
+    /// It was approved, and then it or an earlier phase was edited.
+    Reopened,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Approved,
+    /// In a mode without gates.
+    Passed,
+    ChangesRequested,
+    Aborted,
+    Resumed,
+    Reopened,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Decided {
+    pub phase: Phase,
+    pub decision: Decision,
+    pub author: String,
+    pub timestamp: Time,
+    pub feedback: Option<String>,
+}
+
+/// By each file's name.
+pub type Digests = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct State {
+    format: u32,
+    pub workflow_id: String,
+    pub mode: Mode,
+    pub status: Status,
+    pub current_phase: Phase,
+    /// Of those that have begun.
+    pub phase_statuses: BTreeMap<Phase, Gate>,
+    pub feature_description: String,
+    pub intent: Option<String>,
+    /// Those that must be well in the end.
+    pub requirements: Vec<Key>,
+    pub started_at: Time,
+    pub updated_at: Time,
+    pub gate_decisions: Vec<Decided>,
+    #[serde(flatten)]
+    pub work: Work,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Work {
+    /// Of the last inspection.
+    pub findings: Vec<Finding>,
+    /// What a person has asked of this phase.
+    pub feedback: Option<String>,
+    pub author_runs: u32,
+    pub(super) running: Option<process::Identity>,
+    /// What each phase held when it was submitted.
+    pub(super) digests: BTreeMap<Phase, Digests>,
+    /// The tests that have been seen to fail before their code was written.
+    pub(super) seen_red: BTreeSet<String>,
+    pub(super) results: BTreeMap<String, Case>,
+    /// What the last validation found to be so.
+    pub evidence: Vec<String>,
+    /// The load test that the last validation was given.
+    pub recordings: Vec<PathBuf>,
+}
+
+impl State {
+    pub(super) fn new(id: String, mode: Mode, description: String, now: Time) -> Self {
+        let (phase_statuses, intent, requirements, gate_decisions, work) = Default::default();
+        Self {
+            format: FORMAT,
+            workflow_id: id,
+            mode,
+            status: Status::Active,
+            current_phase: mode.phases()[0],
+            phase_statuses,
+            feature_description: description,
+            intent,
+            requirements,
+            started_at: now,
+            updated_at: now,
+            gate_decisions,
+            work,
+        }
+    }
+
+    pub fn load(project: &Project, id: &str) -> Result<Self> {
+        let id = id.trim().to_uppercase();
+        let path = project.workflows.join(&id).join(FILE);
+        ensure!(
+            !id.contains(['/', '\\']) && path.is_file(),
+            "there is no workflow {id}; `homeostat workflow list` shows those that there are"
+        );
+        let read = || {
+            let value: serde_json::Value = serde_json::from_str(&yaml::read_text_within(&path, 64 << 20)?)?;
+            ensure!(value["format"].as_u64() <= Some(FORMAT.into()), "a newer Homeostat wrote it");
+            Ok(Self { workflow_id: id.clone(), ..serde_json::from_value(value)? })
+        };
+        read().with_context(|| format!("can't read {}", path.display()))
+    }
+
+    /// The oldest first.
+    pub fn all(project: &Project) -> Result<Vec<Self>> {
+        let folders = std::fs::read_dir(&project.workflows).into_iter().flatten().flatten();
+        let ids: BTreeSet<_> = folders
+            .filter(|it| it.path().join(FILE).is_file())
+            .map(|it| it.file_name().display().to_string())
+            .collect();
+        ids.iter().map(|id| Self::load(project, id)).collect()
+    }
+
+    pub fn folder(&self, project: &Project) -> PathBuf {
+        project.workflows.join(&self.workflow_id)
+    }
+
+    pub(super) fn write(&self, project: &Project, name: &str, text: &str) -> Result<()> {
+        let path = self.folder(project).join(name);
+        Draft::over(&path, text)
+            .and_then(Draft::put_in_place)
+            .with_context(|| format!("can't write {}", path.display()))
+    }
+
+    pub(super) fn save(&self, project: &Project) -> Result<()> {
+        self.write(project, FILE, &format!("{:#}\n", serde_json::json!(self)))
+    }
+
+    pub fn title(&self) -> String {
+        self.feature_description.lines().next().unwrap_or_default().chars().take(120).collect()
+    }
+
+    /// The files that the present gate is about.
+    pub fn to_read(&self) -> impl Iterator<Item = &'static str> {
+        let is_submitted = self.gate() != Gate::Drafting;
+        let generated = [
+            (UAT, is_submitted && self.current_phase == Phase::TestFirst),
+            (MATRIX, is_submitted),
+            (REPORT, self.status == Status::Completed),
+        ];
+        self.mode
+            .artifacts(self.current_phase)
+            .iter()
+            .copied()
+            .chain(generated.into_iter().filter(|(_, is_due)| *is_due).map(|(name, _)| name))
+    }
+
+    pub fn gate(&self) -> Gate {
+        self.phase_statuses.get(&self.current_phase).copied().unwrap_or(Gate::Drafting)
+    }
+
+    pub(super) fn set_gate(&mut self, gate: Gate) {
+        self.phase_statuses.insert(self.current_phase, gate);
+    }
+
+    pub(super) fn decide(&mut self, decision: Decision, author: &str, feedback: Option<String>, timestamp: Time) {
+        self.gate_decisions.push(Decided {
+            phase: self.current_phase,
+            decision,
+            author: author.to_owned(),
+            timestamp,
+            feedback,
+        });
+    }
+
+    /// When a phase last went through its gate.
+    pub(super) fn passed_at(&self, phase: Phase) -> Option<Time> {
+        let is_pass = |it: &&Decided| it.phase == phase && matches!(it.decision, Decision::Approved | Decision::Passed);
+        self.gate_decisions.iter().rfind(is_pass).map(|it| it.timestamp)
+    }
+
+    /// A phase's documents, and the tests or code that they name.
+    pub(super) fn digests(&self, project: &Project, phase: Phase) -> Digests {
+        let folder = self.folder(project);
+        let documents = Documents::read(&folder, self.mode, phase);
+        let named: Vec<_> = match phase {
+            // A test that stands in a source file can't be told from the code around it.
+            Phase::TestFirst => {
+                documents.test_files().filter(|file| project.is_test_path(file)).map(str::to_owned).collect()
+            }
+            Phase::Code => documents.tasks.iter().flat_map(|task| task.files.clone()).collect(),
+            _ => Vec::new(),
+        };
+        let own = self.mode.artifacts(phase).iter().map(|name| {
+            let text = yaml::read_text(&folder.join(name)).unwrap_or_default();
+            ((*name).to_owned(), digest(&if *name == TASKS { documents::without_results(&text) } else { text }))
+        });
+        let of_project = named.iter().flat_map(|name| files_in(&project.root, name)).filter_map(|path| {
+            let text = String::from_utf8_lossy(&std::fs::read(&path).unwrap_or_default()).into_owned();
+            // What is not text was built, perhaps by running the tests.
+            (!text.contains('\0'))
+                .then(|| (path.strip_prefix(&project.root).unwrap_or(&path).display().to_string(), digest(&text)))
+        });
+        own.chain(of_project).collect()
+    }
+
+    /// Goes back to the first phase that has been edited since it was submitted.
+    pub fn notice_edits(&mut self, project: &Project, now: Time) {
+        let was_submitted =
+            |phase: &&Phase| matches!(self.phase_statuses.get(phase), Some(Gate::Approved | Gate::Waiting));
+        let edited =
+            self.mode.phases().iter().filter(was_submitted).filter(|_| self.status == Status::Active).find_map(
+                |phase| {
+                    let (old, new) = (self.work.digests.get(phase)?, self.digests(project, *phase));
+                    old.keys()
+                        .chain(new.keys())
+                        .find(|name| old.get(*name) != new.get(*name))
+                        .map(|name| (*phase, name.clone()))
+                },
+            );
+        let Some((phase, file)) = edited else { return };
+        self.phase_statuses.range_mut(phase..).for_each(|(_, gate)| *gate = Gate::Reopened);
+        (self.current_phase, self.work.feedback, self.work.findings) = (phase, None, Vec::new());
+        self.decide(
+            Decision::Reopened,
+            "homeostat",
+            Some(format!("{file} was edited after {} was submitted", word(phase))),
+            now,
+        );
+    }
+}
+
+/// An editor or git may change line ends and trailing blanks, which is no edit.
+fn digest(text: &str) -> String {
+    let lines: Vec<_> = text.trim_end().lines().map(str::trim_end).collect();
+    format!("{:032x}", xxhash_rust::xxh3::xxh3_128(lines.join("\n").as_bytes()))
+}
+
+/// A file, or those below a folder that git does not ignore.
+fn files_in(root: &Path, name: &str) -> Vec<PathBuf> {
+    let walk = ignore::WalkBuilder::new(root.join(name)).require_git(false).build();
+    walk.flatten().map(ignore::DirEntry::into_path).filter(|path| path.is_file()).collect()
+}

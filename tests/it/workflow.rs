@@ -1,0 +1,336 @@
+//! The workflow's gates and checks. A script stands in for the test runner; the interop suite has a real one.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const SPEC: &str = "### EARS-001 [MUST] — Event-Driven\n> When a cart is priced, the shop shall reuse\n> known prices.\n\n- [ ] AC-001.1: One lookup\n";
+const JOURNEY: &str = "### Journey 1: Paying\n**Persona:** Shopper\n\n| Step | Action | Touchpoint | Expected Outcome | Req Refs |\n|--|--|--|--|--|\n| 1 | Pay | Web | A total | EARS-001 |\n\n- Step 1 → No price → An error (EARS-001)\n";
+const DESIGN: &str = "### Prices\n**Responsibility:** Prices\n\n| ID | Type | Property | Test Strategy | Reqs |\n|--|--|--|--|--|\n| CP-001 | INVARIANT | One lookup | Count | EARS-001 |\n";
+const TESTS: &str = "| Test | Properties |\n|--|--|\n| `tests/a.py::one` | CP-001 |\n| `tests/a.py::two` | CP-001 |\n";
+const TASKS: &str = "- [R] TASK-001: Cache\n  - Tests: `tests/a.py::one`\n  - Reqs: EARS-001\n  - Files: `src/a.py`\n- [R] TASK-002: Use it\n  - Tests: `tests/a.py::two`\n  - Reqs: EARS-001\n  - Depends on: TASK-001\n  - Files: `src/b`\n";
+const ARTIFACTS: [(&str, &str); 5] = [
+    ("01-ears-spec.md", SPEC),
+    ("02-customer-journey.md", JOURNEY),
+    ("03-design-doc.md", DESIGN),
+    ("04-tests.md", TESTS),
+    ("05-tasks.md", TASKS),
+];
+const RED: [&str; 2] = ["<failure/>"; 2];
+
+struct Flow {
+    workspace: Workspace,
+    id: String,
+}
+
+impl Flow {
+    fn start(arguments: &str, settings: &str) -> Self {
+        let workspace = Workspace::holding(&file(&[metric("load < 9 x", "telemetry: {window: 10s}")], ""));
+        workspace.write(
+            "homeostat.yml",
+            format!("workflow: {{test_command: 'cp results.xml {{junit}}', ok_for: 1m, {settings}}}"),
+        );
+        for name in ["tests/a.py", "src/a.py", "src/b/c.py"] {
+            workspace.write(name, "code");
+        }
+        let flow = Self { id: workspace.ok(&format!("workflow start {arguments}")), workspace };
+        flow.tests_give(RED);
+        flow
+    }
+
+    /// With so many phases approved.
+    fn after(count: usize, arguments: &str) -> Self {
+        let flow = Self::start(&format!("'Speed up EARS-009, TODO: soon' {arguments}"), "");
+        for (index, (name, text)) in ARTIFACTS.into_iter().enumerate().take(count) {
+            flow.tests_give(if index < 4 { RED } else { [""; 2] }).write(name, text).run("approve");
+        }
+        flow
+    }
+
+    fn path(&self, name: &str) -> String {
+        format!(".ai-workspace/workflows/{}/{name}", self.id)
+    }
+
+    fn write(&self, name: &str, text: impl AsRef<[u8]>) -> &Self {
+        self.workspace.write(&self.path(name), text);
+        self
+    }
+
+    fn read(&self, name: &str) -> String {
+        self.workspace.read(&self.path(name))
+    }
+
+    fn tests_give(&self, [one, two]: [&str; 2]) -> &Self {
+        let case = |name, inside| {
+            if inside == "absent" {
+                String::new()
+            } else {
+                format!("<testcase classname='tests.a' name='{name}'>{inside}</testcase>")
+            }
+        };
+        self.workspace.write("results.xml", format!("<testsuite>{}{}</testsuite>", case("one", one), case("two", two)));
+        self
+    }
+
+    fn run(&self, command: &str) -> Value {
+        let (verb, more) = command.split_once(' ').unwrap_or((command, ""));
+        self.workspace.json(&format!("workflow {verb} {} {more}", self.id))
+    }
+
+    fn place(&self, command: &str) -> String {
+        let status = self.run(command);
+        format!("{} {}", status["phase"].as_str().unwrap(), status["gate"].as_str().unwrap())
+    }
+
+    /// Each as `line code`.
+    fn errors(&self, command: &str) -> Vec<String> {
+        let all = self.run(command)["findings"].take();
+        let errors = all.as_array().unwrap().iter().filter(|it| it["severity"] == "error");
+        errors.map(|it| format!("{} {}", it["line"], it["code"].as_str().unwrap())).collect()
+    }
+
+    fn allows(&self, arguments: &str) -> bool {
+        let finished = self.workspace.run(&format!("workflow guard {arguments}"));
+        assert!(
+            finished.code == 0 || (finished.code == 2 && finished.stderr.contains("may not be written")),
+            "{}",
+            finished.stderr
+        );
+        finished.code == 0
+    }
+}
+
+#[test]
+fn no_untouched_scaffold_passes_and_each_holds_what_came_before() {
+    let flow = Flow::after(0, "");
+    let known = [
+        "Speed up",
+        "reuse known prices",
+        "CP-001 | POSTCONDITION",
+        "One lookup",
+        "`tests/a.py::one`, `tests/a.py::two`",
+    ];
+    for (index, ((name, text), known)) in ARTIFACTS.into_iter().zip(known).enumerate() {
+        assert!(flow.read(name).contains(known), "{}", flow.read(name));
+        let errors = flow.tests_give(if index < 4 { RED } else { [""; 2] }).errors("approve");
+        assert!(
+            errors.iter().any(|it| it.ends_with("scaffold")) && !errors.iter().any(|it| it.ends_with("reference")),
+            "{name}: {errors:?}"
+        );
+        assert_eq!(flow.workspace.run(&format!("workflow submit {}", flow.id)).code, 1);
+        assert_eq!(flow.write(name, text).errors("submit"), [""; 0]);
+        flow.run("approve");
+    }
+    assert_eq!(flow.run("approve")["status"], "completed");
+    assert!(
+        flow.read("04-uat-script.md")
+            .contains("| 1 | At step 1: No price | An error (EARS-001); AC-001.1: One lookup | EARS-001 | ☐ |")
+    );
+    let matrix = flow.read("traceability-matrix.md");
+    assert!(matrix.contains("| EARS-001 | STEP-001, STEP-002 | Prices | CP-001 | tests/a.py::one, tests/a.py::two | TASK-001, TASK-002 | Full |"), "{matrix}");
+    assert!(
+        matrix.contains("| TASK-002 | src/b | tests/a.py::two | CP-001 | Prices |")
+            && flow.read("completion-report.md").contains("2 of 2")
+    );
+}
+
+#[test]
+fn each_alignment_check_trips_with_its_line() {
+    let second = "\n### EARS-002 [MUST]\n> The shop shall log prices.\n- [ ] AC-002.1: A line\n";
+    let flow = Flow::start("'a request'", "");
+    let tries = |phase: usize, text: String| flow.write(ARTIFACTS[phase].0, text).errors("submit");
+    assert_eq!(tries(0, SPEC.repeat(2).replacen("AC-001", "AC-007", 1)), ["5 numbering", "6 numbering"]);
+    assert_eq!(tries(0, SPEC.replace("shall", "might")), ["1 ears"]);
+    flow.write(ARTIFACTS[0].0, SPEC.to_owned() + second).run("approve");
+    assert_eq!(tries(1, JOURNEY.into()), ["7 requirement-without-step"]);
+    assert_eq!(
+        tries(1, format!("{JOURNEY}- Step 4 → Late → A line (EARS-002, EARS-003)\n")),
+        ["9 broken-reference"; 2]
+    );
+    assert_eq!(
+        tries(1, format!("{JOURNEY}- Step 1 → Late → A line (EARS-002)\n- Step 1 → Odd → Nothing\n")),
+        ["10 orphan"]
+    );
+    flow.write(ARTIFACTS[1].0, format!("{JOURNEY}- Step 1 → Late → A line (EARS-002)\n")).run("approve");
+    assert_eq!(tries(2, DESIGN.into()), ["7 requirement-without-property", "9 step-without-component"]);
+    flow.write(ARTIFACTS[2].0, format!("{DESIGN}| CP-002 | SAFETY | A line | Read | EARS-002 |\n")).run("approve");
+    assert_eq!(tries(3, TESTS.into()), ["7 property-without-test"]);
+    flow.write(ARTIFACTS[3].0, TESTS.replacen("CP-001", "CP-002", 1)).run("approve");
+    flow.tests_give([""; 2]);
+    assert_eq!(tries(4, TASKS.replace("::two", "::one")), ["4 test-without-task"]);
+    assert_eq!(
+        tries(4, TASKS.replace("Cache\n", "Cache\n  - Depends on: TASK-002\n")),
+        ["1 broken-reference", "6 broken-reference"]
+    );
+}
+
+#[test]
+fn new_tests_must_run_and_fail_and_an_old_report_counts_for_nothing() {
+    let flow = Flow::after(3, "");
+    flow.write("04-tests.md", TESTS);
+    assert_eq!(flow.tests_give(["", "<skipped/>"]).errors("approve"), ["3 test-passes", "4 test-skipped"]);
+    assert_eq!(flow.tests_give(["<error/>", "absent"]).errors("approve"), ["4 test-missing"]);
+    flow.tests_give(RED).workspace.write("homeostat.yml", "workflow: {test_command: ['true'], junit: results.xml}");
+    assert_eq!(flow.errors("approve"), ["1 test-command"]);
+}
+
+#[test]
+fn tasks_take_their_marks_from_the_results_and_keep_the_rest() {
+    let flow = Flow::after(4, "");
+    let marks = |text: &str, results| {
+        flow.write("05-tasks.md", format!("My note\n\n{text}").replace('\n', "\r\n")).tests_give(results).run("submit");
+        let written = flow.read("05-tasks.md");
+        assert!(written.starts_with("My note\r\n") && !written.replace("\r\n", "").contains('\n'));
+        written.lines().filter_map(|line| line.strip_prefix("- [")?.chars().next()).collect::<String>()
+    };
+    assert_eq!(
+        [RED, ["", "<skipped/>"], ["", "absent"], [""; 2]].map(|results| marks(TASKS, results)),
+        ["RB", "GR", "GR", "✓✓"]
+    );
+    assert_eq!(marks(&TASKS.replace("one`", "one`, `::two`"), ["", "<failure/>"]), "YB");
+    assert!(
+        flow.read("05-tasks.md").contains("Status: YELLOW (1/2 tests pass)")
+            && flow.read("05-tasks.md").contains("| BLOCKED | 1 | 50% |")
+    );
+}
+
+#[test]
+fn an_edit_reopens_its_gate_and_those_after_it() {
+    let flow = Flow::after(5, "");
+    assert_eq!(
+        flow.write(ARTIFACTS[1].0, format!("\u{feff}{}", JOURNEY.replace('\n', " \r\n"))).place("status"),
+        "validation waiting"
+    );
+    flow.write(ARTIFACTS[2].0, DESIGN.replace("Count", "Spy"));
+    assert_eq!(
+        flow.run("status")["phases"],
+        json!({"ears_spec": "approved", "customer_journey": "approved", "design_doc": "reopened", "test_first": "reopened", "code": "reopened", "validation": "reopened"})
+    );
+    assert_eq!(flow.workspace.run(&format!("workflow approve {}", flow.id)).code, 2);
+    let places = ["submit", "approve", "approve", "approve"].map(|command| flow.place(command));
+    assert_eq!(places, ["design_doc waiting", "test_first waiting", "code waiting", "validation waiting"]);
+    for (file, place) in [("src/b/c.py", "code reopened"), ("tests/a.py", "test_first reopened")] {
+        flow.workspace.write(file, "other");
+        assert_eq!(flow.place("status"), place);
+    }
+}
+
+#[test]
+fn the_guard_follows_the_phase_and_the_tasks() {
+    let flow = Flow::after(2, "");
+    let own = [
+        flow.path("03-design-doc.md"),
+        flow.path("01-ears-spec.md"),
+        flow.path("state.json"),
+        "src/a.py".into(),
+        "/elsewhere".into(),
+    ];
+    assert_eq!(own.map(|path| flow.allows(&path)), [true, false, false, false, true]);
+    flow.write(ARTIFACTS[2].0, DESIGN).run("approve");
+    assert_eq!(
+        ["tests/new.py", "src/a.py", "tests/../src/a.py", "tests/new.py src/a.py"].map(|it| flow.allows(it)),
+        [true, false, false, false]
+    );
+    flow.write(ARTIFACTS[3].0, TESTS).run("approve");
+    flow.write(ARTIFACTS[4].0, TASKS);
+    assert_eq!(
+        ["src/a.py", "src/b/new.py", "src/bad.py", "tests/a.py", "tests/a.py --staged"].map(|it| flow.allows(it)),
+        [true, false, false, false, true]
+    );
+    flow.tests_give(["", "<failure/>"]).run("submit");
+    assert_eq!(["src/b/new.py", "src/b/new.py --task TASK-001"].map(|it| flow.allows(it)), [true, false]);
+    assert_eq!((flow.run("abort")["status"].as_str(), flow.allows("src/bad.py")), (Some("aborted"), true));
+    flow.workspace.refuses(&format!("workflow submit {}", flow.id), "resume it first");
+    assert_eq!(flow.place("resume"), "code blocked");
+}
+
+#[test]
+fn a_load_test_must_be_new_long_enough_and_well_throughout() {
+    let flow = Flow::after(5, &format!("--requirement {KEY} --url http://127.0.0.1:1"));
+    let now = homeostat::clock::now().timestamp().as_second();
+    let outcome = |start: i64, values: &[u32]| {
+        let line = |(index, value): (usize, &u32)| {
+            (*value > 0).then(|| format!("load{{requirement=\"{KEY}\"}} {value} {}000\n", start + 8 * index as i64))
+        };
+        flow.workspace.write("load.txt", values.iter().enumerate().filter_map(line).collect::<String>());
+        let status = flow.run("approve --replay load.txt");
+        format!("{} {}", status["status"], status["findings"])
+    };
+    assert!(outcome(now, &[50, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]).contains("missed its target"));
+    assert!(outcome(now, &[1; 3]).contains("must be for 1m"));
+    assert!(outcome(now, &[1, 1, 1, 1, 1, 0, 0, 1, 1, 1, 1]).contains("must be for 1m"), "a gap is not ok");
+    assert!(outcome(now - 500, &[1; 11]).contains("older than this workflow"));
+    assert!(!flow.workspace.path(&flow.path("completion-report.md")).exists());
+    assert!(
+        outcome(now, &[1; 11]).starts_with("\"completed\"")
+            && flow.read("completion-report.md").contains("By a load test")
+    );
+}
+
+#[test]
+fn design_ends_with_its_records_and_vibe_has_no_gates() {
+    let flow = Flow::start("'a request' --mode design", "");
+    assert!(!flow.write("03-design-doc.md", DESIGN.replace("EARS-001", "")).errors("approve").is_empty());
+    let record = flow.read("03-decision-records.md").replace("TODO:", "");
+    assert_eq!(flow.write("03-decision-records.md", record).run("approve")["status"], "completed");
+
+    let flow = Flow::start("'a request' --mode vibe", "checks: ['test -e wired']");
+    assert_eq!(flow.write("05-tasks.md", "- [R] TASK-001: Cache\n  - Files: src/a.py\n").errors("submit"), ["1 suite"]);
+    assert_eq!(flow.tests_give([""; 2]).errors("submit"), ["1 wiring"]);
+    flow.workspace.write("wired", "");
+    assert_eq!(
+        (flow.run("submit")["status"].as_str(), flow.read("05-tasks.md").starts_with("- [✓]")),
+        (Some("completed"), true)
+    );
+}
+
+#[test]
+fn an_author_gets_the_errors_a_bounded_number_of_times_and_no_shell() {
+    let flow = Flow::start("'$(touch ran); `touch ran`'", "author: [tee, -a, heard], max_revisions: 1");
+    let count = |text: &str| flow.workspace.read("heard").matches(text).count();
+    assert_eq!(
+        (flow.place("resume").as_str(), count(": ears_spec\n"), count("Mend what the checks found")),
+        ("ears_spec blocked", 2, 1)
+    );
+    flow.run("changes --feedback 'Be brief'");
+    assert!(count("Be brief") == 2 && count("$(touch ran)") > 0 && !flow.workspace.path("ran").exists());
+
+    flow.workspace
+        .write("homeostat.yml", "workflow: {author: [sh, -c, 'sleep 30 & echo $! >child; wait'], timeout: 300ms}");
+    let finished = flow.workspace.run(&format!("workflow changes {} --feedback again", flow.id));
+    assert!(finished.code == 2 && finished.stderr.contains("workflow.timeout"), "{}", finished.stderr);
+    let child = format!("/proc/{}/cmdline", flow.workspace.read("child").trim());
+    eventually(|| std::fs::read(&child).unwrap_or_default().is_empty().then_some(()));
+}
+
+#[test]
+fn what_can_not_start_changes_nothing() {
+    let workspace = Workspace::holding(&file(&[metric("load < 9 x", "")], ""));
+    workspace.write(".ai-workspace/intents/INT-001.yml", "id: INT-001\nstatus: rejected\n");
+    for (line, cause) in [
+        ("start INT-001", "rejected"),
+        ("start INT-002", "INT-002"),
+        ("start ' '", "empty"),
+        ("start x --requirement REQ-NFR-PERF-002", "no file defines"),
+        ("status ../x", "no workflow"),
+    ] {
+        workspace.refuses(&format!("workflow {line}"), cause);
+    }
+    workspace
+        .write(".ai-workspace/intents/INT-002.yml", "id: INT-002 # mine\ntitle: Faster\nstatus: draft\n")
+        .ok("workflow start int-002");
+    workspace.refuses("workflow start INT-002", "is at work on this intent");
+    let intent = workspace.yaml(".ai-workspace/intents/INT-002.yml");
+    assert_eq!(json!([intent["status"], intent["workflow"]["phase"]]), json!(["in_progress", "ears_spec"]));
+    assert!(workspace.read(".ai-workspace/intents/INT-002.yml").starts_with("id: INT-002 # mine\n"));
+}
+
+/// `formats/README.md` says what it holds.
+#[test]
+fn a_workflow_of_the_released_format_goes_on() {
+    let flow = Flow { workspace: Workspace::new(), id: "WF-20270101-001".into() };
+    flow.write("state.json", include_str!("formats/workflow-1.json"))
+        .write(ARTIFACTS[0].0, SPEC)
+        .write(ARTIFACTS[1].0, JOURNEY);
+    assert_eq!([flow.place("status"), flow.place("approve")], ["customer_journey waiting", "design_doc drafting"]);
+}
