@@ -64,7 +64,7 @@ impl Address {
             .clone()
             .unwrap_or_else(|| config.listen.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:"));
         let base = if address.contains("://") { address } else { format!("{}://{address}", config.scheme()) };
-        let shown = base.rsplit('@').next().unwrap_or_default();
+        let shown = base.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default();
         let absent =
             |error: reqwest::Error| anyhow!(error.without_url()).context(format!("no monitor answers at {shown}"));
         let mut client = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(20));

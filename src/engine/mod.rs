@@ -56,7 +56,9 @@ pub use counts::{Counts, Dropped, Receipt};
 pub use diagnosis::{Diagnosis, Feeder, NearMiss, Reason};
 pub use gate::{Gate, Outcome};
 pub use limits::Limits;
-pub use report::{Alert, Change, Event, Level, MetricStatus, News, Pulse, RequirementStatus, State, Threshold};
+pub use report::{
+    Alert, Change, Event, Level, MetricStatus, News, OkStretch, Pulse, RequirementStatus, State, Threshold,
+};
 pub use silence::{Scope, Silence, Silences};
 pub use suspects::{Evidence, Suspect};
 

@@ -74,7 +74,7 @@ fn defined(all: &Documents) -> impl Iterator<Item = &Mention> {
 
 fn numbering(all: &Documents) -> Vec<Finding> {
     let (mut seen, well_formed) = (BTreeSet::new(), crate::pattern(r"^[A-Z]+-[0-9]{3}(\.[0-9]+)?$"));
-    let twice = defined(all).chain(all.tests.iter().map(|it| &it.id)).filter(|it| !seen.insert(&it.id));
+    let twice = defined(all).filter(|it| !seen.insert(&it.id));
     let astray = all.requirements.iter().flat_map(|it| {
         let own = it.id.id.replacen("EARS", "AC", 1) + ".";
         it.criteria.iter().map(|(id, _)| id).filter(move |criterion| !criterion.id.starts_with(&own))
@@ -99,7 +99,9 @@ fn broken_references(all: &Documents, mode: Mode) -> Vec<Finding> {
         .iter()
         .flat_map(|task| &task.tests)
         .filter(|it| mode == Mode::Sdlc && !all.tests.iter().any(|test| test.id.id == it.id));
+    let circular = all.tasks.iter().filter(|task| all.upstream(task).iter().any(|it| it.id.id == task.id.id));
     [
+        each(circular.map(|it| &it.id), "broken-reference", "depends on itself"),
         each(unknown, "broken-reference", "is defined nowhere"),
         each(unplanned, "broken-reference", "is not among the tests that were written first"),
     ]

@@ -1,11 +1,14 @@
 //! The command that writes a phase, such as a coding agent.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 
-use super::process::{self, Identity};
-use super::{Mode, Phase, Run, word};
+use super::state::files_in;
+use super::{Mode, Phase, Run, Write, objection, process, word};
 use crate::markdown::fenced;
 use crate::requirement::yaml;
 
@@ -29,6 +32,12 @@ fn instruction(mode: Mode, phase: Phase) -> &'static str {
             "List each task's files, and then change those until all tests pass. Leave the tests as they are."
         }
     }
+}
+
+/// When each of the project's files was last written.
+fn stamps(root: &Path) -> BTreeMap<PathBuf, Option<SystemTime>> {
+    let stamp = |path: PathBuf| (path.clone(), path.metadata().and_then(|it| it.modified()).ok());
+    files_in(root, "").into_iter().map(stamp).collect()
 }
 
 impl Run<'_> {
@@ -81,17 +90,23 @@ impl Run<'_> {
             self.state.work.author_runs + 1,
             project.max_revisions + 1
         ));
-        let child = process::start(&mut command).context("`workflow.author`")?;
-        (self.state.work.author_runs, self.state.work.running) =
-            (self.state.work.author_runs + 1, Identity::of(&child));
-        let saved = self.save();
-        let has_succeeded = process::finish(child, project.timeout);
-        self.state.work.running = None;
-        saved.and(self.save())?;
+        self.state.work.author_runs += 1;
+        let before = stamps(&project.root);
+        let has_succeeded = self.execute(&mut command);
+        let after = stamps(&project.root);
+        let is_stray = |path: &&PathBuf| {
+            before.get(*path) != after.get(*path)
+                && objection(project, &self.state, &Write { path, task: None, is_commit: true }).is_some()
+        };
+        let strays =
+            before.keys().chain(after.keys()).filter(is_stray).filter_map(|it| it.strip_prefix(&project.root).ok());
+        let strays: Vec<_> = strays.map(|it| it.display().to_string()).collect();
+        self.state.work.strays.extend(strays);
+        self.save()?;
         let again =
             format!("see {}, and try again with `homeostat workflow resume {}`", log.display(), self.state.workflow_id);
         ensure!(
-            has_succeeded.with_context(|| format!("the author did not finish; {again}"))?,
+            has_succeeded.with_context(|| format!("`workflow.author` did not finish; {again}"))?,
             "the author has failed; {again}"
         );
         Ok(())

@@ -1,7 +1,9 @@
 //! From phase to phase. Each step is saved before the next, so any can be taken up again.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,7 +11,7 @@ use serde_json::json;
 
 use super::documents::Documents;
 use super::state::Decision;
-use super::{Finding, Gate, Mode, Phase, Project, REPORT, State, Status, Witness, reports, word};
+use super::{Finding, Gate, Mode, Phase, Project, REPORT, State, Status, Witness, process, reports, validation, word};
 use crate::intent::{self, Folder};
 use crate::requirement::Key;
 use crate::requirement::files::{self, Draft};
@@ -20,6 +22,7 @@ pub struct Request {
     pub description: String,
     pub intent: Option<String>,
     pub requirements: Vec<Key>,
+    pub limits: BTreeMap<Key, BTreeSet<String>>,
 }
 
 /// A workflow that this process alone may change.
@@ -37,17 +40,12 @@ fn now() -> Time {
 
 impl<'a> Run<'a> {
     /// Returns the new workflow's id. `resume` sets it going.
-    pub fn create(project: &Project, Request { mode, description, intent, requirements }: Request) -> Result<String> {
+    pub fn create(project: &Project, request: Request) -> Result<String> {
+        let Request { mode, description, intent, requirements, limits } = request;
         ensure!(!description.trim().is_empty(), "the request is empty");
         fs::create_dir_all(&project.workflows)
             .with_context(|| format!("can't write {}", project.workflows.display()))?;
         let _turn = files::take_turn(&project.workflows);
-        if let Some(other) = State::all(project)?
-            .iter()
-            .find(|it| intent.is_some() && it.intent == intent && it.status == Status::Active)
-        {
-            bail!("{} is at work on this intent; go on with it, or abort it", other.workflow_id);
-        }
         let day = now().timestamp().strftime("%Y%m%d").to_string();
         let id = (1..=999)
             .map(|number| format!("WF-{day}-{number:03}"))
@@ -55,6 +53,8 @@ impl<'a> Run<'a> {
             .context("today's numbers are used up")?;
         let mut state = State::new(id.clone(), mode, description.trim().to_owned(), now());
         (state.intent, state.requirements) = (intent, requirements);
+        (state.work.limits, state.work.models) = (limits, validation::model_digests(project, &state.requirements));
+        state.must_be_alone(project)?;
         state.save(project).map(|()| id)
     }
 
@@ -62,8 +62,8 @@ impl<'a> Run<'a> {
         let turn = File::open(State::load(project, id)?.folder(project))?;
         ensure!(!matches!(turn.try_lock(), Err(fs::TryLockError::WouldBlock)), "another command is at work on {id}");
         let mut run = Self { state: State::load(project, id)?, project, witness, person, _turn: turn };
-        // An author that has outlived a crash would write beside the next one.
-        run.state.work.running.take().into_iter().for_each(super::process::Identity::end);
+        // A command that has outlived a crash would write beside the next one.
+        run.state.work.running.take().into_iter().for_each(process::Identity::end);
         run.state.notice_edits(project, now());
         Ok(run)
     }
@@ -76,6 +76,16 @@ impl<'a> Run<'a> {
     pub(super) fn log(&self, name: &str) -> Result<PathBuf> {
         self.state.write(self.project, "logs/.gitignore", "*\n")?;
         Ok(self.folder().join(format!("logs/{name}.log")))
+    }
+
+    /// Returns whether it succeeded.
+    pub(super) fn execute(&mut self, command: &mut Command) -> Result<bool> {
+        let child = process::start(command)?;
+        self.state.work.running = process::Identity::of(&child);
+        let saved = self.state.save(self.project);
+        let has_succeeded = process::finish(child, self.project.timeout);
+        self.state.work.running = None;
+        saved.and(self.state.save(self.project)).and(has_succeeded)
     }
 
     fn must_be_active(&self) -> Result<()> {
@@ -92,9 +102,7 @@ impl<'a> Run<'a> {
     /// Takes up a workflow that is new, was aborted, or was cut off.
     pub fn resume(&mut self) -> Result<()> {
         if self.state.status == Status::Aborted {
-            let is_rival =
-                |it: &State| it.intent.is_some() && it.intent == self.state.intent && it.status == Status::Active;
-            ensure!(!State::all(self.project)?.iter().any(is_rival), "another workflow is at work on its intent now");
+            self.state.must_be_alone(self.project)?;
             self.state.status = Status::Active;
             self.state.decide(Decision::Resumed, self.person, None, now());
         }
@@ -108,8 +116,9 @@ impl<'a> Run<'a> {
         if self.state.mode == Mode::Vibe && self.state.gate() == Gate::Waiting { self.go_on() } else { Ok(()) }
     }
 
-    /// A phase with errors stays where it is. Production is asked again, since it may have changed.
-    pub fn approve(&mut self, comment: Option<String>) -> Result<()> {
+    /// Returns whether the gate was passed. Errors hold it, and so does a warning that nobody has seen yet.
+    /// Production is asked again, since it may have changed.
+    pub fn approve(&mut self, comment: Option<String>) -> Result<bool> {
         self.must_be_active()?;
         if self.state.gate() == Gate::Reopened {
             self.save()?;
@@ -118,15 +127,20 @@ impl<'a> Run<'a> {
                 word(self.state.current_phase)
             );
         }
+        let seen = self.state.work.findings.clone();
         if self.state.gate() != Gate::Waiting || self.state.current_phase == Phase::Validation {
             self.scaffold()?;
             self.hand_in()?;
         }
-        if self.state.gate() == Gate::Waiting {
+        let is_seen = |new: &Finding| seen.iter().any(|it| it.message == new.message);
+        let may_pass = self.state.gate() == Gate::Waiting && self.state.work.findings.iter().all(is_seen);
+        if may_pass {
             self.pass(Decision::Approved, comment)?;
             self.go_on()?;
+        } else if self.state.gate() == Gate::Waiting {
+            self.witness.tell("It is not approved yet: read the new warnings, and approve again.");
         }
-        Ok(())
+        Ok(may_pass)
     }
 
     /// There is nothing to write in validation, so from there it goes back to the code.
@@ -152,7 +166,6 @@ impl<'a> Run<'a> {
 
     /// Goes as far as it can without a person.
     fn go_on(&mut self) -> Result<()> {
-        let mut has_validated = false;
         while self.state.status == Status::Active {
             self.state.set_gate(self.state.gate());
             self.scaffold()?;
@@ -162,8 +175,13 @@ impl<'a> Run<'a> {
             match (self.state.gate(), self.state.current_phase) {
                 (Gate::Waiting, _) if self.state.mode == Mode::Vibe => self.pass(Decision::Passed, None)?,
                 (Gate::Waiting, _) => return Ok(()),
-                (_, Phase::Validation) if std::mem::replace(&mut has_validated, true) => return Ok(()),
-                (Gate::Reopened, _) | (_, Phase::Validation) => self.hand_in()?,
+                (_, Phase::Validation) => {
+                    self.hand_in()?;
+                    if self.state.gate() == Gate::Blocked {
+                        return Ok(());
+                    }
+                }
+                (Gate::Reopened, _) => self.hand_in()?,
                 (Gate::Drafting | Gate::Blocked, phase) if may_write => {
                     self.call_author()?;
                     // It may have changed what was approved, and that is for a person to see.
@@ -196,7 +214,10 @@ impl<'a> Run<'a> {
         let state = &mut self.state;
         state.set_gate(Gate::Approved);
         state.decide(decision, self.person, comment, now());
-        (state.work.feedback, state.work.author_runs) = (None, 0);
+        (state.work.feedback, state.work.author_runs, state.work.strays) = Default::default();
+        if state.current_phase == Phase::TestFirst {
+            state.work.seen_red.extend(state.work.results.keys().cloned());
+        }
         if let Some(&next) = state.mode.phases().iter().find(|phase| **phase > state.current_phase) {
             state.current_phase = next;
             state.work.findings.clear();
@@ -226,17 +247,15 @@ impl<'a> Run<'a> {
         let intent = intents.find(id)?;
         let (mut file, comment) = (intent.open()?, format!("By the workflow {}", state.workflow_id));
         let entry = json!({"id": state.workflow_id, "mode": state.mode, "status": state.status, "phase": state.current_phase, "gate": state.gate()});
-        let is_anothers = intent.value()["workflow"]["id"].as_str().is_some_and(|other| *other > *state.workflow_id)
-            && state.status != Status::Active;
-        if !is_anothers {
-            entry
-                .as_object()
-                .into_iter()
-                .flatten()
-                .try_for_each(|(key, value)| file.editor.put(&format!("/workflow/{key}"), value.clone()))?;
+        let has_successor = intent.value()["workflow"]["id"].as_str().is_some_and(|id| id != state.workflow_id);
+        if has_successor && state.status != Status::Active {
+            return Ok(());
+        }
+        for (key, value) in entry.as_object().into_iter().flatten() {
+            file.editor.put(&format!("/workflow/{key}"), value.clone())?;
         }
         let decision = match state.status {
-            _ if state.mode == Mode::Design || !intent.is_open() || is_anothers => None,
+            _ if state.mode == Mode::Design || !intent.is_open() => None,
             // A load test can show a fix before the monitor has seen it.
             Status::Completed => Some(intent::Decision::Complete { is_forced: true }),
             Status::Active if !intent.has_status("blocked") => Some(intent::Decision::Start),

@@ -53,6 +53,9 @@ pub fn objection(project: &Project, state: &State, write: &Write<'_>) -> Option<
         _ if write.is_commit && (is_test || covering.peek().is_some()) => return None,
         Phase::Validation => "which changes nothing; ask for changes to go back to the code",
         Phase::Code if is_planned_test => "and its tests are approved",
+        Phase::Code if project.is_test_path(&inner) && !all.tasks.iter().any(|task| task.files.contains(&inner)) => {
+            "and no task names this test file itself"
+        }
         Phase::Code if covering.peek().is_none() => "and this is not among the `Files:` of its task",
         Phase::Code if covering.all(|task| state.result_of(&all, task).0 == Colour::Blocked) => {
             "and this file's task is blocked by another"

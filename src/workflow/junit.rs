@@ -16,8 +16,8 @@ pub enum Case {
 
 pub struct Ran {
     pub name: String,
-    /// Its class, file and suite, as far as the runner gives them.
-    pub home: String,
+    /// Its suites, class and file, as far as the runner gives them.
+    pub homes: Vec<String>,
     pub case: Case,
 }
 
@@ -43,13 +43,13 @@ pub fn read(xml: &str) -> Result<Vec<Ran>> {
                     ("skipped", Some(own)) => own.case = own.case.max(Case::Skipped),
                     ("testcase", _) => {
                         let suites = open.iter().map(|(_, name)| name.clone());
-                        let home: Vec<_> =
-                            suites.chain([attribute(&element, "classname")?, attribute(&element, "file")?]).collect();
+                        let own = [attribute(&element, "classname")?, attribute(&element, "file")?];
+                        let homes = suites.chain(own).filter(|it| !it.is_empty()).collect();
                         let is_off =
                             ["notrun", "disabled", "skipped"].contains(&attribute(&element, "status")?.as_str());
                         all.push(Ran {
                             name: name.clone(),
-                            home: home.join(" ").trim().to_owned(),
+                            homes,
                             case: if is_off { Case::Skipped } else { Case::Passed },
                         });
                     }
@@ -66,33 +66,48 @@ pub fn read(xml: &str) -> Result<Vec<Ran>> {
     Ok(all)
 }
 
-fn words(text: &str) -> Vec<&str> {
-    text.split(|c: char| !(c.is_alphanumeric() || c == '_' || c == '-')).collect()
+impl Ran {
+    pub fn title(&self) -> String {
+        self.homes.last().map_or_else(|| self.name.clone(), |home| format!("{home}::{}", self.name))
+    }
+
+    /// A name stands for all its parameters and subtests.
+    fn is_named(&self, classes: &str, name: &str) -> bool {
+        let own = if name.contains('[') { &self.name } else { self.name.split('[').next().unwrap_or_default() };
+        let is_prefix = |before: &str| {
+            before.ends_with("::")
+                || before.ends_with("> ")
+                || before.trim() == classes.replace("::", " ")
+                || before.is_empty()
+        };
+        let is_in = |class| self.homes.iter().chain([&self.name]).any(|it| it.contains(class));
+        (own.strip_suffix(name).is_some_and(is_prefix) || self.homes.iter().rev().skip(1).any(|suite| suite == name))
+            && classes.split("::").all(is_in)
+    }
+
+    /// Whether it names the file, as a path or a module, and no other folder for it.
+    fn is_from(&self, file: &str) -> bool {
+        let mut parts = file.rsplit('/');
+        let stem = parts.next().and_then(|name| name.split('.').next()).unwrap_or_default();
+        self.homes.iter().map(String::as_str).chain(self.name.split("::")).any(|home| {
+            let mut own = home.rsplit("::").next().unwrap_or_default().rsplit(['.', '/', '\\']);
+            own.any(|part| part == stem) && own.zip(parts.clone()).all(|(own, wanted)| own == wanted)
+        })
+    }
 }
 
-/// The worst of the cases of `file::name` or `file::Class::name`, which has one for each of its parameters.
-pub fn outcome(all: &[Ran], id: &str) -> Case {
-    let (file, path) = id.split_once("::").unwrap_or(("", id));
-    let (classes, name) = path.rsplit_once("::").unwrap_or(("", path));
-    let is_named = |ran: &&Ran| {
-        let own = if name.contains('[') { &ran.name } else { ran.name.split('[').next().unwrap_or_default() };
-        own.strip_suffix(name)
-            .is_some_and(|before| before.is_empty() || before.ends_with("::") || before.ends_with("> "))
+/// The worst of the cases of `file::name` or `file::Class::name`. `source` gives that file's text.
+pub fn outcome(all: &[Ran], id: &str, source: impl Fn(&str) -> Option<String>) -> Case {
+    let found = || {
+        let (file, path) = id.split_once("::")?;
+        let ((classes, name), source) = (path.rsplit_once("::").unwrap_or(("", path)), source(file)?);
+        let named: Vec<_> = all.iter().filter(|ran| ran.is_named(classes, name)).collect();
+        // Go and Node name no file. Then the name must be in it, and be of one place.
+        let is_plain =
+            !file.ends_with(".py") && source.contains(name) && named.iter().all(|it| it.homes == named[0].homes);
+        named.iter().filter(|ran| is_plain || ran.is_from(file)).map(|ran| ran.case).max()
     };
-    let is_in =
-        |ran: &Ran, part: &str| part.is_empty() || words(&ran.home).contains(&part) || words(&ran.name).contains(&part);
-    let named: Vec<_> =
-        all.iter().filter(is_named).filter(|ran| classes.split("::").all(|class| is_in(ran, class))).collect();
-    let stem = file.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or_default();
-    // Go and Rust name a package and no file. Then the name must be enough.
-    let names_files = file.ends_with(".py") || all.iter().any(|ran| !stem.is_empty() && is_in(ran, stem));
-    let is_alone = named.iter().all(|ran| ran.home == named[0].home);
-    named
-        .iter()
-        .filter(|ran| if names_files { is_in(ran, stem) } else { is_alone })
-        .map(|ran| ran.case)
-        .max()
-        .unwrap_or(Case::Missing)
+    found().unwrap_or(Case::Missing)
 }
 
 #[cfg(test)]
@@ -107,20 +122,27 @@ mod tests {
             <testcase classname="tests.test_a" name="test_many[a&amp;b]"><failure/></testcase>
             <testcase classname="tests.test_b.Pay" name="test_one"><skipped/></testcase>
             <testcase classname="shop" name="prices::tests::caches"><system-out><error/></system-out></testcase>
-        </testsuite></testsuites>"#;
-        let all = read(xml).unwrap();
-        let ids = [
-            "tests/test_a.py::test_one",
-            "tests/test_a.py::test_many",
-            "tests/test_b.py::Pay::test_one",
-            "tests/test_c.py::test_many",
-            "tests/test_a.py::one",
-            "src/lib.rs::caches",
-        ];
-        assert_eq!(
-            ids.map(|id| outcome(&all, id)),
-            [Case::Passed, Case::Failed, Case::Skipped, Case::Missing, Case::Missing, Case::Passed]
-        );
+        </testsuite><testsuite name="job queue"><testcase classname="test" name="stays short"/></testsuite>
+        <testsuite name="parent"><testcase classname="test" name="child"><failure/></testcase></testsuite>
+        <testcase classname="test" name="plain"/></testsuites>"#;
+        let (all, source) = (read(xml).unwrap(), |file: &str| {
+            Some(if file.contains("empty") { "" } else { "caches stays short parent plain" }.into())
+        });
+        for (id, case) in [
+            ("tests/test_a.py::test_one", Case::Passed),
+            ("tests/test_a.py::test_many", Case::Failed),
+            ("tests/test_b.py::Pay::test_one", Case::Skipped),
+            ("tests/test_c.py::test_many", Case::Missing),
+            ("tests/unit/test_a.py::test_one", Case::Missing),
+            ("tests/test_a.py::one", Case::Missing),
+            ("src/lib.rs::caches", Case::Passed),
+            ("test/queue.test.js::plain", Case::Passed),
+            ("test/empty.test.js::plain", Case::Missing),
+            ("test/queue.test.js::job queue::stays short", Case::Passed),
+            ("test/queue.test.js::parent", Case::Failed),
+        ] {
+            assert_eq!(outcome(&all, id, source), case, "{id}");
+        }
         assert!(read(&xml[..xml.len() - 15]).is_err());
     }
 }

@@ -12,6 +12,9 @@ mod process;
 mod reports;
 mod scaffold;
 mod state;
+mod tasks;
+mod testing;
+mod validation;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -122,8 +125,9 @@ pub trait Witness {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Finding {
-    pub file: String,
-    pub line: usize,
+    /// In the workflow's folder, unless it is about the project or production.
+    pub file: Option<String>,
+    pub line: Option<usize>,
     pub severity: Severity,
     pub code: String,
     pub message: String,
@@ -133,12 +137,16 @@ pub struct Finding {
 type Place = (&'static str, usize);
 
 impl Finding {
-    fn error((file, line): Place, code: &str, message: impl Into<String>) -> Self {
-        Self { file: file.to_owned(), line, severity: Severity::Error, code: code.to_owned(), message: message.into() }
+    fn general(code: &str, message: impl Into<String>) -> Self {
+        Self { file: None, line: None, severity: Severity::Error, code: code.to_owned(), message: message.into() }
     }
 
-    fn warning(place: Place, code: &str, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Warning, ..Self::error(place, code, message) }
+    fn error((file, line): Place, code: &str, message: impl Into<String>) -> Self {
+        Self { file: Some(file.to_owned()), line: Some(line), ..Self::general(code, message) }
+    }
+
+    fn into_warning(self) -> Self {
+        Self { severity: Severity::Warning, ..self }
     }
 
     pub fn is_error(&self) -> bool {
@@ -148,6 +156,15 @@ impl Finding {
 
 impl std::fmt::Display for Finding {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}:{}: {}[{}]: {}", self.file, self.line, word(self.severity), self.code, self.message)
+        let place = self.file.as_ref().zip(self.line).map(|(file, line)| format!("{file}:{line}: "));
+        write!(f, "{}{}[{}]: {}", place.unwrap_or_default(), word(self.severity), self.code, self.message)
     }
+}
+
+/// The first few, and how many more there are.
+fn some_of(names: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
+    let mut names = names.into_iter();
+    let first: Vec<_> = names.by_ref().take(10).map(|it| it.as_ref().to_owned()).collect();
+    let more = Some(names.count()).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+    (!first.is_empty()).then(|| first.join(", ") + &more.unwrap_or_default())
 }

@@ -41,11 +41,7 @@ pub fn uat(state: &State, all: &Documents) -> String {
         format!("{heading}\n\n**Persona:** {}\n\n{steps}\n\n", plain(&journey.persona))
     };
     let scenarios: String = (1..).zip(paths.filter(|(.., steps)| !steps.is_empty())).map(scenario).collect();
-    let digest = xxhash_rust::xxh3::xxh3_64(scenarios.as_bytes());
-    format!(
-        "# UAT Script\n\n## Feature: {}\n## Tester:\n## Date:\n\n{scenarios}<!-- Written again when the journeys or criteria change: {digest:016x} -->\n",
-        plain(&state.title())
-    )
+    format!("# UAT Script\n\n## Feature: {}\n## Tester:\n## Date:\n\n{}\n", plain(&state.title()), scenarios.trim_end())
 }
 
 pub fn completion(state: &State, all: &Documents) -> String {

@@ -24,7 +24,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn stored_intent(&self) -> Option<Stored> {
+    pub(super) fn stored_intent(&self) -> Option<Stored> {
         Folder::read(self.project.intents.clone()).find(self.state.intent.as_ref()?).ok().cloned()
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::documents::Documents;
@@ -93,8 +93,17 @@ pub struct Work {
     pub(super) running: Option<process::Identity>,
     /// What each phase held when it was submitted.
     pub(super) digests: BTreeMap<Phase, Digests>,
-    /// The tests that have been seen to fail before their code was written.
+    /// The tests that were approved while they failed.
     pub(super) seen_red: BTreeSet<String>,
+    /// All that ran before the code was begun.
+    pub(super) suite: BTreeSet<String>,
+    /// What the author has changed that this phase may not.
+    pub(super) strays: BTreeSet<String>,
+    /// Of the UAT script as it was generated.
+    pub(super) uat_digest: String,
+    /// Each requirement's limits in words, and the digest of its model, when the workflow began.
+    pub limits: BTreeMap<Key, BTreeSet<String>>,
+    pub(super) models: BTreeMap<Key, String>,
     pub(super) results: BTreeMap<String, Case>,
     /// What the last validation found to be so.
     pub evidence: Vec<String>,
@@ -140,11 +149,22 @@ impl State {
     /// The oldest first.
     pub fn all(project: &Project) -> Result<Vec<Self>> {
         let folders = std::fs::read_dir(&project.workflows).into_iter().flatten().flatten();
+        let is_id = crate::pattern(r"^WF-[0-9]{8}-[0-9]{3}$");
         let ids: BTreeSet<_> = folders
             .filter(|it| it.path().join(FILE).is_file())
             .map(|it| it.file_name().display().to_string())
+            .filter(|name| is_id.is_match(name))
             .collect();
         ids.iter().map(|id| Self::load(project, id)).collect()
+    }
+
+    /// An intent has one active workflow at most.
+    pub(super) fn must_be_alone(&self, project: &Project) -> Result<()> {
+        let is_rival = |it: &Self| it.intent.is_some() && it.intent == self.intent && it.status == Status::Active;
+        match Self::all(project)?.into_iter().find(is_rival) {
+            Some(other) => bail!("{} is at work on this intent; go on with it, or abort it", other.workflow_id),
+            None => Ok(()),
+        }
     }
 
     pub fn folder(&self, project: &Project) -> PathBuf {
@@ -257,13 +277,13 @@ impl State {
 }
 
 /// An editor or git may change line ends and trailing blanks, which is no edit.
-fn digest(text: &str) -> String {
+pub(super) fn digest(text: &str) -> String {
     let lines: Vec<_> = text.trim_end().lines().map(str::trim_end).collect();
     format!("{:032x}", xxhash_rust::xxh3::xxh3_128(lines.join("\n").as_bytes()))
 }
 
 /// A file, or those below a folder that git does not ignore.
-fn files_in(root: &Path, name: &str) -> Vec<PathBuf> {
+pub(super) fn files_in(root: &Path, name: &str) -> Vec<PathBuf> {
     let walk = ignore::WalkBuilder::new(root.join(name)).require_git(false).build();
     walk.flatten().map(ignore::DirEntry::into_path).filter(|path| path.is_file()).collect()
 }

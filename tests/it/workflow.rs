@@ -1,5 +1,6 @@
 //! The workflow's gates and checks. A script stands in for the test runner; the interop suite has a real one.
 
+use homeostat::telemetry::Time;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -82,11 +83,15 @@ impl Flow {
         format!("{} {}", status["phase"].as_str().unwrap(), status["gate"].as_str().unwrap())
     }
 
-    /// Each as `line code`.
-    fn errors(&self, command: &str) -> Vec<String> {
+    /// Each as `line code`, or as its code alone.
+    fn findings(&self, severity: &str, command: &str) -> Vec<String> {
         let all = self.run(command)["findings"].take();
-        let errors = all.as_array().unwrap().iter().filter(|it| it["severity"] == "error");
-        errors.map(|it| format!("{} {}", it["line"], it["code"].as_str().unwrap())).collect()
+        let words = |it: &Value| format!("{} {}", it["line"], it["code"].as_str().unwrap()).replace("null ", "");
+        all.as_array().unwrap().iter().filter(|it| it["severity"] == severity).map(words).collect()
+    }
+
+    fn errors(&self, command: &str) -> Vec<String> {
+        self.findings("error", command)
     }
 
     fn allows(&self, arguments: &str) -> bool {
@@ -140,6 +145,7 @@ fn each_alignment_check_trips_with_its_line() {
     let flow = Flow::start("'a request'", "");
     let tries = |phase: usize, text: String| flow.write(ARTIFACTS[phase].0, text).errors("submit");
     assert_eq!(tries(0, SPEC.repeat(2).replacen("AC-001", "AC-007", 1)), ["5 numbering", "6 numbering"]);
+    assert_eq!(["WONT", "BANANA"].map(|it| tries(0, SPEC.replace("MUST", it))), [["1 priority"]; 2]);
     assert_eq!(tries(0, SPEC.replace("shall", "might")), ["1 ears"]);
     flow.write(ARTIFACTS[0].0, SPEC.to_owned() + second).run("approve");
     assert_eq!(tries(1, JOURNEY.into()), ["7 requirement-without-step"]);
@@ -170,8 +176,13 @@ fn new_tests_must_run_and_fail_and_an_old_report_counts_for_nothing() {
     flow.write("04-tests.md", TESTS);
     assert_eq!(flow.tests_give(["", "<skipped/>"]).errors("approve"), ["3 test-passes", "4 test-skipped"]);
     assert_eq!(flow.tests_give(["<error/>", "absent"]).errors("approve"), ["4 test-missing"]);
+    assert_eq!(
+        flow.tests_give(["", "<failure/>"]).errors("approve"),
+        ["3 test-passes"],
+        "only an approved failure counts"
+    );
     flow.tests_give(RED).workspace.write("homeostat.yml", "workflow: {test_command: ['true'], junit: results.xml}");
-    assert_eq!(flow.errors("approve"), ["1 test-command"]);
+    assert_eq!(flow.errors("approve"), ["test-command"]);
 }
 
 #[test]
@@ -192,6 +203,67 @@ fn tasks_take_their_marks_from_the_results_and_keep_the_rest() {
         flow.read("05-tasks.md").contains("Status: YELLOW (1/2 tests pass)")
             && flow.read("05-tasks.md").contains("| BLOCKED | 1 | 50% |")
     );
+}
+
+#[test]
+fn what_people_write_beside_the_results_is_kept() {
+    let flow = Flow::after(3, "");
+    flow.write("04-tests.md", TESTS).run("submit");
+    let marked = flow.read("04-uat-script.md").replace('☐', "PASS") + "\nSigned off\n";
+    flow.write("04-uat-script.md", &marked).run("submit");
+    assert_eq!(flow.read("04-uat-script.md"), marked);
+    flow.write(ARTIFACTS[1].0, JOURNEY.replace("Pay ", "Buy ")).run("submit");
+    (0..3).for_each(|_| drop(flow.run("approve")));
+    let files = std::fs::read_dir(flow.workspace.path(&flow.path(""))).unwrap();
+    assert!(files.flatten().any(|it| std::fs::read_to_string(it.path()).is_ok_and(|text| text == marked)));
+    assert!(flow.read("04-uat-script.md").contains("| Buy |"));
+
+    let blocked = TASKS.replace("Depends on: TASK-001", "Status: BLOCKED (depends on TASK-001) ask ops");
+    flow.write("05-tasks.md", blocked).run("submit");
+    let (written, mine) = (flow.read("05-tasks.md"), "\nMeasured:\n\n| Run | ms |\n|--|--|\n| 1 | 3 |\n");
+    assert!(
+        written.contains("  - Depends on: TASK-001\n  - Status: BLOCKED (waits for TASK-001) ask ops\n"),
+        "{written}"
+    );
+    flow.write("05-tasks.md", written.replace("  - Depends on: TASK-001\n", "") + mine).run("submit");
+    let written = flow.read("05-tasks.md");
+    assert!(written.contains("Status: RED (0/1 tests pass) ask ops") && written.ends_with(mine), "{written}");
+}
+
+#[test]
+fn markdown_as_people_write_it_reads_the_same() {
+    let spec = "### **EARS-001** [Must]\n> When a cart is priced, the shop shall reuse\nknown prices.\n>\n> **Note:** See TASK-4821\n\n1. **AC-001.1** — One lookup\n";
+    let journey = JOURNEY.replace("| Step |", "| # |").replace("- Step 1 →", "1. **Step 1** ->")
+        + "\n| Pain | Mood |\n|--|--|\n| Slow | Sad |\n";
+    let tests = format!("{TESTS}| `tests/a.py::one` | CP-001 |\n");
+    let tasks = TASKS.replace("Files: `src/a.py`", "**Files:**\n    - `src/a.py` (the `price` function)");
+    let (plain, flow) = (Flow::after(5, ""), Flow::after(0, ""));
+    let texts = [spec.into(), journey, DESIGN.replace("INVARIANT", "**Invariant**"), tests, tasks];
+    for (index, ((name, _), text)) in ARTIFACTS.into_iter().zip(texts).enumerate() {
+        assert_eq!(
+            flow.tests_give(if index < 4 { RED } else { [""; 2] }).write(name, text).run("submit")["findings"],
+            json!([]),
+            "{name}"
+        );
+        flow.run("approve");
+        assert!(index > 0 || flow.read(ARTIFACTS[1].0).contains("shall reuse known prices. |"));
+    }
+    for name in ["04-uat-script.md", "traceability-matrix.md"] {
+        assert_eq!(flow.read(name).replace(&flow.id, ""), plain.read(name).replace(&plain.id, ""));
+    }
+}
+
+#[test]
+fn a_test_that_vanishes_or_is_changed_holds_the_gate_until_it_is_seen() {
+    let flow = Flow::after(3, "");
+    let with_old_test = flow.workspace.read("results.xml").replace("<testsuite>", "<testsuite><testcase name='old'/>");
+    flow.workspace.write("results.xml", with_old_test);
+    flow.write(ARTIFACTS[3].0, TESTS).run("approve");
+    flow.tests_give([""; 2]).write(ARTIFACTS[4].0, TASKS.replace("src/b", "tests"));
+    assert_eq!(["tests/conftest.py", "src/a.py"].map(|it| flow.allows(it)), [false, true]);
+    assert_eq!(flow.workspace.run(&format!("workflow approve {}", flow.id)).code, 1);
+    assert_eq!(flow.findings("warning", "status"), ["tests-gone", "5 task-files"]);
+    assert_eq!(flow.place("approve"), "validation waiting");
 }
 
 #[test]
@@ -240,14 +312,18 @@ fn the_guard_follows_the_phase_and_the_tasks() {
     flow.tests_give(["", "<failure/>"]).run("submit");
     assert_eq!(["src/b/new.py", "src/b/new.py --task TASK-001"].map(|it| flow.allows(it)), [true, false]);
     assert_eq!((flow.run("abort")["status"].as_str(), flow.allows("src/bad.py")), (Some("aborted"), true));
+    flow.workspace.write(".ai-workspace/workflows/old-copy/state.json", flow.read("state.json"));
+    assert!(flow.allows("src/bad.py"));
     flow.workspace.refuses(&format!("workflow submit {}", flow.id), "resume it first");
     assert_eq!(flow.place("resume"), "code blocked");
 }
 
 #[test]
-fn a_load_test_must_be_new_long_enough_and_well_throughout() {
+fn a_load_test_must_follow_the_code_and_be_well_by_the_old_limits_for_long_enough() {
     let flow = Flow::after(5, &format!("--requirement {KEY} --url http://127.0.0.1:1"));
-    let now = homeostat::clock::now().timestamp().as_second();
+    let (mut state, code_approved) = (serde_json::from_str::<Value>(&flow.read("state.json")).unwrap(), 1_700_000_000);
+    state["gate_decisions"][4]["timestamp"] = json!(Time::from_secs(code_approved));
+    flow.write("state.json", state.to_string());
     let outcome = |start: i64, values: &[u32]| {
         let line = |(index, value): (usize, &u32)| {
             (*value > 0).then(|| format!("load{{requirement=\"{KEY}\"}} {value} {}000\n", start + 8 * index as i64))
@@ -256,13 +332,21 @@ fn a_load_test_must_be_new_long_enough_and_well_throughout() {
         let status = flow.run("approve --replay load.txt");
         format!("{} {}", status["status"], status["findings"])
     };
-    assert!(outcome(now, &[50, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]).contains("missed its target"));
-    assert!(outcome(now, &[1; 3]).contains("must be for 1m"));
-    assert!(outcome(now, &[1, 1, 1, 1, 1, 0, 0, 1, 1, 1, 1]).contains("must be for 1m"), "a gap is not ok");
-    assert!(outcome(now - 500, &[1; 11]).contains("older than this workflow"));
+    assert!(outcome(code_approved, &[50, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]).contains("missed its target"));
+    assert!(outcome(code_approved, &[1; 3]).contains("must be for 1m"));
+    assert!(outcome(code_approved, &[1, 1, 1, 1, 1, 0, 0, 1, 1, 1, 1]).contains("must be for 1m"), "a gap is not ok");
+    assert!(outcome(code_approved - 500, &[1; 11]).contains("before the code passed its gate"));
+    assert!(outcome(code_approved - 40, &[1; 11]).contains("must be for 1m"));
+    assert!(outcome(code_approved * 2, &[1; 11]).contains("in the future"));
+    let with_limit = |limit| {
+        flow.workspace.write(&format!("nfr/{KEY}.yml"), file(&[metric(limit, "telemetry: {window: 10s}")], ""));
+    };
+    with_limit("load < 99 x");
+    assert!(outcome(code_approved, &[50; 11]).contains("no longer holds REQ-NFR-PERF-001 to `load < 9 x over 10s`"));
+    with_limit("load < 9 x");
     assert!(!flow.workspace.path(&flow.path("completion-report.md")).exists());
     assert!(
-        outcome(now, &[1; 11]).starts_with("\"completed\"")
+        outcome(code_approved, &[1; 11]).starts_with("\"completed\"")
             && flow.read("completion-report.md").contains("By a load test")
     );
 }
@@ -272,11 +356,15 @@ fn design_ends_with_its_records_and_vibe_has_no_gates() {
     let flow = Flow::start("'a request' --mode design", "");
     assert!(!flow.write("03-design-doc.md", DESIGN.replace("EARS-001", "")).errors("approve").is_empty());
     let record = flow.read("03-decision-records.md").replace("TODO:", "");
+    assert_eq!(
+        flow.write("03-decision-records.md", record.replace("what is chosen", "")).errors("approve"),
+        ["5 decision"]
+    );
     assert_eq!(flow.write("03-decision-records.md", record).run("approve")["status"], "completed");
 
     let flow = Flow::start("'a request' --mode vibe", "checks: ['test -e wired']");
-    assert_eq!(flow.write("05-tasks.md", "- [R] TASK-001: Cache\n  - Files: src/a.py\n").errors("submit"), ["1 suite"]);
-    assert_eq!(flow.tests_give([""; 2]).errors("submit"), ["1 wiring"]);
+    assert_eq!(flow.write("05-tasks.md", "- [R] TASK-001: Cache\n  - Files: src/a.py\n").errors("submit"), ["suite"]);
+    assert_eq!(flow.tests_give([""; 2]).errors("submit"), ["wiring"]);
     flow.workspace.write("wired", "");
     assert_eq!(
         (flow.run("submit")["status"].as_str(), flow.read("05-tasks.md").starts_with("- [✓]")),
@@ -292,7 +380,7 @@ fn an_author_gets_the_errors_a_bounded_number_of_times_and_no_shell() {
         (flow.place("resume").as_str(), count(": ears_spec\n"), count("Mend what the checks found")),
         ("ears_spec blocked", 2, 1)
     );
-    flow.run("changes --feedback 'Be brief'");
+    assert_eq!(flow.findings("warning", "changes --feedback 'Be brief'"), ["stray-write"]);
     assert!(count("Be brief") == 2 && count("$(touch ran)") > 0 && !flow.workspace.path("ran").exists());
 
     flow.workspace
@@ -323,6 +411,9 @@ fn what_can_not_start_changes_nothing() {
     let intent = workspace.yaml(".ai-workspace/intents/INT-002.yml");
     assert_eq!(json!([intent["status"], intent["workflow"]["phase"]]), json!(["in_progress", "ears_spec"]));
     assert!(workspace.read(".ai-workspace/intents/INT-002.yml").starts_with("id: INT-002 # mine\n"));
+    workspace.write(".ai-workspace/intents/INT-002.yml", "id: INT-002\nstatus: rejected\n");
+    let flow = Flow { id: intent["workflow"]["id"].as_str().unwrap().into(), workspace };
+    assert_eq!(flow.write(ARTIFACTS[0].0, SPEC).errors("approve"), ["intent"]);
 }
 
 /// `formats/README.md` says what it holds.

@@ -14,16 +14,19 @@ use super::client::Address;
 use super::output;
 use super::workspace::{self, Flags, Format};
 use crate::engine::wording::printable;
+use crate::engine::{Engine, Settings};
 use crate::requirement::Key;
 use crate::stage::Workspace;
 use crate::workflow::{self, Gate, Mode, Project, Request, Run, State, Status};
 use proof::Production;
 
-const TEST_PATHS: [&str; 7] =
-    ["**/tests/**", "**/test/**", "**/__tests__/**", "**/test_*", "**/*_test.*", "**/*.test.*", "**/*.spec.*"];
+const TEST_PATHS: &str = "**/tests/** **/test/** **/__tests__/** **/test_* **/tests.* **/conftest.py \
+    **/*[._]test.* **/*[._]spec.* **/*Test.* **/*Tests.*";
 
 #[derive(clap::Args)]
-#[command(after_help = "Exit code: 1 if the phase has errors, and 2 if the command or a write is refused.")]
+#[command(
+    after_help = "Exit code: 1 if `submit` finds errors or `approve` does not pass the gate, and 2 if the command or a write is refused."
+)]
 pub struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -83,7 +86,7 @@ enum Command {
     Guard {
         #[arg(required = true, value_name = "PATH")]
         paths: Vec<PathBuf>,
-        /// [default: any that is active may allow it]
+        /// [default: any that is active may allow it, and without one all is allowed]
         #[arg(long, env = "HOMEOSTAT_WORKFLOW", value_name = "ID")]
         workflow: Option<String>,
         /// Allow only this task's files
@@ -138,27 +141,26 @@ pub fn run(Arguments { command, by, url, replay, flags }: Arguments) -> Result<E
     let forgets_recordings = url.is_some() || matches!(command, Command::Submit { .. });
     let production = Production {
         monitor: Address::at(url, config.file.clone()),
+        root: project.root.clone(),
         requirements: workspace.requirements,
         ok_for,
         config,
     };
     let mut run = Run::open(&project, &id, &person, &production)?;
     if forgets_recordings || !replay.is_empty() {
-        let absolute = |path: &PathBuf| path.canonicalize().with_context(|| format!("can't read {}", path.display()));
-        run.state.work.recordings = replay.iter().map(absolute).collect::<Result<_>>()?;
+        let inner = |path: &PathBuf| {
+            let whole = path.canonicalize().with_context(|| format!("can't read {}", path.display()))?;
+            Ok(whole.strip_prefix(&project.root).unwrap_or(&whole).to_owned())
+        };
+        run.state.work.recordings = replay.iter().map(inner).collect::<Result<_>>()?;
     }
-    let (phase, is_check) =
-        (run.state.current_phase, matches!(command, Command::Submit { .. } | Command::Approve { .. }));
-    let is_approval = matches!(command, Command::Approve { .. });
-    match command {
-        Command::Submit { .. } => run.submit(),
+    let has_succeeded = match command {
+        Command::Submit { .. } => run.submit().map(|()| run.state.gate() != Gate::Blocked),
         Command::Approve { comment, .. } => run.approve(comment),
-        Command::Changes { feedback, .. } => run.request_changes(feedback),
-        Command::Abort { reason, .. } => run.abort(reason),
-        _ => run.resume(),
+        Command::Changes { feedback, .. } => run.request_changes(feedback).map(|()| true),
+        Command::Abort { reason, .. } => run.abort(reason).map(|()| true),
+        _ => run.resume().map(|()| true),
     }?;
-    let has_errors =
-        is_check && run.state.gate() == Gate::Blocked && !(is_approval && run.state.current_phase != phase);
     if flags.format != Format::Json && std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
         prompt(&project, &mut run)?;
     }
@@ -167,7 +169,7 @@ pub fn run(Arguments { command, by, url, replay, flags }: Arguments) -> Result<E
     } else {
         flags.report(&show::as_json(&project, &run.state), || show::as_text(&project, &run.state))?;
     }
-    Ok(if has_errors { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if has_succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn project(config: &crate::server::Config, workspace: &Workspace) -> Result<Project> {
@@ -176,7 +178,7 @@ fn project(config: &crate::server::Config, workspace: &Workspace) -> Result<Proj
     let beside_settings = config.file.as_deref().map(|file| crate::requirement::files::folder_of(file).to_owned());
     let root =
         whole(&beside_settings.or(workspace.requirements.exists().then(|| workspace.project())).unwrap_or(".".into()))?;
-    let patterns = own.test_paths.unwrap_or(TEST_PATHS.map(str::to_owned).into());
+    let patterns = own.test_paths.unwrap_or(TEST_PATHS.split_whitespace().map(str::to_owned).collect());
     Ok(Project {
         workflows: root.join(".ai-workspace/workflows"),
         requirements: whole(&workspace.requirements)?,
@@ -202,7 +204,8 @@ fn request(workspace: &Workspace, subject: &str, mode: Mode, named: &[Key]) -> R
     if let Some(key) = named.iter().find(|key| !is_monitored(key)) {
         bail!("{}", compiled.why_not_monitored(key));
     }
-    let mut request = Request { mode, description: subject.to_owned(), intent: None, requirements: named.into() };
+    let mut request =
+        Request { mode, description: subject.to_owned(), intent: None, requirements: named.into(), limits: [].into() };
     if subject.trim().to_uppercase().starts_with("INT-") && !subject.trim().contains(' ') {
         let intents = workspace.read_intents();
         let intent = intents.find(subject.trim())?;
@@ -219,6 +222,9 @@ fn request(workspace: &Workspace, subject: &str, mode: Mode, named: &[Key]) -> R
     }
     request.requirements.sort();
     request.requirements.dedup();
+    let models = compiled.models.into_iter().filter(|model| request.requirements.contains(&model.key)).collect();
+    let statuses = Engine::new(models, Settings::default(), crate::clock::now()).status();
+    request.limits = statuses.iter().map(|it| (it.id.clone(), proof::limits(it))).collect();
     Ok(request)
 }
 
@@ -252,7 +258,7 @@ fn prompt(project: &Project, run: &mut Run<'_>) -> Result<()> {
         run.state.notice_edits(project, crate::clock::now());
         match answer.as_str() {
             "approve" if run.state.gate() == Gate::Reopened => run.submit()?,
-            "approve" => run.approve(None)?,
+            "approve" => drop(run.approve(None)?),
             "changes" => run.request_changes(ask("What should change?")?)?,
             "abort" => run.abort(None)?,
             "" => break,

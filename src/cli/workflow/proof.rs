@@ -1,33 +1,35 @@
 //! Whether the breached requirements are well again: by a running monitor, or by a recorded load test.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::cli::client::Address;
 use crate::cli::{output, replay};
 use crate::engine::wording::printable;
-use crate::engine::{Outcome, RequirementStatus, Settings};
+use crate::engine::{MetricStatus, OkStretch, Outcome, RequirementStatus, Settings};
 use crate::objective::prose::short_duration;
 use crate::requirement::Key;
 use crate::server::{Config, Status};
 use crate::telemetry::Time;
 use crate::workflow::{State, Witness};
 
+const CLOCK_SKEW: Duration = Duration::from_mins(1);
+
 pub struct Production {
     pub config: Config,
-    pub requirements: std::path::PathBuf,
+    pub root: PathBuf,
+    pub requirements: PathBuf,
     pub monitor: Address,
     pub ok_for: Duration,
 }
 
 impl Witness for Production {
     fn testify(&self, state: &State, since: Time) -> Result<Vec<String>, String> {
-        let testimony = if state.work.recordings.is_empty() {
-            self.by_monitor(&state.requirements, since)
-        } else {
-            self.by_replay(state)
-        };
+        let testimony =
+            if state.work.recordings.is_empty() { self.by_monitor(state, since) } else { self.by_replay(state, since) };
         testimony.map_err(|error| format!("{error:#}"))
     }
 
@@ -37,7 +39,7 @@ impl Witness for Production {
 }
 
 impl Production {
-    fn by_monitor(&self, keys: &[Key], since: Time) -> Result<Vec<String>> {
+    fn by_monitor(&self, state: &State, since: Time) -> Result<Vec<String>> {
         let reply = self
             .monitor
             .get("/api/v1/status")
@@ -54,17 +56,18 @@ impl Production {
                 "{key} is {}, and its alert is still open",
                 found.state.name()
             );
-            self.is_well(found, since, "the monitor")
+            self.is_well(state, found, since, "the monitor")
         };
-        keys.iter().map(well).collect()
+        state.requirements.iter().map(well).collect()
     }
 
     /// Every environment counts, since a load test seldom runs in production.
-    fn by_replay(&self, state: &State) -> Result<Vec<String>> {
+    fn by_replay(&self, state: &State, since: Time) -> Result<Vec<String>> {
         let mut models = replay::models(&crate::cli::load(&self.requirements)?, &self.requirements)?;
         models.retain(|model| state.requirements.contains(&model.key));
         let settings = Settings { quiet_environments: Vec::new(), ..self.config.engine.clone() };
-        let (engine, ..) = replay::judge(&state.work.recordings, models, settings, None)?;
+        let recordings: Vec<_> = state.work.recordings.iter().map(|path| self.root.join(path)).collect();
+        let (engine, ..) = replay::judge(&recordings, models, settings, None)?;
         let (statuses, gates) = (engine.status(), engine.gates());
         let well = |key: &Key| {
             let found = statuses.iter().find(|it| it.id == *key).with_context(|| format!("{key} is not monitored"))?;
@@ -76,18 +79,24 @@ impl Production {
                     replay::failure(gate).unwrap_or_default()
                 ))
             })?;
-            ensure!(
-                found.ok.is_none_or(|ok| ok.until > state.started_at),
-                "the load test is older than this workflow, so it can't show the fix"
-            );
-            self.is_well(found, state.started_at, "a load test")
+            if let Some(OkStretch { until, .. }) = found.ok {
+                ensure!(until > since, "the load test ended before the code passed its gate, at {since}; run it again");
+                ensure!(until < crate::clock::now() + CLOCK_SKEW, "the load test ends in the future, at {until}");
+            }
+            self.is_well(state, found, since, "a load test")
         };
         state.requirements.iter().map(well).collect()
     }
 
     /// Time before `since` says nothing of the fix.
-    fn is_well(&self, status: &RequirementStatus, since: Time, witness: &str) -> Result<String> {
+    fn is_well(&self, state: &State, status: &RequirementStatus, since: Time, witness: &str) -> Result<String> {
         let (key, wanted) = (&status.id, short_duration(self.ok_for));
+        let limits = limits(status);
+        if let Some(old) = state.work.limits.get(key).and_then(|old| old.difference(&limits).next()) {
+            bail!(
+                "{witness} no longer holds {key} to `{old}`, and another limit shows no fix; put it back, or if it was wrong, abort"
+            );
+        }
         let ok = status.ok.with_context(|| {
             let worst = status.metrics.iter().max_by_key(|it| (!it.quiet, it.state, !it.certain));
             format!(
@@ -101,6 +110,15 @@ impl Production {
             until.since(from) >= self.ok_for,
             "{key} has been ok for {so_far} since the fix, and must be for {wanted}"
         );
-        Ok(format!("By {witness}, {key} was certainly ok from {from} to {until}; {wanted} were asked for."))
+        let limits = Vec::from_iter(limits).join("; ");
+        Ok(format!("By {witness}, {key} was certainly ok ({limits}) from {from} to {until}; {wanted} were asked for."))
     }
+}
+
+/// What a requirement is judged by, in words.
+pub fn limits(status: &RequirementStatus) -> BTreeSet<String> {
+    let words = |it: &MetricStatus| {
+        format!("{} {} {} {} over {}", it.name, it.threshold.operator.symbol(), it.threshold.value, it.unit, it.window)
+    };
+    status.metrics.iter().map(words).collect()
 }

@@ -5,6 +5,7 @@ use super::markdown::{Line, Page, labelled, rows};
 use crate::workflow::{Finding, Place};
 
 const KINDS: [&str; 5] = ["INVARIANT", "PRECONDITION", "POSTCONDITION", "SAFETY", "LIVENESS"];
+const PARTS: [&str; 4] = ["Context", "Decision", "Alternatives", "Consequences"];
 
 pub struct Component {
     pub name: String,
@@ -25,12 +26,10 @@ pub fn read(page: &Page<'_>, findings: &mut Vec<Finding>) -> Vec<Component> {
     for (name, lines) in page.sections(|level, _| level == 3) {
         let mut properties = Vec::new();
         for row in rows(lines) {
-            let Some(id) =
-                row.line.mentions_of("CP-").into_iter().find(|it| row.cell("id").to_uppercase().contains(&it.id))
-            else {
+            let Some(id) = row.line.mentions_of("CP-").into_iter().find(|it| row.keyword("id").contains(&it.id)) else {
                 continue;
             };
-            if !KINDS.contains(&row.cell("type").replace('-', "").to_uppercase().as_str()) {
+            if !KINDS.contains(&row.keyword("type").replace('-', "").as_str()) {
                 findings.push(Finding::error(
                     id.place,
                     "property",
@@ -63,14 +62,20 @@ pub fn read(page: &Page<'_>, findings: &mut Vec<Finding>) -> Vec<Component> {
 }
 
 pub fn read_decisions(page: &Page<'_>, findings: &mut Vec<Finding>) -> Vec<Mention> {
-    let of_section = |(_, lines): (_, &[Line<'_>])| {
-        let lacking = ["Context", "Decision", "Alternatives", "Consequences"]
-            .into_iter()
-            .filter(|label| labelled(lines, label).is_none());
-        findings.extend(
-            lacking.map(|label| Finding::error(lines[0].place, "decision", format!("this has no `**{label}:**`"))),
-        );
-        lines[0].mentions().next()
-    };
+    let of_section =
+        |(_, lines): (_, &[Line<'_>])| {
+            let is_label = |line: &Line<'_>| PARTS.iter().any(|label| line.labelled(label).is_some());
+            let is_written = |label| {
+                lines.chunk_by(|_, next| !is_label(next)).any(|part| {
+                    part[0].labelled(label).is_some_and(|text| {
+                        !text.is_empty() || part[1..].iter().any(|line| line.text.contains(char::is_alphanumeric))
+                    })
+                })
+            };
+            findings.extend(PARTS.into_iter().filter(|label| !is_written(label)).map(|label| {
+                Finding::error(lines[0].place, "decision", format!("this has no text for `**{label}:**`"))
+            }));
+            lines[0].mentions().next()
+        };
     page.sections(|_, title| title.to_uppercase().starts_with("ADR-")).into_iter().filter_map(of_section).collect()
 }

@@ -23,13 +23,13 @@ pub struct Step {
 pub fn read(page: &Page<'_>, findings: &mut Vec<Finding>) -> Vec<Journey> {
     let (heading, branch) = (
         crate::pattern(r"(?i)^journey[ -]([0-9]+)\W*(.*)"),
-        crate::pattern(r"(?i)^step[ -]([0-9]+)\s*(?:→|->|:)\s*(.*)"),
+        crate::pattern(r"(?i)^\**step[ -]([0-9]+)\**\s*(?:→|->|=>|:|—|–|-)\**\s*(.*)"),
     );
     let (mut all, mut count) = (Vec::new(), 0);
     for (title, lines) in page.sections(|_, title| heading.is_match(title)) {
         let Some((_, [number, title])) = heading.captures(title).map(|it| it.extract()) else { continue };
-        let (id, table, mut steps) =
-            (Mention { id: format!("JOURNEY-{number:0>3}"), place: lines[0].place }, rows(lines), Vec::new());
+        let (id, mut steps) = (Mention { id: format!("JOURNEY-{number:0>3}"), place: lines[0].place }, Vec::new());
+        let table: Vec<_> = rows(lines).into_iter().filter(|row| row.column("action").is_some()).collect();
         let mut numbered = |place| {
             count += 1;
             Mention { id: format!("STEP-{count:03}"), place }
@@ -37,9 +37,9 @@ pub fn read(page: &Page<'_>, findings: &mut Vec<Finding>) -> Vec<Journey> {
         for (position, row) in (1_usize..).zip(&table) {
             let (counted, given) = (
                 numbered(row.line.place),
-                row.line.mentions_of("STEP-").into_iter().find(|it| row.cell("step").eq_ignore_ascii_case(&it.id)),
+                row.line.mentions_of("STEP-").into_iter().find(|it| row.keyword("step") == it.id),
             );
-            if given.is_none() && row.cell("step") != position.to_string() {
+            if given.is_none() && row.column("step").is_some() && row.keyword("step") != position.to_string() {
                 findings.push(Finding::error(
                     row.line.place,
                     "numbering",
@@ -59,7 +59,7 @@ pub fn read(page: &Page<'_>, findings: &mut Vec<Finding>) -> Vec<Journey> {
             });
         }
         for (line, found) in lines.iter().filter_map(|line| Some((line, branch.captures(line.item()?)?))) {
-            let text = found[2].replace("->", "→");
+            let text = found[2].replace("->", "→").replace("=>", "→");
             let (cause, outcome) = text.split_once('→').unwrap_or((&text, ""));
             if line.mentions_of("STEP-").is_empty()
                 && !found[1].parse().is_ok_and(|step| (1..=table.len()).contains(&step))
@@ -81,7 +81,11 @@ pub fn read(page: &Page<'_>, findings: &mut Vec<Finding>) -> Vec<Journey> {
         }
         let persona = labelled(lines, "persona").unwrap_or_default().to_owned();
         if persona.is_empty() || table.is_empty() {
-            findings.push(Finding::error(id.place, "journey", "a journey needs a `**Persona:**` and a table of steps"));
+            findings.push(Finding::error(
+                id.place,
+                "journey",
+                "a journey needs a `**Persona:**` and a table of steps, with the columns Action and Expected Outcome",
+            ));
         }
         all.push(Journey { id, title: title.to_owned(), persona, steps });
     }

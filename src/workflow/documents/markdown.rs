@@ -11,6 +11,7 @@ use crate::workflow::Place;
 
 pub struct Line<'a> {
     pub text: &'a str,
+    pub indent: usize,
     pub place: Place,
 }
 
@@ -38,7 +39,11 @@ impl<'a> Page<'a> {
             end += line.len();
             let last = end - line.len() + line.trim_end().len().saturating_sub(1);
             let is_shown = !hidden.iter().any(|range| range.contains(&last)) && !REPEATS.is_match(line);
-            is_shown.then(|| Line { text: line.trim(), place: (name, number) })
+            is_shown.then(|| Line {
+                text: line.trim(),
+                indent: line.len() - line.trim_start().len(),
+                place: (name, number),
+            })
         });
         Self { lines: lines.collect() }
     }
@@ -58,12 +63,14 @@ impl<'a> Page<'a> {
 impl<'a> Line<'a> {
     pub fn heading(&self) -> Option<(usize, &'a str)> {
         let title = self.text.trim_start_matches('#');
-        (title.len() < self.text.len() && title.starts_with(' ')).then(|| (self.text.len() - title.len(), title.trim()))
+        (title.len() < self.text.len() && title.starts_with(' '))
+            .then(|| (self.text.len() - title.len(), title.trim().trim_start_matches(['*', '`'])))
     }
 
     /// The text of an item of a list.
     pub fn item(&self) -> Option<&'a str> {
-        self.text.strip_prefix(['-', '*', '+'])?.strip_prefix([' ', '\t']).map(str::trim)
+        static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([-*+]|[0-9]+[.)])\s+"));
+        ITEM.find(self.text).map(|mark| &self.text[mark.end()..])
     }
 
     /// What follows `**Label:**` or `- Label:`, in any letter case.
@@ -72,9 +79,10 @@ impl<'a> Line<'a> {
         own.trim_matches(['*', '_', ' ']).eq_ignore_ascii_case(label).then(|| rest.trim_start_matches("**").trim())
     }
 
+    /// A longer number is something else, such as a ticket.
     pub fn mentions(&self) -> impl Iterator<Item = Mention> + use<'a> {
         static ID: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"(?i)\b(AC-[0-9]+\.[0-9]+|(EARS|STEP|JOURNEY|CP|TASK|ADR)-[0-9]+)\b"));
+            LazyLock::new(|| pattern(r"(?i)\b(AC-[0-9]{1,3}\.[0-9]+|(EARS|STEP|JOURNEY|CP|TASK|ADR)-[0-9]{1,3})\b"));
         let place = self.place;
         ID.find_iter(self.text).map(move |id| Mention { id: id.as_str().to_uppercase(), place })
     }
@@ -116,7 +124,16 @@ pub fn rows<'a>(lines: &'a [Line<'a>]) -> Vec<Row<'a>> {
 
 impl Row<'_> {
     /// That of the first column whose name starts so.
+    pub fn column(&self, name: &str) -> Option<&str> {
+        self.cells.iter().find(|(own, _)| own.starts_with(name)).map(|(_, text)| text.as_str())
+    }
+
     pub fn cell(&self, name: &str) -> &str {
-        self.cells.iter().find(|(own, _)| own.starts_with(name)).map_or("", |(_, text)| text)
+        self.column(name).unwrap_or_default()
+    }
+
+    /// A cell that holds a keyword or an id, in capitals and without emphasis.
+    pub fn keyword(&self, name: &str) -> String {
+        self.cell(name).trim_matches(['*', '_', '`', '.']).to_uppercase()
     }
 }

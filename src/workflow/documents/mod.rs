@@ -113,6 +113,20 @@ impl Documents {
         BTreeSet::from_iter(self.tests.iter().filter_map(|test| Some(test.id.id.split_once("::")?.0))).into_iter()
     }
 
+    /// The tasks that one waits for, directly or not.
+    pub fn upstream<'a>(&'a self, task: &'a Task) -> Vec<&'a Task> {
+        let (mut found, mut next) = (Vec::<&Task>::new(), vec![task]);
+        while let Some(task) = next.pop() {
+            for other in self.tasks.iter().filter(|it| names(&task.refs, &it.id.id)) {
+                if !found.iter().any(|known| known.id.id == other.id.id) {
+                    found.push(other);
+                    next.push(other);
+                }
+            }
+        }
+        found
+    }
+
     /// By naming the step, or by a property for one of its requirements.
     pub fn components_of<'a>(&'a self, step: &'a Step) -> impl Iterator<Item = &'a Component> {
         let serves = |component: &&Component| {
@@ -122,13 +136,17 @@ impl Documents {
     }
 }
 
+/// A test may have several rows.
 fn read_tests(page: &Page<'_>) -> Vec<Test> {
-    let of_row = |row: markdown::Row<'_>| {
-        let refs = row.line.mentions().filter(|it| !row.cell("test").contains(&it.id)).collect::<Vec<_>>();
-        tasks::test_ids(row.cell("test"), row.line.place)
-            .into_iter()
-            .map(move |id| Test { id, refs: refs.clone() })
-            .collect::<Vec<_>>()
-    };
-    markdown::rows(&page.lines).into_iter().flat_map(of_row).collect()
+    let mut all = Vec::<Test>::new();
+    for row in markdown::rows(&page.lines) {
+        let refs: Vec<_> = row.line.mentions().filter(|it| !row.cell("test").contains(&it.id)).collect();
+        for id in tasks::test_ids(row.cell("test"), row.line.place) {
+            match all.iter_mut().find(|it| it.id.id == id.id) {
+                Some(known) => known.refs.extend(refs.clone()),
+                None => all.push(Test { id, refs: refs.clone() }),
+            }
+        }
+    }
+    all
 }

@@ -5,6 +5,8 @@ use super::markdown::{Line, Page, unescaped};
 use crate::requirement::ears::Review;
 use crate::workflow::{Finding, SPEC};
 
+const PRIORITIES: [&str; 4] = ["MUST", "SHOULD", "COULD", "WONT"];
+
 pub struct Requirement {
     pub id: Mention,
     pub sentence: String,
@@ -33,11 +35,18 @@ pub fn read(page: &Page<'_>, text: &str, findings: &mut Vec<Finding>) -> Vec<Req
                 format!("{} has no EARS sentence; write one such as `> When …, the service shall ….`", id.id),
             ));
         }
-        let criterion = |line: &Line<'_>| {
-            Some((line.mentions_of("AC-").into_iter().next()?, unescaped(line.item()?.split_once(':')?.1.trim())))
-        };
-        let criteria: Vec<_> = lines.iter().filter_map(criterion).filter(|(_, text)| !text.is_empty()).collect();
-        let is_wanted = !title.to_uppercase().replace(['\'', '’'], "").contains("[WONT]");
+        let criteria: Vec<_> = lines.iter().filter_map(criterion).collect();
+        let priority =
+            title.split_once('[').and_then(|(_, rest)| rest.split_once(']')).map_or("MUST", |(word, _)| word);
+        let priority = priority.to_uppercase().replace(['\'', '’', '\\'], "");
+        if !PRIORITIES.iter().any(|it| priority.starts_with(it)) {
+            findings.push(Finding::error(
+                id.place,
+                "priority",
+                format!("a priority is one of {}", PRIORITIES.join(", ")),
+            ));
+        }
+        let is_wanted = !priority.starts_with("WONT");
         if criteria.is_empty() && is_wanted {
             findings.push(Finding::error(
                 id.place,
@@ -45,8 +54,34 @@ pub fn read(page: &Page<'_>, text: &str, findings: &mut Vec<Finding>) -> Vec<Req
                 format!("{} has no acceptance criterion, such as `- [ ] AC-001.1: …`", id.id),
             ));
         }
-        let sentence = quoted.iter().map(|line| line.text.trim_start_matches(['>', ' '])).collect::<Vec<_>>().join(" ");
-        all.push(Requirement { id, sentence: unescaped(&sentence), criteria, is_wanted });
+        all.push(Requirement { id, sentence: first_quoted(lines), criteria, is_wanted });
+    }
+    if let Some(first) = all.first().filter(|_| !all.iter().any(|it| it.is_wanted)) {
+        findings.push(Finding::error(
+            first.id.place,
+            "priority",
+            "every requirement is a WONT, so nothing would be built",
+        ));
     }
     all
+}
+
+fn criterion(line: &Line<'_>) -> Option<(Mention, String)> {
+    let (id, item) = (line.mentions_of("AC-").into_iter().next()?, line.item()?);
+    let after = &item[item.to_ascii_uppercase().find(&id.id)? + id.id.len()..];
+    let text = after.trim_start_matches(['*', '`', ':', '.', '—', '–', '-']).trim_start();
+    let text = text.strip_prefix(['—', '–', ':']).or(text.strip_prefix("- ")).unwrap_or(text).trim_start();
+    (!text.is_empty()).then(|| (id, unescaped(text)))
+}
+
+/// The first quoted paragraph, whose later lines need no `>`.
+fn first_quoted(lines: &[Line<'_>]) -> String {
+    let mut texts = lines
+        .iter()
+        .skip_while(|line| !line.text.starts_with('>'))
+        .take_while(|line| line.item().is_none())
+        .map(|line| line.text.trim_start_matches(['>', ' ']));
+    let first = texts.next();
+    let rest = texts.take_while(|text| !text.is_empty() && !text.contains(":**"));
+    unescaped(&first.into_iter().chain(rest).collect::<Vec<_>>().join(" "))
 }

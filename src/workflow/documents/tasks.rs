@@ -12,6 +12,12 @@ use crate::workflow::{Place, TASKS};
 const SUMMARY: &str = "Progress Summary";
 static TASK: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^(?<before>\s*[-*+]\s+\[)[^\]]*(?<after>\]\s*\**TASK-[0-9].*)"));
+/// What Homeostat writes on a status line. A person's note may follow it.
+static STATUS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)^(?<label>.*?status\**:\**)\s*(?<result>(DONE|GREEN|YELLOW|RED|BLOCKED)\b( → VERIFIED)?( \(.*?\))?)?\s*(?<note>.*)",
+    )
+});
 
 pub struct Task {
     pub id: Mention,
@@ -21,6 +27,7 @@ pub struct Task {
     pub refs: Vec<Mention>,
     status_line: Option<usize>,
     last_line: usize,
+    indent: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,13 +54,9 @@ impl Colour {
 }
 
 impl Task {
-    pub fn dependencies(&self) -> impl Iterator<Item = &str> {
-        self.refs.iter().map(|it| it.id.as_str()).filter(|id| id.starts_with("TASK-"))
-    }
-
     /// Whether one of its files is `inner`, or a folder above it.
     pub fn covers(&self, inner: &str) -> bool {
-        self.files.iter().any(|file| std::path::Path::new(inner).starts_with(file))
+        self.files.iter().any(|file| file == "." || std::path::Path::new(inner).starts_with(file))
     }
 }
 
@@ -80,22 +83,47 @@ pub fn test_ids(text: &str, place: Place) -> Vec<Mention> {
     listed(text).into_iter().map(whole).collect()
 }
 
+/// What follows a label, on its line and in a list below it.
+fn entries<'a>(items: &[&'a Line<'a>], label: &str) -> Vec<(&'a str, &'a Line<'a>)> {
+    let mut all = Vec::new();
+    for (index, &line) in items.iter().enumerate() {
+        if let Some(text) = line.labelled(label) {
+            let nested = items[index + 1..].iter().take_while(|it| it.indent > line.indent);
+            all.push((text, line));
+            all.extend(nested.filter_map(|it| Some((it.item()?, *it))));
+        }
+    }
+    all
+}
+
+/// A dependency that only the old status named gets a line of its own.
+fn with_status(line: &str, status: &str, end: &str) -> String {
+    let Some(old) = STATUS.captures(line) else { return line.to_owned() };
+    let blockers = old.name("result").and_then(|it| it.as_str().strip_suffix(')')?.split_once("depends on"));
+    let indent = &line[..line.len() - line.trim_start().len()];
+    let dependency = blockers.map(|(_, ids)| format!("{indent}- Depends on:{ids}{end}")).unwrap_or_default();
+    format!("{dependency}{} {status} {}", &old["label"], &old["note"]).trim_end().to_owned()
+}
+
 pub fn read(page: &Page<'_>) -> Vec<Task> {
     let is_start = |line: &Line<'_>| TASK.is_match(line.text);
     let task = |lines: &[Line<'_>]| {
         let (first, details) = lines.split_first().filter(|(first, _)| is_start(first))?;
-        let details: Vec<_> = details.iter().filter(|line| line.item().is_some()).collect();
-        let all = |label| details.iter().filter_map(move |line| Some((line.labelled(label)?, line.place)));
-        let refers = |line: &&&Line<'_>| {
-            ["reqs", "properties", "depends on", "steps", "status"].iter().any(|label| line.labelled(label).is_some())
-        };
+        let items: Vec<_> = details.iter().filter(|line| line.item().is_some()).collect();
+        let status = items.iter().find(|line| line.labelled("status").is_some());
+        let referring = ["reqs", "properties", "depends on", "steps"].into_iter().flat_map(|it| entries(&items, it));
+        let blockers = status.filter(|line| line.text.contains("depends on")).map(|line| line.mentions_of("TASK-"));
+        let remark = pattern(r"\s\(.*?\)");
+        let files =
+            |(text, _)| listed(&remark.replace_all(text, "")).into_iter().map(str::to_owned).collect::<Vec<_>>();
         Some(Task {
             id: first.mentions_of("TASK-").into_iter().next()?,
-            tests: all("tests").flat_map(|(text, place)| test_ids(text, place)).collect(),
-            files: all("files").flat_map(|(text, _)| listed(text)).map(str::to_owned).collect(),
-            refs: details.iter().filter(refers).flat_map(|line| line.mentions()).collect(),
-            status_line: all("status").next().map(|(_, place)| place.1),
-            last_line: details.last().map_or(first.place.1, |line| line.place.1),
+            tests: entries(&items, "tests").into_iter().flat_map(|(text, line)| test_ids(text, line.place)).collect(),
+            files: entries(&items, "files").into_iter().flat_map(files).collect(),
+            refs: referring.flat_map(|(_, line)| line.mentions()).chain(blockers.unwrap_or_default()).collect(),
+            status_line: status.map(|line| line.place.1),
+            last_line: items.last().map_or(first.place.1, |line| line.place.1),
+            indent: items.first().map_or(first.indent + 2, |line| line.indent),
         })
     };
     page.lines.chunk_by(|_, next| !is_start(next) && next.heading().is_none()).filter_map(task).collect()
@@ -111,10 +139,12 @@ pub fn with_results(text: &str, result: impl Fn(&Task) -> (Colour, String)) -> S
         lines[own] = lines[own].as_ref().map(|line| {
             TASK.replace(line, format!("${{before}}{}${{after}}", Colour::ALL[colour as usize].1)).into_owned()
         });
-        let status = format!("  - Status: {} ({words})", colour.name());
-        match task.status_line {
-            Some(line) => lines[line - 1] = Some(status),
-            None => lines[task.last_line - 1].iter_mut().for_each(|line| *line += &format!("{end}{status}")),
+        let (status, indent) = (format!("{} ({words})", colour.name()), " ".repeat(task.indent));
+        if let Some(line) = &mut lines[task.status_line.unwrap_or(task.last_line) - 1] {
+            *line = match task.status_line {
+                Some(_) => with_status(line, &status, end),
+                None => format!("{line}{end}{indent}- Status: {status}"),
+            };
         }
         colours.push(colour);
     }
@@ -131,14 +161,15 @@ pub fn with_results(text: &str, result: impl Fn(&Task) -> (Colour, String)) -> S
     let old: Vec<_> = summary
         .iter()
         .flat_map(|(_, lines)| *lines)
-        .filter(|line| line.text.starts_with('|'))
+        .skip_while(|line| !(line.text.starts_with('|') && line.text.contains("Percentage")))
+        .take_while(|line| line.text.starts_with('|'))
         .map(|line| line.place.1 - 1)
         .collect();
     old.iter().for_each(|index| lines[*index] = None);
     match old.first() {
         Some(first) => lines[*first] = Some(table),
         None if summary.is_empty() => lines.push(Some(format!("{end}### {SUMMARY}{end}{end}{table}"))),
-        None => lines.push(Some(table)),
+        None => lines.push(Some(format!("{end}{table}"))),
     }
     lines.into_iter().flatten().map(|line| line + end).collect()
 }

@@ -1,0 +1,84 @@
+//! What the last gate asks besides green tests: tags, wiring checks, and production's verdict.
+
+use std::collections::BTreeMap;
+
+use anyhow::ensure;
+
+use super::state::digest;
+use super::{Finding, Phase, Project, Run, process};
+use crate::requirement::{Artifact, Catalog, Key, tags};
+
+pub fn model_digests(project: &Project, keys: &[Key]) -> BTreeMap<Key, String> {
+    let catalog = Catalog::load(&project.requirements).unwrap_or_default();
+    let of_key =
+        |key: &Key| Some((key.clone(), digest(&catalog.find(key)?.value().ok()?["non_functional"].to_string())));
+    keys.iter().filter_map(of_key).collect()
+}
+
+impl Run<'_> {
+    pub(super) fn validate(&mut self) -> Vec<Finding> {
+        let mut findings = [self.untagged(), self.edited_models(), self.wiring()].concat();
+        findings.extend(self.production());
+        findings
+    }
+
+    /// Those of the workflow's requirements.
+    pub(super) fn tags(&self) -> Vec<tags::Tag> {
+        let (Project { root, workflows, requirements, intents, .. }, keys) = (self.project, &self.state.requirements);
+        if keys.is_empty() {
+            return Vec::new();
+        }
+        let found = tags::scan(root, root, [workflows, requirements, intents].map(Clone::clone).into());
+        found.into_iter().flatten().filter(|tag| keys.iter().any(|key| key.as_str() == tag.key)).collect()
+    }
+
+    fn untagged(&self) -> Vec<Finding> {
+        let (found, keys) = (self.tags(), self.state.requirements.iter());
+        let wanted = keys.flat_map(|key| [(key, Artifact::Code, "Implements"), (key, Artifact::Tests, "Validates")]);
+        let lacking =
+            wanted.filter(|(key, kind, _)| !found.iter().any(|tag| tag.key == key.as_str() && tag.kind == *kind));
+        let words =
+            |(key, _, tag)| format!("no source file has the tag {tag} for {key}, so `req trace` won't find this work");
+        lacking.map(|it| Finding::general("untagged", words(it)).into_warning()).collect()
+    }
+
+    fn edited_models(&self) -> Vec<Finding> {
+        let now = model_digests(self.project, &self.state.requirements);
+        let edited = self.state.work.models.iter().filter(|(key, old)| now.get(*key) != Some(old));
+        let words = |key| format!("{key} has been edited since this workflow began; see that it asks no less");
+        edited.map(|(key, _)| Finding::general("requirement-edited", words(key)).into_warning()).collect()
+    }
+
+    fn wiring(&mut self) -> Vec<Finding> {
+        let (project, mut findings) = (self.project, Vec::new());
+        for (number, words) in (1..).zip(&project.checks) {
+            // Its arguments may hold a token.
+            let name = format!("check {number} ({})", words.first().map_or("", String::as_str));
+            self.witness.tell(&format!("Running {name}."));
+            let mut run = || {
+                let log = self.log(&format!("check-{number}"))?;
+                ensure!(
+                    self.execute(&mut process::prepare(words, &project.root, &log)?)?,
+                    "see logs/check-{number}.log"
+                );
+                Ok(())
+            };
+            match run() {
+                Ok(()) => self.state.work.evidence.push(format!("The wiring {name} passes.")),
+                Err(error) => findings.push(Finding::general("wiring", format!("{name} fails: {error:#}"))),
+            }
+        }
+        findings
+    }
+
+    fn production(&mut self) -> Option<Finding> {
+        let since = self.state.passed_at(Phase::Code).unwrap_or(self.state.started_at);
+        let testimony = if self.state.requirements.is_empty() {
+            Ok(vec!["It names no monitored requirement, so production was not consulted.".to_owned()])
+        } else {
+            self.witness.testify(&self.state, since)
+        };
+        let noted = testimony.map(|evidence| self.state.work.evidence.extend(evidence));
+        noted.err().map(|why| Finding::general("production", why))
+    }
+}
