@@ -70,6 +70,18 @@ pub fn attach(model: &Field<'_>, source: &str, objectives: &mut [Objective], pro
                 "a condition says when to alert, not what is acceptable",
             );
         }
+        let is_inside =
+            |it: &&Condition| !it.same_direction(target) && it.limit != target.limit && target.holds(it.limit);
+        if let Some(inside) = objective.critical.conditions.iter().find(is_inside) {
+            let message =
+                format!("`{}` is critical at `{inside}`, where it still meets its target `{target}`", objective.name);
+            problems.warning(
+                "condition",
+                metric.get("name").span(),
+                message,
+                "move the critical level with the target",
+            );
+        }
         if metric.get("telemetry.for").is_given() {
             objective.critical.hold = hold;
         }

@@ -55,7 +55,18 @@ impl Assignment {
             pointer = format!("{pointer}/{step}");
             node = file.value().pointer(&pointer).unwrap_or(&Value::Null);
         }
-        Ok((pointer, typed(&self.value, node)))
+        let value = typed(&self.value, node);
+        match (node, &value) {
+            (Value::Array(items), Value::String(_) | Value::Number(_) | Value::Bool(_))
+                if !self.appends && !items.is_empty() =>
+            {
+                Err(Refused(format!("{} is a list; += adds an item, and [a, b] replaces them all", place(&pointer))))
+            }
+            (Value::Object(entries), Value::String(_) | Value::Number(_) | Value::Bool(_)) if !entries.is_empty() => {
+                Err(Refused(format!("{} is a mapping; name one of its keys", place(&pointer))))
+            }
+            _ => Ok((pointer, value)),
+        }
     }
 }
 

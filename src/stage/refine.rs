@@ -79,9 +79,11 @@ impl Change<'_> {
             let value = file.editor.value();
             let range = &value["non_functional"]["homeostasis"]["target_state"]["acceptable_range"];
             let places = ["title", "description", "acceptance_criteria"].map(|name| (name, &value[name]));
-            let stale =
-                places.into_iter().chain([("acceptable_range", range)]).filter(|(_, it)| gives_it(&in_a_line(it)));
+            let stale = places.into_iter().filter(|(_, it)| gives_it(&in_a_line(it)));
             self.remarks.extend(stale.map(|(name, _)| format!("`{name}` still says {limit}")));
+            self.remarks.extend(
+                gives_it(&in_a_line(range)).then(|| format!("it still alerts at {limit}, as `acceptable_range` says")),
+            );
         }
         let has_other_limits = !changed.is_empty() || new.len() > old.len();
         if has_other_limits && before["validated_by"]["production"] == true {

@@ -78,6 +78,15 @@ def test_the_specs_scenarios_reach_cucumber_step_for_step(tmp_path: Path, spec_f
     assert [([t["name"] for t in it["tags"]], it["name"], [s["text"] for s in it["steps"]]) for it in found] == expected
 
 
+def test_examples_make_a_scenario_of_each_row(tmp_path: Path) -> None:
+    table = "| n | state |\n| 1 | open |\n| 5 | locked |"
+    outline = f"Scenario Outline: x\nGiven <n> failures\nThen it is <state>\nExamples:\n{table}"
+    file = {"id": "REQ-F-AUTH-001", "acceptance_criteria": [{"criterion": "Locks", "test_scenario": outline}]}
+    write(tmp_path, {"REQ-F-AUTH-001": yaml.safe_dump(file)})
+    found = [[step["text"] for step in it["steps"]] for it in scenarios(homeostat(tmp_path, "export", "gherkin"))]
+    assert found == [["1 failures", "it is open"], ["5 failures", "it is locked"]]
+
+
 @pytest.mark.parametrize("text", AWKWARD, ids=ascii)
 def test_awkward_text_stays_text(tmp_path: Path, text: str) -> None:
     key = homeostat(tmp_path, "req", "new", "--type", "F", "--domain", "ODD", "--title", text).strip()

@@ -146,6 +146,8 @@ fn a_refused_refinement_changes_nothing_and_old_errors_do_not_count() {
         (&format!("{METRICS}[3].name=x"), "no item `3`"),
         (&format!("{METRICS}[0].threshold.unit=secnods"), "not a unit"),
         ("related_requirements.depends_on+=REQ-F-PAY-001", "circle"),
+        ("acceptance_criteria=fast", "is a list"),
+        ("non_functional=fast", "is a mapping"),
     ] {
         workspace.refuses(&format!("req refine {KEY} --comment C --set status=validated --set '{assignment}'"), cause);
     }
@@ -252,11 +254,21 @@ fn a_command_in_a_subfolder_finds_the_workspace_above() {
 }
 
 #[test]
+fn a_target_that_is_loosened_past_its_critical_level_is_a_warning() {
+    let workspace = Workspace::holding(NFR);
+    workspace.ok(&format!("req refine {KEY} --comment C --set {METRICS}.0.threshold.value=800"));
+    assert!(workspace.ok("check").contains("is critical at `> 500`, where it still meets its target `< 800`"));
+}
+
+#[test]
 fn a_new_limit_is_unproven_and_what_still_gives_the_old_one_is_named() {
     let workspace = Workspace::holding(&format!("{NFR}validated_by: {{production: true}}\n"));
     let review =
         workspace.json(&format!("req refine {KEY} --comment C --set {METRICS}.0.threshold.value=450"))["review"].take();
-    assert_eq!(review["wording"], json!(["`acceptance_criteria` still says 500", "`acceptable_range` still says 500"]));
+    assert_eq!(
+        review["wording"],
+        json!(["`acceptance_criteria` still says 500", "it still alerts at 500, as `acceptable_range` says"])
+    );
     assert_eq!(workspace.yaml(FILE)["validated_by"]["production"], false);
 }
 

@@ -35,6 +35,8 @@ const NEGATIONS: &str = "no not never none prevent avoid";
 /// With one of these, the sentence says what happens at a limit, and not that the limit is kept.
 const REACTIONS: &str =
     "when whenever if once alert notify warn reject refuse throttle block abort cancel terminate kill flag out";
+/// `within 10% of` one of these is no limit that a monitor knows.
+const REFERENCES: &str = "baseline previous prior last yesterday old former normal usual expected";
 
 static LIMIT: LazyLock<Regex> = LazyLock::new(|| {
     let comparisons: Vec<_> = COMPARISONS.iter().map(|(phrases, _)| format!("({phrases})")).collect();
@@ -88,6 +90,10 @@ pub fn clauses(action: &str, mut is_negated: bool) -> Vec<(String, bool)> {
 
 fn missing(what: &str) -> Unreadable {
     Unreadable::new(what, "write it like \"below 300 ms\", \"at least 99.9%\" or \"no more than 5 errors per minute\"")
+}
+
+pub fn range() -> Unreadable {
+    Unreadable::new("it has a range, and a metric has one limit", "limit its minimum, and its maximum")
 }
 
 fn no_limit() -> Unreadable {
@@ -144,8 +150,13 @@ impl<'a> Cut<'a> {
                 remedy,
             ));
         }
-        if self.before.ends_with(" by") {
+        let is_relative = self.rest.split_once(" of ").is_some_and(|(_, what)| first_among(what, REFERENCES).is_some());
+        if self.before.ends_with(" by") || is_relative {
             return Err(missing("its limit is a change from some value that it does not give"));
+        }
+        let follows_a_name = self.written.trim() == self.number && !self.before.ends_with(" of");
+        if is_capacity(self.before) && follows_a_name && self.rest.trim().is_empty() {
+            return Err(missing(&format!("{} counts nothing, and reads as a version", self.number)));
         }
         Ok(())
     }
@@ -160,7 +171,7 @@ impl<'a> Cut<'a> {
             {
                 Some(Operator::AtLeast)
             }
-            _ if first_among(self.before, "limit cap").is_some() => Some(Operator::AtMost),
+            _ if first_among(self.before, "limit limited cap capped").is_some() => Some(Operator::AtMost),
             _ if is_capacity(self.before) => Some(Operator::AtLeast),
             _ => (self.number == "0").then_some(Operator::AtMost),
         }
@@ -176,7 +187,7 @@ impl<'a> Cut<'a> {
 impl Limit {
     pub fn read(text: &str, is_negated: bool, qualifiers: &mut Qualifiers) -> Result<Self, Unreadable> {
         if text.contains(" between ") && words::numbers(text).count() > 1 {
-            return Err(missing("it has a range, and a metric has one limit"));
+            return Err(range());
         }
         if text.contains(['$', '€', '£']) {
             return Err(missing("a currency sign is not read; put the currency after the number"));
@@ -229,10 +240,11 @@ impl Limit {
 }
 
 fn trailing_comparison(rest: &str) -> (String, Option<Operator>) {
-    static UPPER: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"\b(?:or (?:less|fewer|lower|below|under|faster)|at most)\b"));
+    static UPPER: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"\b(?:or (?:less|fewer|lower|below|under|faster|quicker|shorter|smaller)|at most)\b")
+    });
     static LOWER: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"\b(?:or (?:more|higher|greater|above|longer)|at least)\b"));
+        LazyLock::new(|| pattern(r"\b(?:or (?:more|higher|greater|above|longer|larger)|at least)\b"));
     let found =
         [(&UPPER, Operator::AtMost), (&LOWER, Operator::AtLeast)].into_iter().find(|(regex, _)| regex.is_match(rest));
     found.map_or((rest.to_owned(), None), |(regex, operator)| (regex.replace(rest, "").into_owned(), Some(operator)))

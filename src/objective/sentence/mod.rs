@@ -40,6 +40,10 @@ impl Understanding {
             let mut text = format!(" {system} {SHALL} {clause} ");
             let mut qualifiers = Qualifiers::take(&mut text, is_negated)?;
             let limit = Limit::read(&text, is_negated, &mut qualifiers)?;
+            let is_bare = limit.before.is_empty() && limit.after.is_empty() && qualifiers.aggregate.is_none();
+            if is_bare && metrics.last().is_some_and(|earlier| earlier.limit.unit.text == limit.unit.text) {
+                return Err(limit::range());
+            }
             let subject =
                 Subject::of(&limit, &qualifiers, metrics.last().map(|earlier| (&earlier.subject, &earlier.limit)))?;
             metrics.push(Metric { subject, limit, qualifiers });

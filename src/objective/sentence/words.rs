@@ -20,7 +20,7 @@ const TENS: &str = "thirty forty fifty sixty seventy eighty ninety";
 /// What letter case alone tells apart.
 const BY_CASE: [(&str, &str); 2] = [(r"(\d)M\b", "$1 million"), (r"([\d ][KMG])b\b", "${1}bit")];
 
-const REWRITES: [(&str, &str); 22] = [
+const REWRITES: [(&str, &str); 26] = [
     (r"[`*\x22“”]|['’]s\b", ""),
     (r"\s*(?:%|\bpercent\b|\bper cent\b)", "%"),
     (r"\b3 nines\b", "99.9%"),
@@ -28,6 +28,10 @@ const REWRITES: [(&str, &str); 22] = [
     (r"\b5 nines\b", "99.999%"),
     (r"\btwice\b", "2 times"),
     (r"\b(\d+(?:\.\d+)?)(?:st|nd|rd|th)?[ -]percentile\b|\bp\((\d+(?:\.\d+)?)\)", "p$1$2"),
+    (r"\btp(\d)", "p$1"),
+    (r"\b(\d+(?:\.\d+)?)(?:st|nd|rd|th)?(?:%ile| pctl?)\b", "p$1"),
+    (r"\b(http|status) ([1-5]\d\d)\b", "${1}_$2"),
+    (r"% or better\b", "%"),
     (r"[()]", " "),
     (r"\b(\d+) and a half\b", "$1.5"),
     (r"\bhalf an? (second|minute|hour|day)\b", "0.5 $1"),
@@ -76,7 +80,24 @@ pub fn normalise(text: &str) -> String {
     };
     let lower = BEFORE.iter().fold(text.to_owned(), rewrite).to_lowercase();
     let digits: Vec<_> = lower.split_whitespace().map(number).collect();
-    AFTER.iter().fold(SCALED.replace_all(&digits.join(" "), scale).into_owned(), rewrite)
+    AFTER.iter().fold(as_percentages(&SCALED.replace_all(&digits.join(" "), scale)), rewrite)
+}
+
+/// `9 out of 10`, `1 in 10,000` and `5 basis points`.
+fn as_percentages(text: &str) -> String {
+    static SHARE: LazyLock<Regex> = LazyLock::new(|| {
+        let of = r"(?:out of|in)(?: every)? (?<whole>[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*)";
+        pattern(&format!(r"(?<start>^| )(?<part>\d+(?:\.\d+)?) (?:basis points?\b|{of} (?<time>{TIME})?)"))
+    });
+    let percentage = |parts: &Captures<'_>| {
+        let number = |name| parts.name(name).and_then(|it| it.as_str().replace(',', "").parse::<f64>().ok());
+        let (whole, joint) = number("whole").map_or((10_000.0, ""), |whole| (whole, " of "));
+        match number("part").filter(|part| *part <= whole && parts.name("time").is_none()) {
+            Some(part) => format!("{}{}%{joint}", &parts["start"], (1e11 * part / whole).round() / 1e9),
+            None => parts[0].to_owned(),
+        }
+    };
+    SHARE.replace_all(text, percentage).into_owned()
 }
 
 /// The words that are numbers, with a unit or without. `p95`, `5xx` and `2fa` are names.
