@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use crate::report::median;
+
 /// `/proc` counts in these on every Linux.
 const TICK: Duration = Duration::from_millis(10);
 
@@ -18,6 +20,10 @@ pub struct Usage {
 }
 
 impl Usage {
+    pub fn middle(turns: impl Iterator<Item = Self> + Clone) -> Self {
+        Self { cpu: median(turns.clone().map(|it| it.cpu)), peak_mib: median(turns.map(|it| it.peak_mib)) }
+    }
+
     pub fn nanos_each(self, count: usize) -> f64 {
         self.cpu.as_nanos() as f64 / count as f64
     }

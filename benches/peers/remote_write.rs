@@ -55,8 +55,7 @@ pub fn beside_peers() -> Result<()> {
         turns[2].push(store(Server::prometheus("")?, workload, &stream)?);
     }
     let middles = turns.map(|turns| {
-        let cpu = median(turns.iter().map(|(usage, _)| usage.cpu));
-        let usage = Usage { cpu, peak_mib: median(turns.iter().map(|(usage, _)| usage.peak_mib)) };
+        let usage = Usage::middle(turns.iter().map(|(usage, _)| *usage));
         (usage, median(turns.iter().map(|(_, evaluation)| *evaluation)))
     });
     let ((own, own_evaluation), names) = (middles[0], ["Homeostat", "VictoriaMetrics", "Prometheus"]);

@@ -16,8 +16,17 @@ use crate::servers::{self, Server};
 use crate::workload::{self, HISTOGRAMS_OF_AN_INSTANCE, Totals, Workload};
 use crate::{evaluation, formats, report};
 
+/// The middle figures of three turns count, as in `peers`.
 pub fn beside_prometheus() -> Result<()> {
-    let workload = Workload::usual();
+    let turns = (0..3).map(|_| turn(Workload::usual())).collect::<Result<Vec<_>>>()?;
+    let [own, peer] = [0, 1].map(|it| Usage::middle(turns.iter().map(|turn| turn[it])));
+    report::cost("Homeostat", own, Workload::usual().samples(), "sample");
+    report::cost("Prometheus", peer, Workload::usual().samples(), "sample");
+    report::ratio("Prometheus over Homeostat: CPU", peer.cpu.div_duration_f64(own.cpu));
+    Ok(())
+}
+
+fn turn(workload: Workload) -> Result<[Usage; 2]> {
     let (server, own) = scrape(workload, |address| {
         let job = |instance| json!({"targets": [format!("http://{address}/{instance}")], "interval": "1s", "labels": labels(instance)});
         let jobs: Vec<_> = (0..workload.instances).map(job).collect();
@@ -29,7 +38,6 @@ pub fn beside_prometheus() -> Result<()> {
     workload::verify_counts(&status, workload.samples(), scrapes.min(workload.instances * workload.rounds * 2))?;
     workload.verify(&status)?;
     drop(server);
-    report::cost("Homeostat", own, workload.samples(), "sample");
 
     let (server, peer) = scrape(workload, |address| {
         let group = |instance| {
@@ -42,9 +50,7 @@ pub fn beside_prometheus() -> Result<()> {
         Server::prometheus(&json!({"scrape_configs": [job]}).to_string())
     })?;
     evaluation::by_peer(&server, Workload { end: homeostat::clock::now(), ..workload })?;
-    report::cost("Prometheus", peer, workload.samples(), "sample");
-    report::ratio("Prometheus over Homeostat: CPU", peer.cpu.div_duration_f64(own.cpu));
-    Ok(())
+    Ok([own, peer])
 }
 
 fn labels(instance: usize) -> Value {
