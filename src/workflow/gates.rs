@@ -1,6 +1,5 @@
 //! From phase to phase. Each step is saved before the next, so any can be taken up again.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::Command;
@@ -11,7 +10,9 @@ use serde_json::json;
 
 use super::documents::Documents;
 use super::state::Decision;
-use super::{Finding, Gate, Mode, Phase, Project, REPORT, State, Status, Witness, process, reports, validation, word};
+use super::{
+    Finding, Gate, Limit, Mode, Phase, Project, REPORT, State, Status, Witness, process, reports, validation, word,
+};
 use crate::intent::{self, Folder};
 use crate::requirement::Key;
 use crate::requirement::files::{self, Draft};
@@ -22,7 +23,7 @@ pub struct Request {
     pub description: String,
     pub intent: Option<String>,
     pub requirements: Vec<Key>,
-    pub limits: BTreeMap<Key, BTreeSet<String>>,
+    pub limits: Vec<Limit>,
 }
 
 /// A workflow that this process alone may change.
@@ -103,6 +104,9 @@ impl<'a> Run<'a> {
     pub fn resume(&mut self) -> Result<()> {
         if self.state.status == Status::Aborted {
             self.state.must_be_alone(self.project)?;
+            if let Some(intent) = self.stored_intent().filter(|it| !it.is_open()) {
+                bail!("{} is {} by now", intent.id(), intent.status());
+            }
             self.state.status = Status::Active;
             self.state.decide(Decision::Resumed, self.person, None, now());
         }

@@ -1,11 +1,12 @@
 //! Everything that a phase must satisfy before its gate.
 
+use std::fs;
+
 use anyhow::Result;
 
 use super::documents::Documents;
 use super::state::digest;
 use super::{Finding, MATRIX, Phase, Run, UAT, alignment, matrix, reports, some_of};
-use crate::requirement::yaml;
 
 impl Run<'_> {
     /// Also brings the matrix, the UAT script and the tasks up to date.
@@ -42,13 +43,15 @@ impl Run<'_> {
 
     /// A tester's marks stay for as long as the script would be the same, and after that in a copy.
     fn write_uat(&mut self, all: &Documents) -> Result<()> {
-        let (new, old) = (reports::uat(&self.state, all), yaml::read_text(&self.folder().join(UAT)).ok());
+        let (new, path) = (reports::uat(&self.state, all), self.folder().join(UAT));
         let generated = std::mem::replace(&mut self.state.work.uat_digest, digest(&new));
-        if old.is_some() && generated == digest(&new) {
-            return Ok(());
-        }
-        if let Some(marked) = old.filter(|old| digest(old) != generated) {
-            self.state.write(self.project, &UAT.replace(".md", &format!(".{:.8}.md", digest(&marked))), &marked)?;
+        if let Ok(old) = fs::read(&path).map(|bytes| digest(&String::from_utf8_lossy(&bytes))) {
+            if generated == digest(&new) {
+                return Ok(());
+            }
+            if old != generated {
+                fs::rename(&path, path.with_extension(format!("{old:.8}.md")))?;
+            }
         }
         self.state.write(self.project, UAT, &new)
     }

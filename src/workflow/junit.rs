@@ -67,8 +67,10 @@ pub fn read(xml: &str) -> Result<Vec<Ran>> {
 }
 
 impl Ran {
+    /// Without its parameters, which may come and go.
     pub fn title(&self) -> String {
-        self.homes.last().map_or_else(|| self.name.clone(), |home| format!("{home}::{}", self.name))
+        let name = self.name.split('[').next().unwrap_or_default();
+        self.homes.last().map_or_else(|| name.to_owned(), |home| format!("{home}::{name}"))
     }
 
     /// A name stands for all its parameters and subtests.
@@ -96,18 +98,22 @@ impl Ran {
     }
 }
 
-/// The worst of the cases of `file::name` or `file::Class::name`. `source` gives that file's text.
-pub fn outcome(all: &[Ran], id: &str, source: impl Fn(&str) -> Option<String>) -> Case {
-    let found = || {
-        let (file, path) = id.split_once("::")?;
-        let ((classes, name), source) = (path.rsplit_once("::").unwrap_or(("", path)), source(file)?);
-        let named: Vec<_> = all.iter().filter(|ran| ran.is_named(classes, name)).collect();
-        // Go and Node name no file. Then the name must be in it, and be of one place.
-        let is_plain =
-            !file.ends_with(".py") && source.contains(name) && named.iter().all(|it| it.homes == named[0].homes);
-        named.iter().filter(|ran| is_plain || ran.is_from(file)).map(|ran| ran.case).max()
+/// The cases of `file::name` or `file::Class::name`. `source` gives that file's text.
+pub fn cases<'a>(all: &'a [Ran], id: &str, source: impl Fn(&str) -> Option<String>) -> Vec<&'a Ran> {
+    let Some((file, path, source)) = id.split_once("::").and_then(|(file, path)| Some((file, path, source(file)?)))
+    else {
+        return Vec::new();
     };
-    found().unwrap_or(Case::Missing)
+    let (classes, name) = path.rsplit_once("::").unwrap_or(("", path));
+    let named: Vec<_> = all.iter().filter(|ran| ran.is_named(classes, name)).collect();
+    let own: Vec<_> = named.iter().copied().filter(|ran| ran.is_from(file)).collect();
+    // Go and Node name no file. Then the name must be in it, and be of one place.
+    let is_plain = !file.ends_with(".py") && source.contains(name) && named.iter().all(|it| it.homes == named[0].homes);
+    if own.is_empty() && is_plain { named } else { own }
+}
+
+pub fn worst(cases: &[&Ran]) -> Case {
+    cases.iter().map(|ran| ran.case).max().unwrap_or(Case::Missing)
 }
 
 #[cfg(test)]
@@ -141,7 +147,7 @@ mod tests {
             ("test/queue.test.js::job queue::stays short", Case::Passed),
             ("test/queue.test.js::parent", Case::Failed),
         ] {
-            assert_eq!(outcome(&all, id, source), case, "{id}");
+            assert_eq!(worst(&cases(&all, id, source)), case, "{id}");
         }
         assert!(read(&xml[..xml.len() - 15]).is_err());
     }

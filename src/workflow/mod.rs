@@ -16,6 +16,7 @@ mod tasks;
 mod testing;
 mod validation;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -25,8 +26,8 @@ pub use gates::{Request, Run};
 pub use guard::{Write, objection};
 pub use state::{Gate, State, Status};
 
-use crate::requirement::Severity;
-use crate::telemetry::Time;
+use crate::requirement::{Key, Severity};
+use crate::telemetry::{Labels, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -114,10 +115,29 @@ impl Project {
     }
 }
 
+/// What one metric was held to when the workflow began.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Limit {
+    pub requirement: Key,
+    pub metric: String,
+    pub words: String,
+    /// Whether it is judged only once it has data.
+    pub is_optional: bool,
+    /// The limit and the groups that the intent gives, if this is what it is about.
+    pub breached_as: Option<String>,
+    pub breached_groups: BTreeSet<Labels>,
+}
+
+/// That one requirement is well.
+pub struct Testimony {
+    pub evidence: String,
+    pub doubts: Vec<String>,
+}
+
 /// Whoever can say how the requirements fare.
 pub trait Witness {
     /// What shows that each of the workflow's requirements has been well for long enough after `since`, or else why not.
-    fn testify(&self, state: &State, since: Time) -> Result<Vec<String>, String>;
+    fn testify(&self, state: &State, since: Time) -> Result<Vec<Testimony>, String>;
 
     /// For whoever is waiting.
     fn tell(&self, progress: &str);

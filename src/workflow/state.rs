@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::documents::Documents;
 use super::junit::Case;
-use super::{Finding, MATRIX, Mode, Phase, Project, REPORT, TASKS, UAT, documents, process, word};
+use super::{Finding, Limit, MATRIX, Mode, Phase, Project, REPORT, TASKS, UAT, documents, process, word};
 use crate::requirement::files::Draft;
 use crate::requirement::{Key, yaml};
 use crate::telemetry::Time;
@@ -95,14 +95,16 @@ pub struct Work {
     pub(super) digests: BTreeMap<Phase, Digests>,
     /// The tests that were approved while they failed.
     pub(super) seen_red: BTreeSet<String>,
-    /// All that ran before the code was begun.
+    /// The cases in which each of them failed, so that no namesake can pass in its place.
+    pub(super) red_cases: BTreeMap<String, BTreeSet<String>>,
+    /// All that have run since the tests were written.
     pub(super) suite: BTreeSet<String>,
     /// What the author has changed that this phase may not.
     pub(super) strays: BTreeSet<String>,
     /// Of the UAT script as it was generated.
     pub(super) uat_digest: String,
-    /// Each requirement's limits in words, and the digest of its model, when the workflow began.
-    pub limits: BTreeMap<Key, BTreeSet<String>>,
+    pub limits: Vec<Limit>,
+    /// The digest of each requirement's model when the workflow began.
     pub(super) models: BTreeMap<Key, String>,
     pub(super) results: BTreeMap<String, Case>,
     /// What the last validation found to be so.

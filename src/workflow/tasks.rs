@@ -12,24 +12,28 @@ use crate::requirement::yaml;
 
 impl Run<'_> {
     pub(super) fn check_files(&self, all: &Documents) -> Vec<Finding> {
-        let is_lacking = |file: &&String| {
-            file.split('/').any(|part| part == "..") || file.starts_with('/') || !self.project.root.join(file).exists()
-        };
+        let is_outside =
+            |file: &&String| file.split('/').any(|part| part == "..") || file.starts_with('/') || file.contains('*');
         let holds_tests = |file: &&String| {
             self.state.mode == Mode::Sdlc
                 && [(*file).clone(), format!("{file}/any")].iter().any(|it| self.project.is_test_path(it))
         };
-        let finding = |task: &Task| {
-            let finding =
-                |words: String| Finding::error(task.id.place, "task-files", format!("{} {words}", task.id.id));
-            if let Some(files) = some_of(task.files.iter().filter(is_lacking)) {
-                return Some(finding(format!("lists what is no file or folder of the project: {files}")));
-            }
-            let tests = some_of(task.files.iter().filter(holds_tests)).map(|files| format!("changes tests: {files}"));
-            let untraced = task.files.is_empty().then(|| "lists no `Files:`, so it is not traced to code".to_owned());
-            tests.or(untraced).map(|words| finding(words).into_warning())
+        let findings = |task: &Task| {
+            let about = |words: &str| Finding::error(task.id.place, "task-files", format!("{} {words}", task.id.id));
+            let listing = |words, is_meant: &dyn Fn(&&String) -> bool| {
+                some_of(task.files.iter().filter(is_meant)).map(|files| about(&format!("{words}: {files}")))
+            };
+            let warnings = [
+                listing("lists what is not there, unless it deletes it", &|it| {
+                    !is_outside(it) && !self.project.root.join(it).exists()
+                }),
+                listing("changes tests", &holds_tests),
+                task.files.is_empty().then(|| about("lists no `Files:`, so it is not traced to code")),
+            ];
+            let error = listing("lists what is no file or folder of the project", &is_outside);
+            warnings.into_iter().flatten().map(Finding::into_warning).chain(error).collect::<Vec<_>>()
         };
-        all.tasks.iter().filter_map(finding).collect()
+        all.tasks.iter().flat_map(findings).collect()
     }
 
     pub(super) fn mark_tasks(&self, all: &Documents, is_verified: bool) -> Result<()> {

@@ -14,21 +14,22 @@ const REPORT_PLACE: &str = "{junit}";
 
 impl Run<'_> {
     pub(super) fn test(&mut self, all: &Documents) -> Vec<Finding> {
+        let outcome = self.run_tests();
         self.state.work.results.clear();
-        let (ran, has_succeeded) = match self.run_tests() {
+        let (ran, has_succeeded) = match outcome {
             Ok(outcome) => outcome,
             Err(error) => return vec![Finding::general("test-command", format!("{error:#}"))],
         };
-        let ids = all.tests.iter().map(|test| &test.id).chain(all.tasks.iter().flat_map(|task| &task.tests));
-        let source = |file: &str| yaml::read_text(&self.project.root.join(file)).ok();
-        self.state.work.results = ids.map(|it| (it.id.clone(), junit::outcome(&ran, &it.id, source))).collect();
+        for test in all.tests.iter().map(|test| &test.id).chain(all.tasks.iter().flat_map(|task| &task.tests)) {
+            self.note_result(&test.id, &ran);
+        }
         let suite: BTreeSet<_> = ran.iter().filter(|it| it.case != Case::Skipped).map(Ran::title).collect();
         if !self.state.phase_statuses.contains_key(&Phase::Code) {
-            self.state.work.suite.clone_from(&suite);
+            self.state.work.suite.clear();
         }
+        self.state.work.suite.extend(suite.clone());
         let gone = some_of(self.state.work.suite.difference(&suite)).map(|names| {
-            Finding::general("tests-gone", format!("these ran before the code was begun, and no longer do: {names}"))
-                .into_warning()
+            Finding::general("tests-gone", format!("these tests ran before, and no longer do: {names}")).into_warning()
         });
         let mut findings = if self.state.current_phase == Phase::TestFirst {
             all.tests.iter().filter_map(|test| self.not_red(&test.id)).collect()
@@ -37,6 +38,18 @@ impl Run<'_> {
         };
         findings.extend(gone);
         findings
+    }
+
+    fn note_result(&mut self, id: &str, ran: &[Ran]) {
+        let (work, source) = (&mut self.state.work, |file: &str| yaml::read_text(&self.project.root.join(file)).ok());
+        let cases = junit::cases(ran, id, source);
+        let failed: BTreeSet<_> = cases.iter().filter(|it| it.case == Case::Failed).map(|it| it.title()).collect();
+        if self.state.current_phase == Phase::TestFirst && !failed.is_empty() {
+            work.red_cases.insert(id.to_owned(), failed);
+        }
+        let is_whole =
+            work.red_cases.get(id).into_iter().flatten().all(|title| cases.iter().any(|it| it.title() == *title));
+        work.results.insert(id.to_owned(), if is_whole { junit::worst(&cases) } else { Case::Missing });
     }
 
     fn run_tests(&mut self) -> Result<(Vec<Ran>, bool)> {
@@ -89,7 +102,7 @@ impl Run<'_> {
             Some(Finding::error(it.place, "not-green", format!("{}: {}", it.id, word(case))))
         };
         let mut findings: Vec<_> = all.tasks.iter().flat_map(|task| &task.tests).filter_map(unwell).collect();
-        let failed = some_of(ran.iter().filter(|it| it.case == Case::Failed).map(Ran::title));
+        let failed = some_of(BTreeSet::from_iter(ran.iter().filter(|it| it.case == Case::Failed).map(Ran::title)));
         let passed = ran.iter().filter(|it| it.case == Case::Passed).count();
         let trouble = match (failed, has_succeeded, passed) {
             (Some(names), ..) => Some(format!("tests fail: {names}")),

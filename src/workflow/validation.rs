@@ -10,16 +10,16 @@ use crate::requirement::{Artifact, Catalog, Key, tags};
 
 pub fn model_digests(project: &Project, keys: &[Key]) -> BTreeMap<Key, String> {
     let catalog = Catalog::load(&project.requirements).unwrap_or_default();
-    let of_key =
-        |key: &Key| Some((key.clone(), digest(&catalog.find(key)?.value().ok()?["non_functional"].to_string())));
+    let of_key = |key: &Key| {
+        let file = catalog.find(key)?.value().ok()?;
+        Some((key.clone(), digest(&format!("{}{}", file["non_functional"], file["data"]))))
+    };
     keys.iter().filter_map(of_key).collect()
 }
 
 impl Run<'_> {
     pub(super) fn validate(&mut self) -> Vec<Finding> {
-        let mut findings = [self.untagged(), self.edited_models(), self.wiring()].concat();
-        findings.extend(self.production());
-        findings
+        [self.untagged(), self.edited_models(), self.wiring(), self.production()].concat()
     }
 
     /// Those of the workflow's requirements.
@@ -71,14 +71,21 @@ impl Run<'_> {
         findings
     }
 
-    fn production(&mut self) -> Option<Finding> {
+    fn production(&mut self) -> Vec<Finding> {
+        if self.state.requirements.is_empty() {
+            self.state.work.evidence.push("It names no monitored requirement, so production was not consulted.".into());
+            return Vec::new();
+        }
         let since = self.state.passed_at(Phase::Code).unwrap_or(self.state.started_at);
-        let testimony = if self.state.requirements.is_empty() {
-            Ok(vec!["It names no monitored requirement, so production was not consulted.".to_owned()])
-        } else {
-            self.witness.testify(&self.state, since)
-        };
-        let noted = testimony.map(|evidence| self.state.work.evidence.extend(evidence));
-        noted.err().map(|why| Finding::general("production", why))
+        match self.witness.testify(&self.state, since) {
+            Ok(all) => {
+                self.state.work.evidence.extend(all.iter().map(|it| it.evidence.clone()));
+                all.iter()
+                    .flat_map(|it| &it.doubts)
+                    .map(|it| Finding::general("production", it).into_warning())
+                    .collect()
+            }
+            Err(why) => vec![Finding::general("production", why)],
+        }
     }
 }

@@ -94,6 +94,16 @@ impl Flow {
         self.findings("error", command)
     }
 
+    /// Moves every decision into the past, and returns that time, so that a load test can follow it.
+    fn backdate(&self) -> i64 {
+        let (mut state, then) = (serde_json::from_str::<Value>(&self.read("state.json")).unwrap(), 1_700_000_000);
+        for decision in state["gate_decisions"].as_array_mut().unwrap() {
+            decision["timestamp"] = json!(Time::from_secs(then));
+        }
+        self.write("state.json", state.to_string());
+        then
+    }
+
     fn allows(&self, arguments: &str) -> bool {
         let finished = self.workspace.run(&format!("workflow guard {arguments}"));
         assert!(
@@ -218,16 +228,23 @@ fn what_people_write_beside_the_results_is_kept() {
     assert!(files.flatten().any(|it| std::fs::read_to_string(it.path()).is_ok_and(|text| text == marked)));
     assert!(flow.read("04-uat-script.md").contains("| Buy |"));
 
-    let blocked = TASKS.replace("Depends on: TASK-001", "Status: BLOCKED (depends on TASK-001) ask ops");
+    let blocked = TASKS.replace("Depends on: TASK-001", "Status: BLOCKED (depends on TASK-001) (ask ops)");
     flow.write("05-tasks.md", blocked).run("submit");
     let (written, mine) = (flow.read("05-tasks.md"), "\nMeasured:\n\n| Run | ms |\n|--|--|\n| 1 | 3 |\n");
     assert!(
-        written.contains("  - Depends on: TASK-001\n  - Status: BLOCKED (waits for TASK-001) ask ops\n"),
+        written.contains("  - Depends on: TASK-001\n  - Status: BLOCKED (waits for TASK-001) (ask ops)\n"),
         "{written}"
     );
     flow.write("05-tasks.md", written.replace("  - Depends on: TASK-001\n", "") + mine).run("submit");
     let written = flow.read("05-tasks.md");
-    assert!(written.contains("Status: RED (0/1 tests pass) ask ops") && written.ends_with(mine), "{written}");
+    assert!(written.contains("Status: RED (0/1 tests pass) (ask ops)") && written.ends_with(mine), "{written}");
+
+    let tasks =
+        TASKS.replace("Files: `src/a.py`", "Status: Done (by ops)\n  - Files: `src/a.py`,\n    `src/deleted.py`");
+    flow.tests_give([""; 2]).write("05-tasks.md", tasks + "### Progress Summary\nSoon\n### Notes\n");
+    assert_eq!(flow.findings("warning", "submit"), ["1 task-files"]);
+    assert!(flow.read("05-tasks.md").contains("(1/1 tests pass) Done (by ops)\n") && flow.allows("src/deleted.py"));
+    assert_eq!(flow.place("approve"), "validation waiting");
 }
 
 #[test]
@@ -321,9 +338,7 @@ fn the_guard_follows_the_phase_and_the_tasks() {
 #[test]
 fn a_load_test_must_follow_the_code_and_be_well_by_the_old_limits_for_long_enough() {
     let flow = Flow::after(5, &format!("--requirement {KEY} --url http://127.0.0.1:1"));
-    let (mut state, code_approved) = (serde_json::from_str::<Value>(&flow.read("state.json")).unwrap(), 1_700_000_000);
-    state["gate_decisions"][4]["timestamp"] = json!(Time::from_secs(code_approved));
-    flow.write("state.json", state.to_string());
+    let code_approved = flow.backdate();
     let outcome = |start: i64, values: &[u32]| {
         let line = |(index, value): (usize, &u32)| {
             (*value > 0).then(|| format!("load{{requirement=\"{KEY}\"}} {value} {}000\n", start + 8 * index as i64))
@@ -342,13 +357,76 @@ fn a_load_test_must_follow_the_code_and_be_well_by_the_old_limits_for_long_enoug
         flow.workspace.write(&format!("nfr/{KEY}.yml"), file(&[metric(limit, "telemetry: {window: 10s}")], ""));
     };
     with_limit("load < 99 x");
-    assert!(outcome(code_approved, &[50; 11]).contains("no longer holds REQ-NFR-PERF-001 to `load < 9 x over 10s`"));
+    assert!(outcome(code_approved, &[50; 11]).contains("no longer held to `load < 9 x over 10s`"));
     with_limit("load < 9 x");
     assert!(!flow.workspace.path(&flow.path("completion-report.md")).exists());
     assert!(
         outcome(code_approved, &[1; 11]).starts_with("\"completed\"")
             && flow.read("completion-report.md").contains("By a load test")
     );
+}
+
+#[test]
+fn what_was_breached_must_report_and_is_judged_as_it_was() {
+    const DATA: &str = "REQ-DATA-ORDER-001";
+    let mut flow = Flow::start("first --mode vibe", "");
+    let with_target = |target| {
+        let targets =
+            format!("completeness: {{target: {target}, unit: percent}}, timeliness: {{target: 5, unit: minutes}}");
+        flow.workspace
+            .write(&format!("nfr/{DATA}.yml"), format!("id: {DATA}\ndata: {{quality_targets: {{{targets}}}}}"));
+    };
+    let deviation = json!({"metric": "completeness", "group": {"region": "eu"}, "threshold": {"operator": ">=", "value": 99.9, "unit": "percent"}, "window": "5m"});
+    let intent = json!({"id": "INT-001", "status": "approved", "source": {"type": "runtime_feedback"}, "incident": {"requirement": DATA, "deviations": [deviation]}});
+    with_target(99);
+    flow.workspace.write(".ai-workspace/intents/INT-001.yml", format!("{intent:#}"));
+    let aborted = flow.workspace.ok("workflow start INT-001");
+    flow.workspace.ok(&format!("workflow abort {aborted}"));
+    flow.id = flow.workspace.ok("workflow start INT-001 --mode vibe");
+    flow.tests_give([""; 2]).write("05-tasks.md", "- [R] TASK-001: Mend\n  - Files: src/a.py\n");
+    flow.run("submit --url http://127.0.0.1:1");
+    let then = flow.backdate();
+    let outcome = |name: &str, value: u32| {
+        let line = |index: i64| format!("{name}{{requirement=\"{DATA}\"}} {value} {}000\n", then + 10 * index);
+        flow.workspace.write("load.txt", (0..9).map(line).collect::<String>());
+        let status = flow.run("submit --replay load.txt");
+        format!("{} {}", status["status"], status["findings"])
+    };
+    assert!(outcome("timeliness", 1).contains("which was breached, is not ok with data"));
+    with_target(50);
+    assert!(outcome("completeness", 80).contains("no longer held to `completeness >= 99 percent"));
+    with_target(99);
+    let done = outcome("completeness", 100);
+    let said = ["\"completed\"", "breached `>= 99.9 percent", "eu"];
+    assert!(said.iter().all(|it| done.contains(it)), "{done}");
+    flow.workspace.refuses(&format!("workflow resume {aborted}"), "INT-001 is completed");
+}
+
+#[test]
+fn a_namesake_does_not_pass_for_a_test_that_is_switched_off() {
+    let flow = Flow::after(3, "");
+    let report = |own: &str| {
+        let xml = format!("<testsuite>{own}<testcase classname='shop' name='tax::tests::rounds'/></testsuite>");
+        flow.workspace.write("tests/lib.rs", "fn rounds()").write("results.xml", xml);
+    };
+    report("<testcase classname='shop' name='tests::rounds'><failure/></testcase>");
+    flow.write("04-tests.md", "| Test | Properties |\n|--|--|\n| `tests/lib.rs::rounds` | CP-001 |\n").run("approve");
+    report("");
+    flow.write("05-tasks.md", "- [R] TASK-001: Round\n  - Tests: `tests/lib.rs::rounds`\n  - Reqs: EARS-001\n");
+    assert_eq!(flow.errors("submit"), ["2 not-green"]);
+}
+
+#[test]
+fn a_kill_during_the_tests_keeps_their_last_results() {
+    let flow = Flow::after(3, "");
+    flow.write("04-tests.md", TESTS).run("submit");
+    let settings = flow.workspace.read("homeostat.yml");
+    flow.workspace.write("homeostat.yml", "workflow: {timeout: 20s, test_command: [sh, -c, 'until grep -q running.:.[[] .ai-*/*/*/state.json; do :; done; cp .ai-*/*/*/state.json cut']}");
+    flow.run("submit");
+    flow.write("state.json", flow.workspace.read("cut")).workspace.write("homeostat.yml", settings);
+    flow.run("approve");
+    flow.tests_give([""; 2]).write(ARTIFACTS[3].0, format!("{TESTS}\nA note\n"));
+    assert_eq!(flow.place("submit"), "test_first waiting");
 }
 
 #[test]

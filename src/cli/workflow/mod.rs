@@ -1,5 +1,6 @@
 //! The remediation workflow.
 
+mod limits;
 mod proof;
 mod show;
 
@@ -14,8 +15,7 @@ use super::client::Address;
 use super::output;
 use super::workspace::{self, Flags, Format};
 use crate::engine::wording::printable;
-use crate::engine::{Engine, Settings};
-use crate::requirement::Key;
+use crate::requirement::{Key, Type};
 use crate::stage::Workspace;
 use crate::workflow::{self, Gate, Mode, Project, Request, Run, State, Status};
 use proof::Production;
@@ -206,9 +206,10 @@ fn request(workspace: &Workspace, subject: &str, mode: Mode, named: &[Key]) -> R
     }
     let mut request =
         Request { mode, description: subject.to_owned(), intent: None, requirements: named.into(), limits: [].into() };
-    if subject.trim().to_uppercase().starts_with("INT-") && !subject.trim().contains(' ') {
-        let intents = workspace.read_intents();
-        let intent = intents.find(subject.trim())?;
+    let (intents, subject) = (workspace.read_intents(), subject.trim());
+    let is_id = subject.to_uppercase().starts_with("INT-") && !subject.contains(' ');
+    let intent = is_id.then(|| intents.find(subject)).transpose()?;
+    if let Some(intent) = intent {
         ensure!(intent.is_open(), "{} is {}, so no work comes of it", intent.id(), intent.status());
         request.description = format!(
             "{}\n\n{}",
@@ -217,14 +218,13 @@ fn request(workspace: &Workspace, subject: &str, mode: Mode, named: &[Key]) -> R
         );
         request.intent = Some(intent.id().to_owned());
         // A breached requirement whose file is broken or gone must not drop out of the last gate.
-        let breached = intent.requirement.clone().filter(|key| key.kind() == crate::requirement::Type::NonFunctional);
+        let breached = intent.requirement.clone().filter(|key| matches!(key.kind(), Type::NonFunctional | Type::Data));
         request.requirements.extend(breached.into_iter().chain(intent.affected().into_iter().filter(is_monitored)));
     }
     request.requirements.sort();
     request.requirements.dedup();
-    let models = compiled.models.into_iter().filter(|model| request.requirements.contains(&model.key)).collect();
-    let statuses = Engine::new(models, Settings::default(), crate::clock::now()).status();
-    request.limits = statuses.iter().map(|it| (it.id.clone(), proof::limits(it))).collect();
+    let models = compiled.models.iter().filter(|model| request.requirements.contains(&model.key));
+    request.limits = models.flat_map(|model| limits::of(model, intent)).collect();
     Ok(request)
 }
 
@@ -259,7 +259,10 @@ fn prompt(project: &Project, run: &mut Run<'_>) -> Result<()> {
         match answer.as_str() {
             "approve" if run.state.gate() == Gate::Reopened => run.submit()?,
             "approve" => drop(run.approve(None)?),
-            "changes" => run.request_changes(ask("What should change?")?)?,
+            "changes" => match ask("What should change?")? {
+                feedback if feedback.is_empty() => {}
+                feedback => run.request_changes(feedback)?,
+            },
             "abort" => run.abort(None)?,
             "" => break,
             _ => {}

@@ -1,20 +1,20 @@
 //! Whether the breached requirements are well again: by a running monitor, or by a recorded load test.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
+use super::limits;
 use crate::cli::client::Address;
 use crate::cli::{output, replay};
 use crate::engine::wording::printable;
-use crate::engine::{MetricStatus, OkStretch, Outcome, RequirementStatus, Settings};
+use crate::engine::{OkStretch, Outcome, RequirementStatus, Settings};
 use crate::objective::prose::short_duration;
 use crate::requirement::Key;
 use crate::server::{Config, Status};
 use crate::telemetry::Time;
-use crate::workflow::{State, Witness};
+use crate::workflow::{State, Testimony, Witness};
 
 const CLOCK_SKEW: Duration = Duration::from_mins(1);
 
@@ -27,7 +27,7 @@ pub struct Production {
 }
 
 impl Witness for Production {
-    fn testify(&self, state: &State, since: Time) -> Result<Vec<String>, String> {
+    fn testify(&self, state: &State, since: Time) -> Result<Vec<Testimony>, String> {
         let testimony =
             if state.work.recordings.is_empty() { self.by_monitor(state, since) } else { self.by_replay(state, since) };
         testimony.map_err(|error| format!("{error:#}"))
@@ -39,7 +39,7 @@ impl Witness for Production {
 }
 
 impl Production {
-    fn by_monitor(&self, state: &State, since: Time) -> Result<Vec<String>> {
+    fn by_monitor(&self, state: &State, since: Time) -> Result<Vec<Testimony>> {
         let reply = self
             .monitor
             .get("/api/v1/status")
@@ -62,7 +62,7 @@ impl Production {
     }
 
     /// Every environment counts, since a load test seldom runs in production.
-    fn by_replay(&self, state: &State, since: Time) -> Result<Vec<String>> {
+    fn by_replay(&self, state: &State, since: Time) -> Result<Vec<Testimony>> {
         let mut models = replay::models(&crate::cli::load(&self.requirements)?, &self.requirements)?;
         models.retain(|model| state.requirements.contains(&model.key));
         let settings = Settings { quiet_environments: Vec::new(), ..self.config.engine.clone() };
@@ -89,14 +89,8 @@ impl Production {
     }
 
     /// Time before `since` says nothing of the fix.
-    fn is_well(&self, state: &State, status: &RequirementStatus, since: Time, witness: &str) -> Result<String> {
+    fn is_well(&self, state: &State, status: &RequirementStatus, since: Time, witness: &str) -> Result<Testimony> {
         let (key, wanted) = (&status.id, short_duration(self.ok_for));
-        let limits = limits(status);
-        if let Some(old) = state.work.limits.get(key).and_then(|old| old.difference(&limits).next()) {
-            bail!(
-                "{witness} no longer holds {key} to `{old}`, and another limit shows no fix; put it back, or if it was wrong, abort"
-            );
-        }
         let ok = status.ok.with_context(|| {
             let worst = status.metrics.iter().max_by_key(|it| (!it.quiet, it.state, !it.certain));
             format!(
@@ -110,15 +104,11 @@ impl Production {
             until.since(from) >= self.ok_for,
             "{key} has been ok for {so_far} since the fix, and must be for {wanted}"
         );
-        let limits = Vec::from_iter(limits).join("; ");
-        Ok(format!("By {witness}, {key} was certainly ok ({limits}) from {from} to {until}; {wanted} were asked for."))
+        let own = state.work.limits.iter().filter(|it| it.requirement == *key);
+        let doubts = own.map(|limit| limits::compare(limit, status)).collect::<Result<Vec<_>>>()?.concat();
+        let limits = limits::in_words(status);
+        let evidence =
+            format!("By {witness}, {key} was certainly ok ({limits}) from {from} to {until}; {wanted} were asked for.");
+        Ok(Testimony { evidence, doubts })
     }
-}
-
-/// What a requirement is judged by, in words.
-pub fn limits(status: &RequirementStatus) -> BTreeSet<String> {
-    let words = |it: &MetricStatus| {
-        format!("{} {} {} {} over {}", it.name, it.threshold.operator.symbol(), it.threshold.value, it.unit, it.window)
-    };
-    status.metrics.iter().map(words).collect()
 }

@@ -14,9 +14,9 @@ static TASK: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^(?<before>\s*[-*+]\s+\[)[^\]]*(?<after>\]\s*\**TASK-[0-9].*)"));
 /// What Homeostat writes on a status line. A person's note may follow it.
 static STATUS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i)^(?<label>.*?status\**:\**)\s*(?<result>(DONE|GREEN|YELLOW|RED|BLOCKED)\b( → VERIFIED)?( \(.*?\))?)?\s*(?<note>.*)",
-    )
+    let words = r"\d+/\d+ tests pass|the project's tests pass|(waits for|depends on) TASK-[^)]*";
+    let result = format!(r"(DONE|GREEN|YELLOW|RED|BLOCKED)\b( → VERIFIED)?( \(({words})?\))?");
+    pattern(&format!(r"^(?<label>.*?(?i:status)\**:\**)\s*(?<result>{result})?\s*(?<note>.*)"))
 });
 
 pub struct Task {
@@ -90,7 +90,7 @@ fn entries<'a>(items: &[&'a Line<'a>], label: &str) -> Vec<(&'a str, &'a Line<'a
         if let Some(text) = line.labelled(label) {
             let nested = items[index + 1..].iter().take_while(|it| it.indent > line.indent);
             all.push((text, line));
-            all.extend(nested.filter_map(|it| Some((it.item()?, *it))));
+            all.extend(nested.map(|it| (it.item().unwrap_or(it.text), *it)));
         }
     }
     all
@@ -109,7 +109,9 @@ pub fn read(page: &Page<'_>) -> Vec<Task> {
     let is_start = |line: &Line<'_>| TASK.is_match(line.text);
     let task = |lines: &[Line<'_>]| {
         let (first, details) = lines.split_first().filter(|(first, _)| is_start(first))?;
-        let items: Vec<_> = details.iter().filter(|line| line.item().is_some()).collect();
+        // An item may be wrapped.
+        let items: Vec<_> =
+            details.iter().filter(|line| line.item().is_some() || (line.indent > 0 && !line.text.is_empty())).collect();
         let status = items.iter().find(|line| line.labelled("status").is_some());
         let referring = ["reqs", "properties", "depends on", "steps"].into_iter().flat_map(|it| entries(&items, it));
         let blockers = status.filter(|line| line.text.contains("depends on")).map(|line| line.mentions_of("TASK-"));
@@ -123,7 +125,7 @@ pub fn read(page: &Page<'_>) -> Vec<Task> {
             refs: referring.flat_map(|(_, line)| line.mentions()).chain(blockers.unwrap_or_default()).collect(),
             status_line: status.map(|line| line.place.1),
             last_line: items.last().map_or(first.place.1, |line| line.place.1),
-            indent: items.first().map_or(first.indent + 2, |line| line.indent),
+            indent: items.iter().find(|line| line.item().is_some()).map_or(first.indent + 2, |line| line.indent),
         })
     };
     page.lines.chunk_by(|_, next| !is_start(next) && next.heading().is_none()).filter_map(task).collect()
@@ -166,10 +168,10 @@ pub fn with_results(text: &str, result: impl Fn(&Task) -> (Colour, String)) -> S
         .map(|line| line.place.1 - 1)
         .collect();
     old.iter().for_each(|index| lines[*index] = None);
-    match old.first() {
-        Some(first) => lines[*first] = Some(table),
-        None if summary.is_empty() => lines.push(Some(format!("{end}### {SUMMARY}{end}{end}{table}"))),
-        None => lines.push(Some(format!("{end}{table}"))),
+    match (old.first(), summary.first()) {
+        (Some(first), _) => lines[*first] = Some(table),
+        (None, Some((_, section))) => lines.insert(section[0].place.1, Some(format!("{end}{table}{end}"))),
+        (None, None) => lines.push(Some(format!("{end}### {SUMMARY}{end}{end}{table}"))),
     }
     lines.into_iter().flatten().map(|line| line + end).collect()
 }
