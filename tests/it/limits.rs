@@ -212,11 +212,16 @@ fn overload_answers_503_and_passes() {
         write!(stream, "POST /metrics/job/a HTTP/1.1\r\nhost: localhost\r\ncontent-length: {}\r\n\r\n", 32 << 20)
             .unwrap();
         stream.write_all(&vec![b'\n'; (32 << 20) - 1]).unwrap();
+        stream.set_nonblocking(true).unwrap();
         stream
     };
-    let hogs = [hog(), hog(), hog()];
+    let mut hogs = [hog(), hog(), hog()];
     let post = || monitor.post("/metrics/job/a", "text/plain").body("load 1\n").send().unwrap();
-    let refused = eventually(|| Some(post()).filter(|reply| reply.status() == 503));
+    let refused = eventually(|| {
+        // A post that comes just before a hog's last bytes has the hog refused in its place.
+        hogs.iter_mut().filter(|it| it.peek(&mut [0]).is_ok()).for_each(|answered| *answered = hog());
+        Some(post()).filter(|reply| reply.status() == 503)
+    });
     assert_eq!(
         (refused.headers()["retry-after"].as_bytes(), monitor.get("/api/v1/status").status().as_u16()),
         (&b"1"[..], 200)
