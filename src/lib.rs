@@ -29,6 +29,11 @@ fn http_url(text: &str) -> Option<reqwest::Url> {
     reqwest::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
+/// An address as it was typed, without a login or a query, either of which may be secret.
+fn without_secrets(address: &str) -> &str {
+    address.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default()
+}
+
 fn pattern(source: &str) -> regex::Regex {
     regex::Regex::new(source).expect("the pattern is a literal that the tests compile")
 }

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use reqwest::{Certificate, Method};
 use serde_json::Value;
 
-use crate::server::Role;
 use crate::server::config::{Config, Overrides};
+use crate::server::{Role, Status};
 
 const MAX_SHOWN_CHARS: usize = 2000;
 
@@ -53,6 +53,10 @@ impl Address {
         self.call(Method::GET, path, None)
     }
 
+    pub fn status(&self) -> Result<Status> {
+        serde_json::from_value(self.get("/api/v1/status")?).context("the reply is not a monitor's status")
+    }
+
     pub fn call(&self, method: Method, path: &str, body: Option<Value>) -> Result<Value> {
         // Given a URL, the settings file may be another monitor's, whose tokens must not go there.
         let config = match (&self.url, &self.config) {
@@ -64,7 +68,7 @@ impl Address {
             .clone()
             .unwrap_or_else(|| config.listen.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:"));
         let base = if address.contains("://") { address } else { format!("{}://{address}", config.scheme()) };
-        let shown = base.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default();
+        let shown = crate::without_secrets(&base);
         let absent =
             |error: reqwest::Error| anyhow!(error.without_url()).context(format!("no monitor answers at {shown}"));
         let mut client = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(20));

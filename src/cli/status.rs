@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::client::Address;
 use super::{Format, output};
@@ -14,12 +14,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let status = arguments.monitor.get("/api/v1/status")?;
     match arguments.format {
-        Format::Json => output::say_json(&status)?,
-        Format::Text => output::say(&output::status(
-            &serde_json::from_value(status).context("the reply is not a monitor's status")?,
-        ))?,
+        Format::Json => output::say_json(&arguments.monitor.get("/api/v1/status")?)?,
+        Format::Text => output::say(&output::status(&arguments.monitor.status()?))?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -53,7 +53,11 @@ impl Flags {
     pub fn located(&self) -> Result<(Config, Workspace)> {
         let here = self.settings()?;
         let above = (here.requirements().is_err() && self.config.is_none()).then(project_above).flatten();
-        let Some(project) = above else { return Ok((here.clone(), workspace_of(here))) };
+        let with_workspace = |config| {
+            let workspace = workspace_of(&config);
+            Ok((config, workspace))
+        };
+        let Some(project) = above else { return with_workspace(here) };
         let config = FILE_NAMES.iter().map(|name| project.join(name)).find(|path| path.is_file());
         let mut there = Overrides { config, intents: self.intents.clone(), ..Overrides::default() };
         if Config::load(there.clone())?.requirements().is_err() {
@@ -63,7 +67,7 @@ impl Flags {
         if !config.names_intents {
             config.intents = project.join(&config.intents);
         }
-        Ok((config.clone(), workspace_of(config)))
+        with_workspace(config)
     }
 
     pub fn report(&self, json: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
@@ -71,13 +75,13 @@ impl Flags {
     }
 }
 
-pub fn workspace_of(config: Config) -> Workspace {
+pub fn workspace_of(config: &Config) -> Workspace {
     let requirements = config.requirements().unwrap_or(REQUIREMENT_FOLDERS[0].into());
     // What is found is absolute, so it is used only where it is not the default anyway.
     let default = config.intents.canonicalize().ok();
     let near =
         stage::intents_near(&requirements).filter(|near| !config.names_intents && near.canonicalize().ok() != default);
-    Workspace { intents: near.unwrap_or(config.intents), requirements }
+    Workspace { intents: near.unwrap_or(config.intents.clone()), requirements }
 }
 
 /// The search ends at the top of a repository.

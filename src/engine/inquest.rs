@@ -10,9 +10,12 @@ use crate::telemetry::Time;
 impl Engine {
     /// `raised` holds the watch and group of each, and the index of its news.
     pub(super) fn investigate(&mut self, raised: &[(usize, usize, usize)], news: &mut [News], now: Time) {
+        if raised.is_empty() {
+            return;
+        }
         let mut inquiries: HashMap<_, _> =
             raised.iter().map(|&(watch, group, _)| ((watch, group), Inquiry::default())).collect();
-        for (_, series) in self.memory.registry.series.iter().filter(|_| !raised.is_empty()) {
+        for (_, series) in self.memory.registry.series.iter() {
             for feed in &series.feeds {
                 let window = self.plan.entries()[feed.watch].window;
                 inquiries
@@ -33,7 +36,7 @@ impl Engine {
             }));
             found.insert((in_news, objective.name.clone(), group.labels.clone()), group.evidence.clone());
         }
-        for (index, News { events, breaches, .. }) in news.iter_mut().enumerate().filter(|_| !raised.is_empty()) {
+        for (index, News { events, breaches, .. }) in news.iter_mut().enumerate() {
             for status in events.iter_mut().map(|event| &mut event.metric).chain(breaches) {
                 if let Some(Some(evidence)) = found.get(&(index, status.name.clone(), status.group.clone())) {
                     status.evidence = (**evidence).clone();

@@ -200,7 +200,7 @@ impl MetricStatus {
         let shown = |number: f64| number.is_finite().then(|| tidy(number, &entry.limits));
         let is_blurred = group.answered.as_ref().is_some_and(|it| it.is_blurred);
         let missing_edges = if is_blurred { Vec::new() } else { missing_edges(objective, verdict, bucket_unit) };
-        let is_estimate = estimate.is_some() && objective.query.as_ref().is_some_and(|query| query.is_estimate);
+        let is_estimate = estimate.is_some() && objective.is_estimate();
         Self {
             name: objective.name.clone(),
             group: group.labels.clone(),

@@ -64,7 +64,7 @@ pub(super) fn verdict(entry: &Entry, verdict: &Verdict, missing_edges: &[String]
     }
     text += &standing(objective, verdict);
     text += &shortfall(objective, &measured, verdict.ruling.level.is_some());
-    if objective.query.as_ref().is_some_and(|query| query.is_estimate) {
+    if objective.is_estimate() {
         text += "; its query gives an estimate";
     }
     if !verdict.observed.is_certain {

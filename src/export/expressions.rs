@@ -1,6 +1,6 @@
 //! An objective's value and events in PromQL, for where no backend can be asked which names exist.
 
-use crate::objective::backend::{Input, Shape, duration, label, number_pattern};
+use crate::objective::backend::{Input, Shape, label, number_pattern};
 use crate::objective::{Aggregate, Combine, Marking, Model, Objective, Operator};
 use crate::telemetry::unit::Scale;
 use crate::telemetry::{ENVIRONMENT_LABELS, REPLICA_LABELS};
@@ -58,7 +58,7 @@ impl<'a> Expressions<'a> {
     }
 
     fn over(&self, function: &str, input: &Input, ending: &str, more: &[&str]) -> String {
-        input.each(ending, more, |selector| format!("{function}({selector}[{}])", duration(self.objective.window)))
+        input.over(function, self.objective.window, ending, more)
     }
 
     fn increase(&self, input: &Input, ending: &str, more: &[&str]) -> String {
@@ -92,10 +92,9 @@ impl<'a> Expressions<'a> {
         let objective = self.objective;
         if let Some(query) = &objective.query {
             let text = query.over(objective.window) + "\n";
-            let scale = objective.source.assumed_unit.and_then(|unit| unit.scale_to(objective.unit.unit));
             return Some(self.worst(&scaled(
                 if query.is_scalar { format!("vector({text})") } else { text },
-                scale.unwrap_or(Scale::ONE),
+                objective.query_scale(),
             )));
         }
         let quantile = match objective.aggregate {

@@ -66,12 +66,7 @@ fn source(query: String) -> Value {
 
 fn ratio(model: &Model, objective: &Objective, lost: &mut Vec<String>) -> Option<Value> {
     if let Some(query) = &objective.query {
-        let whole = objective
-            .source
-            .assumed_unit
-            .and_then(|unit| unit.scale_to(objective.unit.unit))
-            .map_or(1.0, |it| it.roughly(1.0));
-        let share = match objective.whole_share()? / whole {
+        let share = match objective.whole_share()? / objective.query_scale().roughly(1.0) {
             1.0 => query.over(objective.window),
             whole => format!("({}\n) / {whole}", query.over(objective.window)),
         };

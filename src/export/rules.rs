@@ -74,8 +74,7 @@ impl Rules<'_> {
         let Some(value) = expressions.value().into_iter().chain(of_events).reduce(|a, b| format!("{a}\nor {b}")) else {
             return Vec::new();
         };
-        let bad =
-            bad.filter(|_| objective.aggregate == Aggregate::Ratio || objective.budget.is_some_and(|it| it.alerts));
+        let bad = bad.filter(|_| objective.aggregate == Aggregate::Ratio || objective.alerts_on_burn());
         let labels = json!({"requirement": self.model.key, "metric": objective.name});
         let record = |(what, expression): (&str, Option<String>)| {
             Some(json!({"record": format!("homeostat:{what}"), "expr": expression? + "\n", "labels": labels}))
@@ -128,7 +127,7 @@ impl Rules<'_> {
 
     fn alerts(&self) -> Vec<Value> {
         let (objective, value) = (self.objective, self.recorded("value", self.loud));
-        let (critical, warning): (Vec<_>, Vec<_>) = match objective.budget.is_some_and(|it| it.alerts) {
+        let (critical, warning): (Vec<_>, Vec<_>) = match objective.alerts_on_burn() {
             true => (objective.critical.conditions.clone(), objective.levels().skip(1).map(|(_, it)| it).collect()),
             false => (objective.critical_conditions().collect(), objective.breach_conditions().collect()),
         };

@@ -1,7 +1,7 @@
 //! Whether a series feeds an objective, in which unit and group. Decided when it is first seen.
 
 use super::role::{Measure, OUTCOME_LABELS, Role, Tally};
-use super::{Aggregate, Marking, Model, Objective, Selector};
+use super::{Aggregate, Model, Objective, Selector};
 use crate::telemetry::k6::RatePart;
 use crate::telemetry::unit::{Dimension, Scale, Unit};
 use crate::telemetry::{Kind, Labels, Protocol, Series, name};
@@ -70,7 +70,7 @@ impl Objective {
 
     /// The labels that tell good events from bad.
     pub fn marking_labels(&self) -> impl Iterator<Item = &str> {
-        let outcomes = OUTCOME_LABELS.into_iter().filter(|_| matches!(self.source.marking, Some(Marking::Outcome)));
+        let outcomes = OUTCOME_LABELS.into_iter().filter(|_| self.goes_by_outcome());
         self.source.marker().into_iter().flat_map(Selector::labels).chain(outcomes.map(|label| label as &str))
     }
 

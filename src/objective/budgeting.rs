@@ -7,7 +7,7 @@ use super::{Aggregate, Objective, Unreadable, prose};
 use crate::requirement::Problems;
 use crate::requirement::yaml::Field;
 
-const USUAL_PERIOD: Duration = Duration::from_secs(30 * 86_400);
+pub const USUAL_PERIOD: Duration = Duration::from_secs(30 * 86_400);
 const SHORTEST_PERIOD: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug)]

@@ -178,7 +178,7 @@ impl Objective {
             };
             (!when.is_empty()).then(|| format!("It is {name} {}, and alerts {alert}.", when.join(" or ")))
         };
-        let (window, burns) = (short_duration(self.window), self.budget.is_some_and(|it| it.alerts));
+        let (window, burns) = (short_duration(self.window), self.alerts_on_burn());
         let silence = match self.no_data {
             NoData::Alert => format!("{window} in no_data raises a no_data alert"),
             NoData::Critical => format!("{window} in no_data raises a no_data alert of critical severity"),

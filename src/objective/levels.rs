@@ -57,30 +57,21 @@ pub fn attach(model: &Field<'_>, source: &str, objectives: &mut [Objective], pro
     }
     for ((objective, hold), metric) in objectives.iter_mut().zip(overrides).zip(metrics) {
         let target = objective.target;
+        let mut warn = |message, remedy| problems.warning("condition", metric.get("name").span(), message, remedy);
         if [&objective.warning, &objective.critical]
             .iter()
             .any(|it| !it.conditions.is_empty() && it.conditions.iter().all(|it| it.same_direction(target)))
         {
             let message =
                 format!("a level of `{}` alerts only on values that meet its target `{target}`", objective.name);
-            problems.warning(
-                "condition",
-                metric.get("name").span(),
-                message,
-                "a condition says when to alert, not what is acceptable",
-            );
+            warn(message, "a condition says when to alert, not what is acceptable");
         }
         let is_inside =
             |it: &&Condition| !it.same_direction(target) && it.limit != target.limit && target.holds(it.limit);
         if let Some(inside) = objective.critical.conditions.iter().find(is_inside) {
             let message =
                 format!("`{}` is critical at `{inside}`, where it still meets its target `{target}`", objective.name);
-            problems.warning(
-                "condition",
-                metric.get("name").span(),
-                message,
-                "move the critical level with the target",
-            );
+            warn(message, "move the critical level with the target");
         }
         if metric.get("telemetry.for").is_given() {
             objective.critical.hold = hold;

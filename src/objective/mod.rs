@@ -23,7 +23,7 @@ use std::time::Duration;
 
 pub use aggregate::{Aggregate, Quantile};
 pub use binding::{Binding, Mismatch};
-pub use budgeting::Budgeting;
+pub use budgeting::{Budgeting, USUAL_PERIOD};
 pub use compile::{Compiled, compile, compile_folder};
 pub use condition::{Condition, Operator, Sentence};
 pub use role::{Measure, OUTCOME_LABELS, Pooling, Role, Tally, outcome_is_bad};
@@ -32,7 +32,7 @@ pub use source::{Marking, Source};
 pub use threshold::ThresholdUnit;
 
 use crate::requirement::Key;
-use crate::telemetry::unit::Dimension;
+use crate::telemetry::unit::{Dimension, Scale};
 
 /// One requirement, as far as monitoring needs it.
 #[derive(Clone, Debug)]
@@ -129,10 +129,28 @@ impl Objective {
         !self.target.is_upper_limit() || self.breach_conditions().any(|condition| condition.operator.is_below())
     }
 
-    /// Whether it has a hold that a spike could outlast, by lingering in the window.
+    /// Whether a spike lingers in its window.
+    pub fn lags(&self) -> bool {
+        matches!(self.aggregate, Aggregate::Percentile(_)) || self.is_ratio()
+    }
+
+    /// Whether it has a hold that a spike could outlast.
     pub fn holds_on_newest_data(&self) -> bool {
-        (matches!(self.aggregate, Aggregate::Percentile(_)) || self.is_ratio())
-            && !(self.warning.hold + self.critical.hold).is_zero()
+        self.lags() && !(self.warning.hold + self.critical.hold).is_zero()
+    }
+
+    pub fn alerts_on_burn(&self) -> bool {
+        self.budget.is_some_and(|budget| budget.alerts)
+    }
+
+    /// Whether its query extrapolates or interpolates.
+    pub fn is_estimate(&self) -> bool {
+        self.query.as_ref().is_some_and(|query| query.is_estimate)
+    }
+
+    /// From the unit of its query's result to the threshold's.
+    pub fn query_scale(&self) -> Scale {
+        self.source.assumed_unit.and_then(|unit| unit.scale_to(self.unit.unit)).unwrap_or(Scale::ONE)
     }
 
     pub fn is_about_the_monitor(&self) -> bool {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::binding::has_observations;
-use super::{Aggregate, Marking, Mismatch, Objective};
+use super::{Aggregate, Mismatch, Objective};
 use crate::telemetry::k6::RatePart;
 use crate::telemetry::{Kind, Labels, Series};
 
@@ -124,7 +124,7 @@ impl Objective {
             Aggregate::Last | Aggregate::ByKind if is_level => Ok(latest),
             Aggregate::Last if is_raw => Ok(latest),
             Aggregate::Last => cannot("send a gauge, or set `telemetry.aggregate`"),
-            Aggregate::Ratio if matches!(self.source.marking, Some(Marking::Outcome)) => {
+            Aggregate::Ratio if self.goes_by_outcome() => {
                 // A timer or gauge that shares the counter's name would count its events again.
                 let is_named_as_counter =
                     kind == Kind::UntypedEvents && self.source.names.iter().skip(1).any(|name| name == series.stem());

@@ -15,7 +15,7 @@ use crate::engine::wording::printable;
 use crate::engine::{Change, Engine, Event, Level, MetricStatus, News, Threshold};
 use crate::objective::{Compiled, Model, Operator, prose};
 use crate::requirement::Key;
-use crate::telemetry::{ENVIRONMENT_LABELS, Labels, REPLICA_LABELS, Series, Time};
+use crate::telemetry::{ENVIRONMENT_LABELS, Labels, REPLICA_LABELS, Series, Time, environment_in};
 
 pub const MAX_BYTES: usize = 8 << 20;
 const MAX_OPEN: usize = 10_000;
@@ -188,7 +188,7 @@ impl Reported {
 }
 
 fn environment(labels: &Labels) -> Option<(String, String)> {
-    ENVIRONMENT_LABELS.iter().find_map(|label| Some(("environment".to_owned(), labels.get(*label)?.clone())))
+    environment_in(labels).map(|name| ("environment".to_owned(), name.clone()))
 }
 
 /// An alert that names none of the requirement's metrics stands for itself.

@@ -17,6 +17,10 @@ pub const TAG_LABELS: [&str; 2] = ["requirement", "req"];
 pub const ENVIRONMENT_LABELS: [&str; 4] =
     ["deployment_environment_name", "deployment_environment", "environment", "env"];
 
+pub fn environment_in(labels: &Labels) -> Option<&String> {
+    ENVIRONMENT_LABELS.iter().find_map(|label| labels.get(*label))
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Series {
     /// In Prometheus spelling and lower case.
@@ -121,7 +125,7 @@ impl Series {
     }
 
     pub fn environment(&self) -> Option<&str> {
-        ENVIRONMENT_LABELS.iter().find_map(|label| self.label(label))
+        environment_in(&self.labels).map(String::as_str)
     }
 
     /// The name without its unit and `_total`.

@@ -71,6 +71,10 @@ impl Mode {
         }
     }
 
+    fn artifacts_up_to(self, last: Phase) -> impl Iterator<Item = &'static str> {
+        self.phases().iter().filter(move |phase| **phase <= last).flat_map(move |phase| self.artifacts(*phase)).copied()
+    }
+
     /// The files in the workflow's folder that a phase's author writes.
     pub fn artifacts(self, phase: Phase) -> &'static [&'static str] {
         match phase {

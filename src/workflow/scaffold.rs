@@ -25,7 +25,8 @@ impl Run<'_> {
     }
 
     pub(super) fn stored_intent(&self) -> Option<Stored> {
-        Folder::read(self.project.intents.clone()).find(self.state.intent.as_ref()?).ok().cloned()
+        let id = self.state.intent.as_ref()?;
+        Folder::read(self.project.intents.clone()).find(id).ok().cloned()
     }
 
     /// The request, the intent's evidence, and the requirements with the work that they have.

@@ -230,13 +230,13 @@ impl State {
     /// A phase's documents, and the tests or code that they name.
     pub(super) fn digests(&self, project: &Project, phase: Phase) -> Digests {
         let folder = self.folder(project);
-        let documents = Documents::read(&folder, self.mode, phase);
+        let documents = || Documents::read(&folder, self.mode, phase);
         let named: Vec<_> = match phase {
             // A test that stands in a source file can't be told from the code around it.
             Phase::TestFirst => {
-                documents.test_files().filter(|file| project.is_test_path(file)).map(str::to_owned).collect()
+                documents().test_files().filter(|file| project.is_test_path(file)).map(str::to_owned).collect()
             }
-            Phase::Code => documents.tasks.iter().flat_map(|task| task.files.clone()).collect(),
+            Phase::Code => documents().tasks.into_iter().flat_map(|task| task.files).collect(),
             _ => Vec::new(),
         };
         let own = self.mode.artifacts(phase).iter().map(|name| {

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 
 use crate::cli::client::Address;
@@ -9,7 +9,6 @@ use crate::cli::workspace::{self, Flags, Format, Signing};
 use crate::engine::wording::printable;
 use crate::markdown;
 use crate::requirement::{Artifact, Index};
-use crate::server::Status;
 use crate::stage::trace::{Figure, Live, Matrix, Row};
 
 const FIGURES: [(&str, &str); 4] = [
@@ -66,10 +65,7 @@ pub fn run(arguments: &Arguments, flags: &Flags) -> Result<()> {
 
 /// A monitor that was named must answer.
 fn ask_monitor(Arguments { monitor, offline, .. }: &Arguments, flags: &Flags) -> Result<Option<Live>> {
-    let ask = || {
-        serde_json::from_value::<Status>(monitor.get("/api/v1/status")?).context("the reply is not a monitor's status")
-    };
-    let status = match (!offline).then(ask) {
+    let status = match (!offline).then(|| monitor.status()) {
         Some(Err(error)) if monitor.is_named() => return Err(error),
         asked => asked.and_then(Result::ok),
     };

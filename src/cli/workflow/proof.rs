@@ -12,7 +12,7 @@ use crate::engine::wording::printable;
 use crate::engine::{OkStretch, Outcome, RequirementStatus, Settings};
 use crate::objective::prose::short_duration;
 use crate::requirement::Key;
-use crate::server::{Config, Status};
+use crate::server::Config;
 use crate::telemetry::Time;
 use crate::workflow::{State, Testimony, Witness};
 
@@ -40,11 +40,10 @@ impl Witness for Production {
 
 impl Production {
     fn by_monitor(&self, state: &State, since: Time) -> Result<Vec<Testimony>> {
-        let reply = self
+        let status = self
             .monitor
-            .get("/api/v1/status")
+            .status()
             .context("no monitor can be asked; name one with --url, or give a load test with --replay")?;
-        let status: Status = serde_json::from_value(reply).context("the reply is not a monitor's status")?;
         let well = |key: &Key| {
             let found = status
                 .requirements

@@ -10,8 +10,7 @@ use crate::engine::plan::Entry;
 use crate::engine::reading::{self, Basis, Fault, Measured, Reading, Scratch, Shortfall};
 use crate::objective::backend::{Part, Question, Shape};
 use crate::objective::{Aggregate, Pooling, outcome_is_bad};
-use crate::telemetry::unit::Scale;
-use crate::telemetry::{Bucket, ENVIRONMENT_LABELS, Labels};
+use crate::telemetry::{Bucket, Labels, environment_in};
 
 /// One group's rows, each with its input and part.
 struct Rows<'a> {
@@ -51,8 +50,7 @@ pub fn read(
 }
 
 fn group_of(by: &[String], labels: &Labels) -> Labels {
-    let environment =
-        ENVIRONMENT_LABELS.iter().find_map(|label| labels.get(*label)).map(|value| ("environment", value));
+    let environment = environment_in(labels).map(|value| ("environment", value));
     let own = by.iter().filter_map(|label| Some((label.as_str(), labels.get(label)?)));
     own.chain(environment).map(|(label, value)| (label.to_owned(), value.clone())).collect()
 }
@@ -63,11 +61,12 @@ impl Rows<'_> {
     }
 
     fn converter(&self, input: usize) -> Converter<'_> {
-        let objective = self.entry.objective();
-        let of_query =
-            || objective.source.assumed_unit.and_then(|unit| unit.scale_to(objective.unit.unit)).unwrap_or(Scale::ONE);
         Converter {
-            scale: self.question.inputs.get(input).map_or_else(of_query, |input| input.scale),
+            scale: self
+                .question
+                .inputs
+                .get(input)
+                .map_or_else(|| self.entry.objective().query_scale(), |input| input.scale),
             limits: &self.entry.limits,
         }
     }

@@ -5,7 +5,7 @@ use crate::engine::plan::Entry;
 use crate::engine::reading::{Basis, Fault, Reader, Reading, Scratch};
 use crate::engine::watch::Moment;
 use crate::engine::{Alert, Change, Level, verdict};
-use crate::objective::{Aggregate, NoData};
+use crate::objective::NoData;
 
 impl Group {
     /// The breach that is open, as far as people know.
@@ -58,8 +58,7 @@ impl Group {
     fn sound(&mut self, entry: &Entry, elapsed: std::time::Duration, scratch: &mut Scratch) {
         let Self { alarm, verdict, window, series, settling, burn, answered, .. } = self;
         let objective = entry.objective();
-        let lags = (matches!(objective.aggregate, Aggregate::Percentile(_)) || objective.is_ratio())
-            && verdict.measured().is_some_and(|measured| measured.basis != Basis::Latest);
+        let lags = objective.lags() && verdict.measured().is_some_and(|measured| measured.basis != Basis::Latest);
         // An outage is one alert of its own, and nothing moves meanwhile.
         let is_cut_off = matches!(verdict.reading, Reading::Faulty(Fault::BackendFailing | Fault::NotAnsweredYet));
         alarm.step(objective, verdict, settling.is_waiting() || is_cut_off, elapsed, || {

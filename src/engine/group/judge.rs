@@ -38,7 +38,7 @@ impl Group {
     /// Whether its data now gives a higher level than its verdict has.
     pub fn has_worsened(&mut self, entry: &Entry, liveness: &Liveness<'_>, scratch: &mut Scratch) -> bool {
         let (objective, slices) = (entry.objective(), self.window.all());
-        if objective.budget.is_some_and(|budget| budget.alerts) {
+        if objective.alerts_on_burn() {
             return false;
         }
         // Samples that are fine by themselves make no percentile worse, and one slice is quicker to read than thirty.

@@ -21,9 +21,8 @@ pub struct Wellness {
 impl Watch {
     pub(super) fn note_wellness(&mut self, entry: &Entry, moment: &Moment<'_>) {
         let loud = || self.groups.iter().map(|(_, group)| group).filter(|group| group.is_shown && !group.is_quiet);
-        let is_estimate = entry.objective().query.as_ref().is_some_and(|query| query.is_estimate);
         let is_ok = loud().next().is_some()
-            && !is_estimate
+            && !entry.objective().is_estimate()
             && loud().all(|it| it.verdict.state == State::Ok && it.verdict.observed.is_certain);
         let newest = loud().filter(|it| it.verdict.measured().is_some()).filter_map(|it| it.last_data).max();
         let own = &mut self.wellness;

@@ -1,6 +1,7 @@
 //! Which metric names feed an objective. The rules are those of direct ingest.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::{is_plain, label, quoted};
 use crate::objective::binding::view;
@@ -46,6 +47,11 @@ impl Input {
             format!("{outside}{{{}}}", all.join(", "))
         };
         self.alternatives.iter().map(selector).collect()
+    }
+
+    /// A function of each series' samples in a window.
+    pub fn over(&self, function: &str, window: Duration, ending: &str, more: &[&str]) -> String {
+        self.each(ending, more, |selector| format!("{function}({selector}[{}])", super::duration(window)))
     }
 
     /// What `of` makes of each series, once for each.

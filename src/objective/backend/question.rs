@@ -103,7 +103,7 @@ impl Asking<'_> {
     }
 
     fn over(&self, function: &str, ending: &str, more: &[&str]) -> String {
-        self.input.each(ending, more, |selector| format!("{function}({selector}[{}])", duration(self.objective.window)))
+        self.input.over(function, self.objective.window, ending, more)
     }
 
     fn across(&self, operator: &str, more: &[&str], series: &str) -> String {
@@ -120,7 +120,7 @@ impl Asking<'_> {
     fn live(&self, more: &[&str]) -> String {
         let (window, recent) = (self.objective.window, self.over("last_over_time", "", more));
         let twice = (window * 2).as_secs_f64();
-        let reports = self.input.each("", more, |it| format!("count_over_time({it}[{}])", duration(window * 2)));
+        let reports = self.input.over("count_over_time", window * 2, "", more);
         let times = self.input.each("", more, |it| format!("timestamp({it})"));
         let fresh =
             format!("({recent}) and (scalar(max({times})) - ({times})) * ({reports}) <= {}", twice * MISSED_REPORTS);

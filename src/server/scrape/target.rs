@@ -33,7 +33,7 @@ impl Template {
         } else {
             format!("{}://{address}", setting("__scheme__", &self.scheme))
         };
-        let shown = address.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default();
+        let shown = crate::without_secrets(address);
         let url = crate::http_url(&whole);
         let mut url =
             url.with_context(|| format!("the target {shown:?} is neither host:port nor an http or https URL"))?;

@@ -16,8 +16,6 @@ use crate::requirement::{Key, Type};
 use crate::telemetry::name;
 use indicator::Indicator;
 
-const USUAL_PERIOD: Duration = Duration::from_secs(30 * 86_400);
-
 /// What a file holds, and what it holds that has no place here.
 #[derive(Default)]
 pub struct Found {

@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::indicator::{Indicator, enclosed, with_window};
-use super::{Found, Slo, USUAL_PERIOD, name_the_rest, percentage, text};
+use super::{Found, Slo, name_the_rest, percentage, text};
+use crate::objective::USUAL_PERIOD;
 use crate::objective::backend::duration;
 
 const LIKE_PROMETHEUS: [&str; 6] = ["prometheus", "thanos", "mimir", "cortex", "victoriametrics", "amazonprometheus"];

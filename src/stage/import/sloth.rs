@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::indicator::{Indicator, enclosed, with_window};
-use super::{Found, Slo, USUAL_PERIOD, name_the_rest, percentage, text};
+use super::{Found, Slo, name_the_rest, percentage, text};
+use crate::objective::USUAL_PERIOD;
 
 pub fn read(documents: &[Value]) -> Found {
     let mut found = Found::default();

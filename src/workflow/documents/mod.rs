@@ -53,7 +53,7 @@ impl Documents {
     /// Those of `last` and the phases before it.
     pub fn read(folder: &Path, mode: Mode, last: Phase) -> Self {
         let mut all = Self::default();
-        for &name in mode.phases().iter().filter(|phase| **phase <= last).flat_map(|phase| mode.artifacts(*phase)) {
+        for name in mode.artifacts_up_to(last) {
             let text = match yaml::read_text(&folder.join(name)) {
                 Ok(text) => text,
                 Err(error) => {

@@ -106,6 +106,7 @@ fn with_status(line: &str, status: &str, end: &str) -> String {
 }
 
 pub fn read(page: &Page<'_>) -> Vec<Task> {
+    static REMARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\s\(.*?\)"));
     let is_start = |line: &Line<'_>| TASK.is_match(line.text);
     let task = |lines: &[Line<'_>]| {
         let (first, details) = lines.split_first().filter(|(first, _)| is_start(first))?;
@@ -115,9 +116,8 @@ pub fn read(page: &Page<'_>) -> Vec<Task> {
         let status = items.iter().find(|line| line.labelled("status").is_some());
         let referring = ["reqs", "properties", "depends on", "steps"].into_iter().flat_map(|it| entries(&items, it));
         let blockers = status.filter(|line| line.text.contains("depends on")).map(|line| line.mentions_of("TASK-"));
-        let remark = pattern(r"\s\(.*?\)");
         let files =
-            |(text, _)| listed(&remark.replace_all(text, "")).into_iter().map(str::to_owned).collect::<Vec<_>>();
+            |(text, _)| listed(&REMARK.replace_all(text, "")).into_iter().map(str::to_owned).collect::<Vec<_>>();
         Some(Task {
             id: first.mentions_of("TASK-").into_iter().next()?,
             tests: entries(&items, "tests").into_iter().flat_map(|(text, line)| test_ids(text, line.place)).collect(),
