@@ -494,6 +494,14 @@ fn what_can_not_start_changes_nothing() {
     assert_eq!(flow.write(ARTIFACTS[0].0, SPEC).errors("approve"), ["intent"]);
 }
 
+#[test]
+fn the_help_does_not_show_a_login_in_the_monitors_url() {
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_homeostat"));
+    let output = command.args(["workflow", "--help"]).env("HOMEOSTAT_URL", "http://me:secret@127.0.0.1:1").output();
+    let help = String::from_utf8(output.unwrap().stdout).unwrap();
+    assert!(help.contains("HOMEOSTAT_URL") && !help.contains("secret"), "{help}");
+}
+
 /// `formats/README.md` says what it holds.
 #[test]
 fn a_workflow_of_the_released_format_goes_on() {

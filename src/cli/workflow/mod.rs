@@ -34,7 +34,7 @@ pub struct Arguments {
     #[arg(long, global = true, env = "HOMEOSTAT_AUTHOR", value_name = "NAME")]
     by: Option<String>,
     /// The monitor that gives the last verdict [default: the one that `run` would start here]
-    #[arg(long, global = true, env = "HOMEOSTAT_URL", value_name = "URL")]
+    #[arg(long, global = true, env = "HOMEOSTAT_URL", hide_env_values = true, value_name = "URL")]
     url: Option<String>,
     /// A recorded load test that gives it instead
     #[arg(long, global = true, value_name = "FILE")]
