@@ -2,12 +2,14 @@
 
 pub mod cli;
 pub mod clock;
+pub mod config;
 pub mod engine;
 pub mod export;
 pub mod intent;
 mod markdown;
 pub mod notify;
 pub mod objective;
+pub mod promql;
 pub mod requirement;
 pub mod secret;
 pub mod server;

@@ -7,10 +7,10 @@ use serde_json::json;
 
 use super::Format;
 use super::output::{self, plural};
+use crate::config::{Config, Overrides};
 use crate::notify::{self, Receiver};
 use crate::objective::{Compiled, Model};
 use crate::requirement::{self, Catalog, Finding, KnownIntents, Problems};
-use crate::server::config::{Config, Overrides};
 use crate::stage;
 
 #[derive(clap::Args)]

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use reqwest::{Certificate, Method};
 use serde_json::Value;
 
-use crate::server::config::{Config, Overrides};
+use crate::config::{Config, Overrides};
 use crate::server::{Role, Status};
 
 const MAX_SHOWN_CHARS: usize = 2000;

@@ -5,7 +5,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::workspace::{Flags, Signing, workspace_of};
-use crate::server::config::FILE_NAMES;
+use crate::config::FILE_NAMES;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::output;
+use crate::config::{Config, Overrides};
 use crate::engine::wording::printable;
-use crate::objective::prose;
-use crate::server::config::{Config, Overrides};
+use crate::objective::parse::duration;
 use crate::{clock, notify};
 
 #[derive(clap::Subcommand)]
@@ -17,7 +17,7 @@ pub enum Command {
         /// The receiver's name in the settings
         name: String,
         /// How long the alert stays open; give a pager time to ring
-        #[arg(long = "for", value_name = "LENGTH", default_value = "0s", value_parser = prose::duration)]
+        #[arg(long = "for", value_name = "LENGTH", default_value = "0s", value_parser = duration::duration)]
         length: Duration,
         /// The settings file [default: homeostat.yml]
         #[arg(long, env = "HOMEOSTAT_CONFIG", value_name = "FILE")]

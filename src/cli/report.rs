@@ -8,14 +8,14 @@ use super::client::Address;
 use super::output::{self, plural};
 use crate::engine::BudgetStatus;
 use crate::markdown::table;
-use crate::objective::prose;
+use crate::objective::parse::duration;
 use crate::requirement::files::Draft;
-use crate::server::api::past::{Compliance, MetricCompliance, Report};
+use crate::server::api::history::{Compliance, MetricCompliance, Report};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// How far back it goes
-    #[arg(long, default_value = "30d", value_name = "LENGTH", value_parser = prose::duration)]
+    #[arg(long, default_value = "30d", value_name = "LENGTH", value_parser = duration::duration)]
     since: Duration,
     /// Write it to this file
     #[arg(long, value_name = "FILE")]
@@ -33,7 +33,7 @@ enum Format {
 }
 
 pub fn run(Arguments { since, out, format, monitor }: Arguments) -> Result<ExitCode> {
-    let reply = monitor.get(&format!("/api/v1/report?since={}", prose::short_duration(since)))?;
+    let reply = monitor.get(&format!("/api/v1/report?since={}", duration::short_duration(since)))?;
     let text = match format {
         Format::Json => format!("{reply:#}"),
         Format::Markdown => markdown(&serde_json::from_value(reply).context("the reply is not a monitor's report")?),

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use tracing_subscriber::EnvFilter;
 
 use super::Format;
+use crate::config::{Config, Overrides};
 use crate::server::Server;
-use crate::server::config::{Config, Overrides};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -11,7 +11,7 @@ use super::{Format, output};
 use crate::clock;
 use crate::engine::Silence;
 use crate::engine::wording::printable;
-use crate::objective::prose;
+use crate::objective::parse::duration;
 use crate::telemetry::Time;
 
 const PATH: &str = "/api/v1/silences";
@@ -27,7 +27,7 @@ pub enum Command {
         #[arg(long)]
         reason: String,
         /// How long it lasts, such as 2h
-        #[arg(long = "for", group = "end", value_name = "LENGTH", value_parser = prose::duration)]
+        #[arg(long = "for", group = "end", value_name = "LENGTH", value_parser = duration::duration)]
         length: Option<Duration>,
         /// When it ends, in RFC 3339
         #[arg(long, group = "end", value_name = "TIME")]

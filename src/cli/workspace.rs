@@ -7,8 +7,8 @@ use clap::ValueEnum;
 use serde::Serialize;
 
 use super::output;
+use crate::config::{Config, FILE_NAMES, Overrides, REQUIREMENT_FOLDERS};
 use crate::requirement::{Finding, Key, git};
-use crate::server::config::{Config, FILE_NAMES, Overrides, REQUIREMENT_FOLDERS};
 use crate::stage::{self, Signature, Workspace};
 
 #[derive(clap::Args)]

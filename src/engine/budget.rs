@@ -10,7 +10,8 @@ use super::Level;
 use super::events::Events;
 use super::pairing::Pairing;
 use super::report::tidy;
-use crate::objective::{Budgeting, prose};
+use crate::objective::Budgeting;
+use crate::objective::parse::duration;
 use crate::telemetry::{Labels, Time};
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -56,7 +57,7 @@ pub struct Burn {
 
 impl Burn {
     pub fn in_words(&self) -> String {
-        let (verb, window) = (if self.is_proven { "has" } else { "may have" }, prose::short_duration(self.window));
+        let (verb, window) = (if self.is_proven { "has" } else { "may have" }, duration::short_duration(self.window));
         format!("its error budget {verb} burned {:.1} times as fast as it may over the last {window}", self.rate)
     }
 }
@@ -207,7 +208,7 @@ impl Budget {
             |bad: f64, total: f64| (total > 0.0).then(|| tidy(bad.clamp(0.0, total) / total / rule.allowed, &[]));
         let left = |bad| spent(bad, all.total).or((!is_ready_made).then_some(0.0)).map(|spent| tidy(1.0 - spent, &[]));
         BudgetStatus {
-            period: prose::short_duration(rule.period),
+            period: duration::short_duration(rule.period),
             remaining: left(all.bad),
             remaining_low: left(all.most_bad),
             remaining_high: left(all.least_bad),

@@ -8,7 +8,7 @@ use super::plan::Entry;
 use super::series::Tracked;
 use super::sightings::Sighting;
 use super::{MetricStatus, State, wording};
-use crate::objective::prose::short_duration;
+use crate::objective::parse::duration::short_duration;
 use crate::objective::{Aggregate, Mismatch, Model, Objective};
 use crate::requirement::{Key, nearest};
 use crate::telemetry::{Series, Time, name};

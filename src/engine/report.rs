@@ -11,7 +11,8 @@ use super::reading::Basis;
 use super::suspects::Evidence;
 use super::verdict::Verdict;
 use super::wording;
-use crate::objective::{Model, Objective, Operator, prose};
+use crate::objective::parse::duration;
+use crate::objective::{Model, Objective, Operator};
 use crate::requirement::Key;
 use crate::telemetry::unit::Scale;
 use crate::telemetry::{Labels, Time};
@@ -213,7 +214,7 @@ impl MetricStatus {
             unit: objective.unit.text.clone(),
             samples: verdict.measured().map_or(0, |measured| measured.samples.round() as u64),
             threshold: Threshold::of(objective),
-            window: prose::short_duration(objective.window),
+            window: duration::short_duration(objective.window),
             alert_since: group.alert_since,
             silenced: group.is_silenced,
             quiet: group.is_quiet,

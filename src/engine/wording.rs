@@ -6,7 +6,8 @@ use super::plan::Entry;
 use super::reading::{Basis, Fault, Measured, Reading, Shortfall};
 use super::verdict::Verdict;
 use super::{Level, State};
-use crate::objective::{Aggregate, Objective, prose};
+use crate::objective::parse::duration;
+use crate::objective::{Aggregate, Objective};
 use crate::telemetry::Labels;
 
 /// Four significant digits or so, and as many more as keep the number on its side of every limit.
@@ -39,7 +40,7 @@ pub fn printable(text: &str) -> String {
 
 pub(super) fn verdict(entry: &Entry, verdict: &Verdict, missing_edges: &[String], is_blurred: bool) -> String {
     let objective = entry.objective();
-    let (name, window) = (&objective.name, prose::short_duration(objective.window));
+    let (name, window) = (&objective.name, duration::short_duration(objective.window));
     let measured = match verdict.reading {
         Reading::Missing | Reading::Idle if verdict.state == State::Ok => {
             return format!("{name} is absent, which means that all is well");
@@ -114,7 +115,7 @@ fn shortfall(objective: &Objective, measured: &Measured, breaches: bool) -> Stri
         }
         Some(Shortfall::Samples(_)) => format!(", but a verdict needs {needed} samples and there are {samples}"),
         Some(Shortfall::Time) => {
-            format!(", but a whole window of {} has not been watched yet", prose::short_duration(objective.window))
+            format!(", but a whole window of {} has not been watched yet", duration::short_duration(objective.window))
         }
         Some(Shortfall::Series) => ", but that is incomplete, because a limit has turned series away".to_owned(),
         Some(Shortfall::Schedule) => ", and will be judged at its next scheduled evaluation".to_owned(),

@@ -1,6 +1,5 @@
 //! Requirements in the formats of other tools.
 
-mod expressions;
 pub mod gherkin;
 pub mod openslo;
 pub mod rules;

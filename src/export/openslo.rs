@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::expressions::{Expressions, GOOD_OUTCOMES, up_to};
-use crate::objective::backend::{Input, Shape, duration, label};
+use crate::objective::parse::query::{duration, label};
 use crate::objective::{Marking, Model, Objective};
+use crate::promql::rules::{Expressions, GOOD_OUTCOMES, up_to};
+use crate::promql::{Input, Shape};
 
 const MAX_NAME_CHARS: usize = 63;
 

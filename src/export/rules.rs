@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::expressions::Expressions;
 use crate::engine::{Alert, Level, Threshold, burns};
 use crate::notify::alert_labels;
-use crate::objective::backend::{duration, quoted};
+use crate::objective::parse::query::{duration, quoted};
 use crate::objective::{Aggregate, Condition, Model, NoData, Objective};
+use crate::promql::rules::Expressions;
 
 /// An environment that has reported within this time is missed when it stops.
 const REMEMBERED: &str = "1d";

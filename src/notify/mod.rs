@@ -1,23 +1,18 @@
 //! Telling receivers about alerts and intents. Each has its own outbox, so a dead one delays no other.
 
+mod active_alerts;
 mod advice;
-mod alertmanager;
-mod courier;
+mod batching;
+mod channels;
 mod delivery;
 mod fault;
-mod gathering;
-mod github;
 mod heartbeat;
-mod jira;
-mod ledger;
 mod message;
 mod notice;
 mod outbox;
-mod pagerduty;
 mod receiver;
-mod slack;
-mod trial;
-mod webhook;
+mod test_message;
+mod worker;
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -29,26 +24,26 @@ use tokio::task::JoinSet;
 
 pub use advice::{advice, advice_on_faults};
 
+pub use channels::github::GitHub;
+pub use channels::jira::Jira;
+pub use channels::pagerduty::PagerDuty;
 pub use fault::{Fault, FaultKind};
-pub use github::GitHub;
 pub use heartbeat::Heartbeat;
-pub use jira::Jira;
 pub use message::Ticket;
 pub use notice::{alert_labels, label_for_group};
 pub use outbox::Tally;
-pub use pagerduty::PagerDuty;
 pub use receiver::{Channel, Receiver};
-pub use trial::send_trial;
+pub use test_message::send_trial;
 
 use crate::engine::{News, RequirementStatus};
 use crate::store::{Changes, Kind, Records, Store};
 use crate::telemetry::Time;
-use courier::Courier;
+use active_alerts::{Ledger, Open};
 use delivery::client;
 use heartbeat::Pulse;
-use ledger::{Ledger, Open};
 use message::{Content, Message};
 use outbox::Outbox;
+use worker::Courier;
 
 /// How long messages are kept for a receiver that is no longer in the settings.
 const ORPHANS_KEPT_FOR: Duration = Duration::from_secs(7 * 86_400);

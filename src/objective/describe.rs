@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::prose::short_duration;
+use super::parse::duration::short_duration;
 use super::{Aggregate, Combine, Condition, Marking, Model, NoData, Objective};
 use crate::telemetry::unit::{Dimension, Unit};
 

@@ -1,35 +1,22 @@
 //! A requirement's prose and blocks, compiled to typed objectives, and which series feed each.
 
 mod aggregate;
-pub mod backend;
-mod binding;
-mod budgeting;
 mod compile;
-mod condition;
 mod describe;
-mod levels;
-mod meaning;
-mod metric;
-mod outline;
-pub mod prose;
-mod role;
-mod selector;
-pub mod sentence;
-mod settings;
-mod source;
-mod threshold;
+pub(crate) mod matching;
+pub mod parse;
 
 use std::time::Duration;
 
 pub use aggregate::{Aggregate, Quantile};
-pub use binding::{Binding, Mismatch};
-pub use budgeting::{Budgeting, USUAL_PERIOD};
+pub use compile::budget::{Budgeting, USUAL_PERIOD};
 pub use compile::{Compiled, compile, compile_folder};
-pub use condition::{Condition, Operator, Sentence};
-pub use role::{Measure, OUTCOME_LABELS, Pooling, Role, Tally, outcome_is_bad};
-pub use selector::Selector;
-pub use source::{Marking, Source};
-pub use threshold::ThresholdUnit;
+pub use matching::role::{Measure, OUTCOME_LABELS, Pooling, Role, Tally, outcome_is_bad};
+pub use matching::selector::Selector;
+pub use matching::source::{Marking, Source};
+pub use matching::{Binding, Mismatch};
+pub use parse::condition::{Condition, Operator, Sentence};
+pub use parse::unit::ThresholdUnit;
 
 use crate::requirement::Key;
 use crate::telemetry::unit::{Dimension, Scale};
@@ -112,7 +99,7 @@ pub struct Objective {
     /// Whether it is an objective only once a series feeds it, like a data quality target.
     pub is_optional: bool,
     pub budget: Option<Budgeting>,
-    pub query: Option<backend::Query>,
+    pub query: Option<parse::query::Query>,
     /// `None` leaves it to the settings.
     pub asks_for_backend: Option<bool>,
 }
@@ -218,7 +205,7 @@ pub struct Unreadable {
 }
 
 impl Unreadable {
-    fn new(message: impl Into<String>, remedy: impl Into<String>) -> Self {
+    pub(crate) fn new(message: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self { message: message.into(), remedy: remedy.into() }
     }
 }

@@ -1,29 +1,13 @@
 //! The running monitor: listeners, scrapers and the evaluation loop, wired to the engine.
 
 pub mod api;
-pub mod backend;
-mod body;
-pub mod config;
-mod control;
-mod evaluation;
-mod explanation;
-mod glance;
-mod grpc;
-mod guard;
-mod http;
-mod intake;
-mod listener;
+pub mod http;
+pub mod ingest;
 mod monitor;
-mod otlp;
-mod own;
-mod page;
-mod push;
-mod recording;
-mod remote_write;
-mod reported;
-mod requirements;
-mod scrape;
-mod spares;
+mod routes;
+mod self_metrics;
+mod tasks;
+mod ui;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -32,9 +16,9 @@ use anyhow::{Context, Result};
 use tokio::sync::{Notify, mpsc};
 use tokio::task::{JoinHandle, JoinSet};
 
-pub use config::Config;
-pub use explanation::{Explanation, MetricExplanation};
-pub use guard::Role;
+pub use crate::config::Config;
+pub use api::explain::{Explanation, MetricExplanation};
+pub use http::auth::Role;
 pub use monitor::{Monitor, Status};
 
 use crate::clock;
@@ -43,11 +27,11 @@ use crate::intent::Pending;
 use crate::notify::{self, Notifier};
 use crate::objective::Model;
 use crate::store::{Kind, Records, Store};
-use evaluation::{Command, Evaluator};
-use guard::Guard;
-use listener::Listener;
-use recording::Recording;
-use requirements::{LastGood, Watcher};
+use http::auth::Guard;
+use http::listener::Listener;
+use tasks::evaluator::{Command, Evaluator};
+use tasks::intent_writer::Recording;
+use tasks::reloader::{LastGood, Watcher};
 
 pub struct Server {
     pub monitor: Arc<Monitor>,
@@ -56,7 +40,7 @@ pub struct Server {
     inputs: JoinSet<()>,
     reread: Arc<Notify>,
     evaluation: JoinHandle<()>,
-    _exporter: Option<own::Exporter>,
+    _exporter: Option<self_metrics::Exporter>,
 }
 
 /// What the last run left in the data folder.
@@ -65,7 +49,7 @@ struct Saved {
     requirements: LastGood,
     notifier: notify::Saved,
     intent_updates: Vec<Pending>,
-    reported: reported::Reported,
+    reported: ingest::alertmanager::Reported,
 }
 
 impl Saved {
@@ -87,7 +71,7 @@ impl Server {
     /// `adjust` is applied to every model that is loaded.
     pub async fn start(config: Config, adjust: fn(&mut Model)) -> Result<Self> {
         if !config.data.exists() {
-            requirements::check_readable(&config.requirements()?)?;
+            tasks::reloader::check_readable(&config.requirements()?)?;
         }
         let http = Listener::bind(&config.listen, "--listen", config.tls.as_ref()).await?;
         let grpc = Listener::bind(&config.grpc_listen, "--grpc-listen", config.tls.as_ref()).await?;
@@ -97,7 +81,7 @@ impl Server {
         config.receivers.iter().try_for_each(notify::Receiver::check)?;
         config.heartbeat.iter().try_for_each(|it| it.url.reveal_url().map(drop)).context("heartbeat")?;
 
-        let client = config.backend.clone().map(backend::Client::new).transpose().context("backend")?;
+        let client = config.backend.clone().map(ingest::backend::Client::new).transpose().context("backend")?;
         let backend = config
             .backend
             .as_ref()
@@ -114,8 +98,8 @@ impl Server {
         let (watcher, loaded) = Watcher::start(&folder, saved.requirements, adjust)?;
         let (commands, received) = mpsc::unbounded_channel();
         let monitor = Arc::new(Monitor::new(engine, config.shareable.clone(), store.history.clone(), commands));
-        let scrapers = scrape::Scraper::for_each(&config.scrape, &monitor).context("scrape")?;
-        let exporter = own::Exporter::from_environment(&monitor)?;
+        let scrapers = ingest::scrape::Scraper::for_each(&config.scrape, &monitor).context("scrape")?;
+        let exporter = self_metrics::Exporter::from_environment(&monitor)?;
         let recording = Recording::start(&config, saved.intent_updates, Arc::clone(&monitor))?;
         let monitor_url = config.monitor_url(&http_address.to_string());
         let notifier = Notifier::start(
@@ -132,11 +116,13 @@ impl Server {
 
         let (mut inputs, reread) = (JoinSet::new(), Arc::new(Notify::new()));
         scrapers.into_iter().for_each(|scraper| drop(inputs.spawn(scraper.run())));
-        inputs.spawn(http.serve(http::routes(&monitor, &http_guard), Arc::clone(&monitor)));
-        inputs.spawn(grpc.serve(grpc::routes(&monitor, &grpc_guard), Arc::clone(&monitor)));
+        inputs.spawn(http.serve(routes::routes(&monitor, &http_guard), Arc::clone(&monitor)));
+        inputs.spawn(grpc.serve(ingest::otlp_grpc::routes(&monitor, &grpc_guard), Arc::clone(&monitor)));
         inputs.spawn(watcher.run(Arc::clone(&monitor), Arc::clone(&reread)));
-        client.into_iter().for_each(|client| drop(inputs.spawn(backend::keep_asking(client, Arc::clone(&monitor)))));
-        inputs.spawn(glance::keep_glancing(Arc::clone(&monitor)));
+        client
+            .into_iter()
+            .for_each(|client| drop(inputs.spawn(ingest::backend::keep_asking(client, Arc::clone(&monitor)))));
+        inputs.spawn(tasks::early_evaluation::keep_glancing(Arc::clone(&monitor)));
         let evaluation = tokio::spawn(evaluator.run(received));
         Ok(Self { monitor, http_address, grpc_address, inputs, reread, evaluation, _exporter: exporter })
     }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, mpsc, oneshot};
 
 use super::Explanation;
-use super::evaluation::Command;
-use super::intake::Intake;
+use super::ingest::admission::Intake;
+use super::tasks::evaluator::Command;
 use crate::engine::{Counts, Engine, Receipt, RequirementStatus};
 use crate::intent::{Folder, Shareable};
 use crate::notify::{Fault, Tally};

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::change::{Change, message};
-use crate::objective::sentence::Understanding;
+use super::sentence::Understanding;
 use crate::requirement::ears::Statement;
 use crate::requirement::template;
 use crate::requirement::{Key, Type};

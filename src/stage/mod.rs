@@ -8,6 +8,7 @@ pub mod handoff;
 pub mod import;
 mod init;
 mod refine;
+pub mod sentence;
 pub mod trace;
 
 use std::path::{Path, PathBuf};

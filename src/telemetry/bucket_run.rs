@@ -3,7 +3,7 @@
 
 use super::Batch;
 use super::batch::Label;
-use super::vocabulary::after;
+use super::interner::after;
 
 #[derive(Default)]
 pub struct BucketRun<'a> {

@@ -6,7 +6,7 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use homeostat::engine::{Backend, Failure, Row, Settings, State};
-use homeostat::objective::backend::Question;
+use homeostat::promql::Question;
 use serde_json::{Value, json};
 
 use crate::support::*;

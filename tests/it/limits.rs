@@ -4,8 +4,8 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
+use homeostat::config::{Config, Overrides};
 use homeostat::engine::{Dropped, Limits, Outcome, Settings, State};
-use homeostat::server::config::{Config, Overrides};
 
 use crate::support::wire::Msg;
 use crate::support::*;

@@ -1,6 +1,7 @@
 //! From an EARS sentence to a model, as the monitor then reads it.
 
-use homeostat::objective::{Objective, prose::short_duration};
+use homeostat::objective::Objective;
+use homeostat::objective::parse::duration::short_duration;
 use homeostat::requirement::{Key, Type, template};
 use homeostat::stage::NewRequirement;
 use serde_json::json;

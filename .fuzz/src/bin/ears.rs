@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use homeostat::objective::sentence::Understanding;
+use homeostat::stage::sentence::Understanding;
 use homeostat::requirement::ears::Review;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

@@ -14,13 +14,14 @@ use serde_json::json;
 
 use super::replay::{self, Format, Replay};
 use super::{output, workspace};
+use crate::config::{Config, Overrides};
 use crate::engine::{Backend, Settings};
 use crate::markdown;
-use crate::objective::{Model, prose};
+use crate::objective::Model;
+use crate::objective::parse::duration;
 use crate::requirement::{Catalog, Key};
 use crate::server::Status;
-use crate::server::backend::Client;
-use crate::server::config::{Config, Overrides};
+use crate::server::ingest::backend::Client;
 use crate::telemetry::Time;
 use trial::{Trial, Tried};
 
@@ -34,13 +35,13 @@ pub struct Arguments {
     #[arg(long, value_name = "URL")]
     backend: Option<String>,
     /// How far back it goes
-    #[arg(long, default_value = "30d", value_name = "LENGTH", value_parser = prose::duration)]
+    #[arg(long, default_value = "30d", value_name = "LENGTH", value_parser = duration::duration)]
     since: Duration,
     /// Where it ends, such as 2026-03-02T10:30:00Z [default: now]
     #[arg(long, value_name = "TIME")]
     until: Option<Time>,
     /// The time between queries [default: 15s, or 1m for over two days]
-    #[arg(long, value_name = "LENGTH", value_parser = prose::duration)]
+    #[arg(long, value_name = "LENGTH", value_parser = duration::duration)]
     step: Option<Duration>,
     /// Show how the edits since this commit change the alerts, in Markdown
     #[arg(long, value_name = "GIT_REF", conflicts_with = "intents")]

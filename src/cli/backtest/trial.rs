@@ -13,9 +13,9 @@ use crate::cli::{output, replay};
 use crate::engine::{Engine, Failure, Gate, LONGEST_TICK, News, RequirementStatus, Row, Settings};
 use crate::intent::Shareable;
 use crate::objective::Model;
-use crate::objective::backend::Question;
+use crate::promql::Question;
 use crate::requirement::Key;
-use crate::server::backend::Client;
+use crate::server::ingest::backend::Client;
 use crate::telemetry::Time;
 
 /// Well within the 11,000 points that Prometheus allows. A page that is too much for a backend is halved.

@@ -11,9 +11,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use super::output::{self, paint, say};
+use crate::config::{Config, Overrides};
 use crate::engine::{Alert, MetricStatus, State};
 use crate::objective::Model;
-use crate::server::config::{Config, Overrides};
 use crate::server::{Monitor, Server};
 use shop::{Health, Shop};
 

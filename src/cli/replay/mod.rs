@@ -15,12 +15,12 @@ use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::output;
+use crate::config::{Config, Overrides};
 use crate::engine::{Dropped, Engine, News, Settings};
 use crate::intent::{Recorder, Report, Shareable};
 use crate::objective::{self, Model};
 use crate::requirement::{Catalog, Key};
 use crate::server::Status;
-use crate::server::config::{Config, Overrides};
 use crate::telemetry::Time;
 use merge::Merged;
 use recording::Recording;

@@ -4,8 +4,9 @@ use serde_json::json;
 use crate::cli::output;
 use crate::cli::workspace::{self, Flags, Signing};
 use crate::engine::wording::printable;
-use crate::objective::{self, sentence::Understanding};
+use crate::objective;
 use crate::requirement::{Catalog, RequirementFile, Type};
+use crate::stage::sentence::Understanding;
 use crate::stage::{self, NewRequirement};
 
 #[derive(clap::Args)]

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::engine::wording::metric_label;
 use crate::engine::{MetricStatus, RequirementStatus, State, Threshold};
 use crate::intent::{Stored, items};
-use crate::objective::prose::short_duration;
+use crate::objective::parse::duration::short_duration;
 use crate::objective::{Model, Objective};
 use crate::telemetry::Labels;
 use crate::workflow::Limit;

@@ -172,7 +172,7 @@ pub fn run(Arguments { command, by, url, replay, flags }: Arguments) -> Result<E
     Ok(if has_succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn project(config: &crate::server::Config, workspace: &Workspace) -> Result<Project> {
+fn project(config: &crate::config::Config, workspace: &Workspace) -> Result<Project> {
     let (own, whole) =
         (config.workflow.clone(), |path: &std::path::Path| path.canonicalize().or_else(|_| std::path::absolute(path)));
     let beside_settings = config.file.as_deref().map(|file| crate::requirement::files::folder_of(file).to_owned());

@@ -8,11 +8,11 @@ use anyhow::{Context, Result, ensure};
 use super::limits;
 use crate::cli::client::Address;
 use crate::cli::{output, replay};
+use crate::config::Config;
 use crate::engine::wording::printable;
 use crate::engine::{OkStretch, Outcome, RequirementStatus, Settings};
-use crate::objective::prose::short_duration;
+use crate::objective::parse::duration::short_duration;
 use crate::requirement::Key;
-use crate::server::Config;
 use crate::telemetry::Time;
 use crate::workflow::{State, Testimony, Witness};
 

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use super::Engine;
 use super::events::Events;
 use super::reading::{Fault, Reading};
-use crate::objective::backend::Question;
 use crate::objective::{Model, Objective};
+use crate::promql::Question;
 use crate::telemetry::{Bucket, Labels, Time};
 
 /// Which objectives are fed by a backend, besides those that have a query.

@@ -8,8 +8,8 @@ use crate::engine::convert::{Converter, snap};
 use crate::engine::estimate::Estimate;
 use crate::engine::plan::Entry;
 use crate::engine::reading::{self, Basis, Fault, Measured, Reading, Scratch, Shortfall};
-use crate::objective::backend::{Part, Question, Shape};
 use crate::objective::{Aggregate, Pooling, outcome_is_bad};
+use crate::promql::{Part, Question, Shape};
 use crate::telemetry::{Bucket, Labels, environment_in};
 
 /// One group's rows, each with its input and part.

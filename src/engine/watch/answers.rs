@@ -6,7 +6,7 @@ use crate::engine::limits::{Limit, MAX_GROUP_VALUE_BYTES, Overflow};
 use crate::engine::plan::{Entry, Plan};
 use crate::engine::reading::Fault;
 use crate::engine::{Settings, group};
-use crate::objective::backend::{Question, Shape};
+use crate::promql::{Question, Shape};
 use crate::telemetry::Time;
 
 impl Watch {

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::intent::Stored;
 use crate::requirement::Key;
 use crate::server::Monitor;
-use crate::server::body::{Refusal, off_thread};
+use crate::server::http::encoding::{Refusal, off_thread};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Intents {

@@ -4,10 +4,10 @@ use schemars::generate::SchemaSettings;
 use schemars::{Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use super::{intents, overview, past};
+use super::silences::{Closed, Order, SilenceList};
+use super::{history, intents, overview};
 use crate::engine::Silence;
-use crate::server::control::{Closed, Order, SilenceList};
-use crate::server::reported::{Taken, Webhook};
+use crate::server::ingest::alertmanager::{Taken, Webhook};
 use crate::server::{Explanation, Status};
 
 type Describe = fn(&mut SchemaGenerator) -> Schema;
@@ -32,9 +32,9 @@ const OPERATIONS: [(&str, &str, &str, Describe); 13] = [
         "get",
         "/history/{key}",
         "A requirement's values, alerts and deliveries",
-        SchemaGenerator::subschema_for::<past::Past>,
+        SchemaGenerator::subschema_for::<history::Past>,
     ),
-    ("get", "/report", "How every metric has fared", SchemaGenerator::subschema_for::<past::Report>),
+    ("get", "/report", "How every metric has fared", SchemaGenerator::subschema_for::<history::Report>),
     ("get", "/intents", "Every intent", SchemaGenerator::subschema_for::<intents::Intents>),
     ("get", "/intents/{id}", "One intent, and where it leads", SchemaGenerator::subschema_for::<intents::Intent>),
     (
@@ -52,7 +52,7 @@ const OPERATIONS: [(&str, &str, &str, Describe); 13] = [
 pub fn document() -> Value {
     let settings = SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
     let (mut generator, mut paths) = (settings.into_generator(), json!({}));
-    let stretch = schemars::schema_for!(past::Stretch).to_value();
+    let stretch = schemars::schema_for!(history::Stretch).to_value();
     let content = |schema: Schema| json!({"application/json": {"schema": schema}});
     for (method, path, summary, reply) in OPERATIONS {
         let name = path.split_once('{').map(|(_, name)| name.trim_end_matches('}'));

@@ -12,7 +12,7 @@ use crate::clock;
 use crate::engine::{self, BudgetStatus, Counts, Diagnosis, MetricStatus, RequirementStatus, Silence};
 use crate::objective::{Condition, Model, Operator};
 use crate::requirement::Key;
-use crate::server::body::{Refusal, off_thread};
+use crate::server::http::encoding::{Refusal, off_thread};
 use crate::server::{Explanation, Monitor};
 use crate::telemetry::Time;
 

@@ -3,7 +3,7 @@
 use promql_parser::parser::{self, Expr, LabelModifier};
 use serde_json::{Value, json};
 
-use crate::objective::backend::Query;
+use crate::objective::parse::query::Query;
 use crate::objective::{Selector, Source};
 
 /// Each query has `$window` for its range.

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Change, NewRequirement};
-use crate::objective::prose::short_duration;
+use crate::objective::parse::duration::short_duration;
 use crate::requirement::{Key, Type};
 use crate::telemetry::name;
 use indicator::Indicator;

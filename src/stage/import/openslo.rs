@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::indicator::{Indicator, enclosed, with_window};
 use super::{Found, Slo, name_the_rest, percentage, text};
 use crate::objective::USUAL_PERIOD;
-use crate::objective::backend::duration;
+use crate::objective::parse::query::duration;
 
 const LIKE_PROMETHEUS: [&str; 6] = ["prometheus", "thanos", "mimir", "cortex", "victoriametrics", "amazonprometheus"];
 

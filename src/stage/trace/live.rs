@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::engine::{MetricStatus, RequirementStatus, State};
-use crate::objective::{Model, Objective, prose};
+use crate::objective::parse::duration;
+use crate::objective::{Model, Objective};
 use crate::requirement::Key;
 
 pub struct Live {
@@ -58,7 +59,7 @@ impl Live {
 fn meets(objective: &Objective, row: &MetricStatus) -> Option<bool> {
     let target = objective.target;
     let is_same = (row.threshold.operator, row.threshold.value, &row.threshold.unit, &row.window)
-        == (target.operator, target.limit, &objective.unit.text, &prose::short_duration(objective.window));
+        == (target.operator, target.limit, &objective.unit.text, &duration::short_duration(objective.window));
     let is_missed = row.value.is_some_and(|value| !target.holds(value));
     match row.state {
         _ if !is_same => None,

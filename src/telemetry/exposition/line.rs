@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::telemetry::Batch;
 use crate::telemetry::batch::Label;
 use crate::telemetry::bucket_run::Place;
-use crate::telemetry::vocabulary::Vocabulary;
+use crate::telemetry::interner::Vocabulary;
 
 pub struct SampleLine<'a> {
     pub name: Cow<'a, str>,

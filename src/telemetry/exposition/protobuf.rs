@@ -4,7 +4,7 @@ use prost::Message;
 
 use super::Timing;
 use crate::telemetry::exponential::{Native, Side, Span};
-use crate::telemetry::{Batch, Bucket, Histogram, Kind, Malformed, Origin, Point, Time, Value, wire};
+use crate::telemetry::{Batch, Bucket, Histogram, Kind, Malformed, Origin, Point, Time, Value, protobuf};
 
 const GAUGE_HISTOGRAM: i32 = 5;
 const MAX_METRIC_BYTES: usize = 1 << 20;
@@ -131,9 +131,9 @@ struct ClassicBucket {
 pub fn decode(mut body: &[u8], timing: Timing, batch: &mut Batch, origin: Origin) -> Result<(), Malformed> {
     let mut buckets = Vec::new();
     while !body.is_empty() {
-        let encoded = usize::try_from(wire::varint(&mut body)?).ok().and_then(|length| body.split_off(..length));
+        let encoded = usize::try_from(protobuf::varint(&mut body)?).ok().and_then(|length| body.split_off(..length));
         let encoded = encoded.ok_or_else(|| Malformed::because("a metric family is cut short"))?;
-        let family = Family::decode(wire::check_count(encoded)?).map_err(Malformed::because)?;
+        let family = Family::decode(protobuf::check_count(encoded)?).map_err(Malformed::because)?;
         for metric in &family.metrics {
             if metric.len() > MAX_METRIC_BYTES {
                 return Err(Malformed(format!(

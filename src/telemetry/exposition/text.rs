@@ -3,7 +3,7 @@ use hashbrown::HashMap;
 use super::line;
 use super::{Format, Timing, apply_created};
 use crate::telemetry::bucket_run::BucketRun;
-use crate::telemetry::vocabulary::Vocabulary;
+use crate::telemetry::interner::Vocabulary;
 use crate::telemetry::{Batch, Declarations, FamilyType, Malformed, Metric, Origin, Point, Time, Value};
 
 struct Decoder<'a, 'b> {

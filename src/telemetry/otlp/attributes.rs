@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use crate::telemetry::batch::Label;
-use crate::telemetry::vocabulary::Vocabulary;
-use crate::telemetry::wire::{each_field, each_inner};
+use crate::telemetry::interner::Vocabulary;
+use crate::telemetry::protobuf::{each_field, each_inner};
 use crate::telemetry::{Batch, MAX_BODY_BYTES, Malformed, Origin};
 
 /// How deep arrays and maps may lie in each other.

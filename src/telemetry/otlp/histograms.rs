@@ -2,7 +2,7 @@
 
 use super::attributes::Builder;
 use super::metrics::Stamp;
-use crate::telemetry::wire::{Field, each_field};
+use crate::telemetry::protobuf::{Field, each_field};
 use crate::telemetry::{Bucket, Histogram, Malformed, Value, exponential};
 
 /// One byte can stand for a bucket, which takes 24.

@@ -3,7 +3,7 @@
 use super::attributes::Builder;
 use super::histograms::Scratch;
 use super::time;
-use crate::telemetry::wire::{Field, each_field, each_inner};
+use crate::telemetry::protobuf::{Field, each_field, each_inner};
 use crate::telemetry::{Batch, Exemplar, Histogram, Kind, Malformed, Metric, Origin, Point, Value};
 
 const STALE: u64 = 1;

@@ -6,8 +6,8 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::attributes::Builder;
 use super::{Encoding, time};
 use crate::telemetry::batch::Label;
-use crate::telemetry::vocabulary::Vocabulary;
-use crate::telemetry::wire::{each_field, each_inner};
+use crate::telemetry::interner::Vocabulary;
+use crate::telemetry::protobuf::{each_field, each_inner};
 use crate::telemetry::{Batch, Event, Exemplar, Kind, Malformed, NameId, Point, Value};
 
 const SPAN_KINDS: [&str; 6] = ["unspecified", "internal", "server", "client", "producer", "consumer"];

@@ -4,7 +4,7 @@ mod points;
 mod series;
 
 use super::exposition::apply_created;
-use super::wire::{self, each_field, each_inner};
+use super::protobuf::{self, each_field, each_inner};
 use super::{Batch, Family, FamilyType, Malformed, Protocol};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,14 +18,14 @@ pub enum Version {
 pub fn decode(body: &[u8], version: Version, protocol: Protocol) -> Result<Batch, Malformed> {
     let (mut batch, mut reader) = (Batch::new(protocol), series::Reader::default());
     if version == Version::Two {
-        each_inner(wire::check_count(body)?, 4, |symbol| {
+        each_inner(protobuf::check_count(body)?, 4, |symbol| {
             reader.symbols.push(symbol);
             Ok(())
         })?;
     }
     each_field(body, |number, field| match (version, number) {
         (Version::One, 1) => reader.read_v1(field.bytes()?, &mut batch),
-        (Version::Two, 5) => reader.read_v2(wire::check_count(field.bytes()?)?, &mut batch),
+        (Version::Two, 5) => reader.read_v2(protobuf::check_count(field.bytes()?)?, &mut batch),
         (Version::One, 3) => declare(field.bytes()?, &mut batch),
         // Each version leaves the other's fields unused, so the wrong one would decode as empty.
         (Version::One, 4 | 5) | (Version::Two, 1 | 3) => {

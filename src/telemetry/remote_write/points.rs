@@ -3,7 +3,7 @@
 use prost::Message;
 
 use crate::telemetry::exponential::{Native, Side, Span};
-use crate::telemetry::wire::each_field;
+use crate::telemetry::protobuf::each_field;
 use crate::telemetry::{Bucket, Histogram, Malformed, Point, Time, Value};
 
 const STALE_MARKER: u64 = 0x7ff0_0000_0000_0002;

@@ -7,8 +7,8 @@ use super::family_type;
 use super::points::{self, WireHistogram};
 use crate::telemetry::batch::Label;
 use crate::telemetry::bucket_run::{BucketRun, Place};
-use crate::telemetry::vocabulary::{Vocabulary, after};
-use crate::telemetry::wire::{self, Field, each_field};
+use crate::telemetry::interner::{Vocabulary, after};
+use crate::telemetry::protobuf::{self, Field, each_field};
 use crate::telemetry::{Batch, Bucket, FamilyType, Kind, Malformed, Metric, Origin, Point, Time, Value};
 
 const MAX_LABELS: usize = 256;
@@ -79,7 +79,7 @@ impl<'a> Reader<'a> {
                 .map(|(value, _)| value)
         }) {
             Some(()) => batch.check_size(),
-            None => self.read_v1_in_full(wire::check_count(message)?, batch),
+            None => self.read_v1_in_full(protobuf::check_count(message)?, batch),
         }
     }
 
@@ -117,7 +117,7 @@ impl<'a> Reader<'a> {
         batch: &mut Batch,
     ) -> Result<Option<Label>, Malformed> {
         let before = *rest;
-        match wire::field(rest)? {
+        match protobuf::field(rest)? {
             (1, _) if self.messages.count() > MAX_LABELS => {}
             (1, field) => {
                 let (sent, message) = (&before[..before.len() - rest.len()], field.bytes()?);

@@ -1,0 +1,265 @@
+//! Settings. Flags beat `HOMEOSTAT_*` variables, which beat `homeostat.yml`.
+
+mod auth;
+mod backend;
+mod git;
+mod receivers;
+mod scrape;
+mod values;
+mod workflow;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::engine::{Limits, Settings};
+use crate::intent::{Remote, Shareable};
+use crate::notify::{Heartbeat, Receiver};
+use crate::requirement::{nearest, yaml};
+use crate::server::http::auth::Access;
+use crate::server::http::listener::Tls;
+use crate::server::ingest::scrape::Job;
+use crate::store::history::Retention;
+use values::{Count, HttpUrl, Interval, WarningAfter};
+
+pub const FILE_NAMES: [&str; 2] = ["homeostat.yml", "homeostat.yaml"];
+pub const REQUIREMENT_FOLDERS: [&str; 2] = [".ai-workspace/requirements", "nfr"];
+const INTENTS_FOLDER: &str = ".ai-workspace/intents";
+
+/// What flags and variables have said.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub config: Option<PathBuf>,
+    pub requirements: Option<PathBuf>,
+    pub intents: Option<PathBuf>,
+    pub data: Option<PathBuf>,
+    pub listen: Option<String>,
+    pub grpc_listen: Option<String>,
+    pub allow_anonymous: bool,
+    pub backend: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// The one that these came from.
+    pub file: Option<PathBuf>,
+    requirements: Option<PathBuf>,
+    pub intents: PathBuf,
+    /// Whether `intents` was named, and is not just the default.
+    pub names_intents: bool,
+    pub data: PathBuf,
+    pub listen: String,
+    pub grpc_listen: String,
+    external_url: Option<String>,
+    pub access: Access,
+    pub tls: Option<Tls>,
+    pub git: Option<Remote>,
+    pub heartbeat: Option<Heartbeat>,
+    pub engine: Settings,
+    pub history: Retention,
+    pub shareable: Shareable,
+    pub scrape: Vec<Job>,
+    pub backend: Option<crate::server::ingest::backend::Settings>,
+    pub receivers: Vec<Receiver>,
+    pub workflow: workflow::Workflow,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "Homeostat settings")]
+struct File {
+    /// The requirements folder. Paths are relative to this file.
+    requirements: Option<PathBuf>,
+    intents: Intents,
+    /// Where windows, alerts and undelivered messages are kept.
+    data: Option<PathBuf>,
+    listen: Option<String>,
+    grpc_listen: Option<String>,
+    /// Where alerts link back to.
+    external_url: Option<HttpUrl>,
+    allowed_hosts: Vec<String>,
+    auth: auth::Entry,
+    tls: Option<Tls>,
+    limits: LimitsEntry,
+    history: HistoryEntry,
+    /// A service that alerts when the monitor stops calling it.
+    heartbeat: Option<receivers::Heartbeat>,
+    /// Environments that are shown, but raise no alert.
+    quiet_environments: Option<Vec<String>>,
+    /// Labels whose values may go into intents.
+    shareable_labels: Option<Vec<String>>,
+    /// Prometheus targets.
+    scrape: Vec<scrape::Entry>,
+    /// A server with the Prometheus API, which can feed objectives.
+    backend: Option<backend::Entry>,
+    /// Who is told of alerts.
+    receivers: Vec<receivers::Entry>,
+    workflow: workflow::Workflow,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Intents {
+    dir: Option<PathBuf>,
+    /// How long a warning lasts before it becomes an intent, or `never`.
+    warning_after: Option<WarningAfter>,
+    git: Option<git::Entry>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct LimitsEntry {
+    series: Option<Count>,
+    series_per_objective: Option<Count>,
+    groups_per_objective: Option<Count>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct HistoryEntry {
+    /// How long values, alerts and deliveries are kept.
+    keep: Option<Interval>,
+}
+
+impl LimitsEntry {
+    fn over(self, usual: Limits) -> Limits {
+        let or = |given: Option<Count>, usual| given.map_or(usual, |count| count.0);
+        Limits {
+            series: or(self.series, usual.series),
+            series_per_objective: or(self.series_per_objective, usual.series_per_objective),
+            groups_per_objective: or(self.groups_per_objective, usual.groups_per_objective),
+        }
+    }
+}
+
+impl Config {
+    /// Reads the file that `overrides` names, or else `homeostat.yml` if there is one here.
+    pub fn load(overrides: Overrides) -> Result<Self> {
+        let found =
+            overrides.config.clone().or_else(|| FILE_NAMES.map(PathBuf::from).into_iter().find(|path| path.exists()));
+        let Some(path) = found else { return Self::without_file(overrides) };
+        let read = || {
+            let file: Option<File> = yaml::from_text(&yaml::read_text(&path)?).map_err(without_values)?;
+            Self::merge(file.unwrap_or_default(), path.parent().unwrap_or(Path::new("")), overrides)
+        };
+        let config = read().with_context(|| path.display().to_string())?;
+        Ok(Self { file: Some(path), ..config })
+    }
+
+    /// The JSON Schema of the settings file.
+    pub fn schema() -> serde_json::Value {
+        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<File>().to_value()
+    }
+
+    pub fn without_file(overrides: Overrides) -> Result<Self> {
+        Self::merge(File::default(), Path::new(""), overrides)
+    }
+
+    /// Paths in the file are relative to `base`, its folder.
+    fn merge(file: File, base: &Path, overrides: Overrides) -> Result<Self> {
+        let path = |flag: Option<PathBuf>, setting: Option<PathBuf>| flag.or(setting.map(|path| base.join(path)));
+        let intents = path(overrides.intents, file.intents.dir);
+        let defaults = Settings::default();
+        let (git, pull_requests) =
+            file.intents.git.map(|git| git.resolve(base)).transpose().context("intents.git")?.unzip();
+        let mut receivers = receivers::resolve(file.receivers, base)?;
+        receivers.extend(pull_requests.flatten());
+        let external_url = file.external_url.map(|url| url.0);
+        ensure!(
+            external_url
+                .as_ref()
+                .is_none_or(|url| url.username().is_empty() && url.password().is_none() && url.query().is_none()),
+            "`external_url` goes into every alert, so it may hold neither a login nor a query"
+        );
+        let shareable =
+            file.shareable_labels.map(|labels| Shareable::new(labels.iter().map(String::as_str))).unwrap_or_default();
+        let mut backend = file.backend;
+        if let Some(url) =
+            overrides.backend.map(HttpUrl::try_from).transpose().map_err(anyhow::Error::msg).context("--backend")?
+        {
+            // Credentials are for the server that they stand beside.
+            backend.take_if(|given| given.url.as_ref().is_some_and(|own| own.0.origin() != url.0.origin()));
+            backend.get_or_insert_default().url = Some(url);
+        }
+        let mut allowed_hosts = file.allowed_hosts;
+        allowed_hosts.extend(external_url.as_ref().and_then(|url| url.host_str()).map(str::to_owned));
+        Ok(Self {
+            access: Access {
+                tokens: file.auth.tokens(base)?,
+                allow_anonymous: overrides.allow_anonymous || file.auth.allow_anonymous,
+                allowed_hosts,
+            },
+            tls: file.tls.map(|tls| Tls { cert_file: base.join(tls.cert_file), key_file: base.join(tls.key_file) }),
+            git,
+            heartbeat: file.heartbeat.map(|heartbeat| heartbeat.resolve(base)).transpose()?,
+            requirements: path(overrides.requirements, file.requirements),
+            names_intents: intents.is_some(),
+            intents: intents.unwrap_or(INTENTS_FOLDER.into()),
+            data: path(overrides.data, file.data).unwrap_or(".homeostat".into()),
+            listen: overrides.listen.or(file.listen).unwrap_or("127.0.0.1:4318".into()),
+            grpc_listen: overrides.grpc_listen.or(file.grpc_listen).unwrap_or("127.0.0.1:4317".into()),
+            external_url: external_url.map(|url| url.as_str().trim_end_matches('/').to_owned()),
+            engine: Settings {
+                limits: file.limits.over(defaults.limits),
+                suspect_labels: shareable.labels().to_vec(),
+                quiet_environments: file.quiet_environments.unwrap_or(defaults.quiet_environments),
+                warning_after: file.intents.warning_after.map_or(defaults.warning_after, |after| after.0),
+                ..defaults
+            },
+            history: Retention {
+                keep: file.history.keep.map_or(Retention::default().keep, |keep| keep.0),
+                ..Retention::default()
+            },
+            shareable,
+            scrape: scrape::resolve(file.scrape, base)?,
+            backend: backend.map(|backend| backend.resolve(base)).transpose().context("backend")?,
+            receivers,
+            workflow: file.workflow,
+            file: None,
+        })
+    }
+
+    pub fn scheme(&self) -> &'static str {
+        if self.tls.is_some() { "https" } else { "http" }
+    }
+
+    /// Where alerts link back to.
+    pub fn monitor_url(&self, listening_on: &str) -> String {
+        self.external_url.clone().unwrap_or_else(|| format!("{}://{listening_on}", self.scheme()))
+    }
+
+    /// A default folder that was monitored and has vanished is a fault, and no reason to take the other.
+    pub fn requirements_after(&self, monitored: Option<&Path>) -> Result<PathBuf> {
+        let has_vanished = |path: &PathBuf| {
+            self.requirements.is_none() && !path.exists() && std::path::absolute(path).ok().as_deref() == monitored
+        };
+        REQUIREMENT_FOLDERS.map(PathBuf::from).into_iter().find(has_vanished).map_or_else(|| self.requirements(), Ok)
+    }
+
+    pub fn requirements(&self) -> Result<PathBuf> {
+        match self
+            .requirements
+            .clone()
+            .or_else(|| REQUIREMENT_FOLDERS.map(PathBuf::from).into_iter().find(|path| path.is_dir()))
+        {
+            Some(folder) => Ok(folder),
+            None => bail!(
+                "there is neither {} here; name the folder with --requirements",
+                REQUIREMENT_FOLDERS.join(" nor ")
+            ),
+        }
+    }
+}
+
+/// A stray word may be a secret, so it is quoted only where it is a slip for one that is expected.
+fn without_values(error: std::io::Error) -> anyhow::Error {
+    let unknown = crate::pattern(r"(?s)unknown (field|variant) `(.*)`(, expected .*)");
+    let message = error.to_string();
+    let told = unknown.replace(&message, |parts: &regex::Captures<'_>| {
+        let is_slip = nearest(&parts[2], parts[3].split('`').skip(1).step_by(2)).is_some_and(|(_, edits)| edits <= 2);
+        if is_slip { parts[0].to_owned() } else { format!("unknown {}{}", &parts[1], &parts[3]) }
+    });
+    anyhow::anyhow!("{told}")
+}

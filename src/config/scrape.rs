@@ -1,0 +1,142 @@
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::values::{HttpUrl, Interval, secret};
+use crate::server::ingest::scrape::{Credentials, Discovery, Job, Source, Template, Tls};
+use crate::telemetry::Labels;
+
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(15);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Scrape")]
+pub struct Entry {
+    targets: Vec<String>,
+    file_sd: Vec<PathBuf>,
+    http_sd: Vec<HttpDiscovery>,
+    dns_sd: Vec<String>,
+    refresh: Option<Interval>,
+    job: Option<String>,
+    interval: Option<Interval>,
+    timeout: Option<Interval>,
+    scheme: Option<String>,
+    path: Option<String>,
+    labels: Labels,
+    bearer_token: Option<String>,
+    bearer_token_file: Option<PathBuf>,
+    basic_auth: Option<BasicAuth>,
+    tls: Option<TlsFiles>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct HttpDiscovery {
+    url: HttpUrl,
+    bearer_token: Option<String>,
+    bearer_token_file: Option<PathBuf>,
+    basic_auth: Option<BasicAuth>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BasicAuth {
+    username: String,
+    password: Option<String>,
+    password_file: Option<PathBuf>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TlsFiles {
+    ca_file: Option<PathBuf>,
+    cert_file: Option<PathBuf>,
+    key_file: Option<PathBuf>,
+}
+
+/// Paths are relative to `base`.
+pub fn resolve(entries: Vec<Entry>, base: &Path) -> Result<Vec<Job>> {
+    let jobs: Vec<_> = entries.into_iter().map(|entry| entry.job(base)).collect::<Result<_>>().context("scrape")?;
+    let mut targets: Vec<_> = jobs.iter().flat_map(|job| &job.targets).collect();
+    targets.sort();
+    if let Some(twice) = targets.windows(2).find(|pair| pair[0] == pair[1]) {
+        bail!("scrape: {} is listed twice, and would count twice", twice[0].name());
+    }
+    Ok(jobs)
+}
+
+impl Entry {
+    fn job(self, base: &Path) -> Result<Job> {
+        // Settings for TLS with a plain connection would send the credentials in the clear.
+        let scheme = self.scheme.unwrap_or(if self.tls.is_some() { "https" } else { "http" }.into());
+        ensure!(matches!(scheme.as_str(), "http" | "https"), "`scheme` is http or https, not {scheme:?}");
+        let labels = [("job".to_owned(), self.job.unwrap_or("scrape".into()))].into_iter().chain(self.labels).collect();
+        let template = Template { scheme, path: self.path.unwrap_or("/metrics".into()), labels };
+        let targets: Vec<_> =
+            self.targets.iter().map(|address| template.target(address, &Labels::new())).collect::<Result<_>>()?;
+
+        let every = |seconds, source| Discovery {
+            source,
+            refresh: self.refresh.map_or(Duration::from_secs(seconds), |refresh| refresh.0),
+        };
+        let mut discoveries: Vec<_> =
+            self.file_sd.iter().map(|pattern| every(5, Source::Files(base.join(pattern)))).collect();
+        for HttpDiscovery { url, bearer_token, bearer_token_file, basic_auth } in self.http_sd {
+            discoveries
+                .push(every(60, Source::Http(url.0, credentials(bearer_token, bearer_token_file, basic_auth, base)?)));
+        }
+        for name in self.dns_sd {
+            ensure!(
+                name.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok()),
+                "`dns_sd` takes name:port, not {name:?}"
+            );
+            discoveries.push(every(30, Source::Dns(name)));
+        }
+        ensure!(
+            !targets.is_empty() || !discoveries.is_empty(),
+            "an entry needs `targets`, `file_sd`, `http_sd` or `dns_sd`"
+        );
+
+        let interval = self.interval.map_or(DEFAULT_INTERVAL, |interval| interval.0);
+        Ok(Job {
+            targets,
+            discoveries,
+            template,
+            interval,
+            timeout: self.timeout.map_or(interval.clamp(Duration::from_secs(1), DEFAULT_TIMEOUT), |timeout| timeout.0),
+            credentials: credentials(self.bearer_token, self.bearer_token_file, self.basic_auth, base)?,
+            tls: self.tls.unwrap_or_default().resolve(base)?,
+        })
+    }
+}
+
+impl TlsFiles {
+    pub fn resolve(self, base: &Path) -> Result<Tls> {
+        let Self { ca_file, cert_file, key_file } = self;
+        ensure!(cert_file.is_some() == key_file.is_some(), "`tls` needs both `cert_file` and `key_file`, or neither");
+        let identity_files = cert_file.zip(key_file).map(|(certificate, key)| [base.join(certificate), base.join(key)]);
+        Ok(Tls { ca_file: ca_file.map(|path| base.join(path)), identity_files })
+    }
+}
+
+pub fn credentials(
+    token: Option<String>,
+    token_file: Option<PathBuf>,
+    basic: Option<BasicAuth>,
+    base: &Path,
+) -> Result<Credentials> {
+    match (secret("bearer_token", token, token_file, base)?, basic) {
+        (None, None) => Ok(Credentials::None),
+        (Some(token), None) => Ok(Credentials::Bearer(token)),
+        (None, Some(BasicAuth { username, password, password_file })) => {
+            let password = secret("password", password, password_file, base)?
+                .context("`basic_auth` needs `password` or `password_file`")?;
+            Ok(Credentials::Basic { username, password })
+        }
+        (Some(_), Some(_)) => bail!("give a bearer token or `basic_auth`, not both"),
+    }
+}

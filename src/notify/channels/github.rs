@@ -1,0 +1,85 @@
+//! GitHub: an issue for each intent, and a pull request for the branch that holds them.
+
+use std::time::Duration;
+
+use reqwest::{Client, Method, StatusCode, Url};
+use serde_json::{Value, json};
+
+use crate::notify::delivery::{Failure, Reply};
+use crate::notify::message::{Ticket, clip};
+use crate::secret::Secret;
+
+const MAX_TITLE: usize = 256;
+const MAX_TEXT: usize = 20_000;
+const PAGE: usize = 100;
+const MAX_PAGES: usize = 10;
+const CLOCK_SKEW: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Debug)]
+pub struct GitHub {
+    pub api_url: Url,
+    /// `owner/name`
+    pub repository: String,
+    pub token: Secret,
+    pub labels: Vec<String>,
+}
+
+impl GitHub {
+    /// Looks first, because an earlier attempt or a replica may have made the issue already.
+    pub(crate) async fn file(&self, ticket: &Ticket, client: &Client) -> Result<(), Failure> {
+        let marker =
+            format!("<!-- homeostat {} -->", ticket.marker().replace(|c: char| !c.is_ascii_alphanumeric(), "-"));
+        let since = (ticket.created_at - CLOCK_SKEW).timestamp().strftime("%Y-%m-%dT%H:%M:%SZ");
+        for page in 1..=MAX_PAGES {
+            let path = format!("/issues?state=all&since={since}&per_page={PAGE}&page={page}");
+            let listed = self.call(client, Method::GET, &path, None).await?;
+            let issues = listed.as_array().map_or(&[][..], Vec::as_slice);
+            if issues.iter().any(|issue| issue["body"].as_str().is_some_and(|body| body.contains(&marker))) {
+                return Ok(());
+            }
+            if issues.len() < PAGE {
+                break;
+            }
+        }
+        let body = format!("{}\n{marker}", fenced(&clip(&ticket.lines.join("\n"), MAX_TEXT)));
+        let issue = json!({"title": ticket.heading(MAX_TITLE), "body": body, "labels": self.labels});
+        self.call(client, Method::POST, "/issues", Some(issue)).await.map(drop)
+    }
+
+    /// Opens a pull request for `branch`, unless one is open.
+    pub(crate) async fn propose(&self, branch: &str, base: Option<&str>, client: &Client) -> Result<(), Failure> {
+        let base = match base {
+            Some(base) => base.into(),
+            None => self.call(client, Method::GET, "", None).await?["default_branch"].take(),
+        };
+        let body = "Homeostat wrote these intents when requirements were breached. It reads their `status` back, from this branch and from its base.";
+        let request =
+            json!({"title": "Remediation intents from Homeostat", "head": branch, "base": base, "body": body});
+        match self.call(client, Method::POST, "/pulls", Some(request)).await {
+            Err(Failure::Refused(why))
+                if why.starts_with(StatusCode::UNPROCESSABLE_ENTITY.as_str())
+                    && ["already exists", "No commits between"].iter().any(|it| why.contains(it)) =>
+            {
+                Ok(())
+            }
+            outcome => outcome.map(drop),
+        }
+    }
+
+    async fn call(&self, client: &Client, method: Method, path: &str, body: Option<Value>) -> Result<Value, Failure> {
+        let token = self.token.reveal()?;
+        let url = format!("{}/repos/{}{path}", self.api_url.as_str().trim_end_matches('/'), self.repository);
+        let request = client.request(method, url).bearer_auth(&token);
+        let request =
+            request.header("accept", "application/vnd.github+json").header("x-github-api-version", "2022-11-28");
+        let reply = Reply::to(body.iter().fold(request, |request, body| request.json(body))).await?;
+        reply.throttled_by_github().map_or_else(|| reply.accepted(Some(&token)), Err)
+    }
+}
+
+/// In a code block nothing is a mention, a link or markup. Its fence is longer than any in the text.
+fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}text\n{text}\n{fence}\n")
+}

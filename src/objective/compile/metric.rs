@@ -1,0 +1,250 @@
+//! One entry of `target_state.metrics`, compiled to an objective.
+
+use std::time::Duration;
+
+use super::keys::{self, read};
+use super::metric_name::{self, Name};
+use super::telemetry_block::{self, Settings};
+use crate::objective::parse::duration;
+use crate::objective::{Aggregate, Budgeting, Condition, Objective, Operator, ThresholdUnit, Trigger, Unreadable};
+use crate::requirement::Problems;
+use crate::requirement::yaml::Field;
+use crate::telemetry::name;
+use crate::telemetry::unit::{Dimension, Unit};
+
+const DEFAULT_WINDOW: Duration = Duration::from_secs(300);
+const DEFAULT_CLEAR_AFTER: Duration = Duration::from_secs(120);
+
+/// What the rest of the file says about every metric.
+pub struct Context<'a> {
+    pub window: Option<Duration>,
+    pub period: Option<Duration>,
+    /// `non_functional.measurement_criteria`.
+    pub criteria: Field<'a>,
+}
+
+impl Context<'_> {
+    fn window(&self) -> Duration {
+        self.window.or(self.period).unwrap_or(DEFAULT_WINDOW)
+    }
+}
+
+pub fn compile(entry: &Field<'_>, context: &Context<'_>, problems: &mut Problems) -> Option<Objective> {
+    keys::check_open(entry, problems);
+    keys::check_open(&entry.get("measurement"), problems);
+    let written_name = entry.get("name").text().filter(|name| name.contains(char::is_alphanumeric));
+    if written_name.is_none() {
+        problems.error(
+            "metric-name",
+            entry.get("name").span(),
+            "this metric has no name",
+            "add `name: checkout_latency_p95`",
+        );
+    }
+    let threshold = threshold(&entry.get("threshold"), problems);
+    let settings = Settings::read(&entry.get("telemetry"), problems);
+    let (written_name, (target, unit)) = written_name.zip(threshold)?;
+
+    let mut objective = assemble(written_name, target, unit, settings, context, problems);
+    check_coherence(&objective, entry, problems);
+    objective.budget = Budgeting::of(&objective, &entry.get("telemetry.budget"), problems);
+    if objective.aggregate.has_minimum_samples() || objective.is_ratio() {
+        // Such a percentage is nearly always a gauge, for which a sample size changes nothing.
+        let mut ignored = Problems::default();
+        let problems = if objective.aggregate == Aggregate::ByKind { &mut ignored } else { problems };
+        let stated = [entry.get("measurement.sample_size"), context.criteria.get("sample_size")]
+            .into_iter()
+            .find(Field::is_given);
+        let stated = stated.and_then(|size| {
+            read(&size, "sample-size", problems, |text| duration::sample_size(text, objective.window))
+        });
+        objective.min_samples = stated.unwrap_or_else(|| default_sample_size(&objective));
+    }
+    Some(objective)
+}
+
+/// One entry of a data requirement's `quality_targets`.
+pub fn compile_quality_target(entry: &Field<'_>, context: &Context<'_>, problems: &mut Problems) -> Option<Objective> {
+    let unit = read(&entry.get("unit"), "unit", problems, ThresholdUnit::parse);
+    let operator = match unit.as_ref().map(|unit| unit.unit.dimension) {
+        Some(Dimension::Fraction) => Operator::AtLeast,
+        Some(Dimension::Time) => Operator::AtMost,
+        _ => {
+            let message =
+                format!("`{}` is not monitored: only a percentage or a time says which way is worse", entry.name);
+            problems.warning(
+                "quality-target",
+                entry.name_span(),
+                message,
+                "give it a `target` and `unit: percent` or `unit: seconds`",
+            );
+            return None;
+        }
+    };
+    let unit = unit?;
+    let limit = limit(&entry.get("target"), Some(&unit), problems)?;
+    let settings = Settings::read(&entry.get("telemetry"), problems);
+    let mut objective = assemble(entry.name, Condition { operator, limit }, unit, settings, context, problems);
+    objective.budget = Budgeting::of(&objective, &entry.get("telemetry.budget"), problems);
+    objective.is_optional = objective.source.selector.is_none() && objective.query.is_none();
+    objective.min_samples = default_sample_size(&objective);
+    Some(objective)
+}
+
+fn threshold(block: &Field<'_>, problems: &mut Problems) -> Option<(Condition, ThresholdUnit)> {
+    if !block.is_map() {
+        let remedy = "add `threshold: {operator: \"<\", value: 500, unit: milliseconds}`";
+        problems.error(
+            "threshold",
+            block.span(),
+            "this metric needs a threshold with an operator, a value and a unit",
+            remedy,
+        );
+        return None;
+    }
+    keys::check_closed(block, &["operator", "value", "unit"], problems);
+    let operator = block.get("operator").text().and_then(Operator::parse);
+    if operator.is_none() {
+        let remedy = "use one of \"<\", \"<=\", \">\", \">=\", \"==\" and \"!=\", with the quotes";
+        problems.error("operator", block.get("operator").span(), "the threshold has no valid operator", remedy);
+    }
+    if !block.get("unit").is_given() {
+        problems.error(
+            "unit",
+            block.get("unit").span(),
+            "the threshold has no unit",
+            "add one, as in `unit: milliseconds`",
+        );
+    }
+    let unit = read(&block.get("unit"), "unit", problems, ThresholdUnit::parse);
+    let limit = limit(&block.get("value"), unit.as_ref(), problems);
+    Some((Condition { operator: operator?, limit: limit? }, unit?))
+}
+
+fn limit(field: &Field<'_>, unit: Option<&ThresholdUnit>, problems: &mut Problems) -> Option<f64> {
+    if !field.is_given() {
+        let (message, remedy) =
+            (format!("`{}` is missing", field.name), format!("add a number, as in `{}: 99`", field.name));
+        problems.error("threshold-value", field.span(), message, remedy);
+    }
+    read(field, "threshold-value", problems, |text| -> Result<_, Unreadable> {
+        let (number, written_unit) = duration::leading_number(text)?;
+        unit.map_or(Ok(number), |unit| unit.convert(number, written_unit))
+    })
+}
+
+fn aggregate_by_criteria(name: &Name<'_>, criteria: &Field<'_>, problems: &mut Problems) -> Option<Aggregate> {
+    let aggregation = criteria.get("aggregation");
+    let only_names_a_share = ["ratio", "percent", "percentage"].iter().any(|word| aggregation.is(word));
+    let applies = !name.gives_aggregate() && !only_names_a_share && name.ends_with(criteria.get("metric").text()?);
+    applies.then(|| read(&aggregation, "aggregate", problems, telemetry_block::aggregate)).flatten()
+}
+
+fn assemble(
+    written_name: &str,
+    target: Condition,
+    mut unit: ThresholdUnit,
+    mut settings: Settings,
+    context: &Context<'_>,
+    problems: &mut Problems,
+) -> Objective {
+    let spelled = name::spell(written_name);
+    let name = Name::new(&spelled, &unit, settings.aggregate);
+    if settings.aggregate.is_none() && settings.marking.is_none() {
+        settings.aggregate = aggregate_by_criteria(&name, &context.criteria, problems);
+    }
+    let aggregate = metric_name::aggregate(&name, &unit, &settings, context.window());
+    let window = settings.window.or(metric_name::take_window(&mut unit, aggregate)).unwrap_or(context.window());
+    let source = metric_name::source(&name, aggregate, target, &unit, &settings);
+    Objective {
+        name: written_name.to_owned(),
+        aggregate,
+        target,
+        unit,
+        warning: Trigger::default(),
+        critical: Trigger { conditions: Vec::new(), hold: settings.hold.unwrap_or_default() },
+        window,
+        period: context.period,
+        clear_after: settings.clear_after.unwrap_or(DEFAULT_CLEAR_AFTER.min(window)),
+        min_samples: 0.0,
+        by: settings.by.into_iter().chain(source.per_label.clone()).collect(),
+        source,
+        combine: settings.combine,
+        no_data: settings.no_data,
+        alerts: settings.alert.unwrap_or(true),
+        trust_estimates: settings.trust_estimates,
+        is_optional: false,
+        budget: None,
+        query: settings.query,
+        asks_for_backend: settings.backend,
+    }
+}
+
+/// Settings that can each be read, but not together.
+fn check_coherence(objective: &Objective, entry: &Field<'_>, problems: &mut Problems) {
+    let block = entry.get("telemetry");
+    if objective.aggregate == Aggregate::Ratio {
+        match objective.whole_share() {
+            None => {
+                let message = "`good` and `bad` make a share, but the threshold is not one";
+                problems.error("telemetry", entry.get("threshold.unit").span(), message, "use `percent` or `ratio`");
+            }
+            Some(whole) if !(0.0..=whole).contains(&objective.target.limit) => {
+                let message = format!("a share in {} lies between 0 and {whole}", objective.unit.text);
+                problems.error(
+                    "threshold-value",
+                    entry.get("threshold.value").span(),
+                    message,
+                    "correct the value or the unit",
+                );
+            }
+            Some(_) => {}
+        }
+        if objective.source.marker().is_some() && block.get("aggregate").is_given() {
+            problems.error(
+                "telemetry",
+                block.get("aggregate").span(),
+                "`good` and `bad` make a share, with no other aggregate",
+                "remove `aggregate`",
+            );
+        }
+    }
+    if objective.query.is_some()
+        && objective.source.assumed_unit.is_some_and(|unit| unit.scale_to(objective.unit.unit).is_none())
+    {
+        let message = format!("this can't be converted to {}", objective.unit.text);
+        problems.error("telemetry", block.get("unit").span(), message, "give the unit of the query's result");
+    }
+    if objective.combine.is_some() && objective.source.ready_made.is_none() {
+        let message = format!("`combine` is for latest values, and this metric is a {}", objective.aggregate);
+        problems.error("telemetry", block.get("combine").span(), message, "remove it, or set `aggregate: last`");
+    }
+}
+
+/// The fewest samples among which one bad event still meets the target.
+fn default_sample_size(objective: &Objective) -> f64 {
+    let target = objective.target;
+    match (objective.aggregate, objective.whole_share()) {
+        (Aggregate::Percentile(quantile), _) => quantile.samples_to_absorb_one(!target.operator.is_above()),
+        (_, Some(whole)) if objective.is_ratio() => {
+            let shows_bad = objective.source.shows_bad_share;
+            let allowed = if shows_bad { target.limit } else { whole - target.limit };
+            let with_one_bad = |count: f64| whole * if shows_bad { 1.0 } else { count - 1.0 } / count;
+            // Rounding can put the quotient either side of the answer, so its neighbours are tried.
+            let about = (whole / allowed).round();
+            let mut candidates = [about - 1.0, about, about + 1.0].into_iter();
+            candidates
+                .find(|&count| count >= 1.0 && count.is_finite() && target.holds(with_one_bad(count)))
+                .unwrap_or(1.0)
+        }
+        _ => 1.0,
+    }
+}
+
+impl Objective {
+    /// Everything, in the threshold's unit: 100 percent, or a ratio of 1. `None` for other units.
+    pub fn whole_share(&self) -> Option<f64> {
+        let unit = self.unit.unit;
+        Unit::RATIO.scale_to(unit).filter(|_| unit.dimension == Dimension::Fraction).map(|scale| scale.roughly(1.0))
+    }
+}

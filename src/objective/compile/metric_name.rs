@@ -1,0 +1,117 @@
+//! What a metric's name, unit and `telemetry` block mean together.
+
+use std::time::Duration;
+
+use super::telemetry_block::Settings;
+use crate::objective::{Aggregate, Condition, Marking, Source, ThresholdUnit};
+use crate::telemetry::name;
+use crate::telemetry::unit::Dimension;
+
+/// A metric's name, taken apart.
+pub struct Name<'a> {
+    /// In Prometheus spelling.
+    whole: &'a str,
+    /// Without a unit or `_total`.
+    stem: &'a str,
+    /// The `X` and the aggregate of `X_p95`.
+    aggregated: Option<(&'a str, Aggregate)>,
+    /// The `X` of `X_success_rate` or `X_error_rate`, and whether it is the latter.
+    outcome: Option<(&'a str, bool)>,
+}
+
+impl<'a> Name<'a> {
+    pub fn new(spelled: &'a str, unit: &ThresholdUnit, stated: Option<Aggregate>) -> Self {
+        let stem = name::stem(spelled).0;
+        let (base, aggregate) = Aggregate::split_name(stem);
+        let may_be_outcome =
+            unit.unit.dimension == Dimension::Fraction && stated.is_none_or(|it| it == Aggregate::Rate);
+        let mut endings = [("_success_rate", false), ("_error_rate", true)].into_iter().filter(|_| may_be_outcome);
+        let outcome = endings.find_map(|(ending, shows_bad)| Some((stem.strip_suffix(ending)?, shows_bad)));
+        Self { whole: spelled, stem, aggregated: aggregate.map(|aggregate| (base, aggregate)), outcome }
+    }
+
+    pub fn gives_aggregate(&self) -> bool {
+        self.aggregated.is_some() || self.outcome.is_some()
+    }
+
+    /// Whether the name ends with the words of `subject`.
+    pub fn ends_with(&self, subject: &str) -> bool {
+        format!("_{}", self.stem).ends_with(&format!("_{}", name::stem(&name::spell(subject)).0))
+    }
+
+    /// The aggregate that the file states, in the block or in the name.
+    fn stated_aggregate(&self, settings: &Settings) -> Option<Aggregate> {
+        let is_share = settings.marking.is_some() || self.outcome.is_some();
+        is_share.then_some(Aggregate::Ratio).or(settings.aggregate).or(self.aggregated.map(|(_, aggregate)| aggregate))
+    }
+
+    /// The `X` and the label of `X_per_label`, where things are counted.
+    fn per_label(&self, aggregate: Aggregate, unit: &ThresholdUnit) -> Option<(&'a str, &'a str)> {
+        let counts = matches!(aggregate, Aggregate::Count | Aggregate::Rate | Aggregate::ByKind);
+        let parts = self.stem.rsplit_once("_per_").filter(|(_, label)| label.starts_with(char::is_alphabetic));
+        parts.filter(|_| counts && unit.unit.dimension == Dimension::Plain)
+    }
+}
+
+pub fn aggregate(name: &Name<'_>, unit: &ThresholdUnit, settings: &Settings, usual_window: Duration) -> Aggregate {
+    // One error in five minutes is not yet twelve in an hour.
+    let outlasts_window = |period| period > usual_window.max(Duration::from_secs(60)) && settings.window.is_none();
+    name.stated_aggregate(settings).unwrap_or(match unit.unit.per {
+        _ if unit.unit.dimension == Dimension::Fraction => Aggregate::ByKind,
+        Some(period) if unit.has_own_window || outlasts_window(period) => Aggregate::Count,
+        Some(_) => Aggregate::Rate,
+        // No counter's increase is a number of `errors per 1000 requests`.
+        None if unit.is_per_thing && name.per_label(Aggregate::ByKind, unit).is_none() => Aggregate::Last,
+        None => Aggregate::ByKind,
+    })
+}
+
+/// The window that a unit names, as in `attempts per 15 minutes` or `percent over 30 days`.
+/// Where the period is only a window and no rate, it is taken out of the unit.
+pub fn take_window(unit: &mut ThresholdUnit, aggregate: Aggregate) -> Option<Duration> {
+    match aggregate {
+        Aggregate::Rate => None,
+        Aggregate::Count => unit.unit.per,
+        _ if unit.has_own_window || unit.unit.dimension == Dimension::Fraction => unit.unit.per.take(),
+        _ => None,
+    }
+}
+
+pub fn source(
+    name: &Name<'_>,
+    aggregate: Aggregate,
+    target: Condition,
+    unit: &ThresholdUnit,
+    settings: &Settings,
+) -> Source {
+    let selected = settings.select.as_ref().and_then(|selector| selector.name.as_deref());
+    let per_label = name.per_label(aggregate, unit);
+    let counted = per_label.map(|(counted, _)| counted).or(name.aggregated.map(|(base, _)| base));
+    let names = match (selected, name.outcome) {
+        (None, Some((subject, _))) => ["", "_attempts", "_requests"].map(|ending| format!("{subject}{ending}")).into(),
+        _ => vec![selected.or(counted).unwrap_or(name.whole).to_owned()],
+    };
+    Source {
+        names,
+        ready_made: ready_made(name, selected, aggregate, settings),
+        selector: settings.select.clone(),
+        marking: settings.marking.clone().or(name.outcome.map(|_| Marking::Outcome)),
+        shows_bad_share: name.outcome.map_or(target.is_upper_limit(), |(_, shows_bad)| shows_bad),
+        assumed_unit: settings.unit,
+        per_label: per_label.map(|(_, label)| label.to_owned()).filter(|_| settings.by.is_empty()),
+    }
+}
+
+/// The name of a gauge that would hold the value itself.
+fn ready_made(name: &Name<'_>, selected: Option<&str>, aggregate: Aggregate, settings: &Settings) -> Option<String> {
+    let own = selected.unwrap_or(name.whole).to_owned();
+    match aggregate {
+        _ if settings.marking.is_some() => None,
+        Aggregate::Count | Aggregate::Rate if settings.aggregate.is_some() => None,
+        _ if !aggregate.is_distribution() || Aggregate::split_name(name::stem(&own).0).1 == Some(aggregate) => {
+            Some(own)
+        }
+        _ if selected.is_some() || name.aggregated.is_some() => None,
+        _ => Some(format!("{}_{}", name.stem, name::spell(&aggregate.to_string()))),
+    }
+}

@@ -1,0 +1,257 @@
+//! From requirement files to models.
+
+pub mod budget;
+pub mod keys;
+pub mod levels;
+pub mod metric;
+pub mod metric_name;
+pub mod telemetry_block;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use regex::Regex;
+
+use super::parse::duration;
+use super::{Model, Objective, Work};
+use crate::requirement::yaml::Field;
+use crate::requirement::{Artifact, Catalog, Finding, Key, Problems, RequirementFile, Type};
+use crate::telemetry::name;
+use keys::{choice, read};
+use metric::Context;
+
+/// An intent names no more files of each kind than this.
+const MAX_LINKS: usize = 50;
+
+#[derive(Debug, Default)]
+pub struct Compiled {
+    /// The requirements to monitor, in key order.
+    pub models: Vec<Model>,
+    /// Why the others can't be monitored, and advice on all of them.
+    pub findings: Vec<Finding>,
+    /// The findings in deprecated requirements, which only `check` cares about.
+    pub deprecated_findings: Vec<Finding>,
+    /// Every requirement's file, monitored or not.
+    files: BTreeMap<Key, PathBuf>,
+    /// The tags of functional requirements, each with the models that it feeds.
+    applied: BTreeMap<Key, Vec<Key>>,
+    /// For each model, the index of its file in the catalog.
+    pub origins: BTreeMap<Key, usize>,
+    /// The links of each requirement that has some.
+    pub work: BTreeMap<Key, Work>,
+}
+
+impl Compiled {
+    pub fn add(&mut self, model: Model) {
+        model.applies_to.iter().for_each(|key| self.applied.entry(key.clone()).or_default().push(model.key.clone()));
+        self.models.insert(self.models.partition_point(|other| other.key < model.key), model);
+    }
+
+    /// Hands the models over. What is said of keys and files still holds.
+    pub fn take_models(&mut self) -> Vec<Model> {
+        std::mem::take(&mut self.models)
+    }
+
+    /// Whether a tag is a key that some file has as its id, or that a model applies to.
+    pub fn defines(&self, tag: &str) -> bool {
+        Key::parse(tag).is_some_and(|key| self.files.contains_key(&key) || self.applied.contains_key(&key))
+    }
+
+    pub fn why_not_monitored(&self, key: &Key) -> String {
+        let path = self.files.get(key);
+        let errors: Vec<_> =
+            self.errors().filter(|finding| Some(&finding.file) == path).map(ToString::to_string).collect();
+        let watchers: Vec<_> = self.applied.get(key).into_iter().flatten().map(Key::as_str).collect();
+        match path {
+            _ if !errors.is_empty() => {
+                format!("{key} is not monitored, because its file can't be read:\n{}", errors.join("\n"))
+            }
+            _ if !watchers.is_empty() => {
+                format!("{key} has no model of its own; telemetry with its tag feeds {}", watchers.join(", "))
+            }
+            Some(path) => format!("{key} is not monitored, because {} is deprecated or has no model", path.display()),
+            None => format!("no file defines {key}"),
+        }
+    }
+
+    pub fn errors(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.is_error())
+    }
+}
+
+/// Monitoring needs an id and a readable model, and nothing else that the schema asks for.
+pub fn compile(catalog: &Catalog) -> Compiled {
+    gather(catalog, catalog.files.iter().map(Outcome::of).collect())
+}
+
+/// The same, straight from a folder. Only one file's YAML tree is held at a time, so the catalog has none.
+pub fn compile_folder(folder: &Path) -> io::Result<(Catalog, Compiled)> {
+    let mut outcomes = Vec::new();
+    let catalog = Catalog::load_with(folder, |file| {
+        outcomes.push(Outcome::of(file));
+        file.forget_tree();
+    })?;
+    let compiled = gather(&catalog, outcomes);
+    Ok((catalog, compiled))
+}
+
+/// What one file gives, whatever the others hold.
+struct Outcome {
+    model: Option<Model>,
+    problems: Problems,
+    is_deprecated: bool,
+    work: Work,
+}
+
+impl Outcome {
+    fn of(file: &RequirementFile) -> Self {
+        let mut problems = Problems::default();
+        let model = file.root().and_then(|root| compile_file(file, &root, &mut problems));
+        let work = Work { code: file.artifacts(&[Artifact::Code]), tests: file.artifacts(&Artifact::TESTS) };
+        Self { model, problems, is_deprecated: file.has_status("deprecated"), work }
+    }
+}
+
+fn gather(catalog: &Catalog, outcomes: Vec<Outcome>) -> Compiled {
+    let (mut compiled, mut models) = (Compiled::default(), Vec::new());
+    let mut work = BTreeMap::new();
+    for (index, (file, outcome)) in catalog.files.iter().zip(outcomes).enumerate() {
+        if let Some(key) = file.key().or_else(|| Key::parse(file.stem())) {
+            compiled.files.entry(key).or_insert_with(|| file.path.clone());
+        }
+        let findings = [file.findings(&file.problems), file.findings(&outcome.problems)].concat();
+        if outcome.is_deprecated {
+            compiled.deprecated_findings.extend(findings);
+            continue;
+        }
+        work.extend(file.key().zip(Some(outcome.work).filter(|it| !it.code.is_empty() || !it.tests.is_empty())));
+        let model = outcome.model.filter(|_| !findings.iter().any(Finding::is_error));
+        compiled.origins.extend(model.as_ref().map(|model| (model.key.clone(), index)));
+        models.extend(model);
+        compiled.findings.extend(findings);
+    }
+    models.sort_by(|a, b| a.key.cmp(&b.key));
+    for model in models {
+        let gathered = |part: fn(&Work) -> &Vec<String>| {
+            let mut seen = BTreeSet::new();
+            let all = model.keys().filter_map(|key| work.get(key)).flat_map(part);
+            all.filter(|link| seen.insert(*link)).take(MAX_LINKS).cloned().collect()
+        };
+        let work = Work { code: gathered(|it| &it.code), tests: gathered(|it| &it.tests) };
+        compiled.add(Model { work, ..model });
+    }
+    Compiled { work, ..compiled }
+}
+
+fn compile_file(file: &RequirementFile, root: &Field<'_>, problems: &mut Problems) -> Option<Model> {
+    let (key, section) = (file.key(), root.get("non_functional"));
+    let kind = key.clone().or_else(|| Key::parse(file.stem())).map(|key| key.kind());
+    let is_nfr = kind.map_or(root.get("type").is("NFR"), |kind| kind == Type::NonFunctional);
+    let objectives = if is_nfr || section.get("homeostasis").exists() {
+        homeostasis(root, &file.text, problems)
+    } else {
+        let context = Context { window: None, period: None, criteria: section.get("measurement_criteria") };
+        let targets = root.get("data.quality_targets").entries();
+        let objectives: Vec<_> =
+            targets.filter_map(|target| metric::compile_quality_target(&target, &context, problems)).collect();
+        Some(objectives).filter(|objectives| !objectives.is_empty())?
+    };
+    let Some(key) = key else {
+        let remedy = "give it an id such as REQ-NFR-PERF-001";
+        problems.error("no-id", root.get("id").span(), "this can't be monitored without a valid id", remedy);
+        return None;
+    };
+    let on_warning = section.get("homeostasis.deviation_response.on_warning").lines();
+    Some(Model {
+        title: root.get("title").text().unwrap_or(key.as_str()).to_owned(),
+        priority: root.get("priority").text().unwrap_or("medium").to_lowercase(),
+        version: file.version(),
+        is_draft: root.get("status").is("draft"),
+        applies_to: file.applies_to(),
+        work: Work::default(),
+        intent_on_warning: on_warning.iter().any(|line| asks_for_an_intent(line)),
+        on_warning,
+        on_critical: section.get("homeostasis.deviation_response.on_critical").lines(),
+        objectives,
+        key,
+    })
+}
+
+fn homeostasis(root: &Field<'_>, source: &str, problems: &mut Problems) -> Vec<Objective> {
+    let section = root.get("non_functional");
+    let model = section.get("homeostasis");
+    let (target_state, criteria) = (model.get("target_state"), section.get("measurement_criteria"));
+    for path in ["deviation_response", "validation", "validation.production_validation"] {
+        keys::check_open(&model.get(path), problems);
+    }
+    keys::check_root(root, problems);
+    for mapping in [&section, &model, &target_state, &criteria] {
+        keys::check_open(mapping, problems);
+    }
+    let metrics = target_state.get("metrics");
+    if let Some(missing) = [&section, &model, &target_state, &metrics].into_iter().find(|field| !field.is_given()) {
+        let remedy = "list each metric's `name` and `threshold` under non_functional.homeostasis.target_state.metrics";
+        problems.error("model", missing.span(), format!("`{}` is missing or empty", missing.name), remedy);
+        return Vec::new();
+    }
+    let periods = [
+        ("continuous", None),
+        ("hourly", Some(Duration::from_secs(3600))),
+        ("daily", Some(Duration::from_secs(86_400))),
+    ];
+    let period =
+        read(&target_state.get("evaluation_frequency"), "frequency", problems, |text| choice(text, &periods)).flatten();
+    let window = read(&target_state.get("measurement_window"), "duration", problems, telemetry_block::window);
+    let context = Context { window, period, criteria };
+
+    let entries = metrics.items();
+    let mut objectives: Vec<Objective> = Vec::with_capacity(entries.len());
+    for entry in &entries {
+        let Some(objective) = metric::compile(entry, &context, problems) else { continue };
+        if objectives.iter().any(|other| name::spell(&other.name) == name::spell(&objective.name)) {
+            let message = format!("another metric is already named `{}`", objective.name);
+            problems.error("metric-name", entry.get("name").span(), message, "give each metric its own name");
+            continue;
+        }
+        advise(&objective, entry, &section, problems);
+        objectives.push(objective);
+    }
+    if objectives.len() == entries.len() {
+        levels::attach(&model, source, &mut objectives, problems);
+    } else {
+        levels::check_form(&model, source, problems);
+    }
+    objectives
+}
+
+fn advise(objective: &Objective, entry: &Field<'_>, section: &Field<'_>, problems: &mut Problems) {
+    if let Some(period) = objective.period.filter(|period| objective.window < *period) {
+        let (window, period) = (duration::short_duration(objective.window), duration::short_duration(period));
+        let message = format!("`{}` is judged once in {period} on only the last {window}", objective.name);
+        problems.warning(
+            "short-window",
+            entry.get("name").span(),
+            message,
+            "lengthen the window, or evaluate continuously",
+        );
+    }
+    if section.get("category").is("scalability")
+        && objective.target.operator.is_above()
+        && !entry.get("telemetry.alert").is_given()
+    {
+        let message = format!("`{}` is a capacity, and will page whenever demand is below it", objective.name);
+        let remedy = "add `telemetry: {alert: false}` to leave it to load tests, or `alert: true` if that is meant";
+        problems.warning("capacity", entry.get("threshold").span(), message, remedy);
+    }
+}
+
+fn asks_for_an_intent(line: &str) -> bool {
+    static ASKS: LazyLock<Regex> =
+        LazyLock::new(|| crate::pattern(r"(?i)\b(?:generate|create|open|write|raise|file)s?\b.*\bintents?\b"));
+    static FORBIDS: LazyLock<Regex> =
+        LazyLock::new(|| crate::pattern(r"(?i)(?:\b(?:not|no|never|without)|n['’]t)\b.*\bintents?\b"));
+    ASKS.is_match(line) && !FORBIDS.is_match(line)
+}

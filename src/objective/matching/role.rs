@@ -1,0 +1,206 @@
+//! What a series of each kind contributes to an objective with each aggregate.
+
+use serde::{Deserialize, Serialize};
+
+use super::has_observations;
+use crate::objective::{Aggregate, Mismatch, Objective};
+use crate::telemetry::k6::RatePart;
+use crate::telemetry::{Kind, Labels, Series};
+
+pub const OUTCOME_LABELS: [&str; 3] = ["outcome", "result", "status"];
+pub const NOT_A_SHARE: &str = "counts events, not a percentage; say which are `good` or `bad` under `telemetry`";
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Role {
+    /// Its latest value is used.
+    Latest(Pooling),
+    /// Its points, or the observations in its buckets, join a distribution.
+    Observations,
+    Events(Tally),
+}
+
+/// How the latest values of several series make one, unless `combine` says otherwise.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Pooling {
+    #[default]
+    Worst,
+    Sum,
+    /// Each is an aggregate of a part, so that of the whole lies somewhere between them.
+    Between,
+}
+
+/// What a series' increases add to a count, rate or ratio.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub total: Option<Measure>,
+    /// The good or bad events.
+    pub marked: Option<Measure>,
+    /// Whether nothing says if its events are good or bad.
+    pub is_unclear: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Measure {
+    /// A counter's increase, or a histogram's sum.
+    Amount,
+    /// The same, taken away from what another series marks.
+    MinusAmount,
+    /// The number of observations.
+    Count,
+    /// The number of observations up to a bucket edge.
+    UpTo(f64),
+    /// Of observations that are 0 or 1, the number that are 0.
+    Zeros,
+    /// Points that may be amounts or observations. The two agree only while all are 0 or 1.
+    Ones,
+}
+
+impl Objective {
+    /// The role of a series that has the metric's whole name, if that makes it the value itself.
+    pub(crate) fn role_under_whole_name(&self, series: &Series) -> Option<Role> {
+        let pooling = match (series.rate_part, series.kind) {
+            (Some(RatePart::Share), _) => Pooling::Between,
+            (Some(part), _) if self.is_ratio() => return Some(Role::Events(self.tally_of_rate(part))),
+            (_, Kind::Untyped) if self.counts() && series.unit().is_none_or(|unit| unit.per.is_none()) => return None,
+            (_, Kind::UpDown) if !self.aggregate.is_distribution() => Pooling::Sum,
+            (_, Kind::Gauge | Kind::UpDown | Kind::Untyped) => self.pooling(),
+            _ => return None,
+        };
+        Some(Role::Latest(pooling))
+    }
+
+    fn pooling(&self) -> Pooling {
+        if matches!(self.aggregate, Aggregate::Percentile(_) | Aggregate::Mean) {
+            Pooling::Between
+        } else {
+            Pooling::Worst
+        }
+    }
+
+    /// The value of a k6 Rate is its points that are not zero, so the limit says if those are the bad ones.
+    fn tally_of_rate(&self, part: RatePart) -> Tally {
+        use Measure::{Amount, Count, MinusAmount, Zeros};
+        let nonzero_is_bad = self.source.shows_bad_share;
+        let (total, marked) = match part {
+            RatePart::Points => (Some(Count), Some(if nonzero_is_bad { Amount } else { Zeros })),
+            RatePart::Condition { is_nonzero } => (Some(Amount), (is_nonzero == nonzero_is_bad).then_some(Amount)),
+            RatePart::All => (Some(Amount), (!nonzero_is_bad).then_some(Amount)),
+            RatePart::Occurred => (None, Some(if nonzero_is_bad { Amount } else { MinusAmount })),
+            RatePart::Share => (None, None),
+        };
+        Tally { total, marked, is_unclear: false }
+    }
+
+    pub(crate) fn role(
+        &self,
+        series: &Series,
+        measure: Measure,
+        marked: Option<Measure>,
+        note: &mut Option<String>,
+    ) -> Result<Role, Mismatch> {
+        let (selector, kind) = (self.source.selector.as_ref(), series.kind);
+        let total = Some(selector.and_then(|selector| selector.up_to).map_or(measure, Measure::UpTo));
+        let is_level = matches!(kind, Kind::Gauge | Kind::UpDown | Kind::Untyped | Kind::Quantile);
+        let is_raw = matches!(kind, Kind::Measurements | Kind::Flags | Kind::UntypedEvents);
+        let latest = Role::Latest(if kind == Kind::UpDown { Pooling::Sum } else { self.pooling() });
+        let refuse = |why: &str| Err(Mismatch::refusal(series, why));
+        let cannot =
+            |advice: &str| refuse(&format!("can't give the {} that this metric asks for; {advice}", self.aggregate));
+        match self.aggregate {
+            _ if kind == Kind::GaugeHistogram => {
+                refuse("describes a moment and not events, so it can't be judged over a window")
+            }
+            _ if kind == Kind::Quantile && !selector.is_some_and(|selector| selector.mentions("quantile")) => {
+                self.quantile_role(series)
+            }
+            _ if series.rate_part == Some(RatePart::Occurred) => {
+                refuse("is part of a k6 rate, which is a share; use `percent`, without `good` or `bad`")
+            }
+            Aggregate::Percentile(_) if kind == Kind::Quantile => Ok(latest),
+            aggregate if aggregate.is_distribution() && (is_level || is_raw || kind.is_histogram()) => {
+                Ok(Role::Observations)
+            }
+            aggregate if aggregate.is_distribution() => cannot("send a histogram or a gauge"),
+            Aggregate::Last | Aggregate::ByKind if is_level => Ok(latest),
+            Aggregate::Last if is_raw => Ok(latest),
+            Aggregate::Last => cannot("send a gauge, or set `telemetry.aggregate`"),
+            Aggregate::Ratio if self.goes_by_outcome() => {
+                // A timer or gauge that shares the counter's name would count its events again.
+                let is_named_as_counter =
+                    kind == Kind::UntypedEvents && self.source.names.iter().skip(1).any(|name| name == series.stem());
+                if selector.is_none() && (has_observations(series) || kind == Kind::Gauge) && !is_named_as_counter {
+                    return Err(Mismatch::Name);
+                }
+                let is_bad =
+                    outcome_is_bad(&series.labels).inspect_err(|why| *note = Some(format!("`{}` {why}", series.name)));
+                self.events(
+                    series,
+                    Tally { total, marked: total.filter(|_| is_bad == Ok(true)), is_unclear: is_bad.is_err() },
+                )
+            }
+            Aggregate::Ratio => self.events(series, Tally { total, marked, is_unclear: false }),
+            _ if kind == Kind::Flags => refuse("is a share; use `percent` or `ratio`"),
+            Aggregate::ByKind if kind == Kind::DeltaUpDown => refuse(
+                "sends changes to a level and not the level; send it cumulative, or set `telemetry.aggregate` to `count`",
+            ),
+            Aggregate::ByKind if kind == Kind::UntypedEvents => {
+                refuse("could be of any type; set `telemetry.aggregate`")
+            }
+            Aggregate::ByKind
+                if measure == Measure::Count && !self.source.names.iter().any(|name| name.ends_with("_count")) =>
+            {
+                refuse("needs an aggregate; end the metric's name with one, such as `_p95`")
+            }
+            Aggregate::ByKind if self.is_ratio() => refuse(NOT_A_SHARE),
+            _ => self.events(series, Tally { total, ..Tally::default() }),
+        }
+    }
+
+    fn counts(&self) -> bool {
+        matches!(self.aggregate, Aggregate::Count | Aggregate::Rate)
+    }
+
+    fn quantile_role(&self, series: &Series) -> Result<Role, Mismatch> {
+        let wanted = match self.aggregate {
+            Aggregate::Percentile(quantile) => quantile.fraction(),
+            Aggregate::Max => 1.0,
+            Aggregate::Min => 0.0,
+            _ => return Err(Mismatch::Name),
+        };
+        let given = series.label("quantile").and_then(|quantile| quantile.parse::<f64>().ok());
+        if given.is_some_and(|given| (given - wanted).abs() < 1e-9) {
+            Ok(Role::Latest(self.pooling()))
+        } else {
+            Err(Mismatch::Matcher { label: "quantile".to_owned(), matcher: format!("quantile=\"{wanted}\"") })
+        }
+    }
+
+    pub(crate) fn events(&self, series: &Series, tally: Tally) -> Result<Role, Mismatch> {
+        let why = match series.kind {
+            Kind::Gauge | Kind::UpDown | Kind::Quantile | Kind::GaugeHistogram => {
+                format!("counts no events, so it gives no {}; send a counter", self.aggregate)
+            }
+            // A gauge of that name would be the value itself, and a wrong guess would page someone.
+            Kind::Untyped if self.counts() && self.source.ready_made.is_some() && series.whole().is_none() => {
+                "could be a counter or a gauge; set `telemetry.aggregate` to `count`, `rate` or `last`".to_owned()
+            }
+            _ => return Ok(Role::Events(tally)),
+        };
+        Err(Mismatch::refusal(series, &why))
+    }
+}
+
+pub fn outcome_is_bad(labels: &Labels) -> Result<bool, String> {
+    let mut present = OUTCOME_LABELS.iter().filter_map(|label| Some((*label, labels.get(*label)?))).peekable();
+    let why = match present.peek() {
+        Some((label, value)) => format!("has {label}={value:?}, which is known neither as good nor as bad"),
+        None => "has series with no label `outcome`, `result` or `status`".to_owned(),
+    };
+    let read = |value: &str| match value.to_ascii_lowercase().as_bytes() {
+        b"success" | b"succeeded" | b"ok" => Some(false),
+        b"failure" | b"failed" | b"error" => Some(true),
+        [class @ b'1'..=b'5', b'x', b'x'] | [class @ b'1'..=b'5', b'0'..=b'9', b'0'..=b'9'] => Some(*class == b'5'),
+        _ => None,
+    };
+    present.find_map(|(_, value)| read(value)).ok_or(why)
+}

@@ -1,0 +1,170 @@
+use promql_parser::label::{MatchOp, Matcher};
+use promql_parser::parser::{self, Expr, VectorSelector};
+
+use crate::objective::Unreadable;
+use crate::objective::parse::query;
+use crate::requirement::nearest;
+use crate::telemetry::{Labels, name};
+
+const MAX_BYTES: usize = 4096;
+
+/// A PromQL selector such as `http_requests_total{route="/pay", code=~"5.."}`.
+#[derive(Clone, Debug)]
+pub struct Selector {
+    /// As written.
+    pub text: String,
+    /// In Prometheus spelling. Without one, the selector narrows another.
+    pub name: Option<String>,
+    /// The same in its own letter case, as a backend has it.
+    pub written_name: Option<String>,
+    matchers: Vec<Matcher>,
+    /// From `le="0.5"`: only the observations up to this edge.
+    pub up_to: Option<f64>,
+}
+
+impl Selector {
+    pub fn parse(text: &str) -> Result<Self, Unreadable> {
+        let unreadable = |why: &str| {
+            let remedy = "write it in single quotes, like 'http_requests_total{route=\"/pay\", code=~\"5..\"}'";
+            Unreadable::new(format!("`{text}` is not a selector: {why}"), remedy)
+        };
+        let (written_name, braces) = text.split_at(text.find('{').unwrap_or(text.len()));
+        let written_name = written_name.trim();
+        if text.len() > MAX_BYTES || !written_name.chars().all(|c| c.is_alphanumeric() || "_:.".contains(c)) {
+            return Err(unreadable("expected a metric name and matchers, with no function or operator"));
+        }
+        // With a stand-in name PromQL accepts dotted names, and matchers that all match the empty string.
+        let mut selector = match parser::parse(&format!("selected{braces}")).or_else(|_| parser::parse(text)) {
+            Ok(Expr::VectorSelector(selector))
+                if selector.offset.is_none() && selector.at.is_none() && selector.matchers.or_matchers.is_empty() =>
+            {
+                selector
+            }
+            Ok(_) => return Err(unreadable("expected nothing after the matchers")),
+            Err(why) => return Err(unreadable(&why)),
+        };
+        let mut parsed = Self {
+            text: text.to_owned(),
+            name: (!written_name.is_empty()).then(|| name::spell(written_name)),
+            written_name: (!written_name.is_empty()).then(|| written_name.replace('.', "_")),
+            matchers: Vec::new(),
+            up_to: None,
+        };
+        for mut matcher in selector.matchers.matchers.drain(..) {
+            matcher.name = name::spell_label(&matcher.name);
+            match (matcher.name.as_str(), &matcher.op) {
+                ("__name__", MatchOp::Equal) => {
+                    (parsed.name, parsed.written_name) = (Some(name::spell(&matcher.value)), Some(matcher.value))
+                }
+                ("le", MatchOp::Equal) => {
+                    let edge = matcher.value.parse().ok().filter(|edge: &f64| !edge.is_nan());
+                    parsed.up_to = Some(edge.ok_or_else(|| unreadable("`le` must be a number"))?);
+                }
+                ("__name__" | "le", _) => {
+                    return Err(unreadable(&format!("`{}` can only be compared with `=`", matcher.name)));
+                }
+                _ => parsed.matchers.push(matcher),
+            }
+        }
+        Ok(parsed)
+    }
+
+    /// From a part of a parsed query.
+    pub fn of(selector: &VectorSelector) -> Option<Self> {
+        let is_plain = selector.offset.is_none() && selector.at.is_none() && selector.matchers.or_matchers.is_empty();
+        let matchers: Vec<_> = selector.matchers.matchers.iter().map(written).collect();
+        let braces = if matchers.is_empty() { String::new() } else { format!("{{{}}}", matchers.join(", ")) };
+        Self::parse(&(selector.name.clone().unwrap_or_default() + &braces)).ok().filter(|_| is_plain)
+    }
+
+    /// In PromQL, without `le`.
+    pub fn written_matchers(&self) -> Vec<String> {
+        self.matchers.iter().map(written).collect()
+    }
+
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.first_mismatch(labels).is_none()
+    }
+
+    /// Whether some values of the labels that are still `open` might make it match.
+    pub fn may_match(&self, labels: &Labels, open: impl Fn(&str) -> bool) -> bool {
+        self.matchers.iter().all(|matcher| open(&matcher.name) || matcher.is_match(value_for(matcher, labels)))
+    }
+
+    /// The first matcher that `labels` fail.
+    pub fn first_mismatch(&self, labels: &Labels) -> Option<&Matcher> {
+        self.matchers.iter().find(|matcher| !matcher.is_match(value_for(matcher, labels)))
+    }
+
+    /// How far `labels` are from matching: by the matchers that they fail, and then by spelling.
+    pub fn distance(&self, labels: &Labels) -> (usize, usize) {
+        let failed = self.matchers.iter().filter(|matcher| !matcher.is_match(value_for(matcher, labels)));
+        let edits = failed.map(|matcher| {
+            nearest(value_for(matcher, labels), [matcher.value.to_lowercase().as_str()]).map_or(0, |(_, edits)| edits)
+        });
+        edits.fold((0, 0), |(matchers, all), edits| (matchers + 1, all + edits))
+    }
+
+    pub fn mentions(&self, label: &str) -> bool {
+        self.labels().any(|mentioned| mentioned == label)
+    }
+
+    pub fn labels(&self) -> impl Iterator<Item = &str> {
+        self.matchers.iter().map(|matcher| matcher.name.as_str())
+    }
+
+    /// The labels that every match has, with their values.
+    pub fn required_labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        let exact = self.matchers.iter().filter(|matcher| matcher.op == MatchOp::Equal && !matcher.value.is_empty());
+        exact.map(|matcher| (matcher.name.as_str(), matcher.value.as_str()))
+    }
+}
+
+fn written(matcher: &Matcher) -> String {
+    format!("{}{}{}", query::label(&matcher.name), matcher.op, query::quoted(&matcher.value))
+}
+
+/// As in PromQL, a missing label is an empty one.
+fn value_for<'a>(matcher: &Matcher, labels: &'a Labels) -> &'a str {
+    labels.get(&matcher.name).map_or("", String::as_str)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn labels(pairs: &[(&str, &str)]) -> Labels {
+        pairs.iter().map(|&(label, value)| (label.to_owned(), value.to_owned())).collect()
+    }
+
+    #[test]
+    fn patterns_are_anchored_and_a_missing_label_is_empty() {
+        let selector = Selector::parse(r#"{code=~"5..", zone!="a"}"#).unwrap();
+        assert!(selector.matches(&labels(&[("code", "503")])));
+        assert!(!selector.matches(&labels(&[("code", "1503")])));
+        assert!(!selector.matches(&labels(&[("code", "503"), ("zone", "a")])));
+        assert!(Selector::parse(r#"{error_type=""}"#).unwrap().matches(&labels(&[])));
+    }
+
+    #[test]
+    fn names_are_put_in_prometheus_spelling() {
+        for text in [
+            r#"http.duration{"http.route"="/a"}"#,
+            r#"{"http.duration", http_route="/a"}"#,
+            r#"{__name__="http_duration"}"#,
+        ] {
+            let selector = Selector::parse(text).unwrap();
+            assert_eq!(selector.name.as_deref(), Some("http_duration"), "{text}");
+            assert!(selector.matches(&labels(&[("http_route", "/a")])));
+        }
+    }
+
+    #[test]
+    fn queries_are_not_selectors() {
+        for text in
+            ["rate(x[5m])", "x{a=\"1\"}[5m]", "x{} offset 5m", "x{a=1}", "x{} / y", "x{a=~\"(\"}", "x{le=~\"1.*\"}"]
+        {
+            assert!(Selector::parse(text).is_err(), "{text}");
+        }
+    }
+}

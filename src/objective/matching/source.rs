@@ -1,0 +1,68 @@
+use crate::objective::Selector;
+use crate::telemetry::name;
+use crate::telemetry::unit::Unit;
+
+/// Which telemetry an objective is about.
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// The metrics to aggregate, in Prometheus spelling.
+    pub names: Vec<String>,
+    /// The name of a gauge that already holds the aggregate.
+    pub ready_made: Option<String>,
+    /// With a selector, no requirement tag is needed.
+    pub selector: Option<Selector>,
+    /// For a ratio, how good and bad events are told apart.
+    pub marking: Option<Marking>,
+    /// For a ratio, whether the value is the share of bad events.
+    pub shows_bad_share: bool,
+    /// The unit of a source that declares none.
+    pub assumed_unit: Option<Unit>,
+    /// The `X` of a name that ends with `_per_X`. A series without that label can't be judged.
+    pub per_label: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Marking {
+    /// By the label `outcome`, `result` or `status`.
+    Outcome,
+    Good(Selector),
+    Bad(Selector),
+}
+
+impl Source {
+    /// The selector of good or bad events.
+    pub fn marker(&self) -> Option<&Selector> {
+        match &self.marking {
+            Some(Marking::Good(selector) | Marking::Bad(selector)) => Some(selector),
+            Some(Marking::Outcome) | None => None,
+        }
+    }
+
+    /// Whether `good` or `bad` selects from another metric, and does not just narrow this one.
+    pub fn marks_another_metric(&self) -> bool {
+        let marked = self.marker().and_then(|marker| marker.name.as_deref());
+        marked.is_some_and(|marked| self.names.iter().all(|name| !Self::is_one_family(name, marked)))
+    }
+
+    /// Whether two names are parts or spellings of one metric.
+    pub fn is_one_family(a: &str, b: &str) -> bool {
+        let family = |name| name::stem(whole_of(name).unwrap_or(name)).0;
+        family(a) == family(b)
+    }
+
+    /// Every stem that a feeding series can have, for an index.
+    pub fn stems(&self) -> impl Iterator<Item = &str> {
+        let names =
+            self.names.iter().chain(&self.ready_made).chain(self.marker().and_then(|marker| marker.name.as_ref()));
+        names.flat_map(|name| {
+            [name::stem(name).0, name::split_unit(name).0]
+                .into_iter()
+                .chain(whole_of(name).map(|whole| name::stem(whole).0))
+        })
+    }
+}
+
+/// The histogram that a name is a part of.
+fn whole_of(name: &str) -> Option<&str> {
+    ["_bucket", "_count", "_sum"].iter().find_map(|part| name.strip_suffix(part))
+}

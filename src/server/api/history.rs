@@ -1,0 +1,158 @@
+//! What has been: one requirement's history, and the figures for a report on all.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::unreadable_history;
+use crate::clock;
+use crate::engine::{BudgetStatus, RequirementStatus, Threshold};
+use crate::objective::parse::duration;
+use crate::requirement::Key;
+use crate::server::Monitor;
+use crate::server::http::encoding::{Refusal, off_thread};
+use crate::store::history::{Curve, Happening, Summary};
+use crate::telemetry::{Malformed, Time};
+
+const LONGEST: Duration = Duration::from_secs(400 * 86_400);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Stretch {
+    /// How far back from `to`, such as `30d`. An hour by default.
+    since: Option<String>,
+    /// In place of `since`.
+    from: Option<Time>,
+    /// Now by default.
+    to: Option<Time>,
+}
+
+impl Stretch {
+    fn range(&self, now: Time) -> Result<Range<Time>, Malformed> {
+        let length =
+            duration::duration(self.since.as_deref().unwrap_or("1h")).map_err(|why| Malformed(why.to_string()))?;
+        let to = self.to.unwrap_or(now);
+        match self.from.unwrap_or(to - length) {
+            from if from >= to || to.since(from) > LONGEST => {
+                Err(Malformed("a range ends after it starts, and within 400 days".into()))
+            }
+            from => Ok(from..to),
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Past {
+    from: Time,
+    to: Time,
+    step_seconds: u64,
+    /// The start of each step, in seconds since 1970.
+    times: Vec<i64>,
+    curves: Vec<Curve>,
+    /// Up to 500, the newest first. Changes of alerts go on before `from`.
+    happenings: Vec<Happening>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    pub from: Time,
+    pub to: Time,
+    pub requirements: Vec<Compliance>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Compliance {
+    pub id: Key,
+    pub title: String,
+    pub intent: Option<String>,
+    pub critical_alerts: u32,
+    pub metrics: Vec<MetricCompliance>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct MetricCompliance {
+    pub name: String,
+    pub threshold: Threshold,
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// Whether its environment raises no alert, and so has no say in the outcome.
+    pub quiet: bool,
+    /// As it is now, and the least of its groups.
+    pub budget: Option<BudgetStatus>,
+}
+
+pub async fn history(
+    State(monitor): State<Arc<Monitor>>,
+    Path(key): Path<Key>,
+    Query(stretch): Query<Stretch>,
+) -> Result<Json<Past>, Refusal> {
+    off_thread(move || {
+        let (history, now) = (&monitor.history, clock::now());
+        let range = stretch.range(now)?;
+        let step = history.step_for(&range, now);
+        let steps =
+            std::iter::successors(Some(range.start.floor(step)), |time| Some(*time + step).filter(|next| next > time));
+        let times: Vec<_> = steps.take_while(|time| *time <= range.end).collect();
+        Ok(Json(Past {
+            step_seconds: step.as_secs(),
+            times: times.iter().map(|time| time.timestamp().as_second()).collect(),
+            curves: history.curves(key.as_str(), &times, step).map_err(unreadable_history)?,
+            happenings: history.happenings(key.as_str(), &range).map_err(unreadable_history)?,
+            from: range.start,
+            to: range.end,
+        }))
+    })
+    .await
+}
+
+pub async fn report(
+    State(monitor): State<Arc<Monitor>>,
+    Query(stretch): Query<Stretch>,
+) -> Result<Json<Report>, Refusal> {
+    off_thread(move || {
+        let (history, now) = (&monitor.history, clock::now());
+        let range = stretch.range(now)?;
+        let mut summaries = history.summaries(&range, history.step_for(&range, now)).map_err(unreadable_history)?;
+        let pages = history.pages(&range).map_err(unreadable_history)?;
+        let compliance = |RequirementStatus { id, title, intent, metrics: rows, .. }| {
+            let mut metrics = Vec::new();
+            for same in rows.chunk_by(|a, b| a.name == b.name) {
+                for summary in
+                    summaries.remove(&(id.to_string(), same[0].name.clone())).unwrap_or(vec![Summary::default()])
+                {
+                    let own = same
+                        .iter()
+                        .filter(|row| row.group.get("environment").map_or("", String::as_str) == summary.environment);
+                    let budget = BudgetStatus::least(own.filter_map(|row| row.budget.as_ref())).cloned();
+                    let quiet =
+                        monitor.engine().is_quiet(&[("environment".to_owned(), summary.environment.clone())].into());
+                    metrics.push(MetricCompliance {
+                        name: same[0].name.clone(),
+                        threshold: same[0].threshold.clone(),
+                        summary,
+                        quiet,
+                        budget,
+                    });
+                }
+            }
+            Compliance {
+                critical_alerts: pages.get(id.as_str()).copied().unwrap_or_default(),
+                id,
+                title,
+                intent,
+                metrics,
+            }
+        };
+        Ok(Json(Report {
+            from: range.start,
+            to: range.end,
+            requirements: monitor.status().requirements.into_iter().map(compliance).collect(),
+        }))
+    })
+    .await
+}

@@ -1,0 +1,230 @@
+//! Who may do what: tokens, and keeping web pages away from a monitor on loopback.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use axum::Router;
+use axum::extract::Request;
+use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, StatusCode};
+use axum::middleware::{Next, from_fn};
+use axum::response::Response;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use subtle::ConstantTimeEq;
+
+use super::encoding::{self, Refusal};
+use crate::lock;
+use crate::secret::Secret;
+use crate::server::Monitor;
+use crate::server::ingest::admission;
+
+const REREAD_TOKENS_EVERY: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Ingest,
+    Read,
+    /// It may do all that the others may.
+    Admin,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ingest => "ingest",
+            Self::Read => "read",
+            Self::Admin => "admin",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Access {
+    /// A secret may hold several tokens, one a line, so that they can be rotated.
+    pub tokens: Vec<(Role, Secret)>,
+    pub allow_anonymous: bool,
+    /// The names by which a proxy or a container reaches a monitor on loopback.
+    pub allowed_hosts: Vec<String>,
+}
+
+impl Access {
+    /// One token closes every role, so that forgetting another leaves nothing open by accident.
+    fn is_open(&self, role: Role) -> bool {
+        let has_own_token = self.tokens.iter().any(|(own, _)| *own == role);
+        self.tokens.is_empty() || (self.allow_anonymous && role != Role::Admin && !has_own_token)
+    }
+
+    /// One that may act in `role`, for a command that talks to the monitor.
+    pub fn token_for(&self, role: Role) -> Option<String> {
+        let secrets =
+            [role, Role::Admin].into_iter().flat_map(|role| self.tokens.iter().filter(move |(own, _)| *own == role));
+        secrets
+            .filter_map(|(_, secret)| secret.reveal().ok())
+            .find_map(|tokens| Some(tokens.lines().next()?.trim().to_owned()))
+    }
+
+    /// A file that can't be read any more grants nothing.
+    fn read_tokens(&self) -> Vec<(Role, String)> {
+        let texts = self.tokens.iter().map(|(role, secret)| (*role, secret.reveal().unwrap_or_default()));
+        let each =
+            |(role, text): (Role, String)| text.lines().map(|line| (role, line.trim().to_owned())).collect::<Vec<_>>();
+        texts.flat_map(each).filter(|(_, token)| !token.is_empty()).collect()
+    }
+}
+
+pub struct Guard {
+    access: Access,
+    is_on_loopback: bool,
+    tokens: Mutex<(Instant, Vec<(Role, String)>)>,
+}
+
+impl Guard {
+    pub fn new(access: &Access, address: SocketAddr) -> Result<Arc<Self>> {
+        let is_on_loopback = address.ip().to_canonical().is_loopback();
+        ensure!(
+            is_on_loopback || access.allow_anonymous || !access.tokens.is_empty(),
+            "{} is not loopback, so anybody could post, read and silence; set HOMEOSTAT_INGEST_TOKEN, HOMEOSTAT_READ_TOKEN and HOMEOSTAT_ADMIN_TOKEN, or pass --allow-anonymous",
+            address.ip()
+        );
+        for (role, secret) in &access.tokens {
+            secret.reveal().with_context(|| format!("the {} token", role.name()))?;
+        }
+        Ok(Arc::new(Self {
+            access: access.clone(),
+            is_on_loopback,
+            tokens: Mutex::new((Instant::now(), access.read_tokens())),
+        }))
+    }
+
+    /// Puts the guard before `routes`. `refuse` words a refusal in their protocol.
+    pub fn protect(
+        self: &Arc<Self>,
+        routes: Router<Arc<Monitor>>,
+        role: Option<Role>,
+        monitor: &Arc<Monitor>,
+        refuse: fn(Refusal) -> Response,
+    ) -> Router {
+        let (guard, counter) = (Arc::clone(self), Arc::clone(monitor));
+        let check = move |request: Request, next: Next| {
+            let verdict = guard
+                .check_source(&request)
+                .and_then(|()| role.map_or(Ok(()), |role| guard.check_token(request.headers(), role)));
+            let verdict = verdict.inspect_err(|refusal| counter.intake.count_refusal(refusal));
+            async move {
+                let Err(refusal) = verdict else { return next.run(request).await };
+                let (head, body) = request.into_parts();
+                admission::discard(&head.headers, body);
+                let mut response = refuse(refusal);
+                // The page asks for a token itself, and the browser's own dialog would get in the way.
+                if head.headers.contains_key("x-requested-with") {
+                    response.headers_mut().remove(WWW_AUTHENTICATE);
+                }
+                response
+            }
+        };
+        routes.route_layer(from_fn(check)).with_state(Arc::clone(monitor))
+    }
+
+    /// A page can post to any address, and read from one by pointing its own name at it.
+    fn check_source(&self, request: &Request) -> Result<(), Refusal> {
+        let forbidden = |why: &str| Err(Refusal::new(StatusCode::FORBIDDEN, why));
+        let host = request
+            .uri()
+            .authority()
+            .map_or_else(|| encoding::header(request.headers(), HOST), |it| it.as_str().to_ascii_lowercase());
+        if self.is_on_loopback && !host.is_empty() && !self.is_allowed(&host) && !is_local(&name_in(&host)) {
+            return forbidden("this Host is not the monitor's; add it to `allowed_hosts` if it should be");
+        }
+        let origin = encoding::header(request.headers(), ORIGIN);
+        let is_own =
+            origin.split_once("://").is_some_and(|(_, authority)| authority == host || self.is_allowed(authority));
+        if request.headers().contains_key(ORIGIN) && !is_own {
+            return forbidden("requests from other web pages are refused");
+        }
+        Ok(())
+    }
+
+    fn is_allowed(&self, authority: &str) -> bool {
+        let name = name_in(authority);
+        !is_local(&name)
+            && self.access.allowed_hosts.iter().any(|allowed| name_in(&allowed.to_ascii_lowercase()) == name)
+    }
+
+    fn check_token(&self, headers: &HeaderMap, role: Role) -> Result<(), Refusal> {
+        if self.access.is_open(role) {
+            return Ok(());
+        }
+        let (offered, mut tokens) = (offered_token(headers).unwrap_or_default(), lock(&self.tokens));
+        if tokens.0.elapsed() >= REREAD_TOKENS_EVERY {
+            *tokens = (Instant::now(), self.access.read_tokens());
+        }
+        let held: Vec<_> = tokens
+            .1
+            .iter()
+            .filter(|(_, token)| token.as_bytes().ct_eq(&offered).into())
+            .map(|(role, _)| *role)
+            .collect();
+        if held.contains(&role) || held.contains(&Role::Admin) {
+            return Ok(());
+        }
+        let status = if held.is_empty() { StatusCode::UNAUTHORIZED } else { StatusCode::FORBIDDEN };
+        Err(Refusal::new(
+            status,
+            format!("this needs the {} token, as a bearer token or a basic password", role.name()),
+        ))
+    }
+}
+
+fn name_in(authority: &str) -> String {
+    authority.parse::<Authority>().map_or(authority.to_owned(), |it| it.host().trim_end_matches('.').to_owned())
+}
+
+fn is_local(name: &str) -> bool {
+    name == "localhost"
+        || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.to_canonical().is_loopback())
+}
+
+/// With basic authentication the user's name is free, unless it is all there is.
+fn offered_token(headers: &HeaderMap) -> Option<Vec<u8>> {
+    let (scheme, value) = std::str::from_utf8(headers.get(AUTHORIZATION)?.as_bytes()).ok()?.trim().split_once(' ')?;
+    if scheme.eq_ignore_ascii_case("bearer") {
+        return Some(value.trim().into());
+    }
+    let login =
+        String::from_utf8(BASE64_STANDARD.decode(value.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?)
+            .ok()?;
+    let (user, password) = login.split_once(':')?;
+    Some(if password.is_empty() { user } else { password }.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn off_loopback_needs_a_token_or_a_plain_word() {
+        let starts = |access: &Access, address: &str| Guard::new(access, address.parse().unwrap()).is_ok();
+        let with_token = Access { tokens: vec![(Role::Ingest, Secret::Given("t".into()))], ..Access::default() };
+        let anonymous = Access { allow_anonymous: true, ..Access::default() };
+        for address in ["0.0.0.0:1", "[::]:1", "192.0.2.1:1"] {
+            assert_eq!(
+                [&Access::default(), &with_token, &anonymous].map(|it| starts(it, address)),
+                [false, true, true]
+            );
+        }
+        assert!(starts(&Access::default(), "127.0.0.2:1") && starts(&Access::default(), "[::1]:1"));
+    }
+
+    #[test]
+    fn anonymous_use_opens_only_roles_without_a_token_and_never_admin() {
+        let open = |allow_anonymous| {
+            let access =
+                Access { tokens: vec![(Role::Read, Secret::Given("t".into()))], allow_anonymous, ..Access::default() };
+            [Role::Ingest, Role::Read, Role::Admin].map(|role| access.is_open(role))
+        };
+        assert_eq!((open(false), open(true)), ([false; 3], [true, false, false]));
+    }
+}

@@ -1,0 +1,233 @@
+//! The Prometheus HTTP API.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use reqwest::header::HeaderValue;
+use reqwest::{RequestBuilder, Url};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::engine::wording::printable;
+use crate::engine::{Failure, Row};
+use crate::objective::{Model, Objective};
+use crate::promql::Question;
+use crate::server::ingest::scrape::{Credentials, Tls};
+use crate::telemetry::{Bucket, Labels, Time};
+
+const MAX_ANSWER_BYTES: usize = 32 << 20;
+const MAX_REASON_CHARS: usize = 300;
+const MAX_NAMES: usize = 1000;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub url: Url,
+    /// Whether it feeds every objective that does not say otherwise.
+    pub is_default: bool,
+    pub interval: Duration,
+    pub timeout: Duration,
+    /// How long its data takes to arrive.
+    pub delay: Duration,
+    pub concurrency: usize,
+    pub tenant: Option<HeaderValue>,
+    pub credentials: Credentials,
+    pub tls: Tls,
+}
+
+pub struct Client {
+    pub settings: Settings,
+    http: reqwest::Client,
+}
+
+#[derive(Deserialize)]
+struct Envelope<T> {
+    data: Option<T>,
+    #[serde(default)]
+    warnings: Vec<String>,
+    /// VictoriaMetrics says so here.
+    #[serde(default, rename = "isPartial")]
+    is_partial: bool,
+}
+
+#[derive(Deserialize)]
+struct Data {
+    #[serde(rename = "resultType")]
+    kind: String,
+    result: Box<serde_json::value::RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Series {
+    metric: Arc<Labels>,
+    value: Option<(f64, Number)>,
+    values: Vec<(f64, Number)>,
+    histogram: Option<(f64, Native)>,
+    histograms: Vec<(f64, Native)>,
+}
+
+#[derive(Deserialize)]
+struct Native {
+    sum: Number,
+    #[serde(default)]
+    buckets: Vec<(u8, Number, Number, Number)>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Number(f64);
+
+impl TryFrom<String> for Number {
+    type Error = std::num::ParseFloatError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse().map(Self)
+    }
+}
+
+fn seconds(time: Time) -> String {
+    format!("{:.3}", time.timestamp().as_duration().as_secs_f64())
+}
+
+fn brief(text: &str) -> String {
+    printable(&text.trim().chars().take(MAX_REASON_CHARS).collect::<String>())
+}
+
+fn unreadable(_: serde_json::Error) -> Failure {
+    Failure::Outage("its answer is not one of the Prometheus API; is a path prefix missing from the url?".into())
+}
+
+impl Client {
+    pub fn new(settings: Settings) -> Result<Self> {
+        settings.credentials.check()?;
+        // A redirect would take the tenant, or a query, to somewhere that nobody has named.
+        let http =
+            settings.tls.client()?.timeout(settings.timeout).redirect(reqwest::redirect::Policy::none()).build()?;
+        Ok(Self { settings, http })
+    }
+
+    /// The query for an objective, from the names that the backend has in `times`.
+    pub async fn question(
+        &self,
+        model: &Model,
+        objective: &Objective,
+        times: RangeInclusive<Time>,
+    ) -> Result<Question, Failure> {
+        let mut names = Vec::new();
+        if objective.query.is_none() {
+            let mut form = vec![("start", seconds(*times.start() - objective.window)), ("end", seconds(*times.end()))];
+            form.extend(objective.name_patterns(model).into_iter().map(|pattern| ("match[]", pattern)));
+            names = self.send(self.http.get(self.at("label/__name__/values")).query(&form)).await?;
+            names.truncate(MAX_NAMES);
+        }
+        Ok(Question::of(objective, model, &names))
+    }
+
+    pub async fn ask(&self, question: &Question, time: Time) -> Result<Vec<Row>, Failure> {
+        let rows = self.query("query", question, vec![("time", seconds(time))]).await?;
+        Ok(rows.into_iter().map(|(_, row)| row).collect())
+    }
+
+    pub async fn ask_over(
+        &self,
+        question: &Question,
+        times: RangeInclusive<Time>,
+        step: Duration,
+    ) -> Result<Vec<(Time, Row)>, Failure> {
+        let form = vec![
+            ("start", seconds(*times.start())),
+            ("end", seconds(*times.end())),
+            ("step", step.as_secs_f64().to_string()),
+        ];
+        self.query("query_range", question, form).await
+    }
+
+    async fn query(
+        &self,
+        path: &str,
+        question: &Question,
+        mut form: Vec<(&str, String)>,
+    ) -> Result<Vec<(Time, Row)>, Failure> {
+        if question.text.is_empty() {
+            return Ok(Vec::new());
+        }
+        form.push(("query", question.text.clone()));
+        let Data { kind, result } = self.send(self.http.post(self.at(path)).form(&form)).await?;
+        let all: Vec<Series> = match kind.as_str() {
+            "scalar" => {
+                vec![Series { value: serde_json::from_str(result.get()).map_err(unreadable)?, ..Series::default() }]
+            }
+            "vector" => serde_json::from_str(result.get()).map_err(unreadable)?,
+            "matrix" if path == "query_range" => serde_json::from_str(result.get()).map_err(unreadable)?,
+            _ => return Err(Failure::Refused("it gives no single value".into())),
+        };
+        let mut rows = Vec::new();
+        for Series { metric, value, values, histogram, histograms } in all {
+            let row =
+                |time, value, buckets| (Time::from_secs_f64(time), Row { labels: Arc::clone(&metric), value, buckets });
+            rows.extend(value.into_iter().chain(values).map(|(time, value)| row(time, value.0, None)));
+            for (time, Native { sum, buckets }) in histogram.into_iter().chain(histograms) {
+                let buckets = buckets.iter().map(|(_, lower, upper, count)| Bucket {
+                    lower: lower.0,
+                    upper: upper.0,
+                    count: count.0,
+                });
+                rows.push(row(
+                    time,
+                    sum.0,
+                    Some(buckets.filter(|it| it.lower <= it.upper && it.count.is_finite()).collect()),
+                ));
+            }
+        }
+        Ok(rows)
+    }
+
+    fn at(&self, path: &str) -> Url {
+        let mut url = self.settings.url.clone();
+        url.set_path(&format!("{}/api/v1/{path}", self.settings.url.path().trim_end_matches('/')));
+        url
+    }
+
+    async fn send<T: DeserializeOwned>(&self, mut request: RequestBuilder) -> Result<T, Failure> {
+        if let Some(tenant) = &self.settings.tenant {
+            request = request.header("X-Scope-OrgID", tenant);
+        }
+        let unreachable = |error: reqwest::Error| match error.is_timeout() {
+            true => Failure::Outage(format!("no answer came within {:?}", self.settings.timeout)),
+            false => Failure::Outage(format!("{:#}", anyhow::Error::from(error.without_url()))),
+        };
+        let signed = self.settings.credentials.sign(request).map_err(|error| Failure::Outage(format!("{error:#}")))?;
+        let (mut response, mut body) = (signed.send().await.map_err(unreachable)?, Vec::new());
+        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
+            body.extend(chunk);
+            if body.len() > MAX_ANSWER_BYTES {
+                return Err(Failure::Refused(format!("its answer is over {} MiB", MAX_ANSWER_BYTES >> 20)));
+            }
+        }
+        let status = response.status();
+        if !status.is_success() {
+            let said =
+                serde_json::from_slice::<serde_json::Value>(&body).ok().and_then(|it| it["error"].as_str().map(brief));
+            // VictoriaMetrics gives its own time-outs the status of a bad query.
+            let is_overloaded = |why: &str| {
+                crate::pattern("(?i)time.?out|timed out|deadline").is_match(why.rsplit(": ").next().unwrap_or(why))
+            };
+            return Err(match (status.as_u16(), said) {
+                (400 | 422, Some(why)) if !is_overloaded(&why) => Failure::Refused(why),
+                (_, why) => Failure::Outage(format!(
+                    "it answers {status}{}",
+                    why.map(|why| format!(": {why}")).unwrap_or_default()
+                )),
+            });
+        }
+        let Envelope { data, warnings, is_partial } = serde_json::from_slice(&body).map_err(unreadable)?;
+        match (data, warnings.iter().find(|warning| !warning.starts_with("PromQL info"))) {
+            (_, Some(warning)) if warning.starts_with("PromQL warning") => Err(Failure::Refused(brief(warning))),
+            (_, Some(warning)) => Err(Failure::Outage(format!("its answer may be partial: {}", brief(warning)))),
+            (Some(data), None) if !is_partial => Ok(data),
+            _ => Err(Failure::Outage("its answer is partial".into())),
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! OTLP over gRPC. A call is taken like any other body, so the same limits hold: tonic's server
+//! would decode it before they could be applied.
+
+use std::future::ready;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::{Body, Bytes};
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, HeaderName, HeaderValue};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use flate2::read::MultiGzDecoder;
+use http_body_util::{BodyExt, Full};
+use prost::Message;
+use tonic::Status;
+
+use super::admission::{self, GRPC_PREFIX_BYTES};
+use super::otlp_http;
+use crate::server::Monitor;
+use crate::server::http::auth::{Guard, Role};
+use crate::server::http::encoding::{self, Refusal};
+use crate::telemetry::Malformed;
+use crate::telemetry::otlp::{Encoding, Signal};
+
+pub fn routes(monitor: &Arc<Monitor>, guard: &Arc<Guard>) -> Router {
+    let export = |signal| post(move |State(monitor), headers, body| export(monitor, headers, body, signal));
+    let routes = Router::new()
+        .route("/opentelemetry.proto.collector.metrics.v1.MetricsService/Export", export(Signal::Metrics))
+        .route("/opentelemetry.proto.collector.trace.v1.TraceService/Export", export(Signal::Traces));
+    guard
+        .protect(routes, Some(Role::Ingest), monitor, refuse)
+        .fallback(async || Status::unimplemented("only metrics and traces are taken").into_http::<Body>())
+}
+
+async fn export(monitor: Arc<Monitor>, headers: HeaderMap, body: Body, signal: Signal) -> Response {
+    let taken = admission::take(&monitor, headers, body, unframe, move |monitor, _, message| {
+        otlp_http::ingest(monitor, message, Encoding::Protobuf, signal)
+    });
+    let message = match taken.await {
+        Ok(receipt) => otlp_http::protobuf_reply(&receipt).encode_to_vec(),
+        Err(refusal) => return refuse(refusal),
+    };
+    let frame = Bytes::from([&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat());
+    let trailers = HeaderMap::from_iter([(Status::GRPC_STATUS, HeaderValue::from(0))]);
+    ([(CONTENT_TYPE, "application/grpc")], Body::new(Full::new(frame).with_trailers(ready(Some(Ok(trailers))))))
+        .into_response()
+}
+
+/// A message follows a flag for compression and its length.
+fn unframe<'a>(headers: &HeaderMap, frame: &'a [u8], buffer: &'a mut Vec<u8>) -> Result<&'a [u8], Refusal> {
+    let whole = frame.split_first_chunk().filter(|([_, length @ ..], rest): &(&[u8; GRPC_PREFIX_BYTES], _)| {
+        u32::from_be_bytes(*length) as usize == <[u8]>::len(rest)
+    });
+    match (whole, encoding::header(headers, HeaderName::from_static("grpc-encoding")).as_str()) {
+        (Some(([0, ..], message)), _) => Ok(message),
+        (Some((_, compressed)), "gzip") => encoding::expand(MultiGzDecoder::new(compressed), buffer),
+        (Some(_), other) => {
+            Err(Refusal::unsupported(format!("the compression {other:?} is not supported; use gzip or none")))
+        }
+        (None, _) => Err(Malformed("the body is not one gRPC message".into()).into()),
+    }
+}
+
+fn refuse(refusal: Refusal) -> Response {
+    ([("grpc-accept-encoding", "gzip,identity")], Status::new(refusal.grpc_code(), refusal.message).into_http::<Body>())
+        .into_response()
+}

@@ -1,0 +1,89 @@
+//! OTLP over HTTP.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use opentelemetry_proto::tonic::collector::metrics::v1::{ExportMetricsPartialSuccess, ExportMetricsServiceResponse};
+use prost::Message;
+use serde_json::{Value, json};
+
+use super::admission;
+use crate::engine::Receipt;
+use crate::server::Monitor;
+use crate::server::http::encoding::{self, Refusal};
+use crate::telemetry::Protocol;
+use crate::telemetry::otlp::{self, Encoding, Signal};
+
+const PROTOBUF: &str = "application/x-protobuf";
+
+/// `google.rpc.Status`, the body of every OTLP error.
+#[derive(Message)]
+struct RpcStatus {
+    #[prost(int32, tag = "1")]
+    code: i32,
+    #[prost(string, tag = "2")]
+    message: String,
+}
+
+/// The replies to metrics and to traces differ in one field's name, and not at all in protobuf.
+pub fn protobuf_reply(receipt: &Receipt) -> ExportMetricsServiceResponse {
+    let partial = |(count, why): (u64, &str)| ExportMetricsPartialSuccess {
+        rejected_data_points: count.cast_signed(),
+        error_message: why.to_owned(),
+    };
+    ExportMetricsServiceResponse { partial_success: receipt.refusal().map(partial) }
+}
+
+pub fn ingest(monitor: &Monitor, bytes: &[u8], encoding: Encoding, signal: Signal) -> Result<Receipt, Refusal> {
+    otlp::check_size(bytes, encoding)?;
+    let mut batch = monitor.intake.empty_batch(Protocol::Otlp);
+    otlp::decode(bytes, encoding, signal, &mut batch)?;
+    let receipt = monitor.ingest(&batch);
+    monitor.intake.give_back(batch);
+    Ok(receipt)
+}
+
+pub async fn metrics(State(monitor): State<Arc<Monitor>>, headers: HeaderMap, body: Body) -> Response {
+    export(monitor, headers, body, Signal::Metrics, "rejectedDataPoints").await
+}
+
+pub async fn traces(State(monitor): State<Arc<Monitor>>, headers: HeaderMap, body: Body) -> Response {
+    export(monitor, headers, body, Signal::Traces, "rejectedSpans").await
+}
+
+async fn export(monitor: Arc<Monitor>, headers: HeaderMap, body: Body, signal: Signal, rejected: &str) -> Response {
+    let encoding = match encoding::media_type(&headers).as_str() {
+        PROTOBUF | "application/protobuf" => Some(Encoding::Protobuf),
+        "application/json" => Some(Encoding::Json),
+        _ => None,
+    };
+    let taken = admission::take(&monitor, headers, body, encoding::decompress, move |monitor, _, bytes| {
+        let unknown = || Refusal::unsupported(format!("the content type must be {PROTOBUF} or application/json"));
+        ingest(monitor, bytes, encoding.ok_or_else(unknown)?, signal)
+    });
+    let encoding = encoding.unwrap_or(Encoding::Json);
+    match taken.await {
+        Ok(receipt) => {
+            let partial = |(count, why): (u64, &str)| json!({"partialSuccess": {rejected: count.to_string(), "errorMessage": why}});
+            reply(StatusCode::OK, encoding, &protobuf_reply(&receipt), receipt.refusal().map_or(json!({}), partial))
+        }
+        Err(refusal) => {
+            let (code, message) = (refusal.grpc_code().into(), refusal.message.clone());
+            let json = json!({"code": code, "message": message});
+            (refusal.headers(), reply(refusal.status, encoding, &RpcStatus { code, message }, json)).into_response()
+        }
+    }
+}
+
+/// OTLP replies in the request's encoding.
+fn reply(status: StatusCode, encoding: Encoding, protobuf: &impl Message, json: Value) -> Response {
+    match encoding {
+        Encoding::Protobuf => (status, [(CONTENT_TYPE, PROTOBUF)], protobuf.encode_to_vec()).into_response(),
+        Encoding::Json => (status, Json(json)).into_response(),
+    }
+}

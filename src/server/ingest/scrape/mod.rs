@@ -1,0 +1,181 @@
+//! Scraping Prometheus targets.
+
+mod access;
+mod discovery;
+mod target;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use reqwest::header::ACCEPT;
+use reqwest::{Client, RequestBuilder};
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, MissedTickBehavior};
+
+pub use access::{Credentials, Tls};
+pub use discovery::{Discovery, Source};
+pub use target::{Target, Template};
+
+use crate::clock;
+use crate::engine::wording;
+use crate::server::Monitor;
+use crate::server::http::encoding;
+use crate::telemetry::exposition::{self, Format, Timing};
+use crate::telemetry::{Kind, MAX_BODY_BYTES, Point, Time, Value};
+
+/// Protobuf comes first because only it carries native histograms.
+const FORMATS: &str = "application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding=delimited;q=0.9,\
+    application/openmetrics-text;version=1.0.0;escaping=allow-utf-8;q=0.8,\
+    text/plain;version=1.0.0;escaping=allow-utf-8;q=0.6,text/plain;version=0.0.4;q=0.5,*/*;q=0.1";
+
+/// Targets take their turns this far apart, so that their pages are not all in memory at once.
+/// Only the first turn is shared, because a sum over half of a fleet would be a false alarm.
+const SPACING: Duration = Duration::from_millis(2);
+/// A page up to this size takes a millisecond or two, and is read on the thread whose cache holds it.
+const SMALL_PAGE_BYTES: usize = 512 << 10;
+static STARTED: AtomicU32 = AtomicU32::new(0);
+
+/// One entry of the `scrape` setting.
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub targets: Vec<Target>,
+    pub discoveries: Vec<Discovery>,
+    pub template: Template,
+    pub interval: Duration,
+    pub timeout: Duration,
+    pub credentials: Credentials,
+    pub tls: Tls,
+}
+
+pub struct Scraper {
+    job: Job,
+    client: Client,
+    monitor: Arc<Monitor>,
+}
+
+impl Scraper {
+    /// Jobs with the same TLS settings share a client, because each holds all the trusted certificates.
+    pub fn for_each(jobs: &[Job], monitor: &Arc<Monitor>) -> Result<Vec<Self>> {
+        let mut all: Vec<Self> = Vec::new();
+        for job in jobs {
+            job.credentials.check()?;
+            let client = match all.iter().find(|other| other.job.tls == job.tls) {
+                Some(other) => other.client.clone(),
+                None => job.tls.client()?.build()?,
+            };
+            all.push(Self { job: job.clone(), client, monitor: Arc::clone(monitor) });
+        }
+        Ok(all)
+    }
+
+    /// Keeps one loop running for each target that is listed or discovered.
+    pub async fn run(self) {
+        let scraper = Arc::new(self);
+        let (mut tasks, mut running) = (JoinSet::new(), BTreeMap::new());
+        let (found, mut findings) = tokio::sync::mpsc::channel(1);
+        for index in 0..scraper.job.discoveries.len() {
+            let (scraper, found) = (Arc::clone(&scraper), found.clone());
+            tasks.spawn(async move { discovery::keep_discovering(index, &scraper, found).await });
+        }
+        let mut discovered = vec![Vec::new(); scraper.job.discoveries.len()];
+        loop {
+            let wanted: BTreeSet<&Target> = scraper.job.targets.iter().chain(discovered.iter().flatten()).collect();
+            // Dropping a loop's sender tells it to end.
+            running.retain(|target, _| wanted.contains(target));
+            for target in wanted {
+                running.entry(target.clone()).or_insert_with(|| {
+                    let (keep, dropped) = oneshot::channel::<()>();
+                    tasks.spawn(Arc::clone(&scraper).keep_scraping(Arc::new(target.clone()), dropped));
+                    keep
+                });
+            }
+            while tasks.try_join_next().is_some() {}
+            let Some((index, targets)) = findings.recv().await else { return };
+            discovered[index] = targets;
+        }
+    }
+
+    async fn keep_scraping(self: Arc<Self>, target: Arc<Target>, mut dropped: oneshot::Receiver<()>) {
+        let client = target.pinned_client(&self.job.tls).unwrap_or_else(|| self.client.clone());
+        let phase =
+            SPACING.as_nanos() * u128::from(STARTED.fetch_add(1, Ordering::Relaxed)) % self.job.interval.as_nanos();
+        let second_turn = Instant::now() + self.job.interval + Duration::from_nanos_u128(phase);
+        let (mut ticks, mut is_first) = (tokio::time::interval_at(second_turn, self.job.interval), true);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        loop {
+            let turn = async {
+                if !std::mem::take(&mut is_first) {
+                    ticks.tick().await;
+                }
+                (clock::now(), self.fetch(&client, &target).await)
+            };
+            let (time, fetched) = tokio::select! {
+                scraped = turn => scraped,
+                _ = &mut dropped => break,
+            };
+            let (scraper, target) = (Arc::clone(&self), Arc::clone(&target));
+            let is_large = fetched.as_ref().is_ok_and(|(_, bytes)| bytes.len() > SMALL_PAGE_BYTES);
+            let work = move || scraper.take_in(&target, fetched, time);
+            let task = if is_large { tokio::task::spawn_blocking(work) } else { tokio::spawn(async { work() }) };
+            if let Err(error) = task.await {
+                tracing::error!(%error, "a scrape was lost");
+            }
+        }
+        // An empty scrape ends all its gauges, `up` among them.
+        tokio::task::block_in_place(|| self.monitor.ingest(&target.batch(&self.monitor.intake).0));
+        self.monitor.note_source(&target.name(), None);
+    }
+
+    async fn fetch(&self, client: &Client, target: &Target) -> Result<(Format, Vec<u8>)> {
+        let request = client.get(target.url.clone()).header(ACCEPT, FORMATS).timeout(self.job.timeout);
+        let request = request.header("X-Prometheus-Scrape-Timeout-Seconds", self.job.timeout.as_secs_f64().to_string());
+        let (media_type, bytes) =
+            download(self.job.credentials.sign(request)?, self.monitor.intake.empty_body()).await?;
+        Ok((Format::of_media_type(&media_type), bytes))
+    }
+
+    /// A scrape that fails in any way yields only `up` 0, which also ends the target's gauges.
+    fn take_in(&self, target: &Target, fetched: Result<(Format, Vec<u8>)>, time: Time) {
+        let _turn = self.monitor.intake.turn_for(fetched.as_ref().map_or(0, |(_, bytes)| bytes.len()));
+        let decoded = fetched.and_then(|(format, bytes)| {
+            let (mut batch, origin) = target.batch(&self.monitor.intake);
+            exposition::decode(&bytes, format, Timing::Scraped(time), &mut batch, origin)?;
+            self.monitor.intake.bodies.give(bytes.capacity(), bytes);
+            Ok((batch, origin))
+        });
+        self.report(&target.name(), decoded.as_ref().err());
+        let is_up = decoded.is_ok();
+        let (mut batch, origin) = decoded.unwrap_or_else(|_| target.batch(&self.monitor.intake));
+        let up = batch.metric(origin, "up", "", Kind::Gauge);
+        batch.push(up, Point::at(time, Value::Number(u8::from(is_up).into())));
+        self.monitor.ingest(&batch);
+        self.monitor.intake.give_back(batch);
+    }
+
+    /// Keeps a target's or a discovery's failure in the status, and logs its start and end.
+    fn report(&self, source: &str, failure: Option<&anyhow::Error>) {
+        let failure = failure.map(|error| wording::printable(&format!("{error:#}")));
+        match (self.monitor.note_source(source, failure.as_deref()), failure) {
+            (true, Some(error)) => tracing::warn!(source, error, "can't be read"),
+            (true, None) => tracing::info!(source, "is back"),
+            (false, _) => {}
+        }
+    }
+}
+
+/// The media type and body of a reply. Errors leave out the URL, which may hold a secret.
+async fn download(request: RequestBuilder, mut bytes: Vec<u8>) -> Result<(String, Vec<u8>)> {
+    let mut reply =
+        request.send().await.and_then(reqwest::Response::error_for_status).map_err(reqwest::Error::without_url)?;
+    while let Some(chunk) = reply.chunk().await.map_err(reqwest::Error::without_url)? {
+        if bytes.len() + chunk.len() > MAX_BODY_BYTES {
+            bail!(encoding::Refusal::too_large().message);
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok((encoding::media_type(reply.headers()), bytes))
+}

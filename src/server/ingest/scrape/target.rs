@@ -1,0 +1,100 @@
+use std::net::SocketAddr;
+
+use anyhow::{Context, Result};
+use reqwest::{Client, Url};
+
+use super::Tls;
+use crate::server::ingest::admission::Intake;
+use crate::telemetry::{Batch, Labels, Origin, Protocol, Replaced};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Target {
+    pub url: Url,
+    /// With `job` and `instance`.
+    labels: Labels,
+    /// Where to connect, if the URL's host is a name for many, and is only what their certificate says.
+    pinned: Option<SocketAddr>,
+}
+
+/// What a job adds to an address to make a target of it.
+#[derive(Clone, Debug)]
+pub struct Template {
+    pub scheme: String,
+    pub path: String,
+    pub labels: Labels,
+}
+
+impl Template {
+    /// `address` is `host:port` or a whole URL. `discovered` are the labels that came with it.
+    pub fn target(&self, address: &str, discovered: &Labels) -> Result<Target> {
+        let setting = |label: &str, default| discovered.get(label).unwrap_or(default);
+        let whole = if address.contains("://") {
+            address.to_owned()
+        } else {
+            format!("{}://{address}", setting("__scheme__", &self.scheme))
+        };
+        let shown = crate::without_secrets(address);
+        let url = crate::http_url(&whole);
+        let mut url =
+            url.with_context(|| format!("the target {shown:?} is neither host:port nor an http or https URL"))?;
+        if url.path() == "/" {
+            let path = setting("__metrics_path__", &self.path);
+            let (path, query) = path.split_once('?').map_or((path.as_str(), None), |(path, query)| (path, Some(query)));
+            url.set_path(path);
+            url.set_query(query.or(url.clone().query()));
+        }
+        for (parameter, value) in
+            discovered.iter().filter_map(|(label, value)| Some((label.strip_prefix("__param_")?, value)))
+        {
+            url.query_pairs_mut().append_pair(parameter, value);
+        }
+        let instance =
+            format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+        let public = discovered.iter().filter(|(label, _)| !label.starts_with("__"));
+        let labels = self.labels.iter().chain(public).map(|(label, value)| (label.clone(), value.clone()));
+        Ok(Target {
+            url,
+            labels: [("instance".to_owned(), instance)].into_iter().chain(labels).collect(),
+            pinned: None,
+        })
+    }
+
+    /// One of the addresses that the name in `host_and_port` resolves to.
+    pub fn resolved(&self, host_and_port: &str, address: SocketAddr) -> Result<Target> {
+        if self.scheme != "https" {
+            return self.target(&address.to_string(), &Labels::new());
+        }
+        let labels = Labels::from([("instance".to_owned(), address.to_string())]);
+        Ok(Target { pinned: Some(address), ..self.target(host_and_port, &labels)? })
+    }
+}
+
+impl Target {
+    pub fn name(&self) -> String {
+        let at = self.pinned.map(|address| format!(" at {address}")).unwrap_or_default();
+        let instance = self
+            .labels
+            .get("instance")
+            .filter(|_| self.url.query().is_some())
+            .map(|instance| format!(" for {instance}"));
+        format!("{}{}", shown(&self.url), instance.unwrap_or(at))
+    }
+
+    pub(super) fn pinned_client(&self, tls: &Tls) -> Option<Client> {
+        let (host, address) = self.url.host_str().zip(self.pinned)?;
+        tls.client().ok()?.resolve(host, address).build().ok()
+    }
+
+    pub(super) fn batch(&self, intake: &Intake) -> (Batch, Origin) {
+        let mut batch = intake.empty_batch(Protocol::Scrape);
+        self.labels.iter().for_each(|(label, value)| batch.label(label, value));
+        let origin = batch.sender(self.url.as_str());
+        batch.replace(origin, Replaced::All);
+        (batch, origin)
+    }
+}
+
+/// A URL without its password or query, either of which may be secret.
+pub fn shown(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+}

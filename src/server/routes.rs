@@ -1,0 +1,82 @@
+//! The HTTP listener's routes, and who may use each.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{delete, get, post};
+use axum::{Json, Router};
+
+use super::api::silences;
+use super::http::auth::{Guard, Role};
+use super::http::encoding::{Refusal, off_thread};
+use super::ingest::{alertmanager, otlp_http, pushgateway, remote_write};
+use super::{Monitor, api, self_metrics, ui};
+use crate::requirement::Key;
+
+const MAX_COMMAND_BYTES: usize = 16 << 10;
+const STALLED_AFTER: Duration = Duration::from_secs(60);
+
+pub fn routes(monitor: &Arc<Monitor>, guard: &Arc<Guard>) -> Router {
+    let pushes = post(pushgateway::push).put(pushgateway::push).delete(pushgateway::delete);
+    let ingest = Router::new()
+        .route("/v1/metrics", post(otlp_http::metrics))
+        .route("/v1/traces", post(otlp_http::traces))
+        .route("/api/v1/write", post(remote_write::write))
+        .route(
+            "/api/v1/alertmanager",
+            post(alertmanager::receive).layer(DefaultBodyLimit::max(alertmanager::MAX_BYTES)),
+        )
+        .route("/metrics/job/", pushes.clone())
+        .route("/metrics/job/{*group}", pushes.clone())
+        .route("/metrics/job@base64/{*group}", pushes);
+    let read = Router::new()
+        .route("/api/v1/status", get(status))
+        .route("/api/v1/explain/{key}", get(explain))
+        .route("/api/v1/silences", get(silences::list_silences))
+        .route("/api/v1/overview", get(api::overview::all))
+        .route("/api/v1/requirements/{key}", get(api::overview::one))
+        .route("/api/v1/history/{key}", get(api::history::history))
+        .route("/api/v1/report", get(api::history::report))
+        .route("/api/v1/intents", get(api::intents::all))
+        .route("/api/v1/intents/{id}", get(api::intents::one))
+        .route("/metrics", get(metrics));
+    let admin = Router::new()
+        .route("/api/v1/silences", post(silences::add_silence))
+        .route("/api/v1/silences/{id}", delete(silences::expire_silence))
+        .route("/api/v1/alerts/close", post(silences::close_alerts))
+        .layer(DefaultBodyLimit::max(MAX_COMMAND_BYTES));
+    // The saved state and the requirements are loaded before any request is answered.
+    let probes = Router::new().route("/healthz", get(health)).route("/readyz", get(async || "ready\n"));
+    // These hold no data, and the page must load before it can ask for a token.
+    let open = probes.merge(ui::routes()).route("/api/v1/openapi.json", get(async || Json(api::openapi::document())));
+    [(ingest, Some(Role::Ingest)), (read, Some(Role::Read)), (admin, Some(Role::Admin)), (open, None)]
+        .into_iter()
+        .fold(Router::new(), |all, (routes, role)| {
+            all.merge(guard.protect(routes, role, monitor, Refusal::into_response))
+        })
+}
+
+async fn health(State(monitor): State<Arc<Monitor>>) -> (StatusCode, &'static str) {
+    match crate::clock::now().since(monitor.evaluated_at()) < STALLED_AFTER {
+        true => (StatusCode::OK, "ok\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "evaluation has stalled\n"),
+    }
+}
+
+async fn status(State(monitor): State<Arc<Monitor>>) -> Result<Response, Refusal> {
+    off_thread(move || Ok(Json(monitor.status()).into_response())).await
+}
+
+async fn explain(State(monitor): State<Arc<Monitor>>, Path(key): Path<Key>) -> Result<Response, Refusal> {
+    let explained = off_thread(move || monitor.explain(&key).map_err(|why| Refusal::new(StatusCode::NOT_FOUND, why)));
+    Ok(Json(explained.await?).into_response())
+}
+
+async fn metrics(State(monitor): State<Arc<Monitor>>) -> Result<Response, Refusal> {
+    let text = off_thread(move || Ok(self_metrics::exposition(&monitor))).await?;
+    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
+}

@@ -1,0 +1,301 @@
+//! The loop that decides. In each round, what has changed is committed together with the memory
+//! that it follows from, and only then does anybody hear of it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::block_in_place;
+use tokio::time::{Instant, MissedTickBehavior};
+
+use super::intent_writer::Recording;
+use super::reloader::Loaded;
+use crate::clock;
+use crate::engine::{Alert, Change, News, RequirementStatus, wording};
+use crate::notify::{self, Fault, FaultKind, Notifier, Receiver, Ticket};
+use crate::server::ingest::alertmanager::{self, Reported, Taken};
+use crate::server::{Monitor, self_metrics};
+use crate::store::history::{Happening, History};
+use crate::store::{Changes, Kind, Store};
+use crate::telemetry::Time;
+
+const EVALUATE_EVERY: Duration = Duration::from_secs(1);
+/// While a level settles.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(260);
+/// With the time that a save takes, this stays within the promised ten seconds.
+const SAVE_EVERY: Duration = Duration::from_secs(8);
+const FEED_ITSELF_EVERY: Duration = Duration::from_secs(5);
+const HISTORY_GRACE: Duration = Duration::from_secs(1);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
+
+pub enum Command {
+    Reload(Box<Loaded>),
+    /// Evaluate now, and then answer.
+    Round {
+        must_save: bool,
+        done: oneshot::Sender<()>,
+    },
+    /// Is answered once the alerts are saved.
+    Report(Vec<alertmanager::Alert>, oneshot::Sender<Taken>),
+    Stop,
+}
+
+pub struct Evaluator {
+    monitor: Arc<Monitor>,
+    store: Store,
+    notifier: Notifier,
+    recording: Recording,
+    reported: Reported,
+    receivers: Vec<Receiver>,
+    file_faults: Vec<Fault>,
+    database_faults: Vec<Fault>,
+    advice: Vec<String>,
+    saved_at: Instant,
+    fed_at: Option<Instant>,
+    is_first_round: bool,
+    is_settling: bool,
+    has_heard_reports: bool,
+    /// The step of the history that was last noted.
+    noted_step: Time,
+}
+
+impl Evaluator {
+    pub fn new(
+        monitor: Arc<Monitor>,
+        store: Store,
+        notifier: Notifier,
+        recording: Recording,
+        reported: Reported,
+        receivers: Vec<Receiver>,
+    ) -> Self {
+        let (file_faults, database_faults, advice, fed_at) = Default::default();
+        Self {
+            monitor,
+            store,
+            notifier,
+            recording,
+            reported,
+            receivers,
+            file_faults,
+            database_faults,
+            advice,
+            saved_at: Instant::now(),
+            fed_at,
+            is_first_round: true,
+            is_settling: false,
+            has_heard_reports: false,
+            noted_step: Time::MIN,
+        }
+    }
+
+    pub async fn begin(&mut self, loaded: Loaded) {
+        self.round(Some(loaded), true).await;
+    }
+
+    pub async fn run(mut self, mut commands: mpsc::UnboundedReceiver<Command>) {
+        let mut ticks = tokio::time::interval_at(Instant::now() + EVALUATE_EVERY, EVALUATE_EVERY);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        loop {
+            let command = tokio::select! {
+                _ = ticks.tick() => None,
+                () = tokio::time::sleep(LOOK_AGAIN_AFTER), if self.is_settling => None,
+                command = commands.recv() => Some(command.unwrap_or(Command::Stop)),
+            };
+            match command {
+                None => self.round(None, self.saved_at.elapsed() >= SAVE_EVERY).await,
+                Some(Command::Reload(loaded)) => self.round(Some(*loaded), true).await,
+                Some(Command::Round { must_save, done }) => {
+                    self.round(None, must_save).await;
+                    let _asker_has_left = done.send(());
+                }
+                Some(Command::Report(alerts, done)) => {
+                    let compiled = self.monitor.compiled();
+                    let taken = self.reported.take(alerts, &self.monitor.engine(), &compiled, clock::now());
+                    self.has_heard_reports = true;
+                    self.round(None, false).await;
+                    let _asker_has_left = done.send(taken);
+                }
+                Some(Command::Stop) => return self.finish().await,
+            }
+        }
+    }
+
+    async fn round(&mut self, loaded: Option<Loaded>, must_save: bool) {
+        let (began, mut changes) = (Instant::now(), Changes::default());
+        block_in_place(|| self.decide(loaded, must_save, &mut changes));
+        if !changes.is_empty() {
+            self.store.commit(changes).await;
+        }
+        self.notifier.release();
+        self.recording.release();
+        self.monitor.note_round(self.notifier.outboxes(), began.elapsed());
+    }
+
+    fn decide(&mut self, loaded: Option<Loaded>, must_save: bool, changes: &mut Changes) {
+        let mut news = loaded.map(|loaded| self.reload(loaded, changes)).unwrap_or_default();
+        if self.fed_at.is_none_or(|fed_at| fed_at.elapsed() >= FEED_ITSELF_EVERY) {
+            self.fed_at = Some(Instant::now());
+            self_metrics::feed(&self.monitor);
+        }
+        let (mut engine, now) = (self.monitor.engine(), clock::now());
+        news.extend(engine.evaluate(now));
+        self.is_settling = engine.is_settling();
+        let step = now.floor(self.store.history.retention.step);
+        if std::mem::replace(&mut self.noted_step, step) != step {
+            self.store.history.note_pulses(now, engine.take_pulses());
+        }
+        // Ingestion waits for the encoding, but not for the disk. A copy would double the memory.
+        let saves = self.store.has_started_over() || must_save || !news.is_empty();
+        if saves {
+            changes.put(Kind::Engine, "memory", engine.memory());
+        }
+        drop(engine);
+        if saves {
+            self.saved_at = Instant::now();
+            self.database_faults = self.store.set_aside().iter().map(|path| damage(path)).collect();
+        }
+        for news in &news {
+            announce(news, &self.store.history);
+            self.notifier.take_news(news);
+        }
+        self.stage_for_intents(news, now, changes);
+        if std::mem::take(&mut self.is_first_round) {
+            let has_alert = |status: &RequirementStatus| status.metrics.iter().any(|metric| metric.alert.is_some());
+            let alerting: Vec<_> = self.monitor.engine().statuses().filter(has_alert).collect();
+            self.notifier.reconcile(&alerting, now);
+        }
+        self.follow_intents(now, changes);
+        let faults = self.faults(now);
+        self.notifier.take_faults(&faults, now);
+        self.monitor.note_faults(faults);
+        self.notifier.stage_alerts(now, changes);
+    }
+
+    fn stage_for_intents(&mut self, own: Vec<News>, now: Time, changes: &mut Changes) {
+        let compiled = self.monitor.compiled();
+        let others = self.reported.news(&mut self.monitor.engine(), &compiled, now);
+        if std::mem::take(&mut self.has_heard_reports) || !others.is_empty() {
+            changes.put(Kind::Reported, "all", &self.reported);
+        }
+        for mut news in others.into_iter().chain(own) {
+            self.reported.join(&mut news);
+            self.recording.stage(&news, changes);
+        }
+    }
+
+    fn reload(&mut self, loaded: Loaded, changes: &mut Changes) -> Vec<News> {
+        let Loaded { mut compiled, last_good, faults } = loaded;
+        let models = compiled.take_models();
+        let advice: Vec<_> = models
+            .iter()
+            .flat_map(|model| notify::advice(&self.receivers, model))
+            .chain(notify::advice_on_faults(&self.receivers).map(str::to_owned))
+            .collect();
+        advice
+            .iter()
+            .filter(|it| !self.advice.contains(it))
+            .for_each(|it| tracing::warn!("{}", wording::printable(it)));
+        if !self.is_first_round {
+            tracing::info!(requirements = models.len(), "reloaded");
+        }
+        (self.advice, self.file_faults) = (advice, faults);
+        changes.put(Kind::Requirements, "last_good", &last_good);
+        self.monitor.note_compiled(compiled);
+        self.monitor.engine().reload(models, clock::now())
+    }
+
+    fn follow_intents(&mut self, now: Time, changes: &mut Changes) {
+        let progress = self.recording.progress(changes);
+        if progress.has_pushed {
+            self.notifier.take_push(now, changes);
+        }
+        for summary in progress.due_for_tickets {
+            let Some(model) = self.monitor.engine().model(&summary.requirement) else { continue };
+            let severity = summary.severity.into();
+            let ticket = Ticket {
+                intent: summary.id,
+                created_at: summary.created_at,
+                title: summary.title,
+                lines: summary.lines,
+                severity,
+                labels: Ticket::labels_for(&model, severity),
+            };
+            self.notifier.take_ticket(&ticket, now, changes);
+        }
+    }
+
+    fn faults(&self, now: Time) -> Vec<Fault> {
+        let mut faults = [self.file_faults.clone(), self.database_faults.clone(), self.recording.faults()].concat();
+        faults.extend(self.monitor.engine().incomplete().map(|(model, metric, why)| {
+            let subject = format!("{} {metric}", model.key);
+            Fault::new(FaultKind::ObjectiveIncomplete, &subject, format!("{subject} is {why}")).about(model)
+        }));
+        faults.extend(self.monitor.engine().outage(now).map(|(objectives, why)| {
+            Fault::new(
+                FaultKind::BackendFailing,
+                "backend",
+                format!("the backend fails, and {objectives} of its objectives have no verdict: {why}"),
+            )
+        }));
+        faults.extend(self.store.trouble().map(|why| {
+            Fault::new(
+                FaultKind::StateNotSaved,
+                "data",
+                format!("the state can't be saved, so a restart would lose it: {why}"),
+            )
+        }));
+        faults.extend(self.notifier.failing(now));
+        faults
+    }
+
+    /// What does not get out in time is on disk, and goes out after the next start.
+    async fn finish(mut self) {
+        self.round(None, true).await;
+        let deadline = Instant::now() + SHUTDOWN_GRACE;
+        drop(tokio::time::timeout_at(deadline, self.recording.stop()).await);
+        let mut changes = Changes::default();
+        self.follow_intents(clock::now(), &mut changes);
+        self.store.commit(changes).await;
+        self.notifier.release();
+        drop(tokio::time::timeout_at(deadline, self.notifier.drain()).await);
+        block_in_place(|| self.store.history.flush(HISTORY_GRACE));
+        let waiting: usize = self.notifier.outboxes().iter().map(|tally| tally.waiting).sum();
+        if waiting > 0 {
+            tracing::warn!(waiting, "stopping with messages undelivered; they are sent after the next start");
+        }
+    }
+}
+
+fn damage(path: &std::path::Path) -> Fault {
+    let message = format!(
+        "the database was damaged, so windows and alerts started over; it is kept as {}, and this alert ends when that is moved away",
+        path.display()
+    );
+    Fault::new(FaultKind::DatabaseDamaged, path.file_name().unwrap_or_default().display(), message)
+}
+
+/// To the log and the history.
+fn announce(news: &News, history: &History) {
+    for event in &news.events {
+        let Some(alert) = event.change.name() else { continue };
+        let (requirement, status) = (&news.model.key, &event.metric);
+        let (metric, message) =
+            (wording::metric_label(&status.name, &status.group), wording::printable(&status.message));
+        history.note(Happening {
+            time: news.time,
+            requirement: requirement.to_string(),
+            metric: status.name.clone(),
+            group: status.group.clone(),
+            receiver: None,
+            what: alert.to_owned(),
+            message: status.message.clone(),
+        });
+        match event.change {
+            Change::Raised(Alert::Critical) => {
+                tracing::error!(%requirement, %metric, %alert, value = status.value, "{message}")
+            }
+            Change::Raised(_) => tracing::warn!(%requirement, %metric, %alert, value = status.value, "{message}"),
+            _ => tracing::info!(%requirement, %metric, %alert, value = status.value, "{message}"),
+        }
+    }
+}
