@@ -16,6 +16,7 @@ pub mod server;
 pub mod stage;
 pub mod store;
 pub mod telemetry;
+pub mod text;
 pub mod workflow;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

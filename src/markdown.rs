@@ -1,6 +1,6 @@
 //! Markdown in which users' text stays text.
 
-use crate::engine::wording::printable;
+use crate::text::printable;
 
 pub fn table<const COLUMNS: usize>(header: [&str; COLUMNS], rows: Vec<[String; COLUMNS]>) -> String {
     let line = |cells: [String; COLUMNS]| format!("| {} |", cells.map(|cell| plain(&cell)).join(" | "));

@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::output::{self, plural};
 use super::workspace::Flags;
-use crate::engine::wording::printable;
 use crate::requirement::ears::{self, Decision, Review};
 use crate::requirement::{Key, RequirementFile, Severity, yaml};
 use crate::stage;
+use crate::text::printable;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -6,11 +6,11 @@ use anyhow::{Result, anyhow};
 use super::Format;
 use super::client::Address;
 use super::output::{self, paint, plural};
-use crate::engine::wording::{self, printable};
 use crate::engine::{Diagnosis, Feeder};
 use crate::objective;
 use crate::requirement::Key;
 use crate::server::Explanation;
+use crate::text::{self, printable};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -93,7 +93,7 @@ fn live_lines(live: &Diagnosis) -> Vec<String> {
         let place = if verdict.group.is_empty() {
             String::new()
         } else {
-            format!(" for {}", wording::metric_label("", &verdict.group))
+            format!(" for {}", text::metric_label("", &verdict.group))
         };
         lines.push(format!("  Now {}{place}: {}.", paint(verdict.state.name()), printable(&verdict.message)));
     }

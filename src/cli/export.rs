@@ -9,12 +9,12 @@ use serde_json::{Map, Value, json};
 use super::output;
 use super::workspace::{self, Flags};
 use crate::config::Config;
-use crate::engine::wording::printable;
 use crate::export::{gherkin, openslo, rules, schema};
 use crate::objective::Model;
 use crate::requirement::files::Draft;
 use crate::requirement::{Key, layout};
 use crate::stage;
+use crate::text::printable;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::output;
 use super::workspace::{self, Flags, Signing};
-use crate::engine::wording::printable;
 use crate::requirement::yaml;
 use crate::stage::import::{Found, Imported, openslo, sloth};
+use crate::text::printable;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -6,10 +6,10 @@ use serde_json::json;
 use super::output;
 use super::req::Revised;
 use super::workspace::{self, Flags, Signing};
-use crate::engine::wording::printable;
 use crate::intent::{Decision, Stored};
 use crate::requirement::{Artifact, Assignment, Type, yaml};
 use crate::stage::{self, Derivation};
+use crate::text::printable;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -6,8 +6,8 @@ use anyhow::{Result, bail};
 
 use super::output;
 use crate::config::{Config, Overrides};
-use crate::engine::wording::printable;
 use crate::objective::parse::duration;
+use crate::text::printable;
 use crate::{clock, notify};
 
 #[derive(clap::Subcommand)]

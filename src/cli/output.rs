@@ -7,10 +7,10 @@ use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::engine::wording::{self, printable};
 use crate::engine::{Counts, MetricStatus, State};
 use crate::requirement::Finding;
 use crate::server::Status;
+use crate::text::{self, printable};
 
 /// Colours reach a terminal only.
 pub fn say(text: &str) -> Result<()> {
@@ -90,7 +90,7 @@ pub fn status(status: &Status) -> String {
         for metric in &requirement.metrics {
             rows.push([
                 requirement.id.to_string(),
-                wording::metric_label(&metric.name, &metric.group),
+                text::metric_label(&metric.name, &metric.group),
                 metric.state.name().to_owned(),
                 format!(
                     "{}{}",
@@ -118,7 +118,7 @@ pub fn status(status: &Status) -> String {
 }
 
 fn value(metric: &MetricStatus) -> String {
-    let show = |number| wording::number(number, &[metric.threshold.value]);
+    let show = |number| text::number(number, &[metric.threshold.value]);
     let bound = |bound: Option<f64>| bound.map(show).unwrap_or_default();
     match metric.value {
         None => "-".to_owned(),

@@ -10,9 +10,9 @@ use super::client::Address;
 use super::{Format, output};
 use crate::clock;
 use crate::engine::Silence;
-use crate::engine::wording::printable;
 use crate::objective::parse::duration;
 use crate::telemetry::Time;
+use crate::text::printable;
 
 const PATH: &str = "/api/v1/silences";
 

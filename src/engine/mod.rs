@@ -1,48 +1,20 @@
 //! Series, windows, verdicts and alerts. No I/O, no async and no clock: time is an argument.
 
-mod alarm;
-mod assembly;
+mod aggregate;
+mod alert;
 mod backend;
-mod buckets;
 mod budget;
-mod cohort;
-mod convert;
-mod copies;
-mod counts;
-mod cumulative;
-mod diagnosis;
-mod estimate;
-mod events;
-mod feed;
-mod gate;
-mod group;
+mod evaluate;
+mod evidence;
+mod explain;
 mod ingest;
-mod inquest;
-mod kept;
-mod latest;
-mod limits;
-mod notes;
-mod pace;
-mod pairing;
 mod plan;
-mod raw;
-mod reading;
-mod registry;
 mod reload;
-mod report;
-mod route;
-mod screen;
-mod sender;
-mod series;
-mod settling;
-mod sightings;
-mod silence;
-mod suspects;
-mod takers;
-mod verdict;
-mod watch;
+mod senders;
+mod status;
+mod types;
+mod watermark;
 mod window;
-pub mod wording;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -50,24 +22,23 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use alert::silence::{Scope, Silence, Silences};
 pub use backend::{Backend, Failure, Row};
 pub use budget::{BudgetStatus, burns};
-pub use counts::{Counts, Dropped, Receipt};
-pub use diagnosis::{Diagnosis, Feeder, NearMiss, Reason};
-pub use gate::{Gate, Outcome};
-pub use limits::Limits;
-pub use report::{
-    Alert, Change, Event, Level, MetricStatus, News, OkStretch, Pulse, RequirementStatus, State, Threshold,
-};
-pub use silence::{Scope, Silence, Silences};
-pub use suspects::{Evidence, Suspect};
+pub use evaluate::gate::{Gate, Outcome};
+pub use evidence::{Evidence, Suspect};
+pub use explain::{Diagnosis, Feeder, NearMiss, Reason};
+pub use ingest::outcome::{Counts, Receipt};
+pub use plan::limits::Limits;
+pub use status::{Event, MetricStatus, News, OkStretch, Pulse, RequirementStatus, Threshold};
+pub use types::{Alert, Change, Dropped, Level, State};
 
 use crate::objective::Model;
 use crate::requirement::Key;
 use crate::telemetry::{Batch, Labels, Sample, Time};
+use evaluate::objective::{Moment, Watch};
+use ingest::registry::Registry;
 use plan::Plan;
-use registry::Registry;
-use watch::{Moment, Watch};
 
 /// Evaluations come each second. A longer pause means that the monitor itself was not running.
 pub const LONGEST_TICK: Duration = Duration::from_secs(30);
@@ -129,7 +100,7 @@ pub struct Engine {
     memory: Memory,
     touched: Vec<usize>,
     is_settling: bool,
-    scratch: reading::Scratch,
+    scratch: aggregate::Scratch,
 }
 
 impl Engine {
@@ -145,7 +116,7 @@ impl Engine {
             evaluated_at: None,
             departed: BTreeMap::new(),
         };
-        Self { plan, memory, touched: Vec::new(), is_settling: false, scratch: reading::Scratch::default() }
+        Self { plan, memory, touched: Vec::new(), is_settling: false, scratch: aggregate::Scratch::default() }
     }
 
     pub fn memory(&self) -> &Memory {
@@ -213,7 +184,7 @@ impl Engine {
         let receipt = self.ingest_samples(batch.samples(), now);
         self.memory.registry.end_replaced(
             batch,
-            &mut feed::Feeding {
+            &mut ingest::appender::Feeding {
                 plan: &self.plan,
                 watches: &mut self.memory.watches,
                 touched: &mut self.touched,
@@ -227,8 +198,13 @@ impl Engine {
     /// Takes in samples that came together, such as one second of a recording.
     pub fn ingest_samples<'a>(&mut self, samples: impl IntoIterator<Item = Sample<'a>>, now: Time) -> Receipt {
         let Memory { registry, watches, counts, running_since, .. } = &mut self.memory;
-        let mut feeding =
-            feed::Feeding { plan: &self.plan, watches, touched: &mut self.touched, now, running_since: *running_since };
+        let mut feeding = ingest::appender::Feeding {
+            plan: &self.plan,
+            watches,
+            touched: &mut self.touched,
+            now,
+            running_since: *running_since,
+        };
         let mut receipt = Receipt::default();
         for sample in samples {
             registry.take(sample, &mut feeding, &mut receipt);
@@ -279,8 +255,13 @@ impl Engine {
         if elapsed > LONGEST_TICK {
             (elapsed, *running_since) = (Duration::ZERO, now);
         }
-        let mut feeding =
-            feed::Feeding { plan: &self.plan, watches, touched: &mut self.touched, now, running_since: *running_since };
+        let mut feeding = ingest::appender::Feeding {
+            plan: &self.plan,
+            watches,
+            touched: &mut self.touched,
+            now,
+            running_since: *running_since,
+        };
         registry.complete_waiting_histograms(&mut feeding);
         registry.maintain(&mut feeding);
         self.touched.drain(..).for_each(|index| watches[index].is_touched = false);
@@ -352,7 +333,7 @@ impl Engine {
             Diagnosis::of(
                 entry,
                 verdicts,
-                diagnosis::Evidence {
+                explain::Evidence {
                     feeders,
                     sightings: &sightings,
                     closest: self.memory.watches[index].notes.closest(),

@@ -3,8 +3,8 @@
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::evaluate::objective::Watch;
 use super::plan::{Entry, Plan};
-use super::watch::Watch;
 use super::{Engine, Memory, News};
 use crate::objective::{Marking, Model, Selector};
 use crate::requirement::Key;

@@ -6,10 +6,11 @@ use serde_saphyr::FlowSeq;
 
 use super::deviation::{Deviation, Kind, MAX_LISTED};
 use super::pending::Brief;
-use crate::engine::{Level, wording};
+use crate::engine::Level;
 use crate::requirement::Key;
 use crate::requirement::layout::OneLine;
 use crate::telemetry::Time;
+use crate::text;
 
 pub const SOURCE_TYPE: &str = "runtime_feedback";
 const AUTHOR: &str = "homeostat";
@@ -113,7 +114,7 @@ pub fn priority(level: Level) -> &'static str {
 }
 
 pub fn title(key: &Key, metric: &str, kind: Kind) -> String {
-    let metric = wording::printable(metric);
+    let metric = text::printable(metric);
     let title = match kind {
         Kind::Undecided => format!("Measure {metric} finely enough to judge {key}"),
         Kind::Breach => format!("Bring {metric} back within {key}"),
@@ -132,7 +133,7 @@ fn description(brief: &Brief, lead: &Deviation) -> String {
         format!("{}.", lead.message),
     ];
     if !lead.group.is_empty() {
-        lines.push(format!("Where: {}.", wording::metric_label("", &lead.group)));
+        lines.push(format!("Where: {}.", text::metric_label("", &lead.group)));
     }
     if let Some(count) = lead.groups {
         lines
@@ -174,6 +175,6 @@ pub fn criterion(brief: &Brief, lead: &Deviation) -> Value {
         format!("When {} is evaluated over a whole window of {window}", brief.key),
         format!("Then {outcome}"),
     ];
-    let scenario: String = scenario.iter().map(|line| wording::printable(line) + "\n").collect();
+    let scenario: String = scenario.iter().map(|line| text::printable(line) + "\n").collect();
     json!({"criterion": sentence, "testable": true, "test_scenario": scenario})
 }

@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::message::{Alerts, Content};
 use super::notice::Notice;
 use super::{Fault, FaultKind, Receiver};
-use crate::engine::{Change, MetricStatus, News, RequirementStatus, wording};
+use crate::engine::{Change, MetricStatus, News, RequirementStatus};
 use crate::requirement::Key;
 use crate::store::{Changes, Kind};
 use crate::telemetry::Time;
+use crate::text;
 
 const MAX_NOTICES_PER_MESSAGE: usize = 500;
 
@@ -70,7 +71,7 @@ impl Ledger {
         for (subject, fault) in &present {
             let since = *self.faults_since.entry(subject.clone()).or_insert(now);
             if !self.open.contains_key(subject) && now.since(since) >= fault.kind.hold() {
-                tracing::error!(alert = %fault.kind.name(), "{}", wording::printable(&fault.message));
+                tracing::error!(alert = %fault.kind.name(), "{}", text::printable(&fault.message));
                 self.start(subject, fault.notice(now, &self.monitor_url));
             }
         }

@@ -75,7 +75,7 @@ impl Ticket {
     }
 
     pub(super) fn heading(&self, max_bytes: usize) -> String {
-        clip(&crate::engine::wording::printable(&format!("{}: {}", self.intent, self.title)), max_bytes)
+        clip(&crate::text::printable(&format!("{}: {}", self.intent, self.title)), max_bytes)
     }
 }
 

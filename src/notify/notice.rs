@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::engine::{Alert, MetricStatus, wording};
+use crate::engine::{Alert, MetricStatus};
 use crate::objective::{Model, NoData};
 use crate::telemetry::{Labels, Time};
+use crate::text;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Notice {
@@ -38,7 +39,7 @@ impl Notice {
             Alert::Warning => model.on_warning.join("\n"),
             Alert::NoData => String::new(),
         };
-        let subject = wording::metric_label(&metric.name, &metric.group);
+        let subject = text::metric_label(&metric.name, &metric.group);
         let summary = format!("{} {}: {subject} ({})", model.key, alert.name(), model.title);
         let mut notice = Self {
             topic: model.key.to_string(),

@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 use super::change::{Change, message};
 use super::sentence::Understanding;
 use crate::requirement::ears::Statement;
-use crate::requirement::template;
-use crate::requirement::{Key, Type};
+use crate::requirement::{Key, Type, template};
 
 const MAX_TITLE_CHARS: usize = 200;
 

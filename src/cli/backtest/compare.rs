@@ -8,11 +8,11 @@ use serde::Serialize;
 use super::trial::{Trial, Tried};
 use crate::cli::output::plural;
 use crate::cli::replay::{Event, events};
-use crate::engine::wording::metric_label;
 use crate::markdown::{plain, table};
 use crate::objective::Model;
 use crate::requirement::Key;
 use crate::telemetry::Time;
+use crate::text::metric_label;
 
 const MAX_LISTED: usize = 30;
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::engine::wording::{number, printable};
 use crate::engine::{Engine, State, Threshold};
 use crate::requirement::Key;
+use crate::text::{number, printable};
 
 pub const CAPTION: &str =
     "The suggested warning limit held 99% of the time, and the target 99.9%. They say what was, not what users need.";

@@ -3,9 +3,9 @@
 use quick_xml::escape::escape;
 
 use super::report::{Replay, failure};
-use crate::engine::wording::{self, printable};
 use crate::engine::{Gate, Outcome};
 use crate::markdown::table;
+use crate::text::{self, printable};
 
 /// One test case for each metric. One without a verdict is an error and not a skip, since skips pass.
 pub fn junit(replay: &Replay) -> String {
@@ -50,7 +50,7 @@ pub fn markdown(replay: &Replay) -> String {
         [gate.requirement.to_string(), gate.metric.clone(), gate.threshold.to_string(), worst(gate), result]
     });
     let events = replay.events.iter().map(|event| {
-        let metric = wording::metric_label(&event.metric, &event.group);
+        let metric = text::metric_label(&event.metric, &event.group);
         [event.time.to_string(), event.alert.to_owned(), event.requirement.to_string(), metric, event.message.clone()]
     });
     let mut parts = vec![
@@ -65,5 +65,5 @@ pub fn markdown(replay: &Replay) -> String {
 }
 
 fn worst(gate: &Gate) -> String {
-    gate.worst.map_or("none".to_owned(), |value| wording::number(value, &[gate.threshold.value]))
+    gate.worst.map_or("none".to_owned(), |value| text::number(value, &[gate.threshold.value]))
 }

@@ -6,11 +6,11 @@ use serde::Serialize;
 
 use super::{Format, ci};
 use crate::cli::output;
-use crate::engine::wording::{self, printable};
 use crate::engine::{Gate, News, Outcome};
 use crate::requirement::Key;
 use crate::server::Status;
 use crate::telemetry::{Labels, Time};
+use crate::text::{self, printable};
 
 #[derive(Serialize)]
 pub struct Replay {
@@ -80,7 +80,7 @@ impl Replay {
             let place = if event.group.is_empty() {
                 String::new()
             } else {
-                format!("{} ", wording::metric_label("", &event.group))
+                format!("{} ", text::metric_label("", &event.group))
             };
             [
                 event.time.to_string(),
@@ -118,7 +118,7 @@ pub fn failure(gate: &Gate) -> Option<String> {
     let when = gate
         .time
         .zip(gate.value)
-        .map(|(time, value)| format!(" at {time}, with {}", wording::number(value, &[gate.threshold.value])))
+        .map(|(time, value)| format!(" at {time}, with {}", text::number(value, &[gate.threshold.value])))
         .unwrap_or_default();
     match gate.outcome {
         Outcome::Met => None,

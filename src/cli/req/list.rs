@@ -3,9 +3,9 @@ use serde_json::{Value, json};
 
 use crate::cli::output;
 use crate::cli::workspace::Flags;
-use crate::engine::wording::printable;
 use crate::requirement::{Index, Key, Type};
 use crate::stage;
+use crate::text::printable;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -3,11 +3,11 @@ use serde_json::json;
 
 use crate::cli::output;
 use crate::cli::workspace::{self, Flags, Signing};
-use crate::engine::wording::printable;
 use crate::objective;
 use crate::requirement::{Catalog, RequirementFile, Type};
 use crate::stage::sentence::Understanding;
 use crate::stage::{self, NewRequirement};
+use crate::text::printable;
 
 #[derive(clap::Args)]
 pub struct Arguments {

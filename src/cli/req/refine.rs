@@ -3,9 +3,9 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::cli::workspace::{self, Flags, Signing};
-use crate::engine::wording::printable;
 use crate::requirement::{Artifact, Assignment, Key};
 use crate::stage::{self, Change, Feedback, Revision, handoff};
+use crate::text::printable;
 
 #[derive(clap::Args)]
 pub struct Arguments {

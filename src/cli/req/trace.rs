@@ -6,10 +6,10 @@ use serde_json::json;
 use crate::cli::client::Address;
 use crate::cli::output;
 use crate::cli::workspace::{self, Flags, Format, Signing};
-use crate::engine::wording::printable;
 use crate::markdown;
 use crate::requirement::{Artifact, Index};
 use crate::stage::trace::{Figure, Live, Matrix, Row};
+use crate::text::printable;
 
 const FIGURES: [(&str, &str); 4] = [
     ("testable_criteria", "Requirements with testable criteria"),

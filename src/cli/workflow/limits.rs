@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use crate::engine::wording::metric_label;
 use crate::engine::{MetricStatus, RequirementStatus, State, Threshold};
 use crate::intent::{Stored, items};
 use crate::objective::parse::duration::short_duration;
 use crate::objective::{Model, Objective};
 use crate::telemetry::Labels;
+use crate::text::metric_label;
 use crate::workflow::Limit;
 
 /// As an intent lists it.

@@ -14,9 +14,9 @@ use anyhow::{Context, Result, bail, ensure};
 use super::client::Address;
 use super::output;
 use super::workspace::{self, Flags, Format};
-use crate::engine::wording::printable;
 use crate::requirement::{Key, Type};
 use crate::stage::Workspace;
+use crate::text::printable;
 use crate::workflow::{self, Gate, Mode, Project, Request, Run, State, Status};
 use proof::Production;
 

@@ -9,11 +9,11 @@ use super::limits;
 use crate::cli::client::Address;
 use crate::cli::{output, replay};
 use crate::config::Config;
-use crate::engine::wording::printable;
 use crate::engine::{OkStretch, Outcome, RequirementStatus, Settings};
 use crate::objective::parse::duration::short_duration;
 use crate::requirement::Key;
 use crate::telemetry::Time;
+use crate::text::printable;
 use crate::workflow::{State, Testimony, Witness};
 
 const CLOCK_SKEW: Duration = Duration::from_mins(1);

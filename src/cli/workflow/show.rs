@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::cli::output;
-use crate::engine::wording::printable;
+use crate::text::printable;
 use crate::workflow::{Gate, Phase, Project, State, Status, word};
 
 fn artifacts(project: &Project, state: &State) -> Vec<String> {

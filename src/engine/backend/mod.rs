@@ -1,14 +1,14 @@
 //! Objectives that a backend feeds. Each answer stands for a whole window, until the next.
 
+mod extrapolation;
 mod rows;
-mod slack;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Engine;
-use super::events::Events;
-use super::reading::{Fault, Reading};
+use super::aggregate::{Fault, Reading};
+use super::window::event_counts::Events;
 use crate::objective::{Model, Objective};
 use crate::promql::Question;
 use crate::telemetry::{Bucket, Labels, Time};

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::slack::{Counted, Slack};
+use super::extrapolation::{Counted, Slack};
 use super::{Answered, Row};
-use crate::engine::convert::{Converter, snap};
-use crate::engine::estimate::Estimate;
+use crate::engine::aggregate::estimate::Estimate;
+use crate::engine::aggregate::{self, Basis, Fault, Measured, Reading, Scratch, Shortfall};
 use crate::engine::plan::Entry;
-use crate::engine::reading::{self, Basis, Fault, Measured, Reading, Scratch, Shortfall};
+use crate::engine::window::units::{Converter, snap};
 use crate::objective::{Aggregate, Pooling, outcome_is_bad};
 use crate::promql::{Part, Question, Shape};
 use crate::telemetry::{Bucket, Labels, environment_in};
@@ -118,11 +118,11 @@ impl Rows<'_> {
             Some(_) if matches!(objective.aggregate, Aggregate::Percentile(_)) => Pooling::Between,
             _ => Pooling::Worst,
         };
-        if let Some(estimate) = reading::combine(self.entry, self.values(Part::Latest), pooling) {
+        if let Some(estimate) = aggregate::combine(self.entry, self.values(Part::Latest), pooling) {
             let samples = if points > 0.0 { points } else { self.values(Part::Latest).count() as f64 };
             return Some(Measured { estimate, samples, basis: Basis::Latest, shortfall: None });
         }
-        let estimate = match reading::combine(self.entry, self.values(Part::OfPoints), Pooling::Between) {
+        let estimate = match aggregate::combine(self.entry, self.values(Part::OfPoints), Pooling::Between) {
             Some(inner) => {
                 self.values(Part::Bound).fold(inner, |all, bound| all.hull(Estimate::exact(bound), inner.value))
             }
@@ -141,7 +141,7 @@ impl Rows<'_> {
         let share = (measured.estimate.value / objective.whole_share().unwrap_or(1.0)).clamp(0.0, 1.0);
         let total = objective.window.as_secs_f64();
         let bad = total * if objective.source.shows_bad_share { share } else { 1.0 - share };
-        let events = crate::engine::events::Events { total, bad, least_bad: bad, most_bad: bad };
+        let events = crate::engine::window::event_counts::Events { total, bad, least_bad: bad, most_bad: bad };
         Answered {
             reading: Reading::Measured(Measured { basis: Basis::Events, ..measured }),
             newest: None,

@@ -12,8 +12,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use tokio::process::Command;
 
-use crate::engine::wording::printable;
 use crate::secret::Secret;
+use crate::text::printable;
 
 const TIMEOUT: Duration = Duration::from_secs(300);
 const THEIR_BRANCH: &str = "refs/remotes/origin/branch";

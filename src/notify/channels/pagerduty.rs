@@ -4,11 +4,11 @@ use reqwest::{Client, Url};
 use serde_json::{Value, json};
 
 use crate::engine::Alert;
-use crate::engine::wording::printable;
 use crate::notify::delivery::{Failure, Reply};
 use crate::notify::message::{Alerts, clip};
 use crate::notify::notice::Notice;
 use crate::secret::Secret;
+use crate::text::printable;
 
 const MAX_SUMMARY: usize = 1024;
 const MAX_DEDUP_KEY: usize = 255;

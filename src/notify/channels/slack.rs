@@ -3,11 +3,11 @@
 use reqwest::Client;
 use serde_json::{Value, json};
 
-use crate::engine::wording::printable;
 use crate::notify::delivery::{Failure, Reply};
 use crate::notify::message::{Alerts, clip};
 use crate::notify::notice::Notice;
 use crate::secret::Secret;
+use crate::text::printable;
 
 const MAX_HEADER: usize = 150;
 const MAX_SECTION: usize = 3000;

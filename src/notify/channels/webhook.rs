@@ -44,7 +44,7 @@ fn body(receiver: &str, notices: &[Arc<Notice>], monitor_url: &str) -> Value {
     };
     json!({
         "version": "4",
-        "groupKey": format!("{{}}:{}", crate::engine::wording::metric_label("", &group_labels)),
+        "groupKey": format!("{{}}:{}", crate::text::metric_label("", &group_labels)),
         "truncatedAlerts": 0,
         "status": status(is_firing),
         "notification_reason": reason,

@@ -8,12 +8,12 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 
 use crate::clock;
-use crate::engine::wording::printable;
 use crate::engine::{Engine, Scope, Silence};
 use crate::requirement::Key;
 use crate::server::Monitor;
 use crate::server::http::encoding::{Refusal, off_thread};
 use crate::telemetry::{Labels, Malformed, Time, name};
+use crate::text::printable;
 
 const MAX_SILENCES: usize = 1000;
 

@@ -9,7 +9,6 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::wording::printable;
 use crate::engine::{Change, Engine, Event, Level, MetricStatus, News, Threshold};
 use crate::objective::parse::duration;
 use crate::objective::{Compiled, Model, Operator};
@@ -17,6 +16,7 @@ use crate::requirement::Key;
 use crate::server::Monitor;
 use crate::server::tasks::evaluator::Command;
 use crate::telemetry::{ENVIRONMENT_LABELS, Labels, REPLICA_LABELS, Series, Time, environment_in};
+use crate::text::printable;
 
 pub const MAX_BYTES: usize = 8 << 20;
 const MAX_OPEN: usize = 10_000;
@@ -206,9 +206,10 @@ fn status(model: &Model, labels: &Labels, open: &Open) -> MetricStatus {
     let (threshold, name) =
         objective.map_or_else(|| (quiet(), alert.clone()), |it| (Threshold::of(it), it.name.clone()));
     let value = if objective.is_some() { open.value } else { Some(1.0) };
-    let with_value = open.value.filter(|_| objective.is_some()).map(|value| {
-        format!(", with {name} at {} {}", crate::engine::wording::number(value, &[threshold.value]), threshold.unit)
-    });
+    let with_value = open
+        .value
+        .filter(|_| objective.is_some())
+        .map(|value| format!(", with {name} at {} {}", crate::text::number(value, &[threshold.value]), threshold.unit));
     MetricStatus {
         message: format!("Alertmanager reports that {alert} is firing{}", with_value.unwrap_or_default()),
         window: duration::short_duration(objective.map_or(Duration::from_secs(300), |it| it.window)),

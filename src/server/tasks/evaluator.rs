@@ -10,14 +10,14 @@ use tokio::time::{Instant, MissedTickBehavior};
 
 use super::intent_writer::Recording;
 use super::reloader::Loaded;
-use crate::clock;
-use crate::engine::{Alert, Change, News, RequirementStatus, wording};
+use crate::engine::{Alert, Change, News, RequirementStatus};
 use crate::notify::{self, Fault, FaultKind, Notifier, Receiver, Ticket};
 use crate::server::ingest::alertmanager::{self, Reported, Taken};
 use crate::server::{Monitor, self_metrics};
 use crate::store::history::{Happening, History};
 use crate::store::{Changes, Kind, Store};
 use crate::telemetry::Time;
+use crate::{clock, text};
 
 const EVALUATE_EVERY: Duration = Duration::from_secs(1);
 /// While a level settles.
@@ -191,10 +191,7 @@ impl Evaluator {
             .flat_map(|model| notify::advice(&self.receivers, model))
             .chain(notify::advice_on_faults(&self.receivers).map(str::to_owned))
             .collect();
-        advice
-            .iter()
-            .filter(|it| !self.advice.contains(it))
-            .for_each(|it| tracing::warn!("{}", wording::printable(it)));
+        advice.iter().filter(|it| !self.advice.contains(it)).for_each(|it| tracing::warn!("{}", text::printable(it)));
         if !self.is_first_round {
             tracing::info!(requirements = models.len(), "reloaded");
         }
@@ -279,8 +276,7 @@ fn announce(news: &News, history: &History) {
     for event in &news.events {
         let Some(alert) = event.change.name() else { continue };
         let (requirement, status) = (&news.model.key, &event.metric);
-        let (metric, message) =
-            (wording::metric_label(&status.name, &status.group), wording::printable(&status.message));
+        let (metric, message) = (text::metric_label(&status.name, &status.group), text::printable(&status.message));
         history.note(Happening {
             time: news.time,
             requirement: requirement.to_string(),

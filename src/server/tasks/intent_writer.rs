@@ -9,12 +9,12 @@ use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
 use crate::config::Config;
-use crate::engine::{Alert, News, wording};
+use crate::engine::{Alert, News};
 use crate::intent::{Checkout, Pending, Recorder, Report, Shareable, Summary};
 use crate::notify::{Fault, FaultKind};
 use crate::server::Monitor;
 use crate::store::{Changes, Kind};
-use crate::{clock, lock};
+use crate::{clock, lock, text};
 
 /// How soon a person's change to an intent's status is noticed.
 const REREAD_EVERY: Duration = Duration::from_secs(1);
@@ -161,7 +161,7 @@ impl Writer {
             // People's titles and label values stay out of the history.
             let names: Vec<_> = files
                 .iter()
-                .map(|path| wording::printable(&path.file_stem().unwrap_or_default().to_string_lossy()))
+                .map(|path| text::printable(&path.file_stem().unwrap_or_default().to_string_lossy()))
                 .collect();
             let is_new = reports.iter().any(|report| matches!(report, Report::Opened { .. }));
             let message = format!("{} {}", if is_new { "Open" } else { "Update" }, names.join(", "));
@@ -191,7 +191,7 @@ impl Writer {
             }
         };
         for report in reports {
-            let message = wording::printable(&report.to_string());
+            let message = text::printable(&report.to_string());
             match report {
                 Report::Opened { id, .. } => {
                     tracing::info!(intent = %id, "{message}");

@@ -1,7 +1,6 @@
 use hashbrown::HashMap;
 
-use super::line;
-use super::{Format, Timing, apply_created};
+use super::{Format, Timing, apply_created, line};
 use crate::telemetry::bucket_run::BucketRun;
 use crate::telemetry::interner::Vocabulary;
 use crate::telemetry::{Batch, Declarations, FamilyType, Malformed, Metric, Origin, Point, Time, Value};

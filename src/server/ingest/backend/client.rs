@@ -10,12 +10,12 @@ use reqwest::{RequestBuilder, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::engine::wording::printable;
 use crate::engine::{Failure, Row};
 use crate::objective::{Model, Objective};
 use crate::promql::Question;
 use crate::server::ingest::scrape::{Credentials, Tls};
 use crate::telemetry::{Bucket, Labels, Time};
+use crate::text::printable;
 
 const MAX_ANSWER_BYTES: usize = 32 << 20;
 const MAX_REASON_CHARS: usize = 300;

@@ -20,12 +20,11 @@ pub use access::{Credentials, Tls};
 pub use discovery::{Discovery, Source};
 pub use target::{Target, Template};
 
-use crate::clock;
-use crate::engine::wording;
 use crate::server::Monitor;
 use crate::server::http::encoding;
 use crate::telemetry::exposition::{self, Format, Timing};
 use crate::telemetry::{Kind, MAX_BODY_BYTES, Point, Time, Value};
+use crate::{clock, text};
 
 /// Protobuf comes first because only it carries native histograms.
 const FORMATS: &str = "application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding=delimited;q=0.9,\
@@ -158,7 +157,7 @@ impl Scraper {
 
     /// Keeps a target's or a discovery's failure in the status, and logs its start and end.
     fn report(&self, source: &str, failure: Option<&anyhow::Error>) {
-        let failure = failure.map(|error| wording::printable(&format!("{error:#}")));
+        let failure = failure.map(|error| text::printable(&format!("{error:#}")));
         match (self.monitor.note_source(source, failure.as_deref()), failure) {
             (true, Some(error)) => tracing::warn!(source, error, "can't be read"),
             (true, None) => tracing::info!(source, "is back"),

@@ -1,0 +1,283 @@
+//! From a group's window to its value.
+
+pub mod estimate;
+pub mod quantile;
+pub mod verdict;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::plan::Entry;
+use super::window::sketch::Ranker;
+use super::window::units::snap;
+use super::window::{Coverage, Extremes, Slice};
+use crate::objective::{Aggregate, Combine, Marking, Objective, Operator, Pooling, Quantile};
+use estimate::Estimate;
+use quantile::Distribution;
+
+#[derive(Default)]
+pub struct Scratch {
+    distribution: Distribution,
+    ranker: Ranker,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Reading {
+    Missing,
+    /// There is data, but it gives no value.
+    Faulty(Fault),
+    /// Series report, but nothing has happened.
+    Idle,
+    Measured(Measured),
+}
+
+impl Reading {
+    pub fn is_zero(&self) -> bool {
+        matches!(self, Self::Measured(measured) if measured.estimate.value == 0.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fault {
+    MoreMarkedThanTotal,
+    GoodNeverSeen,
+    NoBuckets,
+    NoSum,
+    UnknownType,
+    NoBackend,
+    NotAnsweredYet,
+    BackendFailing,
+    QueryRefused,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Measured {
+    pub estimate: Estimate,
+    pub samples: f64,
+    pub basis: Basis,
+    pub shortfall: Option<Shortfall>,
+}
+
+impl Measured {
+    /// Whether nothing is lacking, unless it is traffic.
+    pub fn is_whole_or_thin(&self) -> bool {
+        matches!(self.shortfall, None | Some(Shortfall::Samples(_)))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Basis {
+    Latest,
+    Observations,
+    Events,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Shortfall {
+    /// Too few samples. Holds what the value would be if all the missing ones were good, unless
+    /// that is one of them.
+    Samples(Option<Estimate>),
+    /// A whole window has not been watched yet.
+    Time,
+    /// The first hourly or daily evaluation is still to come.
+    Schedule,
+    /// A limit has turned some series away.
+    Series,
+}
+
+/// Works out one objective's value from slices.
+pub struct Reader<'a> {
+    pub entry: &'a Entry,
+    pub min_samples: f64,
+    /// How many series feed the slices.
+    pub series: usize,
+    pub scratch: &'a mut Scratch,
+}
+
+impl Reader<'_> {
+    pub fn read(&mut self, slices: &[Slice]) -> Reading {
+        if slices.is_empty() {
+            return Reading::Missing;
+        }
+        match self.entry.objective().aggregate {
+            aggregate if !aggregate.is_distribution() && slices.iter().any(|slice| slice.sum.is_nan()) => {
+                Reading::Faulty(Fault::UnknownType)
+            }
+            Aggregate::Ratio | Aggregate::ByKind if self.entry.objective().is_ratio() => self.ratio(slices),
+            Aggregate::Ratio | Aggregate::Count | Aggregate::Rate | Aggregate::ByKind => self.count(slices),
+            Aggregate::Last => Reading::Missing,
+            aggregate => self.distribution(aggregate, slices),
+        }
+    }
+
+    fn distribution(&mut self, aggregate: Aggregate, slices: &[Slice]) -> Reading {
+        let (count, sum) = (total(slices, |slice| slice.count), total(slices, |slice| slice.sum));
+        if count <= 0.0 {
+            return if total(slices, |slice| slice.unbucketed) > 0.0 {
+                Reading::Faulty(Fault::NoBuckets)
+            } else {
+                Reading::Idle
+            };
+        }
+        let extremes = slices.iter().fold(Extremes::default(), |all, slice| all.merge(slice.extremes));
+        let estimate = match aggregate {
+            Aggregate::Percentile(quantile) => self.at_position(slices, &extremes, quantile.position(count)),
+            Aggregate::Mean if sum.is_nan() => self.scratch.distribution.gather(slices, &extremes).mean(),
+            Aggregate::Mean => Some(Estimate::exact(snap(sum / count, &self.entry.limits))),
+            _ => self.extreme(slices, &extremes, aggregate == Aggregate::Max),
+        };
+        let Some(estimate) = estimate else { return Reading::Faulty(Fault::NoSum) };
+        let shortfall = (count < self.min_samples).then(|| match aggregate {
+            Aggregate::Percentile(quantile) => {
+                Shortfall::Samples(self.padded_percentile(slices, &extremes, quantile, count))
+            }
+            _ => Shortfall::Samples(None),
+        });
+        Reading::Measured(Measured { estimate, samples: count, basis: Basis::Observations, shortfall })
+    }
+
+    fn at_position(&mut self, slices: &[Slice], extremes: &Extremes, position: f64) -> Option<Estimate> {
+        if slices.iter().all(|slice| slice.buckets.occupied().next().is_none()) {
+            return self
+                .scratch
+                .ranker
+                .at_rank(slices.iter().flat_map(|slice| slice.cells.iter()), position.ceil().max(1.0));
+        }
+        let sum = total(slices, |slice| slice.sum);
+        let mut estimate = self.scratch.distribution.gather(slices, extremes).at_position(position, sum)?;
+        estimate.at_least(extremes.floor);
+        estimate.at_most(extremes.ceiling);
+        Some(estimate)
+    }
+
+    fn padded_percentile(
+        &mut self,
+        slices: &[Slice],
+        extremes: &Extremes,
+        quantile: Quantile,
+        count: f64,
+    ) -> Option<Estimate> {
+        let target = self.entry.objective().target;
+        let position = match quantile.position(self.min_samples) {
+            position if target.is_upper_limit() => position - (self.min_samples - count),
+            position if target.operator.is_above() => position,
+            _ => return None,
+        };
+        (position > 0.0 && position.ceil() <= count).then(|| self.at_position(slices, extremes, position)).flatten()
+    }
+
+    fn extreme(&mut self, slices: &[Slice], extremes: &Extremes, is_max: bool) -> Option<Estimate> {
+        let (observed, bound) =
+            if is_max { (extremes.most, extremes.ceiling) } else { (extremes.least, extremes.floor) };
+        if observed == bound {
+            return Some(Estimate::exact(observed));
+        }
+        let position = if is_max { f64::MAX } else { 0.0 };
+        let mut estimate = self.scratch.distribution.gather(slices, extremes).at_position(position, f64::NAN)?;
+        estimate.at_least(extremes.floor);
+        estimate.at_most(extremes.ceiling);
+        // A raw value or a known extreme can lie beyond all the buckets.
+        match is_max {
+            true if observed >= estimate.high.at => estimate = Estimate::exact(observed),
+            false if observed <= estimate.low.at => estimate = Estimate::exact(observed),
+            true => estimate.at_least(observed),
+            false => estimate.at_most(observed),
+        }
+        Some(estimate)
+    }
+
+    fn ratio(&self, slices: &[Slice]) -> Reading {
+        let objective = self.entry.objective();
+        let (count, marked, unclear) =
+            (total(slices, |s| s.sum), total(slices, |s| s.marked), total(slices, |s| s.unclear));
+        if snap(marked, &[count]) > count || marked < -count {
+            return Reading::Faulty(Fault::MoreMarkedThanTotal);
+        }
+        // k6 reads a rate's two counters one after the other, so their difference can dip below zero.
+        let marked = marked.max(0.0).min(count);
+        if count <= 0.0 {
+            return Reading::Idle;
+        }
+        let most_marked = count.min(marked + unclear);
+        let marks_good = matches!(objective.source.marking, Some(Marking::Good(_)));
+        let (least_bad, most_bad) =
+            if marks_good { (count - most_marked, count - marked) } else { (marked, most_marked) };
+        let whole = objective.whole_share().unwrap_or(1.0);
+        let among = |events: f64| {
+            let share = |bad: f64| {
+                snap(
+                    whole * if objective.source.shows_bad_share { bad } else { events - bad } / events,
+                    &self.entry.limits,
+                )
+            };
+            let (worst, best) = (share(most_bad), share(least_bad));
+            Estimate::between(worst, worst.min(best), worst.max(best))
+        };
+        let shortfall = (count < self.min_samples).then(|| Shortfall::Samples(Some(among(self.min_samples))));
+        Reading::Measured(Measured { estimate: among(count), samples: count, basis: Basis::Events, shortfall })
+    }
+
+    fn count(&self, slices: &[Slice]) -> Reading {
+        let objective = self.entry.objective();
+        let mut value = total(slices, |slice| slice.sum);
+        if objective.aggregate == Aggregate::Rate {
+            let period = objective.unit.unit.per.unwrap_or(Duration::from_secs(1));
+            value = value * period.as_secs_f64() / self.time_counted(slices).as_secs_f64();
+        }
+        let estimate = Estimate::exact(snap(value, &self.entry.limits));
+        Reading::Measured(Measured {
+            estimate,
+            samples: total(slices, |slice| slice.count),
+            basis: Basis::Events,
+            shortfall: None,
+        })
+    }
+
+    fn time_counted(&self, slices: &[Slice]) -> Duration {
+        let window = self.entry.objective().window;
+        let coverage = Coverage::of(slices);
+        let span = coverage.to.since(coverage.from);
+        // Senders that report out of step stretch the span, although none of them covers all of it.
+        let each_series = coverage.total / u32::try_from(self.series.max(1)).unwrap_or(u32::MAX);
+        let counted = span.min(each_series.max(window)).max(window.saturating_sub(coverage.interval));
+        if counted.is_zero() { window } else { counted }
+    }
+}
+
+fn total(slices: &[Slice], part: impl Fn(&Slice) -> f64) -> f64 {
+    slices.iter().fold(0.0, |sum, slice| sum + part(slice))
+}
+
+/// One value from the latest values of several gauges.
+pub fn combine(entry: &Entry, values: impl Iterator<Item = f64>, pooling: Pooling) -> Option<Estimate> {
+    let objective = entry.objective();
+    let (mut count, mut sum, mut min, mut max, mut worst) = (0.0, 0.0, f64::MAX, f64::MIN, None);
+    for value in values {
+        (count, sum, min, max) = (count + 1.0, sum + value, min.min(value), max.max(value));
+        worst = Some(worst.map_or(value, |worst| worse(objective, worst, value)));
+    }
+    let worst = worst?;
+    Some(match (objective.combine, objective.aggregate) {
+        (Some(Combine::Min), _) | (None, Aggregate::Min) => Estimate::exact(min),
+        (Some(Combine::Max), _) | (None, Aggregate::Max) => Estimate::exact(max),
+        (Some(Combine::Mean), _) => Estimate::exact(snap(sum / count, &entry.limits)),
+        (None, _) if pooling == Pooling::Between => Estimate::between(worst, min, max),
+        (None, _) if pooling == Pooling::Worst => Estimate::exact(worst),
+        (Some(Combine::Sum) | None, _) => Estimate::exact(snap(sum, &entry.limits)),
+    })
+}
+
+pub fn worse(objective: &Objective, a: f64, b: f64) -> f64 {
+    let badness = |value: f64| {
+        let excess = value - objective.target.limit;
+        let distance = match objective.target.operator {
+            Operator::Less | Operator::AtMost => excess,
+            Operator::Greater | Operator::AtLeast => -excess,
+            Operator::Equal => excess.abs(),
+            Operator::NotEqual => -excess.abs(),
+        };
+        (verdict::judge(objective, &Estimate::exact(value)).level, distance)
+    };
+    if badness(b) > badness(a) { b } else { a }
+}

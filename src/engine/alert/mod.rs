@@ -1,0 +1,5 @@
+//! From verdicts to what people are told.
+
+pub mod debounce;
+pub mod silence;
+pub mod state;

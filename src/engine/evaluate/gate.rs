@@ -1,0 +1,103 @@
+//! How each objective fared over a whole run, whatever its holds.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::group::Group;
+use crate::engine::aggregate::{self, Reading};
+use crate::engine::plan::Entry;
+use crate::engine::status::Threshold;
+use crate::objective::{NoData, Objective};
+use crate::requirement::Key;
+use crate::telemetry::Time;
+use crate::text::tidy;
+
+/// Ordered from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Met,
+    /// The target lay between the bounds.
+    Undecided,
+    NoVerdict,
+    Missed,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Met => "met",
+            Self::Undecided => "undecided",
+            Self::NoVerdict => "no_verdict",
+            Self::Missed => "missed",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Gate {
+    pub requirement: Key,
+    pub metric: String,
+    pub threshold: Threshold,
+    pub outcome: Outcome,
+    /// When the target was first missed or undecided, and the value then.
+    pub time: Option<Time>,
+    pub value: Option<f64>,
+    /// The worst value that had a verdict.
+    pub worst: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(in crate::engine) struct Record {
+    /// For each environment with data that needs a verdict, whether it has had one.
+    was_judged: BTreeMap<String, bool>,
+    missed: Option<(Time, f64)>,
+    undecided: Option<(Time, f64)>,
+    worst: Option<f64>,
+    pub was_incomplete: bool,
+}
+
+impl Record {
+    pub fn note(&mut self, objective: &Objective, group: &Group, now: Time) {
+        let verdict = &group.verdict;
+        // A warning on thin data says that the target is not yet missed, not that it is met.
+        let is_judged = verdict.measured().is_some_and(|measured| measured.shortfall.is_none());
+        let needs_verdict = match verdict.reading {
+            Reading::Missing => false,
+            Reading::Idle => objective.no_data != NoData::Ok,
+            _ => objective.no_data != NoData::Ok || !verdict.is_thin_but_fine(),
+        };
+        let environment = group.labels.get("environment").map_or("", String::as_str);
+        if needs_verdict && self.was_judged.get(environment).is_none_or(|was_judged| is_judged && !was_judged) {
+            self.was_judged.insert(environment.to_owned(), is_judged);
+        }
+        let Some(value) = verdict.measured().map(|measured| measured.estimate.value) else { return };
+        if verdict.ruling.misses_target == Some(true) {
+            self.missed.get_or_insert((now, value));
+        }
+        if is_judged && verdict.is_target_undecided() {
+            self.undecided.get_or_insert((now, value));
+        }
+        if is_judged || verdict.ruling.level.is_some() {
+            self.worst = Some(self.worst.map_or(value, |worst| aggregate::worse(objective, worst, value)));
+        }
+    }
+
+    pub fn gate(&self, entry: &Entry, is_refusing: bool) -> Gate {
+        let objective = entry.objective();
+        let may_be_absent = objective.no_data == NoData::Ok && !is_refusing;
+        let (outcome, seen) = match (self.missed, self.undecided) {
+            (Some(seen), _) => (Outcome::Missed, Some(seen)),
+            (_, Some(seen)) => (Outcome::Undecided, Some(seen)),
+            _ if self.was_incomplete || (self.was_judged.is_empty() && !may_be_absent) => (Outcome::NoVerdict, None),
+            _ if self.was_judged.values().all(|was_judged| *was_judged) => (Outcome::Met, None),
+            _ => (Outcome::NoVerdict, None),
+        };
+        let shown = |value| tidy(value, &entry.limits);
+        let (time, value) = seen.map(|(time, value)| (time, shown(value))).unzip();
+        let (requirement, metric, threshold) =
+            (entry.model.key.clone(), objective.name.clone(), Threshold::of(objective));
+        Gate { requirement, metric, threshold, outcome, time, value, worst: self.worst.map(shown) }
+    }
+}

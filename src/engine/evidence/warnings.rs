@@ -1,0 +1,81 @@
+//! What an objective has to say about series that it can't simply use.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::ingest::registry::REVIEW_EVERY;
+use crate::engine::plan::limits::Overflow;
+use crate::telemetry::Time;
+
+const MAX_OF_A_KIND: usize = 8;
+const MAX_CLOSEST: usize = 3;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Notes {
+    pub overflow: Option<Overflow>,
+    /// Why series that are meant for it can't be used, and when that was last seen.
+    refusals: BTreeMap<String, Time>,
+    /// Processes that arrive by two protocols.
+    doubles: BTreeMap<String, Time>,
+    /// Series whose events are neither good nor bad.
+    unclear: BTreeSet<String>,
+    /// The series that come closest to its selector, and how close.
+    closest: BTreeSet<((usize, usize), String)>,
+}
+
+impl Notes {
+    pub fn refuse(&mut self, why: String, now: Time) {
+        renew(&mut self.refusals, why, now);
+    }
+
+    pub fn double(&mut self, which: String, now: Time) {
+        renew(&mut self.doubles, which, now);
+    }
+
+    pub fn unclear(&mut self, which: String) {
+        if self.unclear.len() < MAX_OF_A_KIND {
+            self.unclear.insert(which);
+        }
+    }
+
+    pub fn missed_by(&mut self, distance: (usize, usize), how: String) {
+        self.closest.insert((distance, how));
+        if self.closest.len() > MAX_CLOSEST {
+            self.closest.pop_last();
+        }
+    }
+
+    pub fn closest(&self) -> Vec<String> {
+        self.closest.iter().map(|(_, how)| how.clone()).collect()
+    }
+
+    /// A cause that lasts is noted again at each review.
+    pub fn expire(&mut self, window: Duration, now: Time) {
+        self.overflow.take_if(|overflow| overflow.is_over(window, now));
+        for notes in [&mut self.refusals, &mut self.doubles] {
+            notes.retain(|_, seen_at| now.since(*seen_at) < REVIEW_EVERY * 2);
+        }
+    }
+
+    pub fn is_refusing(&self) -> bool {
+        !self.refusals.is_empty() || self.overflow.is_some()
+    }
+
+    pub fn list(&self, with_unclear: bool) -> Vec<String> {
+        self.refusals
+            .keys()
+            .chain(self.doubles.keys())
+            .chain(self.unclear.iter().filter(|_| with_unclear))
+            .cloned()
+            .chain(self.overflow.map(|overflow| overflow.sentence()))
+            .collect()
+    }
+}
+
+fn renew(notes: &mut BTreeMap<String, Time>, note: String, now: Time) {
+    if notes.len() < MAX_OF_A_KIND || notes.contains_key(&note) {
+        notes.insert(note, now);
+    }
+}

@@ -1,0 +1,251 @@
+//! Which series feed a metric, and which nearly do.
+
+pub mod attribution;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::ingest::seen_metrics::Sighting;
+use super::ingest::series::Tracked;
+use super::plan::Entry;
+use super::{MetricStatus, State};
+use crate::objective::parse::duration::short_duration;
+use crate::objective::{Aggregate, Mismatch, Model, Objective};
+use crate::requirement::{Key, nearest};
+use crate::telemetry::{Series, Time, name};
+use crate::text;
+
+const MAX_SERIES: usize = 20;
+const MAX_NEAR_MISSES: usize = 12;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Diagnosis {
+    pub series_count: usize,
+    /// The first few.
+    pub series: Vec<Feeder>,
+    pub near_misses: Vec<NearMiss>,
+    pub verdicts: Vec<MetricStatus>,
+    /// What the backend is asked, where it feeds the metric. It is empty while no name there fits.
+    #[serde(default)]
+    pub query: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Feeder {
+    pub series: String,
+    pub kind: String,
+    pub protocol: String,
+    pub unit: Option<String>,
+    /// The unit that it is taken to be in, where it has none.
+    pub assumed_unit: Option<String>,
+    pub report_interval: Option<String>,
+    pub newest: Option<Time>,
+    /// Whether a copy of it is followed instead.
+    pub standing_by: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct NearMiss {
+    pub reason: Reason,
+    pub message: String,
+}
+
+/// The most telling first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    /// The wrong unit or type.
+    Refused,
+    BadPoints,
+    SlowReports,
+    OldTimestamps,
+    Baseline,
+    UnknownKey,
+    NoTag,
+    OtherTag,
+    OtherLabel,
+    SimilarName,
+    OtherName,
+}
+
+pub(in crate::engine) struct Evidence<'a> {
+    /// The series that feed the metric, each with its usual interval.
+    pub feeders: Vec<(&'a Tracked, Option<Duration>)>,
+    pub sightings: &'a [Sighting],
+    /// How the series that come closest to its selector fail it.
+    pub closest: Vec<String>,
+    /// Whether some requirement file defines a key.
+    pub is_defined: &'a dyn Fn(&str) -> bool,
+}
+
+impl Diagnosis {
+    pub(in crate::engine) fn of_answer(verdicts: Vec<MetricStatus>, answer: Option<&super::backend::Answer>) -> Self {
+        Self { verdicts, query: Some(answer.map(|it| it.query.clone()).unwrap_or_default()), ..Self::default() }
+    }
+
+    pub(in crate::engine) fn of(entry: &Entry, verdicts: Vec<MetricStatus>, mut evidence: Evidence<'_>) -> Self {
+        let objective = entry.objective();
+        evidence.feeders.sort_by_key(|(series, _)| &series.about.label);
+        let lacks_data =
+            verdicts.iter().all(|it| it.samples == 0) || verdicts.iter().any(|it| it.state == State::NoData);
+        let unhelpful =
+            evidence.feeders.iter().filter_map(|&(series, interval)| why_unhelpful(objective, series, interval));
+        let missed = evidence
+            .sightings
+            .iter()
+            .filter_map(|sighting| near_miss(&entry.model, objective, sighting, evidence.is_defined));
+        let closest = evidence
+            .closest
+            .iter()
+            .filter(|_| evidence.feeders.is_empty())
+            .map(|how| NearMiss { reason: Reason::OtherLabel, message: text::printable(how) });
+        let mut near_misses: Vec<_> = unhelpful.chain(missed).chain(closest).collect();
+        near_misses.retain(|miss| {
+            lacks_data || matches!(miss.reason, Reason::Refused | Reason::SlowReports | Reason::OldTimestamps)
+        });
+        near_misses.sort_by_key(|miss| miss.reason);
+        near_misses.dedup();
+        near_misses.truncate(MAX_NEAR_MISSES);
+        let feeder = |&(series, interval): &(&Tracked, Option<Duration>)| Feeder {
+            series: series.about.label.to_string(),
+            kind: series.kind.name().to_owned(),
+            protocol: series.about.protocol.name().to_owned(),
+            unit: series.about.unit.as_deref().map(str::to_owned),
+            assumed_unit: objective
+                .assumed_unit(series.about.usual_time_unit.as_deref().copied())
+                .filter(|_| series.about.unit.is_none())
+                .map(str::to_owned),
+            report_interval: interval.map(roughly),
+            newest: series.newest(),
+            standing_by: series.is_standing_by(),
+        };
+        Self {
+            series_count: evidence.feeders.len(),
+            series: evidence.feeders.iter().take(MAX_SERIES).map(feeder).collect(),
+            near_misses,
+            verdicts,
+            query: None,
+        }
+    }
+}
+
+/// Reports never come exactly on time.
+fn roughly(length: Duration) -> String {
+    let step = if length < Duration::from_millis(2500) { 100 } else { 1000 };
+    short_duration(
+        Duration::from_millis((u64::try_from(length.as_millis()).unwrap_or(0) + step / 2) / step * step)
+            .max(Duration::from_millis(100)),
+    )
+}
+
+fn why_unhelpful(objective: &Objective, series: &Tracked, interval: Option<Duration>) -> Option<NearMiss> {
+    let (name, window) = (series.about.name(), short_duration(objective.window));
+    match interval {
+        Some(interval) if interval > objective.window => Some(NearMiss {
+            reason: Reason::SlowReports,
+            message: format!(
+                "`{name}` is reported every {}, which is longer than the window of {window}; lengthen the window, or report more often",
+                roughly(interval)
+            ),
+        }),
+        _ if series.delay >= objective.window => Some(NearMiss {
+            reason: Reason::OldTimestamps,
+            message: format!(
+                "`{name}` arrives with timestamps that are {} old, outside the window of {window}; check its sender's clock and queue",
+                roughly(series.delay)
+            ),
+        }),
+        _ if series.newest().is_none() && series.assembly.is_none() && !series.is_standing_by() => Some(NearMiss {
+            reason: Reason::BadPoints,
+            message: format!("`{name}` has sent no usable number, such as only NaN"),
+        }),
+        _ if series.is_only_a_baseline() => Some(NearMiss {
+            reason: Reason::Baseline,
+            message: format!(
+                "`{name}` has not risen since its first total, which is only a baseline because no start time puts it in the window"
+            ),
+        }),
+        _ => None,
+    }
+}
+
+fn near_miss(
+    model: &Model,
+    objective: &Objective,
+    sighting: &Sighting,
+    is_defined: &dyn Fn(&str) -> bool,
+) -> Option<NearMiss> {
+    let series = &sighting.example;
+    let (name, key) = (&series.name, &model.key);
+    let wanted = objective.source.names.first()?;
+    let undefined = series.tags.iter().find(|tag| !is_defined(tag));
+    let Err(mismatch) = objective.bind(model, series) else {
+        return sighting.fault.map(|why| NearMiss {
+            reason: Reason::BadPoints,
+            message: text::printable(&format!("a point of `{name}` was refused: {why}")),
+        });
+    };
+    let (reason, message) = match (mismatch, undefined) {
+        (Mismatch::Refused(why), _) => (Reason::Refused, why),
+        (Mismatch::Tag, Some(tag)) => (
+            Reason::UnknownKey,
+            format!("`{name}` has the right name, but is tagged {tag}, which no file defines; tag it {key}"),
+        ),
+        (Mismatch::Tag, None) if series.tags.is_empty() => (
+            Reason::NoTag,
+            format!(
+                "`{name}` has the right name, but no tag; add the label requirement=\"{key}\", or use `telemetry.select`"
+            ),
+        ),
+        (Mismatch::Tag, None) => (
+            Reason::OtherTag,
+            format!(
+                "`{name}` has the right name, but is tagged {}; add that to `applies_to`, or tag it {key} too",
+                series.tags.join(", ")
+            ),
+        ),
+        (Mismatch::Matcher { .. }, _) => return None,
+        (Mismatch::Name, _) if matches!(name.as_str(), "up" | "push_time_seconds") => return None,
+        (Mismatch::Name, _) if model.objectives.iter().any(|other| other.bind(model, series).is_ok()) => return None,
+        (Mismatch::Name, _)
+            if model.is_tag_of(series)
+                && matches!(Aggregate::split_name(series.stem()), (base, Some(_)) if base == wanted) =>
+        {
+            (
+                Reason::SimilarName,
+                format!(
+                    "`{name}` is another aggregate than the {} that is asked for; send that one, or a histogram",
+                    objective.aggregate
+                ),
+            )
+        }
+        (Mismatch::Name, _) if model.is_tag_of(series) => {
+            let reason = if is_similar(series, wanted) { Reason::SimilarName } else { Reason::OtherName };
+            (
+                reason,
+                format!(
+                    "`{name}` has the right tag, but not the name `{wanted}`; rename one, or use `telemetry.select`"
+                ),
+            )
+        }
+        (Mismatch::Name, Some(tag)) if resembles(tag, key) => {
+            (Reason::UnknownKey, format!("`{name}` is tagged {tag}, which no file defines"))
+        }
+        (Mismatch::Name, _) if is_similar(series, wanted) => {
+            (Reason::SimilarName, format!("`{name}` has nearly the name `{wanted}`"))
+        }
+        (Mismatch::Name, _) => return None,
+    };
+    Some(NearMiss { reason, message: text::printable(&message) })
+}
+
+fn is_similar(series: &Series, wanted: &str) -> bool {
+    let (stem, wanted) = (series.stem(), name::stem(wanted).0);
+    stem.ends_with(&format!("_{wanted}"))
+        || nearest(stem, [wanted]).is_some_and(|(_, distance)| distance <= (wanted.len() / 4).min(2))
+}
+
+fn resembles(tag: &str, key: &Key) -> bool {
+    nearest(tag, [key.as_str().to_lowercase().as_str()]).is_some_and(|(_, distance)| distance <= 3)
+}

@@ -1,0 +1,60 @@
+//! How much the engine keeps. What is past a limit is turned away, and its objective is incomplete.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::ingest::registry::SWEEP_EVERY;
+use crate::telemetry::Time;
+
+/// A metric with a longer name matches nothing.
+pub const MAX_NAME_BYTES: usize = 1024;
+pub const MAX_LABELS: usize = 512;
+pub const MAX_GROUP_VALUE_BYTES: usize = 1024;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub series: usize,
+    pub series_per_objective: usize,
+    pub groups_per_objective: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { series: 1_000_000, series_per_objective: 100_000, groups_per_objective: 10_000 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Limit {
+    Series,
+    SeriesPerObjective,
+    GroupsPerObjective,
+    Labels,
+}
+
+/// The last time that an objective turned a series away.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Overflow {
+    pub limit: Limit,
+    pub at: Time,
+}
+
+impl Overflow {
+    /// A series that another objective takes is offered again only at each sweep.
+    pub fn is_over(&self, window: Duration, now: Time) -> bool {
+        now.since(self.at) > window + SWEEP_EVERY * 2
+    }
+
+    pub fn sentence(&self) -> String {
+        let cause = match self.limit {
+            Limit::Series => "the monitor holds as many series as `limits.series` allows".to_owned(),
+            Limit::SeriesPerObjective => "it has as many series as `limits.series_per_objective` allows".to_owned(),
+            Limit::GroupsPerObjective => "it has as many groups as `limits.groups_per_objective` allows".to_owned(),
+            Limit::Labels => format!(
+                "they have over {MAX_LABELS} labels, or a label that names their group or sender is longer than {MAX_GROUP_VALUE_BYTES} bytes"
+            ),
+        };
+        format!("incomplete: series are turned away, because {cause}")
+    }
+}

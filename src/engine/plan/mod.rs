@@ -1,0 +1,182 @@
+//! What follows from the models alone, worked out once.
+
+pub mod index;
+pub mod limits;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hashbrown::{HashMap, HashSet};
+use smallvec::SmallVec;
+
+use super::Settings;
+use crate::objective::{Aggregate, Binding, Condition, Marking, Mismatch, Model, Objective};
+use crate::requirement::Key;
+use crate::telemetry::{Labels, Sample, Series, name};
+use index::Takers;
+use limits::MAX_NAME_BYTES;
+
+const MAX_SUSPECT_BYTES: usize = 256;
+
+pub struct Plan {
+    models: Vec<Arc<Model>>,
+    entries: Vec<Entry>,
+    by_stem: HashMap<String, Takers>,
+    /// The labels that decide whether and how a series feeds an objective.
+    deciding_labels: HashSet<String>,
+    settings: Settings,
+}
+
+/// What a series' name and tags say, before its other labels are looked at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interest {
+    None,
+    /// The name is wanted, but with other tags.
+    InName,
+    Possible,
+}
+
+/// One objective. Its index in the plan is also that of its watch.
+pub struct Entry {
+    pub model: Arc<Model>,
+    pub index: usize,
+    /// Whether a backend feeds it. Then no series does.
+    pub is_queried: bool,
+    /// These are the objective's, kept here because every point needs them.
+    pub limits: SmallVec<[f64; 3]>,
+    pub window: Duration,
+    pub aggregate: Aggregate,
+    pub target: Condition,
+    pub is_ratio: bool,
+    pub marks_good: bool,
+    /// Whether its good events are those of another metric.
+    pub has_two_sides: bool,
+}
+
+impl Entry {
+    pub fn objective(&self) -> &Objective {
+        &self.model.objectives[self.index]
+    }
+
+    pub fn bind(&self, series: &Series) -> Result<Binding, Mismatch> {
+        self.objective().bind(&self.model, series)
+    }
+}
+
+impl Plan {
+    pub fn new(mut models: Vec<Model>, settings: Settings) -> Self {
+        models.sort_by(|a, b| a.key.cmp(&b.key));
+        let models: Vec<_> = models.into_iter().map(Arc::new).collect();
+        let mut entries = Vec::new();
+        let (mut by_stem, mut deciding_labels) = (HashMap::<String, Takers>::new(), HashSet::new());
+        for model in &models {
+            for (index, objective) in model.objectives.iter().enumerate() {
+                let is_queried = settings.backend.feeds(objective);
+                for stem in objective.source.stems().filter(|_| !is_queried).collect::<HashSet<_>>() {
+                    by_stem.entry_ref(stem).or_default().add(entries.len(), model, objective);
+                }
+                for label in objective.deciding_labels().flat_map(Series::sources_of) {
+                    deciding_labels.get_or_insert_with(label, str::to_owned);
+                }
+                let (limits, window, aggregate) =
+                    (objective.limits().into_iter().collect(), objective.window, objective.aggregate);
+                let marks_good = matches!(objective.source.marking, Some(Marking::Good(_)));
+                entries.push(Entry {
+                    model: Arc::clone(model),
+                    index,
+                    is_queried,
+                    limits,
+                    window,
+                    aggregate,
+                    target: objective.target,
+                    is_ratio: objective.is_ratio(),
+                    marks_good,
+                    has_two_sides: marks_good && !is_queried && objective.source.marks_another_metric(),
+                });
+            }
+        }
+        Self { models, entries, by_stem, deciding_labels, settings }
+    }
+
+    pub fn models(&self) -> &[Arc<Model>] {
+        &self.models
+    }
+
+    pub fn model(&self, key: &Key) -> Option<&Arc<Model>> {
+        self.models.binary_search_by(|model| model.key.cmp(key)).ok().map(|index| &self.models[index])
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Each model, with the range of its entries.
+    pub fn by_model(&self) -> impl Iterator<Item = (&Arc<Model>, Range<usize>)> {
+        self.models.iter().scan(0, |next, model| {
+            let first = std::mem::replace(next, *next + model.objectives.len());
+            Some((model, first..*next))
+        })
+    }
+
+    /// Tries a series on each entry that might take it.
+    pub fn bind<'a>(&'a self, series: &'a Series) -> impl Iterator<Item = (usize, Result<Binding, Mismatch>)> + 'a {
+        let candidates = self.by_stem.get(series.stem()).map(|takers| takers.candidates(series)).unwrap_or_default();
+        candidates.into_iter().map(|index| (index, self.entries[index].bind(series)))
+    }
+
+    /// The entries that want a series' name, but that `bind` passes over if it lacks their label.
+    pub fn selective(&self, series: &Series) -> &[usize] {
+        self.by_stem.get(series.stem()).map_or(&[], Takers::selective)
+    }
+
+    /// Whether a series with this name, as sent, might feed anything, alone or as part of a histogram.
+    pub fn may_want(&self, sent_name: &str) -> bool {
+        !self.takers_of(sent_name).is_empty()
+    }
+
+    pub fn interest_in(&self, sample: Sample<'_>) -> Interest {
+        let takers = self.takers_of(sample.name());
+        if takers.is_empty() {
+            return Interest::None;
+        }
+        let tags: Vec<_> = sample.tags().flat_map(Series::keys_in).collect();
+        if takers.iter().any(|takers| takers.may_take(&tags)) { Interest::Possible } else { Interest::InName }
+    }
+
+    fn takers_of(&self, sent_name: &str) -> Vec<&Takers> {
+        if sent_name.len() > MAX_NAME_BYTES {
+            return Vec::new();
+        }
+        let spelled = name::spell(sent_name);
+        let whole = spelled.rsplit_once('_').map_or("", |(whole, _)| whole);
+        let k6_median = spelled.strip_suffix("_med").map(|stem| format!("{stem}_median")).unwrap_or_default();
+        let stems = [name::stem(&spelled).0, name::split_unit(&spelled).0, name::stem(whole).0, &k6_median];
+        stems.into_iter().filter_map(|stem| self.by_stem.get(stem)).collect()
+    }
+
+    /// Whether a label with this name, as sent, can make a difference: to an objective, and to who is suspected.
+    pub fn looks_at(&self, sent_label: &str) -> [bool; 2] {
+        let label = name::spell_label(sent_label);
+        [self.deciding_labels.contains(&label), self.settings.suspect_labels.contains(&label)]
+    }
+
+    /// A series' labels that may be named, each with its value.
+    pub fn shareable<'a>(&self, series: &'a Series) -> impl Iterator<Item = (&'a String, &'a String)> {
+        series
+            .labels
+            .iter()
+            .filter(|(label, value)| value.len() <= MAX_SUSPECT_BYTES && self.settings.suspect_labels.contains(label))
+    }
+
+    pub fn is_quiet(&self, group: &Labels) -> bool {
+        let quiet = &self.settings.quiet_environments;
+        group
+            .get("environment")
+            .is_some_and(|environment| quiet.iter().any(|name| name.eq_ignore_ascii_case(environment)))
+    }
+}

@@ -1,0 +1,151 @@
+//! The words that every stage uses.
+
+use serde::{Deserialize, Serialize};
+
+/// What the window says now. Ordered from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Ok,
+    InsufficientData,
+    NoData,
+    Warning,
+    Critical,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Warning,
+    Critical,
+}
+
+/// What people are told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Alert {
+    NoData,
+    Warning,
+    Critical,
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::InsufficientData => "insufficient_data",
+            Self::NoData => "no_data",
+            Self::Warning => "warning",
+            Self::Critical => "critical",
+        }
+    }
+}
+
+impl Level {
+    pub fn name(self) -> &'static str {
+        State::from(self).name()
+    }
+}
+
+impl Alert {
+    pub fn name(self) -> &'static str {
+        State::from(self).name()
+    }
+}
+
+impl From<Level> for Alert {
+    fn from(level: Level) -> Self {
+        match level {
+            Level::Warning => Self::Warning,
+            Level::Critical => Self::Critical,
+        }
+    }
+}
+
+impl From<Alert> for State {
+    fn from(alert: Alert) -> Self {
+        match alert {
+            Alert::NoData => Self::NoData,
+            Alert::Warning => Self::Warning,
+            Alert::Critical => Self::Critical,
+        }
+    }
+}
+
+impl From<Level> for State {
+    fn from(level: Level) -> Self {
+        Alert::from(level).into()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// The alert opened, or moved up or down to this.
+    Raised(Alert),
+    Resolved,
+    /// The alert ended because its group or objective is gone, or a person closed it.
+    Retired,
+    /// A warning has lasted long enough for an intent. The alert itself is unchanged.
+    WarningLasted,
+}
+
+impl Change {
+    /// The word for a change of alert.
+    pub fn name(self) -> Option<&'static str> {
+        match self {
+            Self::Raised(alert) => Some(alert.name()),
+            Self::Resolved => Some("resolved"),
+            Self::Retired => Some("retired"),
+            Self::WarningLasted => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Dropped {
+    /// It breaks its protocol's rules.
+    Invalid,
+    /// More than five minutes ahead of the clock.
+    Future,
+    /// Older than every window that it would feed.
+    Late,
+    /// Older than the newest point of its cumulative series or gauge.
+    OutOfOrder,
+    Duplicate,
+    NotANumber,
+    /// It is meant for an objective that can't use it, for instance in another kind of unit.
+    Unusable,
+    /// A copy of its series is followed instead: another replica's, or that of another protocol.
+    Copy,
+    /// Its series is past one of the limits.
+    Limit,
+}
+
+impl Dropped {
+    pub const ALL: [Self; 9] = [
+        Self::Invalid,
+        Self::Future,
+        Self::Late,
+        Self::OutOfOrder,
+        Self::Duplicate,
+        Self::NotANumber,
+        Self::Unusable,
+        Self::Copy,
+        Self::Limit,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Invalid => "invalid",
+            Self::Future => "future",
+            Self::Late => "late",
+            Self::OutOfOrder => "out_of_order",
+            Self::Duplicate => "duplicate",
+            Self::NotANumber => "not_a_number",
+            Self::Unusable => "unusable",
+            Self::Copy => "copy",
+            Self::Limit => "limit",
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Buckets at rest. Thousands of baselines and slices have the same edges, so each holds only counts.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use bytemuck::{cast_slice, pod_collect_to_vec};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_bytes::{ByteBuf, Bytes};
+use smallvec::{SmallVec, smallvec};
+
+use crate::telemetry::Bucket;
+
+const MAX_LAYOUTS: usize = 16;
+
+/// Each bucket's upper and lower edge, ascending.
+type Edges = Arc<[[f64; 2]]>;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "Saved")]
+pub struct KeptBuckets {
+    edges: Edges,
+    /// Inline for the default buckets of the usual clients, which saves a wait for memory.
+    counts: SmallVec<[f64; 16]>,
+}
+
+/// The copy of these edges that others hold already, if they were asked for not long ago.
+fn shared_edges(buckets: &[Bucket]) -> Edges {
+    thread_local!(static RECENT: RefCell<Vec<Edges>> = RefCell::default());
+    RECENT.with_borrow_mut(|recent| {
+        let known = recent.iter().rposition(|edges| fit(edges, buckets));
+        let edges = known.map_or_else(|| buckets.iter().map(edges_of).collect(), |index| recent.remove(index));
+        recent.drain(..recent.len().saturating_sub(MAX_LAYOUTS - 1));
+        recent.push(Arc::clone(&edges));
+        edges
+    })
+}
+
+fn edges_of(bucket: &Bucket) -> [f64; 2] {
+    [bucket.upper, bucket.lower]
+}
+
+fn fit(edges: &[[f64; 2]], buckets: &[Bucket]) -> bool {
+    let is_same = |(edges, bucket): (&[f64; 2], &Bucket)| (edges[0] == bucket.upper) & (edges[1] == bucket.lower);
+    edges.len() == buckets.len() && edges.iter().zip(buckets).fold(true, |all, pair| all & is_same(pair))
+}
+
+impl KeptBuckets {
+    pub fn len(&self) -> usize {
+        self.counts.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Bucket> {
+        self.edges.iter().zip(&self.counts).map(|(&[upper, lower], &count)| Bucket { lower, upper, count })
+    }
+
+    pub fn occupied(&self) -> impl Iterator<Item = Bucket> {
+        self.iter().filter(|bucket| bucket.count > 0.0)
+    }
+
+    pub fn set(&mut self, buckets: &[Bucket]) {
+        if fit(&self.edges, buckets) {
+            self.counts.iter_mut().zip(buckets).for_each(|(count, bucket)| *count = bucket.count);
+        } else {
+            *self = Self::of(buckets);
+        }
+    }
+
+    /// Adds ascending buckets. Those of different layouts stay apart.
+    pub fn adding(&mut self) -> Adding<'_> {
+        Adding { kept: self, next: 0, unknown: Vec::new() }
+    }
+
+    /// No observations yet, in the same buckets, unless most of those have stayed empty.
+    pub fn successor(&mut self) -> Self {
+        if self.occupied().count() * 2 < self.len() {
+            *self = Self::of(&self.occupied().collect::<Vec<_>>());
+        }
+        Self { edges: Arc::clone(&self.edges), counts: smallvec![0.0; self.len()] }
+    }
+
+    fn of(buckets: &[Bucket]) -> Self {
+        Self { edges: shared_edges(buckets), counts: buckets.iter().map(|it| it.count).collect() }
+    }
+}
+
+pub struct Adding<'a> {
+    kept: &'a mut KeptBuckets,
+    next: usize,
+    /// All from the first one whose edges are new.
+    unknown: Vec<Bucket>,
+}
+
+impl Adding<'_> {
+    #[inline(always)]
+    pub fn add(&mut self, bucket: Bucket) {
+        while let Some(edges) = self.kept.edges.get(self.next) {
+            self.next += 1;
+            if *edges == edges_of(&bucket) {
+                return self.kept.counts[self.next - 1] += bucket.count;
+            }
+        }
+        self.unknown.push(bucket);
+    }
+
+    #[inline]
+    pub fn finish(self) {
+        if !self.unknown.is_empty() {
+            let mut all: Vec<_> = self.kept.iter().collect();
+            crate::engine::aggregate::quantile::merge(&mut all, self.unknown.into_iter());
+            *self.kept = KeptBuckets::of(&all);
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Saved {
+    /// The bytes of the edges and of the counts, which are much quicker to write than each number.
+    Packed(ByteBuf, ByteBuf),
+    /// In formats 1 and 2.
+    Listed(Vec<Bucket>),
+}
+
+impl From<Saved> for KeptBuckets {
+    fn from(saved: Saved) -> Self {
+        match saved {
+            Saved::Packed(edges, counts) => {
+                let pairs = pod_collect_to_vec::<_, [f64; 2]>(&edges).into_iter().zip(pod_collect_to_vec(&counts));
+                Self::of(&pairs.map(|([upper, lower], count)| Bucket { lower, upper, count }).collect::<Vec<_>>())
+            }
+            Saved::Listed(buckets) => Self::of(&buckets),
+        }
+    }
+}
+
+impl Serialize for KeptBuckets {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (Bytes::new(cast_slice(&self.edges)), Bytes::new(cast_slice(&self.counts))).serialize(serializer)
+    }
+}
