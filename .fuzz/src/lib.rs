@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use homeostat::engine::{Engine, Settings};
+use homeostat::engine::{Engine, EngineSettings};
 use homeostat::objective::{self, Compiled, Model};
 use homeostat::requirement::{Catalog, RequirementFile};
 use homeostat::telemetry::{Batch, Time};
@@ -18,7 +18,7 @@ pub fn judge(batch: &Batch) {
     static MODELS: LazyLock<Vec<Model>> = LazyLock::new(|| compile(include_str!("REQ-NFR-FUZZ-001.yml").into()).models);
     assert!(!MODELS.is_empty());
     let newest = batch.samples().map(|sample| sample.time()).max().unwrap_or(Time::from_secs(0));
-    let mut engine = Engine::new(MODELS.clone(), Settings::default(), newest - Duration::from_secs(1));
+    let mut engine = Engine::new(MODELS.clone(), EngineSettings::default(), newest - Duration::from_secs(1));
     for seconds in [0, 10, 130] {
         let now = newest + Duration::from_secs(seconds);
         let counts = engine.ingest(batch, now).counts;

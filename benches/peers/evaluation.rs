@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use axum::body::Bytes;
-use homeostat::engine::{Engine, Settings};
+use homeostat::engine::{Engine, EngineSettings};
 use homeostat::requirement::{Catalog, RequirementFile};
 use homeostat::telemetry::Protocol;
 use homeostat::telemetry::remote_write::{self, Version};
@@ -22,7 +22,7 @@ pub fn by_homeostat(workload: Workload, requests: &[Bytes]) -> Result<Duration> 
     let files = workload.files().map(|(key, text)| RequirementFile::parse(format!("{key}.yml").into(), text));
     let models = homeostat::objective::compile(&Catalog { files: files.collect(), archived: Vec::new() }).models;
     let (mut engine, mut times, mut status) =
-        (Engine::new(models, Settings::default(), workload.time(0)), Vec::new(), String::new());
+        (Engine::new(models, EngineSettings::default(), workload.time(0)), Vec::new(), String::new());
     for (round, requests) in requests.chunks(requests.len() / workload.rounds).enumerate() {
         for request in requests {
             let body = snap::raw::Decoder::new().decompress_vec(request)?;

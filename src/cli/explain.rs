@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use super::Format;
 use super::client::Address;
 use super::output::{self, paint, plural};
-use crate::engine::{Diagnosis, Feeder};
+use crate::engine::{Diagnosis, MatchedSeries};
 use crate::objective;
 use crate::requirement::Key;
 use crate::server::Explanation;
@@ -132,7 +132,7 @@ fn live_lines(live: &Diagnosis) -> Vec<String> {
     lines
 }
 
-fn feeder_in_words(feeder: &Feeder) -> String {
+fn feeder_in_words(feeder: &MatchedSeries) -> String {
     let unit = match (&feeder.unit, &feeder.assumed_unit) {
         (Some(unit), _) => format!("in {unit}"),
         (None, Some(assumed)) => format!("with no unit, taken to be in {assumed}"),

@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::engine::{Counts, MetricStatus, State};
+use crate::engine::{MetricStatus, SampleCounts, State};
 use crate::requirement::Finding;
 use crate::server::Status;
 use crate::text::{self, printable};
@@ -127,7 +127,7 @@ fn value(metric: &MetricStatus) -> String {
     }
 }
 
-fn samples(counts: &Counts) -> Option<String> {
+fn samples(counts: &SampleCounts) -> Option<String> {
     if counts.used + counts.unmatched == 0 && counts.dropped.is_empty() {
         return None;
     }

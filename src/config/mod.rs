@@ -14,7 +14,7 @@ use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::engine::{Limits, Settings};
+use crate::engine::{EngineSettings, Limits};
 use crate::intent::{Remote, Shareable};
 use crate::notify::{Heartbeat, Receiver};
 use crate::requirement::{nearest, yaml};
@@ -57,7 +57,7 @@ pub struct Config {
     pub tls: Option<Tls>,
     pub git: Option<Remote>,
     pub heartbeat: Option<Heartbeat>,
-    pub engine: Settings,
+    pub engine: EngineSettings,
     pub history: Retention,
     pub shareable: Shareable,
     pub scrape: Vec<Job>,
@@ -161,7 +161,7 @@ impl Config {
     fn merge(file: File, base: &Path, overrides: Overrides) -> Result<Self> {
         let path = |flag: Option<PathBuf>, setting: Option<PathBuf>| flag.or(setting.map(|path| base.join(path)));
         let intents = path(overrides.intents, file.intents.dir);
-        let defaults = Settings::default();
+        let defaults = EngineSettings::default();
         let (git, pull_requests) =
             file.intents.git.map(|git| git.resolve(base)).transpose().context("intents.git")?.unzip();
         let mut receivers = receivers::resolve(file.receivers, base)?;
@@ -201,7 +201,7 @@ impl Config {
             listen: overrides.listen.or(file.listen).unwrap_or("127.0.0.1:4318".into()),
             grpc_listen: overrides.grpc_listen.or(file.grpc_listen).unwrap_or("127.0.0.1:4317".into()),
             external_url: external_url.map(|url| url.as_str().trim_end_matches('/').to_owned()),
-            engine: Settings {
+            engine: EngineSettings {
                 limits: file.limits.over(defaults.limits),
                 suspect_labels: shareable.labels().to_vec(),
                 quiet_environments: file.quiet_environments.unwrap_or(defaults.quiet_environments),

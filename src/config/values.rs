@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::objective::parse::duration;
-use crate::objective::{Selector, Unreadable};
+use crate::objective::{ParseError, Selector};
 use crate::secret::Secret;
 
 /// A secret that is given as `name`, or in the file `name_file`, which is relative to `base`.
@@ -82,12 +82,12 @@ impl TryFrom<String> for HttpUrl {
 pub struct Matchers(pub Selector);
 
 impl TryFrom<String> for Matchers {
-    type Error = Unreadable;
+    type Error = ParseError;
 
-    fn try_from(text: String) -> Result<Self, Unreadable> {
+    fn try_from(text: String) -> Result<Self, ParseError> {
         match Selector::parse(&text)? {
             selector if selector.name.is_none() => Ok(Self(selector)),
-            _ => Err(Unreadable {
+            _ => Err(ParseError {
                 message: "`match` takes no metric name".into(),
                 remedy: "write it like '{priority=\"high\"}'".into(),
             }),

@@ -22,16 +22,18 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use alert::silence::{Scope, Silence, Silences};
-pub use backend::{Backend, Failure, Row};
+pub use alert::silence::{AlertScope, Silence, Silences};
+pub use backend::{BackendUse, QueryError, ResultRow};
 pub use budget::{BudgetStatus, burns};
-pub use evaluate::gate::{Gate, Outcome};
+pub use evaluate::gate::{Gate, GateOutcome};
 pub use evidence::{Evidence, Suspect};
-pub use explain::{Diagnosis, Feeder, NearMiss, Reason};
-pub use ingest::outcome::{Counts, Receipt};
+pub use explain::{Diagnosis, MatchedSeries, NearMiss, NearMissReason};
+pub use ingest::outcome::{IngestStats, SampleCounts};
 pub use plan::limits::Limits;
-pub use status::{Event, MetricStatus, News, OkStretch, Pulse, RequirementStatus, Threshold};
-pub use types::{Alert, Change, Dropped, Level, State};
+pub use status::{
+    AlertEvent, AlertTransitions, HistoryKey, HistoryPoint, MetricStatus, OkStreak, RequirementStatus, Threshold,
+};
+pub use types::{Alert, AlertChange, DropReason, Level, State};
 
 use crate::objective::Model;
 use crate::requirement::Key;
@@ -44,7 +46,7 @@ use plan::Plan;
 pub const LONGEST_TICK: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug)]
-pub struct Settings {
+pub struct EngineSettings {
     /// Environments that are shown but raise no alert.
     pub quiet_environments: Vec<String>,
     /// How long a warning lasts before it calls for an intent. `None` is never.
@@ -52,18 +54,18 @@ pub struct Settings {
     pub limits: Limits,
     /// Whether samples come over the network, where one report can be split over several requests.
     pub is_live: bool,
-    pub backend: Backend,
+    pub backend: BackendUse,
     /// The labels whose values may be named as suspects, in Prometheus spelling.
     pub suspect_labels: Vec<String>,
 }
 
-impl Settings {
+impl EngineSettings {
     fn warning_after_for(&self, model: &Model) -> Option<Duration> {
         if model.intent_on_warning { Some(Duration::ZERO) } else { self.warning_after }
     }
 }
 
-impl Default for Settings {
+impl Default for EngineSettings {
     fn default() -> Self {
         let quiet = ["dev", "development", "local", "test", "qa", "stage", "staging", "preview"];
         Self {
@@ -71,7 +73,7 @@ impl Default for Settings {
             warning_after: Some(Duration::from_secs(1800)),
             limits: Limits::default(),
             is_live: false,
-            backend: Backend::default(),
+            backend: BackendUse::default(),
             suspect_labels: Vec::new(),
         }
     }
@@ -85,7 +87,7 @@ pub struct Memory {
     registry: Registry,
     /// One for each objective, in the plan's order.
     watches: Vec<Watch>,
-    counts: Counts,
+    counts: SampleCounts,
     silences: Silences,
     /// Since when the monitor has run without a break.
     running_since: Time,
@@ -99,24 +101,24 @@ pub struct Engine {
     plan: Plan,
     memory: Memory,
     touched: Vec<usize>,
-    is_settling: bool,
+    is_debouncing: bool,
     scratch: aggregate::Scratch,
 }
 
 impl Engine {
-    pub fn new(models: Vec<Model>, settings: Settings, now: Time) -> Self {
+    pub fn new(models: Vec<Model>, settings: EngineSettings, now: Time) -> Self {
         let plan = Plan::new(models, settings);
         let watches = plan.entries().iter().map(|entry| Watch::new(entry, now)).collect();
         let memory = Memory {
             registry: Registry::new(now),
             watches,
-            counts: Counts::default(),
+            counts: SampleCounts::default(),
             silences: Silences::default(),
             running_since: now,
             evaluated_at: None,
             departed: BTreeMap::new(),
         };
-        Self { plan, memory, touched: Vec::new(), is_settling: false, scratch: aggregate::Scratch::default() }
+        Self { plan, memory, touched: Vec::new(), is_debouncing: false, scratch: aggregate::Scratch::default() }
     }
 
     pub fn memory(&self) -> &Memory {
@@ -128,12 +130,12 @@ impl Engine {
     }
 
     /// Says why `scope` can cover no alert, if so.
-    pub fn check_scope(&self, scope: &Scope) -> Result<(), String> {
+    pub fn check_scope(&self, scope: &AlertScope) -> Result<(), String> {
         scope.check(self.plan.entries())
     }
 
     /// Has the next evaluation retire the open alerts in `scope`, and returns how many there are.
-    pub fn close(&mut self, scope: &Scope) -> usize {
+    pub fn close(&mut self, scope: &AlertScope) -> usize {
         self.plan.entries().iter().zip(&mut self.memory.watches).map(|(entry, watch)| watch.close(entry, scope)).sum()
     }
 
@@ -177,11 +179,11 @@ impl Engine {
     }
 
     /// Takes in one request or scrape.
-    pub fn ingest(&mut self, batch: &Batch, now: Time) -> Receipt {
+    pub fn ingest(&mut self, batch: &Batch, now: Time) -> IngestStats {
         for (name, family) in &batch.declarations {
             self.memory.registry.declare(name, family, &self.plan);
         }
-        let receipt = self.ingest_samples(batch.samples(), now);
+        let stats = self.ingest_samples(batch.samples(), now);
         self.memory.registry.end_replaced(
             batch,
             &mut ingest::appender::Feeding {
@@ -192,11 +194,11 @@ impl Engine {
                 running_since: self.memory.running_since,
             },
         );
-        receipt
+        stats
     }
 
     /// Takes in samples that came together, such as one second of a recording.
-    pub fn ingest_samples<'a>(&mut self, samples: impl IntoIterator<Item = Sample<'a>>, now: Time) -> Receipt {
+    pub fn ingest_samples<'a>(&mut self, samples: impl IntoIterator<Item = Sample<'a>>, now: Time) -> IngestStats {
         let Memory { registry, watches, counts, running_since, .. } = &mut self.memory;
         let mut feeding = ingest::appender::Feeding {
             plan: &self.plan,
@@ -205,24 +207,24 @@ impl Engine {
             now,
             running_since: *running_since,
         };
-        let mut receipt = Receipt::default();
+        let mut stats = IngestStats::default();
         for sample in samples {
-            registry.take(sample, &mut feeding, &mut receipt);
+            registry.take(sample, &mut feeding, &mut stats);
         }
         registry.complete_histograms(&mut feeding);
-        counts.add(&receipt.counts);
-        receipt
+        counts.add(&stats.counts);
+        stats
     }
 
     /// Judges every objective that is due, and returns what people should be told. Call it each
     /// second. If the clock steps back, timers wait for it.
-    pub fn evaluate(&mut self, now: Time) -> Vec<News> {
+    pub fn evaluate(&mut self, now: Time) -> Vec<AlertTransitions> {
         self.judge(now, false)
     }
 
     /// Whether some level has only a moment left to stand, so that the next evaluation should come early.
-    pub fn is_settling(&self) -> bool {
-        self.is_settling
+    pub fn is_debouncing(&self) -> bool {
+        self.is_debouncing
     }
 
     /// Whether samples have raised some state, so that the next evaluation need not wait for its
@@ -242,11 +244,11 @@ impl Engine {
     }
 
     /// Like `evaluate`, but hourly and daily objectives are judged too.
-    pub fn conclude(&mut self, now: Time) -> Vec<News> {
+    pub fn conclude(&mut self, now: Time) -> Vec<AlertTransitions> {
         self.judge(now, true)
     }
 
-    fn judge(&mut self, now: Time, is_final: bool) -> Vec<News> {
+    fn judge(&mut self, now: Time, is_final: bool) -> Vec<AlertTransitions> {
         let Memory { registry, watches, silences, running_since, evaluated_at, .. } = &mut self.memory;
         let previous = evaluated_at.replace(now);
         let mut elapsed = previous
@@ -277,24 +279,24 @@ impl Engine {
             silenced: silences.in_force(now).map(|it| &it.scope).collect(),
             maintained: silences.in_force(now).filter(|it| it.maintenance).map(|it| &it.scope).collect(),
         };
-        let (mut news, mut raised) = (Vec::new(), Vec::new());
-        self.is_settling = false;
+        let (mut transitions, mut raised) = (Vec::new(), Vec::new());
+        self.is_debouncing = false;
         for (model, range) in self.plan.by_model() {
             let (entries, watches) = (&self.plan.entries()[range.clone()], &mut watches[range.clone()]);
             let mut events = Vec::new();
             for ((entry, watch), index) in entries.iter().zip(watches.iter_mut()).zip(range) {
                 let groups = watch.evaluate(entry, self.plan.settings(), &moment, &mut self.scratch, &mut events);
-                raised.extend(groups.into_iter().map(|group| (index, group, news.len())));
-                self.is_settling |= watch.is_settling();
+                raised.extend(groups.into_iter().map(|group| (index, group, transitions.len())));
+                self.is_debouncing |= watch.is_debouncing();
             }
             if !events.is_empty() {
                 let breaches =
                     entries.iter().zip(watches.iter()).flat_map(|(entry, watch)| watch.breaches(entry)).collect();
-                news.push(News { time: now, model: Arc::clone(model), events, breaches });
+                transitions.push(AlertTransitions { time: now, model: Arc::clone(model), events, breaches });
             }
         }
-        self.investigate(&raised, &mut news, now);
-        news
+        self.investigate(&raised, &mut transitions, now);
+        transitions
     }
 
     /// The verdicts of the last evaluation.
@@ -345,12 +347,12 @@ impl Engine {
     }
 
     /// For the history: each objective in each environment where it has something to say.
-    pub fn take_pulses(&mut self) -> Vec<Pulse> {
+    pub fn take_history_points(&mut self) -> Vec<HistoryPoint> {
         self.plan
             .entries()
             .iter()
             .zip(&mut self.memory.watches)
-            .flat_map(|(entry, watch)| watch.take_pulses(entry))
+            .flat_map(|(entry, watch)| watch.take_history_points(entry))
             .collect()
     }
 
@@ -359,12 +361,12 @@ impl Engine {
         self.plan.entries().iter().zip(&self.memory.watches).filter_map(|(entry, watch)| watch.gate(entry)).collect()
     }
 
-    pub fn counts(&self) -> &Counts {
+    pub fn counts(&self) -> &SampleCounts {
         &self.memory.counts
     }
 
     /// After this long without a sample, further evaluations change nothing.
-    pub fn settling_time(&self) -> Duration {
+    pub fn idle_horizon(&self) -> Duration {
         let objectives = self.plan.entries().iter().map(plan::Entry::objective);
         let longest = objectives.map(|it| {
             it.window * 2 + it.period.unwrap_or_default() + it.clear_after + it.warning.hold + it.critical.hold

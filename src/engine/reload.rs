@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::evaluate::objective::Watch;
 use super::plan::{Entry, Plan};
-use super::{Engine, Memory, News};
-use crate::objective::{Marking, Model, Selector};
+use super::{AlertTransitions, Engine, Memory};
+use crate::objective::{GoodOrBad, Model, Selector};
 use crate::requirement::Key;
 use crate::telemetry::Time;
 
@@ -26,7 +26,7 @@ impl Purpose {
         let (it, source) = (entry.objective(), &entry.objective().source);
         let text = |selector: Option<&Selector>| selector.map(|selector| selector.text.clone());
 
-        let is_good = matches!(source.marking, Some(Marking::Good(_)));
+        let is_good = matches!(source.good_or_bad, Some(GoodOrBad::Good(_)));
         let selection = (&source.names, text(source.selector.as_ref()), text(source.marker()), is_good);
         let units = (it.unit.unit, source.assumed_unit, source.shows_bad_share);
         Self {
@@ -53,10 +53,10 @@ impl Purpose {
 
 impl Engine {
     /// Carries on with other models. Returns the end of the alerts whose objectives are gone.
-    pub fn reload(&mut self, models: Vec<Model>, now: Time) -> Vec<News> {
+    pub fn reload(&mut self, models: Vec<Model>, now: Time) -> Vec<AlertTransitions> {
         let plan = Plan::new(models, self.plan.settings().clone());
         let subjects: hashbrown::HashSet<_> = plan.entries().iter().map(|entry| Purpose::of(entry).subject).collect();
-        let mut news = Vec::new();
+        let mut transitions = Vec::new();
         for (model, range) in self.plan.by_model() {
             let pairs = self.plan.entries()[range.clone()].iter().zip(&self.memory.watches[range]);
             let (kept, gone): (Vec<_>, Vec<_>) =
@@ -64,12 +64,12 @@ impl Engine {
             let events: Vec<_> = gone.iter().flat_map(|(entry, watch)| watch.retirements(entry)).collect();
             if !events.is_empty() {
                 let breaches = kept.iter().flat_map(|(entry, watch)| watch.breaches(entry)).collect();
-                news.push(News { time: now, model: model.clone(), events, breaches });
+                transitions.push(AlertTransitions { time: now, model: model.clone(), events, breaches });
             }
         }
         self.plan = plan;
         self.fit_memory(now);
-        news
+        transitions
     }
 
     /// Carries on from a saved memory. No timer counts the time since it was saved.

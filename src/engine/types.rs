@@ -79,7 +79,7 @@ impl From<Level> for State {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Change {
+pub enum AlertChange {
     /// The alert opened, or moved up or down to this.
     Raised(Alert),
     Resolved,
@@ -89,7 +89,7 @@ pub enum Change {
     WarningLasted,
 }
 
-impl Change {
+impl AlertChange {
     /// The word for a change of alert.
     pub fn name(self) -> Option<&'static str> {
         match self {
@@ -103,7 +103,7 @@ impl Change {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Dropped {
+pub enum DropReason {
     /// It breaks its protocol's rules.
     Invalid,
     /// More than five minutes ahead of the clock.
@@ -122,7 +122,7 @@ pub enum Dropped {
     Limit,
 }
 
-impl Dropped {
+impl DropReason {
     pub const ALL: [Self; 9] = [
         Self::Invalid,
         Self::Future,

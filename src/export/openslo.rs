@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::objective::parse::query::{duration, label};
-use crate::objective::{Marking, Model, Objective};
+use crate::objective::{GoodOrBad, Model, Objective};
 use crate::promql::rules::{Expressions, GOOD_OUTCOMES, up_to};
 use crate::promql::{Input, Shape};
 
@@ -102,10 +102,10 @@ fn ratio(model: &Model, objective: &Objective, lost: &mut Vec<String>) -> Option
     }) {
         lost.push(format!("its metric is taken to be `{}`; check that name", all.name));
     }
-    let (side, part, total) = match &objective.source.marking {
-        Some(Marking::Bad(_)) => ("bad", marked()?, counted(all)?),
-        Some(Marking::Good(_)) => ("good", marked()?, counted(all)?),
-        Some(Marking::Outcome) => {
+    let (side, part, total) = match &objective.source.good_or_bad {
+        Some(GoodOrBad::Bad(_)) => ("bad", marked()?, counted(all)?),
+        Some(GoodOrBad::Good(_)) => ("good", marked()?, counted(all)?),
+        Some(GoodOrBad::Outcome) => {
             lost.push("only the label `outcome` is read, not `result` or `status`".into());
             ("good", sum(all, "", &[&format!("outcome=~\"{GOOD_OUTCOMES}\"")])?, counted(all)?)
         }

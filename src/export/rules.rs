@@ -128,7 +128,7 @@ impl Rules<'_> {
     fn alerts(&self) -> Vec<Value> {
         let (objective, value) = (self.objective, self.recorded("value", self.loud));
         let (critical, warning): (Vec<_>, Vec<_>) = match objective.alerts_on_burn() {
-            true => (objective.critical.conditions.clone(), objective.levels().skip(1).map(|(_, it)| it).collect()),
+            true => (objective.critical.conditions.clone(), objective.own_conditions().collect()),
             false => (objective.critical_conditions().collect(), objective.breach_conditions().collect()),
         };
         let breach = |level, conditions: Vec<Condition>| {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Shareable;
-use crate::engine::{Change, Evidence, Level, MetricStatus, News, Threshold};
+use crate::engine::{AlertChange, AlertTransitions, Evidence, Level, MetricStatus, Threshold};
 use crate::telemetry::{Labels, Time};
 
 /// An intent lists the first deviation and the latest ones, this many in all, and counts the rest.
@@ -67,20 +67,20 @@ pub struct Deviation {
 }
 
 impl Deviation {
-    /// The breaches that are open after `news`, the most serious first.
-    pub fn all_in(news: &News, shareable: &Shareable) -> Vec<Self> {
+    /// The breaches that are open after `transitions`, the most serious first.
+    pub fn all_in(transitions: &AlertTransitions, shareable: &Shareable) -> Vec<Self> {
         let mut changes = hashbrown::HashMap::<_, Vec<_>>::new();
-        for event in &news.events {
+        for event in &transitions.events {
             changes.entry((&event.metric.name, &event.metric.group)).or_default().push(event.change);
         }
-        let mut all: Vec<_> = news
+        let mut all: Vec<_> = transitions
             .breaches
             .iter()
             .filter_map(|breach| {
                 Self::of(
                     breach,
                     changes.get(&(&breach.name, &breach.group)).map_or(&[], Vec::as_slice),
-                    news,
+                    transitions,
                     shareable,
                 )
             })
@@ -102,7 +102,12 @@ impl Deviation {
         all
     }
 
-    fn of(breach: &MetricStatus, changes: &[Change], news: &News, shareable: &Shareable) -> Option<Self> {
+    fn of(
+        breach: &MetricStatus,
+        changes: &[AlertChange],
+        transitions: &AlertTransitions,
+        shareable: &Shareable,
+    ) -> Option<Self> {
         let (level, group) = (breach.level?, shareable.keep(&breach.group));
         Some(Self {
             metric: breach.name.clone(),
@@ -115,7 +120,7 @@ impl Deviation {
             threshold: breach.threshold.clone(),
             samples: breach.samples,
             window: breach.window.clone(),
-            requirement_version: news.model.version,
+            requirement_version: transitions.model.version,
             started_at: to_second(breach.alert_since?),
             resolved_at: None,
             message: breach.message.clone(),
@@ -123,9 +128,9 @@ impl Deviation {
             kind: if level == Level::Critical || breach.is_proven { Kind::Breach } else { Kind::Undecided },
             is_news: !changes.is_empty(),
             evidence: breach.evidence.clone(),
-            calls_for_intent: changes
-                .iter()
-                .any(|change| [Change::Raised(Level::Critical.into()), Change::WarningLasted].contains(change)),
+            calls_for_intent: changes.iter().any(|change| {
+                [AlertChange::Raised(Level::Critical.into()), AlertChange::WarningLasted].contains(change)
+            }),
         })
     }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Shareable;
 use super::deviation::{Deviation, to_second};
-use crate::engine::News;
+use crate::engine::AlertTransitions;
 use crate::requirement::Key;
 use crate::telemetry::Time;
 
@@ -40,8 +40,8 @@ impl Pending {
         self.open.iter().any(|deviation| deviation.calls_for_intent)
     }
 
-    pub fn of(news: &News, shareable: &Shareable) -> Self {
-        let model = &news.model;
+    pub fn of(transitions: &AlertTransitions, shareable: &Shareable) -> Self {
+        let model = &transitions.model;
         let brief = Brief {
             key: model.key.clone(),
             heading: model.heading(),
@@ -53,9 +53,9 @@ impl Pending {
         };
         Self {
             id: 0,
-            time: to_second(news.time),
+            time: to_second(transitions.time),
             brief,
-            open: Deviation::all_in(news, shareable),
+            open: Deviation::all_in(transitions, shareable),
             is_for_existing: false,
         }
     }

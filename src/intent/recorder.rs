@@ -8,7 +8,7 @@ use std::{fmt, fs, io};
 use super::deviation::{Deviation, Kind, items, level_in};
 use super::pending::Pending;
 use super::{Folder, Shareable, Stored, Summary, document, update};
-use crate::engine::News;
+use crate::engine::AlertTransitions;
 use crate::requirement::Key;
 use crate::requirement::edit::Editor;
 use crate::telemetry::Time;
@@ -76,9 +76,9 @@ impl Recorder {
         Self { folder: Folder::new(root), shareable, backlog: VecDeque::new(), obstacles: BTreeMap::new() }
     }
 
-    /// Rereads the folder, then records `news` and whatever could not be recorded before.
-    pub fn record(&mut self, news: impl IntoIterator<Item = News>, now: Time) -> Vec<Report> {
-        self.backlog.extend(news.into_iter().map(|news| Pending::of(&news, &self.shareable)));
+    /// Rereads the folder, then records `transitions` and whatever could not be recorded before.
+    pub fn record(&mut self, transitions: impl IntoIterator<Item = AlertTransitions>, now: Time) -> Vec<Report> {
+        self.backlog.extend(transitions.into_iter().map(|transitions| Pending::of(&transitions, &self.shareable)));
         let may_open = self.backlog.iter().any(Pending::calls_for_intent);
         let _turn = (!self.backlog.is_empty()).then(|| self.folder.take_turn(may_open));
         let mut reports = self.refresh(now);

@@ -19,7 +19,7 @@ impl Default for Shareable {
 
 impl Shareable {
     pub fn new<'a>(labels: impl IntoIterator<Item = &'a str>) -> Self {
-        Self(labels.into_iter().map(name::spell_label).collect())
+        Self(labels.into_iter().map(name::normalize_label).collect())
     }
 
     pub fn labels(&self) -> &[String] {

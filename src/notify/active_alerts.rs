@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::message::{Alerts, Content};
 use super::notice::Notice;
 use super::{Fault, FaultKind, Receiver};
-use crate::engine::{Change, MetricStatus, News, RequirementStatus};
+use crate::engine::{AlertChange, AlertTransitions, MetricStatus, RequirementStatus};
 use crate::requirement::Key;
-use crate::store::{Changes, Kind};
+use crate::store::{Changes, RecordKind};
 use crate::telemetry::Time;
 use crate::text;
 
@@ -49,17 +49,20 @@ impl Ledger {
     }
 
     /// The severity is a label, so a change of level starts one alert and then ends another.
-    pub fn take_news(&mut self, news: &News) {
-        for event in &news.events {
+    pub fn take_transitions(&mut self, transitions: &AlertTransitions) {
+        for event in &transitions.events {
             let Some(how) = event.change.name() else { continue };
-            let subject = subject_of(&news.model.key, &event.metric);
+            let subject = subject_of(&transitions.model.key, &event.metric);
             let before = self.open.remove(&subject);
-            if let Change::Raised(alert) = event.change {
-                self.start(&subject, Notice::of(alert, &news.model, &event.metric, news.time, &self.monitor_url));
+            if let AlertChange::Raised(alert) = event.change {
+                self.start(
+                    &subject,
+                    Notice::of(alert, &transitions.model, &event.metric, transitions.time, &self.monitor_url),
+                );
             }
             if let Some(mut before) = before {
                 Arc::make_mut(&mut before.notice).describe(&event.metric);
-                self.end(subject, before, how, news.time);
+                self.end(subject, before, how, transitions.time);
             }
         }
     }
@@ -156,8 +159,8 @@ impl Ledger {
     pub fn drain(&mut self, changes: &mut Changes) -> Vec<(String, Content)> {
         for subject in std::mem::take(&mut self.changed) {
             match self.open.get(&subject) {
-                Some(open) => changes.put(Kind::Alert, subject, open),
-                None => changes.delete(Kind::Alert, subject),
+                Some(open) => changes.put(RecordKind::Alert, subject, open),
+                None => changes.delete(RecordKind::Alert, subject),
             }
         }
         let mut contents = Vec::new();

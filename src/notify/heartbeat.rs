@@ -13,9 +13,9 @@ const STALLED_AFTER: Duration = Duration::from_secs(30);
 
 /// When the monitor last finished an evaluation.
 #[derive(Clone, Default)]
-pub struct Pulse(watch::Sender<Option<Instant>>);
+pub struct Liveness(watch::Sender<Option<Instant>>);
 
-impl Pulse {
+impl Liveness {
     pub fn beat(&self) {
         self.0.send_replace(Some(Instant::now()));
     }
@@ -33,7 +33,7 @@ pub struct Heartbeat {
 }
 
 impl Heartbeat {
-    pub(super) async fn run(self, client: Client, pulse: Pulse) {
+    pub(super) async fn run(self, client: Client, pulse: Liveness) {
         let mut failures = 0_u32;
         loop {
             pulse.recent().await;

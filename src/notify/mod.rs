@@ -31,16 +31,16 @@ pub use fault::{Fault, FaultKind};
 pub use heartbeat::Heartbeat;
 pub use message::Ticket;
 pub use notice::{alert_labels, label_for_group};
-pub use outbox::Tally;
+pub use outbox::OutboxStats;
 pub use receiver::{Channel, Receiver};
 pub use test_message::send_trial;
 
-use crate::engine::{News, RequirementStatus};
-use crate::store::{Changes, Kind, Records, Store};
+use crate::engine::{AlertTransitions, RequirementStatus};
+use crate::store::{Changes, RecordKind, Records, Store};
 use crate::telemetry::Time;
 use active_alerts::{Ledger, Open};
 use delivery::client;
-use heartbeat::Pulse;
+use heartbeat::Liveness;
 use message::{Content, Message};
 use outbox::Outbox;
 use worker::Courier;
@@ -61,9 +61,9 @@ pub struct Saved {
 impl Saved {
     pub fn read(records: &Records) -> Result<Self> {
         Ok(Self {
-            open: records.all(Kind::Alert)?,
-            messages: records.all(Kind::Message)?,
-            tickets: records.all(Kind::Ticket)?,
+            open: records.all(RecordKind::Alert)?,
+            messages: records.all(RecordKind::Message)?,
+            tickets: records.all(RecordKind::Ticket)?,
         })
     }
 }
@@ -78,7 +78,7 @@ pub struct Notifier {
     tickets: BTreeMap<String, Time>,
     /// When what was refused is offered again, and the tickets among it.
     refused: Option<(Time, Vec<String>)>,
-    pulse: Pulse,
+    pulse: Liveness,
     store: Store,
     _couriers: JoinSet<()>,
 }
@@ -95,7 +95,7 @@ impl Notifier {
     ) -> Result<Self> {
         // A client holds all the trusted certificates, so there is none while nobody is to be told.
         let client = (!receivers.is_empty() || heartbeat.is_some()).then(client).transpose()?;
-        let (pulse, mut couriers, mut changes) = (Pulse::default(), JoinSet::new(), Changes::default());
+        let (pulse, mut couriers, mut changes) = (Liveness::default(), JoinSet::new(), Changes::default());
         let receivers: Vec<_> = receivers.into_iter().map(Arc::new).collect();
         let outboxes: Vec<_> = receivers.iter().flat_map(Outbox::all_for).map(Arc::new).collect();
         let mut messages: Vec<_> = saved.messages.into_values().collect();
@@ -104,13 +104,13 @@ impl Notifier {
         for message in messages {
             match outboxes.iter().find(|outbox| outbox.name == message.outbox) {
                 Some(outbox) => outbox.push(message, &mut changes),
-                None if now.since(message.time) > ORPHANS_KEPT_FOR => changes.delete(Kind::Message, message.id),
+                None if now.since(message.time) > ORPHANS_KEPT_FOR => changes.delete(RecordKind::Message, message.id),
                 None => {}
             }
         }
         let mut tickets = saved.tickets;
         let outdated = tickets.extract_if(.., |_, asked_at| now.since(*asked_at) > TICKETS_REMEMBERED_FOR);
-        outdated.for_each(|(key, _)| changes.delete(Kind::Ticket, key));
+        outdated.for_each(|(key, _)| changes.delete(RecordKind::Ticket, key));
         store.submit(changes);
 
         let ledger = Ledger::new(receivers, saved.open, monitor_url.clone(), now);
@@ -139,7 +139,7 @@ impl Notifier {
         })
     }
 
-    pub fn outboxes(&self) -> Vec<Tally> {
+    pub fn outboxes(&self) -> Vec<OutboxStats> {
         self.outboxes.iter().map(|outbox| outbox.tally()).collect()
     }
 
@@ -147,8 +147,8 @@ impl Notifier {
         self.outboxes.iter().filter_map(move |outbox| outbox.fault(now))
     }
 
-    pub fn take_news(&mut self, news: &News) {
-        self.ledger.take_news(news);
+    pub fn take_transitions(&mut self, transitions: &AlertTransitions) {
+        self.ledger.take_transitions(transitions);
     }
 
     /// `faults` is all that is wrong now, so the others end.
@@ -165,7 +165,7 @@ impl Notifier {
     pub fn take_ticket(&mut self, ticket: &Ticket, now: Time, changes: &mut Changes) {
         for outbox in self.outboxes.clone().iter().filter(|outbox| outbox.receiver.wants_ticket(ticket)) {
             if let Entry::Vacant(unasked) = self.tickets.entry(ticket_key(ticket, outbox)) {
-                changes.put(Kind::Ticket, unasked.key(), &now);
+                changes.put(RecordKind::Ticket, unasked.key(), &now);
                 unasked.insert(now);
                 self.stage(outbox, Content::Ticket(ticket.clone()), now, changes);
             }
@@ -201,7 +201,7 @@ impl Notifier {
                     Content::Alerts(_) if matches!(outbox.receiver.channel, Channel::Alertmanager { .. }) => {}
                     Content::Alerts(alerts) => self.ledger.untell(&outbox.receiver.name, &alerts),
                     Content::Ticket(ticket) => {
-                        changes.delete(Kind::Ticket, ticket_key(&ticket, outbox));
+                        changes.delete(RecordKind::Ticket, ticket_key(&ticket, outbox));
                         tickets.push(ticket_key(&ticket, outbox));
                     }
                     Content::Pushed => {}
@@ -217,7 +217,7 @@ impl Notifier {
     fn stage(&mut self, outbox: &Outbox, content: Content, time: Time, changes: &mut Changes) {
         self.last_id += 1;
         let message = Message { id: self.last_id, outbox: outbox.name.clone(), time, content };
-        changes.put(Kind::Message, message.id, &message);
+        changes.put(RecordKind::Message, message.id, &message);
         self.staged.push(message);
     }
 

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use super::delivery::Failure;
 use super::message::{Alerts, Content, Message};
 use super::{Channel, Fault, FaultKind, Receiver};
-use crate::store::{Changes, Kind};
+use crate::store::{Changes, RecordKind};
 use crate::telemetry::Time;
 
 /// How many changes of alerts may wait. Past that the oldest go, but an all-clear goes last.
@@ -29,7 +29,7 @@ pub struct Outbox {
 struct Queue {
     messages: VecDeque<Arc<Message>>,
     weight: usize,
-    tally: Tally,
+    tally: OutboxStats,
     /// What was refused since the notifier last asked.
     refused: Vec<Content>,
     /// Why the last attempt failed, and until when that matters.
@@ -38,7 +38,7 @@ struct Queue {
 
 /// Counts of messages, since start-up.
 #[derive(Clone, Debug, Default)]
-pub struct Tally {
+pub struct OutboxStats {
     pub outbox: String,
     pub waiting: usize,
     pub delivered: u64,
@@ -69,7 +69,7 @@ impl Outbox {
                 tracing::error!(receiver = self.name, "the outbox is full, so its oldest message was dropped");
                 queue.weight -= oldest.weight();
                 queue.tally.overflowed += 1;
-                changes.delete(Kind::Message, oldest.id);
+                changes.delete(RecordKind::Message, oldest.id);
             }
         });
     }
@@ -148,9 +148,9 @@ impl Outbox {
         drop(self.queue.subscribe().wait_for(|queue| queue.messages.is_empty() || is_stuck(queue)).await);
     }
 
-    pub fn tally(&self) -> Tally {
+    pub fn tally(&self) -> OutboxStats {
         let queue = self.queue.borrow();
-        Tally { outbox: self.name.clone(), waiting: queue.messages.len(), ..queue.tally }
+        OutboxStats { outbox: self.name.clone(), waiting: queue.messages.len(), ..queue.tally }
     }
 
     pub fn fault(&self, now: Time) -> Option<Fault> {

@@ -11,14 +11,14 @@ use super::batching::{Gathering, TOGETHER};
 use super::channels::alertmanager::{self, Leases};
 use super::channels::{slack, webhook};
 use super::delivery::Failure;
-use super::heartbeat::Pulse;
+use super::heartbeat::Liveness;
 use super::message::{Alerts, Content, Message};
 use super::notice::Notice;
 use super::outbox::Outbox;
 use super::{Channel, Receiver};
 use crate::clock;
-use crate::store::history::Happening;
-use crate::store::{Changes, Kind, Store};
+use crate::store::history::{HistoryEvent, HistoryEventKind};
+use crate::store::{Changes, RecordKind, Store};
 
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(100);
 
@@ -31,7 +31,7 @@ pub struct Courier {
 
 impl Courier {
     /// `open` is what the receiver had been told before start-up.
-    pub async fn run(self, open: Vec<Arc<Notice>>, pulse: Pulse) {
+    pub async fn run(self, open: Vec<Arc<Notice>>, pulse: Liveness) {
         match &self.outbox.receiver.channel {
             Channel::Alertmanager { watchdog, .. } => self.renew_leases(Leases::new(open), *watchdog, pulse).await,
             channel => self.send_each(channel).await,
@@ -68,7 +68,7 @@ impl Courier {
     }
 
     /// Alertmanager forgets an alert that is not repeated, so each request holds all that is open.
-    async fn renew_leases(&self, mut leases: Leases, has_watchdog: bool, pulse: Pulse) {
+    async fn renew_leases(&self, mut leases: Leases, has_watchdog: bool, pulse: Liveness) {
         let (mut failures, started_at) = (0, clock::now());
         loop {
             // A monitor that has stopped evaluating must not look alive.
@@ -91,9 +91,9 @@ impl Courier {
     /// One entry for each message about a requirement, however many alerts it holds.
     fn note_in_history(&self, ids: &[u64], outcome: &Result<(), Failure>) {
         let (what, why) = match outcome {
-            Ok(()) => ("delivered", String::new()),
-            Err(Failure::Retry { why, .. }) => ("retried", format!(": {why}")),
-            Err(Failure::Refused(why)) => ("refused", format!(": {why}")),
+            Ok(()) => (HistoryEventKind::Delivered, String::new()),
+            Err(Failure::Retry { why, .. }) => (HistoryEventKind::Retried, format!(": {why}")),
+            Err(Failure::Refused(why)) => (HistoryEventKind::Refused, format!(": {why}")),
         };
         for message in ids.iter().filter_map(|id| self.outbox.find(*id)) {
             let (requirement, metric, subject) = match &message.content {
@@ -110,13 +110,13 @@ impl Courier {
                 ),
                 Content::Pushed => continue,
             };
-            self.store.history.note(Happening {
+            self.store.history.note(HistoryEvent {
                 time: clock::now(),
                 requirement: requirement.to_owned(),
                 metric: metric.to_owned(),
                 group: Default::default(),
                 receiver: Some(self.outbox.name.clone()),
-                what: what.to_owned(),
+                what,
                 message: subject + &why,
             });
         }
@@ -139,7 +139,7 @@ impl Courier {
             Ok(()) => {}
         }
         let mut changes = Changes::default();
-        ids.iter().for_each(|id| changes.delete(Kind::Message, id));
+        ids.iter().for_each(|id| changes.delete(RecordKind::Message, id));
         self.store.commit(changes).await;
         tracing::debug!(receiver, ?ids, "recorded as sent");
         self.outbox.note(ids, outcome, clock::now());

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::parse::duration::short_duration;
-use super::{Aggregate, Combine, Condition, Marking, Model, NoData, Objective};
+use super::{Aggregate, Combine, Condition, GoodOrBad, Model, NoData, Objective};
 use crate::telemetry::unit::{Dimension, Unit};
 
 impl Model {
@@ -121,12 +121,12 @@ impl Objective {
             }
             None => format!("It is fed by series named {} and tagged {}.", quoted(&source.names), keys.join(" or ")),
         };
-        sentence += &match &source.marking {
-            Some(Marking::Outcome) => {
+        sentence += &match &source.good_or_bad {
+            Some(GoodOrBad::Outcome) => {
                 " Their label `outcome`, `result` or `status` says which events are good.".to_owned()
             }
-            Some(Marking::Good(good)) => format!(" Good events are those of `{}`.", good.text),
-            Some(Marking::Bad(bad)) => format!(" Bad events are those of `{}`.", bad.text),
+            Some(GoodOrBad::Good(good)) => format!(" Good events are those of `{}`.", good.text),
+            Some(GoodOrBad::Bad(bad)) => format!(" Bad events are those of `{}`.", bad.text),
             None => String::new(),
         };
         if let Some(gauge) = source.ready_made.as_ref().filter(|gauge| !source.names.contains(gauge)) {

@@ -9,11 +9,11 @@ pub mod parse;
 use std::time::Duration;
 
 pub use aggregate::{Aggregate, Quantile};
-pub use compile::budget::{Budgeting, USUAL_PERIOD};
+pub use compile::budget::{BudgetPolicy, USUAL_PERIOD};
 pub use compile::{Compiled, compile, compile_folder};
-pub use matching::role::{Measure, OUTCOME_LABELS, Pooling, Role, Tally, outcome_is_bad};
+pub use matching::role::{Contribution, CrossSeries, Measure, OUTCOME_LABELS, SeriesRole, outcome_is_bad};
 pub use matching::selector::Selector;
-pub use matching::source::{Marking, Source};
+pub use matching::source::{GoodOrBad, TelemetrySource};
 pub use matching::{Binding, Mismatch};
 pub use parse::condition::{Condition, Operator, Sentence};
 pub use parse::unit::ThresholdUnit;
@@ -37,12 +37,12 @@ pub struct Model {
     pub intent_on_warning: bool,
     pub objectives: Vec<Objective>,
     /// Its own, and then that of the requirements that it applies to.
-    pub work: Work,
+    pub work: TraceLinks,
 }
 
 /// Where to look when a requirement is breached.
 #[derive(Clone, Debug, Default)]
-pub struct Work {
+pub struct TraceLinks {
     pub code: Vec<String>,
     pub tests: Vec<String>,
 }
@@ -90,7 +90,7 @@ pub struct Objective {
     pub clear_after: Duration,
     /// The minimum sample size, for percentiles, means and ratios.
     pub min_samples: f64,
-    pub source: Source,
+    pub source: TelemetrySource,
     pub by: Vec<String>,
     pub combine: Option<Combine>,
     pub no_data: NoData,
@@ -98,7 +98,7 @@ pub struct Objective {
     pub trust_estimates: bool,
     /// Whether it is an objective only once a series feeds it, like a data quality target.
     pub is_optional: bool,
-    pub budget: Option<Budgeting>,
+    pub budget: Option<BudgetPolicy>,
     pub query: Option<parse::query::Query>,
     /// `None` leaves it to the settings.
     pub asks_for_backend: Option<bool>,
@@ -156,11 +156,16 @@ impl Objective {
             .chain(self.critical.conditions.iter().chain(&self.warning.conditions).copied())
     }
 
-    /// The target and the file's own conditions, each with the name of its level.
-    pub fn levels(&self) -> impl Iterator<Item = (&'static str, Condition)> {
-        let named = [("warning", &self.warning), ("critical", &self.critical)].into_iter();
-        std::iter::once(("target", self.target))
-            .chain(named.flat_map(|(name, it)| it.conditions.iter().map(move |it| (name, *it))))
+    /// The target and the file's own conditions.
+    pub fn levels(&self) -> impl Iterator<Item = (LimitLevel, Condition)> {
+        let warning = self.warning.conditions.iter().map(|it| (LimitLevel::Warning, *it));
+        let critical = self.critical.conditions.iter().map(|it| (LimitLevel::Critical, *it));
+        std::iter::once((LimitLevel::Target, self.target)).chain(warning).chain(critical)
+    }
+
+    /// The conditions in `acceptable_range`.
+    pub fn own_conditions(&self) -> impl Iterator<Item = Condition> {
+        self.warning.conditions.iter().chain(&self.critical.conditions).copied()
     }
 
     /// Every number that a value is compared with, ascending.
@@ -169,6 +174,25 @@ impl Objective {
         limits.sort_by(f64::total_cmp);
         limits.dedup();
         limits
+    }
+}
+
+/// Which part of a requirement gives a limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LimitLevel {
+    Target,
+    Warning,
+    Critical,
+}
+
+impl LimitLevel {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Target => "target",
+            Self::Warning => "warning",
+            Self::Critical => "critical",
+        }
     }
 }
 
@@ -199,12 +223,12 @@ pub enum NoData {
 /// Why some prose can't be read, and what to write instead.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}; {remedy}")]
-pub struct Unreadable {
+pub struct ParseError {
     pub message: String,
     pub remedy: String,
 }
 
-impl Unreadable {
+impl ParseError {
     pub(crate) fn new(message: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self { message: message.into(), remedy: remedy.into() }
     }

@@ -4,5 +4,5 @@ mod query;
 pub mod rules;
 mod select;
 
-pub use query::{Part, Question};
+pub use query::{BackendQuery, QueryPart};
 pub use select::{Input, Shape};

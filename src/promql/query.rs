@@ -14,7 +14,7 @@ const LOOKBACK: Duration = Duration::from_secs(300);
 const MISSED_REPORTS: f64 = 2.5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Part {
+pub enum QueryPart {
     /// The latest values of gauges: the least and the most, or what `combine` asks for.
     Latest,
     /// How many gauges there are, or how many points they have.
@@ -37,19 +37,19 @@ pub enum Part {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Question {
+pub struct BackendQuery {
     /// Empty where nothing in the backend feeds the objective.
     pub text: String,
     pub inputs: Vec<Input>,
     /// Why names that are meant for it can't be used.
     pub refusals: Vec<String>,
     /// Each with the index of its input.
-    parts: Vec<(usize, Part)>,
+    parts: Vec<(usize, QueryPart)>,
     /// The part without a label. Prometheus 2.42 loses a native histogram in `label_replace`.
     unlabelled: Option<usize>,
 }
 
-impl Question {
+impl BackendQuery {
     /// `names` are those that the backend has for the objective's `name_patterns`.
     pub fn of(objective: &Objective, model: &Model, names: &[String]) -> Self {
         if let Some(query) = &objective.query {
@@ -59,7 +59,7 @@ impl Question {
         let (mut parts, mut texts, mut unlabelled) = (Vec::new(), Vec::new(), None);
         for (index, input) in inputs.iter().enumerate() {
             for (part, text) in (Asking { objective, input }).parts() {
-                if (input.shape, part, unlabelled) == (Shape::Bare, Part::Increase, None) {
+                if (input.shape, part, unlabelled) == (Shape::Bare, QueryPart::Increase, None) {
                     unlabelled = Some(parts.len());
                     texts.push(text);
                 } else {
@@ -72,7 +72,7 @@ impl Question {
     }
 
     /// What a row of the answer is.
-    pub fn part_of(&self, labels: &Labels) -> Option<(usize, Part)> {
+    pub fn part_of(&self, labels: &Labels) -> Option<(usize, QueryPart)> {
         self.parts.get(labels.get(PART_LABEL).map_or(self.unlabelled, |index| index.parse().ok())?).copied()
     }
 }
@@ -82,7 +82,7 @@ struct Asking<'a> {
     input: &'a Input,
 }
 
-type Parts = Vec<(Part, String)>;
+type Parts = Vec<(QueryPart, String)>;
 
 impl Asking<'_> {
     fn parts(&self) -> Parts {
@@ -91,11 +91,11 @@ impl Asking<'_> {
             (Shape::Latest(_), _) => self.latest(&[]),
             (Shape::Classic, Aggregate::Mean) => {
                 let sum = self.across("sum", &[], &self.once(&self.increase("_sum")));
-                [self.counter("_count", &[]), vec![(Part::Sum, sum)]].concat()
+                [self.counter("_count", &[]), vec![(QueryPart::Sum, sum)]].concat()
             }
             (Shape::Classic | Shape::Total(Some(_)) | Shape::Marked(Some(_)), _) => {
                 let layout = self.across("count", &["le"], &self.over("count_over_time", "_bucket", &[]));
-                [self.counter("_bucket", &["le"]), vec![(Part::Layout, layout)]].concat()
+                [self.counter("_bucket", &["le"]), vec![(QueryPart::Layout, layout)]].concat()
             }
             (Shape::Bare, aggregate) => self.bare(aggregate),
             (Shape::Total(None), _) if objective.goes_by_outcome() => self.counter("", &OUTCOME_LABELS),
@@ -148,14 +148,14 @@ impl Asking<'_> {
         };
         let mut parts: Parts = operators
             .iter()
-            .map(|operator| (Part::Latest, of(operator)))
-            .chain([(Part::Points, of("count"))])
+            .map(|operator| (QueryPart::Latest, of(operator)))
+            .chain([(QueryPart::Points, of("count"))])
             .collect();
         for condition in
             objective.breach_conditions().filter(|it| it.operator == Operator::Equal && objective.combine.is_none())
         {
             let on_it = format!("{live} == {}", self.input.scale.inverse().exactly(condition.limit));
-            parts.push((Part::Latest, self.across("max", &[], &on_it)));
+            parts.push((QueryPart::Latest, self.across("max", &[], &on_it)));
         }
         parts
     }
@@ -191,14 +191,14 @@ impl Asking<'_> {
             increase = format!("{increase} > 0 or 0 * sum by ({environments}) ({samples})");
         }
         let weighted = format!("1 + sum({events}) / sum(({events}) / clamp_min(({samples}) - 1, 1)) or max({samples})");
-        let mut parts = vec![(Part::Increase, increase), (Part::Samples, weighted)];
+        let mut parts = vec![(QueryPart::Increase, increase), (QueryPart::Samples, weighted)];
         if objective.holds_on_newest_data() {
             let (fifth, seconds) = (duration(objective.window / 5), objective.window.as_secs_f64());
             let rate = self.input.each(ending, &[], |it| format!("rate({it}[{fifth}]) or irate({it}[{window}])"));
-            parts.push((Part::Newest, format!("{} * {seconds}", summed(&rate))));
+            parts.push((QueryPart::Newest, format!("{} * {seconds}", summed(&rate))));
         }
         if is_count && objective.can_be_too_low() {
-            parts.push((Part::Old, self.across("count", &[], &self.before(ending, &[]))));
+            parts.push((QueryPart::Old, self.across("count", &[], &self.before(ending, &[]))));
         }
         parts
     }
@@ -208,20 +208,23 @@ impl Asking<'_> {
         let (window, gauges) = (duration(self.objective.window), ["quantile=\"\""]);
         let counts = self.over("count_over_time", "", &gauges);
         let mut parts = vec![
-            (Part::Increase, self.across("sum", &[], &self.over("increase", "", &gauges))),
-            (Part::Samples, format!("avg({counts})")),
-            (Part::Points, self.across("sum", &[], &counts)),
+            (QueryPart::Increase, self.across("sum", &[], &self.over("increase", "", &gauges))),
+            (QueryPart::Samples, format!("avg({counts})")),
+            (QueryPart::Points, self.across("sum", &[], &counts)),
         ];
         let extreme = |which: &str| {
-            (Part::OfPoints, self.across(which, &[], &self.over(&format!("{which}_over_time"), "", &gauges)))
+            (QueryPart::OfPoints, self.across(which, &[], &self.over(&format!("{which}_over_time"), "", &gauges)))
         };
         let quantile = match aggregate {
             Aggregate::Percentile(quantile) => quantile.fraction(),
             Aggregate::Max => 1.0,
             Aggregate::Min => 0.0,
             _ => {
-                return [parts, vec![(Part::Sum, self.across("sum", &[], &self.over("sum_over_time", "", &gauges)))]]
-                    .concat();
+                return [
+                    parts,
+                    vec![(QueryPart::Sum, self.across("sum", &[], &self.over("sum_over_time", "", &gauges)))],
+                ]
+                .concat();
             }
         };
         if let Aggregate::Percentile(_) = aggregate {
@@ -235,14 +238,14 @@ impl Asking<'_> {
                 };
                 // Prometheus interpolates between two points, and one of those is the nearest rank.
                 let beside = format!("scalar(clamp({quantile} {sign} 1 / avg({counts}), 0, 1) or vector(0))");
-                parts.extend([(Part::OfPoints, at(&quantile.to_string())), (Part::Bound, at(&beside))]);
+                parts.extend([(QueryPart::OfPoints, at(&quantile.to_string())), (QueryPart::Bound, at(&beside))]);
             }
         } else {
             parts.push(extreme(if aggregate == Aggregate::Max { "max" } else { "min" }));
         }
         let of_summaries =
             self.latest(&[&format!("quantile=~\"{}\"", crate::objective::parse::query::number_pattern(quantile))]);
-        parts.extend(of_summaries.into_iter().filter(|(part, _)| *part == Part::Latest));
+        parts.extend(of_summaries.into_iter().filter(|(part, _)| *part == QueryPart::Latest));
         parts
     }
 }

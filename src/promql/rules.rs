@@ -2,7 +2,7 @@
 
 use super::{Input, Shape};
 use crate::objective::parse::query::{label, number_pattern};
-use crate::objective::{Aggregate, Combine, Marking, Model, Objective, Operator};
+use crate::objective::{Aggregate, Combine, GoodOrBad, Model, Objective, Operator};
 use crate::telemetry::unit::Scale;
 use crate::telemetry::{ENVIRONMENT_LABELS, REPLICA_LABELS};
 
@@ -167,12 +167,12 @@ impl<'a> Expressions<'a> {
         let (source, unlabelled) = (&self.objective.source, format!("sum without (requirement, metric) ({events})"));
         // Without a series, there were no such events. But a bucket or a metric that is missing is a mistake.
         let must_exist = source.marker().is_some_and(|it| it.up_to.is_some())
-            || (source.marks_another_metric() && matches!(source.marking, Some(Marking::Good(_))));
+            || (source.marks_another_metric() && matches!(source.good_or_bad, Some(GoodOrBad::Good(_))));
         let or_none = |some: String| if must_exist { some } else { format!("{some}\nor 0 * {unlabelled}") };
-        let good = match (&source.marking, self.objective.aggregate) {
-            (Some(Marking::Bad(_)), _) => return marked.map(or_none),
-            (Some(Marking::Good(_)), _) => or_none(marked?),
-            (Some(Marking::Outcome), _) => {
+        let good = match (&source.good_or_bad, self.objective.aggregate) {
+            (Some(GoodOrBad::Bad(_)), _) => return marked.map(or_none),
+            (Some(GoodOrBad::Good(_)), _) => or_none(marked?),
+            (Some(GoodOrBad::Outcome), _) => {
                 or_none(either(of_shape(|shape| shape == Shape::Total(None)).map(|input| self.good_outcomes(input)))?)
             }
             (None, Aggregate::Percentile(_)) => {

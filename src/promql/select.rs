@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use crate::objective::matching::view;
 use crate::objective::parse::query::{is_plain, label, quoted};
-use crate::objective::{Aggregate, Marking, Measure, Mismatch, Model, Objective, Pooling, Role, Selector};
+use crate::objective::{Aggregate, CrossSeries, GoodOrBad, Measure, Mismatch, Model, Objective, Selector, SeriesRole};
 use crate::telemetry::unit::{Dimension, Scale};
 use crate::telemetry::{ENVIRONMENT_LABELS, Kind, Labels, Protocol, Series, TAG_LABELS, name};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
-    Latest(Pooling),
+    Latest(CrossSeries),
     /// `_bucket`, `_sum` and `_count`.
     Classic,
     /// A name without a telling end: a summary, a native histogram, or a gauge whose points count.
@@ -161,19 +161,19 @@ impl Objective {
         let own = self.alternatives(model);
         let has_whole_name = source.ready_made.as_deref().is_some_and(|name| view(name, &series).is_some());
         let is_named = !self.is_other_spelling(&series);
-        if let Some(role @ Role::Latest(pooling)) =
+        if let Some(role @ SeriesRole::Latest(cross_series)) =
             self.role_under_whole_name(&series).filter(|_| has_whole_name && is_named)
         {
-            return Ok(vec![input(role, Shape::Latest(pooling), "", own)?]);
+            return Ok(vec![input(role, Shape::Latest(cross_series), "", own)?]);
         }
         let measure = source.names.iter().find_map(|name| view(name, &series)).filter(|_| is_named);
         let mut inputs = Vec::new();
         if let Some(measure) = measure {
             let role = self.role(&series, measure, None, &mut None)?;
             let (shape, ending) = match role {
-                Role::Latest(pooling) => (Shape::Latest(pooling), ""),
-                Role::Observations => (if is_histogram { Shape::Classic } else { Shape::Bare }, ""),
-                Role::Events(tally) => counted(tally.total.unwrap_or(measure), Shape::Total),
+                SeriesRole::Latest(cross_series) => (Shape::Latest(cross_series), ""),
+                SeriesRole::Observations => (if is_histogram { Shape::Classic } else { Shape::Bare }, ""),
+                SeriesRole::Events(tally) => counted(tally.total.unwrap_or(measure), Shape::Total),
             };
             inputs.push(input(role, shape, ending, own.clone())?);
         }
@@ -184,7 +184,12 @@ impl Objective {
             let alternatives = narrowed.into_iter().map(|matchers| [matchers, marker.written_matchers()].concat());
             let (shape, ending) = counted(marker.up_to.map_or(marked, Measure::UpTo), Shape::Marked);
             let distinct = |matchers: Vec<String>| Vec::from_iter(indexmap::IndexSet::<String>::from_iter(matchers));
-            inputs.push(input(Role::Events(Default::default()), shape, ending, alternatives.map(distinct).collect())?);
+            inputs.push(input(
+                SeriesRole::Events(Default::default()),
+                shape,
+                ending,
+                alternatives.map(distinct).collect(),
+            )?);
         }
         Ok(inputs)
     }
@@ -201,7 +206,7 @@ impl Objective {
 
     /// Whether the label `outcome`, `result` or `status` tells its good events from the bad.
     pub fn goes_by_outcome(&self) -> bool {
-        matches!(self.source.marking, Some(Marking::Outcome))
+        matches!(self.source.good_or_bad, Some(GoodOrBad::Outcome))
     }
 }
 
@@ -215,7 +220,7 @@ fn series_named(name: &str, is_histogram: bool) -> Series {
         Kind::Untyped
     };
     Series {
-        name: name::spell(name),
+        name: name::normalize(name),
         declared_unit: String::new(),
         kind,
         protocol: Protocol::RemoteWrite,

@@ -22,11 +22,11 @@ pub use http::auth::Role;
 pub use monitor::{Monitor, Status};
 
 use crate::clock;
-use crate::engine::{Backend, Engine, Memory, Settings};
+use crate::engine::{BackendUse, Engine, EngineSettings, Memory};
 use crate::intent::Pending;
 use crate::notify::{self, Notifier};
 use crate::objective::Model;
-use crate::store::{Kind, Records, Store};
+use crate::store::{RecordKind, Records, Store};
 use http::auth::Guard;
 use http::listener::Listener;
 use tasks::evaluator::{Command, Evaluator};
@@ -54,14 +54,14 @@ struct Saved {
 
 impl Saved {
     fn read(records: &Records) -> Result<Self> {
-        let mut intent_updates: Vec<Pending> = records.all(Kind::IntentUpdate)?.into_values().collect();
+        let mut intent_updates: Vec<Pending> = records.all(RecordKind::IntentUpdate)?.into_values().collect();
         intent_updates.sort_by_key(|pending| pending.id);
         Ok(Self {
-            memory: records.only(Kind::Engine)?,
-            requirements: records.only(Kind::Requirements)?.unwrap_or_default(),
+            memory: records.only(RecordKind::Engine)?,
+            requirements: records.only(RecordKind::Requirements)?.unwrap_or_default(),
             notifier: notify::Saved::read(records)?,
             intent_updates,
-            reported: records.only(Kind::Reported)?.unwrap_or_default(),
+            reported: records.only(RecordKind::Reported)?.unwrap_or_default(),
         })
     }
 }
@@ -82,16 +82,15 @@ impl Server {
         config.heartbeat.iter().try_for_each(|it| it.url.reveal_url().map(drop)).context("heartbeat")?;
 
         let client = config.backend.clone().map(ingest::backend::Client::new).transpose().context("backend")?;
-        let backend = config
-            .backend
-            .as_ref()
-            .map_or(Backend::Missing, |it| if it.is_default { Backend::ByDefault } else { Backend::OnRequest });
+        let backend = config.backend.as_ref().map_or(BackendUse::Missing, |it| {
+            if it.is_default { BackendUse::ByDefault } else { BackendUse::OnRequest }
+        });
 
         let (store, saved) = Store::open(&config.data, config.history, Saved::read)?;
         let (folder, now) = (config.requirements_after(saved.requirements.folder())?, clock::now());
         let mut engine = Engine::new(
             saved.requirements.models(adjust),
-            Settings { is_live: true, backend, ..config.engine.clone() },
+            EngineSettings { is_live: true, backend, ..config.engine.clone() },
             now,
         );
         saved.memory.into_iter().for_each(|memory| engine.restore(memory, now));

@@ -10,9 +10,9 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use super::Explanation;
 use super::ingest::admission::Intake;
 use super::tasks::evaluator::Command;
-use crate::engine::{Counts, Engine, Receipt, RequirementStatus};
+use crate::engine::{Engine, IngestStats, RequirementStatus, SampleCounts};
 use crate::intent::{Folder, Shareable};
-use crate::notify::{Fault, Tally};
+use crate::notify::{Fault, OutboxStats};
 use crate::objective::Compiled;
 use crate::requirement::Key;
 use crate::store::history::History;
@@ -25,7 +25,7 @@ pub struct Status {
     pub requirements: Vec<RequirementStatus>,
     /// The monitor's own faults, and the targets that fail.
     pub problems: Vec<String>,
-    pub samples: Counts,
+    pub samples: SampleCounts,
 }
 
 impl Status {
@@ -59,7 +59,7 @@ pub(super) struct Surroundings {
     pub faults: Vec<Fault>,
     /// By the name of the target or discovery.
     pub scrape_problems: BTreeMap<String, String>,
-    pub outboxes: Vec<Tally>,
+    pub outboxes: Vec<OutboxStats>,
     /// When the last evaluation ended, and how long it took.
     pub last_round: (Time, Duration),
 }
@@ -112,12 +112,12 @@ impl Monitor {
     }
 
     // The clock is read under the lock, so that the engine sees time in order.
-    pub fn ingest(&self, batch: &Batch) -> Receipt {
-        let receipt = self.engine().ingest(batch, clock::now());
-        if receipt.counts.used > 0 {
+    pub fn ingest(&self, batch: &Batch) -> IngestStats {
+        let stats = self.engine().ingest(batch, clock::now());
+        if stats.counts.used > 0 {
             self.fed.notify_one();
         }
-        receipt
+        stats
     }
 
     pub fn requirements(&self) -> usize {
@@ -166,7 +166,7 @@ impl Monitor {
         lock(&self.surroundings).faults = faults;
     }
 
-    pub(super) fn note_round(&self, outboxes: Vec<Tally>, took: Duration) {
+    pub(super) fn note_round(&self, outboxes: Vec<OutboxStats>, took: Duration) {
         let mut around = lock(&self.surroundings);
         (around.outboxes, around.last_round) = (outboxes, (clock::now(), took));
     }

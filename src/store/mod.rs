@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use tokio::sync::watch;
 
-pub use records::{Changes, Kind, Records};
+pub use records::{Changes, RecordKind, Records};
 
 use crate::lock;
 use database::{Database, Failure};

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 #[derive(Clone, Copy, Debug)]
-pub enum Kind {
+pub enum RecordKind {
     /// The engine's memory: windows, baselines, timers, alerts and silences.
     Engine,
     /// The last good text of each requirement.
@@ -26,7 +26,7 @@ pub enum Kind {
     Reported,
 }
 
-impl Kind {
+impl RecordKind {
     fn name(self) -> &'static str {
         match self {
             Self::Engine => "engine",
@@ -62,7 +62,7 @@ impl Write for Pieces {
 pub struct Records(BTreeMap<Address, Arc<Pieces>>);
 
 impl Records {
-    pub fn all<T: DeserializeOwned>(&self, kind: Kind) -> Result<BTreeMap<String, T>> {
+    pub fn all<T: DeserializeOwned>(&self, kind: RecordKind) -> Result<BTreeMap<String, T>> {
         let of_kind = self.0.iter().filter(|((name, _), _)| name == kind.name());
         let decoded = of_kind.map(|((_, key), bytes)| {
             let value = rmp_serde::from_read(BufReader::new(snap::read::FrameDecoder::new(&bytes.0.concat()[..])));
@@ -71,7 +71,7 @@ impl Records {
         decoded.collect()
     }
 
-    pub fn only<T: DeserializeOwned>(&self, kind: Kind) -> Result<Option<T>> {
+    pub fn only<T: DeserializeOwned>(&self, kind: RecordKind) -> Result<Option<T>> {
         Ok(self.all(kind)?.into_values().next())
     }
 
@@ -84,7 +84,7 @@ impl Records {
 
     /// The engine's memory is large and is saved anew within seconds, so no copy is kept once it is on disk.
     pub(super) fn release_written(&mut self, unwritten: &BTreeSet<Address>) {
-        self.0.retain(|address, _| address.0 != Kind::Engine.name() || unwritten.contains(address));
+        self.0.retain(|address, _| address.0 != RecordKind::Engine.name() || unwritten.contains(address));
     }
 
     pub(super) fn addresses(&self) -> impl Iterator<Item = Address> {
@@ -101,14 +101,14 @@ impl Records {
 pub struct Changes(pub(super) Vec<(Address, Option<Arc<Pieces>>)>);
 
 impl Changes {
-    pub fn put(&mut self, kind: Kind, key: impl ToString, value: &impl Serialize) {
+    pub fn put(&mut self, kind: RecordKind, key: impl ToString, value: &impl Serialize) {
         match encode(kind, value) {
             Ok(bytes) => self.0.push(((kind.name().to_owned(), key.to_string()), Some(bytes.into()))),
             Err(error) => tracing::error!(kind = kind.name(), "a record can't be saved: {error:#}"),
         }
     }
 
-    pub fn delete(&mut self, kind: Kind, key: impl ToString) {
+    pub fn delete(&mut self, kind: RecordKind, key: impl ToString) {
         self.0.push(((kind.name().to_owned(), key.to_string()), None));
     }
 
@@ -120,11 +120,11 @@ impl Changes {
 /// Unlike JSON, MessagePack holds infinite floats. Snappy's frames add a checksum, which SQLite lacks.
 /// Fields go by name, but in the engine's memory, which is large and saved often, they go by order:
 /// there, moving or removing one needs a migration.
-fn encode(kind: Kind, value: &impl Serialize) -> Result<Pieces> {
+fn encode(kind: RecordKind, value: &impl Serialize) -> Result<Pieces> {
     let mut bytes = Pieces::default();
     let mut writer = BufWriter::new(snap::write::FrameEncoder::new(&mut bytes));
     match kind {
-        Kind::Engine => rmp_serde::encode::write(&mut writer, value)?,
+        RecordKind::Engine => rmp_serde::encode::write(&mut writer, value)?,
         _ => rmp_serde::encode::write_named(&mut writer, value)?,
     }
     writer.flush()?;

@@ -48,17 +48,17 @@ impl<K: Copy + Eq + Hash> Vocabulary<K> {
         Some(found)
     }
 
-    /// The next label. `spell` is called only for one that is new.
+    /// The next label. `normalize` is called only for one that is new.
     #[inline(always)]
     pub fn label<E>(
         &mut self,
         sent: K,
         batch: &mut Batch,
-        spell: impl FnOnce(&mut Batch) -> Result<Label, E>,
+        normalize: impl FnOnce(&mut Batch) -> Result<Label, E>,
     ) -> Result<Label, E> {
         match self.repeated(|before| before == sent) {
             Some((_, label)) => Ok(label),
-            None => self.other_label(sent, batch, spell),
+            None => self.other_label(sent, batch, normalize),
         }
     }
 
@@ -67,13 +67,13 @@ impl<K: Copy + Eq + Hash> Vocabulary<K> {
         &mut self,
         sent: K,
         batch: &mut Batch,
-        spell: impl FnOnce(&mut Batch) -> Result<Label, E>,
+        normalize: impl FnOnce(&mut Batch) -> Result<Label, E>,
     ) -> Result<Label, E> {
         let label = match self.known.get(&sent) {
             Some(label) => *label,
-            None if self.known.len() == MAX_KNOWN => spell(batch)?,
+            None if self.known.len() == MAX_KNOWN => normalize(batch)?,
             None => {
-                let label = spell(batch)?;
+                let label = normalize(batch)?;
                 self.known.insert(sent, label);
                 label
             }

@@ -48,9 +48,9 @@ pub struct Family {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Declarations(HashMap<String, Family>);
+pub struct MetadataCache(HashMap<String, Family>);
 
-impl Declarations {
+impl MetadataCache {
     pub fn family(&mut self, name: &str) -> &mut Family {
         self.0.entry_ref(name).or_default()
     }

@@ -16,10 +16,10 @@ mod series;
 mod time;
 pub mod unit;
 
-pub use batch::{Batch, Exemplar, Metric, Origin, Replaced, Sample};
-pub use metadata::{Declarations, Family, FamilyType};
+pub use batch::{Batch, Exemplar, Metric, Replaced, ResourceScope, Sample};
+pub use metadata::{Family, FamilyType, MetadataCache};
 pub use sample::{Bucket, Event, Histogram, Kind, NameId, Point, Protocol, SenderId, SeriesId, Value};
-pub use series::{ENVIRONMENT_LABELS, Labels, Part, REPLICA_LABELS, Series, TAG_LABELS, environment_in};
+pub use series::{ENVIRONMENT_LABELS, HistogramPart, Labels, REPLICA_LABELS, Series, TAG_LABELS, environment_in};
 pub use time::Time;
 
 /// The most bytes that one request or scrape may hold, before and after decompression.

@@ -38,13 +38,13 @@ const UNIT_SUFFIXES: &[&str] = &[
 
 /// A metric name in Prometheus spelling, and in lower case so that letter case never matters.
 /// The `k6_` that only some of k6's outputs add is left off.
-pub fn spell(name: &str) -> String {
+pub fn normalize(name: &str) -> String {
     let mut spelled = underscored(name, |c| c.is_ascii_alphanumeric() || c == ':');
     spelled.make_ascii_lowercase();
     if spelled.starts_with(super::k6::PREFIX) { spelled.split_off(super::k6::PREFIX.len()) } else { spelled }
 }
 
-pub fn spell_label(name: &str) -> String {
+pub fn normalize_label(name: &str) -> String {
     if name.starts_with("__") {
         return name.to_owned();
     }
@@ -104,7 +104,7 @@ mod tests {
             "login_response_time_seconds",
             "login_response_time_ms_total",
         ] {
-            assert_eq!(stem(&spell(name)).0, "login_response_time");
+            assert_eq!(stem(&normalize(name)).0, "login_response_time");
         }
     }
 
@@ -118,6 +118,6 @@ mod tests {
 
     #[test]
     fn names_in_other_scripts_stay_distinct() {
-        assert_ne!(spell("задержка"), spell("очередь"));
+        assert_ne!(normalize("задержка"), normalize("очередь"));
     }
 }

@@ -42,7 +42,7 @@ pub struct Series {
 
 /// What one Prometheus series contributes to its histogram or summary.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Part {
+pub enum HistogramPart {
     /// The running count of observations up to this edge.
     Bucket(f64),
     Sum,
@@ -60,7 +60,7 @@ impl Series {
         let mut labels = Labels::new();
         let mut tags = Vec::new();
         for level in levels {
-            for (label, value) in spell_labels(level) {
+            for (label, value) in normalize_labels(level) {
                 if TAG_LABELS.contains(&label.as_str()) {
                     tags.extend(Self::keys_in(&value));
                 }
@@ -79,7 +79,7 @@ impl Series {
         tags.sort();
         tags.dedup();
         let whole = name.strip_suffix("_bucket").filter(|_| kind == Kind::GaugeHistogram);
-        let (sent_name, name) = (name, name::spell(whole.unwrap_or(name)));
+        let (sent_name, name) = (name, name::normalize(whole.unwrap_or(name)));
         let kind = match kind {
             Kind::Untyped if labels.contains_key("quantile") => Kind::Quantile,
             Kind::Untyped if name.ends_with("_total") => Kind::Counter,
@@ -151,15 +151,15 @@ impl Series {
     }
 
     /// The histogram or summary that this series is, or may be, a part of.
-    pub fn whole(&self) -> Option<(Self, Part)> {
+    pub fn whole(&self) -> Option<(Self, HistogramPart)> {
         if !matches!(self.kind, Kind::Part | Kind::Untyped) {
             return None;
         }
         let (name, suffix) = self.name.rsplit_once('_')?;
         let part = match suffix {
-            "bucket" => Part::Bucket(self.label("le")?.parse().ok().filter(|edge: &f64| !edge.is_nan())?),
-            "sum" => Part::Sum,
-            "count" => Part::Count,
+            "bucket" => HistogramPart::Bucket(self.label("le")?.parse().ok().filter(|edge: &f64| !edge.is_nan())?),
+            "sum" => HistogramPart::Sum,
+            "count" => HistogramPart::Count,
             _ => return None,
         };
         let mut whole = Self { kind: Kind::Histogram, assembled: true, ..self.clone() };
@@ -185,12 +185,12 @@ impl Series {
 }
 
 /// Labels that collide once spelled are joined with `;`, in the order of their original names.
-fn spell_labels(mut sent: Vec<(&str, &str)>) -> Labels {
+fn normalize_labels(mut sent: Vec<(&str, &str)>) -> Labels {
     sent.sort_unstable();
     let mut labels = Labels::new();
     for (label, value) in sent {
         labels
-            .entry(name::spell_label(label))
+            .entry(name::normalize_label(label))
             .and_modify(|joined| *joined = format!("{joined};{value}"))
             .or_insert_with(|| value.to_owned());
     }

@@ -1,6 +1,6 @@
 //! From states to alerts: holds, clearing and silence.
 
-use homeostat::engine::{Outcome, Settings, State};
+use homeostat::engine::{EngineSettings, GateOutcome, State};
 
 use crate::support::*;
 
@@ -35,7 +35,7 @@ fn levels_follow_the_conditions_and_a_missed_target_is_at_least_a_warning() {
 #[test]
 fn a_requirement_takes_its_worst_metrics_state() {
     let metrics = ["a < 9 x", "b < 9 x", "c_p95 < 9 x"].map(|line| metric(line, ""));
-    let mut sim = Sim::load(&file(&metrics, "acceptable_range: {warning: a > 5}"), Settings::default());
+    let mut sim = Sim::load(&file(&metrics, "acceptable_range: {warning: a > 5}"), EngineSettings::default());
     let steps = [
         (gauge("c", 1), State::NoData),
         (gauge("a", 6), State::Warning),
@@ -79,7 +79,7 @@ fn a_spike_that_lingers_in_the_window_does_not_outlast_a_hold() {
     let mut sim = Sim::with("latency_p95 < 500 ms", "telemetry: {window: 10m}", HELD_P95);
     sim.every(each_10s(0..120), latency(100)).every(each_10s(120..1000), latency(0));
     assert_eq!(sim.alerts().iter().map(|alert| alert.1).collect::<Vec<_>>(), ["warning", "resolved"]);
-    assert_eq!(sim.outcome(), Outcome::Missed, "the gate ignores holds");
+    assert_eq!(sim.outcome(), GateOutcome::Missed, "the gate ignores holds");
     let mut lasting = Sim::with("latency_p95 < 500 ms", "", HELD_P95);
     assert_eq!(lasting.every(each_10s(0..400), latency(10)).alerts(), [(0, "warning"), (300, "critical")]);
 }
@@ -148,7 +148,7 @@ fn a_window_of_silence_raises_no_data_and_the_next_sample_clears_it() {
     assert_eq!(sim.every([60, 900], load(1)).alerts(), [(660, "no_data"), (900, "resolved")]);
     assert_eq!(
         (Sim::of(LOAD).run_to(400).alerts(), Sim::of(LOAD).outcome()),
-        (vec![(300, "no_data")], Outcome::NoVerdict)
+        (vec![(300, "no_data")], GateOutcome::NoVerdict)
     );
 }
 
@@ -161,22 +161,25 @@ fn where_silence_is_an_outage_an_open_warning_does_not_hide_it() {
 #[test]
 fn a_metric_that_is_absent_when_all_is_well_is_ok_and_recovers() {
     let mut sim = Sim::with(LOAD, "telemetry: {no_data: ok}", "");
-    assert_eq!((sim.run_to(900).state(), sim.outcome()), (State::Ok, Outcome::Met));
+    assert_eq!((sim.run_to(900).state(), sim.outcome()), (State::Ok, GateOutcome::Met));
     assert_eq!(sim.every([901], load(150)).run_to(1400).alerts(), [(901, "critical"), (1321, "resolved")]);
 }
 
 #[test]
 fn data_that_is_refused_is_not_absence() {
     let mut sim = Sim::with("lag < 5 ms", "telemetry: {no_data: ok}", "");
-    assert_eq!((sim.send(1, [gauge("lag", 9).unit("By")]).state(), sim.outcome()), (State::NoData, Outcome::NoVerdict));
+    assert_eq!(
+        (sim.send(1, [gauge("lag", 9).unit("By")]).state(), sim.outcome()),
+        (State::NoData, GateOutcome::NoVerdict)
+    );
 }
 
 #[test]
 fn drafts_and_load_test_targets_are_judged_but_silent() {
-    let draft = Sim::load(&file(&[metric(LOAD, "")], "").replace("approved", "Draft"), Settings::default());
+    let draft = Sim::load(&file(&[metric(LOAD, "")], "").replace("approved", "Draft"), EngineSettings::default());
     for mut sim in [draft, Sim::with(LOAD, "telemetry: {alert: false}", "")] {
-        assert_eq!((sim.every([0], load(150)).state(), sim.outcome()), (State::Critical, Outcome::Missed));
-        assert!(sim.run_to(2000).news.is_empty());
+        assert_eq!((sim.every([0], load(150)).state(), sim.outcome()), (State::Critical, GateOutcome::Missed));
+        assert!(sim.run_to(2000).transitions.is_empty());
     }
 }
 
@@ -208,8 +211,8 @@ fn the_gate_needs_a_verdict_on_each_environment_and_on_all_that_looks_bad() {
     let mut sim = Sim::of("latency_p95 < 500 ms");
     sim.send(0, latency(0)(0).map(|point| point.label("env", "dev")))
         .send(1, [gauge("latency", 900).label("env", "prod")]);
-    assert_eq!(sim.outcome(), Outcome::NoVerdict);
-    for (value, outcome) in [(1, Outcome::Met), (900, Outcome::NoVerdict)] {
+    assert_eq!(sim.outcome(), GateOutcome::NoVerdict);
+    for (value, outcome) in [(1, GateOutcome::Met), (900, GateOutcome::NoVerdict)] {
         let mut optional = Sim::with("t_mean < 500 ms", "measurement: {sample_size: 9}, telemetry: {no_data: ok}", "");
         assert_eq!(optional.send(0, [gauge("t", value)]).outcome(), outcome);
     }

@@ -5,20 +5,24 @@ use std::time::Duration;
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use homeostat::engine::{Backend, Failure, Row, Settings, State};
-use homeostat::promql::Question;
+use homeostat::engine::{BackendUse, EngineSettings, QueryError, ResultRow, State};
+use homeostat::promql::BackendQuery;
 use serde_json::{Value, json};
 
 use crate::support::*;
 
 fn queried(line: &str, telemetry: &str) -> Sim {
     let text = file(&[metric(line, &format!("telemetry: {{{telemetry}}}"))], "");
-    Sim::load(&text, Settings { backend: Backend::OnRequest, ..Settings::default() })
+    Sim::load(&text, EngineSettings { backend: BackendUse::OnRequest, ..EngineSettings::default() })
 }
 
 /// Gives the same answer every 15 seconds. Each row is a `pod` and its value.
-fn answer<'a>(sim: &'a mut Sim, seconds: std::ops::Range<u32>, rows: Result<&[(&str, f64)], Failure>) -> &'a mut Sim {
-    let row = |(pod, value): &(&str, f64)| Row {
+fn answer<'a>(
+    sim: &'a mut Sim,
+    seconds: std::ops::Range<u32>,
+    rows: Result<&[(&str, f64)], QueryError>,
+) -> &'a mut Sim {
+    let row = |(pod, value): &(&str, f64)| ResultRow {
         labels: std::sync::Arc::new([("pod".to_owned(), (*pod).to_owned())].into()),
         value: *value,
         buckets: None,
@@ -27,9 +31,9 @@ fn answer<'a>(sim: &'a mut Sim, seconds: std::ops::Range<u32>, rows: Result<&[(&
         (rows.map(|rows| rows.iter().map(row).collect::<Vec<_>>()), sim.engine.queried().remove(0));
     for second in seconds.step_by(15) {
         let now = sim.run_to(second).now();
-        sim.engine.take_answer(
+        sim.engine.take_query_result(
             (&model, index),
-            &Question::default(),
+            &BackendQuery::default(),
             rows.as_deref().map_err(Clone::clone),
             now..now + Duration::from_secs(50),
         );
@@ -51,7 +55,7 @@ fn an_outage_is_no_data_but_moves_no_alert() {
     for (no_data, before, alerts) in [("critical", 5.0, 0), ("ok", 5.0, 0), ("ok", 50.0, 1)] {
         let mut sim = queried("load < 9 x", &format!("query: load, no_data: {no_data}"));
         answer(&mut sim, 0..30, Ok(&[("a", before)]));
-        let row = answer(&mut sim, 30..900, Err(Failure::Outage("it is down".into()))).row();
+        let row = answer(&mut sim, 30..900, Err(QueryError::Outage("it is down".into()))).row();
         assert_eq!(
             (row.state, sim.alerts().len(), &row.notes[..]),
             (State::NoData, alerts, &["the backend fails: it is down".to_owned()][..])
@@ -63,7 +67,7 @@ fn an_outage_is_no_data_but_moves_no_alert() {
 #[test]
 fn a_refused_query_is_its_own_objectives_alert_and_an_old_answer_is_none() {
     let mut sim = queried("load < 9 x", "query: load");
-    answer(&mut sim, 0..400, Err(Failure::Refused("no such function".into())));
+    answer(&mut sim, 0..400, Err(QueryError::Refused("no such function".into())));
     assert_eq!((sim.alerts(), sim.engine.outage(sim.now())), (vec![(301, "no_data")], None));
     assert_eq!(answer(&mut sim, 400..401, Ok(&[("a", 1.0)])).run_to(450).state(), State::Ok);
     assert_eq!((sim.run_to(451).state(), sim.engine.outage(sim.now()).is_some()), (State::NoData, true));
@@ -87,9 +91,14 @@ fn a_share_from_a_query_has_a_budget_of_time() {
 #[test]
 fn what_a_backend_feeds_takes_no_series_and_says_when_there_is_none() {
     let text = file(&[metric("load < 9 x", "telemetry: {backend: true}")], "");
-    let row = |backend| Sim::load(&text, Settings { backend, ..Settings::default() }).send(1, [gauge("load", 1)]).row();
-    assert_eq!([Backend::Ignored, Backend::OnRequest].map(|backend| row(backend).state), [State::Ok, State::NoData]);
-    assert!(row(Backend::Missing).message.contains("there is none here"));
+    let row = |backend| {
+        Sim::load(&text, EngineSettings { backend, ..EngineSettings::default() }).send(1, [gauge("load", 1)]).row()
+    };
+    assert_eq!(
+        [BackendUse::Ignored, BackendUse::OnRequest].map(|backend| row(backend).state),
+        [State::Ok, State::NoData]
+    );
+    assert!(row(BackendUse::Missing).message.contains("there is none here"));
 }
 
 #[test]
@@ -109,7 +118,7 @@ fn a_query_that_can_not_work_is_an_error() {
 fn text_from_a_file_stays_text_in_the_query() {
     let select = r#"select: 'jobs_total{name="a\"} or b\\ \n", path=~"/x\\.y"}', by: ['a)b'], backend: true"#;
     let model = compile(&file(&[metric("jobs < 9 x", &format!("telemetry: {{{select}}}"))], "")).models.remove(0);
-    let question = Question::of(&model.objectives[0], &model, &["jobs_total".into()]);
+    let question = BackendQuery::of(&model.objectives[0], &model, &["jobs_total".into()]);
     assert!(
         question.text.contains(r#"jobs_total{name="a\"} or b\\ \u000a", path=~"/x\\.y"}[5m]"#),
         "{}",

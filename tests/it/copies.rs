@@ -1,6 +1,6 @@
 //! Replicas of Prometheus, and one process that arrives by two protocols.
 
-use homeostat::engine::{Dropped, State};
+use homeostat::engine::{DropReason, State};
 
 use crate::support::wire::*;
 use crate::support::*;
@@ -22,7 +22,7 @@ fn pair(sim: &mut Sim, line: &str, a_stops: u32, until: u32, value: impl Fn(u32)
 fn a_pair_counts_once() {
     let mut sim = Sim::of(ERRORS);
     pair(&mut sim, "errors_total", 999, 120, |second| 5000 + second / 30);
-    assert_eq!((sim.value(), sim.counts().dropped(Dropped::Copy), sim.row().notes), (Some(4.0), 5, vec![]));
+    assert_eq!((sim.value(), sim.counts().dropped(DropReason::Copy), sim.row().notes), (Some(4.0), 5, vec![]));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Counts and rates: exact increases, resets, first points and time.
 
-use homeostat::engine::{Dropped, State};
+use homeostat::engine::{DropReason, State};
 
 use crate::support::*;
 
@@ -101,7 +101,7 @@ fn a_repeated_or_older_total_is_dropped() {
     let mut sim = Sim::of(ERRORS);
     sim.send(0, [old(10)]).send(60, [old(15), old(15), old(12).time(30)]);
     assert_eq!(sim.value(), Some(5.0));
-    assert_eq!([Dropped::Duplicate, Dropped::OutOfOrder].map(|why| sim.counts().dropped(why)), [1, 1]);
+    assert_eq!([DropReason::Duplicate, DropReason::OutOfOrder].map(|why| sim.counts().dropped(why)), [1, 1]);
 }
 
 #[test]
@@ -124,14 +124,14 @@ fn deltas_count_once_in_any_order_and_add_to_cumulative_sources() {
 fn late_samples_count_while_they_are_in_the_window() {
     let mut sim = Sim::of(ERRORS);
     sim.send(400, [delta("errors", 1).time(101), delta("errors", 10).time(100)]);
-    assert_eq!((sim.value(), sim.counts().dropped(Dropped::Late)), (Some(1.0), 1));
+    assert_eq!((sim.value(), sim.counts().dropped(DropReason::Late)), (Some(1.0), 1));
 }
 
 #[test]
 fn a_sample_from_the_near_future_is_now_and_one_from_further_harms_nothing() {
     let mut sim = Sim::of(ERRORS);
     sim.send(0, [old(0), delta("errors", 1).time(300), old(7000).time(301)]).send(60, [old(2)]);
-    assert_eq!((sim.value(), sim.counts().dropped(Dropped::Future)), (Some(3.0), 1));
+    assert_eq!((sim.value(), sim.counts().dropped(DropReason::Future)), (Some(3.0), 1));
     assert_eq!(sim.run_to(300).value(), Some(2.0));
 }
 
@@ -150,7 +150,7 @@ fn every_sample_is_accounted_for() {
     );
     let counts = sim.counts();
     assert_eq!(
-        (counts.used, counts.unmatched, counts.dropped(Dropped::Invalid), counts.dropped(Dropped::NotANumber)),
+        (counts.used, counts.unmatched, counts.dropped(DropReason::Invalid), counts.dropped(DropReason::NotANumber)),
         (1, 2, 1, 1)
     );
 }

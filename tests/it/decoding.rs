@@ -2,11 +2,11 @@
 
 use homeostat::telemetry::exposition::{self, Format, Timing};
 use homeostat::telemetry::otlp::{Encoding, decode_metrics};
-use homeostat::telemetry::{Batch, Kind, Malformed, Origin, Protocol, Time, Value};
+use homeostat::telemetry::{Batch, Kind, Malformed, Protocol, ResourceScope, Time, Value};
 
 fn text(format: Format, body: &str) -> Result<Batch, Malformed> {
     let mut batch = Batch::new(Protocol::Recording);
-    exposition::decode(body.as_bytes(), format, Timing::Scraped(Time::default()), &mut batch, Origin::default())
+    exposition::decode(body.as_bytes(), format, Timing::Scraped(Time::default()), &mut batch, ResourceScope::default())
         .map(|()| batch)
 }
 

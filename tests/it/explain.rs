@@ -1,12 +1,12 @@
 //! `homeostat explain`: how a file was understood, and why there is no data.
 
-use homeostat::engine::Reason;
+use homeostat::engine::NearMissReason;
 
 use crate::support::*;
 
 const LAG: &str = "queue_lag < 500 ms";
 
-fn reasons(sim: &Sim) -> Vec<Reason> {
+fn reasons(sim: &Sim) -> Vec<NearMissReason> {
     sim.diagnosis().near_misses.iter().map(|miss| miss.reason).collect()
 }
 
@@ -52,19 +52,19 @@ fn a_key_that_is_not_monitored_gets_the_reason() {
 fn each_kind_of_near_miss_is_found() {
     let lag = || gauge("queue.lag", 1);
     for (point, reason) in [
-        (gauge("backlog", 1), Reason::OtherName),
-        (gauge("queue_lags", 1), Reason::SimilarName),
-        (gauge("shop_queue_lag", 1).untagged(), Reason::SimilarName),
-        (lag().untagged(), Reason::NoTag),
-        (lag().unit("By"), Reason::Refused),
-        (lag().label("requirement", "REQ-NFR-PERF-002"), Reason::OtherTag),
-        (lag().label("requirement", "REQ-NFR-PREF-001"), Reason::UnknownKey),
-        (gauge("backlog", 1).label("requirement", "REQ-NFR-PERF-01"), Reason::UnknownKey),
-        (lag().time(-900), Reason::OldTimestamps),
-        (lag().time(900), Reason::BadPoints),
-        (gauge("queue_lag", f64::NAN), Reason::BadPoints),
-        (counter("queue_lag", 50), Reason::Baseline),
-        (gauge("queue_lag_p99", 1), Reason::SimilarName),
+        (gauge("backlog", 1), NearMissReason::OtherName),
+        (gauge("queue_lags", 1), NearMissReason::SimilarName),
+        (gauge("shop_queue_lag", 1).untagged(), NearMissReason::SimilarName),
+        (lag().untagged(), NearMissReason::NoTag),
+        (lag().unit("By"), NearMissReason::Refused),
+        (lag().label("requirement", "REQ-NFR-PERF-002"), NearMissReason::OtherTag),
+        (lag().label("requirement", "REQ-NFR-PREF-001"), NearMissReason::UnknownKey),
+        (gauge("backlog", 1).label("requirement", "REQ-NFR-PERF-01"), NearMissReason::UnknownKey),
+        (lag().time(-900), NearMissReason::OldTimestamps),
+        (lag().time(900), NearMissReason::BadPoints),
+        (gauge("queue_lag", f64::NAN), NearMissReason::BadPoints),
+        (counter("queue_lag", 50), NearMissReason::Baseline),
+        (gauge("queue_lag_p99", 1), NearMissReason::SimilarName),
     ] {
         assert_eq!(
             reasons(Sim::of(LAG).send(0, [point, gauge("unrelated", 1).untagged().from("elsewhere")])),
@@ -93,7 +93,7 @@ fn a_report_interval_longer_than_the_window_is_named() {
     let diagnosis = sim.every([0, 60], |_| [gauge("queue_lag", 1)]).run_to(100).diagnosis();
     assert_eq!(
         (reasons(&sim), diagnosis.series[0].report_interval.as_deref()),
-        (vec![Reason::SlowReports], Some("1m"))
+        (vec![NearMissReason::SlowReports], Some("1m"))
     );
 }
 

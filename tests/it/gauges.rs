@@ -1,6 +1,6 @@
 //! Latest values, groups and environments.
 
-use homeostat::engine::{Outcome, State};
+use homeostat::engine::{GateOutcome, State};
 
 use crate::support::*;
 
@@ -93,7 +93,7 @@ fn environments_are_never_pooled_and_quiet_ones_never_alert() {
         [gauge("load", 150).resource("deployment.environment.name", "Staging"), gauge("load", 1).label("env", "prod")],
     );
     assert_eq!(sim.groups(), groups(&[("Staging", State::Critical), ("prod", State::Ok)]));
-    assert_eq!((sim.alerts(), sim.outcome()), (vec![], Outcome::Missed));
+    assert_eq!((sim.alerts(), sim.outcome()), (vec![], GateOutcome::Missed));
 }
 
 #[test]

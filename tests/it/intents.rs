@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use homeostat::engine::Settings;
+use homeostat::engine::EngineSettings;
 use homeostat::intent::{Recorder, Report, Shareable};
 use serde_json::{Value, json};
 
@@ -26,11 +26,11 @@ impl Loop {
         let responses = format!("{RANGE} | deviation_response: {{on_warning: [Tell us], on_critical: [Page us]}}");
         Self::of(
             &(file(&[metric(LOAD, QUICK), metric("lag < 9 s", QUICK)], &responses) + "  applies_to: [REQ-F-PAY-001]\n"),
-            Settings::default(),
+            EngineSettings::default(),
         )
     }
 
-    fn of(text: &str, settings: Settings) -> Self {
+    fn of(text: &str, settings: EngineSettings) -> Self {
         let folder = Workspace::new();
         Self {
             sim: Sim::load(text, settings),
@@ -42,7 +42,7 @@ impl Loop {
 
     fn send(&mut self, second: u32, points: impl IntoIterator<Item = Pt>) -> &mut Self {
         self.sim.send(second, points);
-        self.reports.extend(self.recorder.record(std::mem::take(&mut self.sim.news), self.sim.now()));
+        self.reports.extend(self.recorder.record(std::mem::take(&mut self.sim.transitions), self.sim.now()));
         self
     }
 
@@ -119,7 +119,7 @@ fn a_warning_writes_one_once_it_has_lasted_or_if_the_file_asks() {
     assert_eq!(system.intent(FIRST)["classification"]["priority"], "high");
 
     let text = file(&[metric(LOAD, "")], RANGE);
-    let after = |warning_after| Settings { warning_after, ..Settings::default() };
+    let after = |warning_after| EngineSettings { warning_after, ..EngineSettings::default() };
     assert_eq!(Loop::of(&text, after(Some(Duration::ZERO))).load(0, 90).count(), 1);
     assert_eq!(Loop::of(&text, after(None)).hold(0..=4000, 90).count(), 0);
     let asking = file(&[metric(LOAD, "")], &format!("{RANGE} | deviation_response: {{on_warning: [Generate intent]}}"));
@@ -129,7 +129,7 @@ fn a_warning_writes_one_once_it_has_lasted_or_if_the_file_asks() {
 #[test]
 fn silence_writes_none() {
     assert_eq!(
-        Loop::of(&file(&[metric(LOAD, "telemetry: {no_data: critical}")], ""), Settings::default())
+        Loop::of(&file(&[metric(LOAD, "telemetry: {no_data: critical}")], ""), EngineSettings::default())
             .send(4000, [])
             .count(),
         0
@@ -307,7 +307,7 @@ fn only_shareable_label_values_are_written() {
 #[test]
 fn an_undecided_warning_asks_for_a_bucket_edge_once_for_each_version() {
     let text = file(&[metric("t_p95 < 500 ms", "telemetry: {window: 5s}")], "");
-    let settings = || Settings { warning_after: Some(Duration::ZERO), ..Settings::default() };
+    let settings = || EngineSettings { warning_after: Some(Duration::ZERO), ..EngineSettings::default() };
     let times = |counts: &[u64]| [histogram("t", &[0.4, 1.0], counts).unit("s")];
     let mut system = Loop::of(&text, settings());
     let intent = system.send(0, times(&[0, 99, 0])).intent(FIRST);

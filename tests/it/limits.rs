@@ -5,13 +5,13 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use homeostat::config::{Config, Overrides};
-use homeostat::engine::{Dropped, Limits, Outcome, Settings, State};
+use homeostat::engine::{DropReason, EngineSettings, GateOutcome, Limits, State};
 
 use crate::support::wire::Msg;
 use crate::support::*;
 
 fn limited(metrics: &[String], limits: Limits) -> Sim {
-    Sim::load(&file(metrics, "measurement_window: 1m"), Settings { limits, ..Settings::default() })
+    Sim::load(&file(metrics, "measurement_window: 1m"), EngineSettings { limits, ..EngineSettings::default() })
 }
 
 fn pods(name: &'static str, count: u32, value: u32) -> impl Iterator<Item = Pt> {
@@ -33,7 +33,10 @@ fn past_a_limit_an_objective_is_never_ok_and_the_others_go_on() {
         let states: Vec<_> = sim.rows().iter().map(|row| row.state).collect();
         assert_eq!(states, [State::Ok, State::InsufficientData, State::InsufficientData, State::InsufficientData]);
         assert!(sim.rows()[1].notes[0].contains(setting) && sim.rows()[1].message.contains("incomplete"));
-        assert_eq!((sim.counts().dropped(Dropped::Limit), sim.engine.gates()[1].outcome), (80, Outcome::NoVerdict));
+        assert_eq!(
+            (sim.counts().dropped(DropReason::Limit), sim.engine.gates()[1].outcome),
+            (80, GateOutcome::NoVerdict)
+        );
         assert_eq!(sim.send(401, pods("other", 1, 1).chain(pods("load", 1, 150))).alerts(), [(401, "critical")]);
         sim.every((410..=620).step_by(10), |_| pods("load", 1, 1));
         assert_eq!(sim.rows()[1].state, State::Ok, "it is whole again");
@@ -76,7 +79,7 @@ fn a_counter_that_finds_room_later_starts_from_a_baseline() {
 fn an_endless_group_label_is_turned_away() {
     let mut sim = Sim::with("load < 100 jobs", "telemetry: {by: [pod], no_data: ok}", "");
     sim.send(1, [gauge("load", 1).label("pod", &"x".repeat(1025))]);
-    assert_eq!((sim.state(), sim.counts().dropped(Dropped::Limit)), (State::NoData, 1));
+    assert_eq!((sim.state(), sim.counts().dropped(DropReason::Limit)), (State::NoData, 1));
 }
 
 /// `load` and `events` are the objectives under attack, and `other` must stay right.

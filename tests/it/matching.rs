@@ -1,6 +1,6 @@
 //! Which series feed an objective.
 
-use homeostat::engine::{Dropped, Settings, State};
+use homeostat::engine::{DropReason, EngineSettings, State};
 
 use crate::support::*;
 
@@ -26,7 +26,7 @@ fn a_key_in_applies_to_is_a_tag_too() {
     for addition in
         ["  applies_to: [POST /pay, REQ-F-PAY-001]\n", "related_requirements: {applies_to: REQ-F-PAY-001}\n"]
     {
-        let mut sim = Sim::load(&(file(&[metric(LOAD, "")], "") + addition), Settings::default());
+        let mut sim = Sim::load(&(file(&[metric(LOAD, "")], "") + addition), EngineSettings::default());
         assert_eq!(sim.send(0, [gauge("load", 1).label("requirement", "REQ-F-PAY-001")]).state(), State::Ok);
     }
 }
@@ -71,7 +71,7 @@ fn a_source_without_a_unit_is_in_the_thresholds_unless_the_file_says_otherwise()
 fn a_unit_of_another_kind_is_refused_and_reported() {
     let mut sim = Sim::of("lag < 5 ms");
     let row = sim.send(0, [gauge("lag", 2).unit("By")]).row();
-    assert_eq!((row.state, sim.counts().dropped(Dropped::Unusable)), (State::NoData, 1));
+    assert_eq!((row.state, sim.counts().dropped(DropReason::Unusable)), (State::NoData, 1));
     assert_eq!(row.notes, ["the gauge `lag` is in bytes, which can't be converted to ms"]);
     assert_eq!(
         Sim::of(LOAD).send(0, [gauge("load", 2).unit("By")]).value(),
@@ -112,7 +112,7 @@ fn a_gauge_under_a_rate_is_the_rate_and_an_untyped_series_is_not_guessed_at() {
 fn a_quality_target_is_an_objective_once_a_series_feeds_it() {
     let text = "id: REQ-DATA-ORDER-001\ndata:\n  quality_targets:\n    completeness: {target: 99, unit: percent}\n    \
                 timeliness: {target: 1, unit: seconds}\n    accuracy: {target: 99, unit: percent}\n";
-    let mut sim = Sim::load(text, Settings::default());
+    let mut sim = Sim::load(text, EngineSettings::default());
     assert_eq!((sim.run_to(900).rows(), sim.alerts()), (vec![], vec![]));
     let points = [gauge("completeness", 98), gauge("timeliness", 1000).unit("ms")];
     sim.send(901, points.map(|point| point.label("requirement", "REQ-DATA-ORDER-001")));

@@ -1,6 +1,6 @@
 //! OTLP's exponential histograms, summaries and spans.
 
-use homeostat::engine::{Dropped, State};
+use homeostat::engine::{DropReason, State};
 use homeostat::telemetry::otlp::{Encoding, decode_metrics, decode_traces};
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -113,7 +113,7 @@ fn spans_are_exact_raw_values_placed_at_their_end_and_counted_once() {
     send_spans(&mut sim, 200, spans());
     let found: Vec<_> = sim.run_to(308).rows().into_iter().map(|row| (row.value.unwrap(), row.state)).collect();
     assert_eq!(found, [95.0, 96.0, 50.0, 100.0].map(|value| (value, State::Ok)));
-    assert_eq!((sim.run_to(309).rows()[0].state, sim.counts().dropped(Dropped::Duplicate)), (State::NoData, 100));
+    assert_eq!((sim.run_to(309).rows()[0].state, sim.counts().dropped(DropReason::Duplicate)), (State::NoData, 100));
 }
 
 #[test]
@@ -142,7 +142,7 @@ fn a_span_that_ends_before_it_starts_is_refused() {
         10,
         [span(1, 10, &json!({"endTimeUnixNano": 5})), span(2, 10, &json!({"startTimeUnixNano": 0}))],
     );
-    assert_eq!(sim.counts().dropped(Dropped::Invalid), 2);
+    assert_eq!(sim.counts().dropped(DropReason::Invalid), 2);
 }
 
 #[test]

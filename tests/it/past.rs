@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use homeostat::engine::{Pulse, State};
+use homeostat::engine::{HistoryKey, HistoryPoint, State};
 use homeostat::store::history::{History, Retention};
 use homeostat::telemetry::Time;
 
@@ -10,10 +10,11 @@ use crate::support::*;
 
 const DAY: u32 = 86_400;
 
-fn pulse(metric: &str, value: f64, state: State) -> Pulse {
-    let subject = [KEY, metric, "", "ms"].map(str::to_owned);
-    Pulse {
-        subject,
+fn point(metric: &str, value: f64, state: State) -> HistoryPoint {
+    let key =
+        HistoryKey { requirement: KEY.into(), metric: metric.into(), environment: String::new(), unit: "ms".into() };
+    HistoryPoint {
+        key,
         state,
         value: Some([value, value - 1.5, value + 1.5]),
         total: 1000.0,
@@ -26,9 +27,9 @@ fn open(workspace: &Workspace) -> History {
     History::open(&workspace.path(""), Retention::default()).unwrap()
 }
 
-fn note(history: &History, seconds: impl IntoIterator<Item = u32>, pulses: impl Fn(u32) -> Vec<Pulse>) {
+fn note(history: &History, seconds: impl IntoIterator<Item = u32>, points: impl Fn(u32) -> Vec<HistoryPoint>) {
     for (index, second) in seconds.into_iter().enumerate() {
-        history.note_pulses(at(second.into()), pulses(second));
+        history.note_points(at(second.into()), points(second));
         if index % 1000 == 0 {
             history.flush(Duration::from_secs(60));
         }
@@ -46,7 +47,7 @@ fn coarser_steps_keep_the_mean_the_bounds_the_events_and_the_gaps() {
     let workspace = Workspace::new();
     let history = open(&workspace);
     let state = |second| if second < 200 { State::Ok } else { State::Critical };
-    note(&history, (0..300).chain(600..610).step_by(10), |second| vec![pulse("a", second.into(), state(second))]);
+    note(&history, (0..300).chain(600..610).step_by(10), |second| vec![point("a", second.into(), state(second))]);
     assert_eq!(values(&history, 10, &[290, 300, 600]), [Some(290.0), None, Some(600.0)]);
     let curve = history.curves(KEY, &[at(0.0), at(300.0)], Duration::from_secs(300)).unwrap().remove(0);
     let lists = [curve.value, curve.low, curve.high, curve.good_events, curve.total_events, curve.budget_remaining];
@@ -69,7 +70,7 @@ fn each_step_is_kept_for_its_time_and_the_size_stays_bounded() {
         .chain((end - 8 * DAY..end - 18_000).step_by(300))
         .chain((end - 18_000..=end).step_by(10));
     note(&history, seconds, |second| {
-        (0..10).map(|index| pulse(&index.to_string(), f64::from(second) + 0.123, State::Ok)).collect()
+        (0..10).map(|index| point(&index.to_string(), f64::from(second) + 0.123, State::Ok)).collect()
     });
     for (step, kept) in [(10, 14_400), (300, 7 * DAY), (3600, 90 * DAY)] {
         let present: Vec<_> =
@@ -93,7 +94,7 @@ fn a_damaged_history_is_set_aside_and_begins_again() {
     let workspace = Workspace::new();
     workspace.write("history.db", [7; 8192]);
     let history = open(&workspace);
-    note(&history, [0, 10], |_| vec![pulse("a", 5.0, State::Ok)]);
+    note(&history, [0, 10], |_| vec![point("a", 5.0, State::Ok)]);
     assert_eq!(values(&history, 10, &[0, 10]), [None, Some(5.0)]);
     assert!(workspace.path("history.damaged").exists());
 }

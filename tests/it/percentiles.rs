@@ -1,6 +1,6 @@
 //! Percentiles, their bounds, and what those prove.
 
-use homeostat::engine::{MetricStatus, Outcome, State};
+use homeostat::engine::{GateOutcome, MetricStatus, State};
 
 use crate::support::*;
 
@@ -37,7 +37,7 @@ fn an_estimate_alone_never_pages_and_never_passes() {
     let wide = || [latency(&[0.4, 1.0], &[0, 100, 0]).unit("s")];
     let mut sim = Sim::of(P95);
     let row = sim.send(0, wide()).row();
-    assert_eq!((row.state, row.certain, sim.outcome()), (State::Warning, false, Outcome::Undecided));
+    assert_eq!((row.state, row.certain, sim.outcome()), (State::Warning, false, GateOutcome::Undecided));
     assert!(row.message.ends_with("add a bucket edge at 0.5 seconds"), "{}", row.message);
     assert_eq!(Sim::with(P95, "telemetry: {trust_estimates: true}", "").send(0, wide()).state(), State::Critical);
 }
@@ -46,7 +46,7 @@ fn an_estimate_alone_never_pages_and_never_passes() {
 fn an_undecided_limit_that_the_estimate_meets_is_ok_but_uncertain() {
     let mut sim = Sim::of(P95);
     let row = sim.send(0, [latency(&[100.0, 1000.0], &[94, 6, 0])]).row();
-    assert_eq!((row.state, row.certain, sim.outcome()), (State::Ok, false, Outcome::Undecided));
+    assert_eq!((row.state, row.certain, sim.outcome()), (State::Ok, false, GateOutcome::Undecided));
 }
 
 #[test]

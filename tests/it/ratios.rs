@@ -8,8 +8,8 @@ fn logins(label: &str, counts: &[(&str, i32)]) -> Vec<Pt> {
     counts.iter().map(|&(outcome, count)| delta("login.attempts", count).label(label, outcome)).collect()
 }
 
-fn marked(line: &str, marking: &str) -> Sim {
-    Sim::with(line, &format!("telemetry: {{select: 'requests_total{{route=\"/pay\"}}', {marking}}}"), "")
+fn marked(line: &str, good_or_bad: &str) -> Sim {
+    Sim::with(line, &format!("telemetry: {{select: 'requests_total{{route=\"/pay\"}}', {good_or_bad}}}"), "")
 }
 
 fn requests(counts: &[(&str, i32)]) -> Vec<Pt> {
@@ -58,13 +58,13 @@ fn events_are_summed_and_ratios_never_averaged() {
 
 #[test]
 fn an_upper_limit_shows_the_bad_share_however_it_is_marked() {
-    for marking in ["bad: '{code=\"503\"}'", "good: '{code!=\"503\"}'"] {
+    for good_or_bad in ["bad: '{code=\"503\"}'", "good: '{code!=\"503\"}'"] {
         assert_eq!(
-            marked("failures < 5 percent", marking).send(0, requests(&[("200", 97), ("503", 3)])).value(),
+            marked("failures < 5 percent", good_or_bad).send(0, requests(&[("200", 97), ("503", 3)])).value(),
             Some(3.0)
         );
         assert_eq!(
-            marked("uptime > 95 percent", marking).send(0, requests(&[("200", 97), ("503", 3)])).value(),
+            marked("uptime > 95 percent", good_or_bad).send(0, requests(&[("200", 97), ("503", 3)])).value(),
             Some(97.0)
         );
     }

@@ -1,6 +1,6 @@
 //! Remote write: histograms and ratios in pieces, retries, metadata, and both versions.
 
-use homeostat::engine::{Dropped, State};
+use homeostat::engine::{DropReason, State};
 use homeostat::telemetry::Protocol;
 use homeostat::telemetry::remote_write::{Version, decode};
 use proptest::prelude::*;
@@ -249,7 +249,7 @@ fn a_bad_series_is_refused_alone() {
     ];
     let mut sim = Sim::of("load < 9 jobs");
     sim.write(0, bad.into_iter().chain([sample("load", 0, 5)]));
-    assert_eq!((sim.value(), sim.counts().dropped(Dropped::Invalid)), (Some(5.0), 6));
+    assert_eq!((sim.value(), sim.counts().dropped(DropReason::Invalid)), (Some(5.0), 6));
 }
 
 #[test]

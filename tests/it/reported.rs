@@ -53,8 +53,8 @@ fn what_is_passed_over_is_counted_by_its_reason() {
         json!({"alertname": "HomeostatObjectiveIncomplete", "requirement": KEY}),
         json!({"alertname": "Declined", "requirement": "REQ-F-PAY-001", "severity": "page"}),
     ];
-    let receipt = report(&monitor, "firing", &alerts);
-    assert_eq!((receipt["taken"].as_u64(), receipt["ignored"].as_object().unwrap().len()), (Some(1), 5));
+    let stats = report(&monitor, "firing", &alerts);
+    assert_eq!((stats["taken"].as_u64(), stats["ignored"].as_object().unwrap().len()), (Some(1), 5));
     let names = eventually(|| {
         Some(monitor.workspace.list("out/runtime")).filter(|names| names.iter().any(|name| name.starts_with("INT")))
     });

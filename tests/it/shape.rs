@@ -1,13 +1,13 @@
 //! The engine's promises about cost and state.
 
-use homeostat::engine::Settings;
+use homeostat::engine::EngineSettings;
 
 use crate::support::*;
 
 fn varied() -> Sim {
     let metrics = ["latency_p95 < 500 ms", "size_median < 9 x", "errors < 500 per 5 minutes", "load < 9 x"]
         .map(|line| metric(line, "telemetry: {by: [pod]}"));
-    Sim::load(&file(&metrics, "acceptable_range: {critical: p95 > 500ms for 4 minutes}"), Settings::default())
+    Sim::load(&file(&metrics, "acceptable_range: {critical: p95 > 500ms for 4 minutes}"), EngineSettings::default())
 }
 
 fn traffic(second: u32, pod: &str) -> [Pt; 5] {
@@ -29,7 +29,7 @@ fn a_known_series_costs_no_allocation() {
 #[test]
 fn an_engine_carries_on_from_its_saved_memory() {
     let (mut original, mut restored) = (varied(), varied());
-    original.every((0..=200).step_by(10), |second| traffic(second, "a")).news.clear();
+    original.every((0..=200).step_by(10), |second| traffic(second, "a")).transitions.clear();
     restored.engine.restore(
         rmp_serde::from_slice(&rmp_serde::to_vec_named(original.engine.memory()).unwrap()).unwrap(),
         at(200.0),
@@ -48,8 +48,9 @@ fn memory_stays_flat_through_hours_of_pod_churn() {
     // Ten pods run at any time, and one is replaced each minute.
     let pods = |second: u32| (0..10).flat_map(move |pod| traffic(0, &format!("{:05}", second / 60 + pod)));
     let held = [0, 1, 2].map(|hour| {
-        let allocations =
-            allocation_counter::measure(|| sim.every((hour * 3600..(hour + 1) * 3600).step_by(60), pods).news.clear());
+        let allocations = allocation_counter::measure(|| {
+            sim.every((hour * 3600..(hour + 1) * 3600).step_by(60), pods).transitions.clear()
+        });
         (allocations.bytes_current, sim.engine.series())
     });
     println!("bytes gained and series held, hour by hour: {held:?}");

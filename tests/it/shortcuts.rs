@@ -1,10 +1,10 @@
 //! What saves work must change no result: each shortcut is compared with the long way round.
 
-use homeostat::engine::{Engine, Settings, State};
+use homeostat::engine::{Engine, EngineSettings, State};
 use homeostat::telemetry::exposition::{self, Format, Timing};
 use homeostat::telemetry::otlp::{Encoding, decode_metrics, decode_traces};
 use homeostat::telemetry::remote_write::{Version, decode};
-use homeostat::telemetry::{Batch, Malformed, Origin, Protocol, Sample, Value};
+use homeostat::telemetry::{Batch, Malformed, Protocol, ResourceScope, Sample, Value};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -73,7 +73,7 @@ fn as_text((name, labels, value, second): &Line) -> String {
 
 fn scraped(text: &str) -> Result<Batch, Malformed> {
     let mut batch = Batch::new(Protocol::Scrape);
-    exposition::decode(text.as_bytes(), Format::Text, Timing::Scraped(at(0.0)), &mut batch, Origin::default())
+    exposition::decode(text.as_bytes(), Format::Text, Timing::Scraped(at(0.0)), &mut batch, ResourceScope::default())
         .map(|()| batch)
 }
 
@@ -123,7 +123,7 @@ proptest! {
         ];
         let metrics = blocks.iter().zip(0..).map(|(block, index)| metric(&format!("m{index}_p95 < 9 s"), &format!("telemetry: {{{block}}}")));
         let text = file(&metrics.chain([metric("span_duration_max < 9 s", "")]).collect::<Vec<_>>(), "");
-        let (mut sim, model, mut expected) = (Sim::load(&text, Settings::default()), compile(&text).models.remove(0), std::collections::BTreeMap::new());
+        let (mut sim, model, mut expected) = (Sim::load(&text, EngineSettings::default()), compile(&text).models.remove(0), std::collections::BTreeMap::new());
         for (resource, all) in &exports {
             let batch = spans(resource, all.iter().map(|span| span.iter().map(|(key, value)| (*key, value.to_string())).collect()));
             for series in batch.samples().map(|sample| sample.describe(&Default::default())) {
@@ -164,7 +164,7 @@ fn series_and_spans_that_never_repeat_cost_no_memory() {
         selecting("a < 9 x", r#"size{tier="web"}"#),
         selecting("b_max < 9 s", "span_duration"),
     ];
-    let mut engine = Engine::new(compile(&file(&metrics, "")).models, Settings::default(), at(0.0));
+    let mut engine = Engine::new(compile(&file(&metrics, "")).models, EngineSettings::default(), at(0.0));
     let batches = |ids: std::ops::Range<u32>| {
         let lines = ["other", "load requirement=REQ-NFR-PERF-999", "size tier=db"];
         let series = ids.clone().flat_map(|id| lines.map(|line| sample(&format!("{line} id={id}"), 1, 1)));

@@ -1,14 +1,14 @@
 //! Silences, and closing an alert.
 
-use homeostat::engine::{Change, Scope, State};
+use homeostat::engine::{AlertChange, AlertScope, State};
 use homeostat::requirement::Key;
 use serde_json::json;
 
 use crate::support::*;
 
-fn scope(group: &[(&str, &str)]) -> Scope {
+fn scope(group: &[(&str, &str)]) -> AlertScope {
     let group = group.iter().map(|(label, value)| ((*label).to_owned(), (*value).to_owned())).collect();
-    Scope { requirement: Key::parse(KEY).unwrap(), metric: None, group }
+    AlertScope { requirement: Key::parse(KEY).unwrap(), metric: None, group }
 }
 
 fn silenced(group: &[(&str, &str)], from: f64, until: f64) -> Sim {
@@ -26,9 +26,9 @@ fn load(pod: &str, value: u32) -> [Pt; 1] {
 fn a_breach_that_outlasts_a_silence_is_announced_then_and_one_within_it_never() {
     let mut sim = silenced(&[], 0.0, 60.0);
     sim.send(5, load("a", 150)).send(10, load("a", 1)).send(20, load("a", 90)).send(30, load("a", 150)).run_to(59);
-    assert_eq!((sim.news.len(), sim.state(), sim.row().silenced), (0, State::Critical, true));
+    assert_eq!((sim.transitions.len(), sim.state(), sim.row().silenced), (0, State::Critical, true));
     assert_eq!(
-        (sim.run_to(70).alerts(), sim.news[0].breaches[0].alert_since),
+        (sim.run_to(70).alerts(), sim.transitions[0].breaches[0].alert_since),
         (vec![(60, "critical")], Some(at(30.0)))
     );
 }
@@ -37,9 +37,12 @@ fn a_breach_that_outlasts_a_silence_is_announced_then_and_one_within_it_never() 
 fn a_lasting_warning_calls_for_its_intent_only_after_the_silence() {
     let mut sim = silenced(&[], 0.0, 60.0);
     sim.send(5, load("a", 90)).run_to(70);
-    let changes: Vec<_> =
-        sim.news.iter().flat_map(|news| news.events.iter().map(|event| (news.time, event.change))).collect();
-    assert_eq!(changes[1..], [(at(60.0), Change::WarningLasted)]);
+    let changes: Vec<_> = sim
+        .transitions
+        .iter()
+        .flat_map(|transitions| transitions.events.iter().map(|event| (transitions.time, event.change)))
+        .collect();
+    assert_eq!(changes[1..], [(at(60.0), AlertChange::WarningLasted)]);
 }
 
 #[test]
@@ -53,7 +56,10 @@ fn what_was_announced_before_a_silence_still_ends_in_it_but_does_not_rise() {
 fn a_silenced_group_stays_out_of_other_groups_news() {
     let mut sim = silenced(&[("pod", "a")], 0.0, 60.0);
     sim.send(5, [load("a", 150), load("b", 150)].concat());
-    assert_eq!((sim.alerts().len(), sim.news[0].breaches.len(), &*sim.news[0].breaches[0].group["pod"]), (1, 1, "b"));
+    assert_eq!(
+        (sim.alerts().len(), sim.transitions[0].breaches.len(), &*sim.transitions[0].breaches[0].group["pod"]),
+        (1, 1, "b")
+    );
 }
 
 #[test]

@@ -1,13 +1,13 @@
 //! A report that comes in several requests, with evaluations between them.
 
-use homeostat::engine::Settings;
+use homeostat::engine::EngineSettings;
 
 use crate::support::{Pt, Sim, at, batch, delta, file, gauge, histogram, metric};
 
 const SUMMED: &str = "telemetry: {aggregate: last, combine: sum}";
 
 fn live(line: &str, more: &str) -> Sim {
-    Sim::load(&file(&[metric(line, more)], ""), Settings { is_live: true, ..Settings::default() })
+    Sim::load(&file(&[metric(line, more)], ""), EngineSettings { is_live: true, ..EngineSettings::default() })
 }
 
 /// Delivers each request at its quarter of a second, evaluates at every quarter, and returns when alerts changed.
@@ -17,7 +17,7 @@ fn changes(mut sim: Sim, requests: impl IntoIterator<Item = (f64, Vec<Pt>)>, unt
         while let Some((_, points)) = requests.next_if(|(due, _)| *due <= time) {
             sim.engine.ingest(&batch(points, at(time)), at(time));
         }
-        let events = sim.engine.evaluate(at(time)).into_iter().flat_map(|news| news.events);
+        let events = sim.engine.evaluate(at(time)).into_iter().flat_map(|transitions| transitions.events);
         changes.extend(events.filter_map(|event| Some((time, event.change.name()?))));
     }
     changes

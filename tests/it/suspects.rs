@@ -1,6 +1,6 @@
 //! What is found when an alert opens.
 
-use homeostat::engine::{Evidence, Settings};
+use homeostat::engine::{EngineSettings, Evidence};
 use homeostat::intent::Shareable;
 use serde_json::json;
 
@@ -9,7 +9,8 @@ use crate::support::*;
 const LATENCY: &str = "latency_p95 < 500 ms";
 
 fn watching(line: &str) -> Sim {
-    let settings = Settings { suspect_labels: Shareable::default().labels().to_vec(), ..Settings::default() };
+    let settings =
+        EngineSettings { suspect_labels: Shareable::default().labels().to_vec(), ..EngineSettings::default() };
     Sim::load(&file(&[metric(line, "")], ""), settings)
 }
 
@@ -19,7 +20,7 @@ fn pod(name: &str, fast: u64, slow: u64) -> Pt {
 
 #[track_caller]
 fn found(sim: &Sim) -> Evidence {
-    let told = sim.news.last().unwrap().events[0].metric.evidence.clone();
+    let told = sim.transitions.last().unwrap().events[0].metric.evidence.clone();
     assert_eq!(sim.row().evidence, told);
     told
 }
@@ -113,7 +114,7 @@ fn two_errors_among_many_pods_name_none() {
 
 #[test]
 fn a_label_that_the_good_metric_lacks_names_nobody() {
-    let settings = Settings { suspect_labels: vec!["route".into()], ..Settings::default() };
+    let settings = EngineSettings { suspect_labels: vec!["route".into()], ..EngineSettings::default() };
     let mut sim = Sim::load(
         &file(&[metric("share >= 99 percent", "telemetry: {select: all_total, good: ok_total}")], ""),
         settings,

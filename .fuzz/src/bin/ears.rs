@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use homeostat::stage::sentence::Understanding;
 use homeostat::requirement::ears::Review;
+use homeostat::stage::sentence::Understanding;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     for found in Review::of_markdown("fuzz.md".as_ref(), text).requirements {

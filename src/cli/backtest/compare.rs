@@ -64,8 +64,8 @@ impl Comparison {
                 .map(|(model, it)| {
                     anyhow::Ok(Side {
                         rules: rules(model),
-                        events: events(&it.news),
-                        intents: trial.record(&it.news, None)?.1.len(),
+                        events: events(&it.transitions),
+                        intents: trial.record(&it.transitions, None)?.1.len(),
                     })
                 })
                 .transpose()

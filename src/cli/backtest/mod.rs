@@ -15,7 +15,7 @@ use serde_json::json;
 use super::replay::{self, Format, Replay};
 use super::{output, workspace};
 use crate::config::{Config, Overrides};
-use crate::engine::{Backend, Settings};
+use crate::engine::{BackendUse, EngineSettings};
 use crate::markdown;
 use crate::objective::Model;
 use crate::objective::parse::duration;
@@ -84,7 +84,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
     let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}%, {eta} left")?;
     let trial = Trial {
-        settings: Settings { backend: Backend::Always, ..config.engine.clone() },
+        settings: EngineSettings { backend: BackendUse::Always, ..config.engine.clone() },
         progress: ProgressBar::new(0).with_style(style).with_finish(ProgressFinish::AndClear),
         times: (end - since).ceil(step)..=end,
         shareable: config.shareable,
@@ -101,13 +101,13 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let tried = super::block_on(trial.all(models))?;
-    let mut news: Vec<_> = tried.iter().flat_map(|it| it.news.iter().cloned()).collect();
-    news.sort_by_key(|news| news.time);
-    let (open, written) = trial.record(&news, intents)?;
+    let mut transitions: Vec<_> = tried.iter().flat_map(|it| it.transitions.iter().cloned()).collect();
+    transitions.sort_by_key(|transitions| transitions.time);
+    let (open, written) = trial.record(&transitions, intents)?;
     let mut requirements: Vec<_> = tried.iter().flat_map(|it| it.status.clone()).collect();
     requirements.iter_mut().for_each(|it| it.intent = open.get(&it.id).cloned());
     let status = Status { requirements, problems: Vec::new(), samples: Default::default() };
-    let replay = Replay::new(status, &news, tried.iter().flat_map(|it| it.gates.clone()).collect(), written);
+    let replay = Replay::new(status, &transitions, tried.iter().flat_map(|it| it.gates.clone()).collect(), written);
     let suggestions: Vec<_> = tried.into_iter().flat_map(|Tried { suggestions, .. }| suggestions).collect();
     let rows = || suggestions.iter().map(suggest::Suggestion::row).collect();
     let text = match format {

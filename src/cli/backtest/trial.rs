@@ -10,10 +10,12 @@ use indicatif::ProgressBar;
 
 use super::suggest::{Observed, Suggestion};
 use crate::cli::{output, replay};
-use crate::engine::{Engine, Failure, Gate, LONGEST_TICK, News, RequirementStatus, Row, Settings};
+use crate::engine::{
+    AlertTransitions, Engine, EngineSettings, Gate, LONGEST_TICK, QueryError, RequirementStatus, ResultRow,
+};
 use crate::intent::Shareable;
 use crate::objective::Model;
-use crate::promql::Question;
+use crate::promql::BackendQuery;
 use crate::requirement::Key;
 use crate::server::ingest::backend::Client;
 use crate::telemetry::Time;
@@ -25,7 +27,7 @@ const MOST_OBSERVED: u32 = 50_000;
 
 pub struct Trial {
     pub client: Client,
-    pub settings: Settings,
+    pub settings: EngineSettings,
     pub shareable: Shareable,
     pub times: RangeInclusive<Time>,
     pub step: Duration,
@@ -34,7 +36,7 @@ pub struct Trial {
 
 pub struct Tried {
     pub key: Key,
-    pub news: Vec<News>,
+    pub transitions: Vec<AlertTransitions>,
     pub status: Vec<RequirementStatus>,
     pub gates: Vec<Gate>,
     pub suggestions: Vec<Suggestion>,
@@ -71,7 +73,8 @@ impl Trial {
                 index,
             ));
         }
-        let (mut news, mut observed, mut first, mut page_steps) = (Vec::new(), Observed::default(), 0, PAGE_STEPS);
+        let (mut transitions, mut observed, mut first, mut page_steps) =
+            (Vec::new(), Observed::default(), 0, PAGE_STEPS);
         while first < steps {
             let count = page_steps.min(steps - first);
             let pages = match self
@@ -87,13 +90,22 @@ impl Trial {
             for offset in 0..count {
                 let now = start + self.step * (first + offset);
                 for ((question, model, index), page) in questions.iter().zip(&pages) {
-                    engine.take_answer((model, *index), question, Ok(&page[offset as usize]), now..now + self.step);
+                    engine.take_query_result(
+                        (model, *index),
+                        question,
+                        Ok(&page[offset as usize]),
+                        now..now + self.step,
+                    );
                 }
                 let ticks = std::iter::successors(Some(now), |tick| {
                     Some(*tick + LONGEST_TICK).filter(|next| *next < now + self.step)
                 });
                 for tick in ticks.take_while(|tick| tick <= self.times.end()) {
-                    news.extend(if tick == *self.times.end() { engine.conclude(tick) } else { engine.evaluate(tick) });
+                    transitions.extend(if tick == *self.times.end() {
+                        engine.conclude(tick)
+                    } else {
+                        engine.evaluate(tick)
+                    });
                 }
                 if (first + offset).is_multiple_of(steps.div_ceil(MOST_OBSERVED)) {
                     observed.note(&engine);
@@ -104,7 +116,7 @@ impl Trial {
         }
         Ok(Tried {
             key,
-            news,
+            transitions,
             status: engine.status(),
             gates: engine.gates(),
             suggestions: observed.suggestions(&engine),
@@ -114,10 +126,10 @@ impl Trial {
     /// For each question, the rows of each step.
     async fn pages(
         &self,
-        questions: impl Iterator<Item = &Question>,
+        questions: impl Iterator<Item = &BackendQuery>,
         from: Time,
         count: u32,
-    ) -> Result<Vec<Vec<Vec<Row>>>, Failure> {
+    ) -> Result<Vec<Vec<Vec<ResultRow>>>, QueryError> {
         let mut pages = Vec::new();
         for question in questions {
             let mut page = vec![Vec::new(); count as usize];
@@ -134,10 +146,14 @@ impl Trial {
     }
 
     /// The open intents, and their files. Without a folder, only their names are kept.
-    pub fn record(&self, news: &[News], folder: Option<PathBuf>) -> Result<(BTreeMap<Key, String>, Vec<PathBuf>)> {
+    pub fn record(
+        &self,
+        transitions: &[AlertTransitions],
+        folder: Option<PathBuf>,
+    ) -> Result<(BTreeMap<Key, String>, Vec<PathBuf>)> {
         let scratch = tempfile::tempdir()?;
         let (open, written) = replay::record(
-            news,
+            transitions,
             folder.clone().unwrap_or(scratch.path().into()),
             self.shareable.clone(),
             *self.times.start(),

@@ -3,7 +3,7 @@
 use quick_xml::escape::escape;
 
 use super::report::{Replay, failure};
-use crate::engine::{Gate, Outcome};
+use crate::engine::{Gate, GateOutcome};
 use crate::markdown::table;
 use crate::text::{self, printable};
 
@@ -11,12 +11,12 @@ use crate::text::{self, printable};
 pub fn junit(replay: &Replay) -> String {
     let xml = |text: &str| escape(printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")).into_owned();
     let counts = |gates: &[Gate]| {
-        let with = |wanted: &[Outcome]| gates.iter().filter(|gate| wanted.contains(&gate.outcome)).count();
+        let with = |wanted: &[GateOutcome]| gates.iter().filter(|gate| wanted.contains(&gate.outcome)).count();
         format!(
             r#"tests="{}" failures="{}" errors="{}""#,
             gates.len(),
-            with(&[Outcome::Missed]),
-            with(&[Outcome::Undecided, Outcome::NoVerdict])
+            with(&[GateOutcome::Missed]),
+            with(&[GateOutcome::Undecided, GateOutcome::NoVerdict])
         )
     };
     let mut lines = vec![
@@ -27,7 +27,7 @@ pub fn junit(replay: &Replay) -> String {
         lines.push(format!(r#"  <testsuite name="{}" {}>"#, suite[0].requirement, counts(suite)));
         for gate in suite {
             lines.push(format!(r#"    <testcase classname="{}" name="{}">"#, gate.requirement, xml(&gate.metric)));
-            let element = if gate.outcome == Outcome::Missed { "failure" } else { "error" };
+            let element = if gate.outcome == GateOutcome::Missed { "failure" } else { "error" };
             lines
                 .extend(failure(gate).map(|why| {
                     format!(r#"      <{element} type="{}" message="{}"/>"#, gate.outcome.name(), xml(&why))

@@ -16,7 +16,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::output;
 use crate::config::{Config, Overrides};
-use crate::engine::{Dropped, Engine, News, Settings};
+use crate::engine::{AlertTransitions, DropReason, Engine, EngineSettings};
 use crate::intent::{Recorder, Report, Shareable};
 use crate::objective::{self, Model};
 use crate::requirement::{Catalog, Key};
@@ -67,12 +67,12 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let config = Config::load(Overrides { config, requirements, ..Overrides::default() })?;
     let folder = config.requirements()?;
     let models = models(&super::load(&folder)?, &folder)?;
-    let (engine, news, start) = judge(&files, models, config.engine, until)?;
+    let (engine, transitions, start) = judge(&files, models, config.engine, until)?;
 
     // Intents wait for the end, so that a file that turns out to be broken leaves none behind.
-    let recorded = intents.map(|folder| record(&news, folder, config.shareable, start)).transpose()?;
+    let recorded = intents.map(|folder| record(&transitions, folder, config.shareable, start)).transpose()?;
     let (open, written) = recorded.unwrap_or_default();
-    let replay = Replay::new(Status::of(&engine, &open, Vec::new()), &news, engine.gates(), written);
+    let replay = Replay::new(Status::of(&engine, &open, Vec::new()), &transitions, engine.gates(), written);
     output::say(&replay.in_format(format)).map(|()| replay.exit_code().into())
 }
 
@@ -80,27 +80,27 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 pub fn judge(
     files: &[PathBuf],
     models: Vec<Model>,
-    settings: Settings,
+    settings: EngineSettings,
     until: Option<Time>,
-) -> Result<(Engine, Vec<News>, Time)> {
+) -> Result<(Engine, Vec<AlertTransitions>, Time)> {
     let progress = progress_bar(files);
     let mut samples = Merged::new(files.iter().map(|path| Recording::open(path, &progress)).collect::<Result<_>>()?)?;
     let start = samples.next_time().into_iter().chain(until).min().unwrap_or_default();
     let mut engine = Engine::new(models, settings, start);
-    let news = play(&mut engine, &mut samples, start, until)?;
+    let transitions = play(&mut engine, &mut samples, start, until)?;
     progress.finish_and_clear();
-    Ok((engine, news, start))
+    Ok((engine, transitions, start))
 }
 
 /// Returns the intents that are open, and the files that were written.
 pub fn record(
-    news: &[News],
+    transitions: &[AlertTransitions],
     folder: PathBuf,
     shareable: Shareable,
     start: Time,
 ) -> Result<(BTreeMap<Key, String>, Vec<PathBuf>)> {
     let (mut recorder, mut written) = (Recorder::new(folder, shareable), Vec::new());
-    for report in recorder.record(news.iter().cloned(), start) {
+    for report in recorder.record(transitions.iter().cloned(), start) {
         match report {
             Report::Opened { path, .. } | Report::Updated { path, .. } if !written.contains(&path) => {
                 written.push(path)
@@ -137,28 +137,28 @@ fn progress_bar(files: &[PathBuf]) -> ProgressBar {
 }
 
 /// Evaluates on each whole second, and once more at the end.
-fn play(engine: &mut Engine, samples: &mut Merged, start: Time, until: Option<Time>) -> Result<Vec<News>> {
-    let (mut news, mut has_warned) = (Vec::new(), false);
+fn play(engine: &mut Engine, samples: &mut Merged, start: Time, until: Option<Time>) -> Result<Vec<AlertTransitions>> {
+    let (mut transitions, mut has_warned) = (Vec::new(), false);
     let (mut tick, mut last_sample) = (start.ceil(TICK), start);
-    let settling_time = engine.settling_time();
+    let settling_time = engine.idle_horizon();
     loop {
         let due = samples.take_until(tick.min(until.unwrap_or(Time::MAX)))?;
         last_sample =
             due.samples().map(|sample| sample.time()).filter(|time| *time <= tick).fold(last_sample, Time::max);
         let end = until.or(samples.next_time().is_none().then_some(last_sample)).filter(|end| *end <= tick);
-        let receipt = engine.ingest_samples(due.samples(), end.unwrap_or(tick));
+        let stats = engine.ingest_samples(due.samples(), end.unwrap_or(tick));
         ensure!(
-            receipt.counts.dropped(Dropped::Late) == 0,
+            stats.counts.dropped(DropReason::Late) == 0,
             "near {tick}, a file goes back in time by more than a window; sort it, or give its parts as separate files"
         );
-        if let Some((_, why)) = receipt.refusal().filter(|_| !std::mem::replace(&mut has_warned, true)) {
+        if let Some((_, why)) = stats.refusal().filter(|_| !std::mem::replace(&mut has_warned, true)) {
             output::complain(&format!("warning: {why}"));
         }
         if let Some(end) = end {
-            news.extend(engine.conclude(end));
-            return Ok(news);
+            transitions.extend(engine.conclude(end));
+            return Ok(transitions);
         }
-        news.extend(engine.evaluate(tick));
+        transitions.extend(engine.evaluate(tick));
         tick = tick + TICK;
         if tick.since(last_sample) > settling_time {
             tick = samples.next_time().into_iter().chain(until).min().map_or(tick, |next| next.ceil(TICK).max(tick));

@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 
 use crate::telemetry::exposition::{self, Format, Timing};
 use crate::telemetry::otlp::{self, Encoding};
-use crate::telemetry::{Batch, Origin, Protocol, Time, k6};
+use crate::telemetry::{Batch, Protocol, ResourceScope, Time, k6};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const SNIFFED_BYTES: u64 = 4096;
@@ -138,7 +138,7 @@ fn exposition_text(mut text: impl Read) -> Result<Batch> {
         false => (Format::Text, "Prometheus text, since it is neither JSON nor k6's CSV and does not end with `# EOF`"),
     };
     let mut batch = Batch::new(Protocol::Recording);
-    exposition::decode(&body, format, Timing::Recorded, &mut batch, Origin::default())
+    exposition::decode(&body, format, Timing::Recorded, &mut batch, ResourceScope::default())
         .map_err(|error| anyhow!("{error} (read as {read_as})"))?;
     // Seconds since 2001, taken for milliseconds, fall in early 1970.
     let mistaken_seconds = Time::from_millis(1_000_000_000)..Time::from_millis(10_000_000_000);

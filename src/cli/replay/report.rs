@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Format, ci};
 use crate::cli::output;
-use crate::engine::{Gate, News, Outcome};
+use crate::engine::{AlertTransitions, Gate, GateOutcome};
 use crate::requirement::Key;
 use crate::server::Status;
 use crate::telemetry::{Labels, Time};
@@ -32,12 +32,13 @@ pub struct Event {
     pub message: String,
 }
 
-pub fn events(news: &[News]) -> Vec<Event> {
-    let all = news.iter().flat_map(|news| news.events.iter().map(move |event| (news, event)));
-    let events = all.filter_map(|(news, event)| {
+pub fn events(transitions: &[AlertTransitions]) -> Vec<Event> {
+    let all =
+        transitions.iter().flat_map(|transitions| transitions.events.iter().map(move |event| (transitions, event)));
+    let events = all.filter_map(|(transitions, event)| {
         Some(Event {
-            time: news.time,
-            requirement: news.model.key.clone(),
+            time: transitions.time,
+            requirement: transitions.model.key.clone(),
             metric: event.metric.name.clone(),
             group: event.metric.group.clone(),
             alert: event.change.name()?,
@@ -49,8 +50,8 @@ pub fn events(news: &[News]) -> Vec<Event> {
 }
 
 impl Replay {
-    pub fn new(status: Status, news: &[News], gates: Vec<Gate>, intents: Vec<PathBuf>) -> Self {
-        Self { status, events: events(news), gates, intents }
+    pub fn new(status: Status, transitions: &[AlertTransitions], gates: Vec<Gate>, intents: Vec<PathBuf>) -> Self {
+        Self { status, events: events(transitions), gates, intents }
     }
 
     pub fn in_format(&self, format: Format) -> String {
@@ -63,15 +64,15 @@ impl Replay {
     }
 
     /// With nothing judged at all, nothing has passed.
-    fn outcome(&self) -> Outcome {
-        self.gates.iter().map(|gate| gate.outcome).max().unwrap_or(Outcome::NoVerdict)
+    fn outcome(&self) -> GateOutcome {
+        self.gates.iter().map(|gate| gate.outcome).max().unwrap_or(GateOutcome::NoVerdict)
     }
 
     pub fn exit_code(&self) -> u8 {
         match self.outcome() {
-            Outcome::Met => 0,
-            Outcome::Missed => 1,
-            Outcome::Undecided | Outcome::NoVerdict => 3,
+            GateOutcome::Met => 0,
+            GateOutcome::Missed => 1,
+            GateOutcome::Undecided | GateOutcome::NoVerdict => 3,
         }
     }
 
@@ -105,9 +106,9 @@ impl Replay {
 
     pub fn conclusion(&self) -> &'static str {
         match self.outcome() {
-            Outcome::Met => "Passed: every target was met.",
-            Outcome::Missed => "Failed: a target was missed.",
-            Outcome::Undecided | Outcome::NoVerdict => {
+            GateOutcome::Met => "Passed: every target was met.",
+            GateOutcome::Missed => "Failed: a target was missed.",
+            GateOutcome::Undecided | GateOutcome::NoVerdict => {
                 "Inconclusive: the data does not show that every target was met."
             }
         }
@@ -121,9 +122,9 @@ pub fn failure(gate: &Gate) -> Option<String> {
         .map(|(time, value)| format!(" at {time}, with {}", text::number(value, &[gate.threshold.value])))
         .unwrap_or_default();
     match gate.outcome {
-        Outcome::Met => None,
-        Outcome::Missed => Some(format!("missed its target, first{when}")),
-        Outcome::Undecided => Some(format!("could not be decided, first{when}")),
-        Outcome::NoVerdict => Some("never had enough data for a verdict".to_owned()),
+        GateOutcome::Met => None,
+        GateOutcome::Missed => Some(format!("missed its target, first{when}")),
+        GateOutcome::Undecided => Some(format!("could not be decided, first{when}")),
+        GateOutcome::NoVerdict => Some("never had enough data for a verdict".to_owned()),
     }
 }

@@ -9,7 +9,7 @@ use super::limits;
 use crate::cli::client::Address;
 use crate::cli::{output, replay};
 use crate::config::Config;
-use crate::engine::{OkStretch, Outcome, RequirementStatus, Settings};
+use crate::engine::{EngineSettings, GateOutcome, OkStreak, RequirementStatus};
 use crate::objective::parse::duration::short_duration;
 use crate::requirement::Key;
 use crate::telemetry::Time;
@@ -64,13 +64,13 @@ impl Production {
     fn by_replay(&self, state: &State, since: Time) -> Result<Vec<Testimony>> {
         let mut models = replay::models(&crate::cli::load(&self.requirements)?, &self.requirements)?;
         models.retain(|model| state.requirements.contains(&model.key));
-        let settings = Settings { quiet_environments: Vec::new(), ..self.config.engine.clone() };
+        let settings = EngineSettings { quiet_environments: Vec::new(), ..self.config.engine.clone() };
         let recordings: Vec<_> = state.work.recordings.iter().map(|path| self.root.join(path)).collect();
         let (engine, ..) = replay::judge(&recordings, models, settings, None)?;
         let (statuses, gates) = (engine.status(), engine.gates());
         let well = |key: &Key| {
             let found = statuses.iter().find(|it| it.id == *key).with_context(|| format!("{key} is not monitored"))?;
-            let unmet = gates.iter().find(|gate| gate.requirement == *key && gate.outcome != Outcome::Met);
+            let unmet = gates.iter().find(|gate| gate.requirement == *key && gate.outcome != GateOutcome::Met);
             unmet.map_or(Ok(()), |gate| {
                 Err(anyhow::anyhow!(
                     "in the load test, {} of {key} {}",
@@ -78,7 +78,7 @@ impl Production {
                     replay::failure(gate).unwrap_or_default()
                 ))
             })?;
-            if let Some(OkStretch { until, .. }) = found.ok {
+            if let Some(OkStreak { until, .. }) = found.ok {
                 ensure!(until > since, "the load test ended before the code passed its gate, at {since}; run it again");
                 ensure!(until < crate::clock::now() + CLOCK_SKEW, "the load test ends in the future, at {until}");
             }

@@ -12,7 +12,7 @@ use super::plan::Entry;
 use super::window::sketch::Ranker;
 use super::window::units::snap;
 use super::window::{Coverage, Extremes, Slice};
-use crate::objective::{Aggregate, Combine, Marking, Objective, Operator, Pooling, Quantile};
+use crate::objective::{Aggregate, Combine, CrossSeries, GoodOrBad, Objective, Operator, Quantile};
 use estimate::Estimate;
 use quantile::Distribution;
 
@@ -200,7 +200,7 @@ impl Reader<'_> {
             return Reading::Idle;
         }
         let most_marked = count.min(marked + unclear);
-        let marks_good = matches!(objective.source.marking, Some(Marking::Good(_)));
+        let marks_good = matches!(objective.source.good_or_bad, Some(GoodOrBad::Good(_)));
         let (least_bad, most_bad) =
             if marks_good { (count - most_marked, count - marked) } else { (marked, most_marked) };
         let whole = objective.whole_share().unwrap_or(1.0);
@@ -250,7 +250,7 @@ fn total(slices: &[Slice], part: impl Fn(&Slice) -> f64) -> f64 {
 }
 
 /// One value from the latest values of several gauges.
-pub fn combine(entry: &Entry, values: impl Iterator<Item = f64>, pooling: Pooling) -> Option<Estimate> {
+pub fn combine(entry: &Entry, values: impl Iterator<Item = f64>, cross_series: CrossSeries) -> Option<Estimate> {
     let objective = entry.objective();
     let (mut count, mut sum, mut min, mut max, mut worst) = (0.0, 0.0, f64::MAX, f64::MIN, None);
     for value in values {
@@ -262,8 +262,8 @@ pub fn combine(entry: &Entry, values: impl Iterator<Item = f64>, pooling: Poolin
         (Some(Combine::Min), _) | (None, Aggregate::Min) => Estimate::exact(min),
         (Some(Combine::Max), _) | (None, Aggregate::Max) => Estimate::exact(max),
         (Some(Combine::Mean), _) => Estimate::exact(snap(sum / count, &entry.limits)),
-        (None, _) if pooling == Pooling::Between => Estimate::between(worst, min, max),
-        (None, _) if pooling == Pooling::Worst => Estimate::exact(worst),
+        (None, _) if cross_series == CrossSeries::Between => Estimate::between(worst, min, max),
+        (None, _) if cross_series == CrossSeries::Worst => Estimate::exact(worst),
         (Some(Combine::Sum) | None, _) => Estimate::exact(snap(sum, &entry.limits)),
     })
 }

@@ -26,7 +26,7 @@ pub fn judge(objective: &Objective, estimate: &Estimate) -> Judgement {
 
 /// By the file's own conditions alone.
 pub fn without_target(objective: &Objective, measured: &Measured) -> Judgement {
-    let is_own = |it: &Condition| objective.levels().skip(1).any(|(_, own)| own == *it);
+    let is_own = |it: &Condition| objective.own_conditions().any(|own| own == *it);
     let judged = match measured.shortfall {
         None => judge_only(objective, &measured.estimate, is_own),
         Some(Shortfall::Samples(Some(assumed))) => {

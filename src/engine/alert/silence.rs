@@ -9,7 +9,7 @@ use crate::text;
 
 /// Some alerts of one requirement: all, one metric's, or those whose group has certain labels.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Scope {
+pub struct AlertScope {
     pub requirement: Key,
     #[serde(default)]
     pub metric: Option<String>,
@@ -17,7 +17,7 @@ pub struct Scope {
     pub group: Labels,
 }
 
-impl Scope {
+impl AlertScope {
     fn is_about(&self, requirement: &Key, metric: &str) -> bool {
         self.requirement == *requirement && self.metric.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(metric))
     }
@@ -54,7 +54,7 @@ impl Scope {
     }
 }
 
-impl std::fmt::Display for Scope {
+impl std::fmt::Display for AlertScope {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let narrowed = text::metric_label(self.metric.as_deref().unwrap_or_default(), &self.group);
         write!(f, "{}{}{narrowed}", self.requirement, if narrowed.is_empty() { "" } else { " " })
@@ -65,7 +65,7 @@ impl std::fmt::Display for Scope {
 pub struct Silence {
     pub id: u64,
     #[serde(flatten)]
-    pub scope: Scope,
+    pub scope: AlertScope,
     pub reason: String,
     pub starts_at: Time,
     pub ends_at: Time,
@@ -82,7 +82,14 @@ pub struct Silences {
 }
 
 impl Silences {
-    pub fn add(&mut self, scope: Scope, reason: String, starts_at: Time, ends_at: Time, maintenance: bool) -> Silence {
+    pub fn add(
+        &mut self,
+        scope: AlertScope,
+        reason: String,
+        starts_at: Time,
+        ends_at: Time,
+        maintenance: bool,
+    ) -> Silence {
         self.last_id += 1;
         let silence = Silence { id: self.last_id, scope, reason, starts_at, ends_at, maintenance };
         self.list.push(silence.clone());

@@ -59,11 +59,11 @@ impl Alarm {
         &mut self,
         objective: &Objective,
         verdict: &Verdict,
-        is_settling: bool,
+        is_debouncing: bool,
         elapsed: Duration,
         mut newest: impl FnMut() -> Option<Level>,
     ) {
-        if is_settling {
+        if is_debouncing {
             return;
         }
         let has_been_silent = self.silence.run(verdict.state == State::NoData, elapsed, objective.window);

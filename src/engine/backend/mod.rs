@@ -10,12 +10,12 @@ use super::Engine;
 use super::aggregate::{Fault, Reading};
 use super::window::event_counts::Events;
 use crate::objective::{Model, Objective};
-use crate::promql::Question;
+use crate::promql::BackendQuery;
 use crate::telemetry::{Bucket, Labels, Time};
 
 /// Which objectives are fed by a backend, besides those that have a query.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Backend {
+pub enum BackendUse {
     /// A recording feeds all others.
     #[default]
     Ignored,
@@ -26,7 +26,7 @@ pub enum Backend {
     Always,
 }
 
-impl Backend {
+impl BackendUse {
     pub fn feeds(self, objective: &Objective) -> bool {
         objective.query.is_some()
             || match self {
@@ -44,7 +44,7 @@ impl Backend {
 
 /// One series of an answer, at one time.
 #[derive(Clone, Debug)]
-pub struct Row {
+pub struct ResultRow {
     pub labels: Arc<Labels>,
     pub value: f64,
     /// Of a native histogram, whose sum is `value`.
@@ -52,7 +52,7 @@ pub struct Row {
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
-pub enum Failure {
+pub enum QueryError {
     /// The query is at fault, and so only its objective.
     #[error("the backend refuses the query: {0}")]
     Refused(String),
@@ -82,7 +82,7 @@ impl From<Reading> for Answered {
 #[derive(Clone, Debug, Default)]
 pub struct Answer {
     pub groups: BTreeMap<Labels, Answered>,
-    pub failure: Option<Failure>,
+    pub failure: Option<QueryError>,
     pub remarks: Vec<String>,
     pub query: String,
     pub time: Time,
@@ -91,8 +91,10 @@ pub struct Answer {
 }
 
 impl Answer {
-    pub fn failure_at(&self, now: Time) -> Option<Failure> {
-        self.failure.clone().or((now > self.good_until).then(|| Failure::Outage("its answers come too slowly".into())))
+    pub fn failure_at(&self, now: Time) -> Option<QueryError> {
+        self.failure
+            .clone()
+            .or((now > self.good_until).then(|| QueryError::Outage("its answers come too slowly".into())))
     }
 }
 
@@ -108,11 +110,11 @@ impl Engine {
     }
 
     /// `valid` starts at the time that was asked about. An answer for a model that has been reloaded since is dropped.
-    pub fn take_answer(
+    pub fn take_query_result(
         &mut self,
         (model, index): (&Arc<Model>, usize),
-        question: &Question,
-        rows: Result<&[Row], Failure>,
+        question: &BackendQuery,
+        rows: Result<&[ResultRow], QueryError>,
         valid: std::ops::Range<Time>,
     ) {
         let first = self.plan.entries().partition_point(|entry| entry.model.key < model.key);
@@ -126,7 +128,7 @@ impl Engine {
         if groups.is_empty() {
             question.refusals.iter().for_each(|why| watch.notes.refuse(why.clone(), valid.start));
         }
-        remarks.extend(rows.as_ref().err().map(Failure::to_string));
+        remarks.extend(rows.as_ref().err().map(QueryError::to_string));
         let answer = Answer {
             groups,
             failure: rows.err(),
@@ -135,14 +137,14 @@ impl Engine {
             time: valid.start,
             good_until: valid.end,
         };
-        watch.take_answer(entry, &self.plan, question, answer);
+        watch.take_query_result(entry, &self.plan, question, answer);
     }
 
     /// How many objectives the backend has failed, and why it failed the first.
     pub fn outage(&self, now: Time) -> Option<(usize, String)> {
         let failures = self.memory.watches.iter().filter_map(|watch| watch.answer.as_ref()?.failure_at(now));
         let mut reasons =
-            failures.filter_map(|failure| if let Failure::Outage(why) = failure { Some(why) } else { None });
+            failures.filter_map(|failure| if let QueryError::Outage(why) = failure { Some(why) } else { None });
         reasons.next().map(|first| (reasons.count() + 1, first))
     }
 }

@@ -3,39 +3,39 @@
 use std::collections::BTreeMap;
 
 use super::extrapolation::{Counted, Slack};
-use super::{Answered, Row};
+use super::{Answered, ResultRow};
 use crate::engine::aggregate::estimate::Estimate;
 use crate::engine::aggregate::{self, Basis, Fault, Measured, Reading, Scratch, Shortfall};
 use crate::engine::plan::Entry;
 use crate::engine::window::units::{Converter, snap};
-use crate::objective::{Aggregate, Pooling, outcome_is_bad};
-use crate::promql::{Part, Question, Shape};
+use crate::objective::{Aggregate, CrossSeries, outcome_is_bad};
+use crate::promql::{BackendQuery, QueryPart, Shape};
 use crate::telemetry::{Bucket, Labels, environment_in};
 
 /// One group's rows, each with its input and part.
 struct Rows<'a> {
     entry: &'a Entry,
-    question: &'a Question,
-    all: Vec<(usize, Part, &'a Row)>,
+    question: &'a BackendQuery,
+    all: Vec<(usize, QueryPart, &'a ResultRow)>,
 }
 
 /// Also returns what its owner should hear.
 pub fn read(
     entry: &Entry,
-    question: &Question,
-    rows: &[Row],
+    question: &BackendQuery,
+    rows: &[ResultRow],
     scratch: &mut Scratch,
 ) -> (BTreeMap<Labels, Answered>, Vec<String>) {
     let objective = entry.objective();
     let (mut groups, mut fewest) = (BTreeMap::<_, Vec<_>>::new(), f64::INFINITY);
     for row in rows.iter().filter(|row| !row.value.is_nan() || row.buckets.is_some()) {
         match if objective.query.is_some() {
-            row.buckets.is_none().then_some((0, Part::Latest))
+            row.buckets.is_none().then_some((0, QueryPart::Latest))
         } else {
             question.part_of(&row.labels)
         } {
             None => {}
-            Some((_, Part::Samples)) => fewest = fewest.min(row.value),
+            Some((_, QueryPart::Samples)) => fewest = fewest.min(row.value),
             Some((input, part)) => {
                 groups.entry(group_of(&objective.by, &row.labels)).or_default().push((input, part, row))
             }
@@ -56,7 +56,7 @@ fn group_of(by: &[String], labels: &Labels) -> Labels {
 }
 
 impl Rows<'_> {
-    fn of(&self, part: Part) -> impl Iterator<Item = (usize, &Row)> {
+    fn of(&self, part: QueryPart) -> impl Iterator<Item = (usize, &ResultRow)> {
         self.all.iter().filter(move |(_, own, _)| *own == part).map(|(input, _, row)| (*input, *row))
     }
 
@@ -71,34 +71,35 @@ impl Rows<'_> {
         }
     }
 
-    fn values(&self, part: Part) -> impl Iterator<Item = f64> {
+    fn values(&self, part: QueryPart) -> impl Iterator<Item = f64> {
         self.of(part)
             .filter(|(_, row)| row.buckets.is_none())
             .map(|(input, row)| self.converter(input).value(row.value.clamp(f64::MIN, f64::MAX)))
     }
 
-    fn total(&self, part: Part) -> f64 {
+    fn total(&self, part: QueryPart) -> f64 {
         self.of(part).fold(0.0, |sum, (_, row)| sum + row.value)
     }
 
     fn answered(&self, slack: Slack, scratch: &mut Scratch) -> Answered {
         let objective = self.entry.objective();
-        let counted = self.counted(Part::Increase);
+        let counted = self.counted(QueryPart::Increase);
         let by_events = counted.as_ref().map(|counted| {
             let (mut reading, is_blurred) = counted.read(self.entry, slack, objective.min_samples, scratch);
-            if let (Reading::Measured(measured), None) = (&mut reading, self.of(Part::Old).next()) {
+            if let (Reading::Measured(measured), None) = (&mut reading, self.of(QueryPart::Old).next()) {
                 let is_partial = measured.basis == Basis::Events && !objective.is_ratio() && objective.can_be_too_low();
                 measured.shortfall = measured.shortfall.or(is_partial.then_some(Shortfall::Time));
             }
-            let newest = self.counted(Part::Newest).map(|it| it.read(self.entry, slack, 0.0, scratch).0);
+            let newest = self.counted(QueryPart::Newest).map(|it| it.read(self.entry, slack, 0.0, scratch).0);
             Answered { reading, newest, events: counted.events(self.entry), is_blurred }
         });
         // A misspelled `good` metric must not look like a total outage.
-        let has_marked =
-            self.of(Part::Increase).any(|(input, _)| matches!(self.question.inputs[input].shape, Shape::Marked(_)));
+        let has_marked = self
+            .of(QueryPart::Increase)
+            .any(|(input, _)| matches!(self.question.inputs[input].shape, Shape::Marked(_)));
         let lacks_good = self.entry.marks_good && objective.source.marks_another_metric() && !has_marked;
         match (self.of_gauges(), by_events) {
-            (_, Some(answered)) if self.of(Part::Increase).any(|(_, row)| row.buckets.is_some()) => answered,
+            (_, Some(answered)) if self.of(QueryPart::Increase).any(|(_, row)| row.buckets.is_some()) => answered,
             (Some(measured), _) if objective.query.is_some() && objective.budget.is_some() => self.over_time(measured),
             (Some(measured), _) => Reading::Measured(measured).into(),
             (None, Some(_)) if lacks_good => Reading::Faulty(Fault::GoodNeverSeen).into(),
@@ -107,27 +108,27 @@ impl Rows<'_> {
     }
 
     fn of_gauges(&self) -> Option<Measured> {
-        let (objective, points) = (self.entry.objective(), self.total(Part::Points));
-        let pooling = self
-            .of(Part::Latest)
+        let (objective, points) = (self.entry.objective(), self.total(QueryPart::Points));
+        let cross_series = self
+            .of(QueryPart::Latest)
             .next()
             .and_then(|(input, _)| self.question.inputs.get(input))
             .map(|input| input.shape);
-        let pooling = match pooling {
-            Some(Shape::Latest(pooling)) => pooling,
-            Some(_) if matches!(objective.aggregate, Aggregate::Percentile(_)) => Pooling::Between,
-            _ => Pooling::Worst,
+        let cross_series = match cross_series {
+            Some(Shape::Latest(cross_series)) => cross_series,
+            Some(_) if matches!(objective.aggregate, Aggregate::Percentile(_)) => CrossSeries::Between,
+            _ => CrossSeries::Worst,
         };
-        if let Some(estimate) = aggregate::combine(self.entry, self.values(Part::Latest), pooling) {
-            let samples = if points > 0.0 { points } else { self.values(Part::Latest).count() as f64 };
+        if let Some(estimate) = aggregate::combine(self.entry, self.values(QueryPart::Latest), cross_series) {
+            let samples = if points > 0.0 { points } else { self.values(QueryPart::Latest).count() as f64 };
             return Some(Measured { estimate, samples, basis: Basis::Latest, shortfall: None });
         }
-        let estimate = match aggregate::combine(self.entry, self.values(Part::OfPoints), Pooling::Between) {
+        let estimate = match aggregate::combine(self.entry, self.values(QueryPart::OfPoints), CrossSeries::Between) {
             Some(inner) => {
-                self.values(Part::Bound).fold(inner, |all, bound| all.hull(Estimate::exact(bound), inner.value))
+                self.values(QueryPart::Bound).fold(inner, |all, bound| all.hull(Estimate::exact(bound), inner.value))
             }
             None if points > 0.0 && objective.aggregate == Aggregate::Mean => {
-                Estimate::exact(snap(self.values(Part::Sum).sum::<f64>() / points, &self.entry.limits))
+                Estimate::exact(snap(self.values(QueryPart::Sum).sum::<f64>() / points, &self.entry.limits))
             }
             None => return None,
         };
@@ -151,7 +152,7 @@ impl Rows<'_> {
     }
 
     /// `None` where no counter has that part.
-    fn counted(&self, part: Part) -> Option<Counted> {
+    fn counted(&self, part: QueryPart) -> Option<Counted> {
         let (mut counted, mut is_known) = (Counted::default(), false);
         for (index, input) in self.question.inputs.iter().enumerate() {
             let rows: Vec<_> = self
@@ -200,20 +201,20 @@ impl Rows<'_> {
                 Shape::Latest(_) => {}
             }
         }
-        counted.sum += self.values(Part::Sum).sum::<f64>();
+        counted.sum += self.values(QueryPart::Sum).sum::<f64>();
         is_known.then_some(counted)
     }
 
     /// In the source's unit. An edge that only some series have, as during a rollout, would count too few below it.
-    fn buckets(&self, input: usize, rows: &[&Row]) -> Vec<Bucket> {
-        let by_edge = |rows: &mut dyn Iterator<Item = &Row>| {
+    fn buckets(&self, input: usize, rows: &[&ResultRow]) -> Vec<Bucket> {
+        let by_edge = |rows: &mut dyn Iterator<Item = &ResultRow>| {
             let mut edges: Vec<(f64, f64)> =
                 rows.filter_map(|row| Some((row.labels.get("le")?.parse().ok()?, row.value))).collect();
             edges.sort_by(|a, b| a.0.total_cmp(&b.0));
             edges.dedup_by(|later, first| later.0 == first.0 && (first.1 += later.1, true).1);
             edges
         };
-        let layout = by_edge(&mut self.of(Part::Layout).filter(|(own, _)| *own == input).map(|(_, row)| row));
+        let layout = by_edge(&mut self.of(QueryPart::Layout).filter(|(own, _)| *own == input).map(|(_, row)| row));
         let is_shared = |edge: f64| layout.last().is_some_and(|(_, series)| layout.contains(&(edge, *series)));
         let (mut lower, mut below) = (f64::NEG_INFINITY, 0.0_f64);
         let bucket = |(upper, up_to): (f64, f64)| {

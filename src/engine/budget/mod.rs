@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Level;
 use super::watermark::pairing::Pairing;
 use super::window::event_counts::Events;
-use crate::objective::Budgeting;
+use crate::objective::BudgetPolicy;
 use crate::objective::parse::duration;
 use crate::telemetry::{Labels, Time};
 use crate::text::tidy;
@@ -120,7 +120,7 @@ impl Ring {
 }
 
 /// Each alert's level, windows and factor. Below 1 the budget outlasts the period, which is no news.
-pub fn burns(rule: &Budgeting) -> impl Iterator<Item = (Level, [Duration; 2], f64)> {
+pub fn burns(rule: &BudgetPolicy) -> impl Iterator<Item = (Level, [Duration; 2], f64)> {
     let alerts = BURNS.into_iter().map(|(level, hours, share)| (level, HOUR * hours, share));
     let fitting = alerts.filter(|(_, long, _)| rule.alerts && *long <= rule.period);
     fitting.map(|(level, long, share)| {
@@ -130,7 +130,7 @@ pub fn burns(rule: &Budgeting) -> impl Iterator<Item = (Level, [Duration; 2], f6
 
 impl Budget {
     /// Takes up the rule that holds now. What was bad by another limit says nothing about this one.
-    pub fn conform(&mut self, rule: Option<&Budgeting>) {
+    pub fn conform(&mut self, rule: Option<&BudgetPolicy>) {
         let limit = rule.and_then(|rule| rule.limit);
         if rule.is_none() || std::mem::replace(&mut self.limit, limit) != limit {
             self.rings.clear();
@@ -140,7 +140,7 @@ impl Budget {
         }
     }
 
-    fn make_rings(&mut self, rule: &Budgeting) {
+    fn make_rings(&mut self, rule: &BudgetPolicy) {
         let mut old = std::mem::take(&mut self.rings).into_iter();
         let (period, mut windows) = (old.next().map(|ring| ring.bins).unwrap_or_default(), old.collect::<Vec<_>>());
         let mut lengths: Vec<_> = burns(rule).flat_map(|(_, windows, _)| windows).chain([HOUR]).collect();
@@ -163,7 +163,7 @@ impl Budget {
         gap.filter(|gap| *gap <= window + window / 4).unwrap_or_default()
     }
 
-    pub fn book(&mut self, rule: &Budgeting, now: Time, Booking { events, observed, watched }: Booking) {
+    pub fn book(&mut self, rule: &BudgetPolicy, now: Time, Booking { events, observed, watched }: Booking) {
         let events = if (events.total + events.bad).is_finite() { events } else { Events::default() };
         if self.rings.is_empty() && !(events.is_empty() && observed.is_zero()) {
             self.make_rings(rule);
@@ -186,7 +186,7 @@ impl Budget {
     }
 
     /// Events that a window lacks for `min_samples`, and time that was not watched, are assumed to be good.
-    pub fn burn(&self, rule: &Budgeting, min_samples: f64, trusts_estimates: bool) -> Option<Burn> {
+    pub fn burn(&self, rule: &BudgetPolicy, min_samples: f64, trusts_estimates: bool) -> Option<Burn> {
         let burning = burns(rule).filter_map(|(level, windows, factor)| {
             let events = windows.map(|window| self.over(window));
             let rates = |bad: fn(&Events) -> f64| {
@@ -202,7 +202,7 @@ impl Budget {
         burning.min_by_key(|burn| std::cmp::Reverse((burn.level, burn.is_proven)))
     }
 
-    pub fn status(&self, rule: &Budgeting, is_ready_made: bool) -> BudgetStatus {
+    pub fn status(&self, rule: &BudgetPolicy, is_ready_made: bool) -> BudgetStatus {
         let (all, hour) = (self.rings.first().map(Ring::events).unwrap_or_default(), self.over(HOUR).0);
         let spent =
             |bad: f64, total: f64| (total > 0.0).then(|| tidy(bad.clamp(0.0, total) / total / rule.allowed, &[]));

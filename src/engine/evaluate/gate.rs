@@ -16,7 +16,7 @@ use crate::text::tidy;
 /// Ordered from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum GateOutcome {
     Met,
     /// The target lay between the bounds.
     Undecided,
@@ -24,7 +24,7 @@ pub enum Outcome {
     Missed,
 }
 
-impl Outcome {
+impl GateOutcome {
     pub fn name(self) -> &'static str {
         match self {
             Self::Met => "met",
@@ -40,7 +40,7 @@ pub struct Gate {
     pub requirement: Key,
     pub metric: String,
     pub threshold: Threshold,
-    pub outcome: Outcome,
+    pub outcome: GateOutcome,
     /// When the target was first missed or undecided, and the value then.
     pub time: Option<Time>,
     pub value: Option<f64>,
@@ -88,11 +88,13 @@ impl Record {
         let objective = entry.objective();
         let may_be_absent = objective.no_data == NoData::Ok && !is_refusing;
         let (outcome, seen) = match (self.missed, self.undecided) {
-            (Some(seen), _) => (Outcome::Missed, Some(seen)),
-            (_, Some(seen)) => (Outcome::Undecided, Some(seen)),
-            _ if self.was_incomplete || (self.was_judged.is_empty() && !may_be_absent) => (Outcome::NoVerdict, None),
-            _ if self.was_judged.values().all(|was_judged| *was_judged) => (Outcome::Met, None),
-            _ => (Outcome::NoVerdict, None),
+            (Some(seen), _) => (GateOutcome::Missed, Some(seen)),
+            (_, Some(seen)) => (GateOutcome::Undecided, Some(seen)),
+            _ if self.was_incomplete || (self.was_judged.is_empty() && !may_be_absent) => {
+                (GateOutcome::NoVerdict, None)
+            }
+            _ if self.was_judged.values().all(|was_judged| *was_judged) => (GateOutcome::Met, None),
+            _ => (GateOutcome::NoVerdict, None),
         };
         let shown = |value| tidy(value, &entry.limits);
         let (time, value) = seen.map(|(time, value)| (time, shown(value))).unzip();

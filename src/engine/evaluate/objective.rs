@@ -21,8 +21,8 @@ use crate::engine::watermark::cohort::Cohort;
 use crate::engine::window::Slice;
 use crate::engine::window::event_counts::Events;
 use crate::engine::window::gauges::Liveness;
-use crate::engine::{Alert, Change, Event, Gate, MetricStatus, Pulse, Scope, Settings};
-use crate::objective::{Binding, Mismatch, Objective, Role};
+use crate::engine::{Alert, AlertChange, AlertEvent, AlertScope, EngineSettings, Gate, HistoryPoint, MetricStatus};
+use crate::objective::{Binding, Mismatch, Objective, SeriesRole};
 use crate::telemetry::unit::Scale;
 use crate::telemetry::{Labels, SenderId, Series, SeriesId, Time};
 
@@ -40,8 +40,8 @@ pub struct Moment<'a> {
     pub is_final: bool,
     pub is_live: bool,
     pub senders: &'a Senders,
-    pub silenced: Vec<&'a Scope>,
-    pub maintained: Vec<&'a Scope>,
+    pub silenced: Vec<&'a AlertScope>,
+    pub maintained: Vec<&'a AlertScope>,
 }
 
 impl Moment<'_> {
@@ -173,7 +173,7 @@ impl Watch {
         self.groups[parent].note_sender(binding.role, sender);
         let group = self.open_group(objective, binding.group.clone(), Some(parent), is_quiet);
         binding.note.iter().for_each(|note| self.notes.unclear(note.clone()));
-        if let (Role::Observations, Some(name)) = (binding.role, binding.unit.and_then(|unit| unit.name())) {
+        if let (SeriesRole::Observations, Some(name)) = (binding.role, binding.unit.and_then(|unit| unit.name())) {
             self.bucket_unit = Some((name.to_owned(), binding.scale));
         }
         self.groups[group].connect(binding.role, sender);
@@ -233,10 +233,10 @@ impl Watch {
     pub fn evaluate(
         &mut self,
         entry: &Entry,
-        settings: &Settings,
+        settings: &EngineSettings,
         moment: &Moment<'_>,
         scratch: &mut Scratch,
-        events: &mut Vec<Event>,
+        events: &mut Vec<AlertEvent>,
     ) -> Vec<usize> {
         let mut raised = Vec::new();
         if self.is_dormant(entry) {
@@ -261,11 +261,10 @@ impl Watch {
             let change = group.advance(entry, moment, others_report, scratch);
             let has_lasted = !group.is_silenced
                 && warning_after.is_some_and(|length| group.alarm.has_just_lasted(length, &group.verdict));
-            let has_risen =
-                matches!(change, Some(Change::Raised(alert)) if alert > previous.map_or(Alert::NoData, |(it, _)| it));
+            let has_risen = matches!(change, Some(AlertChange::Raised(alert)) if alert > previous.map_or(Alert::NoData, |(it, _)| it));
             raised.extend((has_risen || has_lasted).then_some(index));
-            for change in change.into_iter().chain(has_lasted.then_some(Change::WarningLasted)) {
-                events.push(Event { change, previous, metric: self.status_of(entry, &self.groups[index]) });
+            for change in change.into_iter().chain(has_lasted.then_some(AlertChange::WarningLasted)) {
+                events.push(AlertEvent { change, previous, metric: self.status_of(entry, &self.groups[index]) });
             }
         }
         self.note_wellness(entry, moment);
@@ -283,7 +282,7 @@ impl Watch {
         }
     }
 
-    pub fn is_settling(&self) -> bool {
+    pub fn is_debouncing(&self) -> bool {
         self.groups.iter().any(|(_, group)| group.settling.ends_soon())
     }
 
@@ -425,16 +424,16 @@ impl Watch {
         groups.filter(|group| group.told_level().is_some()).map(|group| self.status_of(entry, group))
     }
 
-    pub fn retirements<'a>(&'a self, entry: &'a Entry) -> impl Iterator<Item = Event> + 'a {
+    pub fn retirements<'a>(&'a self, entry: &'a Entry) -> impl Iterator<Item = AlertEvent> + 'a {
         let told = self.groups.iter().filter(|(_, group)| group.told.is_some());
-        told.map(|(_, group)| Event {
-            change: Change::Retired,
+        told.map(|(_, group)| AlertEvent {
+            change: AlertChange::Retired,
             previous: group.told,
             metric: self.status_of(entry, group),
         })
     }
 
-    pub fn close(&mut self, entry: &Entry, scope: &Scope) -> usize {
+    pub fn close(&mut self, entry: &Entry, scope: &AlertScope) -> usize {
         let open =
             self.groups.iter_mut().filter(|(_, it)| it.alarm.alert().is_some() && scope.covers(entry, &it.labels));
         open.map(|(_, group)| group.is_closing = true).count()
@@ -449,9 +448,9 @@ impl Watch {
         MetricStatus::of(entry, group, bucket_unit, notes)
     }
 
-    pub fn take_pulses(&mut self, entry: &Entry) -> Vec<Pulse> {
+    pub fn take_history_points(&mut self, entry: &Entry) -> Vec<HistoryPoint> {
         let mut pulses = Vec::new();
-        self.groups.iter_mut().for_each(|(_, group)| Pulse::add(&mut pulses, entry, group));
+        self.groups.iter_mut().for_each(|(_, group)| HistoryPoint::add(&mut pulses, entry, group));
         pulses
     }
 

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::objective::{Moment, Watch};
 use crate::engine::State;
 use crate::engine::plan::Entry;
-use crate::engine::status::OkStretch;
+use crate::engine::status::OkStreak;
 use crate::telemetry::Time;
 
 /// It is not saved, since nothing is known of the time that the monitor was down.
@@ -38,12 +38,12 @@ impl Watch {
     pub fn ok_stretch<'a>(
         watches: impl Iterator<Item = (&'a Entry, &'a Self)> + Clone,
         is_live: bool,
-    ) -> Option<OkStretch> {
+    ) -> Option<OkStreak> {
         let judged = watches
             .filter(|(entry, watch)| !watch.is_dormant(entry) && (entry.objective().alerts || !is_live))
             .map(|(_, watch)| &watch.wellness);
         let (from, until) = judged.clone().filter_map(|it| it.data).reduce(|a, b| (a.0.min(b.0), a.1.min(b.1)))?;
         let since = judged.map(|it| it.ok_since).try_fold(from, |since, own| Some(since.max(own?)))?;
-        Some(OkStretch { since, until: until.max(since) })
+        Some(OkStreak { since, until: until.max(since) })
     }
 }

@@ -2,16 +2,16 @@
 
 use super::group;
 use super::objective::Watch;
-use crate::engine::Settings;
+use crate::engine::EngineSettings;
 use crate::engine::aggregate::Fault;
-use crate::engine::backend::{Answer, Failure};
+use crate::engine::backend::{Answer, QueryError};
 use crate::engine::plan::limits::{Limit, MAX_GROUP_VALUE_BYTES, Overflow};
 use crate::engine::plan::{Entry, Plan};
-use crate::promql::{Question, Shape};
+use crate::promql::{BackendQuery, Shape};
 use crate::telemetry::Time;
 
 impl Watch {
-    pub fn take_answer(&mut self, entry: &Entry, plan: &Plan, question: &Question, mut answer: Answer) {
+    pub fn take_query_result(&mut self, entry: &Entry, plan: &Plan, question: &BackendQuery, mut answer: Answer) {
         let objective = entry.objective();
         let histograms = question.inputs.iter().filter(|input| input.shape == Shape::Classic);
         self.bucket_unit = histograms.filter_map(|input| Some((input.unit?.to_owned(), input.scale))).next();
@@ -46,12 +46,17 @@ impl Watch {
         self.answer = Some(Box::new(answer));
     }
 
-    pub(in crate::engine) fn backend_fault(&self, entry: &Entry, settings: &Settings, now: Time) -> Option<Fault> {
+    pub(in crate::engine) fn backend_fault(
+        &self,
+        entry: &Entry,
+        settings: &EngineSettings,
+        now: Time,
+    ) -> Option<Fault> {
         match &self.answer {
             None => entry.is_queried.then(|| settings.backend.fault_before_an_answer()),
             Some(answer) => answer
                 .failure_at(now)
-                .map(|it| if let Failure::Refused(_) = it { Fault::QueryRefused } else { Fault::BackendFailing }),
+                .map(|it| if let QueryError::Refused(_) = it { Fault::QueryRefused } else { Fault::BackendFailing }),
         }
     }
 }

@@ -127,7 +127,7 @@ impl<'a> Inquiry<'a> {
     pub fn suspects(&self, objective: &Objective) -> Vec<Suspect> {
         let ([total, bad], mut found) = (self.all, Vec::new());
         // A label that says which events are bad explains nothing.
-        let telling: Vec<_> = objective.marking_labels().collect();
+        let telling: Vec<_> = objective.good_or_bad_labels().collect();
         let mut by_label = BTreeMap::<_, [f64; 2]>::new();
         for ((label, _), [_, own_bad]) in &self.by_value {
             let [values, all_bad] = by_label.entry(label).or_default();

@@ -3,13 +3,18 @@
 use hashbrown::HashMap;
 
 use crate::engine::evidence::{Evidence, Inquiry};
-use crate::engine::{Engine, News};
+use crate::engine::{AlertTransitions, Engine};
 use crate::telemetry::Time;
 use crate::text::tidy;
 
 impl Engine {
     /// `raised` holds the watch and group of each, and the index of its news.
-    pub(in crate::engine) fn investigate(&mut self, raised: &[(usize, usize, usize)], news: &mut [News], now: Time) {
+    pub(in crate::engine) fn investigate(
+        &mut self,
+        raised: &[(usize, usize, usize)],
+        transitions: &mut [AlertTransitions],
+        now: Time,
+    ) {
         if raised.is_empty() {
             return;
         }
@@ -36,7 +41,7 @@ impl Engine {
             }));
             found.insert((in_news, objective.name.clone(), group.labels.clone()), group.evidence.clone());
         }
-        for (index, News { events, breaches, .. }) in news.iter_mut().enumerate() {
+        for (index, AlertTransitions { events, breaches, .. }) in transitions.iter_mut().enumerate() {
             for status in events.iter_mut().map(|event| &mut event.metric).chain(breaches) {
                 if let Some(Some(evidence)) = found.get(&(index, status.name.clone(), status.group.clone())) {
                     status.evidence = (**evidence).clone();

@@ -23,7 +23,7 @@ const MAX_NEAR_MISSES: usize = 12;
 pub struct Diagnosis {
     pub series_count: usize,
     /// The first few.
-    pub series: Vec<Feeder>,
+    pub series: Vec<MatchedSeries>,
     pub near_misses: Vec<NearMiss>,
     pub verdicts: Vec<MetricStatus>,
     /// What the backend is asked, where it feeds the metric. It is empty while no name there fits.
@@ -32,7 +32,7 @@ pub struct Diagnosis {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Feeder {
+pub struct MatchedSeries {
     pub series: String,
     pub kind: String,
     pub protocol: String,
@@ -47,14 +47,14 @@ pub struct Feeder {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct NearMiss {
-    pub reason: Reason,
+    pub reason: NearMissReason,
     pub message: String,
 }
 
 /// The most telling first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Reason {
+pub enum NearMissReason {
     /// The wrong unit or type.
     Refused,
     BadPoints,
@@ -99,15 +99,19 @@ impl Diagnosis {
             .closest
             .iter()
             .filter(|_| evidence.feeders.is_empty())
-            .map(|how| NearMiss { reason: Reason::OtherLabel, message: text::printable(how) });
+            .map(|how| NearMiss { reason: NearMissReason::OtherLabel, message: text::printable(how) });
         let mut near_misses: Vec<_> = unhelpful.chain(missed).chain(closest).collect();
         near_misses.retain(|miss| {
-            lacks_data || matches!(miss.reason, Reason::Refused | Reason::SlowReports | Reason::OldTimestamps)
+            lacks_data
+                || matches!(
+                    miss.reason,
+                    NearMissReason::Refused | NearMissReason::SlowReports | NearMissReason::OldTimestamps
+                )
         });
         near_misses.sort_by_key(|miss| miss.reason);
         near_misses.dedup();
         near_misses.truncate(MAX_NEAR_MISSES);
-        let feeder = |&(series, interval): &(&Tracked, Option<Duration>)| Feeder {
+        let feeder = |&(series, interval): &(&Tracked, Option<Duration>)| MatchedSeries {
             series: series.about.label.to_string(),
             kind: series.kind.name().to_owned(),
             protocol: series.about.protocol.name().to_owned(),
@@ -143,25 +147,25 @@ fn why_unhelpful(objective: &Objective, series: &Tracked, interval: Option<Durat
     let (name, window) = (series.about.name(), short_duration(objective.window));
     match interval {
         Some(interval) if interval > objective.window => Some(NearMiss {
-            reason: Reason::SlowReports,
+            reason: NearMissReason::SlowReports,
             message: format!(
                 "`{name}` is reported every {}, which is longer than the window of {window}; lengthen the window, or report more often",
                 roughly(interval)
             ),
         }),
         _ if series.delay >= objective.window => Some(NearMiss {
-            reason: Reason::OldTimestamps,
+            reason: NearMissReason::OldTimestamps,
             message: format!(
                 "`{name}` arrives with timestamps that are {} old, outside the window of {window}; check its sender's clock and queue",
                 roughly(series.delay)
             ),
         }),
         _ if series.newest().is_none() && series.assembly.is_none() && !series.is_standing_by() => Some(NearMiss {
-            reason: Reason::BadPoints,
+            reason: NearMissReason::BadPoints,
             message: format!("`{name}` has sent no usable number, such as only NaN"),
         }),
         _ if series.is_only_a_baseline() => Some(NearMiss {
-            reason: Reason::Baseline,
+            reason: NearMissReason::Baseline,
             message: format!(
                 "`{name}` has not risen since its first total, which is only a baseline because no start time puts it in the window"
             ),
@@ -182,24 +186,24 @@ fn near_miss(
     let undefined = series.tags.iter().find(|tag| !is_defined(tag));
     let Err(mismatch) = objective.bind(model, series) else {
         return sighting.fault.map(|why| NearMiss {
-            reason: Reason::BadPoints,
+            reason: NearMissReason::BadPoints,
             message: text::printable(&format!("a point of `{name}` was refused: {why}")),
         });
     };
     let (reason, message) = match (mismatch, undefined) {
-        (Mismatch::Refused(why), _) => (Reason::Refused, why),
+        (Mismatch::Refused(why), _) => (NearMissReason::Refused, why),
         (Mismatch::Tag, Some(tag)) => (
-            Reason::UnknownKey,
+            NearMissReason::UnknownKey,
             format!("`{name}` has the right name, but is tagged {tag}, which no file defines; tag it {key}"),
         ),
         (Mismatch::Tag, None) if series.tags.is_empty() => (
-            Reason::NoTag,
+            NearMissReason::NoTag,
             format!(
                 "`{name}` has the right name, but no tag; add the label requirement=\"{key}\", or use `telemetry.select`"
             ),
         ),
         (Mismatch::Tag, None) => (
-            Reason::OtherTag,
+            NearMissReason::OtherTag,
             format!(
                 "`{name}` has the right name, but is tagged {}; add that to `applies_to`, or tag it {key} too",
                 series.tags.join(", ")
@@ -213,7 +217,7 @@ fn near_miss(
                 && matches!(Aggregate::split_name(series.stem()), (base, Some(_)) if base == wanted) =>
         {
             (
-                Reason::SimilarName,
+                NearMissReason::SimilarName,
                 format!(
                     "`{name}` is another aggregate than the {} that is asked for; send that one, or a histogram",
                     objective.aggregate
@@ -221,7 +225,8 @@ fn near_miss(
             )
         }
         (Mismatch::Name, _) if model.is_tag_of(series) => {
-            let reason = if is_similar(series, wanted) { Reason::SimilarName } else { Reason::OtherName };
+            let reason =
+                if is_similar(series, wanted) { NearMissReason::SimilarName } else { NearMissReason::OtherName };
             (
                 reason,
                 format!(
@@ -230,10 +235,10 @@ fn near_miss(
             )
         }
         (Mismatch::Name, Some(tag)) if resembles(tag, key) => {
-            (Reason::UnknownKey, format!("`{name}` is tagged {tag}, which no file defines"))
+            (NearMissReason::UnknownKey, format!("`{name}` is tagged {tag}, which no file defines"))
         }
         (Mismatch::Name, _) if is_similar(series, wanted) => {
-            (Reason::SimilarName, format!("`{name}` has nearly the name `{wanted}`"))
+            (NearMissReason::SimilarName, format!("`{name}` has nearly the name `{wanted}`"))
         }
         (Mismatch::Name, _) => return None,
     };

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::cumulative_to_delta::Increase;
 use super::outcome::Fate;
-use crate::engine::Dropped;
+use crate::engine::DropReason;
 use crate::engine::evaluate::objective::Watch;
 use crate::engine::evidence::Recent;
 use crate::engine::plan::limits::{Limit, MAX_GROUP_VALUE_BYTES, MAX_LABELS, Overflow};
@@ -17,13 +17,13 @@ use crate::engine::window::Slice;
 use crate::engine::window::event_counts::Events;
 use crate::engine::window::gauges::Latest;
 use crate::engine::window::units::Converter;
-use crate::objective::{Aggregate, Mismatch, Role};
+use crate::objective::{Aggregate, Mismatch, SeriesRole};
 use crate::telemetry::unit::Scale;
 use crate::telemetry::{Protocol, REPLICA_LABELS, Sample, SenderId, Series, SeriesId, Time};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Feed {
-    pub role: Role,
+    pub role: SeriesRole,
     pub watch: usize,
     pub group: usize,
     place: Place,
@@ -84,7 +84,7 @@ impl<'a> Feeding<'a> {
                 Ok(binding) => binding,
                 Err(Mismatch::Refused(why)) => {
                     watch.notes.refuse(why, self.now);
-                    fate = Fate::Dropped(Dropped::Unusable);
+                    fate = Fate::Dropped(DropReason::Unusable);
                     continue;
                 }
                 Err(mismatch) => {
@@ -104,8 +104,8 @@ impl<'a> Feeding<'a> {
             }
             let group = watch.connect(objective, &binding, self.plan.is_quiet(&binding.group), sender);
             let place = match binding.role {
-                Role::Latest(_) => Place::Latest(watch.group(group).latest.add()),
-                Role::Events(tally) if objective.is_ratio() && series.protocol == Protocol::RemoteWrite => {
+                SeriesRole::Latest(_) => Place::Latest(watch.group(group).latest.add()),
+                SeriesRole::Events(tally) if objective.is_ratio() && series.protocol == Protocol::RemoteWrite => {
                     let id = series.target_digest();
                     let marks_good = self.plan.entries()[index].marks_good;
                     let cohort = watch.cohorts.entry(id).or_insert_with(|| Cohort::new(self.now));
@@ -124,7 +124,7 @@ impl<'a> Feeding<'a> {
             });
         }
         match (feeds.is_empty(), is_partial) {
-            (true, true) => Err(Fate::Dropped(Dropped::Limit)),
+            (true, true) => Err(Fate::Dropped(DropReason::Limit)),
             (true, false) => Err(fate),
             (false, _) => Ok(Connection { feeds, is_partial }),
         }
@@ -174,17 +174,20 @@ impl<'a> Feeding<'a> {
 
     /// The limits, in the series' own unit, that its buckets must decide.
     pub fn source_limits(&self, feed: &Feed) -> impl Iterator<Item = f64> + use<'a> {
-        let limits =
-            if feed.role == Role::Observations && self.keeps_shape(feed) { self.converter(feed).limits } else { &[] };
+        let limits = if feed.role == SeriesRole::Observations && self.keeps_shape(feed) {
+            self.converter(feed).limits
+        } else {
+            &[]
+        };
         let scale = feed.scale.inverse();
         limits.iter().map(move |limit| scale.exactly(*limit))
     }
 
-    pub fn set_latest(&mut self, feed: &Feed, mut latest: Latest) -> Result<(), Dropped> {
-        let Place::Latest(slot) = feed.place else { return Err(Dropped::Unusable) };
+    pub fn set_latest(&mut self, feed: &Feed, mut latest: Latest) -> Result<(), DropReason> {
+        let Place::Latest(slot) = feed.place else { return Err(DropReason::Unusable) };
         latest.value = latest.value.map(|value| self.converter(feed).value(value));
         self.watches[feed.watch].group(feed.group).latest.set(slot, latest)?;
-        self.slice(feed, latest.time).ok_or(Dropped::Late)?.points += 1.0;
+        self.slice(feed, latest.time).ok_or(DropReason::Late)?.points += 1.0;
         Ok(())
     }
 
@@ -233,7 +236,7 @@ impl<'a> Feeding<'a> {
         let (Some(slice), Some(increase)) = (self.slice(feed, time), increase) else { return };
         slice.cover(increase.from - ahead, time - ahead, usual_interval);
         let events = match feed.role {
-            Role::Events(tally) => {
+            SeriesRole::Events(tally) => {
                 let mut tallied = Slice::default();
                 tallied.tally(tally, &increase.data, feed.scale);
                 slice.add_tallied(&tallied);
@@ -247,11 +250,11 @@ impl<'a> Feeding<'a> {
                 }
                 if entry.is_ratio { Events::of_tallied(&tallied, entry.marks_good) } else { return }
             }
-            Role::Observations if entry.aggregate != Aggregate::Mean && increase.data.buckets.is_empty() => {
+            SeriesRole::Observations if entry.aggregate != Aggregate::Mean && increase.data.buckets.is_empty() => {
                 return slice.unbucketed += increase.data.count;
             }
-            Role::Observations => slice.add_histogram(increase, converter, entry.target),
-            Role::Latest(_) => return,
+            SeriesRole::Observations => slice.add_histogram(increase, converter, entry.target),
+            SeriesRole::Latest(_) => return,
         };
         self.count(feed, events);
     }

@@ -9,8 +9,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::engine::Dropped;
-use crate::telemetry::{Bucket, Histogram, Part, Point, Sample, Time, Value};
+use crate::engine::DropReason;
+use crate::telemetry::{Bucket, Histogram, HistogramPart, Point, Sample, Time, Value};
 
 /// More parts than any real histogram has.
 const MAX_PARTS: usize = 4096;
@@ -65,7 +65,7 @@ struct Frame {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 struct Slot {
-    part: Part,
+    part: HistogramPart,
     is_awaited: bool,
 }
 
@@ -79,12 +79,12 @@ enum Arrival {
 
 impl Frame {
     #[inline(always)]
-    fn set(&mut self, slot: usize, value: Arrival, parts: &mut Arc<Vec<Slot>>) -> Result<(), Dropped> {
+    fn set(&mut self, slot: usize, value: Arrival, parts: &mut Arc<Vec<Slot>>) -> Result<(), DropReason> {
         if self.values.len() <= slot {
             self.values.resize(parts.len(), Arrival::Missing);
         }
         if !matches!(self.values[slot], Arrival::Missing) {
-            return Err(Dropped::Duplicate);
+            return Err(DropReason::Duplicate);
         }
         self.values[slot] = value;
         if !parts[slot].is_awaited && !matches!(value, Arrival::Stale) {
@@ -103,21 +103,21 @@ impl Frame {
 }
 
 impl Assembly {
-    pub fn slot(&mut self, part: Part, now: Time) -> Option<usize> {
+    pub fn slot(&mut self, part: HistogramPart, now: Time) -> Option<usize> {
         if let Some(slot) = self.slot_of(part) {
             return Some(slot);
         }
         let slot = Some(self.parts.len()).filter(|&slot| slot < MAX_PARTS)?;
         Arc::make_mut(&mut self.parts).push(Slot { part, is_awaited: true });
         (self.grown_at, self.is_compared) = (now, false);
-        if let Part::Bucket(edge) = part {
+        if let HistogramPart::Bucket(edge) = part {
             let place = self.edges.partition_point(|&(known, _)| known < edge);
             Arc::make_mut(&mut self.edges).insert(place, (edge, slot));
         }
         Some(slot)
     }
 
-    fn slot_of(&self, part: Part) -> Option<usize> {
+    fn slot_of(&self, part: HistogramPart) -> Option<usize> {
         self.parts.iter().position(|slot| slot.part == part)
     }
 
@@ -126,14 +126,16 @@ impl Assembly {
     }
 
     #[inline]
-    pub fn put(&mut self, slot: usize, point: Point<'_>, now: Time, commons: &mut Commons) -> Result<(), Dropped> {
+    pub fn put(&mut self, slot: usize, point: Point<'_>, now: Time, commons: &mut Commons) -> Result<(), DropReason> {
         let value = match point.value {
             Value::Stale => Arrival::Stale,
-            Value::Number(value) if (0.0..f64::INFINITY).contains(&value) || self.parts[slot].part == Part::Sum => {
+            Value::Number(value)
+                if (0.0..f64::INFINITY).contains(&value) || self.parts[slot].part == HistogramPart::Sum =>
+            {
                 Arrival::Number(value)
             }
-            Value::Number(count) if count.is_nan() => return Err(Dropped::NotANumber),
-            _ => return Err(Dropped::Invalid),
+            Value::Number(count) if count.is_nan() => return Err(DropReason::NotANumber),
+            _ => return Err(DropReason::Invalid),
         };
         let frame = self.frame(point.time, point.start, now, commons)?;
         self.frames[frame].set(slot, value, &mut self.parts)
@@ -147,15 +149,15 @@ impl Assembly {
         first: Sample<'_>,
         now: Time,
         commons: &mut Commons,
-        mut record: impl FnMut(Result<(), Dropped>, usize),
+        mut record: impl FnMut(Result<(), DropReason>, usize),
     ) {
         let (point, later) = (first.point(), first.later_buckets());
         // The end of a bucket that was never seen changes nothing.
-        if first.is_stale() && self.slot_of(Part::Bucket(edge)).is_none() {
+        if first.is_stale() && self.slot_of(HistogramPart::Bucket(edge)).is_none() {
             return record(Ok(()), 1);
         }
-        let mut slot = self.slot(Part::Bucket(edge), now);
-        record(slot.ok_or(Dropped::Unusable).and_then(|slot| self.put(slot, point, now, commons)), 1);
+        let mut slot = self.slot(HistogramPart::Bucket(edge), now);
+        record(slot.ok_or(DropReason::Unusable).and_then(|slot| self.put(slot, point, now, commons)), 1);
         let frame = match (!later.is_empty()).then(|| self.frame(point.time, point.start, now, commons)) {
             None => return,
             Some(Err(reason)) => return record(Err(reason), later.len()),
@@ -165,19 +167,25 @@ impl Assembly {
             // Buckets come in the order in which they were discovered.
             let next = slot
                 .map(|slot| slot + 1)
-                .filter(|next| self.parts.get(*next).is_some_and(|it| it.part == Part::Bucket(edge)));
-            slot = next.or_else(|| self.slot(Part::Bucket(edge), now));
+                .filter(|next| self.parts.get(*next).is_some_and(|it| it.part == HistogramPart::Bucket(edge)));
+            slot = next.or_else(|| self.slot(HistogramPart::Bucket(edge), now));
             let set = |slot| self.frames[frame].set(slot, Arrival::Number(count), &mut self.parts);
-            record(slot.ok_or(Dropped::Unusable).and_then(set), 1);
+            record(slot.ok_or(DropReason::Unusable).and_then(set), 1);
         }
     }
 
     /// The index of the frame for `time`.
     #[inline]
-    fn frame(&mut self, time: Time, start: Option<Time>, now: Time, commons: &mut Commons) -> Result<usize, Dropped> {
+    fn frame(
+        &mut self,
+        time: Time,
+        start: Option<Time>,
+        now: Time,
+        commons: &mut Commons,
+    ) -> Result<usize, DropReason> {
         match self.completed_to {
-            Some(done) if done == time => return Err(Dropped::Duplicate),
-            Some(done) if done > time => return Err(Dropped::OutOfOrder),
+            Some(done) if done == time => return Err(DropReason::Duplicate),
+            Some(done) if done > time => return Err(DropReason::OutOfOrder),
             _ => {}
         }
         if self.frames.len() > MAX_FRAMES {
@@ -217,14 +225,16 @@ impl Assembly {
     }
 
     fn introductions(&self) -> Duration {
-        let is_lopsided = self.slot_of(Part::Sum).is_some() != self.slot_of(Part::Count).is_some();
+        let is_lopsided = self.slot_of(HistogramPart::Sum).is_some() != self.slot_of(HistogramPart::Count).is_some();
         if is_lopsided { LOPSIDED_INTRODUCTIONS } else { INTRODUCTIONS }
     }
 
     /// With an edge on each limit, no bucket that is still to come could change the verdict.
     fn looks_whole(&self, mut limits: impl Iterator<Item = f64>) -> bool {
         let finite = || self.edges.iter().map(|(edge, _)| *edge).filter(|edge| edge.is_finite());
-        match [Part::Bucket(f64::INFINITY), Part::Sum, Part::Count].map(|part| self.slot_of(part).is_some()) {
+        match [HistogramPart::Bucket(f64::INFINITY), HistogramPart::Sum, HistogramPart::Count]
+            .map(|part| self.slot_of(part).is_some())
+        {
             [true, true, true] => {
                 limits.all(|limit| finite().any(|edge| edge <= limit) && finite().any(|edge| edge >= limit))
             }
@@ -253,14 +263,14 @@ impl Assembly {
         self.completed_to = Some(frame.time);
         // Totals usually follow the buckets.
         let value_of = |part| frame.value(self.parts.iter().rposition(|slot| slot.part == part)?);
-        let value = match value_of(Part::Bucket(f64::INFINITY)).or_else(|| value_of(Part::Count)) {
+        let value = match value_of(HistogramPart::Bucket(f64::INFINITY)).or_else(|| value_of(HistogramPart::Count)) {
             Some(count) => {
                 Bucket::from_running(
                     self.edges.iter().filter_map(|&(edge, slot)| Some((edge, frame.value(slot)?))),
                     count,
                     buckets,
                 );
-                let histogram = Histogram { count, sum: value_of(Part::Sum), buckets, ..Histogram::default() };
+                let histogram = Histogram { count, sum: value_of(HistogramPart::Sum), buckets, ..Histogram::default() };
                 // Where only some parts are stale, the histogram has new buckets.
                 for (slot, _) in frame.values.iter().enumerate().filter(|(_, value)| matches!(value, Arrival::Stale)) {
                     Arc::make_mut(&mut self.parts)[slot].is_awaited = false;

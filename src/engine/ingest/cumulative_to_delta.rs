@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::engine::Dropped;
+use crate::engine::DropReason;
 use crate::engine::window::bucket_counts::KeptBuckets;
 use crate::telemetry::{Bucket, Histogram, Time};
 
@@ -78,7 +78,7 @@ impl Baselines {
         &mut self,
         reading: &Reading<'a>,
         spare: &'a mut Vec<Bucket>,
-    ) -> Result<Option<Increase<'a>>, Dropped> {
+    ) -> Result<Option<Increase<'a>>, DropReason> {
         let start = reading.start.filter(|start| *start < reading.time);
         let newest = (0..self.0.len()).max_by_key(|&index| self.0[index].time);
         // A start can be left out or learned late, but one that is set to the point's own time is a new count.
@@ -91,8 +91,8 @@ impl Baselines {
         let mut has_restarted = false;
         let last_time = writer.or(newest).map(|index| self.0[index].time);
         match last_time {
-            Some(last) if last == reading.time && writer.is_some() => return Err(Dropped::Duplicate),
-            Some(last) if last > reading.time => return Err(Dropped::OutOfOrder),
+            Some(last) if last == reading.time && writer.is_some() => return Err(DropReason::Duplicate),
+            Some(last) if last > reading.time => return Err(DropReason::OutOfOrder),
             _ => {}
         }
         let increase = match writer.map(|index| &self.0[index]) {

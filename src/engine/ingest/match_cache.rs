@@ -30,21 +30,21 @@ impl Screen {
     }
 
     /// The same for all samples that no objective can tell apart.
-    pub fn gist(&mut self, sample: Sample<'_>, plan: &Plan) -> SeriesId {
-        let gist = sample.gist(|id, name| {
+    pub fn cache_key(&mut self, sample: Sample<'_>, plan: &Plan) -> SeriesId {
+        let cache_key = sample.cache_key(|id, name| {
             let [decides, may_be_suspected] = cached(&mut self.labels, id, || plan.looks_at(name()));
             decides || (may_be_suspected && sample.kind().is_events())
         });
-        if sample.kind().is_events() { gist.and(sample.sender().digest()) } else { gist }
+        if sample.kind().is_events() { cache_key.and(sample.sender().digest()) } else { cache_key }
     }
 
-    pub fn finding(&self, gist: SeriesId, basis: Basis) -> Option<Result<Route, Fate>> {
-        self.findings.get(&gist).filter(|(known, _)| *known == basis).map(|(_, found)| *found)
+    pub fn finding(&self, cache_key: SeriesId, basis: Basis) -> Option<Result<Route, Fate>> {
+        self.findings.get(&cache_key).filter(|(known, _)| *known == basis).map(|(_, found)| *found)
     }
 
-    pub fn remember(&mut self, gist: SeriesId, basis: Basis, found: Result<Route, Fate>) {
+    pub fn remember(&mut self, cache_key: SeriesId, basis: Basis, found: Result<Route, Fate>) {
         make_room(&mut self.findings);
-        self.findings.insert(gist, (basis, found));
+        self.findings.insert(cache_key, (basis, found));
     }
 
     pub fn forget_routes(&mut self) {

@@ -15,11 +15,11 @@ use std::time::Duration;
 
 use hashbrown::HashSet;
 
-use super::Dropped;
+use super::DropReason;
 use crate::telemetry::{Batch, Protocol, Replaced, Sample, SeriesId, name};
 use appender::Feeding;
 use dedup::Turn;
-use outcome::{FROM_THE_FUTURE, Fate, Receipt};
+use outcome::{FROM_THE_FUTURE, Fate, IngestStats};
 use registry::Registry;
 use series_index::Route;
 
@@ -27,30 +27,30 @@ const MAX_CLOCK_SKEW: Duration = Duration::from_secs(300);
 
 impl Registry {
     #[inline]
-    pub fn take(&mut self, sample: Sample<'_>, feeding: &mut Feeding<'_>, receipt: &mut Receipt) {
+    pub fn take(&mut self, sample: Sample<'_>, feeding: &mut Feeding<'_>, stats: &mut IngestStats) {
         let bucket = sample.bucket();
         let route = match self.admit(bucket.map_or_else(|| sample.id(), |(id, _)| id), sample, feeding) {
             Ok(route) => route,
-            Err(fate) => return receipt.record(sample, fate, 1 + sample.later_buckets().len()),
+            Err(fate) => return stats.record(sample, fate, 1 + sample.later_buckets().len()),
         };
         let own = route.series.map_or(Fate::Unmatched, |index| self.take_point(index, sample, feeding).into());
         // A bucket is never a series of its own, so here there are no later ones.
-        let Some((index, slot)) = route.part else { return receipt.record(sample, own, 1) };
+        let Some((index, slot)) = route.part else { return stats.record(sample, own, 1) };
         if let Err(reason) = self.follow(index, sample, feeding) {
-            return receipt.record(sample, own.or(Fate::Dropped(reason)), 1 + sample.later_buckets().len());
+            return stats.record(sample, own.or(Fate::Dropped(reason)), 1 + sample.later_buckets().len());
         }
         let assembly = self.series[index as usize].assembly.get_or_insert_default();
         if !std::mem::replace(&mut assembly.is_listed, true) {
             self.added_to.push(index);
         }
         match bucket {
-            None => receipt.record(
+            None => stats.record(
                 sample,
                 own.or(assembly.put(slot.into(), sample.point(), feeding.now, &mut self.commons).into()),
                 1,
             ),
             Some((_, edge)) => assembly.put_buckets(edge, sample, feeding.now, &mut self.commons, |put, count| {
-                receipt.record(sample, put.into(), count)
+                stats.record(sample, put.into(), count)
             }),
         }
     }
@@ -59,8 +59,8 @@ impl Registry {
     #[inline(always)]
     fn admit(&mut self, id: SeriesId, sample: Sample<'_>, feeding: &mut Feeding<'_>) -> Result<Route, Fate> {
         let refusal = match sample.fault() {
-            Some(why) => Some((Dropped::Invalid, why)),
-            None => (sample.time() > feeding.now + MAX_CLOCK_SKEW).then_some((Dropped::Future, FROM_THE_FUTURE)),
+            Some(why) => Some((DropReason::Invalid, why)),
+            None => (sample.time() > feeding.now + MAX_CLOCK_SKEW).then_some((DropReason::Future, FROM_THE_FUTURE)),
         };
         if let Some((reason, why)) = refusal {
             self.sight(sample, Some(why), feeding);
@@ -75,7 +75,7 @@ impl Registry {
         route
     }
 
-    fn take_point(&mut self, index: u32, sample: Sample<'_>, feeding: &mut Feeding<'_>) -> Result<(), Dropped> {
+    fn take_point(&mut self, index: u32, sample: Sample<'_>, feeding: &mut Feeding<'_>) -> Result<(), DropReason> {
         self.follow(index, sample, feeding)?;
         let series = &mut self.series[index as usize];
         series.accept(sample.point(), self.senders.at(series.sender), feeding, &mut self.spare[0])?;
@@ -85,7 +85,7 @@ impl Registry {
 
     /// Refuses a point of a series while a copy of it is followed.
     #[inline]
-    fn follow(&mut self, index: u32, sample: Sample<'_>, feeding: &mut Feeding<'_>) -> Result<(), Dropped> {
+    fn follow(&mut self, index: u32, sample: Sample<'_>, feeding: &mut Feeding<'_>) -> Result<(), DropReason> {
         let series = &mut self.series[index as usize];
         (series.seen_at, series.delay) = (feeding.now, feeding.now.since(sample.time()));
         let (seats, usual_interval) = (series.seats, self.senders.at(series.sender).pace.usual());
@@ -103,7 +103,7 @@ impl Registry {
                         self.series[index as usize].stand_by(feeding);
                         self.note_doubling(index as usize, feeding);
                     }
-                    return Err(Dropped::Copy);
+                    return Err(DropReason::Copy);
                 }
                 Turn::TakesOverFrom(others) => {
                     others.iter().chain([&index]).for_each(|&index| self.series[index as usize].stand_by(feeding));
@@ -166,7 +166,7 @@ impl Registry {
             return;
         };
         let names: Option<HashSet<_>> =
-            (replaced == Replaced::SameNames).then(|| batch.names().map(name::spell).collect());
+            (replaced == Replaced::SameNames).then(|| batch.names().map(name::normalize).collect());
         for series in sender.gauges.iter().map(|&index| &self.series[index as usize]) {
             if series.seen_at != feeding.now && names.as_ref().is_none_or(|names| names.contains(series.about.name())) {
                 series.feeds.iter().for_each(|feed| feeding.end(feed, None));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::Dropped;
+use crate::engine::DropReason;
 use crate::telemetry::{Sample, Value};
 
 pub const FROM_THE_FUTURE: &str = "its timestamp is more than 5 minutes ahead of the monitor's clock";
@@ -13,7 +13,7 @@ pub const FROM_THE_FUTURE: &str = "its timestamp is more than 5 minutes ahead of
 pub enum Fate {
     Used,
     Unmatched,
-    Dropped(Dropped),
+    Dropped(DropReason),
 }
 
 impl Fate {
@@ -23,20 +23,20 @@ impl Fate {
     }
 }
 
-impl From<Result<(), Dropped>> for Fate {
-    fn from(result: Result<(), Dropped>) -> Self {
+impl From<Result<(), DropReason>> for Fate {
+    fn from(result: Result<(), DropReason>) -> Self {
         result.map_or_else(Self::Dropped, |()| Self::Used)
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Counts {
+pub struct SampleCounts {
     pub used: u64,
     pub unmatched: u64,
-    pub dropped: BTreeMap<Dropped, u64>,
+    pub dropped: BTreeMap<DropReason, u64>,
 }
 
-impl Counts {
+impl SampleCounts {
     pub fn add(&mut self, other: &Self) {
         self.used += other.used;
         self.unmatched += other.unmatched;
@@ -45,21 +45,21 @@ impl Counts {
         }
     }
 
-    pub fn dropped(&self, reason: Dropped) -> u64 {
+    pub fn dropped(&self, reason: DropReason) -> u64 {
         self.dropped.get(&reason).copied().unwrap_or_default()
     }
 }
 
 /// What became of one request's samples.
 #[derive(Clone, Debug, Default)]
-pub struct Receipt {
-    pub counts: Counts,
+pub struct IngestStats {
+    pub counts: SampleCounts,
     /// How many of the refused samples are histogram points.
     pub refused_histograms: u64,
     first_refusal: Option<String>,
 }
 
-impl Receipt {
+impl IngestStats {
     /// `count` samples like this one have met `fate`.
     #[inline(always)]
     pub(in crate::engine) fn record(&mut self, sample: Sample<'_>, fate: Fate, count: usize) {
@@ -70,13 +70,13 @@ impl Receipt {
         }
     }
 
-    fn record_drop(&mut self, sample: Sample<'_>, reason: Dropped, count: usize) {
+    fn record_drop(&mut self, sample: Sample<'_>, reason: DropReason, count: usize) {
         *self.counts.dropped.entry(reason).or_default() += count as u64;
         let why = match (reason, sample.point().value) {
-            (Dropped::Invalid, Value::Invalid(why)) => why,
-            (Dropped::Invalid, _) => "a count can be neither negative nor infinite",
-            (Dropped::Future, _) => FROM_THE_FUTURE,
-            (Dropped::Limit, _) => "its series is past one of the monitor's limits, which its status names",
+            (DropReason::Invalid, Value::Invalid(why)) => why,
+            (DropReason::Invalid, _) => "a count can be neither negative nor infinite",
+            (DropReason::Future, _) => FROM_THE_FUTURE,
+            (DropReason::Limit, _) => "its series is past one of the monitor's limits, which its status names",
             _ => return,
         };
         self.refused_histograms += u64::from(sample.kind().is_histogram());
@@ -85,8 +85,10 @@ impl Receipt {
 
     /// How many samples the sender got wrong, and what was wrong with the first.
     pub fn refusal(&self) -> Option<(u64, &str)> {
-        let count =
-            [Dropped::Invalid, Dropped::Future, Dropped::Limit].map(|reason| self.counts.dropped(reason)).iter().sum();
+        let count = [DropReason::Invalid, DropReason::Future, DropReason::Limit]
+            .map(|reason| self.counts.dropped(reason))
+            .iter()
+            .sum();
         self.first_refusal.as_deref().map(|why| (count, why))
     }
 }

@@ -14,10 +14,10 @@ use super::outcome::Fate;
 use super::seen_metrics::Sightings;
 use super::series::{IDLE_GRACE, Tracked};
 use super::series_index::{Basis, Route, Routes};
-use crate::engine::Dropped;
+use crate::engine::DropReason;
 use crate::engine::plan::{Interest, Plan};
 use crate::engine::senders::Senders;
-use crate::telemetry::{Bucket, Declarations, Family, Protocol, Sample, Series, SeriesId, Time};
+use crate::telemetry::{Bucket, Family, MetadataCache, Protocol, Sample, Series, SeriesId, Time};
 
 pub const SWEEP_EVERY: Duration = Duration::from_secs(60);
 /// Half of how many forgotten series are remembered.
@@ -42,7 +42,7 @@ pub struct Registry {
     #[serde(skip)]
     pub sightings: Sightings,
     routes: Routes,
-    declarations: Declarations,
+    declarations: MetadataCache,
     declarations_version: u16,
     /// The newer and the older half of the series that were forgotten.
     forgotten: [HashSet<SeriesId>; 2],
@@ -92,16 +92,16 @@ impl Registry {
             return Err(Fate::Unmatched);
         }
         // A series that has fed something must be let go of in person.
-        let gist = if is_known { id } else { self.screen.gist(sample, feeding.plan) };
-        if let Some(found) = self.screen.finding(gist, basis) {
+        let cache_key = if is_known { id } else { self.screen.cache_key(sample, feeding.plan) };
+        if let Some(found) = self.screen.finding(cache_key, basis) {
             return found;
         }
         let found = self.open(sample, basis, feeding);
         match found {
             Ok(route) if !sample.kind().is_events() => self.routes.insert(id, route),
             // It is offered again with each sample, which keeps its objective incomplete.
-            Err(Fate::Dropped(Dropped::Limit)) => {}
-            _ => self.screen.remember(gist, basis, found),
+            Err(Fate::Dropped(DropReason::Limit)) => {}
+            _ => self.screen.remember(cache_key, basis, found),
         }
         found.inspect(|_| self.sightings.keep(sample))
     }
@@ -121,7 +121,7 @@ impl Registry {
             let index =
                 self.track(whole.digest(|_| true).with_code(whole.protocol as u8), &whole, sample, basis, feeding)?;
             let slot = self.series[index as usize].assembly.get_or_insert_default().slot(part, feeding.now);
-            Ok((index, slot.and_then(|slot| u16::try_from(slot).ok()).ok_or(Fate::Dropped(Dropped::Unusable))?))
+            Ok((index, slot.and_then(|slot| u16::try_from(slot).ok()).ok_or(Fate::Dropped(DropReason::Unusable))?))
         });
         let own_id = match series.name.rsplit('_').next() {
             // Spans have attributes without end, so all that feed the same groups alike are one series.
@@ -177,7 +177,7 @@ impl Registry {
         sample: Sample<'_>,
         feeding: &mut Feeding<'_>,
     ) -> Result<u32, Fate> {
-        let index = u32::try_from(self.series.vacant_key()).map_err(|_| Fate::Dropped(Dropped::Unusable))?;
+        let index = u32::try_from(self.series.vacant_key()).map_err(|_| Fate::Dropped(DropReason::Unusable))?;
         let feeds = feeding.connect(series, sample.sender(), Feeds::new(), self.series.len())?;
         let sender = self.senders.slot(sample.sender(), feeding.now);
         let is_returning = self.forgotten.iter().any(|ids| ids.contains(&id));

@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use crate::telemetry::{Declarations, Sample, Series, SeriesId, Time};
+use crate::telemetry::{MetadataCache, Sample, Series, SeriesId, Time};
 
 /// Metrics with neither a tag nor a wanted name are common and say little, so they get half the room.
 const MAX_SIGHTINGS: usize = 8192;
@@ -28,7 +28,7 @@ impl Sightings {
         sample: Sample<'_>,
         is_wanted: bool,
         fault: Option<&'static str>,
-        declared: &Declarations,
+        declared: &MetadataCache,
         now: Time,
     ) {
         if let Some(sighting) = self.0.get_mut(&family) {

@@ -10,11 +10,11 @@ use super::appender::{Connection, Feeding, Feeds};
 use super::classic_histogram::Assembly;
 use super::cumulative_to_delta::{Baselines, Increase, Reading};
 use super::dedup::Seat;
-use crate::engine::Dropped;
+use crate::engine::DropReason;
 use crate::engine::senders::Sender;
 use crate::engine::senders::interval::Pace;
 use crate::engine::window::gauges::Latest;
-use crate::objective::Role;
+use crate::objective::SeriesRole;
 use crate::telemetry::unit::Unit;
 use crate::telemetry::{Bucket, Event, Histogram, Kind, Point, Protocol, Series, Time, Value};
 use crate::text;
@@ -179,11 +179,11 @@ impl Tracked {
         sender: &Sender,
         feeding: &mut Feeding<'_>,
         spare: &mut Vec<Bucket>,
-    ) -> Result<(), Dropped> {
+    ) -> Result<(), DropReason> {
         let accepted = match point.value {
-            Value::Invalid(_) => Err(Dropped::Invalid),
+            Value::Invalid(_) => Err(DropReason::Invalid),
             Value::Stale => return self.end(point.time, feeding),
-            Value::Number(value) | Value::Event(Event { value, .. }) if value.is_nan() => Err(Dropped::NotANumber),
+            Value::Number(value) | Value::Event(Event { value, .. }) if value.is_nan() => Err(DropReason::NotANumber),
             Value::Number(value) => self.number(point, value, sender, feeding, spare),
             Value::Event(event) => self.event(point.time, event, feeding),
             Value::Histogram(histogram) => {
@@ -192,20 +192,20 @@ impl Tracked {
                 self.count(point, Histogram { sum, min, max, ..histogram }, sender, feeding, spare)
             }
         };
-        if matches!(accepted, Ok(()) | Err(Dropped::Late)) && self.newest < Some(point.time) {
+        if matches!(accepted, Ok(()) | Err(DropReason::Late)) && self.newest < Some(point.time) {
             if let Some(previous) = self.newest.replace(point.time).filter(|_| !self.is_standing_by) {
                 self.pace.record(point.time.since(previous));
             }
             self.is_standing_by = false;
-            let gauges = self.feeds.iter().filter(|feed| matches!(feed.role, Role::Latest(_)));
+            let gauges = self.feeds.iter().filter(|feed| matches!(feed.role, SeriesRole::Latest(_)));
             gauges.for_each(|feed| feeding.set_pace(feed, self.pace.usual()));
         }
         accepted
     }
 
-    fn end(&mut self, time: Time, feeding: &mut Feeding<'_>) -> Result<(), Dropped> {
+    fn end(&mut self, time: Time, feeding: &mut Feeding<'_>) -> Result<(), DropReason> {
         if self.newest > Some(time) {
-            return Err(Dropped::OutOfOrder);
+            return Err(DropReason::OutOfOrder);
         }
         self.feeds.iter().for_each(|feed| feeding.end(feed, Some(time)));
         Ok(())
@@ -219,11 +219,11 @@ impl Tracked {
         sender: &Sender,
         feeding: &mut Feeding<'_>,
         spare: &mut Vec<Bucket>,
-    ) -> Result<(), Dropped> {
-        let has = |wanted: fn(&Role) -> bool| self.feeds.iter().any(|feed| wanted(&feed.role));
-        let is_latest = has(|role| matches!(role, Role::Latest(_)));
-        let is_observed = has(|role| matches!(role, Role::Observations));
-        let is_counted = has(|role| matches!(role, Role::Events(_)));
+    ) -> Result<(), DropReason> {
+        let has = |wanted: fn(&SeriesRole) -> bool| self.feeds.iter().any(|feed| wanted(&feed.role));
+        let is_latest = has(|role| matches!(role, SeriesRole::Latest(_)));
+        let is_observed = has(|role| matches!(role, SeriesRole::Observations));
+        let is_counted = has(|role| matches!(role, SeriesRole::Events(_)));
         let total = Histogram { count: value, sum: Some(value), ..Histogram::default() };
         let value = value.clamp(f64::MIN, f64::MAX);
         let results = [
@@ -232,7 +232,7 @@ impl Tracked {
                 .then(|| self.take_once(point.time, feeding).map(|()| self.observe(point.time, value, 1.0, feeding))),
             is_counted.then(|| self.count(point, total, sender, feeding, spare)),
         ];
-        results.into_iter().flatten().reduce(Result::or).unwrap_or(Err(Dropped::Unusable))
+        results.into_iter().flatten().reduce(Result::or).unwrap_or(Err(DropReason::Unusable))
     }
 
     fn event(
@@ -240,10 +240,10 @@ impl Tracked {
         time: Time,
         Event { value, weight, id }: Event,
         feeding: &mut Feeding<'_>,
-    ) -> Result<(), Dropped> {
+    ) -> Result<(), DropReason> {
         self.refuse_late(time, feeding)?;
         if id.is_some_and(|id| !self.events.insert((time, id))) {
-            return Err(Dropped::Duplicate);
+            return Err(DropReason::Duplicate);
         }
         if self.events.len() > MAX_EVENT_IDS {
             let mut ids: Vec<_> = self.events.drain().collect();
@@ -260,22 +260,22 @@ impl Tracked {
             Histogram { count, sum: Some(value * weight), buckets: &buckets, ..Histogram::default() },
             Duration::ZERO,
         );
-        for feed in self.feeds.iter_mut().filter(|feed| matches!(feed.role, Role::Events(_))) {
+        for feed in self.feeds.iter_mut().filter(|feed| matches!(feed.role, SeriesRole::Events(_))) {
             feeding.add(feed, time, Some(&increase), None, false);
         }
         Ok(())
     }
 
-    fn set_latest(&self, time: Time, value: f64, feeding: &mut Feeding<'_>) -> Result<(), Dropped> {
+    fn set_latest(&self, time: Time, value: f64, feeding: &mut Feeding<'_>) -> Result<(), DropReason> {
         self.refuse_late(time, feeding)?;
         let mut latest = Latest::new(value, time, self.sender, feeding.now);
         latest.is_pushed = self.about.protocol == Protocol::Push;
-        let feeds = self.feeds.iter().filter(|feed| matches!(feed.role, Role::Latest(_)));
+        let feeds = self.feeds.iter().filter(|feed| matches!(feed.role, SeriesRole::Latest(_)));
         feeds.map(|feed| feeding.set_latest(feed, latest)).reduce(Result::or).unwrap_or(Ok(()))
     }
 
     fn observe(&mut self, time: Time, value: f64, weight: f64, feeding: &mut Feeding<'_>) {
-        for feed in self.feeds.iter_mut().filter(|feed| feed.role == Role::Observations) {
+        for feed in self.feeds.iter_mut().filter(|feed| feed.role == SeriesRole::Observations) {
             feeding.observe(feed, time, value, weight);
         }
     }
@@ -287,9 +287,9 @@ impl Tracked {
         sender: &Sender,
         feeding: &mut Feeding<'_>,
         spare: &mut Vec<Bucket>,
-    ) -> Result<(), Dropped> {
+    ) -> Result<(), DropReason> {
         if !(data.count.is_finite() && data.count >= 0.0) {
-            return Err(Dropped::Invalid);
+            return Err(DropReason::Invalid);
         }
         // A delta's interval is its own, so that the order in which deltas come changes no rate.
         let usual_interval = self.usual_interval(sender).filter(|_| !self.kind.is_delta());
@@ -311,7 +311,7 @@ impl Tracked {
         self.has_increased |= increase.is_some_and(|increase| increase.data.count > 0.0);
         let is_histogram = self.kind.is_histogram();
         let is_cumulative = !matches!(self.kind, Kind::DeltaCounter | Kind::DeltaHistogram | Kind::DeltaUpDown);
-        for feed in self.feeds.iter_mut().filter(|feed| is_histogram || matches!(feed.role, Role::Events(_))) {
+        for feed in self.feeds.iter_mut().filter(|feed| is_histogram || matches!(feed.role, SeriesRole::Events(_))) {
             feeding.add(feed, point.time, increase.as_ref(), usual_interval, is_cumulative);
         }
         Ok(())
@@ -330,16 +330,16 @@ impl Tracked {
         }
     }
 
-    fn refuse_late(&self, time: Time, feeding: &Feeding<'_>) -> Result<(), Dropped> {
-        if time > feeding.now - self.window { Ok(()) } else { Err(Dropped::Late) }
+    fn refuse_late(&self, time: Time, feeding: &Feeding<'_>) -> Result<(), DropReason> {
+        if time > feeding.now - self.window { Ok(()) } else { Err(DropReason::Late) }
     }
 
-    fn take_once(&mut self, time: Time, feeding: &Feeding<'_>) -> Result<(), Dropped> {
+    fn take_once(&mut self, time: Time, feeding: &Feeding<'_>) -> Result<(), DropReason> {
         self.refuse_late(time, feeding)?;
         while self.taken.pop_front_if(|oldest| *oldest <= feeding.now - self.window).is_some() {}
         match self.taken.back() {
             Some(newest) if *newest >= time => {
-                let index = self.taken.binary_search(&time).err().ok_or(Dropped::Duplicate)?;
+                let index = self.taken.binary_search(&time).err().ok_or(DropReason::Duplicate)?;
                 self.taken.insert(index, time);
             }
             _ => self.taken.push_back(time),

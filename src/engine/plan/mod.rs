@@ -10,8 +10,8 @@ use std::time::Duration;
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use super::Settings;
-use crate::objective::{Aggregate, Binding, Condition, Marking, Mismatch, Model, Objective};
+use super::EngineSettings;
+use crate::objective::{Aggregate, Binding, Condition, GoodOrBad, Mismatch, Model, Objective};
 use crate::requirement::Key;
 use crate::telemetry::{Labels, Sample, Series, name};
 use index::Takers;
@@ -25,7 +25,7 @@ pub struct Plan {
     by_stem: HashMap<String, Takers>,
     /// The labels that decide whether and how a series feeds an objective.
     deciding_labels: HashSet<String>,
-    settings: Settings,
+    settings: EngineSettings,
 }
 
 /// What a series' name and tags say, before its other labels are looked at.
@@ -65,7 +65,7 @@ impl Entry {
 }
 
 impl Plan {
-    pub fn new(mut models: Vec<Model>, settings: Settings) -> Self {
+    pub fn new(mut models: Vec<Model>, settings: EngineSettings) -> Self {
         models.sort_by(|a, b| a.key.cmp(&b.key));
         let models: Vec<_> = models.into_iter().map(Arc::new).collect();
         let mut entries = Vec::new();
@@ -81,7 +81,7 @@ impl Plan {
                 }
                 let (limits, window, aggregate) =
                     (objective.limits().into_iter().collect(), objective.window, objective.aggregate);
-                let marks_good = matches!(objective.source.marking, Some(Marking::Good(_)));
+                let marks_good = matches!(objective.source.good_or_bad, Some(GoodOrBad::Good(_)));
                 entries.push(Entry {
                     model: Arc::clone(model),
                     index,
@@ -111,7 +111,7 @@ impl Plan {
         &self.entries
     }
 
-    pub fn settings(&self) -> &Settings {
+    pub fn settings(&self) -> &EngineSettings {
         &self.settings
     }
 
@@ -152,7 +152,7 @@ impl Plan {
         if sent_name.len() > MAX_NAME_BYTES {
             return Vec::new();
         }
-        let spelled = name::spell(sent_name);
+        let spelled = name::normalize(sent_name);
         let whole = spelled.rsplit_once('_').map_or("", |(whole, _)| whole);
         let k6_median = spelled.strip_suffix("_med").map(|stem| format!("{stem}_median")).unwrap_or_default();
         let stems = [name::stem(&spelled).0, name::split_unit(&spelled).0, name::stem(whole).0, &k6_median];
@@ -161,7 +161,7 @@ impl Plan {
 
     /// Whether a label with this name, as sent, can make a difference: to an objective, and to who is suspected.
     pub fn looks_at(&self, sent_label: &str) -> [bool; 2] {
-        let label = name::spell_label(sent_label);
+        let label = name::normalize_label(sent_label);
         [self.deciding_labels.contains(&label), self.settings.suspect_labels.contains(&label)]
     }
 

@@ -12,7 +12,7 @@ use super::budget::BudgetStatus;
 use super::evaluate::group::Group;
 use super::evidence::Evidence;
 use super::plan::Entry;
-use super::{Alert, Change, Level, State};
+use super::{Alert, AlertChange, Level, State};
 use crate::objective::parse::duration;
 use crate::objective::{Model, Objective, Operator};
 use crate::requirement::Key;
@@ -30,18 +30,18 @@ pub struct RequirementStatus {
     pub metrics: Vec<MetricStatus>,
     /// Null unless it is certainly ok, with data, outside quiet environments.
     #[serde(default)]
-    pub ok: Option<OkStretch>,
+    pub ok: Option<OkStreak>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct OkStretch {
+pub struct OkStreak {
     pub since: Time,
     /// As far as all its metrics have reported.
     pub until: Time,
 }
 
 impl RequirementStatus {
-    pub(in crate::engine) fn of(model: &Model, metrics: Vec<MetricStatus>, ok: Option<OkStretch>) -> Option<Self> {
+    pub(in crate::engine) fn of(model: &Model, metrics: Vec<MetricStatus>, ok: Option<OkStreak>) -> Option<Self> {
         let state = metrics.iter().map(|metric| metric.state).max()?;
         Some(Self { id: model.key.clone(), title: model.title.clone(), state, intent: None, metrics, ok })
     }
@@ -163,11 +163,20 @@ impl MetricStatus {
     }
 }
 
+/// Which series of the history a point belongs to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct HistoryKey {
+    pub requirement: String,
+    pub metric: String,
+    /// Empty where the series name none.
+    pub environment: String,
+    pub unit: String,
+}
+
 /// One metric in one environment at one moment, as the history keeps it. Its worst group gives the value.
 #[derive(Clone, Debug)]
-pub struct Pulse {
-    /// The requirement, the metric, the environment and the unit.
-    pub subject: [String; 4],
+pub struct HistoryPoint {
+    pub key: HistoryKey,
     pub state: State,
     /// With its lower and upper bound.
     pub value: Option<[f64; 3]>,
@@ -178,8 +187,8 @@ pub struct Pulse {
     pub budget: Option<f64>,
 }
 
-impl Pulse {
-    pub(in crate::engine) fn add(pulses: &mut Vec<Self>, entry: &Entry, group: &mut Group) {
+impl HistoryPoint {
+    pub(in crate::engine) fn add(points: &mut Vec<Self>, entry: &Entry, group: &mut Group) {
         let (objective, state, events) =
             (entry.objective(), group.verdict.state, std::mem::take(&mut group.budget.unrecorded));
         if events.is_empty() && (!group.is_shown || state == State::NoData) {
@@ -188,18 +197,22 @@ impl Pulse {
         let environment = group.labels.get("environment").map_or("", String::as_str);
         let value = group.verdict.measured().map(|it| [it.estimate.value, it.estimate.low.at, it.estimate.high.at]);
         let budget = group.budget_status(objective).filter(|it| it.total_events > 0.0).and_then(|it| it.remaining);
-        let Some(pulse) = pulses.iter_mut().find(|pulse| pulse.subject[2] == environment) else {
-            let subject =
-                [entry.model.key.as_str(), &objective.name, environment, &objective.unit.text].map(str::to_owned);
-            return pulses.push(Self { subject, state, value, total: events.total, bad: events.bad, budget });
+        let Some(point) = points.iter_mut().find(|point| point.key.environment == environment) else {
+            let key = HistoryKey {
+                requirement: entry.model.key.to_string(),
+                metric: objective.name.clone(),
+                environment: environment.to_owned(),
+                unit: objective.unit.text.clone(),
+            };
+            return points.push(Self { key, state, value, total: events.total, bad: events.bad, budget });
         };
         let is_worse = |[new, ..]: [f64; 3]| {
-            pulse.value.is_none_or(|[old, ..]| super::aggregate::worse(objective, old, new) != old)
+            point.value.is_none_or(|[old, ..]| super::aggregate::worse(objective, old, new) != old)
         };
-        pulse.value = value.filter(|value| is_worse(*value)).or(pulse.value);
-        pulse.budget = budget.into_iter().chain(pulse.budget).reduce(f64::min);
-        (pulse.state, pulse.total, pulse.bad) =
-            (pulse.state.max(state), pulse.total + events.total, pulse.bad + events.bad);
+        point.value = value.filter(|value| is_worse(*value)).or(point.value);
+        point.budget = budget.into_iter().chain(point.budget).reduce(f64::min);
+        (point.state, point.total, point.bad) =
+            (point.state.max(state), point.total + events.total, point.bad + events.bad);
     }
 }
 
@@ -219,8 +232,8 @@ fn missing_edges(objective: &Objective, verdict: &Verdict, bucket_unit: Option<(
 }
 
 #[derive(Clone, Debug)]
-pub struct Event {
-    pub change: Change,
+pub struct AlertEvent {
+    pub change: AlertChange,
     /// The alert before, and since when.
     pub previous: Option<(Alert, Time)>,
     pub metric: MetricStatus,
@@ -228,10 +241,10 @@ pub struct Event {
 
 /// What one evaluation changed about one requirement.
 #[derive(Clone, Debug)]
-pub struct News {
+pub struct AlertTransitions {
     pub time: Time,
     pub model: Arc<Model>,
-    pub events: Vec<Event>,
+    pub events: Vec<AlertEvent>,
     /// Every warning and critical alert of the requirement that is open now.
     pub breaches: Vec<MetricStatus>,
 }

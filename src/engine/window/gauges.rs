@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 use slab::Slab;
 
-use crate::engine::Dropped;
+use crate::engine::DropReason;
 use crate::engine::senders::Senders;
 use crate::telemetry::Time;
 
@@ -87,14 +87,14 @@ impl LatestValues {
         self.0.is_empty()
     }
 
-    pub fn set(&mut self, slot: usize, new: Latest) -> Result<(), Dropped> {
+    pub fn set(&mut self, slot: usize, new: Latest) -> Result<(), DropReason> {
         let latest = &mut self.0[slot];
         // A point from the future counted as of when it came, so one that is on time follows it.
         let follows_early_point = new.time == new.placed_at && new.time > latest.placed_at && latest.value.is_some();
         match new.time.cmp(&latest.time) {
-            std::cmp::Ordering::Less if !follows_early_point => Err(Dropped::OutOfOrder),
+            std::cmp::Ordering::Less if !follows_early_point => Err(DropReason::OutOfOrder),
             // A target that stamps its own samples repeats them, also after a scrape that failed.
-            std::cmp::Ordering::Equal if latest.value.is_some() => Err(Dropped::Duplicate),
+            std::cmp::Ordering::Equal if latest.value.is_some() => Err(DropReason::Duplicate),
             _ => {
                 let delays = if new.received_at == latest.received_at {
                     latest.delays

@@ -12,7 +12,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::ingest::cumulative_to_delta::Increase;
-use crate::objective::{Condition, Measure, Tally};
+use crate::objective::{Condition, Contribution, Measure};
 use crate::telemetry::unit::Scale;
 use crate::telemetry::{Bucket, Histogram, Time};
 use bucket_counts::KeptBuckets;
@@ -246,7 +246,7 @@ impl Slice {
         self.unclear += other.unclear;
     }
 
-    pub fn tally(&mut self, tally: Tally, data: &Histogram<'_>, scale: Scale) {
+    pub fn tally(&mut self, tally: Contribution, data: &Histogram<'_>, scale: Scale) {
         if let Some(total) = tally.total {
             let (amount, _) = measure(total, data);
             self.count += if total == Measure::Amount { data.count } else { amount };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::keys::{self, read};
 use crate::objective::parse::duration;
-use crate::objective::{Aggregate, Objective, Unreadable};
+use crate::objective::{Aggregate, Objective, ParseError};
 use crate::requirement::Problems;
 use crate::requirement::yaml::Field;
 
@@ -12,7 +12,7 @@ pub const USUAL_PERIOD: Duration = Duration::from_secs(30 * 86_400);
 const SHORTEST_PERIOD: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug)]
-pub struct Budgeting {
+pub struct BudgetPolicy {
     pub period: Duration,
     /// The share of events that may be bad.
     pub allowed: f64,
@@ -22,13 +22,13 @@ pub struct Budgeting {
     pub alerts: bool,
 }
 
-impl Budgeting {
+impl BudgetPolicy {
     /// `block` is `telemetry.budget`, which may be absent.
     pub(super) fn of(objective: &Objective, block: &Field<'_>, problems: &mut Problems) -> Option<Self> {
         keys::check_closed(block, &["period", "alerts"], problems);
         let period = read(&block.get("period"), "duration", problems, |text| match duration::duration(text)? {
             period if period < SHORTEST_PERIOD => {
-                Err(Unreadable::new(format!("`{text}` is too short for a budget"), "use an hour or more"))
+                Err(ParseError::new(format!("`{text}` is too short for a budget"), "use an hour or more"))
             }
             period => Ok(period),
         });

@@ -1,7 +1,7 @@
 //! Where each key that changes a verdict belongs. A misspelled or misplaced one would be skipped
 //! in silence, so it is an error.
 
-use crate::objective::Unreadable;
+use crate::objective::ParseError;
 use crate::requirement::yaml::Field;
 use crate::requirement::{Problems, nearest};
 
@@ -107,12 +107,12 @@ pub fn read<'a, T>(
     field: &Field<'a>,
     code: &'static str,
     problems: &mut Problems,
-    parse: impl FnOnce(&'a str) -> Result<T, Unreadable>,
+    parse: impl FnOnce(&'a str) -> Result<T, ParseError>,
 ) -> Option<T> {
     let parsed = match field.text() {
         Some(text) => parse(text),
         None if field.is_given() => {
-            Err(Unreadable::new(format!("`{}` must be text", field.name), "put it in single quotes"))
+            Err(ParseError::new(format!("`{}` must be text", field.name), "put it in single quotes"))
         }
         None => return None,
     };
@@ -120,10 +120,10 @@ pub fn read<'a, T>(
 }
 
 /// Looks `text` up among `choices`, in any letter case.
-pub fn choice<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, Unreadable> {
+pub fn choice<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, ParseError> {
     let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
     found.map(|&(_, value)| value).ok_or_else(|| {
         let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
-        Unreadable::new(format!("`{text}` is not a choice here"), format!("use one of: {}", names.join(", ")))
+        ParseError::new(format!("`{text}` is not a choice here"), format!("use one of: {}", names.join(", ")))
     })
 }

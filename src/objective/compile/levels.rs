@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::keys;
-use crate::objective::{Aggregate, Condition, Objective, Sentence, Trigger, Unreadable};
+use crate::objective::{Aggregate, Condition, Objective, ParseError, Sentence, Trigger};
 use crate::requirement::Problems;
 use crate::requirement::yaml::Field;
 use crate::telemetry::name;
@@ -12,7 +12,7 @@ use crate::telemetry::name;
 /// More than this in one level is a mistake, and raw values keep a cell for each limit.
 const MAX_CONDITIONS: usize = 16;
 
-type Apply = fn(&mut Objective, Condition, Option<Duration>) -> Result<(), Unreadable>;
+type Apply = fn(&mut Objective, Condition, Option<Duration>) -> Result<(), ParseError>;
 
 /// Where conditions stand, and what each place does with one.
 fn places<'a>(model: &Field<'a>, problems: &mut Problems) -> [(Field<'a>, Apply); 3] {
@@ -98,13 +98,13 @@ fn lines<'a>(field: &Field<'a>, source: &str, problems: &mut Problems) -> Vec<(&
     found
 }
 
-fn add(trigger: &mut Trigger, condition: Condition, hold: Option<Duration>) -> Result<(), Unreadable> {
+fn add(trigger: &mut Trigger, condition: Condition, hold: Option<Duration>) -> Result<(), ParseError> {
     let hold = hold.unwrap_or_default();
     if !trigger.conditions.is_empty() && trigger.hold != hold {
         return Err(conflicting_holds());
     }
     if trigger.conditions.len() == MAX_CONDITIONS {
-        return Err(Unreadable::new("this level has too many conditions", "keep the strictest in each direction"));
+        return Err(ParseError::new("this level has too many conditions", "keep the strictest in each direction"));
     }
     trigger.conditions.push(condition);
     trigger.hold = hold;
@@ -115,7 +115,7 @@ fn add_alert_condition(
     objective: &mut Objective,
     condition: Condition,
     hold: Option<Duration>,
-) -> Result<(), Unreadable> {
+) -> Result<(), ParseError> {
     let Objective { warning, critical, .. } = objective;
     let has_it = |trigger: &Trigger| {
         trigger.conditions.iter().any(|other| other.limit == condition.limit && other.same_direction(condition))
@@ -126,7 +126,7 @@ fn add_alert_condition(
         None => return add(critical, condition, hold),
         Some(existing) => {
             let message = format!("this is a second critical condition for `{}`, beside `{existing}`", objective.name);
-            return Err(Unreadable::new(message, "use the limit of the warning or of the critical condition"));
+            return Err(ParseError::new(message, "use the limit of the warning or of the critical condition"));
         }
     };
     match hold {
@@ -137,12 +137,12 @@ fn add_alert_condition(
     Ok(())
 }
 
-fn conflicting_holds() -> Unreadable {
-    Unreadable::new("this level of the metric already has another hold", "give all its conditions the same `for …`")
+fn conflicting_holds() -> ParseError {
+    ParseError::new("this level of the metric already has another hold", "give all its conditions the same `for …`")
 }
 
 /// `acceptable_range` invites writing what is acceptable, which would alert on every healthy value.
-fn refuse_reversed(objective: &Objective, condition: Condition) -> Result<(), Unreadable> {
+fn refuse_reversed(objective: &Objective, condition: Condition) -> Result<(), ParseError> {
     let target = objective.target;
     let covers_the_target = condition.limit == target.limit || !target.holds(condition.limit);
     if condition.same_direction(target)
@@ -150,7 +150,7 @@ fn refuse_reversed(objective: &Objective, condition: Condition) -> Result<(), Un
         && (target.operator.is_below() || target.operator.is_above())
     {
         let message = format!("`{condition}` holds whenever the target `{target}` is met");
-        return Err(Unreadable::new(
+        return Err(ParseError::new(
             message,
             format!("say when to alert, as in `{} {}`", objective.name, condition.negated()),
         ));
@@ -159,8 +159,10 @@ fn refuse_reversed(objective: &Objective, condition: Condition) -> Result<(), Un
 }
 
 /// The one objective whose name is `wanted`, or has its words in a row.
-fn named(wanted: &str, objectives: &[Objective]) -> Result<usize, Unreadable> {
-    if let Some(index) = objectives.iter().position(|objective| name::spell(&objective.name) == name::spell(wanted)) {
+fn named(wanted: &str, objectives: &[Objective]) -> Result<usize, ParseError> {
+    if let Some(index) =
+        objectives.iter().position(|objective| name::normalize(&objective.name) == name::normalize(wanted))
+    {
         return Ok(index);
     }
     let run = words(wanted, None);
@@ -174,12 +176,12 @@ fn named(wanted: &str, objectives: &[Objective]) -> Result<usize, Unreadable> {
         _ => (format!("`{wanted}` fits several metrics"), fitting),
     };
     let names: Vec<_> = listed.into_iter().map(|index| objectives[index].name.as_str()).collect();
-    Err(Unreadable::new(message, format!("name one of: {}", names.join(", "))))
+    Err(ParseError::new(message, format!("name one of: {}", names.join(", "))))
 }
 
 /// A name's words. Its aggregate is one word, spelled one way, so `p99` is no part of `p99_9`.
 fn words(written: &str, aggregate: Option<Aggregate>) -> Vec<String> {
-    let spelled = format!("__{}", name::spell(written));
+    let spelled = format!("__{}", name::normalize(written));
     let (base, suffix) = Aggregate::split_name(&spelled);
     let mut words: Vec<_> = base.split('_').filter(|word| !word.is_empty()).map(str::to_owned).collect();
     let last = suffix.or(aggregate.filter(|aggregate| aggregate.is_distribution()));

@@ -6,7 +6,7 @@ use super::keys::{self, read};
 use super::metric_name::{self, Name};
 use super::telemetry_block::{self, Settings};
 use crate::objective::parse::duration;
-use crate::objective::{Aggregate, Budgeting, Condition, Objective, Operator, ThresholdUnit, Trigger, Unreadable};
+use crate::objective::{Aggregate, BudgetPolicy, Condition, Objective, Operator, ParseError, ThresholdUnit, Trigger};
 use crate::requirement::Problems;
 use crate::requirement::yaml::Field;
 use crate::telemetry::name;
@@ -47,7 +47,7 @@ pub fn compile(entry: &Field<'_>, context: &Context<'_>, problems: &mut Problems
 
     let mut objective = assemble(written_name, target, unit, settings, context, problems);
     check_coherence(&objective, entry, problems);
-    objective.budget = Budgeting::of(&objective, &entry.get("telemetry.budget"), problems);
+    objective.budget = BudgetPolicy::of(&objective, &entry.get("telemetry.budget"), problems);
     if objective.aggregate.has_minimum_samples() || objective.is_ratio() {
         // Such a percentage is nearly always a gauge, for which a sample size changes nothing.
         let mut ignored = Problems::default();
@@ -85,7 +85,7 @@ pub fn compile_quality_target(entry: &Field<'_>, context: &Context<'_>, problems
     let limit = limit(&entry.get("target"), Some(&unit), problems)?;
     let settings = Settings::read(&entry.get("telemetry"), problems);
     let mut objective = assemble(entry.name, Condition { operator, limit }, unit, settings, context, problems);
-    objective.budget = Budgeting::of(&objective, &entry.get("telemetry.budget"), problems);
+    objective.budget = BudgetPolicy::of(&objective, &entry.get("telemetry.budget"), problems);
     objective.is_optional = objective.source.selector.is_none() && objective.query.is_none();
     objective.min_samples = default_sample_size(&objective);
     Some(objective)
@@ -127,7 +127,7 @@ fn limit(field: &Field<'_>, unit: Option<&ThresholdUnit>, problems: &mut Problem
             (format!("`{}` is missing", field.name), format!("add a number, as in `{}: 99`", field.name));
         problems.error("threshold-value", field.span(), message, remedy);
     }
-    read(field, "threshold-value", problems, |text| -> Result<_, Unreadable> {
+    read(field, "threshold-value", problems, |text| -> Result<_, ParseError> {
         let (number, written_unit) = duration::leading_number(text)?;
         unit.map_or(Ok(number), |unit| unit.convert(number, written_unit))
     })
@@ -148,9 +148,9 @@ fn assemble(
     context: &Context<'_>,
     problems: &mut Problems,
 ) -> Objective {
-    let spelled = name::spell(written_name);
+    let spelled = name::normalize(written_name);
     let name = Name::new(&spelled, &unit, settings.aggregate);
-    if settings.aggregate.is_none() && settings.marking.is_none() {
+    if settings.aggregate.is_none() && settings.good_or_bad.is_none() {
         settings.aggregate = aggregate_by_criteria(&name, &context.criteria, problems);
     }
     let aggregate = metric_name::aggregate(&name, &unit, &settings, context.window());

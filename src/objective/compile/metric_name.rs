@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::telemetry_block::Settings;
-use crate::objective::{Aggregate, Condition, Marking, Source, ThresholdUnit};
+use crate::objective::{Aggregate, Condition, GoodOrBad, TelemetrySource, ThresholdUnit};
 use crate::telemetry::name;
 use crate::telemetry::unit::Dimension;
 
@@ -36,12 +36,12 @@ impl<'a> Name<'a> {
 
     /// Whether the name ends with the words of `subject`.
     pub fn ends_with(&self, subject: &str) -> bool {
-        format!("_{}", self.stem).ends_with(&format!("_{}", name::stem(&name::spell(subject)).0))
+        format!("_{}", self.stem).ends_with(&format!("_{}", name::stem(&name::normalize(subject)).0))
     }
 
     /// The aggregate that the file states, in the block or in the name.
     fn stated_aggregate(&self, settings: &Settings) -> Option<Aggregate> {
-        let is_share = settings.marking.is_some() || self.outcome.is_some();
+        let is_share = settings.good_or_bad.is_some() || self.outcome.is_some();
         is_share.then_some(Aggregate::Ratio).or(settings.aggregate).or(self.aggregated.map(|(_, aggregate)| aggregate))
     }
 
@@ -83,7 +83,7 @@ pub fn source(
     target: Condition,
     unit: &ThresholdUnit,
     settings: &Settings,
-) -> Source {
+) -> TelemetrySource {
     let selected = settings.select.as_ref().and_then(|selector| selector.name.as_deref());
     let per_label = name.per_label(aggregate, unit);
     let counted = per_label.map(|(counted, _)| counted).or(name.aggregated.map(|(base, _)| base));
@@ -91,11 +91,11 @@ pub fn source(
         (None, Some((subject, _))) => ["", "_attempts", "_requests"].map(|ending| format!("{subject}{ending}")).into(),
         _ => vec![selected.or(counted).unwrap_or(name.whole).to_owned()],
     };
-    Source {
+    TelemetrySource {
         names,
         ready_made: ready_made(name, selected, aggregate, settings),
         selector: settings.select.clone(),
-        marking: settings.marking.clone().or(name.outcome.map(|_| Marking::Outcome)),
+        good_or_bad: settings.good_or_bad.clone().or(name.outcome.map(|_| GoodOrBad::Outcome)),
         shows_bad_share: name.outcome.map_or(target.is_upper_limit(), |(_, shows_bad)| shows_bad),
         assumed_unit: settings.unit,
         per_label: per_label.map(|(_, label)| label.to_owned()).filter(|_| settings.by.is_empty()),
@@ -106,12 +106,12 @@ pub fn source(
 fn ready_made(name: &Name<'_>, selected: Option<&str>, aggregate: Aggregate, settings: &Settings) -> Option<String> {
     let own = selected.unwrap_or(name.whole).to_owned();
     match aggregate {
-        _ if settings.marking.is_some() => None,
+        _ if settings.good_or_bad.is_some() => None,
         Aggregate::Count | Aggregate::Rate if settings.aggregate.is_some() => None,
         _ if !aggregate.is_distribution() || Aggregate::split_name(name::stem(&own).0).1 == Some(aggregate) => {
             Some(own)
         }
         _ if selected.is_some() || name.aggregated.is_some() => None,
-        _ => Some(format!("{}_{}", name.stem, name::spell(&aggregate.to_string()))),
+        _ => Some(format!("{}_{}", name.stem, name::normalize(&aggregate.to_string()))),
     }
 }

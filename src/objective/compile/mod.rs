@@ -16,7 +16,7 @@ use std::time::Duration;
 use regex::Regex;
 
 use super::parse::duration;
-use super::{Model, Objective, Work};
+use super::{Model, Objective, TraceLinks};
 use crate::requirement::yaml::Field;
 use crate::requirement::{Artifact, Catalog, Finding, Key, Problems, RequirementFile, Type};
 use crate::telemetry::name;
@@ -41,7 +41,7 @@ pub struct Compiled {
     /// For each model, the index of its file in the catalog.
     pub origins: BTreeMap<Key, usize>,
     /// The links of each requirement that has some.
-    pub work: BTreeMap<Key, Work>,
+    pub work: BTreeMap<Key, TraceLinks>,
 }
 
 impl Compiled {
@@ -103,14 +103,14 @@ struct Outcome {
     model: Option<Model>,
     problems: Problems,
     is_deprecated: bool,
-    work: Work,
+    work: TraceLinks,
 }
 
 impl Outcome {
     fn of(file: &RequirementFile) -> Self {
         let mut problems = Problems::default();
         let model = file.root().and_then(|root| compile_file(file, &root, &mut problems));
-        let work = Work { code: file.artifacts(&[Artifact::Code]), tests: file.artifacts(&Artifact::TESTS) };
+        let work = TraceLinks { code: file.artifacts(&[Artifact::Code]), tests: file.artifacts(&Artifact::TESTS) };
         Self { model, problems, is_deprecated: file.has_status("deprecated"), work }
     }
 }
@@ -135,12 +135,12 @@ fn gather(catalog: &Catalog, outcomes: Vec<Outcome>) -> Compiled {
     }
     models.sort_by(|a, b| a.key.cmp(&b.key));
     for model in models {
-        let gathered = |part: fn(&Work) -> &Vec<String>| {
+        let gathered = |part: fn(&TraceLinks) -> &Vec<String>| {
             let mut seen = BTreeSet::new();
             let all = model.keys().filter_map(|key| work.get(key)).flat_map(part);
             all.filter(|link| seen.insert(*link)).take(MAX_LINKS).cloned().collect()
         };
-        let work = Work { code: gathered(|it| &it.code), tests: gathered(|it| &it.tests) };
+        let work = TraceLinks { code: gathered(|it| &it.code), tests: gathered(|it| &it.tests) };
         compiled.add(Model { work, ..model });
     }
     Compiled { work, ..compiled }
@@ -171,7 +171,7 @@ fn compile_file(file: &RequirementFile, root: &Field<'_>, problems: &mut Problem
         version: file.version(),
         is_draft: root.get("status").is("draft"),
         applies_to: file.applies_to(),
-        work: Work::default(),
+        work: TraceLinks::default(),
         intent_on_warning: on_warning.iter().any(|line| asks_for_an_intent(line)),
         on_warning,
         on_critical: section.get("homeostasis.deviation_response.on_critical").lines(),
@@ -211,7 +211,7 @@ fn homeostasis(root: &Field<'_>, source: &str, problems: &mut Problems) -> Vec<O
     let mut objectives: Vec<Objective> = Vec::with_capacity(entries.len());
     for entry in &entries {
         let Some(objective) = metric::compile(entry, &context, problems) else { continue };
-        if objectives.iter().any(|other| name::spell(&other.name) == name::spell(&objective.name)) {
+        if objectives.iter().any(|other| name::normalize(&other.name) == name::normalize(&objective.name)) {
             let message = format!("another metric is already named `{}`", objective.name);
             problems.error("metric-name", entry.get("name").span(), message, "give each metric its own name");
             continue;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::keys::{self, choice, read};
 use crate::objective::parse::duration;
 use crate::objective::parse::query::Query;
-use crate::objective::{Aggregate, Combine, Marking, NoData, Selector, ThresholdUnit, Unreadable};
+use crate::objective::{Aggregate, Combine, GoodOrBad, NoData, ParseError, Selector, ThresholdUnit};
 use crate::requirement::Problems;
 use crate::requirement::yaml::Field;
 use crate::telemetry::name;
@@ -14,7 +14,7 @@ use crate::telemetry::unit::Unit;
 #[derive(Default)]
 pub struct Settings {
     pub select: Option<Selector>,
-    pub marking: Option<Marking>,
+    pub good_or_bad: Option<GoodOrBad>,
     pub aggregate: Option<Aggregate>,
     pub combine: Option<Combine>,
     pub by: Vec<String>,
@@ -41,8 +41,8 @@ impl Settings {
             );
         }
         let query = query(block, problems);
-        let good = read(&block.get("good"), "selector", problems, Selector::parse).map(Marking::Good);
-        let bad = read(&block.get("bad"), "selector", problems, Selector::parse).map(Marking::Bad);
+        let good = read(&block.get("good"), "selector", problems, Selector::parse).map(GoodOrBad::Good);
+        let bad = read(&block.get("bad"), "selector", problems, Selector::parse).map(GoodOrBad::Bad);
         if good.is_some() && bad.is_some() {
             problems.error(
                 "telemetry",
@@ -63,11 +63,11 @@ impl Settings {
         let by = by
             .flat_map(|labels| labels.split([',', ' ']))
             .filter(|label| !label.is_empty())
-            .map(name::spell_label)
+            .map(name::normalize_label)
             .collect();
         Self {
             select: read(&block.get("select"), "selector", problems, Selector::parse),
-            marking: good.or(bad),
+            good_or_bad: good.or(bad),
             aggregate: query
                 .as_ref()
                 .map(|_| Aggregate::Last)
@@ -110,20 +110,20 @@ fn query(block: &Field<'_>, problems: &mut Problems) -> Option<Query> {
     Some(query)
 }
 
-pub fn aggregate(text: &str) -> Result<Aggregate, Unreadable> {
+pub fn aggregate(text: &str) -> Result<Aggregate, ParseError> {
     let remedy = "use a percentile such as p95, or mean, max, min, count, rate or last";
-    Aggregate::parse(text).ok_or_else(|| Unreadable::new(format!("`{text}` is not an aggregate"), remedy))
+    Aggregate::parse(text).ok_or_else(|| ParseError::new(format!("`{text}` is not an aggregate"), remedy))
 }
 
-pub fn window(text: &str) -> Result<Duration, Unreadable> {
+pub fn window(text: &str) -> Result<Duration, ParseError> {
     let length = duration::duration(text)?;
     if length < Duration::from_secs(1) {
-        return Err(Unreadable::new(format!("`{text}` is too short for a window"), "use one second or more"));
+        return Err(ParseError::new(format!("`{text}` is too short for a window"), "use one second or more"));
     }
     Ok(length)
 }
 
-fn source_unit(text: &str) -> Result<Unit, Unreadable> {
+fn source_unit(text: &str) -> Result<Unit, ParseError> {
     if text == "1" { Ok(Unit::RATIO) } else { ThresholdUnit::parse(text).map(|parsed| parsed.unit) }
 }
 

@@ -8,11 +8,11 @@ use super::{Aggregate, Model, Objective, Selector};
 use crate::telemetry::k6::RatePart;
 use crate::telemetry::unit::{Dimension, Scale, Unit};
 use crate::telemetry::{Kind, Labels, Protocol, Series, name};
-use role::{Measure, OUTCOME_LABELS, Role, Tally};
+use role::{Contribution, Measure, OUTCOME_LABELS, SeriesRole};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Binding {
-    pub role: Role,
+    pub role: SeriesRole,
     /// From the series' unit to the threshold's.
     pub scale: Scale,
     /// The series' unit, where it has one that converts.
@@ -56,7 +56,7 @@ impl Objective {
             (Ok(()), Some(role), _) => role,
             (Ok(()), None, Some(measure)) => self.role(series, measure, marked, &mut note)?,
             _ if marked.is_some() && (source.marks_another_metric() || self.selects(model, series).is_ok()) => {
-                self.events(series, Tally { marked, ..Tally::default() })?
+                self.events(series, Contribution { marked, ..Contribution::default() })?
             }
             (selected, ..) => return Err(selected.err().unwrap_or(Mismatch::Name)),
         };
@@ -67,13 +67,13 @@ impl Objective {
     /// Every label that `bind` reads. Series that agree in these, and in name, unit and kind, are bound alike.
     pub fn deciding_labels(&self) -> impl Iterator<Item = &str> {
         let source = &self.source;
-        let selected = source.selector.iter().flat_map(Selector::labels).chain(self.marking_labels());
+        let selected = source.selector.iter().flat_map(Selector::labels).chain(self.good_or_bad_labels());
         let grouping = self.by.iter().chain(&source.per_label).map(String::as_str);
         selected.chain(grouping).chain(Series::defining_labels().map(|label| label as &str))
     }
 
     /// The labels that tell good events from bad.
-    pub fn marking_labels(&self) -> impl Iterator<Item = &str> {
+    pub fn good_or_bad_labels(&self) -> impl Iterator<Item = &str> {
         let outcomes = OUTCOME_LABELS.into_iter().filter(|_| self.goes_by_outcome());
         self.source.marker().into_iter().flat_map(Selector::labels).chain(outcomes.map(|label| label as &str))
     }
@@ -120,10 +120,10 @@ impl Objective {
         self.source.assumed_unit.or(usual_time_unit.filter(|_| self.unit.unit.dimension == Dimension::Time))
     }
 
-    pub(crate) fn conversion(&self, series: &Series, role: Role) -> Result<(Scale, Option<Unit>), Mismatch> {
+    pub(crate) fn conversion(&self, series: &Series, role: SeriesRole) -> Result<(Scale, Option<Unit>), Mismatch> {
         let mut target = self.unit.unit;
         let mut source = series.unit().or(self.fallback_unit(series.usual_time_unit));
-        if let Role::Events(tally) = role {
+        if let SeriesRole::Events(tally) = role {
             if self.is_ratio() {
                 return Ok((Scale::ONE, None));
             }

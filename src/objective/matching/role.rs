@@ -11,17 +11,17 @@ pub const OUTCOME_LABELS: [&str; 3] = ["outcome", "result", "status"];
 pub const NOT_A_SHARE: &str = "counts events, not a percentage; say which are `good` or `bad` under `telemetry`";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Role {
+pub enum SeriesRole {
     /// Its latest value is used.
-    Latest(Pooling),
+    Latest(CrossSeries),
     /// Its points, or the observations in its buckets, join a distribution.
     Observations,
-    Events(Tally),
+    Events(Contribution),
 }
 
 /// How the latest values of several series make one, unless `combine` says otherwise.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Pooling {
+pub enum CrossSeries {
     #[default]
     Worst,
     Sum,
@@ -31,7 +31,7 @@ pub enum Pooling {
 
 /// What a series' increases add to a count, rate or ratio.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Tally {
+pub struct Contribution {
     pub total: Option<Measure>,
     /// The good or bad events.
     pub marked: Option<Measure>,
@@ -57,28 +57,28 @@ pub enum Measure {
 
 impl Objective {
     /// The role of a series that has the metric's whole name, if that makes it the value itself.
-    pub(crate) fn role_under_whole_name(&self, series: &Series) -> Option<Role> {
-        let pooling = match (series.rate_part, series.kind) {
-            (Some(RatePart::Share), _) => Pooling::Between,
-            (Some(part), _) if self.is_ratio() => return Some(Role::Events(self.tally_of_rate(part))),
+    pub(crate) fn role_under_whole_name(&self, series: &Series) -> Option<SeriesRole> {
+        let cross_series = match (series.rate_part, series.kind) {
+            (Some(RatePart::Share), _) => CrossSeries::Between,
+            (Some(part), _) if self.is_ratio() => return Some(SeriesRole::Events(self.tally_of_rate(part))),
             (_, Kind::Untyped) if self.counts() && series.unit().is_none_or(|unit| unit.per.is_none()) => return None,
-            (_, Kind::UpDown) if !self.aggregate.is_distribution() => Pooling::Sum,
-            (_, Kind::Gauge | Kind::UpDown | Kind::Untyped) => self.pooling(),
+            (_, Kind::UpDown) if !self.aggregate.is_distribution() => CrossSeries::Sum,
+            (_, Kind::Gauge | Kind::UpDown | Kind::Untyped) => self.cross_series(),
             _ => return None,
         };
-        Some(Role::Latest(pooling))
+        Some(SeriesRole::Latest(cross_series))
     }
 
-    fn pooling(&self) -> Pooling {
+    fn cross_series(&self) -> CrossSeries {
         if matches!(self.aggregate, Aggregate::Percentile(_) | Aggregate::Mean) {
-            Pooling::Between
+            CrossSeries::Between
         } else {
-            Pooling::Worst
+            CrossSeries::Worst
         }
     }
 
     /// The value of a k6 Rate is its points that are not zero, so the limit says if those are the bad ones.
-    fn tally_of_rate(&self, part: RatePart) -> Tally {
+    fn tally_of_rate(&self, part: RatePart) -> Contribution {
         use Measure::{Amount, Count, MinusAmount, Zeros};
         let nonzero_is_bad = self.source.shows_bad_share;
         let (total, marked) = match part {
@@ -88,7 +88,7 @@ impl Objective {
             RatePart::Occurred => (None, Some(if nonzero_is_bad { Amount } else { MinusAmount })),
             RatePart::Share => (None, None),
         };
-        Tally { total, marked, is_unclear: false }
+        Contribution { total, marked, is_unclear: false }
     }
 
     pub(crate) fn role(
@@ -97,12 +97,12 @@ impl Objective {
         measure: Measure,
         marked: Option<Measure>,
         note: &mut Option<String>,
-    ) -> Result<Role, Mismatch> {
+    ) -> Result<SeriesRole, Mismatch> {
         let (selector, kind) = (self.source.selector.as_ref(), series.kind);
         let total = Some(selector.and_then(|selector| selector.up_to).map_or(measure, Measure::UpTo));
         let is_level = matches!(kind, Kind::Gauge | Kind::UpDown | Kind::Untyped | Kind::Quantile);
         let is_raw = matches!(kind, Kind::Measurements | Kind::Flags | Kind::UntypedEvents);
-        let latest = Role::Latest(if kind == Kind::UpDown { Pooling::Sum } else { self.pooling() });
+        let latest = SeriesRole::Latest(if kind == Kind::UpDown { CrossSeries::Sum } else { self.cross_series() });
         let refuse = |why: &str| Err(Mismatch::refusal(series, why));
         let cannot =
             |advice: &str| refuse(&format!("can't give the {} that this metric asks for; {advice}", self.aggregate));
@@ -118,7 +118,7 @@ impl Objective {
             }
             Aggregate::Percentile(_) if kind == Kind::Quantile => Ok(latest),
             aggregate if aggregate.is_distribution() && (is_level || is_raw || kind.is_histogram()) => {
-                Ok(Role::Observations)
+                Ok(SeriesRole::Observations)
             }
             aggregate if aggregate.is_distribution() => cannot("send a histogram or a gauge"),
             Aggregate::Last | Aggregate::ByKind if is_level => Ok(latest),
@@ -135,10 +135,10 @@ impl Objective {
                     outcome_is_bad(&series.labels).inspect_err(|why| *note = Some(format!("`{}` {why}", series.name)));
                 self.events(
                     series,
-                    Tally { total, marked: total.filter(|_| is_bad == Ok(true)), is_unclear: is_bad.is_err() },
+                    Contribution { total, marked: total.filter(|_| is_bad == Ok(true)), is_unclear: is_bad.is_err() },
                 )
             }
-            Aggregate::Ratio => self.events(series, Tally { total, marked, is_unclear: false }),
+            Aggregate::Ratio => self.events(series, Contribution { total, marked, is_unclear: false }),
             _ if kind == Kind::Flags => refuse("is a share; use `percent` or `ratio`"),
             Aggregate::ByKind if kind == Kind::DeltaUpDown => refuse(
                 "sends changes to a level and not the level; send it cumulative, or set `telemetry.aggregate` to `count`",
@@ -152,7 +152,7 @@ impl Objective {
                 refuse("needs an aggregate; end the metric's name with one, such as `_p95`")
             }
             Aggregate::ByKind if self.is_ratio() => refuse(NOT_A_SHARE),
-            _ => self.events(series, Tally { total, ..Tally::default() }),
+            _ => self.events(series, Contribution { total, ..Contribution::default() }),
         }
     }
 
@@ -160,7 +160,7 @@ impl Objective {
         matches!(self.aggregate, Aggregate::Count | Aggregate::Rate)
     }
 
-    fn quantile_role(&self, series: &Series) -> Result<Role, Mismatch> {
+    fn quantile_role(&self, series: &Series) -> Result<SeriesRole, Mismatch> {
         let wanted = match self.aggregate {
             Aggregate::Percentile(quantile) => quantile.fraction(),
             Aggregate::Max => 1.0,
@@ -169,13 +169,13 @@ impl Objective {
         };
         let given = series.label("quantile").and_then(|quantile| quantile.parse::<f64>().ok());
         if given.is_some_and(|given| (given - wanted).abs() < 1e-9) {
-            Ok(Role::Latest(self.pooling()))
+            Ok(SeriesRole::Latest(self.cross_series()))
         } else {
             Err(Mismatch::Matcher { label: "quantile".to_owned(), matcher: format!("quantile=\"{wanted}\"") })
         }
     }
 
-    pub(crate) fn events(&self, series: &Series, tally: Tally) -> Result<Role, Mismatch> {
+    pub(crate) fn events(&self, series: &Series, tally: Contribution) -> Result<SeriesRole, Mismatch> {
         let why = match series.kind {
             Kind::Gauge | Kind::UpDown | Kind::Quantile | Kind::GaugeHistogram => {
                 format!("counts no events, so it gives no {}; send a counter", self.aggregate)
@@ -184,7 +184,7 @@ impl Objective {
             Kind::Untyped if self.counts() && self.source.ready_made.is_some() && series.whole().is_none() => {
                 "could be a counter or a gauge; set `telemetry.aggregate` to `count`, `rate` or `last`".to_owned()
             }
-            _ => return Ok(Role::Events(tally)),
+            _ => return Ok(SeriesRole::Events(tally)),
         };
         Err(Mismatch::refusal(series, &why))
     }

@@ -1,7 +1,7 @@
 use promql_parser::label::{MatchOp, Matcher};
 use promql_parser::parser::{self, Expr, VectorSelector};
 
-use crate::objective::Unreadable;
+use crate::objective::ParseError;
 use crate::objective::parse::query;
 use crate::requirement::nearest;
 use crate::telemetry::{Labels, name};
@@ -23,10 +23,10 @@ pub struct Selector {
 }
 
 impl Selector {
-    pub fn parse(text: &str) -> Result<Self, Unreadable> {
+    pub fn parse(text: &str) -> Result<Self, ParseError> {
         let unreadable = |why: &str| {
             let remedy = "write it in single quotes, like 'http_requests_total{route=\"/pay\", code=~\"5..\"}'";
-            Unreadable::new(format!("`{text}` is not a selector: {why}"), remedy)
+            ParseError::new(format!("`{text}` is not a selector: {why}"), remedy)
         };
         let (written_name, braces) = text.split_at(text.find('{').unwrap_or(text.len()));
         let written_name = written_name.trim();
@@ -45,16 +45,16 @@ impl Selector {
         };
         let mut parsed = Self {
             text: text.to_owned(),
-            name: (!written_name.is_empty()).then(|| name::spell(written_name)),
+            name: (!written_name.is_empty()).then(|| name::normalize(written_name)),
             written_name: (!written_name.is_empty()).then(|| written_name.replace('.', "_")),
             matchers: Vec::new(),
             up_to: None,
         };
         for mut matcher in selector.matchers.matchers.drain(..) {
-            matcher.name = name::spell_label(&matcher.name);
+            matcher.name = name::normalize_label(&matcher.name);
             match (matcher.name.as_str(), &matcher.op) {
                 ("__name__", MatchOp::Equal) => {
-                    (parsed.name, parsed.written_name) = (Some(name::spell(&matcher.value)), Some(matcher.value))
+                    (parsed.name, parsed.written_name) = (Some(name::normalize(&matcher.value)), Some(matcher.value))
                 }
                 ("le", MatchOp::Equal) => {
                     let edge = matcher.value.parse().ok().filter(|edge: &f64| !edge.is_nan());

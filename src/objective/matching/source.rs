@@ -4,7 +4,7 @@ use crate::telemetry::unit::Unit;
 
 /// Which telemetry an objective is about.
 #[derive(Clone, Debug)]
-pub struct Source {
+pub struct TelemetrySource {
     /// The metrics to aggregate, in Prometheus spelling.
     pub names: Vec<String>,
     /// The name of a gauge that already holds the aggregate.
@@ -12,7 +12,7 @@ pub struct Source {
     /// With a selector, no requirement tag is needed.
     pub selector: Option<Selector>,
     /// For a ratio, how good and bad events are told apart.
-    pub marking: Option<Marking>,
+    pub good_or_bad: Option<GoodOrBad>,
     /// For a ratio, whether the value is the share of bad events.
     pub shows_bad_share: bool,
     /// The unit of a source that declares none.
@@ -22,19 +22,19 @@ pub struct Source {
 }
 
 #[derive(Clone, Debug)]
-pub enum Marking {
+pub enum GoodOrBad {
     /// By the label `outcome`, `result` or `status`.
     Outcome,
     Good(Selector),
     Bad(Selector),
 }
 
-impl Source {
+impl TelemetrySource {
     /// The selector of good or bad events.
     pub fn marker(&self) -> Option<&Selector> {
-        match &self.marking {
-            Some(Marking::Good(selector) | Marking::Bad(selector)) => Some(selector),
-            Some(Marking::Outcome) | None => None,
+        match &self.good_or_bad {
+            Some(GoodOrBad::Good(selector) | GoodOrBad::Bad(selector)) => Some(selector),
+            Some(GoodOrBad::Outcome) | None => None,
         }
     }
 

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::duration;
-use crate::objective::Unreadable;
+use crate::objective::ParseError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub enum Operator {
@@ -131,14 +131,14 @@ pub struct Sentence<'a> {
 }
 
 impl<'a> Sentence<'a> {
-    pub fn parse(text: &'a str) -> Result<Self, Unreadable> {
+    pub fn parse(text: &'a str) -> Result<Self, ParseError> {
         static FORM: LazyLock<Regex> = LazyLock::new(|| {
             crate::pattern(
                 r"(?i)^(?<name>[^<>=!≤≥≠]+?)\s*(?<operator>[<>=!≤≥≠]+)\s*(?<amount>.+?)(?:\s+for\s+(?<hold>.+?))?\.?$",
             )
         });
         let unreadable = || {
-            Unreadable::new(
+            ParseError::new(
                 format!("`{text}` is not a condition"),
                 "write it like `p95 > 500ms` or `p95 > 500ms for 5 minutes`",
             )

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use regex::Regex;
 
-use crate::objective::Unreadable;
+use crate::objective::ParseError;
 use crate::pattern;
 use crate::telemetry::unit::Unit;
 
 const MAX_DURATION: Duration = Duration::from_secs(366 * 86_400);
 
 /// Splits a leading number from what follows it. Commas may only group thousands.
-pub fn leading_number(text: &str) -> Result<(f64, &str), Unreadable> {
+pub fn leading_number(text: &str) -> Result<(f64, &str), ParseError> {
     static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"^[-+]?(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?|[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?",
@@ -23,19 +23,19 @@ pub fn leading_number(text: &str) -> Result<(f64, &str), Unreadable> {
     let rest = text[written.len()..].trim_start();
     let goes_on = rest.trim_start_matches([',', '.', '_', '\'', '’']).starts_with(|c: char| c.is_ascii_digit());
     match written.replace(',', "").parse::<f64>() {
-        Ok(_) if goes_on => Err(Unreadable::new(
+        Ok(_) if goes_on => Err(ParseError::new(
             format!("the number in `{text}` is ambiguous"),
             "use a point for decimals and a comma, if anything, for thousands: 1.5 or 1,500",
         )),
         Ok(number) if number.is_finite() => Ok((number, rest)),
-        _ => Err(Unreadable::new(format!("`{text}` is not a number"), "write a number such as 500 or 99.9")),
+        _ => Err(ParseError::new(format!("`{text}` is not a number"), "write a number such as 500 or 99.9")),
     }
 }
 
 /// `5 minutes`, `5m`, `5 Min`, `1h30m`, `5-minute`, `an hour`. Zero is allowed.
-pub fn duration(text: &str) -> Result<Duration, Unreadable> {
+pub fn duration(text: &str) -> Result<Duration, ParseError> {
     read_duration(&text.trim().to_lowercase()).filter(|length| *length <= MAX_DURATION).ok_or_else(|| {
-        Unreadable::new(
+        ParseError::new(
             format!("`{text}` is not a duration of up to a year"),
             "write it like `30 seconds`, `5m` or `1 hour`",
         )
@@ -81,14 +81,14 @@ pub fn short_duration(length: Duration) -> String {
 }
 
 /// `minimum 1000 requests`, `at least 1,000`, `1000 requests per measurement window`.
-pub fn sample_size(text: &str, window: Duration) -> Result<f64, Unreadable> {
+pub fn sample_size(text: &str, window: Duration) -> Result<f64, ParseError> {
     static SIZE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"^(?:(?:a )?min(?:imum|\.)?(?: of|:)?|at least|no (?:fewer|less) than|>=|≥)?\s*(?<number>[0-9][0-9,.]*)\+?(?<things>(?:\s+[\p{L}-]+)*?)(?:\s+(?:per|in|over) (?<period>.+))?$",
         )
     });
     let unreadable =
-        || Unreadable::new(format!("`{text}` is not a sample size"), "write it like `minimum 1000 requests`");
+        || ParseError::new(format!("`{text}` is not a sample size"), "write it like `minimum 1000 requests`");
     let lower = text.to_lowercase();
     let parts = SIZE.captures(&lower).ok_or_else(unreadable)?;
     let changes_the_number = |word| {
@@ -103,7 +103,7 @@ pub fn sample_size(text: &str, window: Duration) -> Result<f64, Unreadable> {
         Some(period) if !period.ends_with("window") && time_word(period).or(read_duration(period)) != Some(window) => {
             let message =
                 format!("`{text}` does not say how many samples a window of {} needs", short_duration(window));
-            Err(Unreadable::new(message, "give the number for one window, as in `minimum 1000 requests`"))
+            Err(ParseError::new(message, "give the number for one window, as in `minimum 1000 requests`"))
         }
         _ => Ok(count),
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use promql_parser::parser::{self, value::ValueType};
 
-use crate::objective::Unreadable;
+use crate::objective::ParseError;
 
 const WINDOW: &str = "$window";
 
@@ -20,18 +20,18 @@ pub struct Query {
 
 impl Query {
     /// What only another dialect can parse is left for the backend to judge, and comes with the reason.
-    pub fn parse(text: &str) -> Result<(Self, Option<String>), Unreadable> {
+    pub fn parse(text: &str) -> Result<(Self, Option<String>), ParseError> {
         let estimator = crate::pattern(
             r"(?i)\b(i?rate|rate_\w+|rollup\w*|increase\w*|delta\w*|deriv\w*|predict_linear|\w*quantile\w*|histogram_(fraction|share)|holt_winters|\w+_smoothing)\s*\(",
         );
         let query = Self { text: text.to_owned(), is_estimate: estimator.is_match(text), is_scalar: false };
         // The parser recurses, and a stack has its end.
         if text.len() > 8192 || text.matches(['(', '-', '+', '*', '/', '^']).count() > 400 {
-            return Err(Unreadable::new("this query is too long", "move parts of it into recording rules"));
+            return Err(ParseError::new("this query is too long", "move parts of it into recording rules"));
         }
         match parser::parse(&query.over(Duration::from_secs(60))).map(|parsed| parsed.value_type()) {
             Ok(ValueType::Matrix | ValueType::String) => {
-                Err(Unreadable::new("this query gives no single value", "wrap it in a function such as `rate`"))
+                Err(ParseError::new("this query gives no single value", "wrap it in a function such as `rate`"))
             }
             parsed => Ok((Self { is_scalar: parsed == Ok(ValueType::Scalar), ..query }, parsed.err())),
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use regex::Regex;
 
 use super::duration;
-use crate::objective::Unreadable;
+use crate::objective::ParseError;
 use crate::requirement::nearest;
 use crate::telemetry::unit::{Dimension, Unit};
 
@@ -24,7 +24,7 @@ pub struct ThresholdUnit {
 }
 
 impl ThresholdUnit {
-    pub fn parse(text: &str) -> Result<Self, Unreadable> {
+    pub fn parse(text: &str) -> Result<Self, ParseError> {
         let spelled = expand(text);
         let mut pieces = PER.split(&spelled).map(str::trim);
         let amount = amount_unit(pieces.next().unwrap_or_default())?;
@@ -47,10 +47,10 @@ impl ThresholdUnit {
     }
 
     /// Converts a number that is followed by `written`, which may be empty, to this unit.
-    pub fn convert(&self, number: f64, written: &str) -> Result<f64, Unreadable> {
+    pub fn convert(&self, number: f64, written: &str) -> Result<f64, ParseError> {
         let mismatch = || {
             let message = format!("`{written}` does not fit the threshold's unit, `{}`", self.text);
-            Unreadable::new(message, "use that unit, one that converts to it, or none")
+            ParseError::new(message, "use that unit, one that converts to it, or none")
         };
         let (own, other) = (expand(&self.text), expand(written));
         let is_own_word = |word: &str| words(&own).any(|own| own.trim_end_matches('s') == word.trim_end_matches('s'));
@@ -100,7 +100,7 @@ fn expand(text: &str) -> String {
 }
 
 /// The unit among words such as `ms`, `percent of requests` or `latency (ms)`.
-fn amount_unit(text: &str) -> Result<Unit, Unreadable> {
+fn amount_unit(text: &str) -> Result<Unit, ParseError> {
     let mut candidates = words(text).map(|word| word.trim_end_matches(['.', ','])).enumerate();
     // A single letter after other words is more likely a word, as in `grade b`.
     let named = candidates.find_map(|(index, word)| {
@@ -113,18 +113,18 @@ fn amount_unit(text: &str) -> Result<Unit, Unreadable> {
 }
 
 /// A misspelled unit would be a plain number, and then be compared with seconds unconverted.
-fn refuse_misspelling(word: &str) -> Result<(), Unreadable> {
+fn refuse_misspelling(word: &str) -> Result<(), ParseError> {
     let singulars = Unit::names().filter_map(|name| name.strip_suffix('s'));
     match nearest(word, Unit::names().chain(singulars).filter(|name| name.len() >= 6)) {
         Some((name, distance)) if distance <= name.len() / 6 => {
-            Err(Unreadable::new(format!("`{word}` is not a unit"), format!("did you mean `{name}`?")))
+            Err(ParseError::new(format!("`{word}` is not a unit"), format!("did you mean `{name}`?")))
         }
         _ => Ok(()),
     }
 }
 
 /// The period after `per`, and whether it has a number.
-fn period(text: &str) -> Result<Option<(Duration, bool)>, Unreadable> {
+fn period(text: &str) -> Result<Option<(Duration, bool)>, ParseError> {
     let filler =
         |word: &&str| matches!(*word, "the" | "last" | "past" | "any" | "a" | "an" | "rolling" | "sliding" | "window");
     let bare = words(text).filter(|word| !filler(word)).collect::<Vec<_>>().join(" ");
@@ -139,7 +139,7 @@ fn period(text: &str) -> Result<Option<(Duration, bool)>, Unreadable> {
         Some((length, _)) if !length.is_zero() => Ok(found),
         None if !mentions_time => Ok(None),
         _ => {
-            Err(Unreadable::new(format!("`{text}` is not a period"), "write it like `per second` or `per 15 minutes`"))
+            Err(ParseError::new(format!("`{text}` is not a period"), "write it like `per second` or `per 15 minutes`"))
         }
     }
 }

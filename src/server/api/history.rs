@@ -16,7 +16,7 @@ use crate::objective::parse::duration;
 use crate::requirement::Key;
 use crate::server::Monitor;
 use crate::server::http::encoding::{Refusal, off_thread};
-use crate::store::history::{Curve, Happening, Summary};
+use crate::store::history::{HistoryEvent, HistorySeries, HistorySummary};
 use crate::telemetry::{Malformed, Time};
 
 const LONGEST: Duration = Duration::from_secs(400 * 86_400);
@@ -53,9 +53,9 @@ pub struct Past {
     step_seconds: u64,
     /// The start of each step, in seconds since 1970.
     times: Vec<i64>,
-    curves: Vec<Curve>,
+    curves: Vec<HistorySeries>,
     /// Up to 500, the newest first. Changes of alerts go on before `from`.
-    happenings: Vec<Happening>,
+    happenings: Vec<HistoryEvent>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -79,7 +79,7 @@ pub struct MetricCompliance {
     pub name: String,
     pub threshold: Threshold,
     #[serde(flatten)]
-    pub summary: Summary,
+    pub summary: HistorySummary,
     /// Whether its environment raises no alert, and so has no say in the outcome.
     pub quiet: bool,
     /// As it is now, and the least of its groups.
@@ -123,7 +123,7 @@ pub async fn report(
             let mut metrics = Vec::new();
             for same in rows.chunk_by(|a, b| a.name == b.name) {
                 for summary in
-                    summaries.remove(&(id.to_string(), same[0].name.clone())).unwrap_or(vec![Summary::default()])
+                    summaries.remove(&(id.to_string(), same[0].name.clone())).unwrap_or(vec![HistorySummary::default()])
                 {
                     let own = same
                         .iter()

@@ -9,8 +9,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::clock;
-use crate::engine::{self, BudgetStatus, Counts, Diagnosis, MetricStatus, RequirementStatus, Silence};
-use crate::objective::{Condition, Model, Operator};
+use crate::engine::{self, BudgetStatus, Diagnosis, MetricStatus, RequirementStatus, SampleCounts, Silence};
+use crate::objective::{Condition, LimitLevel, Model, Operator};
 use crate::requirement::Key;
 use crate::server::http::encoding::{Refusal, off_thread};
 use crate::server::{Explanation, Monitor};
@@ -22,7 +22,7 @@ pub struct Overview {
     /// The worst first.
     requirements: Vec<Glance>,
     problems: Vec<String>,
-    samples: Counts,
+    samples: SampleCounts,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -62,8 +62,7 @@ pub struct Detail {
 #[derive(Serialize, JsonSchema)]
 struct Limit {
     metric: String,
-    /// `target`, `warning` or `critical`.
-    level: &'static str,
+    level: LimitLevel,
     operator: Operator,
     value: f64,
 }

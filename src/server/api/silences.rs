@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 
 use crate::clock;
-use crate::engine::{Engine, Scope, Silence};
+use crate::engine::{AlertScope, Engine, Silence};
 use crate::requirement::Key;
 use crate::server::Monitor;
 use crate::server::http::encoding::{Refusal, off_thread};
@@ -45,9 +45,9 @@ pub struct Closed {
 }
 
 impl Order {
-    fn scope(&self, engine: &Engine) -> Result<Scope, Malformed> {
-        let group = self.group.iter().map(|(label, value)| (name::spell_label(label), value.clone())).collect();
-        let scope = Scope { requirement: self.requirement.clone(), metric: self.metric.clone(), group };
+    fn scope(&self, engine: &Engine) -> Result<AlertScope, Malformed> {
+        let group = self.group.iter().map(|(label, value)| (name::normalize_label(label), value.clone())).collect();
+        let scope = AlertScope { requirement: self.requirement.clone(), metric: self.metric.clone(), group };
         engine.check_scope(&scope).map(|()| scope).map_err(Malformed)
     }
 }

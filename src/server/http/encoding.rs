@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use flate2::read::MultiGzDecoder;
 use tonic::Code;
 
-use crate::engine::Receipt;
+use crate::engine::IngestStats;
 use crate::telemetry::{MAX_BODY_BYTES, Malformed};
 
 /// Why a request is not taken. Each protocol words this its own way.
@@ -50,8 +50,8 @@ impl Refusal {
     }
 
     /// For a request of which only a part was taken.
-    pub fn of_part(receipt: &Receipt) -> Option<Self> {
-        receipt
+    pub fn of_part(stats: &IngestStats) -> Option<Self> {
+        stats
             .refusal()
             .map(|(count, first)| Malformed(format!("{first} ({count} refused in all; the rest were kept)")).into())
     }

@@ -9,7 +9,7 @@ use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Change, Engine, Event, Level, MetricStatus, News, Threshold};
+use crate::engine::{AlertChange, AlertEvent, AlertTransitions, Engine, Level, MetricStatus, Threshold};
 use crate::objective::parse::duration;
 use crate::objective::{Compiled, Model, Operator};
 use crate::requirement::Key;
@@ -85,14 +85,14 @@ pub struct Reported(BTreeMap<Key, BTreeMap<Labels, Open>>);
 
 impl Reported {
     pub fn take(&mut self, alerts: Vec<Alert>, engine: &Engine, compiled: &Compiled, now: Time) -> Taken {
-        let mut receipt = Taken::default();
+        let mut stats = Taken::default();
         for alert in alerts {
             match self.take_one(alert, engine, compiled, now) {
-                Ok(()) => receipt.taken += 1,
-                Err(why) => *receipt.ignored.entry(why).or_default() += 1,
+                Ok(()) => stats.taken += 1,
+                Err(why) => *stats.ignored.entry(why).or_default() += 1,
             }
         }
-        receipt
+        stats
     }
 
     fn take_one(&mut self, alert: Alert, engine: &Engine, compiled: &Compiled, now: Time) -> Result<(), &'static str> {
@@ -147,7 +147,7 @@ impl Reported {
     }
 
     /// What has changed for the intents. Each still needs `join`.
-    pub fn news(&mut self, engine: &mut Engine, compiled: &Compiled, now: Time) -> Vec<News> {
+    pub fn transitions(&mut self, engine: &mut Engine, compiled: &Compiled, now: Time) -> Vec<AlertTransitions> {
         let mut all = Vec::new();
         for (key, own) in &mut self.0 {
             let model = engine.model(key).unwrap_or_else(|| Arc::new(Model::unmonitored(key.clone(), compiled)));
@@ -158,33 +158,37 @@ impl Reported {
                 let is_lasting = open.level == Level::Warning
                     && warning_after.is_some_and(|length| now.since(open.starts_at) >= length);
                 let change = match (is_over, open.is_recorded) {
-                    (true, is_recorded) => is_recorded.then_some(Change::Resolved),
+                    (true, is_recorded) => is_recorded.then_some(AlertChange::Resolved),
                     _ if engine.silences().cover(key, &metric.name, &metric.group, now) => None,
-                    (false, false) => Some(Change::Raised(open.level.into())),
-                    (false, true) => {
-                        (is_lasting && !std::mem::replace(&mut open.has_lasted, true)).then_some(Change::WarningLasted)
-                    }
+                    (false, false) => Some(AlertChange::Raised(open.level.into())),
+                    (false, true) => (is_lasting && !std::mem::replace(&mut open.has_lasted, true))
+                        .then_some(AlertChange::WarningLasted),
                 };
                 open.is_recorded |= change.is_some();
-                events.extend(change.map(|change| Event {
+                events.extend(change.map(|change| AlertEvent {
                     change,
                     previous: is_over.then_some((open.level.into(), open.starts_at)),
                     metric,
                 }));
                 !is_over
             });
-            all.extend((!events.is_empty()).then(|| News { time: now, breaches: engine.breaches(key), model, events }));
+            all.extend((!events.is_empty()).then(|| AlertTransitions {
+                time: now,
+                breaches: engine.breaches(key),
+                model,
+                events,
+            }));
         }
         self.0.retain(|_, own| !own.is_empty());
         all
     }
 
     /// An intent closes every breach that its news leaves out.
-    pub fn join(&self, news: &mut News) {
-        let own: BTreeSet<_> = news.breaches.iter().map(|it| (it.name.clone(), it.group.clone())).collect();
-        let recorded = self.0.get(&news.model.key).into_iter().flatten().filter(|(_, open)| open.is_recorded);
-        let others = recorded.map(|(labels, open)| status(&news.model, labels, open));
-        news.breaches.extend(others.filter(|it| !own.contains(&(it.name.clone(), it.group.clone()))));
+    pub fn join(&self, transitions: &mut AlertTransitions) {
+        let own: BTreeSet<_> = transitions.breaches.iter().map(|it| (it.name.clone(), it.group.clone())).collect();
+        let recorded = self.0.get(&transitions.model.key).into_iter().flatten().filter(|(_, open)| open.is_recorded);
+        let others = recorded.map(|(labels, open)| status(&transitions.model, labels, open));
+        transitions.breaches.extend(others.filter(|it| !own.contains(&(it.name.clone(), it.group.clone()))));
     }
 }
 

@@ -39,7 +39,7 @@ async fn export(monitor: Arc<Monitor>, headers: HeaderMap, body: Body, signal: S
         otlp_http::ingest(monitor, message, Encoding::Protobuf, signal)
     });
     let message = match taken.await {
-        Ok(receipt) => otlp_http::protobuf_reply(&receipt).encode_to_vec(),
+        Ok(stats) => otlp_http::protobuf_reply(&stats).encode_to_vec(),
         Err(refusal) => return refuse(refusal),
     };
     let frame = Bytes::from([&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat());

@@ -13,7 +13,7 @@ use prost::Message;
 use serde_json::{Value, json};
 
 use super::admission;
-use crate::engine::Receipt;
+use crate::engine::IngestStats;
 use crate::server::Monitor;
 use crate::server::http::encoding::{self, Refusal};
 use crate::telemetry::Protocol;
@@ -31,21 +31,21 @@ struct RpcStatus {
 }
 
 /// The replies to metrics and to traces differ in one field's name, and not at all in protobuf.
-pub fn protobuf_reply(receipt: &Receipt) -> ExportMetricsServiceResponse {
+pub fn protobuf_reply(stats: &IngestStats) -> ExportMetricsServiceResponse {
     let partial = |(count, why): (u64, &str)| ExportMetricsPartialSuccess {
         rejected_data_points: count.cast_signed(),
         error_message: why.to_owned(),
     };
-    ExportMetricsServiceResponse { partial_success: receipt.refusal().map(partial) }
+    ExportMetricsServiceResponse { partial_success: stats.refusal().map(partial) }
 }
 
-pub fn ingest(monitor: &Monitor, bytes: &[u8], encoding: Encoding, signal: Signal) -> Result<Receipt, Refusal> {
+pub fn ingest(monitor: &Monitor, bytes: &[u8], encoding: Encoding, signal: Signal) -> Result<IngestStats, Refusal> {
     otlp::check_size(bytes, encoding)?;
     let mut batch = monitor.intake.empty_batch(Protocol::Otlp);
     otlp::decode(bytes, encoding, signal, &mut batch)?;
-    let receipt = monitor.ingest(&batch);
+    let stats = monitor.ingest(&batch);
     monitor.intake.give_back(batch);
-    Ok(receipt)
+    Ok(stats)
 }
 
 pub async fn metrics(State(monitor): State<Arc<Monitor>>, headers: HeaderMap, body: Body) -> Response {
@@ -68,9 +68,9 @@ async fn export(monitor: Arc<Monitor>, headers: HeaderMap, body: Body, signal: S
     });
     let encoding = encoding.unwrap_or(Encoding::Json);
     match taken.await {
-        Ok(receipt) => {
+        Ok(stats) => {
             let partial = |(count, why): (u64, &str)| json!({"partialSuccess": {rejected: count.to_string(), "errorMessage": why}});
-            reply(StatusCode::OK, encoding, &protobuf_reply(&receipt), receipt.refusal().map_or(json!({}), partial))
+            reply(StatusCode::OK, encoding, &protobuf_reply(&stats), stats.refusal().map_or(json!({}), partial))
         }
         Err(refusal) => {
             let (code, message) = (refusal.grpc_code().into(), refusal.message.clone());

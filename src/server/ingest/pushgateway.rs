@@ -15,7 +15,7 @@ use crate::clock;
 use crate::server::Monitor;
 use crate::server::http::encoding::{self, Refusal};
 use crate::telemetry::exposition::{self, Format, Timing};
-use crate::telemetry::{Batch, Kind, Labels, Malformed, Origin, Point, Protocol, Replaced, Value};
+use crate::telemetry::{Batch, Kind, Labels, Malformed, Point, Protocol, Replaced, ResourceScope, Value};
 
 /// PUT replaces all of the group's gauges, and POST those with the names that it has.
 pub async fn push(
@@ -58,7 +58,7 @@ fn decompress<'a>(headers: &HeaderMap, bytes: &'a [u8], buffer: &'a mut Vec<u8>)
     }
 }
 
-fn group(uri: &Uri, replaced: Replaced) -> Result<(Batch, Origin), Malformed> {
+fn group(uri: &Uri, replaced: Replaced) -> Result<(Batch, ResourceScope), Malformed> {
     let mut batch = Batch::new(Protocol::Push);
     path_labels(uri.path())?.iter().for_each(|(label, value)| batch.label(label, value));
     let origin = batch.sender("push");

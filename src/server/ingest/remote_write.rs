@@ -42,10 +42,10 @@ fn take(monitor: &Monitor, headers: &HeaderMap, bytes: &[u8]) -> Result<Written,
         Protocol::RemoteWrite
     };
     let batch = remote_write::decode(bytes, version, protocol)?;
-    let receipt = monitor.ingest(&batch);
-    let histograms = batch.histograms() as u64 - receipt.refused_histograms;
-    let refused = receipt.refusal().map_or(0, |(count, _)| count);
-    Ok(Written { samples: batch.len() as u64 - refused - histograms, histograms, refusal: Refusal::of_part(&receipt) })
+    let stats = monitor.ingest(&batch);
+    let histograms = batch.histograms() as u64 - stats.refused_histograms;
+    let refused = stats.refusal().map_or(0, |(count, _)| count);
+    Ok(Written { samples: batch.len() as u64 - refused - histograms, histograms, refusal: Refusal::of_part(&stats) })
 }
 
 fn version(headers: &HeaderMap) -> Result<Version, Refusal> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::engine::{Alert, BudgetStatus, Dropped, MetricStatus, RequirementStatus, State};
+use crate::engine::{Alert, BudgetStatus, DropReason, MetricStatus, RequirementStatus, State};
 use crate::intent::Shareable;
 use crate::notify::{FaultKind, label_for_group};
 use crate::objective::Model;
@@ -56,7 +56,7 @@ impl Readings {
         models.iter().for_each(|model| all.add_limits(model));
         all.add("homeostat_samples_total", &[("outcome", "used")], counts.used as f64);
         all.add("homeostat_samples_total", &[("outcome", "unmatched")], counts.unmatched as f64);
-        for reason in Dropped::ALL {
+        for reason in DropReason::ALL {
             all.add("homeostat_dropped_samples_total", &[("reason", reason.name())], counts.dropped(reason) as f64);
         }
         for (reason, count) in monitor.intake.refusals() {
@@ -137,7 +137,7 @@ impl Readings {
 
     fn add_limits(&mut self, model: &Model) {
         for objective in &model.objectives {
-            let conditions = objective.levels().map(|(level, it)| ((level, it.operator.symbol()), it.limit));
+            let conditions = objective.levels().map(|(level, it)| ((level.name(), it.operator.symbol()), it.limit));
             for ((level, operator), limit) in conditions.collect::<BTreeMap<_, _>>() {
                 let labels = [
                     ("requirement", model.key.as_str()),

@@ -10,12 +10,12 @@ use tokio::time::{Instant, MissedTickBehavior};
 
 use super::intent_writer::Recording;
 use super::reloader::Loaded;
-use crate::engine::{Alert, Change, News, RequirementStatus};
+use crate::engine::{Alert, AlertChange, AlertTransitions, RequirementStatus};
 use crate::notify::{self, Fault, FaultKind, Notifier, Receiver, Ticket};
 use crate::server::ingest::alertmanager::{self, Reported, Taken};
 use crate::server::{Monitor, self_metrics};
-use crate::store::history::{Happening, History};
-use crate::store::{Changes, Kind, Store};
+use crate::store::history::{History, HistoryEvent, HistoryEventKind};
+use crate::store::{Changes, RecordKind, Store};
 use crate::telemetry::Time;
 use crate::{clock, text};
 
@@ -53,7 +53,7 @@ pub struct Evaluator {
     saved_at: Instant,
     fed_at: Option<Instant>,
     is_first_round: bool,
-    is_settling: bool,
+    is_debouncing: bool,
     has_heard_reports: bool,
     /// The step of the history that was last noted.
     noted_step: Time,
@@ -82,7 +82,7 @@ impl Evaluator {
             saved_at: Instant::now(),
             fed_at,
             is_first_round: true,
-            is_settling: false,
+            is_debouncing: false,
             has_heard_reports: false,
             noted_step: Time::MIN,
         }
@@ -98,7 +98,7 @@ impl Evaluator {
         loop {
             let command = tokio::select! {
                 _ = ticks.tick() => None,
-                () = tokio::time::sleep(LOOK_AGAIN_AFTER), if self.is_settling => None,
+                () = tokio::time::sleep(LOOK_AGAIN_AFTER), if self.is_debouncing => None,
                 command = commands.recv() => Some(command.unwrap_or(Command::Stop)),
             };
             match command {
@@ -132,33 +132,33 @@ impl Evaluator {
     }
 
     fn decide(&mut self, loaded: Option<Loaded>, must_save: bool, changes: &mut Changes) {
-        let mut news = loaded.map(|loaded| self.reload(loaded, changes)).unwrap_or_default();
+        let mut transitions = loaded.map(|loaded| self.reload(loaded, changes)).unwrap_or_default();
         if self.fed_at.is_none_or(|fed_at| fed_at.elapsed() >= FEED_ITSELF_EVERY) {
             self.fed_at = Some(Instant::now());
             self_metrics::feed(&self.monitor);
         }
         let (mut engine, now) = (self.monitor.engine(), clock::now());
-        news.extend(engine.evaluate(now));
-        self.is_settling = engine.is_settling();
+        transitions.extend(engine.evaluate(now));
+        self.is_debouncing = engine.is_debouncing();
         let step = now.floor(self.store.history.retention.step);
         if std::mem::replace(&mut self.noted_step, step) != step {
-            self.store.history.note_pulses(now, engine.take_pulses());
+            self.store.history.note_points(now, engine.take_history_points());
         }
         // Ingestion waits for the encoding, but not for the disk. A copy would double the memory.
-        let saves = self.store.has_started_over() || must_save || !news.is_empty();
+        let saves = self.store.has_started_over() || must_save || !transitions.is_empty();
         if saves {
-            changes.put(Kind::Engine, "memory", engine.memory());
+            changes.put(RecordKind::Engine, "memory", engine.memory());
         }
         drop(engine);
         if saves {
             self.saved_at = Instant::now();
             self.database_faults = self.store.set_aside().iter().map(|path| damage(path)).collect();
         }
-        for news in &news {
-            announce(news, &self.store.history);
-            self.notifier.take_news(news);
+        for transitions in &transitions {
+            announce(transitions, &self.store.history);
+            self.notifier.take_transitions(transitions);
         }
-        self.stage_for_intents(news, now, changes);
+        self.stage_for_intents(transitions, now, changes);
         if std::mem::take(&mut self.is_first_round) {
             let has_alert = |status: &RequirementStatus| status.metrics.iter().any(|metric| metric.alert.is_some());
             let alerting: Vec<_> = self.monitor.engine().statuses().filter(has_alert).collect();
@@ -171,19 +171,19 @@ impl Evaluator {
         self.notifier.stage_alerts(now, changes);
     }
 
-    fn stage_for_intents(&mut self, own: Vec<News>, now: Time, changes: &mut Changes) {
+    fn stage_for_intents(&mut self, own: Vec<AlertTransitions>, now: Time, changes: &mut Changes) {
         let compiled = self.monitor.compiled();
-        let others = self.reported.news(&mut self.monitor.engine(), &compiled, now);
+        let others = self.reported.transitions(&mut self.monitor.engine(), &compiled, now);
         if std::mem::take(&mut self.has_heard_reports) || !others.is_empty() {
-            changes.put(Kind::Reported, "all", &self.reported);
+            changes.put(RecordKind::Reported, "all", &self.reported);
         }
-        for mut news in others.into_iter().chain(own) {
-            self.reported.join(&mut news);
-            self.recording.stage(&news, changes);
+        for mut transitions in others.into_iter().chain(own) {
+            self.reported.join(&mut transitions);
+            self.recording.stage(&transitions, changes);
         }
     }
 
-    fn reload(&mut self, loaded: Loaded, changes: &mut Changes) -> Vec<News> {
+    fn reload(&mut self, loaded: Loaded, changes: &mut Changes) -> Vec<AlertTransitions> {
         let Loaded { mut compiled, last_good, faults } = loaded;
         let models = compiled.take_models();
         let advice: Vec<_> = models
@@ -196,7 +196,7 @@ impl Evaluator {
             tracing::info!(requirements = models.len(), "reloaded");
         }
         (self.advice, self.file_faults) = (advice, faults);
-        changes.put(Kind::Requirements, "last_good", &last_good);
+        changes.put(RecordKind::Requirements, "last_good", &last_good);
         self.monitor.note_compiled(compiled);
         self.monitor.engine().reload(models, clock::now())
     }
@@ -272,25 +272,25 @@ fn damage(path: &std::path::Path) -> Fault {
 }
 
 /// To the log and the history.
-fn announce(news: &News, history: &History) {
-    for event in &news.events {
-        let Some(alert) = event.change.name() else { continue };
-        let (requirement, status) = (&news.model.key, &event.metric);
+fn announce(transitions: &AlertTransitions, history: &History) {
+    for event in &transitions.events {
+        let Some((alert, what)) = event.change.name().zip(HistoryEventKind::of(event.change)) else { continue };
+        let (requirement, status) = (&transitions.model.key, &event.metric);
         let (metric, message) = (text::metric_label(&status.name, &status.group), text::printable(&status.message));
-        history.note(Happening {
-            time: news.time,
+        history.note(HistoryEvent {
+            time: transitions.time,
             requirement: requirement.to_string(),
             metric: status.name.clone(),
             group: status.group.clone(),
             receiver: None,
-            what: alert.to_owned(),
+            what,
             message: status.message.clone(),
         });
         match event.change {
-            Change::Raised(Alert::Critical) => {
+            AlertChange::Raised(Alert::Critical) => {
                 tracing::error!(%requirement, %metric, %alert, value = status.value, "{message}")
             }
-            Change::Raised(_) => tracing::warn!(%requirement, %metric, %alert, value = status.value, "{message}"),
+            AlertChange::Raised(_) => tracing::warn!(%requirement, %metric, %alert, value = status.value, "{message}"),
             _ => tracing::info!(%requirement, %metric, %alert, value = status.value, "{message}"),
         }
     }

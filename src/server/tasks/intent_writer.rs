@@ -9,11 +9,11 @@ use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
 use crate::config::Config;
-use crate::engine::{Alert, News};
+use crate::engine::{Alert, AlertTransitions};
 use crate::intent::{Checkout, Pending, Recorder, Report, Shareable, Summary};
 use crate::notify::{Fault, FaultKind};
 use crate::server::Monitor;
-use crate::store::{Changes, Kind};
+use crate::store::{Changes, RecordKind};
 use crate::{clock, lock, text};
 
 /// How soon a person's change to an intent's status is noticed.
@@ -74,13 +74,13 @@ impl Recording {
         })
     }
 
-    pub fn stage(&mut self, news: &News, changes: &mut Changes) {
+    pub fn stage(&mut self, transitions: &AlertTransitions, changes: &mut Changes) {
         let was_breach = |previous: Option<(Alert, _)>| previous.is_some_and(|(alert, _)| alert != Alert::NoData);
-        if news.events.iter().any(|event| event.metric.level.is_some() || was_breach(event.previous)) {
+        if transitions.events.iter().any(|event| event.metric.level.is_some() || was_breach(event.previous)) {
             self.last_id += 1;
-            let mut pending = Pending::of(news, &self.shareable);
+            let mut pending = Pending::of(transitions, &self.shareable);
             pending.id = self.last_id;
-            changes.put(Kind::IntentUpdate, pending.id, &pending);
+            changes.put(RecordKind::IntentUpdate, pending.id, &pending);
             self.staged.push(pending);
         }
     }
@@ -96,7 +96,7 @@ impl Recording {
     /// What has happened since the last call.
     pub fn progress(&self, changes: &mut Changes) -> Progress {
         let mut outcome = lock(&self.outcome);
-        outcome.done.drain(..).for_each(|id| changes.delete(Kind::IntentUpdate, id));
+        outcome.done.drain(..).for_each(|id| changes.delete(RecordKind::IntentUpdate, id));
         std::mem::take(&mut outcome.progress)
     }
 

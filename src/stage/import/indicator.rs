@@ -4,7 +4,7 @@ use promql_parser::parser::{self, Expr, LabelModifier};
 use serde_json::{Value, json};
 
 use crate::objective::parse::query::Query;
-use crate::objective::{Selector, Source};
+use crate::objective::{Selector, TelemetrySource};
 
 /// Each query has `$window` for its range.
 pub enum Indicator {
@@ -76,7 +76,7 @@ impl Indicator {
         // A part of the same metric narrows `select`, which is right only if it was narrower anyway.
         let is_narrower =
             total.selector.written_matchers().iter().all(|it| part.selector.written_matchers().contains(it));
-        let is_apart = !Source::is_one_family(total.selector.name.as_deref()?, part.selector.name.as_deref()?);
+        let is_apart = !TelemetrySource::is_one_family(total.selector.name.as_deref()?, part.selector.name.as_deref()?);
         ((is_narrower || is_apart) && part.by == total.by).then_some(())?;
         let mut block = json!({"backend": true, "select": total.selector.text, if is_good { "good" } else { "bad" }: part.selector.text});
         if !total.by.is_empty() {

@@ -96,7 +96,7 @@ impl Change<'_> {
             });
         }
         let (metric, target, period) = (
-            format!("{}_good_share", name::spell(&slo.name).trim_matches('_')),
+            format!("{}_good_share", name::normalize(&slo.name).trim_matches('_')),
             slo.target,
             short_duration(slo.period),
         );

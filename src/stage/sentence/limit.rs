@@ -9,7 +9,7 @@ use super::SHALL;
 use super::qualifiers::Qualifiers;
 use super::words::{self, NUMBER, first_among};
 use crate::objective::parse::duration;
-use crate::objective::{Condition, Operator, ThresholdUnit, Unreadable};
+use crate::objective::{Condition, Operator, ParseError, ThresholdUnit};
 use crate::pattern;
 use crate::telemetry::unit::{Dimension, Unit};
 
@@ -89,15 +89,15 @@ pub fn clauses(action: &str, mut is_negated: bool) -> Vec<(String, bool)> {
     clauses
 }
 
-fn missing(what: &str) -> Unreadable {
-    Unreadable::new(what, "write it like \"below 300 ms\", \"at least 99.9%\" or \"no more than 5 errors per minute\"")
+fn missing(what: &str) -> ParseError {
+    ParseError::new(what, "write it like \"below 300 ms\", \"at least 99.9%\" or \"no more than 5 errors per minute\"")
 }
 
-pub fn range() -> Unreadable {
-    Unreadable::new("it has a range, and a metric has one limit", "limit its minimum, and its maximum")
+pub fn range() -> ParseError {
+    ParseError::new("it has a range, and a metric has one limit", "limit its minimum, and its maximum")
 }
 
-fn no_limit() -> Unreadable {
+fn no_limit() -> ParseError {
     missing("it has no measurable limit: a number with a unit is missing")
 }
 
@@ -130,7 +130,7 @@ impl<'a> Cut<'a> {
     }
 
     /// A word that is left over would go into the metric's name, and its meaning would be lost.
-    fn refuse_leftovers(&self) -> Result<(), Unreadable> {
+    fn refuse_leftovers(&self) -> Result<(), ParseError> {
         let all = format!("{} {} {}", self.system, self.before, self.rest);
         let is_exponent = |word: &&str| word.starts_with('e') && word[1..].starts_with(char::is_numeric);
         let stray = words::numbers(&all)
@@ -140,13 +140,13 @@ impl<'a> Cut<'a> {
             .or(first_among(&self.rest, "m business working"));
         if let Some(stray) = stray.or(first_among(&all, "half per shall dozen budget")) {
             let remedy = "give one limit to a metric, and put what else holds after WHEN or WHILE";
-            return Err(Unreadable::new(format!("it is not clear what `{stray}` stands for"), remedy));
+            return Err(ParseError::new(format!("it is not clear what `{stray}` stands for"), remedy));
         }
         if let Some(word) =
             first_among(self.before, REACTIONS).filter(|word| *word != "out" || self.before.contains("time out"))
         {
             let remedy = "say what the system shall keep below or above the limit, or use --type F";
-            return Err(Unreadable::new(
+            return Err(ParseError::new(
                 format!("with `{word}`, it says what happens at a limit, and not that one is kept"),
                 remedy,
             ));
@@ -186,7 +186,7 @@ impl<'a> Cut<'a> {
 }
 
 impl Limit {
-    pub fn read(text: &str, is_negated: bool, qualifiers: &mut Qualifiers) -> Result<Self, Unreadable> {
+    pub fn read(text: &str, is_negated: bool, qualifiers: &mut Qualifiers) -> Result<Self, ParseError> {
         if text.contains(" between ") && words::numbers(text).count() > 1 {
             return Err(range());
         }
@@ -259,7 +259,7 @@ pub fn is_capacity(before: &str) -> bool {
 }
 
 /// The unit that `rest` starts with, the things that it counts, and the words after it.
-fn unit(rest: &str, qualifiers: &mut Qualifiers) -> Result<(ThresholdUnit, String, String), Unreadable> {
+fn unit(rest: &str, qualifiers: &mut Qualifiers) -> Result<(ThresholdUnit, String, String), ParseError> {
     const ENDS: [&str; 12] = ["in", "of", "on", "to", "for", "at", "by", "across", "into", "that", "be", "are"];
     let words: Vec<_> = rest.split([' ', ',']).filter(|word| !word.is_empty()).collect();
     let first = words.first().copied().unwrap_or_default();

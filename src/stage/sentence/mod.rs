@@ -7,7 +7,7 @@ mod words;
 
 use serde_json::{Value, json};
 
-use crate::objective::Unreadable;
+use crate::objective::ParseError;
 use crate::requirement::ears::Statement;
 use crate::telemetry::unit::Dimension;
 use limit::Limit;
@@ -33,7 +33,7 @@ struct Metric {
 }
 
 impl Understanding {
-    pub fn of(statement: &Statement) -> Result<Self, Unreadable> {
+    pub fn of(statement: &Statement) -> Result<Self, ParseError> {
         let (system, action) = (words::normalise(&statement.system), words::normalise(&statement.action));
         let mut metrics: Vec<Metric> = Vec::new();
         for (clause, is_negated) in limit::clauses(&action, statement.negated) {

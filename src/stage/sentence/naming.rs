@@ -3,7 +3,7 @@
 use super::limit::{Limit, is_capacity};
 use super::qualifiers::Qualifiers;
 use super::words::is_among;
-use crate::objective::{Operator, Unreadable};
+use crate::objective::{Operator, ParseError};
 use crate::telemetry::unit::Dimension;
 
 const FILLERS: &str = "the a an its their all any every each to of for in on at by with from into is are be been being that which \
@@ -58,7 +58,7 @@ fn nouns(text: &str) -> Vec<String> {
 
 impl Subject {
     /// `earlier` is that of the limit before it in the sentence.
-    pub fn of(limit: &Limit, qualifiers: &Qualifiers, earlier: Option<(&Self, &Limit)>) -> Result<Self, Unreadable> {
+    pub fn of(limit: &Limit, qualifiers: &Qualifiers, earlier: Option<(&Self, &Limit)>) -> Result<Self, ParseError> {
         let (phrase, dimension) = (Phrase::of(limit, earlier.is_none()), limit.unit.unit.dimension);
         let is_same_as_earlier = phrase.objects.is_empty() && phrase.verb == "keep" && qualifiers.aggregate.is_some();
         let mut subject = match (
@@ -97,7 +97,7 @@ impl Subject {
     }
 
     /// Refuses what has more likely been misread than meant.
-    fn check(&self, limit: &Limit, phrase: &Phrase<'_>) -> Result<(), Unreadable> {
+    fn check(&self, limit: &Limit, phrase: &Phrase<'_>) -> Result<(), ParseError> {
         let (name, dimension) = (self.name(), limit.unit.unit.dimension);
         let is_time = has(&self.words, "latency time duration lag delay");
         let is_backwards = match dimension {
@@ -129,7 +129,7 @@ impl Subject {
         } else {
             return Ok(());
         };
-        Err(Unreadable::new(message, remedy))
+        Err(ParseError::new(message, remedy))
     }
 
     pub fn name(&self) -> String {

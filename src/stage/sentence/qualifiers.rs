@@ -6,7 +6,7 @@ use regex::{Captures, Regex};
 
 use super::words::{self, NUMBER, TIME};
 use super::{SHALL, limit};
-use crate::objective::Unreadable;
+use crate::objective::ParseError;
 use crate::objective::parse::duration;
 use crate::pattern;
 
@@ -34,13 +34,13 @@ macro_rules! phrase {
 impl Qualifiers {
     /// Takes them out of `text`. What may also follow a condition goes first, and what may be part
     /// of one, as `peak` and `per second` are in `at a peak of 500 requests per second`, goes after it.
-    pub fn take(text: &mut String, is_negated: bool) -> Result<Self, Unreadable> {
+    pub fn take(text: &mut String, is_negated: bool) -> Result<Self, ParseError> {
         let (hold, lasting) = take_lasting(text, is_negated)?;
         let (share, window, statistic) = (take_share(text)?, take_window(text)?, take_statistic(text));
         let condition = take_condition(text);
         let aggregate = statistic.or_else(|| take_extreme(text));
         if share.is_some() && aggregate.is_some() {
-            return Err(Unreadable::new("it has both a share and a percentile or mean", "keep one of them"));
+            return Err(ParseError::new("it has both a share and a percentile or mean", "keep one of them"));
         }
         let (period, label) = (take_period(text)?, take_label(text));
         Ok(Self { aggregate, share, window: window.or(lasting), period, hold, label, condition })
@@ -60,12 +60,12 @@ fn take<T>(text: &mut String, regex: &Regex, read: impl Fn(&Captures<'_>, &str) 
     Some(found)
 }
 
-fn length(parts: &Captures<'_>) -> Result<String, Unreadable> {
+fn length(parts: &Captures<'_>) -> Result<String, ParseError> {
     words::duration(parts.name("count").map(|count| count.as_str()), &parts["time"])
 }
 
 /// `not exceed 80% for 5 minutes` gives a hold, and `have 99.9% uptime for 30 days` a window.
-fn take_lasting(text: &mut String, is_negated: bool) -> Result<(Option<String>, Option<String>), Unreadable> {
+fn take_lasting(text: &mut String, is_negated: bool) -> Result<(Option<String>, Option<String>), ParseError> {
     let phrase = phrase!(
         r" for (?<more>more than |longer than |over )?(?<count>{NUMBER}) ?(?<row>consecutive )?(?<time>{TIME})(?: in a row| at a time)?"
     );
@@ -80,7 +80,7 @@ fn take_lasting(text: &mut String, is_negated: bool) -> Result<(Option<String>, 
 }
 
 /// The things stay in the text, to name the metric.
-fn take_share(text: &mut String) -> Result<Option<f64>, Unreadable> {
+fn take_share(text: &mut String) -> Result<Option<f64>, ParseError> {
     let phrase = phrase!(
         r"(?:,? (?:for|in|on))?(?: (?:at least|at most|a minimum of|(?:no )?(?:more|less|fewer) than|under|over|only|up to))? (?<share>{NUMBER})% of (?:the time|(?:all |the )?)"
     );
@@ -94,13 +94,13 @@ fn take_share(text: &mut String) -> Result<Option<f64>, Unreadable> {
     });
     match share.transpose()? {
         Some(share) if !(0.0..=100.0).contains(&share) => {
-            Err(Unreadable::new(format!("{share}% is no share"), "give one from 0 to 100"))
+            Err(ParseError::new(format!("{share}% is no share"), "give one from 0 to 100"))
         }
         share => Ok(share),
     }
 }
 
-fn take_window(text: &mut String) -> Result<Option<String>, Unreadable> {
+fn take_window(text: &mut String) -> Result<Option<String>, ParseError> {
     let phrase = phrase!(
         r"(?:,? (?:as )?(?:measured|evaluated|calculated))? (?<opening>over|during|across|in|within|on) (?<words>(?:(?:any|an?|the|each|every|last|past|rolling|sliding|trailing|given|calendar|single) )*)(?:(?:window|period) of )?(?:(?<count>{NUMBER})[ -]?)?(?:(?:rolling|sliding|consecutive) )?(?<time>{TIME})(?: rolling| sliding)?(?<noun> windows?| periods?| intervals?)?"
     );
@@ -141,7 +141,7 @@ fn take_condition(text: &mut String) -> Option<String> {
     Some(text.split_off(start).trim_matches([' ', ',']).to_owned())
 }
 
-fn take_period(text: &mut String) -> Result<Option<String>, Unreadable> {
+fn take_period(text: &mut String) -> Result<Option<String>, ParseError> {
     let phrase = phrase!(
         r"(?:,? measured)? (?:per|each|every) (?:calendar |rolling )?(?:(?<count>{NUMBER})[ -]?)?(?<time>{TIME})(?: window| period)?"
     );

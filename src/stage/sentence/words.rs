@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use crate::objective::parse::duration;
-use crate::objective::{ThresholdUnit, Unreadable};
+use crate::objective::{ParseError, ThresholdUnit};
 use crate::pattern;
 use crate::telemetry::unit::Unit;
 
@@ -123,7 +123,7 @@ pub fn first_among<'a>(text: &'a str, list: &str) -> Option<&'a str> {
 }
 
 /// A length of time as a model gives it. Without `count`, it is one.
-pub fn duration(count: Option<&str>, unit: &str) -> Result<String, Unreadable> {
+pub fn duration(count: Option<&str>, unit: &str) -> Result<String, ParseError> {
     let count = count.map_or(Ok(1.0), |count| duration::leading_number(count).map(|(count, _)| count))?;
     let text = match unit.trim_end_matches('s') {
         "quarter" => format!("{} days", count * 90.0),

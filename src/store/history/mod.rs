@@ -11,9 +11,9 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use reading::{Curve, Summary};
+pub use reading::{HistorySeries, HistorySummary};
 
-use crate::engine::Pulse;
+use crate::engine::{Alert, AlertChange, HistoryPoint};
 use crate::telemetry::{Labels, Time};
 
 const NAME: &str = "history.db";
@@ -45,21 +45,48 @@ impl Retention {
 
 /// A change of an alert, or an attempt to tell somebody of one.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Happening {
+pub struct HistoryEvent {
     pub time: Time,
     pub requirement: String,
     pub metric: String,
     pub group: Labels,
     /// Null for a change of an alert.
     pub receiver: Option<String>,
-    /// `warning`, `critical`, `no_data`, `resolved` or `retired`; or `delivered`, `retried` or `refused`.
-    pub what: String,
+    pub what: HistoryEventKind,
     pub message: String,
 }
 
-enum Entry {
-    Pulses(Time, Vec<Pulse>),
-    Happening(Box<Happening>),
+/// What an alert became, or what came of a delivery.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum HistoryEventKind {
+    Warning,
+    Critical,
+    NoData,
+    Resolved,
+    Retired,
+    Delivered,
+    Retried,
+    Refused,
+}
+
+impl HistoryEventKind {
+    /// `None` where the alert itself is unchanged.
+    pub fn of(change: AlertChange) -> Option<Self> {
+        match change {
+            AlertChange::Raised(Alert::Warning) => Some(Self::Warning),
+            AlertChange::Raised(Alert::Critical) => Some(Self::Critical),
+            AlertChange::Raised(Alert::NoData) => Some(Self::NoData),
+            AlertChange::Resolved => Some(Self::Resolved),
+            AlertChange::Retired => Some(Self::Retired),
+            AlertChange::WarningLasted => None,
+        }
+    }
+}
+
+enum HistoryWrite {
+    Points(Time, Vec<HistoryPoint>),
+    Event(Box<HistoryEvent>),
     /// Is answered once all before it is written.
     Flush(mpsc::SyncSender<()>),
 }
@@ -68,29 +95,29 @@ enum Entry {
 pub struct History {
     path: PathBuf,
     pub retention: Retention,
-    to_writer: mpsc::SyncSender<Entry>,
+    to_writer: mpsc::SyncSender<HistoryWrite>,
 }
 
 impl History {
     pub fn open(folder: &Path, retention: Retention) -> std::io::Result<Self> {
         let (path, (to_writer, entries)) = (folder.join(NAME), mpsc::sync_channel(MAX_WAITING));
-        let writer = writing::Writer::new(path.clone(), retention);
+        let writer = writing::HistoryWriter::new(path.clone(), retention);
         std::thread::Builder::new().name("history".into()).spawn(move || writer.run(&entries))?;
         Ok(Self { path, retention, to_writer })
     }
 
-    pub fn note_pulses(&self, time: Time, pulses: Vec<Pulse>) {
-        let _is_a_gap = self.to_writer.try_send(Entry::Pulses(time, pulses));
+    pub fn note_points(&self, time: Time, points: Vec<HistoryPoint>) {
+        let _is_a_gap = self.to_writer.try_send(HistoryWrite::Points(time, points));
     }
 
-    pub fn note(&self, happening: Happening) {
-        let _is_a_gap = self.to_writer.try_send(Entry::Happening(Box::new(happening)));
+    pub fn note(&self, event: HistoryEvent) {
+        let _is_a_gap = self.to_writer.try_send(HistoryWrite::Event(Box::new(event)));
     }
 
     /// Waits, for at most `patience`, until all that was noted is written.
     pub fn flush(&self, patience: Duration) {
         let (done, answer) = mpsc::sync_channel(1);
-        let _is_a_gap = self.to_writer.try_send(Entry::Flush(done)).map(|()| answer.recv_timeout(patience));
+        let _is_a_gap = self.to_writer.try_send(HistoryWrite::Flush(done)).map(|()| answer.recv_timeout(patience));
     }
 }
 

@@ -8,7 +8,7 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{HOUR, Happening, History, seconds};
+use super::{HOUR, History, HistoryEvent, seconds};
 use crate::telemetry::Time;
 
 const MAX_STEPS: u32 = 3600;
@@ -17,7 +17,7 @@ const TREND_POINTS: u32 = 30;
 
 /// One metric in one environment. Each list has an item for each step, which is null in a gap.
 #[derive(Debug, Default, Serialize, JsonSchema)]
-pub struct Curve {
+pub struct HistorySeries {
     pub metric: String,
     /// Empty where the series name none.
     pub environment: String,
@@ -34,7 +34,7 @@ pub struct Curve {
 
 /// One metric in one environment, over a stretch of time.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Summary {
+pub struct HistorySummary {
     pub environment: String,
     pub ok_seconds: f64,
     pub warning_seconds: f64,
@@ -64,7 +64,7 @@ impl History {
         self.retention.tiers().into_iter().find(fits).map_or(HOUR, |(step, _)| step)
     }
 
-    pub fn curves(&self, requirement: &str, times: &[Time], step: Duration) -> Result<Vec<Curve>> {
+    pub fn curves(&self, requirement: &str, times: &[Time], step: Duration) -> Result<Vec<HistorySeries>> {
         self.read(|database| {
             let mut point = database.prepare(
                 "SELECT sum / measured, low, high, total, total - bad, budget FROM points
@@ -76,7 +76,12 @@ impl History {
             let curves = own.query_map([requirement], |row| {
                 let (id, mut curve) = (
                     row.get::<_, i64>(0)?,
-                    Curve { metric: row.get(1)?, environment: row.get(2)?, unit: row.get(3)?, ..Curve::default() },
+                    HistorySeries {
+                        metric: row.get(1)?,
+                        environment: row.get(2)?,
+                        unit: row.get(3)?,
+                        ..HistorySeries::default()
+                    },
                 );
                 for time in times {
                     let found = point.query_row((step.as_secs() as i64, seconds(*time), id), |row| {
@@ -123,7 +128,7 @@ impl History {
     }
 
     /// `range` is widened to whole steps.
-    pub fn summaries(&self, range: &Range<Time>, step: Duration) -> Result<ByMetric<Summary>> {
+    pub fn summaries(&self, range: &Range<Time>, step: Duration) -> Result<ByMetric<HistorySummary>> {
         let each = self.retention.step.as_secs_f64();
         self.read(|database| {
             let sums = "SELECT curve, total(ok), total(warning), total(critical), total(total), total(bad) FROM points
@@ -137,7 +142,7 @@ impl History {
                     let good_events = (total - bad).min(total).max(0.0);
                     Ok((
                         row.get(0)?,
-                        Summary {
+                        HistorySummary {
                             environment: String::new(),
                             ok_seconds,
                             warning_seconds,
@@ -147,12 +152,15 @@ impl History {
                         },
                     ))
                 })?;
-            by_metric(database, rows.collect::<Result<_>>()?, |environment, summary| Summary { environment, ..summary })
+            by_metric(database, rows.collect::<Result<_>>()?, |environment, summary| HistorySummary {
+                environment,
+                ..summary
+            })
         })
     }
 
     /// The newest first. Those before `range` are included as far as there is room, since they say what was open at its start.
-    pub fn happenings(&self, requirement: &str, range: &Range<Time>) -> Result<Vec<Happening>> {
+    pub fn happenings(&self, requirement: &str, range: &Range<Time>) -> Result<Vec<HistoryEvent>> {
         self.read(|database| {
             let select = "SELECT json FROM happenings WHERE requirement = ? AND time <= ? AND (is_alert OR time >= ?) ORDER BY time DESC, rowid DESC LIMIT ?";
             let mut select = database.prepare(select)?;

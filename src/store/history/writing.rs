@@ -6,8 +6,8 @@ use std::sync::mpsc::Receiver;
 use hashbrown::HashMap;
 use rusqlite::{Connection, ErrorCode, Result, Transaction, params};
 
-use super::{Entry, FIVE_MINUTES, Retention, seconds};
-use crate::engine::{Pulse, State};
+use super::{FIVE_MINUTES, HistoryWrite, Retention, seconds};
+use crate::engine::{HistoryKey, HistoryPoint, State};
 use crate::telemetry::Time;
 
 /// Points lie in the order of time, so that a step of all curves is written to a few pages.
@@ -29,19 +29,19 @@ const ADD_POINT: &str = "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?
     total = total + excluded.total, bad = bad + excluded.bad, budget = coalesce(excluded.budget, budget),
     ok = ok + excluded.ok, warning = warning + excluded.warning, critical = critical + excluded.critical";
 
-pub struct Writer {
+pub struct HistoryWriter {
     path: PathBuf,
     retention: Retention,
-    curves: HashMap<[String; 4], i64>,
+    curves: HashMap<HistoryKey, i64>,
     pruned_at: Time,
 }
 
-impl Writer {
+impl HistoryWriter {
     pub fn new(path: PathBuf, retention: Retention) -> Self {
         Self { path, retention, curves: HashMap::new(), pruned_at: Time::MIN }
     }
 
-    pub fn run(mut self, entries: &Receiver<Entry>) {
+    pub fn run(mut self, entries: &Receiver<HistoryWrite>) {
         let (mut database, mut has_failed) = (None, false);
         while let Ok(first) = entries.recv() {
             let batch: Vec<_> = std::iter::once(first).chain(entries.try_iter().take(super::MAX_WAITING)).collect();
@@ -60,7 +60,7 @@ impl Writer {
                 let _is_tried_again = std::fs::rename(&self.path, self.path.with_extension("damaged"));
             }
             for entry in &batch {
-                let Entry::Flush(done) = entry else { continue };
+                let HistoryWrite::Flush(done) = entry else { continue };
                 let _asker_has_left = done.send(());
             }
         }
@@ -71,42 +71,49 @@ impl Writer {
         Connection::open(&self.path).and_then(|database| database.execute_batch(SCHEMA).map(|()| database))
     }
 
-    fn write(&mut self, database: &mut Connection, batch: &[Entry]) -> Result<()> {
+    fn write(&mut self, database: &mut Connection, batch: &[HistoryWrite]) -> Result<()> {
         let transaction = database.transaction()?;
         for entry in batch {
             match entry {
-                Entry::Pulses(time, pulses) => {
-                    pulses.iter().try_for_each(|pulse| self.add(&transaction, *time, pulse))?;
+                HistoryWrite::Points(time, points) => {
+                    points.iter().try_for_each(|point| self.add(&transaction, *time, point))?;
                     self.prune(&transaction, *time)?;
                 }
-                Entry::Happening(it) => {
-                    let json = serde_json::to_string(it).unwrap_or_default();
-                    let row = params![it.requirement, seconds(it.time), it.receiver.is_none(), it.what, json];
+                HistoryWrite::Event(it) => {
+                    let json = serde_json::json!(it);
+                    let row = params![
+                        it.requirement,
+                        seconds(it.time),
+                        it.receiver.is_none(),
+                        json["what"].as_str(),
+                        json.to_string()
+                    ];
                     transaction.prepare_cached("INSERT INTO happenings VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
                 }
-                Entry::Flush(_) => {}
+                HistoryWrite::Flush(_) => {}
             }
         }
         transaction.commit()
     }
 
-    fn add(&mut self, transaction: &Transaction<'_>, time: Time, pulse: &Pulse) -> Result<()> {
-        let curve = match self.curves.get(&pulse.subject) {
+    fn add(&mut self, transaction: &Transaction<'_>, time: Time, point: &HistoryPoint) -> Result<()> {
+        let curve = match self.curves.get(&point.key) {
             Some(id) => *id,
             None => {
+                let HistoryKey { requirement, metric, environment, unit } = &point.key;
                 let find =
                     "INSERT INTO curves VALUES (NULL, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET unit = unit RETURNING id";
                 let id = transaction
                     .prepare_cached(find)?
-                    .query_row(rusqlite::params_from_iter(&pulse.subject), |row| row.get(0))?;
-                *self.curves.entry(pulse.subject.clone()).or_insert(id)
+                    .query_row([requirement, metric, environment, unit], |row| row.get(0))?;
+                *self.curves.entry(point.key.clone()).or_insert(id)
             }
         };
-        let [value, low, high] = pulse.value.unwrap_or([0.0, f64::INFINITY, f64::NEG_INFINITY]);
-        let [ok, warning, critical] = [State::Ok, State::Warning, State::Critical].map(|state| pulse.state == state);
+        let [value, low, high] = point.value.unwrap_or([0.0, f64::INFINITY, f64::NEG_INFINITY]);
+        let [ok, warning, critical] = [State::Ok, State::Warning, State::Critical].map(|state| point.state == state);
         let mut add = transaction.prepare_cached(ADD_POINT)?;
         self.retention.tiers().into_iter().try_for_each(|(step, _)| {
-            let (step, time, measured) = (step.as_secs() as i64, seconds(time.floor(step)), pulse.value.is_some());
+            let (step, time, measured) = (step.as_secs() as i64, seconds(time.floor(step)), point.value.is_some());
             add.execute(params![
                 step,
                 time,
@@ -115,12 +122,12 @@ impl Writer {
                 value,
                 low,
                 high,
-                pulse.total,
-                pulse.bad,
+                point.total,
+                point.bad,
                 ok,
                 warning,
                 critical,
-                pulse.budget
+                point.budget
             ])
             .map(drop)
         })

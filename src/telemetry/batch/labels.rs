@@ -50,12 +50,12 @@ impl Batch {
     /// Adds a label to the next sender, scope or point.
     pub fn label(&mut self, name: &str, value: &str) {
         if !value.is_empty() && !self.is_overfull() {
-            let label = self.spell(name, value);
+            let label = self.normalize(name, value);
             self.attach(label);
         }
     }
 
-    pub(in crate::telemetry) fn spell(&mut self, name: &str, value: &str) -> Label {
+    pub(in crate::telemetry) fn normalize(&mut self, name: &str, value: &str) -> Label {
         let (name, value) = if self.is_overfull() { ("", "") } else { (name, value) };
         let meaning = match name {
             _ if value.is_empty() => Meaning::Empty,

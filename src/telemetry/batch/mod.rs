@@ -60,7 +60,7 @@ impl Slice {
 
 /// The labels that many series share: a resource and scope, a scrape target, or a push's path.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Origin {
+pub struct ResourceScope {
     digest: SeriesId,
     tags: SeriesId,
     /// `None` where each series names its own sender, by `job` and `instance`.
@@ -82,7 +82,7 @@ pub struct Metric(usize);
 
 #[derive(Debug)]
 struct Header {
-    origin: Origin,
+    origin: ResourceScope,
     /// Of the name, and in OTLP of the unit and kind.
     digest: SeriesId,
     name: Slice,
@@ -190,21 +190,21 @@ impl Batch {
     }
 
     /// Makes a sender of the labels added so far. `channel` tells apart senders with equal labels.
-    pub fn sender(&mut self, channel: &str) -> Origin {
-        let origin = self.scope(Origin::default());
+    pub fn sender(&mut self, channel: &str) -> ResourceScope {
+        let origin = self.scope(ResourceScope::default());
         let digest = origin.digest.with("", channel);
-        Origin { digest, sender: Some(SenderId(digest)), labels: [origin.labels[1], Slice::default()], ..origin }
+        ResourceScope { digest, sender: Some(SenderId(digest)), labels: [origin.labels[1], Slice::default()], ..origin }
     }
 
     /// Says that this batch replaces what the sender of `origin` sent before.
-    pub fn replace(&mut self, origin: Origin, replaced: Replaced) {
+    pub fn replace(&mut self, origin: ResourceScope, replaced: Replaced) {
         self.replaces = origin.sender.map(|sender| (sender, replaced));
     }
 
     /// Narrows `origin` by the labels added so far.
-    pub fn scope(&mut self, origin: Origin) -> Origin {
+    pub fn scope(&mut self, origin: ResourceScope) -> ResourceScope {
         let labels = self.take_labels();
-        Origin {
+        ResourceScope {
             digest: origin.digest.and(labels.digest),
             tags: origin.tags.and(self.tags_digest(labels)),
             sender: origin.sender,
@@ -213,7 +213,7 @@ impl Batch {
         }
     }
 
-    pub fn metric(&mut self, origin: Origin, name: &str, unit: &str, kind: Kind) -> Metric {
+    pub fn metric(&mut self, origin: ResourceScope, name: &str, unit: &str, kind: Kind) -> Metric {
         let (name, unit) = if self.is_overfull() { ("", "") } else { (name, unit) };
         let mut digest = SeriesId::default().with("__name__", name).with_code(self.protocol as u8);
         if self.protocol == Protocol::Otlp {

@@ -3,7 +3,7 @@
 use super::{Batch, Exemplar, Header, Kept, Label, Row, Slice};
 use crate::telemetry::series::TAG_LABELS;
 use crate::telemetry::{
-    Declarations, Histogram, Kind, NameId, Point, Protocol, SenderId, Series, SeriesId, Time, Value,
+    Histogram, Kind, MetadataCache, NameId, Point, Protocol, SenderId, Series, SeriesId, Time, Value,
 };
 
 /// One point of one series, borrowed from its batch.
@@ -51,7 +51,7 @@ impl<'a> Sample<'a> {
 
     /// A digest of its name, its unit and the labels that `matters` picks, by a name's id or its text.
     /// The buckets of one histogram have the same.
-    pub fn gist(self, mut matters: impl FnMut(NameId, &dyn Fn() -> &'a str) -> bool) -> SeriesId {
+    pub fn cache_key(self, mut matters: impl FnMut(NameId, &dyn Fn() -> &'a str) -> bool) -> SeriesId {
         let (batch, edge) = (self.batch, self.edge_label());
         let of_level = |outer: SeriesId, level| {
             let kept = batch.each(level).filter(|label| Some(*label) != edge);
@@ -59,11 +59,11 @@ impl<'a> Sample<'a> {
             kept.fold(outer.nested(), |digest, label| digest.and(batch.spelling(label).digest))
         };
         let start = edge.map_or(self.header.digest, |_| self.header.digest.and(SeriesId::ANY_EDGE));
-        let gist = self.levels().into_iter().fold(start, of_level);
+        let cache_key = self.levels().into_iter().fold(start, of_level);
         if self.batch.protocol == Protocol::Otlp || self.unit().is_empty() {
-            gist
+            cache_key
         } else {
-            gist.with("__unit__", self.unit())
+            cache_key.with("__unit__", self.unit())
         }
     }
 
@@ -160,7 +160,7 @@ impl<'a> Sample<'a> {
 
     /// Spells the series out. This allocates, so it is for a series' first sample only.
     /// `declared` is what remote write has said of types and units in other requests.
-    pub fn describe(self, declared: &Declarations) -> Series {
+    pub fn describe(self, declared: &MetadataCache) -> Series {
         let protocol = self.batch.protocol;
         let kind_and_unit = match (self.kind(), self.unit()) {
             (Kind::Untyped, "") if protocol == Protocol::RemoteWrite => declared.kind_and_unit(self.name()),

@@ -127,7 +127,7 @@ fn item<'a>(
     if eat(rest, '=') {
         let value = quoted(rest)?;
         let sent = &start[..start.len() - rest.len()];
-        labels.other_label(sent, batch, |batch| Ok(batch.spell(&label, &value))).map(Some)
+        labels.other_label(sent, batch, |batch| Ok(batch.normalize(&label, &value))).map(Some)
     } else if start.trim_ascii_start().starts_with('"') && name.is_none() {
         *name = Some(label);
         Ok(None)

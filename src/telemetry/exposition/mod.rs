@@ -7,7 +7,7 @@ mod text;
 
 pub(super) use created::apply_created;
 
-use super::{Batch, Malformed, Origin, Time};
+use super::{Batch, Malformed, ResourceScope, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -51,7 +51,13 @@ impl Timing {
 }
 
 /// Adds every sample of `body` to `batch`.
-pub fn decode(body: &[u8], format: Format, timing: Timing, batch: &mut Batch, origin: Origin) -> Result<(), Malformed> {
+pub fn decode(
+    body: &[u8],
+    format: Format,
+    timing: Timing,
+    batch: &mut Batch,
+    origin: ResourceScope,
+) -> Result<(), Malformed> {
     match format {
         Format::Protobuf => protobuf::decode(body, timing, batch, origin)?,
         Format::Text | Format::OpenMetrics => text::decode(body, format, timing, batch, origin)?,

@@ -4,7 +4,7 @@ use prost::Message;
 
 use super::Timing;
 use crate::telemetry::exponential::{Native, Side, Span};
-use crate::telemetry::{Batch, Bucket, Histogram, Kind, Malformed, Origin, Point, Time, Value, protobuf};
+use crate::telemetry::{Batch, Bucket, Histogram, Kind, Malformed, Point, ResourceScope, Time, Value, protobuf};
 
 const GAUGE_HISTOGRAM: i32 = 5;
 const MAX_METRIC_BYTES: usize = 1 << 20;
@@ -128,7 +128,7 @@ struct ClassicBucket {
     running_float: f64,
 }
 
-pub fn decode(mut body: &[u8], timing: Timing, batch: &mut Batch, origin: Origin) -> Result<(), Malformed> {
+pub fn decode(mut body: &[u8], timing: Timing, batch: &mut Batch, origin: ResourceScope) -> Result<(), Malformed> {
     let mut buckets = Vec::new();
     while !body.is_empty() {
         let encoded = usize::try_from(protobuf::varint(&mut body)?).ok().and_then(|length| body.split_off(..length));

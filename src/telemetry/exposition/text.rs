@@ -3,14 +3,14 @@ use hashbrown::HashMap;
 use super::{Format, Timing, apply_created, line};
 use crate::telemetry::bucket_run::BucketRun;
 use crate::telemetry::interner::Vocabulary;
-use crate::telemetry::{Batch, Declarations, FamilyType, Malformed, Metric, Origin, Point, Time, Value};
+use crate::telemetry::{Batch, FamilyType, Malformed, MetadataCache, Metric, Point, ResourceScope, Time, Value};
 
 struct Decoder<'a, 'b> {
     batch: &'b mut Batch,
-    origin: Origin,
+    origin: ResourceScope,
     format: Format,
     timing: Timing,
-    families: Declarations,
+    families: MetadataCache,
     labels: Vocabulary<&'a str>,
     run: BucketRun<'a>,
     /// The last line's.
@@ -19,7 +19,13 @@ struct Decoder<'a, 'b> {
     metrics: HashMap<&'a str, Metric>,
 }
 
-pub fn decode(body: &[u8], format: Format, timing: Timing, batch: &mut Batch, origin: Origin) -> Result<(), Malformed> {
+pub fn decode(
+    body: &[u8],
+    format: Format,
+    timing: Timing,
+    batch: &mut Batch,
+    origin: ResourceScope,
+) -> Result<(), Malformed> {
     let text = simdutf8::compat::from_utf8(body).map_err(|error| Malformed(format!("not UTF-8 text: {error}")))?;
     if format == Format::OpenMetrics && !text.trim_end().ends_with("# EOF") {
         return Err(Malformed("OpenMetrics text must end with `# EOF`; this may be cut short".into()));

@@ -7,7 +7,7 @@ pub use self::csv::{CSV_HEADER, CsvDecoder};
 pub use json::JsonDecoder;
 
 use super::unit::Unit;
-use super::{Batch, Event, Kind, Origin, Point, Protocol, Series, Time, Value};
+use super::{Batch, Event, Kind, Point, Protocol, ResourceScope, Series, Time, Value};
 
 pub(super) const PREFIX: &str = "k6_";
 
@@ -96,6 +96,6 @@ fn built_in(name: &str) -> (Kind, &'static str) {
 fn push(batch: &mut Batch, name: &str, (kind, unit): (Kind, &str), time: Time, value: f64) {
     let value =
         if kind.is_events() { Value::Event(Event { value, weight: 1.0, id: None }) } else { Value::Number(value) };
-    let metric = batch.metric(Origin::default(), name, unit, kind);
+    let metric = batch.metric(ResourceScope::default(), name, unit, kind);
     batch.push(metric, Point::at(time, value));
 }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use crate::telemetry::batch::Label;
 use crate::telemetry::interner::Vocabulary;
 use crate::telemetry::protobuf::{each_field, each_inner};
-use crate::telemetry::{Batch, MAX_BODY_BYTES, Malformed, Origin};
+use crate::telemetry::{Batch, MAX_BODY_BYTES, Malformed, ResourceScope};
 
 /// How deep arrays and maps may lie in each other.
 const MAX_DEPTH: usize = 50;
@@ -23,7 +23,7 @@ impl<'a> Builder<'a> {
         request: &'a [u8],
         signal: &str,
         batch: &'a mut Batch,
-        mut add: impl FnMut(&mut Self, Origin, &'a [u8]) -> Result<(), Malformed>,
+        mut add: impl FnMut(&mut Self, ResourceScope, &'a [u8]) -> Result<(), Malformed>,
     ) -> Result<(), Malformed> {
         let mut builder = Self { batch, attributes: Vocabulary::default(), rendered: String::new() };
         // Fields may come in any order, so a message is walked for its head and again for its items.
@@ -37,13 +37,13 @@ impl<'a> Builder<'a> {
         })
     }
 
-    fn resource(&mut self, message: &'a [u8], signal: &str) -> Result<Origin, Malformed> {
+    fn resource(&mut self, message: &'a [u8], signal: &str) -> Result<ResourceScope, Malformed> {
         self.begin_labels();
         each_inner(message, 1, |resource| each_inner(resource, 1, |attribute| self.attribute(attribute)))?;
         Ok(self.batch.sender(signal))
     }
 
-    fn scope(&mut self, message: &'a [u8], sender: Origin) -> Result<Origin, Malformed> {
+    fn scope(&mut self, message: &'a [u8], sender: ResourceScope) -> Result<ResourceScope, Malformed> {
         self.begin_labels();
         each_inner(message, 1, |scope| {
             each_field(scope, |number, field| match number {
@@ -76,7 +76,7 @@ impl<'a> Builder<'a> {
         self.attributes.label(message, self.batch, |batch| {
             let (key, value) = key_and_value(message)?;
             self.rendered.clear();
-            render(value, &mut self.rendered, 0).map(|()| batch.spell(key, &self.rendered))
+            render(value, &mut self.rendered, 0).map(|()| batch.normalize(key, &self.rendered))
         })
     }
 }

@@ -4,7 +4,7 @@ use super::attributes::Builder;
 use super::histograms::Scratch;
 use super::time;
 use crate::telemetry::protobuf::{Field, each_field, each_inner};
-use crate::telemetry::{Batch, Exemplar, Histogram, Kind, Malformed, Metric, Origin, Point, Value};
+use crate::telemetry::{Batch, Exemplar, Histogram, Kind, Malformed, Metric, Point, ResourceScope, Value};
 
 const STALE: u64 = 1;
 const USUAL_QUANTILES: [f64; 10] = [0.0, 0.25, 0.5, 0.75, 0.9, 0.95, 0.98, 0.99, 0.999, 1.0];
@@ -28,7 +28,7 @@ pub fn decode(request: &[u8], batch: &mut Batch) -> Result<(), Malformed> {
 
 fn add_metric<'a>(
     builder: &mut Builder<'a>,
-    origin: Origin,
+    origin: ResourceScope,
     message: &'a [u8],
     scratch: &mut Scratch,
 ) -> Result<(), Malformed> {

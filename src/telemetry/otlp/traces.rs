@@ -40,8 +40,8 @@ pub fn decode(request: &[u8], encoding: Encoding, batch: &mut Batch) -> Result<(
             let (kind, status) = (word(&SPAN_KINDS, span.kind), word(&STATUSES, span.status));
             own_labels.begin_series();
             for sent @ (name, value) in [("span_name", span.name), ("span_kind", kind), ("span_status", status)] {
-                let spell = |batch: &mut Batch| Ok::<Label, Malformed>(batch.spell(name, value));
-                let label = own_labels.label(sent, builder.batch, spell)?;
+                let normalize = |batch: &mut Batch| Ok::<Label, Malformed>(batch.normalize(name, value));
+                let label = own_labels.label(sent, builder.batch, normalize)?;
                 builder.batch.attach(label);
             }
             let point = span.duration(encoding);

@@ -9,7 +9,7 @@ use crate::telemetry::batch::Label;
 use crate::telemetry::bucket_run::{BucketRun, Place};
 use crate::telemetry::interner::{Vocabulary, after};
 use crate::telemetry::protobuf::{self, Field, each_field};
-use crate::telemetry::{Batch, Bucket, FamilyType, Kind, Malformed, Metric, Origin, Point, Time, Value};
+use crate::telemetry::{Batch, Bucket, FamilyType, Kind, Malformed, Metric, Point, ResourceScope, Time, Value};
 
 const MAX_LABELS: usize = 256;
 const BAD_NAME: &str = "a label's name is empty or repeated";
@@ -160,12 +160,12 @@ impl<'a> Reader<'a> {
         if self.references.count() > MAX_LABELS {
             return Ok(());
         }
-        let spell = |batch: &mut Batch| match sent.map(|index| symbol(&self.symbols, index)) {
-            [Some(name), Some(value)] => spell(name, value, batch),
+        let normalize = |batch: &mut Batch| match sent.map(|index| symbol(&self.symbols, index)) {
+            [Some(name), Some(value)] => normalize(name, value, batch),
             _ => Err(Unusable::Series("a label refers to a symbol that is not there")),
         };
         series
-            .usable(self.references.label(sent, batch, spell))
+            .usable(self.references.label(sent, batch, normalize))
             .map(|label| label.into_iter().for_each(|label| series.take(label, batch)))
     }
 
@@ -223,7 +223,7 @@ impl Heading<'_> {
             Kind::Untyped if !name.ends_with("_created") => self.declared_type.kind(""),
             as_member => as_member,
         };
-        batch.metric(Origin::default(), &name, self.unit.unwrap_or_default(), self.native.unwrap_or(kind))
+        batch.metric(ResourceScope::default(), &name, self.unit.unwrap_or_default(), self.native.unwrap_or(kind))
     }
 }
 
@@ -255,13 +255,13 @@ fn spell_message(message: &[u8], batch: &mut Batch) -> Result<Label, Unusable> {
         1 | 2 => text.bytes().map(|text| texts[number as usize - 1] = text),
         _ => Ok(()),
     });
-    read.map_err(Unusable::Request).and_then(|()| spell(texts[0], texts[1], batch))
+    read.map_err(Unusable::Request).and_then(|()| normalize(texts[0], texts[1], batch))
 }
 
-fn spell(name: &[u8], value: &[u8], batch: &mut Batch) -> Result<Label, Unusable> {
+fn normalize(name: &[u8], value: &[u8], batch: &mut Batch) -> Result<Label, Unusable> {
     match (str::from_utf8(name), str::from_utf8(value)) {
         (Ok(""), _) => Err(Unusable::Series(BAD_NAME)),
-        (Ok(name), Ok(value)) => Ok(batch.spell(name, value)),
+        (Ok(name), Ok(value)) => Ok(batch.normalize(name, value)),
         _ => Err(Unusable::Series("a label is not UTF-8")),
     }
 }

@@ -1,6 +1,8 @@
 //! The engine on a virtual clock, fed through the real decoders.
 
-use homeostat::engine::{Counts, Diagnosis, Engine, MetricStatus, News, Outcome, Settings, State};
+use homeostat::engine::{
+    AlertTransitions, Diagnosis, Engine, EngineSettings, GateOutcome, MetricStatus, SampleCounts, State,
+};
 use homeostat::telemetry::exposition::{self, Format, Timing};
 use homeostat::telemetry::{Batch, Protocol, Replaced, Time};
 
@@ -10,7 +12,7 @@ use homeostat::telemetry::remote_write::{self, Version};
 
 pub struct Sim {
     pub engine: Engine,
-    pub news: Vec<News>,
+    pub transitions: Vec<AlertTransitions>,
     /// The seconds between evaluations.
     pub stride: u32,
     second: u32,
@@ -23,15 +25,19 @@ impl Sim {
     }
 
     pub fn with(line: &str, in_metric: &str, in_target_state: &str) -> Self {
-        Self::load(&file(&[metric(line, in_metric)], in_target_state), Settings::default())
+        Self::load(&file(&[metric(line, in_metric)], in_target_state), EngineSettings::default())
     }
 
     #[track_caller]
-    pub fn load(text: &str, settings: Settings) -> Self {
+    pub fn load(text: &str, settings: EngineSettings) -> Self {
         let compiled = compile(text);
         assert_eq!(compiled.errors().map(ToString::to_string).collect::<Vec<_>>(), [""; 0]);
-        let mut sim =
-            Self { engine: Engine::new(compiled.models, settings, at(0.0)), news: Vec::new(), stride: 1, second: 0 };
+        let mut sim = Self {
+            engine: Engine::new(compiled.models, settings, at(0.0)),
+            transitions: Vec::new(),
+            stride: 1,
+            second: 0,
+        };
         sim.evaluate();
         sim
     }
@@ -41,7 +47,7 @@ impl Sim {
     pub fn reload(&mut self, metrics: &[String], in_target_state: &str) -> &mut Self {
         let compiled = compile(&file(metrics, in_target_state));
         assert_eq!(compiled.errors().count(), 0);
-        self.news.extend(self.engine.reload(compiled.models, self.now()));
+        self.transitions.extend(self.engine.reload(compiled.models, self.now()));
         self
     }
 
@@ -123,7 +129,7 @@ impl Sim {
     }
 
     fn evaluate(&mut self) {
-        self.news.extend(self.engine.evaluate(self.now()));
+        self.transitions.extend(self.engine.evaluate(self.now()));
     }
 
     pub fn rows(&self) -> Vec<MetricStatus> {
@@ -155,17 +161,18 @@ impl Sim {
 
     /// Each change of alert, and its second.
     pub fn alerts(&self) -> Vec<(i64, &'static str)> {
-        let second = |news: &News| news.time.timestamp().as_second() - EPOCH;
-        let changes =
-            self.news.iter().flat_map(|news| news.events.iter().map(move |event| (second(news), event.change.name())));
+        let second = |transitions: &AlertTransitions| transitions.time.timestamp().as_second() - EPOCH;
+        let changes = self.transitions.iter().flat_map(|transitions| {
+            transitions.events.iter().map(move |event| (second(transitions), event.change.name()))
+        });
         changes.filter_map(|(second, name)| Some((second, name?))).collect()
     }
 
-    pub fn outcome(&self) -> Outcome {
+    pub fn outcome(&self) -> GateOutcome {
         self.engine.gates()[0].outcome
     }
 
-    pub fn counts(&self) -> &Counts {
+    pub fn counts(&self) -> &SampleCounts {
         self.engine.counts()
     }
 }

@@ -4,7 +4,7 @@ use super::Group;
 use crate::engine::aggregate::{Basis, Fault, Reader, Reading, Scratch, verdict};
 use crate::engine::evaluate::objective::Moment;
 use crate::engine::plan::Entry;
-use crate::engine::{Alert, Change, Level};
+use crate::engine::{Alert, AlertChange, Level};
 use crate::objective::NoData;
 
 impl Group {
@@ -24,7 +24,7 @@ impl Group {
         moment: &Moment<'_>,
         others_report: bool,
         scratch: &mut Scratch,
-    ) -> Option<Change> {
+    ) -> Option<AlertChange> {
         let (objective, before) = (entry.objective(), self.alarm.alert());
         let is_missing = self.verdict.reading == Reading::Missing;
         let is_gone = self.orphaned.run(is_missing && others_report, moment.elapsed, objective.window * 3);
@@ -52,7 +52,7 @@ impl Group {
             return None;
         }
         self.told = after.zip(self.alert_since);
-        Some(after.map_or(if retires { Change::Retired } else { Change::Resolved }, Change::Raised))
+        Some(after.map_or(if retires { AlertChange::Retired } else { AlertChange::Resolved }, AlertChange::Raised))
     }
 
     fn sound(&mut self, entry: &Entry, elapsed: std::time::Duration, scratch: &mut Scratch) {

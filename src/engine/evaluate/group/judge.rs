@@ -10,7 +10,7 @@ use crate::engine::evidence::warnings::Notes;
 use crate::engine::plan::Entry;
 use crate::engine::plan::limits::Limit;
 use crate::engine::window::gauges::Liveness;
-use crate::objective::{Aggregate, Combine, Condition, Objective, Pooling};
+use crate::objective::{Aggregate, Combine, Condition, CrossSeries, Objective};
 use crate::telemetry::Time;
 
 impl Group {
@@ -82,8 +82,10 @@ impl Group {
         match (objective.combine.filter(|_| is_latest), objective.aggregate) {
             (Some(Combine::Max | Combine::Sum), _) | (None, Aggregate::Max) => cause.operator.is_above(),
             (Some(Combine::Min), _) | (None, Aggregate::Min) => cause.operator.is_below(),
-            (None, _) if is_latest && self.pooling == Pooling::Worst => !cause.same_direction(objective.target),
-            (None, _) if is_latest => self.pooling == Pooling::Sum && cause.operator.is_above(),
+            (None, _) if is_latest && self.cross_series == CrossSeries::Worst => {
+                !cause.same_direction(objective.target)
+            }
+            (None, _) if is_latest => self.cross_series == CrossSeries::Sum && cause.operator.is_above(),
             (None, _) => counts(objective) && cause.operator.is_above(),
             (Some(Combine::Mean), _) => false,
         }

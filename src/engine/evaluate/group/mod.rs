@@ -20,7 +20,7 @@ use crate::engine::plan::Entry;
 use crate::engine::senders::Senders;
 use crate::engine::window::gauges::{LatestValues, Liveness};
 use crate::engine::window::{Slice, Window};
-use crate::objective::{Aggregate, Combine, Marking, Objective, Pooling, Role};
+use crate::objective::{Aggregate, Combine, CrossSeries, GoodOrBad, Objective, SeriesRole};
 use crate::telemetry::{Labels, SenderId, Time};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,7 +49,7 @@ pub struct Group {
     /// What the window gave when it last changed.
     cached: Option<Reading>,
     series: usize,
-    pooling: Pooling,
+    cross_series: CrossSeries,
     has_observed_series: bool,
     has_marked_series: bool,
     /// Those that have sent it events. While one of them reports, no events means none happened.
@@ -96,7 +96,7 @@ impl Group {
             window: Window::new(objective.window),
             cached: None,
             series: 0,
-            pooling: Pooling::default(),
+            cross_series: CrossSeries::default(),
             has_observed_series: false,
             has_marked_series: false,
             senders: HashSet::new(),
@@ -126,20 +126,20 @@ impl Group {
         self.window.take_limits(limits);
     }
 
-    pub fn connect(&mut self, role: Role, sender: SenderId) {
+    pub fn connect(&mut self, role: SeriesRole, sender: SenderId) {
         self.series += 1;
         self.has_had_series = true;
         self.note_sender(role, sender);
         match role {
-            Role::Latest(pooling) => self.pooling = pooling,
-            Role::Events(tally) => self.has_marked_series |= tally.marked.is_some(),
-            Role::Observations => self.has_observed_series = true,
+            SeriesRole::Latest(cross_series) => self.cross_series = cross_series,
+            SeriesRole::Events(tally) => self.has_marked_series |= tally.marked.is_some(),
+            SeriesRole::Observations => self.has_observed_series = true,
         }
     }
 
-    pub fn note_sender(&mut self, role: Role, sender: SenderId) {
+    pub fn note_sender(&mut self, role: SeriesRole, sender: SenderId) {
         self.has_ever_been_fed = true;
-        if matches!(role, Role::Events(_)) {
+        if matches!(role, SeriesRole::Events(_)) {
             self.senders.insert(sender);
         }
     }
@@ -189,7 +189,11 @@ impl Group {
         }
         let latest = (!self.latest.is_empty())
             .then(|| {
-                aggregate::combine(entry, self.latest.live(liveness, self.is_combined(entry.objective())), self.pooling)
+                aggregate::combine(
+                    entry,
+                    self.latest.live(liveness, self.is_combined(entry.objective())),
+                    self.cross_series,
+                )
             })
             .flatten();
         let (objective, series) = (entry.objective(), self.series);
@@ -241,13 +245,13 @@ impl Group {
 
     /// Whether its gauges make one value together, as opposed to one of them being chosen.
     fn is_combined(&self, objective: &Objective) -> bool {
-        objective.combine.map_or(self.pooling == Pooling::Sum, |it| matches!(it, Combine::Sum | Combine::Mean))
+        objective.combine.map_or(self.cross_series == CrossSeries::Sum, |it| matches!(it, Combine::Sum | Combine::Mean))
     }
 
     /// A misspelled `good` metric must not look like a total outage.
     fn lacks_good_metric(&self, objective: &Objective) -> bool {
         !self.has_marked_series
-            && matches!(objective.source.marking, Some(Marking::Good(_)))
+            && matches!(objective.source.good_or_bad, Some(GoodOrBad::Good(_)))
             && objective.source.marks_another_metric()
     }
 

@@ -10,9 +10,9 @@ use reqwest::{RequestBuilder, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::engine::{Failure, Row};
+use crate::engine::{QueryError, ResultRow};
 use crate::objective::{Model, Objective};
-use crate::promql::Question;
+use crate::promql::BackendQuery;
 use crate::server::ingest::scrape::{Credentials, Tls};
 use crate::telemetry::{Bucket, Labels, Time};
 use crate::text::printable;
@@ -95,8 +95,8 @@ fn brief(text: &str) -> String {
     printable(&text.trim().chars().take(MAX_REASON_CHARS).collect::<String>())
 }
 
-fn unreadable(_: serde_json::Error) -> Failure {
-    Failure::Outage("its answer is not one of the Prometheus API; is a path prefix missing from the url?".into())
+fn unreadable(_: serde_json::Error) -> QueryError {
+    QueryError::Outage("its answer is not one of the Prometheus API; is a path prefix missing from the url?".into())
 }
 
 impl Client {
@@ -114,7 +114,7 @@ impl Client {
         model: &Model,
         objective: &Objective,
         times: RangeInclusive<Time>,
-    ) -> Result<Question, Failure> {
+    ) -> Result<BackendQuery, QueryError> {
         let mut names = Vec::new();
         if objective.query.is_none() {
             let mut form = vec![("start", seconds(*times.start() - objective.window)), ("end", seconds(*times.end()))];
@@ -122,20 +122,20 @@ impl Client {
             names = self.send(self.http.get(self.at("label/__name__/values")).query(&form)).await?;
             names.truncate(MAX_NAMES);
         }
-        Ok(Question::of(objective, model, &names))
+        Ok(BackendQuery::of(objective, model, &names))
     }
 
-    pub async fn ask(&self, question: &Question, time: Time) -> Result<Vec<Row>, Failure> {
+    pub async fn ask(&self, question: &BackendQuery, time: Time) -> Result<Vec<ResultRow>, QueryError> {
         let rows = self.query("query", question, vec![("time", seconds(time))]).await?;
         Ok(rows.into_iter().map(|(_, row)| row).collect())
     }
 
     pub async fn ask_over(
         &self,
-        question: &Question,
+        question: &BackendQuery,
         times: RangeInclusive<Time>,
         step: Duration,
-    ) -> Result<Vec<(Time, Row)>, Failure> {
+    ) -> Result<Vec<(Time, ResultRow)>, QueryError> {
         let form = vec![
             ("start", seconds(*times.start())),
             ("end", seconds(*times.end())),
@@ -147,9 +147,9 @@ impl Client {
     async fn query(
         &self,
         path: &str,
-        question: &Question,
+        question: &BackendQuery,
         mut form: Vec<(&str, String)>,
-    ) -> Result<Vec<(Time, Row)>, Failure> {
+    ) -> Result<Vec<(Time, ResultRow)>, QueryError> {
         if question.text.is_empty() {
             return Ok(Vec::new());
         }
@@ -161,12 +161,13 @@ impl Client {
             }
             "vector" => serde_json::from_str(result.get()).map_err(unreadable)?,
             "matrix" if path == "query_range" => serde_json::from_str(result.get()).map_err(unreadable)?,
-            _ => return Err(Failure::Refused("it gives no single value".into())),
+            _ => return Err(QueryError::Refused("it gives no single value".into())),
         };
         let mut rows = Vec::new();
         for Series { metric, value, values, histogram, histograms } in all {
-            let row =
-                |time, value, buckets| (Time::from_secs_f64(time), Row { labels: Arc::clone(&metric), value, buckets });
+            let row = |time, value, buckets| {
+                (Time::from_secs_f64(time), ResultRow { labels: Arc::clone(&metric), value, buckets })
+            };
             rows.extend(value.into_iter().chain(values).map(|(time, value)| row(time, value.0, None)));
             for (time, Native { sum, buckets }) in histogram.into_iter().chain(histograms) {
                 let buckets = buckets.iter().map(|(_, lower, upper, count)| Bucket {
@@ -190,20 +191,21 @@ impl Client {
         url
     }
 
-    async fn send<T: DeserializeOwned>(&self, mut request: RequestBuilder) -> Result<T, Failure> {
+    async fn send<T: DeserializeOwned>(&self, mut request: RequestBuilder) -> Result<T, QueryError> {
         if let Some(tenant) = &self.settings.tenant {
             request = request.header("X-Scope-OrgID", tenant);
         }
         let unreachable = |error: reqwest::Error| match error.is_timeout() {
-            true => Failure::Outage(format!("no answer came within {:?}", self.settings.timeout)),
-            false => Failure::Outage(format!("{:#}", anyhow::Error::from(error.without_url()))),
+            true => QueryError::Outage(format!("no answer came within {:?}", self.settings.timeout)),
+            false => QueryError::Outage(format!("{:#}", anyhow::Error::from(error.without_url()))),
         };
-        let signed = self.settings.credentials.sign(request).map_err(|error| Failure::Outage(format!("{error:#}")))?;
+        let signed =
+            self.settings.credentials.sign(request).map_err(|error| QueryError::Outage(format!("{error:#}")))?;
         let (mut response, mut body) = (signed.send().await.map_err(unreachable)?, Vec::new());
         while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
             body.extend(chunk);
             if body.len() > MAX_ANSWER_BYTES {
-                return Err(Failure::Refused(format!("its answer is over {} MiB", MAX_ANSWER_BYTES >> 20)));
+                return Err(QueryError::Refused(format!("its answer is over {} MiB", MAX_ANSWER_BYTES >> 20)));
             }
         }
         let status = response.status();
@@ -215,8 +217,8 @@ impl Client {
                 crate::pattern("(?i)time.?out|timed out|deadline").is_match(why.rsplit(": ").next().unwrap_or(why))
             };
             return Err(match (status.as_u16(), said) {
-                (400 | 422, Some(why)) if !is_overloaded(&why) => Failure::Refused(why),
-                (_, why) => Failure::Outage(format!(
+                (400 | 422, Some(why)) if !is_overloaded(&why) => QueryError::Refused(why),
+                (_, why) => QueryError::Outage(format!(
                     "it answers {status}{}",
                     why.map(|why| format!(": {why}")).unwrap_or_default()
                 )),
@@ -224,10 +226,10 @@ impl Client {
         }
         let Envelope { data, warnings, is_partial } = serde_json::from_slice(&body).map_err(unreadable)?;
         match (data, warnings.iter().find(|warning| !warning.starts_with("PromQL info"))) {
-            (_, Some(warning)) if warning.starts_with("PromQL warning") => Err(Failure::Refused(brief(warning))),
-            (_, Some(warning)) => Err(Failure::Outage(format!("its answer may be partial: {}", brief(warning)))),
+            (_, Some(warning)) if warning.starts_with("PromQL warning") => Err(QueryError::Refused(brief(warning))),
+            (_, Some(warning)) => Err(QueryError::Outage(format!("its answer may be partial: {}", brief(warning)))),
             (Some(data), None) if !is_partial => Ok(data),
-            _ => Err(Failure::Outage("its answer is partial".into())),
+            _ => Err(QueryError::Outage("its answer is partial".into())),
         }
     }
 }

@@ -14,7 +14,7 @@ pub use client::{Client, Settings};
 
 use crate::clock;
 use crate::objective::Model;
-use crate::promql::Question;
+use crate::promql::BackendQuery;
 use crate::server::Monitor;
 use crate::telemetry::Time;
 
@@ -24,7 +24,7 @@ const NAMES_LAST: Duration = Duration::from_secs(60);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 /// One objective's question, and when it was made. It is locked while it is being asked.
-type Known = Option<(Question, Time)>;
+type Known = Option<(BackendQuery, Time)>;
 
 struct Poller {
     client: Client,
@@ -72,9 +72,14 @@ impl Poller {
             let Some((question, _)) = &*known else { return Ok(Vec::new()) };
             self.client.ask(question, time).await
         };
-        let (rows, none) = (answer.await, Question::default());
+        let (rows, none) = (answer.await, BackendQuery::default());
         let question = known.as_ref().map_or(&none, |(question, _)| question);
         let valid = time..clock::now() + settings.interval * 2 + settings.timeout * 2;
-        self.monitor.engine().take_answer((&model, index), question, rows.as_deref().map_err(Clone::clone), valid);
+        self.monitor.engine().take_query_result(
+            (&model, index),
+            question,
+            rows.as_deref().map_err(Clone::clone),
+            valid,
+        );
     }
 }

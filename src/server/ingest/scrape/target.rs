@@ -5,7 +5,7 @@ use reqwest::{Client, Url};
 
 use super::Tls;
 use crate::server::ingest::admission::Intake;
-use crate::telemetry::{Batch, Labels, Origin, Protocol, Replaced};
+use crate::telemetry::{Batch, Labels, Protocol, Replaced, ResourceScope};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Target {
@@ -85,7 +85,7 @@ impl Target {
         tls.client().ok()?.resolve(host, address).build().ok()
     }
 
-    pub(super) fn batch(&self, intake: &Intake) -> (Batch, Origin) {
+    pub(super) fn batch(&self, intake: &Intake) -> (Batch, ResourceScope) {
         let mut batch = intake.empty_batch(Protocol::Scrape);
         self.labels.iter().for_each(|(label, value)| batch.label(label, value));
         let origin = batch.sender(self.url.as_str());
