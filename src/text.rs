@@ -28,7 +28,9 @@ pub fn metric_label(name: &str, group: &Labels) -> String {
 /// Text that can neither move a terminal's cursor nor start a line of its own.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
-    text.chars().for_each(|c| if c.is_control() { shown.extend(c.escape_default()) } else { shown.push(c) });
+    for c in text.chars() {
+        if c.is_control() { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
     shown
 }
 

@@ -1,119 +1,108 @@
-//! Carrying what was learned under one set of models over to another.
+//! Carrying what was learned over to another set of models, or to another run.
 
-use hashbrown::HashMap;
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
-use super::evaluate::objective::Watch;
-use super::plan::{Entry, Plan};
-use super::{AlertTransitions, Engine, Memory};
-use crate::objective::{GoodOrBad, Model, Selector};
-use crate::requirement::Key;
+use hashbrown::{HashMap, HashSet};
+use serde::Serialize;
+
+use super::Engine;
+use super::evaluate::ObjectiveState;
+use super::ingest::registry::Registry;
+use super::plan::Plan;
+use super::snapshot::{Fingerprint, Lazily, Save, Snapshot};
+use super::status::AlertTransitions;
+use crate::objective::Model;
 use crate::telemetry::Time;
-
-/// What a watch was made for. It is saved with the watch, so that no file is needed to recognise it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Purpose {
-    /// While this stays the same, so do its groups and their alerts.
-    pub subject: String,
-    /// While this stays the same too, so do its windows. Limits and holds are no part of it.
-    measurement: String,
-    /// The requirement keys that feed it. More of them leave its windows true.
-    tags: Vec<Key>,
-}
-
-impl Purpose {
-    pub fn of(entry: &Entry) -> Self {
-        let (it, source) = (entry.objective(), &entry.objective().source);
-        let text = |selector: Option<&Selector>| selector.map(|selector| selector.text.clone());
-
-        let is_good = matches!(source.good_or_bad, Some(GoodOrBad::Good(_)));
-        let selection = (&source.names, text(source.selector.as_ref()), text(source.marker()), is_good);
-        let units = (it.unit.unit, source.assumed_unit, source.shows_bad_share);
-        Self {
-            tags: entry.model.keys().filter(|_| source.selector.is_none()).cloned().collect(),
-            subject: format!("{} {} {:?}", entry.model.key, it.name, it.by),
-            measurement: format!(
-                "{} {:?}",
-                it.aggregate,
-                (it.window, it.combine, it.target.is_upper_limit(), selection, units)
-            ) + &if entry.is_queried {
-                format!(" from the backend {}", it.query.as_ref().map_or("", |query| &query.text))
-            } else {
-                String::new()
-            },
-        }
-    }
-
-    /// Whether at most the aggregate and the window differ, with which a measurement begins.
-    pub fn has_same_events(&self, newer: &Self) -> bool {
-        let [old, new] = [self, newer].map(|it| it.measurement.split_once(',').map(|(_, source)| source));
-        old == new && self.tags.iter().all(|tag| newer.tags.contains(tag))
-    }
-}
 
 impl Engine {
     /// Carries on with other models. Returns the end of the alerts whose objectives are gone.
     pub fn reload(&mut self, models: Vec<Model>, now: Time) -> Vec<AlertTransitions> {
         let plan = Plan::new(models, self.plan.settings().clone());
-        let subjects: hashbrown::HashSet<_> = plan.entries().iter().map(|entry| Purpose::of(entry).subject).collect();
+        let ids: HashSet<_> = plan.objectives().iter().map(|compiled| &compiled.id).collect();
         let mut transitions = Vec::new();
         for (model, range) in self.plan.by_model() {
-            let pairs = self.plan.entries()[range.clone()].iter().zip(&self.memory.watches[range]);
-            let (kept, gone): (Vec<_>, Vec<_>) =
-                pairs.partition(|(_, watch)| subjects.contains(&watch.purpose.subject));
-            let events: Vec<_> = gone.iter().flat_map(|(entry, watch)| watch.retirements(entry)).collect();
+            let (kept, gone): (Vec<_>, Vec<_>) = self.pairs_in(range).partition(|(_, state)| ids.contains(&state.id));
+            let events: Vec<_> = gone.iter().flat_map(|(compiled, state)| state.retirements(compiled)).collect();
             if !events.is_empty() {
-                let breaches = kept.iter().flat_map(|(entry, watch)| watch.breaches(entry)).collect();
-                transitions.push(AlertTransitions { time: now, model: model.clone(), events, breaches });
+                let breaches = kept.iter().flat_map(|(compiled, state)| state.breaches(compiled)).collect();
+                transitions.push(AlertTransitions { time: now, model: Arc::clone(model), events, breaches });
             }
         }
+        drop(ids);
         self.plan = plan;
-        self.fit_memory(now);
+        self.fit_to_plan(now);
         transitions
     }
 
-    /// Carries on from a saved memory. No timer counts the time since it was saved.
-    pub fn restore(&mut self, memory: Memory, now: Time) {
-        self.memory = Memory { running_since: now, ..memory };
-        self.fit_memory(now);
+    /// What `restore` takes, once it has been serialised. It borrows the engine, because a copy would double the memory.
+    pub fn snapshot(&self) -> impl Serialize {
+        Snapshot {
+            evaluated_at: self.evaluated_at,
+            counts: self.counts.save(),
+            silences: self.silences.save(),
+            orphaned_budgets: self.orphaned_budgets.save(),
+            registry: self.registry.save(),
+            objectives: Lazily(|| self.objectives.iter().map(Save::save)),
+            series: Lazily(|| self.registry.series.iter().map(|(index, series)| (index, series.save()))),
+            series_refs: Lazily(|| self.registry.index.iter().map(|(id, series_ref)| (*id, series_ref.save()))),
+        }
     }
 
-    /// Gives each objective of the plan the watch that was made for it, or a new one.
-    fn fit_memory(&mut self, now: Time) {
-        let Memory { watches, registry, departed, .. } = &mut self.memory;
+    /// Carries on from a snapshot. No timer counts the time since it was saved.
+    pub fn restore(&mut self, snapshot: Snapshot, now: Time) {
+        self.running_since = now;
+        self.evaluated_at = snapshot.evaluated_at;
+        self.counts = Save::restore(snapshot.counts);
+        self.silences = Save::restore(snapshot.silences);
+        self.orphaned_budgets = Save::restore(snapshot.orphaned_budgets);
+        self.objectives = Save::restore(snapshot.objectives);
+        self.registry = Registry::restore(snapshot.registry);
+        self.registry.series = Save::restore(snapshot.series);
+        for (id, series_ref) in snapshot.series_refs {
+            self.registry.index.insert(id, Save::restore(series_ref));
+        }
+        let orphaned = self.orphaned_budgets.values_mut().map(|(fingerprint, _)| fingerprint);
+        for fingerprint in self.objectives.iter_mut().map(|state| &mut state.fingerprint).chain(orphaned) {
+            fingerprint.respell();
+        }
+        self.fit_to_plan(now);
+        for (compiled, state) in self.pairs_mut() {
+            state.finish_restoring(compiled);
+        }
+    }
+
+    /// Gives each objective of the plan the state that was made for it, or a new one.
+    fn fit_to_plan(&mut self, now: Time) {
         self.touched.clear();
-        let mut places = vec![None; watches.len()];
-        let mut old: HashMap<_, _> = watches
-            .drain(..)
-            .enumerate()
-            .map(|(index, watch)| (watch.purpose.subject.clone(), (index, watch)))
-            .collect();
-        for entry in self.plan.entries() {
-            let purpose = Purpose::of(entry);
-            let mut watch = match old.remove(&purpose.subject) {
-                Some((index, mut watch))
-                    if watch.purpose.measurement == purpose.measurement
-                        && watch.purpose.tags.iter().all(|tag| purpose.tags.contains(tag)) =>
-                {
-                    if watch.purpose != purpose {
-                        (watch.purpose, watch.loaded_at) = (purpose, now);
+        let mut moved_to = vec![None; self.objectives.len()];
+        let mut old: HashMap<_, _> =
+            self.objectives.drain(..).enumerate().map(|(index, state)| (state.id.clone(), (index, state))).collect();
+        for compiled in self.plan.objectives() {
+            let fingerprint = Fingerprint::of(compiled);
+            let mut state = match old.remove(&compiled.id) {
+                Some((index, mut state)) if state.fingerprint.has_windows_of(&fingerprint) => {
+                    if state.fingerprint != fingerprint {
+                        state.fingerprint = fingerprint;
+                        state.loaded_at = now;
                     }
-                    places[index] = Some(watches.len());
-                    watch
+                    moved_to[index] = Some(self.objectives.len());
+                    state
                 }
-                Some((_, watch)) => watch.with_alerts_only(entry, now),
+                Some((_, state)) => state.with_alerts_only(compiled, now),
                 None => {
-                    let returned = departed.remove(&purpose.subject).filter(|(old, _)| old.has_same_events(&purpose));
-                    Watch::new(entry, now).with_budgets(returned.map(|(_, budgets)| budgets).unwrap_or_default())
+                    let returned =
+                        self.orphaned_budgets.remove(&compiled.id).filter(|(old, _)| old.has_events_of(&fingerprint));
+                    ObjectiveState::new(compiled, returned.map(|(_, budgets)| budgets).unwrap_or_default(), now)
                 }
             };
-            watch.is_touched = false;
-            watch.conform(entry, &self.plan);
-            watches.push(watch);
+            state.conform(compiled, &self.plan);
+            self.objectives.push(state);
         }
-        departed.extend(old.into_iter().map(|(subject, (_, watch))| (subject, watch.into_budgets())));
-        departed.values_mut().for_each(|(_, budgets)| budgets.trim(usize::MAX, now));
-        departed.retain(|_, (_, budgets)| !budgets.is_empty());
-        registry.rematch_all(&places);
+        self.orphaned_budgets.extend(old.into_iter().map(|(id, (_, state))| (id, state.into_budgets())));
+        self.orphaned_budgets.retain(|_, (_, budgets)| {
+            budgets.trim(usize::MAX, now);
+            !budgets.is_empty()
+        });
+        self.registry.rematch_all(&moved_to);
     }
 }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::snapshot::saved_enum;
+
 /// What the window says now. Ordered from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -116,7 +118,7 @@ pub enum DropReason {
     NotANumber,
     /// It is meant for an objective that can't use it, for instance in another kind of unit.
     Unusable,
-    /// A copy of its series is followed instead: another replica's, or that of another protocol.
+    /// A copy of its series is used instead: another replica's, or that of another protocol.
     Copy,
     /// Its series is past one of the limits.
     Limit,
@@ -149,3 +151,7 @@ impl DropReason {
         }
     }
 }
+
+saved_enum!(Level: Warning, Critical);
+saved_enum!(Alert: NoData, Warning, Critical);
+saved_enum!(DropReason: Invalid, Future, Late, OutOfOrder, Duplicate, NotANumber, Unusable, Copy, Limit);

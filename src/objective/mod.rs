@@ -111,6 +111,10 @@ impl Objective {
             || (self.aggregate == Aggregate::ByKind && self.unit.unit.dimension == Dimension::Fraction)
     }
 
+    pub fn is_count_or_rate(&self) -> bool {
+        matches!(self.aggregate, Aggregate::Count | Aggregate::Rate | Aggregate::ByKind) && !self.is_ratio()
+    }
+
     /// Whether a count can breach by being too low, so that it needs a whole window.
     pub fn can_be_too_low(&self) -> bool {
         !self.target.is_upper_limit() || self.breach_conditions().any(|condition| condition.operator.is_below())

@@ -22,7 +22,8 @@ pub use http::auth::Role;
 pub use monitor::{Monitor, Status};
 
 use crate::clock;
-use crate::engine::{BackendUse, Engine, EngineSettings, Memory};
+use crate::engine::snapshot::Snapshot;
+use crate::engine::{BackendUse, Engine, EngineSettings};
 use crate::intent::Pending;
 use crate::notify::{self, Notifier};
 use crate::objective::Model;
@@ -45,7 +46,7 @@ pub struct Server {
 
 /// What the last run left in the data folder.
 struct Saved {
-    memory: Option<Memory>,
+    snapshot: Option<Snapshot>,
     requirements: LastGood,
     notifier: notify::Saved,
     intent_updates: Vec<Pending>,
@@ -57,7 +58,7 @@ impl Saved {
         let mut intent_updates: Vec<Pending> = records.all(RecordKind::IntentUpdate)?.into_values().collect();
         intent_updates.sort_by_key(|pending| pending.id);
         Ok(Self {
-            memory: records.only(RecordKind::Engine)?,
+            snapshot: records.only(RecordKind::Engine)?,
             requirements: records.only(RecordKind::Requirements)?.unwrap_or_default(),
             notifier: notify::Saved::read(records)?,
             intent_updates,
@@ -93,7 +94,9 @@ impl Server {
             EngineSettings { is_live: true, backend, ..config.engine.clone() },
             now,
         );
-        saved.memory.into_iter().for_each(|memory| engine.restore(memory, now));
+        if let Some(snapshot) = saved.snapshot {
+            engine.restore(snapshot, now);
+        }
         let (watcher, loaded) = Watcher::start(&folder, saved.requirements, adjust)?;
         let (commands, received) = mpsc::unbounded_channel();
         let monitor = Arc::new(Monitor::new(engine, config.shareable.clone(), store.history.clone(), commands));

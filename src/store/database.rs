@@ -6,30 +6,18 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use rusqlite::{Connection, ErrorCode};
 
+use super::migrations::{self, FIRST_RELEASED, PRESENT};
 use super::records::Pieces;
 use super::{Changes, Records};
 
 const NAME: &str = "homeostat.db";
 const SET_ASIDE: &str = "damaged-";
 
-/// Each takes the format from one version to the next, so their number is the present version.
-/// Never change one that has been released.
-const MIGRATIONS: [fn(&Connection) -> rusqlite::Result<()>; 4] = [
-    |database| {
-        database.execute_batch(
-            "CREATE TABLE records (kind TEXT NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, PRIMARY KEY (kind, key))",
-        )
-    },
-    // Format 2 leaves the field names out of the engine's memory. MessagePack reads either.
-    |_| Ok(()),
-    // Format 3 packs buckets as bytes. `KeptBuckets` reads either.
-    |_| Ok(()),
-    // Format 4 adds budgets and evidence, which are empty where they are absent.
-    |_| Ok(()),
-];
+const SCHEMA: &str =
+    "CREATE TABLE records (kind TEXT NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, PRIMARY KEY (kind, key))";
 
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
+pub enum DatabaseError {
     #[error("{0}")]
     Damaged(String),
     /// There is no database yet, and none can be made now.
@@ -39,7 +27,13 @@ pub enum Failure {
     Other(String),
 }
 
-impl From<rusqlite::Error> for Failure {
+impl DatabaseError {
+    pub fn damage(error: anyhow::Error) -> Self {
+        Self::Damaged(format!("{error:#}"))
+    }
+}
+
+impl From<rusqlite::Error> for DatabaseError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown) | None => {
@@ -50,62 +44,68 @@ impl From<rusqlite::Error> for Failure {
     }
 }
 
-pub struct Database(Connection);
+pub struct Database {
+    connection: Connection,
+    /// That of its records. The next write makes it the present one.
+    format: u32,
+}
 
 impl Database {
-    pub fn open(folder: &Path) -> Result<Self, Failure> {
-        let mut connection = Connection::open(folder.join(NAME))?;
+    pub fn open(folder: &Path) -> Result<Self, DatabaseError> {
+        let connection = Connection::open(folder.join(NAME))?;
         // Records are read only at the start, so pages need little cache.
         connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA cache_size = -256")?;
-        let version = connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize;
-        if version > MIGRATIONS.len() {
-            let known = MIGRATIONS.len();
-            return Err(Failure::Other(format!(
-                "a later homeostat wrote it in format {version}, and this one reads up to {known}"
+        let format = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        if format > PRESENT {
+            return Err(DatabaseError::Other(format!(
+                "a later homeostat wrote it in format {format}, and this one reads up to {PRESENT}"
+            )));
+        }
+        if (1..FIRST_RELEASED).contains(&format) {
+            return Err(DatabaseError::Other(format!(
+                "it is in format {format}, which was never released; move it away"
             )));
         }
         let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
         if verdict != "ok" {
-            return Err(Failure::Damaged(verdict));
+            return Err(DatabaseError::Damaged(verdict));
         }
-        let mut migrate = || {
-            // SQLite would drop a damaged write-ahead log without a word, and its commits with it.
-            connection.execute_batch("PRAGMA journal_mode = TRUNCATE")?;
-            for (done, migration) in (0_u32..).zip(MIGRATIONS).skip(version) {
-                let transaction = connection.transaction()?;
-                migration(&transaction)?;
-                transaction.pragma_update(None, "user_version", done + 1)?;
-                transaction.commit()?;
-            }
-            Ok(())
-        };
-        match migrate().map_err(|error: rusqlite::Error| error.into()) {
-            Err(Failure::Other(why)) if version == 0 => {
+        // SQLite would drop a damaged write-ahead log without a word, and its commits with it.
+        let mut setup = "PRAGMA journal_mode = TRUNCATE;".to_owned();
+        if format == 0 {
+            setup += &format!("BEGIN; {SCHEMA}; PRAGMA user_version = {PRESENT}; COMMIT");
+        }
+        match connection.execute_batch(&setup).map_err(DatabaseError::from) {
+            Err(DatabaseError::Other(why)) if format == 0 => {
                 drop((connection, fs::remove_file(folder.join(NAME))));
-                Err(Failure::Unwritable(why))
+                Err(DatabaseError::Unwritable(why))
             }
-            outcome => outcome.map(|()| Self(connection)),
+            outcome => outcome.map(|()| Self { connection, format: if format == 0 { PRESENT } else { format } }),
         }
     }
 
-    pub fn load<T>(folder: &Path, read: impl Fn(&Records) -> anyhow::Result<T>) -> Result<(Self, Records, T), Failure> {
+    /// A migration's changes are returned, not written, so that a full disk keeps no monitor from starting.
+    pub fn load(folder: &Path) -> Result<(Self, Records, Changes), DatabaseError> {
         if folder.join(NAME).metadata().is_ok_and(|file| file.len() == 0) {
-            return Err(Failure::Damaged("it is empty".into()));
+            return Err(DatabaseError::Damaged("it is empty".into()));
         }
-        let (database, mut records) = (Self::open(folder)?, Records::default());
-        let mut select = database.0.prepare("SELECT kind, key, value FROM records")?;
+        let database = Self::open(folder)?;
+        let mut records = Records::default();
+        let mut select = database.connection.prepare("SELECT kind, key, value FROM records")?;
         for row in select.query_map([], |row| Ok(((row.get(0)?, row.get(1)?), row.get::<_, Vec<u8>>(2)?)))? {
             let (address, value) = row?;
             records.set(address, Some(Pieces(vec![value]).into()));
         }
         drop(select);
-        let saved = read(&records).map_err(|error| Failure::Damaged(format!("{error:#}")))?;
-
-        Ok((database, records, saved))
+        let migrated = migrations::upgrade(database.format, &records).map_err(DatabaseError::damage)?;
+        Ok((database, records, migrated))
     }
 
-    pub fn write(&mut self, changes: &Changes) -> Result<(), Failure> {
-        let transaction = self.0.transaction()?;
+    pub fn write(&mut self, changes: &Changes) -> Result<(), DatabaseError> {
+        let transaction = self.connection.transaction()?;
+        if self.format != PRESENT {
+            transaction.pragma_update(None, "user_version", PRESENT)?;
+        }
         for ((kind, key), value) in &changes.0 {
             let Some(value) = value else {
                 transaction.prepare_cached("DELETE FROM records WHERE kind = ? AND key = ?")?.execute((kind, key))?;
@@ -118,7 +118,9 @@ impl Database {
             value.0.iter().try_fold(0, |start, piece| blob.write_at(piece, start).map(|()| start + piece.len()))?;
             blob.close()?;
         }
-        Ok(transaction.commit()?)
+        transaction.commit()?;
+        self.format = PRESENT;
+        Ok(())
     }
 }
 

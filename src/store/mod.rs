@@ -2,6 +2,7 @@
 
 mod database;
 pub mod history;
+mod migrations;
 mod records;
 
 use std::collections::BTreeSet;
@@ -16,12 +17,12 @@ use tokio::sync::watch;
 pub use records::{Changes, RecordKind, Records};
 
 use crate::lock;
-use database::{Database, Failure};
+use database::{Database, DatabaseError};
 use history::{History, Retention};
-use records::Address;
+use records::RecordAddress;
 
 /// How long a commit is waited for. After that, people are told without it.
-const PATIENCE: Duration = Duration::from_secs(5);
+const COMMIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Store {
@@ -37,30 +38,48 @@ pub struct Store {
 #[derive(Default)]
 struct Journal {
     records: Records,
-    unwritten: BTreeSet<Address>,
+    unwritten: BTreeSet<RecordAddress>,
     generation: u64,
     trouble: Option<String>,
     is_hanging: bool,
     has_started_over: bool,
 }
 
+impl Journal {
+    fn apply(&mut self, changes: Changes) {
+        for (address, value) in changes.0 {
+            self.records.set(address.clone(), value);
+            self.unwritten.insert(address);
+        }
+    }
+}
+
 impl Store {
     /// `read` makes sense of what was saved. Where it can't, the database counts as damaged.
     pub fn open<T>(folder: &Path, retention: Retention, read: impl Fn(&Records) -> Result<T>) -> Result<(Self, T)> {
         let claim = claim(folder).with_context(|| format!("can't use the data folder {}", folder.display()))?;
-        let (database, records, saved, trouble) = match Database::load(folder, &read) {
-            Ok((database, records, saved)) => (Some(database), records, saved, None),
-            Err(Failure::Damaged(why)) => {
+        let loaded = Database::load(folder).and_then(|(database, records, migrated)| {
+            let mut journal = Journal { records, ..Journal::default() };
+            journal.apply(migrated);
+            let saved = read(&journal.records).map_err(DatabaseError::damage)?;
+            Ok((Some(database), journal, saved))
+        });
+        let (database, journal, saved) = match loaded {
+            Ok(loaded) => loaded,
+            Err(DatabaseError::Damaged(why)) => {
                 database::set_aside(folder, &why)?;
-                (None, Records::default(), read(&Records::default())?, None)
+                (None, Journal::default(), read(&Records::default())?)
             }
-            Err(Failure::Unwritable(why)) => (None, Records::default(), read(&Records::default())?, Some(why)),
-            Err(Failure::Other(why)) => bail!("can't open the database in {}: {why}", folder.display()),
+            Err(DatabaseError::Unwritable(why)) => {
+                (None, Journal { trouble: Some(why), ..Journal::default() }, read(&Records::default())?)
+            }
+            Err(DatabaseError::Other(why)) => bail!("can't open the database in {}: {why}", folder.display()),
         };
-        let journal = Arc::new(Mutex::new(Journal { records, trouble, ..Journal::default() }));
-        let ((wake, woken), (report, attempted)) = (mpsc::sync_channel(1), watch::channel(0));
+        let journal = Arc::new(Mutex::new(journal));
+        let (wake, woken) = mpsc::sync_channel(1);
+        let (report, attempted) = watch::channel(0);
         let mut writer =
-            Writer { folder: folder.to_owned(), database, journal: Arc::downgrade(&journal), _claim: claim };
+            DatabaseWriter { folder: folder.to_owned(), database, journal: Arc::downgrade(&journal), _claim: claim };
         std::thread::Builder::new().name("store".into()).spawn(move || {
             for generation in woken.iter().map_while(|()| writer.write()) {
                 report.send_replace(generation);
@@ -75,10 +94,7 @@ impl Store {
     /// Has the changes written soon: all of them or none, and never before earlier ones.
     pub fn submit(&self, changes: Changes) -> u64 {
         let mut journal = lock(&self.journal);
-        for (address, value) in changes.0 {
-            journal.records.set(address.clone(), value);
-            journal.unwritten.insert(address);
-        }
+        journal.apply(changes);
         journal.generation += 1;
         // If the channel is full, the writer has been woken already.
         let _ = self.wake.try_send(());
@@ -87,17 +103,19 @@ impl Store {
 
     /// Returns once the changes are on disk, or writing them has failed or hangs.
     pub async fn commit(&self, changes: Changes) {
-        let (generation, mut attempted) = (self.submit(changes), self.attempted.clone());
+        let generation = self.submit(changes);
+        let mut attempted = self.attempted.clone();
         if lock(&self.journal).is_hanging {
             return;
         }
-        if tokio::time::timeout(PATIENCE, attempted.wait_for(|done| *done >= generation)).await.is_err() {
+        if tokio::time::timeout(COMMIT_TIMEOUT, attempted.wait_for(|done| *done >= generation)).await.is_err() {
             let mut journal = lock(&self.journal);
-            (journal.is_hanging, journal.trouble) = (true, Some("the disk does not answer".into()));
+            journal.is_hanging = true;
+            journal.trouble = Some("the disk does not answer".into());
         }
     }
 
-    /// Whether the database has been lost since the last call, and the engine's memory with it.
+    /// Whether the database has been lost since the last call, and the engine's snapshot with it.
     pub fn has_started_over(&self) -> bool {
         std::mem::take(&mut lock(&self.journal).has_started_over)
     }
@@ -131,14 +149,14 @@ fn claim(folder: &Path) -> Result<File> {
     }
 }
 
-struct Writer {
+struct DatabaseWriter {
     folder: PathBuf,
     database: Option<Database>,
     journal: Weak<Mutex<Journal>>,
     _claim: File,
 }
 
-impl Writer {
+impl DatabaseWriter {
     /// Returns the generation that it has tried to write, or `None` once the store is gone.
     fn write(&mut self) -> Option<u64> {
         let shared = self.journal.upgrade()?;
@@ -151,7 +169,9 @@ impl Writer {
         }
         let (generation, changes) = {
             let journal = &mut *lock(&shared);
-            journal.unwritten.extend(is_gone.then(|| journal.records.addresses()).into_iter().flatten());
+            if is_gone {
+                journal.unwritten.extend(journal.records.addresses());
+            }
             let unwritten = std::mem::take(&mut journal.unwritten);
             (journal.generation, journal.records.changes_at(unwritten))
         };
@@ -159,8 +179,8 @@ impl Writer {
             Some(database) => database.write(&changes),
             None => Database::open(&self.folder).and_then(|database| self.database.insert(database).write(&changes)),
         };
-        let is_damaged = matches!(outcome, Err(Failure::Damaged(_)));
-        if let Err(Failure::Damaged(why)) = &outcome {
+        let is_damaged = matches!(outcome, Err(DatabaseError::Damaged(_)));
+        if let Err(DatabaseError::Damaged(why)) = &outcome {
             self.database = None;
             database::set_aside(&self.folder, why).unwrap_or_else(|error| tracing::error!("{error:#}"));
         }
@@ -174,7 +194,8 @@ impl Writer {
         }
         journal.has_started_over |= is_gone || is_damaged;
         journal.records.release_written(&journal.unwritten);
-        (journal.trouble, journal.is_hanging) = (outcome.err().map(|failure| failure.to_string()), false);
+        journal.trouble = outcome.err().map(|failure| failure.to_string());
+        journal.is_hanging = false;
         Some(generation)
     }
 }

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 #[derive(Clone, Copy, Debug)]
 pub enum RecordKind {
-    /// The engine's memory: windows, baselines, timers, alerts and silences.
+    /// The engine's snapshot: windows, baselines, timers, alerts and silences.
     Engine,
     /// The last good text of each requirement.
     Requirements,
@@ -41,7 +41,7 @@ impl RecordKind {
 }
 
 /// The name of a kind, and a key.
-pub(super) type Address = (String, String);
+pub(super) type RecordAddress = (String, String);
 
 /// A record's bytes, as they were written. One buffer that grew to hold them would take twice their room.
 #[derive(Default)]
@@ -59,7 +59,7 @@ impl Write for Pieces {
 }
 
 #[derive(Default)]
-pub struct Records(BTreeMap<Address, Arc<Pieces>>);
+pub struct Records(BTreeMap<RecordAddress, Arc<Pieces>>);
 
 impl Records {
     pub fn all<T: DeserializeOwned>(&self, kind: RecordKind) -> Result<BTreeMap<String, T>> {
@@ -75,30 +75,30 @@ impl Records {
         Ok(self.all(kind)?.into_values().next())
     }
 
-    pub(super) fn set(&mut self, address: Address, value: Option<Arc<Pieces>>) {
+    pub(super) fn set(&mut self, address: RecordAddress, value: Option<Arc<Pieces>>) {
         match value {
             Some(value) => self.0.insert(address, value),
             None => self.0.remove(&address),
         };
     }
 
-    /// The engine's memory is large and is saved anew within seconds, so no copy is kept once it is on disk.
-    pub(super) fn release_written(&mut self, unwritten: &BTreeSet<Address>) {
+    /// The engine's snapshot is large and is saved anew within seconds, so no copy is kept once it is on disk.
+    pub(super) fn release_written(&mut self, unwritten: &BTreeSet<RecordAddress>) {
         self.0.retain(|address, _| address.0 != RecordKind::Engine.name() || unwritten.contains(address));
     }
 
-    pub(super) fn addresses(&self) -> impl Iterator<Item = Address> {
+    pub(super) fn addresses(&self) -> impl Iterator<Item = RecordAddress> {
         self.0.keys().cloned()
     }
 
-    pub(super) fn changes_at(&self, addresses: impl IntoIterator<Item = Address>) -> Changes {
+    pub(super) fn changes_at(&self, addresses: impl IntoIterator<Item = RecordAddress>) -> Changes {
         Changes(addresses.into_iter().map(|address| (address.clone(), self.0.get(&address).cloned())).collect())
     }
 }
 
 /// Records to write, and to delete.
 #[derive(Default)]
-pub struct Changes(pub(super) Vec<(Address, Option<Arc<Pieces>>)>);
+pub struct Changes(pub(super) Vec<(RecordAddress, Option<Arc<Pieces>>)>);
 
 impl Changes {
     pub fn put(&mut self, kind: RecordKind, key: impl ToString, value: &impl Serialize) {
@@ -118,8 +118,7 @@ impl Changes {
 }
 
 /// Unlike JSON, MessagePack holds infinite floats. Snappy's frames add a checksum, which SQLite lacks.
-/// Fields go by name, but in the engine's memory, which is large and saved often, they go by order:
-/// there, moving or removing one needs a migration.
+/// Fields go by name, but in the engine's snapshot, which is large and saved often, they go by order.
 fn encode(kind: RecordKind, value: &impl Serialize) -> Result<Pieces> {
     let mut bytes = Pieces::default();
     let mut writer = BufWriter::new(snap::write::FrameEncoder::new(&mut bytes));

@@ -55,6 +55,10 @@ impl MetadataCache {
         self.0.entry_ref(name).or_default()
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&String, &Family)> {
+        self.0.iter()
+    }
+
     pub fn kind_and_unit(&self, series_name: &str) -> (Kind, &str) {
         if let Some(family) = self.0.get(series_name) {
             return (family.declared_type.kind(""), &family.unit);

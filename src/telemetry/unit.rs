@@ -103,6 +103,11 @@ impl Unit {
         found.and_then(|(names, ..)| names.split(' ').next())
     }
 
+    /// In the dimension's smallest unit.
+    pub fn size(self) -> u64 {
+        self.size
+    }
+
     /// How long one of a time unit is.
     pub fn length(self) -> Option<Duration> {
         (self.dimension == Dimension::Time).then(|| Duration::from_nanos(self.size))
@@ -136,7 +141,11 @@ pub struct Scale {
 impl Scale {
     pub const ONE: Self = Self { times: 1, over: 1 };
 
-    fn new(times: u64, over: u64) -> Self {
+    pub fn as_fraction(self) -> [u64; 2] {
+        [self.times, self.over]
+    }
+
+    pub fn new(times: u64, over: u64) -> Self {
         let (times, over) = (times.max(1), over.max(1));
         let (mut divisor, mut rest) = (times, over);
         while rest != 0 {

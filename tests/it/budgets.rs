@@ -250,3 +250,33 @@ fn a_budget_block_that_means_nothing_is_an_error() {
         assert!(errors.iter().any(|error| error.contains(cause)), "{block}: {errors:?}");
     }
 }
+
+#[test]
+fn a_budget_and_its_window_outlive_another_spelling_of_the_file() {
+    let spelled = |select: &str, bad: &str, by: &str| {
+        [metric(SUCCESS, &format!("telemetry: {{select: '{select}', bad: '{bad}', by: [{by}]}}"))]
+    };
+    let first = spelled(r#"login{zone!="a",pod!~"x.*"}"#, r#"{outcome="failure"}"#, "zone, pod");
+    let mut sim = Sim::load(&file(&first, ""), Default::default());
+    sim.send(10, logins(990, 10));
+    for same in [
+        spelled(r#"login{zone!="a", pod!~"x.*"}"#, r#"{ outcome = "failure" }"#, "zone, pod"),
+        spelled(r#"login {pod!~"x.*",zone!="a",}"#, r#"{outcome="failure"}"#, "pod, zone"),
+        spelled(r#"{__name__="login", pod!~`x.*`, "zone"!="a"}"#, r#"{outcome="failure"}"#, "pod, zone"),
+    ] {
+        let second = sim.now().since(at(0.0)).as_secs() as u32 + 1;
+        sim.reload(&same, "").restart_at(second).run_to(second + 1);
+        assert_eq!((budget(&sim).total_events, sim.value()), (1000.0, Some(99.0)), "{same:?}");
+    }
+    sim.reload(&spelled(r#"login{zone!="b", pod!~"x.*"}"#, r#"{outcome="failure"}"#, "pod, zone"), "").run_to(30);
+    assert_eq!(budget(&sim).total_events, 0.0, "other events are selected");
+}
+
+#[test]
+fn the_spellings_of_a_query_have_one_canonical_form() {
+    let canonical = |text: &str| homeostat::objective::parse::query::Query::parse(text).unwrap().0.canonical();
+    let first = canonical(r#"sum by (a) (rate(x{b="2",a="1"}[$window]))/2"#);
+    assert_eq!(canonical("sum( rate( x{a='1', b='2'}[$window] ) )\n by (a) / 2"), first);
+    assert_eq!(canonical(&first), first);
+    assert_ne!(canonical(r#"sum by (a) (rate(x{b="2",a="1"}[1m]))/2"#), first);
+}

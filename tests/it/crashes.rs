@@ -270,43 +270,6 @@ fn an_intent_that_cannot_be_written_waits_across_a_restart() {
     });
 }
 
-/// `formats/README.md` says what each holds.
-#[test]
-fn every_released_data_format_opens_whole() {
-    opens_whole(include_bytes!("formats/4/homeostat.db"));
-}
-
-fn opens_whole(database: &[u8]) {
-    let (hook, workspace) = (MockServer::accepting(), Workspace::holding(include_str!("formats/4/requirement.yml")));
-    workspace.write(".homeostat/homeostat.db", database);
-    workspace.write("homeostat.yml", format!("intents: {{dir: out}}\nreceivers: [{}]", hook.as_webhook("ops", "")));
-    let monitor = workspace.start("");
-    assert_eq!(hook.request(0).json["alerts"][0]["annotations"]["value"], "150");
-    assert!(monitor.workspace.read(&format!("out/runtime/{}", monitor.intent())).contains("observed: 150"));
-    let status = monitor.status();
-    let (load, silences) =
-        (&status["requirements"][0]["metrics"][0], monitor.get("/api/v1/silences").json::<Value>().unwrap());
-    assert_eq!([&load["alert"], &silences["silences"][0]["reason"]], ["critical", "kept"]);
-    assert!(status["samples"]["used"].as_u64() > Some(5) && !monitor.log().contains("damaged"), "{status}");
-}
-
-/// The windows in those databases have long passed, so the clock is put back to when they were saved.
-#[test]
-fn the_windows_of_every_released_data_format_carry_on() {
-    for format in [4] {
-        let path = format!("file:{}/tests/it/formats/{format}/homeostat.db?immutable=1", env!("CARGO_MANIFEST_DIR"));
-        let select = "SELECT value FROM records WHERE kind = 'engine'";
-        let record: Vec<u8> =
-            rusqlite::Connection::open(path).unwrap().query_row(select, [], |row| row.get(0)).unwrap();
-        let mut sim = Sim::load(include_str!("formats/4/requirement.yml"), Default::default());
-        sim.engine.restore(rmp_serde::from_read(snap::read::FrameDecoder::new(&record[..])).unwrap(), at(0.0));
-        let saved_at = sim.engine.silences().all()[0].starts_at;
-        sim.engine.evaluate(saved_at);
-        assert_eq!(sim.rows().len(), 4);
-        sim.rows().iter().zip([150.0, 1.0, 100.0, 3.0]).for_each(|(row, value)| assert_near(row.value, value, 1e-6));
-    }
-}
-
 #[cfg(unix)]
 #[test]
 fn a_data_folder_that_is_cleaned_away_is_written_again() {

@@ -1,9 +1,8 @@
-use serde::{Deserialize, Serialize};
-
+use crate::engine::snapshot::saved_struct;
 use crate::objective::{Condition, Operator};
 
 /// A value, and bounds that the data proves.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
     pub value: f64,
     pub low: Bound,
@@ -14,7 +13,7 @@ pub struct Estimate {
     pub is_exponential: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bound {
     pub at: f64,
     /// A bucket edge decides a limit that lies on it, as if no sample could equal it.
@@ -38,7 +37,8 @@ impl Estimate {
 
     /// Whether the true value meets `condition`, if the bounds can tell.
     pub fn decide(&self, condition: Condition) -> Option<bool> {
-        let (low, high) = (self.low, self.high);
+        let low = self.low;
+        let high = self.high;
         if low.at == high.at {
             return Some(condition.holds(low.at));
         }
@@ -53,13 +53,15 @@ impl Estimate {
     /// Raises the lower bound to `at`, if that is tighter and agrees with the upper one.
     pub fn at_least(&mut self, at: f64) {
         if at > self.low.at && at <= self.high.at {
-            (self.low, self.value) = (Bound::closed(at), self.value.max(at));
+            self.low = Bound::closed(at);
+            self.value = self.value.max(at);
         }
     }
 
     pub fn at_most(&mut self, at: f64) {
         if at < self.high.at && (at > self.low.at || (at == self.low.at && !self.low.is_edge)) {
-            (self.high, self.value) = (Bound::closed(at), self.value.min(at));
+            self.high = Bound::closed(at);
+            self.value = self.value.min(at);
         }
     }
 
@@ -80,3 +82,6 @@ impl Estimate {
         }
     }
 }
+
+saved_struct!(Estimate: value, low, high, overflows, is_exponential);
+saved_struct!(Bound: at, is_edge);

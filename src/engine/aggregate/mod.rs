@@ -2,44 +2,44 @@
 
 pub mod estimate;
 pub mod quantile;
+pub mod rank;
 pub mod verdict;
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use super::plan::Entry;
-use super::window::sketch::Ranker;
-use super::window::units::snap;
-use super::window::{Coverage, Extremes, Slice};
+use crate::engine::plan::CompiledObjective;
+use crate::engine::snapshot::{saved_enum, saved_struct};
+use crate::engine::window::units::snap;
+use crate::engine::window::{Coverage, Extremes, Slice};
 use crate::objective::{Aggregate, Combine, CrossSeries, GoodOrBad, Objective, Operator, Quantile};
 use estimate::Estimate;
 use quantile::Distribution;
+use rank::RankFinder;
 
 #[derive(Default)]
-pub struct Scratch {
+pub struct AggregationBuffers {
     distribution: Distribution,
-    ranker: Ranker,
+    rank_finder: RankFinder,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Reading {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Aggregated {
     Missing,
     /// There is data, but it gives no value.
-    Faulty(Fault),
+    NoValue(NoValueReason),
     /// Series report, but nothing has happened.
     Idle,
-    Measured(Measured),
+    Measured(Measurement),
 }
 
-impl Reading {
+impl Aggregated {
     pub fn is_zero(&self) -> bool {
         matches!(self, Self::Measured(measured) if measured.estimate.value == 0.0)
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Fault {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoValueReason {
     MoreMarkedThanTotal,
     GoodNeverSeen,
     NoBuckets,
@@ -51,30 +51,30 @@ pub enum Fault {
     QueryRefused,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Measured {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Measurement {
     pub estimate: Estimate,
     pub samples: f64,
-    pub basis: Basis,
-    pub shortfall: Option<Shortfall>,
+    pub kind: ValueKind,
+    pub insufficient: Option<InsufficientReason>,
 }
 
-impl Measured {
+impl Measurement {
     /// Whether nothing is lacking, unless it is traffic.
     pub fn is_whole_or_thin(&self) -> bool {
-        matches!(self.shortfall, None | Some(Shortfall::Samples(_)))
+        matches!(self.insufficient, None | Some(InsufficientReason::Samples(_)))
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Basis {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ValueKind {
     Latest,
     Observations,
     Events,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Shortfall {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum InsufficientReason {
     /// Too few samples. Holds what the value would be if all the missing ones were good, unless
     /// that is one of them.
     Samples(Option<Estimate>),
@@ -87,65 +87,66 @@ pub enum Shortfall {
 }
 
 /// Works out one objective's value from slices.
-pub struct Reader<'a> {
-    pub entry: &'a Entry,
+pub struct Aggregator<'a> {
+    pub compiled: &'a CompiledObjective,
     pub min_samples: f64,
     /// How many series feed the slices.
     pub series: usize,
-    pub scratch: &'a mut Scratch,
+    pub buffers: &'a mut AggregationBuffers,
 }
 
-impl Reader<'_> {
-    pub fn read(&mut self, slices: &[Slice]) -> Reading {
+impl Aggregator<'_> {
+    pub fn read(&mut self, slices: &[Slice]) -> Aggregated {
         if slices.is_empty() {
-            return Reading::Missing;
+            return Aggregated::Missing;
         }
-        match self.entry.objective().aggregate {
+        match self.compiled.objective().aggregate {
             aggregate if !aggregate.is_distribution() && slices.iter().any(|slice| slice.sum.is_nan()) => {
-                Reading::Faulty(Fault::UnknownType)
+                Aggregated::NoValue(NoValueReason::UnknownType)
             }
-            Aggregate::Ratio | Aggregate::ByKind if self.entry.objective().is_ratio() => self.ratio(slices),
+            Aggregate::Ratio | Aggregate::ByKind if self.compiled.objective().is_ratio() => self.ratio(slices),
             Aggregate::Ratio | Aggregate::Count | Aggregate::Rate | Aggregate::ByKind => self.count(slices),
-            Aggregate::Last => Reading::Missing,
+            Aggregate::Last => Aggregated::Missing,
             aggregate => self.distribution(aggregate, slices),
         }
     }
 
-    fn distribution(&mut self, aggregate: Aggregate, slices: &[Slice]) -> Reading {
-        let (count, sum) = (total(slices, |slice| slice.count), total(slices, |slice| slice.sum));
+    fn distribution(&mut self, aggregate: Aggregate, slices: &[Slice]) -> Aggregated {
+        let count = total(slices, |slice| slice.count);
+        let sum = total(slices, |slice| slice.sum);
         if count <= 0.0 {
             return if total(slices, |slice| slice.unbucketed) > 0.0 {
-                Reading::Faulty(Fault::NoBuckets)
+                Aggregated::NoValue(NoValueReason::NoBuckets)
             } else {
-                Reading::Idle
+                Aggregated::Idle
             };
         }
         let extremes = slices.iter().fold(Extremes::default(), |all, slice| all.merge(slice.extremes));
         let estimate = match aggregate {
             Aggregate::Percentile(quantile) => self.at_position(slices, &extremes, quantile.position(count)),
-            Aggregate::Mean if sum.is_nan() => self.scratch.distribution.gather(slices, &extremes).mean(),
-            Aggregate::Mean => Some(Estimate::exact(snap(sum / count, &self.entry.limits))),
+            Aggregate::Mean if sum.is_nan() => self.buffers.distribution.gather(slices, &extremes).mean(),
+            Aggregate::Mean => Some(Estimate::exact(snap(sum / count, &self.compiled.limits))),
             _ => self.extreme(slices, &extremes, aggregate == Aggregate::Max),
         };
-        let Some(estimate) = estimate else { return Reading::Faulty(Fault::NoSum) };
-        let shortfall = (count < self.min_samples).then(|| match aggregate {
+        let Some(estimate) = estimate else { return Aggregated::NoValue(NoValueReason::NoSum) };
+        let insufficient = (count < self.min_samples).then(|| match aggregate {
             Aggregate::Percentile(quantile) => {
-                Shortfall::Samples(self.padded_percentile(slices, &extremes, quantile, count))
+                InsufficientReason::Samples(self.padded_percentile(slices, &extremes, quantile, count))
             }
-            _ => Shortfall::Samples(None),
+            _ => InsufficientReason::Samples(None),
         });
-        Reading::Measured(Measured { estimate, samples: count, basis: Basis::Observations, shortfall })
+        Aggregated::Measured(Measurement { estimate, samples: count, kind: ValueKind::Observations, insufficient })
     }
 
     fn at_position(&mut self, slices: &[Slice], extremes: &Extremes, position: f64) -> Option<Estimate> {
         if slices.iter().all(|slice| slice.buckets.occupied().next().is_none()) {
             return self
-                .scratch
-                .ranker
+                .buffers
+                .rank_finder
                 .at_rank(slices.iter().flat_map(|slice| slice.cells.iter()), position.ceil().max(1.0));
         }
         let sum = total(slices, |slice| slice.sum);
-        let mut estimate = self.scratch.distribution.gather(slices, extremes).at_position(position, sum)?;
+        let mut estimate = self.buffers.distribution.gather(slices, extremes).at_position(position, sum)?;
         estimate.at_least(extremes.floor);
         estimate.at_most(extremes.ceiling);
         Some(estimate)
@@ -158,7 +159,7 @@ impl Reader<'_> {
         quantile: Quantile,
         count: f64,
     ) -> Option<Estimate> {
-        let target = self.entry.objective().target;
+        let target = self.compiled.objective().target;
         let position = match quantile.position(self.min_samples) {
             position if target.is_upper_limit() => position - (self.min_samples - count),
             position if target.operator.is_above() => position,
@@ -174,7 +175,7 @@ impl Reader<'_> {
             return Some(Estimate::exact(observed));
         }
         let position = if is_max { f64::MAX } else { 0.0 };
-        let mut estimate = self.scratch.distribution.gather(slices, extremes).at_position(position, f64::NAN)?;
+        let mut estimate = self.buffers.distribution.gather(slices, extremes).at_position(position, f64::NAN)?;
         estimate.at_least(extremes.floor);
         estimate.at_most(extremes.ceiling);
         // A raw value or a known extreme can lie beyond all the buckets.
@@ -187,17 +188,18 @@ impl Reader<'_> {
         Some(estimate)
     }
 
-    fn ratio(&self, slices: &[Slice]) -> Reading {
-        let objective = self.entry.objective();
-        let (count, marked, unclear) =
-            (total(slices, |s| s.sum), total(slices, |s| s.marked), total(slices, |s| s.unclear));
+    fn ratio(&self, slices: &[Slice]) -> Aggregated {
+        let objective = self.compiled.objective();
+        let count = total(slices, |s| s.sum);
+        let marked = total(slices, |s| s.marked);
+        let unclear = total(slices, |s| s.unclear);
         if snap(marked, &[count]) > count || marked < -count {
-            return Reading::Faulty(Fault::MoreMarkedThanTotal);
+            return Aggregated::NoValue(NoValueReason::MoreMarkedThanTotal);
         }
         // k6 reads a rate's two counters one after the other, so their difference can dip below zero.
         let marked = marked.max(0.0).min(count);
         if count <= 0.0 {
-            return Reading::Idle;
+            return Aggregated::Idle;
         }
         let most_marked = count.min(marked + unclear);
         let marks_good = matches!(objective.source.good_or_bad, Some(GoodOrBad::Good(_)));
@@ -208,34 +210,41 @@ impl Reader<'_> {
             let share = |bad: f64| {
                 snap(
                     whole * if objective.source.shows_bad_share { bad } else { events - bad } / events,
-                    &self.entry.limits,
+                    &self.compiled.limits,
                 )
             };
-            let (worst, best) = (share(most_bad), share(least_bad));
+            let worst = share(most_bad);
+            let best = share(least_bad);
             Estimate::between(worst, worst.min(best), worst.max(best))
         };
-        let shortfall = (count < self.min_samples).then(|| Shortfall::Samples(Some(among(self.min_samples))));
-        Reading::Measured(Measured { estimate: among(count), samples: count, basis: Basis::Events, shortfall })
+        let insufficient =
+            (count < self.min_samples).then(|| InsufficientReason::Samples(Some(among(self.min_samples))));
+        Aggregated::Measured(Measurement {
+            estimate: among(count),
+            samples: count,
+            kind: ValueKind::Events,
+            insufficient,
+        })
     }
 
-    fn count(&self, slices: &[Slice]) -> Reading {
-        let objective = self.entry.objective();
+    fn count(&self, slices: &[Slice]) -> Aggregated {
+        let objective = self.compiled.objective();
         let mut value = total(slices, |slice| slice.sum);
         if objective.aggregate == Aggregate::Rate {
             let period = objective.unit.unit.per.unwrap_or(Duration::from_secs(1));
             value = value * period.as_secs_f64() / self.time_counted(slices).as_secs_f64();
         }
-        let estimate = Estimate::exact(snap(value, &self.entry.limits));
-        Reading::Measured(Measured {
+        let estimate = Estimate::exact(snap(value, &self.compiled.limits));
+        Aggregated::Measured(Measurement {
             estimate,
             samples: total(slices, |slice| slice.count),
-            basis: Basis::Events,
-            shortfall: None,
+            kind: ValueKind::Events,
+            insufficient: None,
         })
     }
 
     fn time_counted(&self, slices: &[Slice]) -> Duration {
-        let window = self.entry.objective().window;
+        let window = self.compiled.objective().window;
         let coverage = Coverage::of(slices);
         let span = coverage.to.since(coverage.from);
         // Senders that report out of step stretch the span, although none of them covers all of it.
@@ -250,21 +259,32 @@ fn total(slices: &[Slice], part: impl Fn(&Slice) -> f64) -> f64 {
 }
 
 /// One value from the latest values of several gauges.
-pub fn combine(entry: &Entry, values: impl Iterator<Item = f64>, cross_series: CrossSeries) -> Option<Estimate> {
-    let objective = entry.objective();
-    let (mut count, mut sum, mut min, mut max, mut worst) = (0.0, 0.0, f64::MAX, f64::MIN, None);
+pub fn combine(
+    compiled: &CompiledObjective,
+    values: impl Iterator<Item = f64>,
+    cross_series: CrossSeries,
+) -> Option<Estimate> {
+    let objective = compiled.objective();
+    let mut count = 0.0;
+    let mut sum = 0.0;
+    let mut min = f64::MAX;
+    let mut max = f64::MIN;
+    let mut worst = None;
     for value in values {
-        (count, sum, min, max) = (count + 1.0, sum + value, min.min(value), max.max(value));
+        count = count + 1.0;
+        sum = sum + value;
+        min = min.min(value);
+        max = max.max(value);
         worst = Some(worst.map_or(value, |worst| worse(objective, worst, value)));
     }
     let worst = worst?;
     Some(match (objective.combine, objective.aggregate) {
         (Some(Combine::Min), _) | (None, Aggregate::Min) => Estimate::exact(min),
         (Some(Combine::Max), _) | (None, Aggregate::Max) => Estimate::exact(max),
-        (Some(Combine::Mean), _) => Estimate::exact(snap(sum / count, &entry.limits)),
+        (Some(Combine::Mean), _) => Estimate::exact(snap(sum / count, &compiled.limits)),
         (None, _) if cross_series == CrossSeries::Between => Estimate::between(worst, min, max),
         (None, _) if cross_series == CrossSeries::Worst => Estimate::exact(worst),
-        (Some(Combine::Sum) | None, _) => Estimate::exact(snap(sum, &entry.limits)),
+        (Some(Combine::Sum) | None, _) => Estimate::exact(snap(sum, &compiled.limits)),
     })
 }
 
@@ -281,3 +301,7 @@ pub fn worse(objective: &Objective, a: f64, b: f64) -> f64 {
     };
     if badness(b) > badness(a) { b } else { a }
 }
+
+saved_struct!(Measurement: estimate, samples, kind, insufficient);
+saved_enum!(ValueKind: Latest, Observations, Events);
+saved_enum!(InsufficientReason: Samples(assumed), Time, Schedule, Series);

@@ -1,24 +1,9 @@
 //! What buckets prove about the observations in them, whatever their layouts.
 
 use super::estimate::{Bound, Estimate};
+use crate::engine::window::bucket_counts::merge;
 use crate::engine::window::{Extremes, Slice};
 use crate::telemetry::Bucket;
-
-/// Adds ascending `buckets` to an ascending list. Buckets of different layouts stay apart.
-#[inline]
-pub fn merge(into: &mut Vec<Bucket>, buckets: impl Iterator<Item = Bucket>) {
-    let mut index = 0;
-    for bucket in buckets {
-        let edges = (bucket.upper, bucket.lower);
-        loop {
-            match into.get_mut(index) {
-                Some(known) if (known.upper, known.lower) == edges => break known.count += bucket.count,
-                Some(known) if (known.upper, known.lower) < edges => index += 1,
-                _ => break into.insert(index, bucket),
-            }
-        }
-    }
-}
 
 /// Some observations, and the range that they lie in.
 #[derive(Clone, Copy)]
@@ -39,7 +24,9 @@ pub struct Distribution {
 impl Distribution {
     pub fn gather(&mut self, slices: &[Slice], extremes: &Extremes) -> &mut Self {
         self.merged.clear();
-        slices.iter().for_each(|slice| merge(&mut self.merged, slice.buckets.occupied()));
+        for slice in slices {
+            merge(&mut self.merged, slice.buckets.occupied());
+        }
         self.is_exponential = slices.iter().any(|slice| slice.is_exponential);
         self.pieces.clear();
         self.pieces.extend(self.merged.iter().map(|bucket| {
@@ -84,7 +71,8 @@ impl Distribution {
         let count: f64 = self.pieces.iter().map(|piece| piece.count).sum();
         let mean =
             |bound: fn(&Piece) -> f64| self.pieces.iter().map(|piece| bound(piece) * piece.count).sum::<f64>() / count;
-        let (low, high) = (mean(|piece| piece.low.at), mean(|piece| piece.high.at));
+        let low = mean(|piece| piece.low.at);
+        let high = mean(|piece| piece.high.at);
         let value = [low.midpoint(high), low, high].into_iter().find(|value| value.is_finite())?;
         Some(Estimate { overflows: high == f64::INFINITY, ..Estimate::between(value, low, high) })
     }
@@ -107,7 +95,8 @@ impl Distribution {
         if under >= over {
             return if under == over { under } else { 0.0 };
         }
-        let (from, to) = (under, over);
+        let from = under;
+        let to = over;
         let below: f64 = self.pieces.iter().filter(|piece| piece.high.at <= from).map(|piece| piece.count).sum();
         let astride = || self.pieces.iter().filter(|piece| piece.high.at > from && piece.low.at < to);
         if let (Some(only), None) = (astride().next(), astride().nth(1))
@@ -126,7 +115,8 @@ impl Distribution {
     }
 
     fn share_below(&self, piece: &Piece, value: f64) -> f64 {
-        let (low, high) = (piece.low.at, piece.high.at);
+        let low = piece.low.at;
+        let high = piece.high.at;
         match (low.is_finite(), high.is_finite()) {
             _ if value >= high => 1.0,
             _ if value <= low => 0.0,

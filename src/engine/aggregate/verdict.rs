@@ -1,14 +1,13 @@
 //! From a value and its bounds to a state.
 
-use serde::{Deserialize, Serialize};
-
 use super::estimate::Estimate;
-use super::{Measured, Reading, Shortfall};
-use crate::engine::{Level, State};
+use super::{Aggregated, InsufficientReason, Measurement, NoValueReason};
+use crate::engine::snapshot::{self, Save};
+use crate::engine::types::{Level, State};
 use crate::objective::{Condition, NoData, Objective};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Judgement {
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Comparison {
     pub level: Option<Level>,
     /// The condition that gives the level.
     pub cause: Option<Condition>,
@@ -20,26 +19,26 @@ pub struct Judgement {
     pub misses_target: Option<bool>,
 }
 
-pub fn judge(objective: &Objective, estimate: &Estimate) -> Judgement {
+pub fn judge(objective: &Objective, estimate: &Estimate) -> Comparison {
     judge_only(objective, estimate, |_| true)
 }
 
 /// By the file's own conditions alone.
-pub fn without_target(objective: &Objective, measured: &Measured) -> Judgement {
+pub fn without_target(objective: &Objective, measured: &Measurement) -> Comparison {
     let is_own = |it: &Condition| objective.own_conditions().any(|own| own == *it);
-    let judged = match measured.shortfall {
+    let judged = match measured.insufficient {
         None => judge_only(objective, &measured.estimate, is_own),
-        Some(Shortfall::Samples(Some(assumed))) => {
+        Some(InsufficientReason::Samples(Some(assumed))) => {
             judge_only(objective, &assumed, |it| is_own(it) && !it.same_direction(objective.target))
         }
-        Some(_) => Judgement::default(),
+        Some(_) => Comparison::default(),
     };
     // A warning at the target's own limit is no critical condition.
     let highest = Some(if objective.critical.conditions.is_empty() { Level::Warning } else { Level::Critical });
-    Judgement { level: judged.level.min(highest), ..judged }
+    Comparison { level: judged.level.min(highest), ..judged }
 }
 
-fn judge_only(objective: &Objective, estimate: &Estimate, counts: impl Fn(&Condition) -> bool) -> Judgement {
+fn judge_only(objective: &Objective, estimate: &Estimate, counts: impl Fn(&Condition) -> bool) -> Comparison {
     let proven = |condition: &Condition| counts(condition) && estimate.decide(*condition) == Some(true);
     let open = |condition: &Condition| counts(condition) && estimate.decide(*condition).is_none();
     let shown = |condition: &Condition| open(condition) && condition.holds(estimate.value);
@@ -54,7 +53,7 @@ fn judge_only(objective: &Objective, estimate: &Estimate, counts: impl Fn(&Condi
         .or_else(|| {
             any().find(|it| shown(it) || (estimate.overflows && open(it))).map(|cause| (Level::Warning, cause, false))
         });
-    Judgement {
+    Comparison {
         level: found.map(|(level, ..)| level),
         cause: found.map(|(_, cause, _)| cause),
         is_proven: found.is_some_and(|(.., is_proven)| is_proven),
@@ -63,72 +62,95 @@ fn judge_only(objective: &Objective, estimate: &Estimate, counts: impl Fn(&Condi
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Verdict {
     pub state: State,
-    pub reading: Reading,
+    pub aggregated: Aggregated,
     /// What the samples say as they are.
-    pub observed: Judgement,
+    pub observed: Comparison,
     /// What gives the state: the same, unless missing samples were assumed good.
-    pub ruling: Judgement,
+    pub effective: Comparison,
 }
 
 impl Verdict {
     /// `is_refusing` is whether some series that is meant for the objective can't be used.
-    pub fn of(objective: &Objective, reading: Reading, is_refusing: bool) -> Self {
+    pub fn of(objective: &Objective, aggregated: Aggregated, is_refusing: bool) -> Self {
         let unjudged = |state| {
-            let nothing = Judgement { is_certain: true, ..Judgement::default() };
-            Self { state, reading, observed: nothing, ruling: nothing }
+            let nothing = Comparison { is_certain: true, ..Comparison::default() };
+            Self { state, aggregated, observed: nothing, effective: nothing }
         };
-        let measured = match reading {
-            Reading::Missing | Reading::Idle if objective.no_data == NoData::Ok && !is_refusing => {
+        let measured = match aggregated {
+            Aggregated::Missing | Aggregated::Idle if objective.no_data == NoData::Ok && !is_refusing => {
                 return unjudged(State::Ok);
             }
-            Reading::Missing | Reading::Faulty(_) => return unjudged(State::NoData),
-            Reading::Idle => return unjudged(State::InsufficientData),
-            Reading::Measured(measured) => measured,
+            Aggregated::Missing | Aggregated::NoValue(_) => return unjudged(State::NoData),
+            Aggregated::Idle => return unjudged(State::InsufficientData),
+            Aggregated::Measured(measured) => measured,
         };
         let observed = judge(objective, &measured.estimate);
-        let ruling = match measured.shortfall {
+        let effective = match measured.insufficient {
             None => observed,
             // Good samples were added on the target's side, so they say nothing about a limit on the other.
-            Some(Shortfall::Samples(Some(assumed))) => {
+            Some(InsufficientReason::Samples(Some(assumed))) => {
                 judge_only(objective, &assumed, |it| !it.same_direction(objective.target))
             }
-            Some(_) => Judgement::default(),
+            Some(_) => Comparison::default(),
         };
-        let state = match (ruling.level, measured.shortfall) {
+        let state = match (effective.level, measured.insufficient) {
             (Some(level), _) => level.into(),
             (None, Some(_)) => State::InsufficientData,
             (None, None) => State::Ok,
         };
-        Self { state, reading, observed, ruling }
+        Self { state, aggregated, observed, effective }
     }
 
     /// The same, where the data is known to be only a part. What looked well or ill has no verdict.
-    pub fn withheld(self, objective: &Objective, shortfall: Shortfall) -> Self {
-        match self.reading {
-            Reading::Measured(measured) => {
-                Self::of(objective, Reading::Measured(Measured { shortfall: Some(shortfall), ..measured }), true)
-            }
-            reading => Self::of(objective, reading, true),
+    pub fn withheld(self, objective: &Objective, insufficient: InsufficientReason) -> Self {
+        match self.aggregated {
+            Aggregated::Measured(measured) => Self::of(
+                objective,
+                Aggregated::Measured(Measurement { insufficient: Some(insufficient), ..measured }),
+                true,
+            ),
+            aggregated => Self::of(objective, aggregated, true),
         }
     }
 
-    pub fn measured(&self) -> Option<&Measured> {
-        match &self.reading {
-            Reading::Measured(measured) => Some(measured),
+    pub fn measured(&self) -> Option<&Measurement> {
+        match &self.aggregated {
+            Aggregated::Measured(measured) => Some(measured),
             _ => None,
         }
+    }
+
+    /// Whether its source is out as a whole. That is one alert of its own, and no other moves meanwhile.
+    pub fn is_cut_off(&self) -> bool {
+        matches!(self.aggregated, Aggregated::NoValue(NoValueReason::BackendFailing | NoValueReason::NotAnsweredYet))
     }
 
     /// Whether there are too few samples for a verdict, and those are within the limits.
     pub fn is_thin_but_fine(&self) -> bool {
         self.observed.level.is_none()
-            && self.measured().is_some_and(|measured| matches!(measured.shortfall, Some(Shortfall::Samples(_))))
+            && self
+                .measured()
+                .is_some_and(|measured| matches!(measured.insufficient, Some(InsufficientReason::Samples(_))))
     }
 
     pub fn is_target_undecided(&self) -> bool {
         self.measured().is_some() && self.observed.misses_target.is_none()
+    }
+}
+
+/// Only its measurement is saved. It is judged again once its objective is at hand.
+impl Save for Verdict {
+    type Saved = Option<snapshot::Measurement>;
+
+    fn save(&self) -> Self::Saved {
+        self.measured().map(Save::save)
+    }
+
+    fn restore(saved: Self::Saved) -> Self {
+        let aggregated = saved.map(Measurement::restore).map_or(Aggregated::Missing, Aggregated::Measured);
+        Self { state: State::NoData, aggregated, observed: Comparison::default(), effective: Comparison::default() }
     }
 }

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::state::Timer;
-use crate::engine::Level;
+use crate::engine::types::Level;
 
 /// A collector sends the pieces of an export one straight after the other.
 pub const NEXT_REQUEST: Duration = Duration::from_millis(750);
@@ -14,7 +14,7 @@ pub const NEXT_SHARD: Duration = Duration::from_secs(6);
 pub const NEXT_REPORT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Settling {
+pub struct Debounce {
     /// For how long the level has been at least a warning, and critical.
     timers: [Timer; 2],
     with_data: Timer,
@@ -22,7 +22,7 @@ pub struct Settling {
     awaited: Option<Duration>,
 }
 
-impl Settling {
+impl Debounce {
     /// Returns whether there has been data, without a break, for a whole `round`.
     pub fn note_data(&mut self, has_data: bool, elapsed: Duration, round: Duration) -> bool {
         self.with_data.run(has_data, elapsed, round)
@@ -30,8 +30,8 @@ impl Settling {
 
     pub fn step(&mut self, level: Option<Level>, elapsed: Duration, wait: Duration) {
         let [warning, critical] = &mut self.timers;
-        let (is_warning, is_critical) =
-            (warning.run(level.is_some(), elapsed, wait), critical.run(level == Some(Level::Critical), elapsed, wait));
+        let is_warning = warning.run(level.is_some(), elapsed, wait);
+        let is_critical = critical.run(level == Some(Level::Critical), elapsed, wait);
         let is_settled = level.is_none_or(|level| if level == Level::Critical { is_critical } else { is_warning });
         self.awaited = (!is_settled).then_some(wait);
     }

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::plan::Entry;
+use crate::engine::plan::CompiledObjective;
+use crate::engine::snapshot::saved_struct;
 use crate::requirement::Key;
 use crate::telemetry::{Labels, Time};
 use crate::text;
@@ -26,25 +27,25 @@ impl AlertScope {
         self.group.iter().all(|(label, value)| group.get(label) == Some(value))
     }
 
-    pub(in crate::engine) fn covers_objective(&self, entry: &Entry) -> bool {
-        self.is_about(&entry.model.key, &entry.objective().name)
+    pub(in crate::engine) fn covers_objective(&self, compiled: &CompiledObjective) -> bool {
+        self.is_about(&compiled.model.key, &compiled.objective().name)
     }
 
-    pub(in crate::engine) fn covers(&self, entry: &Entry, group: &Labels) -> bool {
-        self.covers_objective(entry) && self.includes(group)
+    pub(in crate::engine) fn covers(&self, compiled: &CompiledObjective, group: &Labels) -> bool {
+        self.covers_objective(compiled) && self.includes(group)
     }
 
     /// A misspelled scope would cover nothing, and nobody would know until the pager rang.
-    pub(in crate::engine) fn check(&self, entries: &[Entry]) -> Result<(), String> {
+    pub(in crate::engine) fn check(&self, objectives: &[CompiledObjective]) -> Result<(), String> {
         let key = &self.requirement;
-        let own: Vec<_> = entries.iter().filter(|entry| entry.model.key == *key).collect();
-        let covered: Vec<_> = own.iter().filter(|entry| self.covers_objective(entry)).collect();
+        let own: Vec<_> = objectives.iter().filter(|compiled| compiled.model.key == *key).collect();
+        let covered: Vec<_> = own.iter().filter(|compiled| self.covers_objective(compiled)).collect();
         let is_known =
             |label: &String| label == "environment" || covered.iter().any(|it| it.objective().by.contains(label));
         if own.is_empty() {
             Err(format!("{key} is not monitored"))
         } else if covered.is_empty() {
-            let names: Vec<_> = own.iter().map(|entry| entry.objective().name.as_str()).collect();
+            let names: Vec<_> = own.iter().map(|compiled| compiled.objective().name.as_str()).collect();
             Err(format!("{key} has no such metric; it has {}", names.join(", ")))
         } else if let Some(label) = self.group.keys().find(|label| !is_known(label)) {
             Err(format!("{key} is not grouped by `{label}`"))
@@ -75,7 +76,7 @@ pub struct Silence {
 }
 
 /// The silences that are in force or still to come.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Silences {
     list: Vec<Silence>,
     last_id: u64,
@@ -117,3 +118,7 @@ impl Silences {
         self.list.iter().filter(move |silence| silence.starts_at <= now)
     }
 }
+
+saved_struct!(AlertScope: requirement, metric, group);
+saved_struct!(Silence: id, scope, reason, starts_at, ends_at, maintenance);
+saved_struct!(Silences: list, last_id);

@@ -1,15 +1,14 @@
-//! From states to what people are told: holds, clearing, and silence.
+//! From states to an alert: holds, clearing, and missing data.
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use crate::engine::aggregate::verdict::Verdict;
-use crate::engine::{Alert, Level, State};
+use crate::engine::snapshot::{Save, saved_enum, saved_struct};
+use crate::engine::types::{Alert, Level, State};
 use crate::objective::{NoData, Objective};
 
-/// How long something has been so. It stands still while there is no verdict.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+/// How long something has been so.
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Timer(Option<Duration>);
 
 impl Timer {
@@ -20,96 +19,183 @@ impl Timer {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Alarm {
-    level: Option<Level>,
-    is_silent: bool,
-    warning_hold: Timer,
-    critical_hold: Timer,
-    clearing: Timer,
-    silence: Timer,
-    had_verdict: bool,
-    /// Whether it has been critical since it was last clear.
-    was_critical: bool,
-    warned_for: Duration,
-    announced: Announced,
+#[derive(Clone, Copy, Debug, Default)]
+pub enum AlertState {
+    #[default]
+    Inactive,
+    /// In breach, for less than the hold.
+    Pending(Holds),
+    Firing(Firing),
 }
 
-/// What has been said about a warning that lasts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-enum Announced {
-    #[default]
+/// For how long the state has been at least a warning, and critical.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Holds {
+    warning: Timer,
+    critical: Timer,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Firing {
+    level: Level,
+    holds: Holds,
+    /// For how long the state has been below `level`.
+    clearing: Timer,
+    warned_for: Duration,
+    escalation: Escalation,
+}
+
+/// The most that has been said since the alert opened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Escalation {
     Nothing,
-    Undecided,
-    Proven,
+    /// That its warning has lasted, although the bounds don't prove it.
+    LastedUnproven,
+    Lasted,
+    Critical,
+}
+
+impl Holds {
+    /// Returns the highest level above `present` whose hold has run out, and that the newest data confirms.
+    fn run(
+        &mut self,
+        objective: &Objective,
+        state: Option<Level>,
+        present: Option<Level>,
+        elapsed: Duration,
+        mut newest: impl FnMut() -> Option<Level>,
+    ) -> Option<Level> {
+        let mut risen = None;
+        for (level, hold, timer) in [
+            (Level::Warning, objective.warning.hold, &mut self.warning),
+            (Level::Critical, objective.critical.hold, &mut self.critical),
+        ] {
+            let is_held = timer.run(state >= Some(level), elapsed, hold);
+            if is_held && present < Some(level) && (hold.is_zero() || newest() >= Some(level)) {
+                risen = Some(level);
+            }
+        }
+        risen
+    }
+}
+
+impl AlertState {
+    fn level(self) -> Option<Level> {
+        if let Self::Firing(firing) = self { Some(firing.level) } else { None }
+    }
+
+    fn step(
+        self,
+        objective: &Objective,
+        verdict: &Verdict,
+        state: Option<Level>,
+        elapsed: Duration,
+        newest: impl FnMut() -> Option<Level>,
+    ) -> Self {
+        let mut holds = match self {
+            Self::Inactive => Holds::default(),
+            Self::Pending(holds) | Self::Firing(Firing { holds, .. }) => holds,
+        };
+        let risen = holds.run(objective, state, self.level(), elapsed, newest);
+        let mut firing = match (self, risen) {
+            (Self::Firing(firing), _) => Firing { level: risen.unwrap_or(firing.level), holds, ..firing },
+            (_, Some(level)) => Firing {
+                level,
+                holds,
+                clearing: Timer::default(),
+                warned_for: Duration::ZERO,
+                escalation: Escalation::Nothing,
+            },
+            (_, None) if state.is_some() => return Self::Pending(holds),
+            (_, None) => return Self::Inactive,
+        };
+        if self.level() == Some(Level::Warning) && state.is_some() {
+            firing.warned_for += elapsed;
+        }
+        if firing.level == Level::Critical {
+            firing.escalation = Escalation::Critical;
+        }
+        let is_unproven_recovery = firing.escalation == Escalation::Critical && verdict.is_target_undecided();
+        let floor = state.max(is_unproven_recovery.then_some(Level::Warning));
+        if !firing.clearing.run(floor < Some(firing.level), elapsed, objective.clear_after) {
+            return Self::Firing(firing);
+        }
+        floor.map_or(Self::Inactive, |level| Self::Firing(Firing { level, clearing: Timer::default(), ..firing }))
+    }
+}
+
+/// A group's breach, and its lack of data. The second can hide the first.
+#[derive(Clone, Debug, Default)]
+pub struct Alarm {
+    breach: AlertState,
+    /// Whether the last step had a verdict. Time without one neither advances nor resets a timer.
+    had_verdict: bool,
+    without_data: Timer,
+    reports_no_data: bool,
 }
 
 impl Alarm {
     pub fn alert(&self) -> Option<Alert> {
-        if self.is_silent { Some(Alert::NoData) } else { self.level.map(Alert::from) }
+        if self.reports_no_data { Some(Alert::NoData) } else { self.level().map(Alert::from) }
     }
 
-    /// The breach that is open, even while silence is what people hear of.
+    /// The breach that is open, even while missing data is what people hear of.
     pub fn level(&self) -> Option<Level> {
-        self.level
+        self.breach.level()
     }
 
-    /// While a level is settling, nothing moves. `newest` gives the level of the newest data alone. It is asked only when a hold has run out.
+    /// `newest` gives the level of the newest data alone. It is asked only when a hold has run out.
     pub fn step(
         &mut self,
         objective: &Objective,
         verdict: &Verdict,
-        is_debouncing: bool,
         elapsed: Duration,
-        mut newest: impl FnMut() -> Option<Level>,
+        newest: impl FnMut() -> Option<Level>,
     ) {
-        if is_debouncing {
-            return;
-        }
-        let has_been_silent = self.silence.run(verdict.state == State::NoData, elapsed, objective.window);
-        // Where silence means an outage, an open warning must not keep it from paging.
+        let has_lacked_data = self.without_data.run(verdict.state == State::NoData, elapsed, objective.window);
+        // Where missing data means an outage, an open warning must not keep it from paging.
         let may_say_so =
-            self.level.is_none() || (self.level == Some(Level::Warning) && objective.no_data == NoData::Critical);
-        self.is_silent = has_been_silent && may_say_so;
+            self.level().is_none_or(|level| level == Level::Warning && objective.no_data == NoData::Critical);
+        self.reports_no_data = has_lacked_data && may_say_so;
 
         let state = match verdict.state {
-            State::Critical | State::Warning | State::Ok => verdict.ruling.level,
+            State::Critical | State::Warning | State::Ok => verdict.effective.level,
             State::InsufficientData if verdict.is_thin_but_fine() => None,
-            State::InsufficientData | State::NoData => return self.had_verdict = false,
+            State::InsufficientData | State::NoData => {
+                self.had_verdict = false;
+                return;
+            }
         };
         let elapsed = if std::mem::replace(&mut self.had_verdict, true) { elapsed } else { Duration::ZERO };
-        if self.level == Some(Level::Warning) && state.is_some() {
-            self.warned_for += elapsed;
-        }
-        let holds = [
-            (Level::Warning, objective.warning.hold, &mut self.warning_hold),
-            (Level::Critical, objective.critical.hold, &mut self.critical_hold),
-        ];
-        for (level, hold, timer) in holds {
-            let is_held = timer.run(state >= Some(level), elapsed, hold);
-            if is_held && self.level < Some(level) && (hold.is_zero() || newest() >= Some(level)) {
-                self.level = Some(level);
-            }
-        }
-        self.was_critical |= self.level == Some(Level::Critical);
-        let floor = state.max((self.was_critical && verdict.is_target_undecided()).then_some(Level::Warning));
-        if self.clearing.run(floor < self.level, elapsed, objective.clear_after) {
-            (self.level, self.clearing) = (floor, Timer::default());
-        }
-        if self.level.is_none() {
-            (self.was_critical, self.warned_for, self.announced) = (false, Duration::ZERO, Announced::Nothing);
-        }
+        self.breach = self.breach.step(objective, verdict, state, elapsed, newest);
     }
 
     /// Says so once when a warning has lasted `length`, and once more if it is only proven later.
     pub fn has_just_lasted(&mut self, length: Duration, verdict: &Verdict) -> bool {
-        let to_say = if verdict.ruling.is_proven { Announced::Proven } else { Announced::Undecided };
-        let has_lasted =
-            self.level == Some(Level::Warning) && verdict.ruling.level.is_some() && self.warned_for >= length;
-        let is_news = has_lasted && !self.was_critical && self.announced < to_say;
+        let AlertState::Firing(firing) = &mut self.breach else { return false };
+        let to_say = if verdict.effective.is_proven { Escalation::Lasted } else { Escalation::LastedUnproven };
+        let is_news = verdict.effective.level.is_some() && firing.warned_for >= length && firing.escalation < to_say;
         if is_news {
-            self.announced = to_say;
+            firing.escalation = to_say;
         }
         is_news
     }
 }
+
+impl Save for Timer {
+    type Saved = Option<Duration>;
+
+    fn save(&self) -> Self::Saved {
+        self.0
+    }
+
+    fn restore(saved: Self::Saved) -> Self {
+        Self(saved)
+    }
+}
+
+saved_enum!(AlertState: Inactive, Pending(holds), Firing(firing));
+saved_enum!(Escalation: Nothing, LastedUnproven, Lasted, Critical);
+saved_struct!(Holds: warning, critical);
+saved_struct!(Firing: level, holds, clearing, warned_for, escalation);
+saved_struct!(Alarm: breach, had_verdict, without_data, reports_no_data);

@@ -1,38 +1,41 @@
-//! From the rows of an answer to each group's reading.
+//! From the rows of a result to each group's aggregate.
 
 use std::collections::BTreeMap;
 
-use super::extrapolation::{Counted, Slack};
-use super::{Answered, ResultRow};
+use super::extrapolation::{ExtrapolationError, Increases};
+use super::{GroupResult, ResultRow};
 use crate::engine::aggregate::estimate::Estimate;
-use crate::engine::aggregate::{self, Basis, Fault, Measured, Reading, Scratch, Shortfall};
-use crate::engine::plan::Entry;
+use crate::engine::aggregate::{
+    self, Aggregated, AggregationBuffers, InsufficientReason, Measurement, NoValueReason, ValueKind,
+};
+use crate::engine::plan::CompiledObjective;
 use crate::engine::window::units::{Converter, snap};
 use crate::objective::{Aggregate, CrossSeries, outcome_is_bad};
 use crate::promql::{BackendQuery, QueryPart, Shape};
 use crate::telemetry::{Bucket, Labels, environment_in};
 
 /// One group's rows, each with its input and part.
-struct Rows<'a> {
-    entry: &'a Entry,
-    question: &'a BackendQuery,
+struct GroupRows<'a> {
+    compiled: &'a CompiledObjective,
+    query: &'a BackendQuery,
     all: Vec<(usize, QueryPart, &'a ResultRow)>,
 }
 
 /// Also returns what its owner should hear.
 pub fn read(
-    entry: &Entry,
-    question: &BackendQuery,
+    compiled: &CompiledObjective,
+    query: &BackendQuery,
     rows: &[ResultRow],
-    scratch: &mut Scratch,
-) -> (BTreeMap<Labels, Answered>, Vec<String>) {
-    let objective = entry.objective();
-    let (mut groups, mut fewest) = (BTreeMap::<_, Vec<_>>::new(), f64::INFINITY);
+    buffers: &mut AggregationBuffers,
+) -> (BTreeMap<Labels, GroupResult>, Vec<String>) {
+    let objective = compiled.objective();
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    let mut fewest = f64::INFINITY;
     for row in rows.iter().filter(|row| !row.value.is_nan() || row.buckets.is_some()) {
         match if objective.query.is_some() {
             row.buckets.is_none().then_some((0, QueryPart::Latest))
         } else {
-            question.part_of(&row.labels)
+            query.part_of(&row.labels)
         } {
             None => {}
             Some((_, QueryPart::Samples)) => fewest = fewest.min(row.value),
@@ -41,9 +44,11 @@ pub fn read(
             }
         }
     }
-    let slack = Slack::of_samples(fewest);
-    let groups = groups.into_iter().map(|(group, all)| (group, Rows { entry, question, all }.answered(slack, scratch)));
-    let groups: BTreeMap<_, _> = groups.filter(|(_, answered)| answered.reading != Reading::Missing).collect();
+    let error = ExtrapolationError::of_samples(fewest);
+    let groups =
+        groups.into_iter().map(|(group, all)| (group, GroupRows { compiled, query, all }.group_result(error, buffers)));
+    let groups: BTreeMap<_, _> =
+        groups.filter(|(_, group_result)| group_result.aggregated != Aggregated::Missing).collect();
     let remark = (groups.is_empty() && fewest < 2.0)
         .then(|| "the backend needs two samples of a counter in the window; make it longer".to_owned());
     (groups, remark.into_iter().collect())
@@ -55,7 +60,7 @@ fn group_of(by: &[String], labels: &Labels) -> Labels {
     own.chain(environment).map(|(label, value)| (label.to_owned(), value.clone())).collect()
 }
 
-impl Rows<'_> {
+impl GroupRows<'_> {
     fn of(&self, part: QueryPart) -> impl Iterator<Item = (usize, &ResultRow)> {
         self.all.iter().filter(move |(_, own, _)| *own == part).map(|(input, _, row)| (*input, *row))
     }
@@ -63,11 +68,11 @@ impl Rows<'_> {
     fn converter(&self, input: usize) -> Converter<'_> {
         Converter {
             scale: self
-                .question
+                .query
                 .inputs
                 .get(input)
-                .map_or_else(|| self.entry.objective().query_scale(), |input| input.scale),
-            limits: &self.entry.limits,
+                .map_or_else(|| self.compiled.objective().query_scale(), |input| input.scale),
+            limits: &self.compiled.limits,
         }
     }
 
@@ -81,86 +86,91 @@ impl Rows<'_> {
         self.of(part).fold(0.0, |sum, (_, row)| sum + row.value)
     }
 
-    fn answered(&self, slack: Slack, scratch: &mut Scratch) -> Answered {
-        let objective = self.entry.objective();
+    fn group_result(&self, error: ExtrapolationError, buffers: &mut AggregationBuffers) -> GroupResult {
+        let objective = self.compiled.objective();
         let counted = self.counted(QueryPart::Increase);
         let by_events = counted.as_ref().map(|counted| {
-            let (mut reading, is_blurred) = counted.read(self.entry, slack, objective.min_samples, scratch);
-            if let (Reading::Measured(measured), None) = (&mut reading, self.of(QueryPart::Old).next()) {
-                let is_partial = measured.basis == Basis::Events && !objective.is_ratio() && objective.can_be_too_low();
-                measured.shortfall = measured.shortfall.or(is_partial.then_some(Shortfall::Time));
+            let (mut aggregated, is_too_rough) = counted.read(self.compiled, error, objective.min_samples, buffers);
+            if let (Aggregated::Measured(measured), None) = (&mut aggregated, self.of(QueryPart::Old).next()) {
+                let is_partial =
+                    measured.kind == ValueKind::Events && !objective.is_ratio() && objective.can_be_too_low();
+                measured.insufficient = measured.insufficient.or(is_partial.then_some(InsufficientReason::Time));
             }
-            let newest = self.counted(QueryPart::Newest).map(|it| it.read(self.entry, slack, 0.0, scratch).0);
-            Answered { reading, newest, events: counted.events(self.entry), is_blurred }
+            let newest = self.counted(QueryPart::Newest).map(|it| it.read(self.compiled, error, 0.0, buffers).0);
+            GroupResult { aggregated, newest, events: counted.events(self.compiled), is_too_rough }
         });
         // A misspelled `good` metric must not look like a total outage.
-        let has_marked = self
-            .of(QueryPart::Increase)
-            .any(|(input, _)| matches!(self.question.inputs[input].shape, Shape::Marked(_)));
-        let lacks_good = self.entry.marks_good && objective.source.marks_another_metric() && !has_marked;
+        let has_marked =
+            self.of(QueryPart::Increase).any(|(input, _)| matches!(self.query.inputs[input].shape, Shape::Marked(_)));
+        let lacks_good = self.compiled.marks_good && objective.source.marks_another_metric() && !has_marked;
         match (self.of_gauges(), by_events) {
-            (_, Some(answered)) if self.of(QueryPart::Increase).any(|(_, row)| row.buckets.is_some()) => answered,
+            (_, Some(group_result)) if self.of(QueryPart::Increase).any(|(_, row)| row.buckets.is_some()) => {
+                group_result
+            }
             (Some(measured), _) if objective.query.is_some() && objective.budget.is_some() => self.over_time(measured),
-            (Some(measured), _) => Reading::Measured(measured).into(),
-            (None, Some(_)) if lacks_good => Reading::Faulty(Fault::GoodNeverSeen).into(),
-            (None, answered) => answered.unwrap_or(Reading::Missing.into()),
+            (Some(measured), _) => Aggregated::Measured(measured).into(),
+            (None, Some(_)) if lacks_good => Aggregated::NoValue(NoValueReason::GoodNeverSeen).into(),
+            (None, group_result) => group_result.unwrap_or(Aggregated::Missing.into()),
         }
     }
 
-    fn of_gauges(&self) -> Option<Measured> {
-        let (objective, points) = (self.entry.objective(), self.total(QueryPart::Points));
+    fn of_gauges(&self) -> Option<Measurement> {
+        let objective = self.compiled.objective();
+        let points = self.total(QueryPart::Points);
         let cross_series = self
             .of(QueryPart::Latest)
             .next()
-            .and_then(|(input, _)| self.question.inputs.get(input))
+            .and_then(|(input, _)| self.query.inputs.get(input))
             .map(|input| input.shape);
         let cross_series = match cross_series {
             Some(Shape::Latest(cross_series)) => cross_series,
             Some(_) if matches!(objective.aggregate, Aggregate::Percentile(_)) => CrossSeries::Between,
             _ => CrossSeries::Worst,
         };
-        if let Some(estimate) = aggregate::combine(self.entry, self.values(QueryPart::Latest), cross_series) {
+        if let Some(estimate) = aggregate::combine(self.compiled, self.values(QueryPart::Latest), cross_series) {
             let samples = if points > 0.0 { points } else { self.values(QueryPart::Latest).count() as f64 };
-            return Some(Measured { estimate, samples, basis: Basis::Latest, shortfall: None });
+            return Some(Measurement { estimate, samples, kind: ValueKind::Latest, insufficient: None });
         }
-        let estimate = match aggregate::combine(self.entry, self.values(QueryPart::OfPoints), CrossSeries::Between) {
+        let estimate = match aggregate::combine(self.compiled, self.values(QueryPart::OfPoints), CrossSeries::Between) {
             Some(inner) => {
                 self.values(QueryPart::Bound).fold(inner, |all, bound| all.hull(Estimate::exact(bound), inner.value))
             }
             None if points > 0.0 && objective.aggregate == Aggregate::Mean => {
-                Estimate::exact(snap(self.values(QueryPart::Sum).sum::<f64>() / points, &self.entry.limits))
+                Estimate::exact(snap(self.values(QueryPart::Sum).sum::<f64>() / points, &self.compiled.limits))
             }
             None => return None,
         };
-        let shortfall = (points < objective.min_samples).then_some(Shortfall::Samples(None));
-        Some(Measured { estimate, samples: points, basis: Basis::Latest, shortfall })
+        let insufficient = (points < objective.min_samples).then_some(InsufficientReason::Samples(None));
+        Some(Measurement { estimate, samples: points, kind: ValueKind::Latest, insufficient })
     }
 
     /// A query's share has no events, so each second stands for one.
-    fn over_time(&self, measured: Measured) -> Answered {
-        let objective = self.entry.objective();
+    fn over_time(&self, measured: Measurement) -> GroupResult {
+        let objective = self.compiled.objective();
         let share = (measured.estimate.value / objective.whole_share().unwrap_or(1.0)).clamp(0.0, 1.0);
         let total = objective.window.as_secs_f64();
         let bad = total * if objective.source.shows_bad_share { share } else { 1.0 - share };
-        let events = crate::engine::window::event_counts::Events { total, bad, least_bad: bad, most_bad: bad };
-        Answered {
-            reading: Reading::Measured(Measured { basis: Basis::Events, ..measured }),
+        let events = crate::engine::window::event_counts::EventCounts { total, bad, least_bad: bad, most_bad: bad };
+        GroupResult {
+            aggregated: Aggregated::Measured(Measurement { kind: ValueKind::Events, ..measured }),
             newest: None,
             events,
-            is_blurred: false,
+            is_too_rough: false,
         }
     }
 
     /// `None` where no counter has that part.
-    fn counted(&self, part: QueryPart) -> Option<Counted> {
-        let (mut counted, mut is_known) = (Counted::default(), false);
-        for (index, input) in self.question.inputs.iter().enumerate() {
+    fn counted(&self, part: QueryPart) -> Option<Increases> {
+        let mut counted = Increases::default();
+        let mut is_known = false;
+        for (index, input) in self.query.inputs.iter().enumerate() {
             let rows: Vec<_> = self
                 .of(part)
                 .filter(|(own, row)| *own == index && !row.value.is_infinite())
                 .map(|(_, row)| row)
                 .collect();
-            let (converter, sum) = (self.converter(index), rows.iter().map(|row| row.value).sum::<f64>());
+            let converter = self.converter(index);
+            let sum = rows.iter().map(|row| row.value).sum::<f64>();
             let native = rows.iter().filter_map(|row| row.buckets.as_ref());
             is_known |= if input.shape == Shape::Bare { native.clone().next().is_some() } else { !rows.is_empty() };
             let up_to = |edge: f64| {
@@ -174,11 +184,13 @@ impl Rows<'_> {
                 (part(&|_, upper| upper <= edge), part(&|lower, upper| lower < edge && edge < upper))
             };
             match input.shape {
-                Shape::Classic if self.entry.aggregate == Aggregate::Mean => counted.total += sum,
+                Shape::Classic if self.compiled.aggregate == Aggregate::Mean => counted.total += sum,
                 Shape::Classic => counted.add_buckets(&self.buckets(index, &rows), converter),
                 Shape::Bare => {
                     counted.is_exponential |= native.clone().next().is_some();
-                    native.for_each(|buckets| counted.add_buckets(buckets, converter));
+                    for buckets in native {
+                        counted.add_buckets(buckets, converter);
+                    }
                     counted.sum += rows
                         .iter()
                         .filter(|row| row.buckets.is_some())
@@ -187,7 +199,7 @@ impl Rows<'_> {
                 }
                 Shape::Total(edge) => {
                     counted.total += converter.scale.roughly(edge.map_or(sum, |edge| up_to(edge).0));
-                    for row in rows.iter().filter(|_| self.entry.objective().goes_by_outcome()) {
+                    for row in rows.iter().filter(|_| self.compiled.objective().goes_by_outcome()) {
                         match outcome_is_bad(&row.labels) {
                             Ok(is_bad) => counted.marked += row.value * f64::from(u8::from(is_bad)),
                             Err(_) => counted.unclear += row.value,
@@ -196,7 +208,8 @@ impl Rows<'_> {
                 }
                 Shape::Marked(edge) => {
                     let (marked, unclear) = edge.map_or((sum, 0.0), up_to);
-                    (counted.marked, counted.unclear) = (counted.marked + marked, counted.unclear + unclear);
+                    counted.marked = counted.marked + marked;
+                    counted.unclear = counted.unclear + unclear;
                 }
                 Shape::Latest(_) => {}
             }
@@ -216,10 +229,12 @@ impl Rows<'_> {
         };
         let layout = by_edge(&mut self.of(QueryPart::Layout).filter(|(own, _)| *own == input).map(|(_, row)| row));
         let is_shared = |edge: f64| layout.last().is_some_and(|(_, series)| layout.contains(&(edge, *series)));
-        let (mut lower, mut below) = (f64::NEG_INFINITY, 0.0_f64);
+        let mut lower = f64::NEG_INFINITY;
+        let mut below = 0.0_f64;
         let bucket = |(upper, up_to): (f64, f64)| {
             let bucket = Bucket { lower, upper, count: (up_to - below).max(0.0) };
-            (lower, below) = (upper, below.max(up_to));
+            lower = upper;
+            below = below.max(up_to);
             bucket
         };
         by_edge(&mut rows.iter().copied()).into_iter().filter(|(edge, _)| is_shared(*edge)).map(bucket).collect()

@@ -1,28 +1,25 @@
 //! Error budgets: the bad events of a long period, and how fast they come.
 
+pub mod burn_rate;
+
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Level;
-use super::watermark::pairing::Pairing;
-use super::window::event_counts::Events;
+use crate::engine::snapshot::saved_struct;
+use crate::engine::watermark::pairing::GoodTotalJoin;
+use crate::engine::window::event_counts::EventCounts;
 use crate::objective::BudgetPolicy;
 use crate::objective::parse::duration;
 use crate::telemetry::{Labels, Time};
 use crate::text::tidy;
+use burn_rate::{Burn, burns};
 
 const HOUR: Duration = Duration::from_secs(3600);
 const BINS_OF_THE_PERIOD: u32 = 120;
 const BINS_OF_A_WINDOW: u32 = 30;
-/// The level, the long window in hours, and the share of the budget that it takes. The most urgent first.
-const BURNS: [(Level, u32, f64); 4] =
-    [(Level::Critical, 1, 0.02), (Level::Critical, 6, 0.05), (Level::Warning, 24, 0.1), (Level::Warning, 72, 0.1)];
-/// The short window, which shows that the burn goes on, is this part of the long one.
-const SHORT_PART: u32 = 12;
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BudgetStatus {
     pub period: String,
@@ -46,43 +43,27 @@ impl BudgetStatus {
     }
 }
 
-/// Both windows of one alert are past its factor.
-#[derive(Clone, Copy, Debug)]
-pub struct Burn {
-    pub level: Level,
-    pub is_proven: bool,
-    window: Duration,
-    rate: f64,
-}
-
-impl Burn {
-    pub fn in_words(&self) -> String {
-        let (verb, window) = (if self.is_proven { "has" } else { "may have" }, duration::short_duration(self.window));
-        format!("its error budget {verb} burned {:.1} times as fast as it may over the last {window}", self.rate)
-    }
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Budget {
     /// What has come since the last evaluation.
-    pub pending: Events,
+    pub pending: EventCounts,
     /// What the history has not been given yet.
-    pub unrecorded: Events,
+    pub unrecorded: EventCounts,
     /// The limit that told good from bad, for a percentile.
     limit: Option<f64>,
     /// The period, and then each window that is looked at.
     rings: Vec<Ring>,
-    #[serde(default)]
-    pub pairing: Pairing,
+    pub join: GoodTotalJoin,
     /// The newest sample that has been booked.
-    #[serde(default)]
     reached: Option<Time>,
+    /// As of the last evaluation.
+    pub burn: Option<Burn>,
 }
 
 /// What one evaluation adds.
 #[derive(Clone, Copy, Default)]
-pub struct Booking {
-    pub events: Events,
+pub struct BudgetIncrement {
+    pub events: EventCounts,
     /// The time that its reports account for.
     pub observed: Duration,
     /// The time that the monitor has run, with or without reports.
@@ -90,60 +71,64 @@ pub struct Booking {
 }
 
 /// The events of a stretch of time that ends now.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 struct Ring {
     length: Duration,
-    /// Each with its end, and its seconds: those observed for the period, and those watched for a window.
-    bins: VecDeque<(Time, Events, f64)>,
+    bins: VecDeque<Bin>,
+}
+
+#[derive(Clone, Debug)]
+struct Bin {
+    until: Time,
+    events: EventCounts,
+    /// Those observed for the period, and those watched for a window.
+    seconds: f64,
 }
 
 impl Ring {
-    fn add(&mut self, bins: u32, now: Time, events: Events, observed: f64) {
-        while self.bins.pop_front_if(|(until, ..)| *until <= now - self.length).is_some() {}
+    fn add(&mut self, bins: u32, now: Time, events: EventCounts, seconds: f64) {
+        while self.bins.pop_front_if(|bin| bin.until <= now - self.length).is_some() {}
         match self.bins.back_mut() {
-            Some((until, so_far, seconds)) if now <= *until => (*so_far += events, *seconds += observed).0,
-            _ if events.is_empty() && observed == 0.0 => {}
-            _ => self.bins.push_back((now.ceil(self.length / bins), events, observed)),
+            Some(bin) if now <= bin.until => {
+                bin.events += events;
+                bin.seconds += seconds;
+            }
+            _ if events.is_empty() && seconds == 0.0 => {}
+            _ => self.bins.push_back(Bin { until: now.ceil(self.length / bins), events, seconds }),
         }
     }
 
-    fn events(&self) -> Events {
-        let mut sum = Events::default();
-        self.bins.iter().for_each(|(_, events, _)| sum += *events);
+    fn events(&self) -> EventCounts {
+        let mut sum = EventCounts::default();
+        for bin in &self.bins {
+            sum += bin.events;
+        }
         sum
     }
 
     /// How much of its length has such seconds.
     fn share(&self) -> f64 {
-        (self.bins.iter().fold(0.0, |sum, (.., seconds)| sum + seconds) / self.length.as_secs_f64()).min(1.0)
+        (self.bins.iter().fold(0.0, |sum, bin| sum + bin.seconds) / self.length.as_secs_f64()).min(1.0)
     }
-}
-
-/// Each alert's level, windows and factor. Below 1 the budget outlasts the period, which is no news.
-pub fn burns(rule: &BudgetPolicy) -> impl Iterator<Item = (Level, [Duration; 2], f64)> {
-    let alerts = BURNS.into_iter().map(|(level, hours, share)| (level, HOUR * hours, share));
-    let fitting = alerts.filter(|(_, long, _)| rule.alerts && *long <= rule.period);
-    fitting.map(|(level, long, share)| {
-        (level, [long, long / SHORT_PART], (share * rule.period.div_duration_f64(long)).max(1.0))
-    })
 }
 
 impl Budget {
     /// Takes up the rule that holds now. What was bad by another limit says nothing about this one.
-    pub fn conform(&mut self, rule: Option<&BudgetPolicy>) {
-        let limit = rule.and_then(|rule| rule.limit);
-        if rule.is_none() || std::mem::replace(&mut self.limit, limit) != limit {
+    pub fn conform(&mut self, policy: Option<&BudgetPolicy>) {
+        let limit = policy.and_then(|policy| policy.limit);
+        if policy.is_none() || std::mem::replace(&mut self.limit, limit) != limit {
             self.rings.clear();
         }
-        if let (Some(rule), false) = (rule, self.rings.is_empty()) {
-            self.make_rings(rule);
+        if let (Some(policy), false) = (policy, self.rings.is_empty()) {
+            self.make_rings(policy);
         }
     }
 
-    fn make_rings(&mut self, rule: &BudgetPolicy) {
+    fn make_rings(&mut self, policy: &BudgetPolicy) {
         let mut old = std::mem::take(&mut self.rings).into_iter();
-        let (period, mut windows) = (old.next().map(|ring| ring.bins).unwrap_or_default(), old.collect::<Vec<_>>());
-        let mut lengths: Vec<_> = burns(rule).flat_map(|(_, windows, _)| windows).chain([HOUR]).collect();
+        let period = old.next().map(|ring| ring.bins).unwrap_or_default();
+        let mut windows = old.collect::<Vec<_>>();
+        let mut lengths: Vec<_> = burns(policy).flat_map(|(_, windows, _)| windows).chain([HOUR]).collect();
         lengths.sort();
         lengths.dedup();
         let ring = |length| {
@@ -153,20 +138,25 @@ impl Budget {
                 .unwrap_or(Ring { length, bins: VecDeque::new() })
         };
         self.rings =
-            [Ring { length: rule.period, bins: period }].into_iter().chain(lengths.into_iter().map(ring)).collect();
-        self.limit = rule.limit;
+            [Ring { length: policy.period, bins: period }].into_iter().chain(lengths.into_iter().map(ring)).collect();
+        self.limit = policy.limit;
     }
 
     /// The time between the newest sample and the one before, unless events in it may have gone uncounted.
-    pub fn reach(&mut self, newest: Option<Time>, window: Duration) -> Duration {
+    pub fn observed_time(&mut self, newest: Option<Time>, window: Duration) -> Duration {
         let gap = newest.zip(std::mem::replace(&mut self.reached, newest)).map(|(newest, before)| newest.since(before));
         gap.filter(|gap| *gap <= window + window / 4).unwrap_or_default()
     }
 
-    pub fn book(&mut self, rule: &BudgetPolicy, now: Time, Booking { events, observed, watched }: Booking) {
-        let events = if (events.total + events.bad).is_finite() { events } else { Events::default() };
+    pub fn book(
+        &mut self,
+        policy: &BudgetPolicy,
+        now: Time,
+        BudgetIncrement { events, observed, watched }: BudgetIncrement,
+    ) {
+        let events = if (events.total + events.bad).is_finite() { events } else { EventCounts::default() };
         if self.rings.is_empty() && !(events.is_empty() && observed.is_zero()) {
-            self.make_rings(rule);
+            self.make_rings(policy);
         }
         self.unrecorded += events;
         for (index, ring) in self.rings.iter_mut().enumerate() {
@@ -176,39 +166,23 @@ impl Budget {
     }
 
     fn matters_until(&self) -> Time {
-        self.rings.first().and_then(|period| Some(period.bins.back()?.0 + period.length)).unwrap_or(Time::MIN)
+        self.rings.first().and_then(|period| Some(period.bins.back()?.until + period.length)).unwrap_or(Time::MIN)
     }
 
     /// A window's events, and how much of it was watched.
-    fn over(&self, window: Duration) -> (Events, f64) {
+    fn over(&self, window: Duration) -> (EventCounts, f64) {
         let ring = self.rings.iter().skip(1).find(|ring| ring.length == window);
         ring.map(|ring| (ring.events(), ring.share())).unwrap_or_default()
     }
 
-    /// Events that a window lacks for `min_samples`, and time that was not watched, are assumed to be good.
-    pub fn burn(&self, rule: &BudgetPolicy, min_samples: f64, trusts_estimates: bool) -> Option<Burn> {
-        let burning = burns(rule).filter_map(|(level, windows, factor)| {
-            let events = windows.map(|window| self.over(window));
-            let rates = |bad: fn(&Events) -> f64| {
-                events.map(|(it, watched)| {
-                    bad(&it).min(it.total) / (it.total / watched).max(min_samples).max(1.0) / rule.allowed
-                })
-            };
-            let is_past = |bad| rates(bad).iter().all(|rate| *rate > factor * (1.0 + 1e-9));
-            let is_proven = is_past(|it| it.least_bad);
-            let level = if is_proven || trusts_estimates { level } else { Level::Warning };
-            is_past(|it| it.bad).then(|| Burn { level, is_proven, window: windows[0], rate: rates(|it| it.bad)[0] })
-        });
-        burning.min_by_key(|burn| std::cmp::Reverse((burn.level, burn.is_proven)))
-    }
-
-    pub fn status(&self, rule: &BudgetPolicy, is_ready_made: bool) -> BudgetStatus {
-        let (all, hour) = (self.rings.first().map(Ring::events).unwrap_or_default(), self.over(HOUR).0);
+    pub fn status(&self, policy: &BudgetPolicy, is_ready_made: bool) -> BudgetStatus {
+        let all = self.rings.first().map(Ring::events).unwrap_or_default();
+        let hour = self.over(HOUR).0;
         let spent =
-            |bad: f64, total: f64| (total > 0.0).then(|| tidy(bad.clamp(0.0, total) / total / rule.allowed, &[]));
+            |bad: f64, total: f64| (total > 0.0).then(|| tidy(bad.clamp(0.0, total) / total / policy.allowed, &[]));
         let left = |bad| spent(bad, all.total).or((!is_ready_made).then_some(0.0)).map(|spent| tidy(1.0 - spent, &[]));
         BudgetStatus {
-            period: duration::short_duration(rule.period),
+            period: duration::short_duration(policy.period),
             remaining: left(all.bad),
             remaining_low: left(all.most_bad),
             remaining_high: left(all.least_bad),
@@ -221,32 +195,41 @@ impl Budget {
 }
 
 /// The budgets of groups that have gone quiet. A route that rests overnight does not start afresh.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Resting(BTreeMap<Labels, Budget>);
+#[derive(Clone, Debug, Default)]
+pub struct IdleBudgets {
+    by_group: BTreeMap<Labels, Budget>,
+}
 
-impl Resting {
+impl IdleBudgets {
     pub fn put(&mut self, group: &Labels, budget: Budget) {
-        self.0.extend((budget.matters_until() > Time::MIN).then(|| (group.clone(), budget)));
+        if budget.matters_until() > Time::MIN {
+            self.by_group.insert(group.clone(), budget);
+        }
     }
 
     pub fn remove(&mut self, group: &Labels) -> Budget {
-        self.0.remove(group).unwrap_or_default()
+        self.by_group.remove(group).unwrap_or_default()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.by_group.is_empty()
     }
 
     /// Forgets those whose period has passed, and the oldest beyond `most`.
     pub fn trim(&mut self, most: usize, now: Time) {
-        let mut ends: Vec<_> = self.0.values().map(Budget::matters_until).collect();
+        let mut ends: Vec<_> = self.by_group.values().map(Budget::matters_until).collect();
         ends.sort_unstable();
         let mut surplus = ends.len().saturating_sub(most).max(ends.partition_point(|end| *end <= now));
         let Some(&last) = ends[..surplus].last() else { return };
-        self.0.retain(|_, budget| {
+        self.by_group.retain(|_, budget| {
             let goes = budget.matters_until() <= last && surplus > 0;
             surplus -= usize::from(goes);
             !goes
         });
     }
 }
+
+saved_struct!(Budget: pending, unrecorded, limit, rings, join, reached; burn);
+saved_struct!(Ring: length, bins);
+saved_struct!(Bin: until, events, seconds);
+saved_struct!(IdleBudgets: by_group);

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::group::Group;
-use crate::engine::aggregate::{self, Reading};
-use crate::engine::plan::Entry;
+use crate::engine::aggregate::{self, Aggregated};
+use crate::engine::group::Group;
+use crate::engine::plan::CompiledObjective;
 use crate::engine::status::Threshold;
 use crate::objective::{NoData, Objective};
 use crate::requirement::Key;
@@ -48,8 +48,8 @@ pub struct Gate {
     pub worst: Option<f64>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(in crate::engine) struct Record {
+#[derive(Clone, Debug, Default)]
+pub(super) struct GateRecord {
     /// For each environment with data that needs a verdict, whether it has had one.
     was_judged: BTreeMap<String, bool>,
     missed: Option<(Time, f64)>,
@@ -58,14 +58,14 @@ pub(in crate::engine) struct Record {
     pub was_incomplete: bool,
 }
 
-impl Record {
+impl GateRecord {
     pub fn note(&mut self, objective: &Objective, group: &Group, now: Time) {
         let verdict = &group.verdict;
         // A warning on thin data says that the target is not yet missed, not that it is met.
-        let is_judged = verdict.measured().is_some_and(|measured| measured.shortfall.is_none());
-        let needs_verdict = match verdict.reading {
-            Reading::Missing => false,
-            Reading::Idle => objective.no_data != NoData::Ok,
+        let is_judged = verdict.measured().is_some_and(|measured| measured.insufficient.is_none());
+        let needs_verdict = match verdict.aggregated {
+            Aggregated::Missing => false,
+            Aggregated::Idle => objective.no_data != NoData::Ok,
             _ => objective.no_data != NoData::Ok || !verdict.is_thin_but_fine(),
         };
         let environment = group.labels.get("environment").map_or("", String::as_str);
@@ -73,19 +73,19 @@ impl Record {
             self.was_judged.insert(environment.to_owned(), is_judged);
         }
         let Some(value) = verdict.measured().map(|measured| measured.estimate.value) else { return };
-        if verdict.ruling.misses_target == Some(true) {
+        if verdict.effective.misses_target == Some(true) {
             self.missed.get_or_insert((now, value));
         }
         if is_judged && verdict.is_target_undecided() {
             self.undecided.get_or_insert((now, value));
         }
-        if is_judged || verdict.ruling.level.is_some() {
+        if is_judged || verdict.effective.level.is_some() {
             self.worst = Some(self.worst.map_or(value, |worst| aggregate::worse(objective, worst, value)));
         }
     }
 
-    pub fn gate(&self, entry: &Entry, is_refusing: bool) -> Gate {
-        let objective = entry.objective();
+    pub fn gate(&self, compiled: &CompiledObjective, is_refusing: bool) -> Gate {
+        let objective = compiled.objective();
         let may_be_absent = objective.no_data == NoData::Ok && !is_refusing;
         let (outcome, seen) = match (self.missed, self.undecided) {
             (Some(seen), _) => (GateOutcome::Missed, Some(seen)),
@@ -96,10 +96,11 @@ impl Record {
             _ if self.was_judged.values().all(|was_judged| *was_judged) => (GateOutcome::Met, None),
             _ => (GateOutcome::NoVerdict, None),
         };
-        let shown = |value| tidy(value, &entry.limits);
+        let shown = |value| tidy(value, &compiled.limits);
         let (time, value) = seen.map(|(time, value)| (time, shown(value))).unzip();
-        let (requirement, metric, threshold) =
-            (entry.model.key.clone(), objective.name.clone(), Threshold::of(objective));
+        let requirement = compiled.model.key.clone();
+        let metric = objective.name.clone();
+        let threshold = Threshold::of(objective);
         Gate { requirement, metric, threshold, outcome, time, value, worst: self.worst.map(shown) }
     }
 }

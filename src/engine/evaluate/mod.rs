@@ -1,7 +1,301 @@
-//! Each objective and its groups at run time, and one evaluation of them.
+//! One objective at run time: its groups, and what an evaluation changes.
 
 pub mod gate;
-pub mod group;
-pub mod objective;
-pub mod ok_streak;
-pub mod query_results;
+mod ok_streak;
+mod query_results;
+mod round;
+mod visibility;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use hashbrown::HashMap;
+use slab::Slab;
+
+use crate::engine::aggregate::verdict::Verdict;
+use crate::engine::alert::silence::AlertScope;
+use crate::engine::backend::QueryResult;
+use crate::engine::budget::{Budget, IdleBudgets};
+use crate::engine::evidence::warnings::Warnings;
+use crate::engine::group::Group;
+use crate::engine::group::samples::SampleData;
+use crate::engine::plan::limits::{Limit, Limits};
+use crate::engine::plan::{CompiledObjective, Plan};
+use crate::engine::senders::Senders;
+use crate::engine::snapshot::{Fingerprint, ObjectiveId, saved_struct};
+use crate::engine::status::history::HistoryPoint;
+use crate::engine::status::{AlertEvent, MetricStatus};
+use crate::engine::types::AlertChange;
+use crate::engine::watermark::cohort::TargetWatermark;
+use crate::engine::window::Slice;
+use crate::objective::{Binding, Mismatch, Objective, SeriesRole};
+use crate::telemetry::unit::Scale;
+use crate::telemetry::{Labels, SenderId, Series, SeriesId, Time};
+use gate::{Gate, GateRecord};
+use ok_streak::OkTracker;
+
+/// The group without labels. It stands for the objective until a series names an environment.
+const ROOT: usize = 0;
+
+#[derive(Clone, Debug)]
+pub struct ObjectiveState {
+    pub id: ObjectiveId,
+    pub fingerprint: Fingerprint,
+    /// Since when it has taken every series that is meant for it.
+    pub loaded_at: Time,
+    /// How many series feed it.
+    pub series: usize,
+    groups: Slab<Group>,
+    by_labels: BTreeMap<Labels, usize>,
+    /// The newest sample of any of its series.
+    newest: Option<Time>,
+    /// How often its gauges report.
+    pub usual_interval: Option<Duration>,
+    pub warnings: Warnings,
+    pub watermarks: HashMap<SeriesId, TargetWatermark>,
+    /// The unit that its buckets are in, and the scale from that to the threshold's.
+    bucket_unit: Option<(String, Scale)>,
+    idle_budgets: IdleBudgets,
+    /// Whether it is on the list of those that have had samples since they were last looked at.
+    pub is_touched: bool,
+    /// The backend's last, where one feeds it.
+    result: Option<Box<QueryResult>>,
+    gate_record: GateRecord,
+    ok_tracker: OkTracker,
+}
+
+impl ObjectiveState {
+    pub fn new(compiled: &CompiledObjective, idle_budgets: IdleBudgets, now: Time) -> Self {
+        let mut state = Self {
+            id: compiled.id.clone(),
+            fingerprint: Fingerprint::of(compiled),
+            loaded_at: now,
+            series: 0,
+            groups: Slab::with_capacity(1),
+            by_labels: BTreeMap::new(),
+            newest: None,
+            usual_interval: None,
+            warnings: Warnings::default(),
+            watermarks: HashMap::new(),
+            bucket_unit: None,
+            idle_budgets,
+            is_touched: false,
+            result: None,
+            gate_record: GateRecord::default(),
+            ok_tracker: OkTracker::default(),
+        };
+        state.open_group(compiled, Labels::new(), None, false);
+        state
+    }
+
+    /// For an objective that is now measured in another way.
+    pub fn with_alerts_only(mut self, compiled: &CompiledObjective, now: Time) -> Self {
+        let blank = Self::new(compiled, IdleBudgets::default(), now);
+        let keeps_budgets = self.fingerprint.has_events_of(&blank.fingerprint);
+        for (_, group) in &mut self.groups {
+            group.forget_data(compiled, now);
+            if !keeps_budgets {
+                group.budget = Budget::default();
+            }
+        }
+        let idle_budgets = if keeps_budgets { self.idle_budgets } else { IdleBudgets::default() };
+        Self { groups: self.groups, by_labels: self.by_labels, idle_budgets, ..blank }
+    }
+
+    pub fn into_budgets(mut self) -> (Fingerprint, IdleBudgets) {
+        for group in self.groups.drain() {
+            self.idle_budgets.put(&group.labels, group.budget);
+        }
+        (self.fingerprint, self.idle_budgets)
+    }
+
+    /// Takes up the limits and settings that hold now.
+    pub fn conform(&mut self, compiled: &CompiledObjective, plan: &Plan) {
+        self.is_touched = false;
+        for (_, group) in &mut self.groups {
+            group.is_quiet = plan.is_quiet(&group.labels);
+            if let Some(samples) = group.data.samples() {
+                samples.take_limits(&compiled.limits);
+            }
+            group.budget.conform(compiled.objective().budget.as_ref());
+        }
+    }
+
+    /// Works out again what a snapshot leaves out.
+    pub fn finish_restoring(&mut self, compiled: &CompiledObjective) {
+        for (index, group) in &mut self.groups {
+            self.by_labels.insert(group.labels.clone(), index);
+            group.verdict = Verdict::of(compiled.objective(), group.verdict.aggregated, self.warnings.is_refusing());
+        }
+    }
+
+    /// The limit that one more series in `group` would pass.
+    pub fn limit_for(&self, group: &Labels, limits: &Limits) -> Option<Limit> {
+        if self.series >= limits.series_per_objective {
+            return Some(Limit::SeriesPerObjective);
+        }
+        let is_full = self.groups.len() > limits.groups_per_objective && !self.by_labels.contains_key(group);
+        is_full.then_some(Limit::GroupsPerObjective)
+    }
+
+    /// Returns the series' group.
+    pub fn connect(
+        &mut self,
+        compiled: &CompiledObjective,
+        binding: &Binding,
+        is_quiet: bool,
+        sender: SenderId,
+    ) -> usize {
+        let (parent, group) = self.open_fed_group(compiled, binding.group.clone(), is_quiet);
+        self.groups[group].presence.has_had_series = true;
+        if let Some(samples) = self.samples(parent) {
+            samples.note_sender(binding.role, sender);
+        }
+        if let Some(samples) = self.samples(group) {
+            samples.connect(binding.role, sender);
+        }
+        if let Some(note) = &binding.note {
+            self.warnings.unclear(note.clone());
+        }
+        if let (SeriesRole::Observations, Some(name)) = (binding.role, binding.unit.and_then(|unit| unit.name())) {
+            self.bucket_unit = Some((name.to_owned(), binding.scale));
+        }
+        self.series += 1;
+        group
+    }
+
+    pub fn disconnect(&mut self, group: usize) {
+        if let Some(samples) = self.samples(group) {
+            samples.series -= 1;
+        }
+        self.series -= 1;
+    }
+
+    pub fn note_mismatch(&mut self, objective: &Objective, series: &Series, mismatch: Mismatch) {
+        if let (Mismatch::Matcher { label, matcher }, false) = (mismatch, self.is_fed()) {
+            let distance = objective.source.selector.as_ref().map(|selector| selector.distance(&series.labels));
+            let has = series.label(&label).map_or(format!("no label `{label}`"), |value| format!("{label}={value:?}"));
+            let how = format!("`{}` has the right name, but has {has} where {matcher} is asked for", series.name);
+            self.warnings.missed_by(distance.unwrap_or_default(), how);
+        }
+    }
+
+    /// Returns the group of the environment, and the one with these labels. Without `by` they are the same.
+    fn open_fed_group(&mut self, compiled: &CompiledObjective, labels: Labels, is_quiet: bool) -> (usize, usize) {
+        let mut environment = labels.clone();
+        environment.retain(|label, _| label == "environment");
+        let parent = self.open_group(compiled, environment, None, is_quiet);
+        let group = self.open_group(compiled, labels, Some(parent), is_quiet);
+        for index in [parent, group] {
+            self.groups[index].presence.has_ever_been_fed = true;
+        }
+        (parent, group)
+    }
+
+    fn open_group(
+        &mut self,
+        compiled: &CompiledObjective,
+        labels: Labels,
+        parent: Option<usize>,
+        is_quiet: bool,
+    ) -> usize {
+        *self.by_labels.entry(labels).or_insert_with_key(|labels| {
+            let mut group = Group::new(compiled, labels.clone(), parent, is_quiet);
+            group.budget = self.idle_budgets.remove(labels);
+            group.budget.conform(compiled.objective().budget.as_ref());
+            self.groups.insert(group)
+        })
+    }
+
+    pub fn group(&mut self, index: usize) -> &mut Group {
+        &mut self.groups[index]
+    }
+
+    #[inline]
+    pub fn samples(&mut self, group: usize) -> Option<&mut SampleData> {
+        self.groups[group].data.samples()
+    }
+
+    pub fn slice(&mut self, group: usize, time: Time) -> Option<&mut Slice> {
+        self.newest = self.newest.max(Some(time));
+        let group = &mut self.groups[group];
+        group.presence.has_ever_been_fed = true;
+        Some(group.data.samples()?.slice(time))
+    }
+
+    pub fn forget_senders(&mut self, known: &Senders) {
+        for samples in self.groups.iter_mut().filter_map(|(_, group)| group.data.samples()) {
+            samples.forget_senders(known);
+        }
+    }
+
+    pub fn is_debouncing(&self) -> bool {
+        self.groups.iter().any(|(_, group)| group.alert.debounce.ends_soon())
+    }
+
+    pub fn is_fed(&self) -> bool {
+        self.groups.len() > 1 || self.groups[ROOT].presence.has_ever_been_fed
+    }
+
+    fn is_dormant(&self, compiled: &CompiledObjective) -> bool {
+        compiled.objective().is_optional && !self.is_fed() && !self.warnings.is_refusing()
+    }
+
+    fn groups_in_order(&self) -> impl Iterator<Item = &Group> {
+        self.by_labels.values().map(|&index| &self.groups[index])
+    }
+
+    pub fn statuses(&self, compiled: &CompiledObjective) -> impl Iterator<Item = MetricStatus> {
+        let shown = self.groups_in_order().filter(|group| group.presence.is_shown && !self.is_dormant(compiled));
+        shown.map(|group| self.status_of(compiled, group))
+    }
+
+    /// The open breaches that people have been told of.
+    pub fn breaches(&self, compiled: &CompiledObjective) -> impl Iterator<Item = MetricStatus> {
+        let breached = self.groups_in_order().filter(|group| group.alert.notified_level().is_some());
+        breached.map(|group| self.status_of(compiled, group))
+    }
+
+    pub fn retirements(&self, compiled: &CompiledObjective) -> impl Iterator<Item = AlertEvent> {
+        let notified = self.groups.iter().filter(|(_, group)| group.alert.notified.is_some());
+        notified.map(|(_, group)| AlertEvent {
+            change: AlertChange::Retired,
+            previous: group.alert.notified,
+            metric: self.status_of(compiled, group),
+        })
+    }
+
+    /// Returns how many open alerts lie in `scope`.
+    pub fn close(&mut self, compiled: &CompiledObjective, scope: &AlertScope) -> usize {
+        let mut closed = 0;
+        for (_, group) in &mut self.groups {
+            if group.alert.open().is_some() && scope.covers(compiled, &group.labels) {
+                group.alert.is_closing = true;
+                closed += 1;
+            }
+        }
+        closed
+    }
+
+    fn status_of(&self, compiled: &CompiledObjective, group: &Group) -> MetricStatus {
+        let has_spread = group.verdict.measured().is_some_and(|it| it.estimate.low.at < it.estimate.high.at);
+        let mut notes = self.warnings.list(has_spread);
+        notes.extend_from_slice(self.remarks());
+        group.status(compiled, self.bucket_unit.as_ref().map(|(name, scale)| (name.as_str(), *scale)), notes)
+    }
+
+    pub fn take_history_points(&mut self, compiled: &CompiledObjective) -> Vec<HistoryPoint> {
+        let mut points = Vec::new();
+        for (_, group) in &mut self.groups {
+            group.add_to_history(compiled, &mut points);
+        }
+        points
+    }
+
+    pub fn gate(&self, compiled: &CompiledObjective) -> Option<Gate> {
+        (!self.is_dormant(compiled)).then(|| self.gate_record.gate(compiled, self.warnings.is_refusing()))
+    }
+}
+
+saved_struct!(ObjectiveState: id, fingerprint, loaded_at, series, groups, newest, usual_interval, warnings, watermarks, bucket_unit, idle_budgets;
+    by_labels, is_touched, result, gate_record, ok_tracker);

@@ -1,62 +1,104 @@
-//! A backend's answer, dealt out to the groups.
+//! A backend's result, dealt out to the groups.
 
-use super::group;
-use super::objective::Watch;
-use crate::engine::EngineSettings;
-use crate::engine::aggregate::Fault;
-use crate::engine::backend::{Answer, QueryError};
+use std::ops::Range;
+
+use super::ObjectiveState;
+use crate::engine::aggregate::{AggregationBuffers, NoValueReason};
+use crate::engine::backend::{QueryError, QueryResult, ResultRow, rows};
 use crate::engine::plan::limits::{Limit, MAX_GROUP_VALUE_BYTES, Overflow};
-use crate::engine::plan::{Entry, Plan};
+use crate::engine::plan::settings::BackendUse;
+use crate::engine::plan::{CompiledObjective, Plan};
 use crate::promql::{BackendQuery, Shape};
 use crate::telemetry::Time;
 
-impl Watch {
-    pub fn take_query_result(&mut self, entry: &Entry, plan: &Plan, question: &BackendQuery, mut answer: Answer) {
-        let objective = entry.objective();
-        let histograms = question.inputs.iter().filter(|input| input.shape == Shape::Classic);
+impl ObjectiveState {
+    pub fn take_query_result(
+        &mut self,
+        compiled: &CompiledObjective,
+        plan: &Plan,
+        query: &BackendQuery,
+        rows: Result<&[ResultRow], QueryError>,
+        valid: Range<Time>,
+        buffers: &mut AggregationBuffers,
+    ) {
+        let (results, mut remarks) =
+            rows.as_ref().map(|rows| rows::read(compiled, query, rows, buffers)).unwrap_or_default();
+        if results.is_empty() {
+            for why in &query.refusals {
+                self.warnings.refuse(why.clone(), valid.start);
+            }
+        }
+        remarks.extend(rows.as_ref().err().map(QueryError::to_string));
+        let histograms = query.inputs.iter().filter(|input| input.shape == Shape::Classic);
         self.bucket_unit = histograms.filter_map(|input| Some((input.unit?.to_owned(), input.scale))).next();
-        self.groups.iter_mut().for_each(|(_, group)| group.answered = None);
-        for (labels, answered) in std::mem::take(&mut answer.groups) {
+        for backend in self.groups.iter_mut().filter_map(|(_, group)| group.data.backend()) {
+            backend.result = None;
+        }
+        for (labels, result) in results {
             let is_too_long = labels.values().any(|value| value.len() > MAX_GROUP_VALUE_BYTES);
             if let Some(limit) =
                 self.limit_for(&labels, &plan.settings().limits).or(is_too_long.then_some(Limit::Labels))
             {
-                self.notes.overflow = Some(Overflow { limit, at: answer.time });
+                self.warnings.overflow = Some(Overflow { limit, at: valid.start });
                 continue;
             }
             let is_quiet = plan.is_quiet(&labels);
-            let parent = self.open_environment(objective, &labels, is_quiet);
-            self.groups[parent].has_ever_been_fed = true;
-            let index = self.open_group(objective, labels, Some(parent), is_quiet);
+            let (_, index) = self.open_fed_group(compiled, labels, is_quiet);
             let group = &mut self.groups[index];
-            (group.has_ever_been_fed, group.last_data) = (true, Some(answer.time));
-            group.has_had_series |= group.parent.is_some() || objective.by.is_empty();
-            group.answered = Some(Box::new(answered));
+            group.presence.has_had_series |= group.parent.is_some() || compiled.objective().by.is_empty();
+            if let Some(backend) = group.data.backend() {
+                backend.result = Some(Box::new(result));
+                backend.last_data = Some(valid.start);
+            }
         }
-        // The query leaves out the groups of a count that have no events, and an open alert must still see that.
-        let alerting = self
-            .groups
-            .iter()
-            .filter(|(_, it)| group::counts(objective) && it.answered.is_none() && it.alarm.alert().is_some());
-        let idle: Vec<_> =
-            alerting.filter_map(|(index, it)| Some((index, self.groups[it.parent?].answered.clone()?))).collect();
-        for (index, answered) in idle.into_iter().filter(|(_, it)| it.reading.is_zero()) {
-            self.groups[index].answered = Some(answered);
+        if compiled.objective().is_count_or_rate() {
+            self.give_zero_to_open_alerts();
         }
-        self.answer = Some(Box::new(answer));
+        self.result = Some(Box::new(QueryResult {
+            failure: rows.err(),
+            remarks,
+            query: query.text.clone(),
+            good_until: valid.end,
+        }));
     }
 
-    pub(in crate::engine) fn backend_fault(
-        &self,
-        entry: &Entry,
-        settings: &EngineSettings,
-        now: Time,
-    ) -> Option<Fault> {
-        match &self.answer {
-            None => entry.is_queried.then(|| settings.backend.fault_before_an_answer()),
-            Some(answer) => answer
-                .failure_at(now)
-                .map(|it| if let QueryError::Refused(_) = it { Fault::QueryRefused } else { Fault::BackendFailing }),
+    /// The query leaves out the groups of a count that have no events, and an open alert must still see that.
+    fn give_zero_to_open_alerts(&mut self) {
+        let left_out = self.groups.iter().filter(|(_, it)| !it.data.has_series() && it.alert.open().is_some());
+        for (index, parent) in left_out.filter_map(|(index, it)| Some((index, it.parent?))).collect::<Vec<_>>() {
+            let of_parent = self.groups[parent].data.backend().and_then(|it| it.result.clone());
+            if let Some(backend) = self.groups[index].data.backend() {
+                backend.result = of_parent.filter(|it| it.aggregated.is_zero());
+            }
         }
+    }
+
+    pub(super) fn note_backend_failure(&mut self, backend: BackendUse, now: Time) {
+        let failure = match self.result.as_ref().map(|result| result.failure_at(now)) {
+            None if backend.exists() => Some(NoValueReason::NotAnsweredYet),
+            None => Some(NoValueReason::NoBackend),
+            Some(None) => None,
+            Some(Some(QueryError::Refused(_))) => Some(NoValueReason::QueryRefused),
+            Some(Some(QueryError::Outage(_))) => Some(NoValueReason::BackendFailing),
+        };
+        let is_alone = self.groups.len() == 1;
+        for (_, group) in &mut self.groups {
+            let Some(backend) = group.data.backend() else { return };
+            backend.failure = failure.filter(|_| is_alone || group.presence.has_ever_been_fed);
+        }
+    }
+
+    /// Why the backend fails it, if so.
+    pub fn outage(&self, now: Time) -> Option<String> {
+        if let QueryError::Outage(why) = self.result.as_ref()?.failure_at(now)? { Some(why) } else { None }
+    }
+
+    /// What the backend was last asked. It is empty while no name there fits.
+    pub fn query(&self) -> &str {
+        self.result.as_ref().map_or("", |result| &result.query)
+    }
+
+    pub(super) fn remarks(&self) -> &[String] {
+        self.result.as_ref().map_or(&[], |result| &result.remarks)
     }
 }

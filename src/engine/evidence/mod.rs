@@ -1,29 +1,16 @@
-//! Where to look when an alert opens: the label values that carry the bad events.
+//! Where to look when an alert opens, and what is wrong with the series that are meant for an objective.
 
+pub mod attribution;
 pub mod warnings;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::ingest::series::About;
-use super::window::event_counts::Events;
-use crate::objective::Objective;
+use crate::engine::snapshot::saved_struct;
 use crate::telemetry::Time;
 use crate::text::{self, printable};
-
-const MAX_SUSPECTS: usize = 5;
-/// How much more of the bad events than of the traffic a suspect carries, at the least.
-const LEAST_EXCESS: f64 = 0.2;
-/// How seldom chance alone may name a value of one label.
-const BY_CHANCE: f64 = 0.001;
-const VERSION_LABELS: [&str; 3] = ["service_version", "app_version", "version"];
-/// A version is new for this long, besides the time that an alert takes to open.
-const NEW_FOR: Duration = Duration::from_secs(900);
-/// Versions that come within this time of each other were both there when the monitor began to look.
-const TOGETHER: Duration = Duration::from_secs(60);
 
 /// What was found when an alert opened.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -70,126 +57,22 @@ impl Evidence {
     }
 }
 
-/// One series' events and bad events in about the last window, by its thirds.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Recent {
-    /// The end of the newest third.
-    until: Time,
-    thirds: [[f32; 2]; 4],
-}
-
-impl Recent {
-    #[inline]
-    pub fn add(&mut self, events: Events, now: Time, window: Duration) {
-        if now > self.until {
-            self.move_on(now, window);
-        }
-        self.thirds[0][0] += events.total as f32;
-        self.thirds[0][1] += events.bad as f32;
-    }
-
-    fn move_on(&mut self, now: Time, window: Duration) {
-        let (third, until) = (window / 3, now.ceil(window / 3));
-        let passed = (until.since(self.until).div_duration_f64(third).round() as usize).min(self.thirds.len());
-        self.thirds.rotate_right(passed);
-        self.thirds[..passed].fill([0.0; 2]);
-        self.until = until;
-    }
-
-    fn sum(mut self, now: Time, window: Duration) -> [f64; 2] {
-        self.add(Events::default(), now, window);
-        [0, 1].map(|part| self.thirds.iter().map(|third| f64::from(third[part])).sum())
-    }
-}
-
-/// The series of one group, summed by label value.
-#[derive(Default)]
-pub struct Inquiry<'a> {
-    all: [f64; 2],
-    by_value: BTreeMap<(&'a str, &'a str), [f64; 2]>,
-    versions: BTreeMap<&'a str, Time>,
-}
-
-impl<'a> Inquiry<'a> {
-    pub fn add(&mut self, series: &'a About, recent: Recent, now: Time, window: Duration) {
-        let [total, bad] = recent.sum(now, window);
-        let add = |sum: &mut [f64; 2]| *sum = [sum[0] + total, sum[1] + bad];
-        add(&mut self.all);
-        for (label, value) in series.shareable() {
-            add(self.by_value.entry((label, value)).or_default());
-            if VERSION_LABELS.contains(&label) {
-                let first = self.versions.entry(value).or_insert(series.first_seen);
-                *first = series.first_seen.min(*first);
-            }
-        }
-    }
-
-    pub fn suspects(&self, objective: &Objective) -> Vec<Suspect> {
-        let ([total, bad], mut found) = (self.all, Vec::new());
-        // A label that says which events are bad explains nothing.
-        let telling: Vec<_> = objective.good_or_bad_labels().collect();
-        let mut by_label = BTreeMap::<_, [f64; 2]>::new();
-        for ((label, _), [_, own_bad]) in &self.by_value {
-            let [values, all_bad] = by_label.entry(label).or_default();
-            (*values, *all_bad) = (*values + 1.0, *all_bad + own_bad.max(0.0));
-        }
-        for ((label, value), [own_total, own_bad]) in
-            self.by_value.iter().filter(|((label, _), _)| !telling.contains(label))
-        {
-            let (traffic_share, bad_share) = ((own_total / total).clamp(0.0, 1.0), (own_bad / bad).clamp(0.0, 1.0));
-            // Where `good` is another metric and lacks the label, all the events of each value look bad.
-            let [values, all_bad] = by_label[label];
-            let adds_up = all_bad <= bad * (1.0 + LEAST_EXCESS) && traffic_share > 0.0;
-            if adds_up
-                && bad_share - traffic_share >= LEAST_EXCESS
-                && values * chance(bad, bad_share, traffic_share) <= BY_CHANCE
-            {
-                let [traffic_share, bad_share] = [traffic_share, bad_share].map(|share| (share * 1e4).round() / 1e4);
-                found.push(Suspect {
-                    label: (*label).to_owned(),
-                    value: (*value).to_owned(),
-                    traffic_share,
-                    bad_share,
-                });
-            }
-        }
-        found.sort_by(|a, b| (b.bad_share - b.traffic_share).total_cmp(&(a.bad_share - a.traffic_share)));
-        found.truncate(MAX_SUSPECTS);
-        found
-    }
-
-    pub fn new_version(&self, objective: &Objective, now: Time) -> Option<NewVersion> {
-        let (version, &first_seen) = self.versions.iter().max_by_key(|(_, first_seen)| **first_seen)?;
-        let follows_another =
-            self.versions.values().any(|other| first_seen.since(*other) > TOGETHER.min(objective.window));
-        let is_new = now.since(first_seen) <= NEW_FOR + objective.window + objective.critical.hold;
-        (follows_another && is_new).then(|| NewVersion {
-            version: (*version).to_owned(),
-            first_seen: first_seen.floor(Duration::from_secs(1)),
-        })
-    }
-}
-
-/// Chernoff's bound on how likely it is that `share` of so many events fall on a part that should get `expected`.
-fn chance(events: f64, share: f64, expected: f64) -> f64 {
-    let surprise = |seen: f64, due: f64| if seen > 0.0 { seen * (seen / due).ln() } else { 0.0 };
-    (-events * (surprise(share, expected) + surprise(1.0 - share, 1.0 - expected))).exp()
-}
-
 /// What a group notes all the time, in case an alert opens.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Clues {
+#[derive(Clone, Debug, Default)]
+pub struct EvidenceLog {
     /// Two values from when all was well, a window apart. The newer may be on its way up already.
-    calm: [Option<(Time, f64)>; 2],
+    baselines: [Option<(Time, f64)>; 2],
     traces: Vec<(Time, [u8; 16])>,
+    /// What was found when its alert last rose.
+    pub found: Option<Box<Evidence>>,
 }
 
-impl Clues {
+impl EvidenceLog {
     const MAX_TRACES: usize = 3;
 
-    pub fn note_calm(&mut self, value: f64, now: Time, window: Duration) {
-        if self.calm[0].is_none_or(|(time, _)| now.since(time) >= window) {
-            self.calm = [Some((now, value)), self.calm[0]];
+    pub fn note_baseline(&mut self, value: f64, now: Time, window: Duration) {
+        if self.baselines[0].is_none_or(|(time, _)| now.since(time) >= window) {
+            self.baselines = [Some((now, value)), self.baselines[0]];
         }
     }
 
@@ -200,10 +83,15 @@ impl Clues {
     }
 
     pub fn value_before(&self) -> Option<f64> {
-        self.calm[1].or(self.calm[0]).map(|(_, value)| value)
+        self.baselines[1].or(self.baselines[0]).map(|(_, value)| value)
     }
 
     pub fn trace_ids(&self, since: Time) -> Vec<String> {
         self.traces.iter().rev().filter(|(time, _)| *time > since).map(|(_, id)| hex::encode(id)).collect()
     }
 }
+
+saved_struct!(EvidenceLog: baselines, traces, found);
+saved_struct!(Evidence: suspects, new_version, value_before, trace_ids);
+saved_struct!(Suspect: label, value, traffic_share, bad_share);
+saved_struct!(NewVersion: version, first_seen);

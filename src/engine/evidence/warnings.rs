@@ -3,35 +3,33 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use crate::engine::ingest::registry::REVIEW_EVERY;
-use crate::engine::plan::limits::Overflow;
+use crate::engine::plan::limits::{Overflow, REVIEW_EVERY};
+use crate::engine::snapshot::saved_struct;
 use crate::telemetry::Time;
 
 const MAX_OF_A_KIND: usize = 8;
 const MAX_CLOSEST: usize = 3;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Notes {
+#[derive(Clone, Debug, Default)]
+pub struct Warnings {
     pub overflow: Option<Overflow>,
     /// Why series that are meant for it can't be used, and when that was last seen.
     refusals: BTreeMap<String, Time>,
     /// Processes that arrive by two protocols.
-    doubles: BTreeMap<String, Time>,
+    duplicate_sources: BTreeMap<String, Time>,
     /// Series whose events are neither good nor bad.
     unclear: BTreeSet<String>,
     /// The series that come closest to its selector, and how close.
     closest: BTreeSet<((usize, usize), String)>,
 }
 
-impl Notes {
+impl Warnings {
     pub fn refuse(&mut self, why: String, now: Time) {
         renew(&mut self.refusals, why, now);
     }
 
-    pub fn double(&mut self, which: String, now: Time) {
-        renew(&mut self.doubles, which, now);
+    pub fn note_duplicate_source(&mut self, which: String, now: Time) {
+        renew(&mut self.duplicate_sources, which, now);
     }
 
     pub fn unclear(&mut self, which: String) {
@@ -54,7 +52,7 @@ impl Notes {
     /// A cause that lasts is noted again at each review.
     pub fn expire(&mut self, window: Duration, now: Time) {
         self.overflow.take_if(|overflow| overflow.is_over(window, now));
-        for notes in [&mut self.refusals, &mut self.doubles] {
+        for notes in [&mut self.refusals, &mut self.duplicate_sources] {
             notes.retain(|_, seen_at| now.since(*seen_at) < REVIEW_EVERY * 2);
         }
     }
@@ -66,7 +64,7 @@ impl Notes {
     pub fn list(&self, with_unclear: bool) -> Vec<String> {
         self.refusals
             .keys()
-            .chain(self.doubles.keys())
+            .chain(self.duplicate_sources.keys())
             .chain(self.unclear.iter().filter(|_| with_unclear))
             .cloned()
             .chain(self.overflow.map(|overflow| overflow.sentence()))
@@ -79,3 +77,5 @@ fn renew(notes: &mut BTreeMap<String, Time>, note: String, now: Time) {
         notes.insert(note, now);
     }
 }
+
+saved_struct!(Warnings: overflow, refusals, duplicate_sources, unclear, closest);

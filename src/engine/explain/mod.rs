@@ -1,15 +1,17 @@
 //! Which series feed a metric, and which nearly do.
 
-pub mod attribution;
+pub mod diagnose;
+pub mod suspects;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::ingest::seen_metrics::Sighting;
-use super::ingest::series::Tracked;
-use super::plan::Entry;
-use super::{MetricStatus, State};
+use crate::engine::ingest::seen_metrics::SeenMetric;
+use crate::engine::ingest::series::SeriesState;
+use crate::engine::plan::CompiledObjective;
+use crate::engine::status::MetricStatus;
+use crate::engine::types::State;
 use crate::objective::parse::duration::short_duration;
 use crate::objective::{Aggregate, Mismatch, Model, Objective};
 use crate::requirement::{Key, nearest};
@@ -41,7 +43,7 @@ pub struct MatchedSeries {
     pub assumed_unit: Option<String>,
     pub report_interval: Option<String>,
     pub newest: Option<Time>,
-    /// Whether a copy of it is followed instead.
+    /// Whether a copy of it is used instead.
     pub standing_by: bool,
 }
 
@@ -69,10 +71,10 @@ pub enum NearMissReason {
     OtherName,
 }
 
-pub(in crate::engine) struct Evidence<'a> {
+struct Findings<'a> {
     /// The series that feed the metric, each with its usual interval.
-    pub feeders: Vec<(&'a Tracked, Option<Duration>)>,
-    pub sightings: &'a [Sighting],
+    pub matched: Vec<(&'a SeriesState, Option<Duration>)>,
+    pub seen_metrics: &'a [SeenMetric],
     /// How the series that come closest to its selector fail it.
     pub closest: Vec<String>,
     /// Whether some requirement file defines a key.
@@ -80,25 +82,21 @@ pub(in crate::engine) struct Evidence<'a> {
 }
 
 impl Diagnosis {
-    pub(in crate::engine) fn of_answer(verdicts: Vec<MetricStatus>, answer: Option<&super::backend::Answer>) -> Self {
-        Self { verdicts, query: Some(answer.map(|it| it.query.clone()).unwrap_or_default()), ..Self::default() }
-    }
-
-    pub(in crate::engine) fn of(entry: &Entry, verdicts: Vec<MetricStatus>, mut evidence: Evidence<'_>) -> Self {
-        let objective = entry.objective();
-        evidence.feeders.sort_by_key(|(series, _)| &series.about.label);
+    fn of(compiled: &CompiledObjective, verdicts: Vec<MetricStatus>, mut findings: Findings<'_>) -> Self {
+        let objective = compiled.objective();
+        findings.matched.sort_by_key(|(series, _)| &series.meta.label);
         let lacks_data =
             verdicts.iter().all(|it| it.samples == 0) || verdicts.iter().any(|it| it.state == State::NoData);
         let unhelpful =
-            evidence.feeders.iter().filter_map(|&(series, interval)| why_unhelpful(objective, series, interval));
-        let missed = evidence
-            .sightings
+            findings.matched.iter().filter_map(|&(series, interval)| why_unhelpful(objective, series, interval));
+        let missed = findings
+            .seen_metrics
             .iter()
-            .filter_map(|sighting| near_miss(&entry.model, objective, sighting, evidence.is_defined));
-        let closest = evidence
+            .filter_map(|seen| near_miss(&compiled.model, objective, seen, findings.is_defined));
+        let closest = findings
             .closest
             .iter()
-            .filter(|_| evidence.feeders.is_empty())
+            .filter(|_| findings.matched.is_empty())
             .map(|how| NearMiss { reason: NearMissReason::OtherLabel, message: text::printable(how) });
         let mut near_misses: Vec<_> = unhelpful.chain(missed).chain(closest).collect();
         near_misses.retain(|miss| {
@@ -111,22 +109,22 @@ impl Diagnosis {
         near_misses.sort_by_key(|miss| miss.reason);
         near_misses.dedup();
         near_misses.truncate(MAX_NEAR_MISSES);
-        let feeder = |&(series, interval): &(&Tracked, Option<Duration>)| MatchedSeries {
-            series: series.about.label.to_string(),
+        let matched_series = |&(series, interval): &(&SeriesState, Option<Duration>)| MatchedSeries {
+            series: series.meta.label.to_string(),
             kind: series.kind.name().to_owned(),
-            protocol: series.about.protocol.name().to_owned(),
-            unit: series.about.unit.as_deref().map(str::to_owned),
+            protocol: series.meta.protocol.name().to_owned(),
+            unit: series.meta.unit.as_deref().map(str::to_owned),
             assumed_unit: objective
-                .assumed_unit(series.about.usual_time_unit.as_deref().copied())
-                .filter(|_| series.about.unit.is_none())
+                .assumed_unit(series.meta.usual_time_unit.as_deref().copied())
+                .filter(|_| series.meta.unit.is_none())
                 .map(str::to_owned),
             report_interval: interval.map(roughly),
             newest: series.newest(),
-            standing_by: series.is_standing_by(),
+            standing_by: series.is_standby(),
         };
         Self {
-            series_count: evidence.feeders.len(),
-            series: evidence.feeders.iter().take(MAX_SERIES).map(feeder).collect(),
+            series_count: findings.matched.len(),
+            series: findings.matched.iter().take(MAX_SERIES).map(matched_series).collect(),
             near_misses,
             verdicts,
             query: None,
@@ -143,8 +141,9 @@ fn roughly(length: Duration) -> String {
     )
 }
 
-fn why_unhelpful(objective: &Objective, series: &Tracked, interval: Option<Duration>) -> Option<NearMiss> {
-    let (name, window) = (series.about.name(), short_duration(objective.window));
+fn why_unhelpful(objective: &Objective, series: &SeriesState, interval: Option<Duration>) -> Option<NearMiss> {
+    let name = series.meta.name();
+    let window = short_duration(objective.window);
     match interval {
         Some(interval) if interval > objective.window => Some(NearMiss {
             reason: NearMissReason::SlowReports,
@@ -160,7 +159,7 @@ fn why_unhelpful(objective: &Objective, series: &Tracked, interval: Option<Durat
                 roughly(series.delay)
             ),
         }),
-        _ if series.newest().is_none() && series.assembly.is_none() && !series.is_standing_by() => Some(NearMiss {
+        _ if series.newest().is_none() && series.histogram.is_none() && !series.is_standby() => Some(NearMiss {
             reason: NearMissReason::BadPoints,
             message: format!("`{name}` has sent no usable number, such as only NaN"),
         }),
@@ -177,15 +176,16 @@ fn why_unhelpful(objective: &Objective, series: &Tracked, interval: Option<Durat
 fn near_miss(
     model: &Model,
     objective: &Objective,
-    sighting: &Sighting,
+    seen: &SeenMetric,
     is_defined: &dyn Fn(&str) -> bool,
 ) -> Option<NearMiss> {
-    let series = &sighting.example;
-    let (name, key) = (&series.name, &model.key);
+    let series = &seen.example;
+    let name = &series.name;
+    let key = &model.key;
     let wanted = objective.source.names.first()?;
     let undefined = series.tags.iter().find(|tag| !is_defined(tag));
     let Err(mismatch) = objective.bind(model, series) else {
-        return sighting.fault.map(|why| NearMiss {
+        return seen.fault.map(|why| NearMiss {
             reason: NearMissReason::BadPoints,
             message: text::printable(&format!("a point of `{name}` was refused: {why}")),
         });
@@ -246,7 +246,8 @@ fn near_miss(
 }
 
 fn is_similar(series: &Series, wanted: &str) -> bool {
-    let (stem, wanted) = (series.stem(), name::stem(wanted).0);
+    let stem = series.stem();
+    let wanted = name::stem(wanted).0;
     stem.ends_with(&format!("_{wanted}"))
         || nearest(stem, [wanted]).is_some_and(|(_, distance)| distance <= (wanted.len() / 4).min(2))
 }

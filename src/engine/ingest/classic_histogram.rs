@@ -6,110 +6,110 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::engine::DropReason;
+use crate::engine::snapshot::{saved_enum, saved_struct};
+use crate::engine::types::DropReason;
 use crate::telemetry::{Bucket, Histogram, HistogramPart, Point, Sample, Time, Value};
 
 /// More parts than any real histogram has.
 const MAX_PARTS: usize = 4096;
 const MAX_LAYOUTS: usize = 256;
-const MAX_SPARE_FRAMES: usize = 1024;
-const MAX_FRAMES: usize = 1024;
+const MAX_SPARE_POINTS: usize = 1024;
+const MAX_PENDING: usize = 1024;
 /// Prometheus flushes each shard within five seconds, so by then every part has shown up once.
-const INTRODUCTIONS: Duration = Duration::from_secs(6);
+const DISCOVERY_GRACE: Duration = Duration::from_secs(6);
 /// With only one of `_sum` and `_count`, a shard is more likely to be retrying than a part to be filtered out.
-const LOPSIDED_INTRODUCTIONS: Duration = Duration::from_secs(30);
+const LOPSIDED_DISCOVERY_GRACE: Duration = Duration::from_secs(30);
 /// After this long, a part that has stopped without a stale marker is no longer waited for.
-const PATIENCE: Duration = Duration::from_secs(120);
+const ALLOWED_LATENESS: Duration = Duration::from_secs(120);
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Assembly {
-    /// In the order of discovery. Routes refer to these slots.
-    parts: Arc<Vec<Slot>>,
+#[derive(Clone, Debug, Default)]
+pub struct ClassicHistogram {
+    /// In the order of discovery. Series refs point to these slots.
+    parts: Arc<Vec<PartSlot>>,
     /// The buckets' edges and slots, ascending.
     edges: Arc<Vec<(f64, usize)>>,
     /// Oldest first.
-    frames: SmallVec<[Frame; 1]>,
+    pending: SmallVec<[PendingPoint; 1]>,
     completed_to: Option<Time>,
     /// When a part was last discovered.
     grown_at: Time,
     /// Whether it is on the list of those that the present request has added to.
     pub is_listed: bool,
     /// Whether its parts have been compared with those of other histograms.
-    #[serde(skip)]
     is_compared: bool,
 }
 
-/// What all assemblies share, so that each holds little more than its totals.
+/// What all classic histograms share, so that each holds little more than its totals.
 #[derive(Clone, Debug, Default)]
-pub struct Commons {
-    /// The storage of frames that were taken.
-    spare: Vec<Vec<Arrival>>,
+pub struct HistogramPool {
+    /// The storage of points that were taken.
+    spare: Vec<Vec<PartValue>>,
     /// Thousands of histograms have the same parts.
     layouts: Vec<Layout>,
 }
 
-type Layout = (Arc<Vec<Slot>>, Arc<Vec<(f64, usize)>>);
+type Layout = (Arc<Vec<PartSlot>>, Arc<Vec<(f64, usize)>>);
 
 /// The parts that have come for one timestamp.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Frame {
+#[derive(Clone, Debug)]
+struct PendingPoint {
     time: Time,
     start: Option<Time>,
     received_at: Time,
     /// By slot.
-    values: Vec<Arrival>,
+    values: Vec<PartValue>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Slot {
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct PartSlot {
     part: HistogramPart,
     is_awaited: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-enum Arrival {
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum PartValue {
     Missing,
     Stale,
     /// Only a sum may be NaN.
     Number(f64),
 }
 
-impl Frame {
+impl PendingPoint {
     #[inline(always)]
-    fn set(&mut self, slot: usize, value: Arrival, parts: &mut Arc<Vec<Slot>>) -> Result<(), DropReason> {
+    fn set(&mut self, slot: usize, value: PartValue, parts: &mut Arc<Vec<PartSlot>>) -> Result<(), DropReason> {
         if self.values.len() <= slot {
-            self.values.resize(parts.len(), Arrival::Missing);
+            self.values.resize(parts.len(), PartValue::Missing);
         }
-        if !matches!(self.values[slot], Arrival::Missing) {
+        if !matches!(self.values[slot], PartValue::Missing) {
             return Err(DropReason::Duplicate);
         }
         self.values[slot] = value;
-        if !parts[slot].is_awaited && !matches!(value, Arrival::Stale) {
+        if !parts[slot].is_awaited && !matches!(value, PartValue::Stale) {
             Arc::make_mut(parts)[slot].is_awaited = true;
         }
         Ok(())
     }
 
     fn has(&self, slot: usize) -> bool {
-        self.values.get(slot).is_some_and(|value| !matches!(value, Arrival::Missing))
+        self.values.get(slot).is_some_and(|value| !matches!(value, PartValue::Missing))
     }
 
     fn value(&self, slot: usize) -> Option<f64> {
-        if let Some(Arrival::Number(value)) = self.values.get(slot) { Some(*value) } else { None }
+        if let Some(PartValue::Number(value)) = self.values.get(slot) { Some(*value) } else { None }
     }
 }
 
-impl Assembly {
+impl ClassicHistogram {
     pub fn slot(&mut self, part: HistogramPart, now: Time) -> Option<usize> {
         if let Some(slot) = self.slot_of(part) {
             return Some(slot);
         }
         let slot = Some(self.parts.len()).filter(|&slot| slot < MAX_PARTS)?;
-        Arc::make_mut(&mut self.parts).push(Slot { part, is_awaited: true });
-        (self.grown_at, self.is_compared) = (now, false);
+        Arc::make_mut(&mut self.parts).push(PartSlot { part, is_awaited: true });
+        self.grown_at = now;
+        self.is_compared = false;
         if let HistogramPart::Bucket(edge) = part {
             let place = self.edges.partition_point(|&(known, _)| known < edge);
             Arc::make_mut(&mut self.edges).insert(place, (edge, slot));
@@ -122,23 +122,29 @@ impl Assembly {
     }
 
     pub fn is_waiting(&self) -> bool {
-        !self.frames.is_empty()
+        !self.pending.is_empty()
     }
 
     #[inline]
-    pub fn put(&mut self, slot: usize, point: Point<'_>, now: Time, commons: &mut Commons) -> Result<(), DropReason> {
+    pub fn put(
+        &mut self,
+        slot: usize,
+        point: Point<'_>,
+        now: Time,
+        pool: &mut HistogramPool,
+    ) -> Result<(), DropReason> {
         let value = match point.value {
-            Value::Stale => Arrival::Stale,
+            Value::Stale => PartValue::Stale,
             Value::Number(value)
                 if (0.0..f64::INFINITY).contains(&value) || self.parts[slot].part == HistogramPart::Sum =>
             {
-                Arrival::Number(value)
+                PartValue::Number(value)
             }
             Value::Number(count) if count.is_nan() => return Err(DropReason::NotANumber),
             _ => return Err(DropReason::Invalid),
         };
-        let frame = self.frame(point.time, point.start, now, commons)?;
-        self.frames[frame].set(slot, value, &mut self.parts)
+        let pending_point = self.pending_point(point.time, point.start, now, pool)?;
+        self.pending[pending_point].set(slot, value, &mut self.parts)
     }
 
     /// Puts a bucket and those that came with it, and tells `record` how many have met each outcome.
@@ -148,20 +154,21 @@ impl Assembly {
         edge: f64,
         first: Sample<'_>,
         now: Time,
-        commons: &mut Commons,
+        pool: &mut HistogramPool,
         mut record: impl FnMut(Result<(), DropReason>, usize),
     ) {
-        let (point, later) = (first.point(), first.later_buckets());
+        let point = first.point();
+        let later = first.later_buckets();
         // The end of a bucket that was never seen changes nothing.
         if first.is_stale() && self.slot_of(HistogramPart::Bucket(edge)).is_none() {
             return record(Ok(()), 1);
         }
         let mut slot = self.slot(HistogramPart::Bucket(edge), now);
-        record(slot.ok_or(DropReason::Unusable).and_then(|slot| self.put(slot, point, now, commons)), 1);
-        let frame = match (!later.is_empty()).then(|| self.frame(point.time, point.start, now, commons)) {
+        record(slot.ok_or(DropReason::Unusable).and_then(|slot| self.put(slot, point, now, pool)), 1);
+        let pending_point = match (!later.is_empty()).then(|| self.pending_point(point.time, point.start, now, pool)) {
             None => return,
             Some(Err(reason)) => return record(Err(reason), later.len()),
-            Some(Ok(frame)) => frame,
+            Some(Ok(pending_point)) => pending_point,
         };
         for &(edge, count) in later {
             // Buckets come in the order in which they were discovered.
@@ -169,64 +176,65 @@ impl Assembly {
                 .map(|slot| slot + 1)
                 .filter(|next| self.parts.get(*next).is_some_and(|it| it.part == HistogramPart::Bucket(edge)));
             slot = next.or_else(|| self.slot(HistogramPart::Bucket(edge), now));
-            let set = |slot| self.frames[frame].set(slot, Arrival::Number(count), &mut self.parts);
+            let set = |slot| self.pending[pending_point].set(slot, PartValue::Number(count), &mut self.parts);
             record(slot.ok_or(DropReason::Unusable).and_then(set), 1);
         }
     }
 
-    /// The index of the frame for `time`.
+    /// The index of the pending point for `time`.
     #[inline]
-    fn frame(
+    fn pending_point(
         &mut self,
         time: Time,
         start: Option<Time>,
         now: Time,
-        commons: &mut Commons,
+        pool: &mut HistogramPool,
     ) -> Result<usize, DropReason> {
         match self.completed_to {
             Some(done) if done == time => return Err(DropReason::Duplicate),
             Some(done) if done > time => return Err(DropReason::OutOfOrder),
             _ => {}
         }
-        if self.frames.len() > MAX_FRAMES {
-            // The totals are cumulative, so the next frame holds this one's events too.
-            self.frames.remove(1);
+        if self.pending.len() > MAX_PENDING {
+            // The totals are cumulative, so the next point holds this one's events too.
+            self.pending.remove(1);
         }
-        let index = self.frames.partition_point(|frame| frame.time < time);
-        match self.frames.get_mut(index).filter(|frame| frame.time == time) {
-            Some(frame) => frame.start = frame.start.or(start),
+        let index = self.pending.partition_point(|pending_point| pending_point.time < time);
+        match self.pending.get_mut(index).filter(|pending_point| pending_point.time == time) {
+            Some(pending_point) => pending_point.start = pending_point.start.or(start),
             None => {
-                let values = commons.spare.pop().unwrap_or_default();
-                self.frames.insert(index, Frame { time, start, received_at: now, values });
+                let values = pool.spare.pop().unwrap_or_default();
+                self.pending.insert(index, PendingPoint { time, start, received_at: now, values });
             }
         }
         Ok(index)
     }
 
-    /// For remote write: makes the oldest frame a whole one, if there is one. `limits` are those of
+    /// For remote write: makes the oldest pending point a whole one, if there is one. `limits` are those of
     /// the percentiles that the histogram feeds.
     pub fn find_whole(&mut self, now: Time, limits: impl Iterator<Item = f64>) -> bool {
-        if self.frames.first().is_some_and(|frame| now.since(frame.received_at) >= PATIENCE) {
+        if self.pending.first().is_some_and(|pending_point| now.since(pending_point.received_at) >= ALLOWED_LATENESS) {
             self.give_up_on_stopped_parts();
         }
-        let is_whole =
-            |frame: &Frame| self.parts.iter().enumerate().all(|(index, slot)| !slot.is_awaited || frame.has(index));
-        let Some(first) = self.frames.iter().position(is_whole) else { return false };
-        let is_proven = self.completed_to.is_some() || now.since(self.grown_at) >= self.introductions();
+        let is_whole = |pending_point: &PendingPoint| {
+            self.parts.iter().enumerate().all(|(index, slot)| !slot.is_awaited || pending_point.has(index))
+        };
+        let Some(first) = self.pending.iter().position(is_whole) else { return false };
+        let is_proven = self.completed_to.is_some() || now.since(self.grown_at) >= self.discovery_grace();
         // At first nothing says which parts exist. A baseline and an increase that look whole will do.
-        let has_two = || self.frames.iter().filter(|frame| is_whole(frame)).count() > 1;
+        let has_two = || self.pending.iter().filter(|pending_point| is_whole(pending_point)).count() > 1;
         if !(is_proven || (has_two() && self.looks_whole(limits))) {
             return false;
         }
         if first > 0 {
-            self.frames.drain(..first);
+            self.pending.drain(..first);
         }
         true
     }
 
-    fn introductions(&self) -> Duration {
+    fn discovery_grace(&self) -> Duration {
         let is_lopsided = self.slot_of(HistogramPart::Sum).is_some() != self.slot_of(HistogramPart::Count).is_some();
-        if is_lopsided { LOPSIDED_INTRODUCTIONS } else { INTRODUCTIONS }
+        if is_lopsided { LOPSIDED_DISCOVERY_GRACE } else { DISCOVERY_GRACE }
     }
 
     /// With an edge on each limit, no bucket that is still to come could change the verdict.
@@ -243,56 +251,58 @@ impl Assembly {
         }
     }
 
-    /// One frame that lacks parts may be a lost request. Parts that a run of frames lacks are gone.
+    /// One point that lacks parts may be a lost request. Parts that a run of points lacks are gone.
     fn give_up_on_stopped_parts(&mut self) {
-        if self.frames.len() < 3 {
-            return drop(self.frames.remove(0));
+        if self.pending.len() < 3 {
+            return drop(self.pending.remove(0));
         }
         for (index, slot) in Arc::make_mut(&mut self.parts).iter_mut().enumerate() {
-            slot.is_awaited &= self.frames.iter().skip(1).any(|frame| frame.has(index));
+            slot.is_awaited &= self.pending.iter().skip(1).any(|pending_point| pending_point.has(index));
         }
-        self.frames.remove(0);
+        self.pending.remove(0);
     }
 
-    /// Takes the oldest frame as a histogram point. `buckets` holds its buckets.
-    pub fn take<'a>(&mut self, buckets: &'a mut Vec<Bucket>, commons: &mut Commons) -> Option<Point<'a>> {
-        let mut frame = self.is_waiting().then(|| self.frames.remove(0))?;
-        if self.frames.is_empty() && self.frames.spilled() {
-            self.frames.shrink_to_fit();
+    /// Takes the oldest pending point. `buckets` holds its buckets.
+    pub fn take<'a>(&mut self, buckets: &'a mut Vec<Bucket>, pool: &mut HistogramPool) -> Option<Point<'a>> {
+        let mut pending_point = self.is_waiting().then(|| self.pending.remove(0))?;
+        if self.pending.is_empty() && self.pending.spilled() {
+            self.pending.shrink_to_fit();
         }
-        self.completed_to = Some(frame.time);
+        self.completed_to = Some(pending_point.time);
         // Totals usually follow the buckets.
-        let value_of = |part| frame.value(self.parts.iter().rposition(|slot| slot.part == part)?);
+        let value_of = |part| pending_point.value(self.parts.iter().rposition(|slot| slot.part == part)?);
         let value = match value_of(HistogramPart::Bucket(f64::INFINITY)).or_else(|| value_of(HistogramPart::Count)) {
             Some(count) => {
                 Bucket::from_running(
-                    self.edges.iter().filter_map(|&(edge, slot)| Some((edge, frame.value(slot)?))),
+                    self.edges.iter().filter_map(|&(edge, slot)| Some((edge, pending_point.value(slot)?))),
                     count,
                     buckets,
                 );
                 let histogram = Histogram { count, sum: value_of(HistogramPart::Sum), buckets, ..Histogram::default() };
                 // Where only some parts are stale, the histogram has new buckets.
-                for (slot, _) in frame.values.iter().enumerate().filter(|(_, value)| matches!(value, Arrival::Stale)) {
+                for (slot, _) in
+                    pending_point.values.iter().enumerate().filter(|(_, value)| matches!(value, PartValue::Stale))
+                {
                     Arc::make_mut(&mut self.parts)[slot].is_awaited = false;
                 }
                 Value::Histogram(histogram)
             }
-            None if frame.values.contains(&Arrival::Stale) => Value::Stale,
+            None if pending_point.values.contains(&PartValue::Stale) => Value::Stale,
             None => Value::Invalid("it has no count"),
         };
-        if commons.spare.len() < MAX_SPARE_FRAMES {
-            frame.values.clear();
-            commons.spare.push(frame.values);
+        if pool.spare.len() < MAX_SPARE_POINTS {
+            pending_point.values.clear();
+            pool.spare.push(pending_point.values);
         }
-        Some(Point { time: frame.time, start: frame.start, value })
+        Some(Point { time: pending_point.time, start: pending_point.start, value })
     }
 
     /// Ends a request that has added to it.
     #[inline]
-    pub fn rest(&mut self, commons: &mut Commons) {
+    pub fn rest(&mut self, pool: &mut HistogramPool) {
         self.is_listed = false;
         if !std::mem::replace(&mut self.is_compared, true) {
-            self.share_layout(&mut commons.layouts);
+            self.share_layout(&mut pool.layouts);
         }
     }
 
@@ -306,3 +316,9 @@ impl Assembly {
         }
     }
 }
+
+saved_struct!(ClassicHistogram: parts, edges, pending, completed_to, grown_at; is_listed, is_compared);
+saved_struct!(PartSlot: part, is_awaited);
+saved_enum!(HistogramPart: Bucket(edge), Sum, Count);
+saved_struct!(PendingPoint: time, start, received_at, values);
+saved_enum!(PartValue: Missing, Stale, Number(value));

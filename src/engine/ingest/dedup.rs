@@ -1,38 +1,37 @@
 //! Series that are copies of each other: from replicas of Prometheus, or from one process by two
-//! protocols. One channel is followed, and the others stand by.
+//! protocols. One replica is elected, and the others stand by.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
 use hashbrown::HashMap;
-use serde::{Deserialize, Serialize};
 use slab::Slab;
 use smallvec::{SmallVec, smallvec};
 
+use crate::engine::snapshot::saved_struct;
 use crate::telemetry::{Protocol, REPLICA_LABELS, Series, SeriesId, Time};
 
-/// What is assumed of a channel whose interval is not known yet. It is the OpenTelemetry default.
+/// What is assumed of a replica whose interval is not known yet. It is the OpenTelemetry default.
 const USUAL_INTERVAL: Duration = Duration::from_secs(60);
 
 /// A series' place in one set of copies.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Seat {
+#[derive(Clone, Copy, Debug)]
+pub struct ReplicaSlot {
     set: usize,
-    channel: usize,
+    replica: usize,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Set {
+#[derive(Clone, Debug)]
+struct ReplicaSet {
     /// For one process that arrives by several protocols: its `job` and `instance`.
     process: Option<Box<str>>,
-    channels: SmallVec<[Channel; 1]>,
-    followed: usize,
+    replicas: SmallVec<[Replica; 1]>,
+    elected: usize,
     heard_at: Option<Time>,
     usual_interval: Option<Duration>,
 }
 
-impl Set {
-    /// Whether the channel that is followed has, by `time`. `own_interval` is that of another channel.
+impl ReplicaSet {
+    /// Whether the elected replica has, by `time`. `own_interval` is that of another replica.
     fn has_missed_two(&self, time: Time, own_interval: Option<Duration>) -> bool {
         // Replicas scrape at the same interval. Two protocols need not.
         let interval =
@@ -41,39 +40,39 @@ impl Set {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Channel {
-    name: Cow<'static, str>,
+#[derive(Clone, Debug)]
+struct Replica {
+    name: Box<str>,
     series: SmallVec<[u32; 4]>,
 }
 
-pub enum Turn<'a> {
-    Followed,
-    StandingBy,
-    /// It is followed from now on, in place of these series.
-    TakesOverFrom(&'a [u32]),
+pub enum Election<'a> {
+    Elected,
+    Standby,
+    /// It is elected from now on, in place of these series.
+    FailoverFrom(&'a [u32]),
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Copies {
-    sets: Slab<Set>,
+#[derive(Clone, Debug, Default)]
+pub struct Dedup {
+    sets: Slab<ReplicaSet>,
     by_id: HashMap<SeriesId, usize>,
     /// For each scrape target, a set whose replica its new series follow too. A ratio would be
     /// skewed if its failures came from one replica and its successes from another.
-    precedents: HashMap<SeriesId, usize>,
+    elected_by_target: HashMap<SeriesId, usize>,
 }
 
-impl Copies {
+impl Dedup {
     /// Seats a new series among its replicas, and among the protocols of its process.
-    pub fn seat(&mut self, index: u32, series: &Series, time: Time) -> [Option<Seat>; 2] {
-        let replica = REPLICA_LABELS.iter().find_map(|label| series.label(label)).map(|replica| {
+    pub fn replica_slot(&mut self, index: u32, series: &Series, time: Time) -> [Option<ReplicaSlot>; 2] {
+        let replica_label = REPLICA_LABELS.iter().find_map(|label| series.label(label)).map(|replica_label| {
             let id = series.digest(|label| !REPLICA_LABELS.contains(&label)).with_code(series.assembled.into());
             if !self.by_id.contains_key(&id) {
-                self.follow_precedent(id, series.target_digest(), time);
+                self.inherit_election(id, series.target_digest(), time);
             }
-            let seat = self.join(id, None, replica.to_owned().into(), index);
-            self.precedents.entry(series.target_digest()).or_insert(seat.set);
-            seat
+            let replica_slot = self.join(id, None, replica_label.to_owned().into(), index);
+            self.elected_by_target.entry(series.target_digest()).or_insert(replica_slot.set);
+            replica_slot
         });
         let process = series.label("job").zip(series.label("instance")).filter(|_| !series.kind.is_events()).map(
             |(job, instance)| {
@@ -85,83 +84,94 @@ impl Copies {
                 // Prometheus can send a histogram as native and as classic at once.
                 let is_native =
                     series.protocol == Protocol::RemoteWrite && series.kind.is_histogram() && !series.assembled;
-                let channel = if is_native { "remote write's native histograms" } else { series.protocol.name() };
+                let replica = if is_native { "remote write's native histograms" } else { series.protocol.name() };
                 let process = format!("job {job:?}, instance {instance:?}");
                 self.join(
                     id.with("stem", whole.as_ref().unwrap_or(series).stem()),
                     Some(process.into()),
-                    channel.into(),
+                    replica.into(),
                     index,
                 )
             },
         );
-        [replica, process]
+        [replica_label, process]
     }
 
-    fn follow_precedent(&mut self, id: SeriesId, target: SeriesId, time: Time) {
-        let Some(precedent) = self.precedents.get(&target).map(|&set| &self.sets[set]) else { return };
-        if precedent.has_missed_two(time, None) {
-            self.precedents.remove(&target);
+    fn inherit_election(&mut self, id: SeriesId, target: SeriesId, time: Time) {
+        let Some(elected_set) = self.elected_by_target.get(&target).map(|&set| &self.sets[set]) else { return };
+        if elected_set.has_missed_two(time, None) {
+            self.elected_by_target.remove(&target);
             return;
         }
-        let channels =
-            smallvec![Channel { name: precedent.channels[precedent.followed].name.clone(), series: SmallVec::new() }];
-        let set = Set { process: None, channels, followed: 0, ..*precedent };
+        let replicas = smallvec![Replica {
+            name: elected_set.replicas[elected_set.elected].name.clone(),
+            series: SmallVec::new()
+        }];
+        let set = ReplicaSet { process: None, replicas, elected: 0, ..*elected_set };
         self.by_id.insert(id, self.sets.insert(set));
     }
 
-    fn join(&mut self, id: SeriesId, process: Option<Box<str>>, channel: Cow<'static, str>, index: u32) -> Seat {
+    fn join(&mut self, id: SeriesId, process: Option<Box<str>>, replica: Box<str>, index: u32) -> ReplicaSlot {
         let new = || {
-            self.sets.insert(Set {
+            self.sets.insert(ReplicaSet {
                 process,
-                channels: SmallVec::new(),
-                followed: 0,
+                replicas: SmallVec::new(),
+                elected: 0,
                 heard_at: None,
                 usual_interval: None,
             })
         };
         let set = *self.by_id.entry(id).or_insert_with(new);
-        let channels = &mut self.sets[set].channels;
-        let channel = channels.iter().position(|known| known.name == channel).unwrap_or_else(|| {
-            channels.push(Channel { name: channel, series: SmallVec::new() });
-            channels.len() - 1
+        let replicas = &mut self.sets[set].replicas;
+        let replica = replicas.iter().position(|known| known.name == replica).unwrap_or_else(|| {
+            replicas.push(Replica { name: replica, series: SmallVec::new() });
+            replicas.len() - 1
         });
-        channels[channel].series.push(index);
-        Seat { set, channel }
+        replicas[replica].series.push(index);
+        ReplicaSlot { set, replica }
     }
 
     /// Whether a sample at `time` is to be used. `usual_interval` is that of its own sender.
-    pub fn turn(&mut self, seat: Seat, time: Time, usual_interval: Option<Duration>) -> Turn<'_> {
-        let set = &mut self.sets[seat.set];
-        if seat.channel != set.followed && !set.has_missed_two(time, usual_interval) {
-            return Turn::StandingBy;
+    pub fn elect(&mut self, replica_slot: ReplicaSlot, time: Time, usual_interval: Option<Duration>) -> Election<'_> {
+        let set = &mut self.sets[replica_slot.set];
+        if replica_slot.replica != set.elected && !set.has_missed_two(time, usual_interval) {
+            return Election::Standby;
         }
-        (set.heard_at, set.usual_interval) = (set.heard_at.max(Some(time)), usual_interval);
-        match std::mem::replace(&mut set.followed, seat.channel) {
-            before if before == seat.channel => Turn::Followed,
-            before => Turn::TakesOverFrom(&set.channels[before].series),
+        set.heard_at = set.heard_at.max(Some(time));
+        set.usual_interval = usual_interval;
+        match std::mem::replace(&mut set.elected, replica_slot.replica) {
+            before if before == replica_slot.replica => Election::Elected,
+            before => Election::FailoverFrom(&set.replicas[before].series),
         }
     }
 
-    pub fn is_followed(&self, seat: Seat) -> bool {
-        self.sets[seat.set].followed == seat.channel
+    pub fn is_elected(&self, replica_slot: ReplicaSlot) -> bool {
+        self.sets[replica_slot.set].elected == replica_slot.replica
     }
 
-    /// If this seat's process arrives by another protocol too, a sentence that says so.
-    pub fn doubling(&self, seat: Seat) -> Option<String> {
-        let set = &self.sets[seat.set];
-        let (process, followed, own) =
-            (set.process.as_ref()?, &set.channels[set.followed].name, &set.channels[seat.channel].name);
-        (own != followed).then(|| format!("{process} arrives both by {followed} and by {own}; only the first is used"))
+    /// If this slot's process arrives by another protocol too, a sentence that says so.
+    pub fn duplicate_source(&self, replica_slot: ReplicaSlot) -> Option<String> {
+        let set = &self.sets[replica_slot.set];
+        let process = set.process.as_ref()?;
+        let elected = &set.replicas[set.elected].name;
+        let own = &set.replicas[replica_slot.replica].name;
+        (own != elected).then(|| format!("{process} arrives both by {elected} and by {own}; only the first is used"))
     }
 
     pub fn retain_series(&mut self, is_live: impl Fn(u32) -> bool) {
         self.sets.retain(|_, set| {
-            set.channels.iter_mut().for_each(|channel| channel.series.retain(|index| is_live(*index)));
-            set.channels.iter().any(|channel| !channel.series.is_empty())
+            for replica in &mut set.replicas {
+                replica.series.retain(|index| is_live(*index));
+            }
+            set.replicas.iter().any(|replica| !replica.series.is_empty())
         });
-        for index in [&mut self.by_id, &mut self.precedents] {
+        for index in [&mut self.by_id, &mut self.elected_by_target] {
             index.retain(|_, set| self.sets.contains(*set));
         }
     }
 }
+
+saved_struct!(Dedup: sets, by_id, elected_by_target);
+saved_struct!(ReplicaSet: process, replicas, elected, heard_at, usual_interval);
+saved_struct!(Replica: name, series);
+saved_struct!(ReplicaSlot: set, replica);

@@ -1,32 +1,32 @@
-//! Telling cheaply what becomes of a sample that has no route. Most of a Prometheus's stream is of
+//! Telling cheaply what becomes of a sample that is not in the index. Most of a Prometheus's stream is of
 //! no interest, and no two spans are alike, so neither can be remembered series by series.
 
 use std::hash::Hash;
 
 use hashbrown::HashMap;
 
-use super::outcome::Fate;
-use super::series_index::{Basis, Route};
-use crate::engine::plan::{Interest, Plan};
+use super::outcome::SampleOutcome;
+use super::series_index::{Generation, SeriesRef};
+use crate::engine::plan::{Plan, Prefilter};
 use crate::telemetry::{NameId, Sample, SeriesId};
 
 /// The size of each cache.
 const REMEMBERED: usize = 1 << 16;
 
 #[derive(Clone, Debug, Default)]
-pub struct Screen {
+pub struct MatchCache {
     /// By name and tags.
-    interests: HashMap<SeriesId, Interest>,
+    prefilters: HashMap<SeriesId, Prefilter>,
     /// Whether any objective looks at a label.
     labels: HashMap<NameId, [bool; 2]>,
-    /// By gist: what was found for unmatched series, and for events.
-    findings: HashMap<SeriesId, (Basis, Result<Route, Fate>)>,
+    /// By cache key: what was found for unmatched series, and for events.
+    findings: HashMap<SeriesId, (Generation, Result<SeriesRef, SampleOutcome>)>,
 }
 
-impl Screen {
+impl MatchCache {
     #[inline]
-    pub fn interest(&mut self, family: SeriesId, sample: Sample<'_>, plan: &Plan) -> Interest {
-        cached(&mut self.interests, family, || plan.interest_in(sample))
+    pub fn prefilter(&mut self, family: SeriesId, sample: Sample<'_>, plan: &Plan) -> Prefilter {
+        cached(&mut self.prefilters, family, || plan.prefilter(sample))
     }
 
     /// The same for all samples that no objective can tell apart.
@@ -38,16 +38,16 @@ impl Screen {
         if sample.kind().is_events() { cache_key.and(sample.sender().digest()) } else { cache_key }
     }
 
-    pub fn finding(&self, cache_key: SeriesId, basis: Basis) -> Option<Result<Route, Fate>> {
-        self.findings.get(&cache_key).filter(|(known, _)| *known == basis).map(|(_, found)| *found)
+    pub fn finding(&self, cache_key: SeriesId, generation: Generation) -> Option<Result<SeriesRef, SampleOutcome>> {
+        self.findings.get(&cache_key).filter(|(known, _)| *known == generation).map(|(_, found)| *found)
     }
 
-    pub fn remember(&mut self, cache_key: SeriesId, basis: Basis, found: Result<Route, Fate>) {
+    pub fn remember(&mut self, cache_key: SeriesId, generation: Generation, found: Result<SeriesRef, SampleOutcome>) {
         make_room(&mut self.findings);
-        self.findings.insert(cache_key, (basis, found));
+        self.findings.insert(cache_key, (generation, found));
     }
 
-    pub fn forget_routes(&mut self) {
+    pub fn forget_series_refs(&mut self) {
         self.findings.retain(|_, (_, found)| found.is_err());
     }
 }

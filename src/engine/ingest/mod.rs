@@ -15,98 +15,112 @@ use std::time::Duration;
 
 use hashbrown::HashSet;
 
-use super::DropReason;
+use crate::engine::types::DropReason;
 use crate::telemetry::{Batch, Protocol, Replaced, Sample, SeriesId, name};
-use appender::Feeding;
-use dedup::Turn;
-use outcome::{FROM_THE_FUTURE, Fate, IngestStats};
+use appender::Appender;
+use dedup::Election;
+use outcome::{FROM_THE_FUTURE, IngestStats, SampleOutcome};
 use registry::Registry;
-use series_index::Route;
+use series_index::SeriesRef;
 
 const MAX_CLOCK_SKEW: Duration = Duration::from_secs(300);
 
 impl Registry {
     #[inline]
-    pub fn take(&mut self, sample: Sample<'_>, feeding: &mut Feeding<'_>, stats: &mut IngestStats) {
+    pub fn take(&mut self, sample: Sample<'_>, appender: &mut Appender<'_>, stats: &mut IngestStats) {
         let bucket = sample.bucket();
-        let route = match self.admit(bucket.map_or_else(|| sample.id(), |(id, _)| id), sample, feeding) {
-            Ok(route) => route,
-            Err(fate) => return stats.record(sample, fate, 1 + sample.later_buckets().len()),
+        let series_ref = match self.admit(bucket.map_or_else(|| sample.id(), |(id, _)| id), sample, appender) {
+            Ok(series_ref) => series_ref,
+            Err(outcome) => return stats.record(sample, outcome, 1 + sample.later_buckets().len()),
         };
-        let own = route.series.map_or(Fate::Unmatched, |index| self.take_point(index, sample, feeding).into());
+        let own =
+            series_ref.series.map_or(SampleOutcome::Unmatched, |index| self.take_point(index, sample, appender).into());
         // A bucket is never a series of its own, so here there are no later ones.
-        let Some((index, slot)) = route.part else { return stats.record(sample, own, 1) };
-        if let Err(reason) = self.follow(index, sample, feeding) {
-            return stats.record(sample, own.or(Fate::Dropped(reason)), 1 + sample.later_buckets().len());
+        let Some((index, slot)) = series_ref.part else { return stats.record(sample, own, 1) };
+        if let Err(reason) = self.check_elected(index, sample, appender) {
+            return stats.record(sample, own.or(SampleOutcome::Dropped(reason)), 1 + sample.later_buckets().len());
         }
-        let assembly = self.series[index as usize].assembly.get_or_insert_default();
-        if !std::mem::replace(&mut assembly.is_listed, true) {
+        let histogram = self.series[index as usize].histogram.get_or_insert_default();
+        if !std::mem::replace(&mut histogram.is_listed, true) {
             self.added_to.push(index);
         }
         match bucket {
             None => stats.record(
                 sample,
-                own.or(assembly.put(slot.into(), sample.point(), feeding.now, &mut self.commons).into()),
+                own.or(histogram.put(slot.into(), sample.point(), appender.now, &mut self.pool).into()),
                 1,
             ),
-            Some((_, edge)) => assembly.put_buckets(edge, sample, feeding.now, &mut self.commons, |put, count| {
+            Some((_, edge)) => histogram.put_buckets(edge, sample, appender.now, &mut self.pool, |put, count| {
                 stats.record(sample, put.into(), count)
             }),
         }
     }
 
-    /// Finds a sample's route, and notes that its sender was heard. The buckets of a histogram share an `id`.
+    /// Finds a sample's series, and notes that its sender was heard. The buckets of a histogram share an `id`.
     #[inline(always)]
-    fn admit(&mut self, id: SeriesId, sample: Sample<'_>, feeding: &mut Feeding<'_>) -> Result<Route, Fate> {
+    fn admit(
+        &mut self,
+        id: SeriesId,
+        sample: Sample<'_>,
+        appender: &mut Appender<'_>,
+    ) -> Result<SeriesRef, SampleOutcome> {
         let refusal = match sample.fault() {
             Some(why) => Some((DropReason::Invalid, why)),
-            None => (sample.time() > feeding.now + MAX_CLOCK_SKEW).then_some((DropReason::Future, FROM_THE_FUTURE)),
+            None => (sample.time() > appender.now + MAX_CLOCK_SKEW).then_some((DropReason::Future, FROM_THE_FUTURE)),
         };
         if let Some((reason, why)) = refusal {
-            self.sight(sample, Some(why), feeding);
-            return Err(Fate::Dropped(reason));
+            self.note_seen(sample, Some(why), appender);
+            return Err(SampleOutcome::Dropped(reason));
         }
-        let route = self.route(id, sample, feeding);
-        let sender = match route.ok().and_then(|route| route.ends().next()) {
+        let series_ref = self.series_ref(id, sample, appender);
+        let sender = match series_ref.ok().and_then(|series_ref| series_ref.ends().next()) {
             Some(index) => Some(self.series[index as usize].sender),
-            None => self.senders.slot_if_room(sample.sender(), feeding.now),
+            None => self.senders.slot_if_room(sample.sender(), appender.now),
         };
-        sender.into_iter().for_each(|slot| self.senders.note(slot, id, sample, feeding.now));
-        route
+        if let Some(slot) = sender {
+            self.senders.note(slot, id, sample, appender.now);
+        }
+        series_ref
     }
 
-    fn take_point(&mut self, index: u32, sample: Sample<'_>, feeding: &mut Feeding<'_>) -> Result<(), DropReason> {
-        self.follow(index, sample, feeding)?;
+    fn take_point(&mut self, index: u32, sample: Sample<'_>, appender: &mut Appender<'_>) -> Result<(), DropReason> {
+        self.check_elected(index, sample, appender)?;
         let series = &mut self.series[index as usize];
-        series.accept(sample.point(), self.senders.at(series.sender), feeding, &mut self.spare[0])?;
-        series.feeds.iter_mut().for_each(|feed| feeding.note_exemplars(feed, sample));
+        series.accept(sample.point(), self.senders.at(series.sender), appender, &mut self.spare[0])?;
+        for binding in &mut series.bindings {
+            appender.note_exemplars(binding, sample);
+        }
         Ok(())
     }
 
-    /// Refuses a point of a series while a copy of it is followed.
+    /// Refuses a point of a series while a copy of it is elected.
     #[inline]
-    fn follow(&mut self, index: u32, sample: Sample<'_>, feeding: &mut Feeding<'_>) -> Result<(), DropReason> {
+    fn check_elected(&mut self, index: u32, sample: Sample<'_>, appender: &mut Appender<'_>) -> Result<(), DropReason> {
         let series = &mut self.series[index as usize];
-        (series.seen_at, series.delay) = (feeding.now, feeding.now.since(sample.time()));
-        let (seats, usual_interval) = (series.seats, self.senders.at(series.sender).pace.usual());
-        for seat in seats.into_iter().flatten() {
-            // A stale marker says that a channel has lost the series, which is no sign of life.
-            let turn = match sample.is_stale() {
-                true if self.copies.is_followed(seat) => Turn::Followed,
-                true => Turn::StandingBy,
-                false => self.copies.turn(seat, sample.time(), usual_interval),
+        series.seen_at = appender.now;
+        series.delay = appender.now.since(sample.time());
+        let replica_slots = series.replica_slots;
+        let usual_interval = self.senders.at(series.sender).intervals.usual();
+        for replica_slot in replica_slots.into_iter().flatten() {
+            // A stale marker says that a replica has lost the series, which is no sign of life.
+            let elect = match sample.is_stale() {
+                true if self.dedup.is_elected(replica_slot) => Election::Elected,
+                true => Election::Standby,
+                false => self.dedup.elect(replica_slot, sample.time(), usual_interval),
             };
-            match turn {
-                Turn::Followed => {}
-                Turn::StandingBy => {
-                    if !self.series[index as usize].is_standing_by() {
-                        self.series[index as usize].stand_by(feeding);
-                        self.note_doubling(index as usize, feeding);
+            match elect {
+                Election::Elected => {}
+                Election::Standby => {
+                    if !self.series[index as usize].is_standby() {
+                        self.series[index as usize].stand_by(appender);
+                        self.note_duplicate_source(index as usize, appender);
                     }
                     return Err(DropReason::Copy);
                 }
-                Turn::TakesOverFrom(others) => {
-                    others.iter().chain([&index]).for_each(|&index| self.series[index as usize].stand_by(feeding));
+                Election::FailoverFrom(others) => {
+                    for &index in others.iter().chain([&index]) {
+                        self.series[index as usize].stand_by(appender);
+                    }
                 }
             }
         }
@@ -114,20 +128,24 @@ impl Registry {
     }
 
     /// Tells a series' objectives if its process arrives by another protocol too.
-    pub fn note_doubling(&self, index: usize, feeding: &mut Feeding<'_>) {
+    pub fn note_duplicate_source(&self, index: usize, appender: &mut Appender<'_>) {
         let series = &self.series[index];
-        for sentence in series.seats.into_iter().flatten().filter_map(|seat| self.copies.doubling(seat)) {
-            series
-                .feeds
-                .iter()
-                .for_each(|feed| feeding.watches[feed.watch].notes.double(sentence.clone(), feeding.now));
+        for sentence in series
+            .replica_slots
+            .into_iter()
+            .flatten()
+            .filter_map(|replica_slot| self.dedup.duplicate_source(replica_slot))
+        {
+            for binding in &series.bindings {
+                appender.objectives[binding.objective].warnings.note_duplicate_source(sentence.clone(), appender.now)
+            }
         }
     }
 
     /// Uses the histograms that the present request has made whole.
-    pub fn complete_histograms(&mut self, feeding: &mut Feeding<'_>) {
+    pub fn complete_histograms(&mut self, appender: &mut Appender<'_>) {
         while let Some(index) = self.added_to.pop() {
-            if !self.complete(index, feeding) {
+            if !self.complete(index, appender) {
                 self.waiting.insert(index);
             } else if !self.waiting.is_empty() {
                 self.waiting.remove(&index);
@@ -136,30 +154,31 @@ impl Registry {
     }
 
     /// Uses the histograms that have waited long enough.
-    pub fn complete_waiting_histograms(&mut self, feeding: &mut Feeding<'_>) {
+    pub fn complete_waiting_histograms(&mut self, appender: &mut Appender<'_>) {
         self.added_to.extend(&self.waiting);
-        self.complete_histograms(feeding);
+        self.complete_histograms(appender);
     }
 
     /// Returns whether nothing of the histogram is left waiting.
-    fn complete(&mut self, index: u32, feeding: &mut Feeding<'_>) -> bool {
+    fn complete(&mut self, index: u32, appender: &mut Appender<'_>) -> bool {
         let [buckets, growth] = &mut self.spare;
         let whole = &mut self.series[index as usize];
-        let Some(mut assembly) = whole.assembly.take() else { return true };
-        let comes_whole = whole.about.protocol != Protocol::RemoteWrite;
+        let Some(mut histogram) = whole.histogram.take() else { return true };
+        let comes_whole = whole.meta.protocol != Protocol::RemoteWrite;
         while (comes_whole
-            || assembly.find_whole(feeding.now, whole.feeds.iter().flat_map(|feed| feeding.source_limits(feed))))
-            && let Some(point) = assembly.take(buckets, &mut self.commons)
+            || histogram
+                .find_whole(appender.now, whole.bindings.iter().flat_map(|binding| appender.source_limits(binding))))
+            && let Some(point) = histogram.take(buckets, &mut self.pool)
         {
             // Its parts were counted as they came.
-            let _ = whole.accept(point, self.senders.at(whole.sender), feeding, growth);
+            let _ = whole.accept(point, self.senders.at(whole.sender), appender, growth);
         }
-        assembly.rest(&mut self.commons);
-        !whole.assembly.insert(assembly).is_waiting()
+        histogram.rest(&mut self.pool);
+        !whole.histogram.insert(histogram).is_waiting()
     }
 
     /// Ends the gauges that a scrape or push has left out.
-    pub fn end_replaced(&mut self, batch: &Batch, feeding: &mut Feeding<'_>) {
+    pub fn end_replaced(&mut self, batch: &Batch, appender: &mut Appender<'_>) {
         let Some((sender, replaced)) =
             batch.replaces.and_then(|(sender, replaced)| Some((self.senders.get(sender)?, replaced)))
         else {
@@ -168,8 +187,10 @@ impl Registry {
         let names: Option<HashSet<_>> =
             (replaced == Replaced::SameNames).then(|| batch.names().map(name::normalize).collect());
         for series in sender.gauges.iter().map(|&index| &self.series[index as usize]) {
-            if series.seen_at != feeding.now && names.as_ref().is_none_or(|names| names.contains(series.about.name())) {
-                series.feeds.iter().for_each(|feed| feeding.end(feed, None));
+            if series.seen_at != appender.now && names.as_ref().is_none_or(|names| names.contains(series.meta.name())) {
+                for binding in &series.bindings {
+                    appender.end(binding, None);
+                }
             }
         }
     }

@@ -4,26 +4,27 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::DropReason;
+use crate::engine::snapshot::saved_struct;
+use crate::engine::types::DropReason;
 use crate::telemetry::{Sample, Value};
 
 pub const FROM_THE_FUTURE: &str = "its timestamp is more than 5 minutes ahead of the monitor's clock";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Fate {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SampleOutcome {
     Used,
     Unmatched,
     Dropped(DropReason),
 }
 
-impl Fate {
+impl SampleOutcome {
     /// A sample with two uses is used if either takes it.
     pub fn or(self, other: Self) -> Self {
         if self == Self::Used || other == Self::Unmatched { self } else { other }
     }
 }
 
-impl From<Result<(), DropReason>> for Fate {
+impl From<Result<(), DropReason>> for SampleOutcome {
     fn from(result: Result<(), DropReason>) -> Self {
         result.map_or_else(Self::Dropped, |()| Self::Used)
     }
@@ -60,13 +61,13 @@ pub struct IngestStats {
 }
 
 impl IngestStats {
-    /// `count` samples like this one have met `fate`.
+    /// `count` samples like this one have met `outcome`.
     #[inline(always)]
-    pub(in crate::engine) fn record(&mut self, sample: Sample<'_>, fate: Fate, count: usize) {
-        match fate {
-            Fate::Used => self.counts.used += count as u64,
-            Fate::Unmatched => self.counts.unmatched += count as u64,
-            Fate::Dropped(reason) => self.record_drop(sample, reason, count),
+    pub(in crate::engine) fn record(&mut self, sample: Sample<'_>, outcome: SampleOutcome, count: usize) {
+        match outcome {
+            SampleOutcome::Used => self.counts.used += count as u64,
+            SampleOutcome::Unmatched => self.counts.unmatched += count as u64,
+            SampleOutcome::Dropped(reason) => self.record_drop(sample, reason, count),
         }
     }
 
@@ -92,3 +93,5 @@ impl IngestStats {
         self.first_refusal.as_deref().map(|why| (count, why))
     }
 }
+
+saved_struct!(SampleCounts: used, unmatched, dropped);

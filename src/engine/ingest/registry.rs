@@ -3,52 +3,45 @@
 use std::time::Duration;
 
 use hashbrown::HashSet;
-use serde::{Deserialize, Serialize};
 use slab::Slab;
 
-use super::appender::{Feeding, Feeds};
-use super::classic_histogram::Commons;
-use super::dedup::Copies;
-use super::match_cache::Screen;
-use super::outcome::Fate;
-use super::seen_metrics::Sightings;
-use super::series::{IDLE_GRACE, Tracked};
-use super::series_index::{Basis, Route, Routes};
-use crate::engine::DropReason;
-use crate::engine::plan::{Interest, Plan};
+use super::appender::{Appender, GroupBindings};
+use super::classic_histogram::HistogramPool;
+use super::dedup::Dedup;
+use super::match_cache::MatchCache;
+use super::outcome::SampleOutcome;
+use super::seen_metrics::SeenMetrics;
+use super::series::{IDLE_GRACE, SeriesState};
+use super::series_index::{Generation, SeriesIndex, SeriesRef};
+use crate::engine::plan::limits::{REVIEW_EVERY, SWEEP_EVERY};
+use crate::engine::plan::{Plan, Prefilter};
 use crate::engine::senders::Senders;
-use crate::telemetry::{Bucket, Family, MetadataCache, Protocol, Sample, Series, SeriesId, Time};
+use crate::engine::snapshot::{self, Save, saved_enum, saved_struct};
+use crate::engine::types::DropReason;
+use crate::telemetry::{Bucket, Family, FamilyType, MetadataCache, Protocol, Sample, Series, SeriesId, Time};
 
-pub const SWEEP_EVERY: Duration = Duration::from_secs(60);
 /// Half of how many forgotten series are remembered.
 const REMEMBERED: usize = 1 << 16;
 /// How many times between two evaluations a series is compared with a selector that it is known to fail.
 const NEAR_MISS_ALLOWANCE: usize = 4096;
-/// How long an unmatched series goes before it is looked at again.
-pub const REVIEW_EVERY: Duration = Duration::from_secs(600);
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Registry {
-    pub series: Slab<Tracked>,
+    pub series: Slab<SeriesState>,
     pub senders: Senders,
-    pub copies: Copies,
+    pub dedup: Dedup,
     /// The histograms that the present request has added parts to, and those that lack some.
     pub added_to: Vec<u32>,
     pub waiting: HashSet<u32>,
-    #[serde(skip)]
     pub spare: [Vec<Bucket>; 2],
-    #[serde(skip)]
-    pub commons: Commons,
-    #[serde(skip)]
-    pub sightings: Sightings,
-    routes: Routes,
+    pub pool: HistogramPool,
+    pub seen_metrics: SeenMetrics,
+    pub index: SeriesIndex,
     declarations: MetadataCache,
     declarations_version: u16,
     /// The newer and the older half of the series that were forgotten.
     forgotten: [HashSet<SeriesId>; 2],
-    #[serde(skip)]
-    screen: Screen,
-    #[serde(skip)]
+    match_cache: MatchCache,
     near_misses_tried: usize,
     swept_at: Time,
     reviewed_at: Time,
@@ -71,102 +64,120 @@ impl Registry {
 
     /// `id` is the sample's own, or for a bucket that of all its histogram's buckets.
     #[inline]
-    pub fn route(&mut self, id: SeriesId, sample: Sample<'_>, feeding: &mut Feeding<'_>) -> Result<Route, Fate> {
-        let basis = Basis { sent_kind: sample.kind(), declarations: self.declarations_version };
-        match if basis.sent_kind.is_events() { None } else { self.routes.get(id) } {
-            Some(route) if route.basis == basis => Ok(route),
-            outdated => self.find_route(id, outdated.is_some(), sample, basis, feeding),
+    pub fn series_ref(
+        &mut self,
+        id: SeriesId,
+        sample: Sample<'_>,
+        appender: &mut Appender<'_>,
+    ) -> Result<SeriesRef, SampleOutcome> {
+        let generation = Generation { sent_kind: Some(sample.kind()), declarations: self.declarations_version };
+        match if sample.kind().is_events() { None } else { self.index.get(id) } {
+            Some(series_ref) if series_ref.generation == generation => Ok(series_ref),
+            outdated => self.match_series(id, outdated.is_some(), sample, generation, appender),
         }
     }
 
-    fn find_route(
+    fn match_series(
         &mut self,
         id: SeriesId,
         is_known: bool,
         sample: Sample<'_>,
-        basis: Basis,
-        feeding: &mut Feeding<'_>,
-    ) -> Result<Route, Fate> {
+        generation: Generation,
+        appender: &mut Appender<'_>,
+    ) -> Result<SeriesRef, SampleOutcome> {
         // The end of a series that was never seen is not its beginning.
-        if self.sight(sample, None, feeding) != Interest::Possible || (sample.is_stale() && !is_known) {
-            return Err(Fate::Unmatched);
+        if self.note_seen(sample, None, appender) != Prefilter::Possible || (sample.is_stale() && !is_known) {
+            return Err(SampleOutcome::Unmatched);
         }
         // A series that has fed something must be let go of in person.
-        let cache_key = if is_known { id } else { self.screen.cache_key(sample, feeding.plan) };
-        if let Some(found) = self.screen.finding(cache_key, basis) {
+        let cache_key = if is_known { id } else { self.match_cache.cache_key(sample, appender.plan) };
+        if let Some(found) = self.match_cache.finding(cache_key, generation) {
             return found;
         }
-        let found = self.open(sample, basis, feeding);
+        let found = self.open(sample, generation, appender);
         match found {
-            Ok(route) if !sample.kind().is_events() => self.routes.insert(id, route),
+            Ok(series_ref) if !sample.kind().is_events() => self.index.insert(id, series_ref),
             // It is offered again with each sample, which keeps its objective incomplete.
-            Err(Fate::Dropped(DropReason::Limit)) => {}
-            _ => self.screen.remember(cache_key, basis, found),
+            Err(SampleOutcome::Dropped(DropReason::Limit)) => {}
+            _ => self.match_cache.remember(cache_key, generation, found),
         }
-        found.inspect(|_| self.sightings.keep(sample))
+        found.inspect(|_| self.seen_metrics.keep(sample))
     }
 
-    /// Notes a sample that has no route.
+    /// Notes a sample that is not in the index.
     #[inline]
-    pub fn sight(&mut self, sample: Sample<'_>, fault: Option<&'static str>, feeding: &Feeding<'_>) -> Interest {
+    pub fn note_seen(&mut self, sample: Sample<'_>, fault: Option<&'static str>, appender: &Appender<'_>) -> Prefilter {
         let family = sample.family_id();
-        let interest = self.screen.interest(family, sample, feeding.plan);
-        self.sightings.note(family, sample, interest != Interest::None, fault, &self.declarations, feeding.now);
-        interest
+        let prefilter = self.match_cache.prefilter(family, sample, appender.plan);
+        self.seen_metrics.note(family, sample, prefilter != Prefilter::None, fault, &self.declarations, appender.now);
+        prefilter
     }
 
-    fn open(&mut self, sample: Sample<'_>, basis: Basis, feeding: &mut Feeding<'_>) -> Result<Route, Fate> {
+    fn open(
+        &mut self,
+        sample: Sample<'_>,
+        generation: Generation,
+        appender: &mut Appender<'_>,
+    ) -> Result<SeriesRef, SampleOutcome> {
         let series = sample.describe(&self.declarations);
-        let part = series.whole().ok_or(Fate::Unmatched).and_then(|(whole, part)| {
-            let index =
-                self.track(whole.digest(|_| true).with_code(whole.protocol as u8), &whole, sample, basis, feeding)?;
-            let slot = self.series[index as usize].assembly.get_or_insert_default().slot(part, feeding.now);
-            Ok((index, slot.and_then(|slot| u16::try_from(slot).ok()).ok_or(Fate::Dropped(DropReason::Unusable))?))
+        let part = series.whole().ok_or(SampleOutcome::Unmatched).and_then(|(whole, part)| {
+            let index = self.bind_series(
+                whole.digest(|_| true).with_code(whole.protocol as u8),
+                &whole,
+                sample,
+                generation,
+                appender,
+            )?;
+            let slot = self.series[index as usize].histogram.get_or_insert_default().slot(part, appender.now);
+            Ok((
+                index,
+                slot.and_then(|slot| u16::try_from(slot).ok()).ok_or(SampleOutcome::Dropped(DropReason::Unusable))?,
+            ))
         });
         let own_id = match series.name.rsplit('_').next() {
             // Spans have attributes without end, so all that feed the same groups alike are one series.
-            _ if series.kind.is_events() => feeding.digest_of_bindings(&series).and(sample.sender().digest()),
-            // A route with two ends goes when either does, and the other must still be found then.
+            _ if series.kind.is_events() => appender.digest_of_bindings(&series).and(sample.sender().digest()),
+            // A ref to two series goes when either does, and the other must still be found then.
             Some("bucket" | "sum" | "count") => sample.id().with_code(0),
             _ => sample.id(),
         };
-        match (self.track(own_id, &series, sample, basis, feeding), part) {
+        match (self.bind_series(own_id, &series, sample, generation, appender), part) {
             (Err(own), Err(as_part)) => Err(own.or(as_part)),
-            (own, part) => Ok(Route { series: own.ok(), part: part.ok(), basis }),
+            (own, part) => Ok(SeriesRef { series: own.ok(), part: part.ok(), generation }),
         }
     }
 
-    fn track(
+    fn bind_series(
         &mut self,
         id: SeriesId,
         series: &Series,
         sample: Sample<'_>,
-        basis: Basis,
-        feeding: &mut Feeding<'_>,
-    ) -> Result<u32, Fate> {
-        let index = match self.routes.get(id).and_then(|route| route.series) {
+        generation: Generation,
+        appender: &mut Appender<'_>,
+    ) -> Result<u32, SampleOutcome> {
+        let index = match self.index.get(id).and_then(|series_ref| series_ref.series) {
             Some(index) => {
                 let others = self.series.len() - 1;
-                let tracked = &mut self.series[index as usize];
-                match tracked.is_matched_as(series) {
-                    true if !tracked.is_outdated => return Ok(index),
+                let state = &mut self.series[index as usize];
+                match state.is_matched_as(series) {
+                    true if !state.is_outdated => return Ok(index),
                     true => {}
                     // Its baselines stay, so that late metadata costs no increase.
-                    false => tracked.feeds.drain(..).for_each(|feed| feeding.disconnect(&feed)),
+                    false => state.bindings.drain(..).for_each(|binding| appender.disconnect(&binding)),
                 }
-                let kept = std::mem::take(&mut tracked.feeds);
-                tracked.set_feeds(feeding.connect(series, sample.sender(), kept, others)?, series, feeding);
+                let kept = std::mem::take(&mut state.bindings);
+                state.set_bindings(appender.connect(series, sample.sender(), kept, others)?, series, appender);
                 index
             }
             None => {
-                let added = self.add(id, series, sample, feeding);
+                let added = self.add(id, series, sample, appender);
                 self.near_misses_tried +=
-                    feeding.note_near_misses(series, NEAR_MISS_ALLOWANCE - self.near_misses_tried);
+                    appender.note_near_misses(series, NEAR_MISS_ALLOWANCE - self.near_misses_tried);
                 added?
             }
         };
         self.longest_window = self.longest_window.max(self.series[index as usize].window);
-        self.routes.insert(id, Route { series: Some(index), part: None, basis });
+        self.index.insert(id, SeriesRef { series: Some(index), part: None, generation });
         Ok(index)
     }
 
@@ -175,57 +186,69 @@ impl Registry {
         id: SeriesId,
         series: &Series,
         sample: Sample<'_>,
-        feeding: &mut Feeding<'_>,
-    ) -> Result<u32, Fate> {
-        let index = u32::try_from(self.series.vacant_key()).map_err(|_| Fate::Dropped(DropReason::Unusable))?;
-        let feeds = feeding.connect(series, sample.sender(), Feeds::new(), self.series.len())?;
-        let sender = self.senders.slot(sample.sender(), feeding.now);
+        appender: &mut Appender<'_>,
+    ) -> Result<u32, SampleOutcome> {
+        let index =
+            u32::try_from(self.series.vacant_key()).map_err(|_| SampleOutcome::Dropped(DropReason::Unusable))?;
+        let bindings = appender.connect(series, sample.sender(), GroupBindings::new(), self.series.len())?;
+        let sender = self.senders.slot(sample.sender(), appender.now);
         let is_returning = self.forgotten.iter().any(|ids| ids.contains(&id));
-        let mut tracked =
-            Tracked::new(series, sender, self.copies.seat(index, series, sample.time()), is_returning, feeding.now);
-        tracked.set_feeds(feeds, series, feeding);
+        let mut state = SeriesState::new(
+            series,
+            sender,
+            self.dedup.replica_slot(index, series, sample.time()),
+            is_returning,
+            appender.now,
+        );
+        state.set_bindings(bindings, series, appender);
         if matches!(series.protocol, Protocol::Scrape | Protocol::Push) && !series.kind.is_histogram() {
             self.senders.add_gauge(sender, index);
         }
-        self.series.insert(tracked);
+        self.series.insert(state);
         Ok(index)
     }
 
-    /// Has every series matched again at its next sample. `places` says where each watch has moved.
+    /// Has every series matched again at its next sample. `places` says where each objective has moved.
     pub fn rematch_all(&mut self, places: &[Option<usize>]) {
         for (_, series) in &mut self.series {
-            series.feeds.retain_mut(|feed| places[feed.watch].map(|place| feed.watch = place).is_some());
+            series
+                .bindings
+                .retain_mut(|binding| places[binding.objective].map(|place| binding.objective = place).is_some());
             series.is_outdated = true;
         }
         self.declarations_version = self.declarations_version.wrapping_add(1);
-        self.screen = Screen::default();
-        self.sightings = Sightings::default();
+        self.match_cache = MatchCache::default();
+        self.seen_metrics = SeenMetrics::default();
     }
 
     /// Forgets what has been idle, so that memory follows the live series.
-    pub fn maintain(&mut self, feeding: &mut Feeding<'_>) {
-        let now = feeding.now;
+    pub fn maintain(&mut self, appender: &mut Appender<'_>) {
+        let now = appender.now;
         self.near_misses_tried = 0;
         if now.since(self.reviewed_at) >= REVIEW_EVERY {
             let arriving = self.series.iter().filter(|(_, series)| series.seen_at >= self.reviewed_at);
-            arriving.for_each(|(index, _)| self.note_doubling(index, feeding));
+            for (index, _) in arriving {
+                self.note_duplicate_source(index, appender);
+            }
             self.reviewed_at = now;
-            self.screen = Screen::default();
-            self.sightings.forget_before(now - REVIEW_EVERY * 6);
+            self.match_cache = MatchCache::default();
+            self.seen_metrics.forget_before(now - REVIEW_EVERY * 6);
         }
         if now.since(self.swept_at) >= SWEEP_EVERY {
             self.swept_at = now;
-            self.sweep(feeding);
+            self.sweep(appender);
         }
     }
 
-    fn sweep(&mut self, feeding: &mut Feeding<'_>) {
-        let now = feeding.now;
+    fn sweep(&mut self, appender: &mut Appender<'_>) {
+        let now = appender.now;
         self.series.retain(|_, series| {
             series.forget_old_events(now);
             let is_live = !series.is_idle(now);
             if !is_live {
-                series.feeds.iter().for_each(|feed| feeding.disconnect(feed));
+                for binding in &series.bindings {
+                    appender.disconnect(binding);
+                }
             }
             is_live
         });
@@ -234,9 +257,9 @@ impl Registry {
             self.declarations_version = self.declarations_version.wrapping_add(1);
         }
         let is_live = |index: u32| self.series.contains(index as usize);
-        self.routes.retain(|id, route| {
-            let is_whole = route.ends().all(is_live);
-            if !is_whole && route.part.is_none() {
+        self.index.retain(|id, series_ref| {
+            let is_whole = series_ref.ends().all(is_live);
+            if !is_whole && series_ref.part.is_none() {
                 if self.forgotten[0].len() >= REMEMBERED {
                     self.forgotten[1] = std::mem::take(&mut self.forgotten[0]);
                 }
@@ -244,11 +267,35 @@ impl Registry {
             }
             is_whole
         });
-        self.screen.forget_routes();
+        self.match_cache.forget_series_refs();
         self.waiting.retain(|index| is_live(*index));
-        self.copies.retain_series(is_live);
+        self.dedup.retain_series(is_live);
         let in_use: HashSet<_> = self.series.iter().map(|(_, series)| series.sender).collect();
         self.senders.forget_idle(now - (self.longest_window + IDLE_GRACE), |slot| in_use.contains(&slot), is_live);
-        feeding.watches.iter_mut().for_each(|watch| watch.forget_senders(&self.senders));
+        for state in appender.objectives.iter_mut() {
+            state.forget_senders(&self.senders);
+        }
+    }
+}
+
+// The series and their index are saved beside it.
+saved_struct!(Registry: senders, dedup, waiting, declarations, forgotten, swept_at, reviewed_at, longest_window;
+    series, index, added_to, spare, pool, seen_metrics, declarations_version, match_cache, near_misses_tried);
+saved_struct!(Family: declared_type, unit);
+saved_enum!(FamilyType: Unknown, Counter, Gauge, Histogram, GaugeHistogram, Summary);
+
+impl Save for MetadataCache {
+    type Saved = Vec<(String, snapshot::Family)>;
+
+    fn save(&self) -> Self::Saved {
+        self.iter().map(|(name, family)| (name.clone(), family.save())).collect()
+    }
+
+    fn restore(saved: Self::Saved) -> Self {
+        let mut cache = Self::default();
+        for (name, family) in saved {
+            *cache.family(&name) = Family::restore(family);
+        }
+        cache
     }
 }

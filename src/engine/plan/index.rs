@@ -8,7 +8,7 @@ use crate::telemetry::{Series, SeriesId};
 
 /// Lists of indexes into the plan, each ascending.
 #[derive(Default)]
-pub struct Takers {
+pub struct Postings {
     by_tag: HashMap<String, Vec<usize>>,
     /// Under the digest of one label that their selector insists on.
     by_label: HashMap<SeriesId, Vec<usize>>,
@@ -18,7 +18,7 @@ pub struct Takers {
     others: Vec<usize>,
 }
 
-impl Takers {
+impl Postings {
     pub fn add(&mut self, index: usize, model: &Model, objective: &Objective) {
         let source = &objective.source;
         let required = source.selector.iter().flat_map(|selector| selector.required_labels());

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use crate::engine::ingest::registry::SWEEP_EVERY;
+use crate::engine::snapshot::{saved_enum, saved_struct};
 use crate::telemetry::Time;
 
+/// How often idle series are forgotten, and those that were turned away are offered again.
+pub const SWEEP_EVERY: Duration = Duration::from_secs(60);
+/// How long an unmatched series goes before it is looked at again.
+pub const REVIEW_EVERY: Duration = Duration::from_secs(600);
 /// A metric with a longer name matches nothing.
 pub const MAX_NAME_BYTES: usize = 1024;
 pub const MAX_LABELS: usize = 512;
@@ -25,7 +27,7 @@ impl Default for Limits {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {
     Series,
     SeriesPerObjective,
@@ -34,7 +36,7 @@ pub enum Limit {
 }
 
 /// The last time that an objective turned a series away.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Overflow {
     pub limit: Limit,
     pub at: Time,
@@ -58,3 +60,6 @@ impl Overflow {
         format!("incomplete: series are turned away, because {cause}")
     }
 }
+
+saved_enum!(Limit: Series, SeriesPerObjective, GroupsPerObjective, Labels);
+saved_struct!(Overflow: limit, at);

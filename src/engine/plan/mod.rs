@@ -1,7 +1,9 @@
 //! What follows from the models alone, worked out once.
 
+pub mod fingerprint;
 pub mod index;
 pub mod limits;
+pub mod settings;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,19 +12,20 @@ use std::time::Duration;
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use super::EngineSettings;
+use crate::engine::snapshot::ObjectiveId;
 use crate::objective::{Aggregate, Binding, Condition, GoodOrBad, Mismatch, Model, Objective};
 use crate::requirement::Key;
 use crate::telemetry::{Labels, Sample, Series, name};
-use index::Takers;
+use index::Postings;
 use limits::MAX_NAME_BYTES;
+use settings::{EngineSettings, Source};
 
 const MAX_SUSPECT_BYTES: usize = 256;
 
 pub struct Plan {
     models: Vec<Arc<Model>>,
-    entries: Vec<Entry>,
-    by_stem: HashMap<String, Takers>,
+    objectives: Vec<CompiledObjective>,
+    by_stem: HashMap<String, Postings>,
     /// The labels that decide whether and how a series feeds an objective.
     deciding_labels: HashSet<String>,
     settings: EngineSettings,
@@ -30,19 +33,19 @@ pub struct Plan {
 
 /// What a series' name and tags say, before its other labels are looked at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Interest {
+pub enum Prefilter {
     None,
     /// The name is wanted, but with other tags.
     InName,
     Possible,
 }
 
-/// One objective. Its index in the plan is also that of its watch.
-pub struct Entry {
+/// One objective. Its index in the plan is also that of its state.
+pub struct CompiledObjective {
     pub model: Arc<Model>,
     pub index: usize,
-    /// Whether a backend feeds it. Then no series does.
-    pub is_queried: bool,
+    pub source: Source,
+    pub id: ObjectiveId,
     /// These are the objective's, kept here because every point needs them.
     pub limits: SmallVec<[f64; 3]>,
     pub window: Duration,
@@ -54,7 +57,7 @@ pub struct Entry {
     pub has_two_sides: bool,
 }
 
-impl Entry {
+impl CompiledObjective {
     pub fn objective(&self) -> &Objective {
         &self.model.objectives[self.index]
     }
@@ -68,35 +71,38 @@ impl Plan {
     pub fn new(mut models: Vec<Model>, settings: EngineSettings) -> Self {
         models.sort_by(|a, b| a.key.cmp(&b.key));
         let models: Vec<_> = models.into_iter().map(Arc::new).collect();
-        let mut entries = Vec::new();
-        let (mut by_stem, mut deciding_labels) = (HashMap::<String, Takers>::new(), HashSet::new());
+        let mut objectives = Vec::new();
+        let mut by_stem = HashMap::<String, Postings>::new();
+        let mut deciding_labels = HashSet::new();
         for model in &models {
             for (index, objective) in model.objectives.iter().enumerate() {
-                let is_queried = settings.backend.feeds(objective);
-                for stem in objective.source.stems().filter(|_| !is_queried).collect::<HashSet<_>>() {
-                    by_stem.entry_ref(stem).or_default().add(entries.len(), model, objective);
+                let source = settings.backend.source_of(objective);
+                for stem in objective.source.stems().filter(|_| source == Source::Samples).collect::<HashSet<_>>() {
+                    by_stem.entry_ref(stem).or_default().add(objectives.len(), model, objective);
                 }
                 for label in objective.deciding_labels().flat_map(Series::sources_of) {
                     deciding_labels.get_or_insert_with(label, str::to_owned);
                 }
-                let (limits, window, aggregate) =
-                    (objective.limits().into_iter().collect(), objective.window, objective.aggregate);
+                let limits = objective.limits().into_iter().collect();
+                let window = objective.window;
+                let aggregate = objective.aggregate;
                 let marks_good = matches!(objective.source.good_or_bad, Some(GoodOrBad::Good(_)));
-                entries.push(Entry {
+                objectives.push(CompiledObjective {
                     model: Arc::clone(model),
                     index,
-                    is_queried,
+                    source,
+                    id: ObjectiveId::of(model, objective),
                     limits,
                     window,
                     aggregate,
                     target: objective.target,
                     is_ratio: objective.is_ratio(),
                     marks_good,
-                    has_two_sides: marks_good && !is_queried && objective.source.marks_another_metric(),
+                    has_two_sides: marks_good && source == Source::Samples && objective.source.marks_another_metric(),
                 });
             }
         }
-        Self { models, entries, by_stem, deciding_labels, settings }
+        Self { models, objectives, by_stem, deciding_labels, settings }
     }
 
     pub fn models(&self) -> &[Arc<Model>] {
@@ -107,15 +113,15 @@ impl Plan {
         self.models.binary_search_by(|model| model.key.cmp(key)).ok().map(|index| &self.models[index])
     }
 
-    pub fn entries(&self) -> &[Entry] {
-        &self.entries
+    pub fn objectives(&self) -> &[CompiledObjective] {
+        &self.objectives
     }
 
     pub fn settings(&self) -> &EngineSettings {
         &self.settings
     }
 
-    /// Each model, with the range of its entries.
+    /// Each model, with the range of its objectives.
     pub fn by_model(&self) -> impl Iterator<Item = (&Arc<Model>, Range<usize>)> {
         self.models.iter().scan(0, |next, model| {
             let first = std::mem::replace(next, *next + model.objectives.len());
@@ -123,32 +129,33 @@ impl Plan {
         })
     }
 
-    /// Tries a series on each entry that might take it.
+    /// Tries a series on each objective that might take it.
     pub fn bind<'a>(&'a self, series: &'a Series) -> impl Iterator<Item = (usize, Result<Binding, Mismatch>)> + 'a {
-        let candidates = self.by_stem.get(series.stem()).map(|takers| takers.candidates(series)).unwrap_or_default();
-        candidates.into_iter().map(|index| (index, self.entries[index].bind(series)))
+        let candidates =
+            self.by_stem.get(series.stem()).map(|postings| postings.candidates(series)).unwrap_or_default();
+        candidates.into_iter().map(|index| (index, self.objectives[index].bind(series)))
     }
 
-    /// The entries that want a series' name, but that `bind` passes over if it lacks their label.
+    /// The objectives that want a series' name, but that `bind` passes over if it lacks their label.
     pub fn selective(&self, series: &Series) -> &[usize] {
-        self.by_stem.get(series.stem()).map_or(&[], Takers::selective)
+        self.by_stem.get(series.stem()).map_or(&[], Postings::selective)
     }
 
     /// Whether a series with this name, as sent, might feed anything, alone or as part of a histogram.
     pub fn may_want(&self, sent_name: &str) -> bool {
-        !self.takers_of(sent_name).is_empty()
+        !self.postings_of(sent_name).is_empty()
     }
 
-    pub fn interest_in(&self, sample: Sample<'_>) -> Interest {
-        let takers = self.takers_of(sample.name());
-        if takers.is_empty() {
-            return Interest::None;
+    pub fn prefilter(&self, sample: Sample<'_>) -> Prefilter {
+        let postings = self.postings_of(sample.name());
+        if postings.is_empty() {
+            return Prefilter::None;
         }
         let tags: Vec<_> = sample.tags().flat_map(Series::keys_in).collect();
-        if takers.iter().any(|takers| takers.may_take(&tags)) { Interest::Possible } else { Interest::InName }
+        if postings.iter().any(|postings| postings.may_take(&tags)) { Prefilter::Possible } else { Prefilter::InName }
     }
 
-    fn takers_of(&self, sent_name: &str) -> Vec<&Takers> {
+    fn postings_of(&self, sent_name: &str) -> Vec<&Postings> {
         if sent_name.len() > MAX_NAME_BYTES {
             return Vec::new();
         }

@@ -1,16 +1,16 @@
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use crate::engine::snapshot::saved_struct;
 
 /// How often something usually reports: the median of its last three gaps, so that one missed or
 /// early report changes nothing.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Pace {
+#[derive(Clone, Copy, Debug, Default)]
+pub struct IntervalEstimator {
     /// In milliseconds, newest first. Zero where there was none yet.
     gaps: [u32; 3],
 }
 
-impl Pace {
+impl IntervalEstimator {
     pub fn record(&mut self, gap: Duration) {
         let gap = u32::try_from(gap.as_millis()).unwrap_or(u32::MAX).max(1);
         self.gaps = [gap, self.gaps[0], self.gaps[1]];
@@ -25,3 +25,5 @@ impl Pace {
         Some(Duration::from_millis(millis.into()))
     }
 }
+
+saved_struct!(IntervalEstimator: gaps);

@@ -5,21 +5,21 @@ pub mod interval;
 use std::time::Duration;
 
 use hashbrown::HashMap;
-use serde::{Deserialize, Serialize};
 use slab::Slab;
 
+use crate::engine::snapshot::saved_struct;
 use crate::telemetry::{Sample, SenderId, SeriesId, Time};
-use interval::Pace;
+use interval::IntervalEstimator;
 
 /// No one export or scrape spreads its timestamps wider than this.
 const WIDEST_REPORT: Duration = Duration::from_secs(30);
 
 const MAX_IDLE_SENDERS: usize = 50_000;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Sender {
     pub id: SenderId,
-    pub pace: Pace,
+    pub intervals: IntervalEstimator,
     /// The timestamp of its newest sample that was a report.
     pub heard_at: Time,
     /// For a scrape target or a push group: the series that end when it leaves them out.
@@ -42,7 +42,7 @@ impl Sender {
             if time <= newest || (series != opener && time.since(newest) < WIDEST_REPORT) {
                 return;
             }
-            self.pace.record(time.since(newest));
+            self.intervals.record(time.since(newest));
             self.previous = Some(newest);
             self.second.get_or_insert(time);
         }
@@ -53,7 +53,7 @@ impl Sender {
     /// If two reports came before a new series' first point at `time`, the time of the last one.
     /// The series was then born after it. In a report from before `loaded_at`, it may have been passed over.
     pub fn report_that_lacked(&self, time: Time, loaded_at: Time) -> Option<Time> {
-        let usual = self.pace.usual()?;
+        let usual = self.intervals.usual()?;
         let is_before = |report: &Time| *report + usual / 2 <= time;
         self.second.filter(is_before)?;
         let newest = self.newest.map(|(newest, _)| newest);
@@ -64,7 +64,7 @@ impl Sender {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Senders {
     slots: Slab<Sender>,
     by_id: HashMap<SenderId, usize>,
@@ -81,10 +81,11 @@ impl Senders {
 
     pub fn slot(&mut self, id: SenderId, now: Time) -> usize {
         if self.slots.get(self.last_slot).is_none_or(|sender| sender.id != id) {
-            let (never, pace) = (Time::MIN, Pace::default());
+            let never = Time::MIN;
+            let intervals = IntervalEstimator::default();
             let sender = Sender {
                 id,
-                pace,
+                intervals,
                 heard_at: never,
                 gauges: Vec::new(),
                 seen_at: now,
@@ -133,3 +134,6 @@ impl Senders {
         self.by_id.retain(|_, slot| self.slots.contains(*slot));
     }
 }
+
+saved_struct!(Sender: id, intervals, heard_at, gauges, seen_at, newest, previous, second, received);
+saved_struct!(Senders: slots, by_id; last_slot);

@@ -3,29 +3,29 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use slab::Slab;
 
+use crate::engine::snapshot::{saved_enum, saved_struct};
 use crate::engine::window::Slice;
 use crate::telemetry::Time;
 
 /// How long the first series of a target that is new, or back, may be ahead of the others.
-const INTRODUCTIONS: Duration = Duration::from_secs(10);
+const DISCOVERY_GRACE: Duration = Duration::from_secs(10);
 /// A series that has not caught up is waited for two and a half intervals, within these bounds.
-const PATIENCE: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(90)];
+const ALLOWED_LATENESS: [Duration; 2] = [Duration::from_secs(30), Duration::from_secs(90)];
 
 /// The series of one `job` and `instance` that feed one ratio.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Cohort {
+#[derive(Clone, Debug)]
+pub struct TargetWatermark {
     members: Slab<Member>,
-    waiting: Vec<Waiting>,
+    waiting: Vec<PendingIncrease>,
     formed_at: Time,
     resumed_at: Time,
     interval: Duration,
     has_good_member: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Member {
     NotBegun,
     /// Its newest timestamp.
@@ -33,15 +33,15 @@ enum Member {
     Ended,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Waiting {
+#[derive(Clone, Debug)]
+pub struct PendingIncrease {
     pub group: usize,
     pub time: Time,
     pub slice: Slice,
     since: Time,
 }
 
-impl Cohort {
+impl TargetWatermark {
     pub fn new(now: Time) -> Self {
         Self {
             members: Slab::new(),
@@ -80,7 +80,7 @@ impl Cohort {
         let index =
             self.waiting.iter().rposition(|waiting| (waiting.group, waiting.time) == (group, time)).unwrap_or_else(
                 || {
-                    self.waiting.push(Waiting { group, time, slice: Slice::default(), since: now });
+                    self.waiting.push(PendingIncrease { group, time, slice: Slice::default(), since: now });
                     self.waiting.len() - 1
                 },
             );
@@ -88,20 +88,22 @@ impl Cohort {
     }
 
     /// Takes the increases that every member has caught up with.
-    pub fn release(&mut self, window: Duration, now: Time) -> impl Iterator<Item = Waiting> {
+    pub fn release(&mut self, window: Duration, now: Time) -> impl Iterator<Item = PendingIncrease> {
         let reached = if self.waiting.is_empty() { Time::MIN } else { self.reached(window, now) };
         self.waiting.extract_if(.., move |waiting| waiting.time <= reached)
     }
 
     fn reached(&mut self, window: Duration, now: Time) -> Time {
-        if !self.has_good_member && now.since(self.formed_at) < INTRODUCTIONS {
+        if !self.has_good_member && now.since(self.formed_at) < DISCOVERY_GRACE {
             return Time::MIN;
         }
-        let patience = (self.interval * 5 / 2).clamp(PATIENCE[0], PATIENCE[1]).min((window / 2).max(INTRODUCTIONS));
+        let allowed_lateness = (self.interval * 5 / 2)
+            .clamp(ALLOWED_LATENESS[0], ALLOWED_LATENESS[1])
+            .min((window / 2).max(DISCOVERY_GRACE));
         let overdue = self
             .waiting
             .iter()
-            .filter(|waiting| now.since(waiting.since) >= patience)
+            .filter(|waiting| now.since(waiting.since) >= allowed_lateness)
             .map(|waiting| waiting.time)
             .max();
         let mut reached = Time::MAX;
@@ -109,10 +111,14 @@ impl Cohort {
             match *member {
                 Member::At(newest) if Some(newest) < overdue => *member = Member::Ended,
                 Member::At(newest) => reached = reached.min(newest),
-                Member::Ended if now.since(self.resumed_at) < INTRODUCTIONS => return Time::MIN,
+                Member::Ended if now.since(self.resumed_at) < DISCOVERY_GRACE => return Time::MIN,
                 Member::Ended | Member::NotBegun => {}
             }
         }
         reached
     }
 }
+
+saved_struct!(TargetWatermark: members, waiting, formed_at, resumed_at, interval, has_good_member);
+saved_enum!(Member: NotBegun, At(time), Ended);
+saved_struct!(PendingIncrease: group, time, slice, since);

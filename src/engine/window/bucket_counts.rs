@@ -4,10 +4,10 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use bytemuck::{cast_slice, pod_collect_to_vec};
-use serde::{Deserialize, Serialize, Serializer};
-use serde_bytes::{ByteBuf, Bytes};
+use serde_bytes::ByteBuf;
 use smallvec::{SmallVec, smallvec};
 
+use crate::engine::snapshot::{self, Save};
 use crate::telemetry::Bucket;
 
 const MAX_LAYOUTS: usize = 16;
@@ -15,9 +15,8 @@ const MAX_LAYOUTS: usize = 16;
 /// Each bucket's upper and lower edge, ascending.
 type Edges = Arc<[[f64; 2]]>;
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(from = "Saved")]
-pub struct KeptBuckets {
+#[derive(Clone, Debug, Default)]
+pub struct BucketCounts {
     edges: Edges,
     /// Inline for the default buckets of the usual clients, which saves a wait for memory.
     counts: SmallVec<[f64; 16]>,
@@ -44,7 +43,7 @@ fn fit(edges: &[[f64; 2]], buckets: &[Bucket]) -> bool {
     edges.len() == buckets.len() && edges.iter().zip(buckets).fold(true, |all, pair| all & is_same(pair))
 }
 
-impl KeptBuckets {
+impl BucketCounts {
     pub fn len(&self) -> usize {
         self.counts.len()
     }
@@ -59,7 +58,9 @@ impl KeptBuckets {
 
     pub fn set(&mut self, buckets: &[Bucket]) {
         if fit(&self.edges, buckets) {
-            self.counts.iter_mut().zip(buckets).for_each(|(count, bucket)| *count = bucket.count);
+            for (count, bucket) in self.counts.iter_mut().zip(buckets) {
+                *count = bucket.count;
+            }
         } else {
             *self = Self::of(buckets);
         }
@@ -67,7 +68,7 @@ impl KeptBuckets {
 
     /// Adds ascending buckets. Those of different layouts stay apart.
     pub fn adding(&mut self) -> Adding<'_> {
-        Adding { kept: self, next: 0, unknown: Vec::new() }
+        Adding { buckets: self, next: 0, unknown: Vec::new() }
     }
 
     /// No observations yet, in the same buckets, unless most of those have stayed empty.
@@ -84,7 +85,7 @@ impl KeptBuckets {
 }
 
 pub struct Adding<'a> {
-    kept: &'a mut KeptBuckets,
+    buckets: &'a mut BucketCounts,
     next: usize,
     /// All from the first one whose edges are new.
     unknown: Vec<Bucket>,
@@ -93,10 +94,10 @@ pub struct Adding<'a> {
 impl Adding<'_> {
     #[inline(always)]
     pub fn add(&mut self, bucket: Bucket) {
-        while let Some(edges) = self.kept.edges.get(self.next) {
+        while let Some(edges) = self.buckets.edges.get(self.next) {
             self.next += 1;
             if *edges == edges_of(&bucket) {
-                return self.kept.counts[self.next - 1] += bucket.count;
+                return self.buckets.counts[self.next - 1] += bucket.count;
             }
         }
         self.unknown.push(bucket);
@@ -105,36 +106,40 @@ impl Adding<'_> {
     #[inline]
     pub fn finish(self) {
         if !self.unknown.is_empty() {
-            let mut all: Vec<_> = self.kept.iter().collect();
-            crate::engine::aggregate::quantile::merge(&mut all, self.unknown.into_iter());
-            *self.kept = KeptBuckets::of(&all);
+            let mut all: Vec<_> = self.buckets.iter().collect();
+            merge(&mut all, self.unknown.into_iter());
+            *self.buckets = BucketCounts::of(&all);
         }
     }
 }
 
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Saved {
-    /// The bytes of the edges and of the counts, which are much quicker to write than each number.
-    Packed(ByteBuf, ByteBuf),
-    /// In formats 1 and 2.
-    Listed(Vec<Bucket>),
-}
-
-impl From<Saved> for KeptBuckets {
-    fn from(saved: Saved) -> Self {
-        match saved {
-            Saved::Packed(edges, counts) => {
-                let pairs = pod_collect_to_vec::<_, [f64; 2]>(&edges).into_iter().zip(pod_collect_to_vec(&counts));
-                Self::of(&pairs.map(|([upper, lower], count)| Bucket { lower, upper, count }).collect::<Vec<_>>())
+/// Adds ascending `buckets` to an ascending list. Buckets of different layouts stay apart.
+#[inline]
+pub fn merge(into: &mut Vec<Bucket>, buckets: impl Iterator<Item = Bucket>) {
+    let mut index = 0;
+    for bucket in buckets {
+        let edges = (bucket.upper, bucket.lower);
+        loop {
+            match into.get_mut(index) {
+                Some(known) if (known.upper, known.lower) == edges => break known.count += bucket.count,
+                Some(known) if (known.upper, known.lower) < edges => index += 1,
+                _ => break into.insert(index, bucket),
             }
-            Saved::Listed(buckets) => Self::of(&buckets),
         }
     }
 }
 
-impl Serialize for KeptBuckets {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (Bytes::new(cast_slice(&self.edges)), Bytes::new(cast_slice(&self.counts))).serialize(serializer)
+impl Save for BucketCounts {
+    type Saved = snapshot::Buckets;
+
+    fn save(&self) -> Self::Saved {
+        let bytes = |numbers: &[f64]| ByteBuf::from(cast_slice(numbers));
+        snapshot::Buckets { edges: bytes(self.edges.as_flattened()), counts: bytes(&self.counts) }
+    }
+
+    fn restore(saved: Self::Saved) -> Self {
+        let edges = pod_collect_to_vec::<_, [f64; 2]>(&saved.edges);
+        let pairs = edges.into_iter().zip(pod_collect_to_vec(&saved.counts));
+        Self::of(&pairs.map(|([upper, lower], count)| Bucket { lower, upper, count }).collect::<Vec<_>>())
     }
 }

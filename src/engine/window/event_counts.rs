@@ -1,13 +1,12 @@
 //! How many events there were, and how many of them missed the target.
 
-use serde::{Deserialize, Serialize};
-
 use super::Slice;
+use crate::engine::snapshot::saved_struct;
 use crate::objective::Condition;
 use crate::telemetry::Bucket;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Events {
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct EventCounts {
     pub total: f64,
     /// As `value` would have it. The bounds below are what the data proves.
     pub bad: f64,
@@ -15,7 +14,7 @@ pub struct Events {
     pub most_bad: f64,
 }
 
-impl Events {
+impl EventCounts {
     pub fn of_value(value: f64, weight: f64, target: Condition) -> Self {
         let bad = if target.holds(value) { 0.0 } else { weight };
         Self { total: weight, bad, least_bad: bad, most_bad: bad }
@@ -46,7 +45,7 @@ impl Events {
     }
 
     /// Of a ratio. One series may give a part that is negative, where `good` is another metric.
-    pub fn of_tallied(slice: &Slice, marks_good: bool) -> Self {
+    pub fn of_counted(slice: &Slice, marks_good: bool) -> Self {
         let least_bad = if marks_good { slice.sum - slice.marked - slice.unclear } else { slice.marked };
         let most_bad = least_bad + slice.unclear;
         Self { total: slice.sum, bad: most_bad, least_bad, most_bad }
@@ -64,7 +63,7 @@ impl Events {
     }
 }
 
-impl std::ops::AddAssign for Events {
+impl std::ops::AddAssign for EventCounts {
     #[inline]
     fn add_assign(&mut self, other: Self) {
         self.total += other.total;
@@ -73,3 +72,5 @@ impl std::ops::AddAssign for Events {
         self.most_bad += other.most_bad;
     }
 }
+
+saved_struct!(EventCounts: total, bad, least_bad, most_bad);

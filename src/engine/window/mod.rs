@@ -3,26 +3,26 @@
 pub mod bucket_counts;
 pub mod event_counts;
 pub mod gauges;
+pub mod increase;
 pub mod sketch;
 pub mod units;
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use super::ingest::cumulative_to_delta::Increase;
+use crate::engine::snapshot::saved_struct;
 use crate::objective::{Condition, Contribution, Measure};
 use crate::telemetry::unit::Scale;
 use crate::telemetry::{Bucket, Histogram, Time};
-use bucket_counts::KeptBuckets;
-use event_counts::Events;
-use sketch::Cells;
+use bucket_counts::BucketCounts;
+use event_counts::EventCounts;
+use increase::Increase;
+use sketch::Sketch;
 use units::Converter;
 
 const SLICES: u32 = 30;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Window {
     slice_length: Duration,
     /// Oldest first. A stretch without samples has no slice.
@@ -67,7 +67,9 @@ impl Window {
     }
 
     pub fn take_limits(&mut self, limits: &[f64]) {
-        self.slices.iter_mut().for_each(|slice| slice.cells.take_limits(limits));
+        for slice in &mut self.slices {
+            slice.cells.take_limits(limits);
+        }
     }
 
     pub fn all(&mut self) -> &[Slice] {
@@ -87,7 +89,7 @@ impl Window {
 }
 
 /// What came in one thirtieth of a window. Numbers are in the threshold's unit.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Slice {
     until: Time,
     newest: Time,
@@ -104,13 +106,13 @@ pub struct Slice {
     /// Observations of which only the number is known.
     pub unbucketed: f64,
     pub extremes: Extremes,
-    pub buckets: KeptBuckets,
+    pub buckets: BucketCounts,
     pub is_exponential: bool,
-    pub cells: Cells,
+    pub cells: Sketch,
 }
 
 /// The time that increases were counted over.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Coverage {
     pub from: Time,
     pub to: Time,
@@ -144,7 +146,7 @@ impl Coverage {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Extremes {
     /// No observation lies outside these.
     pub floor: f64,
@@ -158,7 +160,8 @@ pub struct Extremes {
 
 impl Default for Extremes {
     fn default() -> Self {
-        let (high, low) = (f64::INFINITY, f64::NEG_INFINITY);
+        let high = f64::INFINITY;
+        let low = f64::NEG_INFINITY;
         Self { floor: high, ceiling: low, least: high, most: low, goes_negative: false }
     }
 }
@@ -178,7 +181,7 @@ impl Extremes {
 
 impl Slice {
     /// Gives up its spare room, and returns the buckets for the next slice.
-    fn finish(&mut self) -> KeptBuckets {
+    fn finish(&mut self) -> BucketCounts {
         self.cells.shrink();
         self.buckets.successor()
     }
@@ -200,8 +203,13 @@ impl Slice {
         }
     }
 
-    pub fn add_histogram(&mut self, increase: &Increase<'_>, converter: Converter<'_>, target: Condition) -> Events {
-        let mut events = Events::default();
+    pub fn add_histogram(
+        &mut self,
+        increase: &Increase<'_>,
+        converter: Converter<'_>,
+        target: Condition,
+    ) -> EventCounts {
+        let mut events = EventCounts::default();
         let data = &increase.data;
         if data.count <= 0.0 {
             return events;
@@ -212,7 +220,8 @@ impl Slice {
         let min = data.min.filter(|min| occupied().next().is_none_or(|bottom| *min <= bottom.upper));
         let least_sum: f64 = occupied().map(|bucket| bucket.lower * bucket.count).sum();
         let sum = data.sum.filter(|sum| *sum >= least_sum || data.buckets.is_empty());
-        let (min, max) = (min.map(|min| converter.value(min)), max.map(|max| converter.value(max)));
+        let min = min.map(|min| converter.value(min));
+        let max = max.map(|max| converter.value(max));
         self.count += data.count;
         self.sum += sum.map_or(f64::NAN, |sum| converter.scale.roughly(sum));
         self.extremes = self.extremes.merge(Extremes {
@@ -230,7 +239,7 @@ impl Slice {
             let lower = if bucket.lower == last.0 { last.1 } else { converter.edge(bucket.lower) };
             last = (bucket.upper, converter.edge(bucket.upper));
             let bucket = Bucket { lower, upper: last.1, count: bucket.count };
-            events += Events::of_bucket(bucket, target);
+            events += EventCounts::of_bucket(bucket, target);
             adding.add(bucket);
         }
         adding.finish();
@@ -238,7 +247,7 @@ impl Slice {
     }
 
     /// Adds the events that another slice has tallied.
-    pub fn add_tallied(&mut self, other: &Self) {
+    pub fn add_counted(&mut self, other: &Self) {
         self.coverage = self.coverage.merge(other.coverage);
         self.count += other.count;
         self.sum += other.sum;
@@ -246,14 +255,14 @@ impl Slice {
         self.unclear += other.unclear;
     }
 
-    pub fn tally(&mut self, tally: Contribution, data: &Histogram<'_>, scale: Scale) {
-        if let Some(total) = tally.total {
+    pub fn add_events(&mut self, contribution: Contribution, data: &Histogram<'_>, scale: Scale) {
+        if let Some(total) = contribution.total {
             let (amount, _) = measure(total, data);
             self.count += if total == Measure::Amount { data.count } else { amount };
             self.sum += scale.roughly(amount);
-            self.unclear += if tally.is_unclear { amount } else { 0.0 };
+            self.unclear += if contribution.is_unclear { amount } else { 0.0 };
         }
-        if let Some(marked) = tally.marked {
+        if let Some(marked) = contribution.marked {
             let (amount, unclear) = measure(marked, data);
             self.marked += amount;
             self.unclear += unclear;
@@ -280,3 +289,8 @@ fn measure(measure: Measure, data: &Histogram<'_>) -> (f64, f64) {
         }),
     }
 }
+
+saved_struct!(Window: slice_length, slices);
+saved_struct!(Slice: until, newest, coverage, points, count, sum, marked, unclear, unbucketed, extremes, buckets, is_exponential, cells);
+saved_struct!(Coverage: from, to, total, increases, interval);
+saved_struct!(Extremes: floor, ceiling, least, most, goes_negative);

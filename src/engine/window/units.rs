@@ -1,5 +1,6 @@
 //! Putting a source's numbers in the threshold's unit without moving any across a limit.
 
+use crate::engine::snapshot::{self, Save};
 use crate::telemetry::unit::Scale;
 
 /// Far more than rounding can add up to, and far less than any difference that is meant.
@@ -40,4 +41,16 @@ pub fn snap(value: f64, limits: &[f64]) -> f64 {
 
 fn limit_near(value: f64, limits: &[f64]) -> Option<f64> {
     limits.iter().copied().find(|limit| (value - limit).abs() <= limit.abs() * ROUNDING)
+}
+
+impl Save for Scale {
+    type Saved = snapshot::Scale;
+
+    fn save(&self) -> Self::Saved {
+        self.as_fraction()
+    }
+
+    fn restore([times, over]: Self::Saved) -> Self {
+        Self::new(times, over)
+    }
 }

@@ -118,6 +118,13 @@ impl Selector {
         let exact = self.matchers.iter().filter(|matcher| matcher.op == MatchOp::Equal && !matcher.value.is_empty());
         exact.map(|matcher| (matcher.name.as_str(), matcher.value.as_str()))
     }
+
+    /// The same text for all spellings of a selector: whatever their spacing, quotes and order of matchers.
+    pub fn canonical(&self) -> String {
+        let mut matchers: std::collections::BTreeSet<_> = self.matchers.iter().map(written).collect();
+        matchers.extend(self.up_to.map(|edge| format!("le=\"{edge}\"")));
+        format!("{}{{{}}}", self.name.as_deref().unwrap_or_default(), Vec::from_iter(matchers).join(","))
+    }
 }
 
 fn written(matcher: &Matcher) -> String {

@@ -40,6 +40,14 @@ impl Query {
     pub fn over(&self, window: Duration) -> String {
         self.text.replace(WINDOW, &duration(window))
     }
+
+    /// The same text for all spellings of a query. One in another dialect has only its own.
+    pub fn canonical(&self) -> String {
+        // It stands in for `$window`, and is a length that nobody writes.
+        let stand_in = "1d23h59m59s997ms";
+        let parsed = parser::parse(&self.text.replace(WINDOW, stand_in));
+        parsed.map_or_else(|_| self.text.trim().to_owned(), |query| query.to_string().replace(stand_in, WINDOW))
+    }
 }
 
 pub fn duration(length: Duration) -> String {

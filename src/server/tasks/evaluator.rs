@@ -147,7 +147,7 @@ impl Evaluator {
         // Ingestion waits for the encoding, but not for the disk. A copy would double the memory.
         let saves = self.store.has_started_over() || must_save || !transitions.is_empty();
         if saves {
-            changes.put(RecordKind::Engine, "memory", engine.memory());
+            changes.put(RecordKind::Engine, "memory", &engine.snapshot());
         }
         drop(engine);
         if saves {

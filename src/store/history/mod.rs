@@ -100,7 +100,8 @@ pub struct History {
 
 impl History {
     pub fn open(folder: &Path, retention: Retention) -> std::io::Result<Self> {
-        let (path, (to_writer, entries)) = (folder.join(NAME), mpsc::sync_channel(MAX_WAITING));
+        let path = folder.join(NAME);
+        let (to_writer, entries) = mpsc::sync_channel(MAX_WAITING);
         let writer = writing::HistoryWriter::new(path.clone(), retention);
         std::thread::Builder::new().name("history".into()).spawn(move || writer.run(&entries))?;
         Ok(Self { path, retention, to_writer })

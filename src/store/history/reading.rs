@@ -74,15 +74,13 @@ impl History {
                 "SELECT id, metric, environment, unit FROM curves WHERE requirement = ? ORDER BY metric, environment",
             )?;
             let curves = own.query_map([requirement], |row| {
-                let (id, mut curve) = (
-                    row.get::<_, i64>(0)?,
-                    HistorySeries {
-                        metric: row.get(1)?,
-                        environment: row.get(2)?,
-                        unit: row.get(3)?,
-                        ..HistorySeries::default()
-                    },
-                );
+                let id = row.get::<_, i64>(0)?;
+                let mut curve = HistorySeries {
+                    metric: row.get(1)?,
+                    environment: row.get(2)?,
+                    unit: row.get(3)?,
+                    ..HistorySeries::default()
+                };
                 for time in times {
                     let found = point.query_row((step.as_secs() as i64, seconds(*time), id), |row| {
                         (0..6_usize).map(|at| row.get(at)).collect()
@@ -96,7 +94,9 @@ impl History {
                         &mut curve.good_events,
                         &mut curve.budget_remaining,
                     ];
-                    lists.into_iter().zip(found).for_each(|(list, it)| list.push(it.filter(|it| it.is_finite())));
+                    for (list, it) in lists.into_iter().zip(found) {
+                        list.push(it.filter(|it| it.is_finite()));
+                    }
                 }
                 Ok(curve)
             })?;
@@ -138,7 +138,9 @@ impl History {
                 sums.query_map((step.as_secs() as i64, seconds(range.start.floor(step)), seconds(range.end)), |row| {
                     let [ok, warning, critical, total, bad] =
                         [row.get::<_, f64>(1)?, row.get(2)?, row.get(3)?, row.get(4)?, row.get(5)?];
-                    let (ok_seconds, warning_seconds, critical_seconds) = (ok * each, warning * each, critical * each);
+                    let ok_seconds = ok * each;
+                    let warning_seconds = warning * each;
+                    let critical_seconds = critical * each;
                     let good_events = (total - bad).min(total).max(0.0);
                     Ok((
                         row.get(0)?,
@@ -183,8 +185,8 @@ fn by_metric<T, U>(
     mut of_curves: BTreeMap<i64, T>,
     with: impl Fn(String, T) -> U,
 ) -> Result<ByMetric<U>> {
-    let (mut curves, mut all) =
-        (database.prepare("SELECT id, requirement, metric, environment FROM curves")?, ByMetric::new());
+    let mut curves = database.prepare("SELECT id, requirement, metric, environment FROM curves")?;
+    let mut all = ByMetric::new();
     for row in curves.query_map([], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?), row.get(3)?)))? {
         let (id, subject, environment) = row?;
         if let Some(it) = of_curves.remove(&id) {

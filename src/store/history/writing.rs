@@ -42,7 +42,8 @@ impl HistoryWriter {
     }
 
     pub fn run(mut self, entries: &Receiver<HistoryWrite>) {
-        let (mut database, mut has_failed) = (None, false);
+        let mut database = None;
+        let mut has_failed = false;
         while let Ok(first) = entries.recv() {
             let batch: Vec<_> = std::iter::once(first).chain(entries.try_iter().take(super::MAX_WAITING)).collect();
             // Somebody may have cleaned the folder away.
@@ -113,12 +114,12 @@ impl HistoryWriter {
         let [ok, warning, critical] = [State::Ok, State::Warning, State::Critical].map(|state| point.state == state);
         let mut add = transaction.prepare_cached(ADD_POINT)?;
         self.retention.tiers().into_iter().try_for_each(|(step, _)| {
-            let (step, time, measured) = (step.as_secs() as i64, seconds(time.floor(step)), point.value.is_some());
+            let time = seconds(time.floor(step));
             add.execute(params![
-                step,
+                step.as_secs() as i64,
                 time,
                 curve,
-                measured,
+                point.value.is_some(),
                 value,
                 low,
                 high,

@@ -70,9 +70,9 @@ impl Sim {
         self
     }
 
-    /// Saves the memory, and carries on from it at `second`.
+    /// Takes a snapshot, and carries on from it at `second`.
     pub fn restart_at(&mut self, second: u32) -> &mut Self {
-        let saved = rmp_serde::to_vec(self.engine.memory()).unwrap();
+        let saved = rmp_serde::to_vec(&self.engine.snapshot()).unwrap();
         self.engine.restore(rmp_serde::from_slice(&saved).unwrap(), at(second.into()));
         self.jump_to(second)
     }

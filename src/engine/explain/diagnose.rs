@@ -1,0 +1,27 @@
+//! Gathering what `explain` shows.
+
+use super::{Diagnosis, Findings};
+use crate::engine::evaluate::ObjectiveState;
+use crate::engine::ingest::registry::Registry;
+use crate::engine::plan::CompiledObjective;
+use crate::engine::plan::settings::Source;
+
+/// `index` is the objective's in the plan. `is_defined` says whether some file defines a key.
+pub fn diagnose(
+    compiled: &CompiledObjective,
+    index: usize,
+    state: &ObjectiveState,
+    registry: &Registry,
+    is_defined: &dyn Fn(&str) -> bool,
+) -> Diagnosis {
+    let verdicts = state.statuses(compiled).collect();
+    if compiled.source == Source::Backend {
+        return Diagnosis { verdicts, query: Some(state.query().to_owned()), ..Diagnosis::default() };
+    }
+    let all = registry.series.iter().map(|(_, series)| series);
+    let own = all.filter(|series| series.bindings.iter().any(|binding| binding.objective == index));
+    let matched = own.map(|series| (series, series.usual_interval(registry.senders.at(series.sender)))).collect();
+    let findings =
+        Findings { matched, seen_metrics: &registry.seen_metrics.all(), closest: state.warnings.closest(), is_defined };
+    Diagnosis::of(compiled, verdicts, findings)
+}

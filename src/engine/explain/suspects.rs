@@ -1,0 +1,65 @@
+//! Gathering the evidence for the alerts that one evaluation has raised, in one pass over the series.
+
+use hashbrown::HashMap;
+
+use crate::engine::evaluate::ObjectiveState;
+use crate::engine::evidence::Evidence;
+use crate::engine::evidence::attribution::LabelBreakdown;
+use crate::engine::ingest::registry::Registry;
+use crate::engine::plan::Plan;
+use crate::engine::status::AlertTransitions;
+use crate::telemetry::Time;
+use crate::text::tidy;
+
+/// A group whose breach has become news. All three are indexes.
+#[derive(Clone, Copy)]
+pub struct Raised {
+    pub objective: usize,
+    pub group: usize,
+    pub transitions: usize,
+}
+
+pub fn attribute(
+    raised: &[Raised],
+    plan: &Plan,
+    registry: &Registry,
+    objectives: &mut [ObjectiveState],
+    transitions: &mut [AlertTransitions],
+    now: Time,
+) {
+    if raised.is_empty() {
+        return;
+    }
+    let mut breakdowns: HashMap<_, _> =
+        raised.iter().map(|it| ((it.objective, it.group), LabelBreakdown::default())).collect();
+    for (_, series) in &registry.series {
+        for binding in &series.bindings {
+            if let Some(breakdown) = breakdowns.get_mut(&(binding.objective, binding.group)) {
+                let window = plan.objectives()[binding.objective].window;
+                breakdown.add(series.meta.shareable(), series.meta.first_seen, binding.recent, now, window);
+            }
+        }
+    }
+    let mut found = HashMap::new();
+    for it in raised {
+        let compiled = &plan.objectives()[it.objective];
+        let objective = compiled.objective();
+        let breakdown = &breakdowns[&(it.objective, it.group)];
+        let group = objectives[it.objective].group(it.group);
+        let evidence = Evidence {
+            suspects: breakdown.suspects(objective),
+            new_version: breakdown.new_version(objective, now),
+            value_before: group.evidence.value_before().map(|value| tidy(value, &compiled.limits)),
+            trace_ids: group.evidence.trace_ids(now - objective.window),
+        };
+        group.evidence.found = Some(Box::new(evidence.clone()));
+        found.insert((it.transitions, objective.name.clone(), group.labels.clone()), evidence);
+    }
+    for (index, AlertTransitions { events, breaches, .. }) in transitions.iter_mut().enumerate() {
+        for status in events.iter_mut().map(|event| &mut event.metric).chain(breaches) {
+            if let Some(evidence) = found.get(&(index, status.name.clone(), status.group.clone())) {
+                status.evidence = evidence.clone();
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! The series of one objective that share an environment and `by` labels, and so one verdict.
+
+mod alerting;
+mod budgeting;
+pub mod context;
+pub mod data;
+mod judge;
+pub mod samples;
+mod status;
+
+use crate::engine::aggregate::verdict::Verdict;
+use crate::engine::aggregate::{Aggregated, ValueKind};
+use crate::engine::alert::GroupAlert;
+use crate::engine::alert::state::Timer;
+use crate::engine::budget::Budget;
+use crate::engine::evidence::EvidenceLog;
+use crate::engine::plan::CompiledObjective;
+use crate::engine::snapshot::saved_struct;
+use crate::telemetry::{Labels, Time};
+use data::GroupData;
+
+#[derive(Clone, Debug)]
+pub struct Group {
+    pub labels: Labels,
+    /// For a `by` group, the group of its whole environment.
+    pub parent: Option<usize>,
+    pub is_quiet: bool,
+    pub presence: Presence,
+    pub data: GroupData,
+    pub verdict: Verdict,
+    pub alert: GroupAlert,
+    pub budget: Budget,
+    pub evidence: EvidenceLog,
+    /// Until when its window lacks what its alert was raised on, after a reload.
+    refilling_until: Option<Time>,
+}
+
+/// What decides whether a group is shown and kept.
+#[derive(Clone, Debug, Default)]
+pub struct Presence {
+    pub is_shown: bool,
+    /// Whether a series has fed it or one of its `by` groups.
+    pub has_ever_been_fed: bool,
+    /// Whether one has fed it directly.
+    pub has_had_series: bool,
+    /// How long it has had no data while its siblings had.
+    orphaned: Timer,
+}
+
+impl Group {
+    pub fn new(compiled: &CompiledObjective, labels: Labels, parent: Option<usize>, is_quiet: bool) -> Self {
+        Self {
+            presence: Presence { is_shown: labels.is_empty(), ..Presence::default() },
+            labels,
+            parent,
+            is_quiet,
+            data: GroupData::new(compiled),
+            verdict: Verdict::of(compiled.objective(), Aggregated::Missing, false),
+            alert: GroupAlert::default(),
+            budget: Budget::default(),
+            evidence: EvidenceLog::default(),
+            refilling_until: None,
+        }
+    }
+
+    /// For an objective that is now measured in another way. Its alert and its budget stay.
+    pub fn forget_data(&mut self, compiled: &CompiledObjective, now: Time) {
+        self.data = GroupData::new(compiled);
+        self.verdict = Verdict::of(compiled.objective(), Aggregated::Missing, false);
+        self.evidence = EvidenceLog::default();
+        self.presence.orphaned = Timer::default();
+        self.alert.debounce = Default::default();
+        self.refilling_until = self.alert.alarm.level().map(|_| now + compiled.window);
+    }
+
+    pub fn is_newsworthy(&self) -> bool {
+        self.has_events() || self.alert.open().is_some()
+    }
+
+    /// Whether anything happened in the window, as opposed to series reporting that nothing did.
+    pub fn has_events(&self) -> bool {
+        match self.verdict.aggregated {
+            Aggregated::Measured(measured) => measured.samples > 0.0 || measured.kind == ValueKind::Latest,
+            aggregated => matches!(aggregated, Aggregated::NoValue(_)),
+        }
+    }
+}
+
+saved_struct!(Presence: is_shown, has_ever_been_fed, has_had_series, orphaned);
+saved_struct!(Group: labels, parent, presence, data, verdict, alert, budget, evidence, refilling_until; is_quiet);

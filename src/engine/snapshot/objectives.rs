@@ -1,0 +1,367 @@
+//! What is saved of objectives and their groups. The live types of the same names say what each field means.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use super::{CrossSeries, Fingerprint, LabelPairs, ObjectiveId, Scale, Slots};
+use crate::telemetry::{SenderId, SeriesId, Time};
+
+pub type Timer = Option<Duration>;
+
+#[derive(Serialize, Deserialize)]
+pub struct ObjectiveState {
+    pub id: ObjectiveId,
+    pub fingerprint: Fingerprint,
+    pub loaded_at: Time,
+    pub series: usize,
+    pub groups: Slots<Group>,
+    pub newest: Option<Time>,
+    pub usual_interval: Option<Duration>,
+    pub warnings: Warnings,
+    pub watermarks: Vec<(SeriesId, TargetWatermark)>,
+    pub bucket_unit: Option<(String, Scale)>,
+    pub idle_budgets: IdleBudgets,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Warnings {
+    pub overflow: Option<Overflow>,
+    pub refusals: Vec<(String, Time)>,
+    pub duplicate_sources: Vec<(String, Time)>,
+    pub unclear: Vec<String>,
+    pub closest: Vec<((usize, usize), String)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Overflow {
+    pub limit: Limit,
+    pub at: Time,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Limit {
+    Series,
+    SeriesPerObjective,
+    GroupsPerObjective,
+    Labels,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TargetWatermark {
+    pub members: Slots<Member>,
+    pub waiting: Vec<PendingIncrease>,
+    pub formed_at: Time,
+    pub resumed_at: Time,
+    pub interval: Duration,
+    pub has_good_member: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Member {
+    NotBegun,
+    At(Time),
+    Ended,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PendingIncrease {
+    pub group: usize,
+    pub time: Time,
+    pub slice: Slice,
+    pub since: Time,
+}
+
+/// Of its verdict only the measurement is saved, which stands between hourly or daily evaluations.
+#[derive(Serialize, Deserialize)]
+pub struct Group {
+    pub labels: LabelPairs,
+    pub parent: Option<usize>,
+    pub presence: Presence,
+    pub data: GroupData,
+    pub verdict: Option<Measurement>,
+    pub alert: GroupAlert,
+    pub budget: Budget,
+    pub evidence: EvidenceLog,
+    pub refilling_until: Option<Time>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Presence {
+    pub is_shown: bool,
+    pub has_ever_been_fed: bool,
+    pub has_had_series: bool,
+    pub orphaned: Timer,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum GroupData {
+    Samples(SampleData),
+    Backend(BackendData),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct BackendData {
+    pub last_data: Option<Time>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SampleData {
+    pub gauges: Slots<LastValue>,
+    pub window: Window,
+    pub series: usize,
+    pub cross_series: CrossSeries,
+    pub has_observed_series: bool,
+    pub has_marked_series: bool,
+    pub senders: Vec<SenderId>,
+    pub counting_since: Option<Time>,
+    pub last_data: Option<Time>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LastValue {
+    pub value: Option<f64>,
+    pub time: Time,
+    pub placed_at: Time,
+    pub received_at: Time,
+    pub delays: [Duration; 2],
+    pub sender: usize,
+    pub is_pushed: bool,
+    pub usual_interval: Option<Duration>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Window {
+    pub slice_length: Duration,
+    pub slices: Vec<Slice>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Slice {
+    pub until: Time,
+    pub newest: Time,
+    pub coverage: Coverage,
+    pub points: f64,
+    pub count: f64,
+    pub sum: f64,
+    pub marked: f64,
+    pub unclear: f64,
+    pub unbucketed: f64,
+    pub extremes: Extremes,
+    pub buckets: Buckets,
+    pub is_exponential: bool,
+    pub cells: Vec<Cell>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Coverage {
+    pub from: Time,
+    pub to: Time,
+    pub total: Duration,
+    pub increases: u32,
+    pub interval: Duration,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Extremes {
+    pub floor: f64,
+    pub ceiling: f64,
+    pub least: f64,
+    pub most: f64,
+    pub goes_negative: bool,
+}
+
+/// The bytes of each bucket's upper and lower edge, and of the counts. They are much quicker to write than numbers.
+#[derive(Serialize, Deserialize)]
+pub struct Buckets {
+    pub edges: ByteBuf,
+    pub counts: ByteBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Cell {
+    pub key: i64,
+    pub weight: u64,
+    pub min: f64,
+    pub max: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Measurement {
+    pub estimate: Estimate,
+    pub samples: f64,
+    pub kind: ValueKind,
+    pub insufficient: Option<InsufficientReason>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Estimate {
+    pub value: f64,
+    pub low: Bound,
+    pub high: Bound,
+    pub overflows: bool,
+    pub is_exponential: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Bound {
+    pub at: f64,
+    pub is_edge: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum ValueKind {
+    Latest,
+    Observations,
+    Events,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum InsufficientReason {
+    Samples(Option<Estimate>),
+    Time,
+    Schedule,
+    Series,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct GroupAlert {
+    pub alarm: Alarm,
+    pub since: Option<Time>,
+    pub notified: Option<(Alert, Time)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Alarm {
+    pub breach: AlertState,
+    pub had_verdict: bool,
+    pub without_data: Timer,
+    pub reports_no_data: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum AlertState {
+    Inactive,
+    Pending(Holds),
+    Firing(Firing),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Holds {
+    pub warning: Timer,
+    pub critical: Timer,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Firing {
+    pub level: Level,
+    pub holds: Holds,
+    pub clearing: Timer,
+    pub warned_for: Duration,
+    pub escalation: Escalation,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Escalation {
+    Nothing,
+    LastedUnproven,
+    Lasted,
+    Critical,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Warning,
+    Critical,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Alert {
+    NoData,
+    Warning,
+    Critical,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Budget {
+    pub pending: EventCounts,
+    pub unrecorded: EventCounts,
+    pub limit: Option<f64>,
+    pub rings: Vec<Ring>,
+    pub join: GoodTotalJoin,
+    pub reached: Option<Time>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct IdleBudgets {
+    pub by_group: Vec<(LabelPairs, Budget)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Ring {
+    pub length: Duration,
+    pub bins: Vec<Bin>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Bin {
+    pub until: Time,
+    pub events: EventCounts,
+    pub seconds: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct EventCounts {
+    pub total: f64,
+    pub bad: f64,
+    pub least_bad: f64,
+    pub most_bad: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct GoodTotalJoin {
+    pub sides: [SideState; 2],
+    pub waiting_since: Option<Time>,
+    pub lag: Option<f64>,
+    pub has_lapsed: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum SideState {
+    NeverSeen,
+    Delta,
+    Come(Time, Duration),
+    Awaited,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct EvidenceLog {
+    pub baselines: [Option<(Time, f64)>; 2],
+    pub traces: Vec<(Time, [u8; 16])>,
+    pub found: Option<Evidence>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Evidence {
+    pub suspects: Vec<Suspect>,
+    pub new_version: Option<NewVersion>,
+    pub value_before: Option<f64>,
+    pub trace_ids: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Suspect {
+    pub label: String,
+    pub value: String,
+    pub traffic_share: f64,
+    pub bad_share: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct NewVersion {
+    pub version: String,
+    pub first_seen: Time,
+}

@@ -1,0 +1,27 @@
+//! What the history is given.
+
+use crate::engine::types::State;
+
+/// Which series of the history a point belongs to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct HistoryKey {
+    pub requirement: String,
+    pub metric: String,
+    /// Empty where the series name none.
+    pub environment: String,
+    pub unit: String,
+}
+
+/// One metric in one environment at one moment, as the history keeps it. Its worst group gives the value.
+#[derive(Clone, Debug)]
+pub struct HistoryPoint {
+    pub key: HistoryKey,
+    pub state: State,
+    /// With its lower and upper bound.
+    pub value: Option<[f64; 3]>,
+    /// The events since the last one.
+    pub total: f64,
+    pub bad: f64,
+    /// What is left of the budget.
+    pub budget: Option<f64>,
+}

@@ -1,0 +1,21 @@
+use std::time::Duration;
+
+use crate::telemetry::{Histogram, Time};
+
+/// What happened between two instants. A counter's increase is a histogram without buckets.
+#[derive(Clone, Copy, Debug)]
+pub struct Increase<'a> {
+    pub from: Time,
+    pub data: Histogram<'a>,
+    /// The shortest window that may count it. In a shorter one, some of it could be older than the window.
+    pub min_window: Duration,
+    /// Whether `data.min` and `data.max` were observed since `from`, and are not just bounds.
+    pub has_min: bool,
+    pub has_max: bool,
+}
+
+impl<'a> Increase<'a> {
+    pub fn whole(from: Time, data: Histogram<'a>, min_window: Duration) -> Self {
+        Self { from, data, min_window, has_min: true, has_max: true }
+    }
+}

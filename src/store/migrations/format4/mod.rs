@@ -1,0 +1,60 @@
+//! From data format 4 to the present one. Only the engine's record differs.
+
+mod identity;
+mod objectives;
+mod series;
+mod types;
+
+use anyhow::{Context, Result};
+
+pub use types::Memory;
+
+use crate::engine::snapshot::{AlertScope, Fingerprint, ObjectiveId, SampleCounts, Silence, Silences, Slots, Snapshot};
+
+pub fn upgrade(old: Memory) -> Result<Snapshot> {
+    let (registry, series, series_refs) = series::registry(old.registry);
+    let orphaned = old.departed.into_values().map(|(purpose, budgets)| {
+        let (id, fingerprint) = identify(purpose)?;
+        Ok((id, (fingerprint, objectives::idle_budgets(budgets))))
+    });
+    let types::Counts { used, unmatched, dropped } = old.counts;
+    Ok(Snapshot {
+        evaluated_at: old.evaluated_at,
+        counts: SampleCounts { used, unmatched, dropped: list(dropped) },
+        silences: Silences { list: each(old.silences.list, silence), last_id: old.silences.last_id },
+        orphaned_budgets: orphaned.collect::<Result<_>>()?,
+        registry,
+        objectives: old.watches.into_iter().map(objectives::objective).collect::<Result<_>>()?,
+        series,
+        series_refs,
+    })
+}
+
+fn identify(purpose: types::Purpose) -> Result<(ObjectiveId, Fingerprint)> {
+    let subject = purpose.subject.clone();
+    identity::read(purpose).with_context(|| format!("what {subject} measures can't be read"))
+}
+
+fn silence(old: types::Silence) -> Silence {
+    let types::Silence { id, requirement, metric, group, reason, starts_at, ends_at, maintenance } = old;
+    Silence {
+        id,
+        scope: AlertScope { requirement, metric, group: list(group) },
+        reason,
+        starts_at,
+        ends_at,
+        maintenance,
+    }
+}
+
+fn list<T>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    items.into_iter().collect()
+}
+
+fn each<T, U>(items: impl IntoIterator<Item = T>, upgrade: impl FnMut(T) -> U) -> Vec<U> {
+    items.into_iter().map(upgrade).collect()
+}
+
+fn slots<T, U>(slab: types::Slab<T>, mut upgrade: impl FnMut(T) -> U) -> Slots<U> {
+    each(slab, |(slot, item)| (slot, upgrade(item)))
+}

@@ -1,0 +1,184 @@
+//! Objectives and their groups.
+
+use anyhow::Result;
+
+use super::{each, identify, list, series, slots, types as old};
+use crate::engine::snapshot::*;
+
+pub fn objective(old: old::Watch) -> Result<ObjectiveState> {
+    let (id, fingerprint) = identify(old.purpose)?;
+    let old::Notes { overflow, refusals, doubles, unclear, closest } = old.notes;
+    Ok(ObjectiveState {
+        id,
+        loaded_at: old.loaded_at,
+        series: old.series,
+        groups: slots(old.groups, |old| group(old, fingerprint.events.is_from_backend)),
+        fingerprint,
+        newest: Some(old.newest),
+        usual_interval: old.usual_interval,
+        warnings: Warnings {
+            overflow: overflow.map(|(limit, at)| Overflow { limit, at }),
+            refusals: list(refusals),
+            duplicate_sources: list(doubles),
+            unclear,
+            closest,
+        },
+        watermarks: each(old.cohorts, |(target, cohort)| (target, watermark(cohort))),
+        bucket_unit: old.bucket_unit,
+        idle_budgets: idle_budgets(old.resting),
+    })
+}
+
+fn watermark(old: old::Cohort) -> TargetWatermark {
+    let old::Cohort { members, waiting, formed_at, resumed_at, interval, has_good_member } = old;
+    let members = slots(members, |member| match member {
+        old::Member::NotBegun => Member::NotBegun,
+        old::Member::At(time) => Member::At(time),
+        old::Member::Ended => Member::Ended,
+    });
+    let waiting =
+        each(waiting, |it| PendingIncrease { group: it.group, time: it.time, slice: slice(it.slice), since: it.since });
+    TargetWatermark { members, waiting, formed_at, resumed_at, interval, has_good_member }
+}
+
+fn group(old: old::Group, is_from_backend: bool) -> Group {
+    let samples = SampleData {
+        gauges: slots(old.latest, last_value),
+        window: Window { slice_length: old.window.slice_length, slices: each(old.window.slices, slice) },
+        series: old.series,
+        cross_series: old.pooling,
+        has_observed_series: old.has_observed_series,
+        has_marked_series: old.has_marked_series,
+        senders: old.senders,
+        counting_since: old.counting_since,
+        last_data: old.last_data,
+    };
+    Group {
+        labels: list(old.labels),
+        parent: old.parent,
+        presence: Presence {
+            is_shown: old.is_shown,
+            has_ever_been_fed: old.has_ever_been_fed,
+            has_had_series: old.has_had_series,
+            orphaned: old.orphaned,
+        },
+        data: if is_from_backend {
+            GroupData::Backend(BackendData { last_data: old.last_data })
+        } else {
+            GroupData::Samples(samples)
+        },
+        verdict: if let old::Reading::Measured(measured) = old.verdict.reading {
+            Some(measurement(measured))
+        } else {
+            None
+        },
+        alert: GroupAlert { alarm: alarm(old.alarm), since: old.alert_since, notified: old.told },
+        budget: budget(old.budget),
+        evidence: EvidenceLog {
+            baselines: old.clues.calm,
+            traces: old.clues.traces,
+            found: old.evidence.map(evidence),
+        },
+        refilling_until: Some(old.refilling_until),
+    }
+}
+
+fn last_value(old: old::Latest) -> LastValue {
+    let old::Latest { value, time, placed_at, received_at, delays, sender, is_pushed, usual_interval } = old;
+    LastValue { value, time, placed_at, received_at, delays, sender, is_pushed, usual_interval }
+}
+
+fn slice(old: old::Slice) -> Slice {
+    let old::Slice { until, newest, points, count, sum, marked, unclear, unbucketed, is_exponential, .. } = old;
+    let (from, to, total, increases, interval) = old.coverage;
+    let (floor, ceiling, least, most, goes_negative) = old.extremes;
+    Slice {
+        until,
+        newest,
+        points,
+        count,
+        sum,
+        marked,
+        unclear,
+        unbucketed,
+        is_exponential,
+        coverage: Coverage { from, to, total, increases, interval },
+        extremes: Extremes { floor, ceiling, least, most, goes_negative },
+        buckets: series::buckets(old.buckets),
+        cells: each(old.cells, |(key, weight, min, max)| Cell { key, weight, min, max }),
+    }
+}
+
+fn measurement(old: old::Measured) -> Measurement {
+    let insufficient = old.shortfall.map(|shortfall| match shortfall {
+        old::Shortfall::Samples(assumed) => InsufficientReason::Samples(assumed.map(estimate)),
+        old::Shortfall::Time => InsufficientReason::Time,
+        old::Shortfall::Schedule => InsufficientReason::Schedule,
+        old::Shortfall::Series => InsufficientReason::Series,
+    });
+    Measurement { estimate: estimate(old.estimate), samples: old.samples, kind: old.basis, insufficient }
+}
+
+fn estimate(old::Estimate { value, low, high, overflows, is_exponential }: old::Estimate) -> Estimate {
+    let bound = |(at, is_edge)| Bound { at, is_edge };
+    Estimate { value, low: bound(low), high: bound(high), overflows, is_exponential }
+}
+
+fn alarm(old: old::Alarm) -> Alarm {
+    let holds = Holds { warning: old.warning_hold, critical: old.critical_hold };
+    let escalation = match old.announced {
+        _ if old.was_critical => Escalation::Critical,
+        old::Announced::Nothing => Escalation::Nothing,
+        old::Announced::Undecided => Escalation::LastedUnproven,
+        old::Announced::Proven => Escalation::Lasted,
+    };
+    let breach = match old.level {
+        Some(level) => {
+            AlertState::Firing(Firing { level, holds, clearing: old.clearing, warned_for: old.warned_for, escalation })
+        }
+        None if old.warning_hold.is_some() => AlertState::Pending(holds),
+        None => AlertState::Inactive,
+    };
+    Alarm { breach, had_verdict: old.had_verdict, without_data: old.silence, reports_no_data: old.is_silent }
+}
+
+pub fn idle_budgets(old: old::Resting) -> IdleBudgets {
+    IdleBudgets { by_group: each(old, |(labels, old)| (list(labels), budget(old))) }
+}
+
+fn budget(old: old::Budget) -> Budget {
+    let counts = |old::Events { total, bad, least_bad, most_bad }| EventCounts { total, bad, least_bad, most_bad };
+    let ring = |old::Ring { length, bins }| Ring {
+        length,
+        bins: each(bins, |(until, events, seconds)| Bin { until, events: counts(events), seconds }),
+    };
+    let old::Pairing { sides, waiting_since, lag, has_lapsed } = old.pairing;
+    let sides = sides.map(|side| match side {
+        old::Side::NeverSeen => SideState::NeverSeen,
+        old::Side::Delta => SideState::Delta,
+        old::Side::Come(time, interval) => SideState::Come(time, interval),
+        old::Side::Awaited => SideState::Awaited,
+    });
+    Budget {
+        pending: counts(old.pending),
+        unrecorded: counts(old.unrecorded),
+        limit: old.limit,
+        rings: each(old.rings, ring),
+        join: GoodTotalJoin { sides, waiting_since, lag, has_lapsed },
+        reached: old.reached,
+    }
+}
+
+fn evidence(old: old::Evidence) -> Evidence {
+    Evidence {
+        suspects: each(old.suspects, |(label, value, traffic_share, bad_share)| Suspect {
+            label,
+            value,
+            traffic_share,
+            bad_share,
+        }),
+        new_version: old.new_version.map(|(version, first_seen)| NewVersion { version, first_seen }),
+        value_before: old.value_before,
+        trace_ids: old.trace_ids,
+    }
+}
