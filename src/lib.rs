@@ -5,6 +5,7 @@ pub mod clock;
 pub mod config;
 pub mod engine;
 pub mod export;
+pub mod http_client;
 pub mod intent;
 mod markdown;
 pub mod notify;
@@ -21,20 +22,11 @@ pub mod workflow;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-const USER_AGENT: &str = concat!("homeostat/", env!("CARGO_PKG_VERSION"));
+use http_client::http_url;
 
 /// A panic in one request must not stop the monitor for all others.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn http_url(text: &str) -> Option<reqwest::Url> {
-    reqwest::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
-}
-
-/// An address as it was typed, without a login or a query, either of which may be secret.
-fn without_secrets(address: &str) -> &str {
-    address.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default()
 }
 
 fn pattern(source: &str) -> regex::Regex {

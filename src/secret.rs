@@ -4,7 +4,6 @@ use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use reqwest::Url;
 
 #[derive(Clone)]
 pub enum Secret {
@@ -25,11 +24,6 @@ impl Secret {
                 Ok(text.trim().to_owned())
             }
         }
-    }
-
-    pub fn reveal_url(&self) -> Result<Url> {
-        let url = crate::http_url(&self.reveal()?);
-        url.context("the url is not valid; it must start with http:// or https://")
     }
 }
 

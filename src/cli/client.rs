@@ -4,12 +4,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use reqwest::{Certificate, Method};
+use reqwest::Method;
 use serde_json::Value;
 
 use crate::config::{Config, Overrides};
+use crate::http_client::{self, ClientOptions, ClientTls, HttpError};
 use crate::server::{Role, Status};
 
+const TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_SHOWN_CHARS: usize = 2000;
 
 /// Where a running monitor is. A token comes from HOMEOSTAT_TOKEN, or from where `run` would read it.
@@ -68,23 +70,25 @@ impl Address {
             .clone()
             .unwrap_or_else(|| config.listen.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:"));
         let base = if address.contains("://") { address } else { format!("{}://{address}", config.scheme()) };
-        let shown = crate::without_secrets(&base);
-        let absent =
-            |error: reqwest::Error| anyhow!(error.without_url()).context(format!("no monitor answers at {shown}"));
-        let mut client = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(20));
-        if let Some(path) = self.ca_file.as_ref().or(config.tls.as_ref().map(|tls| &tls.cert_file)) {
-            let pem = std::fs::read(path).with_context(|| format!("can't read {}", path.display()))?;
-            client = client.tls_certs_merge(Certificate::from_pem_bundle(&pem)?);
-        }
+        let shown = http_client::without_secrets(&base);
+        let absent = |error: HttpError| anyhow!(error).context(format!("no monitor answers at {shown}"));
+        let extra_ca_file = self.ca_file.clone().or(config.tls.map(|tls| tls.cert_file));
+        let tls = ClientTls { extra_ca_file, ..ClientTls::default() };
+        let client = ClientOptions { tls, timeout: Some(TIMEOUT), ..ClientOptions::default() }.build()?;
         let role = if method == Method::GET { Role::Read } else { Role::Admin };
         let token = std::env::var("HOMEOSTAT_TOKEN").ok().or_else(|| config.access.token_for(role));
+        let mut request = client.request(method, format!("{}{path}", base.trim_end_matches('/')));
+        if let Some(token) = token {
+            request = request.bearer_auth(token.trim());
+        }
+        if let Some(body) = body {
+            request = request.json(&body);
+        }
         super::block_on(async {
-            let request = client.build()?.request(method, format!("{}{path}", base.trim_end_matches('/')));
-            let request = token.iter().fold(request, |request, token| request.bearer_auth(token.trim()));
-            let reply = body.iter().fold(request, |request, body| request.json(body)).send().await.map_err(absent)?;
+            let reply = http_client::send(request).await.map_err(absent)?;
             let status = reply.status();
             if status.is_success() {
-                return reply.json().await.map_err(absent);
+                return reply.json().await.map_err(|error| absent(error.into()));
             }
             // The monitor's own refusals are sentences. Anything else is a proxy's, or another service's.
             if !status.is_client_error()
@@ -92,7 +96,8 @@ impl Address {
             {
                 bail!("no monitor answers at {shown}: {status}");
             }
-            let said: String = reply.text().await.map_err(absent)?.trim().chars().take(MAX_SHOWN_CHARS).collect();
+            let text = reply.text().await.map_err(|error| absent(error.into()))?;
+            let said: String = text.trim().chars().take(MAX_SHOWN_CHARS).collect();
             let hint = if matches!(status.as_u16(), 401 | 403) && said.contains("token") {
                 "; set HOMEOSTAT_TOKEN"
             } else {

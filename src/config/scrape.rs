@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::{HttpUrl, Interval, secret};
-use crate::server::ingest::scrape::{Credentials, Discovery, Job, Source, Template, Tls};
+use crate::http_client::{ClientTls, Credentials};
+use crate::server::ingest::scrape::{Discovery, Job, Source, Template};
 use crate::telemetry::Labels;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(15);
@@ -115,11 +116,11 @@ impl Entry {
 }
 
 impl TlsFiles {
-    pub fn resolve(self, base: &Path) -> Result<Tls> {
+    pub fn resolve(self, base: &Path) -> Result<ClientTls> {
         let Self { ca_file, cert_file, key_file } = self;
         ensure!(cert_file.is_some() == key_file.is_some(), "`tls` needs both `cert_file` and `key_file`, or neither");
         let identity_files = cert_file.zip(key_file).map(|(certificate, key)| [base.join(certificate), base.join(key)]);
-        Ok(Tls { ca_file: ca_file.map(|path| base.join(path)), identity_files })
+        Ok(ClientTls { ca_file: ca_file.map(|path| base.join(path)), extra_ca_file: None, identity_files })
     }
 }
 

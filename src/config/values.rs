@@ -8,6 +8,7 @@ use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::http_client::http_url;
 use crate::objective::parse::duration;
 use crate::objective::{ParseError, Selector};
 use crate::secret::Secret;
@@ -71,8 +72,7 @@ impl TryFrom<String> for HttpUrl {
 
     /// The error leaves the URL out, because it may hold a secret.
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let url = crate::http_url(&text);
-        url.map(Self).ok_or("this url is not valid; write it like http://127.0.0.1:9093")
+        http_url(&text).map(Self).ok_or("this url is not valid; write it like http://127.0.0.1:9093")
     }
 }
 

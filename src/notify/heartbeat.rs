@@ -6,7 +6,8 @@ use reqwest::Client;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::delivery::{Failure, Reply};
+use super::delivery::{BACKOFF, Failure, Reply};
+use crate::http_client::reveal_url;
 use crate::secret::Secret;
 
 const STALLED_AFTER: Duration = Duration::from_secs(30);
@@ -34,26 +35,23 @@ pub struct Heartbeat {
 
 impl Heartbeat {
     pub(super) async fn run(self, client: Client, pulse: Liveness) {
-        let mut failures = 0_u32;
+        let mut backoff = BACKOFF;
         loop {
             pulse.recent().await;
-            let Err(failure) = self.ping(&client).await else {
-                failures = 0;
-                tokio::time::sleep(self.interval).await;
-                continue;
+            let outcome = self.ping(&client).await;
+            match &outcome {
+                Ok(()) => backoff.reset(),
+                Err(error) => tracing::warn!(%error, "the heartbeat failed"),
+            }
+            let pause = match outcome {
+                Err(Failure::Retry { after, .. }) => backoff.next_pause(after),
+                Ok(()) | Err(Failure::Refused(_)) => self.interval,
             };
-            tracing::warn!(error = %failure, "the heartbeat failed");
-            failures = failures.saturating_add(1);
-            tokio::time::sleep(if let Failure::Retry { .. } = failure {
-                failure.pause(failures)
-            } else {
-                self.interval
-            })
-            .await;
+            tokio::time::sleep(pause).await;
         }
     }
 
     async fn ping(&self, client: &Client) -> Result<(), Failure> {
-        Reply::to(client.get(self.url.reveal_url()?)).await?.accepted(None).map(drop)
+        Reply::to(client.get(reveal_url(&self.url)?)).await?.accepted(None).map(drop)
     }
 }

@@ -6,6 +6,7 @@ use super::fault::FaultKind;
 use super::notice::Notice;
 use super::{GitHub, Jira, PagerDuty, Ticket};
 use crate::engine::Alert;
+use crate::http_client::reveal_url;
 use crate::objective::Selector;
 use crate::secret::Secret;
 
@@ -42,7 +43,7 @@ impl Receiver {
     /// Fails if a secret can't be read now.
     pub fn check(&self) -> Result<()> {
         let checked = match &self.channel {
-            Channel::Webhook(url) | Channel::Slack(url) => url.reveal_url().map(drop),
+            Channel::Webhook(url) | Channel::Slack(url) => reveal_url(url).map(drop),
             Channel::Alertmanager { .. } => Ok(()),
             Channel::PagerDuty(pagerduty) => pagerduty.routing_key.reveal().map(drop),
             Channel::Jira(jira) => jira.token.reveal().map(drop),

@@ -10,13 +10,14 @@ use tokio::time::{sleep, timeout};
 use super::batching::{Gathering, TOGETHER};
 use super::channels::alertmanager::{self, Leases};
 use super::channels::{slack, webhook};
-use super::delivery::Failure;
+use super::delivery::{BACKOFF, Failure};
 use super::heartbeat::Liveness;
 use super::message::{Alerts, Content, Message};
 use super::notice::Notice;
 use super::outbox::Outbox;
 use super::{Channel, Receiver};
 use crate::clock;
+use crate::http_client::Backoff;
 use crate::store::history::{HistoryEvent, HistoryEventKind};
 use crate::store::{Changes, RecordKind, Store};
 
@@ -39,7 +40,8 @@ impl Courier {
     }
 
     async fn send_each(&self, channel: &Channel) {
-        let (mut failures, mut gathering) = (0, Gathering::default());
+        let mut backoff = BACKOFF;
+        let mut gathering = Gathering::default();
         while let Some(mut first) = self.outbox.first().await {
             let mut until = first.time + TOGETHER;
             if let Channel::Slack(_) = channel {
@@ -59,7 +61,7 @@ impl Courier {
             if let (Ok(()), Content::Alerts(alerts)) = (&outcome, &content) {
                 gathering.note_sent(alerts, clock::now());
             }
-            self.settle(&ids, &outcome, &mut failures).await;
+            self.settle(&ids, &outcome, &mut backoff).await;
             // These two allow one message a second.
             if let Channel::Slack(_) | Channel::GitHubIssues(_) = channel {
                 sleep(Duration::from_secs(1)).await;
@@ -69,7 +71,8 @@ impl Courier {
 
     /// Alertmanager forgets an alert that is not repeated, so each request holds all that is open.
     async fn renew_leases(&self, mut leases: Leases, has_watchdog: bool, pulse: Liveness) {
-        let (mut failures, started_at) = (0, clock::now());
+        let mut backoff = BACKOFF;
+        let started_at = clock::now();
         loop {
             // A monitor that has stopped evaluating must not look alive.
             pulse.recent().await;
@@ -81,8 +84,8 @@ impl Courier {
             let mut notices = leases.current(now);
             notices.extend(has_watchdog.then(|| alertmanager::watchdog(started_at, &self.monitor_url)));
             let outcome = alertmanager::send(&self.outbox.receiver, self.outbox.address, &notices, &self.client).await;
-            self.settle(&messages.iter().map(|message| message.id).collect::<Vec<_>>(), &outcome, &mut failures).await;
-            if failures == 0 {
+            self.settle(&messages.iter().map(|message| message.id).collect::<Vec<_>>(), &outcome, &mut backoff).await;
+            if !backoff.is_failing() {
                 drop(timeout(alertmanager::RESEND_EVERY, self.outbox.first()).await);
             }
         }
@@ -123,17 +126,16 @@ impl Courier {
     }
 
     /// Records the outcome before anything more is sent, and pauses if it is to be tried again.
-    async fn settle(&self, ids: &[u64], outcome: &Result<(), Failure>, failures: &mut u32) {
+    async fn settle(&self, ids: &[u64], outcome: &Result<(), Failure>, backoff: &mut Backoff) {
         let receiver = &self.outbox.name;
-        if *failures == 0 || !matches!(outcome, Err(Failure::Retry { .. })) {
+        if !backoff.is_failing() || !matches!(outcome, Err(Failure::Retry { .. })) {
             self.note_in_history(ids, outcome);
         }
         match outcome {
-            Err(failure @ Failure::Retry { why, .. }) => {
+            Err(Failure::Retry { why, after }) => {
                 tracing::warn!(receiver, error = why, "delivery failed and will be tried again");
                 self.outbox.note(ids, outcome, clock::now());
-                *failures = failures.saturating_add(1);
-                return sleep(failure.pause(*failures)).await;
+                return sleep(backoff.next_pause(*after)).await;
             }
             Err(Failure::Refused(why)) => tracing::error!(receiver, error = why, "the receiver refused a message"),
             Ok(()) => {}
@@ -143,7 +145,7 @@ impl Courier {
         self.store.commit(changes).await;
         tracing::debug!(receiver, ?ids, "recorded as sent");
         self.outbox.note(ids, outcome, clock::now());
-        *failures = 0;
+        backoff.reset();
     }
 }
 

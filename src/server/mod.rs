@@ -79,7 +79,9 @@ impl Server {
         let (http_guard, grpc_guard) =
             (Guard::new(&config.access, http_address)?, Guard::new(&config.access, grpc_address)?);
         config.receivers.iter().try_for_each(notify::Receiver::check)?;
-        config.heartbeat.iter().try_for_each(|it| it.url.reveal_url().map(drop)).context("heartbeat")?;
+        if let Some(heartbeat) = &config.heartbeat {
+            crate::http_client::reveal_url(&heartbeat.url).context("heartbeat")?;
+        }
 
         let client = config.backend.clone().map(ingest::backend::Client::new).transpose().context("backend")?;
         let backend = config.backend.as_ref().map_or(BackendUse::Missing, |it| {

@@ -8,6 +8,7 @@ use reqwest::Client;
 use serde_json::Value;
 
 use crate::engine::Alert;
+use crate::http_client::reveal_url;
 use crate::notify::delivery::{Failure, Reply};
 use crate::notify::message::Content;
 use crate::notify::notice::Notice;
@@ -55,7 +56,7 @@ pub async fn send(
     client: &Client,
 ) -> Result<(), Failure> {
     let (Channel::Alertmanager { urls, .. }, false) = (&receiver.channel, notices.is_empty()) else { return Ok(()) };
-    let mut url = urls[address].reveal_url()?;
+    let mut url = reveal_url(&urls[address])?;
     url.set_path(&format!("{}/api/v2/alerts", url.path().trim_end_matches('/').trim_end_matches("/api/v2/alerts")));
     let now = crate::clock::now();
     let body: Value = notices

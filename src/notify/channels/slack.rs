@@ -3,6 +3,7 @@
 use reqwest::Client;
 use serde_json::{Value, json};
 
+use crate::http_client::reveal_url;
 use crate::notify::delivery::{Failure, Reply};
 use crate::notify::message::{Alerts, clip};
 use crate::notify::notice::Notice;
@@ -14,7 +15,7 @@ const MAX_SECTION: usize = 3000;
 const MAX_LISTED: usize = 5;
 
 pub async fn send(url: &Secret, alerts: &Alerts, client: &Client) -> Result<(), Failure> {
-    Reply::to(client.post(url.reveal_url()?).json(&body(alerts))).await?.accepted(None).map(drop)
+    Reply::to(client.post(reveal_url(url)?).json(&body(alerts))).await?.accepted(None).map(drop)
 }
 
 fn body(alerts: &Alerts) -> Value {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use reqwest::Client;
 use serde_json::{Value, json};
 
+use crate::http_client::reveal_url;
 use crate::notify::delivery::{Failure, Reply};
 use crate::notify::message::Alerts;
 use crate::notify::notice::Notice;
@@ -22,7 +23,7 @@ pub async fn send(
     monitor_url: &str,
 ) -> Result<(), Failure> {
     let body = body(receiver, &alerts.notices, monitor_url);
-    Reply::to(client.post(url.reveal_url()?).json(&body)).await?.accepted(None).map(drop)
+    Reply::to(client.post(reveal_url(url)?).json(&body)).await?.accepted(None).map(drop)
 }
 
 fn body(receiver: &str, notices: &[Arc<Notice>], monitor_url: &str) -> Value {

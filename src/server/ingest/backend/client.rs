@@ -11,9 +11,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::engine::{QueryError, ResultRow};
+use crate::http_client::{self, ClientOptions, ClientTls, Credentials, HttpError, Redirects};
 use crate::objective::{Model, Objective};
 use crate::promql::BackendQuery;
-use crate::server::ingest::scrape::{Credentials, Tls};
 use crate::telemetry::{Bucket, Labels, Time};
 use crate::text::printable;
 
@@ -33,7 +33,7 @@ pub struct Settings {
     pub concurrency: usize,
     pub tenant: Option<HeaderValue>,
     pub credentials: Credentials,
-    pub tls: Tls,
+    pub tls: ClientTls,
 }
 
 pub struct Client {
@@ -102,9 +102,15 @@ fn unreadable(_: serde_json::Error) -> QueryError {
 impl Client {
     pub fn new(settings: Settings) -> Result<Self> {
         settings.credentials.check()?;
-        // A redirect would take the tenant, or a query, to somewhere that nobody has named.
-        let http =
-            settings.tls.client()?.timeout(settings.timeout).redirect(reqwest::redirect::Policy::none()).build()?;
+        let options = ClientOptions {
+            tls: settings.tls.clone(),
+            // A redirect would take the tenant, or a query, to somewhere that nobody has named.
+            redirects: Redirects::Refuse,
+            timeout: Some(settings.timeout),
+            tenant: settings.tenant.clone(),
+            ..ClientOptions::default()
+        };
+        let http = options.build()?;
         Ok(Self { settings, http })
     }
 
@@ -191,23 +197,19 @@ impl Client {
         url
     }
 
-    async fn send<T: DeserializeOwned>(&self, mut request: RequestBuilder) -> Result<T, QueryError> {
-        if let Some(tenant) = &self.settings.tenant {
-            request = request.header("X-Scope-OrgID", tenant);
-        }
-        let unreachable = |error: reqwest::Error| match error.is_timeout() {
-            true => QueryError::Outage(format!("no answer came within {:?}", self.settings.timeout)),
-            false => QueryError::Outage(format!("{:#}", anyhow::Error::from(error.without_url()))),
+    async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, QueryError> {
+        let failed = |error| match error {
+            HttpError::TooLarge { limit } => QueryError::Refused(format!("its answer is over {} MiB", limit >> 20)),
+            HttpError::Request(error) if error.is_timeout() => {
+                QueryError::Outage(format!("no answer came within {:?}", self.settings.timeout))
+            }
+            HttpError::Request(error) => QueryError::Outage(format!("{:#}", anyhow::Error::from(error))),
         };
         let signed =
             self.settings.credentials.sign(request).map_err(|error| QueryError::Outage(format!("{error:#}")))?;
-        let (mut response, mut body) = (signed.send().await.map_err(unreachable)?, Vec::new());
-        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
-            body.extend(chunk);
-            if body.len() > MAX_ANSWER_BYTES {
-                return Err(QueryError::Refused(format!("its answer is over {} MiB", MAX_ANSWER_BYTES >> 20)));
-            }
-        }
+        let mut response = http_client::send(signed).await.map_err(failed)?;
+        let mut body = Vec::new();
+        http_client::download(&mut response, MAX_ANSWER_BYTES, &mut body).await.map_err(failed)?;
         let status = response.status();
         if !status.is_success() {
             let said =

@@ -10,7 +10,8 @@ use reqwest::Url;
 use serde::Deserialize;
 use tokio::sync::mpsc;
 
-use super::{Credentials, Scraper, Target, Template, download, target};
+use super::{Scraper, Target, Template, get_body};
+use crate::http_client::{Backoff, Credentials, redacted};
 use crate::requirement::yaml;
 use crate::telemetry::{Labels, MAX_BODY_BYTES};
 
@@ -45,6 +46,8 @@ pub(super) async fn keep_discovering(index: usize, scraper: &Scraper, found: mps
     let Discovery { source, refresh } = &scraper.job.discoveries[index];
     let template = &scraper.job.template;
     let mut by_file = BTreeMap::new();
+    let retry_after = RETRY_AFTER.min(*refresh);
+    let mut backoff = Backoff::new(retry_after, retry_after);
     loop {
         let (name, (targets, failure)) = match source {
             Source::Files(pattern) => {
@@ -55,7 +58,7 @@ pub(super) async fn keep_discovering(index: usize, scraper: &Scraper, found: mps
                 )
             }
             Source::Http(url, credentials) => {
-                (format!("http_sd {}", target::shown(url)), split(ask(url, credentials, scraper).await))
+                (format!("http_sd {}", redacted(url)), split(ask(url, credentials, scraper).await))
             }
             Source::Dns(name) => (format!("dns_sd {name}"), split(resolve(name, template).await)),
         };
@@ -65,7 +68,7 @@ pub(super) async fn keep_discovering(index: usize, scraper: &Scraper, found: mps
         {
             return;
         }
-        tokio::time::sleep(if failure.is_some() { RETRY_AFTER.min(*refresh) } else { *refresh }).await;
+        tokio::time::sleep(if failure.is_some() { backoff.next_pause(Duration::ZERO) } else { *refresh }).await;
     }
 }
 
@@ -112,7 +115,7 @@ fn reread(pattern: &Path, template: &Template, by_file: &mut BTreeMap<PathBuf, V
 
 async fn ask(url: &Url, credentials: &Credentials, scraper: &Scraper) -> Result<Vec<Target>> {
     let request = scraper.client.get(url.clone()).header(reqwest::header::ACCEPT, "application/json").timeout(TIMEOUT);
-    let (_, body) = download(credentials.sign(request)?, Vec::new()).await?;
+    let (_, body) = get_body(credentials.sign(request)?, Vec::new()).await?;
     targets(serde_json::from_slice(&body)?, &scraper.job.template)
 }
 

@@ -1,6 +1,5 @@
 //! Scraping Prometheus targets.
 
-mod access;
 mod discovery;
 mod target;
 
@@ -9,17 +8,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use reqwest::header::ACCEPT;
 use reqwest::{Client, RequestBuilder};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 
-pub use access::{Credentials, Tls};
 pub use discovery::{Discovery, Source};
 pub use target::{Target, Template};
 
+use crate::http_client::{self, ClientOptions, ClientTls, Credentials, HttpError};
 use crate::server::Monitor;
 use crate::server::http::encoding;
 use crate::telemetry::exposition::{self, Format, Timing};
@@ -47,7 +46,7 @@ pub struct Job {
     pub interval: Duration,
     pub timeout: Duration,
     pub credentials: Credentials,
-    pub tls: Tls,
+    pub tls: ClientTls,
 }
 
 pub struct Scraper {
@@ -64,7 +63,7 @@ impl Scraper {
             job.credentials.check()?;
             let client = match all.iter().find(|other| other.job.tls == job.tls) {
                 Some(other) => other.client.clone(),
-                None => job.tls.client()?.build()?,
+                None => ClientOptions { tls: job.tls.clone(), ..ClientOptions::default() }.build()?,
             };
             all.push(Self { job: job.clone(), client, monitor: Arc::clone(monitor) });
         }
@@ -133,7 +132,7 @@ impl Scraper {
         let request = client.get(target.url.clone()).header(ACCEPT, FORMATS).timeout(self.job.timeout);
         let request = request.header("X-Prometheus-Scrape-Timeout-Seconds", self.job.timeout.as_secs_f64().to_string());
         let (media_type, bytes) =
-            download(self.job.credentials.sign(request)?, self.monitor.intake.empty_body()).await?;
+            get_body(self.job.credentials.sign(request)?, self.monitor.intake.empty_body()).await?;
         Ok((Format::of_media_type(&media_type), bytes))
     }
 
@@ -166,15 +165,9 @@ impl Scraper {
     }
 }
 
-/// The media type and body of a reply. Errors leave out the URL, which may hold a secret.
-async fn download(request: RequestBuilder, mut bytes: Vec<u8>) -> Result<(String, Vec<u8>)> {
-    let mut reply =
-        request.send().await.and_then(reqwest::Response::error_for_status).map_err(reqwest::Error::without_url)?;
-    while let Some(chunk) = reply.chunk().await.map_err(reqwest::Error::without_url)? {
-        if bytes.len() + chunk.len() > MAX_BODY_BYTES {
-            bail!(encoding::Refusal::too_large().message);
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok((encoding::media_type(reply.headers()), bytes))
+/// The media type and body of a successful reply. The body goes into `buffer`.
+async fn get_body(request: RequestBuilder, mut buffer: Vec<u8>) -> Result<(String, Vec<u8>), HttpError> {
+    let mut response = http_client::send(request).await?.error_for_status()?;
+    http_client::download(&mut response, MAX_BODY_BYTES, &mut buffer).await?;
+    Ok((encoding::media_type(response.headers()), buffer))
 }

@@ -3,7 +3,7 @@ use std::net::SocketAddr;
 use anyhow::{Context, Result};
 use reqwest::{Client, Url};
 
-use super::Tls;
+use crate::http_client::{ClientOptions, ClientTls, http_url, redacted, without_secrets};
 use crate::server::ingest::admission::Intake;
 use crate::telemetry::{Batch, Labels, Protocol, Replaced, ResourceScope};
 
@@ -33,8 +33,8 @@ impl Template {
         } else {
             format!("{}://{address}", setting("__scheme__", &self.scheme))
         };
-        let shown = crate::without_secrets(address);
-        let url = crate::http_url(&whole);
+        let shown = without_secrets(address);
+        let url = http_url(&whole);
         let mut url =
             url.with_context(|| format!("the target {shown:?} is neither host:port nor an http or https URL"))?;
         if url.path() == "/" {
@@ -77,12 +77,14 @@ impl Target {
             .get("instance")
             .filter(|_| self.url.query().is_some())
             .map(|instance| format!(" for {instance}"));
-        format!("{}{}", shown(&self.url), instance.unwrap_or(at))
+        format!("{}{}", redacted(&self.url), instance.unwrap_or(at))
     }
 
-    pub(super) fn pinned_client(&self, tls: &Tls) -> Option<Client> {
+    pub(super) fn pinned_client(&self, tls: &ClientTls) -> Option<Client> {
         let (host, address) = self.url.host_str().zip(self.pinned)?;
-        tls.client().ok()?.resolve(host, address).build().ok()
+        ClientOptions { tls: tls.clone(), resolve: Some((host.to_owned(), address)), ..ClientOptions::default() }
+            .build()
+            .ok()
     }
 
     pub(super) fn batch(&self, intake: &Intake) -> (Batch, ResourceScope) {
@@ -92,9 +94,4 @@ impl Target {
         batch.replace(origin, Replaced::All);
         (batch, origin)
     }
-}
-
-/// A URL without its password or query, either of which may be secret.
-pub fn shown(url: &Url) -> String {
-    format!("{}{}", url.origin().ascii_serialization(), url.path())
 }

@@ -1,0 +1,17 @@
+//! Every HTTP request that Homeostat makes goes through a client from here.
+//!
+//! A URL may hold a secret, so no error from this module quotes one.
+
+mod backoff;
+mod client;
+mod credentials;
+mod download;
+mod tls;
+mod url;
+
+pub use backoff::{Backoff, retry_after};
+pub use client::{ClientOptions, Proxy, Redirects};
+pub use credentials::Credentials;
+pub use download::{HttpError, download, send};
+pub use tls::ClientTls;
+pub use url::{http_url, redacted, reveal_url, without_secrets};

@@ -1,0 +1,39 @@
+//! Whom a client trusts, and the certificate that it shows.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use reqwest::{Certificate, ClientBuilder, Identity};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ClientTls {
+    /// The only authorities to trust, in place of the system's.
+    pub ca_file: Option<PathBuf>,
+    /// Authorities to trust beside the system's.
+    pub extra_ca_file: Option<PathBuf>,
+    /// A client certificate and its key.
+    pub identity_files: Option<[PathBuf; 2]>,
+}
+
+impl ClientTls {
+    pub(super) fn apply(&self, mut builder: ClientBuilder) -> Result<ClientBuilder> {
+        if let Some(path) = &self.ca_file {
+            let certificates = Certificate::from_pem_bundle(&read(path)?).unwrap_or_default();
+            ensure!(!certificates.is_empty(), "{} holds no PEM certificate", path.display());
+            builder = builder.tls_certs_only(certificates);
+        }
+        if let Some(path) = &self.extra_ca_file {
+            builder = builder.tls_certs_merge(Certificate::from_pem_bundle(&read(path)?)?);
+        }
+        if let Some([certificate, key]) = &self.identity_files {
+            let pem = [read(certificate)?, read(key)?].join(&b'\n');
+            let unusable = || format!("{} and {} are no PEM certificate and key", certificate.display(), key.display());
+            builder = builder.identity(Identity::from_pem(&pem).with_context(unusable)?);
+        }
+        Ok(builder)
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("can't read {}", path.display()))
+}
