@@ -7,9 +7,9 @@ use anyhow::{Context, Result, anyhow, bail};
 use reqwest::Method;
 use serde_json::Value;
 
-use crate::config::{Config, Overrides};
+use crate::config::{AccessRole, Config, Overrides};
 use crate::http_client::{self, ClientOptions, ClientTls, HttpError};
-use crate::server::{Role, Status};
+use crate::server::Status;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_SHOWN_CHARS: usize = 2000;
@@ -75,7 +75,7 @@ impl Address {
         let extra_ca_file = self.ca_file.clone().or(config.tls.map(|tls| tls.cert_file));
         let tls = ClientTls { extra_ca_file, ..ClientTls::default() };
         let client = ClientOptions { tls, timeout: Some(TIMEOUT), ..ClientOptions::default() }.build()?;
-        let role = if method == Method::GET { Role::Read } else { Role::Admin };
+        let role = if method == Method::GET { AccessRole::Read } else { AccessRole::Admin };
         let token = std::env::var("HOMEOSTAT_TOKEN").ok().or_else(|| config.access.token_for(role));
         let mut request = client.request(method, format!("{}{path}", base.trim_end_matches('/')));
         if let Some(token) = token {

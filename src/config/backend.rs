@@ -1,19 +1,38 @@
+//! The `backend` section: a server with the Prometheus API.
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use reqwest::Url;
+use reqwest::header::HeaderValue;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::scrape::{BasicAuth, TlsFiles, credentials};
 use super::values::{Count, HttpUrl, Interval};
+use crate::http_client::{ClientTls, Credentials};
 use crate::objective::parse::duration;
-use crate::server::ingest::backend::Settings;
+
+#[derive(Clone, Debug)]
+pub struct BackendConfig {
+    pub url: Url,
+    /// Whether it feeds every objective that does not say otherwise.
+    pub is_default: bool,
+    pub interval: Duration,
+    pub timeout: Duration,
+    /// How long its data takes to arrive.
+    pub delay: Duration,
+    pub concurrency: usize,
+    pub tenant: Option<HeaderValue>,
+    pub credentials: Credentials,
+    pub tls: ClientTls,
+}
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Backend")]
-pub struct Entry {
+pub struct BackendSection {
     /// What comes before `/api/v1/query`.
     pub url: Option<HttpUrl>,
     /// Whether it feeds every objective that does not say otherwise.
@@ -32,12 +51,12 @@ pub struct Entry {
     tls: Option<TlsFiles>,
 }
 
-impl Entry {
-    pub fn resolve(self, base: &Path) -> Result<Settings> {
+impl BackendSection {
+    pub fn resolve(self, base: &Path) -> Result<BackendConfig> {
         let seconds = |given: Option<Interval>, usual| given.map_or(Duration::from_secs(usual), |it| it.0);
         let url = self.url.context("it needs a `url`")?.0;
         anyhow::ensure!(self.tls.is_none() || url.scheme() == "https", "with `tls`, the url must be https");
-        Ok(Settings {
+        Ok(BackendConfig {
             url,
             is_default: self.default,
             interval: seconds(self.interval, 15),

@@ -1,3 +1,5 @@
+//! The `intents.git` section: the repository that intents are pushed to.
+
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
@@ -5,7 +7,7 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::receivers::GitHub;
+use super::receivers::GitHubSection;
 use super::values::{Interval, required, secret};
 use crate::intent::Remote;
 use crate::notify::{Channel, Receiver};
@@ -13,7 +15,7 @@ use crate::notify::{Channel, Receiver};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Git")]
-pub struct Entry {
+pub struct GitSection {
     #[serde(alias = "remote")]
     url: Option<String>,
     url_file: Option<PathBuf>,
@@ -23,10 +25,10 @@ pub struct Entry {
     base: Option<String>,
     path: Option<String>,
     refresh: Option<Interval>,
-    pull_request: Option<GitHub>,
+    pull_request: Option<GitHubSection>,
 }
 
-impl Entry {
+impl GitSection {
     /// The remote, and the receiver that opens its pull requests. Paths are relative to `folder`.
     pub fn resolve(self, folder: &Path) -> Result<(Remote, Option<Receiver>)> {
         let local = |url: String| match url.contains(':') {

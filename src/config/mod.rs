@@ -5,6 +5,8 @@ mod backend;
 mod git;
 mod receivers;
 mod scrape;
+mod scrape_target;
+mod tls;
 mod values;
 mod workflow;
 
@@ -14,13 +16,16 @@ use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use auth::{Access, AccessRole};
+pub use backend::BackendConfig;
+pub use scrape::{Discovery, DiscoverySource, ScrapeJob};
+pub use scrape_target::{ScrapeTarget, TargetTemplate};
+pub use tls::ServerTls;
+
 use crate::engine::{EngineSettings, Limits};
 use crate::intent::{Remote, Shareable};
 use crate::notify::{Heartbeat, Receiver};
 use crate::requirement::{nearest, yaml};
-use crate::server::http::auth::Access;
-use crate::server::http::listener::Tls;
-use crate::server::ingest::scrape::Job;
 use crate::store::history::Retention;
 use values::{Count, HttpUrl, Interval, WarningAfter};
 
@@ -54,25 +59,25 @@ pub struct Config {
     pub grpc_listen: String,
     external_url: Option<String>,
     pub access: Access,
-    pub tls: Option<Tls>,
+    pub tls: Option<ServerTls>,
     pub git: Option<Remote>,
     pub heartbeat: Option<Heartbeat>,
     pub engine: EngineSettings,
     pub history: Retention,
     pub shareable: Shareable,
-    pub scrape: Vec<Job>,
-    pub backend: Option<crate::server::ingest::backend::Settings>,
+    pub scrape: Vec<ScrapeJob>,
+    pub backend: Option<BackendConfig>,
     pub receivers: Vec<Receiver>,
-    pub workflow: workflow::Workflow,
+    pub workflow: workflow::WorkflowSection,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(title = "Homeostat settings")]
-struct File {
+struct SettingsFile {
     /// The requirements folder. Paths are relative to this file.
     requirements: Option<PathBuf>,
-    intents: Intents,
+    intents: IntentsSection,
     /// Where windows, alerts and undelivered messages are kept.
     data: Option<PathBuf>,
     listen: Option<String>,
@@ -80,37 +85,39 @@ struct File {
     /// Where alerts link back to.
     external_url: Option<HttpUrl>,
     allowed_hosts: Vec<String>,
-    auth: auth::Entry,
-    tls: Option<Tls>,
-    limits: LimitsEntry,
-    history: HistoryEntry,
+    auth: auth::AuthSection,
+    tls: Option<ServerTls>,
+    limits: LimitsSection,
+    history: HistorySection,
     /// A service that alerts when the monitor stops calling it.
-    heartbeat: Option<receivers::Heartbeat>,
+    heartbeat: Option<receivers::HeartbeatSection>,
     /// Environments that are shown, but raise no alert.
     quiet_environments: Option<Vec<String>>,
     /// Labels whose values may go into intents.
     shareable_labels: Option<Vec<String>>,
     /// Prometheus targets.
-    scrape: Vec<scrape::Entry>,
+    scrape: Vec<scrape::ScrapeSection>,
     /// A server with the Prometheus API, which can feed objectives.
-    backend: Option<backend::Entry>,
+    backend: Option<backend::BackendSection>,
     /// Who is told of alerts.
-    receivers: Vec<receivers::Entry>,
-    workflow: workflow::Workflow,
+    receivers: Vec<receivers::ReceiverSection>,
+    workflow: workflow::WorkflowSection,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct Intents {
+#[schemars(rename = "Intents")]
+struct IntentsSection {
     dir: Option<PathBuf>,
     /// How long a warning lasts before it becomes an intent, or `never`.
     warning_after: Option<WarningAfter>,
-    git: Option<git::Entry>,
+    git: Option<git::GitSection>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct LimitsEntry {
+#[schemars(rename = "LimitsEntry")]
+struct LimitsSection {
     series: Option<Count>,
     series_per_objective: Option<Count>,
     groups_per_objective: Option<Count>,
@@ -118,12 +125,13 @@ struct LimitsEntry {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct HistoryEntry {
+#[schemars(rename = "HistoryEntry")]
+struct HistorySection {
     /// How long values, alerts and deliveries are kept.
     keep: Option<Interval>,
 }
 
-impl LimitsEntry {
+impl LimitsSection {
     fn over(self, usual: Limits) -> Limits {
         let or = |given: Option<Count>, usual| given.map_or(usual, |count| count.0);
         Limits {
@@ -141,7 +149,7 @@ impl Config {
             overrides.config.clone().or_else(|| FILE_NAMES.map(PathBuf::from).into_iter().find(|path| path.exists()));
         let Some(path) = found else { return Self::without_file(overrides) };
         let read = || {
-            let file: Option<File> = yaml::from_text(&yaml::read_text(&path)?).map_err(without_values)?;
+            let file: Option<SettingsFile> = yaml::from_text(&yaml::read_text(&path)?).map_err(without_values)?;
             Self::merge(file.unwrap_or_default(), path.parent().unwrap_or(Path::new("")), overrides)
         };
         let config = read().with_context(|| path.display().to_string())?;
@@ -150,22 +158,24 @@ impl Config {
 
     /// The JSON Schema of the settings file.
     pub fn schema() -> serde_json::Value {
-        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<File>().to_value()
+        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<SettingsFile>().to_value()
     }
 
     pub fn without_file(overrides: Overrides) -> Result<Self> {
-        Self::merge(File::default(), Path::new(""), overrides)
+        Self::merge(SettingsFile::default(), Path::new(""), overrides)
     }
 
     /// Paths in the file are relative to `base`, its folder.
-    fn merge(file: File, base: &Path, overrides: Overrides) -> Result<Self> {
+    fn merge(file: SettingsFile, base: &Path, overrides: Overrides) -> Result<Self> {
         let path = |flag: Option<PathBuf>, setting: Option<PathBuf>| flag.or(setting.map(|path| base.join(path)));
         let intents = path(overrides.intents, file.intents.dir);
         let defaults = EngineSettings::default();
         let (git, pull_requests) =
             file.intents.git.map(|git| git.resolve(base)).transpose().context("intents.git")?.unzip();
         let mut receivers = receivers::resolve(file.receivers, base)?;
-        receivers.extend(pull_requests.flatten());
+        if let Some(receiver) = pull_requests.flatten() {
+            receivers.push(receiver);
+        }
         let external_url = file.external_url.map(|url| url.0);
         ensure!(
             external_url
@@ -180,18 +190,22 @@ impl Config {
             overrides.backend.map(HttpUrl::try_from).transpose().map_err(anyhow::Error::msg).context("--backend")?
         {
             // Credentials are for the server that they stand beside.
-            backend.take_if(|given| given.url.as_ref().is_some_and(|own| own.0.origin() != url.0.origin()));
+            backend.take_if(|given| given.url.as_ref().is_some_and(|named| named.0.origin() != url.0.origin()));
             backend.get_or_insert_default().url = Some(url);
         }
         let mut allowed_hosts = file.allowed_hosts;
-        allowed_hosts.extend(external_url.as_ref().and_then(|url| url.host_str()).map(str::to_owned));
+        if let Some(host) = external_url.as_ref().and_then(|url| url.host_str()) {
+            allowed_hosts.push(host.to_owned());
+        }
         Ok(Self {
             access: Access {
                 tokens: file.auth.tokens(base)?,
                 allow_anonymous: overrides.allow_anonymous || file.auth.allow_anonymous,
                 allowed_hosts,
             },
-            tls: file.tls.map(|tls| Tls { cert_file: base.join(tls.cert_file), key_file: base.join(tls.key_file) }),
+            tls: file
+                .tls
+                .map(|tls| ServerTls { cert_file: base.join(tls.cert_file), key_file: base.join(tls.key_file) }),
             git,
             heartbeat: file.heartbeat.map(|heartbeat| heartbeat.resolve(base)).transpose()?,
             requirements: path(overrides.requirements, file.requirements),
@@ -257,9 +271,9 @@ impl Config {
 fn without_values(error: std::io::Error) -> anyhow::Error {
     let unknown = crate::pattern(r"(?s)unknown (field|variant) `(.*)`(, expected .*)");
     let message = error.to_string();
-    let told = unknown.replace(&message, |parts: &regex::Captures<'_>| {
+    let redacted = unknown.replace(&message, |parts: &regex::Captures<'_>| {
         let is_slip = nearest(&parts[2], parts[3].split('`').skip(1).step_by(2)).is_some_and(|(_, edits)| edits <= 2);
         if is_slip { parts[0].to_owned() } else { format!("unknown {}{}", &parts[1], &parts[3]) }
     });
-    anyhow::anyhow!("{told}")
+    anyhow::anyhow!("{redacted}")
 }

@@ -1,3 +1,5 @@
+//! The `receivers` and `heartbeat` sections.
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -15,14 +17,14 @@ const GITHUB_URL: &str = "https://api.github.com";
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Receiver")]
-pub struct Entry {
+pub struct ReceiverSection {
     name: String,
-    webhook: Option<Address>,
-    alertmanager: Option<Alertmanager>,
-    slack: Option<Address>,
-    pagerduty: Option<PagerDuty>,
-    jira: Option<Jira>,
-    github: Option<GitHub>,
+    webhook: Option<UrlSection>,
+    alertmanager: Option<AlertmanagerSection>,
+    slack: Option<UrlSection>,
+    pagerduty: Option<PagerDutySection>,
+    jira: Option<JiraSection>,
+    github: Option<GitHubSection>,
     levels: Option<Vec<Alert>>,
     #[serde(rename = "match")]
     matchers: Option<Matchers>,
@@ -30,7 +32,8 @@ pub struct Entry {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Address {
+#[schemars(rename = "Address")]
+struct UrlSection {
     #[serde(alias = "webhook_url")]
     url: Option<HttpUrl>,
     #[serde(alias = "webhook_url_file")]
@@ -39,14 +42,16 @@ struct Address {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Alertmanager {
+#[schemars(rename = "Alertmanager")]
+struct AlertmanagerSection {
     urls: Vec<HttpUrl>,
     watchdog: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct PagerDuty {
+#[schemars(rename = "PagerDuty")]
+struct PagerDutySection {
     routing_key: Option<String>,
     routing_key_file: Option<PathBuf>,
     source: Option<String>,
@@ -55,7 +60,8 @@ struct PagerDuty {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Jira {
+#[schemars(rename = "Jira")]
+struct JiraSection {
     url: HttpUrl,
     project: String,
     email: String,
@@ -66,7 +72,8 @@ struct Jira {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct GitHub {
+#[schemars(rename = "GitHub")]
+pub struct GitHubSection {
     repository: String,
     token: Option<String>,
     token_file: Option<PathBuf>,
@@ -77,24 +84,25 @@ pub struct GitHub {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Heartbeat {
+#[schemars(rename = "Heartbeat")]
+pub struct HeartbeatSection {
     url: Option<HttpUrl>,
     url_file: Option<PathBuf>,
     interval: Option<Interval>,
 }
 
 /// Paths are relative to `base`.
-pub fn resolve(entries: Vec<Entry>, base: &Path) -> Result<Vec<Receiver>> {
+pub fn resolve(sections: Vec<ReceiverSection>, base: &Path) -> Result<Vec<Receiver>> {
     let mut receivers: Vec<Receiver> = Vec::new();
-    for entry in entries {
-        let name = entry.name.clone();
+    for section in sections {
+        let name = section.name.clone();
         ensure!(receivers.iter().all(|other| other.name != name), "receivers: two are named {name:?}");
-        receivers.push(entry.receiver(base).with_context(|| format!("receivers: {name:?}"))?);
+        receivers.push(section.receiver(base).with_context(|| format!("receivers: {name:?}"))?);
     }
     Ok(receivers)
 }
 
-impl Entry {
+impl ReceiverSection {
     fn receiver(self, base: &Path) -> Result<Receiver> {
         let Self { name, levels, matchers, .. } = self;
         ensure!(!name.contains('#'), "a name may not hold `#`");
@@ -120,7 +128,7 @@ impl Entry {
     }
 }
 
-impl Alertmanager {
+impl AlertmanagerSection {
     fn channel(self, is_narrowed: bool) -> Result<Channel> {
         ensure!(!self.urls.is_empty(), "`urls` is empty");
         let urls = self.urls.into_iter().map(|url| Secret::Given(url.0.into())).collect();
@@ -128,7 +136,7 @@ impl Alertmanager {
     }
 }
 
-impl PagerDuty {
+impl PagerDutySection {
     fn channel(self, base: &Path) -> Result<Channel> {
         let source = self.source.unwrap_or("homeostat".into());
         ensure!((1..=100).contains(&source.len()), "`source` takes 1 to 100 characters");
@@ -141,7 +149,7 @@ impl PagerDuty {
     }
 }
 
-impl Jira {
+impl JiraSection {
     fn channel(self, base: &Path) -> Result<Channel> {
         Ok(Channel::Jira(notify::Jira {
             url: self.url.0,
@@ -153,7 +161,7 @@ impl Jira {
     }
 }
 
-impl GitHub {
+impl GitHubSection {
     pub fn resolve(self, default_token: Option<Secret>, base: &Path) -> Result<notify::GitHub> {
         let is_name = |part: &str| {
             !part.trim_matches('.').is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
@@ -171,7 +179,7 @@ impl GitHub {
     }
 }
 
-impl Heartbeat {
+impl HeartbeatSection {
     pub fn resolve(self, base: &Path) -> Result<notify::Heartbeat> {
         let interval = self.interval.map_or(std::time::Duration::from_secs(60), |interval| interval.0);
         Ok(notify::Heartbeat { url: url_secret(self.url, self.url_file, base).context("heartbeat")?, interval })

@@ -1,22 +1,52 @@
+//! The `scrape` section: which Prometheus targets to scrape, and how to find them.
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::scrape_target::{ScrapeTarget, TargetTemplate};
 use super::values::{HttpUrl, Interval, secret};
 use crate::http_client::{ClientTls, Credentials};
-use crate::server::ingest::scrape::{Discovery, Job, Source, Template};
 use crate::telemetry::Labels;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(15);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// One entry of the `scrape` setting.
+#[derive(Clone, Debug)]
+pub struct ScrapeJob {
+    pub targets: Vec<ScrapeTarget>,
+    pub discoveries: Vec<Discovery>,
+    pub template: TargetTemplate,
+    pub interval: Duration,
+    pub timeout: Duration,
+    pub credentials: Credentials,
+    pub tls: ClientTls,
+}
+
+#[derive(Clone, Debug)]
+pub struct Discovery {
+    pub source: DiscoverySource,
+    pub refresh: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub enum DiscoverySource {
+    /// A path, whose last part may hold a `*`.
+    Files(PathBuf),
+    Http(Url, Credentials),
+    /// `name:port`
+    Dns(String),
+}
+
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Scrape")]
-pub struct Entry {
+pub struct ScrapeSection {
     targets: Vec<String>,
     file_sd: Vec<PathBuf>,
     http_sd: Vec<HttpDiscovery>,
@@ -60,8 +90,9 @@ pub struct TlsFiles {
 }
 
 /// Paths are relative to `base`.
-pub fn resolve(entries: Vec<Entry>, base: &Path) -> Result<Vec<Job>> {
-    let jobs: Vec<_> = entries.into_iter().map(|entry| entry.job(base)).collect::<Result<_>>().context("scrape")?;
+pub fn resolve(sections: Vec<ScrapeSection>, base: &Path) -> Result<Vec<ScrapeJob>> {
+    let jobs: Vec<_> =
+        sections.into_iter().map(|section| section.job(base)).collect::<Result<_>>().context("scrape")?;
     let mut targets: Vec<_> = jobs.iter().flat_map(|job| &job.targets).collect();
     targets.sort();
     if let Some(twice) = targets.windows(2).find(|pair| pair[0] == pair[1]) {
@@ -70,13 +101,13 @@ pub fn resolve(entries: Vec<Entry>, base: &Path) -> Result<Vec<Job>> {
     Ok(jobs)
 }
 
-impl Entry {
-    fn job(self, base: &Path) -> Result<Job> {
+impl ScrapeSection {
+    fn job(self, base: &Path) -> Result<ScrapeJob> {
         // Settings for TLS with a plain connection would send the credentials in the clear.
         let scheme = self.scheme.unwrap_or(if self.tls.is_some() { "https" } else { "http" }.into());
         ensure!(matches!(scheme.as_str(), "http" | "https"), "`scheme` is http or https, not {scheme:?}");
         let labels = [("job".to_owned(), self.job.unwrap_or("scrape".into()))].into_iter().chain(self.labels).collect();
-        let template = Template { scheme, path: self.path.unwrap_or("/metrics".into()), labels };
+        let template = TargetTemplate { scheme, path: self.path.unwrap_or("/metrics".into()), labels };
         let targets: Vec<_> =
             self.targets.iter().map(|address| template.target(address, &Labels::new())).collect::<Result<_>>()?;
 
@@ -85,17 +116,19 @@ impl Entry {
             refresh: self.refresh.map_or(Duration::from_secs(seconds), |refresh| refresh.0),
         };
         let mut discoveries: Vec<_> =
-            self.file_sd.iter().map(|pattern| every(5, Source::Files(base.join(pattern)))).collect();
+            self.file_sd.iter().map(|pattern| every(5, DiscoverySource::Files(base.join(pattern)))).collect();
         for HttpDiscovery { url, bearer_token, bearer_token_file, basic_auth } in self.http_sd {
-            discoveries
-                .push(every(60, Source::Http(url.0, credentials(bearer_token, bearer_token_file, basic_auth, base)?)));
+            discoveries.push(every(
+                60,
+                DiscoverySource::Http(url.0, credentials(bearer_token, bearer_token_file, basic_auth, base)?),
+            ));
         }
         for name in self.dns_sd {
             ensure!(
                 name.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok()),
                 "`dns_sd` takes name:port, not {name:?}"
             );
-            discoveries.push(every(30, Source::Dns(name)));
+            discoveries.push(every(30, DiscoverySource::Dns(name)));
         }
         ensure!(
             !targets.is_empty() || !discoveries.is_empty(),
@@ -103,7 +136,7 @@ impl Entry {
         );
 
         let interval = self.interval.map_or(DEFAULT_INTERVAL, |interval| interval.0);
-        Ok(Job {
+        Ok(ScrapeJob {
             targets,
             discoveries,
             template,

@@ -9,19 +9,20 @@ use super::values::Interval;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Workflow {
+#[schemars(rename = "Workflow")]
+pub struct WorkflowSection {
     /// The command that writes each phase. Without one, a person does.
-    pub author: Words,
+    pub author: CommandLine,
     /// How often the author may try again before a person must look.
     pub max_revisions: Option<u8>,
     /// `{junit}` in it is where to write JUnit XML.
-    pub test_command: Words,
+    pub test_command: CommandLine,
     /// Where the test command writes JUnit XML, if it can't be told.
     pub junit: Option<PathBuf>,
     /// Patterns of the files that hold tests.
     pub test_paths: Option<Vec<String>>,
     /// Commands that must succeed in the end, such as a linter.
-    pub checks: Vec<Words>,
+    pub checks: Vec<CommandLine>,
     /// For each command.
     pub timeout: Option<Interval>,
     /// How long the breached requirement must have been ok.
@@ -32,9 +33,10 @@ pub struct Workflow {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(try_from = "serde_json::Value")]
 #[schemars(with = "serde_json::Value", extend("type" = ["array", "string"]))]
-pub struct Words(pub Vec<String>);
+#[schemars(rename = "Words")]
+pub struct CommandLine(pub Vec<String>);
 
-impl TryFrom<serde_json::Value> for Words {
+impl TryFrom<serde_json::Value> for CommandLine {
     type Error = &'static str;
 
     fn try_from(value: serde_json::Value) -> Result<Self, Self::Error> {

@@ -18,7 +18,6 @@ use tokio::task::{JoinHandle, JoinSet};
 
 pub use crate::config::Config;
 pub use api::explain::{Explanation, MetricExplanation};
-pub use http::auth::Role;
 pub use monitor::{Monitor, Status};
 
 use crate::clock;

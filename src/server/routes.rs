@@ -11,10 +11,11 @@ use axum::routing::{delete, get, post};
 use axum::{Json, Router};
 
 use super::api::silences;
-use super::http::auth::{Guard, Role};
+use super::http::auth::Guard;
 use super::http::encoding::{Refusal, off_thread};
 use super::ingest::{alertmanager, otlp_http, pushgateway, remote_write};
 use super::{Monitor, api, self_metrics, ui};
+use crate::config::AccessRole;
 use crate::requirement::Key;
 
 const MAX_COMMAND_BYTES: usize = 16 << 10;
@@ -53,7 +54,7 @@ pub fn routes(monitor: &Arc<Monitor>, guard: &Arc<Guard>) -> Router {
     let probes = Router::new().route("/healthz", get(health)).route("/readyz", get(async || "ready\n"));
     // These hold no data, and the page must load before it can ask for a token.
     let open = probes.merge(ui::routes()).route("/api/v1/openapi.json", get(async || Json(api::openapi::document())));
-    [(ingest, Some(Role::Ingest)), (read, Some(Role::Read)), (admin, Some(Role::Admin)), (open, None)]
+    [(ingest, Some(AccessRole::Ingest)), (read, Some(AccessRole::Read)), (admin, Some(AccessRole::Admin)), (open, None)]
         .into_iter()
         .fold(Router::new(), |all, (routes, role)| {
             all.merge(guard.protect(routes, role, monitor, Refusal::into_response))

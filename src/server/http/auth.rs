@@ -16,69 +16,17 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use subtle::ConstantTimeEq;
 
 use super::encoding::{self, Refusal};
+use crate::config::{Access, AccessRole};
 use crate::lock;
-use crate::secret::Secret;
 use crate::server::Monitor;
 use crate::server::ingest::admission;
 
 const REREAD_TOKENS_EVERY: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Ingest,
-    Read,
-    /// It may do all that the others may.
-    Admin,
-}
-
-impl Role {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ingest => "ingest",
-            Self::Read => "read",
-            Self::Admin => "admin",
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Access {
-    /// A secret may hold several tokens, one a line, so that they can be rotated.
-    pub tokens: Vec<(Role, Secret)>,
-    pub allow_anonymous: bool,
-    /// The names by which a proxy or a container reaches a monitor on loopback.
-    pub allowed_hosts: Vec<String>,
-}
-
-impl Access {
-    /// One token closes every role, so that forgetting another leaves nothing open by accident.
-    fn is_open(&self, role: Role) -> bool {
-        let has_own_token = self.tokens.iter().any(|(own, _)| *own == role);
-        self.tokens.is_empty() || (self.allow_anonymous && role != Role::Admin && !has_own_token)
-    }
-
-    /// One that may act in `role`, for a command that talks to the monitor.
-    pub fn token_for(&self, role: Role) -> Option<String> {
-        let secrets =
-            [role, Role::Admin].into_iter().flat_map(|role| self.tokens.iter().filter(move |(own, _)| *own == role));
-        secrets
-            .filter_map(|(_, secret)| secret.reveal().ok())
-            .find_map(|tokens| Some(tokens.lines().next()?.trim().to_owned()))
-    }
-
-    /// A file that can't be read any more grants nothing.
-    fn read_tokens(&self) -> Vec<(Role, String)> {
-        let texts = self.tokens.iter().map(|(role, secret)| (*role, secret.reveal().unwrap_or_default()));
-        let each =
-            |(role, text): (Role, String)| text.lines().map(|line| (role, line.trim().to_owned())).collect::<Vec<_>>();
-        texts.flat_map(each).filter(|(_, token)| !token.is_empty()).collect()
-    }
-}
-
 pub struct Guard {
     access: Access,
     is_on_loopback: bool,
-    tokens: Mutex<(Instant, Vec<(Role, String)>)>,
+    tokens: Mutex<(Instant, Vec<(AccessRole, String)>)>,
 }
 
 impl Guard {
@@ -103,7 +51,7 @@ impl Guard {
     pub fn protect(
         self: &Arc<Self>,
         routes: Router<Arc<Monitor>>,
-        role: Option<Role>,
+        role: Option<AccessRole>,
         monitor: &Arc<Monitor>,
         refuse: fn(Refusal) -> Response,
     ) -> Router {
@@ -153,7 +101,7 @@ impl Guard {
             && self.access.allowed_hosts.iter().any(|allowed| name_in(&allowed.to_ascii_lowercase()) == name)
     }
 
-    fn check_token(&self, headers: &HeaderMap, role: Role) -> Result<(), Refusal> {
+    fn check_token(&self, headers: &HeaderMap, role: AccessRole) -> Result<(), Refusal> {
         if self.access.is_open(role) {
             return Ok(());
         }
@@ -167,7 +115,7 @@ impl Guard {
             .filter(|(_, token)| token.as_bytes().ct_eq(&offered).into())
             .map(|(role, _)| *role)
             .collect();
-        if held.contains(&role) || held.contains(&Role::Admin) {
+        if held.contains(&role) || held.contains(&AccessRole::Admin) {
             return Ok(());
         }
         let status = if held.is_empty() { StatusCode::UNAUTHORIZED } else { StatusCode::FORBIDDEN };
@@ -203,11 +151,12 @@ fn offered_token(headers: &HeaderMap) -> Option<Vec<u8>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::secret::Secret;
 
     #[test]
     fn off_loopback_needs_a_token_or_a_plain_word() {
         let starts = |access: &Access, address: &str| Guard::new(access, address.parse().unwrap()).is_ok();
-        let with_token = Access { tokens: vec![(Role::Ingest, Secret::Given("t".into()))], ..Access::default() };
+        let with_token = Access { tokens: vec![(AccessRole::Ingest, Secret::Given("t".into()))], ..Access::default() };
         let anonymous = Access { allow_anonymous: true, ..Access::default() };
         for address in ["0.0.0.0:1", "[::]:1", "192.0.2.1:1"] {
             assert_eq!(
@@ -216,15 +165,5 @@ mod tests {
             );
         }
         assert!(starts(&Access::default(), "127.0.0.2:1") && starts(&Access::default(), "[::1]:1"));
-    }
-
-    #[test]
-    fn anonymous_use_opens_only_roles_without_a_token_and_never_admin() {
-        let open = |allow_anonymous| {
-            let access =
-                Access { tokens: vec![(Role::Read, Secret::Given("t".into()))], allow_anonymous, ..Access::default() };
-            [Role::Ingest, Role::Read, Role::Admin].map(|role| access.is_open(role))
-        };
-        assert_eq!((open(false), open(true)), ([false; 3], [true, false, false]));
     }
 }

@@ -21,6 +21,7 @@ use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
+use crate::config::ServerTls;
 use crate::lock;
 use crate::server::Monitor;
 
@@ -31,37 +32,28 @@ const FIRST_REQUEST_WITHIN: Duration = Duration::from_secs(10);
 const NEXT_REQUEST_WITHIN: Duration = Duration::from_secs(150);
 const REREAD_CERTIFICATE_EVERY: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Debug, serde::Deserialize, schemars::JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Tls {
-    pub cert_file: PathBuf,
-    pub key_file: PathBuf,
-}
-
-impl Tls {
-    fn acceptor(&self) -> Result<TlsAcceptor> {
-        let unusable = |path: &PathBuf, what| format!("tls: {} is not a readable PEM {what}", path.display());
-        let chain = CertificateDer::pem_file_iter(&self.cert_file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        let chain = chain.ok().with_context(|| unusable(&self.cert_file, "certificate"))?;
-        // The parser's error may quote the key.
-        let key = PrivateKeyDer::from_pem_file(&self.key_file).ok().with_context(|| unusable(&self.key_file, "key"))?;
-        let builder = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()?;
-        let mut config = builder.with_no_client_auth().with_single_cert(chain, key).context("tls")?;
-        config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-        Ok(Arc::new(config).into())
-    }
+fn load_acceptor(tls: &ServerTls) -> Result<TlsAcceptor> {
+    let unusable = |path: &PathBuf, what| format!("tls: {} is not a readable PEM {what}", path.display());
+    let chain = CertificateDer::pem_file_iter(&tls.cert_file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let chain = chain.ok().with_context(|| unusable(&tls.cert_file, "certificate"))?;
+    // The parser's error may quote the key.
+    let key = PrivateKeyDer::from_pem_file(&tls.key_file).ok().with_context(|| unusable(&tls.key_file, "key"))?;
+    let builder = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()?;
+    let mut config = builder.with_no_client_auth().with_single_cert(chain, key).context("tls")?;
+    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    Ok(Arc::new(config).into())
 }
 
 pub struct Listener {
     pub address: SocketAddr,
     socket: TcpListener,
-    tls: Option<(Tls, TlsAcceptor)>,
+    tls: Option<(ServerTls, TlsAcceptor)>,
 }
 
 impl Listener {
-    pub async fn bind(address: &str, flag: &str, tls: Option<&Tls>) -> Result<Self> {
-        let tls = tls.map(|tls| tls.acceptor().map(|acceptor| (tls.clone(), acceptor))).transpose()?;
+    pub async fn bind(address: &str, flag: &str, tls: Option<&ServerTls>) -> Result<Self> {
+        let tls = tls.map(|tls| load_acceptor(tls).map(|acceptor| (tls.clone(), acceptor))).transpose()?;
         let socket = TcpListener::bind(address).await.with_context(|| format!("can't listen on {address} ({flag})"))?;
         Ok(Self { address: socket.local_addr()?, socket, tls })
     }
@@ -83,10 +75,10 @@ impl Listener {
             }
             if let Some((tls, acceptor)) = self.tls.as_mut().filter(|_| read_at.elapsed() >= REREAD_CERTIFICATE_EVERY) {
                 read_at = Instant::now();
-                tls.acceptor().map_or_else(
-                    |error| tracing::error!("{error:#}; the last good one is used"),
-                    |new| *acceptor = new,
-                );
+                match load_acceptor(tls) {
+                    Ok(renewed) => *acceptor = renewed,
+                    Err(error) => tracing::error!("{error:#}; the last good one is used"),
+                }
             }
             let _only_slower_without = stream.set_nodelay(true);
             let (acceptor, routes, monitor) =

@@ -18,8 +18,9 @@ use tonic::Status;
 
 use super::admission::{self, GRPC_PREFIX_BYTES};
 use super::otlp_http;
+use crate::config::AccessRole;
 use crate::server::Monitor;
-use crate::server::http::auth::{Guard, Role};
+use crate::server::http::auth::Guard;
 use crate::server::http::encoding::{self, Refusal};
 use crate::telemetry::Malformed;
 use crate::telemetry::otlp::{Encoding, Signal};
@@ -30,7 +31,7 @@ pub fn routes(monitor: &Arc<Monitor>, guard: &Arc<Guard>) -> Router {
         .route("/opentelemetry.proto.collector.metrics.v1.MetricsService/Export", export(Signal::Metrics))
         .route("/opentelemetry.proto.collector.trace.v1.TraceService/Export", export(Signal::Traces));
     guard
-        .protect(routes, Some(Role::Ingest), monitor, refuse)
+        .protect(routes, Some(AccessRole::Ingest), monitor, refuse)
         .fallback(async || Status::unimplemented("only metrics and traces are taken").into_http::<Body>())
 }
 

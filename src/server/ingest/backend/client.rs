@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use reqwest::header::HeaderValue;
 use reqwest::{RequestBuilder, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use crate::config::BackendConfig;
 use crate::engine::{QueryError, ResultRow};
-use crate::http_client::{self, ClientOptions, ClientTls, Credentials, HttpError, Redirects};
+use crate::http_client::{self, ClientOptions, HttpError, Redirects};
 use crate::objective::{Model, Objective};
 use crate::promql::BackendQuery;
 use crate::telemetry::{Bucket, Labels, Time};
@@ -21,23 +21,8 @@ const MAX_ANSWER_BYTES: usize = 32 << 20;
 const MAX_REASON_CHARS: usize = 300;
 const MAX_NAMES: usize = 1000;
 
-#[derive(Clone, Debug)]
-pub struct Settings {
-    pub url: Url,
-    /// Whether it feeds every objective that does not say otherwise.
-    pub is_default: bool,
-    pub interval: Duration,
-    pub timeout: Duration,
-    /// How long its data takes to arrive.
-    pub delay: Duration,
-    pub concurrency: usize,
-    pub tenant: Option<HeaderValue>,
-    pub credentials: Credentials,
-    pub tls: ClientTls,
-}
-
 pub struct Client {
-    pub settings: Settings,
+    pub settings: BackendConfig,
     http: reqwest::Client,
 }
 
@@ -100,7 +85,7 @@ fn unreadable(_: serde_json::Error) -> QueryError {
 }
 
 impl Client {
-    pub fn new(settings: Settings) -> Result<Self> {
+    pub fn new(settings: BackendConfig) -> Result<Self> {
         settings.credentials.check()?;
         let options = ClientOptions {
             tls: settings.tls.clone(),

@@ -10,7 +10,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard, Semaphore};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-pub use client::{Client, Settings};
+pub use client::Client;
 
 use crate::clock;
 use crate::objective::Model;

@@ -10,7 +10,8 @@ use reqwest::Url;
 use serde::Deserialize;
 use tokio::sync::mpsc;
 
-use super::{Scraper, Target, Template, get_body};
+use super::{Scraper, get_body};
+use crate::config::{Discovery, DiscoverySource, ScrapeTarget, TargetTemplate};
 use crate::http_client::{Backoff, Credentials, redacted};
 use crate::requirement::yaml;
 use crate::telemetry::{Labels, MAX_BODY_BYTES};
@@ -18,21 +19,6 @@ use crate::telemetry::{Labels, MAX_BODY_BYTES};
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// At start-up, what lists the targets may itself not be up yet.
 const RETRY_AFTER: Duration = Duration::from_secs(5);
-
-#[derive(Clone, Debug)]
-pub struct Discovery {
-    pub source: Source,
-    pub refresh: Duration,
-}
-
-#[derive(Clone, Debug)]
-pub enum Source {
-    /// A path, whose last part may hold a `*`.
-    Files(PathBuf),
-    Http(Url, Credentials),
-    /// `name:port`
-    Dns(String),
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -42,7 +28,7 @@ struct TargetGroup {
 }
 
 /// Sends each new list under `index`. After a failure, the last good list stands.
-pub(super) async fn keep_discovering(index: usize, scraper: &Scraper, found: mpsc::Sender<(usize, Vec<Target>)>) {
+pub(super) async fn keep_discovering(index: usize, scraper: &Scraper, found: mpsc::Sender<(usize, Vec<ScrapeTarget>)>) {
     let Discovery { source, refresh } = &scraper.job.discoveries[index];
     let template = &scraper.job.template;
     let mut by_file = BTreeMap::new();
@@ -50,17 +36,17 @@ pub(super) async fn keep_discovering(index: usize, scraper: &Scraper, found: mps
     let mut backoff = Backoff::new(retry_after, retry_after);
     loop {
         let (name, (targets, failure)) = match source {
-            Source::Files(pattern) => {
+            DiscoverySource::Files(pattern) => {
                 let failure = reread(pattern, template, &mut by_file).err();
                 (
                     format!("file_sd {}", pattern.display()),
                     (Some(by_file.values().flatten().cloned().collect()), failure),
                 )
             }
-            Source::Http(url, credentials) => {
+            DiscoverySource::Http(url, credentials) => {
                 (format!("http_sd {}", redacted(url)), split(ask(url, credentials, scraper).await))
             }
-            Source::Dns(name) => (format!("dns_sd {name}"), split(resolve(name, template).await)),
+            DiscoverySource::Dns(name) => (format!("dns_sd {name}"), split(resolve(name, template).await)),
         };
         scraper.report(&name, failure.as_ref());
         if let Some(targets) = targets
@@ -76,7 +62,7 @@ fn split<T>(result: Result<T>) -> (Option<T>, Option<anyhow::Error>) {
     result.map_or_else(|error| (None, Some(error)), |value| (Some(value), None))
 }
 
-fn targets(groups: Vec<TargetGroup>, template: &Template) -> Result<Vec<Target>> {
+fn targets(groups: Vec<TargetGroup>, template: &TargetTemplate) -> Result<Vec<ScrapeTarget>> {
     let mut all = Vec::new();
     for group in groups {
         let labels = group.labels.unwrap_or_default();
@@ -90,7 +76,7 @@ fn targets(groups: Vec<TargetGroup>, template: &Template) -> Result<Vec<Target>>
 }
 
 /// A file that is gone has no targets. One that is malformed, or empty as it is being rewritten, keeps its last.
-fn reread(pattern: &Path, template: &Template, by_file: &mut BTreeMap<PathBuf, Vec<Target>>) -> Result<()> {
+fn reread(pattern: &Path, template: &TargetTemplate, by_file: &mut BTreeMap<PathBuf, Vec<ScrapeTarget>>) -> Result<()> {
     let literal_but_for_stars = glob::Pattern::escape(&pattern.to_string_lossy()).replace("[*]", "*");
     let paths: Vec<_> = glob::glob(&literal_but_for_stars)?.collect::<Result<_, _>>()?;
     by_file.retain(|path, _| paths.contains(path));
@@ -113,13 +99,13 @@ fn reread(pattern: &Path, template: &Template, by_file: &mut BTreeMap<PathBuf, V
     outcome
 }
 
-async fn ask(url: &Url, credentials: &Credentials, scraper: &Scraper) -> Result<Vec<Target>> {
+async fn ask(url: &Url, credentials: &Credentials, scraper: &Scraper) -> Result<Vec<ScrapeTarget>> {
     let request = scraper.client.get(url.clone()).header(reqwest::header::ACCEPT, "application/json").timeout(TIMEOUT);
     let (_, body) = get_body(credentials.sign(request)?, Vec::new()).await?;
     targets(serde_json::from_slice(&body)?, &scraper.job.template)
 }
 
-async fn resolve(name: &str, template: &Template) -> Result<Vec<Target>> {
+async fn resolve(name: &str, template: &TargetTemplate) -> Result<Vec<ScrapeTarget>> {
     let addresses: Vec<_> = tokio::time::timeout(TIMEOUT, tokio::net::lookup_host(name)).await??.collect();
     one_family(addresses).into_iter().map(|address| template.resolved(name, address)).collect()
 }

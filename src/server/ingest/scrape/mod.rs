@@ -1,7 +1,6 @@
 //! Scraping Prometheus targets.
 
 mod discovery;
-mod target;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -15,14 +14,13 @@ use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 
-pub use discovery::{Discovery, Source};
-pub use target::{Target, Template};
+use crate::config::{ScrapeJob, ScrapeTarget};
 
-use crate::http_client::{self, ClientOptions, ClientTls, Credentials, HttpError};
+use crate::http_client::{self, ClientOptions, HttpError};
 use crate::server::Monitor;
 use crate::server::http::encoding;
 use crate::telemetry::exposition::{self, Format, Timing};
-use crate::telemetry::{Kind, MAX_BODY_BYTES, Point, Time, Value};
+use crate::telemetry::{Batch, Kind, MAX_BODY_BYTES, Point, Protocol, Replaced, ResourceScope, Time, Value};
 use crate::{clock, text};
 
 /// Protobuf comes first because only it carries native histograms.
@@ -37,27 +35,15 @@ const SPACING: Duration = Duration::from_millis(2);
 const SMALL_PAGE_BYTES: usize = 512 << 10;
 static STARTED: AtomicU32 = AtomicU32::new(0);
 
-/// One entry of the `scrape` setting.
-#[derive(Clone, Debug)]
-pub struct Job {
-    pub targets: Vec<Target>,
-    pub discoveries: Vec<Discovery>,
-    pub template: Template,
-    pub interval: Duration,
-    pub timeout: Duration,
-    pub credentials: Credentials,
-    pub tls: ClientTls,
-}
-
 pub struct Scraper {
-    job: Job,
+    job: ScrapeJob,
     client: Client,
     monitor: Arc<Monitor>,
 }
 
 impl Scraper {
     /// Jobs with the same TLS settings share a client, because each holds all the trusted certificates.
-    pub fn for_each(jobs: &[Job], monitor: &Arc<Monitor>) -> Result<Vec<Self>> {
+    pub fn for_each(jobs: &[ScrapeJob], monitor: &Arc<Monitor>) -> Result<Vec<Self>> {
         let mut all: Vec<Self> = Vec::new();
         for job in jobs {
             job.credentials.check()?;
@@ -81,7 +67,8 @@ impl Scraper {
         }
         let mut discovered = vec![Vec::new(); scraper.job.discoveries.len()];
         loop {
-            let wanted: BTreeSet<&Target> = scraper.job.targets.iter().chain(discovered.iter().flatten()).collect();
+            let wanted: BTreeSet<&ScrapeTarget> =
+                scraper.job.targets.iter().chain(discovered.iter().flatten()).collect();
             // Dropping a loop's sender tells it to end.
             running.retain(|target, _| wanted.contains(target));
             for target in wanted {
@@ -97,8 +84,8 @@ impl Scraper {
         }
     }
 
-    async fn keep_scraping(self: Arc<Self>, target: Arc<Target>, mut dropped: oneshot::Receiver<()>) {
-        let client = target.pinned_client(&self.job.tls).unwrap_or_else(|| self.client.clone());
+    async fn keep_scraping(self: Arc<Self>, target: Arc<ScrapeTarget>, mut dropped: oneshot::Receiver<()>) {
+        let client = self.pinned_client(&target).unwrap_or_else(|| self.client.clone());
         let phase =
             SPACING.as_nanos() * u128::from(STARTED.fetch_add(1, Ordering::Relaxed)) % self.job.interval.as_nanos();
         let second_turn = Instant::now() + self.job.interval + Duration::from_nanos_u128(phase);
@@ -124,11 +111,28 @@ impl Scraper {
             }
         }
         // An empty scrape ends all its gauges, `up` among them.
-        tokio::task::block_in_place(|| self.monitor.ingest(&target.batch(&self.monitor.intake).0));
+        tokio::task::block_in_place(|| self.monitor.ingest(&self.empty_batch(&target).0));
         self.monitor.note_source(&target.name(), None);
     }
 
-    async fn fetch(&self, client: &Client, target: &Target) -> Result<(Format, Vec<u8>)> {
+    /// For a target that is one of several addresses behind a name.
+    fn pinned_client(&self, target: &ScrapeTarget) -> Option<Client> {
+        let resolve = Some((target.url.host_str()?.to_owned(), target.pinned?));
+        ClientOptions { tls: self.job.tls.clone(), resolve, ..ClientOptions::default() }.build().ok()
+    }
+
+    /// A batch that replaces all that the target has reported before.
+    fn empty_batch(&self, target: &ScrapeTarget) -> (Batch, ResourceScope) {
+        let mut batch = self.monitor.intake.empty_batch(Protocol::Scrape);
+        for (label, value) in &target.labels {
+            batch.label(label, value);
+        }
+        let scope = batch.sender(target.url.as_str());
+        batch.replace(scope, Replaced::All);
+        (batch, scope)
+    }
+
+    async fn fetch(&self, client: &Client, target: &ScrapeTarget) -> Result<(Format, Vec<u8>)> {
         let request = client.get(target.url.clone()).header(ACCEPT, FORMATS).timeout(self.job.timeout);
         let request = request.header("X-Prometheus-Scrape-Timeout-Seconds", self.job.timeout.as_secs_f64().to_string());
         let (media_type, bytes) =
@@ -137,17 +141,17 @@ impl Scraper {
     }
 
     /// A scrape that fails in any way yields only `up` 0, which also ends the target's gauges.
-    fn take_in(&self, target: &Target, fetched: Result<(Format, Vec<u8>)>, time: Time) {
+    fn take_in(&self, target: &ScrapeTarget, fetched: Result<(Format, Vec<u8>)>, time: Time) {
         let _turn = self.monitor.intake.turn_for(fetched.as_ref().map_or(0, |(_, bytes)| bytes.len()));
         let decoded = fetched.and_then(|(format, bytes)| {
-            let (mut batch, origin) = target.batch(&self.monitor.intake);
+            let (mut batch, origin) = self.empty_batch(target);
             exposition::decode(&bytes, format, Timing::Scraped(time), &mut batch, origin)?;
             self.monitor.intake.bodies.give(bytes.capacity(), bytes);
             Ok((batch, origin))
         });
         self.report(&target.name(), decoded.as_ref().err());
         let is_up = decoded.is_ok();
-        let (mut batch, origin) = decoded.unwrap_or_else(|_| target.batch(&self.monitor.intake));
+        let (mut batch, origin) = decoded.unwrap_or_else(|_| self.empty_batch(target));
         let up = batch.metric(origin, "up", "", Kind::Gauge);
         batch.push(up, Point::at(time, Value::Number(u8::from(is_up).into())));
         self.monitor.ingest(&batch);

@@ -1,32 +1,33 @@
+//! From an address to a scrape target: its URL and labels.
+
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result};
-use reqwest::{Client, Url};
+use reqwest::Url;
 
-use crate::http_client::{ClientOptions, ClientTls, http_url, redacted, without_secrets};
-use crate::server::ingest::admission::Intake;
-use crate::telemetry::{Batch, Labels, Protocol, Replaced, ResourceScope};
+use crate::http_client::{http_url, redacted, without_secrets};
+use crate::telemetry::Labels;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Target {
+pub struct ScrapeTarget {
     pub url: Url,
     /// With `job` and `instance`.
-    labels: Labels,
+    pub labels: Labels,
     /// Where to connect, if the URL's host is a name for many, and is only what their certificate says.
-    pinned: Option<SocketAddr>,
+    pub pinned: Option<SocketAddr>,
 }
 
 /// What a job adds to an address to make a target of it.
 #[derive(Clone, Debug)]
-pub struct Template {
+pub struct TargetTemplate {
     pub scheme: String,
     pub path: String,
     pub labels: Labels,
 }
 
-impl Template {
+impl TargetTemplate {
     /// `address` is `host:port` or a whole URL. `discovered` are the labels that came with it.
-    pub fn target(&self, address: &str, discovered: &Labels) -> Result<Target> {
+    pub fn target(&self, address: &str, discovered: &Labels) -> Result<ScrapeTarget> {
         let setting = |label: &str, default| discovered.get(label).unwrap_or(default);
         let whole = if address.contains("://") {
             address.to_owned()
@@ -52,7 +53,7 @@ impl Template {
             format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
         let public = discovered.iter().filter(|(label, _)| !label.starts_with("__"));
         let labels = self.labels.iter().chain(public).map(|(label, value)| (label.clone(), value.clone()));
-        Ok(Target {
+        Ok(ScrapeTarget {
             url,
             labels: [("instance".to_owned(), instance)].into_iter().chain(labels).collect(),
             pinned: None,
@@ -60,16 +61,16 @@ impl Template {
     }
 
     /// One of the addresses that the name in `host_and_port` resolves to.
-    pub fn resolved(&self, host_and_port: &str, address: SocketAddr) -> Result<Target> {
+    pub fn resolved(&self, host_and_port: &str, address: SocketAddr) -> Result<ScrapeTarget> {
         if self.scheme != "https" {
             return self.target(&address.to_string(), &Labels::new());
         }
         let labels = Labels::from([("instance".to_owned(), address.to_string())]);
-        Ok(Target { pinned: Some(address), ..self.target(host_and_port, &labels)? })
+        Ok(ScrapeTarget { pinned: Some(address), ..self.target(host_and_port, &labels)? })
     }
 }
 
-impl Target {
+impl ScrapeTarget {
     pub fn name(&self) -> String {
         let at = self.pinned.map(|address| format!(" at {address}")).unwrap_or_default();
         let instance = self
@@ -78,20 +79,5 @@ impl Target {
             .filter(|_| self.url.query().is_some())
             .map(|instance| format!(" for {instance}"));
         format!("{}{}", redacted(&self.url), instance.unwrap_or(at))
-    }
-
-    pub(super) fn pinned_client(&self, tls: &ClientTls) -> Option<Client> {
-        let (host, address) = self.url.host_str().zip(self.pinned)?;
-        ClientOptions { tls: tls.clone(), resolve: Some((host.to_owned(), address)), ..ClientOptions::default() }
-            .build()
-            .ok()
-    }
-
-    pub(super) fn batch(&self, intake: &Intake) -> (Batch, ResourceScope) {
-        let mut batch = intake.empty_batch(Protocol::Scrape);
-        self.labels.iter().for_each(|(label, value)| batch.label(label, value));
-        let origin = batch.sender(self.url.as_str());
-        batch.replace(origin, Replaced::All);
-        (batch, origin)
     }
 }
