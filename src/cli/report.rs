@@ -10,7 +10,7 @@ use crate::engine::BudgetStatus;
 use crate::markdown::table;
 use crate::objective::parse::duration;
 use crate::requirement::files::Draft;
-use crate::server::api::history::{Compliance, MetricCompliance, Report};
+use crate::server::api::history::{Compliance, ComplianceReport, MetricCompliance};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -76,7 +76,7 @@ fn percent(part: f64, whole: f64) -> String {
     }
 }
 
-fn markdown(Report { from, to, requirements }: &Report) -> String {
+fn markdown(ComplianceReport { from, to, requirements }: &ComplianceReport) -> String {
     let worst = |it: &Compliance| {
         it.metrics.iter().filter(|metric| !metric.quiet).map(outcome).max().unwrap_or(Outcome::Unobserved)
     };

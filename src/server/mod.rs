@@ -1,11 +1,14 @@
 //! The running monitor: listeners, scrapers and the evaluation loop, wired to the engine.
+//!
+//! Imports run one way: `http`, `shared`, then `ingest`, `api`, `self_metrics` and `ui`, then `tasks`,
+//! `routes` and this file. Each uses only those before it.
 
 pub mod api;
-pub mod http;
+mod http;
 pub mod ingest;
-mod monitor;
 mod routes;
 mod self_metrics;
+mod shared;
 mod tasks;
 mod ui;
 
@@ -16,21 +19,22 @@ use anyhow::{Context, Result};
 use tokio::sync::{Notify, mpsc};
 use tokio::task::{JoinHandle, JoinSet};
 
-pub use crate::config::Config;
-pub use api::explain::{Explanation, MetricExplanation};
-pub use monitor::{Monitor, Status};
+pub use shared::{Explanation, MetricExplanation, Monitor, Status};
 
 use crate::clock;
+use crate::config::Config;
 use crate::engine::{BackendUse, Engine, EngineSettings, Memory};
 use crate::intent::Pending;
 use crate::notify::{self, Notifier};
 use crate::objective::Model;
 use crate::store::{RecordKind, Records, Store};
-use http::auth::Guard;
+use http::auth::Authenticator;
 use http::listener::Listener;
-use tasks::evaluator::{Command, Evaluator};
-use tasks::intent_writer::Recording;
-use tasks::reloader::{LastGood, Watcher};
+use shared::EvaluatorCommand;
+use shared::requirements::LastGood;
+use tasks::evaluator::Evaluator;
+use tasks::intent_writer::IntentWriter;
+use tasks::reloader::Watcher;
 
 pub struct Server {
     pub monitor: Arc<Monitor>,
@@ -74,10 +78,13 @@ impl Server {
         }
         let http = Listener::bind(&config.listen, "--listen", config.tls.as_ref()).await?;
         let grpc = Listener::bind(&config.grpc_listen, "--grpc-listen", config.tls.as_ref()).await?;
-        let (http_address, grpc_address) = (http.address, grpc.address);
-        let (http_guard, grpc_guard) =
-            (Guard::new(&config.access, http_address)?, Guard::new(&config.access, grpc_address)?);
-        config.receivers.iter().try_for_each(notify::Receiver::check)?;
+        let http_address = http.address;
+        let grpc_address = grpc.address;
+        let http_auth = Authenticator::new(&config.access, http_address)?;
+        let grpc_auth = Authenticator::new(&config.access, grpc_address)?;
+        for receiver in &config.receivers {
+            receiver.check()?;
+        }
         if let Some(heartbeat) = &config.heartbeat {
             crate::http_client::reveal_url(&heartbeat.url).context("heartbeat")?;
         }
@@ -98,9 +105,9 @@ impl Server {
         let (watcher, loaded) = Watcher::start(&folder, saved.requirements, adjust)?;
         let (commands, received) = mpsc::unbounded_channel();
         let monitor = Arc::new(Monitor::new(engine, config.shareable.clone(), store.history.clone(), commands));
-        let scrapers = ingest::scrape::Scraper::for_each(&config.scrape, &monitor).context("scrape")?;
+        let scrapers = ingest::scrape::Scraper::for_jobs(&config.scrape, &monitor).context("scrape")?;
         let exporter = self_metrics::Exporter::from_environment(&monitor)?;
-        let recording = Recording::start(&config, saved.intent_updates, Arc::clone(&monitor))?;
+        let intent_writer = IntentWriter::start(&config, saved.intent_updates, Arc::clone(&monitor))?;
         let monitor_url = config.monitor_url(&http_address.to_string());
         let notifier = Notifier::start(
             config.receivers.clone(),
@@ -111,18 +118,21 @@ impl Server {
             now,
         )?;
         let mut evaluator =
-            Evaluator::new(Arc::clone(&monitor), store, notifier, recording, saved.reported, config.receivers);
+            Evaluator::new(Arc::clone(&monitor), store, notifier, intent_writer, saved.reported, config.receivers);
         evaluator.begin(loaded).await;
 
-        let (mut inputs, reread) = (JoinSet::new(), Arc::new(Notify::new()));
-        scrapers.into_iter().for_each(|scraper| drop(inputs.spawn(scraper.run())));
-        inputs.spawn(http.serve(routes::routes(&monitor, &http_guard), Arc::clone(&monitor)));
-        inputs.spawn(grpc.serve(ingest::otlp_grpc::routes(&monitor, &grpc_guard), Arc::clone(&monitor)));
+        let reread = Arc::new(Notify::new());
+        let mut inputs = JoinSet::new();
+        for scraper in scrapers {
+            inputs.spawn(scraper.run());
+        }
+        inputs.spawn(http.serve(routes::routes(&monitor, &http_auth), Arc::clone(&monitor.rejections)));
+        inputs.spawn(grpc.serve(ingest::otlp_grpc::routes(&monitor, &grpc_auth), Arc::clone(&monitor.rejections)));
         inputs.spawn(watcher.run(Arc::clone(&monitor), Arc::clone(&reread)));
-        client
-            .into_iter()
-            .for_each(|client| drop(inputs.spawn(ingest::backend::keep_asking(client, Arc::clone(&monitor)))));
-        inputs.spawn(tasks::early_evaluation::keep_glancing(Arc::clone(&monitor)));
+        if let Some(client) = client {
+            inputs.spawn(ingest::backend::run(client, Arc::clone(&monitor)));
+        }
+        inputs.spawn(tasks::early_evaluation::run(Arc::clone(&monitor)));
         let evaluation = tokio::spawn(evaluator.run(received));
         Ok(Self { monitor, http_address, grpc_address, inputs, reread, evaluation, _exporter: exporter })
     }
@@ -140,7 +150,7 @@ impl Server {
     /// Stops taking data in, saves, and gives what is already decided a moment to get out.
     pub async fn stop(mut self) {
         self.inputs.shutdown().await;
-        self.monitor.command(Command::Stop);
+        self.monitor.command(EvaluatorCommand::Stop);
         if let Err(error) = self.evaluation.await {
             tracing::error!(%error, "the last state may not be saved");
         }

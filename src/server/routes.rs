@@ -3,25 +3,26 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get, post};
 use axum::{Json, Router};
 
-use super::api::silences;
-use super::http::auth::Guard;
-use super::http::encoding::{Refusal, off_thread};
+use super::api::{silences, status};
+use super::http::auth::Authenticator;
+use super::http::error::ApiError;
+use super::http::run_blocking;
 use super::ingest::{alertmanager, otlp_http, pushgateway, remote_write};
-use super::{Monitor, api, self_metrics, ui};
+use super::shared::Monitor;
+use super::{api, self_metrics, ui};
 use crate::config::AccessRole;
-use crate::requirement::Key;
 
 const MAX_COMMAND_BYTES: usize = 16 << 10;
 const STALLED_AFTER: Duration = Duration::from_secs(60);
 
-pub fn routes(monitor: &Arc<Monitor>, guard: &Arc<Guard>) -> Router {
+pub fn routes(monitor: &Arc<Monitor>, auth: &Arc<Authenticator>) -> Router {
     let pushes = post(pushgateway::push).put(pushgateway::push).delete(pushgateway::delete);
     let ingest = Router::new()
         .route("/v1/metrics", post(otlp_http::metrics))
@@ -35,8 +36,8 @@ pub fn routes(monitor: &Arc<Monitor>, guard: &Arc<Guard>) -> Router {
         .route("/metrics/job/{*group}", pushes.clone())
         .route("/metrics/job@base64/{*group}", pushes);
     let read = Router::new()
-        .route("/api/v1/status", get(status))
-        .route("/api/v1/explain/{key}", get(explain))
+        .route("/api/v1/status", get(status::status))
+        .route("/api/v1/explain/{key}", get(status::explain))
         .route("/api/v1/silences", get(silences::list_silences))
         .route("/api/v1/overview", get(api::overview::all))
         .route("/api/v1/requirements/{key}", get(api::overview::one))
@@ -54,11 +55,12 @@ pub fn routes(monitor: &Arc<Monitor>, guard: &Arc<Guard>) -> Router {
     let probes = Router::new().route("/healthz", get(health)).route("/readyz", get(async || "ready\n"));
     // These hold no data, and the page must load before it can ask for a token.
     let open = probes.merge(ui::routes()).route("/api/v1/openapi.json", get(async || Json(api::openapi::document())));
-    [(ingest, Some(AccessRole::Ingest)), (read, Some(AccessRole::Read)), (admin, Some(AccessRole::Admin)), (open, None)]
-        .into_iter()
-        .fold(Router::new(), |all, (routes, role)| {
-            all.merge(guard.protect(routes, role, monitor, Refusal::into_response))
-        })
+    let protect = |routes, role| auth.protect(routes, role, &monitor.rejections, ApiError::into_response);
+    protect(open, None)
+        .merge(protect(ingest, Some(AccessRole::Ingest)))
+        .merge(protect(read, Some(AccessRole::Read)))
+        .merge(protect(admin, Some(AccessRole::Admin)))
+        .with_state(Arc::clone(monitor))
 }
 
 async fn health(State(monitor): State<Arc<Monitor>>) -> (StatusCode, &'static str) {
@@ -68,16 +70,7 @@ async fn health(State(monitor): State<Arc<Monitor>>) -> (StatusCode, &'static st
     }
 }
 
-async fn status(State(monitor): State<Arc<Monitor>>) -> Result<Response, Refusal> {
-    off_thread(move || Ok(Json(monitor.status()).into_response())).await
-}
-
-async fn explain(State(monitor): State<Arc<Monitor>>, Path(key): Path<Key>) -> Result<Response, Refusal> {
-    let explained = off_thread(move || monitor.explain(&key).map_err(|why| Refusal::new(StatusCode::NOT_FOUND, why)));
-    Ok(Json(explained.await?).into_response())
-}
-
-async fn metrics(State(monitor): State<Arc<Monitor>>) -> Result<Response, Refusal> {
-    let text = off_thread(move || Ok(self_metrics::exposition(&monitor))).await?;
+async fn metrics(State(monitor): State<Arc<Monitor>>) -> Result<Response, ApiError> {
+    let text = run_blocking(move || Ok(self_metrics::exposition(&monitor))).await?;
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
 }

@@ -1,4 +1,4 @@
-//! What has been: one requirement's history, and the figures for a report on all.
+//! One requirement's history, and the figures for the compliance report.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,8 +14,9 @@ use crate::clock;
 use crate::engine::{BudgetStatus, RequirementStatus, Threshold};
 use crate::objective::parse::duration;
 use crate::requirement::Key;
-use crate::server::Monitor;
-use crate::server::http::encoding::{Refusal, off_thread};
+use crate::server::http::error::ApiError;
+use crate::server::http::run_blocking;
+use crate::server::shared::Monitor;
 use crate::store::history::{HistoryEvent, HistorySeries, HistorySummary};
 use crate::telemetry::{Malformed, Time};
 
@@ -23,7 +24,7 @@ const LONGEST: Duration = Duration::from_secs(400 * 86_400);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Stretch {
+pub struct TimeRange {
     /// How far back from `to`, such as `30d`. An hour by default.
     since: Option<String>,
     /// In place of `since`.
@@ -32,7 +33,7 @@ pub struct Stretch {
     to: Option<Time>,
 }
 
-impl Stretch {
+impl TimeRange {
     fn range(&self, now: Time) -> Result<Range<Time>, Malformed> {
         let length =
             duration::duration(self.since.as_deref().unwrap_or("1h")).map_err(|why| Malformed(why.to_string()))?;
@@ -47,19 +48,21 @@ impl Stretch {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Past {
+pub struct HistoryResponse {
     from: Time,
     to: Time,
     step_seconds: u64,
     /// The start of each step, in seconds since 1970.
     times: Vec<i64>,
-    curves: Vec<HistorySeries>,
+    #[serde(rename = "curves")]
+    series: Vec<HistorySeries>,
     /// Up to 500, the newest first. Changes of alerts go on before `from`.
-    happenings: Vec<HistoryEvent>,
+    #[serde(rename = "happenings")]
+    events: Vec<HistoryEvent>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Report {
+pub struct ComplianceReport {
     pub from: Time,
     pub to: Time,
     pub requirements: Vec<Compliance>,
@@ -89,20 +92,21 @@ pub struct MetricCompliance {
 pub async fn history(
     State(monitor): State<Arc<Monitor>>,
     Path(key): Path<Key>,
-    Query(stretch): Query<Stretch>,
-) -> Result<Json<Past>, Refusal> {
-    off_thread(move || {
-        let (history, now) = (&monitor.history, clock::now());
-        let range = stretch.range(now)?;
+    Query(query): Query<TimeRange>,
+) -> Result<Json<HistoryResponse>, ApiError> {
+    run_blocking(move || {
+        let history = &monitor.history;
+        let now = clock::now();
+        let range = query.range(now)?;
         let step = history.step_for(&range, now);
         let steps =
             std::iter::successors(Some(range.start.floor(step)), |time| Some(*time + step).filter(|next| next > time));
         let times: Vec<_> = steps.take_while(|time| *time <= range.end).collect();
-        Ok(Json(Past {
+        Ok(Json(HistoryResponse {
             step_seconds: step.as_secs(),
             times: times.iter().map(|time| time.timestamp().as_second()).collect(),
-            curves: history.curves(key.as_str(), &times, step).map_err(unreadable_history)?,
-            happenings: history.happenings(key.as_str(), &range).map_err(unreadable_history)?,
+            series: history.curves(key.as_str(), &times, step).map_err(unreadable_history)?,
+            events: history.happenings(key.as_str(), &range).map_err(unreadable_history)?,
             from: range.start,
             to: range.end,
         }))
@@ -112,11 +116,12 @@ pub async fn history(
 
 pub async fn report(
     State(monitor): State<Arc<Monitor>>,
-    Query(stretch): Query<Stretch>,
-) -> Result<Json<Report>, Refusal> {
-    off_thread(move || {
-        let (history, now) = (&monitor.history, clock::now());
-        let range = stretch.range(now)?;
+    Query(query): Query<TimeRange>,
+) -> Result<Json<ComplianceReport>, ApiError> {
+    run_blocking(move || {
+        let history = &monitor.history;
+        let now = clock::now();
+        let range = query.range(now)?;
         let mut summaries = history.summaries(&range, history.step_for(&range, now)).map_err(unreadable_history)?;
         let pages = history.pages(&range).map_err(unreadable_history)?;
         let compliance = |RequirementStatus { id, title, intent, metrics: rows, .. }| {
@@ -125,10 +130,10 @@ pub async fn report(
                 for summary in
                     summaries.remove(&(id.to_string(), same[0].name.clone())).unwrap_or(vec![HistorySummary::default()])
                 {
-                    let own = same
+                    let in_environment = same
                         .iter()
                         .filter(|row| row.group.get("environment").map_or("", String::as_str) == summary.environment);
-                    let budget = BudgetStatus::least(own.filter_map(|row| row.budget.as_ref())).cloned();
+                    let budget = BudgetStatus::least(in_environment.filter_map(|row| row.budget.as_ref())).cloned();
                     let quiet =
                         monitor.engine().is_quiet(&[("environment".to_owned(), summary.environment.clone())].into());
                     metrics.push(MetricCompliance {
@@ -148,7 +153,7 @@ pub async fn report(
                 metrics,
             }
         };
-        Ok(Json(Report {
+        Ok(Json(ComplianceReport {
             from: range.start,
             to: range.end,
             requirements: monitor.status().requirements.into_iter().map(compliance).collect(),

@@ -4,24 +4,24 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::intent::Stored;
 use crate::requirement::Key;
-use crate::server::Monitor;
-use crate::server::http::encoding::{Refusal, off_thread};
+use crate::server::http::error::ApiError;
+use crate::server::http::run_blocking;
+use crate::server::shared::Monitor;
 
 #[derive(Serialize, JsonSchema)]
-pub struct Intents {
+pub struct IntentList {
     /// The open ones first, and then the newest.
-    intents: Vec<Heading>,
+    intents: Vec<IntentHeader>,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Heading {
+struct IntentHeader {
     id: String,
     title: String,
     status: String,
@@ -35,16 +35,16 @@ struct Heading {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Intent {
+pub struct IntentDetail {
     #[serde(flatten)]
-    heading: Heading,
+    header: IntentHeader,
     /// The file as it stands. People may have changed any of it.
     file: Value,
-    chain: Vec<Link>,
+    chain: Vec<TraceLink>,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Link {
+struct TraceLink {
     requirement: Key,
     /// `breached`, `affected` or `derived`.
     role: &'static str,
@@ -53,7 +53,7 @@ struct Link {
     tests: Vec<String>,
 }
 
-impl Heading {
+impl IntentHeader {
     fn of(it: &Stored) -> Self {
         Self {
             id: it.id().to_owned(),
@@ -68,19 +68,19 @@ impl Heading {
     }
 }
 
-pub async fn all(State(monitor): State<Arc<Monitor>>) -> Result<Json<Intents>, Refusal> {
-    off_thread(move || {
-        let mut intents: Vec<_> = monitor.intents().all().map(Heading::of).collect();
+pub async fn all(State(monitor): State<Arc<Monitor>>) -> Result<Json<IntentList>, ApiError> {
+    run_blocking(move || {
+        let mut intents: Vec<_> = monitor.intents().all().map(IntentHeader::of).collect();
         intents.sort_by(|a, b| (b.is_open, &b.created_at, &b.id).cmp(&(a.is_open, &a.created_at, &a.id)));
-        Ok(Json(Intents { intents }))
+        Ok(Json(IntentList { intents }))
     })
     .await
 }
 
-pub async fn one(State(monitor): State<Arc<Monitor>>, Path(id): Path<String>) -> Result<Json<Intent>, Refusal> {
-    off_thread(move || {
+pub async fn one(State(monitor): State<Arc<Monitor>>, Path(id): Path<String>) -> Result<Json<IntentDetail>, ApiError> {
+    run_blocking(move || {
         let intent = monitor.intents().find(&id).cloned();
-        let intent = intent.map_err(|_| Refusal::new(StatusCode::NOT_FOUND, "no one readable intent has this id"))?;
+        let intent = intent.map_err(|_| ApiError::not_found("no one readable intent has this id"))?;
         let compiled = monitor.compiled();
         let link = |requirement: Key| {
             let is_derived = intent.derived().contains(&requirement);
@@ -91,18 +91,18 @@ pub async fn one(State(monitor): State<Arc<Monitor>>, Path(id): Path<String>) ->
             } else {
                 "affected"
             };
-            let work = compiled.work.get(&requirement).cloned().unwrap_or_default();
-            Link {
+            let links = compiled.work.get(&requirement).cloned().unwrap_or_default();
+            TraceLink {
                 role,
                 is_monitored: monitor.engine().model(&requirement).is_some(),
-                code: work.code,
-                tests: work.tests,
+                code: links.code,
+                tests: links.tests,
                 requirement,
             }
         };
         let mut chain: Vec<_> = intent.requirements().map(link).collect();
         chain.sort_by_key(|link| link.role != "breached");
-        Ok(Json(Intent { heading: Heading::of(&intent), file: intent.value().clone(), chain }))
+        Ok(Json(IntentDetail { header: IntentHeader::of(&intent), file: intent.value().clone(), chain }))
     })
     .await
 }

@@ -4,11 +4,11 @@ use schemars::generate::SchemaSettings;
 use schemars::{Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use super::silences::{Closed, Order, SilenceList};
+use super::silences::{ClosedAlerts, SilenceList, SilenceRequest};
 use super::{history, intents, overview};
 use crate::engine::Silence;
-use crate::server::ingest::alertmanager::{Taken, Webhook};
-use crate::server::{Explanation, Status};
+use crate::server::shared::webhook::{WebhookRequest, WebhookResponse};
+use crate::server::shared::{Explanation, Status};
 
 type Describe = fn(&mut SchemaGenerator) -> Schema;
 
@@ -21,7 +21,12 @@ const OPERATIONS: [(&str, &str, &str, Describe); 13] = [
         "Each requirement's worst verdict, with its trend",
         SchemaGenerator::subschema_for::<overview::Overview>,
     ),
-    ("get", "/requirements/{key}", "One requirement in full", SchemaGenerator::subschema_for::<overview::Detail>),
+    (
+        "get",
+        "/requirements/{key}",
+        "One requirement in full",
+        SchemaGenerator::subschema_for::<overview::RequirementDetail>,
+    ),
     (
         "get",
         "/explain/{key}",
@@ -32,11 +37,11 @@ const OPERATIONS: [(&str, &str, &str, Describe); 13] = [
         "get",
         "/history/{key}",
         "A requirement's values, alerts and deliveries",
-        SchemaGenerator::subschema_for::<history::Past>,
+        SchemaGenerator::subschema_for::<history::HistoryResponse>,
     ),
-    ("get", "/report", "How every metric has fared", SchemaGenerator::subschema_for::<history::Report>),
-    ("get", "/intents", "Every intent", SchemaGenerator::subschema_for::<intents::Intents>),
-    ("get", "/intents/{id}", "One intent, and where it leads", SchemaGenerator::subschema_for::<intents::Intent>),
+    ("get", "/report", "How every metric has fared", SchemaGenerator::subschema_for::<history::ComplianceReport>),
+    ("get", "/intents", "Every intent", SchemaGenerator::subschema_for::<intents::IntentList>),
+    ("get", "/intents/{id}", "One intent, and where it leads", SchemaGenerator::subschema_for::<intents::IntentDetail>),
     (
         "get",
         "/silences",
@@ -45,25 +50,31 @@ const OPERATIONS: [(&str, &str, &str, Describe); 13] = [
     ),
     ("post", "/silences", "Add a silence", SchemaGenerator::subschema_for::<Silence>),
     ("delete", "/silences/{id}", "End a silence", SchemaGenerator::subschema_for::<Silence>),
-    ("post", "/alerts/close", "Retire open alerts", SchemaGenerator::subschema_for::<Closed>),
-    ("post", "/alertmanager", "Turn Alertmanager's alerts into intents", SchemaGenerator::subschema_for::<Taken>),
+    ("post", "/alerts/close", "Retire open alerts", SchemaGenerator::subschema_for::<ClosedAlerts>),
+    (
+        "post",
+        "/alertmanager",
+        "Turn Alertmanager's alerts into intents",
+        SchemaGenerator::subschema_for::<WebhookResponse>,
+    ),
 ];
 
 pub fn document() -> Value {
     let settings = SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
-    let (mut generator, mut paths) = (settings.into_generator(), json!({}));
-    let stretch = schemars::schema_for!(history::Stretch).to_value();
+    let mut generator = settings.into_generator();
+    let mut paths = json!({});
+    let query = schemars::schema_for!(history::TimeRange).to_value();
     let content = |schema: Schema| json!({"application/json": {"schema": schema}});
     for (method, path, summary, reply) in OPERATIONS {
         let name = path.split_once('{').map(|(_, name)| name.trim_end_matches('}'));
         let in_path =
             name.map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}));
-        let fields = stretch["properties"].as_object().filter(|_| path.starts_with("/history") || path == "/report");
+        let fields = query["properties"].as_object().filter(|_| path.starts_with("/history") || path == "/report");
         let in_query = fields.into_iter().flatten().map(|(name, it)| json!({"name": name, "in": "query", "description": it["description"], "schema": {"type": "string"}}));
         let status = if (method, path) == ("post", "/silences") { "201" } else { "200" };
         let (role, body): (_, Describe) = match (method, path) {
-            (_, "/alertmanager") => ("ingest", SchemaGenerator::subschema_for::<Webhook>),
-            _ => (if method == "get" { "read" } else { "admin" }, SchemaGenerator::subschema_for::<Order>),
+            (_, "/alertmanager") => ("ingest", SchemaGenerator::subschema_for::<WebhookRequest>),
+            _ => (if method == "get" { "read" } else { "admin" }, SchemaGenerator::subschema_for::<SilenceRequest>),
         };
         let operation = &mut paths[format!("/api/v1{path}")][method];
         *operation = json!({

@@ -1,10 +1,9 @@
-//! How things stand: all requirements at a glance, and one in full.
+//! The current state: a summary of every requirement, and one in full.
 
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -12,21 +11,22 @@ use crate::clock;
 use crate::engine::{self, BudgetStatus, Diagnosis, MetricStatus, RequirementStatus, SampleCounts, Silence};
 use crate::objective::{Condition, LimitLevel, Model, Operator};
 use crate::requirement::Key;
-use crate::server::http::encoding::{Refusal, off_thread};
-use crate::server::{Explanation, Monitor};
+use crate::server::http::error::ApiError;
+use crate::server::http::run_blocking;
+use crate::server::shared::{Explanation, Monitor};
 use crate::telemetry::Time;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Overview {
     now: Time,
     /// The worst first.
-    requirements: Vec<Glance>,
+    requirements: Vec<RequirementSummary>,
     problems: Vec<String>,
     samples: SampleCounts,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Glance {
+struct RequirementSummary {
     id: Key,
     title: String,
     state: engine::State,
@@ -45,7 +45,7 @@ struct Glance {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Detail {
+pub struct RequirementDetail {
     now: Time,
     id: Key,
     title: String,
@@ -53,14 +53,14 @@ pub struct Detail {
     intent: Option<String>,
     /// Within each metric, the worst group first.
     metrics: Vec<MetricStatus>,
-    limits: Vec<Limit>,
+    limits: Vec<MetricLimit>,
     explanation: Explanation,
     wanted: Vec<String>,
     silences: Vec<Silence>,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Limit {
+struct MetricLimit {
     metric: String,
     level: LimitLevel,
     operator: Operator,
@@ -71,25 +71,39 @@ fn wanted(model: &Model) -> Vec<String> {
     model.objectives.iter().map(|objective| objective.what_to_send(model)).collect()
 }
 
-pub async fn all(State(monitor): State<Arc<Monitor>>) -> Result<Json<Overview>, Refusal> {
-    off_thread(move || {
-        let (status, models, now) = (monitor.status(), monitor.engine().models().to_vec(), clock::now());
+pub async fn all(State(monitor): State<Arc<Monitor>>) -> Result<Json<Overview>, ApiError> {
+    run_blocking(move || {
+        let status = monitor.status();
+        let models = monitor.engine().models().to_vec();
+        let now = clock::now();
         // Without its history, the overview still says how things stand.
         let mut trends = monitor.history.trends(now).unwrap_or_default();
-        let glance = |RequirementStatus { id, title, state, intent, metrics, .. }| {
+        let summarize = |RequirementStatus { id, title, state, intent, metrics, .. }| {
             let model = &models[models.binary_search_by(|model| model.key.cmp(&id)).ok()?];
             let budgets = metrics.iter().filter(|it| !it.quiet).filter_map(|it| it.budget.as_ref());
-            let (budget, verdicts) = (BudgetStatus::least(budgets).cloned(), metrics.len());
+            let budget = BudgetStatus::least(budgets).cloned();
+            let verdicts = metrics.len();
             let worst = metrics.into_iter().rev().max_by(MetricStatus::cmp_badness)?;
-            let curves = trends.remove(&(id.to_string(), worst.name.clone())).unwrap_or_default();
+            let series = trends.remove(&(id.to_string(), worst.name.clone())).unwrap_or_default();
             let environment = worst.group.get("environment").map_or("", String::as_str);
             let trend =
-                curves.into_iter().rfind(|(own, _)| own == environment).map(|(_, values)| values).unwrap_or_default();
+                series.into_iter().rfind(|(name, _)| name == environment).map(|(_, values)| values).unwrap_or_default();
             let wanted = if status.samples.used == 0 { wanted(model) } else { Vec::new() };
-            Some(Glance { id, title, state, is_draft: model.is_draft, intent, worst, verdicts, budget, trend, wanted })
+            Some(RequirementSummary {
+                id,
+                title,
+                state,
+                is_draft: model.is_draft,
+                intent,
+                worst,
+                verdicts,
+                budget,
+                trend,
+                wanted,
+            })
         };
-        let mut requirements: Vec<_> = status.requirements.into_iter().filter_map(glance).collect();
-        let left = |it: &Glance| it.budget.as_ref().and_then(|budget| budget.remaining).unwrap_or(1.0);
+        let mut requirements: Vec<_> = status.requirements.into_iter().filter_map(summarize).collect();
+        let left = |it: &RequirementSummary| it.budget.as_ref().and_then(|budget| budget.remaining).unwrap_or(1.0);
         requirements
             .sort_by(|a, b| (b.state, b.worst.alert).cmp(&(a.state, a.worst.alert)).then(left(a).total_cmp(&left(b))));
         Ok(Json(Overview { now, requirements, problems: status.problems, samples: status.samples }))
@@ -97,11 +111,14 @@ pub async fn all(State(monitor): State<Arc<Monitor>>) -> Result<Json<Overview>, 
     .await
 }
 
-pub async fn one(State(monitor): State<Arc<Monitor>>, Path(key): Path<Key>) -> Result<Json<Detail>, Refusal> {
-    off_thread(move || {
-        let absent = |why| Refusal::new(StatusCode::NOT_FOUND, why);
-        let explanation = monitor.explain(&key).map_err(absent)?;
-        let model = monitor.engine().model(&key).ok_or_else(|| absent(format!("{key} is not monitored")))?;
+pub async fn one(
+    State(monitor): State<Arc<Monitor>>,
+    Path(key): Path<Key>,
+) -> Result<Json<RequirementDetail>, ApiError> {
+    run_blocking(move || {
+        let explanation = monitor.explain(&key).map_err(ApiError::not_found)?;
+        let model =
+            monitor.engine().model(&key).ok_or_else(|| ApiError::not_found(format!("{key} is not monitored")))?;
         let worst_first = |live: &Diagnosis| {
             let mut verdicts = live.verdicts.clone();
             verdicts.sort_by(|a, b| b.cmp_badness(a));
@@ -109,9 +126,9 @@ pub async fn one(State(monitor): State<Arc<Monitor>>, Path(key): Path<Key>) -> R
         };
         let metrics: Vec<_> = explanation.metrics.iter().flat_map(|it| &it.live).flat_map(worst_first).collect();
         let state = metrics.iter().map(|metric| metric.state).max().unwrap_or(engine::State::NoData);
-        let intent = monitor.surroundings().open_intents.remove(&key);
+        let intent = monitor.runtime_status().open_intents.remove(&key);
         let limits = model.objectives.iter().flat_map(|objective| {
-            objective.levels().map(|(level, Condition { operator, limit })| Limit {
+            objective.levels().map(|(level, Condition { operator, limit })| MetricLimit {
                 metric: objective.name.clone(),
                 level,
                 operator,
@@ -120,11 +137,10 @@ pub async fn one(State(monitor): State<Arc<Monitor>>, Path(key): Path<Key>) -> R
         });
         let silences =
             monitor.engine().silences().all().iter().filter(|it| it.scope.requirement == key).cloned().collect();
-        let (now, title) = (clock::now(), model.title.clone());
-        Ok(Json(Detail {
-            now,
+        Ok(Json(RequirementDetail {
+            now: clock::now(),
             id: key,
-            title,
+            title: model.title.clone(),
             state,
             intent,
             metrics,

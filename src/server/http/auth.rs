@@ -15,21 +15,32 @@ use axum::response::Response;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use subtle::ConstantTimeEq;
 
-use super::encoding::{self, Refusal};
+use super::error::ApiError;
+use super::rejections::{RejectionReason, Rejections};
+use super::{admission, encoding};
 use crate::config::{Access, AccessRole};
 use crate::lock;
-use crate::server::Monitor;
-use crate::server::ingest::admission;
 
 const REREAD_TOKENS_EVERY: Duration = Duration::from_secs(2);
 
-pub struct Guard {
+pub struct Authenticator {
     access: Access,
     is_on_loopback: bool,
-    tokens: Mutex<(Instant, Vec<(AccessRole, String)>)>,
+    tokens: Mutex<CachedTokens>,
 }
 
-impl Guard {
+struct CachedTokens {
+    read_at: Instant,
+    tokens: Vec<(AccessRole, String)>,
+}
+
+impl CachedTokens {
+    fn read(access: &Access) -> Self {
+        Self { read_at: Instant::now(), tokens: access.read_tokens() }
+    }
+}
+
+impl Authenticator {
     pub fn new(access: &Access, address: SocketAddr) -> Result<Arc<Self>> {
         let is_on_loopback = address.ip().to_canonical().is_loopback();
         ensure!(
@@ -40,32 +51,26 @@ impl Guard {
         for (role, secret) in &access.tokens {
             secret.reveal().with_context(|| format!("the {} token", role.name()))?;
         }
-        Ok(Arc::new(Self {
-            access: access.clone(),
-            is_on_loopback,
-            tokens: Mutex::new((Instant::now(), access.read_tokens())),
-        }))
+        Ok(Arc::new(Self { access: access.clone(), is_on_loopback, tokens: Mutex::new(CachedTokens::read(access)) }))
     }
 
-    /// Puts the guard before `routes`. `refuse` words a refusal in their protocol.
-    pub fn protect(
+    /// Puts the checks before `routes`. `respond` words an error in their protocol.
+    pub fn protect<S: Clone + Send + Sync + 'static>(
         self: &Arc<Self>,
-        routes: Router<Arc<Monitor>>,
+        routes: Router<S>,
         role: Option<AccessRole>,
-        monitor: &Arc<Monitor>,
-        refuse: fn(Refusal) -> Response,
-    ) -> Router {
-        let (guard, counter) = (Arc::clone(self), Arc::clone(monitor));
+        rejections: &Arc<Rejections>,
+        respond: fn(ApiError) -> Response,
+    ) -> Router<S> {
+        let auth = Arc::clone(self);
+        let rejections = Arc::clone(rejections);
         let check = move |request: Request, next: Next| {
-            let verdict = guard
-                .check_source(&request)
-                .and_then(|()| role.map_or(Ok(()), |role| guard.check_token(request.headers(), role)));
-            let verdict = verdict.inspect_err(|refusal| counter.intake.count_refusal(refusal));
+            let checked = auth.check(&request, role).inspect_err(|error| rejections.count(RejectionReason::of(error)));
             async move {
-                let Err(refusal) = verdict else { return next.run(request).await };
+                let Err(error) = checked else { return next.run(request).await };
                 let (head, body) = request.into_parts();
                 admission::discard(&head.headers, body);
-                let mut response = refuse(refusal);
+                let mut response = respond(error);
                 // The page asks for a token itself, and the browser's own dialog would get in the way.
                 if head.headers.contains_key("x-requested-with") {
                     response.headers_mut().remove(WWW_AUTHENTICATE);
@@ -73,12 +78,17 @@ impl Guard {
                 response
             }
         };
-        routes.route_layer(from_fn(check)).with_state(Arc::clone(monitor))
+        routes.route_layer(from_fn(check))
+    }
+
+    fn check(&self, request: &Request, role: Option<AccessRole>) -> Result<(), ApiError> {
+        self.check_source(request)?;
+        role.map_or(Ok(()), |role| self.check_token(request.headers(), role))
     }
 
     /// A page can post to any address, and read from one by pointing its own name at it.
-    fn check_source(&self, request: &Request) -> Result<(), Refusal> {
-        let forbidden = |why: &str| Err(Refusal::new(StatusCode::FORBIDDEN, why));
+    fn check_source(&self, request: &Request) -> Result<(), ApiError> {
+        let forbidden = |why: &str| Err(ApiError::new(StatusCode::FORBIDDEN, why));
         let host = request
             .uri()
             .authority()
@@ -87,9 +97,9 @@ impl Guard {
             return forbidden("this Host is not the monitor's; add it to `allowed_hosts` if it should be");
         }
         let origin = encoding::header(request.headers(), ORIGIN);
-        let is_own =
+        let is_same_origin =
             origin.split_once("://").is_some_and(|(_, authority)| authority == host || self.is_allowed(authority));
-        if request.headers().contains_key(ORIGIN) && !is_own {
+        if request.headers().contains_key(ORIGIN) && !is_same_origin {
             return forbidden("requests from other web pages are refused");
         }
         Ok(())
@@ -101,16 +111,17 @@ impl Guard {
             && self.access.allowed_hosts.iter().any(|allowed| name_in(&allowed.to_ascii_lowercase()) == name)
     }
 
-    fn check_token(&self, headers: &HeaderMap, role: AccessRole) -> Result<(), Refusal> {
+    fn check_token(&self, headers: &HeaderMap, role: AccessRole) -> Result<(), ApiError> {
         if self.access.is_open(role) {
             return Ok(());
         }
-        let (offered, mut tokens) = (offered_token(headers).unwrap_or_default(), lock(&self.tokens));
-        if tokens.0.elapsed() >= REREAD_TOKENS_EVERY {
-            *tokens = (Instant::now(), self.access.read_tokens());
+        let offered = offered_token(headers).unwrap_or_default();
+        let mut cached = lock(&self.tokens);
+        if cached.read_at.elapsed() >= REREAD_TOKENS_EVERY {
+            *cached = CachedTokens::read(&self.access);
         }
-        let held: Vec<_> = tokens
-            .1
+        let held: Vec<_> = cached
+            .tokens
             .iter()
             .filter(|(_, token)| token.as_bytes().ct_eq(&offered).into())
             .map(|(role, _)| *role)
@@ -119,7 +130,7 @@ impl Guard {
             return Ok(());
         }
         let status = if held.is_empty() { StatusCode::UNAUTHORIZED } else { StatusCode::FORBIDDEN };
-        Err(Refusal::new(
+        Err(ApiError::new(
             status,
             format!("this needs the {} token, as a bearer token or a basic password", role.name()),
         ))
@@ -141,9 +152,10 @@ fn offered_token(headers: &HeaderMap) -> Option<Vec<u8>> {
     if scheme.eq_ignore_ascii_case("bearer") {
         return Some(value.trim().into());
     }
-    let login =
-        String::from_utf8(BASE64_STANDARD.decode(value.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?)
-            .ok()?;
+    if !scheme.eq_ignore_ascii_case("basic") {
+        return None;
+    }
+    let login = String::from_utf8(BASE64_STANDARD.decode(value.trim()).ok()?).ok()?;
     let (user, password) = login.split_once(':')?;
     Some(if password.is_empty() { user } else { password }.into())
 }
@@ -155,7 +167,7 @@ mod tests {
 
     #[test]
     fn off_loopback_needs_a_token_or_a_plain_word() {
-        let starts = |access: &Access, address: &str| Guard::new(access, address.parse().unwrap()).is_ok();
+        let starts = |access: &Access, address: &str| Authenticator::new(access, address.parse().unwrap()).is_ok();
         let with_token = Access { tokens: vec![(AccessRole::Ingest, Secret::Given("t".into()))], ..Access::default() };
         let anonymous = Access { allow_anonymous: true, ..Access::default() };
         for address in ["0.0.0.0:1", "[::]:1", "192.0.2.1:1"] {

@@ -21,9 +21,9 @@ use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
+use super::rejections::{RejectionReason, Rejections};
 use crate::config::ServerTls;
 use crate::lock;
-use crate::server::Monitor;
 
 const MAX_CONNECTIONS: u64 = 4096;
 const MAX_HEADER_BYTES: usize = 32 << 10;
@@ -58,11 +58,12 @@ impl Listener {
         Ok(Self { address: socket.local_addr()?, socket, tls })
     }
 
-    pub async fn serve(mut self, routes: Router, monitor: Arc<Monitor>) {
+    pub async fn serve(mut self, routes: Router, rejections: Arc<Rejections>) {
         // The two listeners leave a third of the file descriptors for saving and paging.
         let capacity =
             rlimit::increase_nofile_limit(1 << 16).map_or(MAX_CONNECTIONS, |files| MAX_CONNECTIONS.min(files / 3));
-        let (mut connections, mut read_at) = (JoinSet::new(), Instant::now());
+        let mut connections = JoinSet::new();
+        let mut read_at = Instant::now();
         loop {
             let Ok((stream, _)) = self.socket.accept().await else {
                 tokio::time::sleep(Duration::from_millis(100)).await;
@@ -70,7 +71,7 @@ impl Listener {
             };
             while connections.try_join_next().is_some() {}
             if connections.len() as u64 >= capacity {
-                monitor.intake.count("connections");
+                rejections.count(RejectionReason::Connections);
                 continue;
             }
             if let Some((tls, acceptor)) = self.tls.as_mut().filter(|_| read_at.elapsed() >= REREAD_CERTIFICATE_EVERY) {
@@ -81,18 +82,19 @@ impl Listener {
                 }
             }
             let _only_slower_without = stream.set_nodelay(true);
-            let (acceptor, routes, monitor) =
-                (self.tls.as_ref().map(|(_, it)| it.clone()), routes.clone(), Arc::clone(&monitor));
+            let acceptor = self.tls.as_ref().map(|(_, acceptor)| acceptor.clone());
+            let routes = routes.clone();
+            let rejections = Arc::clone(&rejections);
             connections.spawn(async move {
                 let was_in_time = match acceptor {
-                    None => converse(stream, routes).await,
+                    None => serve_connection(stream, routes).await,
                     Some(acceptor) => match timeout(FIRST_REQUEST_WITHIN, acceptor.accept(stream)).await {
-                        Ok(Ok(stream)) => converse(stream, routes).await,
+                        Ok(Ok(stream)) => serve_connection(stream, routes).await,
                         handshake => handshake.is_ok(),
                     },
                 };
                 if !was_in_time {
-                    monitor.intake.count("slow");
+                    rejections.count(RejectionReason::Slow);
                 }
             });
         }
@@ -100,9 +102,10 @@ impl Listener {
 }
 
 /// Serves one connection. Returns false if it was closed because no first request came in time.
-async fn converse(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, routes: Router) -> bool {
+async fn serve_connection(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, routes: Router) -> bool {
     let first_deadline = Instant::now() + FIRST_REQUEST_WITHIN;
-    let (deadline, routes) = (Arc::new(Mutex::new(first_deadline)), TowerToHyperService::new(routes));
+    let deadline = Arc::new(Mutex::new(first_deadline));
+    let routes = TowerToHyperService::new(routes);
     let renewed = Arc::clone(&deadline);
     let service = service_fn(move |request| {
         *lock(&renewed) = Instant::now() + NEXT_REQUEST_WITHIN;

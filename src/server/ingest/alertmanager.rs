@@ -1,4 +1,5 @@
-//! Alerts that others have raised, as Alertmanager's webhook reports them. People have been told, so they only become intents.
+//! External alerts, as Alertmanager's webhook reports them. People have been notified already, so
+//! these only become intents.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -6,15 +7,14 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{AlertChange, AlertEvent, AlertTransitions, Engine, Level, MetricStatus, Threshold};
 use crate::objective::parse::duration;
 use crate::objective::{Compiled, Model, Operator};
 use crate::requirement::Key;
-use crate::server::Monitor;
-use crate::server::tasks::evaluator::Command;
+use crate::server::shared::webhook::{WebhookAlert, WebhookAlertStatus, WebhookRequest, WebhookResponse};
+use crate::server::shared::{EvaluatorCommand, Monitor};
 use crate::telemetry::{ENVIRONMENT_LABELS, Labels, REPLICA_LABELS, Series, Time, environment_in};
 use crate::text::printable;
 
@@ -25,51 +25,17 @@ const MAX_NAME_CHARS: usize = 120;
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(2 * 86_400);
 const NAMING_LABELS: [&str; 6] = ["alertname", "requirement", "domain", "priority", "metric", "severity"];
 
-#[derive(Deserialize, JsonSchema)]
-pub struct Webhook {
-    alerts: Vec<Alert>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[schemars(rename = "ReportedAlert")]
-pub struct Alert {
-    status: Status,
-    labels: Labels,
-    /// Only `value` is read. The rest may hold what an intent must not.
-    #[serde(default)]
-    annotations: BTreeMap<String, String>,
-    #[serde(rename = "startsAt")]
-    starts_at: Time,
-    #[serde(default, rename = "generatorURL")]
-    generator_url: String,
-}
-
-#[derive(PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[schemars(inline)]
-enum Status {
-    Firing,
-    Resolved,
-}
-
-#[derive(Default, Serialize, JsonSchema)]
-pub struct Taken {
-    taken: usize,
-    /// How many were passed over, by the reason.
-    ignored: BTreeMap<&'static str, usize>,
-}
-
 pub async fn receive(
     State(monitor): State<Arc<Monitor>>,
-    Json(webhook): Json<Webhook>,
-) -> Result<Json<Taken>, axum::http::StatusCode> {
+    Json(webhook): Json<WebhookRequest>,
+) -> Result<Json<WebhookResponse>, axum::http::StatusCode> {
     let (done, answer) = tokio::sync::oneshot::channel();
-    monitor.command(Command::Report(webhook.alerts, done));
+    monitor.command(EvaluatorCommand::ExternalAlerts(webhook.alerts, done));
     answer.await.map(Json).map_err(|_| axum::http::StatusCode::SERVICE_UNAVAILABLE)
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Open {
+struct ExternalAlert {
     level: Level,
     value: Option<f64>,
     starts_at: Time,
@@ -81,13 +47,21 @@ struct Open {
 
 /// By requirement, and then by all labels.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Reported(BTreeMap<Key, BTreeMap<Labels, Open>>);
+pub struct ExternalAlerts(BTreeMap<Key, BTreeMap<Labels, ExternalAlert>>);
 
-impl Reported {
-    pub fn take(&mut self, alerts: Vec<Alert>, engine: &Engine, compiled: &Compiled, now: Time) -> Taken {
-        let mut stats = Taken::default();
+pub type Reported = ExternalAlerts;
+
+impl ExternalAlerts {
+    pub fn apply(
+        &mut self,
+        alerts: Vec<WebhookAlert>,
+        engine: &Engine,
+        compiled: &Compiled,
+        now: Time,
+    ) -> WebhookResponse {
+        let mut stats = WebhookResponse::default();
         for alert in alerts {
-            match self.take_one(alert, engine, compiled, now) {
+            match self.apply_one(alert, engine, compiled, now) {
                 Ok(()) => stats.taken += 1,
                 Err(why) => *stats.ignored.entry(why).or_default() += 1,
             }
@@ -95,7 +69,13 @@ impl Reported {
         stats
     }
 
-    fn take_one(&mut self, alert: Alert, engine: &Engine, compiled: &Compiled, now: Time) -> Result<(), &'static str> {
+    fn apply_one(
+        &mut self,
+        alert: WebhookAlert,
+        engine: &Engine,
+        compiled: &Compiled,
+        now: Time,
+    ) -> Result<(), &'static str> {
         let label = |name| alert.labels.get(name).map_or(String::new(), |value: &String| value.to_lowercase());
         let level = match label("severity").as_str() {
             _ if alert.generator_url.contains("/#/requirements/") || label("alertname").starts_with("homeostat") => {
@@ -119,7 +99,7 @@ impl Reported {
         }
         let value =
             alert.annotations.get("value").and_then(|value| value.parse().ok()).filter(|value: &f64| value.is_finite());
-        let new = Open {
+        let new = ExternalAlert {
             level,
             value,
             starts_at: alert.starts_at.min(now),
@@ -131,11 +111,14 @@ impl Reported {
         let is_quiet = engine.is_quiet(&environment(&alert.labels).into_iter().collect());
         let is_full = self.0.values().map(BTreeMap::len).sum::<usize>() >= MAX_OPEN;
         for key in keys {
-            match self.0.get_mut(&key).and_then(|own| own.get_mut(&alert.labels)) {
-                // A late word on an earlier time that it fired says nothing of this one.
-                Some(open) if alert.starts_at < open.starts_at && alert.status == Status::Resolved => {}
-                Some(open) => (open.heard_at, open.has_ended) = (now, alert.status == Status::Resolved),
-                None if alert.status == Status::Resolved => {}
+            match self.0.get_mut(&key).and_then(|alerts| alerts.get_mut(&alert.labels)) {
+                // A late resolution of an earlier firing says nothing of this one.
+                Some(open) if alert.starts_at < open.starts_at && alert.status == WebhookAlertStatus::Resolved => {}
+                Some(open) => {
+                    open.heard_at = now;
+                    open.has_ended = alert.status == WebhookAlertStatus::Resolved;
+                }
+                None if alert.status == WebhookAlertStatus::Resolved => {}
                 None if is_quiet || engine.model(&key).is_some_and(|model| model.is_draft) => {
                     return Err("it is about a draft or a quiet environment");
                 }
@@ -149,10 +132,11 @@ impl Reported {
     /// What has changed for the intents. Each still needs `join`.
     pub fn transitions(&mut self, engine: &mut Engine, compiled: &Compiled, now: Time) -> Vec<AlertTransitions> {
         let mut all = Vec::new();
-        for (key, own) in &mut self.0 {
+        for (key, alerts) in &mut self.0 {
             let model = engine.model(key).unwrap_or_else(|| Arc::new(Model::unmonitored(key.clone(), compiled)));
-            let (mut events, warning_after) = (Vec::new(), engine.warning_after(&model));
-            own.retain(|labels, open| {
+            let warning_after = engine.warning_after(&model);
+            let mut events = Vec::new();
+            alerts.retain(|labels, open| {
                 let metric = status(&model, labels, open);
                 let is_over = open.has_ended || now.since(open.heard_at) > FORGOTTEN_AFTER;
                 let is_lasting = open.level == Level::Warning
@@ -165,30 +149,26 @@ impl Reported {
                         .then_some(AlertChange::WarningLasted),
                 };
                 open.is_recorded |= change.is_some();
-                events.extend(change.map(|change| AlertEvent {
-                    change,
-                    previous: is_over.then_some((open.level.into(), open.starts_at)),
-                    metric,
-                }));
+                if let Some(change) = change {
+                    let previous = is_over.then_some((open.level.into(), open.starts_at));
+                    events.push(AlertEvent { change, previous, metric });
+                }
                 !is_over
             });
-            all.extend((!events.is_empty()).then(|| AlertTransitions {
-                time: now,
-                breaches: engine.breaches(key),
-                model,
-                events,
-            }));
+            if !events.is_empty() {
+                all.push(AlertTransitions { time: now, breaches: engine.breaches(key), model, events });
+            }
         }
-        self.0.retain(|_, own| !own.is_empty());
+        self.0.retain(|_, alerts| !alerts.is_empty());
         all
     }
 
-    /// An intent closes every breach that its news leaves out.
+    /// Adds the external breaches, because an intent closes every breach that an update leaves out.
     pub fn join(&self, transitions: &mut AlertTransitions) {
-        let own: BTreeSet<_> = transitions.breaches.iter().map(|it| (it.name.clone(), it.group.clone())).collect();
+        let known: BTreeSet<_> = transitions.breaches.iter().map(|it| (it.name.clone(), it.group.clone())).collect();
         let recorded = self.0.get(&transitions.model.key).into_iter().flatten().filter(|(_, open)| open.is_recorded);
         let others = recorded.map(|(labels, open)| status(&transitions.model, labels, open));
-        transitions.breaches.extend(others.filter(|it| !own.contains(&(it.name.clone(), it.group.clone()))));
+        transitions.breaches.extend(others.filter(|it| !known.contains(&(it.name.clone(), it.group.clone()))));
     }
 }
 
@@ -197,7 +177,7 @@ fn environment(labels: &Labels) -> Option<(String, String)> {
 }
 
 /// An alert that names none of the requirement's metrics stands for itself.
-fn status(model: &Model, labels: &Labels, open: &Open) -> MetricStatus {
+fn status(model: &Model, labels: &Labels, open: &ExternalAlert) -> MetricStatus {
     let objective = model.objectives.iter().find(|it| labels.get("metric") == Some(&it.name));
     let alert: String =
         printable(labels.get("alertname").map_or("An alert", String::as_str)).chars().take(MAX_NAME_CHARS).collect();
@@ -206,9 +186,9 @@ fn status(model: &Model, labels: &Labels, open: &Open) -> MetricStatus {
         None => !NAMING_LABELS.iter().chain(&ENVIRONMENT_LABELS).chain(&REPLICA_LABELS).any(|it| it == label),
     };
     let group = labels.clone().into_iter().filter(|(label, _)| is_group(label)).chain(environment(labels)).collect();
-    let quiet = || Threshold { operator: Operator::Equal, value: 0.0, unit: "firing alerts".to_owned() };
+    let none_firing = || Threshold { operator: Operator::Equal, value: 0.0, unit: "firing alerts".to_owned() };
     let (threshold, name) =
-        objective.map_or_else(|| (quiet(), alert.clone()), |it| (Threshold::of(it), it.name.clone()));
+        objective.map_or_else(|| (none_firing(), alert.clone()), |it| (Threshold::of(it), it.name.clone()));
     let value = if objective.is_some() { open.value } else { Some(1.0) };
     let with_value = open
         .value

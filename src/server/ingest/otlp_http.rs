@@ -12,10 +12,11 @@ use opentelemetry_proto::tonic::collector::metrics::v1::{ExportMetricsPartialSuc
 use prost::Message;
 use serde_json::{Value, json};
 
-use super::admission;
+use super::admit;
 use crate::engine::IngestStats;
-use crate::server::Monitor;
-use crate::server::http::encoding::{self, Refusal};
+use crate::server::http::encoding;
+use crate::server::http::error::ApiError;
+use crate::server::shared::Monitor;
 use crate::telemetry::Protocol;
 use crate::telemetry::otlp::{self, Encoding, Signal};
 
@@ -39,12 +40,12 @@ pub fn protobuf_reply(stats: &IngestStats) -> ExportMetricsServiceResponse {
     ExportMetricsServiceResponse { partial_success: stats.refusal().map(partial) }
 }
 
-pub fn ingest(monitor: &Monitor, bytes: &[u8], encoding: Encoding, signal: Signal) -> Result<IngestStats, Refusal> {
+pub fn ingest(monitor: &Monitor, bytes: &[u8], encoding: Encoding, signal: Signal) -> Result<IngestStats, ApiError> {
     otlp::check_size(bytes, encoding)?;
-    let mut batch = monitor.intake.empty_batch(Protocol::Otlp);
+    let mut batch = monitor.admission.empty_batch(Protocol::Otlp);
     otlp::decode(bytes, encoding, signal, &mut batch)?;
     let stats = monitor.ingest(&batch);
-    monitor.intake.give_back(batch);
+    monitor.admission.recycle_batch(batch);
     Ok(stats)
 }
 
@@ -62,20 +63,20 @@ async fn export(monitor: Arc<Monitor>, headers: HeaderMap, body: Body, signal: S
         "application/json" => Some(Encoding::Json),
         _ => None,
     };
-    let taken = admission::take(&monitor, headers, body, encoding::decompress, move |monitor, _, bytes| {
-        let unknown = || Refusal::unsupported(format!("the content type must be {PROTOBUF} or application/json"));
+    let admitted = admit(&monitor, headers, body, encoding::decompress, move |monitor, _, bytes| {
+        let unknown = || ApiError::unsupported(format!("the content type must be {PROTOBUF} or application/json"));
         ingest(monitor, bytes, encoding.ok_or_else(unknown)?, signal)
     });
     let encoding = encoding.unwrap_or(Encoding::Json);
-    match taken.await {
+    match admitted.await {
         Ok(stats) => {
             let partial = |(count, why): (u64, &str)| json!({"partialSuccess": {rejected: count.to_string(), "errorMessage": why}});
             reply(StatusCode::OK, encoding, &protobuf_reply(&stats), stats.refusal().map_or(json!({}), partial))
         }
-        Err(refusal) => {
-            let (code, message) = (refusal.grpc_code().into(), refusal.message.clone());
-            let json = json!({"code": code, "message": message});
-            (refusal.headers(), reply(refusal.status, encoding, &RpcStatus { code, message }, json)).into_response()
+        Err(error) => {
+            let status = RpcStatus { code: error.grpc_code().into(), message: error.message.clone() };
+            let json = json!({"code": status.code, "message": status.message});
+            (error.headers(), reply(error.status, encoding, &status, json)).into_response()
         }
     }
 }

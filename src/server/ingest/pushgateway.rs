@@ -10,10 +10,12 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use percent_encoding::percent_decode_str;
 
-use super::admission;
+use super::admit;
 use crate::clock;
-use crate::server::Monitor;
-use crate::server::http::encoding::{self, Refusal};
+use crate::server::http::encoding;
+use crate::server::http::error::ApiError;
+use crate::server::http::run_blocking;
+use crate::server::shared::Monitor;
 use crate::telemetry::exposition::{self, Format, Timing};
 use crate::telemetry::{Batch, Kind, Labels, Malformed, Point, Protocol, Replaced, ResourceScope, Value};
 
@@ -24,46 +26,48 @@ pub async fn push(
     uri: Uri,
     headers: HeaderMap,
     body: Body,
-) -> Result<StatusCode, Refusal> {
-    admission::take(&monitor, headers, body, decompress, move |monitor, headers, bytes| {
-        let (mut batch, origin) = group(&uri, if method == Method::PUT { Replaced::All } else { Replaced::SameNames })?;
+) -> Result<StatusCode, ApiError> {
+    admit(&monitor, headers, body, decompress, move |monitor, headers, bytes| {
+        let (mut batch, scope) = group(&uri, if method == Method::PUT { Replaced::All } else { Replaced::SameNames })?;
         let now = clock::now();
         exposition::decode(
             bytes,
             Format::of_media_type(&encoding::media_type(headers)),
             Timing::Pushed(now),
             &mut batch,
-            origin,
+            scope,
         )?;
         let mut seen = hashbrown::HashSet::new();
         if let Some(twice) = batch.samples().find(|sample| !seen.insert(sample.id())) {
             return Err(Malformed(format!("a series of {:?} is in the push twice", twice.name())).into());
         }
-        let push_time = batch.metric(origin, "push_time_seconds", "", Kind::Gauge);
+        let push_time = batch.metric(scope, "push_time_seconds", "", Kind::Gauge);
         batch.push(push_time, Point::at(now, Value::Number(now.timestamp().as_duration().as_secs_f64())));
-        Ok(Refusal::of_part(&monitor.ingest(&batch)))
+        Ok(ApiError::partial(&monitor.ingest(&batch)))
     })
     .await?
     .map_or(Ok(StatusCode::OK), Err)
 }
 
-pub async fn delete(State(monitor): State<Arc<Monitor>>, uri: Uri) -> Result<StatusCode, Refusal> {
-    encoding::off_thread(move || Ok(monitor.ingest(&group(&uri, Replaced::All)?.0))).await.map(|_| StatusCode::ACCEPTED)
+pub async fn delete(State(monitor): State<Arc<Monitor>>, uri: Uri) -> Result<StatusCode, ApiError> {
+    run_blocking(move || Ok(monitor.ingest(&group(&uri, Replaced::All)?.0))).await.map(|_| StatusCode::ACCEPTED)
 }
 
-fn decompress<'a>(headers: &HeaderMap, bytes: &'a [u8], buffer: &'a mut Vec<u8>) -> Result<&'a [u8], Refusal> {
+fn decompress<'a>(headers: &HeaderMap, bytes: &'a [u8], buffer: &'a mut Vec<u8>) -> Result<&'a [u8], ApiError> {
     match encoding::header(headers, CONTENT_ENCODING).as_str() {
-        "snappy" => encoding::expand(snap::read::FrameDecoder::new(bytes), buffer),
+        "snappy" => encoding::read_capped(snap::read::FrameDecoder::new(bytes), buffer),
         _ => encoding::decompress(headers, bytes, buffer),
     }
 }
 
 fn group(uri: &Uri, replaced: Replaced) -> Result<(Batch, ResourceScope), Malformed> {
     let mut batch = Batch::new(Protocol::Push);
-    path_labels(uri.path())?.iter().for_each(|(label, value)| batch.label(label, value));
-    let origin = batch.sender("push");
-    batch.replace(origin, replaced);
-    Ok((batch, origin))
+    for (label, value) in &path_labels(uri.path())? {
+        batch.label(label, value);
+    }
+    let scope = batch.sender("push");
+    batch.replace(scope, replaced);
+    Ok((batch, scope))
 }
 
 fn path_labels(path: &str) -> Result<Labels, Malformed> {
@@ -73,16 +77,13 @@ fn path_labels(path: &str) -> Result<Labels, Malformed> {
     let mut labels = Labels::new();
     for pair in parts.chunks(2) {
         let [label, value] = pair else { return Err(malformed("has a label without a value")) };
-        let (label, value) = (decoded(label)?, decoded(value)?);
+        let label = decoded(label)?;
+        let value = decoded(value)?;
         let (label, value) = match label.strip_suffix("@base64") {
             Some(label) => {
                 let bytes = BASE64_URL_SAFE_NO_PAD.decode(value.trim_end_matches('=')).ok();
-                (
-                    label,
-                    bytes
-                        .and_then(|bytes| String::from_utf8(bytes).ok())
-                        .ok_or_else(|| malformed("has a value that is not URL-safe base64"))?,
-                )
+                let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+                (label, text.ok_or_else(|| malformed("has a value that is not URL-safe base64"))?)
             }
             None => (label.as_ref(), value.into_owned()),
         };

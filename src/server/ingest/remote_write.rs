@@ -8,33 +8,34 @@ use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE, USER_AGENT};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 
-use super::admission;
-use crate::server::Monitor;
-use crate::server::http::encoding::{self, Refusal};
+use super::admit;
+use crate::server::http::encoding;
+use crate::server::http::error::ApiError;
+use crate::server::shared::Monitor;
 use crate::telemetry::remote_write::{self, Version};
 use crate::telemetry::{MAX_BODY_BYTES, Malformed, Protocol};
 
 #[derive(Default)]
-struct Written {
+struct WriteCounts {
     samples: u64,
     histograms: u64,
-    refusal: Option<Refusal>,
+    error: Option<ApiError>,
 }
 
 pub async fn write(State(monitor): State<Arc<Monitor>>, headers: HeaderMap, body: Body) -> Response {
-    let taken = admission::take(&monitor, headers, body, decompress, take);
-    let Written { samples, histograms, refusal } =
-        taken.await.unwrap_or_else(|refusal| Written { refusal: Some(refusal), ..Written::default() });
+    let admitted = admit(&monitor, headers, body, decompress, ingest);
+    let WriteCounts { samples, histograms, error } =
+        admitted.await.unwrap_or_else(|error| WriteCounts { error: Some(error), ..WriteCounts::default() });
     // Version 2 takes a reply without these for a receiver that did not understand it.
     let counts = [
         ("x-prometheus-remote-write-samples-written", samples),
         ("x-prometheus-remote-write-histograms-written", histograms),
         ("x-prometheus-remote-write-exemplars-written", 0),
     ];
-    (counts, refusal.map_or(Ok(StatusCode::NO_CONTENT), Err)).into_response()
+    (counts, error.map_or(Ok(StatusCode::NO_CONTENT), Err)).into_response()
 }
 
-fn take(monitor: &Monitor, headers: &HeaderMap, bytes: &[u8]) -> Result<Written, Refusal> {
+fn ingest(monitor: &Monitor, headers: &HeaderMap, bytes: &[u8]) -> Result<WriteCounts, ApiError> {
     let version = version(headers)?;
     let protocol = if encoding::header(headers, USER_AGENT).starts_with("k6") {
         Protocol::K6RemoteWrite
@@ -45,10 +46,10 @@ fn take(monitor: &Monitor, headers: &HeaderMap, bytes: &[u8]) -> Result<Written,
     let stats = monitor.ingest(&batch);
     let histograms = batch.histograms() as u64 - stats.refused_histograms;
     let refused = stats.refusal().map_or(0, |(count, _)| count);
-    Ok(Written { samples: batch.len() as u64 - refused - histograms, histograms, refusal: Refusal::of_part(&stats) })
+    Ok(WriteCounts { samples: batch.len() as u64 - refused - histograms, histograms, error: ApiError::partial(&stats) })
 }
 
-fn version(headers: &HeaderMap) -> Result<Version, Refusal> {
+fn version(headers: &HeaderMap) -> Result<Version, ApiError> {
     let content_type = encoding::header(headers, CONTENT_TYPE);
     let message = content_type
         .split(';')
@@ -57,16 +58,16 @@ fn version(headers: &HeaderMap) -> Result<Version, Refusal> {
     match (encoding::media_type(headers).as_str(), message) {
         ("application/x-protobuf" | "", None | Some("prometheus.writerequest")) => Ok(Version::One),
         ("application/x-protobuf", Some("io.prometheus.write.v2.request")) => Ok(Version::Two),
-        _ => Err(Refusal::unsupported(
+        _ => Err(ApiError::unsupported(
             "the content type must be application/x-protobuf, with proto=prometheus.WriteRequest or io.prometheus.write.v2.Request",
         )),
     }
 }
 
-fn decompress<'a>(headers: &HeaderMap, compressed: &'a [u8], buffer: &'a mut Vec<u8>) -> Result<&'a [u8], Refusal> {
+fn decompress<'a>(headers: &HeaderMap, compressed: &'a [u8], buffer: &'a mut Vec<u8>) -> Result<&'a [u8], ApiError> {
     version(headers)?;
     if !matches!(encoding::header(headers, CONTENT_ENCODING).as_str(), "snappy" | "") {
-        return Err(Refusal::unsupported("the content encoding must be snappy"));
+        return Err(ApiError::unsupported("the content encoding must be snappy"));
     }
     let not_snappy = |error| Malformed(format!("the body is not in snappy's block format: {error}"));
     match snap::raw::decompress_len(compressed) {
@@ -78,7 +79,7 @@ fn decompress<'a>(headers: &HeaderMap, compressed: &'a [u8], buffer: &'a mut Vec
             let written = snap::raw::Decoder::new().decompress(compressed, buffer).map_err(not_snappy)?;
             Ok(&buffer[..written])
         }
-        Ok(_) | Err(snap::Error::TooBig { .. }) => Err(Refusal::too_large()),
+        Ok(_) | Err(snap::Error::TooBig { .. }) => Err(ApiError::too_large()),
         Err(error) => Err(not_snappy(error).into()),
     }
 }

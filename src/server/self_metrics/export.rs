@@ -10,14 +10,14 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::metrics::{Instrument, SdkMeterProvider, Stream};
 
 use super::is_counter;
-use super::readings::{FAMILIES, Readings};
+use super::snapshot::{FAMILIES, MetricsSnapshot};
 use crate::lock;
-use crate::server::Monitor;
+use crate::server::shared::Monitor;
 
 const ENDPOINTS: [&str; 2] = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT"];
 /// The SDK's own limit of 2,000 would fold verdicts together.
 const MAX_SERIES: usize = 1_000_000;
-/// The instruments of one export share one reading.
+/// The instruments of one export share one snapshot.
 const ONE_EXPORT: Duration = Duration::from_millis(200);
 
 pub struct Exporter {
@@ -43,13 +43,11 @@ impl Exporter {
             .with_periodic_exporter(exporter)
             .with_view(|_: &Instrument| Stream::builder().with_cardinality_limit(MAX_SERIES).build().ok())
             .build();
-        let (meter, source) = (
-            provider.meter("homeostat"),
-            Arc::new(Source { monitor: Arc::downgrade(monitor), last: Mutex::default() }),
-        );
+        let meter = provider.meter("homeostat");
+        let cache = Arc::new(SnapshotCache { monitor: Arc::downgrade(monitor), last: Mutex::default() });
         for (name, help) in FAMILIES {
-            let source = Arc::clone(&source);
-            let observe = move |observer: &dyn AsyncInstrument<f64>| source.observe(name, observer);
+            let cache = Arc::clone(&cache);
+            let observe = move |observer: &dyn AsyncInstrument<f64>| cache.observe(name, observer);
             if is_counter(name) {
                 meter.f64_observable_counter(name).with_description(help).with_callback(observe).build();
             } else {
@@ -60,16 +58,18 @@ impl Exporter {
     }
 }
 
-struct Source {
+struct SnapshotCache {
     monitor: Weak<Monitor>,
-    last: Mutex<Option<(Readings, Instant)>>,
+    last: Mutex<Option<(MetricsSnapshot, Instant)>>,
 }
 
-impl Source {
+impl SnapshotCache {
     fn observe(&self, name: &str, observer: &dyn AsyncInstrument<f64>) {
-        let (Some(monitor), mut last) = (self.monitor.upgrade(), lock(&self.last)) else { return };
+        let Some(monitor) = self.monitor.upgrade() else { return };
+        let mut last = lock(&self.last);
         last.take_if(|(_, read_at)| read_at.elapsed() > ONE_EXPORT);
-        for (labels, value) in last.get_or_insert_with(|| (Readings::of(&monitor), Instant::now())).0.get(name) {
+        let (snapshot, _) = last.get_or_insert_with(|| (MetricsSnapshot::of(&monitor), Instant::now()));
+        for (labels, value) in snapshot.get(name) {
             let attributes: Vec<_> =
                 labels.iter().map(|(label, value)| KeyValue::new(label.clone(), value.clone())).collect();
             observer.observe(*value, &attributes);

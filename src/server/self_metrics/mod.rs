@@ -1,19 +1,20 @@
-//! The monitor's own telemetry: at `/metrics`, over OTLP, and for requirements that watch it.
+//! Self-metrics: at `/metrics`, over OTLP, and for requirements that watch it.
 
 mod export;
-mod readings;
+mod snapshot;
 
 use std::fmt::Write;
 
 pub use export::Exporter;
 
-use super::Monitor;
+use super::shared::Monitor;
 use crate::clock;
 use crate::telemetry::{Batch, Kind, Point, Protocol, Replaced, Value};
-use readings::{FAMILIES, Readings};
+use snapshot::{FAMILIES, MetricsSnapshot};
 
 pub fn exposition(monitor: &Monitor) -> String {
-    let (readings, mut text) = (Readings::of(monitor), String::new());
+    let snapshot = MetricsSnapshot::of(monitor);
+    let mut text = String::new();
     for (name, help) in FAMILIES {
         // Writing to a string cannot fail.
         let _ = writeln!(
@@ -21,7 +22,7 @@ pub fn exposition(monitor: &Monitor) -> String {
             "# HELP {name} {help}\n# TYPE {name} {}",
             if is_counter(name) { "counter" } else { "gauge" }
         );
-        for (labels, value) in readings.get(name) {
+        for (labels, value) in snapshot.get(name) {
             let escaped = |value: &str| value.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
             let pairs: Vec<_> = labels.iter().map(|(label, value)| format!("{label}=\"{}\"", escaped(value))).collect();
             let braces = if pairs.is_empty() { String::new() } else { format!("{{{}}}", pairs.join(",")) };
@@ -40,15 +41,19 @@ pub fn feed(monitor: &Monitor) {
     if wanted.is_empty() {
         return;
     }
-    let (readings, now, mut batch) = (Readings::of(monitor), clock::now(), Batch::new(Protocol::Scrape));
+    let snapshot = MetricsSnapshot::of(monitor);
+    let now = clock::now();
+    let mut batch = Batch::new(Protocol::Scrape);
     batch.label("job", "homeostat");
     batch.label("instance", "self");
-    let origin = batch.sender("self");
-    batch.replace(origin, Replaced::All);
+    let scope = batch.sender("self");
+    batch.replace(scope, Replaced::All);
     for name in wanted {
-        let metric = batch.metric(origin, name, "", if is_counter(name) { Kind::Counter } else { Kind::Gauge });
-        for (labels, value) in readings.get(name) {
-            labels.iter().for_each(|(label, value)| batch.label(label, value));
+        let metric = batch.metric(scope, name, "", if is_counter(name) { Kind::Counter } else { Kind::Gauge });
+        for (labels, value) in snapshot.get(name) {
+            for (label, value) in labels {
+                batch.label(label, value);
+            }
             batch.push(metric, Point::at(now, Value::Number(*value)));
         }
     }

@@ -4,23 +4,24 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio::task::block_in_place;
 use tokio::time::{Instant, MissedTickBehavior};
 
-use super::intent_writer::Recording;
-use super::reloader::Loaded;
+use super::intent_writer::IntentWriter;
 use crate::engine::{Alert, AlertChange, AlertTransitions, RequirementStatus};
 use crate::notify::{self, Fault, FaultKind, Notifier, Receiver, Ticket};
-use crate::server::ingest::alertmanager::{self, Reported, Taken};
-use crate::server::{Monitor, self_metrics};
+use crate::server::ingest::alertmanager::ExternalAlerts;
+use crate::server::self_metrics;
+use crate::server::shared::requirements::LoadedRequirements;
+use crate::server::shared::{EvaluatorCommand, Monitor};
 use crate::store::history::{History, HistoryEvent, HistoryEventKind};
 use crate::store::{Changes, RecordKind, Store};
 use crate::telemetry::Time;
 use crate::{clock, text};
 
 const EVALUATE_EVERY: Duration = Duration::from_secs(1);
-/// While a level settles.
+/// While a change of level is being debounced.
 const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(260);
 /// With the time that a save takes, this stays within the promised ten seconds.
 const SAVE_EVERY: Duration = Duration::from_secs(8);
@@ -28,24 +29,12 @@ const FEED_ITSELF_EVERY: Duration = Duration::from_secs(5);
 const HISTORY_GRACE: Duration = Duration::from_secs(1);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 
-pub enum Command {
-    Reload(Box<Loaded>),
-    /// Evaluate now, and then answer.
-    Round {
-        must_save: bool,
-        done: oneshot::Sender<()>,
-    },
-    /// Is answered once the alerts are saved.
-    Report(Vec<alertmanager::Alert>, oneshot::Sender<Taken>),
-    Stop,
-}
-
 pub struct Evaluator {
     monitor: Arc<Monitor>,
     store: Store,
     notifier: Notifier,
-    recording: Recording,
-    reported: Reported,
+    intent_writer: IntentWriter,
+    external_alerts: ExternalAlerts,
     receivers: Vec<Receiver>,
     file_faults: Vec<Fault>,
     database_faults: Vec<Fault>,
@@ -54,7 +43,7 @@ pub struct Evaluator {
     fed_at: Option<Instant>,
     is_first_round: bool,
     is_debouncing: bool,
-    has_heard_reports: bool,
+    has_new_external_alerts: bool,
     /// The step of the history that was last noted.
     noted_step: Time,
 }
@@ -64,74 +53,74 @@ impl Evaluator {
         monitor: Arc<Monitor>,
         store: Store,
         notifier: Notifier,
-        recording: Recording,
-        reported: Reported,
+        intent_writer: IntentWriter,
+        external_alerts: ExternalAlerts,
         receivers: Vec<Receiver>,
     ) -> Self {
-        let (file_faults, database_faults, advice, fed_at) = Default::default();
         Self {
             monitor,
             store,
             notifier,
-            recording,
-            reported,
+            intent_writer,
+            external_alerts,
             receivers,
-            file_faults,
-            database_faults,
-            advice,
+            file_faults: Vec::new(),
+            database_faults: Vec::new(),
+            advice: Vec::new(),
             saved_at: Instant::now(),
-            fed_at,
+            fed_at: None,
             is_first_round: true,
             is_debouncing: false,
-            has_heard_reports: false,
+            has_new_external_alerts: false,
             noted_step: Time::MIN,
         }
     }
 
-    pub async fn begin(&mut self, loaded: Loaded) {
+    pub async fn begin(&mut self, loaded: LoadedRequirements) {
         self.round(Some(loaded), true).await;
     }
 
-    pub async fn run(mut self, mut commands: mpsc::UnboundedReceiver<Command>) {
+    pub async fn run(mut self, mut commands: mpsc::UnboundedReceiver<EvaluatorCommand>) {
         let mut ticks = tokio::time::interval_at(Instant::now() + EVALUATE_EVERY, EVALUATE_EVERY);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
             let command = tokio::select! {
                 _ = ticks.tick() => None,
                 () = tokio::time::sleep(LOOK_AGAIN_AFTER), if self.is_debouncing => None,
-                command = commands.recv() => Some(command.unwrap_or(Command::Stop)),
+                command = commands.recv() => Some(command.unwrap_or(EvaluatorCommand::Stop)),
             };
             match command {
                 None => self.round(None, self.saved_at.elapsed() >= SAVE_EVERY).await,
-                Some(Command::Reload(loaded)) => self.round(Some(*loaded), true).await,
-                Some(Command::Round { must_save, done }) => {
+                Some(EvaluatorCommand::Reload(loaded)) => self.round(Some(*loaded), true).await,
+                Some(EvaluatorCommand::Round { must_save, done }) => {
                     self.round(None, must_save).await;
                     let _asker_has_left = done.send(());
                 }
-                Some(Command::Report(alerts, done)) => {
+                Some(EvaluatorCommand::ExternalAlerts(alerts, done)) => {
                     let compiled = self.monitor.compiled();
-                    let taken = self.reported.take(alerts, &self.monitor.engine(), &compiled, clock::now());
-                    self.has_heard_reports = true;
+                    let response = self.external_alerts.apply(alerts, &self.monitor.engine(), &compiled, clock::now());
+                    self.has_new_external_alerts = true;
                     self.round(None, false).await;
-                    let _asker_has_left = done.send(taken);
+                    let _asker_has_left = done.send(response);
                 }
-                Some(Command::Stop) => return self.finish().await,
+                Some(EvaluatorCommand::Stop) => return self.finish().await,
             }
         }
     }
 
-    async fn round(&mut self, loaded: Option<Loaded>, must_save: bool) {
-        let (began, mut changes) = (Instant::now(), Changes::default());
+    async fn round(&mut self, loaded: Option<LoadedRequirements>, must_save: bool) {
+        let began = Instant::now();
+        let mut changes = Changes::default();
         block_in_place(|| self.decide(loaded, must_save, &mut changes));
         if !changes.is_empty() {
             self.store.commit(changes).await;
         }
         self.notifier.release();
-        self.recording.release();
+        self.intent_writer.release();
         self.monitor.note_round(self.notifier.outboxes(), began.elapsed());
     }
 
-    fn decide(&mut self, loaded: Option<Loaded>, must_save: bool, changes: &mut Changes) {
+    fn decide(&mut self, loaded: Option<LoadedRequirements>, must_save: bool, changes: &mut Changes) {
         let mut transitions = loaded.map(|loaded| self.reload(loaded, changes)).unwrap_or_default();
         if self.fed_at.is_none_or(|fed_at| fed_at.elapsed() >= FEED_ITSELF_EVERY) {
             self.fed_at = Some(Instant::now());
@@ -171,38 +160,41 @@ impl Evaluator {
         self.notifier.stage_alerts(now, changes);
     }
 
-    fn stage_for_intents(&mut self, own: Vec<AlertTransitions>, now: Time, changes: &mut Changes) {
+    fn stage_for_intents(&mut self, from_engine: Vec<AlertTransitions>, now: Time, changes: &mut Changes) {
         let compiled = self.monitor.compiled();
-        let others = self.reported.transitions(&mut self.monitor.engine(), &compiled, now);
-        if std::mem::take(&mut self.has_heard_reports) || !others.is_empty() {
-            changes.put(RecordKind::Reported, "all", &self.reported);
+        let external = self.external_alerts.transitions(&mut self.monitor.engine(), &compiled, now);
+        if std::mem::take(&mut self.has_new_external_alerts) || !external.is_empty() {
+            changes.put(RecordKind::Reported, "all", &self.external_alerts);
         }
-        for mut transitions in others.into_iter().chain(own) {
-            self.reported.join(&mut transitions);
-            self.recording.stage(&transitions, changes);
+        for mut transitions in external.into_iter().chain(from_engine) {
+            self.external_alerts.join(&mut transitions);
+            self.intent_writer.stage(&transitions, changes);
         }
     }
 
-    fn reload(&mut self, loaded: Loaded, changes: &mut Changes) -> Vec<AlertTransitions> {
-        let Loaded { mut compiled, last_good, faults } = loaded;
+    fn reload(&mut self, loaded: LoadedRequirements, changes: &mut Changes) -> Vec<AlertTransitions> {
+        let LoadedRequirements { mut compiled, last_good, faults } = loaded;
         let models = compiled.take_models();
         let advice: Vec<_> = models
             .iter()
             .flat_map(|model| notify::advice(&self.receivers, model))
             .chain(notify::advice_on_faults(&self.receivers).map(str::to_owned))
             .collect();
-        advice.iter().filter(|it| !self.advice.contains(it)).for_each(|it| tracing::warn!("{}", text::printable(it)));
+        for new in advice.iter().filter(|it| !self.advice.contains(it)) {
+            tracing::warn!("{}", text::printable(new));
+        }
         if !self.is_first_round {
             tracing::info!(requirements = models.len(), "reloaded");
         }
-        (self.advice, self.file_faults) = (advice, faults);
+        self.advice = advice;
+        self.file_faults = faults;
         changes.put(RecordKind::Requirements, "last_good", &last_good);
         self.monitor.note_compiled(compiled);
         self.monitor.engine().reload(models, clock::now())
     }
 
     fn follow_intents(&mut self, now: Time, changes: &mut Changes) {
-        let progress = self.recording.progress(changes);
+        let progress = self.intent_writer.progress(changes);
         if progress.has_pushed {
             self.notifier.take_push(now, changes);
         }
@@ -222,25 +214,19 @@ impl Evaluator {
     }
 
     fn faults(&self, now: Time) -> Vec<Fault> {
-        let mut faults = [self.file_faults.clone(), self.database_faults.clone(), self.recording.faults()].concat();
+        let mut faults = [self.file_faults.clone(), self.database_faults.clone(), self.intent_writer.faults()].concat();
         faults.extend(self.monitor.engine().incomplete().map(|(model, metric, why)| {
             let subject = format!("{} {metric}", model.key);
             Fault::new(FaultKind::ObjectiveIncomplete, &subject, format!("{subject} is {why}")).about(model)
         }));
-        faults.extend(self.monitor.engine().outage(now).map(|(objectives, why)| {
-            Fault::new(
-                FaultKind::BackendFailing,
-                "backend",
-                format!("the backend fails, and {objectives} of its objectives have no verdict: {why}"),
-            )
-        }));
-        faults.extend(self.store.trouble().map(|why| {
-            Fault::new(
-                FaultKind::StateNotSaved,
-                "data",
-                format!("the state can't be saved, so a restart would lose it: {why}"),
-            )
-        }));
+        if let Some((objectives, why)) = self.monitor.engine().outage(now) {
+            let message = format!("the backend fails, and {objectives} of its objectives have no verdict: {why}");
+            faults.push(Fault::new(FaultKind::BackendFailing, "backend", message));
+        }
+        if let Some(why) = self.store.trouble() {
+            let message = format!("the state can't be saved, so a restart would lose it: {why}");
+            faults.push(Fault::new(FaultKind::StateNotSaved, "data", message));
+        }
         faults.extend(self.notifier.failing(now));
         faults
     }
@@ -249,14 +235,14 @@ impl Evaluator {
     async fn finish(mut self) {
         self.round(None, true).await;
         let deadline = Instant::now() + SHUTDOWN_GRACE;
-        drop(tokio::time::timeout_at(deadline, self.recording.stop()).await);
+        drop(tokio::time::timeout_at(deadline, self.intent_writer.stop()).await);
         let mut changes = Changes::default();
         self.follow_intents(clock::now(), &mut changes);
         self.store.commit(changes).await;
         self.notifier.release();
         drop(tokio::time::timeout_at(deadline, self.notifier.drain()).await);
         block_in_place(|| self.store.history.flush(HISTORY_GRACE));
-        let waiting: usize = self.notifier.outboxes().iter().map(|tally| tally.waiting).sum();
+        let waiting: usize = self.notifier.outboxes().iter().map(|stats| stats.waiting).sum();
         if waiting > 0 {
             tracing::warn!(waiting, "stopping with messages undelivered; they are sent after the next start");
         }
@@ -275,8 +261,10 @@ fn damage(path: &std::path::Path) -> Fault {
 fn announce(transitions: &AlertTransitions, history: &History) {
     for event in &transitions.events {
         let Some((alert, what)) = event.change.name().zip(HistoryEventKind::of(event.change)) else { continue };
-        let (requirement, status) = (&transitions.model.key, &event.metric);
-        let (metric, message) = (text::metric_label(&status.name, &status.group), text::printable(&status.message));
+        let requirement = &transitions.model.key;
+        let status = &event.metric;
+        let metric = text::metric_label(&status.name, &status.group);
+        let message = text::printable(&status.message);
         history.note(HistoryEvent {
             time: transitions.time,
             requirement: requirement.to_string(),

@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::engine::{Alert, AlertTransitions};
 use crate::intent::{Checkout, Pending, Recorder, Report, Shareable, Summary};
 use crate::notify::{Fault, FaultKind};
-use crate::server::Monitor;
+use crate::server::shared::Monitor;
 use crate::store::{Changes, RecordKind};
 use crate::{clock, lock, text};
 
@@ -23,44 +23,45 @@ const PUSH_ATTEMPTS: u32 = 4;
 /// How long the replica that wrote an intent has to make its ticket, before the others look.
 const AUTHOR_FIRST: Duration = Duration::from_secs(60);
 
-/// The evaluation loop's end.
-pub struct Recording {
+/// The evaluation loop's handle on the thread.
+pub struct IntentWriter {
     shareable: Shareable,
     last_id: u64,
     staged: Vec<Pending>,
     to_writer: Option<mpsc::Sender<Pending>>,
-    outcome: Arc<Mutex<Outcome>>,
+    output: Arc<Mutex<WriterOutput>>,
     writer: JoinHandle<()>,
 }
 
 #[derive(Default)]
-pub struct Progress {
+pub struct WriterProgress {
     pub has_pushed: bool,
     pub due_for_tickets: Vec<Summary>,
 }
 
 #[derive(Default)]
-struct Outcome {
-    progress: Progress,
-    /// The ids of the news that needs keeping no longer.
+struct WriterOutput {
+    progress: WriterProgress,
+    /// The ids of the updates that need keeping no longer.
     done: Vec<u64>,
     faults: Vec<Fault>,
 }
 
-impl Recording {
+impl IntentWriter {
     pub fn start(config: &Config, unfinished: Vec<Pending>, monitor: Arc<Monitor>) -> Result<Self> {
         let checkout = config.git.clone().map(|remote| Checkout::new(remote, &config.data.join("clone")));
         let checkout = checkout.transpose().context("intents.git")?;
         let folder = checkout.as_ref().map_or(config.intents.clone(), Checkout::intents);
         monitor.note_intents_folder(folder.clone());
-        let ((to_writer, received), outcome) = (mpsc::channel(), Arc::default());
+        let (to_writer, received) = mpsc::channel();
+        let output = Arc::default();
         let last_id = unfinished.last().map_or(0, |pending| pending.id);
-        let writer = Writer {
+        let writer = WriterThread {
             recorder: Recorder::new(folder, config.shareable.clone()),
             may_have_pushed: checkout.is_some() && unfinished.iter().any(Pending::calls_for_intent),
             checkout,
             opened: BTreeSet::new(),
-            outcome: Arc::clone(&outcome),
+            output: Arc::clone(&output),
             monitor,
         };
         let writer = tokio::task::spawn_blocking(move || writer.run(unfinished, &received));
@@ -69,7 +70,7 @@ impl Recording {
             last_id,
             staged: Vec::new(),
             to_writer: Some(to_writer),
-            outcome,
+            output,
             writer,
         })
     }
@@ -94,14 +95,16 @@ impl Recording {
     }
 
     /// What has happened since the last call.
-    pub fn progress(&self, changes: &mut Changes) -> Progress {
-        let mut outcome = lock(&self.outcome);
-        outcome.done.drain(..).for_each(|id| changes.delete(RecordKind::IntentUpdate, id));
-        std::mem::take(&mut outcome.progress)
+    pub fn progress(&self, changes: &mut Changes) -> WriterProgress {
+        let mut output = lock(&self.output);
+        for id in output.done.drain(..) {
+            changes.delete(RecordKind::IntentUpdate, id);
+        }
+        std::mem::take(&mut output.progress)
     }
 
     pub fn faults(&self) -> Vec<Fault> {
-        lock(&self.outcome).faults.clone()
+        lock(&self.output).faults.clone()
     }
 
     pub async fn stop(&mut self) {
@@ -110,18 +113,18 @@ impl Recording {
     }
 }
 
-struct Writer {
+struct WriterThread {
     recorder: Recorder,
     checkout: Option<Checkout>,
     /// A push can reach the remote though its answer never comes back.
     may_have_pushed: bool,
     /// The open intents that this process wrote.
     opened: BTreeSet<String>,
-    outcome: Arc<Mutex<Outcome>>,
+    output: Arc<Mutex<WriterOutput>>,
     monitor: Arc<Monitor>,
 }
 
-impl Writer {
+impl WriterThread {
     fn run(mut self, mut arrived: Vec<Pending>, received: &mpsc::Receiver<Pending>) {
         loop {
             self.recorder.backlog.extend(arrived.drain(..).chain(received.try_iter()));
@@ -145,7 +148,7 @@ impl Writer {
         }
     }
 
-    /// After a rejected push, the news is recorded again on top of what the remote has now. Unlike
+    /// After a rejected push, the updates are recorded again on top of what the remote has now. Unlike
     /// replaying the commit, that finds a replica's intent for the same breach, and a free number.
     fn record(&mut self) -> Result<Vec<Report>> {
         let Some(checkout) = &mut self.checkout else { return Ok(self.recorder.record([], clock::now())) };
@@ -165,7 +168,8 @@ impl Writer {
                 .collect();
             let is_new = reports.iter().any(|report| matches!(report, Report::Opened { .. }));
             let message = format!("{} {}", if is_new { "Open" } else { "Update" }, names.join(", "));
-            (self.may_have_pushed, attempts) = (true, attempts + 1);
+            self.may_have_pushed = true;
+            attempts += 1;
             let Err(error) = Handle::current().block_on(checkout.push(&Vec::from_iter(files), &message)) else {
                 return Ok(reports);
             };
@@ -177,17 +181,18 @@ impl Writer {
     }
 
     fn publish(&mut self, recorded: Result<Vec<Report>>, done: BTreeSet<u64>) {
-        let mut outcome = lock(&self.outcome);
-        outcome.done.extend(done);
+        let mut output = lock(&self.output);
+        output.done.extend(done);
         self.monitor.note_intent_backlog(self.recorder.backlog.len());
         let reports = match recorded {
             Ok(reports) => reports,
             Err(error) => {
                 let message = format!("intents can't be exchanged with their repository: {error:#}");
-                if !outcome.faults.iter().any(|fault| fault.subject == "git") {
+                if !output.faults.iter().any(|fault| fault.subject == "git") {
                     tracing::error!("{message}");
                 }
-                return outcome.faults = vec![Fault::new(FaultKind::IntentsDelayed, "git", message)];
+                output.faults = vec![Fault::new(FaultKind::IntentsDelayed, "git", message)];
+                return;
             }
         };
         for report in reports {
@@ -203,18 +208,19 @@ impl Writer {
             }
         }
         self.recorder.note_issued();
-        let (mut summaries, now) = (self.recorder.summaries(), clock::now());
+        let mut summaries = self.recorder.summaries();
+        let now = clock::now();
         self.opened.retain(|id| summaries.iter().any(|summary| summary.id == *id));
         summaries.retain(|summary| self.opened.contains(&summary.id) || now.since(summary.created_at) >= AUTHOR_FIRST);
-        outcome.progress.due_for_tickets = summaries;
-        outcome.progress.has_pushed |= std::mem::take(&mut self.may_have_pushed);
+        output.progress.due_for_tickets = summaries;
+        output.progress.has_pushed |= std::mem::take(&mut self.may_have_pushed);
         let fault = |report: Report| match &report {
             Report::Delayed { requirement, .. } => {
                 Some(Fault::new(FaultKind::IntentsDelayed, requirement, report.to_string()))
             }
             _ => None,
         };
-        outcome.faults = self.recorder.obstacles().filter_map(fault).collect();
+        output.faults = self.recorder.obstacles().filter_map(fault).collect();
         self.monitor.note_intents(self.recorder.open_intents());
     }
 }

@@ -9,52 +9,20 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 use tokio::task::block_in_place;
 
-use super::evaluator::Command;
 use crate::notify::{Fault, FaultKind};
 use crate::objective::{self, Compiled, Model};
 use crate::requirement::{Catalog, Key, RequirementFile, yaml_files};
-use crate::server::Monitor;
+use crate::server::shared::requirements::{LastGood, LoadedRequirements, model_in};
+use crate::server::shared::{EvaluatorCommand, Monitor};
 
 const POLL_EVERY: Duration = Duration::from_secs(1);
 /// A slow poll is followed by a pause this many times its length, up to three times the usual one.
 const POLL_SPACING: u32 = 200;
 /// A change is read once the folder has stood still for one poll, or after this many.
 const MAX_UNSETTLED_POLLS: u32 = 3;
-
-/// The file that each monitored requirement was last read from, and its text.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct LastGood {
-    folder: String,
-    /// Paths are relative to the folder.
-    files: BTreeMap<Key, (String, Arc<str>)>,
-}
-
-impl LastGood {
-    pub fn folder(&self) -> Option<&Path> {
-        (!self.files.is_empty()).then(|| Path::new(&self.folder))
-    }
-
-    pub fn models(&self, adjust: fn(&mut Model)) -> Vec<Model> {
-        self.files.values().filter_map(|(path, text)| model_in(path, text, adjust)).collect()
-    }
-}
-
-fn model_in(path: &str, text: &str, adjust: fn(&mut Model)) -> Option<Model> {
-    let files = vec![RequirementFile::parse(path.into(), text.to_owned())];
-    let mut model = objective::compile(&Catalog { files, archived: Vec::new() }).models.pop()?;
-    adjust(&mut model);
-    Some(model)
-}
-
-pub struct Loaded {
-    pub compiled: Compiled,
-    pub last_good: LastGood,
-    pub faults: Vec<Fault>,
-}
 
 pub fn check_readable(folder: &Path) -> Result<()> {
     let listed = if folder.is_file() { Ok(()) } else { folder.read_dir().map(drop) };
@@ -66,22 +34,23 @@ fn unreadable(folder: &Path) -> String {
 }
 
 /// A digest of each file's path, identity, time and size.
-type Stamp = u64;
+type FolderDigest = u64;
 
 pub struct Watcher {
     folder: PathBuf,
     last_good: LastGood,
-    loaded: Stamp,
-    /// What could not be read may become readable without a change to its stamp.
+    loaded: FolderDigest,
+    /// What could not be read may become readable without a change to its digest.
     has_unreadable: bool,
     adjust: fn(&mut Model),
 }
 
 impl Watcher {
     /// A folder that can't be read is an error, unless it is the one that was monitored before.
-    pub fn start(folder: &Path, mut last_good: LastGood, adjust: fn(&mut Model)) -> Result<(Self, Loaded)> {
+    pub fn start(folder: &Path, mut last_good: LastGood, adjust: fn(&mut Model)) -> Result<(Self, LoadedRequirements)> {
         let absolute = std::path::absolute(folder)?.to_string_lossy().into_owned();
-        let (stamp, read) = (stamp(folder), compile_folder(folder));
+        let digest = folder_digest(folder);
+        let read = compile_folder(folder);
         if last_good.folder != absolute || last_good.files.is_empty() {
             match read {
                 Err(error) => return Err(error),
@@ -93,42 +62,47 @@ impl Watcher {
             }
             last_good.folder = absolute;
         }
-        let mut watcher = Self { folder: folder.to_owned(), last_good, loaded: stamp, has_unreadable: false, adjust };
-        let loaded = watcher.take_in(read);
+        let mut watcher = Self { folder: folder.to_owned(), last_good, loaded: digest, has_unreadable: false, adjust };
+        let loaded = watcher.load(read);
         watcher.keep(&loaded);
         Ok((watcher, loaded))
     }
 
     pub async fn run(mut self, monitor: Arc<Monitor>, reread: Arc<Notify>) {
-        let (mut previous, mut unsettled, mut polls, mut took) = (self.loaded, 0, 0_u64, Duration::ZERO);
+        let mut previous = self.loaded;
+        let mut unsettled = 0;
+        let mut polls = 0_u64;
+        let mut took = Duration::ZERO;
         loop {
             let pause =
                 if unsettled == 0 { (took * POLL_SPACING).clamp(POLL_EVERY, POLL_EVERY * 3) } else { POLL_EVERY };
             let is_asked = tokio::time::timeout(pause, reread.notified()).await.is_ok();
-            let (began, present) = (Instant::now(), block_in_place(|| stamp(&self.folder)));
+            let began = Instant::now();
+            let present = block_in_place(|| folder_digest(&self.folder));
             took = began.elapsed();
-            (unsettled, polls) = (if present == self.loaded { 0 } else { unsettled + 1 }, polls + 1);
+            unsettled = if present == self.loaded { 0 } else { unsettled + 1 };
+            polls += 1;
             let has_changed = unsettled > 0 && (present == previous || unsettled >= MAX_UNSETTLED_POLLS);
-            if is_asked || has_changed || (self.has_unreadable && unsettled == 0 && polls % 30 == 0) {
-                let (loaded, after) =
-                    block_in_place(|| (self.take_in(compile_folder(&self.folder)), stamp(&self.folder)));
+            if is_asked || has_changed || (self.has_unreadable && unsettled == 0 && polls.is_multiple_of(30)) {
+                let loaded = block_in_place(|| self.load(compile_folder(&self.folder)));
+                let after = block_in_place(|| folder_digest(&self.folder));
                 // What was read during a swap may be half of each version.
                 if after == present {
                     self.keep(&loaded);
                     self.loaded = after;
-                    monitor.command(Command::Reload(Box::new(loaded)));
+                    monitor.command(EvaluatorCommand::Reload(Box::new(loaded)));
                 }
             }
             previous = present;
         }
     }
 
-    fn keep(&mut self, loaded: &Loaded) {
+    fn keep(&mut self, loaded: &LoadedRequirements) {
         self.last_good = loaded.last_good.clone();
         self.has_unreadable = loaded.compiled.errors().any(|finding| finding.code == "unreadable");
     }
 
-    fn take_in(&self, read: Result<(Catalog, Compiled)>) -> Loaded {
+    fn load(&self, read: Result<(Catalog, Compiled)>) -> LoadedRequirements {
         let why = match read {
             Ok((catalog, compiled)) => {
                 let loaded = self.merge(&catalog, compiled);
@@ -145,18 +119,22 @@ impl Watcher {
             Err(error) => format!("{error:#}"),
         };
         let mut compiled = Compiled::default();
-        self.last_good.models(self.adjust).into_iter().for_each(|model| compiled.add(model));
+        for model in self.last_good.models(self.adjust) {
+            compiled.add(model);
+        }
         let fault = Fault::new(
             FaultKind::FolderMissing,
             self.folder.display(),
             format!("{why}; what it last held is still monitored"),
         );
-        Loaded { compiled, last_good: self.last_good.clone(), faults: vec![fault] }
+        LoadedRequirements { compiled, last_good: self.last_good.clone(), faults: vec![fault] }
     }
 
     /// The catalog's models, and the last good one of each requirement whose file has broken.
-    fn merge(&self, catalog: &Catalog, mut compiled: Compiled) -> Loaded {
-        compiled.models.iter_mut().for_each(self.adjust);
+    fn merge(&self, catalog: &Catalog, mut compiled: Compiled) -> LoadedRequirements {
+        for model in &mut compiled.models {
+            (self.adjust)(model);
+        }
         let source = |file: &RequirementFile| {
             (
                 file.path.strip_prefix(&self.folder).unwrap_or(&file.path).to_string_lossy().into_owned(),
@@ -184,17 +162,17 @@ impl Watcher {
                 }
             }
             let fault = |message| Fault::new(FaultKind::FileInvalid, file.path.display(), message);
-            faults.extend(match (kept.first(), error) {
-                (Some(model), error) => {
-                    let error =
-                        error.unwrap_or_else(|| format!("{} no longer holds a requirement", file.path.display()));
-                    Some(fault(format!("{} is monitored as it last was valid: {error}", model.key)).about(model))
-                }
-                (None, error) => error.map(|error| fault(format!("not monitored: {error}"))),
-            });
-            kept.into_iter().for_each(|model| compiled.add(model));
+            if let Some(model) = kept.first() {
+                let error = error.unwrap_or_else(|| format!("{} no longer holds a requirement", file.path.display()));
+                faults.push(fault(format!("{} is monitored as it last was valid: {error}", model.key)).about(model));
+            } else if let Some(error) = error {
+                faults.push(fault(format!("not monitored: {error}")));
+            }
+            for model in kept {
+                compiled.add(model);
+            }
         }
-        Loaded { compiled, last_good: LastGood { folder: self.last_good.folder.clone(), files }, faults }
+        LoadedRequirements { compiled, last_good: LastGood { folder: self.last_good.folder.clone(), files }, faults }
     }
 }
 
@@ -202,7 +180,7 @@ fn compile_folder(folder: &Path) -> Result<(Catalog, Compiled)> {
     objective::compile_folder(folder).with_context(|| unreadable(folder))
 }
 
-fn stamp(folder: &Path) -> Stamp {
+fn folder_digest(folder: &Path) -> FolderDigest {
     let mut digest = xxhash_rust::xxh3::Xxh3Default::new();
     for found in yaml_files(folder) {
         let path = found.unwrap_or_else(|error| error.path().unwrap_or(folder).to_owned());

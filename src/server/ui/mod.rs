@@ -6,7 +6,7 @@ use axum::Router;
 use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::routing::get;
 
-use super::Monitor;
+use super::shared::Monitor;
 
 const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
@@ -32,7 +32,8 @@ pub fn routes() -> Router<Arc<Monitor>> {
         "vendor/uPlot.iife.min.js",
         "vendor/uPlot.min.css"
     ];
-    files.into_iter().chain([("/", include_str!("index.html"))]).fold(Router::new(), |routes, (path, text)| {
+    let mut routes = Router::new();
+    for (path, text) in files.into_iter().chain([("/", include_str!("index.html"))]) {
         let media_type = match path.rsplit('.').next() {
             Some("js") => "text/javascript; charset=utf-8",
             Some("css") => "text/css; charset=utf-8",
@@ -45,6 +46,7 @@ pub fn routes() -> Router<Arc<Monitor>> {
             (X_CONTENT_TYPE_OPTIONS, "nosniff"),
             (CACHE_CONTROL, "no-cache"),
         ];
-        routes.route(path, get(async move || (headers, text)))
-    })
+        routes = routes.route(path, get(async move || (headers, text)));
+    }
+    routes
 }

@@ -27,7 +27,7 @@ pub struct Client {
 }
 
 #[derive(Deserialize)]
-struct Envelope<T> {
+struct PrometheusResponse<T> {
     data: Option<T>,
     #[serde(default)]
     warnings: Vec<String>,
@@ -37,7 +37,7 @@ struct Envelope<T> {
 }
 
 #[derive(Deserialize)]
-struct Data {
+struct QueryData {
     #[serde(rename = "resultType")]
     kind: String,
     result: Box<serde_json::value::RawValue>,
@@ -45,26 +45,26 @@ struct Data {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Series {
+struct ResultSeries {
     metric: Arc<Labels>,
-    value: Option<(f64, Number)>,
-    values: Vec<(f64, Number)>,
-    histogram: Option<(f64, Native)>,
-    histograms: Vec<(f64, Native)>,
+    value: Option<(f64, QuotedNumber)>,
+    values: Vec<(f64, QuotedNumber)>,
+    histogram: Option<(f64, ResultHistogram)>,
+    histograms: Vec<(f64, ResultHistogram)>,
 }
 
 #[derive(Deserialize)]
-struct Native {
-    sum: Number,
+struct ResultHistogram {
+    sum: QuotedNumber,
     #[serde(default)]
-    buckets: Vec<(u8, Number, Number, Number)>,
+    buckets: Vec<(u8, QuotedNumber, QuotedNumber, QuotedNumber)>,
 }
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-struct Number(f64);
+struct QuotedNumber(f64);
 
-impl TryFrom<String> for Number {
+impl TryFrom<String> for QuotedNumber {
     type Error = std::num::ParseFloatError;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
@@ -116,14 +116,14 @@ impl Client {
         Ok(BackendQuery::of(objective, model, &names))
     }
 
-    pub async fn ask(&self, question: &BackendQuery, time: Time) -> Result<Vec<ResultRow>, QueryError> {
-        let rows = self.query("query", question, vec![("time", seconds(time))]).await?;
+    pub async fn query_instant(&self, query: &BackendQuery, time: Time) -> Result<Vec<ResultRow>, QueryError> {
+        let rows = self.fetch_rows("query", query, vec![("time", seconds(time))]).await?;
         Ok(rows.into_iter().map(|(_, row)| row).collect())
     }
 
     pub async fn ask_over(
         &self,
-        question: &BackendQuery,
+        query: &BackendQuery,
         times: RangeInclusive<Time>,
         step: Duration,
     ) -> Result<Vec<(Time, ResultRow)>, QueryError> {
@@ -132,35 +132,38 @@ impl Client {
             ("end", seconds(*times.end())),
             ("step", step.as_secs_f64().to_string()),
         ];
-        self.query("query_range", question, form).await
+        self.fetch_rows("query_range", query, form).await
     }
 
-    async fn query(
+    async fn fetch_rows(
         &self,
         path: &str,
-        question: &BackendQuery,
+        query: &BackendQuery,
         mut form: Vec<(&str, String)>,
     ) -> Result<Vec<(Time, ResultRow)>, QueryError> {
-        if question.text.is_empty() {
+        if query.text.is_empty() {
             return Ok(Vec::new());
         }
-        form.push(("query", question.text.clone()));
-        let Data { kind, result } = self.send(self.http.post(self.at(path)).form(&form)).await?;
-        let all: Vec<Series> = match kind.as_str() {
+        form.push(("query", query.text.clone()));
+        let QueryData { kind, result } = self.send(self.http.post(self.at(path)).form(&form)).await?;
+        let all: Vec<ResultSeries> = match kind.as_str() {
             "scalar" => {
-                vec![Series { value: serde_json::from_str(result.get()).map_err(unreadable)?, ..Series::default() }]
+                vec![ResultSeries {
+                    value: serde_json::from_str(result.get()).map_err(unreadable)?,
+                    ..ResultSeries::default()
+                }]
             }
             "vector" => serde_json::from_str(result.get()).map_err(unreadable)?,
             "matrix" if path == "query_range" => serde_json::from_str(result.get()).map_err(unreadable)?,
             _ => return Err(QueryError::Refused("it gives no single value".into())),
         };
         let mut rows = Vec::new();
-        for Series { metric, value, values, histogram, histograms } in all {
+        for ResultSeries { metric, value, values, histogram, histograms } in all {
             let row = |time, value, buckets| {
                 (Time::from_secs_f64(time), ResultRow { labels: Arc::clone(&metric), value, buckets })
             };
             rows.extend(value.into_iter().chain(values).map(|(time, value)| row(time, value.0, None)));
-            for (time, Native { sum, buckets }) in histogram.into_iter().chain(histograms) {
+            for (time, ResultHistogram { sum, buckets }) in histogram.into_iter().chain(histograms) {
                 let buckets = buckets.iter().map(|(_, lower, upper, count)| Bucket {
                     lower: lower.0,
                     upper: upper.0,
@@ -197,13 +200,13 @@ impl Client {
         http_client::download(&mut response, MAX_ANSWER_BYTES, &mut body).await.map_err(failed)?;
         let status = response.status();
         if !status.is_success() {
-            let said =
+            let reason =
                 serde_json::from_slice::<serde_json::Value>(&body).ok().and_then(|it| it["error"].as_str().map(brief));
             // VictoriaMetrics gives its own time-outs the status of a bad query.
             let is_overloaded = |why: &str| {
                 crate::pattern("(?i)time.?out|timed out|deadline").is_match(why.rsplit(": ").next().unwrap_or(why))
             };
-            return Err(match (status.as_u16(), said) {
+            return Err(match (status.as_u16(), reason) {
                 (400 | 422, Some(why)) if !is_overloaded(&why) => QueryError::Refused(why),
                 (_, why) => QueryError::Outage(format!(
                     "it answers {status}{}",
@@ -211,7 +214,7 @@ impl Client {
                 )),
             });
         }
-        let Envelope { data, warnings, is_partial } = serde_json::from_slice(&body).map_err(unreadable)?;
+        let PrometheusResponse { data, warnings, is_partial } = serde_json::from_slice(&body).map_err(unreadable)?;
         match (data, warnings.iter().find(|warning| !warning.starts_with("PromQL info"))) {
             (_, Some(warning)) if warning.starts_with("PromQL warning") => Err(QueryError::Refused(brief(warning))),
             (_, Some(warning)) => Err(QueryError::Outage(format!("its answer may be partial: {}", brief(warning)))),

@@ -28,7 +28,7 @@ struct TargetGroup {
 }
 
 /// Sends each new list under `index`. After a failure, the last good list stands.
-pub(super) async fn keep_discovering(index: usize, scraper: &Scraper, found: mpsc::Sender<(usize, Vec<ScrapeTarget>)>) {
+pub(super) async fn run(index: usize, scraper: &Scraper, found: mpsc::Sender<(usize, Vec<ScrapeTarget>)>) {
     let Discovery { source, refresh } = &scraper.job.discoveries[index];
     let template = &scraper.job.template;
     let mut by_file = BTreeMap::new();
@@ -44,7 +44,7 @@ pub(super) async fn keep_discovering(index: usize, scraper: &Scraper, found: mps
                 )
             }
             DiscoverySource::Http(url, credentials) => {
-                (format!("http_sd {}", redacted(url)), split(ask(url, credentials, scraper).await))
+                (format!("http_sd {}", redacted(url)), split(fetch(url, credentials, scraper).await))
             }
             DiscoverySource::Dns(name) => (format!("dns_sd {name}"), split(resolve(name, template).await)),
         };
@@ -66,11 +66,9 @@ fn targets(groups: Vec<TargetGroup>, template: &TargetTemplate) -> Result<Vec<Sc
     let mut all = Vec::new();
     for group in groups {
         let labels = group.labels.unwrap_or_default();
-        group
-            .targets
-            .iter()
-            .flatten()
-            .try_for_each(|address| template.target(address, &labels).map(|target| all.push(target)))?;
+        for address in group.targets.iter().flatten() {
+            all.push(template.target(address, &labels)?);
+        }
     }
     Ok(all)
 }
@@ -99,7 +97,7 @@ fn reread(pattern: &Path, template: &TargetTemplate, by_file: &mut BTreeMap<Path
     outcome
 }
 
-async fn ask(url: &Url, credentials: &Credentials, scraper: &Scraper) -> Result<Vec<ScrapeTarget>> {
+async fn fetch(url: &Url, credentials: &Credentials, scraper: &Scraper) -> Result<Vec<ScrapeTarget>> {
     let request = scraper.client.get(url.clone()).header(reqwest::header::ACCEPT, "application/json").timeout(TIMEOUT);
     let (_, body) = get_body(credentials.sign(request)?, Vec::new()).await?;
     targets(serde_json::from_slice(&body)?, &scraper.job.template)

@@ -17,8 +17,8 @@ use tokio::time::{Instant, MissedTickBehavior};
 use crate::config::{ScrapeJob, ScrapeTarget};
 
 use crate::http_client::{self, ClientOptions, HttpError};
-use crate::server::Monitor;
 use crate::server::http::encoding;
+use crate::server::shared::Monitor;
 use crate::telemetry::exposition::{self, Format, Timing};
 use crate::telemetry::{Batch, Kind, MAX_BODY_BYTES, Point, Protocol, Replaced, ResourceScope, Time, Value};
 use crate::{clock, text};
@@ -43,7 +43,7 @@ pub struct Scraper {
 
 impl Scraper {
     /// Jobs with the same TLS settings share a client, because each holds all the trusted certificates.
-    pub fn for_each(jobs: &[ScrapeJob], monitor: &Arc<Monitor>) -> Result<Vec<Self>> {
+    pub fn for_jobs(jobs: &[ScrapeJob], monitor: &Arc<Monitor>) -> Result<Vec<Self>> {
         let mut all: Vec<Self> = Vec::new();
         for job in jobs {
             job.credentials.check()?;
@@ -59,11 +59,13 @@ impl Scraper {
     /// Keeps one loop running for each target that is listed or discovered.
     pub async fn run(self) {
         let scraper = Arc::new(self);
-        let (mut tasks, mut running) = (JoinSet::new(), BTreeMap::new());
+        let mut tasks = JoinSet::new();
+        let mut running = BTreeMap::new();
         let (found, mut findings) = tokio::sync::mpsc::channel(1);
         for index in 0..scraper.job.discoveries.len() {
-            let (scraper, found) = (Arc::clone(&scraper), found.clone());
-            tasks.spawn(async move { discovery::keep_discovering(index, &scraper, found).await });
+            let scraper = Arc::clone(&scraper);
+            let found = found.clone();
+            tasks.spawn(async move { discovery::run(index, &scraper, found).await });
         }
         let mut discovered = vec![Vec::new(); scraper.job.discoveries.len()];
         loop {
@@ -74,7 +76,7 @@ impl Scraper {
             for target in wanted {
                 running.entry(target.clone()).or_insert_with(|| {
                     let (keep, dropped) = oneshot::channel::<()>();
-                    tasks.spawn(Arc::clone(&scraper).keep_scraping(Arc::new(target.clone()), dropped));
+                    tasks.spawn(Arc::clone(&scraper).scrape_loop(Arc::new(target.clone()), dropped));
                     keep
                 });
             }
@@ -84,12 +86,13 @@ impl Scraper {
         }
     }
 
-    async fn keep_scraping(self: Arc<Self>, target: Arc<ScrapeTarget>, mut dropped: oneshot::Receiver<()>) {
+    async fn scrape_loop(self: Arc<Self>, target: Arc<ScrapeTarget>, mut dropped: oneshot::Receiver<()>) {
         let client = self.pinned_client(&target).unwrap_or_else(|| self.client.clone());
         let phase =
             SPACING.as_nanos() * u128::from(STARTED.fetch_add(1, Ordering::Relaxed)) % self.job.interval.as_nanos();
         let second_turn = Instant::now() + self.job.interval + Duration::from_nanos_u128(phase);
-        let (mut ticks, mut is_first) = (tokio::time::interval_at(second_turn, self.job.interval), true);
+        let mut is_first = true;
+        let mut ticks = tokio::time::interval_at(second_turn, self.job.interval);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
             let turn = async {
@@ -102,9 +105,10 @@ impl Scraper {
                 scraped = turn => scraped,
                 _ = &mut dropped => break,
             };
-            let (scraper, target) = (Arc::clone(&self), Arc::clone(&target));
+            let scraper = Arc::clone(&self);
+            let target = Arc::clone(&target);
             let is_large = fetched.as_ref().is_ok_and(|(_, bytes)| bytes.len() > SMALL_PAGE_BYTES);
-            let work = move || scraper.take_in(&target, fetched, time);
+            let work = move || scraper.ingest(&target, fetched, time);
             let task = if is_large { tokio::task::spawn_blocking(work) } else { tokio::spawn(async { work() }) };
             if let Err(error) = task.await {
                 tracing::error!(%error, "a scrape was lost");
@@ -123,7 +127,7 @@ impl Scraper {
 
     /// A batch that replaces all that the target has reported before.
     fn empty_batch(&self, target: &ScrapeTarget) -> (Batch, ResourceScope) {
-        let mut batch = self.monitor.intake.empty_batch(Protocol::Scrape);
+        let mut batch = self.monitor.admission.empty_batch(Protocol::Scrape);
         for (label, value) in &target.labels {
             batch.label(label, value);
         }
@@ -136,26 +140,26 @@ impl Scraper {
         let request = client.get(target.url.clone()).header(ACCEPT, FORMATS).timeout(self.job.timeout);
         let request = request.header("X-Prometheus-Scrape-Timeout-Seconds", self.job.timeout.as_secs_f64().to_string());
         let (media_type, bytes) =
-            get_body(self.job.credentials.sign(request)?, self.monitor.intake.empty_body()).await?;
+            get_body(self.job.credentials.sign(request)?, self.monitor.admission.empty_body()).await?;
         Ok((Format::of_media_type(&media_type), bytes))
     }
 
     /// A scrape that fails in any way yields only `up` 0, which also ends the target's gauges.
-    fn take_in(&self, target: &ScrapeTarget, fetched: Result<(Format, Vec<u8>)>, time: Time) {
-        let _turn = self.monitor.intake.turn_for(fetched.as_ref().map_or(0, |(_, bytes)| bytes.len()));
+    fn ingest(&self, target: &ScrapeTarget, fetched: Result<(Format, Vec<u8>)>, time: Time) {
+        let _exclusive = self.monitor.admission.lock_if_large(fetched.as_ref().map_or(0, |(_, bytes)| bytes.len()));
         let decoded = fetched.and_then(|(format, bytes)| {
-            let (mut batch, origin) = self.empty_batch(target);
-            exposition::decode(&bytes, format, Timing::Scraped(time), &mut batch, origin)?;
-            self.monitor.intake.bodies.give(bytes.capacity(), bytes);
-            Ok((batch, origin))
+            let (mut batch, scope) = self.empty_batch(target);
+            exposition::decode(&bytes, format, Timing::Scraped(time), &mut batch, scope)?;
+            self.monitor.admission.recycle_body(bytes);
+            Ok((batch, scope))
         });
         self.report(&target.name(), decoded.as_ref().err());
         let is_up = decoded.is_ok();
-        let (mut batch, origin) = decoded.unwrap_or_else(|_| self.empty_batch(target));
-        let up = batch.metric(origin, "up", "", Kind::Gauge);
+        let (mut batch, scope) = decoded.unwrap_or_else(|_| self.empty_batch(target));
+        let up = batch.metric(scope, "up", "", Kind::Gauge);
         batch.push(up, Point::at(time, Value::Number(u8::from(is_up).into())));
         self.monitor.ingest(&batch);
-        self.monitor.intake.give_back(batch);
+        self.monitor.admission.recycle_batch(batch);
     }
 
     /// Keeps a target's or a discovery's failure in the status, and logs its start and end.

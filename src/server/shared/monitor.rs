@@ -7,14 +7,15 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, mpsc, oneshot};
 
-use super::Explanation;
-use super::ingest::admission::Intake;
-use super::tasks::evaluator::Command;
+use super::command::EvaluatorCommand;
+use super::explanation::Explanation;
 use crate::engine::{Engine, IngestStats, RequirementStatus, SampleCounts};
 use crate::intent::{Folder, Shareable};
 use crate::notify::{Fault, OutboxStats};
 use crate::objective::Compiled;
 use crate::requirement::Key;
+use crate::server::http::admission::Admission;
+use crate::server::http::rejections::Rejections;
 use crate::store::history::History;
 use crate::telemetry::{Batch, Time};
 use crate::{clock, lock};
@@ -40,19 +41,21 @@ impl Status {
 
 pub struct Monitor {
     engine: Mutex<Engine>,
-    surroundings: Mutex<Surroundings>,
-    commands: mpsc::UnboundedSender<Command>,
-    /// Is notified of each request that feeds something.
-    pub(super) fed: Notify,
-    pub(super) intake: Intake,
-    pub(super) shareable: Shareable,
-    pub(super) history: History,
+    runtime_status: Mutex<RuntimeStatus>,
+    commands: mpsc::UnboundedSender<EvaluatorCommand>,
+    /// Is notified of each request that feeds an objective.
+    pub(in crate::server) has_new_samples: Notify,
+    pub(in crate::server) admission: Arc<Admission>,
+    pub(in crate::server) rejections: Arc<Rejections>,
+    pub(in crate::server) shareable: Shareable,
+    pub(in crate::server) history: History,
     /// For readers. The writer has a view of its own.
     intents: Mutex<Folder>,
 }
 
+/// What the monitor knows outside the engine.
 #[derive(Clone, Default)]
-pub(super) struct Surroundings {
+pub struct RuntimeStatus {
     compiled: Arc<Compiled>,
     pub open_intents: BTreeMap<Key, String>,
     pub intent_backlog: usize,
@@ -60,23 +63,25 @@ pub(super) struct Surroundings {
     /// By the name of the target or discovery.
     pub scrape_problems: BTreeMap<String, String>,
     pub outboxes: Vec<OutboxStats>,
-    /// When the last evaluation ended, and how long it took.
-    pub last_round: (Time, Duration),
+    /// When the last evaluation ended.
+    pub evaluated_at: Time,
+    pub evaluation_took: Duration,
 }
 
 impl Monitor {
-    pub(super) fn new(
+    pub(in crate::server) fn new(
         engine: Engine,
         shareable: Shareable,
         history: History,
-        commands: mpsc::UnboundedSender<Command>,
+        commands: mpsc::UnboundedSender<EvaluatorCommand>,
     ) -> Self {
         Self {
             engine: Mutex::new(engine),
-            surroundings: Mutex::default(),
+            runtime_status: Mutex::default(),
             commands,
-            fed: Notify::new(),
-            intake: Intake::new(),
+            has_new_samples: Notify::new(),
+            admission: Arc::new(Admission::new()),
+            rejections: Arc::default(),
             shareable,
             history,
             intents: Mutex::new(Folder::new(Default::default())),
@@ -84,7 +89,7 @@ impl Monitor {
     }
 
     /// A save can hold it for long, and meanwhile the thread's other tasks must go on.
-    pub(super) fn engine(&self) -> MutexGuard<'_, Engine> {
+    pub(in crate::server) fn engine(&self) -> MutexGuard<'_, Engine> {
         match self.engine.try_lock() {
             Ok(engine) => engine,
             Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
@@ -92,30 +97,30 @@ impl Monitor {
         }
     }
 
-    pub(super) fn note_intents_folder(&self, root: std::path::PathBuf) {
+    pub(in crate::server) fn note_intents_folder(&self, root: std::path::PathBuf) {
         *lock(&self.intents) = Folder::new(root);
     }
 
     /// As they are on disk now.
-    pub(super) fn intents(&self) -> MutexGuard<'_, Folder> {
+    pub(in crate::server) fn intents(&self) -> MutexGuard<'_, Folder> {
         let mut folder = lock(&self.intents);
         folder.refresh(clock::now());
         folder
     }
 
-    pub(super) fn compiled(&self) -> Arc<Compiled> {
-        Arc::clone(&lock(&self.surroundings).compiled)
+    pub(in crate::server) fn compiled(&self) -> Arc<Compiled> {
+        Arc::clone(&lock(&self.runtime_status).compiled)
     }
 
-    pub(super) fn surroundings(&self) -> Surroundings {
-        lock(&self.surroundings).clone()
+    pub(in crate::server) fn runtime_status(&self) -> RuntimeStatus {
+        lock(&self.runtime_status).clone()
     }
 
     // The clock is read under the lock, so that the engine sees time in order.
     pub fn ingest(&self, batch: &Batch) -> IngestStats {
         let stats = self.engine().ingest(batch, clock::now());
         if stats.counts.used > 0 {
-            self.fed.notify_one();
+            self.has_new_samples.notify_one();
         }
         stats
     }
@@ -125,63 +130,66 @@ impl Monitor {
     }
 
     pub fn status(&self) -> Status {
-        let around = self.surroundings();
-        let problems = around.faults.into_iter().map(|fault| fault.message).chain(around.scrape_problems.into_values());
-        Status::of(&self.engine(), &around.open_intents, problems.collect())
+        let runtime = self.runtime_status();
+        let problems =
+            runtime.faults.into_iter().map(|fault| fault.message).chain(runtime.scrape_problems.into_values());
+        Status::of(&self.engine(), &runtime.open_intents, problems.collect())
     }
 
     /// The error says why the requirement is not monitored.
     pub fn explain(&self, key: &Key) -> Result<Explanation, String> {
-        let Surroundings { compiled, scrape_problems, .. } = self.surroundings();
+        let RuntimeStatus { compiled, scrape_problems, .. } = self.runtime_status();
         let diagnosed = self.engine().diagnose(key, &|tag| compiled.defines(tag));
         let (model, diagnoses) = diagnosed.ok_or_else(|| compiled.why_not_monitored(key))?;
         Ok(Explanation::of(&model, diagnoses, scrape_problems.into_values().collect()))
     }
 
-    pub(super) fn command(&self, command: Command) {
+    pub(in crate::server) fn command(&self, command: EvaluatorCommand) {
         let _already_stopped = self.commands.send(command);
     }
 
     /// Returns once a change to the engine has taken effect and is saved.
-    pub(super) async fn save(&self) {
+    pub(in crate::server) async fn save(&self) {
         self.round(true).await;
     }
 
     /// Evaluates now, and returns when that is done.
-    pub(super) async fn round(&self, must_save: bool) {
+    pub(in crate::server) async fn round(&self, must_save: bool) {
         let (done, answer) = oneshot::channel();
-        self.command(Command::Round { must_save, done });
+        self.command(EvaluatorCommand::Round { must_save, done });
         let _already_stopped = answer.await;
     }
 
-    pub(super) fn evaluated_at(&self) -> Time {
-        lock(&self.surroundings).last_round.0
+    pub(in crate::server) fn evaluated_at(&self) -> Time {
+        lock(&self.runtime_status).evaluated_at
     }
 
-    pub(super) fn note_compiled(&self, compiled: Compiled) {
-        lock(&self.surroundings).compiled = Arc::new(compiled);
+    pub(in crate::server) fn note_compiled(&self, compiled: Compiled) {
+        lock(&self.runtime_status).compiled = Arc::new(compiled);
     }
 
-    pub(super) fn note_faults(&self, faults: Vec<Fault>) {
-        lock(&self.surroundings).faults = faults;
+    pub(in crate::server) fn note_faults(&self, faults: Vec<Fault>) {
+        lock(&self.runtime_status).faults = faults;
     }
 
-    pub(super) fn note_round(&self, outboxes: Vec<OutboxStats>, took: Duration) {
-        let mut around = lock(&self.surroundings);
-        (around.outboxes, around.last_round) = (outboxes, (clock::now(), took));
+    pub(in crate::server) fn note_round(&self, outboxes: Vec<OutboxStats>, took: Duration) {
+        let mut runtime = lock(&self.runtime_status);
+        runtime.outboxes = outboxes;
+        runtime.evaluated_at = clock::now();
+        runtime.evaluation_took = took;
     }
 
-    pub(super) fn note_intents(&self, open: BTreeMap<Key, String>) {
-        lock(&self.surroundings).open_intents = open;
+    pub(in crate::server) fn note_intents(&self, open: BTreeMap<Key, String>) {
+        lock(&self.runtime_status).open_intents = open;
     }
 
-    pub(super) fn note_intent_backlog(&self, length: usize) {
-        lock(&self.surroundings).intent_backlog = length;
+    pub(in crate::server) fn note_intent_backlog(&self, length: usize) {
+        lock(&self.runtime_status).intent_backlog = length;
     }
 
     /// Returns whether the target or discovery has just failed or come back.
-    pub(super) fn note_source(&self, source: &str, failure: Option<&str>) -> bool {
-        let problems = &mut lock(&self.surroundings).scrape_problems;
+    pub(in crate::server) fn note_source(&self, source: &str, failure: Option<&str>) -> bool {
+        let problems = &mut lock(&self.runtime_status).scrape_problems;
         match failure {
             Some(why) => problems.insert(source.to_owned(), format!("can't read {source}: {why}")).is_none(),
             None => problems.remove(source).is_some(),

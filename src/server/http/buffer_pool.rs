@@ -4,12 +4,12 @@ use std::sync::Mutex;
 
 use crate::lock;
 
-const MAX_SPARES: usize = 4;
+const MAX_POOLED: usize = 4;
 const MAX_BYTES: usize = 2 << 20;
 
-pub struct Spares<T>(Mutex<Vec<T>>);
+pub struct BufferPool<T>(Mutex<Vec<T>>);
 
-impl<T> Spares<T> {
+impl<T> BufferPool<T> {
     pub fn new() -> Self {
         Self(Mutex::default())
     }
@@ -19,10 +19,10 @@ impl<T> Spares<T> {
         lock(&self.0).pop()
     }
 
-    pub fn give(&self, bytes: usize, spare: T) {
-        let mut spares = lock(&self.0);
-        if bytes <= MAX_BYTES && spares.len() < MAX_SPARES {
-            spares.push(spare);
+    pub fn put(&self, bytes: usize, buffer: T) {
+        let mut pooled = lock(&self.0);
+        if bytes <= MAX_BYTES && pooled.len() < MAX_POOLED {
+            pooled.push(buffer);
         }
     }
 }

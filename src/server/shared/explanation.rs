@@ -31,7 +31,6 @@ impl Explanation {
         let explain = |objective: &Objective| MetricExplanation {
             name: objective.name.clone(),
             understood: objective.describe(model),
-
             live: diagnoses.next(),
         };
         Self {

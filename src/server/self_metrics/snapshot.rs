@@ -1,4 +1,4 @@
-//! What each of the monitor's own metrics says now.
+//! What each self-metric says now.
 
 use std::collections::BTreeMap;
 
@@ -6,8 +6,7 @@ use crate::engine::{Alert, BudgetStatus, DropReason, MetricStatus, RequirementSt
 use crate::intent::Shareable;
 use crate::notify::{FaultKind, label_for_group};
 use crate::objective::Model;
-use crate::server::Monitor;
-use crate::server::monitor::Surroundings;
+use crate::server::shared::{Monitor, RuntimeStatus};
 use crate::telemetry::Labels;
 
 pub const FAMILIES: [(&str, &str); 24] = [
@@ -41,31 +40,37 @@ pub const FAMILIES: [(&str, &str); 24] = [
 const RESERVED: [&str; 5] = ["requirement", "metric", "state", "severity", "unit"];
 
 #[derive(Default)]
-pub struct Readings(BTreeMap<&'static str, Vec<(Labels, f64)>>);
+pub struct MetricsSnapshot(BTreeMap<&'static str, Vec<(Labels, f64)>>);
 
-impl Readings {
+impl MetricsSnapshot {
     pub fn of(monitor: &Monitor) -> Self {
         let mut engine = monitor.engine();
-        let (status, models, counts, series) =
-            (engine.status(), engine.models().to_vec(), engine.counts().clone(), engine.series());
+        let status = engine.status();
+        let models = engine.models().to_vec();
+        let counts = engine.counts().clone();
+        let series = engine.series();
         let silences = engine.silences().all().len();
         drop(engine);
 
         let mut all = Self::default();
-        status.iter().for_each(|requirement| all.add_verdicts(requirement, &monitor.shareable));
-        models.iter().for_each(|model| all.add_limits(model));
+        for requirement in &status {
+            all.add_verdicts(requirement, &monitor.shareable);
+        }
+        for model in &models {
+            all.add_limits(model);
+        }
         all.add("homeostat_samples_total", &[("outcome", "used")], counts.used as f64);
         all.add("homeostat_samples_total", &[("outcome", "unmatched")], counts.unmatched as f64);
         for reason in DropReason::ALL {
             all.add("homeostat_dropped_samples_total", &[("reason", reason.name())], counts.dropped(reason) as f64);
         }
-        for (reason, count) in monitor.intake.refusals() {
+        for (reason, count) in monitor.rejections.totals() {
             all.add("homeostat_refused_requests_total", &[("reason", reason)], count as f64);
         }
         all.add("homeostat_series", &[], series as f64);
         all.add("homeostat_silences", &[], silences as f64);
         all.add("homeostat_build_info", &[("version", env!("CARGO_PKG_VERSION"))], 1.0);
-        all.add_surroundings(&monitor.surroundings());
+        all.add_runtime_status(&monitor.runtime_status());
         all
     }
 
@@ -116,10 +121,11 @@ impl Readings {
                     ("homeostat_budget_burn_rate", least.burn_rate),
                     ("homeostat_budget_coverage", Some(least.coverage)),
                 ];
-                figures
-                    .into_iter()
-                    .filter_map(|(name, it)| Some((name, it?)))
-                    .for_each(|(name, it)| self.add_to(name, &labels, &[], it));
+                for (name, figure) in figures {
+                    if let Some(figure) = figure {
+                        self.add_to(name, &labels, &[], figure);
+                    }
+                }
             }
             let measured = rows.into_iter().filter(|row| row.value.is_some());
             let Some(worst) = measured.max_by(|a, b| a.cmp_badness(b)) else {
@@ -130,7 +136,9 @@ impl Readings {
                 ("homeostat_value_low", worst.low),
                 ("homeostat_value_high", worst.high),
             ] {
-                value.into_iter().for_each(|value| self.add_to(name, &labels, &[("unit", &worst.unit)], value));
+                if let Some(value) = value {
+                    self.add_to(name, &labels, &[("unit", &worst.unit)], value);
+                }
             }
         }
     }
@@ -151,18 +159,18 @@ impl Readings {
         }
     }
 
-    fn add_surroundings(&mut self, around: &Surroundings) {
-        for tally in &around.outboxes {
-            self.add("homeostat_outbox_depth", &[("receiver", &tally.outbox)], tally.waiting as f64);
+    fn add_runtime_status(&mut self, runtime: &RuntimeStatus) {
+        for stats in &runtime.outboxes {
+            self.add("homeostat_outbox_depth", &[("receiver", &stats.outbox)], stats.waiting as f64);
             for (outcome, count) in [
-                ("delivered", tally.delivered),
-                ("retried", tally.retried),
-                ("refused", tally.refused),
-                ("overflowed", tally.overflowed),
+                ("delivered", stats.delivered),
+                ("retried", stats.retried),
+                ("refused", stats.refused),
+                ("overflowed", stats.overflowed),
             ] {
                 self.add(
                     "homeostat_messages_total",
-                    &[("receiver", &tally.outbox), ("outcome", outcome)],
+                    &[("receiver", &stats.outbox), ("outcome", outcome)],
                     count as f64,
                 );
             }
@@ -171,14 +179,17 @@ impl Readings {
             self.add(
                 "homeostat_faults",
                 &[("fault", kind.name())],
-                around.faults.iter().filter(|fault| fault.kind == kind).count() as f64,
+                runtime.faults.iter().filter(|fault| fault.kind == kind).count() as f64,
             );
         }
-        self.add("homeostat_open_intents", &[], around.open_intents.len() as f64);
-        self.add("homeostat_intent_backlog", &[], around.intent_backlog as f64);
-        self.add("homeostat_failing_targets", &[], around.scrape_problems.len() as f64);
-        let (ended_at, took) = around.last_round;
-        self.add("homeostat_evaluation_duration_seconds", &[], took.as_secs_f64());
-        self.add("homeostat_evaluation_timestamp_seconds", &[], ended_at.timestamp().as_duration().as_secs_f64());
+        self.add("homeostat_open_intents", &[], runtime.open_intents.len() as f64);
+        self.add("homeostat_intent_backlog", &[], runtime.intent_backlog as f64);
+        self.add("homeostat_failing_targets", &[], runtime.scrape_problems.len() as f64);
+        self.add("homeostat_evaluation_duration_seconds", &[], runtime.evaluation_took.as_secs_f64());
+        self.add(
+            "homeostat_evaluation_timestamp_seconds",
+            &[],
+            runtime.evaluated_at.timestamp().as_duration().as_secs_f64(),
+        );
     }
 }

@@ -1,0 +1,18 @@
+//! What others can ask of the evaluation loop.
+
+use tokio::sync::oneshot;
+
+use super::requirements::LoadedRequirements;
+use super::webhook::{WebhookAlert, WebhookResponse};
+
+pub enum EvaluatorCommand {
+    Reload(Box<LoadedRequirements>),
+    /// Evaluate now, and then answer.
+    Round {
+        must_save: bool,
+        done: oneshot::Sender<()>,
+    },
+    /// Is answered once the alerts are saved.
+    ExternalAlerts(Vec<WebhookAlert>, oneshot::Sender<WebhookResponse>),
+    Stop,
+}
