@@ -38,7 +38,7 @@ pub fn run(Command::Test { name, length, config }: Command) -> Result<ExitCode> 
     };
     receiver.check()?;
     let monitor_url = config.monitor_url(&config.listen);
-    match super::block_on(notify::send_trial(receiver, &monitor_url, length, clock::now())) {
+    match super::block_on(notify::send_test_notification(receiver, &monitor_url, length, clock::now())) {
         Ok(sent) => output::say(&format!("{} took {sent}.", printable(&name))).map(|()| ExitCode::SUCCESS),
         Err(error) => {
             output::complain(&format!("error: {name} did not take the trial: {error:#}"));

@@ -1,7 +1,8 @@
 //! What the receivers leave uncovered.
 
-use super::notice::{alert_labels, label_for_group};
-use super::{Channel, Fault, FaultKind, Receiver};
+use super::fault::{Fault, FaultKind};
+use super::payload::{alert_labels, label_for_group};
+use super::receiver::{Channel, Receiver};
 use crate::engine::Alert;
 use crate::objective::{Model, Objective};
 use crate::telemetry::Time;
@@ -54,7 +55,7 @@ fn hears(receiver: &Receiver, model: &Model, objective: &Objective) -> bool {
 
 /// The monitor's own alerts are warnings, which a pager does not get.
 pub fn advice_on_faults(receivers: &[Receiver]) -> Option<&'static str> {
-    let fault = Fault::new(FaultKind::StateNotSaved, "", String::new()).notice(Time::MIN, "");
+    let fault = Fault::new(FaultKind::StateNotSaved, "", String::new()).payload(Time::MIN, "");
     let is_unheard = !receivers.is_empty() && !receivers.iter().any(|receiver| receiver.wants(&fault));
     is_unheard.then_some("no receiver takes warnings about the monitor itself, such as a full disk")
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::notice::{Notice, model_labels};
+use super::payload::{AlertPayload, model_labels};
 use crate::engine::Alert;
 use crate::objective::Model;
 use crate::telemetry::{Labels, Time};
@@ -73,10 +73,11 @@ impl Fault {
         Self { labels: model_labels(model), ..self }
     }
 
-    pub(super) fn notice(&self, now: Time, monitor_url: &str) -> Notice {
-        let mut notice = Notice::own(self.kind.name(), Alert::Warning, &self.message, now, monitor_url);
-        notice.labels.extend(self.labels.clone());
-        notice.labels.insert("subject".to_owned(), self.subject.clone());
-        notice
+    pub(super) fn payload(&self, now: Time, monitor_url: &str) -> AlertPayload {
+        let mut payload =
+            AlertPayload::about_monitor(self.kind.name(), Alert::Warning, &self.message, now, monitor_url);
+        payload.labels.extend(self.labels.clone());
+        payload.labels.insert("subject".to_owned(), self.subject.clone());
+        payload
     }
 }

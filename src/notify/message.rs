@@ -1,10 +1,11 @@
 //! What waits in an outbox. It holds no secret, and takes its receiver's form only when it is sent.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::notice::{Notice, model_labels};
+use super::payload::{AlertPayload, model_labels};
 use crate::engine::Alert;
 use crate::objective::Model;
 use crate::telemetry::{Labels, Time};
@@ -19,7 +20,7 @@ pub struct Message {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Content {
-    Alerts(Alerts),
+    Alerts(AlertBatch),
     Ticket(Ticket),
     /// Intents have been pushed to their branch.
     Pushed,
@@ -27,28 +28,51 @@ pub enum Content {
 
 /// Changes to the alerts of one topic.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Alerts {
+pub struct AlertBatch {
     pub topic: String,
-    pub notices: Vec<Arc<Notice>>,
+    #[serde(rename = "notices")]
+    pub payloads: Vec<Arc<AlertPayload>>,
     /// How many of the topic's alerts are open for this receiver afterwards.
     pub open: usize,
 }
 
-impl Alerts {
-    pub fn firing(&self) -> Vec<&Notice> {
-        self.notices.iter().map(|notice| &**notice).filter(|notice| notice.ends_at.is_none()).collect()
+impl AlertBatch {
+    pub fn firing(&self) -> Vec<&AlertPayload> {
+        self.payloads.iter().map(|payload| &**payload).filter(|payload| payload.ends_at.is_none()).collect()
     }
 }
 
 impl Message {
     pub fn is_all_clear(&self) -> bool {
-        matches!(&self.content, Content::Alerts(alerts) if alerts.open == 0)
+        self.alerts().is_some_and(|alerts| alerts.open == 0)
+    }
+
+    pub fn alerts(&self) -> Option<&AlertBatch> {
+        if let Content::Alerts(alerts) = &self.content { Some(alerts) } else { None }
     }
 
     /// What it counts for against an outbox's limit.
     pub fn weight(&self) -> usize {
-        if let Content::Alerts(alerts) = &self.content { alerts.notices.len() } else { 1 }
+        self.alerts().map_or(1, |alerts| alerts.payloads.len())
     }
+}
+
+/// The first message, and those after it until an alert comes up again. One request can say only one
+/// thing about an alert, so its next change waits for the next request.
+pub fn sendable_together<'a>(messages: impl IntoIterator<Item = &'a Arc<Message>>) -> Vec<Arc<Message>> {
+    let mut seen = HashSet::new();
+    let mut together = Vec::new();
+    for message in messages {
+        let mut has_repeat = false;
+        for payload in message.alerts().iter().flat_map(|alerts| &alerts.payloads) {
+            has_repeat |= !seen.insert(&payload.labels);
+        }
+        if has_repeat && !together.is_empty() {
+            break;
+        }
+        together.push(Arc::clone(message));
+    }
+    together
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -85,4 +109,24 @@ pub fn clip(text: &str, max_bytes: usize) -> String {
         return text.to_owned();
     }
     format!("{}…", &text[..text.floor_char_boundary(max_bytes - '…'.len_utf8())])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn messages_share_a_request_until_an_alert_repeats() {
+        let together = |messages: &[&[&str]]| {
+            let payload = |name: &&str| Arc::new(AlertPayload::about_monitor(name, Alert::Warning, "", Time::MIN, ""));
+            let message = |names: &&[&str]| {
+                let alerts =
+                    AlertBatch { topic: String::new(), payloads: names.iter().map(payload).collect(), open: 0 };
+                Arc::new(Message { id: 0, outbox: String::new(), time: Time::MIN, content: Content::Alerts(alerts) })
+            };
+            sendable_together(&messages.iter().map(message).collect::<Vec<_>>()).len()
+        };
+        assert_eq!(together(&[&["a"], &["b"], &["c", "a"], &["d"]]), 2);
+        assert_eq!(together(&[&["a", "a", "b"], &["b"]]), 1);
+    }
 }

@@ -1,18 +1,14 @@
-//! Telling receivers about alerts and intents. Each has its own outbox, so a dead one delays no other.
+//! Notifying receivers of alerts and intents. Each has its own outbox, so a dead one delays no other.
 
-mod active_alerts;
 mod advice;
-mod batching;
 mod channels;
 mod delivery;
 mod fault;
-mod heartbeat;
+mod keys;
 mod message;
-mod notice;
-mod outbox;
+mod notification_log;
+mod payload;
 mod receiver;
-mod test_message;
-mod worker;
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -23,27 +19,27 @@ use anyhow::Result;
 use tokio::task::JoinSet;
 
 pub use advice::{advice, advice_on_faults};
-
 pub use channels::github::GitHub;
 pub use channels::jira::Jira;
 pub use channels::pagerduty::PagerDuty;
+pub use delivery::heartbeat::Heartbeat;
+pub use delivery::outbox::OutboxStats;
+pub use delivery::test_message::send_test_notification;
 pub use fault::{Fault, FaultKind};
-pub use heartbeat::Heartbeat;
 pub use message::Ticket;
-pub use notice::{alert_labels, label_for_group};
-pub use outbox::OutboxStats;
+pub use payload::{alert_labels, label_for_group};
 pub use receiver::{Channel, Receiver};
-pub use test_message::send_trial;
 
 use crate::engine::{AlertTransitions, RequirementStatus};
 use crate::store::{Changes, RecordKind, Records, Store};
 use crate::telemetry::Time;
-use active_alerts::{Ledger, Open};
-use delivery::client;
-use heartbeat::Liveness;
+use channels::reply::client;
+use delivery::heartbeat::EvaluatorLiveness;
+use delivery::outbox::Outbox;
+use delivery::worker::DeliveryWorker;
+use keys::{AlertKey, TicketKey};
 use message::{Content, Message};
-use outbox::Outbox;
-use worker::Courier;
+use notification_log::{ActiveAlert, NotificationLog};
 
 /// How long messages are kept for a receiver that is no longer in the settings.
 const ORPHANS_KEPT_FOR: Duration = Duration::from_secs(7 * 86_400);
@@ -52,35 +48,40 @@ const OFFER_AGAIN_AFTER: Duration = Duration::from_secs(600);
 const TICKETS_REMEMBERED_FOR: Duration = Duration::from_secs(400 * 86_400);
 
 /// What the last run left to do.
-pub struct Saved {
-    open: BTreeMap<String, Open>,
-    messages: BTreeMap<String, Message>,
-    tickets: BTreeMap<String, Time>,
+pub struct NotifierSnapshot {
+    active: BTreeMap<AlertKey, ActiveAlert>,
+    messages: Vec<Message>,
+    tickets: BTreeMap<TicketKey, Time>,
 }
 
-impl Saved {
+pub type Saved = NotifierSnapshot;
+
+impl NotifierSnapshot {
     pub fn read(records: &Records) -> Result<Self> {
+        let active = records.all(RecordKind::Alert)?.into_iter();
+        let messages = records.all(RecordKind::Message)?.into_values();
+        let tickets = records.all(RecordKind::Ticket)?.into_iter();
         Ok(Self {
-            open: records.all(RecordKind::Alert)?,
-            messages: records.all(RecordKind::Message)?,
-            tickets: records.all(RecordKind::Ticket)?,
+            active: active.map(|(key, alert)| (AlertKey::from_record(key), alert)).collect(),
+            messages: messages.collect(),
+            tickets: tickets.map(|(key, asked_at)| (TicketKey::from_record(key), asked_at)).collect(),
         })
     }
 }
 
-/// News is taken in, then staged as changes to commit, and only then released to the outboxes.
+/// Transitions are taken in, then staged as changes to commit, and only then released to the outboxes.
 pub struct Notifier {
-    ledger: Ledger,
+    log: NotificationLog,
     outboxes: Vec<Arc<Outbox>>,
     staged: Vec<Message>,
     last_id: u64,
-    /// When each ticket was asked for, by its marker and receiver.
-    tickets: BTreeMap<String, Time>,
+    /// When each ticket was asked for.
+    tickets: BTreeMap<TicketKey, Time>,
     /// When what was refused is offered again, and the tickets among it.
-    refused: Option<(Time, Vec<String>)>,
-    pulse: Liveness,
+    refused: Option<(Time, Vec<TicketKey>)>,
+    liveness: EvaluatorLiveness,
     store: Store,
-    _couriers: JoinSet<()>,
+    _workers: JoinSet<()>,
 }
 
 impl Notifier {
@@ -89,16 +90,16 @@ impl Notifier {
         receivers: Vec<Receiver>,
         heartbeat: Option<Heartbeat>,
         monitor_url: String,
-        saved: Saved,
+        saved: NotifierSnapshot,
         store: Store,
         now: Time,
     ) -> Result<Self> {
-        // A client holds all the trusted certificates, so there is none while nobody is to be told.
+        // A client holds all the trusted certificates, so there is none while nobody is to be notified.
         let client = (!receivers.is_empty() || heartbeat.is_some()).then(client).transpose()?;
-        let (pulse, mut couriers, mut changes) = (Liveness::default(), JoinSet::new(), Changes::default());
         let receivers: Vec<_> = receivers.into_iter().map(Arc::new).collect();
         let outboxes: Vec<_> = receivers.iter().flat_map(Outbox::all_for).map(Arc::new).collect();
-        let mut messages: Vec<_> = saved.messages.into_values().collect();
+        let NotifierSnapshot { active, mut messages, mut tickets } = saved;
+        let mut changes = Changes::default();
         messages.sort_by_key(|message| message.id);
         let last_id = messages.last().map_or(0, |message| message.id);
         for message in messages {
@@ -108,39 +109,41 @@ impl Notifier {
                 None => {}
             }
         }
-        let mut tickets = saved.tickets;
-        let outdated = tickets.extract_if(.., |_, asked_at| now.since(*asked_at) > TICKETS_REMEMBERED_FOR);
-        outdated.for_each(|(key, _)| changes.delete(RecordKind::Ticket, key));
+        for (key, _) in tickets.extract_if(.., |_, asked_at| now.since(*asked_at) > TICKETS_REMEMBERED_FOR) {
+            changes.delete(RecordKind::Ticket, key);
+        }
         store.submit(changes);
 
-        let ledger = Ledger::new(receivers, saved.open, monitor_url.clone(), now);
+        let log = NotificationLog::new(&receivers, active, monitor_url.clone(), now);
+        let liveness = EvaluatorLiveness::default();
+        let mut workers = JoinSet::new();
         for (outbox, client) in outboxes.iter().zip(client.iter().cycle()) {
-            let courier = Courier {
+            let worker = DeliveryWorker {
                 outbox: Arc::clone(outbox),
                 client: client.clone(),
                 store: store.clone(),
                 monitor_url: monitor_url.clone(),
             };
-            couriers.spawn(courier.run(ledger.told_to(&outbox.receiver.name), pulse.clone()));
+            workers.spawn(worker.run(log.notified_to(&outbox.receiver.id()), liveness.clone()));
         }
         if let Some((heartbeat, client)) = heartbeat.zip(client) {
-            couriers.spawn(heartbeat.run(client, pulse.clone()));
+            workers.spawn(heartbeat.run(client, liveness.clone()));
         }
         Ok(Self {
-            ledger,
+            log,
             outboxes,
             staged: Vec::new(),
             last_id,
             tickets,
             refused: None,
-            pulse,
+            liveness,
             store,
-            _couriers: couriers,
+            _workers: workers,
         })
     }
 
     pub fn outboxes(&self) -> Vec<OutboxStats> {
-        self.outboxes.iter().map(|outbox| outbox.tally()).collect()
+        self.outboxes.iter().map(|outbox| outbox.stats()).collect()
     }
 
     pub fn failing(&self, now: Time) -> impl Iterator<Item = Fault> {
@@ -148,23 +151,23 @@ impl Notifier {
     }
 
     pub fn take_transitions(&mut self, transitions: &AlertTransitions) {
-        self.ledger.take_transitions(transitions);
+        self.log.take_transitions(transitions);
     }
 
     /// `faults` is all that is wrong now, so the others end.
     pub fn take_faults(&mut self, faults: &[Fault], now: Time) {
-        self.ledger.take_faults(faults, now);
+        self.log.take_faults(faults, now);
     }
 
-    /// After a restart: ends the alerts that the engine no longer has, and tells new receivers the rest.
+    /// After a restart: ends the alerts that the engine no longer has, and sends the rest to new receivers.
     pub fn reconcile(&mut self, status: &[RequirementStatus], now: Time) {
-        self.ledger.reconcile(status, now);
+        self.log.reconcile(status, now);
     }
 
     /// Asks each tracker that wants it for a ticket, once.
     pub fn take_ticket(&mut self, ticket: &Ticket, now: Time, changes: &mut Changes) {
         for outbox in self.outboxes.clone().iter().filter(|outbox| outbox.receiver.wants_ticket(ticket)) {
-            if let Entry::Vacant(unasked) = self.tickets.entry(ticket_key(ticket, outbox)) {
+            if let Entry::Vacant(unasked) = self.tickets.entry(TicketKey::new(ticket, &outbox.name)) {
                 changes.put(RecordKind::Ticket, unasked.key(), &now);
                 unasked.insert(now);
                 self.stage(outbox, Content::Ticket(ticket.clone()), now, changes);
@@ -184,7 +187,7 @@ impl Notifier {
     /// Adds to `changes` all that must be on disk before anything is sent.
     pub fn stage_alerts(&mut self, now: Time, changes: &mut Changes) {
         self.take_refusals(now, changes);
-        for (receiver, content) in self.ledger.drain(changes) {
+        for (receiver, content) in self.log.drain(changes) {
             for outbox in self.outboxes.clone().iter().filter(|outbox| outbox.receiver.name == receiver) {
                 self.stage(outbox, content.clone(), now, changes);
             }
@@ -199,10 +202,11 @@ impl Notifier {
                 match content {
                     // Alertmanager gets all that is open each minute anyway.
                     Content::Alerts(_) if matches!(outbox.receiver.channel, Channel::Alertmanager { .. }) => {}
-                    Content::Alerts(alerts) => self.ledger.untell(&outbox.receiver.name, &alerts),
+                    Content::Alerts(alerts) => self.log.forget_refused(&outbox.receiver.name, &alerts),
                     Content::Ticket(ticket) => {
-                        changes.delete(RecordKind::Ticket, ticket_key(&ticket, outbox));
-                        tickets.push(ticket_key(&ticket, outbox));
+                        let key = TicketKey::new(&ticket, &outbox.name);
+                        changes.delete(RecordKind::Ticket, &key);
+                        tickets.push(key);
                     }
                     Content::Pushed => {}
                 }
@@ -210,7 +214,7 @@ impl Notifier {
         }
         if let Some((_, tickets)) = self.refused.take_if(|(due, _)| *due <= now) {
             self.tickets.retain(|key, _| !tickets.contains(key));
-            self.ledger.tell_the_rest();
+            self.log.notify_remaining();
         }
     }
 
@@ -232,17 +236,13 @@ impl Notifier {
         if !overflow.is_empty() {
             self.store.submit(overflow);
         }
-        self.pulse.beat();
+        self.liveness.beat();
     }
 
     /// Returns once every outbox is empty or failing.
     pub async fn drain(&self) {
         for outbox in &self.outboxes {
-            outbox.at_rest().await;
+            outbox.until_idle().await;
         }
     }
-}
-
-fn ticket_key(ticket: &Ticket, outbox: &Outbox) -> String {
-    format!("{} {}", ticket.marker(), outbox.name)
 }

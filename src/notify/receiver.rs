@@ -1,10 +1,14 @@
-//! Who is told, how, and of what.
+//! Who is notified, how, and of what.
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
+use super::channels::github::GitHub;
+use super::channels::jira::Jira;
+use super::channels::pagerduty::PagerDuty;
 use super::fault::FaultKind;
-use super::notice::Notice;
-use super::{GitHub, Jira, PagerDuty, Ticket};
+use super::message::Ticket;
+use super::payload::AlertPayload;
 use crate::engine::Alert;
 use crate::http_client::reveal_url;
 use crate::objective::Selector;
@@ -39,6 +43,11 @@ pub enum Channel {
     },
 }
 
+/// What an active alert remembers a receiver by.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct ReceiverId(String);
+
 impl Receiver {
     /// Fails if a secret can't be read now.
     pub fn check(&self) -> Result<()> {
@@ -52,12 +61,12 @@ impl Receiver {
         checked.with_context(|| format!("receivers: {:?}", self.name))
     }
 
-    /// What an open alert remembers it by. Only the key that opened an incident can resolve it, so
-    /// PagerDuty under another name is the same receiver, and with another key is a new one.
-    pub(super) fn identity(&self) -> String {
-        let Channel::PagerDuty(pagerduty) = &self.channel else { return self.name.clone() };
+    /// Only the key that opened an incident can resolve it. So PagerDuty under another name is the same
+    /// receiver, and with another key is a new one.
+    pub(super) fn id(&self) -> ReceiverId {
+        let Channel::PagerDuty(pagerduty) = &self.channel else { return ReceiverId(self.name.clone()) };
         let key = format!("{} {:?}", pagerduty.routing_key.reveal().unwrap_or_default(), pagerduty.source);
-        format!("#pagerduty-{:08x}", xxhash_rust::xxh3::xxh3_64(key.as_bytes()) >> 32)
+        ReceiverId(format!("#pagerduty-{:08x}", xxhash_rust::xxh3::xxh3_64(key.as_bytes()) >> 32))
     }
 
     pub(super) fn takes_alerts(&self) -> bool {
@@ -72,13 +81,13 @@ impl Receiver {
         self.levels.as_ref().is_none_or(|levels| levels.contains(&level))
     }
 
-    pub(super) fn wants(&self, notice: &Notice) -> bool {
-        let is_about_itself = notice.label("alertname") == FaultKind::ReceiverFailing.name()
-            && notice.label("subject").split(" #").next() == Some(self.name.as_str());
+    pub(super) fn wants(&self, payload: &AlertPayload) -> bool {
+        let is_about_itself = payload.label("alertname") == FaultKind::ReceiverFailing.name()
+            && payload.label("subject").split(" #").next() == Some(self.name.as_str());
         self.takes_alerts()
             && !is_about_itself
-            && (self.wants_level(notice.severity) || (notice.is_silence && self.wants_level(Alert::NoData)))
-            && self.matcher.as_ref().is_none_or(|matcher| matcher.matches(&notice.labels))
+            && (self.wants_level(payload.severity) || (payload.is_no_data && self.wants_level(Alert::NoData)))
+            && self.matcher.as_ref().is_none_or(|matcher| matcher.matches(&payload.labels))
     }
 
     pub(super) fn wants_ticket(&self, ticket: &Ticket) -> bool {
@@ -88,10 +97,10 @@ impl Receiver {
     }
 
     /// Alerts with one topic share a message. PagerDuty would not page again for a higher severity.
-    pub(super) fn topic_of(&self, notice: &Notice) -> String {
+    pub(super) fn topic_of(&self, payload: &AlertPayload) -> String {
         match self.channel {
-            Channel::PagerDuty(_) => format!("{}/{}", notice.topic, notice.severity.name()),
-            _ => notice.topic.clone(),
+            Channel::PagerDuty(_) => format!("{}/{}", payload.topic, payload.severity.name()),
+            _ => payload.topic.clone(),
         }
     }
 }

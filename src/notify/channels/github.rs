@@ -5,7 +5,7 @@ use std::time::Duration;
 use reqwest::{Client, Method, StatusCode, Url};
 use serde_json::{Value, json};
 
-use crate::notify::delivery::{Failure, Reply};
+use super::reply::{DeliveryError, Reply};
 use crate::notify::message::{Ticket, clip};
 use crate::secret::Secret;
 
@@ -26,7 +26,7 @@ pub struct GitHub {
 
 impl GitHub {
     /// Looks first, because an earlier attempt or a replica may have made the issue already.
-    pub(crate) async fn file(&self, ticket: &Ticket, client: &Client) -> Result<(), Failure> {
+    pub(crate) async fn file(&self, ticket: &Ticket, client: &Client) -> Result<(), DeliveryError> {
         let marker =
             format!("<!-- homeostat {} -->", ticket.marker().replace(|c: char| !c.is_ascii_alphanumeric(), "-"));
         let since = (ticket.created_at - CLOCK_SKEW).timestamp().strftime("%Y-%m-%dT%H:%M:%SZ");
@@ -47,7 +47,7 @@ impl GitHub {
     }
 
     /// Opens a pull request for `branch`, unless one is open.
-    pub(crate) async fn propose(&self, branch: &str, base: Option<&str>, client: &Client) -> Result<(), Failure> {
+    pub(crate) async fn propose(&self, branch: &str, base: Option<&str>, client: &Client) -> Result<(), DeliveryError> {
         let base = match base {
             Some(base) => base.into(),
             None => self.call(client, Method::GET, "", None).await?["default_branch"].take(),
@@ -56,7 +56,7 @@ impl GitHub {
         let request =
             json!({"title": "Remediation intents from Homeostat", "head": branch, "base": base, "body": body});
         match self.call(client, Method::POST, "/pulls", Some(request)).await {
-            Err(Failure::Refused(why))
+            Err(DeliveryError::Refused(why))
                 if why.starts_with(StatusCode::UNPROCESSABLE_ENTITY.as_str())
                     && ["already exists", "No commits between"].iter().any(|it| why.contains(it)) =>
             {
@@ -66,13 +66,24 @@ impl GitHub {
         }
     }
 
-    async fn call(&self, client: &Client, method: Method, path: &str, body: Option<Value>) -> Result<Value, Failure> {
+    async fn call(
+        &self,
+        client: &Client,
+        method: Method,
+        path: &str,
+        body: Option<Value>,
+    ) -> Result<Value, DeliveryError> {
         let token = self.token.reveal()?;
         let url = format!("{}/repos/{}{path}", self.api_url.as_str().trim_end_matches('/'), self.repository);
-        let request = client.request(method, url).bearer_auth(&token);
-        let request =
-            request.header("accept", "application/vnd.github+json").header("x-github-api-version", "2022-11-28");
-        let reply = Reply::to(body.iter().fold(request, |request, body| request.json(body))).await?;
+        let mut request = client
+            .request(method, url)
+            .bearer_auth(&token)
+            .header("accept", "application/vnd.github+json")
+            .header("x-github-api-version", "2022-11-28");
+        if let Some(body) = body {
+            request = request.json(&body);
+        }
+        let reply = Reply::to(request).await?;
         reply.throttled_by_github().map_or_else(|| reply.accepted(Some(&token)), Err)
     }
 }

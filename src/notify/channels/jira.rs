@@ -3,7 +3,7 @@
 use reqwest::{Client, Method, RequestBuilder, Url};
 use serde_json::{Value, json};
 
-use crate::notify::delivery::{Failure, Reply};
+use super::reply::{DeliveryError, Reply};
 use crate::notify::message::{Ticket, clip};
 use crate::secret::Secret;
 
@@ -23,16 +23,16 @@ pub struct Jira {
 
 impl Jira {
     /// Looks first, because an earlier attempt or a replica may have made the issue already.
-    pub(crate) async fn file(&self, ticket: &Ticket, client: &Client) -> Result<(), Failure> {
+    pub(crate) async fn file(&self, ticket: &Ticket, client: &Client) -> Result<(), DeliveryError> {
         let token = self.token.reveal()?;
         let label: String =
             ticket.marker().chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(MAX_SUMMARY).collect();
         let search = json!({"jql": format!("labels = \"{label}\""), "maxResults": 1});
         match Reply::to(self.request(client, "search/jql", &token).json(&search)).await?.accepted(Some(&token)) {
             Ok(found) if found["issues"].get(0).is_some() => return Ok(()),
-            Err(failure @ Failure::Retry { .. }) => return Err(failure),
+            Err(failure @ DeliveryError::Retry { .. }) => return Err(failure),
             // An account may be allowed to create issues but not to search.
-            Ok(_) | Err(Failure::Refused(_)) => {}
+            Ok(_) | Err(DeliveryError::Refused(_)) => {}
         }
         let fields = json!({
             "project": {"key": self.project},

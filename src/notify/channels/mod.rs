@@ -1,8 +1,9 @@
-//! One file for each service that can be told.
+//! One file for each service that can be notified.
 
 pub mod alertmanager;
 pub mod github;
 pub mod jira;
 pub mod pagerduty;
+pub mod reply;
 pub mod slack;
 pub mod webhook;

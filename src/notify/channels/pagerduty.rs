@@ -3,10 +3,10 @@
 use reqwest::{Client, Url};
 use serde_json::{Value, json};
 
+use super::reply::{DeliveryError, Reply};
 use crate::engine::Alert;
-use crate::notify::delivery::{Failure, Reply};
-use crate::notify::message::{Alerts, clip};
-use crate::notify::notice::Notice;
+use crate::notify::message::{AlertBatch, clip};
+use crate::notify::payload::AlertPayload;
 use crate::secret::Secret;
 use crate::text::printable;
 
@@ -24,7 +24,7 @@ pub struct PagerDuty {
 }
 
 impl PagerDuty {
-    pub(crate) async fn send(&self, alerts: &Alerts, client: &Client) -> Result<(), Failure> {
+    pub(crate) async fn send(&self, alerts: &AlertBatch, client: &Client) -> Result<(), DeliveryError> {
         let mut event = match (alerts.open, alerts.firing().as_slice()) {
             (0, _) => json!({"event_action": "resolve"}),
             // Some groups have recovered, and the incident goes on.
@@ -39,10 +39,10 @@ impl PagerDuty {
     }
 }
 
-fn trigger(first: &Notice, firing: &[&Notice], open: usize, source: &str) -> Value {
+fn trigger(first: &AlertPayload, firing: &[&AlertPayload], open: usize, source: &str) -> Value {
     let count = if open > 1 { format!("[{open} alerts] ") } else { String::new() };
-    let detail = |notice: &&Notice| {
-        clip(&format!("{}: {}", notice.annotation("summary"), notice.annotation("description")), MAX_DETAIL)
+    let detail = |payload: &&AlertPayload| {
+        clip(&format!("{}: {}", payload.annotation("summary"), payload.annotation("description")), MAX_DETAIL)
     };
     json!({
         "event_action": "trigger",

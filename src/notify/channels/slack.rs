@@ -3,10 +3,10 @@
 use reqwest::Client;
 use serde_json::{Value, json};
 
+use super::reply::{DeliveryError, Reply};
 use crate::http_client::reveal_url;
-use crate::notify::delivery::{Failure, Reply};
-use crate::notify::message::{Alerts, clip};
-use crate::notify::notice::Notice;
+use crate::notify::message::{AlertBatch, clip};
+use crate::notify::payload::AlertPayload;
 use crate::secret::Secret;
 use crate::text::printable;
 
@@ -14,29 +14,29 @@ const MAX_HEADER: usize = 150;
 const MAX_SECTION: usize = 3000;
 const MAX_LISTED: usize = 5;
 
-pub async fn send(url: &Secret, alerts: &Alerts, client: &Client) -> Result<(), Failure> {
+pub async fn send(url: &Secret, alerts: &AlertBatch, client: &Client) -> Result<(), DeliveryError> {
     Reply::to(client.post(reveal_url(url)?).json(&body(alerts))).await?.accepted(None).map(drop)
 }
 
-fn body(alerts: &Alerts) -> Value {
-    // An alert that another level has replaced is no news of its own.
-    let is_news = |notice: &&Notice| matches!(notice.annotation("ended_as"), "" | "resolved" | "retired");
-    let mut notices: Vec<_> = alerts.notices.iter().map(|notice| &**notice).collect();
-    if notices.iter().any(is_news) {
-        notices.retain(is_news);
+fn body(alerts: &AlertBatch) -> Value {
+    // An alert that another level has replaced needs no line of its own.
+    let is_shown = |payload: &&AlertPayload| matches!(payload.annotation("ended_as"), "" | "resolved" | "retired");
+    let mut payloads: Vec<_> = alerts.payloads.iter().map(|payload| &**payload).collect();
+    if payloads.iter().any(is_shown) {
+        payloads.retain(is_shown);
     }
-    notices.sort_by_key(|notice| (notice.ends_at.is_some(), std::cmp::Reverse(notice.severity), word(notice)));
+    payloads.sort_by_key(|payload| (payload.ends_at.is_some(), std::cmp::Reverse(payload.severity), word(payload)));
     let counts: Vec<_> =
-        notices.chunk_by(|a, b| word(a) == word(b)).map(|same| format!("{} {}", same.len(), word(same[0]))).collect();
+        payloads.chunk_by(|a, b| word(a) == word(b)).map(|same| format!("{} {}", same.len(), word(same[0]))).collect();
     let mut headline = format!("{}: {}", alerts.topic, counts.join(", "));
     if alerts.open > alerts.firing().len() {
         headline += &format!(" ({} open)", alerts.open);
     }
-    let mut sections: Vec<_> = notices.iter().take(MAX_LISTED).map(|notice| describe(notice)).collect();
-    if notices.len() > MAX_LISTED {
-        sections.push(format!("and {} more", notices.len() - MAX_LISTED));
+    let mut sections: Vec<_> = payloads.iter().take(MAX_LISTED).map(|payload| describe(payload)).collect();
+    if payloads.len() > MAX_LISTED {
+        sections.push(format!("and {} more", payloads.len() - MAX_LISTED));
     }
-    if let Some(worst) = notices.first() {
+    if let Some(worst) = payloads.first() {
         let response = worst.annotation("deviation_response").lines().filter(|_| worst.ends_at.is_none());
         sections.push(response.map(|line| format!("• {line}\n")).collect::<String>() + &worst.link);
     }
@@ -47,18 +47,18 @@ fn body(alerts: &Alerts) -> Value {
     json!({"text": escape(&headline, MAX_SECTION), "blocks": blocks.collect::<Vec<_>>()})
 }
 
-fn word(notice: &Notice) -> &str {
-    match notice.annotation("ended_as") {
-        "" => notice.severity.name(),
+fn word(payload: &AlertPayload) -> &str {
+    match payload.annotation("ended_as") {
+        "" => payload.severity.name(),
         how @ ("resolved" | "retired") => how,
         _ => "ended",
     }
 }
 
-fn describe(notice: &Notice) -> String {
-    let ended = notice.ends_at.map(|_| format!("[{}] ", word(notice))).unwrap_or_default();
-    let suspects = if notice.ends_at.is_none() { notice.annotation("suspects") } else { "" };
-    format!("{ended}{}\n{}\n{suspects}", printable(notice.annotation("summary")), notice.annotation("description"))
+fn describe(payload: &AlertPayload) -> String {
+    let ended = payload.ends_at.map(|_| format!("[{}] ", word(payload))).unwrap_or_default();
+    let suspects = if payload.ends_at.is_none() { payload.annotation("suspects") } else { "" };
+    format!("{ended}{}\n{}\n{suspects}", printable(payload.annotation("summary")), payload.annotation("description"))
         .trim_end()
         .to_owned()
 }

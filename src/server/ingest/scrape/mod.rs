@@ -15,7 +15,6 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 
 use crate::config::{ScrapeJob, ScrapeTarget};
-
 use crate::http_client::{self, ClientOptions, HttpError};
 use crate::server::http::encoding;
 use crate::server::shared::Monitor;

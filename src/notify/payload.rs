@@ -11,26 +11,27 @@ use crate::telemetry::{Labels, Time};
 use crate::text;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Notice {
+pub struct AlertPayload {
     /// The requirement, or the kind of fault.
     pub topic: String,
     pub labels: Labels,
     pub annotations: BTreeMap<String, String>,
     pub severity: Alert,
     /// Whether it is about missing data, whatever its severity.
-    pub is_silence: bool,
+    #[serde(rename = "is_silence")]
+    pub is_no_data: bool,
     pub starts_at: Time,
     /// `None` while it fires.
     pub ends_at: Option<Time>,
     pub link: String,
 }
 
-impl Notice {
+impl AlertPayload {
     pub fn of(alert: Alert, model: &Model, metric: &MetricStatus, now: Time, monitor_url: &str) -> Self {
-        let is_silence = alert == Alert::NoData;
-        let silence_pages = model.objectives.iter().any(|it| it.name == metric.name && it.no_data == NoData::Critical);
-        let severity = if is_silence && silence_pages { Alert::Critical } else { alert };
-        let mut labels = alert_labels(model, &metric.name, is_silence, severity);
+        let is_no_data = alert == Alert::NoData;
+        let no_data_pages = model.objectives.iter().any(|it| it.name == metric.name && it.no_data == NoData::Critical);
+        let severity = if is_no_data && no_data_pages { Alert::Critical } else { alert };
+        let mut labels = alert_labels(model, &metric.name, is_no_data, severity);
         for (label, value) in &metric.group {
             labels.insert(label_for_group(label, &labels), value.clone());
         }
@@ -41,29 +42,29 @@ impl Notice {
         };
         let subject = text::metric_label(&metric.name, &metric.group);
         let summary = format!("{} {}: {subject} ({})", model.key, alert.name(), model.title);
-        let mut notice = Self {
+        let mut payload = Self {
             topic: model.key.to_string(),
             labels,
             annotations: owned([("summary", &summary), ("deviation_response", &response)]),
             severity,
-            is_silence,
+            is_no_data,
             starts_at: metric.alert_since.unwrap_or(now),
             ends_at: None,
             link: format!("{monitor_url}/#/requirements/{}", model.key),
         };
-        notice.annotations.insert("suspects".to_owned(), metric.evidence.sentences(&metric.unit).join("\n"));
-        notice.describe(metric);
-        notice
+        payload.annotations.insert("suspects".to_owned(), metric.evidence.sentences(&metric.unit).join("\n"));
+        payload.describe(metric);
+        payload
     }
 
     /// An alert about the monitor itself.
-    pub fn own(name: &str, severity: Alert, summary: &str, now: Time, monitor_url: &str) -> Self {
+    pub fn about_monitor(name: &str, severity: Alert, summary: &str, now: Time, monitor_url: &str) -> Self {
         Self {
             topic: name.to_owned(),
             labels: owned([("alertname", name), ("severity", severity.name())]),
             annotations: owned([("summary", summary)]),
             severity,
-            is_silence: false,
+            is_no_data: false,
             starts_at: now,
             ends_at: None,
             link: format!("{monitor_url}/"),
@@ -116,8 +117,8 @@ pub fn model_labels(model: &Model) -> Labels {
 }
 
 /// All of an alert's labels but its group's.
-pub fn alert_labels(model: &Model, metric: &str, is_silence: bool, severity: Alert) -> Labels {
-    let name = if is_silence { "RequirementNoData" } else { "RequirementBreached" };
+pub fn alert_labels(model: &Model, metric: &str, is_no_data: bool, severity: Alert) -> Labels {
+    let name = if is_no_data { "RequirementNoData" } else { "RequirementBreached" };
     let mut labels = model_labels(model);
     labels.extend(owned([("alertname", name), ("metric", metric), ("severity", severity.name())]));
     labels

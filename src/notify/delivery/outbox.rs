@@ -1,14 +1,15 @@
 //! The messages that wait for one address, oldest first.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::delivery::Failure;
-use super::message::{Alerts, Content, Message};
-use super::{Channel, Fault, FaultKind, Receiver};
+use crate::notify::channels::reply::DeliveryError;
+use crate::notify::fault::{Fault, FaultKind};
+use crate::notify::message::{AlertBatch, Content, Message, sendable_together};
+use crate::notify::receiver::{Channel, Receiver};
 use crate::store::{Changes, RecordKind};
 use crate::telemetry::Time;
 
@@ -29,7 +30,7 @@ pub struct Outbox {
 struct Queue {
     messages: VecDeque<Arc<Message>>,
     weight: usize,
-    tally: OutboxStats,
+    stats: OutboxStats,
     /// What was refused since the notifier last asked.
     refused: Vec<Content>,
     /// Why the last attempt failed, and until when that matters.
@@ -68,7 +69,7 @@ impl Outbox {
             {
                 tracing::error!(receiver = self.name, "the outbox is full, so its oldest message was dropped");
                 queue.weight -= oldest.weight();
-                queue.tally.overflowed += 1;
+                queue.stats.overflowed += 1;
                 changes.delete(RecordKind::Message, oldest.id);
             }
         });
@@ -88,48 +89,48 @@ impl Outbox {
         messages.binary_search_by_key(&id, |message| message.id).ok().map(|index| Arc::clone(&messages[index]))
     }
 
-    /// Joins to `alerts` the changes of the same topic up to `until`, as far as they are about other
-    /// alerts. Returns the ids of their messages.
-    pub fn join_later(&self, first: u64, alerts: &mut Alerts, until: Time) -> Vec<u64> {
-        let mut seen: HashSet<_> = alerts.notices.iter().map(|notice| notice.labels.clone()).collect();
+    /// Adds to `alerts`, the content of `first`, the later changes of its topic up to `until` that can
+    /// share its request. Returns the ids of their messages.
+    pub fn join_later(&self, first: &Arc<Message>, alerts: &mut AlertBatch, until: Time) -> Vec<u64> {
+        let queue = self.queue.borrow();
+        let later = queue.messages.iter().filter(|it| it.id > first.id).take_while(|it| it.time <= until);
+        let of_topic = later.filter(|it| it.alerts().is_some_and(|later| later.topic == alerts.topic));
         let mut ids = Vec::new();
-        for message in self.queue.borrow().messages.iter().filter(|it| it.id > first).take_while(|it| it.time <= until)
-        {
-            match &message.content {
-                Content::Alerts(later) if later.topic == alerts.topic => {
-                    if !later.notices.iter().all(|notice| seen.insert(notice.labels.clone())) {
-                        break;
-                    }
-                    alerts.notices.extend(later.notices.iter().cloned());
-                    alerts.open = later.open;
-                    ids.push(message.id);
-                }
-                _ => {}
-            }
+        for message in sendable_together(std::iter::once(first).chain(of_topic)).iter().skip(1) {
+            let Some(later) = message.alerts() else { continue };
+            alerts.payloads.extend_from_slice(&later.payloads);
+            alerts.open = later.open;
+            ids.push(message.id);
         }
         ids
     }
 
     /// Records an attempt to deliver these messages. Unless it is to be tried again, they leave.
-    pub fn note(&self, ids: &[u64], outcome: &Result<(), Failure>, now: Time) {
+    pub fn note(&self, ids: &[u64], outcome: &Result<(), DeliveryError>, now: Time) {
         self.queue.send_modify(|queue| {
             let count = ids.len() as u64;
             match outcome {
-                Ok(()) => (queue.failure, queue.tally.delivered) = (None, queue.tally.delivered + count),
-                Err(Failure::Refused(why)) => {
-                    queue.failure = Some((format!("refused a message: {why}"), now + LOSS_MATTERS_FOR));
-                    queue.tally.refused += count;
+                Ok(()) => {
+                    queue.failure = None;
+                    queue.stats.delivered += count;
                 }
-                Err(Failure::Retry { why, .. }) => {
+                Err(DeliveryError::Refused(why)) => {
+                    queue.failure = Some((format!("refused a message: {why}"), now + LOSS_MATTERS_FOR));
+                    queue.stats.refused += count;
+                }
+                Err(DeliveryError::Retry { why, .. }) => {
                     queue.failure = Some((format!("can't be reached, so its messages wait: {why}"), Time::MAX));
-                    return queue.tally.retried += count;
+                    queue.stats.retried += count;
+                    return;
                 }
             }
             for id in ids {
                 let index = queue.messages.binary_search_by_key(id, |message| message.id).ok();
                 let Some(message) = index.and_then(|index| queue.messages.remove(index)) else { continue };
                 queue.weight -= message.weight();
-                queue.refused.extend(outcome.is_err().then(|| message.content.clone()));
+                if outcome.is_err() {
+                    queue.refused.push(message.content.clone());
+                }
             }
         });
     }
@@ -143,14 +144,14 @@ impl Outbox {
         refused
     }
 
-    pub async fn at_rest(&self) {
+    pub async fn until_idle(&self) {
         let is_stuck = |queue: &Queue| queue.failure.as_ref().is_some_and(|(_, until)| *until == Time::MAX);
         drop(self.queue.subscribe().wait_for(|queue| queue.messages.is_empty() || is_stuck(queue)).await);
     }
 
-    pub fn tally(&self) -> OutboxStats {
+    pub fn stats(&self) -> OutboxStats {
         let queue = self.queue.borrow();
-        OutboxStats { outbox: self.name.clone(), waiting: queue.messages.len(), ..queue.tally }
+        OutboxStats { outbox: self.name.clone(), waiting: queue.messages.len(), ..queue.stats }
     }
 
     pub fn fault(&self, now: Time) -> Option<Fault> {
@@ -168,11 +169,12 @@ mod tests {
     fn a_full_outbox_drops_its_oldest_and_counts_them() {
         let channel = Channel::Webhook(Secret::Given(String::new()));
         let receiver = Arc::new(Receiver { name: "ops".into(), channel, levels: None, matcher: None });
-        let (outbox, mut changes) = (Outbox::all_for(&receiver).next().unwrap(), Changes::default());
+        let outbox = Outbox::all_for(&receiver).next().unwrap();
+        let mut changes = Changes::default();
         for id in 0..CAPACITY as u64 + 3 {
             outbox.push(Message { id, outbox: "ops".into(), time: Time::MIN, content: Content::Pushed }, &mut changes);
         }
-        assert_eq!((outbox.all()[0].id, outbox.tally().waiting, outbox.tally().overflowed), (3, CAPACITY, 3));
+        assert_eq!((outbox.all()[0].id, outbox.stats().waiting, outbox.stats().overflowed), (3, CAPACITY, 3));
         assert!(!changes.is_empty());
     }
 }

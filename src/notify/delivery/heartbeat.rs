@@ -1,4 +1,4 @@
-//! Signs of life, for something else to miss.
+//! The heartbeat: calls to a service that alerts when they stop.
 
 use std::time::Duration;
 
@@ -6,17 +6,17 @@ use reqwest::Client;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::delivery::{BACKOFF, Failure, Reply};
 use crate::http_client::reveal_url;
+use crate::notify::channels::reply::{BACKOFF, DeliveryError, Reply};
 use crate::secret::Secret;
 
 const STALLED_AFTER: Duration = Duration::from_secs(30);
 
 /// When the monitor last finished an evaluation.
 #[derive(Clone, Default)]
-pub struct Liveness(watch::Sender<Option<Instant>>);
+pub struct EvaluatorLiveness(watch::Sender<Option<Instant>>);
 
-impl Liveness {
+impl EvaluatorLiveness {
     pub fn beat(&self) {
         self.0.send_replace(Some(Instant::now()));
     }
@@ -34,24 +34,24 @@ pub struct Heartbeat {
 }
 
 impl Heartbeat {
-    pub(super) async fn run(self, client: Client, pulse: Liveness) {
+    pub(in crate::notify) async fn run(self, client: Client, liveness: EvaluatorLiveness) {
         let mut backoff = BACKOFF;
         loop {
-            pulse.recent().await;
+            liveness.recent().await;
             let outcome = self.ping(&client).await;
             match &outcome {
                 Ok(()) => backoff.reset(),
                 Err(error) => tracing::warn!(%error, "the heartbeat failed"),
             }
             let pause = match outcome {
-                Err(Failure::Retry { after, .. }) => backoff.next_pause(after),
-                Ok(()) | Err(Failure::Refused(_)) => self.interval,
+                Err(DeliveryError::Retry { after, .. }) => backoff.next_pause(after),
+                Ok(()) | Err(DeliveryError::Refused(_)) => self.interval,
             };
             tokio::time::sleep(pause).await;
         }
     }
 
-    async fn ping(&self, client: &Client) -> Result<(), Failure> {
+    async fn ping(&self, client: &Client) -> Result<(), DeliveryError> {
         Reply::to(client.get(reveal_url(&self.url)?)).await?.accepted(None).map(drop)
     }
 }

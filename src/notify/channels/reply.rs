@@ -1,4 +1,4 @@
-//! One request to a receiver, and whether and when to try again.
+//! A service's reply, and whether and when to try again.
 
 use std::time::Duration;
 
@@ -7,8 +7,8 @@ use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::Value;
 
-use super::message::clip;
 use crate::http_client::{self, Backoff, ClientOptions, Proxy, Redirects, retry_after};
+use crate::notify::message::clip;
 use crate::text::printable;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -18,7 +18,7 @@ const THROTTLED_PAUSE: Duration = Duration::from_secs(60);
 const MAX_REPLY_BYTES: usize = 16 << 20;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
+pub enum DeliveryError {
     #[error("{why}")]
     Retry { why: String, after: Duration },
     /// Trying again won't change it.
@@ -27,7 +27,7 @@ pub enum Failure {
 }
 
 /// A secret's file may be back in a moment.
-impl From<anyhow::Error> for Failure {
+impl From<anyhow::Error> for DeliveryError {
     fn from(error: anyhow::Error) -> Self {
         Self::Retry { why: format!("{error:#}"), after: Duration::ZERO }
     }
@@ -51,7 +51,7 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub async fn to(request: RequestBuilder) -> Result<Self, Failure> {
+    pub async fn to(request: RequestBuilder) -> Result<Self, DeliveryError> {
         let mut reply = http_client::send(request).await.map_err(anyhow::Error::new)?;
         let mut bytes = Vec::new();
         // The status says whether it was delivered, even if the rest is cut short.
@@ -64,7 +64,7 @@ impl Reply {
     }
 
     /// With `secret`, an error quotes the service's own words, less that.
-    pub fn accepted(self, secret: Option<&str>) -> Result<Value, Failure> {
+    pub fn accepted(self, secret: Option<&str>) -> Result<Value, DeliveryError> {
         let mut why = self.status.to_string();
         let said = ["message", "errorMessages", "errors"].iter().filter_map(|field| self.json.get(field));
         if let Some(secret) = secret {
@@ -79,21 +79,21 @@ impl Reply {
                 Err(self.retry(why))
             }
             status if status.is_server_error() => Err(self.retry(why)),
-            _ => Err(Failure::Refused(why)),
+            _ => Err(DeliveryError::Refused(why)),
         }
     }
 
-    fn retry(&self, why: String) -> Failure {
-        Failure::Retry { why, after: retry_after(&self.headers, crate::clock::now()).unwrap_or_default() }
+    fn retry(&self, why: String) -> DeliveryError {
+        DeliveryError::Retry { why, after: retry_after(&self.headers, crate::clock::now()).unwrap_or_default() }
     }
 
     /// GitHub throttles with 403 too.
-    pub fn throttled_by_github(&self) -> Option<Failure> {
+    pub fn throttled_by_github(&self) -> Option<DeliveryError> {
         let asked = retry_after(&self.headers, crate::clock::now());
         let says_so = self.json["message"].as_str().is_some_and(|message| message.contains("rate limit"));
         let is_throttled = self.status == StatusCode::TOO_MANY_REQUESTS
             || (self.status == StatusCode::FORBIDDEN && (asked.is_some() || says_so));
-        is_throttled.then(|| Failure::Retry {
+        is_throttled.then(|| DeliveryError::Retry {
             why: format!("{} (rate limit)", self.status),
             after: asked.unwrap_or(THROTTLED_PAUSE),
         })

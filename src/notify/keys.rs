@@ -1,0 +1,72 @@
+//! The keys of the notifier's records. Their text is what the data folder holds, so it must not change.
+
+use std::fmt;
+use std::ops::Range;
+
+use super::fault::Fault;
+use super::message::Ticket;
+use crate::engine::MetricStatus;
+use crate::requirement::Key;
+
+/// Identifies an active alert: its topic, a space, and what it is about within the topic.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct AlertKey(String);
+
+impl AlertKey {
+    pub fn of_metric(requirement: &Key, metric: &MetricStatus) -> Self {
+        Self(format!("{requirement} {}", serde_json::json!([metric.name, metric.group])))
+    }
+
+    pub fn of_fault(fault: &Fault) -> Self {
+        Self(format!("{} {}", fault.kind.name(), fault.subject))
+    }
+
+    pub fn from_record(key: String) -> Self {
+        Self(key)
+    }
+
+    /// All the keys of one topic. `!` is the character after the space.
+    pub fn in_topic(topic: &str) -> Range<Self> {
+        Self(format!("{topic} "))..Self(format!("{topic}!"))
+    }
+}
+
+impl fmt::Display for AlertKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Identifies a ticket that one outbox has been asked for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TicketKey(String);
+
+impl TicketKey {
+    pub fn new(ticket: &Ticket, outbox: &str) -> Self {
+        Self(format!("{} {outbox}", ticket.marker()))
+    }
+
+    pub fn from_record(key: String) -> Self {
+        Self(key)
+    }
+}
+
+impl fmt::Display for TicketKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::notify::fault::FaultKind;
+
+    #[test]
+    fn a_topic_holds_its_own_keys_and_not_those_of_a_longer_name() {
+        let key = AlertKey::of_fault(&Fault::new(FaultKind::FileInvalid, "a.yml", String::new()));
+        assert_eq!(key.to_string(), "HomeostatFileInvalid a.yml");
+        assert!(AlertKey::in_topic("HomeostatFileInvalid").contains(&key));
+        assert!(!AlertKey::in_topic("HomeostatFile").contains(&key));
+    }
+}
