@@ -11,7 +11,8 @@ pub fn table<const COLUMNS: usize>(header: [&str; COLUMNS], rows: Vec<[String; C
 /// In a fence that nothing in `text` can close.
 pub fn fenced(language: &str, text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
-    let (fence, lines) = ("`".repeat(longest.max(2) + 1), text.lines().map(printable).collect::<Vec<_>>());
+    let fence = "`".repeat(longest.max(2) + 1);
+    let lines: Vec<_> = text.lines().map(printable).collect();
     format!("{fence}{language}\n{}\n{fence}", lines.join("\n"))
 }
 

@@ -21,13 +21,13 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     #[arg(long, value_enum, default_value = "markdown")]
-    format: Format,
+    format: ReportFormat,
     #[command(flatten)]
     monitor: Address,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum ReportFormat {
     Markdown,
     Json,
 }
@@ -35,8 +35,10 @@ enum Format {
 pub fn run(Arguments { since, out, format, monitor }: Arguments) -> Result<ExitCode> {
     let reply = monitor.get(&format!("/api/v1/report?since={}", duration::short_duration(since)))?;
     let text = match format {
-        Format::Json => format!("{reply:#}"),
-        Format::Markdown => markdown(&serde_json::from_value(reply).context("the reply is not a monitor's report")?),
+        ReportFormat::Json => format!("{reply:#}"),
+        ReportFormat::Markdown => {
+            markdown(&serde_json::from_value(reply).context("the reply is not a monitor's report")?)
+        }
     };
     match out {
         Some(path) => Draft::over(&path, &(text + "\n"))
@@ -49,20 +51,20 @@ pub fn run(Arguments { since, out, format, monitor }: Arguments) -> Result<ExitC
 
 /// From best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Outcome {
+enum ComplianceOutcome {
     Met,
     Unobserved,
     Warned,
     Breached,
 }
 
-fn outcome(MetricCompliance { summary, .. }: &MetricCompliance) -> Outcome {
+fn outcome(MetricCompliance { summary, .. }: &MetricCompliance) -> ComplianceOutcome {
     let times = [
-        (summary.critical_seconds, Outcome::Breached),
-        (summary.warning_seconds, Outcome::Warned),
-        (summary.ok_seconds, Outcome::Met),
+        (summary.critical_seconds, ComplianceOutcome::Breached),
+        (summary.warning_seconds, ComplianceOutcome::Warned),
+        (summary.ok_seconds, ComplianceOutcome::Met),
     ];
-    times.into_iter().find(|(seconds, _)| *seconds > 0.0).map_or(Outcome::Unobserved, |(_, outcome)| outcome)
+    times.into_iter().find(|(seconds, _)| *seconds > 0.0).map_or(ComplianceOutcome::Unobserved, |(_, outcome)| outcome)
 }
 
 /// Only all is 100%, and only nothing is 0%.
@@ -78,7 +80,7 @@ fn percent(part: f64, whole: f64) -> String {
 
 fn markdown(ComplianceReport { from, to, requirements }: &ComplianceReport) -> String {
     let worst = |it: &Compliance| {
-        it.metrics.iter().filter(|metric| !metric.quiet).map(outcome).max().unwrap_or(Outcome::Unobserved)
+        it.metrics.iter().filter(|metric| !metric.quiet).map(outcome).max().unwrap_or(ComplianceOutcome::Unobserved)
     };
     let words = |outcome| ["met whenever judged", "never judged", "had warnings", "breached"][outcome as usize];
     let mut sorted: Vec<_> = requirements.iter().collect();

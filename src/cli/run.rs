@@ -65,21 +65,23 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     }
 
     super::block_on(async {
-        let mut signals = Signals::listen().context("can't listen for signals")?;
+        let mut signals = OsSignals::listen().context("can't listen for signals")?;
         let intents =
             config.git.as_ref().map_or(config.intents.display().to_string(), |git| format!("git:{}", git.branch));
         let receivers = config.receivers.len();
         let mut server = Server::start(config, |_| {}).await?;
-        let (http, grpc, requirements) = (server.http_address, server.grpc_address, server.monitor.requirements());
+        let http = server.http_address;
+        let grpc = server.grpc_address;
+        let requirements = server.monitor.requirements();
         tracing::info!(%http, %grpc, requirements, receivers, %intents, "listening");
         loop {
-            let asked = tokio::select! {
-                asked = signals.next() => asked,
+            let action = tokio::select! {
+                action = signals.next() => action,
                 error = server.crash() => return Err(error),
             };
-            match asked {
-                Asked::Reload => server.reload(),
-                Asked::Stop => break,
+            match action {
+                SignalAction::Reload => server.reload(),
+                SignalAction::Stop => break,
             }
         }
         server.stop().await;
@@ -87,43 +89,43 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     })
 }
 
-enum Asked {
+enum SignalAction {
     Stop,
     #[cfg_attr(windows, expect(dead_code, reason = "Windows has no SIGHUP"))]
     Reload,
 }
 
 #[cfg(unix)]
-struct Signals([tokio::signal::unix::Signal; 3]);
+struct OsSignals([tokio::signal::unix::Signal; 3]);
 
 #[cfg(unix)]
-impl Signals {
+impl OsSignals {
     fn listen() -> std::io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
         Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?]))
     }
 
-    async fn next(&mut self) -> Asked {
+    async fn next(&mut self) -> SignalAction {
         let [interrupt, terminate, hangup] = &mut self.0;
         tokio::select! {
-            _ = interrupt.recv() => Asked::Stop,
-            _ = terminate.recv() => Asked::Stop,
-            _ = hangup.recv() => Asked::Reload,
+            _ = interrupt.recv() => SignalAction::Stop,
+            _ = terminate.recv() => SignalAction::Stop,
+            _ = hangup.recv() => SignalAction::Reload,
         }
     }
 }
 
 #[cfg(windows)]
-struct Signals(tokio::signal::windows::CtrlC);
+struct OsSignals(tokio::signal::windows::CtrlC);
 
 #[cfg(windows)]
-impl Signals {
+impl OsSignals {
     fn listen() -> std::io::Result<Self> {
         tokio::signal::windows::ctrl_c().map(Self)
     }
 
-    async fn next(&mut self) -> Asked {
+    async fn next(&mut self) -> SignalAction {
         self.0.recv().await;
-        Asked::Stop
+        SignalAction::Stop
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::documents::{Documents, Mention, names};
-use super::{Finding, Mode, Phase};
+use super::{GateFinding, Mode, Phase};
 
 /// A link is missed only once the phase that should make it has come.
-pub fn check(documents: &Documents, mode: Mode, phase: Phase) -> Vec<Finding> {
+pub fn check(documents: &Documents, mode: Mode, phase: Phase) -> Vec<GateFinding> {
     let mut findings = [numbering(documents), broken_references(documents, mode)].concat();
     if mode == Mode::Sdlc {
         findings.extend(missing_links(documents, phase).into_iter().chain(orphans(documents)));
@@ -14,11 +14,11 @@ pub fn check(documents: &Documents, mode: Mode, phase: Phase) -> Vec<Finding> {
     findings
 }
 
-fn each<'a>(ids: impl Iterator<Item = &'a Mention>, code: &str, lacks: &str) -> Vec<Finding> {
-    ids.map(|it| Finding::error(it.place, code, format!("{} {lacks}", it.id))).collect()
+fn each<'a>(ids: impl Iterator<Item = &'a Mention>, code: &str, lacks: &str) -> Vec<GateFinding> {
+    ids.map(|it| GateFinding::error(it.place, code, format!("{} {lacks}", it.id))).collect()
 }
 
-fn missing_links(all: &Documents, phase: Phase) -> Vec<Finding> {
+fn missing_links(all: &Documents, phase: Phase) -> Vec<GateFinding> {
     let wanted = || all.requirements.iter().filter(|it| it.is_wanted).map(|it| &it.id);
     let without_step = wanted().filter(|it| !all.steps().any(|step| names(&step.refs, &it.id)));
     let without_component = all.steps().filter(|step| all.components_of(step).next().is_none()).map(|step| &step.id);
@@ -44,7 +44,7 @@ fn missing_links(all: &Documents, phase: Phase) -> Vec<Finding> {
     due.into_iter().filter(|(from, _)| *from <= phase).flat_map(|(_, findings)| findings).collect()
 }
 
-fn orphans(all: &Documents) -> Vec<Finding> {
+fn orphans(all: &Documents) -> Vec<GateFinding> {
     let lacks = |refs: &[Mention], prefix: &str| !refs.iter().any(|it| it.id.starts_with(prefix));
     let steps = all.steps().map(|it| (&it.id, &it.refs));
     let others = all.properties().map(|it| (&it.id, &it.refs)).chain(all.tasks.iter().map(|it| (&it.id, &it.refs)));
@@ -57,7 +57,7 @@ fn orphans(all: &Documents) -> Vec<Finding> {
         ),
         each(all.tests.iter().filter(|it| lacks(&it.refs, "CP-")).map(|it| &it.id), "orphan", "names no property"),
         idle.map(|it| {
-            Finding::error(it.place, "orphan", format!("the component {} has no correctness property", it.name))
+            GateFinding::error(it.place, "orphan", format!("the component {} has no correctness property", it.name))
         })
         .collect(),
         each(all.tasks.iter().filter(|it| it.tests.is_empty()).map(|it| &it.id), "orphan", "names no test"),
@@ -72,12 +72,13 @@ fn defined(all: &Documents) -> impl Iterator<Item = &Mention> {
     all.requirements.iter().map(|it| &it.id).chain(criteria).chain(of_journeys).chain(of_work)
 }
 
-fn numbering(all: &Documents) -> Vec<Finding> {
-    let (mut seen, well_formed) = (BTreeSet::new(), crate::pattern(r"^[A-Z]+-[0-9]{3}(\.[0-9]+)?$"));
+fn numbering(all: &Documents) -> Vec<GateFinding> {
+    let well_formed = crate::pattern(r"^[A-Z]+-[0-9]{3}(\.[0-9]+)?$");
+    let mut seen = BTreeSet::new();
     let twice = defined(all).filter(|it| !seen.insert(&it.id));
     let astray = all.requirements.iter().flat_map(|it| {
-        let own = it.id.id.replacen("EARS", "AC", 1) + ".";
-        it.criteria.iter().map(|(id, _)| id).filter(move |criterion| !criterion.id.starts_with(&own))
+        let prefix = it.id.id.replacen("EARS", "AC", 1) + ".";
+        it.criteria.iter().map(|(id, _)| id).filter(move |criterion| !criterion.id.starts_with(&prefix))
     });
     [
         each(twice, "numbering", "is used twice"),
@@ -87,7 +88,7 @@ fn numbering(all: &Documents) -> Vec<Finding> {
     .concat()
 }
 
-fn broken_references(all: &Documents, mode: Mode) -> Vec<Finding> {
+fn broken_references(all: &Documents, mode: Mode) -> Vec<GateFinding> {
     let known: BTreeSet<_> = defined(all).map(|it| &it.id).collect();
     // A team's own decision records may lie elsewhere.
     let unknown = all

@@ -3,9 +3,9 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::documents::{Colour, Documents};
-use super::{Mode, Phase, Project, State, word};
+use super::{Mode, Phase, Project, WorkflowState, word};
 
-pub struct Write<'a> {
+pub struct WriteAttempt<'a> {
     pub path: &'a Path,
     /// Narrows the code phase to one task.
     pub task: Option<&'a str>,
@@ -28,16 +28,21 @@ fn resolved(path: &Path) -> PathBuf {
 }
 
 /// Why this workflow forbids the write, if it does.
-pub fn objection(project: &Project, state: &State, write: &Write<'_>) -> Option<String> {
-    let (path, mode, phase) = (resolved(write.path), state.mode, state.current_phase);
-    let (folder, now_in) = (resolved(&state.folder(project)), format!("{} is in {}", state.workflow_id, word(phase)));
+pub fn objection(project: &Project, state: &WorkflowState, write: &WriteAttempt<'_>) -> Option<String> {
+    let path = resolved(write.path);
+    let mode = state.mode;
+    let phase = state.current_phase;
+    let folder = resolved(&state.folder(project));
+    let now_in = format!("{} is in {}", state.workflow_id, word(phase));
     if [&project.workflows, &project.intents].iter().any(|it| path.starts_with(resolved(it))) {
-        let is_own = mode.artifacts(phase).iter().any(|name| path == folder.join(name));
-        return (!is_own && !write.is_commit).then(|| format!("{now_in}, and this is not an artifact of that phase"));
+        let is_artifact = mode.artifacts(phase).iter().any(|name| path == folder.join(name));
+        return (!is_artifact && !write.is_commit)
+            .then(|| format!("{now_in}, and this is not an artifact of that phase"));
     }
     let parts: Vec<_> =
         path.strip_prefix(resolved(&project.root)).ok()?.iter().map(|part| part.to_string_lossy()).collect();
-    let (inner, all) = (parts.join("/"), Documents::read(&folder, mode, phase));
+    let inner = parts.join("/");
+    let all = Documents::read(&folder, mode, phase);
     let is_planned_test = all.test_files().any(|file| file == inner) && project.is_test_path(&inner);
     let is_test = project.is_test_path(&inner) || all.test_files().any(|file| file == inner);
     let mut covering = all

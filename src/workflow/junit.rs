@@ -7,18 +7,18 @@ use serde::{Deserialize, Serialize};
 /// From best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Case {
+pub enum TestResult {
     Passed,
     Skipped,
     Failed,
     Missing,
 }
 
-pub struct Ran {
+pub struct TestCase {
     pub name: String,
     /// Its suites, class and file, as far as the runner gives them.
-    pub homes: Vec<String>,
-    pub case: Case,
+    pub scopes: Vec<String>,
+    pub result: TestResult,
 }
 
 fn attribute(element: &BytesStart<'_>, name: &str) -> Result<String> {
@@ -29,28 +29,31 @@ fn attribute(element: &BytesStart<'_>, name: &str) -> Result<String> {
     Ok(value.unwrap_or_default().into_owned())
 }
 
-pub fn read(xml: &str) -> Result<Vec<Ran>> {
-    let (mut reader, mut all, mut open) =
-        (quick_xml::Reader::from_str(xml), Vec::<Ran>::new(), Vec::<(String, String)>::new());
+pub fn read(xml: &str) -> Result<Vec<TestCase>> {
+    let mut all = Vec::<TestCase>::new();
+    // The tag and the name of each element that is open.
+    let mut open = Vec::<(String, String)>::new();
+    let mut reader = quick_xml::Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;
     loop {
         match reader.read_event()? {
             Event::Start(element) => {
-                let (kind, name) = (element.local_name().as_ref().to_owned(), attribute(&element, "name")?);
-                let own = open.last().filter(|(parent, _)| parent == "testcase").and(all.last_mut());
-                match (kind.as_str(), own) {
-                    ("failure" | "error", Some(own)) => own.case = Case::Failed,
-                    ("skipped", Some(own)) => own.case = own.case.max(Case::Skipped),
+                let kind = element.local_name().as_ref().to_owned();
+                let name = attribute(&element, "name")?;
+                let enclosing = open.last().filter(|(parent, _)| parent == "testcase").and(all.last_mut());
+                match (kind.as_str(), enclosing) {
+                    ("failure" | "error", Some(test)) => test.result = TestResult::Failed,
+                    ("skipped", Some(test)) => test.result = test.result.max(TestResult::Skipped),
                     ("testcase", _) => {
                         let suites = open.iter().map(|(_, name)| name.clone());
-                        let own = [attribute(&element, "classname")?, attribute(&element, "file")?];
-                        let homes = suites.chain(own).filter(|it| !it.is_empty()).collect();
+                        let class_and_file = [attribute(&element, "classname")?, attribute(&element, "file")?];
+                        let scopes = suites.chain(class_and_file).filter(|it| !it.is_empty()).collect();
                         let is_off =
                             ["notrun", "disabled", "skipped"].contains(&attribute(&element, "status")?.as_str());
-                        all.push(Ran {
+                        all.push(TestCase {
                             name: name.clone(),
-                            homes,
-                            case: if is_off { Case::Skipped } else { Case::Passed },
+                            scopes,
+                            result: if is_off { TestResult::Skipped } else { TestResult::Passed },
                         });
                     }
                     _ => {}
@@ -66,24 +69,25 @@ pub fn read(xml: &str) -> Result<Vec<Ran>> {
     Ok(all)
 }
 
-impl Ran {
+impl TestCase {
     /// Without its parameters, which may come and go.
     pub fn title(&self) -> String {
         let name = self.name.split('[').next().unwrap_or_default();
-        self.homes.last().map_or_else(|| name.to_owned(), |home| format!("{home}::{name}"))
+        self.scopes.last().map_or_else(|| name.to_owned(), |scope| format!("{scope}::{name}"))
     }
 
     /// A name stands for all its parameters and subtests.
     fn is_named(&self, classes: &str, name: &str) -> bool {
-        let own = if name.contains('[') { &self.name } else { self.name.split('[').next().unwrap_or_default() };
+        let reported = if name.contains('[') { &self.name } else { self.name.split('[').next().unwrap_or_default() };
         let is_prefix = |before: &str| {
             before.ends_with("::")
                 || before.ends_with("> ")
                 || before.trim() == classes.replace("::", " ")
                 || before.is_empty()
         };
-        let is_in = |class| self.homes.iter().chain([&self.name]).any(|it| it.contains(class));
-        (own.strip_suffix(name).is_some_and(is_prefix) || self.homes.iter().rev().skip(1).any(|suite| suite == name))
+        let is_in = |class| self.scopes.iter().chain([&self.name]).any(|it| it.contains(class));
+        (reported.strip_suffix(name).is_some_and(is_prefix)
+            || self.scopes.iter().rev().skip(1).any(|suite| suite == name))
             && classes.split("::").all(is_in)
     }
 
@@ -91,29 +95,30 @@ impl Ran {
     fn is_from(&self, file: &str) -> bool {
         let mut parts = file.rsplit('/');
         let stem = parts.next().and_then(|name| name.split('.').next()).unwrap_or_default();
-        self.homes.iter().map(String::as_str).chain(self.name.split("::")).any(|home| {
-            let mut own = home.rsplit("::").next().unwrap_or_default().rsplit(['.', '/', '\\']);
-            own.any(|part| part == stem) && own.zip(parts.clone()).all(|(own, wanted)| own == wanted)
+        self.scopes.iter().map(String::as_str).chain(self.name.split("::")).any(|scope| {
+            let mut segments = scope.rsplit("::").next().unwrap_or_default().rsplit(['.', '/', '\\']);
+            segments.any(|part| part == stem) && segments.zip(parts.clone()).all(|(found, wanted)| found == wanted)
         })
     }
 }
 
 /// The cases of `file::name` or `file::Class::name`. `source` gives that file's text.
-pub fn cases<'a>(all: &'a [Ran], id: &str, source: impl Fn(&str) -> Option<String>) -> Vec<&'a Ran> {
+pub fn cases<'a>(all: &'a [TestCase], id: &str, source: impl Fn(&str) -> Option<String>) -> Vec<&'a TestCase> {
     let Some((file, path, source)) = id.split_once("::").and_then(|(file, path)| Some((file, path, source(file)?)))
     else {
         return Vec::new();
     };
     let (classes, name) = path.rsplit_once("::").unwrap_or(("", path));
     let named: Vec<_> = all.iter().filter(|ran| ran.is_named(classes, name)).collect();
-    let own: Vec<_> = named.iter().copied().filter(|ran| ran.is_from(file)).collect();
+    let in_file: Vec<_> = named.iter().copied().filter(|ran| ran.is_from(file)).collect();
     // Go and Node name no file. Then the name must be in it, and be of one place.
-    let is_plain = !file.ends_with(".py") && source.contains(name) && named.iter().all(|it| it.homes == named[0].homes);
-    if own.is_empty() && is_plain { named } else { own }
+    let is_plain =
+        !file.ends_with(".py") && source.contains(name) && named.iter().all(|it| it.scopes == named[0].scopes);
+    if in_file.is_empty() && is_plain { named } else { in_file }
 }
 
-pub fn worst(cases: &[&Ran]) -> Case {
-    cases.iter().map(|ran| ran.case).max().unwrap_or(Case::Missing)
+pub fn worst(cases: &[&TestCase]) -> TestResult {
+    cases.iter().map(|ran| ran.result).max().unwrap_or(TestResult::Missing)
 }
 
 #[cfg(test)]
@@ -131,23 +136,23 @@ mod tests {
         </testsuite><testsuite name="job queue"><testcase classname="test" name="stays short"/></testsuite>
         <testsuite name="parent"><testcase classname="test" name="child"><failure/></testcase></testsuite>
         <testcase classname="test" name="plain"/></testsuites>"#;
-        let (all, source) = (read(xml).unwrap(), |file: &str| {
-            Some(if file.contains("empty") { "" } else { "caches stays short parent plain" }.into())
-        });
-        for (id, case) in [
-            ("tests/test_a.py::test_one", Case::Passed),
-            ("tests/test_a.py::test_many", Case::Failed),
-            ("tests/test_b.py::Pay::test_one", Case::Skipped),
-            ("tests/test_c.py::test_many", Case::Missing),
-            ("tests/unit/test_a.py::test_one", Case::Missing),
-            ("tests/test_a.py::one", Case::Missing),
-            ("src/lib.rs::caches", Case::Passed),
-            ("test/queue.test.js::plain", Case::Passed),
-            ("test/empty.test.js::plain", Case::Missing),
-            ("test/queue.test.js::job queue::stays short", Case::Passed),
-            ("test/queue.test.js::parent", Case::Failed),
+        let all = read(xml).unwrap();
+        let source =
+            |file: &str| Some(if file.contains("empty") { "" } else { "caches stays short parent plain" }.into());
+        for (id, result) in [
+            ("tests/test_a.py::test_one", TestResult::Passed),
+            ("tests/test_a.py::test_many", TestResult::Failed),
+            ("tests/test_b.py::Pay::test_one", TestResult::Skipped),
+            ("tests/test_c.py::test_many", TestResult::Missing),
+            ("tests/unit/test_a.py::test_one", TestResult::Missing),
+            ("tests/test_a.py::one", TestResult::Missing),
+            ("src/lib.rs::caches", TestResult::Passed),
+            ("test/queue.test.js::plain", TestResult::Passed),
+            ("test/empty.test.js::plain", TestResult::Missing),
+            ("test/queue.test.js::job queue::stays short", TestResult::Passed),
+            ("test/queue.test.js::parent", TestResult::Failed),
         ] {
-            assert_eq!(worst(&cases(&all, id, source)), case, "{id}");
+            assert_eq!(worst(&cases(&all, id, source)), result, "{id}");
         }
         assert!(read(&xml[..xml.len() - 15]).is_err());
     }

@@ -2,8 +2,8 @@
 
 use indexmap::IndexSet;
 
-use super::documents::{Documents, Mention, Property, Requirement, Task, Test, names};
-use super::{Finding, Phase, State, word};
+use super::documents::{Documents, Mention, PlannedTask, PlannedTest, Property, SpecRequirement, names};
+use super::{GateFinding, Phase, WorkflowState, word};
 use crate::markdown::{plain, table};
 
 fn cell<'a>(ids: impl IntoIterator<Item = &'a str>) -> String {
@@ -12,26 +12,26 @@ fn cell<'a>(ids: impl IntoIterator<Item = &'a str>) -> String {
 }
 
 /// What follows from some requirements.
-struct Thread<'a> {
+struct TraceChain<'a> {
     steps: String,
     components: String,
     properties: Vec<&'a Property>,
 }
 
-impl<'a> Thread<'a> {
+impl<'a> TraceChain<'a> {
     fn of(all: &'a Documents, requirements: &[&str]) -> Self {
-        let is_own = |refs: &[Mention]| requirements.iter().any(|id| names(refs, id));
+        let is_linked = |refs: &[Mention]| requirements.iter().any(|id| names(refs, id));
         Self {
-            steps: cell(all.steps().filter(|it| is_own(&it.refs)).map(|it| it.id.id.as_str())),
-            components: cell(all.components.iter().filter(|it| is_own(&it.refs)).map(|it| it.name.as_str())),
-            properties: all.properties().filter(|it| is_own(&it.refs)).collect(),
+            steps: cell(all.steps().filter(|it| is_linked(&it.refs)).map(|it| it.id.id.as_str())),
+            components: cell(all.components.iter().filter(|it| is_linked(&it.refs)).map(|it| it.name.as_str())),
+            properties: all.properties().filter(|it| is_linked(&it.refs)).collect(),
         }
     }
 }
 
-fn forward(all: &Documents, requirement: &Requirement, phase: Phase) -> [String; 7] {
-    let Thread { steps, components, properties } = Thread::of(all, &[&requirement.id.id]);
-    let tests: Vec<&Test> =
+fn forward(all: &Documents, requirement: &SpecRequirement, phase: Phase) -> [String; 7] {
+    let TraceChain { steps, components, properties } = TraceChain::of(all, &[&requirement.id.id]);
+    let tests: Vec<&PlannedTest> =
         all.tests.iter().filter(|test| properties.iter().any(|it| names(&test.refs, &it.id.id))).collect();
     let tasks = cell(
         all.tasks
@@ -39,8 +39,8 @@ fn forward(all: &Documents, requirement: &Requirement, phase: Phase) -> [String;
             .filter(|task| tests.iter().any(|it| names(&task.tests, &it.id.id)))
             .map(|it| it.id.id.as_str()),
     );
-    let (properties, tests) =
-        (cell(properties.iter().map(|it| it.id.id.as_str())), cell(tests.iter().map(|it| it.id.id.as_str())));
+    let properties = cell(properties.iter().map(|it| it.id.id.as_str()));
+    let tests = cell(tests.iter().map(|it| it.id.id.as_str()));
     let links = [
         (Phase::CustomerJourney, &steps, "journey"),
         (Phase::DesignDoc, &properties, "property"),
@@ -56,13 +56,13 @@ fn forward(all: &Documents, requirement: &Requirement, phase: Phase) -> [String;
     [requirement.id.id.clone(), steps, components, properties, tests, tasks, status]
 }
 
-fn backward(all: &Documents, task: &Task) -> [String; 8] {
+fn backward(all: &Documents, task: &PlannedTask) -> [String; 8] {
     let is_tested =
         |it: &&Property| all.tests.iter().any(|test| names(&task.tests, &test.id.id) && names(&test.refs, &it.id.id));
     let properties: Vec<_> = all.properties().filter(is_tested).collect();
     let named = properties.iter().flat_map(|it| &it.refs).chain(&task.refs).map(|it| it.id.as_str());
     let requirements: Vec<_> = named.filter(|id| all.requirements.iter().any(|it| it.id.id == *id)).collect();
-    let Thread { steps, components, .. } = Thread::of(all, &requirements);
+    let TraceChain { steps, components, .. } = TraceChain::of(all, &requirements);
     let status = if requirements.is_empty() {
         "Orphan"
     } else if properties.is_empty() {
@@ -70,12 +70,10 @@ fn backward(all: &Documents, task: &Task) -> [String; 8] {
     } else {
         "Full"
     };
-    let [files, tests] =
-        [cell(task.files.iter().map(String::as_str)), cell(task.tests.iter().map(|it| it.id.as_str()))];
     [
         task.id.id.clone(),
-        files,
-        tests,
+        cell(task.files.iter().map(String::as_str)),
+        cell(task.tests.iter().map(|it| it.id.as_str())),
         cell(properties.iter().map(|it| it.id.id.as_str())),
         components,
         steps,
@@ -84,7 +82,7 @@ fn backward(all: &Documents, task: &Task) -> [String; 8] {
     ]
 }
 
-pub fn render(state: &State, all: &Documents, findings: &[Finding]) -> String {
+pub fn render(state: &WorkflowState, all: &Documents, findings: &[GateFinding]) -> String {
     let phase = state.current_phase;
     let gaps: Vec<_> = findings.iter().map(|finding| format!("- {}", plain(&finding.to_string()))).collect();
     let parts = [

@@ -1,20 +1,14 @@
 //! A gated path from an intent to a fix that production has verified. The monitor uses none of it.
 
 mod alignment;
-mod author;
 mod documents;
-mod gates;
 mod guard;
-mod inspect;
 mod junit;
 mod matrix;
 mod process;
 mod reports;
-mod scaffold;
+mod run;
 mod state;
-mod tasks;
-mod testing;
-mod validation;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -22,9 +16,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use gates::{Request, Run};
-pub use guard::{Write, objection};
-pub use state::{Gate, State, Status};
+pub use guard::{WriteAttempt, objection};
+pub use run::{StartRequest, WorkflowRun};
+pub use state::{GateStatus, WorkflowState, WorkflowStatus};
 
 use crate::requirement::{Key, Severity};
 use crate::telemetry::{Labels, Time};
@@ -121,7 +115,7 @@ impl Project {
 
 /// What one metric was held to when the workflow began.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Limit {
+pub struct RecordedLimit {
     pub requirement: Key,
     pub metric: String,
     pub words: String,
@@ -132,23 +126,23 @@ pub struct Limit {
     pub breached_groups: BTreeSet<Labels>,
 }
 
-/// That one requirement is well.
-pub struct Testimony {
+/// What shows that one requirement is met.
+pub struct Verification {
     pub evidence: String,
     pub doubts: Vec<String>,
 }
 
-/// Whoever can say how the requirements fare.
-pub trait Witness {
-    /// What shows that each of the workflow's requirements has been well for long enough after `since`, or else why not.
-    fn testify(&self, state: &State, since: Time) -> Result<Vec<Testimony>, String>;
+/// Gives production's verdict on the requirements.
+pub trait Verifier {
+    /// Shows that each of the workflow's requirements has been ok for long enough after `since`, or says why not.
+    fn verify(&self, state: &WorkflowState, since: Time) -> Result<Vec<Verification>, String>;
 
     /// For whoever is waiting.
-    fn tell(&self, progress: &str);
+    fn show_progress(&self, progress: &str);
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Finding {
+pub struct GateFinding {
     /// In the workflow's folder, unless it is about the project or production.
     pub file: Option<String>,
     pub line: Option<usize>,
@@ -158,14 +152,14 @@ pub struct Finding {
 }
 
 /// A file in the workflow's folder, and a line of it.
-type Place = (&'static str, usize);
+type ArtifactLine = (&'static str, usize);
 
-impl Finding {
+impl GateFinding {
     fn general(code: &str, message: impl Into<String>) -> Self {
         Self { file: None, line: None, severity: Severity::Error, code: code.to_owned(), message: message.into() }
     }
 
-    fn error((file, line): Place, code: &str, message: impl Into<String>) -> Self {
+    fn error((file, line): ArtifactLine, code: &str, message: impl Into<String>) -> Self {
         Self { file: Some(file.to_owned()), line: Some(line), ..Self::general(code, message) }
     }
 
@@ -178,7 +172,7 @@ impl Finding {
     }
 }
 
-impl std::fmt::Display for Finding {
+impl std::fmt::Display for GateFinding {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let place = self.file.as_ref().zip(self.line).map(|(file, line)| format!("{file}:{line}: "));
         write!(f, "{}{}[{}]: {}", place.unwrap_or_default(), word(self.severity), self.code, self.message)

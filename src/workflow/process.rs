@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 /// A process and when it started, since its number will be used again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Identity(u32, u64);
+pub struct ProcessIdentity(u32, u64);
 
 /// A process's parent and start, where there is a `/proc`.
 fn lineage(id: u32) -> Option<(u32, u64)> {
@@ -19,7 +19,7 @@ fn lineage(id: u32) -> Option<(u32, u64)> {
     Some((fields.get(1)?.parse().ok()?, fields.get(19)?.parse().ok()?))
 }
 
-impl Identity {
+impl ProcessIdentity {
     pub fn of(child: &Child) -> Option<Self> {
         lineage(child.id()).map(|(_, start)| Self(child.id(), start))
     }
@@ -34,7 +34,8 @@ impl Identity {
             .flatten()
             .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
         let parents: Vec<(u32, u32)> = ids.filter_map(|id| Some((id, lineage(id)?.0))).collect();
-        let (mut family, mut next) = (vec![self.0], 0);
+        let mut family = vec![self.0];
+        let mut next = 0;
         while let Some(&member) = family.get(next) {
             family.extend(parents.iter().filter(|(_, parent)| *parent == member).map(|(id, _)| *id));
             next += 1;
@@ -66,7 +67,9 @@ pub fn finish(mut child: Child, timeout: Duration) -> Result<bool> {
         }
         std::thread::sleep(Duration::from_millis(20));
     }
-    Identity::of(&child).into_iter().for_each(Identity::end);
+    if let Some(process) = ProcessIdentity::of(&child) {
+        process.end();
+    }
     child.kill().and_then(|()| child.wait())?;
     bail!("it was stopped after {timeout:?}, which is `workflow.timeout`")
 }

@@ -1,21 +1,21 @@
 //! The UAT script and the completion report.
 
 use super::documents::{Documents, Journey, Step, names};
-use super::junit::Case;
-use super::state::Decision;
-use super::{Mode, Phase, State, word};
+use super::junit::TestResult;
+use super::state::GateDecision;
+use super::{Mode, Phase, WorkflowState, word};
 use crate::markdown::{plain, table};
 
-pub fn uat(state: &State, all: &Documents) -> String {
+pub fn uat(state: &WorkflowState, all: &Documents) -> String {
     let row = |(number, step): (usize, &&Step)| {
-        let own = all.requirements.iter().filter(|it| names(&step.refs, &it.id.id));
-        let criteria = own.clone().flat_map(|it| &it.criteria).map(|(id, text)| format!("{}: {text}", id.id));
+        let requirements = all.requirements.iter().filter(|it| names(&step.refs, &it.id.id));
+        let criteria = requirements.clone().flat_map(|it| &it.criteria).map(|(id, text)| format!("{}: {text}", id.id));
         let expected: Vec<_> = std::iter::once(step.outcome.clone()).chain(criteria).collect();
         [
             (number + 1).to_string(),
             step.action.clone(),
             expected.join("; "),
-            own.map(|it| it.id.id.as_str()).collect::<Vec<_>>().join(", "),
+            requirements.map(|it| it.id.id.as_str()).collect::<Vec<_>>().join(", "),
             "☐".to_owned(),
         ]
     };
@@ -44,7 +44,7 @@ pub fn uat(state: &State, all: &Documents) -> String {
     format!("# UAT Script\n\n## Feature: {}\n## Tester:\n## Date:\n\n{}\n", plain(&state.title()), scenarios.trim_end())
 }
 
-pub fn completion(state: &State, all: &Documents) -> String {
+pub fn completion(state: &WorkflowState, all: &Documents) -> String {
     let row = |(index, phase): (usize, &Phase)| {
         let holds = match phase {
             Phase::EarsSpec => format!("Requirements: {}", all.requirements.len()),
@@ -68,7 +68,7 @@ pub fn completion(state: &State, all: &Documents) -> String {
             word(phase),
             last,
             holds,
-            decisions().filter(|it| it.decision == Decision::ChangesRequested).count().to_string(),
+            decisions().filter(|it| it.decision == GateDecision::ChangesRequested).count().to_string(),
             format!("{minutes} min"),
         ]
     };
@@ -85,11 +85,11 @@ pub fn completion(state: &State, all: &Documents) -> String {
         ),
     ];
     if state.mode == Mode::Sdlc {
-        let (wanted, passing) = (
-            all.requirements.iter().filter(|it| it.is_wanted).count(),
-            state.work.results.values().filter(|it| **it == Case::Passed).count(),
-        );
-        let (steps, properties, tests) = (all.steps().count(), all.properties().count(), all.tests.len());
+        let wanted = all.requirements.iter().filter(|it| it.is_wanted).count();
+        let passing = state.work.results.values().filter(|it| **it == TestResult::Passed).count();
+        let steps = all.steps().count();
+        let properties = all.properties().count();
+        let tests = all.tests.len();
         parts.push(format!(
             "### Traceability Summary\n\n- Requirements, all traced to tasks: {wanted}\n- Journey steps, all with a component: {steps}\n\
              - Correctness properties, all tested: {properties}\n- Tests that failed first and pass now: {passing} of {tests}\n- The UAT script is for people to run, and no gate reads it"
@@ -97,6 +97,8 @@ pub fn completion(state: &State, all: &Documents) -> String {
     }
     let lines = state.work.evidence.iter().cloned().chain(state.work.findings.iter().map(ToString::to_string));
     let lines: Vec<_> = lines.map(|line| format!("- {}", plain(&line))).collect();
-    parts.extend((!lines.is_empty()).then(|| format!("### Final Validation\n\n{}", lines.join("\n"))));
+    if !lines.is_empty() {
+        parts.push(format!("### Final Validation\n\n{}", lines.join("\n")));
+    }
     parts.join("\n\n") + "\n"
 }

@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::documents::Documents;
-use super::junit::Case;
-use super::{Finding, Limit, MATRIX, Mode, Phase, Project, REPORT, TASKS, UAT, documents, process, word};
+use super::documents::{Colour, Documents, PlannedTask};
+use super::junit::TestResult;
+use super::{
+    GateFinding, MATRIX, Mode, Phase, Project, REPORT, RecordedLimit, TASKS, UAT, documents, process, some_of, word,
+};
 use crate::requirement::files::Draft;
 use crate::requirement::{Key, yaml};
 use crate::telemetry::Time;
@@ -18,7 +20,7 @@ const FORMAT: u32 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum WorkflowStatus {
     Active,
     Aborted,
     Completed,
@@ -26,7 +28,7 @@ pub enum Status {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Gate {
+pub enum GateStatus {
     /// The phase is being written.
     Drafting,
     /// It was submitted, and has errors.
@@ -40,7 +42,7 @@ pub enum Gate {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Decision {
+pub enum GateDecision {
     Approved,
     /// In a mode without gates.
     Passed,
@@ -51,9 +53,9 @@ pub enum Decision {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Decided {
+pub struct DecisionRecord {
     pub phase: Phase,
-    pub decision: Decision,
+    pub decision: GateDecision,
     pub author: String,
     pub timestamp: Time,
     pub feedback: Option<String>,
@@ -63,34 +65,34 @@ pub struct Decided {
 pub type Digests = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct State {
+pub struct WorkflowState {
     format: u32,
     pub workflow_id: String,
     pub mode: Mode,
-    pub status: Status,
+    pub status: WorkflowStatus,
     pub current_phase: Phase,
     /// Of those that have begun.
-    pub phase_statuses: BTreeMap<Phase, Gate>,
+    pub phase_statuses: BTreeMap<Phase, GateStatus>,
     pub feature_description: String,
     pub intent: Option<String>,
     /// Those that must be well in the end.
     pub requirements: Vec<Key>,
     pub started_at: Time,
     pub updated_at: Time,
-    pub gate_decisions: Vec<Decided>,
+    pub gate_decisions: Vec<DecisionRecord>,
     #[serde(flatten)]
-    pub work: Work,
+    pub work: WorkflowProgress,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Work {
+pub struct WorkflowProgress {
     /// Of the last inspection.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<GateFinding>,
     /// What a person has asked of this phase.
     pub feedback: Option<String>,
     pub author_runs: u32,
-    pub(super) running: Option<process::Identity>,
+    pub(super) running: Option<process::ProcessIdentity>,
     /// What each phase held when it was submitted.
     pub(super) digests: BTreeMap<Phase, Digests>,
     /// The tests that were approved while they failed.
@@ -103,33 +105,32 @@ pub struct Work {
     pub(super) strays: BTreeSet<String>,
     /// Of the UAT script as it was generated.
     pub(super) uat_digest: String,
-    pub limits: Vec<Limit>,
+    pub limits: Vec<RecordedLimit>,
     /// The digest of each requirement's model when the workflow began.
     pub(super) models: BTreeMap<Key, String>,
-    pub(super) results: BTreeMap<String, Case>,
+    pub(super) results: BTreeMap<String, TestResult>,
     /// What the last validation found to be so.
     pub evidence: Vec<String>,
     /// The load test that the last validation was given.
     pub recordings: Vec<PathBuf>,
 }
 
-impl State {
+impl WorkflowState {
     pub(super) fn new(id: String, mode: Mode, description: String, now: Time) -> Self {
-        let (phase_statuses, intent, requirements, gate_decisions, work) = Default::default();
         Self {
             format: FORMAT,
             workflow_id: id,
             mode,
-            status: Status::Active,
+            status: WorkflowStatus::Active,
             current_phase: mode.phases()[0],
-            phase_statuses,
+            phase_statuses: BTreeMap::new(),
             feature_description: description,
-            intent,
-            requirements,
+            intent: None,
+            requirements: Vec::new(),
             started_at: now,
             updated_at: now,
-            gate_decisions,
-            work,
+            gate_decisions: Vec::new(),
+            work: WorkflowProgress::default(),
         }
     }
 
@@ -162,7 +163,8 @@ impl State {
 
     /// An intent has one active workflow at most.
     pub(super) fn must_be_alone(&self, project: &Project) -> Result<()> {
-        let is_rival = |it: &Self| it.intent.is_some() && it.intent == self.intent && it.status == Status::Active;
+        let is_rival =
+            |it: &Self| it.intent.is_some() && it.intent == self.intent && it.status == WorkflowStatus::Active;
         match Self::all(project)?.into_iter().find(is_rival) {
             Some(other) => bail!("{} is at work on this intent; go on with it, or abort it", other.workflow_id),
             None => Ok(()),
@@ -190,11 +192,11 @@ impl State {
 
     /// The files that the present gate is about.
     pub fn to_read(&self) -> impl Iterator<Item = &'static str> {
-        let is_submitted = self.gate() != Gate::Drafting;
+        let is_submitted = self.gate() != GateStatus::Drafting;
         let generated = [
             (UAT, is_submitted && self.current_phase == Phase::TestFirst),
             (MATRIX, is_submitted),
-            (REPORT, self.status == Status::Completed),
+            (REPORT, self.status == WorkflowStatus::Completed),
         ];
         self.mode
             .artifacts(self.current_phase)
@@ -203,16 +205,16 @@ impl State {
             .chain(generated.into_iter().filter(|(_, is_due)| *is_due).map(|(name, _)| name))
     }
 
-    pub fn gate(&self) -> Gate {
-        self.phase_statuses.get(&self.current_phase).copied().unwrap_or(Gate::Drafting)
+    pub fn gate(&self) -> GateStatus {
+        self.phase_statuses.get(&self.current_phase).copied().unwrap_or(GateStatus::Drafting)
     }
 
-    pub(super) fn set_gate(&mut self, gate: Gate) {
+    pub(super) fn set_gate(&mut self, gate: GateStatus) {
         self.phase_statuses.insert(self.current_phase, gate);
     }
 
-    pub(super) fn decide(&mut self, decision: Decision, author: &str, feedback: Option<String>, timestamp: Time) {
-        self.gate_decisions.push(Decided {
+    pub(super) fn decide(&mut self, decision: GateDecision, author: &str, feedback: Option<String>, timestamp: Time) {
+        self.gate_decisions.push(DecisionRecord {
             phase: self.current_phase,
             decision,
             author: author.to_owned(),
@@ -223,7 +225,9 @@ impl State {
 
     /// When a phase last went through its gate.
     pub(super) fn passed_at(&self, phase: Phase) -> Option<Time> {
-        let is_pass = |it: &&Decided| it.phase == phase && matches!(it.decision, Decision::Approved | Decision::Passed);
+        let is_pass = |it: &&DecisionRecord| {
+            it.phase == phase && matches!(it.decision, GateDecision::Approved | GateDecision::Passed)
+        };
         self.gate_decisions.iter().rfind(is_pass).map(|it| it.timestamp)
     }
 
@@ -239,7 +243,7 @@ impl State {
             Phase::Code => documents().tasks.into_iter().flat_map(|task| task.files).collect(),
             _ => Vec::new(),
         };
-        let own = self.mode.artifacts(phase).iter().map(|name| {
+        let artifacts = self.mode.artifacts(phase).iter().map(|name| {
             let text = yaml::read_text(&folder.join(name)).unwrap_or_default();
             ((*name).to_owned(), digest(&if *name == TASKS { documents::without_results(&text) } else { text }))
         });
@@ -249,32 +253,52 @@ impl State {
             (!text.contains('\0'))
                 .then(|| (path.strip_prefix(&project.root).unwrap_or(&path).display().to_string(), digest(&text)))
         });
-        own.chain(of_project).collect()
+        artifacts.chain(of_project).collect()
+    }
+
+    /// By the last run of the tests. A missing or skipped test has not passed.
+    pub(super) fn result_of(&self, all: &Documents, task: &PlannedTask) -> (Colour, String) {
+        let passing = |task: &PlannedTask| {
+            task.tests.iter().filter(|it| self.work.results.get(&it.id) == Some(&TestResult::Passed)).count()
+        };
+        let unfinished = all.upstream(task).into_iter().filter(|it| passing(it) < it.tests.len());
+        if let Some(ids) = some_of(unfinished.map(|it| &it.id.id)) {
+            return (Colour::Blocked, format!("waits for {ids}"));
+        }
+        let colour = match passing(task) {
+            0 => Colour::Red,
+            count if count < task.tests.len() => Colour::Yellow,
+            _ => Colour::Green,
+        };
+        (colour, format!("{}/{} tests pass", passing(task), task.tests.len()))
+    }
+
+    /// The first phase that has been edited since it was submitted, and one of the edited files.
+    fn first_edit(&self, project: &Project) -> Option<(Phase, String)> {
+        let was_submitted =
+            |phase: &&Phase| matches!(self.phase_statuses.get(phase), Some(GateStatus::Approved | GateStatus::Waiting));
+        self.mode.phases().iter().filter(was_submitted).find_map(|&phase| {
+            let old = self.work.digests.get(&phase)?;
+            let new = self.digests(project, phase);
+            let file = old.keys().chain(new.keys()).find(|name| old.get(*name) != new.get(*name))?;
+            Some((phase, file.clone()))
+        })
     }
 
     /// Goes back to the first phase that has been edited since it was submitted.
-    pub fn notice_edits(&mut self, project: &Project, now: Time) {
-        let was_submitted =
-            |phase: &&Phase| matches!(self.phase_statuses.get(phase), Some(Gate::Approved | Gate::Waiting));
-        let edited =
-            self.mode.phases().iter().filter(was_submitted).filter(|_| self.status == Status::Active).find_map(
-                |phase| {
-                    let (old, new) = (self.work.digests.get(phase)?, self.digests(project, *phase));
-                    old.keys()
-                        .chain(new.keys())
-                        .find(|name| old.get(*name) != new.get(*name))
-                        .map(|name| (*phase, name.clone()))
-                },
-            );
-        let Some((phase, file)) = edited else { return };
-        self.phase_statuses.range_mut(phase..).for_each(|(_, gate)| *gate = Gate::Reopened);
-        (self.current_phase, self.work.feedback, self.work.findings) = (phase, None, Vec::new());
-        self.decide(
-            Decision::Reopened,
-            "homeostat",
-            Some(format!("{file} was edited after {} was submitted", word(phase))),
-            now,
-        );
+    pub fn reopen_if_edited(&mut self, project: &Project, now: Time) {
+        if self.status != WorkflowStatus::Active {
+            return;
+        }
+        let Some((phase, file)) = self.first_edit(project) else { return };
+        for (_, gate) in self.phase_statuses.range_mut(phase..) {
+            *gate = GateStatus::Reopened;
+        }
+        self.current_phase = phase;
+        self.work.feedback = None;
+        self.work.findings.clear();
+        let why = format!("{file} was edited after {} was submitted", word(phase));
+        self.decide(GateDecision::Reopened, "homeostat", Some(why), now);
     }
 }
 

@@ -11,11 +11,11 @@ use crate::objective::parse::duration::short_duration;
 use crate::objective::{Model, Objective};
 use crate::telemetry::Labels;
 use crate::text::metric_label;
-use crate::workflow::Limit;
+use crate::workflow::RecordedLimit;
 
 /// As an intent lists it.
 #[derive(Deserialize)]
-struct Deviation {
+struct ListedDeviation {
     metric: String,
     #[serde(default)]
     group: Labels,
@@ -27,13 +27,13 @@ fn words(threshold: &Threshold, window: &str) -> String {
     format!("{threshold} over {window}")
 }
 
-pub fn of(model: &Model, intent: Option<&Stored>) -> Vec<Limit> {
-    let own = intent.filter(|it| it.requirement.as_ref() == Some(&model.key));
-    let listed = own.into_iter().flat_map(|it| items(&it.value()["incident"]["deviations"]));
-    let deviations: Vec<_> = listed.filter_map(|it| Deviation::deserialize(it).ok()).collect();
+pub fn of(model: &Model, intent: Option<&Stored>) -> Vec<RecordedLimit> {
+    let breached = intent.filter(|it| it.requirement.as_ref() == Some(&model.key));
+    let listed = breached.into_iter().flat_map(|it| items(&it.value()["incident"]["deviations"]));
+    let deviations: Vec<_> = listed.filter_map(|it| ListedDeviation::deserialize(it).ok()).collect();
     let limit = |objective: &Objective| {
         let breaches = || deviations.iter().filter(|it| it.metric == objective.name);
-        Limit {
+        RecordedLimit {
             requirement: model.key.clone(),
             metric: objective.name.clone(),
             words: words(&Threshold::of(objective), &short_duration(objective.window)),
@@ -51,22 +51,22 @@ pub fn in_words(status: &RequirementStatus) -> String {
 }
 
 /// Fails unless `status` is a verdict on `limit`. Returns what leaves room for doubt.
-pub fn compare(limit: &Limit, status: &RequirementStatus) -> Result<Vec<String>> {
-    let Limit { requirement: key, metric, words: asked, .. } = limit;
+pub fn compare(limit: &RecordedLimit, status: &RequirementStatus) -> Result<Vec<String>> {
+    let RecordedLimit { requirement: key, metric, words: asked, .. } = limit;
     let rows: Vec<_> = status.metrics.iter().filter(|it| it.name == *metric).collect();
     ensure!(
         rows.iter().all(|it| words(&it.threshold, &it.window) == *asked) && (limit.is_optional || !rows.is_empty()),
         "{key} is no longer held to `{metric} {asked}`, and another limit shows no fix; put it back, or if it was wrong, abort"
     );
     let Some(breached_as) = &limit.breached_as else { return Ok(Vec::new()) };
-    let loud: Vec<_> = rows.into_iter().filter(|it| !it.quiet).collect();
+    let alerting: Vec<_> = rows.into_iter().filter(|it| !it.quiet).collect();
     ensure!(
-        !loud.is_empty() && loud.iter().all(|it| it.state == State::Ok),
+        !alerting.is_empty() && alerting.iter().all(|it| it.state == State::Ok),
         "{metric} of {key}, which was breached, is not ok with data"
     );
     let is_in =
         |group: &Labels, row: &MetricStatus| group.iter().all(|(name, value)| row.group.get(name) == Some(value));
-    let silent = limit.breached_groups.iter().filter(|group| !loud.iter().any(|row| is_in(group, row)));
+    let silent = limit.breached_groups.iter().filter(|group| !alerting.iter().any(|row| is_in(group, row)));
     let silent = silent.map(|group| format!("{} was breached, and reports nothing now", metric_label(metric, group)));
     let moved =
         (breached_as != asked).then(|| format!("{metric} breached `{breached_as}`, and is judged by `{asked}`"));

@@ -17,8 +17,8 @@ use super::workspace::{self, Flags, Format};
 use crate::requirement::{Key, Type};
 use crate::stage::Workspace;
 use crate::text::printable;
-use crate::workflow::{self, Gate, Mode, Project, Request, Run, State, Status};
-use proof::Production;
+use crate::workflow::{self, GateStatus, Mode, Project, StartRequest, WorkflowRun, WorkflowState, WorkflowStatus};
+use proof::ProductionVerifier;
 
 const TEST_PATHS: &str = "**/tests/** **/test/** **/__tests__/** **/test_* **/tests.* **/conftest.py \
     **/*[._]test.* **/*[._]spec.* **/*Test.* **/*Tests.*";
@@ -101,31 +101,33 @@ enum Command {
 pub fn run(Arguments { command, by, url, replay, flags }: Arguments) -> Result<ExitCode> {
     let (config, workspace) = flags.located()?;
     let project = project(&config, &workspace)?;
-    let current = |mut state: State| {
-        state.notice_edits(&project, crate::clock::now());
+    let current = |mut state: WorkflowState| {
+        state.reopen_if_edited(&project, crate::clock::now());
         state
     };
     let id = match &command {
         Command::List => {
-            let all: Vec<_> = State::all(&project)?.into_iter().map(current).collect();
+            let all: Vec<_> = WorkflowState::all(&project)?.into_iter().map(current).collect();
             return flags
                 .report(&all.iter().map(|it| show::as_json(&project, it)).collect::<Vec<_>>(), || show::list(&all))
                 .map(|()| ExitCode::SUCCESS);
         }
         Command::Status { id } => {
-            let state = current(State::load(&project, id)?);
+            let state = current(WorkflowState::load(&project, id)?);
             return flags
                 .report(&show::as_json(&project, &state), || show::as_text(&project, &state))
                 .map(|()| ExitCode::SUCCESS);
         }
         Command::Guard { paths, workflow, task, staged } => {
-            let all =
-                workflow.as_ref().map_or_else(|| State::all(&project), |id| Ok(vec![State::load(&project, id)?]))?;
-            let active: Vec<_> = all.into_iter().filter(|it| it.status == Status::Active).map(current).collect();
+            let all = workflow
+                .as_ref()
+                .map_or_else(|| WorkflowState::all(&project), |id| Ok(vec![WorkflowState::load(&project, id)?]))?;
+            let active: Vec<_> =
+                all.into_iter().filter(|it| it.status == WorkflowStatus::Active).map(current).collect();
             return guard(&project, &active, paths, task.as_deref(), *staged);
         }
         Command::Start { subject, mode, requirement } => {
-            Run::create(&project, request(&workspace, subject, *mode, requirement)?)?
+            WorkflowRun::create(&project, request(&workspace, subject, *mode, requirement)?)?
         }
         Command::Submit { id }
         | Command::Approve { id, .. }
@@ -137,16 +139,17 @@ pub fn run(Arguments { command, by, url, replay, flags }: Arguments) -> Result<E
     if is_start && flags.format != Format::Json {
         output::say(&id)?;
     }
-    let (person, ok_for) = (workspace::person(by), config.workflow.ok_for.map_or(Duration::from_mins(15), |it| it.0));
+    let person = workspace::person(by);
+    let ok_for = config.workflow.ok_for.map_or(Duration::from_mins(15), |it| it.0);
     let forgets_recordings = url.is_some() || matches!(command, Command::Submit { .. });
-    let production = Production {
+    let production = ProductionVerifier {
         monitor: Address::at(url, config.file.clone()),
         root: project.root.clone(),
         requirements: workspace.requirements,
         ok_for,
         config,
     };
-    let mut run = Run::open(&project, &id, &person, &production)?;
+    let mut run = WorkflowRun::open(&project, &id, &person, &production)?;
     if forgets_recordings || !replay.is_empty() {
         let inner = |path: &PathBuf| {
             let whole = path.canonicalize().with_context(|| format!("can't read {}", path.display()))?;
@@ -155,7 +158,7 @@ pub fn run(Arguments { command, by, url, replay, flags }: Arguments) -> Result<E
         run.state.work.recordings = replay.iter().map(inner).collect::<Result<_>>()?;
     }
     let has_succeeded = match command {
-        Command::Submit { .. } => run.submit().map(|()| run.state.gate() != Gate::Blocked),
+        Command::Submit { .. } => run.submit().map(|()| run.state.gate() != GateStatus::Blocked),
         Command::Approve { comment, .. } => run.approve(comment),
         Command::Changes { feedback, .. } => run.request_changes(feedback).map(|()| true),
         Command::Abort { reason, .. } => run.abort(reason).map(|()| true),
@@ -173,40 +176,46 @@ pub fn run(Arguments { command, by, url, replay, flags }: Arguments) -> Result<E
 }
 
 fn project(config: &crate::config::Config, workspace: &Workspace) -> Result<Project> {
-    let (own, whole) =
-        (config.workflow.clone(), |path: &std::path::Path| path.canonicalize().or_else(|_| std::path::absolute(path)));
+    let settings = config.workflow.clone();
+    let whole = |path: &std::path::Path| path.canonicalize().or_else(|_| std::path::absolute(path));
     let beside_settings = config.file.as_deref().map(|file| crate::requirement::files::folder_of(file).to_owned());
     let root =
         whole(&beside_settings.or(workspace.requirements.exists().then(|| workspace.project())).unwrap_or(".".into()))?;
-    let patterns = own.test_paths.unwrap_or(TEST_PATHS.split_whitespace().map(str::to_owned).collect());
+    let patterns = settings.test_paths.unwrap_or(TEST_PATHS.split_whitespace().map(str::to_owned).collect());
     Ok(Project {
         workflows: root.join(".ai-workspace/workflows"),
         requirements: whole(&workspace.requirements)?,
         intents: whole(&workspace.intents)?,
-        author: own.author.0,
-        max_revisions: own.max_revisions.unwrap_or(3).into(),
-        test_command: own.test_command.0,
-        junit: own.junit.map(|path| root.join(path)),
+        author: settings.author.0,
+        max_revisions: settings.max_revisions.unwrap_or(3).into(),
+        test_command: settings.test_command.0,
+        junit: settings.junit.map(|path| root.join(path)),
         test_paths: patterns
             .iter()
             .map(|it| glob::Pattern::new(it))
             .collect::<Result<_, _>>()
             .context("`workflow.test_paths`")?,
-        checks: own.checks.into_iter().map(|words| words.0).collect(),
-        timeout: own.timeout.map_or(Duration::from_mins(30), |it| it.0),
+        checks: settings.checks.into_iter().map(|words| words.0).collect(),
+        timeout: settings.timeout.map_or(Duration::from_mins(30), |it| it.0),
         root,
     })
 }
 
-fn request(workspace: &Workspace, subject: &str, mode: Mode, named: &[Key]) -> Result<Request> {
+fn request(workspace: &Workspace, subject: &str, mode: Mode, named: &[Key]) -> Result<StartRequest> {
     let compiled = crate::objective::compile(&workspace.catalog().unwrap_or_default());
     let is_monitored = |key: &Key| compiled.models.iter().any(|model| model.key == *key);
     if let Some(key) = named.iter().find(|key| !is_monitored(key)) {
         bail!("{}", compiled.why_not_monitored(key));
     }
-    let mut request =
-        Request { mode, description: subject.to_owned(), intent: None, requirements: named.into(), limits: [].into() };
-    let (intents, subject) = (workspace.read_intents(), subject.trim());
+    let mut request = StartRequest {
+        mode,
+        description: subject.to_owned(),
+        intent: None,
+        requirements: named.into(),
+        limits: [].into(),
+    };
+    let intents = workspace.read_intents();
+    let subject = subject.trim();
     let is_id = subject.to_uppercase().starts_with("INT-") && !subject.contains(' ');
     let intent = is_id.then(|| intents.find(subject)).transpose()?;
     if let Some(intent) = intent {
@@ -230,14 +239,15 @@ fn request(workspace: &Workspace, subject: &str, mode: Mode, named: &[Key]) -> R
 
 fn guard(
     project: &Project,
-    active: &[State],
+    active: &[WorkflowState],
     paths: &[PathBuf],
     task: Option<&str>,
     is_commit: bool,
 ) -> Result<ExitCode> {
     let forbidden = |path: &PathBuf| {
-        let objections =
-            active.iter().map(|state| workflow::objection(project, state, &workflow::Write { path, task, is_commit }));
+        let objections = active
+            .iter()
+            .map(|state| workflow::objection(project, state, &workflow::WriteAttempt { path, task, is_commit }));
         let all = objections.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())?;
         Some(printable(&format!("{} may not be written: {}", path.display(), all.join("; "))))
     };
@@ -246,18 +256,18 @@ fn guard(
     Ok(ExitCode::SUCCESS)
 }
 
-fn prompt(project: &Project, run: &mut Run<'_>) -> Result<()> {
+fn prompt(project: &Project, run: &mut WorkflowRun<'_>) -> Result<()> {
     let ask = |question: &str| {
         output::complain(question);
         std::io::stdin().lines().next().transpose().map(|line| line.unwrap_or_default().trim().to_owned())
     };
-    while run.state.status == Status::Active && run.state.gate() == Gate::Waiting {
+    while run.state.status == WorkflowStatus::Active && run.state.gate() == GateStatus::Waiting {
         output::complain(&show::as_text(project, &run.state));
         let answer = ask("\nType approve, changes or abort, or nothing to decide later:")?.to_lowercase();
         // The files could be edited while it asked.
-        run.state.notice_edits(project, crate::clock::now());
+        run.state.reopen_if_edited(project, crate::clock::now());
         match answer.as_str() {
-            "approve" if run.state.gate() == Gate::Reopened => run.submit()?,
+            "approve" if run.state.gate() == GateStatus::Reopened => run.submit()?,
             "approve" => drop(run.approve(None)?),
             "changes" => match ask("What should change?")? {
                 feedback if feedback.is_empty() => {}

@@ -4,16 +4,16 @@ use serde_json::{Value, json};
 
 use crate::cli::output;
 use crate::text::printable;
-use crate::workflow::{Gate, Phase, Project, State, Status, word};
+use crate::workflow::{GateStatus, Phase, Project, WorkflowState, WorkflowStatus, word};
 
-fn artifacts(project: &Project, state: &State) -> Vec<String> {
+fn artifacts(project: &Project, state: &WorkflowState) -> Vec<String> {
     let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
     let folder = state.folder(project);
     let folder = folder.strip_prefix(&here).unwrap_or(&folder);
     state.to_read().map(|name| folder.join(name).display().to_string()).collect()
 }
 
-pub fn as_json(project: &Project, state: &State) -> Value {
+pub fn as_json(project: &Project, state: &WorkflowState) -> Value {
     json!({
         "id": state.workflow_id,
         "mode": state.mode,
@@ -31,26 +31,26 @@ pub fn as_json(project: &Project, state: &State) -> Value {
     })
 }
 
-pub fn as_text(project: &Project, state: &State) -> String {
+pub fn as_text(project: &Project, state: &WorkflowState) -> String {
     let id = &state.workflow_id;
     let row = |phase: &Phase| [word(phase), state.phase_statuses.get(phase).map_or("-".into(), word)];
     let next = match (state.status, state.gate()) {
-        (Status::Completed, _) => "It is complete.".to_owned(),
-        (Status::Aborted, _) => format!("It is aborted. `homeostat workflow resume {id}` takes it up again."),
-        (_, Gate::Waiting) => {
+        (WorkflowStatus::Completed, _) => "It is complete.".to_owned(),
+        (WorkflowStatus::Aborted, _) => format!("It is aborted. `homeostat workflow resume {id}` takes it up again."),
+        (_, GateStatus::Waiting) => {
             format!("Decide with `homeostat workflow approve {id}`, `changes {id} --feedback TEXT` or `abort {id}`.")
         }
-        (_, Gate::Blocked) => format!("Once the errors are mended: `homeostat workflow submit {id}`."),
+        (_, GateStatus::Blocked) => format!("Once the errors are mended: `homeostat workflow submit {id}`."),
         _ => format!("Once it is written: `homeostat workflow submit {id}`."),
     };
     let reopening =
-        state.gate_decisions.last().filter(|_| state.gate() == Gate::Reopened).and_then(|it| it.feedback.clone());
+        state.gate_decisions.last().filter(|_| state.gate() == GateStatus::Reopened).and_then(|it| it.feedback.clone());
     let feedback = state.work.feedback.iter().map(|feedback| format!("Asked for: {feedback}"));
     let evidence = state
         .work
         .evidence
         .iter()
-        .filter(|_| state.current_phase == Phase::Validation && state.gate() != Gate::Blocked)
+        .filter(|_| state.current_phase == Phase::Validation && state.gate() != GateStatus::Blocked)
         .cloned();
     let findings = state.work.findings.iter().map(ToString::to_string);
     let lines = artifacts(project, state)
@@ -68,8 +68,8 @@ pub fn as_text(project: &Project, state: &State) -> String {
     )
 }
 
-pub fn list(all: &[State]) -> String {
-    let row = |it: &State| {
+pub fn list(all: &[WorkflowState]) -> String {
+    let row = |it: &WorkflowState| {
         [it.workflow_id.clone(), word(it.status), word(it.current_phase), word(it.gate()), printable(&it.title())]
     };
     output::table(["WORKFLOW", "STATUS", "PHASE", "GATE", "TITLE"], all.iter().map(row).collect())

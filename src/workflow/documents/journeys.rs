@@ -1,8 +1,8 @@
 //! `02-customer-journey.md`
 
 use super::Mention;
-use super::markdown::{Page, labelled, rows};
-use crate::workflow::Finding;
+use super::markdown::{MarkdownPage, labelled, rows};
+use crate::workflow::GateFinding;
 
 pub struct Journey {
     pub id: Mention,
@@ -20,35 +20,38 @@ pub struct Step {
     pub refs: Vec<Mention>,
 }
 
-pub fn read(page: &Page<'_>, findings: &mut Vec<Finding>) -> Vec<Journey> {
-    let (heading, branch) = (
-        crate::pattern(r"(?i)^journey[ -]([0-9]+)\W*(.*)"),
-        crate::pattern(r"(?i)^\**step[ -]([0-9]+)\**\s*(?:→|->|=>|:|—|–|-)\**\s*(.*)"),
-    );
-    let (mut all, mut count) = (Vec::new(), 0);
+pub fn read(page: &MarkdownPage<'_>, findings: &mut Vec<GateFinding>) -> Vec<Journey> {
+    let heading = crate::pattern(r"(?i)^journey[ -]([0-9]+)\W*(.*)");
+    let branch = crate::pattern(r"(?i)^\**step[ -]([0-9]+)\**\s*(?:→|->|=>|:|—|–|-)\**\s*(.*)");
+    let mut all = Vec::new();
+    let mut count = 0;
     for (title, lines) in page.sections(|_, title| heading.is_match(title)) {
         let Some((_, [number, title])) = heading.captures(title).map(|it| it.extract()) else { continue };
-        let (id, mut steps) = (Mention { id: format!("JOURNEY-{number:0>3}"), place: lines[0].place }, Vec::new());
+        let id = Mention { id: format!("JOURNEY-{number:0>3}"), place: lines[0].place };
+        let mut steps = Vec::new();
         let table: Vec<_> = rows(lines).into_iter().filter(|row| row.column("action").is_some()).collect();
         let mut numbered = |place| {
             count += 1;
             Mention { id: format!("STEP-{count:03}"), place }
         };
         for (position, row) in (1_usize..).zip(&table) {
-            let (counted, given) = (
-                numbered(row.line.place),
-                row.line.mentions_of("STEP-").into_iter().find(|it| row.keyword("step") == it.id),
-            );
+            let counted = numbered(row.line.place);
+            let given = row.line.mentions_of("STEP-").into_iter().find(|it| row.keyword("step") == it.id);
             if given.is_none() && row.column("step").is_some() && row.keyword("step") != position.to_string() {
-                findings.push(Finding::error(
+                findings.push(GateFinding::error(
                     row.line.place,
                     "numbering",
                     format!("this is step {position} of its journey"),
                 ));
             }
-            let (action, outcome) = (row.cell("action").to_owned(), row.cell("expected").to_owned());
+            let action = row.cell("action").to_owned();
+            let outcome = row.cell("expected").to_owned();
             if action.is_empty() || outcome.is_empty() {
-                findings.push(Finding::error(row.line.place, "step", "a step needs an Action and an Expected Outcome"));
+                findings.push(GateFinding::error(
+                    row.line.place,
+                    "step",
+                    "a step needs an Action and an Expected Outcome",
+                ));
             }
             steps.push(Step {
                 id: given.unwrap_or(counted),
@@ -64,24 +67,23 @@ pub fn read(page: &Page<'_>, findings: &mut Vec<Finding>) -> Vec<Journey> {
             if line.mentions_of("STEP-").is_empty()
                 && !found[1].parse().is_ok_and(|step| (1..=table.len()).contains(&step))
             {
-                findings.push(Finding::error(
+                findings.push(GateFinding::error(
                     line.place,
                     "broken-reference",
                     format!("this journey has no step {}", &found[1]),
                 ));
             }
-            let (action, outcome) = (format!("At step {}: {}", &found[1], cause.trim()), outcome.trim().to_owned());
             steps.push(Step {
                 id: numbered(line.place),
-                action,
-                outcome,
+                action: format!("At step {}: {}", &found[1], cause.trim()),
+                outcome: outcome.trim().to_owned(),
                 is_error_path: true,
                 refs: line.mentions_of("EARS-"),
             });
         }
         let persona = labelled(lines, "persona").unwrap_or_default().to_owned();
         if persona.is_empty() || table.is_empty() {
-            findings.push(Finding::error(
+            findings.push(GateFinding::error(
                 id.place,
                 "journey",
                 "a journey needs a `**Persona:**` and a table of steps, with the columns Action and Expected Outcome",

@@ -7,25 +7,25 @@ use regex::Regex;
 
 use super::Mention;
 use crate::pattern;
-use crate::workflow::Place;
+use crate::workflow::ArtifactLine;
 
-pub struct Line<'a> {
+pub struct MarkdownLine<'a> {
     pub text: &'a str,
     pub indent: usize,
-    pub place: Place,
+    pub place: ArtifactLine,
 }
 
 /// A file's lines, without fenced code, comments, and the headings that repeat the request.
-pub struct Page<'a> {
-    pub lines: Vec<Line<'a>>,
+pub struct MarkdownPage<'a> {
+    pub lines: Vec<MarkdownLine<'a>>,
 }
 
-pub struct Row<'a> {
-    pub line: &'a Line<'a>,
+pub struct TableRow<'a> {
+    pub line: &'a MarkdownLine<'a>,
     cells: Vec<(String, String)>,
 }
 
-impl<'a> Page<'a> {
+impl<'a> MarkdownPage<'a> {
     pub fn of(name: &'static str, text: &'a str) -> Self {
         static REPEATS: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"^(## (Feature|Source|Date|Workflow):|# Task List)"));
@@ -34,23 +34,23 @@ impl<'a> Page<'a> {
             Event::Start(Tag::HtmlBlock) if text[range.clone()].trim_start().starts_with("<!--") => Some(range),
             _ => None,
         });
-        let (hidden, mut end): (Vec<_>, _) = (hidden.collect(), 0);
-        let lines = (1..).zip(text.split_inclusive('\n')).filter_map(|(number, line)| {
-            end += line.len();
-            let last = end - line.len() + line.trim_end().len().saturating_sub(1);
-            let is_shown = !hidden.iter().any(|range| range.contains(&last)) && !REPEATS.is_match(line);
-            is_shown.then(|| Line {
-                text: line.trim(),
-                indent: line.len() - line.trim_start().len(),
-                place: (name, number),
-            })
-        });
-        Self { lines: lines.collect() }
+        let hidden: Vec<_> = hidden.collect();
+        let mut lines = Vec::new();
+        let mut start = 0;
+        for (number, line) in (1..).zip(text.split_inclusive('\n')) {
+            let last = start + line.trim_end().len().saturating_sub(1);
+            start += line.len();
+            if !hidden.iter().any(|range| range.contains(&last)) && !REPEATS.is_match(line) {
+                let indent = line.len() - line.trim_start().len();
+                lines.push(MarkdownLine { text: line.trim(), indent, place: (name, number) });
+            }
+        }
+        Self { lines }
     }
 
     /// Each starts with a heading that `is_wanted`, and ends before the next of its level or above.
-    pub fn sections(&self, is_wanted: impl Fn(usize, &str) -> bool) -> Vec<(&'a str, &[Line<'a>])> {
-        let section = |(start, line): (usize, &Line<'a>)| {
+    pub fn sections(&self, is_wanted: impl Fn(usize, &str) -> bool) -> Vec<(&'a str, &[MarkdownLine<'a>])> {
+        let section = |(start, line): (usize, &MarkdownLine<'a>)| {
             let (level, title) = line.heading().filter(|(level, title)| is_wanted(*level, title))?;
             let length =
                 self.lines[start + 1..].iter().position(|line| line.heading().is_some_and(|(other, _)| other <= level));
@@ -60,7 +60,7 @@ impl<'a> Page<'a> {
     }
 }
 
-impl<'a> Line<'a> {
+impl<'a> MarkdownLine<'a> {
     pub fn heading(&self) -> Option<(usize, &'a str)> {
         let title = self.text.trim_start_matches('#');
         (title.len() < self.text.len() && title.starts_with(' '))
@@ -75,8 +75,8 @@ impl<'a> Line<'a> {
 
     /// What follows `**Label:**` or `- Label:`, in any letter case.
     pub fn labelled(&self, label: &str) -> Option<&'a str> {
-        let (own, rest) = self.item().unwrap_or(self.text).split_once(':')?;
-        own.trim_matches(['*', '_', ' ']).eq_ignore_ascii_case(label).then(|| rest.trim_start_matches("**").trim())
+        let (found, rest) = self.item().unwrap_or(self.text).split_once(':')?;
+        found.trim_matches(['*', '_', ' ']).eq_ignore_ascii_case(label).then(|| rest.trim_start_matches("**").trim())
     }
 
     /// A longer number is something else, such as a ticket.
@@ -97,13 +97,13 @@ pub fn unescaped(text: &str) -> String {
     ESCAPE.replace_all(text, "$1").into_owned()
 }
 
-pub fn labelled<'a>(lines: &[Line<'a>], label: &str) -> Option<&'a str> {
+pub fn labelled<'a>(lines: &[MarkdownLine<'a>], label: &str) -> Option<&'a str> {
     lines.iter().find_map(|line| line.labelled(label))
 }
 
 /// The rows of all tables, with each cell under its column's name in lower case.
-pub fn rows<'a>(lines: &'a [Line<'a>]) -> Vec<Row<'a>> {
-    let cells = |line: &Line<'_>| -> Vec<String> {
+pub fn rows<'a>(lines: &'a [MarkdownLine<'a>]) -> Vec<TableRow<'a>> {
+    let cells = |line: &MarkdownLine<'_>| -> Vec<String> {
         let text = line.text.replace("\\|", "\0");
         text.strip_prefix('|')
             .unwrap_or(&text)
@@ -111,21 +111,21 @@ pub fn rows<'a>(lines: &'a [Line<'a>]) -> Vec<Row<'a>> {
             .map(|cell| unescaped(cell.trim()).replace('\0', "|"))
             .collect()
     };
-    let is_rule = |line: &Line<'_>| line.text.contains('-') && line.text.chars().all(|c| "|-: ".contains(c));
+    let is_rule = |line: &MarkdownLine<'_>| line.text.contains('-') && line.text.chars().all(|c| "|-: ".contains(c));
     let tables = lines
         .chunk_by(|a, b| a.text.contains('|') && b.text.contains('|'))
         .filter(|table| table.get(1).is_some_and(is_rule));
-    let of_table = |table: &'a [Line<'a>]| {
+    let of_table = |table: &'a [MarkdownLine<'a>]| {
         let names: Vec<_> = cells(&table[0]).iter().map(|name| name.trim_matches('*').to_lowercase()).collect();
-        table[2..].iter().map(move |line| Row { line, cells: names.iter().cloned().zip(cells(line)).collect() })
+        table[2..].iter().map(move |line| TableRow { line, cells: names.iter().cloned().zip(cells(line)).collect() })
     };
     tables.flat_map(of_table).collect()
 }
 
-impl Row<'_> {
+impl TableRow<'_> {
     /// That of the first column whose name starts so.
     pub fn column(&self, name: &str) -> Option<&str> {
-        self.cells.iter().find(|(own, _)| own.starts_with(name)).map(|(_, text)| text.as_str())
+        self.cells.iter().find(|(found, _)| found.starts_with(name)).map(|(_, text)| text.as_str())
     }
 
     pub fn cell(&self, name: &str) -> &str {

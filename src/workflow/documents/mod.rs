@@ -11,21 +11,21 @@ use std::path::Path;
 
 pub use design::{Component, Property};
 pub use journeys::{Journey, Step};
-pub use spec::Requirement;
-pub use tasks::{Colour, Task, with_results, without_results};
+pub use spec::SpecRequirement;
+pub use tasks::{Colour, PlannedTask, with_results, without_results};
 
-use super::{DECISIONS, DESIGN, Finding, JOURNEYS, Mode, Phase, Place, SPEC, TESTS};
+use super::{ArtifactLine, DECISIONS, DESIGN, GateFinding, JOURNEYS, Mode, Phase, SPEC, TESTS};
 use crate::requirement::yaml;
-use markdown::Page;
+use markdown::MarkdownPage;
 
 /// An id such as `EARS-001`, and where it stands.
 #[derive(Clone, Debug)]
 pub struct Mention {
     pub id: String,
-    pub place: Place,
+    pub place: ArtifactLine,
 }
 
-pub struct Test {
+pub struct PlannedTest {
     /// `file::name`
     pub id: Mention,
     pub refs: Vec<Mention>,
@@ -33,16 +33,16 @@ pub struct Test {
 
 #[derive(Default)]
 pub struct Documents {
-    pub requirements: Vec<Requirement>,
+    pub requirements: Vec<SpecRequirement>,
     pub journeys: Vec<Journey>,
     pub components: Vec<Component>,
     pub decisions: Vec<Mention>,
-    pub tests: Vec<Test>,
-    pub tasks: Vec<Task>,
+    pub tests: Vec<PlannedTest>,
+    pub tasks: Vec<PlannedTask>,
     /// Every id that stands anywhere.
     pub mentions: Vec<Mention>,
     /// What is wrong within one file.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<GateFinding>,
 }
 
 pub fn names(mentions: &[Mention], id: &str) -> bool {
@@ -57,16 +57,21 @@ impl Documents {
             let text = match yaml::read_text(&folder.join(name)) {
                 Ok(text) => text,
                 Err(error) => {
-                    all.findings.push(Finding::error((name, 1), "unreadable", format!("this can't be read: {error}")));
+                    all.findings.push(GateFinding::error(
+                        (name, 1),
+                        "unreadable",
+                        format!("this can't be read: {error}"),
+                    ));
                     continue;
                 }
             };
-            let (page, findings) = (Page::of(name, &text), &mut all.findings);
+            let page = MarkdownPage::of(name, &text);
+            let findings = &mut all.findings;
             findings.extend(
                 page.lines
                     .iter()
                     .filter(|line| line.text.contains("TODO:"))
-                    .map(|line| Finding::error(line.place, "scaffold", "this is still to be written")),
+                    .map(|line| GateFinding::error(line.place, "scaffold", "this is still to be written")),
             );
             all.mentions.extend(page.lines.iter().flat_map(|line| line.mentions()));
             let (count, wanted) = match name {
@@ -95,8 +100,9 @@ impl Documents {
                     (all.tasks.len(), "task, such as `- [R] TASK-001: Cache prices`")
                 }
             };
-            all.findings
-                .extend((count == 0).then(|| Finding::error((name, 1), "empty", format!("this holds no {wanted}"))));
+            if count == 0 {
+                all.findings.push(GateFinding::error((name, 1), "empty", format!("this holds no {wanted}")));
+            }
         }
         all
     }
@@ -114,8 +120,9 @@ impl Documents {
     }
 
     /// The tasks that one waits for, directly or not.
-    pub fn upstream<'a>(&'a self, task: &'a Task) -> Vec<&'a Task> {
-        let (mut found, mut next) = (Vec::<&Task>::new(), vec![task]);
+    pub fn upstream<'a>(&'a self, task: &'a PlannedTask) -> Vec<&'a PlannedTask> {
+        let mut found = Vec::<&PlannedTask>::new();
+        let mut next = vec![task];
         while let Some(task) = next.pop() {
             for other in self.tasks.iter().filter(|it| names(&task.refs, &it.id.id)) {
                 if !found.iter().any(|known| known.id.id == other.id.id) {
@@ -137,14 +144,14 @@ impl Documents {
 }
 
 /// A test may have several rows.
-fn read_tests(page: &Page<'_>) -> Vec<Test> {
-    let mut all = Vec::<Test>::new();
+fn read_tests(page: &MarkdownPage<'_>) -> Vec<PlannedTest> {
+    let mut all = Vec::<PlannedTest>::new();
     for row in markdown::rows(&page.lines) {
         let refs: Vec<_> = row.line.mentions().filter(|it| !row.cell("test").contains(&it.id)).collect();
         for id in tasks::test_ids(row.cell("test"), row.line.place) {
             match all.iter_mut().find(|it| it.id.id == id.id) {
                 Some(known) => known.refs.extend(refs.clone()),
-                None => all.push(Test { id, refs: refs.clone() }),
+                None => all.push(PlannedTest { id, refs: refs.clone() }),
             }
         }
     }

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Mention;
-use super::markdown::{Line, Page};
+use super::markdown::{MarkdownLine, MarkdownPage};
 use crate::pattern;
-use crate::workflow::{Place, TASKS};
+use crate::workflow::{ArtifactLine, TASKS};
 
 const SUMMARY: &str = "Progress Summary";
 static TASK: LazyLock<Regex> =
@@ -19,7 +19,7 @@ static STATUS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r"^(?<label>.*?(?i:status)\**:\**)\s*(?<result>{result})?\s*(?<note>.*)"))
 });
 
-pub struct Task {
+pub struct PlannedTask {
     pub id: Mention,
     pub tests: Vec<Mention>,
     pub files: Vec<String>,
@@ -53,7 +53,7 @@ impl Colour {
     }
 }
 
-impl Task {
+impl PlannedTask {
     /// Whether one of its files is `inner`, or a folder above it.
     pub fn covers(&self, inner: &str) -> bool {
         self.files.iter().any(|file| file == "." || std::path::Path::new(inner).starts_with(file))
@@ -72,19 +72,19 @@ fn listed(text: &str) -> Vec<&str> {
 }
 
 /// `::name` is in the same file as the one before it.
-pub fn test_ids(text: &str, place: Place) -> Vec<Mention> {
+pub fn test_ids(text: &str, place: ArtifactLine) -> Vec<Mention> {
     let mut file = "";
     let whole = |item| {
         let item: &str = item;
         let id = if item.starts_with("::") { format!("{file}{item}") } else { item.to_owned() };
-        file = item.split_once("::").map(|(own, _)| own).filter(|own| !own.is_empty()).unwrap_or(file);
+        file = item.split_once("::").map(|(named, _)| named).filter(|named| !named.is_empty()).unwrap_or(file);
         Mention { id, place }
     };
     listed(text).into_iter().map(whole).collect()
 }
 
 /// What follows a label, on its line and in a list below it.
-fn entries<'a>(items: &[&'a Line<'a>], label: &str) -> Vec<(&'a str, &'a Line<'a>)> {
+fn entries<'a>(items: &[&'a MarkdownLine<'a>], label: &str) -> Vec<(&'a str, &'a MarkdownLine<'a>)> {
     let mut all = Vec::new();
     for (index, &line) in items.iter().enumerate() {
         if let Some(text) = line.labelled(label) {
@@ -105,10 +105,10 @@ fn with_status(line: &str, status: &str, end: &str) -> String {
     format!("{dependency}{} {status} {}", &old["label"], &old["note"]).trim_end().to_owned()
 }
 
-pub fn read(page: &Page<'_>) -> Vec<Task> {
+pub fn read(page: &MarkdownPage<'_>) -> Vec<PlannedTask> {
     static REMARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\s\(.*?\)"));
-    let is_start = |line: &Line<'_>| TASK.is_match(line.text);
-    let task = |lines: &[Line<'_>]| {
+    let is_start = |line: &MarkdownLine<'_>| TASK.is_match(line.text);
+    let task = |lines: &[MarkdownLine<'_>]| {
         let (first, details) = lines.split_first().filter(|(first, _)| is_start(first))?;
         // An item may be wrapped.
         let items: Vec<_> =
@@ -118,7 +118,7 @@ pub fn read(page: &Page<'_>) -> Vec<Task> {
         let blockers = status.filter(|line| line.text.contains("depends on")).map(|line| line.mentions_of("TASK-"));
         let files =
             |(text, _)| listed(&REMARK.replace_all(text, "")).into_iter().map(str::to_owned).collect::<Vec<_>>();
-        Some(Task {
+        Some(PlannedTask {
             id: first.mentions_of("TASK-").into_iter().next()?,
             tests: entries(&items, "tests").into_iter().flat_map(|(text, line)| test_ids(text, line.place)).collect(),
             files: entries(&items, "files").into_iter().flat_map(files).collect(),
@@ -132,16 +132,19 @@ pub fn read(page: &Page<'_>) -> Vec<Task> {
 }
 
 /// `result` gives a task's colour, and the words beside it.
-pub fn with_results(text: &str, result: impl Fn(&Task) -> (Colour, String)) -> String {
-    let (page, end) = (Page::of(TASKS, text), if text.contains("\r\n") { "\r\n" } else { "\n" });
-    let (mut lines, mut colours): (Vec<_>, Vec<_>) =
-        (text.lines().map(|line| Some(line.to_owned())).collect(), Vec::new());
+pub fn with_results(text: &str, result: impl Fn(&PlannedTask) -> (Colour, String)) -> String {
+    let page = MarkdownPage::of(TASKS, text);
+    let end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let mut lines: Vec<_> = text.lines().map(|line| Some(line.to_owned())).collect();
+    let mut colours = Vec::new();
     for task in read(&page) {
-        let ((colour, words), own) = (result(&task), task.id.place.1 - 1);
-        lines[own] = lines[own].as_ref().map(|line| {
+        let (colour, words) = result(&task);
+        let first_line = task.id.place.1 - 1;
+        lines[first_line] = lines[first_line].as_ref().map(|line| {
             TASK.replace(line, format!("${{before}}{}${{after}}", Colour::ALL[colour as usize].1)).into_owned()
         });
-        let (status, indent) = (format!("{} ({words})", colour.name()), " ".repeat(task.indent));
+        let status = format!("{} ({words})", colour.name());
+        let indent = " ".repeat(task.indent);
         if let Some(line) = &mut lines[task.status_line.unwrap_or(task.last_line) - 1] {
             *line = match task.status_line {
                 Some(_) => with_status(line, &status, end),
@@ -167,7 +170,9 @@ pub fn with_results(text: &str, result: impl Fn(&Task) -> (Colour, String)) -> S
         .take_while(|line| line.text.starts_with('|'))
         .map(|line| line.place.1 - 1)
         .collect();
-    old.iter().for_each(|index| lines[*index] = None);
+    for index in &old {
+        lines[*index] = None;
+    }
     match (old.first(), summary.first()) {
         (Some(first), _) => lines[*first] = Some(table),
         (None, Some((_, section))) => lines.insert(section[0].place.1, Some(format!("{end}{table}{end}"))),

@@ -4,16 +4,18 @@ use anyhow::Result;
 use indexmap::IndexSet;
 use serde_json::Value;
 
-use super::documents::{self, Component, Documents, names};
-use super::{DECISIONS, DESIGN, JOURNEYS, Mode, Run, SPEC, TASKS, TESTS};
+use super::WorkflowRun;
 use crate::intent::{Folder, Stored, items};
 use crate::markdown::{fenced, plain};
 use crate::requirement::Catalog;
+use crate::workflow::documents::{self, Component, Documents, names};
+use crate::workflow::{DECISIONS, DESIGN, JOURNEYS, Mode, SPEC, TASKS, TESTS};
 
-impl Run<'_> {
+impl WorkflowRun<'_> {
     /// Those that exist are left as they are.
     pub(super) fn scaffold(&self) -> Result<()> {
-        let (mode, phase) = (self.state.mode, self.state.current_phase);
+        let mode = self.state.mode;
+        let phase = self.state.current_phase;
         for name in mode.artifacts(phase).iter().filter(|name| !self.folder().join(name).exists()) {
             let mut text = self.filled(name, &Documents::read(&self.folder(), mode, phase));
             if *name == TASKS {
@@ -32,9 +34,9 @@ impl Run<'_> {
     /// The request, the intent's evidence, and the requirements with the work that they have.
     pub(super) fn brief(&self) -> String {
         let mut lines = vec![self.state.feature_description.trim().to_owned()];
-        lines.extend(self.stored_intent().iter().flat_map(|intent| {
-            intent.evidence().into_iter().map(|line| format!("Evidence in {}: {line}", intent.id()))
-        }));
+        if let Some(intent) = self.stored_intent() {
+            lines.extend(intent.evidence().into_iter().map(|line| format!("Evidence in {}: {line}", intent.id())));
+        }
         let catalog = Catalog::load(&self.project.requirements).unwrap_or_default();
         for (key, file) in self.state.requirements.iter().filter_map(|key| Some((key, catalog.find(key)?))) {
             lines.push(format!("{key} must hold: {}", file.title()));
@@ -117,7 +119,8 @@ fn task(number: usize, component: &Component, all: &Documents) -> String {
     let tests = all.tests.iter().filter(|test| properties().any(|it| names(&test.refs, &it.id.id)));
     let tests = list(tests.map(|it| format!("`{}`", it.id.id)).collect());
     let requirements = list(properties().flat_map(|it| &it.refs).map(|it| it.id.clone()).collect());
-    let (name, properties) = (&component.name, list(properties().map(|it| it.id.id.clone()).collect()));
+    let properties = list(properties().map(|it| it.id.id.clone()).collect());
+    let name = &component.name;
     format!(
         "\n### Component: {name}\n\n- [R] TASK-{number:03}: Implement {name}\n  - Tests: {tests}\n  - Reqs: {requirements}\n  - Properties: {properties}\n  - Files: TODO: what it may change"
     )

@@ -4,22 +4,23 @@ use std::fs;
 
 use anyhow::{Context, Result};
 
-use super::documents::{self, Colour, Documents, Task};
-use super::junit::Case;
-use super::{Finding, Mode, Run, State, TASKS, some_of};
+use super::WorkflowRun;
 use crate::requirement::files::Draft;
 use crate::requirement::yaml;
+use crate::workflow::documents::{self, Colour, Documents, PlannedTask};
+use crate::workflow::{GateFinding, Mode, TASKS, some_of};
 
-impl Run<'_> {
-    pub(super) fn check_files(&self, all: &Documents) -> Vec<Finding> {
+impl WorkflowRun<'_> {
+    pub(super) fn check_files(&self, all: &Documents) -> Vec<GateFinding> {
         let is_outside =
             |file: &&String| file.split('/').any(|part| part == "..") || file.starts_with('/') || file.contains('*');
         let holds_tests = |file: &&String| {
             self.state.mode == Mode::Sdlc
                 && [(*file).clone(), format!("{file}/any")].iter().any(|it| self.project.is_test_path(it))
         };
-        let findings = |task: &Task| {
-            let about = |words: &str| Finding::error(task.id.place, "task-files", format!("{} {words}", task.id.id));
+        let findings = |task: &PlannedTask| {
+            let about =
+                |words: &str| GateFinding::error(task.id.place, "task-files", format!("{} {words}", task.id.id));
             let listing = |words, is_meant: &dyn Fn(&&String) -> bool| {
                 some_of(task.files.iter().filter(is_meant)).map(|files| about(&format!("{words}: {files}")))
             };
@@ -31,7 +32,7 @@ impl Run<'_> {
                 task.files.is_empty().then(|| about("lists no `Files:`, so it is not traced to code")),
             ];
             let error = listing("lists what is no file or folder of the project", &is_outside);
-            warnings.into_iter().flatten().map(Finding::into_warning).chain(error).collect::<Vec<_>>()
+            warnings.into_iter().flatten().map(GateFinding::into_warning).chain(error).collect::<Vec<_>>()
         };
         all.tasks.iter().flat_map(findings).collect()
     }
@@ -50,23 +51,5 @@ impl Run<'_> {
         Draft::replacing(&path, &bytes, &new)
             .and_then(Draft::put_in_place)
             .with_context(|| format!("can't write {}", path.display()))
-    }
-}
-
-impl State {
-    /// By the last run of the tests. A missing or skipped test has not passed.
-    pub(super) fn result_of(&self, all: &Documents, task: &Task) -> (Colour, String) {
-        let passing =
-            |task: &Task| task.tests.iter().filter(|it| self.work.results.get(&it.id) == Some(&Case::Passed)).count();
-        let unfinished = all.upstream(task).into_iter().filter(|it| passing(it) < it.tests.len());
-        if let Some(ids) = some_of(unfinished.map(|it| &it.id.id)) {
-            return (Colour::Blocked, format!("waits for {ids}"));
-        }
-        let colour = match passing(task) {
-            0 => Colour::Red,
-            count if count < task.tests.len() => Colour::Yellow,
-            _ => Colour::Green,
-        };
-        (colour, format!("{}/{} tests pass", passing(task), task.tests.len()))
     }
 }

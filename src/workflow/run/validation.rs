@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::ensure;
 
-use super::state::digest;
-use super::{Finding, Phase, Project, Run, process};
+use super::WorkflowRun;
 use crate::requirement::{Artifact, Catalog, Key, tags};
+use crate::workflow::state::digest;
+use crate::workflow::{GateFinding, Phase, Project, process};
 
 pub fn model_digests(project: &Project, keys: &[Key]) -> BTreeMap<Key, String> {
     let catalog = Catalog::load(&project.requirements).unwrap_or_default();
@@ -17,14 +18,15 @@ pub fn model_digests(project: &Project, keys: &[Key]) -> BTreeMap<Key, String> {
     keys.iter().filter_map(of_key).collect()
 }
 
-impl Run<'_> {
-    pub(super) fn validate(&mut self) -> Vec<Finding> {
+impl WorkflowRun<'_> {
+    pub(super) fn validate(&mut self) -> Vec<GateFinding> {
         [self.untagged(), self.edited_models(), self.wiring(), self.production()].concat()
     }
 
     /// Those of the workflow's requirements.
     pub(super) fn tags(&self) -> Vec<tags::Tag> {
-        let (Project { root, workflows, requirements, intents, .. }, keys) = (self.project, &self.state.requirements);
+        let Project { root, workflows, requirements, intents, .. } = self.project;
+        let keys = &self.state.requirements;
         if keys.is_empty() {
             return Vec::new();
         }
@@ -32,29 +34,31 @@ impl Run<'_> {
         found.into_iter().flatten().filter(|tag| keys.iter().any(|key| key.as_str() == tag.key)).collect()
     }
 
-    fn untagged(&self) -> Vec<Finding> {
-        let (found, keys) = (self.tags(), self.state.requirements.iter());
+    fn untagged(&self) -> Vec<GateFinding> {
+        let found = self.tags();
+        let keys = self.state.requirements.iter();
         let wanted = keys.flat_map(|key| [(key, Artifact::Code, "Implements"), (key, Artifact::Tests, "Validates")]);
         let lacking =
             wanted.filter(|(key, kind, _)| !found.iter().any(|tag| tag.key == key.as_str() && tag.kind == *kind));
         let words =
             |(key, _, tag)| format!("no source file has the tag {tag} for {key}, so `req trace` won't find this work");
-        lacking.map(|it| Finding::general("untagged", words(it)).into_warning()).collect()
+        lacking.map(|it| GateFinding::general("untagged", words(it)).into_warning()).collect()
     }
 
-    fn edited_models(&self) -> Vec<Finding> {
+    fn edited_models(&self) -> Vec<GateFinding> {
         let now = model_digests(self.project, &self.state.requirements);
         let edited = self.state.work.models.iter().filter(|(key, old)| now.get(*key) != Some(old));
         let words = |key| format!("{key} has been edited since this workflow began; see that it asks no less");
-        edited.map(|(key, _)| Finding::general("requirement-edited", words(key)).into_warning()).collect()
+        edited.map(|(key, _)| GateFinding::general("requirement-edited", words(key)).into_warning()).collect()
     }
 
-    fn wiring(&mut self) -> Vec<Finding> {
-        let (project, mut findings) = (self.project, Vec::new());
+    fn wiring(&mut self) -> Vec<GateFinding> {
+        let project = self.project;
+        let mut findings = Vec::new();
         for (number, words) in (1..).zip(&project.checks) {
             // Its arguments may hold a token.
             let name = format!("check {number} ({})", words.first().map_or("", String::as_str));
-            self.witness.tell(&format!("Running {name}."));
+            self.verifier.show_progress(&format!("Running {name}."));
             let mut run = || {
                 let log = self.log(&format!("check-{number}"))?;
                 ensure!(
@@ -65,27 +69,27 @@ impl Run<'_> {
             };
             match run() {
                 Ok(()) => self.state.work.evidence.push(format!("The wiring {name} passes.")),
-                Err(error) => findings.push(Finding::general("wiring", format!("{name} fails: {error:#}"))),
+                Err(error) => findings.push(GateFinding::general("wiring", format!("{name} fails: {error:#}"))),
             }
         }
         findings
     }
 
-    fn production(&mut self) -> Vec<Finding> {
+    fn production(&mut self) -> Vec<GateFinding> {
         if self.state.requirements.is_empty() {
             self.state.work.evidence.push("It names no monitored requirement, so production was not consulted.".into());
             return Vec::new();
         }
         let since = self.state.passed_at(Phase::Code).unwrap_or(self.state.started_at);
-        match self.witness.testify(&self.state, since) {
+        match self.verifier.verify(&self.state, since) {
             Ok(all) => {
                 self.state.work.evidence.extend(all.iter().map(|it| it.evidence.clone()));
                 all.iter()
                     .flat_map(|it| &it.doubts)
-                    .map(|it| Finding::general("production", it).into_warning())
+                    .map(|it| GateFinding::general("production", it).into_warning())
                     .collect()
             }
-            Err(why) => vec![Finding::general("production", why)],
+            Err(why) => vec![GateFinding::general("production", why)],
         }
     }
 }

@@ -4,14 +4,16 @@ use std::fs;
 
 use anyhow::Result;
 
-use super::documents::Documents;
-use super::state::digest;
-use super::{Finding, MATRIX, Phase, Run, UAT, alignment, matrix, reports, some_of};
+use super::WorkflowRun;
+use crate::workflow::documents::Documents;
+use crate::workflow::state::digest;
+use crate::workflow::{GateFinding, MATRIX, Phase, UAT, alignment, matrix, reports, some_of};
 
-impl Run<'_> {
+impl WorkflowRun<'_> {
     /// Also brings the matrix, the UAT script and the tasks up to date.
-    pub(super) fn inspect(&mut self) -> Result<Vec<Finding>> {
-        let (mode, phase) = (self.state.mode, self.state.current_phase);
+    pub(super) fn inspect(&mut self) -> Result<Vec<GateFinding>> {
+        let mode = self.state.mode;
+        let phase = self.state.current_phase;
         let all = Documents::read(&self.folder(), mode, phase);
         let mut findings = [all.findings.clone(), alignment::check(&all, mode, phase)].concat();
         self.state.work.evidence.clear();
@@ -20,18 +22,21 @@ impl Run<'_> {
         }
         if phase >= Phase::Code {
             findings.extend(self.check_files(&all));
-            self.mark_tasks(&all, !findings.iter().any(Finding::is_error))?;
+            self.mark_tasks(&all, !findings.iter().any(GateFinding::is_error))?;
         }
         if phase == Phase::Validation {
             findings.extend(self.validate());
         }
-        findings.extend(self.stored_intent().filter(|it| it.has_status("rejected")).map(|intent| {
-            Finding::general("intent", format!("{} has been rejected; abort this workflow", intent.id()))
-        }));
-        findings.extend(some_of(&self.state.work.strays).map(|files| {
-            Finding::general("stray-write", format!("the author has changed what this phase may not: {files}"))
-                .into_warning()
-        }));
+        if let Some(intent) = self.stored_intent().filter(|it| it.has_status("rejected")) {
+            findings.push(GateFinding::general(
+                "intent",
+                format!("{} has been rejected; abort this workflow", intent.id()),
+            ));
+        }
+        if let Some(files) = some_of(&self.state.work.strays) {
+            let message = format!("the author has changed what this phase may not: {files}");
+            findings.push(GateFinding::general("stray-write", message).into_warning());
+        }
         findings.sort();
         findings.dedup();
         if phase == Phase::TestFirst {
@@ -43,7 +48,8 @@ impl Run<'_> {
 
     /// A tester's marks stay for as long as the script would be the same, and after that in a copy.
     fn write_uat(&mut self, all: &Documents) -> Result<()> {
-        let (new, path) = (reports::uat(&self.state, all), self.folder().join(UAT));
+        let new = reports::uat(&self.state, all);
+        let path = self.folder().join(UAT);
         let generated = std::mem::replace(&mut self.state.work.uat_digest, digest(&new));
         if let Ok(old) = fs::read(&path).map(|bytes| digest(&String::from_utf8_lossy(&bytes))) {
             if generated == digest(&new) {
