@@ -33,8 +33,9 @@ pub struct Address {
 
 impl Address {
     pub fn at(url: Option<String>, config: Option<PathBuf>) -> Self {
-        let [listen, ca_file] = ["HOMEOSTAT_LISTEN", "HOMEOSTAT_CA_FILE"].map(|name| std::env::var(name).ok());
-        Self { config: config.filter(|_| url.is_none()), url, listen, ca_file: ca_file.map(PathBuf::from) }
+        let listen = std::env::var("HOMEOSTAT_LISTEN").ok();
+        let ca_file = std::env::var("HOMEOSTAT_CA_FILE").ok().map(PathBuf::from);
+        Self { config: config.filter(|_| url.is_none()), url, listen, ca_file }
     }
 
     /// Whether the user has said where the monitor is, and so expects one.

@@ -15,7 +15,7 @@ const TENANT_HEADER: HeaderName = HeaderName::from_static("x-scope-orgid");
 
 #[derive(Clone, Copy, Default)]
 pub enum Proxy {
-    /// As in Prometheus, whatever proxy the environment names.
+    /// Ignores any proxy that the environment names, as Prometheus does for its targets.
     #[default]
     Direct,
     /// `HTTPS_PROXY` and the like.

@@ -1,4 +1,4 @@
-//! Every HTTP request that Homeostat makes goes through a client from here.
+//! The HTTP client of the scraper, discovery, the backend, the receivers and the commands.
 //!
 //! A URL may hold a secret, so no error from this module quotes one.
 

@@ -112,7 +112,8 @@ fn a_web_page_can_neither_post_nor_read() {
 
 #[test]
 fn both_listeners_speak_tls_and_the_commands_find_their_way_in() {
-    let (workspace, made) = (workspace(), rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap());
+    let workspace = workspace();
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     workspace
         .write("cert.pem", made.cert.pem())
         .write("key.pem", made.signing_key.serialize_pem())
@@ -139,8 +140,8 @@ fn both_listeners_speak_tls_and_the_commands_find_their_way_in() {
 
 #[test]
 fn no_secret_is_logged_shown_or_saved() {
-    let (workspace, refusing) =
-        (workspace(), MockServer::judging(|seen, _| (axum::http::StatusCode::NOT_FOUND, seen.path.clone())));
+    let workspace = workspace();
+    let refusing = MockServer::judging(|seen, _| (axum::http::StatusCode::NOT_FOUND, seen.path.clone()));
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let settings = format!(
         "heartbeat: {{url: 'http://{closed}/SECRET'}}\nreceivers:\n- {}\n- {{name: b, slack: {{url: 'http://{closed}/SECRET'}}}}\n- {{name: c, alertmanager: {{urls: ['http://u:SECRET@{closed}/?SECRET']}}}}",

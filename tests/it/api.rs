@@ -71,7 +71,8 @@ fn what_can_not_be_answered_is_refused_with_the_cause() {
         ("history/REQ-NFR-PERF-001?from=2030-01-02T00:00:00Z&to=2030-01-01T00:00:00Z", 400, "ends after"),
     ] {
         let reply = monitor.get(&format!("/api/v1/{path}"));
-        let (code, text) = (reply.status().as_u16(), reply.text().unwrap());
+        let code = reply.status().as_u16();
+        let text = reply.text().unwrap();
         assert!(code == status && text.contains(cause), "{path}: {code} {text}");
     }
 }

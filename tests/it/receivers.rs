@@ -107,7 +107,8 @@ fn every_alertmanager_gets_a_lease_on_what_is_open_and_an_end_to_what_is_not() {
     monitor.send([gauge("load", 90)]);
     assert_eq!(replicas.each_ref().map(|replica| replica.request(0).path), ["/api/v2/alerts", "/sub/api/v2/alerts"]);
     monitor.send([gauge("load", 150)]);
-    let (body, now) = (replicas[1].request(1).json, homeostat::clock::now());
+    let body = replicas[1].request(1).json;
+    let now = homeostat::clock::now();
     let is_open =
         |alert: &Value| alert["endsAt"].as_str().unwrap().parse::<Time>().unwrap() > now + Duration::from_secs(120);
     let open: Vec<_> = body

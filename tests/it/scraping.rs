@@ -94,7 +94,9 @@ fn credentials_are_sent_and_a_token_file_is_reread() {
     let authorization = |target: &MockServer| {
         target.seen().pop().map(|seen| seen.headers["authorization"].to_str().unwrap().to_owned())
     };
-    let (basic, bearer, workspace) = (serving("load 1"), serving("load 1"), Workspace::new());
+    let basic = serving("load 1");
+    let bearer = serving("load 1");
+    let workspace = Workspace::new();
     let _first = scraping(
         Workspace::new(),
         &format!("targets: ['{}'], basic_auth: {{username: u, password: p}}", basic.address),
@@ -123,7 +125,9 @@ fn a_target_that_never_answers_times_out_and_its_secret_is_not_shown() {
 
 #[test]
 fn files_add_and_remove_targets_and_a_malformed_one_changes_nothing() {
-    let (one, ten, workspace) = (serving("load 1"), serving("load 10"), Workspace::new());
+    let one = serving("load 1");
+    let ten = serving("load 10");
+    let workspace = Workspace::new();
     workspace.write(
         "sd/a.json",
         json!([{"targets": [one.address], "labels": {"__metrics_path__": "/a", "env": "prod"}}]).to_string(),

@@ -60,13 +60,15 @@ fn pagerduty() -> MockServer {
 
 #[test]
 fn a_hundred_groups_make_one_slack_message_and_one_page() {
-    let (chat, pager) = (slack(), pagerduty());
+    let chat = slack();
+    let pager = pagerduty();
     let monitor = start(&format!(
         "{{name: chat, slack: {{url: 'http://{}/SECRET'}}}}, {{name: pager, pagerduty: {{routing_key_file: key, url: 'http://{}'}}}}",
         chat.address, pager.address
     ));
     monitor.send(pods(0..100, 150));
-    let (message, page) = (chat.request(0), pager.request(0).json);
+    let message = chat.request(0);
+    let page = pager.request(0).json;
     assert_eq!(message.json["text"], format!("{KEY}: 100 critical"));
     let sent = String::from_utf8_lossy(&message.body);
     assert!(
@@ -125,8 +127,8 @@ fn lose_first_reply(made: &[&Seen]) -> Response {
 #[test]
 fn jira_gets_one_issue_for_an_intent_even_if_a_reply_is_lost() {
     let jira = MockServer::judging(|seen, earlier| {
-        let (made, fields) =
-            (earlier.iter().filter(|it| it.path.ends_with("/issue")).collect::<Vec<_>>(), &seen.json["fields"]);
+        let made = earlier.iter().filter(|it| it.path.ends_with("/issue")).collect::<Vec<_>>();
+        let fields = &seen.json["fields"];
         let is_valid = fits(&fields["summary"], 255)
             && !fields["summary"].as_str().unwrap().contains('\n')
             && fields["description"]["type"] == "doc"
@@ -152,7 +154,8 @@ fn jira_gets_one_issue_for_an_intent_even_if_a_reply_is_lost() {
     ));
     monitor.send(pods(0..3, 150));
     eventually(|| (monitor.own("homeostat_messages_total{outcome=\"delivered\"") == 1.0).then_some(()));
-    let (intent, issue) = (monitor.intent(), jira.request(1).json);
+    let intent = monitor.intent();
+    let issue = jira.request(1).json;
     assert_eq!(
         issue["fields"]["summary"],
         format!("{}: Bring load back within {KEY}", intent.trim_end_matches(".yml"))
@@ -189,7 +192,8 @@ fn github_gets_one_issue_for_an_intent_and_its_throttling_is_obeyed() {
 
 #[test]
 fn a_trial_triggers_and_resolves_and_a_refusal_says_why_without_the_secret() {
-    let (pager, workspace) = (pagerduty(), Workspace::new());
+    let pager = pagerduty();
+    let workspace = Workspace::new();
     let entry =
         |name, key| format!("{{name: {name}, pagerduty: {{routing_key: {key}, url: 'http://{}'}}}}", pager.address);
     workspace
@@ -199,7 +203,8 @@ fn a_trial_triggers_and_resolves_and_a_refusal_says_why_without_the_secret() {
         pager.taken().iter().map(|event| event["event_action"].clone()).collect::<Vec<_>>(),
         ["trigger", "resolve"]
     );
-    let (refused, unknown) = (workspace.run("notify test bad"), workspace.run("notify test ugly"));
+    let refused = workspace.run("notify test bad");
+    let unknown = workspace.run("notify test ugly");
     assert!(
         refused.code == 1 && refused.stderr.contains("bad key") && !refused.stderr.contains("SECRET"),
         "{}",
@@ -210,8 +215,9 @@ fn a_trial_triggers_and_resolves_and_a_refusal_says_why_without_the_secret() {
 
 #[test]
 fn a_watchdog_and_a_heartbeat_show_that_the_monitor_lives() {
-    let (alertmanager, narrowed, heartbeat) =
-        (MockServer::accepting(), MockServer::accepting(), MockServer::accepting());
+    let alertmanager = MockServer::accepting();
+    let narrowed = MockServer::accepting();
+    let heartbeat = MockServer::accepting();
     let workspace = Workspace::holding(&file(&[metric("load < 100 jobs", "")], ""));
     let settings = format!(
         "heartbeat: {{url: 'http://{}/ping', interval: 50ms}}\nreceivers:\n- {{name: a, alertmanager: {{urls: ['http://{}']}}}}\n- {{name: b, alertmanager: {{urls: ['http://{}']}}, levels: [critical]}}",
@@ -252,12 +258,10 @@ fn check_and_start_up_say_when_nobody_would_hear() {
 
 #[test]
 fn what_was_refused_goes_out_once_the_settings_are_mended_and_a_renamed_pager_still_resolves() {
-    let (pager, jira) = (
-        pagerduty(),
-        MockServer::judging(|seen, _| {
-            if seen.json["fields"]["project"]["key"] == "OPS" { StatusCode::CREATED } else { StatusCode::BAD_REQUEST }
-        }),
-    );
+    let pager = pagerduty();
+    let jira = MockServer::judging(|seen, _| {
+        if seen.json["fields"]["project"]["key"] == "OPS" { StatusCode::CREATED } else { StatusCode::BAD_REQUEST }
+    });
     let receivers = |name: &str, key: &str, project: &str| {
         format!(
             "{{name: {name}, pagerduty: {{routing_key: {key}, url: 'http://{}'}}}}, {{name: work, jira: {{url: 'http://{}', project: {project}, email: a, token: b}}}}",

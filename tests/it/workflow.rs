@@ -96,7 +96,8 @@ impl Flow {
 
     /// Moves every decision into the past, and returns that time, so that a load test can follow it.
     fn backdate(&self) -> i64 {
-        let (mut state, then) = (serde_json::from_str::<Value>(&self.read("state.json")).unwrap(), 1_700_000_000);
+        let mut state = serde_json::from_str::<Value>(&self.read("state.json")).unwrap();
+        let then = 1_700_000_000;
         for decision in state["gate_decisions"].as_array_mut().unwrap() {
             decision["timestamp"] = json!(Time::from_secs(then));
         }
@@ -223,14 +224,17 @@ fn what_people_write_beside_the_results_is_kept() {
     flow.write("04-uat-script.md", &marked).run("submit");
     assert_eq!(flow.read("04-uat-script.md"), marked);
     flow.write(ARTIFACTS[1].0, JOURNEY.replace("Pay ", "Buy ")).run("submit");
-    (0..3).for_each(|_| drop(flow.run("approve")));
+    for _ in 0..3 {
+        flow.run("approve");
+    }
     let files = std::fs::read_dir(flow.workspace.path(&flow.path(""))).unwrap();
     assert!(files.flatten().any(|it| std::fs::read_to_string(it.path()).is_ok_and(|text| text == marked)));
     assert!(flow.read("04-uat-script.md").contains("| Buy |"));
 
     let blocked = TASKS.replace("Depends on: TASK-001", "Status: BLOCKED (depends on TASK-001) (ask ops)");
     flow.write("05-tasks.md", blocked).run("submit");
-    let (written, mine) = (flow.read("05-tasks.md"), "\nMeasured:\n\n| Run | ms |\n|--|--|\n| 1 | 3 |\n");
+    let written = flow.read("05-tasks.md");
+    let mine = "\nMeasured:\n\n| Run | ms |\n|--|--|\n| 1 | 3 |\n";
     assert!(
         written.contains("  - Depends on: TASK-001\n  - Status: BLOCKED (waits for TASK-001) (ask ops)\n"),
         "{written}"
@@ -254,7 +258,8 @@ fn markdown_as_people_write_it_reads_the_same() {
         + "\n| Pain | Mood |\n|--|--|\n| Slow | Sad |\n";
     let tests = format!("{TESTS}| `tests/a.py::one` | CP-001 |\n");
     let tasks = TASKS.replace("Files: `src/a.py`", "**Files:**\n    - `src/a.py` (the `price` function)");
-    let (plain, flow) = (Flow::after(5, ""), Flow::after(0, ""));
+    let plain = Flow::after(5, "");
+    let flow = Flow::after(0, "");
     let texts = [spec.into(), journey, DESIGN.replace("INVARIANT", "**Invariant**"), tests, tasks];
     for (index, ((name, _), text)) in ARTIFACTS.into_iter().zip(texts).enumerate() {
         assert_eq!(

@@ -1,4 +1,4 @@
-//! Admission control: how much is taken in at once. HistoryResponse that, senders are told to come back.
+//! Admission control: how much is taken in at once. Past that, senders are told to come back.
 
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;

@@ -187,8 +187,8 @@ fn status(model: &Model, labels: &Labels, open: &ExternalAlert) -> MetricStatus 
     };
     let group = labels.clone().into_iter().filter(|(label, _)| is_group(label)).chain(environment(labels)).collect();
     let none_firing = || Threshold { operator: Operator::Equal, value: 0.0, unit: "firing alerts".to_owned() };
-    let (threshold, name) =
-        objective.map_or_else(|| (none_firing(), alert.clone()), |it| (Threshold::of(it), it.name.clone()));
+    let threshold = objective.map_or_else(none_firing, Threshold::of);
+    let name = objective.map_or(&alert, |it| &it.name).clone();
     let value = if objective.is_some() { open.value } else { Some(1.0) };
     let with_value = open
         .value

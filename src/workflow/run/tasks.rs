@@ -39,7 +39,8 @@ impl WorkflowRun<'_> {
 
     pub(super) fn mark_tasks(&self, all: &Documents, is_verified: bool) -> Result<()> {
         let path = self.folder().join(TASKS);
-        let (Ok(bytes), Ok(old)) = (fs::read(&path), yaml::read_text(&path)) else { return Ok(()) };
+        let Ok(bytes) = fs::read(&path) else { return Ok(()) };
+        let Ok(old) = yaml::read_text(&path) else { return Ok(()) };
         let new = documents::with_results(&old, |task| match self.state.result_of(all, task) {
             (Colour::Green, words) if is_verified => (Colour::Done, words),
             (Colour::Red, _) if is_verified => (Colour::Done, "the project's tests pass".to_owned()),

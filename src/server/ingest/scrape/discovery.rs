@@ -31,22 +31,22 @@ struct TargetGroup {
 pub(super) async fn run(index: usize, scraper: &Scraper, found: mpsc::Sender<(usize, Vec<ScrapeTarget>)>) {
     let Discovery { source, refresh } = &scraper.job.discoveries[index];
     let template = &scraper.job.template;
+    let name = match source {
+        DiscoverySource::Files(pattern) => format!("file_sd {}", pattern.display()),
+        DiscoverySource::Http(url, _) => format!("http_sd {}", redacted(url)),
+        DiscoverySource::Dns(name) => format!("dns_sd {name}"),
+    };
     let mut by_file = BTreeMap::new();
     let retry_after = RETRY_AFTER.min(*refresh);
     let mut backoff = Backoff::new(retry_after, retry_after);
     loop {
-        let (name, (targets, failure)) = match source {
+        let (targets, failure) = match source {
             DiscoverySource::Files(pattern) => {
                 let failure = reread(pattern, template, &mut by_file).err();
-                (
-                    format!("file_sd {}", pattern.display()),
-                    (Some(by_file.values().flatten().cloned().collect()), failure),
-                )
+                (Some(by_file.values().flatten().cloned().collect()), failure)
             }
-            DiscoverySource::Http(url, credentials) => {
-                (format!("http_sd {}", redacted(url)), split(fetch(url, credentials, scraper).await))
-            }
-            DiscoverySource::Dns(name) => (format!("dns_sd {name}"), split(resolve(name, template).await)),
+            DiscoverySource::Http(url, credentials) => split(fetch(url, credentials, scraper).await),
+            DiscoverySource::Dns(name) => split(resolve(name, template).await),
         };
         scraper.report(&name, failure.as_ref());
         if let Some(targets) = targets
