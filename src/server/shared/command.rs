@@ -2,11 +2,11 @@
 
 use tokio::sync::oneshot;
 
-use super::requirements::LoadedRequirements;
+use super::requirements::Loaded;
 use super::webhook::{WebhookAlert, WebhookResponse};
 
 pub enum EvaluatorCommand {
-    Reload(Box<LoadedRequirements>),
+    Reload(Box<Loaded>),
     /// Evaluate now, and then answer.
     Round {
         must_save: bool,

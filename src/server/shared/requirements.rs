@@ -36,7 +36,7 @@ pub fn model_in(path: &str, text: &str, adjust: fn(&mut Model)) -> Option<Model>
     Some(model)
 }
 
-pub struct LoadedRequirements {
+pub struct Loaded {
     pub compiled: Compiled,
     pub last_good: LastGood,
     pub faults: Vec<Fault>,

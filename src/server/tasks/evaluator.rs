@@ -13,7 +13,7 @@ use crate::engine::{Alert, AlertChange, AlertTransitions, RequirementStatus};
 use crate::notify::{self, Fault, FaultKind, Notifier, Receiver, Ticket};
 use crate::server::ingest::alertmanager::ExternalAlerts;
 use crate::server::self_metrics;
-use crate::server::shared::requirements::LoadedRequirements;
+use crate::server::shared::requirements::Loaded;
 use crate::server::shared::{EvaluatorCommand, Monitor};
 use crate::store::history::{History, HistoryEvent, HistoryEventKind};
 use crate::store::{Changes, RecordKind, Store};
@@ -76,7 +76,7 @@ impl Evaluator {
         }
     }
 
-    pub async fn begin(&mut self, loaded: LoadedRequirements) {
+    pub async fn begin(&mut self, loaded: Loaded) {
         self.round(Some(loaded), true).await;
     }
 
@@ -108,7 +108,7 @@ impl Evaluator {
         }
     }
 
-    async fn round(&mut self, loaded: Option<LoadedRequirements>, must_save: bool) {
+    async fn round(&mut self, loaded: Option<Loaded>, must_save: bool) {
         let began = Instant::now();
         let mut changes = Changes::default();
         block_in_place(|| self.decide(loaded, must_save, &mut changes));
@@ -120,7 +120,7 @@ impl Evaluator {
         self.monitor.note_round(self.notifier.outboxes(), began.elapsed());
     }
 
-    fn decide(&mut self, loaded: Option<LoadedRequirements>, must_save: bool, changes: &mut Changes) {
+    fn decide(&mut self, loaded: Option<Loaded>, must_save: bool, changes: &mut Changes) {
         let mut transitions = loaded.map(|loaded| self.reload(loaded, changes)).unwrap_or_default();
         if self.fed_at.is_none_or(|fed_at| fed_at.elapsed() >= FEED_ITSELF_EVERY) {
             self.fed_at = Some(Instant::now());
@@ -172,8 +172,8 @@ impl Evaluator {
         }
     }
 
-    fn reload(&mut self, loaded: LoadedRequirements, changes: &mut Changes) -> Vec<AlertTransitions> {
-        let LoadedRequirements { mut compiled, last_good, faults } = loaded;
+    fn reload(&mut self, loaded: Loaded, changes: &mut Changes) -> Vec<AlertTransitions> {
+        let Loaded { mut compiled, last_good, faults } = loaded;
         let models = compiled.take_models();
         let advice: Vec<_> = models
             .iter()

@@ -15,7 +15,7 @@ use tokio::task::block_in_place;
 use crate::notify::{Fault, FaultKind};
 use crate::objective::{self, Compiled, Model};
 use crate::requirement::{Catalog, Key, RequirementFile, yaml_files};
-use crate::server::shared::requirements::{LastGood, LoadedRequirements, model_in};
+use crate::server::shared::requirements::{LastGood, Loaded, model_in};
 use crate::server::shared::{EvaluatorCommand, Monitor};
 
 const POLL_EVERY: Duration = Duration::from_secs(1);
@@ -47,7 +47,7 @@ pub struct Watcher {
 
 impl Watcher {
     /// A folder that can't be read is an error, unless it is the one that was monitored before.
-    pub fn start(folder: &Path, mut last_good: LastGood, adjust: fn(&mut Model)) -> Result<(Self, LoadedRequirements)> {
+    pub fn start(folder: &Path, mut last_good: LastGood, adjust: fn(&mut Model)) -> Result<(Self, Loaded)> {
         let absolute = std::path::absolute(folder)?.to_string_lossy().into_owned();
         let digest = folder_digest(folder);
         let read = compile_folder(folder);
@@ -97,12 +97,12 @@ impl Watcher {
         }
     }
 
-    fn keep(&mut self, loaded: &LoadedRequirements) {
+    fn keep(&mut self, loaded: &Loaded) {
         self.last_good = loaded.last_good.clone();
         self.has_unreadable = loaded.compiled.errors().any(|finding| finding.code == "unreadable");
     }
 
-    fn load(&self, read: Result<(Catalog, Compiled)>) -> LoadedRequirements {
+    fn load(&self, read: Result<(Catalog, Compiled)>) -> Loaded {
         let why = match read {
             Ok((catalog, compiled)) => {
                 let loaded = self.merge(&catalog, compiled);
@@ -127,11 +127,11 @@ impl Watcher {
             self.folder.display(),
             format!("{why}; what it last held is still monitored"),
         );
-        LoadedRequirements { compiled, last_good: self.last_good.clone(), faults: vec![fault] }
+        Loaded { compiled, last_good: self.last_good.clone(), faults: vec![fault] }
     }
 
     /// The catalog's models, and the last good one of each requirement whose file has broken.
-    fn merge(&self, catalog: &Catalog, mut compiled: Compiled) -> LoadedRequirements {
+    fn merge(&self, catalog: &Catalog, mut compiled: Compiled) -> Loaded {
         for model in &mut compiled.models {
             (self.adjust)(model);
         }
@@ -172,7 +172,7 @@ impl Watcher {
                 compiled.add(model);
             }
         }
-        LoadedRequirements { compiled, last_good: LastGood { folder: self.last_good.folder.clone(), files }, faults }
+        Loaded { compiled, last_good: LastGood { folder: self.last_good.folder.clone(), files }, faults }
     }
 }
 
