@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use reqwest::header::HeaderValue;
 use reqwest::{RequestBuilder, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use crate::config::BackendConfig;
 use crate::engine::{QueryError, ResultRow};
+use crate::http_client::{self, ClientOptions, HttpError, Redirects};
 use crate::objective::{Model, Objective};
 use crate::promql::BackendQuery;
-use crate::server::ingest::scrape::{Credentials, Tls};
 use crate::telemetry::{Bucket, Labels, Time};
 use crate::text::printable;
 
@@ -21,28 +21,13 @@ const MAX_ANSWER_BYTES: usize = 32 << 20;
 const MAX_REASON_CHARS: usize = 300;
 const MAX_NAMES: usize = 1000;
 
-#[derive(Clone, Debug)]
-pub struct Settings {
-    pub url: Url,
-    /// Whether it feeds every objective that does not say otherwise.
-    pub is_default: bool,
-    pub interval: Duration,
-    pub timeout: Duration,
-    /// How long its data takes to arrive.
-    pub delay: Duration,
-    pub concurrency: usize,
-    pub tenant: Option<HeaderValue>,
-    pub credentials: Credentials,
-    pub tls: Tls,
-}
-
 pub struct Client {
-    pub settings: Settings,
+    pub settings: BackendConfig,
     http: reqwest::Client,
 }
 
 #[derive(Deserialize)]
-struct Envelope<T> {
+struct PrometheusResponse<T> {
     data: Option<T>,
     #[serde(default)]
     warnings: Vec<String>,
@@ -52,7 +37,7 @@ struct Envelope<T> {
 }
 
 #[derive(Deserialize)]
-struct Data {
+struct QueryData {
     #[serde(rename = "resultType")]
     kind: String,
     result: Box<serde_json::value::RawValue>,
@@ -60,26 +45,26 @@ struct Data {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Series {
+struct ResultSeries {
     metric: Arc<Labels>,
-    value: Option<(f64, Number)>,
-    values: Vec<(f64, Number)>,
-    histogram: Option<(f64, Native)>,
-    histograms: Vec<(f64, Native)>,
+    value: Option<(f64, QuotedNumber)>,
+    values: Vec<(f64, QuotedNumber)>,
+    histogram: Option<(f64, ResultHistogram)>,
+    histograms: Vec<(f64, ResultHistogram)>,
 }
 
 #[derive(Deserialize)]
-struct Native {
-    sum: Number,
+struct ResultHistogram {
+    sum: QuotedNumber,
     #[serde(default)]
-    buckets: Vec<(u8, Number, Number, Number)>,
+    buckets: Vec<(u8, QuotedNumber, QuotedNumber, QuotedNumber)>,
 }
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-struct Number(f64);
+struct QuotedNumber(f64);
 
-impl TryFrom<String> for Number {
+impl TryFrom<String> for QuotedNumber {
     type Error = std::num::ParseFloatError;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
@@ -100,11 +85,17 @@ fn unreadable(_: serde_json::Error) -> QueryError {
 }
 
 impl Client {
-    pub fn new(settings: Settings) -> Result<Self> {
+    pub fn new(settings: BackendConfig) -> Result<Self> {
         settings.credentials.check()?;
-        // A redirect would take the tenant, or a query, to somewhere that nobody has named.
-        let http =
-            settings.tls.client()?.timeout(settings.timeout).redirect(reqwest::redirect::Policy::none()).build()?;
+        let options = ClientOptions {
+            tls: settings.tls.clone(),
+            // A redirect would take the tenant, or a query, to somewhere that nobody has named.
+            redirects: Redirects::Refuse,
+            timeout: Some(settings.timeout),
+            tenant: settings.tenant.clone(),
+            ..ClientOptions::default()
+        };
+        let http = options.build()?;
         Ok(Self { settings, http })
     }
 
@@ -125,14 +116,14 @@ impl Client {
         Ok(BackendQuery::of(objective, model, &names))
     }
 
-    pub async fn ask(&self, question: &BackendQuery, time: Time) -> Result<Vec<ResultRow>, QueryError> {
-        let rows = self.query("query", question, vec![("time", seconds(time))]).await?;
+    pub async fn query_instant(&self, query: &BackendQuery, time: Time) -> Result<Vec<ResultRow>, QueryError> {
+        let rows = self.fetch_rows("query", query, vec![("time", seconds(time))]).await?;
         Ok(rows.into_iter().map(|(_, row)| row).collect())
     }
 
     pub async fn ask_over(
         &self,
-        question: &BackendQuery,
+        query: &BackendQuery,
         times: RangeInclusive<Time>,
         step: Duration,
     ) -> Result<Vec<(Time, ResultRow)>, QueryError> {
@@ -141,35 +132,38 @@ impl Client {
             ("end", seconds(*times.end())),
             ("step", step.as_secs_f64().to_string()),
         ];
-        self.query("query_range", question, form).await
+        self.fetch_rows("query_range", query, form).await
     }
 
-    async fn query(
+    async fn fetch_rows(
         &self,
         path: &str,
-        question: &BackendQuery,
+        query: &BackendQuery,
         mut form: Vec<(&str, String)>,
     ) -> Result<Vec<(Time, ResultRow)>, QueryError> {
-        if question.text.is_empty() {
+        if query.text.is_empty() {
             return Ok(Vec::new());
         }
-        form.push(("query", question.text.clone()));
-        let Data { kind, result } = self.send(self.http.post(self.at(path)).form(&form)).await?;
-        let all: Vec<Series> = match kind.as_str() {
+        form.push(("query", query.text.clone()));
+        let QueryData { kind, result } = self.send(self.http.post(self.at(path)).form(&form)).await?;
+        let all: Vec<ResultSeries> = match kind.as_str() {
             "scalar" => {
-                vec![Series { value: serde_json::from_str(result.get()).map_err(unreadable)?, ..Series::default() }]
+                vec![ResultSeries {
+                    value: serde_json::from_str(result.get()).map_err(unreadable)?,
+                    ..ResultSeries::default()
+                }]
             }
             "vector" => serde_json::from_str(result.get()).map_err(unreadable)?,
             "matrix" if path == "query_range" => serde_json::from_str(result.get()).map_err(unreadable)?,
             _ => return Err(QueryError::Refused("it gives no single value".into())),
         };
         let mut rows = Vec::new();
-        for Series { metric, value, values, histogram, histograms } in all {
+        for ResultSeries { metric, value, values, histogram, histograms } in all {
             let row = |time, value, buckets| {
                 (Time::from_secs_f64(time), ResultRow { labels: Arc::clone(&metric), value, buckets })
             };
             rows.extend(value.into_iter().chain(values).map(|(time, value)| row(time, value.0, None)));
-            for (time, Native { sum, buckets }) in histogram.into_iter().chain(histograms) {
+            for (time, ResultHistogram { sum, buckets }) in histogram.into_iter().chain(histograms) {
                 let buckets = buckets.iter().map(|(_, lower, upper, count)| Bucket {
                     lower: lower.0,
                     upper: upper.0,
@@ -191,32 +185,28 @@ impl Client {
         url
     }
 
-    async fn send<T: DeserializeOwned>(&self, mut request: RequestBuilder) -> Result<T, QueryError> {
-        if let Some(tenant) = &self.settings.tenant {
-            request = request.header("X-Scope-OrgID", tenant);
-        }
-        let unreachable = |error: reqwest::Error| match error.is_timeout() {
-            true => QueryError::Outage(format!("no answer came within {:?}", self.settings.timeout)),
-            false => QueryError::Outage(format!("{:#}", anyhow::Error::from(error.without_url()))),
+    async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, QueryError> {
+        let failed = |error| match error {
+            HttpError::TooLarge { limit } => QueryError::Refused(format!("its answer is over {} MiB", limit >> 20)),
+            HttpError::Request(error) if error.is_timeout() => {
+                QueryError::Outage(format!("no answer came within {:?}", self.settings.timeout))
+            }
+            HttpError::Request(error) => QueryError::Outage(format!("{:#}", anyhow::Error::from(error))),
         };
         let signed =
             self.settings.credentials.sign(request).map_err(|error| QueryError::Outage(format!("{error:#}")))?;
-        let (mut response, mut body) = (signed.send().await.map_err(unreachable)?, Vec::new());
-        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
-            body.extend(chunk);
-            if body.len() > MAX_ANSWER_BYTES {
-                return Err(QueryError::Refused(format!("its answer is over {} MiB", MAX_ANSWER_BYTES >> 20)));
-            }
-        }
+        let mut response = http_client::send(signed).await.map_err(failed)?;
+        let mut body = Vec::new();
+        http_client::download(&mut response, MAX_ANSWER_BYTES, &mut body).await.map_err(failed)?;
         let status = response.status();
         if !status.is_success() {
-            let said =
+            let reason =
                 serde_json::from_slice::<serde_json::Value>(&body).ok().and_then(|it| it["error"].as_str().map(brief));
             // VictoriaMetrics gives its own time-outs the status of a bad query.
             let is_overloaded = |why: &str| {
                 crate::pattern("(?i)time.?out|timed out|deadline").is_match(why.rsplit(": ").next().unwrap_or(why))
             };
-            return Err(match (status.as_u16(), said) {
+            return Err(match (status.as_u16(), reason) {
                 (400 | 422, Some(why)) if !is_overloaded(&why) => QueryError::Refused(why),
                 (_, why) => QueryError::Outage(format!(
                     "it answers {status}{}",
@@ -224,7 +214,7 @@ impl Client {
                 )),
             });
         }
-        let Envelope { data, warnings, is_partial } = serde_json::from_slice(&body).map_err(unreadable)?;
+        let PrometheusResponse { data, warnings, is_partial } = serde_json::from_slice(&body).map_err(unreadable)?;
         match (data, warnings.iter().find(|warning| !warning.starts_with("PromQL info"))) {
             (_, Some(warning)) if warning.starts_with("PromQL warning") => Err(QueryError::Refused(brief(warning))),
             (_, Some(warning)) => Err(QueryError::Outage(format!("its answer may be partial: {}", brief(warning)))),
