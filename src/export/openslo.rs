@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::objective::parse::query::{duration, label};
-use crate::objective::{GoodOrBad, Model, Objective};
-use crate::promql::rules::{Expressions, GOOD_OUTCOMES, up_to};
+use crate::objective::{GOOD_OUTCOMES, GoodOrBad, Model, Objective};
+use crate::promql::rules::{Expressions, up_to};
 use crate::promql::{Input, Shape};
 
 const MAX_NAME_CHARS: usize = 63;

@@ -48,8 +48,8 @@ impl Pending {
             applies_to: model.applies_to.clone(),
             on_warning: model.on_warning.clone(),
             on_critical: model.on_critical.clone(),
-            code: model.work.code.clone(),
-            tests: model.work.tests.clone(),
+            code: model.links.code.clone(),
+            tests: model.links.tests.clone(),
         };
         Self {
             id: 0,

@@ -2,12 +2,9 @@
 
 use super::{Input, Shape};
 use crate::objective::parse::query::{label, number_pattern};
-use crate::objective::{Aggregate, Combine, GoodOrBad, Model, Objective, Operator};
+use crate::objective::{Aggregate, BAD_OUTCOMES, Combine, GOOD_OUTCOMES, GoodOrBad, Model, Objective, Operator};
 use crate::telemetry::unit::Scale;
 use crate::telemetry::{ENVIRONMENT_LABELS, REPLICA_LABELS};
-
-pub const GOOD_OUTCOMES: &str = "(?i)success|succeeded|ok|[1-4](xx|[0-9][0-9])";
-const BAD_OUTCOMES: &str = "(?i)failure|failed|error|5(xx|[0-9][0-9])";
 
 pub struct Expressions<'a> {
     objective: &'a Objective,

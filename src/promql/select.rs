@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use crate::objective::matching::view;
 use crate::objective::parse::query::{is_plain, label, quoted};
-use crate::objective::{Aggregate, CrossSeries, GoodOrBad, Measure, Mismatch, Model, Objective, Selector, SeriesRole};
+use crate::objective::{Aggregate, Candidate, CrossSeries, Measure, Mismatch, Model, Objective, Selector, SeriesRole};
 use crate::telemetry::unit::{Dimension, Scale};
 use crate::telemetry::{ENVIRONMENT_LABELS, Kind, Labels, Protocol, Series, TAG_LABELS, name};
 
@@ -96,14 +95,14 @@ impl Objective {
         let selected = source.selector.iter().filter_map(|selector| selector.written_name.clone());
         let mut bases: Vec<_> = selected.collect();
         if bases.is_empty() {
-            bases.extend(source.names.iter().chain(&source.ready_made).cloned());
+            bases.extend(source.names.iter().chain(&source.pre_aggregated).cloned());
         }
         bases.extend(source.marker().and_then(|marker| marker.written_name.clone()));
         let has_edge = source.selector.iter().chain(source.marker()).any(|selector| selector.up_to.is_some());
         let spellings = |base: String| {
             let is_whole = ["_total", "_bucket", "_count", "_sum"].iter().any(|ending| base.ends_with(ending));
-            let is_gauge =
-                source.ready_made.as_ref() == Some(&base) && (self.aggregate != Aggregate::ByKind || self.is_ratio());
+            let is_gauge = source.pre_aggregated.as_ref() == Some(&base)
+                && (self.aggregate != Aggregate::ByKind || self.is_ratio());
             let endings: &[&str] = match self.aggregate {
                 _ if is_whole || (is_gauge && !source.names.contains(&base)) => &[""],
                 Aggregate::Last => &[""],
@@ -142,9 +141,10 @@ impl Objective {
     }
 
     fn inputs_of(&self, model: &Model, name: &str, is_histogram: bool) -> Result<Vec<Input>, Mismatch> {
-        let (source, series) = (&self.source, series_named(name, is_histogram));
+        let source = &self.source;
+        let candidate = Candidate { objective: self, series: &series_named(name, is_histogram) };
         let input = |role, shape, ending: &str, alternatives| {
-            let (scale, unit) = self.conversion(&series, role)?;
+            let (scale, unit) = candidate.conversion(role)?;
             Ok(Input {
                 name: format!("{name}{ending}"),
                 shape,
@@ -159,17 +159,15 @@ impl Objective {
             _ => (shape(None), ""),
         };
         let own = self.alternatives(model);
-        let has_whole_name = source.ready_made.as_deref().is_some_and(|name| view(name, &series).is_some());
-        let is_named = !self.is_other_spelling(&series);
-        if let Some(role @ SeriesRole::Latest(cross_series)) =
-            self.role_under_whole_name(&series).filter(|_| has_whole_name && is_named)
-        {
+
+        let is_named = !candidate.is_other_spelling();
+        if let Some(role @ SeriesRole::Latest(cross_series)) = candidate.role_under_whole_name().filter(|_| is_named) {
             return Ok(vec![input(role, Shape::Latest(cross_series), "", own)?]);
         }
-        let measure = source.names.iter().find_map(|name| view(name, &series)).filter(|_| is_named);
+        let measure = candidate.measure().filter(|_| is_named);
         let mut inputs = Vec::new();
         if let Some(measure) = measure {
-            let role = self.role(&series, measure, None, &mut None)?;
+            let role = candidate.role(measure, None, &mut None)?;
             let (shape, ending) = match role {
                 SeriesRole::Latest(cross_series) => (Shape::Latest(cross_series), ""),
                 SeriesRole::Observations => (if is_histogram { Shape::Classic } else { Shape::Bare }, ""),
@@ -178,7 +176,7 @@ impl Objective {
             inputs.push(input(role, shape, ending, own.clone())?);
         }
         let Some(marker) = source.marker() else { return Ok(inputs) };
-        let marked = marker.name.as_deref().map_or(measure, |name| view(name, &series));
+        let marked = marker.name.as_deref().map_or(measure, |name| candidate.measure_named(name));
         if let Some(marked) = marked.filter(|_| is_histogram || marker.up_to.is_none()) {
             let narrowed = if source.marks_another_metric() { vec![Vec::new()] } else { own };
             let alternatives = narrowed.into_iter().map(|matchers| [matchers, marker.written_matchers()].concat());
@@ -202,11 +200,6 @@ impl Objective {
         let keys: Vec<_> = model.keys().map(|key| key.as_str()).collect();
         let pattern = quoted(&format!("(?i)(.*[ ,\"])?({})([ ,\"].*)?", keys.join("|")));
         TAG_LABELS.iter().map(|label| vec![format!("{label}=~{pattern}")]).collect()
-    }
-
-    /// Whether the label `outcome`, `result` or `status` tells its good events from the bad.
-    pub fn goes_by_outcome(&self) -> bool {
-        matches!(self.source.good_or_bad, Some(GoodOrBad::Outcome))
     }
 }
 

@@ -179,10 +179,10 @@ fn named(wanted: &str, objectives: &[Objective]) -> Result<usize, ParseError> {
     Err(ParseError::new(message, format!("name one of: {}", names.join(", "))))
 }
 
-/// A name's words. Its aggregate is one word, spelled one way, so `p99` is no part of `p99_9`.
+/// A name's words. Its aggregate is one word, written one way, so `p99` is no part of `p99_9`.
 fn words(written: &str, aggregate: Option<Aggregate>) -> Vec<String> {
-    let spelled = format!("__{}", name::normalize(written));
-    let (base, suffix) = Aggregate::split_name(&spelled);
+    let normalized = format!("__{}", name::normalize(written));
+    let (base, suffix) = Aggregate::split_name(&normalized);
     let mut words: Vec<_> = base.split('_').filter(|word| !word.is_empty()).map(str::to_owned).collect();
     let last = suffix.or(aggregate.filter(|aggregate| aggregate.is_distribution()));
     words.extend(last.map(|aggregate| aggregate.to_string()));

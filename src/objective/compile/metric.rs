@@ -2,34 +2,35 @@
 
 use std::time::Duration;
 
+use super::budget;
 use super::keys::{self, read};
-use super::metric_name::{self, Name};
-use super::telemetry_block::{self, Settings};
+use super::metric_name::{self, MetricName};
+use super::telemetry_block::{self, TelemetryBlock};
 use crate::objective::parse::duration;
-use crate::objective::{Aggregate, BudgetPolicy, Condition, Objective, Operator, ParseError, ThresholdUnit, Trigger};
+use crate::objective::{Aggregate, Condition, Objective, Operator, ParseError, ThresholdUnit, Trigger};
 use crate::requirement::Problems;
 use crate::requirement::yaml::Field;
 use crate::telemetry::name;
-use crate::telemetry::unit::{Dimension, Unit};
+use crate::telemetry::unit::Dimension;
 
 const DEFAULT_WINDOW: Duration = Duration::from_secs(300);
 const DEFAULT_CLEAR_AFTER: Duration = Duration::from_secs(120);
 
 /// What the rest of the file says about every metric.
-pub struct Context<'a> {
+pub struct FileDefaults<'a> {
     pub window: Option<Duration>,
     pub period: Option<Duration>,
     /// `non_functional.measurement_criteria`.
     pub criteria: Field<'a>,
 }
 
-impl Context<'_> {
+impl FileDefaults<'_> {
     fn window(&self) -> Duration {
         self.window.or(self.period).unwrap_or(DEFAULT_WINDOW)
     }
 }
 
-pub fn compile(entry: &Field<'_>, context: &Context<'_>, problems: &mut Problems) -> Option<Objective> {
+pub fn compile(entry: &Field<'_>, defaults: &FileDefaults<'_>, problems: &mut Problems) -> Option<Objective> {
     keys::check_open(entry, problems);
     keys::check_open(&entry.get("measurement"), problems);
     let written_name = entry.get("name").text().filter(|name| name.contains(char::is_alphanumeric));
@@ -42,17 +43,17 @@ pub fn compile(entry: &Field<'_>, context: &Context<'_>, problems: &mut Problems
         );
     }
     let threshold = threshold(&entry.get("threshold"), problems);
-    let settings = Settings::read(&entry.get("telemetry"), problems);
+    let block = TelemetryBlock::read(&entry.get("telemetry"), problems);
     let (written_name, (target, unit)) = written_name.zip(threshold)?;
 
-    let mut objective = assemble(written_name, target, unit, settings, context, problems);
+    let mut objective = assemble(written_name, target, unit, block, defaults, problems);
     check_coherence(&objective, entry, problems);
-    objective.budget = BudgetPolicy::of(&objective, &entry.get("telemetry.budget"), problems);
+    objective.budget = budget::compile(&objective, &entry.get("telemetry.budget"), problems);
     if objective.aggregate.has_minimum_samples() || objective.is_ratio() {
         // Such a percentage is nearly always a gauge, for which a sample size changes nothing.
         let mut ignored = Problems::default();
         let problems = if objective.aggregate == Aggregate::ByKind { &mut ignored } else { problems };
-        let stated = [entry.get("measurement.sample_size"), context.criteria.get("sample_size")]
+        let stated = [entry.get("measurement.sample_size"), defaults.criteria.get("sample_size")]
             .into_iter()
             .find(Field::is_given);
         let stated = stated.and_then(|size| {
@@ -64,7 +65,11 @@ pub fn compile(entry: &Field<'_>, context: &Context<'_>, problems: &mut Problems
 }
 
 /// One entry of a data requirement's `quality_targets`.
-pub fn compile_quality_target(entry: &Field<'_>, context: &Context<'_>, problems: &mut Problems) -> Option<Objective> {
+pub fn compile_quality_target(
+    entry: &Field<'_>,
+    defaults: &FileDefaults<'_>,
+    problems: &mut Problems,
+) -> Option<Objective> {
     let unit = read(&entry.get("unit"), "unit", problems, ThresholdUnit::parse);
     let operator = match unit.as_ref().map(|unit| unit.unit.dimension) {
         Some(Dimension::Fraction) => Operator::AtLeast,
@@ -83,9 +88,9 @@ pub fn compile_quality_target(entry: &Field<'_>, context: &Context<'_>, problems
     };
     let unit = unit?;
     let limit = limit(&entry.get("target"), Some(&unit), problems)?;
-    let settings = Settings::read(&entry.get("telemetry"), problems);
-    let mut objective = assemble(entry.name, Condition { operator, limit }, unit, settings, context, problems);
-    objective.budget = BudgetPolicy::of(&objective, &entry.get("telemetry.budget"), problems);
+    let block = TelemetryBlock::read(&entry.get("telemetry"), problems);
+    let mut objective = assemble(entry.name, Condition { operator, limit }, unit, block, defaults, problems);
+    objective.budget = budget::compile(&objective, &entry.get("telemetry.budget"), problems);
     objective.is_optional = objective.source.selector.is_none() && objective.query.is_none();
     objective.min_samples = default_sample_size(&objective);
     Some(objective)
@@ -133,7 +138,7 @@ fn limit(field: &Field<'_>, unit: Option<&ThresholdUnit>, problems: &mut Problem
     })
 }
 
-fn aggregate_by_criteria(name: &Name<'_>, criteria: &Field<'_>, problems: &mut Problems) -> Option<Aggregate> {
+fn aggregate_by_criteria(name: &MetricName<'_>, criteria: &Field<'_>, problems: &mut Problems) -> Option<Aggregate> {
     let aggregation = criteria.get("aggregation");
     let only_names_a_share = ["ratio", "percent", "percentage"].iter().any(|word| aggregation.is(word));
     let applies = !name.gives_aggregate() && !only_names_a_share && name.ends_with(criteria.get("metric").text()?);
@@ -144,43 +149,43 @@ fn assemble(
     written_name: &str,
     target: Condition,
     mut unit: ThresholdUnit,
-    mut settings: Settings,
-    context: &Context<'_>,
+    mut block: TelemetryBlock,
+    defaults: &FileDefaults<'_>,
     problems: &mut Problems,
 ) -> Objective {
-    let spelled = name::normalize(written_name);
-    let name = Name::new(&spelled, &unit, settings.aggregate);
-    if settings.aggregate.is_none() && settings.good_or_bad.is_none() {
-        settings.aggregate = aggregate_by_criteria(&name, &context.criteria, problems);
+    let normalized = name::normalize(written_name);
+    let name = MetricName::new(&normalized, &unit, block.aggregate);
+    if block.aggregate.is_none() && block.good_or_bad.is_none() {
+        block.aggregate = aggregate_by_criteria(&name, &defaults.criteria, problems);
     }
-    let aggregate = metric_name::aggregate(&name, &unit, &settings, context.window());
-    let window = settings.window.or(metric_name::take_window(&mut unit, aggregate)).unwrap_or(context.window());
-    let source = metric_name::source(&name, aggregate, target, &unit, &settings);
+    let aggregate = metric_name::aggregate(&name, &unit, &block, defaults.window());
+    let window = block.window.or(metric_name::take_window(&mut unit, aggregate)).unwrap_or(defaults.window());
+    let source = metric_name::source(&name, aggregate, target, &unit, &block);
     Objective {
         name: written_name.to_owned(),
         aggregate,
         target,
         unit,
         warning: Trigger::default(),
-        critical: Trigger { conditions: Vec::new(), hold: settings.hold.unwrap_or_default() },
+        critical: Trigger { conditions: Vec::new(), hold: block.hold.unwrap_or_default() },
         window,
-        period: context.period,
-        clear_after: settings.clear_after.unwrap_or(DEFAULT_CLEAR_AFTER.min(window)),
+        period: defaults.period,
+        clear_after: block.clear_after.unwrap_or(DEFAULT_CLEAR_AFTER.min(window)),
         min_samples: 0.0,
-        by: settings.by.into_iter().chain(source.per_label.clone()).collect(),
+        by: block.by.into_iter().chain(source.per_label.clone()).collect(),
         source,
-        combine: settings.combine,
-        no_data: settings.no_data,
-        alerts: settings.alert.unwrap_or(true),
-        trust_estimates: settings.trust_estimates,
+        combine: block.combine,
+        no_data: block.no_data,
+        alerts: block.alert.unwrap_or(true),
+        trust_estimates: block.trust_estimates,
         is_optional: false,
         budget: None,
-        query: settings.query,
-        asks_for_backend: settings.backend,
+        query: block.query,
+        asks_for_backend: block.backend,
     }
 }
 
-/// Settings that can each be read, but not together.
+/// Keys that can each be read, but not together.
 fn check_coherence(objective: &Objective, entry: &Field<'_>, problems: &mut Problems) {
     let block = entry.get("telemetry");
     if objective.aggregate == Aggregate::Ratio {
@@ -215,7 +220,7 @@ fn check_coherence(objective: &Objective, entry: &Field<'_>, problems: &mut Prob
         let message = format!("this can't be converted to {}", objective.unit.text);
         problems.error("telemetry", block.get("unit").span(), message, "give the unit of the query's result");
     }
-    if objective.combine.is_some() && objective.source.ready_made.is_none() {
+    if objective.combine.is_some() && objective.source.pre_aggregated.is_none() {
         let message = format!("`combine` is for latest values, and this metric is a {}", objective.aggregate);
         problems.error("telemetry", block.get("combine").span(), message, "remove it, or set `aggregate: last`");
     }
@@ -238,13 +243,5 @@ fn default_sample_size(objective: &Objective) -> f64 {
                 .unwrap_or(1.0)
         }
         _ => 1.0,
-    }
-}
-
-impl Objective {
-    /// Everything, in the threshold's unit: 100 percent, or a ratio of 1. `None` for other units.
-    pub fn whole_share(&self) -> Option<f64> {
-        let unit = self.unit.unit;
-        Unit::RATIO.scale_to(unit).filter(|_| unit.dimension == Dimension::Fraction).map(|scale| scale.roughly(1.0))
     }
 }

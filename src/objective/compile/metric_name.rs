@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::telemetry_block::Settings;
+use super::telemetry_block::TelemetryBlock;
 use crate::objective::{Aggregate, Condition, GoodOrBad, TelemetrySource, ThresholdUnit};
 use crate::telemetry::name;
 use crate::telemetry::unit::Dimension;
 
 /// A metric's name, taken apart.
-pub struct Name<'a> {
+pub struct MetricName<'a> {
     /// In Prometheus spelling.
     whole: &'a str,
     /// Without a unit or `_total`.
@@ -19,15 +19,15 @@ pub struct Name<'a> {
     outcome: Option<(&'a str, bool)>,
 }
 
-impl<'a> Name<'a> {
-    pub fn new(spelled: &'a str, unit: &ThresholdUnit, stated: Option<Aggregate>) -> Self {
-        let stem = name::stem(spelled).0;
+impl<'a> MetricName<'a> {
+    pub fn new(normalized: &'a str, unit: &ThresholdUnit, stated: Option<Aggregate>) -> Self {
+        let stem = name::stem(normalized).0;
         let (base, aggregate) = Aggregate::split_name(stem);
         let may_be_outcome =
             unit.unit.dimension == Dimension::Fraction && stated.is_none_or(|it| it == Aggregate::Rate);
         let mut endings = [("_success_rate", false), ("_error_rate", true)].into_iter().filter(|_| may_be_outcome);
         let outcome = endings.find_map(|(ending, shows_bad)| Some((stem.strip_suffix(ending)?, shows_bad)));
-        Self { whole: spelled, stem, aggregated: aggregate.map(|aggregate| (base, aggregate)), outcome }
+        Self { whole: normalized, stem, aggregated: aggregate.map(|aggregate| (base, aggregate)), outcome }
     }
 
     pub fn gives_aggregate(&self) -> bool {
@@ -40,9 +40,9 @@ impl<'a> Name<'a> {
     }
 
     /// The aggregate that the file states, in the block or in the name.
-    fn stated_aggregate(&self, settings: &Settings) -> Option<Aggregate> {
-        let is_share = settings.good_or_bad.is_some() || self.outcome.is_some();
-        is_share.then_some(Aggregate::Ratio).or(settings.aggregate).or(self.aggregated.map(|(_, aggregate)| aggregate))
+    fn stated_aggregate(&self, block: &TelemetryBlock) -> Option<Aggregate> {
+        let is_share = block.good_or_bad.is_some() || self.outcome.is_some();
+        is_share.then_some(Aggregate::Ratio).or(block.aggregate).or(self.aggregated.map(|(_, aggregate)| aggregate))
     }
 
     /// The `X` and the label of `X_per_label`, where things are counted.
@@ -53,10 +53,15 @@ impl<'a> Name<'a> {
     }
 }
 
-pub fn aggregate(name: &Name<'_>, unit: &ThresholdUnit, settings: &Settings, usual_window: Duration) -> Aggregate {
+pub fn aggregate(
+    name: &MetricName<'_>,
+    unit: &ThresholdUnit,
+    block: &TelemetryBlock,
+    usual_window: Duration,
+) -> Aggregate {
     // One error in five minutes is not yet twelve in an hour.
-    let outlasts_window = |period| period > usual_window.max(Duration::from_secs(60)) && settings.window.is_none();
-    name.stated_aggregate(settings).unwrap_or(match unit.unit.per {
+    let outlasts_window = |period| period > usual_window.max(Duration::from_secs(60)) && block.window.is_none();
+    name.stated_aggregate(block).unwrap_or(match unit.unit.per {
         _ if unit.unit.dimension == Dimension::Fraction => Aggregate::ByKind,
         Some(period) if unit.has_own_window || outlasts_window(period) => Aggregate::Count,
         Some(_) => Aggregate::Rate,
@@ -78,13 +83,13 @@ pub fn take_window(unit: &mut ThresholdUnit, aggregate: Aggregate) -> Option<Dur
 }
 
 pub fn source(
-    name: &Name<'_>,
+    name: &MetricName<'_>,
     aggregate: Aggregate,
     target: Condition,
     unit: &ThresholdUnit,
-    settings: &Settings,
+    block: &TelemetryBlock,
 ) -> TelemetrySource {
-    let selected = settings.select.as_ref().and_then(|selector| selector.name.as_deref());
+    let selected = block.select.as_ref().and_then(|selector| selector.name.as_deref());
     let per_label = name.per_label(aggregate, unit);
     let counted = per_label.map(|(counted, _)| counted).or(name.aggregated.map(|(base, _)| base));
     let names = match (selected, name.outcome) {
@@ -93,21 +98,26 @@ pub fn source(
     };
     TelemetrySource {
         names,
-        ready_made: ready_made(name, selected, aggregate, settings),
-        selector: settings.select.clone(),
-        good_or_bad: settings.good_or_bad.clone().or(name.outcome.map(|_| GoodOrBad::Outcome)),
+        pre_aggregated: pre_aggregated(name, selected, aggregate, block),
+        selector: block.select.clone(),
+        good_or_bad: block.good_or_bad.clone().or(name.outcome.map(|_| GoodOrBad::Outcome)),
         shows_bad_share: name.outcome.map_or(target.is_upper_limit(), |(_, shows_bad)| shows_bad),
-        assumed_unit: settings.unit,
-        per_label: per_label.map(|(_, label)| label.to_owned()).filter(|_| settings.by.is_empty()),
+        assumed_unit: block.unit,
+        per_label: per_label.map(|(_, label)| label.to_owned()).filter(|_| block.by.is_empty()),
     }
 }
 
 /// The name of a gauge that would hold the value itself.
-fn ready_made(name: &Name<'_>, selected: Option<&str>, aggregate: Aggregate, settings: &Settings) -> Option<String> {
+fn pre_aggregated(
+    name: &MetricName<'_>,
+    selected: Option<&str>,
+    aggregate: Aggregate,
+    block: &TelemetryBlock,
+) -> Option<String> {
     let own = selected.unwrap_or(name.whole).to_owned();
     match aggregate {
-        _ if settings.good_or_bad.is_some() => None,
-        Aggregate::Count | Aggregate::Rate if settings.aggregate.is_some() => None,
+        _ if block.good_or_bad.is_some() => None,
+        Aggregate::Count | Aggregate::Rate if block.aggregate.is_some() => None,
         _ if !aggregate.is_distribution() || Aggregate::split_name(name::stem(&own).0).1 == Some(aggregate) => {
             Some(own)
         }

@@ -1,11 +1,11 @@
 //! From requirement files to models.
 
-pub mod budget;
-pub mod keys;
-pub mod levels;
-pub mod metric;
-pub mod metric_name;
-pub mod telemetry_block;
+mod budget;
+mod keys;
+mod levels;
+mod metric;
+mod metric_name;
+mod telemetry_block;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -15,13 +15,13 @@ use std::time::Duration;
 
 use regex::Regex;
 
+use super::model::{Model, Objective, TraceLinks};
 use super::parse::duration;
-use super::{Model, Objective, TraceLinks};
 use crate::requirement::yaml::Field;
 use crate::requirement::{Artifact, Catalog, Finding, Key, Problems, RequirementFile, Type};
 use crate::telemetry::name;
 use keys::{choice, read};
-use metric::Context;
+use metric::FileDefaults;
 
 /// An intent names no more files of each kind than this.
 const MAX_LINKS: usize = 50;
@@ -46,7 +46,9 @@ pub struct Compiled {
 
 impl Compiled {
     pub fn add(&mut self, model: Model) {
-        model.applies_to.iter().for_each(|key| self.applied.entry(key.clone()).or_default().push(model.key.clone()));
+        for key in &model.applies_to {
+            self.applied.entry(key.clone()).or_default().push(model.key.clone());
+        }
         self.models.insert(self.models.partition_point(|other| other.key < model.key), model);
     }
 
@@ -64,13 +66,13 @@ impl Compiled {
         let path = self.files.get(key);
         let errors: Vec<_> =
             self.errors().filter(|finding| Some(&finding.file) == path).map(ToString::to_string).collect();
-        let watchers: Vec<_> = self.applied.get(key).into_iter().flatten().map(Key::as_str).collect();
+        let fed: Vec<_> = self.applied.get(key).into_iter().flatten().map(Key::as_str).collect();
         match path {
             _ if !errors.is_empty() => {
                 format!("{key} is not monitored, because its file can't be read:\n{}", errors.join("\n"))
             }
-            _ if !watchers.is_empty() => {
-                format!("{key} has no model of its own; telemetry with its tag feeds {}", watchers.join(", "))
+            _ if !fed.is_empty() => {
+                format!("{key} has no model of its own; telemetry with its tag feeds {}", fed.join(", "))
             }
             Some(path) => format!("{key} is not monitored, because {} is deprecated or has no model", path.display()),
             None => format!("no file defines {key}"),
@@ -82,68 +84,95 @@ impl Compiled {
     }
 }
 
+impl Model {
+    /// For a requirement that has no objectives, but that an alert can name.
+    pub fn unmonitored(key: Key, compiled: &Compiled) -> Self {
+        Self {
+            title: key.to_string(),
+            priority: "medium".to_owned(),
+            version: 1,
+            is_draft: false,
+            applies_to: Vec::new(),
+            on_warning: Vec::new(),
+            on_critical: Vec::new(),
+            intent_on_warning: false,
+            objectives: Vec::new(),
+            links: compiled.work.get(&key).cloned().unwrap_or_default(),
+            key,
+        }
+    }
+}
+
 /// Monitoring needs an id and a readable model, and nothing else that the schema asks for.
 pub fn compile(catalog: &Catalog) -> Compiled {
-    gather(catalog, catalog.files.iter().map(Outcome::of).collect())
+    gather(catalog, catalog.files.iter().map(CompiledFile::of).collect())
 }
 
 /// The same, straight from a folder. Only one file's YAML tree is held at a time, so the catalog has none.
 pub fn compile_folder(folder: &Path) -> io::Result<(Catalog, Compiled)> {
-    let mut outcomes = Vec::new();
+    let mut files = Vec::new();
     let catalog = Catalog::load_with(folder, |file| {
-        outcomes.push(Outcome::of(file));
+        files.push(CompiledFile::of(file));
         file.forget_tree();
     })?;
-    let compiled = gather(&catalog, outcomes);
+    let compiled = gather(&catalog, files);
     Ok((catalog, compiled))
 }
 
 /// What one file gives, whatever the others hold.
-struct Outcome {
+struct CompiledFile {
     model: Option<Model>,
     problems: Problems,
     is_deprecated: bool,
-    work: TraceLinks,
+    links: TraceLinks,
 }
 
-impl Outcome {
+impl CompiledFile {
     fn of(file: &RequirementFile) -> Self {
         let mut problems = Problems::default();
         let model = file.root().and_then(|root| compile_file(file, &root, &mut problems));
-        let work = TraceLinks { code: file.artifacts(&[Artifact::Code]), tests: file.artifacts(&Artifact::TESTS) };
-        Self { model, problems, is_deprecated: file.has_status("deprecated"), work }
+        let links = TraceLinks { code: file.artifacts(&[Artifact::Code]), tests: file.artifacts(&Artifact::TESTS) };
+        Self { model, problems, is_deprecated: file.has_status("deprecated"), links }
     }
 }
 
-fn gather(catalog: &Catalog, outcomes: Vec<Outcome>) -> Compiled {
-    let (mut compiled, mut models) = (Compiled::default(), Vec::new());
-    let mut work = BTreeMap::new();
-    for (index, (file, outcome)) in catalog.files.iter().zip(outcomes).enumerate() {
+fn gather(catalog: &Catalog, files: Vec<CompiledFile>) -> Compiled {
+    let mut compiled = Compiled::default();
+    let mut models = Vec::new();
+    for (index, (file, compiled_file)) in catalog.files.iter().zip(files).enumerate() {
         if let Some(key) = file.key().or_else(|| Key::parse(file.stem())) {
             compiled.files.entry(key).or_insert_with(|| file.path.clone());
         }
-        let findings = [file.findings(&file.problems), file.findings(&outcome.problems)].concat();
-        if outcome.is_deprecated {
+        let findings = [file.findings(&file.problems), file.findings(&compiled_file.problems)].concat();
+        if compiled_file.is_deprecated {
             compiled.deprecated_findings.extend(findings);
             continue;
         }
-        work.extend(file.key().zip(Some(outcome.work).filter(|it| !it.code.is_empty() || !it.tests.is_empty())));
-        let model = outcome.model.filter(|_| !findings.iter().any(Finding::is_error));
-        compiled.origins.extend(model.as_ref().map(|model| (model.key.clone(), index)));
-        models.extend(model);
+        let links = compiled_file.links;
+        if let Some(key) = file.key()
+            && !(links.code.is_empty() && links.tests.is_empty())
+        {
+            compiled.work.insert(key, links);
+        }
+        if let Some(model) = compiled_file.model
+            && !findings.iter().any(Finding::is_error)
+        {
+            compiled.origins.insert(model.key.clone(), index);
+            models.push(model);
+        }
         compiled.findings.extend(findings);
     }
     models.sort_by(|a, b| a.key.cmp(&b.key));
     for model in models {
         let gathered = |part: fn(&TraceLinks) -> &Vec<String>| {
             let mut seen = BTreeSet::new();
-            let all = model.keys().filter_map(|key| work.get(key)).flat_map(part);
+            let all = model.keys().filter_map(|key| compiled.work.get(key)).flat_map(part);
             all.filter(|link| seen.insert(*link)).take(MAX_LINKS).cloned().collect()
         };
-        let work = TraceLinks { code: gathered(|it| &it.code), tests: gathered(|it| &it.tests) };
-        compiled.add(Model { work, ..model });
+        let links = TraceLinks { code: gathered(|it| &it.code), tests: gathered(|it| &it.tests) };
+        compiled.add(Model { links, ..model });
     }
-    Compiled { work, ..compiled }
+    compiled
 }
 
 fn compile_file(file: &RequirementFile, root: &Field<'_>, problems: &mut Problems) -> Option<Model> {
@@ -153,10 +182,10 @@ fn compile_file(file: &RequirementFile, root: &Field<'_>, problems: &mut Problem
     let objectives = if is_nfr || section.get("homeostasis").exists() {
         homeostasis(root, &file.text, problems)
     } else {
-        let context = Context { window: None, period: None, criteria: section.get("measurement_criteria") };
+        let defaults = FileDefaults { window: None, period: None, criteria: section.get("measurement_criteria") };
         let targets = root.get("data.quality_targets").entries();
         let objectives: Vec<_> =
-            targets.filter_map(|target| metric::compile_quality_target(&target, &context, problems)).collect();
+            targets.filter_map(|target| metric::compile_quality_target(&target, &defaults, problems)).collect();
         Some(objectives).filter(|objectives| !objectives.is_empty())?
     };
     let Some(key) = key else {
@@ -171,7 +200,7 @@ fn compile_file(file: &RequirementFile, root: &Field<'_>, problems: &mut Problem
         version: file.version(),
         is_draft: root.get("status").is("draft"),
         applies_to: file.applies_to(),
-        work: TraceLinks::default(),
+        links: TraceLinks::default(),
         intent_on_warning: on_warning.iter().any(|line| asks_for_an_intent(line)),
         on_warning,
         on_critical: section.get("homeostasis.deviation_response.on_critical").lines(),
@@ -205,12 +234,12 @@ fn homeostasis(root: &Field<'_>, source: &str, problems: &mut Problems) -> Vec<O
     let period =
         read(&target_state.get("evaluation_frequency"), "frequency", problems, |text| choice(text, &periods)).flatten();
     let window = read(&target_state.get("measurement_window"), "duration", problems, telemetry_block::window);
-    let context = Context { window, period, criteria };
+    let defaults = FileDefaults { window, period, criteria };
 
     let entries = metrics.items();
     let mut objectives: Vec<Objective> = Vec::with_capacity(entries.len());
     for entry in &entries {
-        let Some(objective) = metric::compile(entry, &context, problems) else { continue };
+        let Some(objective) = metric::compile(entry, &defaults, problems) else { continue };
         if objectives.iter().any(|other| name::normalize(&other.name) == name::normalize(&objective.name)) {
             let message = format!("another metric is already named `{}`", objective.name);
             problems.error("metric-name", entry.get("name").span(), message, "give each metric its own name");

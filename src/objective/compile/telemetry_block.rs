@@ -4,15 +4,14 @@ use std::time::Duration;
 
 use super::keys::{self, choice, read};
 use crate::objective::parse::duration;
-use crate::objective::parse::query::Query;
-use crate::objective::{Aggregate, Combine, GoodOrBad, NoData, ParseError, Selector, ThresholdUnit};
+use crate::objective::{Aggregate, Combine, GoodOrBad, NoData, ParseError, Query, Selector, ThresholdUnit};
 use crate::requirement::Problems;
 use crate::requirement::yaml::Field;
 use crate::telemetry::name;
 use crate::telemetry::unit::Unit;
 
 #[derive(Default)]
-pub struct Settings {
+pub struct TelemetryBlock {
     pub select: Option<Selector>,
     pub good_or_bad: Option<GoodOrBad>,
     pub aggregate: Option<Aggregate>,
@@ -29,7 +28,7 @@ pub struct Settings {
     pub backend: Option<bool>,
 }
 
-impl Settings {
+impl TelemetryBlock {
     pub fn read(block: &Field<'_>, problems: &mut Problems) -> Self {
         keys::check_closed(block, &keys::TELEMETRY_KEYS, problems);
         for entry in block.entries().filter(|entry| !entry.is_given() && !entry.is_list() && entry.name != "budget") {

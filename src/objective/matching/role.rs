@@ -2,12 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::has_observations;
-use crate::objective::{Aggregate, Mismatch, Objective};
+use super::{Candidate, Mismatch, has_observations};
+use crate::objective::model::{Aggregate, outcome_is_bad};
+use crate::telemetry::Kind;
 use crate::telemetry::k6::RatePart;
-use crate::telemetry::{Kind, Labels, Series};
 
-pub const OUTCOME_LABELS: [&str; 3] = ["outcome", "result", "status"];
 pub const NOT_A_SHARE: &str = "counts events, not a percentage; say which are `good` or `bad` under `telemetry`";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,22 +54,26 @@ pub enum Measure {
     Ones,
 }
 
-impl Objective {
+impl Candidate<'_> {
     /// The role of a series that has the metric's whole name, if that makes it the value itself.
-    pub(crate) fn role_under_whole_name(&self, series: &Series) -> Option<SeriesRole> {
+    pub fn role_under_whole_name(self) -> Option<SeriesRole> {
+        let series = self.series;
+        self.measure_named(self.objective.source.pre_aggregated.as_deref()?)?;
         let cross_series = match (series.rate_part, series.kind) {
             (Some(RatePart::Share), _) => CrossSeries::Between,
-            (Some(part), _) if self.is_ratio() => return Some(SeriesRole::Events(self.tally_of_rate(part))),
+            (Some(part), _) if self.objective.is_ratio() => {
+                return Some(SeriesRole::Events(self.contribution_of_rate(part)));
+            }
             (_, Kind::Untyped) if self.counts() && series.unit().is_none_or(|unit| unit.per.is_none()) => return None,
-            (_, Kind::UpDown) if !self.aggregate.is_distribution() => CrossSeries::Sum,
+            (_, Kind::UpDown) if !self.objective.aggregate.is_distribution() => CrossSeries::Sum,
             (_, Kind::Gauge | Kind::UpDown | Kind::Untyped) => self.cross_series(),
             _ => return None,
         };
         Some(SeriesRole::Latest(cross_series))
     }
 
-    fn cross_series(&self) -> CrossSeries {
-        if matches!(self.aggregate, Aggregate::Percentile(_) | Aggregate::Mean) {
+    fn cross_series(self) -> CrossSeries {
+        if matches!(self.objective.aggregate, Aggregate::Percentile(_) | Aggregate::Mean) {
             CrossSeries::Between
         } else {
             CrossSeries::Worst
@@ -78,9 +81,9 @@ impl Objective {
     }
 
     /// The value of a k6 Rate is its points that are not zero, so the limit says if those are the bad ones.
-    fn tally_of_rate(&self, part: RatePart) -> Contribution {
+    fn contribution_of_rate(self, part: RatePart) -> Contribution {
         use Measure::{Amount, Count, MinusAmount, Zeros};
-        let nonzero_is_bad = self.source.shows_bad_share;
+        let nonzero_is_bad = self.objective.source.shows_bad_share;
         let (total, marked) = match part {
             RatePart::Points => (Some(Count), Some(if nonzero_is_bad { Amount } else { Zeros })),
             RatePart::Condition { is_nonzero } => (Some(Amount), (is_nonzero == nonzero_is_bad).then_some(Amount)),
@@ -91,27 +94,29 @@ impl Objective {
         Contribution { total, marked, is_unclear: false }
     }
 
-    pub(crate) fn role(
-        &self,
-        series: &Series,
+    pub fn role(
+        self,
         measure: Measure,
         marked: Option<Measure>,
         note: &mut Option<String>,
     ) -> Result<SeriesRole, Mismatch> {
-        let (selector, kind) = (self.source.selector.as_ref(), series.kind);
+        let series = self.series;
+        let selector = self.objective.source.selector.as_ref();
+        let kind = series.kind;
         let total = Some(selector.and_then(|selector| selector.up_to).map_or(measure, Measure::UpTo));
         let is_level = matches!(kind, Kind::Gauge | Kind::UpDown | Kind::Untyped | Kind::Quantile);
         let is_raw = matches!(kind, Kind::Measurements | Kind::Flags | Kind::UntypedEvents);
         let latest = SeriesRole::Latest(if kind == Kind::UpDown { CrossSeries::Sum } else { self.cross_series() });
-        let refuse = |why: &str| Err(Mismatch::refusal(series, why));
-        let cannot =
-            |advice: &str| refuse(&format!("can't give the {} that this metric asks for; {advice}", self.aggregate));
-        match self.aggregate {
+        let refuse = |why: &str| Err(self.refusal(why));
+        let cannot = |advice: &str| {
+            refuse(&format!("can't give the {} that this metric asks for; {advice}", self.objective.aggregate))
+        };
+        match self.objective.aggregate {
             _ if kind == Kind::GaugeHistogram => {
                 refuse("describes a moment and not events, so it can't be judged over a window")
             }
             _ if kind == Kind::Quantile && !selector.is_some_and(|selector| selector.mentions("quantile")) => {
-                self.quantile_role(series)
+                self.quantile_role()
             }
             _ if series.rate_part == Some(RatePart::Occurred) => {
                 refuse("is part of a k6 rate, which is a share; use `percent`, without `good` or `bad`")
@@ -124,21 +129,22 @@ impl Objective {
             Aggregate::Last | Aggregate::ByKind if is_level => Ok(latest),
             Aggregate::Last if is_raw => Ok(latest),
             Aggregate::Last => cannot("send a gauge, or set `telemetry.aggregate`"),
-            Aggregate::Ratio if self.goes_by_outcome() => {
+            Aggregate::Ratio if self.objective.goes_by_outcome() => {
                 // A timer or gauge that shares the counter's name would count its events again.
-                let is_named_as_counter =
-                    kind == Kind::UntypedEvents && self.source.names.iter().skip(1).any(|name| name == series.stem());
+                let is_named_as_counter = kind == Kind::UntypedEvents
+                    && self.objective.source.names.iter().skip(1).any(|name| name == series.stem());
                 if selector.is_none() && (has_observations(series) || kind == Kind::Gauge) && !is_named_as_counter {
                     return Err(Mismatch::Name);
                 }
                 let is_bad =
                     outcome_is_bad(&series.labels).inspect_err(|why| *note = Some(format!("`{}` {why}", series.name)));
-                self.events(
-                    series,
-                    Contribution { total, marked: total.filter(|_| is_bad == Ok(true)), is_unclear: is_bad.is_err() },
-                )
+                self.events(Contribution {
+                    total,
+                    marked: total.filter(|_| is_bad == Ok(true)),
+                    is_unclear: is_bad.is_err(),
+                })
             }
-            Aggregate::Ratio => self.events(series, Contribution { total, marked, is_unclear: false }),
+            Aggregate::Ratio => self.events(Contribution { total, marked, is_unclear: false }),
             _ if kind == Kind::Flags => refuse("is a share; use `percent` or `ratio`"),
             Aggregate::ByKind if kind == Kind::DeltaUpDown => refuse(
                 "sends changes to a level and not the level; send it cumulative, or set `telemetry.aggregate` to `count`",
@@ -147,27 +153,23 @@ impl Objective {
                 refuse("could be of any type; set `telemetry.aggregate`")
             }
             Aggregate::ByKind
-                if measure == Measure::Count && !self.source.names.iter().any(|name| name.ends_with("_count")) =>
+                if measure == Measure::Count
+                    && !self.objective.source.names.iter().any(|name| name.ends_with("_count")) =>
             {
                 refuse("needs an aggregate; end the metric's name with one, such as `_p95`")
             }
-            Aggregate::ByKind if self.is_ratio() => refuse(NOT_A_SHARE),
-            _ => self.events(series, Contribution { total, ..Contribution::default() }),
+            Aggregate::ByKind if self.objective.is_ratio() => refuse(NOT_A_SHARE),
+            _ => self.events(Contribution { total, ..Contribution::default() }),
         }
     }
 
-    fn counts(&self) -> bool {
-        matches!(self.aggregate, Aggregate::Count | Aggregate::Rate)
+    fn counts(self) -> bool {
+        matches!(self.objective.aggregate, Aggregate::Count | Aggregate::Rate)
     }
 
-    fn quantile_role(&self, series: &Series) -> Result<SeriesRole, Mismatch> {
-        let wanted = match self.aggregate {
-            Aggregate::Percentile(quantile) => quantile.fraction(),
-            Aggregate::Max => 1.0,
-            Aggregate::Min => 0.0,
-            _ => return Err(Mismatch::Name),
-        };
-        let given = series.label("quantile").and_then(|quantile| quantile.parse::<f64>().ok());
+    fn quantile_role(self) -> Result<SeriesRole, Mismatch> {
+        let wanted = self.objective.aggregate.quantile().ok_or(Mismatch::Name)?;
+        let given = self.series.label("quantile").and_then(|quantile| quantile.parse::<f64>().ok());
         if given.is_some_and(|given| (given - wanted).abs() < 1e-9) {
             Ok(SeriesRole::Latest(self.cross_series()))
         } else {
@@ -175,32 +177,19 @@ impl Objective {
         }
     }
 
-    pub(crate) fn events(&self, series: &Series, tally: Contribution) -> Result<SeriesRole, Mismatch> {
-        let why = match series.kind {
+    pub(super) fn events(self, contribution: Contribution) -> Result<SeriesRole, Mismatch> {
+        let why = match self.series.kind {
             Kind::Gauge | Kind::UpDown | Kind::Quantile | Kind::GaugeHistogram => {
-                format!("counts no events, so it gives no {}; send a counter", self.aggregate)
+                format!("counts no events, so it gives no {}; send a counter", self.objective.aggregate)
             }
             // A gauge of that name would be the value itself, and a wrong guess would page someone.
-            Kind::Untyped if self.counts() && self.source.ready_made.is_some() && series.whole().is_none() => {
+            Kind::Untyped
+                if self.counts() && self.objective.source.pre_aggregated.is_some() && self.series.whole().is_none() =>
+            {
                 "could be a counter or a gauge; set `telemetry.aggregate` to `count`, `rate` or `last`".to_owned()
             }
-            _ => return Ok(SeriesRole::Events(tally)),
+            _ => return Ok(SeriesRole::Events(contribution)),
         };
-        Err(Mismatch::refusal(series, &why))
+        Err(self.refusal(&why))
     }
-}
-
-pub fn outcome_is_bad(labels: &Labels) -> Result<bool, String> {
-    let mut present = OUTCOME_LABELS.iter().filter_map(|label| Some((*label, labels.get(*label)?))).peekable();
-    let why = match present.peek() {
-        Some((label, value)) => format!("has {label}={value:?}, which is known neither as good nor as bad"),
-        None => "has series with no label `outcome`, `result` or `status`".to_owned(),
-    };
-    let read = |value: &str| match value.to_ascii_lowercase().as_bytes() {
-        b"success" | b"succeeded" | b"ok" => Some(false),
-        b"failure" | b"failed" | b"error" => Some(true),
-        [class @ b'1'..=b'5', b'x', b'x'] | [class @ b'1'..=b'5', b'0'..=b'9', b'0'..=b'9'] => Some(*class == b'5'),
-        _ => None,
-    };
-    present.find_map(|(_, value)| read(value)).ok_or(why)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use regex::Regex;
 
-use crate::objective::ParseError;
+use super::ParseError;
 use crate::pattern;
 use crate::telemetry::unit::Unit;
 

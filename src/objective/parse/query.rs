@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use promql_parser::parser::{self, value::ValueType};
 
-use crate::objective::ParseError;
+use super::ParseError;
 
 const WINDOW: &str = "$window";
 

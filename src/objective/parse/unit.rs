@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use regex::Regex;
 
-use super::duration;
-use crate::objective::ParseError;
+use super::{ParseError, duration};
 use crate::requirement::nearest;
 use crate::telemetry::unit::{Dimension, Unit};
 
@@ -25,13 +24,13 @@ pub struct ThresholdUnit {
 
 impl ThresholdUnit {
     pub fn parse(text: &str) -> Result<Self, ParseError> {
-        let spelled = expand(text);
-        let mut pieces = PER.split(&spelled).map(str::trim);
+        let expanded = expand(text);
+        let mut pieces = PER.split(&expanded).map(str::trim);
         let amount = amount_unit(pieces.next().unwrap_or_default())?;
         let mut parsed = Self { text: text.to_owned(), unit: amount, has_own_window: false, is_per_thing: false };
         for piece in pieces {
             // `lag in seconds` names a unit, where `errors in an hour` names a period.
-            if let Some(unit) = Unit::named(piece).filter(|_| spelled.ends_with(&format!(" in {piece}"))) {
+            if let Some(unit) = Unit::named(piece).filter(|_| expanded.ends_with(&format!(" in {piece}"))) {
                 parsed.unit = unit;
                 continue;
             }

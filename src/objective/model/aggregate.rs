@@ -39,7 +39,7 @@ impl Aggregate {
         }
     }
 
-    /// Splits a spelled name into its base name and the aggregate that ends it.
+    /// Splits a normalized name into its base name and the aggregate that ends it.
     pub fn split_name(name: &str) -> (&str, Option<Self>) {
         // `p99_9` has an underscore of its own.
         let splits = name.rmatch_indices('_').take(2).filter(|&(at, _)| at > 0);
@@ -50,6 +50,16 @@ impl Aggregate {
     /// Whether the value is worked out from single observations.
     pub fn is_distribution(self) -> bool {
         matches!(self, Self::Percentile(_) | Self::Mean | Self::Max | Self::Min)
+    }
+
+    /// The quantile that it is, from 0 for the minimum to 1 for the maximum.
+    pub fn quantile(self) -> Option<f64> {
+        match self {
+            Self::Percentile(quantile) => Some(quantile.fraction()),
+            Self::Max => Some(1.0),
+            Self::Min => Some(0.0),
+            _ => None,
+        }
     }
 
     pub fn has_minimum_samples(self) -> bool {

@@ -1,8 +1,7 @@
 use promql_parser::label::{MatchOp, Matcher};
 use promql_parser::parser::{self, Expr, VectorSelector};
 
-use crate::objective::ParseError;
-use crate::objective::parse::query;
+use super::{ParseError, query};
 use crate::requirement::nearest;
 use crate::telemetry::{Labels, name};
 

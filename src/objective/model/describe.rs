@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::parse::duration::short_duration;
-use super::{Aggregate, Combine, Condition, GoodOrBad, Model, NoData, Objective};
+use super::{Aggregate, Combine, GoodOrBad, Model, NoData, Objective};
+use crate::objective::parse::condition::Condition;
+use crate::objective::parse::duration::short_duration;
 use crate::telemetry::unit::{Dimension, Unit};
 
 impl Model {
@@ -129,7 +130,7 @@ impl Objective {
             Some(GoodOrBad::Bad(bad)) => format!(" Bad events are those of `{}`.", bad.text),
             None => String::new(),
         };
-        if let Some(gauge) = source.ready_made.as_ref().filter(|gauge| !source.names.contains(gauge)) {
+        if let Some(gauge) = source.pre_aggregated.as_ref().filter(|gauge| !source.names.contains(gauge)) {
             sentence += &format!(" A gauge named `{gauge}` is taken as the value itself.");
         }
         if self.asks_for_backend == Some(true) {

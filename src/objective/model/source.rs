@@ -1,4 +1,4 @@
-use crate::objective::Selector;
+use crate::objective::parse::selector::Selector;
 use crate::telemetry::name;
 use crate::telemetry::unit::Unit;
 
@@ -8,7 +8,7 @@ pub struct TelemetrySource {
     /// The metrics to aggregate, in Prometheus spelling.
     pub names: Vec<String>,
     /// The name of a gauge that already holds the aggregate.
-    pub ready_made: Option<String>,
+    pub pre_aggregated: Option<String>,
     /// With a selector, no requirement tag is needed.
     pub selector: Option<Selector>,
     /// For a ratio, how good and bad events are told apart.
@@ -53,7 +53,7 @@ impl TelemetrySource {
     /// Every stem that a feeding series can have, for an index.
     pub fn stems(&self) -> impl Iterator<Item = &str> {
         let names =
-            self.names.iter().chain(&self.ready_made).chain(self.marker().and_then(|marker| marker.name.as_ref()));
+            self.names.iter().chain(&self.pre_aggregated).chain(self.marker().and_then(|marker| marker.name.as_ref()));
         names.flat_map(|name| {
             [name::stem(name).0, name::split_unit(name).0]
                 .into_iter()

@@ -1,0 +1,185 @@
+use std::time::Duration;
+
+use super::{Aggregate, BudgetPolicy, GoodOrBad, OUTCOME_LABELS, TelemetrySource};
+use crate::objective::parse::condition::Condition;
+use crate::objective::parse::query::Query;
+use crate::objective::parse::selector::Selector;
+use crate::objective::parse::unit::ThresholdUnit;
+use crate::telemetry::Series;
+use crate::telemetry::unit::{Dimension, Scale, Unit};
+
+/// One metric and its limits. Every number is in `unit`.
+#[derive(Clone, Debug)]
+pub struct Objective {
+    pub name: String,
+    pub aggregate: Aggregate,
+    pub target: Condition,
+    pub unit: ThresholdUnit,
+    pub warning: Trigger,
+    /// Without conditions, missing the target is critical.
+    pub critical: Trigger,
+    pub window: Duration,
+    /// `None` for every second.
+    pub period: Option<Duration>,
+    pub clear_after: Duration,
+    /// The minimum sample size, for percentiles, means and ratios.
+    pub min_samples: f64,
+    pub source: TelemetrySource,
+    pub by: Vec<String>,
+    pub combine: Option<Combine>,
+    pub no_data: NoData,
+    pub alerts: bool,
+    pub trust_estimates: bool,
+    /// Whether it is an objective only once a series feeds it, like a data quality target.
+    pub is_optional: bool,
+    pub budget: Option<BudgetPolicy>,
+    pub query: Option<Query>,
+    /// `None` leaves it to the settings.
+    pub asks_for_backend: Option<bool>,
+}
+
+impl Objective {
+    /// Whether events that feed it make a share. A percentage without an aggregate may be a k6 Rate.
+    pub fn is_ratio(&self) -> bool {
+        self.aggregate == Aggregate::Ratio
+            || (self.aggregate == Aggregate::ByKind && self.unit.unit.dimension == Dimension::Fraction)
+    }
+
+    /// Whether a count can breach by being too low, so that it needs a whole window.
+    pub fn can_be_too_low(&self) -> bool {
+        !self.target.is_upper_limit() || self.breach_conditions().any(|condition| condition.operator.is_below())
+    }
+
+    /// Whether a spike lingers in its window.
+    pub fn lags(&self) -> bool {
+        matches!(self.aggregate, Aggregate::Percentile(_)) || self.is_ratio()
+    }
+
+    /// Whether it has a hold that a spike could outlast.
+    pub fn holds_on_newest_data(&self) -> bool {
+        self.lags() && !(self.warning.hold + self.critical.hold).is_zero()
+    }
+
+    pub fn alerts_on_burn(&self) -> bool {
+        self.budget.is_some_and(|budget| budget.alerts)
+    }
+
+    /// Whether its query extrapolates or interpolates.
+    pub fn is_estimate(&self) -> bool {
+        self.query.as_ref().is_some_and(|query| query.is_estimate)
+    }
+
+    /// From the unit of its query's result to the threshold's.
+    pub fn query_scale(&self) -> Scale {
+        self.source.assumed_unit.and_then(|unit| unit.scale_to(self.unit.unit)).unwrap_or(Scale::ONE)
+    }
+
+    /// The unit of a series that has none: what the file says, or what its sender uses for times.
+    pub(crate) fn fallback_unit(&self, usual_time_unit: Option<Unit>) -> Option<Unit> {
+        self.source.assumed_unit.or(usual_time_unit.filter(|_| self.unit.unit.dimension == Dimension::Time))
+    }
+
+    /// Everything, in the threshold's unit: 100 percent, or a ratio of 1. `None` for other units.
+    pub fn whole_share(&self) -> Option<f64> {
+        let unit = self.unit.unit;
+        Unit::RATIO.scale_to(unit).filter(|_| unit.dimension == Dimension::Fraction).map(|scale| scale.roughly(1.0))
+    }
+
+    /// Whether the label `outcome`, `result` or `status` tells its good events from the bad.
+    pub fn goes_by_outcome(&self) -> bool {
+        matches!(self.source.good_or_bad, Some(GoodOrBad::Outcome))
+    }
+
+    /// Every label that `bind` reads. Series that agree in these, and in name, unit and kind, are bound alike.
+    pub fn deciding_labels(&self) -> impl Iterator<Item = &str> {
+        let source = &self.source;
+        let selected = source.selector.iter().flat_map(Selector::labels).chain(self.good_or_bad_labels());
+        let grouping = self.by.iter().chain(&source.per_label).map(String::as_str);
+        selected.chain(grouping).chain(Series::defining_labels().map(|label| label as &str))
+    }
+
+    /// The labels that tell good events from bad.
+    pub fn good_or_bad_labels(&self) -> impl Iterator<Item = &str> {
+        let outcomes = OUTCOME_LABELS.into_iter().filter(|_| self.goes_by_outcome());
+        self.source.marker().into_iter().flat_map(Selector::labels).chain(outcomes.map(|label| label as &str))
+    }
+
+    pub fn is_about_the_monitor(&self) -> bool {
+        self.source.selector.iter().flat_map(Selector::required_labels).any(|label| label == ("instance", "self"))
+    }
+
+    /// The conditions of which any one makes the state critical.
+    pub fn critical_conditions(&self) -> impl Iterator<Item = Condition> {
+        let missed = self.critical.conditions.is_empty().then(|| self.target.negated());
+        self.critical.conditions.iter().copied().chain(missed)
+    }
+
+    /// Every condition that is a breach of some level.
+    pub fn breach_conditions(&self) -> impl Iterator<Item = Condition> {
+        std::iter::once(self.target.negated())
+            .chain(self.critical.conditions.iter().chain(&self.warning.conditions).copied())
+    }
+
+    /// The target and the file's own conditions.
+    pub fn levels(&self) -> impl Iterator<Item = (LimitLevel, Condition)> {
+        let warning = self.warning.conditions.iter().map(|it| (LimitLevel::Warning, *it));
+        let critical = self.critical.conditions.iter().map(|it| (LimitLevel::Critical, *it));
+        std::iter::once((LimitLevel::Target, self.target)).chain(warning).chain(critical)
+    }
+
+    /// The conditions in `acceptable_range`.
+    pub fn own_conditions(&self) -> impl Iterator<Item = Condition> {
+        self.warning.conditions.iter().chain(&self.critical.conditions).copied()
+    }
+
+    /// Every number that a value is compared with, ascending.
+    pub fn limits(&self) -> Vec<f64> {
+        let mut limits: Vec<_> = self.breach_conditions().map(|condition| condition.limit).collect();
+        limits.sort_by(f64::total_cmp);
+        limits.dedup();
+        limits
+    }
+}
+
+/// Which part of a requirement gives a limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LimitLevel {
+    Target,
+    Warning,
+    Critical,
+}
+
+impl LimitLevel {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Target => "target",
+            Self::Warning => "warning",
+            Self::Critical => "critical",
+        }
+    }
+}
+
+/// What puts a metric at one level, and how long that must last before anyone is told.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Trigger {
+    pub conditions: Vec<Condition>,
+    pub hold: Duration,
+}
+
+/// How the latest values of several series make one value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Combine {
+    Sum,
+    Mean,
+    Min,
+    Max,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum NoData {
+    #[default]
+    Alert,
+    Critical,
+    Ok,
+}
