@@ -4,52 +4,54 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::objective::parse::query::{duration, label};
-use crate::objective::{GOOD_OUTCOMES, GoodOrBad, Model, Objective};
-use crate::promql::rules::{Expressions, up_to};
-use crate::promql::{Input, Shape};
+use crate::objective::parse::duration::short_duration;
+use crate::objective::parse::query::matcher;
+use crate::objective::{BudgetPolicy, GOOD_OUTCOMES, GoodOrBad, Model, Objective};
+use crate::promql::{Expr, RuleBuilder, Selection, Shape};
 
 const MAX_NAME_CHARS: usize = 63;
 
 /// Also returns what could not be carried over.
 pub fn documents(models: &[Model]) -> (Vec<Value>, Vec<String>) {
-    let (mut documents, mut remarks) = (Vec::new(), Vec::new());
-    for (model, objective) in models.iter().flat_map(|model| model.objectives.iter().map(move |it| (model, it))) {
-        let mut lost = Vec::new();
-        match objective.budget.zip(ratio(model, objective, &mut lost)) {
-            None => {
+    let mut documents = Vec::new();
+    let mut remarks = Vec::new();
+    for model in models {
+        for objective in &model.objectives {
+            let mut lost = Vec::new();
+            if let Some((budget, ratio)) = objective.budget.zip(ratio(model, objective, &mut lost)) {
+                documents.push(document(model, objective, budget, &ratio));
+                lost.push("its window, alerts, minimum sample size and responses are left out, and all environments count as one".into());
+            } else {
                 lost = vec![
                     "it is left out, because OpenSLO needs a share of good events, and this target gives none".into(),
-                ]
+                ];
             }
-            Some((budget, ratio)) => {
-                let name = name(model, objective);
-                // OpenSLO has no seconds.
-                let period = Duration::from_mins(budget.period.as_secs().div_ceil(60));
-                let mut goal =
-                    json!({"displayName": objective.name, "target": ((1.0 - budget.allowed) * 1e12).round() / 1e12});
-                if objective.query.is_some() {
-                    goal["timeSliceWindow"] =
-                        duration(Duration::from_mins(objective.window.as_secs().div_ceil(60))).into();
-                }
-                documents.push(json!({
-                    "apiVersion": "openslo/v1",
-                    "kind": "SLO",
-                    "metadata": {"name": name, "displayName": model.title, "labels": {"requirement": model.key}},
-                    "spec": {
-                        "service": model.key.domain().to_lowercase(),
-                        "indicator": {"metadata": {"name": name}, "spec": {"ratioMetric": ratio}},
-                        "timeWindow": [{"duration": duration(period), "isRolling": true}],
-                        "budgetingMethod": if objective.query.is_some() { "RatioTimeslices" } else { "Occurrences" },
-                        "objectives": [goal],
-                    },
-                }));
-                lost.push("its window, alerts, minimum sample size and responses are left out, and all environments count as one".into());
-            }
+            remarks.extend(lost.into_iter().map(|what| format!("{} {}: {what}", model.key, objective.name)));
         }
-        remarks.extend(lost.into_iter().map(|what| format!("{} {}: {what}", model.key, objective.name)));
     }
     (documents, remarks)
+}
+
+fn document(model: &Model, objective: &Objective, budget: BudgetPolicy, ratio: &Value) -> Value {
+    let name = name(model, objective);
+    // OpenSLO has no seconds.
+    let in_minutes = |length: Duration| short_duration(Duration::from_mins(length.as_secs().div_ceil(60)));
+    let mut goal = json!({"displayName": objective.name, "target": ((1.0 - budget.allowed) * 1e12).round() / 1e12});
+    if objective.query.is_some() {
+        goal["timeSliceWindow"] = in_minutes(objective.window).into();
+    }
+    json!({
+        "apiVersion": "openslo/v1",
+        "kind": "SLO",
+        "metadata": {"name": name, "displayName": model.title, "labels": {"requirement": model.key}},
+        "spec": {
+            "service": model.key.domain().to_lowercase(),
+            "indicator": {"metadata": {"name": name}, "spec": {"ratioMetric": ratio}},
+            "timeWindow": [{"duration": in_minutes(budget.period), "isRolling": true}],
+            "budgetingMethod": if objective.query.is_some() { "RatioTimeslices" } else { "Occurrences" },
+            "objectives": [goal],
+        },
+    })
 }
 
 /// A label of DNS, which the metric's place keeps distinct where it is cut.
@@ -61,64 +63,52 @@ fn name(model: &Model, objective: &Objective) -> String {
     if is_whole { whole } else { format!("{}-{place}", &whole[..whole.len().min(MAX_NAME_CHARS - 4)]) }
 }
 
-fn source(query: String) -> Value {
-    json!({"metricSource": {"type": "Prometheus", "spec": {"query": query}}})
+fn source(query: &Expr) -> Value {
+    json!({"metricSource": {"type": "Prometheus", "spec": {"query": query.to_string()}}})
 }
 
 fn ratio(model: &Model, objective: &Objective, lost: &mut Vec<String>) -> Option<Value> {
     if let Some(query) = &objective.query {
+        let result = Expr::verbatim(&query.over(objective.window));
         let share = match objective.whole_share()? / objective.query_scale().roughly(1.0) {
-            1.0 => query.over(objective.window),
-            whole => format!("({}\n) / {whole}", query.over(objective.window)),
+            1.0 => result,
+            whole => result / whole,
         };
-        return Some(
-            json!({"counter": false, "rawType": if objective.source.shows_bad_share { "failure" } else { "success" }, "raw": source(share)}),
-        );
+        let kind = if objective.source.shows_bad_share { "failure" } else { "success" };
+        return Some(json!({"counter": false, "rawType": kind, "raw": source(&share)}));
     }
-    let inputs = Expressions::of(objective, model).inputs;
-    let by = if objective.by.is_empty() {
-        String::new()
-    } else {
-        format!(" by ({})", objective.by.iter().map(|it| label(it)).collect::<Vec<_>>().join(", "))
-    };
-    let sum = |input: &Input, ending: &str, more: &[&str]| {
-        Some(source(format!("sum{by} ({})", input.selectors(ending, more).first()?)))
-    };
-    let counted = |input: &Input| match input.shape {
-        Shape::Total(Some(edge)) | Shape::Marked(Some(edge)) => sum(input, "_bucket", &[&format!("le=\"{edge}\"")]),
-        _ => sum(input, "", &[]),
-    };
+    let inputs = RuleBuilder::new(objective, model).inputs;
     let all = inputs.iter().find(|input| matches!(input.shape, Shape::Total(_) | Shape::Classic))?;
-    let marked = || {
-        inputs
-            .iter()
-            .filter(|input| matches!(input.shape, Shape::Marked(_)))
-            .min_by_key(|input| input.name != all.name)
-            .and_then(counted)
-    };
-    if objective.source.selector.as_ref().and_then(|it| it.written_name.as_ref()).is_none_or(|name| {
-        !all.name.starts_with(name.trim_end_matches("_bucket"))
-            || all.name.ends_with("_total") != name.ends_with("_total")
+    let taken = &all.series.name;
+    let selector = objective.source.selector.as_ref();
+    if selector.and_then(|it| it.written_name.as_ref()).is_none_or(|name| {
+        !taken.starts_with(name.trim_end_matches("_bucket")) || taken.ends_with("_total") != name.ends_with("_total")
     }) {
-        lost.push(format!("its metric is taken to be `{}`; check that name", all.name));
+        lost.push(format!("its metric is taken to be `{taken}`; check that name"));
     }
-    let (side, part, total) = match &objective.source.good_or_bad {
-        Some(GoodOrBad::Bad(_)) => ("bad", marked()?, counted(all)?),
-        Some(GoodOrBad::Good(_)) => ("good", marked()?, counted(all)?),
+    if selector.is_none() {
+        lost.push("only the tag `requirement` is read, not `req`".into());
+    }
+    let marked = inputs.iter().filter(|input| matches!(input.shape, Shape::Marked(_)));
+    let marked = marked.min_by_key(|input| input.series.name != *taken);
+    let (side, part) = match &objective.source.good_or_bad {
+        Some(GoodOrBad::Bad(_)) => ("bad", marked?.counters()?),
+        Some(GoodOrBad::Good(_)) => ("good", marked?.counters()?),
         Some(GoodOrBad::Outcome) => {
             lost.push("only the label `outcome` is read, not `result` or `status`".into());
-            ("good", sum(all, "", &[&format!("outcome=~\"{GOOD_OUTCOMES}\"")])?, counted(all)?)
+            ("good", all.counters()?.with(&matcher("outcome", "=~", GOOD_OUTCOMES)))
         }
         None => {
             let edge = all.scale.inverse().exactly(objective.target.limit);
             lost.push(format!("it needs a bucket edge at {edge}"));
-            let below = if edge.fract() == 0.0 { up_to(edge) } else { format!("le=\"{edge}\"") };
-            (
-                if objective.target.is_upper_limit() { "good" } else { "bad" },
-                sum(all, "_bucket", &[&below])?,
-                sum(all, "_count", &[])?,
-            )
+            (if objective.target.is_upper_limit() { "good" } else { "bad" }, all.series.up_to(edge))
         }
     };
-    Some(json!({"counter": true, side: part, "total": total}))
+    let by: Vec<_> = objective.by.iter().map(String::as_str).collect();
+    // Tools take the rate of a plain sum of counters, so there can be only one selector.
+    let sum = |counters: Selection| {
+        let series = counters.selectors().next()?;
+        Some(source(&if by.is_empty() { series.apply("sum") } else { series.by("sum", &by) }))
+    };
+    Some(json!({"counter": true, side: sum(part)?, "total": sum(all.counters()?)?}))
 }

@@ -2,40 +2,48 @@
 
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use crate::engine::{Alert, Level, Threshold, burns};
 use crate::notify::alert_labels;
-use crate::objective::parse::query::{duration, quoted};
+use crate::objective::parse::duration::short_duration;
+use crate::objective::parse::query::matcher;
 use crate::objective::{Aggregate, Condition, Model, NoData, Objective};
-use crate::promql::rules::Expressions;
+use crate::promql::{Expr, RuleBuilder};
 
 /// An environment that has reported within this time is missed when it stops.
-const REMEMBERED: &str = "1d";
+const REMEMBERED: Duration = Duration::from_hours(24);
 
 /// Also returns what the rules do otherwise than the monitor.
 pub fn groups(models: &[Model], quiet_environments: &[String]) -> (Value, Vec<String>) {
     let quiet: Vec<_> = quiet_environments.iter().map(|name| regex::escape(name)).collect();
-    let loud = if quiet.is_empty() {
-        String::new()
-    } else {
-        format!(", environment!~{}", quoted(&format!("(?i){}", quiet.join("|"))))
-    };
-    let (mut groups, mut remarks) = (Vec::new(), Vec::new());
+    let loud = (!quiet.is_empty()).then(|| matcher("environment", "!~", &format!("(?i){}", quiet.join("|"))));
+    let mut groups = Vec::new();
+    let mut remarks = Vec::new();
     for model in models {
         let mut rules = Vec::new();
         for objective in &model.objectives {
-            let of = Rules { model, objective, loud: &loud };
-            let (records, remark) = (of.records(), |what: &str| format!("{} {}: {what}", model.key, objective.name));
-            remarks.extend(
-                records.is_empty().then(|| remark("no rule can be written; give it a `telemetry.select` or `query`")),
-            );
-            remarks.extend(objective.period.map(|_| remark("the rules judge it all the time, not hourly or daily")));
-            let alerts = objective.alerts && !model.is_draft && !records.is_empty();
-            rules.extend(records.into_iter().chain(alerts.then(|| of.alerts()).into_iter().flatten()));
+            let of = Rules { model, objective, builder: RuleBuilder::new(objective, model), loud: loud.as_slice() };
+            let mut remark = |what: &str| remarks.push(format!("{} {}: {what}", model.key, objective.name));
+            if let Some(records) = of.records() {
+                rules.extend(records);
+                if objective.alerts && !model.is_draft {
+                    rules.extend(of.alerts());
+                }
+            } else {
+                remark("no rule can be written; give it a `telemetry.select` or `query`");
+            }
+            if objective.period.is_some() {
+                remark("the rules judge it all the time, not hourly or daily");
+            }
         }
-        remarks.extend(model.is_draft.then(|| format!("{} is a draft, so it is recorded but has no alert", model.key)));
-        groups.extend((!rules.is_empty()).then(|| json!({"name": model.key, "rules": rules})));
+        if model.is_draft {
+            remarks.push(format!("{} is a draft, so it is recorded but has no alert", model.key));
+        }
+        if !rules.is_empty() {
+            groups.push(json!({"name": model.key, "rules": rules}));
+        }
     }
     (json!({"groups": groups}), remarks)
 }
@@ -45,137 +53,151 @@ fn literal(text: &str) -> String {
     text.replace("{{", "{{ \"{{\" }}")
 }
 
+/// A rule gives these labels to its record, so its expression must not have them.
+fn unlabelled(record: &Expr) -> Expr {
+    record.without("sum", &["requirement", "metric"])
+}
+
 struct Rules<'a> {
     model: &'a Model,
     objective: &'a Objective,
-    /// The matcher that leaves quiet environments out.
-    loud: &'a str,
+    builder: RuleBuilder<'a>,
+    /// The matchers that leave quiet environments out.
+    loud: &'a [String],
 }
 
 impl Rules<'_> {
-    fn recorded(&self, what: &str, more: &str) -> String {
-        format!("homeostat:{what}{{requirement=\"{}\", metric={}{more}}}", self.model.key, quoted(&self.objective.name))
+    fn select(&self, name: &str, more: &[String]) -> Expr {
+        let own = [matcher("requirement", "=", self.model.key.as_str()), matcher("metric", "=", &self.objective.name)];
+        Expr::selector(name, &[&own, more].concat())
+    }
+
+    fn recorded(&self, what: &str) -> Expr {
+        self.select(&format!("homeostat:{what}"), &[])
     }
 
     /// A ratio's value, among so many events.
-    fn share(&self, events: &str) -> String {
-        let (bad, whole) = (self.recorded("bad_events", ""), self.objective.whole_share().unwrap_or(1.0));
-        // Rounded, so that exactly on a limit is not past it.
-        let part = if self.objective.source.shows_bad_share { bad } else { format!("({events} - {bad})") };
-        format!("round({whole} * {part} / {events} * 1e9) / 1e9")
+    fn share(&self, events: &Expr) -> Expr {
+        let bad = self.recorded("bad_events");
+        let part = if self.objective.source.shows_bad_share { bad } else { events.clone() - bad };
+        self.builder.rounded(part * self.objective.whole_share().unwrap_or(1.0) / events.clone())
     }
 
-    fn records(&self) -> Vec<Value> {
-        let (objective, events) = (self.objective, self.recorded("events", ""));
-        let expressions = Expressions::of(objective, self.model);
-        let (all, bad) = (expressions.events(), expressions.bad_events(&events));
-        let of_events = (objective.aggregate == Aggregate::Ratio && all.is_some() && bad.is_some())
-            .then(|| format!("sum without (requirement, metric) ({})", self.share(&events)));
-        let Some(value) = expressions.value().into_iter().chain(of_events).reduce(|a, b| format!("{a}\nor {b}")) else {
-            return Vec::new();
-        };
-        let bad = bad.filter(|_| objective.aggregate == Aggregate::Ratio || objective.alerts_on_burn());
+    fn records(&self) -> Option<Vec<Value>> {
+        let objective = self.objective;
+        let is_ratio = objective.aggregate == Aggregate::Ratio;
+        let events = self.recorded("events");
+        let all = self.builder.events();
+        let bad = self.builder.bad_events(&unlabelled(&events)).filter(|_| is_ratio || objective.alerts_on_burn());
+        let share = (is_ratio && all.is_some() && bad.is_some()).then(|| unlabelled(&self.share(&events)));
+        let value = Expr::any(self.builder.value().into_iter().chain(share))?;
         let labels = json!({"requirement": self.model.key, "metric": objective.name});
-        let record = |(what, expression): (&str, Option<String>)| {
-            Some(json!({"record": format!("homeostat:{what}"), "expr": expression? + "\n", "labels": labels}))
+        let record = |(what, expression): (&str, Option<Expr>)| {
+            Some(json!({"record": format!("homeostat:{what}"), "expr": format!("{}\n", expression?), "labels": labels}))
         };
-        [("events", all), ("bad_events", bad), ("value", Some(value))].into_iter().filter_map(record).collect()
+        Some([("events", all), ("bad_events", bad), ("value", Some(value))].into_iter().filter_map(record).collect())
     }
 
     /// As in the monitor, a ratio's missing events are taken for good. Other values wait for their samples.
-    fn holds(&self, condition: Condition) -> String {
-        let (objective, value, events) = (self.objective, self.recorded("value", ""), self.recorded("events", ""));
-        let (past, least) = (format!("{} {}", condition.operator.symbol(), condition.limit), objective.min_samples);
+    fn holds(&self, condition: Condition) -> Expr {
+        let objective = self.objective;
+        let value = self.recorded("value");
+        let events = self.recorded("events");
+        let mut past = value.filter(condition);
+        if condition.operator.is_below() {
+            past = self.builder.after_a_whole_window(past, &value);
+        }
         match objective.aggregate {
-            _ if condition.operator.is_below() && Expressions::of(objective, self.model).may_count() => {
-                format!("({value} {past} and {value} offset {})", duration(objective.window))
-            }
-            _ if objective.query.is_some() || !objective.aggregate.has_minimum_samples() => format!("{value} {past}"),
+            _ if objective.query.is_some() || !objective.aggregate.has_minimum_samples() => past,
             Aggregate::Ratio if !condition.same_direction(objective.target) => {
-                format!(
-                    "({} {past} or ({value} {past} unless {events}))",
-                    self.share(&format!("clamp_min({events}, {least})"))
-                )
+                self.share(&events.clamp_min(objective.min_samples)).filter(condition).or(&past.unless(&events))
             }
-            _ => format!("({value} {past} unless {events} < {least})"),
+            _ => past.unless(&events.compare("<", objective.min_samples)),
         }
     }
 
-    fn burning(&self, level: Level) -> Vec<String> {
-        let Some(rule) = &self.objective.budget else { return Vec::new() };
-        let bad_share = |window: Duration| {
-            let mean = |what| format!("avg_over_time({}[{}])", self.recorded(what, ""), duration(window));
-            let (whole, least) = (
-                self.objective.whole_share().unwrap_or(1.0),
-                self.objective.min_samples * self.objective.window.div_duration_f64(window),
-            );
-            match (&self.objective.query, self.objective.source.shows_bad_share) {
-                (Some(_), true) => format!("{} / {whole}", mean("value")),
-                (Some(_), false) => format!("1 - {} / {whole}", mean("value")),
-                (None, _) => format!("{} / clamp_min({}, {least})", mean("bad_events"), mean("events")),
+    /// The share of bad events in a window of a burn alert.
+    fn bad_share(&self, window: Duration) -> Expr {
+        let objective = self.objective;
+        let mean = |what| self.recorded(what).range(window).apply("avg_over_time");
+        if objective.query.is_none() {
+            // The means are of counts in the same windows, so this is all bad events over all events.
+            let least = objective.min_samples * objective.window.div_duration_f64(window);
+            return mean("bad_events") / mean("events").clamp_min(least);
+        }
+        let share = mean("value") / objective.whole_share().unwrap_or(1.0);
+        if objective.source.shows_bad_share { share } else { Expr::from(1.0) - share }
+    }
+
+    /// What puts it at `level` or above.
+    fn breach(&self, level: Level) -> Option<Expr> {
+        let objective = self.objective;
+        let (all, own): (Vec<_>, Vec<_>) = match level {
+            Level::Critical => (objective.critical_conditions().collect(), objective.critical.conditions.clone()),
+            Level::Warning => (objective.breach_conditions().collect(), objective.own_conditions().collect()),
+        };
+        let mut causes = IndexSet::new();
+        for condition in all {
+            if !objective.alerts_on_burn() || own.contains(&condition) {
+                causes.insert(self.holds(condition));
+            } else if objective.query.is_none() {
+                // The burn takes the target's place, but a gauge or a summary has no events to burn.
+                causes.insert(self.recorded("value").filter(condition).unless(&self.recorded("events")));
             }
-        };
-        let both = |(_, windows, factor): (Level, [Duration; 2], f64)| {
-            let factor = (factor * 1e6).round() / 1e6;
-            format!(
-                "({})",
-                windows.map(|window| format!("{} > {factor} * {}", bad_share(window), rule.allowed)).join(" and ")
-            )
-        };
-        burns(rule).filter(|(own, ..)| *own >= level).map(both).collect()
+        }
+        if let Some(policy) = &objective.budget {
+            for (_, windows, factor) in burns(policy).filter(|(own, ..)| *own >= level) {
+                let most = Expr::from((factor * 1e6).round() / 1e6) * policy.allowed;
+                let [long, short] = windows.map(|window| self.bad_share(window).compare(">", most.clone()));
+                causes.insert(long.and(&short));
+            }
+        }
+        Expr::any(causes)
     }
 
     fn alerts(&self) -> Vec<Value> {
-        let (objective, value) = (self.objective, self.recorded("value", self.loud));
-        let (critical, warning): (Vec<_>, Vec<_>) = match objective.alerts_on_burn() {
-            true => (objective.critical.conditions.clone(), objective.own_conditions().collect()),
-            false => (objective.critical_conditions().collect(), objective.breach_conditions().collect()),
-        };
-        let breach = |level, conditions: Vec<Condition>| {
-            let causes = conditions.into_iter().map(|it| self.holds(it)).chain(self.burning(level));
-            Vec::from_iter(indexmap::IndexSet::<_>::from_iter(causes)).join("\n  or ")
-        };
-        let (critical, warning) = (breach(Level::Critical, critical), breach(Level::Warning, warning));
-        let mut alerts =
-            vec![self.alert(Alert::Critical, format!("{value} and (\n  {critical}\n)"), objective.critical.hold)];
-        if warning != critical || !objective.critical.hold.is_zero() {
+        let objective = self.objective;
+        let value = self.select("homeostat:value", self.loud);
+        let [critical, warning] = [Level::Critical, Level::Warning].map(|level| self.breach(level));
+        let mut alerts = Vec::new();
+        if let Some(critical) = &critical {
+            alerts.push(self.alert(Alert::Critical, &value.and(critical), objective.critical.hold));
+        }
+        if (warning != critical || !objective.critical.hold.is_zero())
+            && let Some(warning) = warning
+        {
             let paging =
-                self.recorded("", ", severity=\"critical\", alertstate=\"firing\"").replacen("homeostat:", "ALERTS", 1);
-            let ignored = "alertname, alertstate, severity, domain, priority";
-            alerts.push(self.alert(
-                Alert::Warning,
-                format!("{value} and (\n  {warning}\n)\nunless ignoring ({ignored}) {paging}"),
-                objective.warning.hold,
-            ));
+                self.select("ALERTS", &[matcher("severity", "=", "critical"), matcher("alertstate", "=", "firing")]);
+            let ignored = ["alertname", "alertstate", "severity", "domain", "priority"];
+            let warning = value.and(&warning).matching("unless ignoring", &ignored, &paging);
+            alerts.push(self.alert(Alert::Warning, &warning, objective.warning.hold));
         }
         if objective.no_data != NoData::Ok && !objective.is_optional {
-            let places = |series: String| format!("count by (environment) ({series})");
-            let (now, before) = (places(value.clone()), places(format!("last_over_time({value}[{REMEMBERED}])")));
-            let absent = format!(
-                "({before} unless {now})\nor (count(absent({})) unless on () {before})",
-                self.recorded("value", "")
-            );
-            alerts.push(self.alert(Alert::NoData, absent, objective.window));
+            let now = value.by("count", &["environment"]);
+            let before = value.range(REMEMBERED).apply("last_over_time").by("count", &["environment"]);
+            let never = self.recorded("value").apply("absent").apply("count").matching("unless on", &[], &before);
+            alerts.push(self.alert(Alert::NoData, &before.unless(&now).or(&never), objective.window));
         }
         alerts
     }
 
-    fn alert(&self, alert: Alert, expression: String, hold: Duration) -> Value {
-        let (model, objective, is_silence) = (self.model, self.objective, alert == Alert::NoData);
-        let severity = if is_silence && objective.no_data == NoData::Critical { Alert::Critical } else { alert };
-        let mut labels = alert_labels(model, &literal(&objective.name), is_silence, severity);
+    fn alert(&self, alert: Alert, expression: &Expr, hold: Duration) -> Value {
+        let Self { model, objective, .. } = *self;
+        let is_no_data = alert == Alert::NoData;
+        let severity = if is_no_data && objective.no_data == NoData::Critical { Alert::Critical } else { alert };
+        let mut labels = alert_labels(model, &literal(&objective.name), is_no_data, severity);
         let summary = format!("{} {}: {} ({})", model.key, alert.name(), objective.name, model.title);
-        let mut rule = json!({"alert": labels.remove("alertname"), "expr": expression + "\n"});
-        for (key, length) in [("for", hold), ("keep_firing_for", objective.clear_after * u32::from(!is_silence))] {
+        let mut rule = json!({"alert": labels.remove("alertname"), "expr": format!("{expression}\n")});
+        for (key, length) in [("for", hold), ("keep_firing_for", objective.clear_after * u32::from(!is_no_data))] {
             if !length.is_zero() {
-                rule[key] = duration(length).into();
+                rule[key] = short_duration(length).into();
             }
         }
         labels.entry("priority".into()).and_modify(|priority| *priority = literal(priority));
         rule["labels"] = json!(labels);
         rule["annotations"] =
             json!({"summary": literal(&summary), "target": literal(&Threshold::of(objective).to_string())});
-        if !is_silence {
+        if !is_no_data {
             rule["annotations"]["value"] = "{{ $value }}".into();
         }
         let response = if severity == Alert::Critical { &model.on_critical } else { &model.on_warning };

@@ -1,8 +1,15 @@
 //! Objectives as PromQL: which of a backend's metrics feed one, and what to ask of them.
+//!
+//! `query` serves backend mode and `rules` the exports. Both build an `Expr` from the same selections.
 
+mod expr;
+mod input;
 mod query;
-pub mod rules;
-mod select;
+mod rules;
+mod selection;
 
+pub use expr::Expr;
+pub use input::{Input, Shape};
 pub use query::{BackendQuery, QueryPart};
-pub use select::{Input, Shape};
+pub use rules::RuleBuilder;
+pub use selection::Selection;

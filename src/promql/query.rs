@@ -1,17 +1,12 @@
 //! The one query that answers an objective. It is made of parts, which a label tells apart.
 
-use std::time::Duration;
+use std::collections::BTreeSet;
 
-use super::{Input, Shape};
-use crate::objective::parse::query::{duration, label};
+use super::selection::{LOOKBACK, PART_LABEL, as_part, deduplicated};
+use super::{Expr, Input, Selection, Shape, input};
+use crate::objective::parse::query::matcher;
 use crate::objective::{Aggregate, Combine, Model, OUTCOME_LABELS, Objective, Operator};
-use crate::telemetry::{ENVIRONMENT_LABELS, Labels, REPLICA_LABELS};
-
-const PART_LABEL: &str = "homeostat_part";
-/// How far back Prometheus looks for a gauge's value.
-const LOOKBACK: Duration = Duration::from_secs(300);
-/// A gauge has ended once it has missed so many reports while others go on.
-const MISSED_REPORTS: f64 = 2.5;
+use crate::telemetry::{ENVIRONMENT_LABELS, Labels};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum QueryPart {
@@ -55,20 +50,23 @@ impl BackendQuery {
         if let Some(query) = &objective.query {
             return Self { text: query.over(objective.window), ..Self::default() };
         }
-        let (inputs, refusals) = objective.inputs(model, names);
-        let (mut parts, mut texts, mut unlabelled) = (Vec::new(), Vec::new(), None);
+        let (inputs, refusals) = input::inputs(objective, model, names);
+        let mut parts = Vec::new();
+        let mut expressions = Vec::new();
+        let mut unlabelled = None;
         for (index, input) in inputs.iter().enumerate() {
-            for (part, text) in (Asking { objective, input }).parts() {
-                if (input.shape, part, unlabelled) == (Shape::Bare, QueryPart::Increase, None) {
+            for (part, expression) in (QueryBuilder { objective, input }).parts() {
+                if input.shape == Shape::Bare && part == QueryPart::Increase && unlabelled.is_none() {
                     unlabelled = Some(parts.len());
-                    texts.push(text);
+                    expressions.push(expression);
                 } else {
-                    texts.push(format!("label_replace({text}, \"{PART_LABEL}\", \"{}\", \"\", \"\")", parts.len()));
+                    expressions.push(as_part(&expression, parts.len()));
                 }
                 parts.push((index, part));
             }
         }
-        Self { text: texts.join("\nor "), inputs, refusals, parts, unlabelled }
+        let text = Expr::any(expressions).map(|all| all.to_string()).unwrap_or_default();
+        Self { text, inputs, refusals, parts, unlabelled }
     }
 
     /// What a row of the answer is.
@@ -77,180 +75,147 @@ impl BackendQuery {
     }
 }
 
-struct Asking<'a> {
+struct QueryBuilder<'a> {
     objective: &'a Objective,
     input: &'a Input,
 }
 
-type Parts = Vec<(QueryPart, String)>;
+type Parts = Vec<(QueryPart, Expr)>;
 
-impl Asking<'_> {
+impl QueryBuilder<'_> {
     fn parts(&self) -> Parts {
-        let objective = self.objective;
-        match (self.input.shape, objective.aggregate) {
-            (Shape::Latest(_), _) => self.latest(&[]),
-            (Shape::Classic, Aggregate::Mean) => {
-                let sum = self.across("sum", &[], &self.once(&self.increase("_sum")));
-                [self.counter("_count", &[]), vec![(QueryPart::Sum, sum)]].concat()
+        let series = &self.input.series;
+        match self.input.shape {
+            Shape::Latest(_) => self.latest(series),
+            Shape::Classic if self.objective.aggregate == Aggregate::Mean => {
+                let sums = series.part("_sum");
+                let mut parts = self.counter(&series.part("_count"), &[]);
+                parts.push((QueryPart::Sum, self.across("sum", &[], &deduplicated(&self.increase(&sums, &sums)))));
+                parts
             }
-            (Shape::Classic | Shape::Total(Some(_)) | Shape::Marked(Some(_)), _) => {
-                let layout = self.across("count", &["le"], &self.over("count_over_time", "_bucket", &[]));
-                [self.counter("_bucket", &["le"]), vec![(QueryPart::Layout, layout)]].concat()
+            Shape::Classic | Shape::Total(Some(_)) | Shape::Marked(Some(_)) => {
+                let buckets = series.part("_bucket");
+                let mut parts = self.counter(&buckets, &["le"]);
+                parts.push((QueryPart::Layout, self.across("count", &["le"], &self.over("count_over_time", &buckets))));
+                parts
             }
-            (Shape::Bare, aggregate) => self.bare(aggregate),
-            (Shape::Total(None), _) if objective.goes_by_outcome() => self.counter("", &OUTCOME_LABELS),
-            (Shape::Total(None) | Shape::Marked(None), _) => self.counter("", &[]),
+            Shape::Bare => self.bare(),
+            Shape::Total(None) if self.objective.goes_by_outcome() => self.counter(series, &OUTCOME_LABELS),
+            Shape::Total(None) | Shape::Marked(None) => self.counter(series, &[]),
         }
     }
 
-    fn over(&self, function: &str, ending: &str, more: &[&str]) -> String {
-        self.input.over(function, self.objective.window, ending, more)
+    fn over(&self, function: &str, series: &Selection) -> Expr {
+        series.over(function, self.objective.window)
     }
 
-    fn across(&self, operator: &str, more: &[&str], series: &str) -> String {
-        let labels = self.objective.grouping().into_iter().chain(more.iter().map(|name| label(name)));
-        format!("{operator} by ({}) ({series})", labels.collect::<Vec<_>>().join(", "))
+    /// Keeps the labels of the groups, and `more`.
+    fn across(&self, aggregation: &str, more: &[&str], series: &Expr) -> Expr {
+        let groups: BTreeSet<_> = self.objective.by.iter().map(String::as_str).chain(ENVIRONMENT_LABELS).collect();
+        series.by(aggregation, &[&Vec::from_iter(groups), more].concat())
     }
 
-    /// Not every backend takes the copies of a Prometheus pair for one.
-    fn once(&self, series: &str) -> String {
-        format!("max without ({}) ({series})", REPLICA_LABELS.join(", "))
-    }
-
-    /// The gauges that have not ended. A plain selector honours stale markers, but looks back by its own length.
-    fn live(&self, more: &[&str]) -> String {
-        let (window, recent) = (self.objective.window, self.over("last_over_time", "", more));
-        let twice = (window * 2).as_secs_f64();
-        let reports = self.input.over("count_over_time", window * 2, "", more);
-        let times = self.input.each("", more, |it| format!("timestamp({it})"));
-        let fresh =
-            format!("({recent}) and (scalar(max({times})) - ({times})) * ({reports}) <= {}", twice * MISSED_REPORTS);
-        let most_of_a_slow_one = twice * MISSED_REPORTS / LOOKBACK.as_secs_f64();
-        self.once(&if window > LOOKBACK {
-            format!("{fresh} or ({recent}) and ({reports}) <= {most_of_a_slow_one}")
-        } else {
-            fresh
-        })
-    }
-
-    fn latest(&self, more: &[&str]) -> Parts {
-        let (objective, live) = (self.objective, self.live(more));
-        let operators: &[&str] = match objective.combine {
-            Some(Combine::Sum) => &["sum"],
-            Some(Combine::Mean) => &["avg"],
-            _ => &["min", "max"],
-        };
-        let of = |operator| match self.across(operator, &[], &live) {
-            live if objective.window > LOOKBACK => {
-                format!("{live} or {}", self.across(operator, &[], &self.once(&self.over("last_over_time", "", more))))
-            }
+    fn latest(&self, gauges: &Selection) -> Parts {
+        let objective = self.objective;
+        let live = deduplicated(&gauges.live(objective.window));
+        let recent = deduplicated(&self.over("last_over_time", gauges));
+        let of = |aggregation| match self.across(aggregation, &[], &live) {
+            live if objective.window > LOOKBACK => live.or(&self.across(aggregation, &[], &recent)),
             live => live,
         };
-        let mut parts: Parts = operators
-            .iter()
-            .map(|operator| (QueryPart::Latest, of(operator)))
-            .chain([(QueryPart::Points, of("count"))])
-            .collect();
-        for condition in
-            objective.breach_conditions().filter(|it| it.operator == Operator::Equal && objective.combine.is_none())
-        {
-            let on_it = format!("{live} == {}", self.input.scale.inverse().exactly(condition.limit));
-            parts.push((QueryPart::Latest, self.across("max", &[], &on_it)));
+        let mut parts = match objective.combine {
+            Some(Combine::Sum) => vec![(QueryPart::Latest, of("sum"))],
+            Some(Combine::Mean) => vec![(QueryPart::Latest, of("avg"))],
+            _ => vec![(QueryPart::Latest, of("min")), (QueryPart::Latest, of("max"))],
+        };
+        parts.push((QueryPart::Points, of("count")));
+        for condition in objective.breach_conditions() {
+            if condition.operator == Operator::Equal && objective.combine.is_none() {
+                let on_it = live.compare("==", self.input.scale.inverse().exactly(condition.limit));
+                parts.push((QueryPart::Latest, self.across("max", &[], &on_it)));
+            }
         }
         parts
     }
 
-    fn before(&self, ending: &str, more: &[&str]) -> String {
-        let window = duration(self.objective.window);
-        self.input.each(ending, more, |it| format!("count_over_time({it}[{window}] offset {window})"))
+    /// Those that had samples in the window before.
+    fn before(&self, series: &Selection) -> Expr {
+        let window = self.objective.window;
+        series.each(|it| it.range(window).offset(window).apply("count_over_time"))
     }
 
     /// Backends differ over a new counter's first value. As in direct ingest, it counts if its sender was there before.
-    fn increase(&self, ending: &str) -> String {
-        let [last, least, increase] =
-            ["last_over_time", "min_over_time", "increase"].map(|function| self.over(function, ending, &[]));
-        let senders = format!(
-            "{} or {{__name__=~\"up|target_info\"}} offset {} == 1",
-            self.before(ending, one_of_each(ending)),
-            duration(self.objective.window)
-        );
-        let of_new_senders = format!("({last}) - (({least}) unless on (job, instance) ({senders}))");
-        format!("{of_new_senders} or (({last}) unless ({})) or {increase}", self.before(ending, &[]))
+    fn increase(&self, counters: &Selection, one_of_each: &Selection) -> Expr {
+        let [last, least, increase] = ["last_over_time", "min_over_time", "increase"].map(|it| self.over(it, counters));
+        let targets = Expr::selector("", &[matcher("__name__", "=~", "up|target_info")]);
+        let old_senders = self.before(one_of_each).or(&targets.offset(self.objective.window).compare("==", 1.0));
+        let of_new_senders = last.clone() - least.matching("unless on", &["job", "instance"], &old_senders);
+        of_new_senders.or(&last.unless(&self.before(counters))).or(&increase)
     }
 
-    fn counter(&self, ending: &str, more: &[&str]) -> Parts {
-        let (objective, window) = (self.objective, duration(self.objective.window));
-        let summed = |series: &str| self.across("sum", more, &self.once(series));
-        let mut increase = summed(&self.increase(ending));
-        let [events, samples] =
-            ["increase", "count_over_time"].map(|function| self.over(function, ending, one_of_each(ending)));
+    fn counter(&self, counters: &Selection, more: &[&str]) -> Parts {
+        let objective = self.objective;
+        let window = objective.window;
+        // One series stands for each histogram.
+        let one_of_each = if more.contains(&"le") { &self.input.series.up_to(f64::INFINITY) } else { counters };
+        let summed = |series: &Expr| self.across("sum", more, &deduplicated(series));
+        let mut increase = summed(&self.increase(counters, one_of_each));
+        let events = self.over("increase", one_of_each);
+        let samples = self.over("count_over_time", one_of_each);
         let is_count = !objective.is_ratio() && !objective.aggregate.is_distribution();
         if is_count && !objective.by.is_empty() && !objective.can_be_too_low() {
             // Of many accounts, few have events. One row for each environment says that the rest have none.
-            let environments = ENVIRONMENT_LABELS.iter().chain(more).copied().collect::<Vec<_>>().join(", ");
-            increase = format!("{increase} > 0 or 0 * sum by ({environments}) ({samples})");
+            let environments = samples.by("sum", &[&ENVIRONMENT_LABELS, more].concat());
+            increase = increase.compare(">", 0.0).or(&(Expr::from(0.0) * environments));
         }
-        let weighted = format!("1 + sum({events}) / sum(({events}) / clamp_min(({samples}) - 1, 1)) or max({samples})");
-        let mut parts = vec![(QueryPart::Increase, increase), (QueryPart::Samples, weighted)];
+        let intervals = (samples.clone() - 1.0).clamp_min(1.0);
+        let weighted = Expr::from(1.0) + events.apply("sum") / (events / intervals).apply("sum");
+        let mut parts = vec![(QueryPart::Increase, increase), (QueryPart::Samples, weighted.or(&samples.apply("max")))];
         if objective.holds_on_newest_data() {
-            let (fifth, seconds) = (duration(objective.window / 5), objective.window.as_secs_f64());
-            let rate = self.input.each(ending, &[], |it| format!("rate({it}[{fifth}]) or irate({it}[{window}])"));
-            parts.push((QueryPart::Newest, format!("{} * {seconds}", summed(&rate))));
+            let rate = counters.each(|it| it.range(window / 5).apply("rate").or(&it.range(window).apply("irate")));
+            parts.push((QueryPart::Newest, summed(&rate) * window.as_secs_f64()));
         }
         if is_count && objective.can_be_too_low() {
-            parts.push((QueryPart::Old, self.across("count", &[], &self.before(ending, &[]))));
+            parts.push((QueryPart::Old, self.across("count", &[], &self.before(counters))));
         }
         parts
     }
 
     /// Each form gives nothing where the series are of another.
-    fn bare(&self, aggregate: Aggregate) -> Parts {
-        let (window, gauges) = (duration(self.objective.window), ["quantile=\"\""]);
-        let counts = self.over("count_over_time", "", &gauges);
+    fn bare(&self) -> Parts {
+        let gauges = self.input.series.gauges();
+        let of_points = |aggregation, function| self.across(aggregation, &[], &self.over(function, &gauges));
+        let samples = self.over("count_over_time", &gauges).apply("avg");
         let mut parts = vec![
-            (QueryPart::Increase, self.across("sum", &[], &self.over("increase", "", &gauges))),
-            (QueryPart::Samples, format!("avg({counts})")),
-            (QueryPart::Points, self.across("sum", &[], &counts)),
+            (QueryPart::Increase, of_points("sum", "increase")),
+            (QueryPart::Samples, samples.clone()),
+            (QueryPart::Points, of_points("sum", "count_over_time")),
         ];
-        let extreme = |which: &str| {
-            (QueryPart::OfPoints, self.across(which, &[], &self.over(&format!("{which}_over_time"), "", &gauges)))
-        };
-        let quantile = match aggregate {
-            Aggregate::Percentile(quantile) => quantile.fraction(),
-            Aggregate::Max => 1.0,
-            Aggregate::Min => 0.0,
-            _ => {
-                return [
-                    parts,
-                    vec![(QueryPart::Sum, self.across("sum", &[], &self.over("sum_over_time", "", &gauges)))],
-                ]
-                .concat();
-            }
-        };
-        if let Aggregate::Percentile(_) = aggregate {
-            for (which, sign) in [("min", '-'), ("max", '+')] {
-                let at = |rank: &str| {
-                    self.across(
-                        which,
-                        &[],
-                        &self.input.each("", &gauges, |it| format!("quantile_over_time({rank}, {it}[{window}])")),
-                    )
-                };
+        match self.objective.aggregate {
+            Aggregate::Percentile(quantile) => {
                 // Prometheus interpolates between two points, and one of those is the nearest rank.
-                let beside = format!("scalar(clamp({quantile} {sign} 1 / avg({counts}), 0, 1) or vector(0))");
-                parts.extend([(QueryPart::OfPoints, at(&quantile.to_string())), (QueryPart::Bound, at(&beside))]);
+                let rank = Expr::from(quantile.fraction());
+                let step = Expr::from(1.0) / samples;
+                for (extreme, beside) in [("min", rank.clone() - step.clone()), ("max", rank.clone() + step)] {
+                    let at = |rank: &Expr| {
+                        let of = |it: Expr| {
+                            Expr::call("quantile_over_time", [rank.clone(), it.range(self.objective.window)])
+                        };
+                        self.across(extreme, &[], &gauges.each(of))
+                    };
+                    let beside =
+                        Expr::call("clamp", [beside, 0.0.into(), 1.0.into()]).or(&Expr::from(0.0).apply("vector"));
+                    parts.extend([(QueryPart::OfPoints, at(&rank)), (QueryPart::Bound, at(&beside.apply("scalar")))]);
+                }
             }
-        } else {
-            parts.push(extreme(if aggregate == Aggregate::Max { "max" } else { "min" }));
+            Aggregate::Max => parts.push((QueryPart::OfPoints, of_points("max", "max_over_time"))),
+            Aggregate::Min => parts.push((QueryPart::OfPoints, of_points("min", "min_over_time"))),
+            _ => parts.push((QueryPart::Sum, of_points("sum", "sum_over_time"))),
         }
-        let of_summaries =
-            self.latest(&[&format!("quantile=~\"{}\"", crate::objective::parse::query::number_pattern(quantile))]);
-        parts.extend(of_summaries.into_iter().filter(|(part, _)| *part == QueryPart::Latest));
+        if let Some(quantile) = self.objective.aggregate.quantile() {
+            let of_summaries = self.latest(&self.input.series.quantile(quantile));
+            parts.extend(of_summaries.into_iter().filter(|(part, _)| *part == QueryPart::Latest));
+        }
         parts
     }
-}
-
-/// The matcher that leaves one series of each histogram.
-fn one_of_each(ending: &str) -> &'static [&'static str] {
-    if ending == "_bucket" { &["le=\"+Inf\""] } else { &[] }
 }

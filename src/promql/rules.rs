@@ -1,201 +1,279 @@
 //! An objective's value and events in PromQL, for where no backend can be asked which names exist.
 
-use super::{Input, Shape};
-use crate::objective::parse::query::{label, number_pattern};
-use crate::objective::{Aggregate, BAD_OUTCOMES, Combine, GOOD_OUTCOMES, GoodOrBad, Model, Objective, Operator};
-use crate::telemetry::unit::Scale;
-use crate::telemetry::{ENVIRONMENT_LABELS, REPLICA_LABELS};
+use indexmap::IndexSet;
 
-pub struct Expressions<'a> {
+use super::selection::{LOOKBACK, as_part, deduplicated};
+use super::{Expr, Input, Selection, Shape, input};
+use crate::objective::parse::query::matcher;
+use crate::objective::{
+    Aggregate, BAD_OUTCOMES, Combine, GOOD_OUTCOMES, GoodOrBad, Model, OUTCOME_LABELS, Objective, Operator,
+};
+use crate::telemetry::ENVIRONMENT_LABELS;
+use crate::telemetry::unit::Scale;
+
+/// Stands for the minimum. At 0, `histogram_quantile` reads the first bucket even where that is empty.
+const LEAST_QUANTILE: f64 = 1e-18;
+/// A computed value is rounded to one part in so many, which keeps it on a limit that it differs from only by rounding.
+const PRECISION: f64 = 1e9;
+
+pub struct RuleBuilder<'a> {
     objective: &'a Objective,
+    /// The most usual first.
     pub inputs: Vec<Input>,
 }
 
-fn scaled(expression: String, scale: Scale) -> String {
+fn scaled(expression: Expr, scale: Scale) -> Expr {
     match scale.roughly(1.0) {
         1.0 => expression,
-        factor if factor < 1.0 => format!("({expression}) / {}", scale.inverse().roughly(1.0)),
-        factor => format!("({expression}) * {factor}"),
+        factor if factor < 1.0 => expression / scale.inverse().roughly(1.0),
+        factor => expression * factor,
     }
 }
 
-/// The first of them that has data.
-fn either(all: impl Iterator<Item = String>) -> Option<String> {
-    all.reduce(|first, next| format!("{first}\nor {next}"))
-}
-
-pub fn up_to(edge: f64) -> String {
-    if edge.is_finite() { format!("le=~\"{}\"", number_pattern(edge)) } else { "le=\"+Inf\"".to_owned() }
-}
-
-impl<'a> Expressions<'a> {
-    pub fn of(objective: &'a Objective, model: &Model) -> Self {
-        let names = objective.usual_names();
-        let (mut inputs, _) =
-            if objective.query.is_some() { Default::default() } else { objective.inputs(model, &names) };
+impl<'a> RuleBuilder<'a> {
+    pub fn new(objective: &'a Objective, model: &Model) -> Self {
+        let names = if objective.query.is_some() { Vec::new() } else { input::usual_names(objective) };
+        let (mut inputs, _) = input::inputs(objective, model, &names);
         inputs.sort_by_key(|input| {
-            names.iter().position(|name| name.strip_suffix("_bucket").unwrap_or(name) == input.name)
+            names.iter().position(|name| name.strip_suffix("_bucket").unwrap_or(name) == input.series.name)
         });
+        if let Some(label) = &objective.source.per_label {
+            // A total must not be judged as one account.
+            for input in inputs.iter_mut().filter(|input| !input.is_pre_aggregated) {
+                input.series = input.series.with(&matcher(label, "!=", ""));
+            }
+        }
         Self { objective, inputs }
     }
 
-    /// Each group under the labels that the monitor gives it.
-    fn across(&self, operator: &str, more: &[&str], series: &str) -> String {
-        let sources = ENVIRONMENT_LABELS.map(|label| format!("\"{label}\"")).join(", ");
-        let joined = format!(
-            "label_join(max without ({}) ({series}), \"environment\", \";\", {sources})",
-            REPLICA_LABELS.join(", ")
-        );
-        let labels = std::iter::once("environment")
-            .chain(self.objective.by.iter().map(String::as_str))
-            .chain(more.iter().copied());
-        let labels = Vec::from_iter(indexmap::IndexSet::<_>::from_iter(labels.map(label))).join(", ");
-        format!(
-            "{operator} by ({labels}) (label_replace({joined}, \"environment\", \"$1\", \"environment\", \";*([^;]*).*\"))"
-        )
+    fn group_labels(&self) -> Vec<&str> {
+        let labels = std::iter::once("environment").chain(self.objective.by.iter().map(String::as_str));
+        Vec::from_iter(labels.collect::<IndexSet<_>>())
     }
 
-    fn over(&self, function: &str, input: &Input, ending: &str, more: &[&str]) -> String {
-        input.over(function, self.objective.window, ending, more)
+    /// Each group under the labels that the monitor gives it, and `more`.
+    fn across(&self, aggregation: &str, more: &[&str], series: &Expr) -> Expr {
+        deduplicated(series)
+            .relabel("label_join", &[&["environment", ";"][..], &ENVIRONMENT_LABELS].concat())
+            .relabel("label_replace", &["environment", "$1", "environment", ";*([^;]*).*"])
+            .by(aggregation, &[&self.group_labels(), more].concat())
     }
 
-    fn increase(&self, input: &Input, ending: &str, more: &[&str]) -> String {
-        self.across("sum", &[], &self.over("increase", input, ending, more))
-    }
-
-    fn worst(&self, series: &str) -> String {
-        let target = self.objective.target;
-        match (self.objective.combine, self.objective.aggregate, target.operator) {
-            (Some(Combine::Sum), ..) => self.across("sum", &[], series),
-            (Some(Combine::Mean), ..) => self.across("avg", &[], series),
-            (Some(Combine::Min), ..) | (None, Aggregate::Min, _) => self.across("min", &[], series),
-            (Some(Combine::Max), ..) | (None, Aggregate::Max, _) => self.across("max", &[], series),
-            (None, _, Operator::Equal | Operator::NotEqual) => {
-                let missing = format!("({series}) {} {}", target.negated().operator.symbol(), target.limit);
-                format!("{} or {}", self.across("max", &[], &missing), self.across("max", &[], series))
-            }
-            (None, _, operator) => self.across(if operator.is_below() { "max" } else { "min" }, &[], series),
+    /// The series of all inputs, side by side. Without a label, `or` would drop those that differ only in name.
+    fn pooled(&self, of: impl Fn(&Input) -> Option<Expr>) -> Option<Expr> {
+        let mut all: Vec<_> = self.inputs.iter().filter_map(of).collect();
+        if all.len() == 1 {
+            return all.pop();
         }
+        Expr::any(all.iter().enumerate().map(|(index, series)| as_part(series, index)))
     }
 
-    fn latest(&self, input: &Input, more: &[&str]) -> String {
-        let is_sparse = self.objective.window.as_secs() > 300;
-        let series =
-            if is_sparse { self.over("last_over_time", input, "", more) } else { input.each("", more, str::to_owned) };
-        self.worst(&scaled(series, input.scale))
+    fn total(&self, of: impl Fn(&Input) -> Option<Expr>) -> Option<Expr> {
+        Some(self.across("sum", &[], &self.pooled(of)?))
+    }
+
+    /// Buckets in different units can't be pooled, so the first histogram that has data is used.
+    fn first_histogram(&self, of: impl Fn(&Input) -> Expr) -> Option<Expr> {
+        Expr::any(self.inputs.iter().filter(|input| input.shape == Shape::Classic).map(of))
+    }
+
+    fn increase(&self, counters: &Selection) -> Expr {
+        counters.over("increase", self.objective.window)
+    }
+
+    fn up_to(&self, histogram: &Input, edge: f64) -> Expr {
+        self.across("sum", &[], &self.increase(&histogram.series.up_to(edge)))
+    }
+
+    fn histogram_quantile(&self, histogram: &Input, quantile: f64) -> Expr {
+        let buckets = self.across("sum", &["le"], &self.increase(&histogram.series.part("_bucket")));
+        scaled(Expr::call("histogram_quantile", [quantile.into(), buckets]), histogram.scale)
+    }
+
+    /// Whether `select` picks one of a summary's series, which is then read like a gauge.
+    fn selects_quantile(&self) -> bool {
+        self.objective.source.selector.as_ref().is_some_and(|selector| selector.mentions("quantile"))
+    }
+
+    /// A function of each gauge's points.
+    fn of_points(&self, function: &str, input: &Input) -> Option<Expr> {
+        let gauges = if self.selects_quantile() { &input.series } else { &input.series.gauges() };
+        (input.shape == Shape::Bare).then(|| gauges.over(function, self.objective.window))
     }
 
     /// The value, unless it is a share of `events`.
-    pub fn value(&self) -> Option<String> {
+    pub fn value(&self) -> Option<Expr> {
         let objective = self.objective;
-        if let Some(query) = &objective.query {
-            let text = query.over(objective.window) + "\n";
-            return Some(self.worst(&scaled(
-                if query.is_scalar { format!("vector({text})") } else { text },
-                objective.query_scale(),
-            )));
-        }
-        let quantile = match objective.aggregate {
-            Aggregate::Percentile(quantile) => quantile.fraction(),
-            aggregate => f64::from(u8::from(aggregate == Aggregate::Max)),
-        };
-        let of = |input: &Input| {
-            let unscaled = match (input.shape, objective.aggregate) {
-                (Shape::Latest(_), _) => return Some(self.latest(input, &[])),
-                (Shape::Bare, Aggregate::Percentile(_)) => {
-                    return Some(self.latest(input, &[&format!("quantile=~\"{}\"", number_pattern(quantile))]));
-                }
-                (Shape::Bare, Aggregate::Max) => self.across("max", &[], &self.over("max_over_time", input, "", &[])),
-                (Shape::Bare, Aggregate::Min) => self.across("min", &[], &self.over("min_over_time", input, "", &[])),
-                (Shape::Bare, _) => self.across("avg", &[], &self.over("avg_over_time", input, "", &["quantile=\"\""])),
-                (Shape::Classic, Aggregate::Mean) => {
-                    format!("{} / {}", self.increase(input, "_sum", &[]), self.increase(input, "_count", &[]))
-                }
-                (Shape::Classic, _) => format!(
-                    "histogram_quantile({quantile}, {})",
-                    self.across("sum", &["le"], &self.over("increase", input, "_bucket", &[]))
-                ),
-                _ if objective.is_ratio() => return None,
-                (_, Aggregate::Rate) => {
-                    let period = objective.unit.unit.per.map_or(1.0, |period| period.as_secs_f64());
-                    format!("{} * {period} / {}", self.counted(input)?, objective.window.as_secs_f64())
-                }
-                _ => self.counted(input)?,
-            };
-            Some(scaled(unscaled, input.scale))
-        };
-        let (latest, others): (Vec<_>, Vec<_>) =
-            self.inputs.iter().partition(|input| matches!(input.shape, Shape::Latest(_)));
-        either(latest.into_iter().chain(others).filter_map(of))
-    }
-
-    fn counted(&self, input: &Input) -> Option<String> {
-        match input.shape {
-            Shape::Total(Some(edge)) | Shape::Marked(Some(edge)) => {
-                Some(self.increase(input, "_bucket", &[&up_to(edge)]))
+        let value = match &objective.query {
+            Some(query) => {
+                let result = Expr::verbatim(&query.over(objective.window));
+                let series = if query.is_scalar { result.apply("vector") } else { result };
+                self.combined(&scaled(series, objective.query_scale()))
             }
-            Shape::Total(None) | Shape::Marked(None) => Some(self.increase(input, "", &[])),
-            Shape::Classic => Some(self.increase(input, "_bucket", &[&up_to(f64::INFINITY)])),
-            Shape::Latest(_) | Shape::Bare => None,
+            None => Expr::any(self.latest().into_iter().chain(self.over_the_window()))?,
+        };
+        let is_computed = objective.aggregate == Aggregate::Mean
+            || matches!(objective.combine, Some(Combine::Sum | Combine::Mean))
+            || objective.query_scale() != Scale::ONE
+            || self.inputs.iter().any(|input| input.scale != Scale::ONE);
+        Some(if is_computed { self.rounded(value) } else { value })
+    }
+
+    /// So that exactly on a limit is not past it. A limit that is finer than the rounding goes without.
+    pub fn rounded(&self, value: Expr) -> Expr {
+        let keeps = |limit: f64| (limit * PRECISION).round() / PRECISION == limit;
+        if self.objective.limits().into_iter().all(keeps) {
+            (value * PRECISION).apply("round") / PRECISION
+        } else {
+            value
         }
     }
 
-    /// Whether the value may be a count, which is too low until it has had a whole window.
-    pub fn may_count(&self) -> bool {
-        !self.objective.is_ratio() && self.inputs.iter().any(|input| matches!(input.shape, Shape::Total(_)))
+    /// From the latest values of gauges and summaries.
+    fn latest(&self) -> Option<Expr> {
+        let Objective { aggregate, window, .. } = *self.objective;
+        let gauges = |input: &Input| match (input.shape, aggregate) {
+            (Shape::Latest(_), _) => Some(input.series.clone()),
+            (Shape::Bare, Aggregate::Percentile(_)) if self.selects_quantile() => Some(input.series.clone()),
+            (Shape::Bare, _) if !self.selects_quantile() => Some(input.series.quantile(aggregate.quantile()?)),
+            _ => None,
+        };
+        let read = |of: &dyn Fn(Selection) -> Expr| {
+            Some(self.combined(&self.pooled(|input| Some(scaled(of(gauges(input)?), input.scale)))?))
+        };
+        if window <= LOOKBACK {
+            return read(&|gauges| gauges.each(|series| series));
+        }
+        Expr::any([read(&|gauges| gauges.live(window))?, read(&|gauges| gauges.over("last_over_time", window))?])
     }
 
-    /// All events or observations in the window.
-    pub fn events(&self) -> Option<String> {
-        let needs_them = self.objective.aggregate.has_minimum_samples();
-        either(
-            self.inputs
-                .iter()
-                .filter(|input| needs_them && !matches!(input.shape, Shape::Marked(_)))
-                .filter_map(|input| self.counted(input)),
-        )
+    fn combined(&self, series: &Expr) -> Expr {
+        let aggregation = match (self.objective.combine, self.objective.aggregate) {
+            (Some(Combine::Sum), _) => "sum",
+            (Some(Combine::Mean), _) => "avg",
+            (Some(Combine::Min), _) | (None, Aggregate::Min) => "min",
+            (Some(Combine::Max), _) | (None, Aggregate::Max) => "max",
+            (None, _) => return self.worst(series),
+        };
+        self.across(aggregation, &[], series)
     }
 
-    /// `events` names the record of all events.
-    pub fn bad_events(&self, events: &str) -> Option<String> {
-        let of_shape = |wanted: fn(Shape) -> bool| self.inputs.iter().filter(move |input| wanted(input.shape));
+    /// The series at the highest level, and of several the furthest from the target.
+    fn worst(&self, series: &Expr) -> Expr {
+        let objective = self.objective;
+        let target = objective.target;
+        let furthest = |series: &Expr| {
+            let [min, max] = ["min", "max"].map(|extreme| self.across(extreme, &[], series));
+            match target.operator {
+                Operator::Equal => max.compare(">=", Expr::from(2.0 * target.limit) - min.clone()).or(&min),
+                operator if operator.is_above() => min,
+                _ => max,
+            }
+        };
+        let is_one_sided = objective.breach_conditions().all(|it| it.same_direction(target.negated()));
+        if is_one_sided && target.operator != Operator::NotEqual {
+            return furthest(series);
+        }
+        let levels: [IndexSet<_>; 2] = [
+            objective.critical_conditions().map(|it| series.filter(it)).collect(),
+            objective.breach_conditions().map(|it| series.filter(it)).collect(),
+        ];
+        let breaching: IndexSet<_> = levels.into_iter().filter_map(Expr::any).collect();
+        breaching.iter().rfold(furthest(series), |rest, level| furthest(level).or(&rest))
+    }
+
+    /// From the observations or events of the window.
+    fn over_the_window(&self) -> Option<Expr> {
+        let objective = self.objective;
+        let extreme = |which: &str, quantile| {
+            let each = self.pooled(|input| match self.of_points(&format!("{which}_over_time"), input) {
+                Some(points) => Some(self.across(which, &[], &scaled(points, input.scale))),
+                None => (input.shape == Shape::Classic).then(|| self.histogram_quantile(input, quantile)),
+            });
+            Some(each?.by(which, &self.group_labels()))
+        };
+        let count = || self.total(|input| Some(scaled(self.increase(&input.counters()?), input.scale)));
+        match objective.aggregate {
+            _ if objective.is_ratio() => None,
+            Aggregate::Percentile(quantile) => {
+                self.first_histogram(|it| self.histogram_quantile(it, quantile.fraction()))
+            }
+            Aggregate::Max => extreme("max", 1.0),
+            Aggregate::Min => extreme("min", LEAST_QUANTILE),
+            Aggregate::Mean => {
+                let sum = |input: &Input| match input.shape {
+                    Shape::Classic => Some(self.increase(&input.series.part("_sum"))),
+                    _ => self.of_points("sum_over_time", input),
+                };
+                Some(self.total(|input| Some(scaled(sum(input)?, input.scale)))? / self.events()?)
+            }
+            Aggregate::Rate => {
+                let period = objective.unit.unit.per.map_or(1.0, |period| period.as_secs_f64());
+                Some(count()? * period / objective.window.as_secs_f64())
+            }
+            _ => count(),
+        }
+    }
+
+    /// Leaves a count out of `too_low` until it has had a whole window. `value` is the value's record.
+    pub fn after_a_whole_window(&self, too_low: Expr, value: &Expr) -> Expr {
+        let window = self.objective.window;
+        if self.objective.is_ratio() || !self.inputs.iter().any(|input| matches!(input.shape, Shape::Total(_))) {
+            return too_low;
+        }
+        let mut ready = value.offset(window);
+        let is_gauge = |input: &Input| matches!(input.shape, Shape::Latest(_));
+        if let Some(gauges) = self.pooled(|it| is_gauge(it).then(|| it.series.over("last_over_time", window))) {
+            ready = ready.or(&self.across("count", &[], &gauges));
+        }
+        too_low.matching("and on", &self.group_labels(), &ready)
+    }
+
+    /// All events or observations in the window, where there is a minimum of them.
+    pub fn events(&self) -> Option<Expr> {
+        match self.objective.aggregate {
+            Aggregate::Percentile(_) => self.first_histogram(|input| self.up_to(input, f64::INFINITY)),
+            Aggregate::Mean | Aggregate::Ratio => self.total(|input| match input.shape {
+                Shape::Marked(_) => None,
+                Shape::Bare => self.of_points("count_over_time", input),
+                _ => Some(self.increase(&input.counters()?)),
+            }),
+            _ => None,
+        }
+    }
+
+    /// `events` is the record of all events, under the labels of its group alone.
+    pub fn bad_events(&self, events: &Expr) -> Option<Expr> {
+        let Objective { source, target, .. } = self.objective;
         let marked =
-            either(of_shape(|shape| matches!(shape, Shape::Marked(_))).filter_map(|input| self.counted(input)));
-        let (source, unlabelled) = (&self.objective.source, format!("sum without (requirement, metric) ({events})"));
+            || self.total(|it| Some(self.increase(&it.counters().filter(|_| matches!(it.shape, Shape::Marked(_)))?)));
         // Without a series, there were no such events. But a bucket or a metric that is missing is a mistake.
         let must_exist = source.marker().is_some_and(|it| it.up_to.is_some())
             || (source.marks_another_metric() && matches!(source.good_or_bad, Some(GoodOrBad::Good(_))));
-        let or_none = |some: String| if must_exist { some } else { format!("{some}\nor 0 * {unlabelled}") };
+        let or_none = |some: Expr| if must_exist { some } else { some.or(&(Expr::from(0.0) * events.clone())) };
         let good = match (&source.good_or_bad, self.objective.aggregate) {
-            (Some(GoodOrBad::Bad(_)), _) => return marked.map(or_none),
-            (Some(GoodOrBad::Good(_)), _) => or_none(marked?),
-            (Some(GoodOrBad::Outcome), _) => {
-                or_none(either(of_shape(|shape| shape == Shape::Total(None)).map(|input| self.good_outcomes(input)))?)
-            }
+            (Some(GoodOrBad::Bad(_)), _) => return marked().map(or_none),
+            (Some(GoodOrBad::Good(_)), _) => or_none(marked()?),
+            (Some(GoodOrBad::Outcome), _) => or_none(self.total(|input| self.good_outcomes(input))?),
             (None, Aggregate::Percentile(_)) => {
-                let edge = |input: &Input| up_to(input.scale.inverse().exactly(self.objective.target.limit));
-                let below = either(
-                    of_shape(|shape| shape == Shape::Classic)
-                        .map(|input| self.increase(input, "_bucket", &[&edge(input)])),
-                )?;
-                if !self.objective.target.is_upper_limit() {
+                let below = self.first_histogram(|it| self.up_to(it, it.scale.inverse().exactly(target.limit)))?;
+                if !target.is_upper_limit() {
                     return Some(below);
                 }
                 below
             }
             (None, _) => return None,
         };
-        Some(format!("clamp_min({unlabelled} - ({good}), 0)"))
+        Some((events.clone() - good).clamp_min(0.0))
     }
 
     /// The first of the labels that has a known word decides.
-    fn good_outcomes(&self, input: &Input) -> String {
-        let labels = crate::objective::OUTCOME_LABELS;
-        let by_label = (0..labels.len()).map(|index| {
-            let earlier = labels[..index].iter().map(|label| format!("{label}!~\"{BAD_OUTCOMES}\""));
-            let matchers: Vec<_> = earlier.chain([format!("{}=~\"{GOOD_OUTCOMES}\"", labels[index])]).collect();
-            self.over("increase", input, "", &matchers.iter().map(String::as_str).collect::<Vec<_>>())
-        });
-        self.across("sum", &[], &by_label.collect::<Vec<_>>().join(" or "))
+    fn good_outcomes(&self, input: &Input) -> Option<Expr> {
+        let mut undecided = input.counters()?;
+        Expr::any(OUTCOME_LABELS.map(|label| {
+            let good = self.increase(&undecided.with(&matcher(label, "=~", GOOD_OUTCOMES)));
+            undecided = undecided.with(&matcher(label, "!~", BAD_OUTCOMES));
+            good
+        }))
     }
 }

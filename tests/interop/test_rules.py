@@ -5,7 +5,9 @@ import os
 import subprocess
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ from harness.monitor import run_monitor
 from harness.process import eventually, spawn
 from harness.prometheus import run_prometheus
 from harness.remote_write import write
+from harness.replay import final_metrics, replay
 from harness.requirement import KEY, metric, requirement
 
 SPEC_KEY = "REQ-NFR-PERF-001"
@@ -38,21 +41,28 @@ def promtool(folder: Path, *arguments: str) -> None:
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def run_promtool(
+    folder: Path, series: dict[str, str], checks: Sequence[tuple[str, str, object]], interval: str = "1m"
+) -> None:
+    """Each check is a query, a time, and the samples that it must give."""
+    promtool(folder, "check", "rules", "rules.yml")
+    test = {
+        "interval": interval,
+        "input_series": [{"series": name, "values": values} for name, values in series.items()],
+        "promql_expr_test": [{"expr": query, "eval_time": at, "exp_samples": it} for query, at, it in checks],
+    }
+    (folder / "test.yml").write_text(json.dumps({"rule_files": ["rules.yml"], "tests": [test]}))
+    promtool(folder, "test", "rules", "test.yml")
+
+
 def expect(folder: Path, series: dict[str, str], firing: dict[str, list[str]], interval: str = "1m") -> None:
     """`firing` has, for each time, the metric and severity of every alert."""
-    promtool(folder, "check", "rules", "rules.yml")
     query = 'count by (metric, severity) (ALERTS{alertstate="firing"})'
 
     def samples(alerts: list[str]) -> list[object]:
         return [{"labels": '{{metric="{}", severity="{}"}}'.format(*it.split()), "value": 1} for it in alerts]
 
-    test = {
-        "interval": interval,
-        "input_series": [{"series": name, "values": values} for name, values in series.items()],
-        "promql_expr_test": [{"expr": query, "eval_time": at, "exp_samples": samples(it)} for at, it in firing.items()],
-    }
-    (folder / "test.yml").write_text(json.dumps({"rule_files": ["rules.yml"], "tests": [test]}))
-    promtool(folder, "test", "rules", "test.yml")
+    run_promtool(folder, series, [(query, at, samples(it)) for at, it in firing.items()], interval)
 
 
 def logins(fast: str, slow: str) -> dict[str, str]:
@@ -89,6 +99,160 @@ def test_a_burn_rule_pages_when_both_windows_burn(tmp_path: Path) -> None:
     counts = {"success": "0+1000x420", "failure": "0x360 100+100x59"}
     series = {f'login_total{{requirement="{KEY}", outcome="{it}"}}': values for it, values in counts.items()}
     expect(tmp_path, series, {"5h": [], "6h2m": [], "6h20m": ["login_success_rate critical"]})
+
+
+def rising(step: float, minutes: int = 4) -> list[float | None]:
+    return [step * minute for minute in range(minutes + 1)]
+
+
+def buckets(name: str, steps: dict[str, float]) -> dict[str, list[float | None]]:
+    return {f'{name}_bucket{{le="{edge}"}}': rising(step) for edge, step in steps.items()}
+
+
+@dataclass
+class Case:
+    """Each series has a value for each minute. `value` and `alert` are those of the last."""
+
+    metric: dict[str, object]
+    series: dict[str, list[float | None]]
+    value: float | None
+    alert: str | None
+    warning: str | None = None
+
+
+UNEVEN: dict[str, list[float | None]] = {'lag{pod="a"}': [10] * 5, 'lag{pod="b"}': [None] * 4 + [70]}
+SUMMARY: dict[str, list[float | None]] = {
+    f'lag{{quantile="{quantile}"}}': [9 * value] + [value] * 4 for quantile, value in [("0", 1), ("0.5", 5), ("1.0", 8)]
+}
+CASES = {
+    "a mean of gauges is that of all points": Case(metric("lag_mean", "<", 30, "jobs"), UNEVEN, 20, None),
+    "a mean of gauges waits for its samples": Case(
+        metric("lag_mean", "<", 15, "jobs") | {"measurement": {"sample_size": 7}}, UNEVEN, 20, None
+    ),
+    "a mean of a summary waits for its samples": Case(
+        metric("lag_mean", "<", 15, "jobs") | {"measurement": {"sample_size": 7}},
+        {"lag_sum": rising(20), "lag_count": rising(1)},
+        20,
+        None,
+    ),
+    "a mean is that of all histograms": Case(
+        metric("lag_mean", "<", 150, "ms"),
+        {"lag_seconds_sum": rising(3), "lag_seconds_count": rising(30)}
+        | {"lag_milliseconds_sum": rising(5000), "lag_milliseconds_count": rising(10)}
+        | buckets("lag_seconds", {"+Inf": 30})
+        | buckets("lag_milliseconds", {"+Inf": 10}),
+        200,
+        "critical",
+    ),
+    "a ratio is that of all counters": Case(
+        metric("pay_success_rate", ">=", 90, "percent"),
+        {'pay_total{outcome="ok"}': rising(50), 'pay_attempts_total{outcome="ok"}': rising(30)}
+        | {'pay_attempts_total{outcome="error"}': rising(20)},
+        80,
+        "critical",
+    ),
+    "the worst gauge may have another unit": Case(
+        metric("lag", "<", 500, "ms"), {"lag_seconds": [0.1] * 5, "lag_milliseconds": [900] * 5}, 900, "critical"
+    ),
+    "the maximum of a summary is its quantile 1": Case(metric("lag_max", "<", 10, "jobs"), SUMMARY, 8, None),
+    "a summary without quantile 0 has no minimum": Case(
+        metric("lag_min", ">", 10, "jobs"), {'lag{quantile="0.5"}': [5] * 5}, None, None
+    ),
+    "a selected quantile is a gauge": Case(
+        metric("typical", "<", 10, "jobs", select='lag{quantile="0.5"}', aggregate="mean"), SUMMARY, 13, "critical"
+    ),
+    "a minimum skips empty buckets": Case(
+        metric("lag_min", "<", 100, "ms"),
+        buckets("lag_seconds", {"0.1": 0, "0.25": 0, "0.5": 9, "+Inf": 9}),
+        250,
+        "critical",
+    ),
+    "the worst gauge may be on the other side": Case(
+        metric("pool", "<", 100, "jobs"),
+        {'pool{pod="a"}': [50] * 5, 'pool{pod="b"}': [2] * 5},
+        2,
+        "warning",
+        "pool < 5",
+    ),
+    "the worst gauge is the furthest from an exact target": Case(
+        metric("drift", "==", 0, "steps"), {'drift{pod="a"}': [1] * 5, 'drift{pod="b"}': [-5] * 5}, -5, "critical"
+    ),
+    "a gauge is too low at once": Case(metric("free", ">", 10, "slots"), {"free": [1] * 5}, 1, "critical"),
+    "a count waits for a whole window": Case(metric("sold", ">", 10, "orders"), {"sold_total": rising(1)}, 4, None),
+    "a conversion crosses no limit": Case(metric("used", "<=", 7, "percent"), {"used_ratio": [0.07] * 5}, 7, None),
+    "a gauge that has ended leaves a long window": Case(
+        metric("load", "<", 100, "jobs", window="30m"),
+        {'load{pod="old"}': [900] * 40 + [None] * 11, 'load{pod="new"}': [1] * 51},
+        1,
+        None,
+    ),
+    "a total is not one account": Case(
+        metric("lockouts_per_account", "<", 5, "lockouts"), {"lockouts_total": rising(9)}, None, None
+    ),
+    "a gauge has no budget to burn": Case(
+        metric("pay_success_rate", ">=", 99, "percent", budget={"period": "30d"}),
+        {"pay_success_rate": [50] * 5},
+        50,
+        "critical",
+    ),
+    "an edge may have an exponent": Case(
+        metric("small", ">=", 90, "percent", select="size_count", good='size_bucket{le="1000000"}'),
+        buckets("size", {"1e+06": 8, "+Inf": 10}) | {"size_count": rising(10), "size_sum": rising(10)},
+        80,
+        "critical",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=list(CASES))
+def test_rules_give_the_monitors_value_and_alert(case: Case, tmp_path: Path) -> None:
+    file, name = requirement(case.metric, warning=case.warning), case.metric["name"]
+    tag = f'{{requirement="{KEY}"'
+    series = {it.replace("{", f"{tag},") if "{" in it else f"{it}{tag}}}": values for it, values in case.series.items()}
+    minutes = len(next(iter(series.values())))
+    lines = [
+        f"{it} {values[minute]} {1_700_000_000_000 + 60_000 * minute}\n"
+        for minute in range(minutes)
+        for it, values in series.items()
+        if values[minute] is not None
+    ]
+    (tmp_path / "stream.txt").write_text("".join(lines))
+    own = final_metrics(replay(tmp_path, file, tmp_path / "stream.txt", "json")[1])[name]
+    assert own["value"] == pytest.approx(case.value)
+    assert (own["state"] if own["state"] in ("warning", "critical") else None) == case.alert
+
+    export(tmp_path, KEY, file)
+    expected = {
+        "sum(homeostat:value)": [] if case.value is None else [{"labels": "{}", "value": case.value}],
+        'count by (severity) (ALERTS{alertstate="firing", severity!="no_data"})': (
+            [{"labels": f'{{severity="{case.alert}"}}', "value": 1}] if case.alert else []
+        ),
+    }
+    texts = {it: " ".join(map(str, values)).replace("None", "_") for it, values in series.items()}
+    run_promtool(tmp_path, texts, [(query, f"{minutes - 1}m", samples) for query, samples in expected.items()])
+
+
+def test_openslo_selects_an_edge_however_it_is_written(tmp_path: Path) -> None:
+    ratio = metric("quick", ">=", 90, "percent", select='lag_bucket{le="+Inf"}', good='lag_bucket{le="1"}')
+    export(tmp_path, KEY, requirement(ratio))
+
+    def homeostat(*arguments: str) -> str:
+        command = [os.environ["HOMEOSTAT_BIN"], *arguments]
+        return subprocess.run(command, cwd=tmp_path, env={}, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+    slo = homeostat("export", "openslo", "--requirements=exported")
+    sides = yaml.safe_load(slo)["spec"]["indicator"]["spec"]["ratioMetric"]
+    checks = [
+        (sides[side]["metricSource"]["spec"]["query"], "0m", [{"labels": "{}", "value": value}])
+        for side, value in [("good", 8), ("total", 10)]
+    ]
+    run_promtool(tmp_path, {'lag_bucket{le="1.0"}': "8", 'lag_bucket{le="+Inf"}': "10"}, checks)
+
+    (tmp_path / "slo.yml").write_text(slo)
+    homeostat("import", "openslo", "slo.yml", "--requirements=imported")
+    (file,) = tmp_path.glob("imported/**/REQ-*.yml")
+    (imported,) = yaml.safe_load(file.read_text())["non_functional"]["homeostasis"]["target_state"]["metrics"]
+    assert imported["telemetry"]["good"] == 'lag_bucket{le="1"}'
 
 
 def test_an_exported_alert_comes_back_as_one_intent(spec_example: str, tmp_path: Path) -> None:

@@ -1,4 +1,4 @@
-//! `telemetry.query`, and the words of PromQL.
+//! `telemetry.query`, and how a string, a label and a matcher are written in PromQL.
 
 use std::fmt::Write;
 use std::time::Duration;
@@ -6,6 +6,7 @@ use std::time::Duration;
 use promql_parser::parser::{self, value::ValueType};
 
 use super::ParseError;
+use super::duration::short_duration;
 
 const WINDOW: &str = "$window";
 
@@ -38,12 +39,8 @@ impl Query {
     }
 
     pub fn over(&self, window: Duration) -> String {
-        self.text.replace(WINDOW, &duration(window))
+        self.text.replace(WINDOW, &short_duration(window))
     }
-}
-
-pub fn duration(length: Duration) -> String {
-    super::duration::short_duration(length)
 }
 
 /// A string of PromQL.
@@ -70,8 +67,56 @@ pub fn label(name: &str) -> String {
     if is_plain(name) { name.to_owned() } else { quoted(name) }
 }
 
+pub fn matcher(name: &str, operator: &str, value: &str) -> String {
+    format!("{}{operator}{}", label(name), quoted(value))
+}
+
 /// Matches a number in a label, which some write as `1` and others as `1.0`.
 pub fn number_pattern(number: f64) -> String {
     let decimals = if number.fract() == 0.0 { "([.]0*)?" } else { "0*" };
     number.to_string().replace('.', "[.]") + decimals
+}
+
+/// Matches a bucket edge, also where a client writes it as `1e+06` or `1.0E-4`.
+pub fn edge_matcher(edge: f64) -> String {
+    if edge.is_infinite() {
+        return matcher("le", "=", if edge > 0.0 { "+Inf" } else { "-Inf" });
+    }
+    let mut pattern = number_pattern(edge);
+    if let Some((mantissa, exponent)) = format!("{edge:e}").split_once('e')
+        && let (Ok(mantissa), Ok(exponent)) = (mantissa.parse(), exponent.parse::<i32>())
+        && !(-3..6).contains(&exponent)
+    {
+        let sign = if exponent < 0 { "-" } else { "[+]?" };
+        pattern += &format!("|{}[eE]{sign}0*{}", number_pattern(mantissa), exponent.abs());
+    }
+    matcher("le", "=~", &pattern)
+}
+
+/// The edge of a matcher that `edge_matcher` wrote.
+pub fn edge_in(written: &str) -> Option<f64> {
+    let pattern = written.strip_prefix("le=~\"")?.replace("[.]", ".");
+    let number = pattern.split(['(', '|', '"']).next()?;
+    number.trim_end_matches('*').parse().ok().filter(|edge| edge_matcher(*edge) == written)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edge_is_matched_however_it_is_written() {
+        for (edge, labels, other) in [
+            (1.0, ["1", "1.0", "1.00"], "10"),
+            (0.25, ["0.25", "0.250", "0.2500"], "0.255"),
+            (1048576.0, ["1048576", "1.048576e+06", "1.048576E6"], "1.048576e+07"),
+            (0.00001, ["0.00001", "1e-05", "1.0E-5"], "1e+05"),
+        ] {
+            let written = edge_matcher(edge);
+            let pattern = crate::pattern(&format!("^({})$", written.split('"').nth(1).unwrap()));
+            assert!(labels.iter().all(|label| pattern.is_match(label)) && !pattern.is_match(other), "{written}");
+            assert_eq!(edge_in(&written), Some(edge));
+        }
+        assert_eq!(edge_in(r#"le=~"1|2""#), None);
+    }
 }

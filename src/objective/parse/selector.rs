@@ -53,7 +53,8 @@ impl Selector {
             matcher.name = name::normalize_label(&matcher.name);
             match (matcher.name.as_str(), &matcher.op) {
                 ("__name__", MatchOp::Equal) => {
-                    (parsed.name, parsed.written_name) = (Some(name::normalize(&matcher.value)), Some(matcher.value))
+                    parsed.name = Some(name::normalize(&matcher.value));
+                    parsed.written_name = Some(matcher.value);
                 }
                 ("le", MatchOp::Equal) => {
                     let edge = matcher.value.parse().ok().filter(|edge: &f64| !edge.is_nan());
@@ -71,7 +72,11 @@ impl Selector {
     /// From a part of a parsed query.
     pub fn of(selector: &VectorSelector) -> Option<Self> {
         let is_plain = selector.offset.is_none() && selector.at.is_none() && selector.matchers.or_matchers.is_empty();
-        let matchers: Vec<_> = selector.matchers.matchers.iter().map(written).collect();
+        let with_exact_edge = |text: String| match query::edge_in(&text) {
+            Some(edge) => query::matcher("le", "=", &edge.to_string()),
+            None => text,
+        };
+        let matchers: Vec<_> = selector.matchers.matchers.iter().map(written).map(with_exact_edge).collect();
         let braces = if matchers.is_empty() { String::new() } else { format!("{{{}}}", matchers.join(", ")) };
         Self::parse(&(selector.name.clone().unwrap_or_default() + &braces)).ok().filter(|_| is_plain)
     }
@@ -120,7 +125,7 @@ impl Selector {
 }
 
 fn written(matcher: &Matcher) -> String {
-    format!("{}{}{}", query::label(&matcher.name), matcher.op, query::quoted(&matcher.value))
+    query::matcher(&matcher.name, &matcher.op.to_string(), &matcher.value)
 }
 
 /// As in PromQL, a missing label is an empty one.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::indicator::{Indicator, enclosed, with_window};
 use super::{Found, Slo, name_the_rest, percentage, text};
 use crate::objective::USUAL_PERIOD;
-use crate::objective::parse::query::duration;
+use crate::objective::parse::duration::short_duration;
 
 const LIKE_PROMETHEUS: [&str; 6] = ["prometheus", "thanos", "mimir", "cortex", "victoriametrics", "amazonprometheus"];
 
@@ -99,13 +99,13 @@ impl<'a> Reading<'a> {
             ("Timeslices", Some(slice)) => {
                 let least =
                     text(&objective["timeSliceTarget"]).parse::<f64>().map_err(|_| "it has no `timeSliceTarget`")?;
-                let of_slice = indicator.good_share().replace("$window", &duration(slice));
+                let of_slice = indicator.good_share().replace("$window", &short_duration(slice));
                 // An idle slice has no share, and is neither good nor bad.
-                let range = if slice.as_secs() > 300 { duration(slice) } else { "$window".to_owned() };
+                let range = if slice.as_secs() > 300 { short_duration(slice) } else { "$window".to_owned() };
                 Indicator::GoodShare(format!(
                     "avg_over_time((({} >= 0) >= bool {least})[{range}:{}])",
                     enclosed(&of_slice),
-                    duration(slice)
+                    short_duration(slice)
                 ))
             }
             ("Timeslices", None) => return Err("it has no `timeSliceWindow` such as 1m"),
