@@ -41,7 +41,8 @@ pub fn under_load() -> Result<()> {
     let server =
         Server::homeostat(files, &format!("receivers: [{{name: pager, webhook: {{url: 'http://{address}'}}}}]"))?;
 
-    let (mut probe_samples, mut sent) = (0, [Vec::new(), Vec::new()]);
+    let mut probe_samples = 0;
+    let mut sent = [Vec::new(), Vec::new()];
     let took = scope(|scope| {
         let load = scope.spawn(|| server.load(Endpoint::RemoteWrite, &stream));
         for (number, key) in probes.map(|number| (number, workload::key(number))) {
@@ -103,7 +104,8 @@ fn breach_p95(server: &Server, key: &str) -> Result<(usize, Instant)> {
         let values: Vec<_> = formats::values(&totals).collect();
         server.post(Endpoint::RemoteWrite, formats::request(labels.iter().zip(values.into_iter().cycle()), time))
     };
-    let (now, mut slow) = (homeostat::clock::now(), Totals { sum_millis: 900_000, ..Totals::default() });
+    let now = homeostat::clock::now();
+    let mut slow = Totals { sum_millis: 900_000, ..Totals::default() };
     slow.buckets[8] = 1000;
     send(Totals::default(), now - Duration::from_secs(15))?;
     let sent_at = Instant::now();

@@ -25,9 +25,11 @@ pub fn asking() -> Result<()> {
         let own =
             Server::homeostat(workload.files(), &json!({"backend": {"url": peer.url, "default": true}}).to_string())?;
         sleep(WARMING_UP);
-        let (before, began) = ([own.usage()?, peer.usage()?], Instant::now());
+        let before = [own.usage()?, peer.usage()?];
+        let began = Instant::now();
         sleep(MEASURED);
-        let (after, status) = ([own.usage()?, peer.usage()?], own.status()?);
+        let after = [own.usage()?, peer.usage()?];
+        let status = own.status()?;
         for (number, (_, low, high)) in workload.truth().enumerate() {
             let metric = workload::metric(&status, number)?;
             let holds = metric["low"].as_f64() <= Some(low as f64) && metric["high"].as_f64() >= Some(high as f64);

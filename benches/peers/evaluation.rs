@@ -21,8 +21,9 @@ const REPEATS: usize = 3;
 pub fn by_homeostat(workload: Workload, requests: &[Bytes]) -> Result<Duration> {
     let files = workload.files().map(|(key, text)| RequirementFile::parse(format!("{key}.yml").into(), text));
     let models = homeostat::objective::compile(&Catalog { files: files.collect(), archived: Vec::new() }).models;
-    let (mut engine, mut times, mut status) =
-        (Engine::new(models, EngineSettings::default(), workload.time(0)), Vec::new(), String::new());
+    let mut engine = Engine::new(models, EngineSettings::default(), workload.time(0));
+    let mut times = Vec::new();
+    let mut status = String::new();
     for (round, requests) in requests.chunks(requests.len() / workload.rounds).enumerate() {
         for request in requests {
             let body = snap::raw::Decoder::new().decompress_vec(request)?;
@@ -43,7 +44,8 @@ pub fn by_peer(peer: &Server, workload: Workload) -> Result<Duration> {
     let query = percent_encoding::utf8_percent_encode(&query, percent_encoding::NON_ALPHANUMERIC);
     let path = format!("/api/v1/query?nocache=1&time={}&query={query}", workload.end.timestamp().as_second());
     let ask = |_| {
-        let (before, answer) = (peer.usage()?.cpu, peer.get(&path)?);
+        let before = peer.usage()?.cpu;
+        let answer = peer.get(&path)?;
         let took = peer.usage()?.cpu - before;
         let rows = answer["data"]["result"].as_array().context("the peer gave no result")?;
         for (number, (_, low, high)) in workload.truth().enumerate() {

@@ -35,9 +35,12 @@ pub fn replay() -> Result<()> {
 
 /// A test of 2,000 requests a second, each with four points. Returns the requests' durations.
 fn write_k6(path: &Path, bytes: usize) -> Result<Vec<u64>> {
-    let (mut file, mut written, mut micros) = (BufWriter::new(File::create(path)?), 0, Vec::new());
+    let mut file = BufWriter::new(File::create(path)?);
+    let mut written = 0;
+    let mut micros = Vec::new();
     while written < bytes {
-        let (index, key) = (micros.len(), workload::key(0));
+        let index = micros.len();
+        let key = workload::key(0);
         let time = Time::from_secs(1_772_445_600) + Duration::from_micros(500) * index as u32;
         let tags = format!(
             r#"{{"expected_response":"true","group":"","method":"GET","name":"http://shop.example/items/{index}","proto":"HTTP/1.1","requirement":"{key}","scenario":"default","status":"200"}}"#
@@ -87,7 +90,8 @@ fn run(folder: &Path, arguments: &[&str]) -> Result<(Usage, Duration, Value)> {
     let began = Instant::now();
     let (usage, exit) =
         Process::start(servers::homeostat().args(arguments).args(["--format", "json"]), folder)?.finish()?;
-    let (took, output) = (began.elapsed(), fs::read_to_string(folder.join("stdout"))?);
+    let took = began.elapsed();
+    let output = fs::read_to_string(folder.join("stdout"))?;
     ensure!(exit.success(), "it ended with {exit}: {output:.1000}{}", fs::read_to_string(folder.join("stderr"))?);
     Ok((usage, took, serde_json::from_str(&output)?))
 }

@@ -71,7 +71,8 @@ pub fn values(totals: &Totals) -> impl Iterator<Item = f64> {
 }
 
 pub fn request<'a>(samples: impl IntoIterator<Item = (&'a Labels, f64)>, time: Time) -> Bytes {
-    let (mut body, mut series) = (Vec::new(), Vec::new());
+    let mut body = Vec::new();
+    let mut series = Vec::new();
     for (Labels(labels), value) in samples {
         series.clone_from(labels);
         prost::encoding::message::encode(2, &Sample { value, timestamp: time.nanos() / 1_000_000 }, &mut series);
@@ -118,7 +119,8 @@ impl Stream {
     }
 
     pub fn requests(&self) -> Vec<Bytes> {
-        let (mut totals, mut requests) = (vec![Totals::default(); self.histograms.len()], Vec::new());
+        let mut totals = vec![Totals::default(); self.histograms.len()];
+        let mut requests = Vec::new();
         for round in 0..self.workload.rounds {
             self.histograms.clone().zip(&mut totals).for_each(|(it, totals)| self.workload.advance(it, round, totals));
             let values: Vec<_> = totals.iter().flat_map(values).collect();

@@ -47,7 +47,8 @@ pub fn beside_decoding() -> Result<()> {
 /// As many series as the usual workload has. Each counts up by one a round.
 fn counters() -> Result<()> {
     let workload = Workload::usual();
-    let (each, mut requests) = (workload.series() / workload.instances, Vec::new());
+    let each = workload.series() / workload.instances;
+    let mut requests = Vec::new();
     let point = |round: usize, index: usize| {
         let mut labels = USUAL_ATTRIBUTES.map(|(key, value)| (key, value.to_owned()));
         labels[2].1 = format!("/products/{}", index / REQUIREMENTS);
@@ -64,9 +65,11 @@ fn counters() -> Result<()> {
         requests.push(metrics_request(&[resource_metrics(instance, "busy.time", Data::Sum(sum))]));
     }
     let files = (0..REQUIREMENTS).map(|number| workload::file(number, "busy_time", "aggregate: count"));
-    let (requests, server) = ([requests], Server::homeostat(files, "")?);
+    let requests = [requests];
+    let server = Server::homeostat(files, "")?;
     server.load(Endpoint::Metrics, &requests)?;
-    let (own, status) = (server.settled_usage()?, server.status()?);
+    let own = server.settled_usage()?;
+    let status = server.status()?;
     workload::verify_counts(&status, workload.samples(), 0)?;
     let millis = (workload.series() / REQUIREMENTS * (workload.rounds - 1) * 1000) as f64;
     for number in 0..REQUIREMENTS {
@@ -80,7 +83,8 @@ fn counters() -> Result<()> {
 fn histograms(more_attributes: &[(&str, &str)]) -> Result<()> {
     // A point is a whole histogram, so it takes more rounds to give the clock enough to measure.
     let workload = Workload { rounds: 240, interval: Duration::from_millis(3750), ..Workload::usual() };
-    let (mut totals, mut requests) = (vec![Totals::default(); workload.histograms()], Vec::new());
+    let mut totals = vec![Totals::default(); workload.histograms()];
+    let mut requests = Vec::new();
     for round in 0..workload.rounds {
         let export = |(instance, totals): (usize, &mut [Totals])| {
             let points = (instance * HISTOGRAMS_OF_AN_INSTANCE..).zip(totals).map(|(histogram, totals)| {
@@ -96,10 +100,12 @@ fn histograms(more_attributes: &[(&str, &str)]) -> Result<()> {
         let exports: Vec<_> = totals.chunks_mut(HISTOGRAMS_OF_AN_INSTANCE).enumerate().map(export).collect();
         requests.extend(exports.chunks(POINTS_IN_A_REQUEST / HISTOGRAMS_OF_AN_INSTANCE).map(metrics_request));
     }
-    let (requests, points) = ([requests], workload.histograms() * workload.rounds);
+    let requests = [requests];
+    let points = workload.histograms() * workload.rounds;
     let server = Server::homeostat(workload.files(), "")?;
     server.load(Endpoint::Metrics, &requests)?;
-    let (own, status) = (server.settled_usage()?, server.status()?);
+    let own = server.settled_usage()?;
+    let status = server.status()?;
     workload::verify_counts(&status, points, 0)?;
     workload.verify(&status)?;
     report::cost("Homeostat", own, points, "histogram point");
@@ -159,7 +165,8 @@ pub fn spans() -> Result<()> {
 
 fn judge_raw(server: Server, endpoint: Endpoint, requests: &[Vec<Bytes>]) -> Result<Usage> {
     let took = server.load(endpoint, requests)?;
-    let (usage, status) = (server.settled_usage()?, server.status()?);
+    let usage = server.settled_usage()?;
+    let status = server.status()?;
     workload::verify_counts(&status, RAW_VALUES, 0)?;
     for number in 0..REQUIREMENTS {
         verify_raw(

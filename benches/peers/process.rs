@@ -47,7 +47,8 @@ impl Process {
 
     /// A process that has ended keeps its times until it is waited for, but not its memory.
     pub fn finish(mut self) -> Result<(Usage, ExitStatus)> {
-        let (id, mut peak_mib) = (self.0.id().to_string(), 0.0);
+        let id = self.0.id().to_string();
+        let mut peak_mib = 0.0;
         while let Some(so_far) = peak_mib_of(&id) {
             peak_mib = so_far;
             std::thread::sleep(Duration::from_millis(5));

@@ -24,7 +24,8 @@ struct Run {
 fn judge(workload: Workload, connections: &[Vec<Bytes>]) -> Result<Run> {
     let server = Server::homeostat(workload.files(), "")?;
     let took = server.load(Endpoint::RemoteWrite, connections)?;
-    let (usage, status) = (server.settled_usage()?, server.status()?);
+    let usage = server.settled_usage()?;
+    let status = server.status()?;
     workload::verify_counts(&status, workload.samples(), 0)?;
     workload.verify(&status)?;
     Ok(Run { usage, took, saving: server.cost_of_saving()? })
@@ -58,7 +59,8 @@ pub fn beside_peers() -> Result<()> {
         let usage = Usage::middle(turns.iter().map(|(usage, _)| *usage));
         (usage, median(turns.iter().map(|(_, evaluation)| *evaluation)))
     });
-    let ((own, own_evaluation), names) = (middles[0], ["Homeostat", "VictoriaMetrics", "Prometheus"]);
+    let (own, own_evaluation) = middles[0];
+    let names = ["Homeostat", "VictoriaMetrics", "Prometheus"];
     for (name, (usage, evaluation)) in names.into_iter().zip(middles) {
         report::cost(name, usage, Workload::usual().samples(), "sample");
         report::figure(&format!("{name}: every p95 once"), format!("{evaluation:.2?}"));
@@ -81,14 +83,16 @@ pub fn at_a_real_pace() -> Result<()> {
     let (earlier, paced) = requests.split_at(requests.len() - in_a_round * PACED_ROUNDS);
     let servers = [Server::homeostat(workload.files(), "")?, Server::victoria_metrics()?];
     servers.iter().try_for_each(|server| server.load(Endpoint::RemoteWrite, &[earlier.to_vec()]).map(drop))?;
-    let (before, began) = ([servers[0].settled_usage()?, servers[1].usage()?], Instant::now());
+    let before = [servers[0].settled_usage()?, servers[1].usage()?];
+    let began = Instant::now();
     for (count, request) in (1..).zip(paced) {
         sleep((workload.interval * count / in_a_round as u32).saturating_sub(began.elapsed()));
         servers.iter().try_for_each(|server| server.post(Endpoint::RemoteWrite, request.clone()))?;
     }
     let share =
         |index: usize| anyhow::Ok((servers[index].usage()?.cpu - before[index].cpu).div_duration_f64(began.elapsed()));
-    let (own, peer) = (share(0)?, share(1)?);
+    let own = share(0)?;
+    let peer = share(1)?;
     sleep(Duration::from_secs(2));
     let status = servers[0].status()?;
     workload::verify_counts(&status, workload.samples(), 0)?;
@@ -117,8 +121,8 @@ pub fn sharded() -> Result<()> {
     for (shards, what) in [(4, "In four shards"), (u64::MAX, "In random order")] {
         let workload = Workload::usual();
         let stream = [Stream::whole(workload).sharded(shards).requests()];
-        let (own, (peer, _)) =
-            (judge(workload, &stream)?.usage, store(Server::victoria_metrics()?, workload, &stream)?);
+        let own = judge(workload, &stream)?.usage;
+        let (peer, _) = store(Server::victoria_metrics()?, workload, &stream)?;
         report::cost(&format!("{what}: Homeostat"), own, workload.samples(), "sample");
         report::cost(&format!("{what}: VictoriaMetrics"), peer, workload.samples(), "sample");
         report::ratio("VictoriaMetrics over Homeostat: CPU", peer.cpu.div_duration_f64(own.cpu));
@@ -146,7 +150,9 @@ pub fn mostly_unmatched() -> Result<()> {
         workload::file(workload.requirements, "checkout_p95", &format!("select: '{NAME}{{route=\"/checkout\"}}'"));
     let server = Server::homeostat(workload.files().chain([selecting]), "")?;
     server.load(Endpoint::RemoteWrite, &[Stream::whole(workload).with(others).requests()])?;
-    let (usage, status, all) = (server.settled_usage()?, server.status()?, workload.samples() * 100);
+    let usage = server.settled_usage()?;
+    let status = server.status()?;
+    let all = workload.samples() * 100;
     workload::verify_counts(&status, workload.samples(), all - workload.samples())?;
     workload.verify(&status)?;
     report::cost("The same among 277,200 that don't", usage, all, "sample");

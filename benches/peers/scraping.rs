@@ -60,7 +60,8 @@ fn labels(instance: usize) -> Value {
 /// Once the server is ready, serves each round of each instance once, so that both get the same pages.
 fn scrape(workload: Workload, start: impl Fn(&str) -> Result<Server>) -> Result<(Server, Usage)> {
     let targets = Arc::new(Mutex::new(vec![(0, [Totals::default(); HISTOGRAMS_OF_AN_INSTANCE]); workload.instances]));
-    let (served, is_open) = (Arc::clone(&targets), Arc::new(AtomicBool::new(false)));
+    let served = Arc::clone(&targets);
+    let is_open = Arc::new(AtomicBool::new(false));
     let may_serve = Arc::clone(&is_open);
     let page = async move |Path(instance): Path<usize>| {
         if !may_serve.load(Ordering::Relaxed) {
@@ -73,7 +74,8 @@ fn scrape(workload: Workload, start: impl Fn(&str) -> Result<Server>) -> Result<
             .ok_or(StatusCode::GONE)
     };
     let (_runtime, address) = servers::mock(axum::Router::new().route("/{instance}", get(page)))?;
-    let (server, began) = (start(&address)?, Instant::now());
+    let server = start(&address)?;
+    let began = Instant::now();
     is_open.store(true, Ordering::Relaxed);
     while targets.lock().expect("no page panics").iter().any(|(rounds, _)| *rounds < workload.rounds) {
         ensure!(began.elapsed() < Duration::from_secs(300), "the server has stopped scraping");

@@ -64,7 +64,8 @@ pub fn mock(routes: axum::Router) -> Result<(tokio::runtime::Runtime, String)> {
 
 impl Server {
     pub fn homeostat(files: impl IntoIterator<Item = (String, String)>, settings: &str) -> Result<Self> {
-        let (folder, address) = (folder()?, free_address()?);
+        let folder = folder()?;
+        let address = free_address()?;
         write_requirements(folder.path(), files)?;
         fs::write(folder.path().join("homeostat.yml"), settings)?;
         let mut command = homeostat();
@@ -73,7 +74,8 @@ impl Server {
     }
 
     pub fn prometheus(settings: &str) -> Result<Self> {
-        let (folder, address) = (folder()?, free_address()?);
+        let folder = folder()?;
+        let address = free_address()?;
         fs::write(folder.path().join("prometheus.yml"), settings)?;
         let mut command = Command::new("prometheus");
         command.args([
@@ -85,14 +87,16 @@ impl Server {
     }
 
     pub fn victoria_metrics() -> Result<Self> {
-        let (mut command, address) = (Command::new("victoria-metrics"), free_address()?);
+        let mut command = Command::new("victoria-metrics");
+        let address = free_address()?;
         command.args(["-storageDataPath=data", &format!("-httpListenAddr={address}")]);
         Self::start(&mut command, folder()?, &address, "/health")
     }
 
     fn start(command: &mut Command, folder: TempDir, address: &str, probe: &str) -> Result<Self> {
-        let (process, url, began) =
-            (Process::start(command, folder.path())?, format!("http://{address}"), Instant::now());
+        let process = Process::start(command, folder.path())?;
+        let url = format!("http://{address}");
+        let began = Instant::now();
         let client = Client::builder().no_proxy().timeout(Duration::from_secs(120)).build()?;
         while !client.get(format!("{url}{probe}")).send().is_ok_and(|reply| reply.status().is_success()) {
             if began.elapsed() > START_WITHIN || process.usage().is_err() {
@@ -132,11 +136,13 @@ impl Server {
             Endpoint::Traces => ("/v1/traces", "identity"),
         };
         let request = self.client.post(format!("{}{path}", self.url)).header("content-type", "application/x-protobuf");
-        let (began, reply) = (Instant::now(), request.header("content-encoding", encoding).body(body).send()?);
+        let began = Instant::now();
+        let reply = request.header("content-encoding", encoding).body(body).send()?;
         let mut longest = self.longest_request.lock().expect("no sender panics");
         *longest = longest.max(began.elapsed());
         drop(longest);
-        let (status, text) = (reply.status(), reply.text()?);
+        let status = reply.status();
+        let text = reply.text()?;
         ensure!(status.is_success(), "{path} answered {status}: {text}");
         Ok(())
     }

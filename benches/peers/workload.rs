@@ -149,8 +149,8 @@ pub fn metric(status: &Value, number: usize) -> Result<&Value> {
 }
 
 pub fn verify_counts(status: &Value, used: usize, unmatched: usize) -> Result<()> {
-    let (found, wanted) =
-        (&status["samples"], serde_json::json!({"used": used, "unmatched": unmatched, "dropped": {}}));
+    let found = &status["samples"];
+    let wanted = serde_json::json!({"used": used, "unmatched": unmatched, "dropped": {}});
     ensure!(*found == wanted, "the samples should be {wanted}, not {found}");
     Ok(())
 }

@@ -50,7 +50,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     });
 
     let errors = findings.iter().filter(|finding| finding.is_error()).count();
-    let (files, warnings) = (catalog.files.len(), findings.len() - errors);
+    let files = catalog.files.len();
+    let warnings = findings.len() - errors;
     match format {
         Format::Json => {
             output::say_json(&json!({"files": files, "errors": errors, "warnings": warnings, "problems": findings}))?
@@ -71,7 +72,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 /// The critical alerts that would reach nobody.
 fn unheard(catalog: &Catalog, compiled: &Compiled, receivers: &[Receiver]) -> Vec<Finding> {
     let of_model = |model: &Model| {
-        let (file, mut problems) = (&catalog.files[compiled.origins[&model.key]], Problems::default());
+        let file = &catalog.files[compiled.origins[&model.key]];
+        let mut problems = Problems::default();
         for advice in notify::advice(receivers, model) {
             let remedy = "add a receiver to the settings, or widen the `levels` or `match` of one";
             problems.warning("receiver", file.root().map_or(0..0, |root| root.get("id").span()), advice, remedy);

@@ -87,7 +87,8 @@ fn summary(reviews: &[Review], failing: Severity) -> Value {
 }
 
 fn text(review: &Review, failing: Severity) -> String {
-    let (file, yes) = (review.file.display(), |is_so| if is_so { "yes" } else { "no" });
+    let file = review.file.display();
+    let yes = |is_so| if is_so { "yes" } else { "no" };
     let rows = review.requirements.iter().map(|it| {
         let action = format!("{}{}", if it.statement.negated { "NOT " } else { "" }, it.statement.action);
         [

@@ -120,9 +120,11 @@ fn list(status: Option<&str>, flags: &Flags) -> Result<()> {
 
 fn show(id: &str, flags: &Flags) -> Result<()> {
     let workspace = flags.workspace()?;
-    let (intents, catalog) = (workspace.read_intents(), workspace.catalog().unwrap_or_default());
+    let intents = workspace.read_intents();
+    let catalog = workspace.catalog().unwrap_or_default();
     let intent = intents.find(id)?;
-    let (mut report, mut text) = (intent.value().clone(), output::file(&intent.path, &yaml::read_text(&intent.path)?));
+    let mut report = intent.value().clone();
+    let mut text = output::file(&intent.path, &yaml::read_text(&intent.path)?);
     for (key, file) in intent.requirements().filter_map(|key| Some((key.clone(), catalog.find(&key)?))) {
         for (name, kinds) in [("code", &[Artifact::Code][..]), ("tests", &Artifact::TESTS)] {
             let links = file.artifacts(kinds);
@@ -154,8 +156,8 @@ fn derive(Derive { id, refine, set, kind, domain, signing }: Derive, flags: &Fla
     let derivation = if refine { Derivation::Refinement(set) } else { Derivation::Draft { kind, domain } };
     let ((derived, revised, path), warnings) = flags.workspace()?.change(&signing.signature(), |change| {
         let derived = change.derive(&id, &derivation)?;
-        let (revised, path) =
-            (Revised::of(&derived.key, change)?, stage::find(&change.catalog, &derived.key)?.path.clone());
+        let revised = Revised::of(&derived.key, change)?;
+        let path = stage::find(&change.catalog, &derived.key)?.path.clone();
         Ok((derived, revised, path))
     })?;
     let mut report = json!(revised);

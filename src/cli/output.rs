@@ -85,7 +85,8 @@ pub fn table<const COLUMNS: usize>(header: [&str; COLUMNS], rows: Vec<[String; C
 pub fn status(status: &Status) -> String {
     let mut requirements: Vec<_> = status.requirements.iter().collect();
     requirements.sort_by_key(|requirement| std::cmp::Reverse(requirement.state));
-    let (mut rows, mut remarks) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut remarks = Vec::new();
     for requirement in requirements {
         for metric in &requirement.metrics {
             rows.push([

@@ -64,8 +64,9 @@ pub fn run(command: Command) -> Result<ExitCode> {
         Command::Add { scope, reason, length, until, start, maintenance, common } => {
             let mut order = scope.to_json()?;
             order["ends_at"] = json!(until.or(length.map(|length| start.unwrap_or_else(clock::now) + length)));
-            (order["reason"], order["starts_at"], order["maintenance"]) =
-                (reason.into(), json!(start), maintenance.into());
+            order["reason"] = reason.into();
+            order["starts_at"] = json!(start);
+            order["maintenance"] = maintenance.into();
             let reply = common.monitor.call(Method::POST, PATH, Some(order))?;
             (reply.clone(), table(json!([reply]))?, common.format)
         }

@@ -40,7 +40,9 @@ pub enum Format {
 
 impl Flags {
     pub fn settings(&self) -> Result<Config> {
-        let (config, requirements, intents) = (self.config.clone(), self.requirements.clone(), self.intents.clone());
+        let config = self.config.clone();
+        let requirements = self.requirements.clone();
+        let intents = self.intents.clone();
         Config::load(Overrides { config, requirements, intents, ..Overrides::default() })
     }
 

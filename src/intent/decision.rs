@@ -39,7 +39,8 @@ impl Decision {
         comment: Option<&str>,
         now: Time,
     ) -> Result<()> {
-        let (id, status) = (intent.id(), self.status());
+        let id = intent.id();
+        let status = self.status();
         if intent.has_status(status) {
             return Ok(());
         }

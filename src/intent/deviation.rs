@@ -108,7 +108,8 @@ impl Deviation {
         transitions: &AlertTransitions,
         shareable: &Shareable,
     ) -> Option<Self> {
-        let (level, group) = (breach.level?, shareable.keep(&breach.group));
+        let level = breach.level?;
+        let group = shareable.keep(&breach.group);
         Some(Self {
             metric: breach.name.clone(),
             groups: (group.len() < breach.group.len()).then_some(1),

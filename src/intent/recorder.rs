@@ -148,10 +148,13 @@ impl Recorder {
 
     /// Returns whether a file has changed.
     fn write(&mut self, pending: &Pending, reports: &mut Vec<Report>) -> io::Result<bool> {
-        let (brief, now, mut open) = (&pending.brief, pending.time, pending.open.clone());
+        let brief = &pending.brief;
+        let now = pending.time;
+        let mut open = pending.open.clone();
         let earlier = self.folder.intents_for(&brief.key);
         if let Some(intent) = earlier.iter().rfind(|stored| stored.is_open()) {
-            let (id, path) = (intent.id().to_owned(), intent.path.clone());
+            let id = intent.id().to_owned();
+            let path = intent.path.clone();
             let in_file = |error: &dyn fmt::Display| io::Error::other(format!("{}: {error}", path.display()));
             let old = fs::read_to_string(&path).map_err(|error| in_file(&error))?;
             let mut file = Editor::new(old.clone()).map_err(|error| in_file(&error))?;

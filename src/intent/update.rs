@@ -50,7 +50,8 @@ impl<'a> Update<'a> {
 
     /// Finds each deviation's entry, and returns those that have none.
     fn match_up<'d>(&mut self, deviations: impl Iterator<Item = &'d Deviation>) -> Vec<&'d Deviation> {
-        let (listed, mut unlisted) = (self.listed(), Vec::new());
+        let listed = self.listed();
+        let mut unlisted = Vec::new();
         for deviation in deviations {
             let is_ongoing = |entry: &Value| {
                 entry["resolved_at"].is_null()

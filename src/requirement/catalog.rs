@@ -88,7 +88,8 @@ impl Catalog {
 
     /// As a commit has it. Archived files are left out.
     pub fn at(reference: &str, folder: &Path) -> anyhow::Result<Self> {
-        let (commit, mut catalog) = (git::commit_of(reference, folder)?, Self::default());
+        let commit = git::commit_of(reference, folder)?;
+        let mut catalog = Self::default();
         let names = git::text(folder, &["ls-tree", "-r", "-z", "--name-only", &commit, "."])?;
         for name in names
             .split('\0')

@@ -77,7 +77,8 @@ impl Index {
                 .for_each(|it| *counts.entry(it).or_default() += 1);
             counts
         };
-        let (mut domains, mut by_intent) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, BTreeSet<_>>::new());
+        let mut domains = BTreeMap::<_, Vec<_>>::new();
+        let mut by_intent = BTreeMap::<_, BTreeSet<_>>::new();
         entries.keys().for_each(|key| domains.entry(key.domain()).or_default().push(key));
         let mut dependencies = BTreeMap::<Key, [BTreeSet<Key>; 2]>::new();
         for (key, file) in catalog.requirements() {

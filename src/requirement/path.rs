@@ -49,7 +49,8 @@ impl Assignment {
 
     /// Its place as a JSON pointer, and its value.
     fn resolve(&self, file: &Editor) -> Result<(String, Value), Refused> {
-        let (mut pointer, mut node) = (String::new(), file.value());
+        let mut pointer = String::new();
+        let mut node = file.value();
         for step in &self.steps {
             let step = step_into(node, step).map_err(|why| Refused(format!("{} {why}", place(&pointer))))?;
             pointer = format!("{pointer}/{step}");

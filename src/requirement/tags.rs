@@ -63,7 +63,9 @@ fn tags_in(file: &str, text: &str) -> Vec<Tag> {
         "implements" if !is_prose => Some(Artifact::Code),
         _ => Some(Artifact::Design),
     };
-    let (mut tags, mut kind, mut is_fenced) = (Vec::new(), None, false);
+    let mut tags = Vec::new();
+    let mut kind = None;
+    let mut is_fenced = false;
     for (line, text) in (1..).zip(text.lines()) {
         is_fenced ^= is_prose && ["```", "~~~"].iter().any(|fence| text.trim_start().starts_with(fence));
         // A tag goes on over the lines that start with a key.

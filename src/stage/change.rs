@@ -96,7 +96,8 @@ impl Workspace {
 
 impl<'a> Change<'a> {
     fn new(workspace: &'a Workspace, by: &'a Signature, catalog: Catalog) -> Self {
-        let (index, intents) = (Index::read(&workspace.requirements), workspace.read_intents());
+        let index = Index::read(&workspace.requirements);
+        let intents = workspace.read_intents();
         Self {
             workspace,
             by,

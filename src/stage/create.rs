@@ -30,7 +30,8 @@ impl NewRequirement {
         let scenario = understanding.as_ref().map_or_else(|| scenario_of(&statement), Understanding::scenario);
         self.known["acceptance_criteria"] =
             json!([{"criterion": sentence, "testable": true, "test_scenario": scenario}]);
-        (self.known["description"], self.known["natural_language"]) = (json!(sentence), json!(sentence));
+        self.known["description"] = json!(sentence);
+        self.known["natural_language"] = json!(sentence);
         for (name, value) in understanding.iter().flat_map(Understanding::fields) {
             self.known[name] = value;
         }
@@ -61,8 +62,10 @@ impl Change<'_> {
         let mut entry = self.history_entry(1, "created", &comment);
         intent.iter().for_each(|intent| entry["intent"] = json!(intent));
         let mut known = new.known.clone();
-        (known["title"], known["now"]) = (title.into(), json!(self.by.time));
-        (known["derived_from"], known["version_history"]) = (json!(intent.as_slice()), json!([entry]));
+        known["title"] = title.into();
+        known["now"] = json!(self.by.time);
+        known["derived_from"] = json!(intent.as_slice());
+        known["version_history"] = json!([entry]);
         let path = self.workspace.requirements.join(new.kind.folder()).join(format!("{key}.yml"));
         self.create(path, template::render(&key, &known)?);
         let origin = intent.iter().map(|intent| ("Intent", intent.as_str()));

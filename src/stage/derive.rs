@@ -108,14 +108,16 @@ fn domain_of(intent: &Stored) -> String {
 
 /// The template's values, as far as the intent has them.
 fn known_from(intent: &Stored) -> Value {
-    let (value, id) = (intent.value(), intent.id());
+    let value = intent.value();
+    let id = intent.id();
     let mut known = json!({"relates_to": intent.affected()});
     let priority = value["classification"]["priority"].as_str().or(value["priority"].as_str()).map(str::to_lowercase);
     if let Some(priority) = priority.filter(|it| ["critical", "high", "medium", "low"].contains(&it.as_str())) {
         known["priority"] = priority.into();
     }
     if let Some(description) = value["description"].as_str().filter(|text| !text.trim().is_empty()) {
-        (known["description"], known["natural_language"]) = (description.into(), description.into());
+        known["description"] = description.into();
+        known["natural_language"] = description.into();
     }
     let criterion = |it: &Value| match it {
         Value::Object(_) if it["criterion"].is_string() => it.clone(),

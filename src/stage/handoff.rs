@@ -11,7 +11,8 @@ use crate::requirement::{Artifact, Catalog, Key, RequirementFile};
 /// `keys`, all that they depend on, and the requirements that apply to any of those.
 pub fn with_context<'a>(catalog: &'a Catalog, keys: &[Key]) -> Result<Vec<(Key, &'a RequirementFile)>> {
     keys.iter().try_for_each(|key| super::find(catalog, key).map(drop))?;
-    let (mut found, mut due) = (BTreeSet::new(), keys.to_vec());
+    let mut found = BTreeSet::new();
+    let mut due = keys.to_vec();
     while let Some(key) = due.pop() {
         if let Some(file) = catalog.find(&key).filter(|_| found.insert(key.clone())) {
             due.extend(file.keys("related_requirements.depends_on"));
@@ -46,7 +47,8 @@ pub struct Task {
 
 /// For each requirement: its tests, its telemetry, and then one task for each component of its design.
 pub fn tasks(catalog: &Catalog, keys: &[Key], components: &[String]) -> Result<Vec<Task>> {
-    let (compiled, mut all) = (objective::compile(catalog), Vec::new());
+    let compiled = objective::compile(catalog);
+    let mut all = Vec::new();
     for (_, key) in keys.iter().enumerate().filter(|(index, key)| !keys[..*index].contains(key)) {
         let model = compiled.models.iter().find(|model| model.key == *key);
         all.extend(tasks_of(key, super::find(catalog, key)?, model, components));
@@ -55,7 +57,8 @@ pub fn tasks(catalog: &Catalog, keys: &[Key], components: &[String]) -> Result<V
 }
 
 fn tasks_of(key: &Key, file: &RequirementFile, model: Option<&Model>, components: &[String]) -> Vec<Task> {
-    let (title, criteria) = (file.title(), file.criteria().iter().map(|it| it.text.to_owned()).collect::<Vec<_>>());
+    let title = file.title();
+    let criteria = file.criteria().iter().map(|it| it.text.to_owned()).collect::<Vec<_>>();
     let mut tasks: Vec<Task> = Vec::new();
     let mut add = |title: String, description: String, acceptance_criteria: Vec<String>, depends_on: Vec<String>| {
         let id = format!("{key}-T{}", tasks.len() + 1);

@@ -68,7 +68,8 @@ impl Change<'_> {
     /// What production proved was about the old limits, and the prose may still give them.
     fn follow_limits(&mut self, before: &Value, file: &mut OpenFile) -> Result<()> {
         let metrics = |file: &Value| items(&file["non_functional"]["homeostasis"]["target_state"]["metrics"]).to_vec();
-        let (old, new) = (metrics(before), metrics(file.editor.value()));
+        let old = metrics(before);
+        let new = metrics(file.editor.value());
         let stays =
             |old: &&Value| new.iter().any(|new| (&new["name"], &new["threshold"]) == (&old["name"], &old["threshold"]));
         let changed: Vec<_> = old.iter().filter(|old| !stays(old)).collect();

@@ -32,7 +32,8 @@ impl<K> Default for Vocabulary<K> {
 
 impl<K: Copy + Eq + Hash> Vocabulary<K> {
     pub fn begin_series(&mut self) {
-        (self.position, self.edges) = (0, 0);
+        self.position = 0;
+        self.edges = 0;
     }
 
     /// How many labels the present series has so far.

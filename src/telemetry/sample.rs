@@ -212,11 +212,13 @@ impl Bucket {
     /// Fills `buckets` from Prometheus's running counts up to each edge, ascending, out of `count`.
     pub fn from_running(running: impl Iterator<Item = (f64, f64)>, count: f64, buckets: &mut Vec<Self>) {
         buckets.clear();
-        let (mut lower, mut below) = (f64::NEG_INFINITY, 0.0);
+        let mut lower = f64::NEG_INFINITY;
+        let mut below = 0.0;
         for (upper, running) in running {
             let running = running.min(count).max(below);
             buckets.push(Self { lower, upper, count: running - below });
-            (lower, below) = (upper, running);
+            lower = upper;
+            below = running;
         }
         if !buckets.is_empty() && lower < f64::INFINITY {
             buckets.push(Self { lower, upper: f64::INFINITY, count: count - below });

@@ -79,7 +79,8 @@ impl Series {
         tags.sort();
         tags.dedup();
         let whole = name.strip_suffix("_bucket").filter(|_| kind == Kind::GaugeHistogram);
-        let (sent_name, name) = (name, name::normalize(whole.unwrap_or(name)));
+        let sent_name = name;
+        let name = name::normalize(whole.unwrap_or(name));
         let kind = match kind {
             Kind::Untyped if labels.contains_key("quantile") => Kind::Quantile,
             Kind::Untyped if name.ends_with("_total") => Kind::Counter,

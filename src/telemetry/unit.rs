@@ -137,8 +137,10 @@ impl Scale {
     pub const ONE: Self = Self { times: 1, over: 1 };
 
     fn new(times: u64, over: u64) -> Self {
-        let (times, over) = (times.max(1), over.max(1));
-        let (mut divisor, mut rest) = (times, over);
+        let times = times.max(1);
+        let over = over.max(1);
+        let mut divisor = times;
+        let mut rest = over;
         while rest != 0 {
             (divisor, rest) = (rest, divisor % rest);
         }

@@ -27,8 +27,8 @@ fn answer<'a>(
         value: *value,
         buckets: None,
     };
-    let (rows, (model, index)) =
-        (rows.map(|rows| rows.iter().map(row).collect::<Vec<_>>()), sim.engine.queried().remove(0));
+    let rows = rows.map(|rows| rows.iter().map(row).collect::<Vec<_>>());
+    let (model, index) = sim.engine.queried().remove(0);
     for second in seconds.step_by(15) {
         let now = sim.run_to(second).now();
         sim.engine.take_query_result(
@@ -176,7 +176,8 @@ fn every_way_to_fail_is_no_data_with_its_reason() {
                 let monitor = asking(&backend, "");
                 eventually(|| {
                     let status = monitor.status();
-                    let (row, problems) = (&status["requirements"][0]["metrics"][0], status["problems"].as_array()?);
+                    let row = &status["requirements"][0]["metrics"][0];
+                    let problems = status["problems"].as_array()?;
                     (row["notes"].to_string().contains(reason)
                         && row["state"] == "no_data"
                         && problems.len() == outages)

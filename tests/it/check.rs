@@ -28,7 +28,8 @@ fn codes(workspace: &Workspace) -> Vec<String> {
 /// Each row is a text to replace, its replacement, and the one finding that this causes.
 #[track_caller]
 fn assert_trips(key: &str, clean: &str, rows: &[(&str, &str, &str)]) {
-    let (workspace, name) = (Workspace::new(), format!("nfr/{key}.yml"));
+    let workspace = Workspace::new();
+    let name = format!("nfr/{key}.yml");
     assert_eq!(codes(workspace.write(&name, clean)), [""; 0]);
     for (from, to, expected) in rows {
         assert!(clean.contains(from), "no {from:?}");

@@ -73,7 +73,8 @@ fn a_remediation_holds_the_evidence_and_is_made_once() {
     workspace.refuses(&format!("intent derive {id}"), "only an approved intent");
     workspace.ok(&format!("intent approve {id}"));
     let key = workspace.ok(&format!("intent derive {id}"));
-    let (draft, intent) = (workspace.json(&format!("req show {key}")), workspace.json(&format!("intent show {id}")));
+    let draft = workspace.json(&format!("req show {key}"));
+    let intent = workspace.json(&format!("intent show {id}"));
     assert_eq!(
         json!([&intent["incident"]["affected_code"], &intent["incident"]["affected_tests"]]),
         json!([["src/pay.py:1"], ["test_pay.py:1"]])

@@ -49,7 +49,8 @@ fn each_pattern_in_any_letter_case_and_wrapped_anywhere() {
         ("The pump, while it is dry, shall stay off.", "state_driven|pump|stay off"),
     ] {
         for change in [str::to_owned, str::to_uppercase, str::to_lowercase] {
-            let (sentence, (kind, parts)) = (change(sentence), expected.split_once('|').unwrap());
+            let sentence = change(sentence);
+            let (kind, parts) = expected.split_once('|').unwrap();
             let expected = [format!("1 {kind}|{}", change(parts))];
             assert_eq!(read(&sentence), expected);
             for (space, _) in sentence.match_indices(' ') {

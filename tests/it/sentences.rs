@@ -9,7 +9,8 @@ use serde_json::json;
 use crate::support::*;
 
 fn objectives(sentence: &str) -> Result<Vec<Objective>, String> {
-    let (domain, title) = ("PERF".into(), String::new());
+    let domain = "PERF".into();
+    let title = String::new();
     let mut new = NewRequirement { kind: Type::NonFunctional, domain, title, intent: None, known: json!({}) };
     new.state(sentence).map_err(|error| format!("{error:#}"))?;
     let mut compiled = compile(&template::render(&Key::parse(KEY).unwrap(), &new.known).unwrap());
@@ -18,7 +19,8 @@ fn objectives(sentence: &str) -> Result<Vec<Objective>, String> {
 
 /// `name op limit unit | aggregate window`, and then what else is set.
 fn summary(it: &Objective) -> String {
-    let (target, window) = (it.target, short_duration(it.window));
+    let target = it.target;
+    let window = short_duration(it.window);
     let mut text = format!(
         "{} {} {} {} | {} {window}",
         it.name,

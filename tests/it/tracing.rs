@@ -38,7 +38,8 @@ fn listed(list: &Value, fields: [&str; 2]) -> Vec<String> {
 fn the_matrix_joins_links_and_tags_and_names_what_is_missing() {
     let workspace = project();
     workspace.write("TASKS.md", workspace.ok("req tasks REQ-F-PAY-001"));
-    let (before, report) = (workspace.snapshot(), workspace.json("req trace --offline"));
+    let before = workspace.snapshot();
+    let report = workspace.json("req trace --offline");
     let pay = &report["requirements"][0];
     assert_eq!(
         json!(["intents", "design", "code", "tests", "system_tests"].map(|it| &pay[it])),
@@ -135,7 +136,8 @@ fn only_proof_from_production_sets_or_clears_the_mark() {
 
 #[test]
 fn tags_are_found_in_brackets_and_an_entry_with_a_comment_stays() {
-    let (workspace, path) = (Workspace::holding(NFR), format!("nfr/{KEY}.yml"));
+    let workspace = Workspace::holding(NFR);
+    let path = format!("nfr/{KEY}.yml");
     workspace
         .write("a.ml", format!("(* Implements: {KEY} with the req-id header *)"))
         .write("b.js", format!("it('pays (Validates: {KEY})')"));

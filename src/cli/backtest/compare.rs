@@ -75,7 +75,8 @@ impl Comparison {
         let changed = keys.into_iter().map(|key| {
             Ok(Changed { requirement: key.clone(), before: side(&before, old, key)?, after: side(&after, new, key)? })
         });
-        let (from, to) = (*trial.times.start(), *trial.times.end());
+        let from = *trial.times.start();
+        let to = *trial.times.end();
         Ok(Self {
             reference: reference.to_owned(),
             from,
@@ -117,7 +118,8 @@ impl Comparison {
 impl Changed {
     fn details(&self) -> Vec<String> {
         let sides = [("Before", &self.before, &self.after), ("After", &self.after, &self.before)];
-        let (mut rules, mut alerts) = (Vec::new(), Vec::new());
+        let mut rules = Vec::new();
+        let mut alerts = Vec::new();
         for (when, own, other) in
             sides.into_iter().filter_map(|(when, own, other)| Some((when, own.as_ref()?, other.as_ref())))
         {

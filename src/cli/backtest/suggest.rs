@@ -59,7 +59,8 @@ impl Observed {
     pub fn suggestions(mut self, engine: &Engine) -> Vec<Suggestion> {
         let objectives = engine.models().iter().flat_map(|model| model.objectives.iter().map(move |it| (model, it)));
         let suggestions = objectives.filter_map(|(model, objective)| {
-            let (mut values, operator) = (self.0.remove(&objective.name)?, objective.target.operator);
+            let mut values = self.0.remove(&objective.name)?;
+            let operator = objective.target.operator;
             (operator.is_below() || operator.is_above()).then_some(())?;
             values.sort_by(|a, b| if operator.is_below() { a.total_cmp(b) } else { b.total_cmp(a) });
             let held = |share: f64| values[((values.len() as f64 * share).ceil() as usize).clamp(1, values.len()) - 1];
@@ -67,8 +68,9 @@ impl Observed {
             let origin =
                 objective.whole_share().filter(|whole| operator.is_above() && held(0.5) > whole * 0.9).unwrap_or(0.0);
             let limit = |share| ((origin + beyond(held(share) - origin, operator.is_below())) * 1e9).round() / 1e9;
-            let (requirement, metric, threshold) =
-                (model.key.clone(), objective.name.clone(), Threshold::of(objective));
+            let requirement = model.key.clone();
+            let metric = objective.name.clone();
+            let threshold = Threshold::of(objective);
             Some(Suggestion {
                 requirement,
                 metric,

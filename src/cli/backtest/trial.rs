@@ -49,7 +49,8 @@ impl Trial {
 
     pub async fn all(&self, models: Vec<Model>) -> Result<Vec<Tried>> {
         self.progress.set_length(u64::from(self.steps()) * models.len() as u64);
-        let (mut all, count) = (Vec::new(), models.len());
+        let mut all = Vec::new();
+        let count = models.len();
         for model in models {
             let key = model.key.clone();
             self.progress.set_message(key.to_string());
@@ -63,7 +64,9 @@ impl Trial {
     }
 
     async fn one(&self, model: Model) -> Result<Tried> {
-        let (key, start, steps) = (model.key.clone(), *self.times.start(), self.steps());
+        let key = model.key.clone();
+        let start = *self.times.start();
+        let steps = self.steps();
         let mut engine = Engine::new(vec![model], self.settings.clone(), start);
         let mut questions = Vec::new();
         for (model, index) in engine.queried() {
@@ -73,8 +76,10 @@ impl Trial {
                 index,
             ));
         }
-        let (mut transitions, mut observed, mut first, mut page_steps) =
-            (Vec::new(), Observed::default(), 0, PAGE_STEPS);
+        let mut transitions = Vec::new();
+        let mut observed = Observed::default();
+        let mut first = 0;
+        let mut page_steps = PAGE_STEPS;
         while first < steps {
             let count = page_steps.min(steps - first);
             let pages = match self

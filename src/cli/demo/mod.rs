@@ -53,7 +53,8 @@ pub fn run(Arguments { stay, send_to }: Arguments) -> Result<ExitCode> {
         .tempdir()
         .context("can't make a folder for the demo")?
         .keep();
-    let (requirements, intents) = (folder.join("nfr"), folder.join("intents"));
+    let requirements = folder.join("nfr");
+    let intents = folder.join("intents");
     fs::create_dir(&requirements)?;
     EXAMPLES.iter().try_for_each(|(name, text)| fs::write(requirements.join(name), text))?;
     let any_port = Some("127.0.0.1:0".to_owned());

@@ -104,7 +104,8 @@ fn exports(batch: &Batch) -> HashMap<SenderId, Time> {
     let mut spans = HashMap::new();
     for sample in batch.samples().filter(|sample| batch.protocol() == Protocol::Otlp && !sample.kind().is_events()) {
         let (first, last) = spans.entry(sample.sender()).or_insert((Time::MAX, Time::MIN));
-        (*first, *last) = (sample.time().min(*first), sample.time().max(*last));
+        *first = sample.time().min(*first);
+        *last = sample.time().max(*last);
     }
     let brief = spans.into_iter().filter(|(_, (first, last))| last.since(*first) < Duration::from_millis(500));
     brief.map(|(sender, (first, _))| (sender, first)).collect()

@@ -99,7 +99,8 @@ pub fn record(
     shareable: Shareable,
     start: Time,
 ) -> Result<(BTreeMap<Key, String>, Vec<PathBuf>)> {
-    let (mut recorder, mut written) = (Recorder::new(folder, shareable), Vec::new());
+    let mut recorder = Recorder::new(folder, shareable);
+    let mut written = Vec::new();
     for report in recorder.record(transitions.iter().cloned(), start) {
         match report {
             Report::Opened { path, .. } | Report::Updated { path, .. } if !written.contains(&path) => {
@@ -138,8 +139,10 @@ fn progress_bar(files: &[PathBuf]) -> ProgressBar {
 
 /// Evaluates on each whole second, and once more at the end.
 fn play(engine: &mut Engine, samples: &mut Merged, start: Time, until: Option<Time>) -> Result<Vec<AlertTransitions>> {
-    let (mut transitions, mut has_warned) = (Vec::new(), false);
-    let (mut tick, mut last_sample) = (start.ceil(TICK), start);
+    let mut transitions = Vec::new();
+    let mut has_warned = false;
+    let mut tick = start.ceil(TICK);
+    let mut last_sample = start;
     let settling_time = engine.idle_horizon();
     loop {
         let due = samples.take_until(tick.min(until.unwrap_or(Time::MAX)))?;

@@ -88,7 +88,9 @@ fn in_batches(mut add_next: impl FnMut(&mut Batch) -> Result<bool> + 'static) ->
 }
 
 fn k6_json(mut text: impl BufRead + 'static) -> Batches {
-    let (mut decoder, mut line, mut number) = (k6::JsonDecoder::default(), Vec::new(), 0_u64);
+    let mut decoder = k6::JsonDecoder::default();
+    let mut line = Vec::new();
+    let mut number = 0_u64;
     in_batches(move |batch| {
         line.clear();
         number += 1;

@@ -9,13 +9,16 @@ use crate::stage::handoff::{self, Task};
 
 pub fn context(keys: &[Key], flags: &Flags) -> Result<()> {
     let workspace = flags.workspace()?;
-    let (catalog, intents) = (workspace.catalog()?, workspace.read_intents());
-    let (mut found, models) = (handoff::with_context(&catalog, keys)?, objective::compile(&catalog).models);
+    let catalog = workspace.catalog()?;
+    let intents = workspace.read_intents();
+    let mut found = handoff::with_context(&catalog, keys)?;
+    let models = objective::compile(&catalog).models;
     found.sort_by_key(|(key, _)| Type::ALL.iter().position(|kind| *kind == key.kind()));
     let mut report = json!({"requested": keys, "requirements": {}, "targets": {}, "intents": {}});
     let mut lines = vec!["# Design context".to_owned()];
     for same in found.chunk_by(|(a, _), (b, _)| (a.kind(), a.domain()) == (b.kind(), b.domain())) {
-        let (kind, domain) = (same[0].0.kind(), same[0].0.domain());
+        let kind = same[0].0.kind();
+        let domain = same[0].0.domain();
         lines.push(format!("## {}: {domain}", kind.folder()));
         report["requirements"][kind.code()][domain] =
             same.iter().map(|(_, file)| file.value()).collect::<Result<_, _>>()?;

@@ -25,7 +25,8 @@ pub struct Arguments {
 
 pub fn run(Arguments { kind, domain, status, all }: &Arguments, flags: &Flags) -> Result<()> {
     let workspace = flags.workspace()?;
-    let (catalog, index) = (workspace.catalog()?, Index::read(&workspace.requirements));
+    let catalog = workspace.catalog()?;
+    let index = Index::read(&workspace.requirements);
     let with_archive = *all || status.as_ref().is_some_and(|it| it.eq_ignore_ascii_case("deprecated"));
     let mut entries = Vec::new();
     for file in catalog.files.iter().chain(catalog.archived.iter().filter(|_| with_archive)) {
@@ -40,7 +41,8 @@ pub fn run(Arguments { kind, domain, status, all }: &Arguments, flags: &Flags) -
             && domain.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(key.domain()))
             && status.as_ref().is_none_or(|it| file.has_status(it));
         let mut entry = index.entry(file);
-        (entry["id"], entry["file"]) = (json!(key), json!(file.path));
+        entry["id"] = json!(key);
+        entry["file"] = json!(file.path);
         entries.extend(is_wanted.then_some(entry));
     }
     entries.sort_by_key(|entry| entry["id"].to_string());

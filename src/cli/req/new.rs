@@ -65,7 +65,8 @@ pub fn run(Arguments { kind, domain, title, ears, from, priority, signing }: Arg
 /// From the file as the monitor reads it, so that it says what will really happen.
 fn explain(understanding: &Understanding, file: RequirementFile) -> Result<Vec<String>> {
     let compiled = objective::compile(&Catalog { files: vec![file], archived: Vec::new() });
-    let (model, mut lines) = (compiled.models.first().context("the new file has no model")?, Vec::new());
+    let model = compiled.models.first().context("the new file has no model")?;
+    let mut lines = Vec::new();
     for objective in &model.objectives {
         let sentences = objective.describe(model).into_iter().chain([objective.what_to_send(model)]);
         lines.extend([String::new(), objective.name.clone()].into_iter().chain(sentences.map(|it| format!("  {it}"))));

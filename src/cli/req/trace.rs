@@ -38,7 +38,8 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, flags: &Flags) -> Result<()> {
     let workspace = flags.workspace()?;
     let catalog = workspace.catalog()?;
-    let (scan, live) = (workspace.scan(&arguments.code)?, ask_monitor(arguments, flags)?);
+    let scan = workspace.scan(&arguments.code)?;
+    let live = ask_monitor(arguments, flags)?;
     let (matrix, written) = if arguments.write {
         let (outcome, warnings) =
             workspace.change(&arguments.signing.signature(), |change| change.record_trace(&scan, live.as_ref()))?;
@@ -49,7 +50,8 @@ pub fn run(arguments: &Arguments, flags: &Flags) -> Result<()> {
         (Matrix::of(&catalog, &index, &workspace.read_intents(), &scan, live.as_ref()), Vec::new())
     };
     let mut report = json!(matrix);
-    (report["has_monitor"], report["written"]) = (live.is_some().into(), json!(written));
+    report["has_monitor"] = live.is_some().into();
+    report["written"] = json!(written);
     let remarks = [
         (live.is_none() && !arguments.offline).then(|| "No monitor answers, so there are no live verdicts.".to_owned()),
         arguments.write.then(|| format!("Updated {}.", output::plural(written.len(), "requirement"))),

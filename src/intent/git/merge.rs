@@ -37,16 +37,20 @@ impl Checkout {
         let base_wrote = self.versions_in(&format!("HEAD..{THEIR_BASE}")).await?;
         // A branch with a history of its own has no fork, and nothing to take from the base.
         let Ok(fork) = self.git(&["merge-base", "HEAD", THEIR_BASE]).await else { return Ok(false) };
-        let (forked, ours, theirs) =
-            (self.tree(fork.trim()).await?, self.tree("HEAD").await?, self.tree(THEIR_BASE).await?);
+        let forked = self.tree(fork.trim()).await?;
+        let ours = self.tree("HEAD").await?;
+        let theirs = self.tree(THEIR_BASE).await?;
         if base_wrote.is_empty() && forked == theirs {
             return Ok(false);
         }
         let branch_wrote = self.versions_in(&format!("{THEIR_BASE}..HEAD")).await?;
         let mut ids: BTreeSet<_> = ours.keys().chain(theirs.keys()).cloned().collect();
-        let (mut stale, mut merged, mut has_renumbered) = (Vec::new(), Vec::new(), false);
+        let mut stale = Vec::new();
+        let mut merged = Vec::new();
+        let mut has_renumbered = false;
         for id in ids.clone().into_iter().filter(|id| ours.get(id) != theirs.get(id)) {
-            let (our, their) = (ours.get(&id), theirs.get(&id));
+            let our = ours.get(&id);
+            let their = theirs.get(&id);
             let shared = base_wrote
                 .iter()
                 .filter(|it| it.id() == id)
@@ -58,11 +62,13 @@ impl Checkout {
                     merged.push((path.clone(), self.merge_texts([our, ancestor, their]).await?));
                 }
                 (None, Some(our), Some(their)) => {
-                    let (our_text, their_text) = (self.text(our).await?, self.text(their).await?);
+                    let our_text = self.text(our).await?;
+                    let their_text = self.text(their).await?;
                     // A person who saw only the base has given another intent the same number.
                     if id != our.path && origin(&our_text) != origin(&their_text) {
                         let free = next_free(&id, &ids);
-                        let (old, new) = (id.trim_start_matches("INT"), free.trim_start_matches("INT"));
+                        let old = id.trim_start_matches("INT");
+                        let new = free.trim_start_matches("INT");
                         merged.push((
                             our.path.replace(old, new),
                             String::from_utf8_lossy(&our_text).replace(old, new).into(),

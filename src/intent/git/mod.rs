@@ -73,9 +73,11 @@ impl Checkout {
         let base = self.remote.base.as_ref().map_or("HEAD".to_owned(), |base| format!("refs/heads/{base}"));
         let listed = self.git(&["ls-remote", "origin", &branch, &base]).await?;
         let has = |name: &str| listed.lines().any(|line| line.split('\t').nth(1) == Some(name));
-        let (has_branch, has_base) = (has(&branch), has(&base));
+        let has_branch = has(&branch);
+        let has_base = has(&base);
         ensure!(has_base || self.remote.base.is_none(), "the repository has no {base}");
-        let (get_branch, get_base) = (format!("+{branch}:{THEIR_BRANCH}"), format!("+{base}:{THEIR_BASE}"));
+        let get_branch = format!("+{branch}:{THEIR_BRANCH}");
+        let get_base = format!("+{base}:{THEIR_BASE}");
         let wanted: Vec<_> = [(has_branch, &*get_branch), (has_base, &*get_base)]
             .into_iter()
             .filter_map(|(is, spec)| is.then_some(spec))

@@ -128,8 +128,8 @@ fn threshold(block: &Field<'_>, problems: &mut Problems) -> Option<(Condition, T
 
 fn limit(field: &Field<'_>, unit: Option<&ThresholdUnit>, problems: &mut Problems) -> Option<f64> {
     if !field.is_given() {
-        let (message, remedy) =
-            (format!("`{}` is missing", field.name), format!("add a number, as in `{}: 99`", field.name));
+        let message = format!("`{}` is missing", field.name);
+        let remedy = format!("add a number, as in `{}: 99`", field.name);
         problems.error("threshold-value", field.span(), message, remedy);
     }
     read(field, "threshold-value", problems, |text| -> Result<_, ParseError> {

@@ -176,7 +176,8 @@ fn gather(catalog: &Catalog, files: Vec<CompiledFile>) -> Compiled {
 }
 
 fn compile_file(file: &RequirementFile, root: &Field<'_>, problems: &mut Problems) -> Option<Model> {
-    let (key, section) = (file.key(), root.get("non_functional"));
+    let key = file.key();
+    let section = root.get("non_functional");
     let kind = key.clone().or_else(|| Key::parse(file.stem())).map(|key| key.kind());
     let is_nfr = kind.map_or(root.get("type").is("NFR"), |kind| kind == Type::NonFunctional);
     let objectives = if is_nfr || section.get("homeostasis").exists() {
@@ -212,7 +213,8 @@ fn compile_file(file: &RequirementFile, root: &Field<'_>, problems: &mut Problem
 fn homeostasis(root: &Field<'_>, source: &str, problems: &mut Problems) -> Vec<Objective> {
     let section = root.get("non_functional");
     let model = section.get("homeostasis");
-    let (target_state, criteria) = (model.get("target_state"), section.get("measurement_criteria"));
+    let target_state = model.get("target_state");
+    let criteria = section.get("measurement_criteria");
     for path in ["deviation_response", "validation", "validation.production_validation"] {
         keys::check_open(&model.get(path), problems);
     }
@@ -258,7 +260,8 @@ fn homeostasis(root: &Field<'_>, source: &str, problems: &mut Problems) -> Vec<O
 
 fn advise(objective: &Objective, entry: &Field<'_>, section: &Field<'_>, problems: &mut Problems) {
     if let Some(period) = objective.period.filter(|period| objective.window < *period) {
-        let (window, period) = (duration::short_duration(objective.window), duration::short_duration(period));
+        let window = duration::short_duration(objective.window);
+        let period = duration::short_duration(period);
         let message = format!("`{}` is judged once in {period} on only the last {window}", objective.name);
         problems.warning(
             "short-window",

@@ -57,7 +57,8 @@ impl Objective {
             return "Name a backend in the settings, with data for its `query`.".to_owned();
         }
         let source = &self.source;
-        let (name, unit) = (source.names.first().map_or("", String::as_str), self.assumed_unit(None));
+        let name = source.names.first().map_or("", String::as_str);
+        let unit = self.assumed_unit(None);
         let labels: String = self.by.iter().map(|label| format!(" and the label `{label}`")).collect();
         let known_by = match &source.selector {
             Some(selector) => format!("that matches `{}`", selector.text),
@@ -179,7 +180,8 @@ impl Objective {
             };
             (!when.is_empty()).then(|| format!("It is {name} {}, and alerts {alert}.", when.join(" or ")))
         };
-        let (window, burns) = (short_duration(self.window), self.alerts_on_burn());
+        let window = short_duration(self.window);
+        let burns = self.alerts_on_burn();
         let silence = match self.no_data {
             NoData::Alert => format!("{window} in no_data raises a no_data alert"),
             NoData::Critical => format!("{window} in no_data raises a no_data alert of critical severity"),

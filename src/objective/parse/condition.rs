@@ -108,7 +108,8 @@ impl Condition {
 
     /// Whether both point the same way. `>` and `>=` do.
     pub fn same_direction(self, other: Self) -> bool {
-        let (a, b) = (self.operator, other.operator);
+        let a = self.operator;
+        let b = other.operator;
         a == b || (a.is_below() && b.is_below()) || (a.is_above() && b.is_above())
     }
 }

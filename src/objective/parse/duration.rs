@@ -47,7 +47,8 @@ fn read_duration(text: &str) -> Option<Duration> {
     if let Some(length) = time_word(one.unwrap_or_default()) {
         return Some(length);
     }
-    let (mut rest, mut total) = (text, None);
+    let mut rest = text;
+    let mut total = None;
     while !rest.is_empty() {
         let (count, after) = leading_number(rest).ok()?;
         let after = after.trim_start_matches('-');

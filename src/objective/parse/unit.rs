@@ -51,7 +51,8 @@ impl ThresholdUnit {
             let message = format!("`{written}` does not fit the threshold's unit, `{}`", self.text);
             ParseError::new(message, "use that unit, one that converts to it, or none")
         };
-        let (own, other) = (expand(&self.text), expand(written));
+        let own = expand(&self.text);
+        let other = expand(written);
         let is_own_word = |word: &str| words(&own).any(|own| own.trim_end_matches('s') == word.trim_end_matches('s'));
         let given = Self::parse(written)?;
         let is_rate = given.unit.per.is_some();

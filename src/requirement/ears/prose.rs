@@ -76,8 +76,11 @@ impl<'a> Source<'a> {
 
 /// `line_of` is given each word, in order, and its offset in `markdown`.
 fn paragraphs(markdown: &str, mut line_of: impl FnMut(&str, usize) -> usize) -> Vec<Paragraph> {
-    let (mut all, mut open) = (Vec::new(), Paragraph::default());
-    let (mut is_hidden, mut starts_line, mut is_in_a_word) = (false, true, false);
+    let mut all = Vec::new();
+    let mut open = Paragraph::default();
+    let mut is_hidden = false;
+    let mut starts_line = true;
+    let mut is_in_a_word = false;
     let options = Options::ENABLE_TABLES
         | Options::ENABLE_TASKLISTS
         | Options::ENABLE_STRIKETHROUGH
@@ -93,14 +96,17 @@ fn paragraphs(markdown: &str, mut line_of: impl FnMut(&str, usize) -> usize) -> 
             Event::Start(_) | Event::End(_) => {
                 let next = Paragraph { depth: open.depth, ..Paragraph::default() };
                 all.extend(Some(std::mem::replace(&mut open, next)).filter(|ended| !ended.words.is_empty()));
-                (is_hidden, starts_line, is_in_a_word) = (false, true, false);
+                is_hidden = false;
+                starts_line = true;
+                is_in_a_word = false;
                 match event {
                     Event::Start(Tag::List(_)) => open.depth += 1,
                     Event::End(TagEnd::List(_)) => open.depth -= 1,
                     Event::Start(Tag::MetadataBlock(_)) => is_hidden = true,
                     Event::Start(Tag::Heading { .. }) => open.kind = Kind::Heading,
                     Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
-                        (open.kind, is_hidden) = (Kind::Gherkin, !["gherkin", "feature"].contains(&&*language));
+                        open.kind = Kind::Gherkin;
+                        is_hidden = !["gherkin", "feature"].contains(&&*language);
                     }
                     Event::Start(Tag::HtmlBlock) => is_hidden = markdown[place].trim_start().starts_with("<!--"),
                     _ => {}
@@ -143,7 +149,8 @@ fn paragraphs(markdown: &str, mut line_of: impl FnMut(&str, usize) -> usize) -> 
                     });
                 }
             }
-            (offset, is_in_a_word) = (offset + piece.len(), word.len() == piece.len());
+            offset = offset + piece.len();
+            is_in_a_word = word.len() == piece.len();
             starts_line |= piece.ends_with('\n');
         }
     }

@@ -70,8 +70,8 @@ impl Statement {
         let is_outside_code =
             |modal: &regex::Captures<'_>| sentence[..modal.get_match().start()].matches('`').count().is_multiple_of(2);
         let modal = MODAL.captures_iter(sentence).find(is_outside_code)?;
-        let (before, after) =
-            (&sentence[..modal.get_match().start()], sentence[modal.get_match().end()..].trim_start());
+        let before = &sentence[..modal.get_match().start()];
+        let after = sentence[modal.get_match().end()..].trim_start();
         let (preamble, system) = split_off_system(without_labels(before));
         let is_emphasis = modal.name("not").is_some() && starts_with_word(after, "only").is_some();
         let nobody = starts_with_word(system, "no")
@@ -115,8 +115,8 @@ impl Statement {
             self.loose_opening = preamble.split(' ').next().filter(|word| !word.is_empty()).map(str::to_owned);
         }
         for ((_, keyword), end) in keywords.iter().zip(ends) {
-            let (word, clause) =
-                (keyword.as_str().to_lowercase(), preamble[keyword.end()..end].trim_matches([' ', ',']));
+            let word = keyword.as_str().to_lowercase();
+            let clause = preamble[keyword.end()..end].trim_matches([' ', ',']);
             if clause.is_empty() {
                 return Err("a condition is empty; say what follows WHEN, WHILE, WHERE or IF");
             }

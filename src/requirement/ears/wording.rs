@@ -38,7 +38,9 @@ pub fn placeholders(words: &[Word]) -> Vec<(String, usize)> {
 
 fn find(regex: &Regex, words: &[Word]) -> Vec<(String, usize)> {
     let prose: Vec<_> = words.iter().map(|word| if word.text.starts_with('`') { "code" } else { &word.text }).collect();
-    let (text, mut found, mut start) = (prose.join(" "), Vec::new(), 0);
+    let text = prose.join(" ");
+    let mut found = Vec::new();
+    let mut start = 0;
     while let Some(phrase) = regex.captures_at(&text, start).and_then(|parts| parts.get(1)) {
         let before = &text[..phrase.start()];
         // What stands in quotes is a message or a name.

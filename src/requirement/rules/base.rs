@@ -52,7 +52,10 @@ fn placeholders(field: &Field<'_>, problems: &mut Problems) {
 }
 
 fn identity(file: &RequirementFile, root: &Field<'_>, problems: &mut Problems) {
-    let (id, kind, domain, sequence) = (root.get("id"), root.get("type"), root.get("domain"), root.get("sequence"));
+    let id = root.get("id");
+    let kind = root.get("type");
+    let domain = root.get("domain");
+    let sequence = root.get("sequence");
     let key = file.key();
     if expect(problems, Error, "required", root, "id", "REQ-NFR-PERF-001") {
         match &key {

@@ -35,7 +35,8 @@ fn compare(key: &Key, old: &RequirementFile, catalog: &Catalog, reference: &str)
         problems.error("key-vanished", span(old, "id"), format!("{key} was here at {reference}, and is gone"), remedy);
         return if is_broken_now() { Vec::new() } else { old.findings(&problems) };
     };
-    let (was, is) = (old.version(), new.version());
+    let was = old.version();
+    let is = new.version();
     let changed = match (old.value(), new.value()) {
         (Ok(Value::Object(old)), Ok(Value::Object(new))) => {
             let names = new.keys().chain(old.keys().filter(|name| !new.contains_key(*name)));

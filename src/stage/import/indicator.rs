@@ -64,7 +64,8 @@ impl Indicator {
 
     fn as_selectors(&self) -> Option<Value> {
         let Self::Events { total, part, part_is_good, are_totals } = self else { return None };
-        let (total, part) = (counter(&parse(total)?, *are_totals)?, parse(part)?);
+        let total = counter(&parse(total)?, *are_totals)?;
+        let part = parse(part)?;
         let (part, is_good) = match bare(&part) {
             Expr::Binary(it) if it.op.to_string() == "-" && it.modifier.is_none() => {
                 let whole = counter(&it.lhs, *are_totals)?;

@@ -95,11 +95,9 @@ impl Change<'_> {
                 not_carried_over: differs.then(|| conflict.to_owned()).into_iter().collect(),
             });
         }
-        let (metric, target, period) = (
-            format!("{}_good_share", name::normalize(&slo.name).trim_matches('_')),
-            slo.target,
-            short_duration(slo.period),
-        );
+        let metric = format!("{}_good_share", name::normalize(&slo.name).trim_matches('_'));
+        let target = slo.target;
+        let period = short_duration(slo.period);
         let service = slo.service.split_whitespace().collect::<Vec<_>>().join(" ");
         let sentence = format!("The {service} service SHALL keep {metric} at or above {target} percent over {period}.");
         let left_out = lost.iter().map(|what| format!("- {what}\n")).collect::<String>();

@@ -14,7 +14,8 @@ const LIKE_PROMETHEUS: [&str; 6] = ["prometheus", "thanos", "mimir", "cortex", "
 pub fn read(documents: &[Value]) -> Found {
     let mut found = Found::default();
     for document in documents {
-        let (kind, name) = (text(&document["kind"]), text(&document["metadata"]["name"]));
+        let kind = text(&document["kind"]);
+        let name = text(&document["metadata"]["name"]);
         let objectives = document["spec"]["objectives"].as_array().filter(|all| !all.is_empty());
         match (kind.as_str(), objectives) {
             _ if document["apiVersion"] != "openslo/v1" => found.skipped.push(format!(
@@ -171,8 +172,8 @@ impl<'a> Reading<'a> {
             }));
         }
         let part_is_good = ratio["good"].is_object();
-        let (total, part) =
-            (self.query(ratio, "total")?, self.query(ratio, if part_is_good { "good" } else { "bad" })?);
+        let total = self.query(ratio, "total")?;
+        let part = self.query(ratio, if part_is_good { "good" } else { "bad" })?;
         let looks_like_a_total = crate::pattern(r"_(total|count|bucket)\b").is_match(&total);
         Ok(Indicator::Events {
             total,

@@ -40,7 +40,8 @@ fn one(spec: &Value, slo: &Value) -> Result<Slo, &'static str> {
             (.., Some(share)) => Indicator::GoodShare(format!("1 - {}", enclosed(&share))),
             _ => return Err("its `sli` has neither `events` nor `raw` queries; only Sloth can run a plugin"),
         };
-    let (alerting, mut lost) = (&slo["alerting"], Vec::new());
+    let alerting = &slo["alerting"];
+    let mut lost = Vec::new();
     name_the_rest(spec, "version service slos", "", &mut lost);
     name_the_rest(slo, "name objective description sli alerting", "", &mut lost);
     name_the_rest(alerting, "annotations page_alert pageAlert ticket_alert ticketAlert", "alerting.", &mut lost);

@@ -122,10 +122,12 @@ impl<'a> Cut<'a> {
         });
         let bare = || BARE.captures_at(text, text.find(&format!(" {}", words::numbers(text).next()?))?).zip(Some(None));
         let (parts, comparison) = stated.or_else(bare)?;
-        let (whole, (rest, trailing)) = (parts.get_match(), trailing_comparison(&text[parts.get_match().end()..]));
+        let whole = parts.get_match();
+        let (rest, trailing) = trailing_comparison(&text[parts.get_match().end()..]);
         // The limit may stand before SHALL, as in `at least 99% of payments shall succeed`.
         let (system, before) = text[..whole.start()].split_once(SHALL).unwrap_or((&text[..whole.start()], ""));
-        let (number, rest) = (parts.name("number")?.as_str(), rest.replace(SHALL, " "));
+        let number = parts.name("number")?.as_str();
+        let rest = rest.replace(SHALL, " ");
         Some(Self { comparison: comparison.or(trailing), written: whole.as_str(), number, system, before, rest })
     }
 
@@ -268,7 +270,8 @@ fn unit(rest: &str, qualifiers: &mut Qualifiers) -> Result<(ThresholdUnit, Strin
     }
     let is_named = ThresholdUnit::parse(first)?.unit != Unit::PLAIN;
     let length = if is_named { 1 } else { words.iter().position(|word| ENDS.contains(word)).unwrap_or(words.len()) };
-    let (things, after) = (words[..length].join(" "), words[length..].join(" "));
+    let things = words[..length].join(" ");
+    let after = words[length..].join(" ");
     let amount = match Unit::named(first) {
         Some(named) => named.name().unwrap_or(first),
         None => words[..length].last().copied().unwrap_or("count"),

@@ -34,7 +34,8 @@ struct Metric {
 
 impl Understanding {
     pub fn of(statement: &Statement) -> Result<Self, ParseError> {
-        let (system, action) = (words::normalise(&statement.system), words::normalise(&statement.action));
+        let system = words::normalise(&statement.system);
+        let action = words::normalise(&statement.action);
         let mut metrics: Vec<Metric> = Vec::new();
         for (clause, is_negated) in limit::clauses(&action, statement.negated) {
             let mut text = format!(" {system} {SHALL} {clause} ");

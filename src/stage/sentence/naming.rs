@@ -59,7 +59,8 @@ fn nouns(text: &str) -> Vec<String> {
 impl Subject {
     /// `earlier` is that of the limit before it in the sentence.
     pub fn of(limit: &Limit, qualifiers: &Qualifiers, earlier: Option<(&Self, &Limit)>) -> Result<Self, ParseError> {
-        let (phrase, dimension) = (Phrase::of(limit, earlier.is_none()), limit.unit.unit.dimension);
+        let phrase = Phrase::of(limit, earlier.is_none());
+        let dimension = limit.unit.unit.dimension;
         let is_same_as_earlier = phrase.objects.is_empty() && phrase.verb == "keep" && qualifiers.aggregate.is_some();
         let mut subject = match (
             earlier.filter(|(_, other)| is_same_as_earlier && other.unit.unit.dimension == dimension),
@@ -98,7 +99,8 @@ impl Subject {
 
     /// Refuses what has more likely been misread than meant.
     fn check(&self, limit: &Limit, phrase: &Phrase<'_>) -> Result<(), ParseError> {
-        let (name, dimension) = (self.name(), limit.unit.unit.dimension);
+        let name = self.name();
+        let dimension = limit.unit.unit.dimension;
         let is_time = has(&self.words, "latency time duration lag delay");
         let is_backwards = match dimension {
             Dimension::Time => limit.operator == Operator::Greater && is_time,

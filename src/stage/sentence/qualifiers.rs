@@ -36,13 +36,16 @@ impl Qualifiers {
     /// of one, as `peak` and `per second` are in `at a peak of 500 requests per second`, goes after it.
     pub fn take(text: &mut String, is_negated: bool) -> Result<Self, ParseError> {
         let (hold, lasting) = take_lasting(text, is_negated)?;
-        let (share, window, statistic) = (take_share(text)?, take_window(text)?, take_statistic(text));
+        let share = take_share(text)?;
+        let window = take_window(text)?;
+        let statistic = take_statistic(text);
         let condition = take_condition(text);
         let aggregate = statistic.or_else(|| take_extreme(text));
         if share.is_some() && aggregate.is_some() {
             return Err(ParseError::new("it has both a share and a percentile or mean", "keep one of them"));
         }
-        let (period, label) = (take_period(text)?, take_label(text));
+        let period = take_period(text)?;
+        let label = take_label(text);
         Ok(Self { aggregate, share, window: window.or(lasting), period, hold, label, condition })
     }
 }
@@ -50,7 +53,8 @@ impl Qualifiers {
 /// Takes out the last match that `read` accepts and that is not the limit itself.
 fn take<T>(text: &mut String, regex: &Regex, read: impl Fn(&Captures<'_>, &str) -> Option<T>) -> Option<T> {
     let taken = regex.captures_iter(text).filter_map(|parts| {
-        let (before, after) = (&text[..parts.get_match().start()], &text[parts.get_match().end()..]);
+        let before = &text[..parts.get_match().start()];
+        let after = &text[parts.get_match().end()..];
         let rest = format!("{before} {}", after.trim_start());
         let found = read(&parts, before).filter(|_| words::numbers(&rest).next().is_some());
         Some((found?, rest))

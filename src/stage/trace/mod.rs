@@ -106,7 +106,8 @@ impl Scan {
 
     /// What a file's list should hold: people's entries, and the tags as they are now.
     fn merged(&self, key: &Key, file: &RequirementFile, kind: Artifact, index: &Index) -> Vec<String> {
-        let (mut links, found) = (file.artifacts(&[kind]), self.links(key, kind));
+        let mut links = file.artifacts(&[kind]);
+        let found = self.links(key, kind);
         let was_copied = |link: &String| index.traced.get(key).is_some_and(|copied| copied.contains(link));
         links.retain(|link| found.contains(link) || !was_copied(link) || !self.covers(link));
         let new: Vec<_> = found.into_iter().filter(|link| !links.contains(link)).collect();
@@ -126,7 +127,8 @@ impl Matrix {
         let mut verdicts = live.map(|live| live.verdicts(&compiled.models)).unwrap_or_default();
         let current: Vec<_> = catalog.requirements().filter(|(_, file)| !file.has_status("deprecated")).collect();
         let rows = current.iter().map(|(key, file)| {
-            let (verdict, origins) = (verdicts.remove(key), file.texts("derived_from").into_iter().map(str::to_owned));
+            let verdict = verdicts.remove(key);
+            let origins = file.texts("derived_from").into_iter().map(str::to_owned);
             Row {
                 id: key.clone(),
                 title: file.title().to_owned(),

@@ -12,7 +12,8 @@ use crate::stage::{self, Change};
 impl Change<'_> {
     /// Returns the matrix, and the requirements that have changed.
     pub fn record_trace(&mut self, scan: &Scan, live: Option<&Live>) -> Result<(Matrix, Vec<Key>)> {
-        let (matrix, mut changed) = (Matrix::of(&self.catalog, &self.index, &self.intents, scan, live), Vec::new());
+        let matrix = Matrix::of(&self.catalog, &self.index, &self.intents, scan, live);
+        let mut changed = Vec::new();
         for row in &matrix.requirements {
             let before = stage::find(&self.catalog, &row.id)?;
             let listed = Artifact::ALL.map(|kind| (kind, before.artifacts(&[kind])));
@@ -23,7 +24,8 @@ impl Change<'_> {
             let mut file = self.open(&row.id)?;
             write_row(&mut file.editor, row, &listed, has_proof_changed)
                 .with_context(|| format!("can't edit {}", file.path.display()))?;
-            let (were, are) = (before.artifacts(&Artifact::ALL), row.links_to(&Artifact::ALL));
+            let were = before.artifacts(&Artifact::ALL);
+            let are = row.links_to(&Artifact::ALL);
             let copied = self.index.traced.entry(row.id.clone()).or_default();
             copied.retain(|link| are.contains(&link.as_str()));
             copied.extend(are.into_iter().map(str::to_owned).filter(|link| !were.contains(link)));
@@ -43,11 +45,13 @@ fn write_row(
     has_proof_changed: bool,
 ) -> Result<(), Refused> {
     for (kind, links) in listed {
-        let (pointer, wanted) = (format!("/{}", kind.path().replace('.', "/")), &row.links[kind]);
+        let pointer = format!("/{}", kind.path().replace('.', "/"));
+        let wanted = &row.links[kind];
         let mut new: Vec<_> = wanted.iter().filter(|link| !links.contains(link)).collect();
         for gone in links.iter().filter(|link| !wanted.contains(link)) {
             let items = items(file.value().pointer(&pointer).unwrap_or_default());
-            let (count, index) = (items.len(), items.iter().position(|item| item == gone));
+            let count = items.len();
+            let index = items.iter().position(|item| item == gone);
             let source = |link: &str| link.rsplit_once(':').map(|(file, _)| file.to_owned());
             let moved = new.iter().position(|link| source(link) == source(gone));
             match (index, moved) {

@@ -65,7 +65,8 @@ impl Batch {
             _ if TARGET_LABELS.contains(&name) || REPLICA_LABELS.contains(&name) => Meaning::Sender,
             _ => Meaning::Plain,
         };
-        let (name_id, bytes) = (NameId::of(name), name.len() + value.len() + size_of::<Label>());
+        let name_id = NameId::of(name);
+        let bytes = name.len() + value.len() + size_of::<Label>();
         let spelling = Spelling {
             digest: name_id.with(value),
             name_id,

@@ -52,7 +52,8 @@ impl<'a> Sample<'a> {
     /// A digest of its name, its unit and the labels that `matters` picks, by a name's id or its text.
     /// The buckets of one histogram have the same.
     pub fn cache_key(self, mut matters: impl FnMut(NameId, &dyn Fn() -> &'a str) -> bool) -> SeriesId {
-        let (batch, edge) = (self.batch, self.edge_label());
+        let batch = self.batch;
+        let edge = self.edge_label();
         let of_level = |outer: SeriesId, level| {
             let kept = batch.each(level).filter(|label| Some(*label) != edge);
             let kept = kept.filter(|label| matters(batch.name_id(*label), &|| batch.pair(*label).0));
@@ -138,7 +139,8 @@ impl<'a> Sample<'a> {
     }
 
     pub fn exemplars(self) -> impl Iterator<Item = Exemplar> {
-        let (all, own) = (&self.batch.exemplars, self.batch.rows.element_offset(self.row));
+        let all = &self.batch.exemplars;
+        let own = self.batch.rows.element_offset(self.row);
         let from_own = &all[all.partition_point(|(row, _)| Some(*row) < own)..];
         from_own.iter().take_while(move |(row, _)| Some(*row) == own).map(|(_, exemplar)| *exemplar)
     }

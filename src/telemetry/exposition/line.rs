@@ -28,7 +28,8 @@ pub fn sample<'a>(
     labels: &mut Vocabulary<&'a str>,
     batch: &mut Batch,
 ) -> Parsed<SampleLine<'a>> {
-    let (mut name, mut rest) = (known_name.map(Cow::Borrowed), &line[known_name.map_or(0, str::len)..]);
+    let mut name = known_name.map(Cow::Borrowed);
+    let mut rest = &line[known_name.map_or(0, str::len)..];
     name = name.or_else(|| bare_name(&mut rest).map(Cow::Borrowed));
     let mut edge = None;
     if eat(&mut rest, '{') {

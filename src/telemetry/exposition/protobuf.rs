@@ -189,7 +189,8 @@ impl WireHistogram {
         if !running.is_sorted_by(|a, b| a.0 < b.0) || running.iter().any(|(edge, _)| edge.is_nan()) {
             return Err("its bounds do not ascend");
         }
-        let (mut count, zeros) = (either(self.count_float, self.count), either(self.zero_count_float, self.zero_count));
+        let mut count = either(self.count_float, self.count);
+        let zeros = either(self.zero_count_float, self.zero_count);
         let is_native = self.zero_threshold > 0.0
             || zeros > 0.0
             || !self.positive_spans.is_empty()

@@ -40,7 +40,9 @@ pub(super) fn recognise(series: &mut Series, sent_name: &str) {
     match series.rate_part {
         Some(RatePart::Occurred) => series.name = stem.to_owned(),
         Some(RatePart::Share) => {
-            (series.name, series.kind, series.declared_unit) = (stem.to_owned(), Kind::Gauge, "ratio".to_owned())
+            series.name = stem.to_owned();
+            series.kind = Kind::Gauge;
+            series.declared_unit = "ratio".to_owned();
         }
         _ if series.kind == Kind::UntypedEvents => series.usual_time_unit = Unit::named("ms"),
         _ if series.kind == Kind::Untyped && is_k6 && is_statistic => {

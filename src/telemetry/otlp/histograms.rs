@@ -30,7 +30,8 @@ impl Scratch {
         builder: &mut Builder<'a>,
         point: &'a [u8],
     ) -> Result<(Stamp, Value<'_>), Malformed> {
-        let (Self { edges, counts, buckets, .. }, mut totals) = (self, Histogram::default());
+        let Self { edges, counts, buckets, .. } = self;
+        let mut totals = Histogram::default();
         edges.clear();
         counts.clear();
         let stamp = Stamp::read(builder, point, (9, 10, 8), |number, field| {
@@ -65,7 +66,9 @@ impl Scratch {
         builder: &mut Builder<'a>,
         point: &'a [u8],
     ) -> Result<(Stamp, Value<'_>), Malformed> {
-        let (mut totals, mut scale, mut zero) = (Histogram::default(), 0, (0.0, 0.0));
+        let mut totals = Histogram::default();
+        let mut scale = 0;
+        let mut zero = (0.0, 0.0);
         let [negative, positive] = self.sides.each_mut().map(Side::cleared);
         let stamp = Stamp::read(builder, point, (1, 10, 11), |number, field| match number {
             5 => field.double().map(|sum| totals.sum = Some(sum)),

@@ -32,7 +32,9 @@ fn add_metric<'a>(
     message: &'a [u8],
     scratch: &mut Scratch,
 ) -> Result<(), Malformed> {
-    let (mut name, mut unit, mut found) = ("", "", None);
+    let mut name = "";
+    let mut unit = "";
+    let mut found = None;
     each_field(message, |number, field| {
         match number {
             1 => name = field.text()?,
@@ -67,7 +69,8 @@ fn add_metric<'a>(
 }
 
 fn kind(data: Data, message: &[u8]) -> Result<Option<Kind>, Malformed> {
-    let (mut temporality, mut is_monotonic) = (0, false);
+    let mut temporality = 0;
+    let mut is_monotonic = false;
     each_field(message, |number, field| match (number, data) {
         (2, Data::Sum | Data::Histogram | Data::Exponential) => field.integer().map(|code| temporality = code),
         (3, Data::Sum) => field.integer().map(|flag| is_monotonic = flag != 0),
@@ -135,7 +138,8 @@ impl Stamp {
 }
 
 fn exemplar(message: &[u8]) -> Result<Option<Exemplar>, Malformed> {
-    let (mut value, mut id) = (0.0, None);
+    let mut value = 0.0;
+    let mut id = None;
     each_field(message, |number, field| match number {
         3 => field.double().map(|double| value = double),
         6 => field.fixed().map(|whole| value = whole.cast_signed() as f64),
@@ -170,7 +174,8 @@ fn summary_totals<'a>(builder: &mut Builder<'a>, point: &'a [u8]) -> Result<(Sta
 
 fn add_quantiles<'a>(builder: &mut Builder<'a>, metric: Metric, point: &'a [u8]) -> Result<(), Malformed> {
     let stamp = Stamp { start: 0, ..Stamp::read(builder, point, (7, 8, 0), |_, _| Ok(()))? };
-    let (labels, before) = (builder.batch.take_labels(), builder.batch.len());
+    let labels = builder.batch.take_labels();
+    let before = builder.batch.len();
     // A point without a timestamp has been refused once already, as its totals.
     if stamp.end == 0 {
         return Ok(());

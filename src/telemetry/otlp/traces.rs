@@ -31,13 +31,15 @@ struct Span<'a> {
 
 /// `encoding` is what the request was sent in, before it was made protobuf.
 pub fn decode(request: &[u8], encoding: Encoding, batch: &mut Batch) -> Result<(), Malformed> {
-    let (taken, mut own_labels) = (TAKEN.map(NameId::of), Vocabulary::default());
+    let taken = TAKEN.map(NameId::of);
+    let mut own_labels = Vocabulary::default();
     // Spans are no report of the resource's metrics, so they have a sender of their own.
     Builder::read(request, "traces", batch, |builder, origin, scope| {
         let metric = builder.batch.metric(origin, "span_duration", "s", Kind::Measurements);
         each_inner(scope, 2, |message| {
             let span = Span::read(message, builder, &taken)?;
-            let (kind, status) = (word(&SPAN_KINDS, span.kind), word(&STATUSES, span.status));
+            let kind = word(&SPAN_KINDS, span.kind);
+            let status = word(&STATUSES, span.status);
             own_labels.begin_series();
             for sent @ (name, value) in [("span_name", span.name), ("span_kind", kind), ("span_status", status)] {
                 let normalize = |batch: &mut Batch| Ok::<Label, Malformed>(batch.normalize(name, value));

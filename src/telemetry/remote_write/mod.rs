@@ -16,7 +16,8 @@ pub enum Version {
 }
 
 pub fn decode(body: &[u8], version: Version, protocol: Protocol) -> Result<Batch, Malformed> {
-    let (mut batch, mut reader) = (Batch::new(protocol), series::Reader::default());
+    let mut batch = Batch::new(protocol);
+    let mut reader = series::Reader::default();
     if version == Version::Two {
         each_inner(protobuf::check_count(body)?, 4, |symbol| {
             reader.symbols.push(symbol);
@@ -49,7 +50,8 @@ fn family_type(code: u64) -> FamilyType {
 }
 
 fn declare(message: &[u8], batch: &mut Batch) -> Result<(), Malformed> {
-    let (mut name, mut family) = (String::new(), Family::default());
+    let mut name = String::new();
+    let mut family = Family::default();
     each_field(message, |number, field| {
         match number {
             1 => family.declared_type = family_type(field.integer()?),

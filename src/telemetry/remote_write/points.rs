@@ -16,7 +16,9 @@ pub fn start(millis: i64) -> Option<Time> {
 
 #[inline(always)]
 pub fn sample(message: &[u8]) -> Result<Point<'static>, Malformed> {
-    let (mut bits, mut millis, mut start_millis) = (0, 0, 0);
+    let mut bits = 0;
+    let mut millis = 0;
+    let mut start_millis = 0;
     each_field(message, |number, field| {
         match number {
             1 => bits = field.fixed()?,

@@ -84,7 +84,10 @@ impl<'a> Reader<'a> {
     }
 
     fn read_v1_in_full(&mut self, message: &'a [u8], batch: &mut Batch) -> Result<(), Malformed> {
-        let (mut series, mut rest, mut edge, mut labels_end) = (Series::default(), message, None, 0);
+        let mut series = Series::default();
+        let mut rest = message;
+        let mut edge = None;
+        let mut labels_end = 0;
         self.messages.begin_series();
         while !rest.is_empty() {
             let start = message.len() - rest.len();
@@ -120,7 +123,8 @@ impl<'a> Reader<'a> {
         match protobuf::field(rest)? {
             (1, _) if self.messages.count() > MAX_LABELS => {}
             (1, field) => {
-                let (sent, message) = (&before[..before.len() - rest.len()], field.bytes()?);
+                let sent = &before[..before.len() - rest.len()];
+                let message = field.bytes()?;
                 return series.usable(self.messages.other_label(sent, batch, |batch| spell_message(message, batch)));
             }
             (2, field) => self.samples.push(field.bytes()?),
@@ -131,7 +135,8 @@ impl<'a> Reader<'a> {
     }
 
     pub fn read_v2(&mut self, message: &'a [u8], batch: &mut Batch) -> Result<(), Malformed> {
-        let (mut series, mut name) = (Series::default(), None);
+        let mut series = Series::default();
+        let mut name = None;
         self.references.begin_series();
         each_field(message, |number, field| {
             match number {
@@ -182,7 +187,8 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     fn add_points(&mut self, series: &Series<'a>, batch: &mut Batch) -> Result<(), Malformed> {
-        let (labels, heading) = (batch.take_labels(), series.heading);
+        let labels = batch.take_labels();
+        let heading = series.heading;
         // A series is spelled out with its name, which may be large.
         heading.name.into_iter().for_each(|name| batch.count(name));
         let fault = series.fault.or(heading.name.is_none().then_some("it has no `__name__`"));
