@@ -1,24 +1,15 @@
 //! The command line: one file a command.
 
-mod alert;
+mod authoring;
 mod backtest;
-mod check;
 mod client;
 mod demo;
-mod ears;
-mod explain;
-mod export;
-mod import;
-mod init;
-mod intent;
+mod monitor;
 mod notify;
 mod output;
 mod replay;
 mod report;
-mod req;
 mod run;
-mod silence;
-mod status;
 mod workflow;
 mod workspace;
 
@@ -28,6 +19,8 @@ use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
 use crate::requirement::Catalog;
+use authoring::{check, ears, export, import, init, intent, req};
+use monitor::{alert, explain, silence, status};
 
 /// Every command exits with this on bad usage or unreadable input.
 const UNUSABLE_INPUT: u8 = 2;

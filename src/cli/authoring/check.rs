@@ -5,8 +5,8 @@ use annotate_snippets::Renderer;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::Format;
-use super::output::{self, plural};
+use crate::cli::Format;
+use crate::cli::output::{self, plural};
 use crate::config::{Config, Overrides};
 use crate::notify::{self, Receiver};
 use crate::objective::{Compiled, Model};
@@ -39,7 +39,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let config =
         Config::load(Overrides { config, requirements: dir.or(requirements), intents, ..Overrides::default() })?;
     let folder = config.requirements()?;
-    let catalog = super::load(&folder)?;
+    let catalog = crate::cli::load(&folder)?;
     let changes =
         since.map(|since| requirement::changes_since(&since, &folder, &catalog)).transpose()?.unwrap_or_default();
     ensure!(catalog.all().next().is_some() || !changes.is_empty(), "{} holds no .yml or .yaml file", folder.display());

@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::json;
 
-use super::workspace::{self, Flags, Signing};
+use crate::cli::workspace::{self, Flags, Signing};
 use crate::requirement::{Index, Key};
 
 pub use new::kind;

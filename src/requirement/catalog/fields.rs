@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::yaml::{self, Field};
-use super::{Key, RequirementFile};
+use super::RequirementFile;
+use crate::requirement::Key;
+use crate::requirement::yaml::{self, Field};
 
 /// An acceptance criterion.
 #[derive(Clone, Debug)]

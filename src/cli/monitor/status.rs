@@ -2,8 +2,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::client::Address;
-use super::{Format, output};
+use crate::cli::client::Address;
+use crate::cli::{Format, output};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -1,5 +1,8 @@
 //! Changing single values in a YAML file while keeping every other byte.
 
+mod assignment;
+pub mod layout;
+
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -7,16 +10,18 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use yaml_edit::{Mapping, Sequence, YamlFile, YamlNode};
 
+pub use assignment::Assignment;
+
 use super::files::Draft;
-use super::layout::{self, OneLine};
 use super::yaml;
+use layout::OneLine;
 
 /// Stands where a value is to go, until that has been laid out for its place.
 const STAND_IN: &str = "homeostat_stand_in";
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Refused(pub(super) String);
+pub struct Refused(String);
 
 /// A file that a person has asked to change. New values are written in blocks, as people write them.
 pub struct OpenFile {
@@ -199,7 +204,7 @@ fn unfit(pointer: &str) -> Refused {
 }
 
 /// A JSON pointer as people write it.
-pub(super) fn place(pointer: &str) -> String {
+fn place(pointer: &str) -> String {
     pointer.strip_prefix('/').map_or("the file".to_owned(), |path| format!("`{}`", path.replace('/', ".")))
 }
 

@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::client::Address;
-use super::output::{self, plural};
+use crate::cli::client::Address;
+use crate::cli::output::{self, plural};
 use crate::requirement::Key;
 use crate::telemetry::Labels;
 
@@ -26,7 +26,7 @@ pub enum Command {
 #[derive(clap::Args)]
 pub struct ScopeArguments {
     /// The requirement's key, such as REQ-NFR-PERF-001
-    #[arg(value_parser = super::workspace::key)]
+    #[arg(value_parser = crate::cli::workspace::key)]
     key: Key,
     /// Only this metric
     #[arg(long, value_name = "NAME")]

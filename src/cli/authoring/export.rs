@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use serde_json::{Map, Value, json};
 
-use super::output;
-use super::workspace::{self, Flags};
+use crate::cli::output;
+use crate::cli::workspace::{self, Flags};
 use crate::config::Config;
 use crate::export::{gherkin, openslo, rules, schema};
 use crate::objective::Model;
@@ -103,7 +103,7 @@ fn features(keys: &[Key], out: Option<&Path>, overwrites: bool, flags: &Flags) -
 
 fn models(flags: &Flags) -> Result<Vec<Model>> {
     let workspace = flags.workspace()?;
-    super::replay::models(&workspace.catalog()?, &workspace.requirements)
+    crate::cli::replay::models(&workspace.catalog()?, &workspace.requirements)
 }
 
 fn prometheus_rules(is_resource: bool, flags: &Flags) -> Result<()> {

@@ -1,11 +1,17 @@
 //! Finding and loading the requirement files of a folder.
 
+mod artifacts;
+mod fields;
+
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use walkdir::WalkDir;
+
+pub use artifacts::Artifact;
+pub use fields::Criterion;
 
 use super::yaml::{self, Field, Node, is_yaml};
 use super::{Finding, Key, Problems, git};

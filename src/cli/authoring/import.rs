@@ -4,8 +4,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::output;
-use super::workspace::{self, Flags, Signing};
+use crate::cli::output;
+use crate::cli::workspace::{self, Flags, Signing};
 use crate::requirement::yaml;
 use crate::stage::import::{Found, Imported, openslo, sloth};
 use crate::text::printable;

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::edit::{Editor, Refused, place};
-use super::{nearest, yaml};
+use super::{Editor, Refused, place};
+use crate::requirement::{nearest, yaml};
 
 /// `a.b[0].c=value`, or `list+=item`. An item of a list may also be named by its `name`.
 #[derive(Clone, Debug)]

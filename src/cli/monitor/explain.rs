@@ -3,9 +3,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 
-use super::Format;
-use super::client::Address;
-use super::output::{self, paint, plural};
+use crate::cli::Format;
+use crate::cli::client::Address;
+use crate::cli::output::{self, paint, plural};
 use crate::engine::{Diagnosis, MatchedSeries};
 use crate::objective;
 use crate::requirement::Key;
@@ -15,7 +15,7 @@ use crate::text::{self, printable};
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The requirement's key, such as REQ-NFR-PERF-001
-    #[arg(value_parser = super::workspace::key)]
+    #[arg(value_parser = crate::cli::workspace::key)]
     key: Key,
     /// The requirements folder [default: .ai-workspace/requirements, or else nfr]
     #[arg(long, env = "HOMEOSTAT_REQUIREMENTS", value_name = "DIR")]
@@ -44,7 +44,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
 fn from_file(arguments: &Arguments) -> Result<Explanation> {
     let folder = arguments.monitor.config(arguments.requirements.clone())?.requirements()?;
-    let compiled = objective::compile(&super::load(&folder)?);
+    let compiled = objective::compile(&crate::cli::load(&folder)?);
     let model = compiled.models.iter().find(|model| model.key == arguments.key);
     let model = model.ok_or_else(|| anyhow!(compiled.why_not_monitored(&arguments.key)))?;
     Ok(Explanation::of(model, Vec::new(), Vec::new()))

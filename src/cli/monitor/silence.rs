@@ -6,8 +6,8 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::alert::ScopeArguments;
-use super::client::Address;
-use super::{Format, output};
+use crate::cli::client::Address;
+use crate::cli::{Format, output};
 use crate::clock;
 use crate::engine::Silence;
 use crate::objective::parse::duration;

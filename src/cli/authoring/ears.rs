@@ -4,8 +4,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-use super::output::{self, plural};
-use super::workspace::Flags;
+use crate::cli::output::{self, plural};
+use crate::cli::workspace::Flags;
 use crate::requirement::ears::{self, Decision, Review};
 use crate::requirement::{Key, RequirementFile, Severity, yaml};
 use crate::stage;

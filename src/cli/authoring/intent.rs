@@ -3,9 +3,9 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::output;
 use super::req::Revised;
-use super::workspace::{self, Flags, Signing};
+use crate::cli::output;
+use crate::cli::workspace::{self, Flags, Signing};
 use crate::intent::{Decision, Stored};
 use crate::requirement::{Artifact, Assignment, Type, yaml};
 use crate::stage::{self, Derivation};

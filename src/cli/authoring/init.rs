@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::json;
 
-use super::workspace::{Flags, Signing, workspace_of};
+use crate::cli::workspace::{Flags, Signing, workspace_of};
 use crate::config::FILE_NAMES;
 
 #[derive(clap::Args)]

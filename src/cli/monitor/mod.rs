@@ -1,0 +1,6 @@
+//! The commands that ask a running monitor, or act on it.
+
+pub mod alert;
+pub mod explain;
+pub mod silence;
+pub mod status;
