@@ -15,7 +15,7 @@ use crate::workload::{self, Workload};
 const WARMING_UP: Duration = Duration::from_secs(20);
 const MEASURED: Duration = Duration::from_secs(30);
 
-pub fn asking() -> Result<()> {
+pub fn querying() -> Result<()> {
     let usual = Workload::usual().instances;
     for (name, instances) in [("VictoriaMetrics", usual / 9), ("VictoriaMetrics", usual), ("Prometheus", usual)] {
         let peer = if name == "Prometheus" { Server::prometheus("")? } else { Server::victoria_metrics()? };
@@ -38,9 +38,9 @@ pub fn asking() -> Result<()> {
                 "the p95 is in ({low}, {high}], not {metric}"
             );
         }
-        let [asking, answering] =
+        let [querying, answering] =
             [0, 1].map(|it| (after[it].cpu - before[it].cpu).div_duration_f64(began.elapsed()) * 100.0);
-        let cost = format!("{asking:.1}% of a core and {:.0} MiB; the backend {answering:.0}%", after[0].peak_mib);
+        let cost = format!("{querying:.1}% of a core and {:.0} MiB; the backend {answering:.0}%", after[0].peak_mib);
         report::figure(&format!("{name}, {} series", workload.series()), cost);
     }
     Ok(())

@@ -31,7 +31,7 @@ const PARTS: [(&str, Part); 15] = [
     ("values", otlp::raw_values),
     ("spans", otlp::spans),
     ("webhook", alerting::under_load),
-    ("backend", backend::asking),
+    ("backend", backend::querying),
     ("replay", files::replay),
     ("check", files::check),
     ("idle", files::idle),

@@ -19,6 +19,7 @@ use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
 use crate::requirement::Catalog;
+use OutputFormat as Format;
 use authoring::{check, ears, export, import, init, intent, req};
 use monitor::{alert, explain, silence, status};
 
@@ -79,7 +80,7 @@ enum Command {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-enum Format {
+enum OutputFormat {
     #[default]
     Text,
     Json,

@@ -6,6 +6,8 @@ use anyhow::Result;
 use clap::ValueEnum;
 use serde::Serialize;
 
+pub use WorkspaceFormat as Format;
+
 use super::output;
 use crate::config::{Config, FILE_NAMES, Overrides, REQUIREMENT_FOLDERS};
 use crate::requirement::{Finding, Key, git};
@@ -24,11 +26,11 @@ pub struct Flags {
     #[arg(long, global = true, env = "HOMEOSTAT_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
     #[arg(long, global = true, value_enum, default_value_t)]
-    pub format: Format,
+    pub format: WorkspaceFormat,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-pub enum Format {
+pub enum WorkspaceFormat {
     #[default]
     #[value(alias = "table")]
     Text,
@@ -73,7 +75,7 @@ impl Flags {
     }
 
     pub fn report(&self, json: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
-        if self.format == Format::Json { output::say_json(json) } else { output::say(&text()) }
+        if self.format == WorkspaceFormat::Json { output::say_json(json) } else { output::say(&text()) }
     }
 }
 

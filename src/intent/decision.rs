@@ -9,7 +9,7 @@ use crate::requirement::edit::{OpenFile, Refused};
 use crate::telemetry::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Decision {
+pub enum IntentDecision {
     Approve,
     Reject,
     /// Work on it has begun.
@@ -20,7 +20,7 @@ pub enum Decision {
     },
 }
 
-impl Decision {
+impl IntentDecision {
     pub fn status(self) -> &'static str {
         match self {
             Self::Approve => "approved",

@@ -30,7 +30,7 @@ pub const DEVIATION_KEYS: [&str; 13] = [
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum DeviationKind {
     /// A warning that the data can't prove. The work is to measure more finely.
     Undecided,
     Breach,
@@ -57,9 +57,10 @@ pub struct Deviation {
     /// The engine's sentence on it.
     pub message: String,
     pub missing_edges: Vec<String>,
-    pub kind: Kind,
+    pub kind: DeviationKind,
     /// Whether this evaluation changed it.
-    pub is_news: bool,
+    #[serde(rename = "is_news")]
+    pub has_changed: bool,
     /// Whether this evaluation made it serious enough for an intent.
     pub calls_for_intent: bool,
     #[serde(default)]
@@ -89,7 +90,7 @@ impl Deviation {
             a.identity()
                 .cmp(&b.identity())
                 .then(b.calls_for_intent.cmp(&a.calls_for_intent))
-                .then(b.is_news.cmp(&a.is_news))
+                .then(b.has_changed.cmp(&a.has_changed))
         });
         all.dedup_by(|later, first| {
             let is_same = later.identity() == first.identity();
@@ -126,8 +127,12 @@ impl Deviation {
             resolved_at: None,
             message: breach.message.clone(),
             missing_edges: breach.missing_edges.clone(),
-            kind: if level == Level::Critical || breach.is_proven { Kind::Breach } else { Kind::Undecided },
-            is_news: !changes.is_empty(),
+            kind: if level == Level::Critical || breach.is_proven {
+                DeviationKind::Breach
+            } else {
+                DeviationKind::Undecided
+            },
+            has_changed: !changes.is_empty(),
             evidence: breach.evidence.clone(),
             calls_for_intent: changes.iter().any(|change| {
                 [AlertChange::Raised(Level::Critical.into()), AlertChange::WarningLasted].contains(change)

@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use serde_saphyr::FlowSeq;
 
-use super::deviation::{Deviation, Kind, MAX_LISTED};
-use super::pending::Brief;
+use super::deviation::{Deviation, DeviationKind, MAX_LISTED};
+use super::pending::RequirementBrief;
 use crate::engine::Level;
 use crate::requirement::Key;
 use crate::requirement::layout::OneLine;
@@ -17,7 +17,7 @@ const AUTHOR: &str = "homeostat";
 const MAX_TITLE_CHARS: usize = 200;
 
 #[derive(Serialize)]
-struct Intent<'a> {
+struct IntentDocument<'a> {
     id: &'a str,
     title: String,
     description: String,
@@ -39,7 +39,7 @@ struct Intent<'a> {
 struct Incident<'a> {
     id: String,
     requirement: &'a Key,
-    kind: Kind,
+    kind: DeviationKind,
     severity: Level,
     started_at: Time,
     resolved_at: Option<Time>,
@@ -58,7 +58,7 @@ struct Incident<'a> {
 /// `deviations` starts with `lead`, the one that the intent is named for.
 pub fn render(
     id: &str,
-    brief: &Brief,
+    brief: &RequirementBrief,
     lead: &Deviation,
     deviations: &[Deviation],
     earlier: Option<&str>,
@@ -68,7 +68,7 @@ pub fn render(
     let mut metrics: Vec<_> = deviations.iter().map(|deviation| deviation.metric.as_str()).collect();
     metrics.sort_unstable();
     metrics.dedup();
-    let intent = Intent {
+    let intent = IntentDocument {
         id,
         title: title(&brief.key, &lead.metric, lead.kind),
         description: description(brief, lead),
@@ -113,21 +113,21 @@ pub fn priority(level: Level) -> &'static str {
     if level == Level::Critical { "critical" } else { "high" }
 }
 
-pub fn title(key: &Key, metric: &str, kind: Kind) -> String {
+pub fn title(key: &Key, metric: &str, kind: DeviationKind) -> String {
     let metric = text::printable(metric);
     let title = match kind {
-        Kind::Undecided => format!("Measure {metric} finely enough to judge {key}"),
-        Kind::Breach => format!("Bring {metric} back within {key}"),
+        DeviationKind::Undecided => format!("Measure {metric} finely enough to judge {key}"),
+        DeviationKind::Breach => format!("Bring {metric} back within {key}"),
     };
     title.chars().take(MAX_TITLE_CHARS).collect()
 }
 
-pub fn checklist(brief: &Brief, level: Level) -> impl Iterator<Item = String> {
+pub fn checklist(brief: &RequirementBrief, level: Level) -> impl Iterator<Item = String> {
     let lines = if level == Level::Critical { &brief.on_critical } else { &brief.on_warning };
     lines.iter().map(|line| format!("[ ] {line}"))
 }
 
-fn description(brief: &Brief, lead: &Deviation) -> String {
+fn description(brief: &RequirementBrief, lead: &Deviation) -> String {
     let mut lines = vec![
         format!("{} has had a {} alert since {}.", brief.heading, lead.level.name(), lead.started_at),
         format!("{}.", lead.message),
@@ -141,7 +141,7 @@ fn description(brief: &Brief, lead: &Deviation) -> String {
     }
     let findings = lead.evidence.sentences(&lead.threshold.unit).join(" ");
     lines.extend((!findings.is_empty()).then(|| format!("Found at that time: {findings}")));
-    lines.push(if lead.kind == Kind::Undecided {
+    lines.push(if lead.kind == DeviationKind::Undecided {
         format!("This may be no breach at all. Before anything is tuned, {}.", finer_measurement(lead))
     } else {
         let subjects: Vec<_> = brief.applies_to.iter().map(Key::as_str).collect();
@@ -158,14 +158,14 @@ fn finer_measurement(lead: &Deviation) -> String {
     }
 }
 
-pub fn criterion(brief: &Brief, lead: &Deviation) -> Value {
+pub fn criterion(brief: &RequirementBrief, lead: &Deviation) -> Value {
     let Deviation { metric, threshold, window, .. } = lead;
     let limit = format!("{} {} {}", threshold.operator.in_words(), threshold.value, threshold.unit);
     let (sentence, outcome) = match lead.kind {
-        Kind::Undecided => {
+        DeviationKind::Undecided => {
             (format!("The system SHALL {}.", finer_measurement(lead)), format!("the verdict on {metric} is certain"))
         }
-        Kind::Breach => (
+        DeviationKind::Breach => (
             format!("WHILE serving its usual load, the system SHALL keep {metric} {limit} over every {window} window."),
             format!("{metric} is {limit}"),
         ),

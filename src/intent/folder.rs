@@ -47,14 +47,15 @@ impl Folder {
         let mut known = std::mem::take(&mut self.files);
         let mut broken = Vec::new();
         for path in yaml_files(&self.root).flatten() {
-            let stamp = path.metadata().and_then(|metadata| Ok((metadata.modified()?, metadata.len()))).ok();
+            let time_and_size = path.metadata().and_then(|metadata| Ok((metadata.modified()?, metadata.len()))).ok();
             let stored = match known.remove(&path) {
-                Some(stored) if stamp.is_some() && stored.stamp == stamp => stored,
+                Some(stored) if time_and_size.is_some() && stored.time_and_size == time_and_size => stored,
                 before => {
                     let changed_at = before
                         .as_ref()
                         .and_then(|before| if before.has_status("rejected") { before.changed_at } else { Some(now) });
-                    let mut stored = Stored::read(path.clone(), stamp, before.and_then(|stored| stored.requirement));
+                    let mut stored =
+                        Stored::read(path.clone(), time_and_size, before.and_then(|stored| stored.requirement));
                     stored.changed_at = changed_at;
                     broken.extend(stored.contents.as_ref().err().map(|why| (path.clone(), why.clone())));
                     stored
@@ -79,7 +80,7 @@ impl Folder {
 
     /// Makes the next refresh reread a file, even if its size and time look unchanged.
     fn distrust(&mut self, path: &Path) {
-        self.files.get_mut(path).into_iter().for_each(|stored| stored.stamp = None);
+        self.files.get_mut(path).into_iter().for_each(|stored| stored.time_and_size = None);
     }
 
     pub fn note_issued(&mut self) {

@@ -12,12 +12,12 @@ mod stored;
 mod summary;
 mod update;
 
-pub use decision::{Decision, link};
+pub use decision::{IntentDecision, IntentDecision as Decision, link};
 pub use deviation::items;
 pub use folder::Folder;
 pub use git::{Checkout, Remote};
 pub use pending::Pending;
-pub use recorder::{Recorder, Report};
+pub use recorder::{Recorder, RecorderReport, RecorderReport as Report};
 pub use shareable::Shareable;
 pub use stored::{Stored, in_a_line};
 pub use summary::Summary;

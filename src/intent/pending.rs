@@ -1,4 +1,4 @@
-//! News as it waits to be recorded. It needs no requirement file, so it can outlast a restart.
+//! Alert transitions that wait to be recorded. They need no requirement file, so they can outlast a restart.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ pub struct Pending {
     /// For whoever saves it.
     pub id: u64,
     pub(super) time: Time,
-    pub(super) brief: Brief,
+    pub(super) brief: RequirementBrief,
     /// The breaches that were open then.
     pub(super) open: Vec<Deviation>,
     /// Whether it was found to belong in an intent that exists.
@@ -23,7 +23,7 @@ pub struct Pending {
 
 /// What an intent says of its requirement.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Brief {
+pub struct RequirementBrief {
     pub key: Key,
     pub heading: String,
     pub applies_to: Vec<Key>,
@@ -42,7 +42,7 @@ impl Pending {
 
     pub fn of(transitions: &AlertTransitions, shareable: &Shareable) -> Self {
         let model = &transitions.model;
-        let brief = Brief {
+        let brief = RequirementBrief {
             key: model.key.clone(),
             heading: model.heading(),
             applies_to: model.applies_to.clone(),

@@ -1,11 +1,11 @@
-//! When news opens an intent, and when it goes into one that is open.
+//! When an alert transition opens an intent, and when it goes into one that is open.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fmt, fs, io};
 
-use super::deviation::{Deviation, Kind, items, level_in};
+use super::deviation::{Deviation, DeviationKind, items, level_in};
 use super::pending::Pending;
 use super::{Folder, Shareable, Stored, Summary, document, update};
 use crate::engine::AlertTransitions;
@@ -14,11 +14,11 @@ use crate::requirement::edit::Editor;
 use crate::telemetry::Time;
 
 const REJECTION_LASTS: Duration = Duration::from_secs(7 * 86_400);
-/// How much news of one requirement may wait for a file that can't be written.
+/// How many transitions of one requirement may wait for a file that can't be written.
 const MAX_WAITING: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Report {
+pub enum RecorderReport {
     Opened {
         id: String,
         path: PathBuf,
@@ -37,20 +37,20 @@ pub enum Report {
         path: PathBuf,
         why: String,
     },
-    /// News that could not be recorded. It is kept, and tried again.
+    /// Transitions that could not be recorded. They are kept, and tried again.
     Delayed {
         requirement: Key,
         why: String,
     },
 }
 
-impl Report {
+impl RecorderReport {
     pub fn written(&self) -> Option<&Path> {
         if let Self::Opened { path, .. } | Self::Updated { path, .. } = self { Some(path) } else { None }
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for RecorderReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Opened { path, .. } => write!(f, "wrote {}", path.display()),
@@ -65,9 +65,9 @@ impl fmt::Display for Report {
 pub struct Recorder {
     folder: Folder,
     shareable: Shareable,
-    /// News that has not been recorded yet, oldest first.
+    /// Transitions that have not been recorded yet, oldest first.
     pub backlog: VecDeque<Pending>,
-    /// Why each requirement's news is waiting, so that the same cause is reported once.
+    /// Why each requirement's transitions are waiting, so that the same cause is reported once.
     obstacles: BTreeMap<Key, String>,
 }
 
@@ -77,7 +77,11 @@ impl Recorder {
     }
 
     /// Rereads the folder, then records `transitions` and whatever could not be recorded before.
-    pub fn record(&mut self, transitions: impl IntoIterator<Item = AlertTransitions>, now: Time) -> Vec<Report> {
+    pub fn record(
+        &mut self,
+        transitions: impl IntoIterator<Item = AlertTransitions>,
+        now: Time,
+    ) -> Vec<RecorderReport> {
         self.backlog.extend(transitions.into_iter().map(|transitions| Pending::of(&transitions, &self.shareable)));
         let may_open = self.backlog.iter().any(Pending::calls_for_intent);
         let _turn = (!self.backlog.is_empty()).then(|| self.folder.take_turn(may_open));
@@ -105,12 +109,14 @@ impl Recorder {
         }
         self.thin_backlog();
         let new_obstacles = obstacles.iter().filter(|(key, _)| !self.obstacles.contains_key(key));
-        reports.extend(new_obstacles.map(|(key, why)| Report::Delayed { requirement: key.clone(), why: why.clone() }));
+        reports.extend(
+            new_obstacles.map(|(key, why)| RecorderReport::Delayed { requirement: key.clone(), why: why.clone() }),
+        );
         self.obstacles = obstacles;
         reports
     }
 
-    /// Keeps each requirement's first news that calls for an intent, and its latest news.
+    /// Keeps each requirement's first transition that calls for an intent, and its latest ones.
     pub fn thin_backlog(&mut self) {
         let mut left = BTreeMap::<Key, (usize, bool)>::new();
         self.backlog.iter().for_each(|pending| left.entry(pending.brief.key.clone()).or_default().0 += 1);
@@ -137,17 +143,17 @@ impl Recorder {
         open.filter_map(|stored| Some((stored.requirement.clone()?, stored.id().to_owned()))).collect()
     }
 
-    /// What keeps news from being recorded now.
-    pub fn obstacles(&self) -> impl Iterator<Item = Report> {
-        self.obstacles.iter().map(|(key, why)| Report::Delayed { requirement: key.clone(), why: why.clone() })
+    /// What keeps transitions from being recorded now.
+    pub fn obstacles(&self) -> impl Iterator<Item = RecorderReport> {
+        self.obstacles.iter().map(|(key, why)| RecorderReport::Delayed { requirement: key.clone(), why: why.clone() })
     }
 
-    fn refresh(&mut self, now: Time) -> Vec<Report> {
-        self.folder.refresh(now).into_iter().map(|(path, why)| Report::Unreadable { path, why }).collect()
+    fn refresh(&mut self, now: Time) -> Vec<RecorderReport> {
+        self.folder.refresh(now).into_iter().map(|(path, why)| RecorderReport::Unreadable { path, why }).collect()
     }
 
     /// Returns whether a file has changed.
-    fn write(&mut self, pending: &Pending, reports: &mut Vec<Report>) -> io::Result<bool> {
+    fn write(&mut self, pending: &Pending, reports: &mut Vec<RecorderReport>) -> io::Result<bool> {
         let brief = &pending.brief;
         let now = pending.time;
         let mut open = pending.open.clone();
@@ -159,12 +165,14 @@ impl Recorder {
             let old = fs::read_to_string(&path).map_err(|error| in_file(&error))?;
             let mut file = Editor::new(old.clone()).map_err(|error| in_file(&error))?;
             let skipped = update::apply(&mut file, brief, &open, now);
-            reports.extend(skipped.first().map(|why| Report::Skipped { path: path.clone(), why: why.to_string() }));
+            reports.extend(
+                skipped.first().map(|why| RecorderReport::Skipped { path: path.clone(), why: why.to_string() }),
+            );
             if file.text() == old {
                 return Ok(false);
             }
             self.folder.replace(&path, &old, file.text()).map_err(|error| in_file(&error))?;
-            reports.push(Report::Updated { id, path });
+            reports.push(RecorderReport::Updated { id, path });
             return Ok(true);
         }
         if let Some(broken) = earlier.last().filter(|stored| stored.contents.is_err()) {
@@ -177,7 +185,7 @@ impl Recorder {
         let render =
             |id: &str| document::render(id, brief, &open[0], &open, previous.as_deref(), now).map_err(io::Error::other);
         let (id, path) = self.folder.create(brief.key.domain(), now, render)?;
-        reports.push(Report::Opened { id, path });
+        reports.push(RecorderReport::Opened { id, path });
         Ok(true)
     }
 }
@@ -187,8 +195,8 @@ fn settles(stored: &Stored, deviation: &Deviation, now: Time) -> bool {
     let Ok(intent) = &stored.contents else { return false };
     let incident = &intent["incident"];
     let listed = items(&incident["deviations"]);
-    let asked_for_measurement = incident["kind"] == serde_json::json!(Kind::Undecided);
-    if asked_for_measurement && deviation.kind == Kind::Undecided {
+    let asked_for_measurement = incident["kind"] == serde_json::json!(DeviationKind::Undecided);
+    if asked_for_measurement && deviation.kind == DeviationKind::Undecided {
         let is_same = |entry: &serde_json::Value| entry["requirement_version"] == deviation.requirement_version;
         if listed.iter().any(is_same) {
             return true;

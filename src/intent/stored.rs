@@ -21,13 +21,13 @@ pub struct Stored {
     pub requirement: Option<Key>,
     /// Its contents, or why they can't be read.
     pub contents: Result<Value, String>,
-    pub(super) stamp: Option<(SystemTime, u64)>,
+    pub(super) time_and_size: Option<(SystemTime, u64)>,
     /// When the monitor saw it change, up to its rejection.
     pub(super) changed_at: Option<Time>,
 }
 
 impl Stored {
-    pub(super) fn read(path: PathBuf, stamp: Option<(SystemTime, u64)>, was_for: Option<Key>) -> Self {
+    pub(super) fn read(path: PathBuf, time_and_size: Option<(SystemTime, u64)>, was_for: Option<Key>) -> Self {
         let text = yaml::read_text(&path).map_err(|error| error.to_string());
         let parsed = text.clone().and_then(|text| Editor::new(text).map_err(|error| error.to_string()));
         let contents = parsed
@@ -47,7 +47,7 @@ impl Stored {
                 listed.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').find_map(Key::parse)
             }),
         };
-        Self { path, requirement, contents, stamp, changed_at: None }
+        Self { path, requirement, contents, time_and_size, changed_at: None }
     }
 
     pub fn id(&self) -> &str {

@@ -3,9 +3,9 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::deviation::{DEVIATION_KEYS, Deviation, Kind, MAX_LISTED, items, level_in, time_in};
+use super::deviation::{DEVIATION_KEYS, Deviation, DeviationKind, MAX_LISTED, items, level_in, time_in};
 use super::document;
-use super::pending::Brief;
+use super::pending::RequirementBrief;
 use crate::engine::Level;
 use crate::requirement::edit::{Editor, Refused};
 use crate::telemetry::Time;
@@ -14,12 +14,12 @@ const DEVIATIONS: &str = "/incident/deviations";
 
 /// Brings the file in line with `open`, the breaches that are open at `now`. A field that a person
 /// has made into something else stays theirs and holds up no other; those are returned.
-pub fn apply(file: &mut Editor, brief: &Brief, open: &[Deviation], now: Time) -> Vec<Refused> {
+pub fn apply(file: &mut Editor, brief: &RequirementBrief, open: &[Deviation], now: Time) -> Vec<Refused> {
     let before = file.value().clone();
     let mut update = Update { file, before: &before, skipped: Vec::new() };
     // A recording that is replayed again starts with what led up to the intent.
     let is_past = time_in(&before["incident"]["started_at"]) > Some(now);
-    let added = update.match_up(open.iter().filter(|it| it.is_news && (it.calls_for_intent || !is_past)));
+    let added = update.match_up(open.iter().filter(|it| it.has_changed && (it.calls_for_intent || !is_past)));
     let has_later_breach = update.close(open, now);
     update.append(&added);
     added.first().into_iter().for_each(|latest| update.renew_evidence(latest));
@@ -130,21 +130,23 @@ impl<'a> Update<'a> {
     }
 
     /// Turns a request for finer measurement into one for a fix.
-    fn prove(&mut self, brief: &Brief, open: &[Deviation]) {
-        let proven = open.iter().find(|it| it.calls_for_intent && it.kind == Kind::Breach);
-        let Some(proven) = proven.filter(|_| self.before["incident"]["kind"] == json!(Kind::Undecided)) else { return };
-        self.set("/incident", "kind", Kind::Breach);
+    fn prove(&mut self, brief: &RequirementBrief, open: &[Deviation]) {
+        let proven = open.iter().find(|it| it.calls_for_intent && it.kind == DeviationKind::Breach);
+        let Some(proven) = proven.filter(|_| self.before["incident"]["kind"] == json!(DeviationKind::Undecided)) else {
+            return;
+        };
+        self.set("/incident", "kind", DeviationKind::Breach);
         self.add("", "acceptance_criteria", document::criterion(brief, proven));
         let first_metric = self.before["incident"]["deviations"][0]["metric"].as_str().unwrap_or_default();
-        if self.before["title"] == document::title(&brief.key, first_metric, Kind::Undecided) {
-            self.set("", "title", document::title(&brief.key, &proven.metric, Kind::Breach));
+        if self.before["title"] == document::title(&brief.key, first_metric, DeviationKind::Undecided) {
+            self.set("", "title", document::title(&brief.key, &proven.metric, DeviationKind::Breach));
         }
     }
 
     /// A field is raised only while it still holds what the monitor wrote.
-    fn escalate(&mut self, brief: &Brief, open: &[Deviation]) {
+    fn escalate(&mut self, brief: &RequirementBrief, open: &[Deviation]) {
         let was_warning = level_in(&self.before["incident"]["severity"]) == Some(Level::Warning);
-        if !was_warning || !open.iter().any(|it| it.is_news && it.level == Level::Critical) {
+        if !was_warning || !open.iter().any(|it| it.has_changed && it.level == Level::Critical) {
             return;
         }
         self.set("/incident", "severity", Level::Critical);

@@ -61,11 +61,11 @@ fn options() -> Options {
 #[derive(Debug)]
 pub struct Node {
     span: Range<usize>,
-    value: Value,
+    value: Content,
 }
 
 #[derive(Debug)]
-enum Value {
+enum Content {
     Null,
     /// Text, a number or a boolean. `500` and `"500"` are the same, as people expect.
     Scalar(String),
@@ -105,8 +105,8 @@ impl Node {
 
     fn report_duplicate_keys(&self, problems: &mut Problems) {
         match &self.value {
-            Value::List(items) => items.iter().for_each(|item| item.report_duplicate_keys(problems)),
-            Value::Map(entries) => {
+            Content::List(items) => items.iter().for_each(|item| item.report_duplicate_keys(problems)),
+            Content::Map(entries) => {
                 let mut seen = hashbrown::HashSet::new();
                 for (key, value) in entries {
                     if let Some(name) = key.scalar().filter(|name| !seen.insert(*name)) {
@@ -116,13 +116,13 @@ impl Node {
                     value.report_duplicate_keys(problems);
                 }
             }
-            Value::Null | Value::Scalar(_) => {}
+            Content::Null | Content::Scalar(_) => {}
         }
     }
 
     fn scalar(&self) -> Option<&str> {
         match &self.value {
-            Value::Scalar(text) => Some(text),
+            Content::Scalar(text) => Some(text),
             _ => None,
         }
     }
@@ -155,7 +155,7 @@ impl<'a> Field<'a> {
 
     pub fn entries(&self) -> impl Iterator<Item = Self> + use<'a> {
         let entries = match self.value() {
-            Some(Value::Map(entries)) => entries.as_slice(),
+            Some(Content::Map(entries)) => entries.as_slice(),
             _ => &[],
         };
         entries.iter().map(|(key, node)| Self {
@@ -168,7 +168,7 @@ impl<'a> Field<'a> {
     /// A list's items. A lone value counts as a list of one.
     pub fn items(&self) -> Vec<Self> {
         match self.value() {
-            Some(Value::List(items)) => items
+            Some(Content::List(items)) => items
                 .iter()
                 .map(|node| Self { name: self.name, node: Some(node), name_span: node.span.clone() })
                 .collect(),
@@ -212,19 +212,19 @@ impl<'a> Field<'a> {
     /// Whether there is something here: not null, blank or empty.
     pub fn is_given(&self) -> bool {
         match self.value() {
-            None | Some(Value::Null) => false,
-            Some(Value::Scalar(_)) => self.text().is_some(),
-            Some(Value::List(items)) => !items.is_empty(),
-            Some(Value::Map(entries)) => !entries.is_empty(),
+            None | Some(Content::Null) => false,
+            Some(Content::Scalar(_)) => self.text().is_some(),
+            Some(Content::List(items)) => !items.is_empty(),
+            Some(Content::Map(entries)) => !entries.is_empty(),
         }
     }
 
     pub fn is_map(&self) -> bool {
-        matches!(self.value(), Some(Value::Map(_)))
+        matches!(self.value(), Some(Content::Map(_)))
     }
 
     pub fn is_list(&self) -> bool {
-        matches!(self.value(), Some(Value::List(_)))
+        matches!(self.value(), Some(Content::List(_)))
     }
 
     /// Where to point: at a scalar itself, and otherwise at the key.
@@ -236,38 +236,38 @@ impl<'a> Field<'a> {
         self.name_span.clone()
     }
 
-    fn value(&self) -> Option<&'a Value> {
+    fn value(&self) -> Option<&'a Content> {
         self.node.map(|node| &node.value)
     }
 }
 
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Spanned { value, defined, .. } = Spanned::<Value>::deserialize(deserializer)?;
+        let Spanned { value, defined, .. } = Spanned::<Content>::deserialize(deserializer)?;
         let bytes = |count: Option<u64>| count.and_then(|count| usize::try_from(count).ok()).unwrap_or_default();
         let start = bytes(defined.span().byte_offset());
         Ok(Self { span: start..start + bytes(defined.span().byte_len()), value })
     }
 }
 
-impl<'de> Deserialize<'de> for Value {
+impl<'de> Deserialize<'de> for Content {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ValueVisitor)
+        deserializer.deserialize_any(ContentVisitor)
     }
 }
 
-struct ValueVisitor;
+struct ContentVisitor;
 
 macro_rules! visit_scalars {
     ($($method:ident: $type:ty),*) => {$(
-        fn $method<E: de::Error>(self, scalar: $type) -> Result<Value, E> {
-            Ok(Value::Scalar(scalar.to_string()))
+        fn $method<E: de::Error>(self, scalar: $type) -> Result<Content, E> {
+            Ok(Content::Scalar(scalar.to_string()))
         }
     )*};
 }
 
-impl<'de> de::Visitor<'de> for ValueVisitor {
-    type Value = Value;
+impl<'de> de::Visitor<'de> for ContentVisitor {
+    type Value = Content;
 
     fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("a YAML value")
@@ -276,19 +276,19 @@ impl<'de> de::Visitor<'de> for ValueVisitor {
     visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128);
     visit_scalars!(visit_f64: f64, visit_str: &str);
 
-    fn visit_unit<E: de::Error>(self) -> Result<Value, E> {
-        Ok(Value::Null)
+    fn visit_unit<E: de::Error>(self) -> Result<Content, E> {
+        Ok(Content::Null)
     }
 
-    fn visit_none<E: de::Error>(self) -> Result<Value, E> {
-        Ok(Value::Null)
+    fn visit_none<E: de::Error>(self) -> Result<Content, E> {
+        Ok(Content::Null)
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Value::List)
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Content, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Content::List)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Value::Map)
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Content, A::Error> {
+        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Content::Map)
     }
 }

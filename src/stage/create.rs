@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::change::{Change, message};
+use super::change_set::{ChangeSet, message};
 use super::sentence::Understanding;
 use crate::requirement::ears::Statement;
 use crate::requirement::{Key, Type, template};
@@ -52,7 +52,7 @@ fn scenario_of(statement: &Statement) -> String {
     )
 }
 
-impl Change<'_> {
+impl ChangeSet<'_> {
     pub fn add(&mut self, new: &NewRequirement) -> Result<Key> {
         let title = new.title.trim();
         ensure!(!title.is_empty(), "a requirement needs a title");

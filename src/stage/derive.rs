@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Change, Feedback, NewRequirement, Revision};
+use super::{ChangeSet, Feedback, NewRequirement, Revision};
 use crate::intent::{Stored, items};
 use crate::requirement::{Assignment, Key, RequirementFile, Type};
 
@@ -25,7 +25,7 @@ pub struct Derived {
     pub changed: bool,
 }
 
-impl Change<'_> {
+impl ChangeSet<'_> {
     pub fn derive(&mut self, id: &str, derivation: &Derivation) -> Result<Derived> {
         let intent = self.intents.find(id)?.clone();
         let id = intent.id();

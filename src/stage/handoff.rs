@@ -33,7 +33,7 @@ pub fn dependents(catalog: &Catalog, key: &Key) -> Vec<Key> {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Task {
+pub struct PlannedTask {
     pub id: String,
     pub requirement: Key,
     pub title: String,
@@ -46,7 +46,7 @@ pub struct Task {
 }
 
 /// For each requirement: its tests, its telemetry, and then one task for each component of its design.
-pub fn tasks(catalog: &Catalog, keys: &[Key], components: &[String]) -> Result<Vec<Task>> {
+pub fn tasks(catalog: &Catalog, keys: &[Key], components: &[String]) -> Result<Vec<PlannedTask>> {
     let compiled = objective::compile(catalog);
     let mut all = Vec::new();
     for (_, key) in keys.iter().enumerate().filter(|(index, key)| !keys[..*index].contains(key)) {
@@ -56,10 +56,10 @@ pub fn tasks(catalog: &Catalog, keys: &[Key], components: &[String]) -> Result<V
     Ok(all)
 }
 
-fn tasks_of(key: &Key, file: &RequirementFile, model: Option<&Model>, components: &[String]) -> Vec<Task> {
+fn tasks_of(key: &Key, file: &RequirementFile, model: Option<&Model>, components: &[String]) -> Vec<PlannedTask> {
     let title = file.title();
     let criteria = file.criteria().iter().map(|it| it.text.to_owned()).collect::<Vec<_>>();
-    let mut tasks: Vec<Task> = Vec::new();
+    let mut tasks: Vec<PlannedTask> = Vec::new();
     let mut add = |title: String, description: String, acceptance_criteria: Vec<String>, depends_on: Vec<String>| {
         let id = format!("{key}-T{}", tasks.len() + 1);
         let estimated_effort = match acceptance_criteria.len() {
@@ -67,7 +67,7 @@ fn tasks_of(key: &Key, file: &RequirementFile, model: Option<&Model>, components
             2..=4 => "medium",
             _ => "large",
         };
-        tasks.push(Task {
+        tasks.push(PlannedTask {
             id: id.clone(),
             requirement: key.clone(),
             title,

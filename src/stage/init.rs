@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::change::unwritable;
+use super::change_set::unwritable;
 use super::{NewRequirement, Signature, Workspace};
 use crate::requirement::files::Draft;
 use crate::requirement::{ARCHIVE_NAME, Index, Type, layout};

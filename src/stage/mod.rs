@@ -1,7 +1,7 @@
 //! The requirements stage: what people and agents do to requirements and intents, on the files that
 //! the monitor reads.
 
-mod change;
+mod change_set;
 mod create;
 mod derive;
 pub mod handoff;
@@ -15,12 +15,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-pub use change::{Change, Signature};
+pub use change_set::{ChangeSet, Signature};
 pub use create::NewRequirement;
 pub use derive::{Derivation, Derived};
 pub use refine::{Feedback, Revision};
 
-use crate::intent::{self, Decision};
+use crate::intent::{self, IntentDecision};
 use crate::objective;
 use crate::requirement::{self, Catalog, Finding, Key, KnownIntents, RequirementFile, files};
 
@@ -45,7 +45,7 @@ impl Workspace {
     pub fn decide(
         &self,
         id: &str,
-        decision: Decision,
+        decision: IntentDecision,
         comment: Option<&str>,
         by: &Signature,
     ) -> Result<(String, bool)> {
@@ -60,7 +60,7 @@ impl Workspace {
             return Ok((intent.id().to_owned(), false));
         }
         by.check_can_commit(&self.intents)?;
-        file.draft().and_then(files::Draft::put_in_place).with_context(|| change::unwritable(&file.path))?;
+        file.draft().and_then(files::Draft::put_in_place).with_context(|| change_set::unwritable(&file.path))?;
         let message =
             format!("intent: Mark {} as {}\n\n{}", intent.id(), decision.status(), comment.unwrap_or_default());
         by.commit(&self.intents, &[&file.path], &message)?;

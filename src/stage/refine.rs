@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::change::{Change, message};
+use super::change_set::{ChangeSet, message};
 use crate::intent::{in_a_line, items};
 use crate::requirement::edit::OpenFile;
 use crate::requirement::{ARCHIVE_NAME, Assignment, Key};
@@ -28,7 +28,7 @@ pub struct Feedback {
     pub issue: String,
 }
 
-impl Change<'_> {
+impl ChangeSet<'_> {
     /// Returns the new version.
     pub fn refine(&mut self, key: &Key, revision: &Revision) -> Result<u32> {
         let mut file = self.open(key)?;

@@ -10,17 +10,17 @@ pub struct BucketRun<'a> {
     /// The last line's bytes before and after its `le`, up to its value, and that `le`.
     last: Option<(&'a [u8], Label, &'a [u8])>,
     /// By an `le`'s index: the one that last came after it.
-    successors: Vec<Option<Edge<'a>>>,
+    successors: Vec<Option<NextEdge<'a>>>,
 }
 
 #[derive(Clone, Copy)]
-struct Edge<'a> {
+struct NextEdge<'a> {
     sent: &'a [u8],
     label: Label,
 }
 
 /// Where a series' `le` label lies in its bytes.
-pub struct Place {
+pub struct EdgeLocation {
     pub label: Label,
     pub bytes: std::ops::Range<usize>,
 }
@@ -28,12 +28,12 @@ pub struct Place {
 impl<'a> BucketRun<'a> {
     /// Notes a line that was read in full. `series` is its bytes up to its value.
     #[inline]
-    pub fn note(&mut self, series: &'a [u8], edge: Option<Place>) {
+    pub fn note(&mut self, series: &'a [u8], edge: Option<EdgeLocation>) {
         let before = self.last.take();
-        let Some(Place { label, bytes }) = edge else { return };
+        let Some(EdgeLocation { label, bytes }) = edge else { return };
         if let Some((_, before, _)) = before {
             self.successors.resize(self.successors.len().max(before.index() + 1), None);
-            self.successors[before.index()] = Some(Edge { sent: &series[bytes.clone()], label });
+            self.successors[before.index()] = Some(NextEdge { sent: &series[bytes.clone()], label });
         }
         self.last = Some((&series[..bytes.start], label, &series[bytes.end..]));
     }

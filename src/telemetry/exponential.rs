@@ -53,7 +53,7 @@ fn counted(buckets: &[Bucket], exponential: bool) -> Result<Histogram<'_>, &'sta
 
 /// A run of neighbouring buckets. Its offset counts from the end of the run before.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
-pub struct Span {
+pub struct BucketSpan {
     #[prost(sint32, tag = "1")]
     pub offset: i32,
     #[prost(uint32, tag = "2")]
@@ -62,13 +62,13 @@ pub struct Span {
 
 /// The positive or negative buckets of a native histogram. It has deltas or counts, not both.
 #[derive(Clone, Copy)]
-pub struct Side<'a> {
-    pub spans: &'a [Span],
+pub struct NativeBuckets<'a> {
+    pub spans: &'a [BucketSpan],
     pub deltas: &'a [i64],
     pub counts: &'a [f64],
 }
 
-impl Side<'_> {
+impl NativeBuckets<'_> {
     fn buckets(self) -> Result<impl Iterator<Item = (i64, f64)>, &'static str> {
         let length: u64 = self.spans.iter().map(|span| u64::from(span.length)).sum();
         let has_both = !self.deltas.is_empty() && !self.counts.is_empty();
@@ -92,15 +92,15 @@ impl Side<'_> {
 }
 
 /// A native histogram, as remote write and protobuf exposition both carry it.
-pub struct Native<'a> {
+pub struct NativeHistogram<'a> {
     pub schema: i32,
     pub zero: (f64, f64),
-    pub negative: Side<'a>,
-    pub positive: Side<'a>,
+    pub negative: NativeBuckets<'a>,
+    pub positive: NativeBuckets<'a>,
     pub custom_edges: &'a [f64],
 }
 
-impl Native<'_> {
+impl NativeHistogram<'_> {
     pub fn histogram<'b>(&self, buckets: &'b mut Vec<Bucket>) -> Result<Histogram<'b>, &'static str> {
         if self.schema != CUSTOM_EDGES {
             return histogram(self.schema, self.negative.buckets()?, self.zero, self.positive.buckets()?, buckets);

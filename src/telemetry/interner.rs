@@ -1,4 +1,4 @@
-//! Reading each distinct label of a request once. Most of a request is the same few labels again.
+//! Interning, so that each distinct label of a request is read once. Most of a request is the same few labels again.
 
 use std::hash::Hash;
 
@@ -11,7 +11,7 @@ use super::batch::Label;
 const MAX_KNOWN: usize = 8192;
 
 /// `K` is a label as it was sent, before any decoding.
-pub struct Vocabulary<K> {
+pub struct Interner<K> {
     known: HashMap<K, Label>,
     /// The present series' labels, and past `position` an earlier one's. A label is likeliest to be
     /// the one that stood in its place before, and that takes no hashing to find.
@@ -24,13 +24,13 @@ pub struct Vocabulary<K> {
     distinct: usize,
 }
 
-impl<K> Default for Vocabulary<K> {
+impl<K> Default for Interner<K> {
     fn default() -> Self {
         Self { known: HashMap::new(), recent: Vec::new(), position: 0, edges: 0, distinct: 0 }
     }
 }
 
-impl<K: Copy + Eq + Hash> Vocabulary<K> {
+impl<K: Copy + Eq + Hash> Interner<K> {
     pub fn begin_series(&mut self) {
         self.position = 0;
         self.edges = 0;
@@ -49,17 +49,17 @@ impl<K: Copy + Eq + Hash> Vocabulary<K> {
         Some(found)
     }
 
-    /// The next label. `normalize` is called only for one that is new.
+    /// The next label. `intern` is called only for one that is new.
     #[inline(always)]
     pub fn label<E>(
         &mut self,
         sent: K,
         batch: &mut Batch,
-        normalize: impl FnOnce(&mut Batch) -> Result<Label, E>,
+        intern: impl FnOnce(&mut Batch) -> Result<Label, E>,
     ) -> Result<Label, E> {
         match self.repeated(|before| before == sent) {
             Some((_, label)) => Ok(label),
-            None => self.other_label(sent, batch, normalize),
+            None => self.other_label(sent, batch, intern),
         }
     }
 
@@ -68,13 +68,13 @@ impl<K: Copy + Eq + Hash> Vocabulary<K> {
         &mut self,
         sent: K,
         batch: &mut Batch,
-        normalize: impl FnOnce(&mut Batch) -> Result<Label, E>,
+        intern: impl FnOnce(&mut Batch) -> Result<Label, E>,
     ) -> Result<Label, E> {
         let label = match self.known.get(&sent) {
             Some(label) => *label,
-            None if self.known.len() == MAX_KNOWN => normalize(batch)?,
+            None if self.known.len() == MAX_KNOWN => intern(batch)?,
             None => {
-                let label = normalize(batch)?;
+                let label = intern(batch)?;
                 self.known.insert(sent, label);
                 label
             }

@@ -1,4 +1,4 @@
-//! Pure decoders from wire formats to one sample type, and the spelling of names and units.
+//! Pure decoders from wire formats to one sample type, and the normal form of names and units.
 
 mod batch;
 mod bucket_run;
@@ -16,7 +16,7 @@ mod series;
 mod time;
 pub mod unit;
 
-pub use batch::{Batch, Exemplar, Metric, Replaced, ResourceScope, Sample};
+pub use batch::{Batch, Exemplar, MetricRef, Replaced, ResourceScope, Sample};
 pub use metadata::{Family, FamilyType, MetadataCache};
 pub use sample::{Bucket, Event, Histogram, Kind, NameId, Point, Protocol, SenderId, SeriesId, Value};
 pub use series::{ENVIRONMENT_LABELS, HistogramPart, Labels, REPLICA_LABELS, Series, TAG_LABELS, environment_in};

@@ -39,9 +39,9 @@ const UNIT_SUFFIXES: &[&str] = &[
 /// A metric name in Prometheus spelling, and in lower case so that letter case never matters.
 /// The `k6_` that only some of k6's outputs add is left off.
 pub fn normalize(name: &str) -> String {
-    let mut spelled = underscored(name, |c| c.is_ascii_alphanumeric() || c == ':');
-    spelled.make_ascii_lowercase();
-    if spelled.starts_with(super::k6::PREFIX) { spelled.split_off(super::k6::PREFIX.len()) } else { spelled }
+    let mut normalized = underscored(name, |c| c.is_ascii_alphanumeric() || c == ':');
+    normalized.make_ascii_lowercase();
+    if normalized.starts_with(super::k6::PREFIX) { normalized.split_off(super::k6::PREFIX.len()) } else { normalized }
 }
 
 pub fn normalize_label(name: &str) -> String {
@@ -56,23 +56,23 @@ fn underscored(name: &str, allowed: impl Fn(char) -> bool) -> String {
     if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') && !name.contains("__") {
         return name.to_owned();
     }
-    let mut spelled = String::with_capacity(name.len());
+    let mut normalized = String::with_capacity(name.len());
     for c in name.chars() {
         if allowed(c) || (!c.is_ascii() && c.is_alphanumeric()) {
-            spelled.push(c);
-        } else if !spelled.ends_with('_') {
-            spelled.push('_');
+            normalized.push(c);
+        } else if !normalized.ends_with('_') {
+            normalized.push('_');
         }
     }
-    spelled
+    normalized
 }
 
-/// Sets aside a spelled name's `_total` and unit.
+/// Sets aside a normalized name's `_total` and unit.
 pub fn stem(name: &str) -> (&str, Option<Unit>) {
     split_unit(name.strip_suffix("_total").unwrap_or(name))
 }
 
-/// Sets aside a spelled name's unit, such as `_seconds`, `_per_minute` or `_bytes_per_second`.
+/// Sets aside a normalized name's unit, such as `_seconds`, `_per_minute` or `_bytes_per_second`.
 pub fn split_unit(name: &str) -> (&str, Option<Unit>) {
     let (name, per) = match split_last_word(name) {
         Some((head, period @ ("s" | "sec" | "second" | "min" | "minute" | "hr" | "hour" | "day"))) => {

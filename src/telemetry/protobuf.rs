@@ -7,7 +7,7 @@ use super::Malformed;
 const MAX_FIELDS: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
-pub enum Field<'a> {
+pub enum WireField<'a> {
     Varint(u64),
     Fixed64(u64),
     Bytes(&'a [u8]),
@@ -19,7 +19,7 @@ pub enum Field<'a> {
 #[inline(always)]
 pub fn each_field<'a>(
     mut message: &'a [u8],
-    mut visit: impl FnMut(u64, Field<'a>) -> Result<(), Malformed>,
+    mut visit: impl FnMut(u64, WireField<'a>) -> Result<(), Malformed>,
 ) -> Result<(), Malformed> {
     while !message.is_empty() {
         let (number, field) = field(&mut message)?;
@@ -45,21 +45,21 @@ pub fn each_inner<'a>(
 
 /// Takes the first field off a message.
 #[inline(always)]
-pub fn field<'a>(message: &mut &'a [u8]) -> Result<(u64, Field<'a>), Malformed> {
+pub fn field<'a>(message: &mut &'a [u8]) -> Result<(u64, WireField<'a>), Malformed> {
     next_field(message).ok_or_else(not_protobuf)
 }
 
 #[inline(always)]
-fn next_field<'a>(message: &mut &'a [u8]) -> Option<(u64, Field<'a>)> {
+fn next_field<'a>(message: &mut &'a [u8]) -> Option<(u64, WireField<'a>)> {
     let key = next_varint(message).filter(|key| *key >= 8)?;
     let field = match key & 7 {
         2 => {
             let length = usize::try_from(next_varint(message)?).ok()?;
-            Field::Bytes(message.split_off(..length)?)
+            WireField::Bytes(message.split_off(..length)?)
         }
-        1 => Field::Fixed64(u64::from_le_bytes(message.split_off(..8)?.try_into().ok()?)),
-        0 => Field::Varint(next_varint(message)?),
-        5 => message.split_off(..4).map(|_| Field::Other)?,
+        1 => WireField::Fixed64(u64::from_le_bytes(message.split_off(..8)?.try_into().ok()?)),
+        0 => WireField::Varint(next_varint(message)?),
+        5 => message.split_off(..4).map(|_| WireField::Other)?,
         _ => return None,
     };
     Some((key >> 3, field))
@@ -99,7 +99,7 @@ pub fn check_count(message: &[u8]) -> Result<&[u8], Malformed> {
     Ok(message)
 }
 
-impl<'a> Field<'a> {
+impl<'a> WireField<'a> {
     #[inline]
     pub fn bytes(self) -> Result<&'a [u8], Malformed> {
         if let Self::Bytes(bytes) = self { Ok(bytes) } else { Err(wrong_type()) }

@@ -1,4 +1,4 @@
-//! A series spelled out in Prometheus spelling, for matching against objectives.
+//! A series with its name and labels normalized, for matching against objectives.
 
 use std::collections::BTreeMap;
 
@@ -106,7 +106,7 @@ impl Series {
         tag.split(',').map(|key| key.trim().to_uppercase())
     }
 
-    /// The labels, spelled but otherwise as sent, that a series' `label` may come from.
+    /// The labels, normalized but otherwise as sent, that a series' `label` may come from.
     pub fn sources_of(label: &str) -> impl Iterator<Item = &str> {
         let from_otlp: &[&str] = match label {
             "job" => &["service_name", "service_namespace"],
@@ -131,7 +131,7 @@ impl Series {
 
     /// The name without its unit and `_total`.
     pub fn stem(&self) -> &str {
-        // The unit is spelled after a gauge's `.total`, which is then part of its name.
+        // The unit is written after a gauge's `.total`, which is then part of its name.
         let keeps_total = self.protocol == Protocol::Otlp
             && matches!(self.kind, Kind::Gauge | Kind::UpDown)
             && Unit::declared(&self.declared_unit).is_some();
@@ -185,7 +185,7 @@ impl Series {
     }
 }
 
-/// Labels that collide once spelled are joined with `;`, in the order of their original names.
+/// Labels that collide once normalized are joined with `;`, in the order of their original names.
 fn normalize_labels(mut sent: Vec<(&str, &str)>) -> Labels {
     sent.sort_unstable();
     let mut labels = Labels::new();

@@ -118,16 +118,12 @@ fn a_query_that_can_not_work_is_an_error() {
 fn text_from_a_file_stays_text_in_the_query() {
     let select = r#"select: 'jobs_total{name="a\"} or b\\ \n", path=~"/x\\.y"}', by: ['a)b'], backend: true"#;
     let model = compile(&file(&[metric("jobs < 9 x", &format!("telemetry: {{{select}}}"))], "")).models.remove(0);
-    let question = BackendQuery::of(&model.objectives[0], &model, &["jobs_total".into()]);
-    assert!(
-        question.text.contains(r#"jobs_total{name="a\"} or b\\ \u000a", path=~"/x\\.y"}[5m]"#),
-        "{}",
-        question.text
-    );
-    assert!(promql_parser::parser::parse(&question.text).is_ok() && question.text.contains("by (a_b, "));
+    let query = BackendQuery::of(&model.objectives[0], &model, &["jobs_total".into()]);
+    assert!(query.text.contains(r#"jobs_total{name="a\"} or b\\ \u000a", path=~"/x\\.y"}[5m]"#), "{}", query.text);
+    assert!(promql_parser::parser::parse(&query.text).is_ok() && query.text.contains("by (a_b, "));
 }
 
-fn asking(backend: &MockServer, more: &str) -> Running {
+fn querying(backend: &MockServer, more: &str) -> Running {
     let workspace =
         Workspace::holding(&file(&[metric("load < 9 x", "telemetry: {query: 'max_over_time(load[$window])'}")], ""));
     workspace.write(
@@ -147,7 +143,7 @@ fn vector(more: &Value) -> Response {
 #[test]
 fn a_query_carries_the_tenant_and_the_token() {
     let backend = MockServer::new(|_| vector(&json!({"warnings": ["PromQL info: metric might not be a counter"]})));
-    let monitor = asking(&backend, "tenant: team-a, bearer_token: SECRET");
+    let monitor = querying(&backend, "tenant: team-a, bearer_token: SECRET");
     assert_eq!(monitor.wait_for("alert", "critical")["value"], 50.0);
     let Seen { path, headers, body, .. } = backend.request(0);
     assert_eq!([&headers["x-scope-orgid"], &headers["authorization"]], ["team-a", "Bearer SECRET"]);
@@ -173,7 +169,7 @@ fn every_way_to_fail_is_no_data_with_its_reason() {
         for (reply, reason, outages) in failures {
             scope.spawn(move || {
                 let backend = MockServer::new(move |_| reply());
-                let monitor = asking(&backend, "");
+                let monitor = querying(&backend, "");
                 eventually(|| {
                     let status = monitor.status();
                     let row = &status["requirements"][0]["metrics"][0];

@@ -1,10 +1,10 @@
 //! Wire formats, down to the samples that they hold.
 
-use homeostat::telemetry::exposition::{self, Format, Timing};
+use homeostat::telemetry::exposition::{self, ExpositionFormat, Timing};
 use homeostat::telemetry::otlp::{Encoding, decode_metrics};
 use homeostat::telemetry::{Batch, Kind, Malformed, Protocol, ResourceScope, Time, Value};
 
-fn text(format: Format, body: &str) -> Result<Batch, Malformed> {
+fn text(format: ExpositionFormat, body: &str) -> Result<Batch, Malformed> {
     let mut batch = Batch::new(Protocol::Recording);
     exposition::decode(body.as_bytes(), format, Timing::Scraped(Time::default()), &mut batch, ResourceScope::default())
         .map(|()| batch)
@@ -33,13 +33,13 @@ fn text_labels_may_hold_anything() {
         r#"m {"a": "/u/{id}", "b": "A,B # \"q\"\n\\\\z"} Number(-1500.0) @1700000000"#,
         r#"my_name {"c_d": "é"} Number(inf) @0"#,
     ];
-    assert_eq!(lines(&text(Format::Text, body).unwrap()), expected);
+    assert_eq!(lines(&text(ExpositionFormat::Text, body).unwrap()), expected);
 }
 
 #[test]
 fn openmetrics_has_exact_seconds_exemplars_and_units() {
     let body = "# TYPE t_seconds counter\n# UNIT t_seconds seconds\nt_seconds_total 1 1772445600.123456789 # {id=\"a # b\"} 0.5 12\n# EOF\n";
-    let batch = text(Format::OpenMetrics, body).unwrap();
+    let batch = text(ExpositionFormat::OpenMetrics, body).unwrap();
     let series = batch.sample(0).unwrap().describe(&Default::default());
     assert_eq!(lines(&batch), ["t_seconds_total {} Number(1.0) @1772445600123456789"]);
     assert_eq!((series.kind, series.declared_unit.as_str()), (Kind::Counter, "seconds"));
@@ -61,16 +61,16 @@ fn malformed_text_is_refused_with_its_line() {
         "<html>",
         "m{a=\"\\",
     ] {
-        let error = text(Format::Text, &format!("ok 1\n{line}")).unwrap_err();
+        let error = text(ExpositionFormat::Text, &format!("ok 1\n{line}")).unwrap_err();
         assert!(error.0.starts_with("line 2: "), "{line}: {error}");
     }
-    assert!(text(Format::OpenMetrics, "m 1\n").unwrap_err().0.contains("# EOF"));
+    assert!(text(ExpositionFormat::OpenMetrics, "m 1\n").unwrap_err().0.contains("# EOF"));
 }
 
 #[test]
 fn label_order_is_no_part_of_identity_but_which_label_has_which_value_is() {
     let batch = text(
-        Format::Text,
+        ExpositionFormat::Text,
         "m{a=\"1\",b=\"2\"} 1\nm{b=\"2\",a=\"1\",c=\"\"} 1\nm{a=\"2\",b=\"1\"} 1\nn{a=\"1\",b=\"2\"} 1",
     )
     .unwrap();

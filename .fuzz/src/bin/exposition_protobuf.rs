@@ -1,12 +1,12 @@
 #![no_main]
 
-use homeostat::telemetry::exposition::{self, Format, Timing};
+use homeostat::telemetry::exposition::{self, ExpositionFormat, Timing};
 use homeostat::telemetry::{Batch, Protocol, ResourceScope, Time};
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     let mut batch = Batch::new(Protocol::Scrape);
     let timing = Timing::Scraped(Time::from_secs(100));
-    if exposition::decode(body, Format::Protobuf, timing, &mut batch, ResourceScope::default()).is_ok() {
+    if exposition::decode(body, ExpositionFormat::Protobuf, timing, &mut batch, ResourceScope::default()).is_ok() {
         homeostat_fuzz::judge(&batch);
     }
 });

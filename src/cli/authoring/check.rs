@@ -5,7 +5,7 @@ use annotate_snippets::Renderer;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use crate::cli::Format;
+use crate::cli::OutputFormat;
 use crate::cli::output::{self, plural};
 use crate::config::{Config, Overrides};
 use crate::notify::{self, Receiver};
@@ -30,7 +30,7 @@ pub struct Arguments {
     #[arg(long, value_name = "GIT_REF")]
     since: Option<String>,
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: OutputFormat,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
@@ -53,10 +53,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let files = catalog.files.len();
     let warnings = findings.len() - errors;
     match format {
-        Format::Json => {
+        OutputFormat::Json => {
             output::say_json(&json!({"files": files, "errors": errors, "warnings": warnings, "problems": findings}))?
         }
-        Format::Text => {
+        OutputFormat::Text => {
             findings.iter().try_for_each(|finding| output::say(&output::finding(finding, &Renderer::styled())))?;
             output::say(&format!(
                 "{}: {}, {}",

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::cli::output::{self, plural};
 use crate::cli::workspace::Flags;
-use crate::requirement::ears::{self, Decision, Review};
+use crate::requirement::ears::{self, Review, ReviewDecision};
 use crate::requirement::{Key, RequirementFile, Severity, yaml};
 use crate::stage;
 use crate::text::printable;
@@ -52,7 +52,7 @@ pub fn run(Arguments { command, flags }: Arguments) -> Result<ExitCode> {
     };
     report["files"] = reviews.iter().map(of_file).collect();
     flags.report(&report, || reviews.iter().map(|review| text(review, failing)).collect::<Vec<_>>().join("\n\n"))?;
-    Ok(if report["decision"] == json!(Decision::Pass) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if report["decision"] == json!(ReviewDecision::Pass) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn review(path: &Path, flags: &Flags) -> Result<Review> {
@@ -73,10 +73,10 @@ fn review(path: &Path, flags: &Flags) -> Result<Review> {
 /// Each field is true where it is so in every file.
 fn summary(reviews: &[Review], failing: Severity) -> Value {
     let all = |holds: fn(&Review) -> bool| reviews.iter().all(holds);
-    let passes = reviews.iter().all(|review| review.decision(failing) == Decision::Pass);
+    let passes = reviews.iter().all(|review| review.decision(failing) == ReviewDecision::Pass);
     let feedback = reviews.iter().flat_map(|it| &it.issues).filter(|issue| issue.severity <= failing);
     json!({
-        "decision": if passes { Decision::Pass } else { Decision::Revise },
+        "decision": if passes { ReviewDecision::Pass } else { ReviewDecision::Revise },
         "feedback": feedback.map(|it| format!("{}:{}: {}", it.file.display(), it.line, it.message)).collect::<Vec<_>>(),
         "has_ubiquitous": all(Review::has_ubiquitous),
         "has_event_driven": all(Review::has_event_driven),
@@ -112,7 +112,7 @@ fn text(review: &Review, failing: Severity) -> String {
         yes(review.has_constraints()),
         yes(review.has_acceptance_criteria)
     );
-    let decision = if review.decision(failing) == Decision::Pass { "PASS" } else { "REVISE" };
+    let decision = if review.decision(failing) == ReviewDecision::Pass { "PASS" } else { "REVISE" };
     table
         .into_iter()
         .chain([fields])

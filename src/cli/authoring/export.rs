@@ -53,7 +53,7 @@ enum Command {
     Schema {
         /// [default: all three, in one object]
         #[arg(value_enum)]
-        of: Option<Subject>,
+        of: Option<SchemaName>,
         /// Write NAME.schema.json into this folder
         #[arg(long, value_name = "DIR")]
         out: Option<PathBuf>,
@@ -61,7 +61,7 @@ enum Command {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Subject {
+enum SchemaName {
     #[value(alias = "requirements")]
     Requirement,
     #[value(alias = "intents")]
@@ -124,11 +124,11 @@ fn slos(flags: &Flags) -> Result<()> {
     flags.report(&documents, || text.trim_end().to_owned())
 }
 
-fn schemas(wanted: Option<Subject>, out: Option<&Path>, flags: &Flags) -> Result<()> {
+fn schemas(wanted: Option<SchemaName>, out: Option<&Path>, flags: &Flags) -> Result<()> {
     let all = [
-        (Subject::Requirement, "requirement", schema::requirement()?),
-        (Subject::Intent, "intent", schema::intent()?),
-        (Subject::Config, "config", Config::schema()),
+        (SchemaName::Requirement, "requirement", schema::requirement()?),
+        (SchemaName::Intent, "intent", schema::intent()?),
+        (SchemaName::Config, "config", Config::schema()),
     ];
     let chosen = all.into_iter().filter(|(subject, ..)| wanted.is_none_or(|it| it == *subject));
     let chosen: Map<String, Value> = chosen.map(|(_, name, schema)| (name.to_owned(), schema)).collect();

@@ -13,7 +13,7 @@ use crate::text::printable;
 #[derive(clap::Args)]
 pub struct Arguments {
     #[arg(value_enum, value_name = "FORMAT")]
-    kind: Kind,
+    kind: SloFormat,
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The domain of the new keys [default: each SLO's service]
@@ -26,7 +26,7 @@ pub struct Arguments {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Kind {
+enum SloFormat {
     Sloth,
     Openslo,
 }
@@ -44,8 +44,8 @@ pub fn run(Arguments { kind, files, domain, signing, flags }: Arguments) -> Resu
         );
     }
     let Found { slos, skipped } = match kind {
-        Kind::Sloth => sloth::read(&documents),
-        Kind::Openslo => openslo::read(&documents),
+        SloFormat::Sloth => sloth::read(&documents),
+        SloFormat::Openslo => openslo::read(&documents),
     };
     let skips = || skipped.iter().map(|why| format!("Skipped: {}", printable(why)));
     ensure!(!slos.is_empty(), "there is no SLO to import\n{}", skips().collect::<Vec<_>>().join("\n"));

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::req::Revised;
 use crate::cli::output;
 use crate::cli::workspace::{self, Flags, Signing};
-use crate::intent::{Decision, Stored};
+use crate::intent::{IntentDecision, Stored};
 use crate::requirement::{Artifact, Assignment, Type, yaml};
 use crate::stage::{self, Derivation};
 use crate::text::printable;
@@ -30,13 +30,13 @@ enum Command {
     /// Print one intent, and the code and tests of the requirements that it affects
     Show { id: String },
     /// Accept an intent, so that work can be derived from it
-    Approve(Ruling),
+    Approve(DecisionArguments),
     /// Turn an intent down. The same breach then opens no other for seven days
-    Reject(Ruling),
+    Reject(DecisionArguments),
     /// Close an intent whose work is done. One from the monitor must have seen its incident resolved
     Complete {
         #[command(flatten)]
-        ruling: Ruling,
+        arguments: DecisionArguments,
         /// Complete it although its incident goes on
         #[arg(long, requires = "reason")]
         force: bool,
@@ -46,7 +46,7 @@ enum Command {
 }
 
 #[derive(clap::Args)]
-struct Ruling {
+struct DecisionArguments {
     id: String,
     /// Why, for the status history
     #[arg(long, visible_alias = "comment", value_name = "TEXT", allow_hyphen_values = true)]
@@ -78,9 +78,11 @@ pub fn run(Arguments { command, flags }: Arguments) -> Result<ExitCode> {
     match command {
         Command::List { status } => list(status.as_deref(), &flags),
         Command::Show { id } => show(&id, &flags),
-        Command::Approve(ruling) => decide(Decision::Approve, &ruling, &flags),
-        Command::Reject(ruling) => decide(Decision::Reject, &ruling, &flags),
-        Command::Complete { ruling, force } => decide(Decision::Complete { is_forced: force }, &ruling, &flags),
+        Command::Approve(arguments) => decide(IntentDecision::Approve, &arguments, &flags),
+        Command::Reject(arguments) => decide(IntentDecision::Reject, &arguments, &flags),
+        Command::Complete { arguments, force } => {
+            decide(IntentDecision::Complete { is_forced: force }, &arguments, &flags)
+        }
         Command::Derive(arguments) => derive(arguments, &flags),
     }
     .map(|()| ExitCode::SUCCESS)
@@ -139,10 +141,14 @@ fn show(id: &str, flags: &Flags) -> Result<()> {
     flags.report(&report, || text)
 }
 
-fn decide(decision: Decision, Ruling { id, reason, signing }: &Ruling, flags: &Flags) -> Result<()> {
+fn decide(
+    decision: IntentDecision,
+    DecisionArguments { id, reason, signing }: &DecisionArguments,
+    flags: &Flags,
+) -> Result<()> {
     let reason = reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
     ensure!(
-        decision != Decision::Complete { is_forced: true } || reason.is_some(),
+        decision != IntentDecision::Complete { is_forced: true } || reason.is_some(),
         "--force needs a --reason that is not empty"
     );
     let (id, changed) = flags.workspace()?.decide(id, decision, reason, &signing.signature())?;

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::trial::{Trial, Tried};
+use super::runner::{Backtest, BacktestResult};
 use crate::cli::output::plural;
-use crate::cli::replay::{Event, events};
+use crate::cli::replay::{TimelineEvent, events};
 use crate::markdown::{plain, table};
 use crate::objective::Model;
 use crate::requirement::Key;
@@ -17,27 +17,27 @@ use crate::text::metric_label;
 const MAX_LISTED: usize = 30;
 
 #[derive(Serialize)]
-pub struct Comparison {
+pub struct EditComparison {
     reference: String,
     from: Time,
     to: Time,
     unchanged: usize,
-    changed: Vec<Changed>,
+    changed: Vec<ChangedRequirement>,
 }
 
 #[derive(Serialize)]
-struct Changed {
+struct ChangedRequirement {
     requirement: Key,
     /// Null where it is not monitored.
-    before: Option<Side>,
-    after: Option<Side>,
+    before: Option<VersionResult>,
+    after: Option<VersionResult>,
 }
 
 #[derive(Serialize)]
-struct Side {
+struct VersionResult {
     /// How the file is understood.
     rules: Vec<String>,
-    events: Vec<Event>,
+    events: Vec<TimelineEvent>,
     intents: usize,
 }
 
@@ -49,34 +49,43 @@ fn rules(model: &Model) -> Vec<String> {
     model.describe().into_iter().skip(1).chain(of_metrics).collect()
 }
 
-impl Comparison {
-    pub async fn of(trial: &Trial, reference: &str, mut before: Vec<Model>, mut after: Vec<Model>) -> Result<Self> {
+impl EditComparison {
+    pub async fn of(
+        backtest: &Backtest,
+        reference: &str,
+        mut before: Vec<Model>,
+        mut after: Vec<Model>,
+    ) -> Result<Self> {
         let behaviour = |model: &Model| {
             format!("{:?}", (&model.objectives, &model.applies_to, model.is_draft, model.intent_on_warning))
         };
         let is_same = |new: &&Model| before.iter().any(|old| old.key == new.key && behaviour(old) == behaviour(new));
         let unchanged: BTreeSet<_> = after.iter().filter(is_same).map(|model| model.key.clone()).collect();
         [&mut before, &mut after].into_iter().for_each(|models| models.retain(|model| !unchanged.contains(&model.key)));
-        let tried = trial.all([&before[..], &after].concat()).await?;
-        let side = |models: &[Model], tried: &[Tried], key: &Key| {
-            let found = models.iter().zip(tried).find(|(_, tried)| tried.key == *key);
+        let results = backtest.all([&before[..], &after].concat()).await?;
+        let side = |models: &[Model], results: &[BacktestResult], key: &Key| {
+            let found = models.iter().zip(results).find(|(_, result)| result.key == *key);
             found
                 .map(|(model, it)| {
-                    anyhow::Ok(Side {
+                    anyhow::Ok(VersionResult {
                         rules: rules(model),
                         events: events(&it.transitions),
-                        intents: trial.record(&it.transitions, None)?.1.len(),
+                        intents: backtest.record(&it.transitions, None)?.1.len(),
                     })
                 })
                 .transpose()
         };
-        let keys: BTreeSet<_> = tried.iter().map(|it| &it.key).collect();
-        let (old, new) = tried.split_at(before.len());
+        let keys: BTreeSet<_> = results.iter().map(|it| &it.key).collect();
+        let (old, new) = results.split_at(before.len());
         let changed = keys.into_iter().map(|key| {
-            Ok(Changed { requirement: key.clone(), before: side(&before, old, key)?, after: side(&after, new, key)? })
+            Ok(ChangedRequirement {
+                requirement: key.clone(),
+                before: side(&before, old, key)?,
+                after: side(&after, new, key)?,
+            })
         });
-        let from = *trial.times.start();
-        let to = *trial.times.end();
+        let from = *backtest.times.start();
+        let to = *backtest.times.end();
         Ok(Self {
             reference: reference.to_owned(),
             from,
@@ -92,8 +101,8 @@ impl Comparison {
             format!("## What the edits since {} would have changed", plain(reference)),
             format!("From {from} to {to}: {} changed, and {unchanged} not.", plural(changed.len(), "requirement")),
         ];
-        let row = |it: &Changed| {
-            let both = |count: &dyn Fn(&Side) -> usize| {
+        let row = |it: &ChangedRequirement| {
+            let both = |count: &dyn Fn(&VersionResult) -> usize| {
                 [&it.before, &it.after]
                     .map(|side| side.as_ref().map_or("-".into(), |side| count(side).to_string()))
                     .join(" → ")
@@ -110,12 +119,12 @@ impl Comparison {
         parts.extend((!changed.is_empty()).then(|| {
             table(["Requirement", "Critical", "Warning", "No data", "Intents"], changed.iter().map(row).collect())
         }));
-        parts.extend(changed.iter().flat_map(Changed::details));
+        parts.extend(changed.iter().flat_map(ChangedRequirement::details));
         parts.join("\n\n")
     }
 }
 
-impl Changed {
+impl ChangedRequirement {
     fn details(&self) -> Vec<String> {
         let sides = [("Before", &self.before, &self.after), ("After", &self.after, &self.before)];
         let mut rules = Vec::new();
@@ -125,7 +134,8 @@ impl Changed {
         {
             let own_rules = own.rules.iter().filter(|line| other.is_none_or(|other| !other.rules.contains(line)));
             rules.extend(own_rules.map(|line| format!("- {when}: {}", plain(line))));
-            let cells = |it: &Event| [it.time.to_string(), it.alert.to_owned(), metric_label(&it.metric, &it.group)];
+            let cells =
+                |it: &TimelineEvent| [it.time.to_string(), it.alert.to_owned(), metric_label(&it.metric, &it.group)];
             let others: BTreeSet<_> = other.iter().flat_map(|other| &other.events).map(cells).collect();
             let only = own.events.iter().map(cells).filter(|cells| !others.contains(cells));
             alerts.extend(

@@ -1,8 +1,8 @@
 //! A backend's history, judged on a virtual clock.
 
 mod compare;
+mod runner;
 mod suggest;
-mod trial;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
-use super::replay::{self, Format, Replay};
+use super::replay::{self, Replay, ReplayFormat};
 use super::{output, workspace};
 use crate::config::{Config, Overrides};
 use crate::engine::{BackendUse, EngineSettings};
@@ -23,7 +23,7 @@ use crate::requirement::{Catalog, Key};
 use crate::server::Status;
 use crate::server::ingest::backend::Client;
 use crate::telemetry::Time;
-use trial::{Trial, Tried};
+use runner::{Backtest, BacktestResult};
 
 #[derive(clap::Args)]
 #[command(after_help = "The exit code is that of `replay`. With --compare it is 0, unless something can't be read.")]
@@ -56,7 +56,7 @@ pub struct Arguments {
     #[arg(long, env = "HOMEOSTAT_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: ReplayFormat,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
@@ -83,7 +83,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     }
 
     let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}%, {eta} left")?;
-    let trial = Trial {
+    let backtest = Backtest {
         settings: EngineSettings { backend: BackendUse::Always, ..config.engine.clone() },
         progress: ProgressBar::new(0).with_style(style).with_finish(ProgressFinish::AndClear),
         times: (end - since).ceil(step)..=end,
@@ -92,39 +92,39 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         step,
     };
     if let (Some(earlier), Some(reference)) = (earlier, compare) {
-        let comparison = super::block_on(compare::Comparison::of(&trial, &reference, earlier, models))?;
-        if matches!(format, Format::Json) {
+        let comparison = super::block_on(compare::EditComparison::of(&backtest, &reference, earlier, models))?;
+        if matches!(format, ReplayFormat::Json) {
             output::say_json(&comparison)
         } else {
             output::say(&comparison.markdown())
         }?;
         return Ok(ExitCode::SUCCESS);
     }
-    let tried = super::block_on(trial.all(models))?;
-    let mut transitions: Vec<_> = tried.iter().flat_map(|it| it.transitions.iter().cloned()).collect();
+    let results = super::block_on(backtest.all(models))?;
+    let mut transitions: Vec<_> = results.iter().flat_map(|it| it.transitions.iter().cloned()).collect();
     transitions.sort_by_key(|transitions| transitions.time);
-    let (open, written) = trial.record(&transitions, intents)?;
-    let mut requirements: Vec<_> = tried.iter().flat_map(|it| it.status.clone()).collect();
+    let (open, written) = backtest.record(&transitions, intents)?;
+    let mut requirements: Vec<_> = results.iter().flat_map(|it| it.status.clone()).collect();
     requirements.iter_mut().for_each(|it| it.intent = open.get(&it.id).cloned());
     let status = Status { requirements, problems: Vec::new(), samples: Default::default() };
-    let replay = Replay::new(status, &transitions, tried.iter().flat_map(|it| it.gates.clone()).collect(), written);
-    let suggestions: Vec<_> = tried.into_iter().flat_map(|Tried { suggestions, .. }| suggestions).collect();
+    let replay = Replay::new(status, &transitions, results.iter().flat_map(|it| it.gates.clone()).collect(), written);
+    let suggestions: Vec<_> = results.into_iter().flat_map(|BacktestResult { suggestions, .. }| suggestions).collect();
     let rows = || suggestions.iter().map(suggest::Suggestion::row).collect();
     let text = match format {
-        Format::Json => {
+        ReplayFormat::Json => {
             let mut all = json!(replay);
             all["suggestions"] = json!(suggestions);
             format!("{all:#}")
         }
         _ if suggestions.is_empty() => replay.in_format(format),
-        Format::Junit => replay.in_format(format),
-        Format::Markdown => format!(
+        ReplayFormat::Junit => replay.in_format(format),
+        ReplayFormat::Markdown => format!(
             "{}\n\n{}\n\n{}",
             replay.in_format(format),
             suggest::CAPTION,
             markdown::table(suggest::HEADER, rows())
         ),
-        Format::Text => format!(
+        ReplayFormat::Text => format!(
             "{}\n{}\n\n{}",
             suggest::CAPTION,
             output::table(suggest::HEADER.map(str::to_uppercase).each_ref().map(String::as_str), rows()),

@@ -42,9 +42,9 @@ impl Suggestion {
 
 /// By metric: its worst group's value, each time that it had a verdict.
 #[derive(Default)]
-pub struct Observed(BTreeMap<String, Vec<f64>>);
+pub struct ObservedValues(BTreeMap<String, Vec<f64>>);
 
-impl Observed {
+impl ObservedValues {
     pub fn note(&mut self, engine: &Engine) {
         for mut rows in engine.statuses().map(|status| status.metrics) {
             rows.retain(|row| !row.quiet && row.value.is_some() && row.state != State::InsufficientData);

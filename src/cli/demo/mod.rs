@@ -31,7 +31,7 @@ const EXAMPLES: [(&str, &str); 5] = examples![
 /// The requirement that the story is about.
 const SUBJECT: &str = "REQ-NFR-PERF-001";
 const SPEED: u32 = 30;
-const PATIENCE: Duration = Duration::from_secs(45);
+const STEP_TIMEOUT: Duration = Duration::from_secs(45);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -172,7 +172,7 @@ impl Story<'_> {
         health: Health,
         is_over: impl Fn(&MetricStatus, Option<&str>) -> bool,
     ) -> Result<Option<String>> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + STEP_TIMEOUT;
         loop {
             self.shop.trade(health);
             let subject = self.monitor.status().requirements.into_iter().find(|it| it.id.as_str() == SUBJECT);

@@ -51,10 +51,10 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub fn run(Command::Close { scope, reason, monitor }: Command) -> Result<ExitCode> {
-    let mut order = scope.to_json()?;
-    order["reason"] = reason.into();
+    let mut request = scope.to_json()?;
+    request["reason"] = reason.into();
     let closed =
-        monitor.call(Method::POST, "/api/v1/alerts/close", Some(order))?["closed"].as_u64().unwrap_or_default();
+        monitor.call(Method::POST, "/api/v1/alerts/close", Some(request))?["closed"].as_u64().unwrap_or_default();
     output::say(&format!("Closed {}.", plural(closed as usize, "alert")))?;
     Ok(ExitCode::SUCCESS)
 }

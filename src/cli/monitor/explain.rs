@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 
-use crate::cli::Format;
+use crate::cli::OutputFormat;
 use crate::cli::client::Address;
 use crate::cli::output::{self, paint, plural};
 use crate::engine::{Diagnosis, MatchedSeries};
@@ -26,7 +26,7 @@ pub struct Arguments {
     #[command(flatten)]
     monitor: Address,
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: OutputFormat,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
@@ -36,8 +36,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         (false, from_file) => with_monitor(from_file, &arguments)?,
     };
     match arguments.format {
-        Format::Json => output::say_json(&explanation)?,
-        Format::Text => output::say(&text(&explanation))?,
+        OutputFormat::Json => output::say_json(&explanation)?,
+        OutputFormat::Text => output::say(&text(&explanation))?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -109,7 +109,7 @@ fn live_lines(live: &Diagnosis) -> Vec<String> {
     lines.extend(
         live.series
             .iter()
-            .flat_map(|feeder| [feeder.series.clone(), format!("  {}", feeder_in_words(feeder))])
+            .flat_map(|matched| [matched.series.clone(), format!("  {}", series_in_words(matched))])
             .map(|line| format!("    {}", printable(&line))),
     );
     lines.extend(
@@ -132,18 +132,18 @@ fn live_lines(live: &Diagnosis) -> Vec<String> {
     lines
 }
 
-fn feeder_in_words(feeder: &MatchedSeries) -> String {
-    let unit = match (&feeder.unit, &feeder.assumed_unit) {
+fn series_in_words(matched: &MatchedSeries) -> String {
+    let unit = match (&matched.unit, &matched.assumed_unit) {
         (Some(unit), _) => format!("in {unit}"),
         (None, Some(assumed)) => format!("with no unit, taken to be in {assumed}"),
         (None, None) => "with no unit".to_owned(),
     };
     let parts = [
-        Some(format!("{} by {}", feeder.kind, feeder.protocol)),
+        Some(format!("{} by {}", matched.kind, matched.protocol)),
         Some(unit),
-        feeder.report_interval.as_ref().map(|interval| format!("every {interval}")),
-        feeder.newest.map(|newest| format!("last at {}", newest.timestamp().strftime("%FT%TZ"))),
-        feeder.standing_by.then(|| "standing by for a copy".to_owned()),
+        matched.report_interval.as_ref().map(|interval| format!("every {interval}")),
+        matched.newest.map(|newest| format!("last at {}", newest.timestamp().strftime("%FT%TZ"))),
+        matched.standing_by.then(|| "standing by for a copy".to_owned()),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::alert::ScopeArguments;
 use crate::cli::client::Address;
-use crate::cli::{Format, output};
+use crate::cli::{OutputFormat, output};
 use crate::clock;
 use crate::engine::Silence;
 use crate::objective::parse::duration;
@@ -56,18 +56,18 @@ pub struct Common {
     #[command(flatten)]
     monitor: Address,
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: OutputFormat,
 }
 
 pub fn run(command: Command) -> Result<ExitCode> {
     let (reply, text, format) = match command {
         Command::Add { scope, reason, length, until, start, maintenance, common } => {
-            let mut order = scope.to_json()?;
-            order["ends_at"] = json!(until.or(length.map(|length| start.unwrap_or_else(clock::now) + length)));
-            order["reason"] = reason.into();
-            order["starts_at"] = json!(start);
-            order["maintenance"] = maintenance.into();
-            let reply = common.monitor.call(Method::POST, PATH, Some(order))?;
+            let mut request = scope.to_json()?;
+            request["ends_at"] = json!(until.or(length.map(|length| start.unwrap_or_else(clock::now) + length)));
+            request["reason"] = reason.into();
+            request["starts_at"] = json!(start);
+            request["maintenance"] = maintenance.into();
+            let reply = common.monitor.call(Method::POST, PATH, Some(request))?;
             (reply.clone(), table(json!([reply]))?, common.format)
         }
         Command::List(common) => {
@@ -81,8 +81,8 @@ pub fn run(command: Command) -> Result<ExitCode> {
         ),
     };
     match format {
-        Format::Json => output::say_json(&reply)?,
-        Format::Text => output::say(&text)?,
+        OutputFormat::Json => output::say_json(&reply)?,
+        OutputFormat::Text => output::say(&text)?,
     }
     Ok(ExitCode::SUCCESS)
 }

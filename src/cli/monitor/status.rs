@@ -3,20 +3,20 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::cli::client::Address;
-use crate::cli::{Format, output};
+use crate::cli::{OutputFormat, output};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     monitor: Address,
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: OutputFormat,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     match arguments.format {
-        Format::Json => output::say_json(&arguments.monitor.get("/api/v1/status")?)?,
-        Format::Text => output::say(&output::status(&arguments.monitor.status()?))?,
+        OutputFormat::Json => output::say_json(&arguments.monitor.get("/api/v1/status")?)?,
+        OutputFormat::Text => output::say(&output::status(&arguments.monitor.status()?))?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -17,14 +17,14 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::output;
 use crate::config::{Config, Overrides};
 use crate::engine::{AlertTransitions, DropReason, Engine, EngineSettings};
-use crate::intent::{Recorder, Report, Shareable};
+use crate::intent::{Recorder, RecorderReport, Shareable};
 use crate::objective::{self, Model};
 use crate::requirement::{Catalog, Key};
 use crate::server::Status;
 use crate::telemetry::Time;
 use merge::Merged;
 use recording::Recording;
-pub use report::{Event, Replay, events, failure};
+pub use report::{Replay, TimelineEvent, events, failure};
 
 const TICK: Duration = Duration::from_secs(1);
 /// Smaller recordings are over before a bar could be read.
@@ -50,11 +50,11 @@ pub struct Arguments {
     #[arg(long, env = "HOMEOSTAT_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: ReplayFormat,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-pub enum Format {
+pub enum ReplayFormat {
     #[default]
     Text,
     Json,
@@ -103,12 +103,14 @@ pub fn record(
     let mut written = Vec::new();
     for report in recorder.record(transitions.iter().cloned(), start) {
         match report {
-            Report::Opened { path, .. } | Report::Updated { path, .. } if !written.contains(&path) => {
+            RecorderReport::Opened { path, .. } | RecorderReport::Updated { path, .. } if !written.contains(&path) => {
                 written.push(path)
             }
-            Report::Opened { .. } | Report::Updated { .. } => {}
-            Report::Unreadable { .. } | Report::Skipped { .. } => output::complain(&format!("warning: {report}")),
-            Report::Delayed { .. } => bail!("{report}"),
+            RecorderReport::Opened { .. } | RecorderReport::Updated { .. } => {}
+            RecorderReport::Unreadable { .. } | RecorderReport::Skipped { .. } => {
+                output::complain(&format!("warning: {report}"))
+            }
+            RecorderReport::Delayed { .. } => bail!("{report}"),
         }
     }
     Ok((recorder.open_intents(), written))
@@ -143,7 +145,7 @@ fn play(engine: &mut Engine, samples: &mut Merged, start: Time, until: Option<Ti
     let mut has_warned = false;
     let mut tick = start.ceil(TICK);
     let mut last_sample = start;
-    let settling_time = engine.idle_horizon();
+    let idle_horizon = engine.idle_horizon();
     loop {
         let due = samples.take_until(tick.min(until.unwrap_or(Time::MAX)))?;
         last_sample =
@@ -163,7 +165,7 @@ fn play(engine: &mut Engine, samples: &mut Merged, start: Time, until: Option<Ti
         }
         transitions.extend(engine.evaluate(tick));
         tick = tick + TICK;
-        if tick.since(last_sample) > settling_time {
+        if tick.since(last_sample) > idle_horizon {
             tick = samples.next_time().into_iter().chain(until).min().map_or(tick, |next| next.ceil(TICK).max(tick));
         }
     }

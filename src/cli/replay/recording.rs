@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use crate::telemetry::exposition::{self, Format, Timing};
+use crate::telemetry::exposition::{self, ExpositionFormat, Timing};
 use crate::telemetry::otlp::{self, Encoding};
 use crate::telemetry::{Batch, Protocol, ResourceScope, Time, k6};
 
@@ -113,7 +113,7 @@ fn otlp_json(text: impl Read + 'static) -> Batches {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Signals {
+struct OtlpSignals {
     #[serde(alias = "resource_metrics")]
     resource_metrics: Option<IgnoredAny>,
     #[serde(alias = "resource_spans")]
@@ -122,7 +122,7 @@ struct Signals {
 }
 
 fn otlp_document(document: &str) -> Result<Vec<Batch>> {
-    let Signals { resource_metrics, resource_spans, resource_logs } = serde_json::from_str(document)?;
+    let OtlpSignals { resource_metrics, resource_spans, resource_logs } = serde_json::from_str(document)?;
     if resource_metrics.or(resource_spans).or(resource_logs).is_none() && document.contains('"') {
         bail!("this is JSON, but not OTLP or the output of `k6 run --out json`");
     }
@@ -136,8 +136,11 @@ fn exposition_text(mut text: impl Read) -> Result<Batch> {
     let mut body = Vec::new();
     text.read_to_end(&mut body)?;
     let (format, read_as) = match body.trim_ascii_end().ends_with(b"# EOF") {
-        true => (Format::OpenMetrics, "OpenMetrics"),
-        false => (Format::Text, "Prometheus text, since it is neither JSON nor k6's CSV and does not end with `# EOF`"),
+        true => (ExpositionFormat::OpenMetrics, "OpenMetrics"),
+        false => (
+            ExpositionFormat::Text,
+            "Prometheus text, since it is neither JSON nor k6's CSV and does not end with `# EOF`",
+        ),
     };
     let mut batch = Batch::new(Protocol::Recording);
     exposition::decode(&body, format, Timing::Recorded, &mut batch, ResourceScope::default())
@@ -145,7 +148,8 @@ fn exposition_text(mut text: impl Read) -> Result<Batch> {
     // Seconds since 2001, taken for milliseconds, fall in early 1970.
     let mistaken_seconds = Time::from_millis(1_000_000_000)..Time::from_millis(10_000_000_000);
     ensure!(
-        format == Format::OpenMetrics || !batch.samples().any(|sample| mistaken_seconds.contains(&sample.time())),
+        format == ExpositionFormat::OpenMetrics
+            || !batch.samples().any(|sample| mistaken_seconds.contains(&sample.time())),
         "the timestamps are in seconds, as in OpenMetrics, but `# EOF` is missing; the file may be cut short"
     );
     Ok(batch)

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{Format, ci};
+use super::{ReplayFormat, ci};
 use crate::cli::output;
 use crate::engine::{AlertTransitions, Gate, GateOutcome};
 use crate::requirement::Key;
@@ -16,13 +16,13 @@ use crate::text::{self, printable};
 pub struct Replay {
     #[serde(flatten)]
     status: Status,
-    pub events: Vec<Event>,
+    pub events: Vec<TimelineEvent>,
     pub gates: Vec<Gate>,
     intents: Vec<PathBuf>,
 }
 
 #[derive(Serialize)]
-pub struct Event {
+pub struct TimelineEvent {
     pub time: Time,
     pub requirement: Key,
     pub metric: String,
@@ -32,11 +32,11 @@ pub struct Event {
     pub message: String,
 }
 
-pub fn events(transitions: &[AlertTransitions]) -> Vec<Event> {
+pub fn events(transitions: &[AlertTransitions]) -> Vec<TimelineEvent> {
     let all =
         transitions.iter().flat_map(|transitions| transitions.events.iter().map(move |event| (transitions, event)));
     let events = all.filter_map(|(transitions, event)| {
-        Some(Event {
+        Some(TimelineEvent {
             time: transitions.time,
             requirement: transitions.model.key.clone(),
             metric: event.metric.name.clone(),
@@ -54,12 +54,12 @@ impl Replay {
         Self { status, events: events(transitions), gates, intents }
     }
 
-    pub fn in_format(&self, format: Format) -> String {
+    pub fn in_format(&self, format: ReplayFormat) -> String {
         match format {
-            Format::Json => format!("{:#}", serde_json::json!(self)),
-            Format::Junit => ci::junit(self),
-            Format::Markdown => ci::markdown(self),
-            Format::Text => self.text(),
+            ReplayFormat::Json => format!("{:#}", serde_json::json!(self)),
+            ReplayFormat::Junit => ci::junit(self),
+            ReplayFormat::Markdown => ci::markdown(self),
+            ReplayFormat::Text => self.text(),
         }
     }
 
@@ -77,7 +77,7 @@ impl Replay {
     }
 
     fn text(&self) -> String {
-        let row = |event: &Event| {
+        let row = |event: &TimelineEvent| {
             let place = if event.group.is_empty() {
                 String::new()
             } else {

@@ -14,12 +14,12 @@ use super::{Checkout, THEIR_BASE};
 use crate::requirement::yaml;
 
 #[derive(Clone, PartialEq)]
-struct Version {
+struct FileVersion {
     path: String,
     blob: String,
 }
 
-impl Version {
+impl FileVersion {
     /// The id that its name starts with, or else its path.
     fn id(&self) -> String {
         let name = self.path.rsplit('/').next().unwrap_or_default();
@@ -102,7 +102,7 @@ impl Checkout {
     }
 
     /// Where both have changed one line, the base wins.
-    async fn merge_texts(&mut self, versions: [&Version; 3]) -> Result<Vec<u8>> {
+    async fn merge_texts(&mut self, versions: [&FileVersion; 3]) -> Result<Vec<u8>> {
         let names = [".git/ours", ".git/ancestor", ".git/theirs"];
         for (name, version) in names.iter().zip(versions) {
             fs::write(self.folder.join(name), self.text(version).await?)?;
@@ -110,23 +110,23 @@ impl Checkout {
         self.run(&[&["merge-file", "--stdout", "--theirs"], &names[..]].concat()).await
     }
 
-    async fn text(&mut self, version: &Version) -> Result<Vec<u8>> {
+    async fn text(&mut self, version: &FileVersion) -> Result<Vec<u8>> {
         self.run(&["cat-file", "blob", &version.blob]).await
     }
 
     /// The files of the intents folder in a commit, by id.
-    async fn tree(&mut self, commit: &str) -> Result<BTreeMap<String, Version>> {
+    async fn tree(&mut self, commit: &str) -> Result<BTreeMap<String, FileVersion>> {
         let listed = self.git(&["ls-tree", "-r", "-z", commit, "--", &self.remote.path.clone()]).await?;
         let files = listed.split('\0').filter_map(|line| {
             let (details, path) = line.split_once('\t')?;
-            Some(Version { path: path.to_owned(), blob: details.split_once(" blob ")?.1.to_owned() })
+            Some(FileVersion { path: path.to_owned(), blob: details.split_once(" blob ")?.1.to_owned() })
         });
-        let is_within = |it: &Version| Path::new(&it.path).iter().all(|part| part != "..");
+        let is_within = |it: &FileVersion| Path::new(&it.path).iter().all(|part| part != "..");
         Ok(files.filter(is_within).map(|version| (version.id(), version)).collect())
     }
 
     /// Every version of an intent that these commits wrote, the newest first.
-    async fn versions_in(&mut self, range: &str) -> Result<Vec<Version>> {
+    async fn versions_in(&mut self, range: &str) -> Result<Vec<FileVersion>> {
         let options = [
             "log",
             "--raw",
@@ -141,7 +141,7 @@ impl Checkout {
         let listed = self.git(&[&options[..], &[range, "--", &self.remote.path.clone()]].concat()).await?;
         let fields: Vec<_> = listed.split('\0').collect();
         let version = |pair: &[&str]| {
-            Some(Version {
+            Some(FileVersion {
                 blob: pair[0].trim().strip_prefix(':')?.split(' ').nth(3)?.to_owned(),
                 path: pair[1].to_owned(),
             })

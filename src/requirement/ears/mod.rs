@@ -6,7 +6,7 @@ mod sentences;
 mod statement;
 mod wording;
 
-pub use review::{Decision, Issue, Located, Review};
+pub use review::{Issue, Located, Review, ReviewDecision};
 pub use statement::{Pattern, Statement};
 
 /// The syntax guide, and a specification to fill in.

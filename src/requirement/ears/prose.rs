@@ -29,7 +29,7 @@ pub fn joined(words: &[Word]) -> String {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Kind {
+pub enum ParagraphKind {
     #[default]
     Prose,
     Heading,
@@ -39,19 +39,19 @@ pub enum Kind {
 
 #[derive(Debug, Default)]
 pub struct Paragraph {
-    pub kind: Kind,
+    pub kind: ParagraphKind,
     pub words: Vec<Word>,
     /// How many lists it lies in.
     pub depth: usize,
 }
 
 /// A file's text, which can tell the line of an offset.
-pub struct Source<'a> {
+pub struct SourceText<'a> {
     text: &'a str,
     line_ends: Vec<usize>,
 }
 
-impl<'a> Source<'a> {
+impl<'a> SourceText<'a> {
     pub fn new(text: &'a str) -> Self {
         Self { text, line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect() }
     }
@@ -103,9 +103,9 @@ fn paragraphs(markdown: &str, mut line_of: impl FnMut(&str, usize) -> usize) -> 
                     Event::Start(Tag::List(_)) => open.depth += 1,
                     Event::End(TagEnd::List(_)) => open.depth -= 1,
                     Event::Start(Tag::MetadataBlock(_)) => is_hidden = true,
-                    Event::Start(Tag::Heading { .. }) => open.kind = Kind::Heading,
+                    Event::Start(Tag::Heading { .. }) => open.kind = ParagraphKind::Heading,
                     Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
-                        open.kind = Kind::Gherkin;
+                        open.kind = ParagraphKind::Gherkin;
                         is_hidden = !["gherkin", "feature"].contains(&&*language);
                     }
                     Event::Start(Tag::HtmlBlock) => is_hidden = markdown[place].trim_start().starts_with("<!--"),

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::prose::{Kind, Paragraph, Source, Word, joined};
+use super::prose::{Paragraph, ParagraphKind, SourceText, Word, joined};
 use super::{Statement, sentences, wording};
 use crate::requirement::yaml::Field;
 use crate::requirement::{RequirementFile, Severity};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "UPPERCASE")]
-pub enum Decision {
+pub enum ReviewDecision {
     Pass,
     Revise,
 }
@@ -43,12 +43,12 @@ pub struct Review {
 
 impl Review {
     pub fn of_markdown(path: &Path, text: &str) -> Self {
-        Self::of(path, &Source::new(text).as_markdown())
+        Self::of(path, &SourceText::new(text).as_markdown())
     }
 
     /// Reads the description, a business rule's words, and the acceptance criteria.
     pub fn of_requirement(file: &RequirementFile) -> Self {
-        let source = Source::new(&file.text);
+        let source = SourceText::new(&file.text);
         let fields = file.root().into_iter().flat_map(|root| {
             let parts = |it: Field<'_>| -> Vec<(String, usize)> {
                 let fields = if it.is_map() { vec![it.get("criterion"), it.get("test_scenario")] } else { vec![it] };
@@ -66,7 +66,7 @@ impl Review {
         // A sentence that ends with `SHALL:`, and how deep it lies. Each item below it completes it.
         let mut lead: Option<(&[Word], usize)> = None;
         for (index, paragraph) in paragraphs.iter().enumerate() {
-            steps_due = if paragraph.kind == Kind::Heading { &[] } else { steps_due };
+            steps_due = if paragraph.kind == ParagraphKind::Heading { &[] } else { steps_due };
             lead = lead.filter(|(_, depth)| paragraph.depth > *depth);
             if let Some((words, _)) = lead {
                 let on_its_line = words.iter().map(|word| Word { line: paragraph.words[0].line, ..word.clone() });
@@ -81,7 +81,7 @@ impl Review {
                     lead = Some((sentence, paragraph.depth));
                 } else if review.follow_scenario(sentence, &mut steps_due) {
                     review.note_wording(sentence);
-                } else if paragraph.kind != Kind::Gherkin {
+                } else if paragraph.kind != ParagraphKind::Gherkin {
                     review.read(sentence, paragraph.kind);
                 }
             }
@@ -128,20 +128,20 @@ impl Review {
         due.is_empty() || !sentence.iter().any(|word| word.is(&["shall"]))
     }
 
-    fn read(&mut self, sentence: &[Word], kind: Kind) {
+    fn read(&mut self, sentence: &[Word], kind: ParagraphKind) {
         let Some(line) = sentence.first().map(|word| word.line) else { return };
         let is_about_the_word = sentence
             .windows(2)
             .any(|pair| pair[0].is(&["word", "keyword", "use", "uses", "with"]) && pair[1].is(&["shall"]));
         let statement = match Statement::parse(&joined(sentence)) {
             Some(Ok(statement)) => statement,
-            Some(Err(_)) if kind == Kind::Heading || is_about_the_word => return,
+            Some(Err(_)) if kind == ParagraphKind::Heading || is_about_the_word => return,
             Some(Err(lack)) => return self.report(line, Severity::Error, "incomplete", lack.to_owned()),
             None => {
                 let weak = sentence
                     .iter()
                     .find(|word| word.is(&["should", "must", "ought"]) && word.text.starts_with(char::is_alphabetic));
-                if let Some(word) = weak.filter(|_| kind == Kind::Prose) {
+                if let Some(word) = weak.filter(|_| kind == ParagraphKind::Prose) {
                     let message = format!("`{}` states no requirement; write \"the system SHALL …\"", word.bare());
                     self.report(word.line, Severity::Warning, "not-ears", message);
                     self.note_wording(sentence);
@@ -193,7 +193,11 @@ impl Review {
     }
 
     /// Issues up to this severity call for a revision.
-    pub fn decision(&self, failing: Severity) -> Decision {
-        if self.issues.iter().any(|issue| issue.severity <= failing) { Decision::Revise } else { Decision::Pass }
+    pub fn decision(&self, failing: Severity) -> ReviewDecision {
+        if self.issues.iter().any(|issue| issue.severity <= failing) {
+            ReviewDecision::Revise
+        } else {
+            ReviewDecision::Pass
+        }
     }
 }

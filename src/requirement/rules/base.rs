@@ -30,10 +30,10 @@ pub fn check(file: &RequirementFile, root: &Field<'_>, problems: &mut Problems) 
         );
     }
     let history = root.get("version_history").items().into_iter().map(|entry| entry.get("timestamp"));
-    for stamp in [root.get("created_at"), root.get("updated_at")].into_iter().chain(history).filter(Field::exists) {
-        if !stamp.text().is_some_and(is_utc_timestamp) {
-            let message = format!("{} is not an ISO 8601 time in UTC", quoted(&stamp));
-            problems.error("timestamp", stamp.span(), message, "write it like 2026-03-02T10:00:00Z");
+    for timestamp in [root.get("created_at"), root.get("updated_at")].into_iter().chain(history).filter(Field::exists) {
+        if !timestamp.text().is_some_and(is_utc_timestamp) {
+            let message = format!("{} is not an ISO 8601 time in UTC", quoted(&timestamp));
+            problems.error("timestamp", timestamp.span(), message, "write it like 2026-03-02T10:00:00Z");
         }
     }
     criteria(root, problems);

@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Change, NewRequirement};
+use super::{ChangeSet, NewRequirement};
 use crate::objective::parse::duration::short_duration;
 use crate::requirement::{Key, Type};
 use crate::telemetry::name;
@@ -70,7 +70,7 @@ fn percentage(value: &Value, factor: f64) -> Option<f64> {
     Some((percent * 1e10).round() / 1e10).filter(|percent| *percent > 0.0 && *percent < 100.0)
 }
 
-impl Change<'_> {
+impl ChangeSet<'_> {
     /// An SLO that has been imported before is known by its title, and left as it is.
     pub fn import(&mut self, slo: &Slo, domain: Option<&str>) -> Result<Imported> {
         let title: String = format!("Keep the SLO {} of {}", slo.name, slo.service).chars().take(200).collect();

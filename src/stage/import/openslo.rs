@@ -30,7 +30,7 @@ pub fn read(documents: &[Value]) -> Found {
             ("SLO", Some(objectives)) => {
                 for (index, objective) in objectives.iter().enumerate() {
                     let name = if objectives.len() > 1 { format!("{name}-{}", index + 1) } else { name.clone() };
-                    match (Reading { documents, lost: Vec::new(), is_draft: false }).slo(&name, document, objective) {
+                    match (SloReader { documents, lost: Vec::new(), is_draft: false }).slo(&name, document, objective) {
                         Ok(slo) => found.slos.push(slo),
                         Err(why) => found.skipped.push(format!("{name}: {why}")),
                     }
@@ -58,13 +58,13 @@ fn length(value: &Value) -> Option<Duration> {
     minutes.filter(|minutes| *minutes > 0).map(Duration::from_mins)
 }
 
-struct Reading<'a> {
+struct SloReader<'a> {
     documents: &'a [Value],
     lost: Vec<String>,
     is_draft: bool,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> SloReader<'a> {
     fn referred(&self, kind: &str, name: &Value) -> &'a Value {
         self.documents
             .iter()

@@ -45,7 +45,7 @@ static LIMIT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Debug)]
-pub struct Limit {
+pub struct StatedLimit {
     pub operator: Operator,
     pub value: f64,
     pub unit: ThresholdUnit,
@@ -187,7 +187,7 @@ impl<'a> Cut<'a> {
     }
 }
 
-impl Limit {
+impl StatedLimit {
     pub fn read(text: &str, is_negated: bool, qualifiers: &mut Qualifiers) -> Result<Self, ParseError> {
         if text.contains(" between ") && words::numbers(text).count() > 1 {
             return Err(range());

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::objective::ParseError;
 use crate::requirement::ears::Statement;
 use crate::telemetry::unit::Dimension;
-use limit::Limit;
+use limit::StatedLimit;
 use naming::Subject;
 use qualifiers::Qualifiers;
 
@@ -20,15 +20,15 @@ const USUAL_WINDOW: &str = "5 minutes";
 
 #[derive(Debug)]
 pub struct Understanding {
-    metrics: Vec<Metric>,
+    metrics: Vec<StatedMetric>,
     /// When the requirement applies. No monitor can tell.
     conditions: Vec<String>,
 }
 
 #[derive(Debug)]
-struct Metric {
+struct StatedMetric {
     subject: Subject,
-    limit: Limit,
+    limit: StatedLimit,
     qualifiers: Qualifiers,
 }
 
@@ -36,18 +36,18 @@ impl Understanding {
     pub fn of(statement: &Statement) -> Result<Self, ParseError> {
         let system = words::normalise(&statement.system);
         let action = words::normalise(&statement.action);
-        let mut metrics: Vec<Metric> = Vec::new();
+        let mut metrics: Vec<StatedMetric> = Vec::new();
         for (clause, is_negated) in limit::clauses(&action, statement.negated) {
             let mut text = format!(" {system} {SHALL} {clause} ");
             let mut qualifiers = Qualifiers::take(&mut text, is_negated)?;
-            let limit = Limit::read(&text, is_negated, &mut qualifiers)?;
+            let limit = StatedLimit::read(&text, is_negated, &mut qualifiers)?;
             let is_bare = limit.before.is_empty() && limit.after.is_empty() && qualifiers.aggregate.is_none();
             if is_bare && metrics.last().is_some_and(|earlier| earlier.limit.unit.text == limit.unit.text) {
                 return Err(limit::range());
             }
             let subject =
                 Subject::of(&limit, &qualifiers, metrics.last().map(|earlier| (&earlier.subject, &earlier.limit)))?;
-            metrics.push(Metric { subject, limit, qualifiers });
+            metrics.push(StatedMetric { subject, limit, qualifiers });
         }
         let trailing = metrics.iter().filter_map(|metric| metric.qualifiers.condition.clone());
         let conditions =
@@ -75,7 +75,7 @@ impl Understanding {
         ]
     }
 
-    fn entry(&self, Metric { subject, limit, qualifiers }: &Metric) -> Value {
+    fn entry(&self, StatedMetric { subject, limit, qualifiers }: &StatedMetric) -> Value {
         let conditions = if self.conditions.is_empty() { "Always".to_owned() } else { self.conditions.join("; ") };
         let method = if limit.unit.unit.dimension == Dimension::Time { "Timed" } else { "Measured" };
         let mut entry = json!({
@@ -99,7 +99,7 @@ impl Understanding {
     }
 
     pub fn scenario(&self) -> String {
-        let outcome = |Metric { subject, limit, .. }: &Metric| {
+        let outcome = |StatedMetric { subject, limit, .. }: &StatedMetric| {
             format!("{} is {} {} {}", subject.name(), limit.operator.in_words(), limit.value, limit.unit.text)
         };
         let outcomes: Vec<_> = self.metrics.iter().map(outcome).collect();
@@ -114,7 +114,7 @@ impl Understanding {
 
     /// What was assumed, and what of the sentence the monitor does not enforce.
     pub fn remarks(&self) -> Vec<String> {
-        let has = |is_so: fn(&Metric) -> bool| self.metrics.iter().any(is_so);
+        let has = |is_so: fn(&StatedMetric) -> bool| self.metrics.iter().any(is_so);
         let remarks = [
             (self.window().is_none() && has(|it| it.limit.unit.unit.per.is_none()))
                 .then(|| format!("The sentence names no window, so the default of {USUAL_WINDOW} applies.")),

@@ -1,6 +1,6 @@
 //! What a sentence measures, and the metric's name for it.
 
-use super::limit::{Limit, is_capacity};
+use super::limit::{StatedLimit, is_capacity};
 use super::qualifiers::Qualifiers;
 use super::words::is_among;
 use crate::objective::{Operator, ParseError};
@@ -58,7 +58,11 @@ fn nouns(text: &str) -> Vec<String> {
 
 impl Subject {
     /// `earlier` is that of the limit before it in the sentence.
-    pub fn of(limit: &Limit, qualifiers: &Qualifiers, earlier: Option<(&Self, &Limit)>) -> Result<Self, ParseError> {
+    pub fn of(
+        limit: &StatedLimit,
+        qualifiers: &Qualifiers,
+        earlier: Option<(&Self, &StatedLimit)>,
+    ) -> Result<Self, ParseError> {
         let phrase = Phrase::of(limit, earlier.is_none());
         let dimension = limit.unit.unit.dimension;
         let is_same_as_earlier = phrase.objects.is_empty() && phrase.verb == "keep" && qualifiers.aggregate.is_some();
@@ -98,7 +102,7 @@ impl Subject {
     }
 
     /// Refuses what has more likely been misread than meant.
-    fn check(&self, limit: &Limit, phrase: &Phrase<'_>) -> Result<(), ParseError> {
+    fn check(&self, limit: &StatedLimit, phrase: &Phrase<'_>) -> Result<(), ParseError> {
         let name = self.name();
         let dimension = limit.unit.unit.dimension;
         let is_time = has(&self.words, "latency time duration lag delay");
@@ -143,7 +147,7 @@ impl Subject {
 
 /// The nouns of a clause, by where they stand.
 struct Phrase<'a> {
-    limit: &'a Limit,
+    limit: &'a StatedLimit,
     system: Vec<String>,
     verb: &'a str,
     objects: Vec<String>,
@@ -151,7 +155,7 @@ struct Phrase<'a> {
 }
 
 impl<'a> Phrase<'a> {
-    fn of(limit: &'a Limit, is_first: bool) -> Self {
+    fn of(limit: &'a StatedLimit, is_first: bool) -> Self {
         let openings = ["can ", "always ", "never ", "not ", "at no time "];
         let before =
             openings.iter().fold(limit.before.as_str(), |text, opening| text.strip_prefix(opening).unwrap_or(text));

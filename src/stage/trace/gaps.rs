@@ -5,14 +5,14 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{Row, Scan};
+use super::{MatrixRow, Scan};
 use crate::intent;
 use crate::requirement::tags::Tag;
 use crate::requirement::template::PLACEHOLDER;
 use crate::requirement::{Artifact, Catalog, Criterion, Key, RequirementFile, Type};
 
 /// A row, its file, and whether that has a model that can be monitored.
-type Entry<'a> = (&'a Row, &'a RequirementFile, bool);
+type TracedRequirement<'a> = (&'a MatrixRow, &'a RequirementFile, bool);
 
 #[derive(Debug, Serialize)]
 pub struct Gap {
@@ -38,7 +38,7 @@ pub struct Figure {
     pub target: f64,
 }
 
-pub fn find(entries: &[Entry<'_>], catalog: &Catalog, intents: &intent::Folder, scan: &Scan) -> Vec<Gap> {
+pub fn find(entries: &[TracedRequirement<'_>], catalog: &Catalog, intents: &intent::Folder, scan: &Scan) -> Vec<Gap> {
     let mut gaps = Vec::new();
     let mut add =
         |id: &str, kind, message: &str| gaps.push(Gap { id: id.to_owned(), kind, message: message.to_owned() });
@@ -103,8 +103,8 @@ pub fn orphans(catalog: &Catalog, tags: &[Tag]) -> Vec<Orphan> {
     tags.iter().filter_map(orphan).collect()
 }
 
-pub fn quality(entries: &[Entry<'_>]) -> BTreeMap<&'static str, Figure> {
-    let figure = |target, holds: fn(&Entry<'_>) -> Option<bool>| {
+pub fn quality(entries: &[TracedRequirement<'_>]) -> BTreeMap<&'static str, Figure> {
+    let figure = |target, holds: fn(&TracedRequirement<'_>) -> Option<bool>| {
         let (count, total) =
             entries.iter().filter_map(holds).fold((0, 0), |(count, total), it| (count + usize::from(it), total + 1));
         // Rounded down, so that a target is never reached by rounding.

@@ -16,7 +16,7 @@ pub struct Live {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Verdict {
+pub struct LiveVerdict {
     pub state: State,
     /// For a requirement without a model, the one that applies to it and fares worst.
     pub through: Option<Key>,
@@ -25,16 +25,16 @@ pub struct Verdict {
 }
 
 impl Live {
-    pub(super) fn verdicts(&self, models: &[Model]) -> BTreeMap<Key, Verdict> {
+    pub(super) fn verdicts(&self, models: &[Model]) -> BTreeMap<Key, LiveVerdict> {
         let by_key: BTreeMap<_, _> = self.requirements.iter().map(|status| (&status.id, status)).collect();
         let mut judged: Vec<_> = models.iter().filter_map(|model| Some((model, *by_key.get(&model.key)?))).collect();
         judged.sort_by_key(|(_, status)| status.state);
         let applied = judged.iter().flat_map(|(model, status)| {
-            let verdict = Verdict { state: status.state, through: Some(model.key.clone()), is_met: None };
+            let verdict = LiveVerdict { state: status.state, through: Some(model.key.clone()), is_met: None };
             model.applies_to.iter().map(move |key| (key.clone(), verdict.clone()))
         });
         let own = judged.iter().map(|(model, status)| {
-            (model.key.clone(), Verdict { state: status.state, through: None, is_met: self.proves(model, status) })
+            (model.key.clone(), LiveVerdict { state: status.state, through: None, is_met: self.proves(model, status) })
         });
         // Of several for one key, the last stays.
         applied.chain(own).collect()

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 pub use gaps::{Figure, Gap, Orphan};
-pub use live::{Live, Verdict};
+pub use live::{Live, LiveVerdict};
 
 use super::Workspace;
 use crate::requirement::tags::{self, Tag};
@@ -27,18 +27,18 @@ pub struct Scan {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Row {
+pub struct MatrixRow {
     pub id: Key,
     pub title: String,
     pub status: String,
     pub intents: BTreeSet<String>,
     #[serde(flatten)]
     pub links: BTreeMap<Artifact, Vec<String>>,
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<LiveVerdict>,
     pub production: bool,
 }
 
-impl Row {
+impl MatrixRow {
     pub fn links_to(&self, kinds: &[Artifact]) -> Vec<&str> {
         let mut seen = BTreeSet::new();
         kinds
@@ -53,7 +53,7 @@ impl Row {
 
 #[derive(Debug, Serialize)]
 pub struct Matrix {
-    pub requirements: Vec<Row>,
+    pub requirements: Vec<MatrixRow>,
     pub gaps: Vec<Gap>,
     pub orphans: Vec<Orphan>,
     pub quality: BTreeMap<&'static str, Figure>,
@@ -129,7 +129,7 @@ impl Matrix {
         let rows = current.iter().map(|(key, file)| {
             let verdict = verdicts.remove(key);
             let origins = file.texts("derived_from").into_iter().map(str::to_owned);
-            Row {
+            MatrixRow {
                 id: key.clone(),
                 title: file.title().to_owned(),
                 status: file.text_at("status").unwrap_or_default().to_lowercase(),

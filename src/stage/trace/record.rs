@@ -3,13 +3,13 @@
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::{Live, Matrix, Row, Scan};
+use super::{Live, Matrix, MatrixRow, Scan};
 use crate::intent::items;
 use crate::requirement::edit::{Editor, Refused};
 use crate::requirement::{Artifact, Key};
-use crate::stage::{self, Change};
+use crate::stage::{self, ChangeSet};
 
-impl Change<'_> {
+impl ChangeSet<'_> {
     /// Returns the matrix, and the requirements that have changed.
     pub fn record_trace(&mut self, scan: &Scan, live: Option<&Live>) -> Result<(Matrix, Vec<Key>)> {
         let matrix = Matrix::of(&self.catalog, &self.index, &self.intents, scan, live);
@@ -40,7 +40,7 @@ impl Change<'_> {
 
 fn write_row(
     file: &mut Editor,
-    row: &Row,
+    row: &MatrixRow,
     listed: &[(Artifact, Vec<String>)],
     has_proof_changed: bool,
 ) -> Result<(), Refused> {

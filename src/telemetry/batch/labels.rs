@@ -1,10 +1,10 @@
 //! A batch's labels. Each is copied and hashed once, however many series have it.
 
-use super::{Batch, Slice};
+use super::{Batch, Extent};
 use crate::telemetry::series::{TAG_LABELS, TARGET_LABELS};
 use crate::telemetry::{NameId, REPLICA_LABELS, SenderId, SeriesId};
 
-/// A name and a value, in the batch that spelled them.
+/// A name and a value, in the batch that interned them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Label(u32);
 
@@ -16,18 +16,18 @@ impl Label {
 }
 
 #[derive(Debug)]
-pub(super) struct Spelling {
+pub(super) struct InternedLabel {
     pub digest: SeriesId,
     pub name_id: NameId,
-    pub meaning: Meaning,
-    name: Slice,
-    value: Slice,
-    /// What it takes in a series that is spelled out.
+    pub kind: LabelKind,
+    name: Extent,
+    value: Extent,
+    /// What it takes in a `Series`.
     bytes: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Meaning {
+pub(super) enum LabelKind {
     Plain,
     /// As in Prometheus, an empty label is absent.
     Empty,
@@ -42,7 +42,7 @@ pub(super) enum Meaning {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LabelSet {
     pub(super) digest: SeriesId,
-    pub(super) attached: Slice,
+    pub(super) attached: Extent,
     pub(super) edge: Option<Label>,
 }
 
@@ -50,54 +50,54 @@ impl Batch {
     /// Adds a label to the next sender, scope or point.
     pub fn label(&mut self, name: &str, value: &str) {
         if !value.is_empty() && !self.is_overfull() {
-            let label = self.normalize(name, value);
+            let label = self.intern(name, value);
             self.attach(label);
         }
     }
 
-    pub(in crate::telemetry) fn normalize(&mut self, name: &str, value: &str) -> Label {
+    pub(in crate::telemetry) fn intern(&mut self, name: &str, value: &str) -> Label {
         let (name, value) = if self.is_overfull() { ("", "") } else { (name, value) };
-        let meaning = match name {
-            _ if value.is_empty() => Meaning::Empty,
-            "__name__" => Meaning::MetricName,
-            "le" => value.parse().ok().filter(|edge: &f64| !edge.is_nan()).map_or(Meaning::Plain, Meaning::Edge),
-            _ if TAG_LABELS.contains(&name) => Meaning::Tag,
-            _ if TARGET_LABELS.contains(&name) || REPLICA_LABELS.contains(&name) => Meaning::Sender,
-            _ => Meaning::Plain,
+        let kind = match name {
+            _ if value.is_empty() => LabelKind::Empty,
+            "__name__" => LabelKind::MetricName,
+            "le" => value.parse().ok().filter(|edge: &f64| !edge.is_nan()).map_or(LabelKind::Plain, LabelKind::Edge),
+            _ if TAG_LABELS.contains(&name) => LabelKind::Tag,
+            _ if TARGET_LABELS.contains(&name) || REPLICA_LABELS.contains(&name) => LabelKind::Sender,
+            _ => LabelKind::Plain,
         };
         let name_id = NameId::of(name);
         let bytes = name.len() + value.len() + size_of::<Label>();
-        let spelling = Spelling {
+        let interned = InternedLabel {
             digest: name_id.with(value),
             name_id,
-            meaning,
-            name: self.keep(name),
-            value: self.keep(value),
+            kind,
+            name: self.store(name),
+            value: self.store(value),
             bytes,
         };
-        self.bytes += size_of::<Spelling>();
-        self.spellings.push(spelling);
-        // So many spellings would take hundreds of gigabytes.
-        Label((self.spellings.len() - 1) as u32)
+        self.bytes += size_of::<InternedLabel>();
+        self.interned_labels.push(interned);
+        // So many labels would take hundreds of gigabytes.
+        Label((self.interned_labels.len() - 1) as u32)
     }
 
     #[inline(always)]
     pub(in crate::telemetry) fn attach(&mut self, label: Label) {
-        let spelling = &self.spellings[label.index()];
-        match spelling.meaning {
-            Meaning::Empty => return,
-            Meaning::Edge(_) => self.pending.edge = Some(label),
+        let interned = &self.interned_labels[label.index()];
+        match interned.kind {
+            LabelKind::Empty => return,
+            LabelKind::Edge(_) => self.pending.edge = Some(label),
             _ => {}
         }
-        self.pending.digest = self.pending.digest.and(spelling.digest);
-        self.bytes += spelling.bytes;
+        self.pending.digest = self.pending.digest.and(interned.digest);
+        self.bytes += interned.bytes;
         self.attached.push(label);
     }
 
     /// Counts a label toward the batch's size, without attaching it.
     #[inline]
     pub(in crate::telemetry) fn count(&mut self, label: Label) {
-        self.bytes += self.spelling(label).bytes;
+        self.bytes += self.interned(label).bytes;
     }
 
     /// Adds labels that were taken to the next point too.
@@ -108,58 +108,59 @@ impl Batch {
     #[inline]
     pub(in crate::telemetry) fn take_labels(&mut self) -> LabelSet {
         let end = self.attached.len();
-        let taken = std::mem::replace(&mut self.pending, LabelSet { attached: Slice(end, end), ..LabelSet::default() });
-        LabelSet { attached: Slice(taken.attached.0, end), ..taken }
+        let taken =
+            std::mem::replace(&mut self.pending, LabelSet { attached: Extent(end, end), ..LabelSet::default() });
+        LabelSet { attached: Extent(taken.attached.0, end), ..taken }
     }
 
     #[inline]
     pub(in crate::telemetry) fn is_metric_name(&self, label: Label) -> bool {
-        matches!(self.spelling(label).meaning, Meaning::MetricName)
+        matches!(self.interned(label).kind, LabelKind::MetricName)
     }
 
     /// The number in a label `le`.
     #[inline]
     pub(in crate::telemetry) fn edge(&self, label: Label) -> Option<f64> {
-        if let Meaning::Edge(edge) = self.spelling(label).meaning { Some(edge) } else { None }
+        if let LabelKind::Edge(edge) = self.interned(label).kind { Some(edge) } else { None }
     }
 
     #[inline]
     pub(in crate::telemetry) fn name_id(&self, label: Label) -> NameId {
-        self.spelling(label).name_id
+        self.interned(label).name_id
     }
 
     pub(in crate::telemetry) fn pair(&self, label: Label) -> (&str, &str) {
-        let Spelling { name, value, .. } = self.spelling(label);
+        let InternedLabel { name, value, .. } = self.interned(label);
         (&self.text[name.range()], &self.text[value.range()])
     }
 
     #[inline]
-    pub(super) fn spelling(&self, label: Label) -> &Spelling {
-        &self.spellings[label.index()]
+    pub(super) fn interned(&self, label: Label) -> &InternedLabel {
+        &self.interned_labels[label.index()]
     }
 
     #[inline]
-    pub(super) fn each(&self, attached: Slice) -> impl Iterator<Item = Label> {
+    pub(super) fn each(&self, attached: Extent) -> impl Iterator<Item = Label> {
         self.attached[attached.range()].iter().copied()
     }
 
-    pub(super) fn pairs(&self, attached: Slice) -> impl Iterator<Item = (&str, &str)> {
+    pub(super) fn pairs(&self, attached: Extent) -> impl Iterator<Item = (&str, &str)> {
         self.each(attached).map(|label| self.pair(label))
     }
 
     #[inline]
     pub(super) fn tags_digest(&self, labels: LabelSet) -> SeriesId {
-        self.digest_of(labels, |meaning| matches!(meaning, Meaning::Tag))
+        self.digest_of(labels, |kind| matches!(kind, LabelKind::Tag))
     }
 
     #[inline]
     pub(super) fn sender_named_by(&self, labels: LabelSet) -> SenderId {
-        SenderId(self.digest_of(labels, |meaning| matches!(meaning, Meaning::Sender)))
+        SenderId(self.digest_of(labels, |kind| matches!(kind, LabelKind::Sender)))
     }
 
     #[inline]
-    fn digest_of(&self, labels: LabelSet, counts: impl Fn(Meaning) -> bool) -> SeriesId {
-        let spellings = self.each(labels.attached).map(|label| self.spelling(label));
-        spellings.filter(|it| counts(it.meaning)).fold(SeriesId::default(), |digest, it| digest.and(it.digest))
+    fn digest_of(&self, labels: LabelSet, counts: impl Fn(LabelKind) -> bool) -> SeriesId {
+        let interned_labels = self.each(labels.attached).map(|label| self.interned(label));
+        interned_labels.filter(|it| counts(it.kind)).fold(SeriesId::default(), |digest, it| digest.and(it.digest))
     }
 }

@@ -9,7 +9,7 @@ pub use labels::{Label, LabelSet};
 pub use view::Sample;
 
 use super::{Bucket, Event, Family, Histogram, Kind, Malformed, Point, Protocol, SenderId, SeriesId, Time, Value};
-use labels::Spelling;
+use labels::InternedLabel;
 
 /// A small body can name one large label many times, so its decoded size has a limit of its own.
 const MAX_DECODED_BYTES: usize = 160 << 20;
@@ -20,21 +20,21 @@ const MAX_DECODED_BYTES: usize = 160 << 20;
 pub struct Batch {
     protocol: Protocol,
     text: String,
-    /// Of each label. A decoder spells one once, and attaches it to many series.
-    spellings: Vec<Spelling>,
+    /// A decoder interns a label once, and attaches it to many series.
+    interned_labels: Vec<InternedLabel>,
     attached: Vec<Label>,
-    /// The labels of the next origin or series.
+    /// The labels of the next resource, scope or series.
     pending: LabelSet,
-    headers: Vec<Header>,
-    rows: Vec<Row>,
+    headers: Vec<MetricHeader>,
+    rows: Vec<StoredSample>,
     /// Each without its buckets, and where those are.
-    histograms: Vec<(Histogram<'static>, Slice)>,
+    histograms: Vec<(Histogram<'static>, Extent)>,
     buckets: Vec<Bucket>,
     /// Edges and running counts.
     later_buckets: Vec<(f64, f64)>,
     /// Each with the index of its row, ascending.
     exemplars: Vec<(usize, Exemplar)>,
-    /// What all this takes, if each series' labels are spelled out.
+    /// What all this takes, if each series' labels are copied into a `Series`.
     bytes: usize,
     /// Types and units that hold for later requests too.
     pub declarations: Vec<(String, Family)>,
@@ -50,9 +50,9 @@ pub enum Replaced {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Slice(usize, usize);
+struct Extent(usize, usize);
 
-impl Slice {
+impl Extent {
     fn range(self) -> Range<usize> {
         self.0..self.1
     }
@@ -65,7 +65,7 @@ pub struct ResourceScope {
     tags: SeriesId,
     /// `None` where each series names its own sender, by `job` and `instance`.
     sender: Option<SenderId>,
-    labels: [Slice; 2],
+    labels: [Extent; 2],
     has_edge: bool,
 }
 
@@ -76,17 +76,17 @@ pub struct Exemplar {
     pub trace_id: [u8; 16],
 }
 
-/// A name, unit and kind from one origin.
+/// A name, unit and kind from one resource and scope.
 #[derive(Clone, Copy, Debug)]
-pub struct Metric(usize);
+pub struct MetricRef(usize);
 
 #[derive(Debug)]
-struct Header {
-    origin: ResourceScope,
+struct MetricHeader {
+    resource_scope: ResourceScope,
     /// Of the name, and in OTLP of the unit and kind.
     digest: SeriesId,
-    name: Slice,
-    unit: Slice,
+    name: Extent,
+    unit: Extent,
     kind: Kind,
     /// Whether its series are the `_bucket` lines of histograms.
     is_buckets: bool,
@@ -96,18 +96,18 @@ struct Header {
 }
 
 #[derive(Debug)]
-struct Row {
-    metric: Metric,
+struct StoredSample {
+    metric: MetricRef,
     labels: LabelSet,
     time: Time,
     start: Option<Time>,
-    value: Kept,
-    later_buckets: Slice,
+    value: StoredValue,
+    later_buckets: Extent,
 }
 
 /// A `Value` in less room.
 #[derive(Clone, Copy, Debug)]
-enum Kept {
+enum StoredValue {
     Number(f64),
     Histogram(usize),
     Event(Event),
@@ -120,7 +120,7 @@ impl Batch {
         Self {
             protocol,
             text: String::new(),
-            spellings: Vec::new(),
+            interned_labels: Vec::new(),
             attached: Vec::new(),
             pending: LabelSet::default(),
             headers: Vec::new(),
@@ -139,10 +139,20 @@ impl Batch {
     pub fn renew(&mut self, protocol: Protocol) {
         self.protocol = protocol;
         self.exemplars.clear();
-        let Self { text, spellings, attached, headers, rows, histograms, buckets, later_buckets, declarations, .. } =
-            self;
+        let Self {
+            text,
+            interned_labels,
+            attached,
+            headers,
+            rows,
+            histograms,
+            buckets,
+            later_buckets,
+            declarations,
+            ..
+        } = self;
         text.clear();
-        spellings.clear();
+        interned_labels.clear();
         attached.clear();
         headers.clear();
         rows.clear();
@@ -191,72 +201,79 @@ impl Batch {
 
     /// Makes a sender of the labels added so far. `channel` tells apart senders with equal labels.
     pub fn sender(&mut self, channel: &str) -> ResourceScope {
-        let origin = self.scope(ResourceScope::default());
-        let digest = origin.digest.with("", channel);
-        ResourceScope { digest, sender: Some(SenderId(digest)), labels: [origin.labels[1], Slice::default()], ..origin }
-    }
-
-    /// Says that this batch replaces what the sender of `origin` sent before.
-    pub fn replace(&mut self, origin: ResourceScope, replaced: Replaced) {
-        self.replaces = origin.sender.map(|sender| (sender, replaced));
-    }
-
-    /// Narrows `origin` by the labels added so far.
-    pub fn scope(&mut self, origin: ResourceScope) -> ResourceScope {
-        let labels = self.take_labels();
+        let resource_scope = self.scope(ResourceScope::default());
+        let digest = resource_scope.digest.with("", channel);
         ResourceScope {
-            digest: origin.digest.and(labels.digest),
-            tags: origin.tags.and(self.tags_digest(labels)),
-            sender: origin.sender,
-            labels: [origin.labels[0], labels.attached],
-            has_edge: origin.has_edge || self.pairs(labels.attached).any(|(name, _)| name == "le"),
+            digest,
+            sender: Some(SenderId(digest)),
+            labels: [resource_scope.labels[1], Extent::default()],
+            ..resource_scope
         }
     }
 
-    pub fn metric(&mut self, origin: ResourceScope, name: &str, unit: &str, kind: Kind) -> Metric {
+    /// Says that this batch replaces what the sender of `resource_scope` sent before.
+    pub fn replace(&mut self, resource_scope: ResourceScope, replaced: Replaced) {
+        self.replaces = resource_scope.sender.map(|sender| (sender, replaced));
+    }
+
+    /// Narrows `resource_scope` by the labels added so far.
+    pub fn scope(&mut self, resource_scope: ResourceScope) -> ResourceScope {
+        let labels = self.take_labels();
+        ResourceScope {
+            digest: resource_scope.digest.and(labels.digest),
+            tags: resource_scope.tags.and(self.tags_digest(labels)),
+            sender: resource_scope.sender,
+            labels: [resource_scope.labels[0], labels.attached],
+            has_edge: resource_scope.has_edge || self.pairs(labels.attached).any(|(name, _)| name == "le"),
+        }
+    }
+
+    pub fn metric(&mut self, resource_scope: ResourceScope, name: &str, unit: &str, kind: Kind) -> MetricRef {
         let (name, unit) = if self.is_overfull() { ("", "") } else { (name, unit) };
         let mut digest = SeriesId::default().with("__name__", name).with_code(self.protocol as u8);
         if self.protocol == Protocol::Otlp {
             // OTLP lets instruments of another type or unit share a name.
             digest = digest.with("__unit__", unit).with_code(0x40 + kind as u8);
         }
-        let header = Header {
-            origin,
+        let header = MetricHeader {
+            resource_scope,
             digest,
-            name: self.keep(name),
-            unit: self.keep(unit),
+            name: self.store(name),
+            unit: self.store(unit),
             kind,
-            is_buckets: name.ends_with("_bucket") && matches!(kind, Kind::Part | Kind::Untyped) && !origin.has_edge,
+            is_buckets: name.ends_with("_bucket")
+                && matches!(kind, Kind::Part | Kind::Untyped)
+                && !resource_scope.has_edge,
             is_up: name == "up",
             is_scrapers: name.starts_with("scrape_"),
         };
-        self.bytes += size_of::<Header>();
+        self.bytes += size_of::<MetricHeader>();
         self.headers.push(header);
-        Metric(self.headers.len() - 1)
+        MetricRef(self.headers.len() - 1)
     }
 
     /// Adds a point to the series that `metric` and the labels added so far describe.
     #[inline]
-    pub fn push(&mut self, metric: Metric, point: Point<'_>) {
+    pub fn push(&mut self, metric: MetricRef, point: Point<'_>) {
         let labels = self.take_labels();
         self.push_to(metric, labels, point);
     }
 
     #[inline(always)]
-    pub(super) fn push_to(&mut self, metric: Metric, labels: LabelSet, Point { time, start, value }: Point<'_>) {
+    pub(super) fn push_to(&mut self, metric: MetricRef, labels: LabelSet, Point { time, start, value }: Point<'_>) {
         if self.is_overfull() {
             return;
         }
         let value = match value {
-            Value::Number(number) => Kept::Number(number),
-            Value::Histogram(histogram) => self.keep_histogram(&histogram),
-            Value::Event(event) => Kept::Event(event),
-            Value::Stale => Kept::Stale,
-            Value::Invalid(why) => Kept::Invalid(why),
+            Value::Number(number) => StoredValue::Number(number),
+            Value::Histogram(histogram) => self.store_histogram(&histogram),
+            Value::Event(event) => StoredValue::Event(event),
+            Value::Stale => StoredValue::Stale,
+            Value::Invalid(why) => StoredValue::Invalid(why),
         };
-        self.bytes += size_of::<Row>();
-        let later_buckets = Slice(self.later_buckets.len(), self.later_buckets.len());
-        self.rows.push(Row { metric, labels, time, start, value, later_buckets });
+        self.bytes += size_of::<StoredSample>();
+        let later_buckets = Extent(self.later_buckets.len(), self.later_buckets.len());
+        self.rows.push(StoredSample { metric, labels, time, start, value, later_buckets });
     }
 
     /// For the sample that is pushed next.
@@ -271,7 +288,7 @@ impl Batch {
     pub(super) fn add_bucket(&mut self, le: Label, count: f64) -> bool {
         let (Some(edge), Some(row)) = (self.edge(le), self.rows.last_mut()) else { return false };
         let is_sound = self.headers[row.metric.0].is_buckets
-            && matches!(row.value, Kept::Number(_))
+            && matches!(row.value, StoredValue::Number(_))
             && (0.0..f64::INFINITY).contains(&count);
         if is_sound {
             self.later_buckets.push((edge, count));
@@ -281,12 +298,12 @@ impl Batch {
         is_sound
     }
 
-    fn keep_histogram(&mut self, histogram: &Histogram<'_>) -> Kept {
-        let buckets = Slice(self.buckets.len(), self.buckets.len() + histogram.buckets.len());
+    fn store_histogram(&mut self, histogram: &Histogram<'_>) -> StoredValue {
+        let buckets = Extent(self.buckets.len(), self.buckets.len() + histogram.buckets.len());
         self.buckets.extend_from_slice(histogram.buckets);
         self.histograms.push((Histogram { buckets: &[], ..*histogram }, buckets));
-        self.bytes += size_of_val(histogram.buckets) + size_of::<(Histogram<'_>, Slice)>();
-        Kept::Histogram(self.histograms.len() - 1)
+        self.bytes += size_of_val(histogram.buckets) + size_of::<(Histogram<'_>, Extent)>();
+        StoredValue::Histogram(self.histograms.len() - 1)
     }
 
     pub(super) fn declare(&mut self, name: String, family: Family) {
@@ -311,10 +328,10 @@ impl Batch {
         }
     }
 
-    fn keep(&mut self, text: &str) -> Slice {
+    fn store(&mut self, text: &str) -> Extent {
         let start = self.text.len();
         self.text.push_str(text);
         self.bytes += text.len();
-        Slice(start, self.text.len())
+        Extent(start, self.text.len())
     }
 }

@@ -1,6 +1,6 @@
 //! What the engine asks of a sample.
 
-use super::{Batch, Exemplar, Header, Kept, Label, Row, Slice};
+use super::{Batch, Exemplar, Extent, Label, MetricHeader, StoredSample, StoredValue};
 use crate::telemetry::series::TAG_LABELS;
 use crate::telemetry::{
     Histogram, Kind, MetadataCache, NameId, Point, Protocol, SenderId, Series, SeriesId, Time, Value,
@@ -10,26 +10,26 @@ use crate::telemetry::{
 #[derive(Clone, Copy)]
 pub struct Sample<'a> {
     batch: &'a Batch,
-    header: &'a Header,
-    row: &'a Row,
+    header: &'a MetricHeader,
+    row: &'a StoredSample,
 }
 
 impl<'a> Sample<'a> {
     #[inline]
-    pub(super) fn new(batch: &'a Batch, row: &'a Row) -> Self {
+    pub(super) fn new(batch: &'a Batch, row: &'a StoredSample) -> Self {
         Self { batch, header: &batch.headers[row.metric.0], row }
     }
 
     #[inline]
     pub fn id(self) -> SeriesId {
-        self.header.origin.digest.and(self.header.digest).and(self.row.labels.digest)
+        self.header.resource_scope.digest.and(self.header.digest).and(self.row.labels.digest)
     }
 
     /// For a `_bucket` line: an id that all buckets of its histogram share, and its own edge.
     #[inline]
     pub fn bucket(self) -> Option<(SeriesId, f64)> {
         let le = self.edge_label()?;
-        Some((self.id().without(self.batch.spelling(le).digest).and(SeriesId::ANY_EDGE), self.batch.edge(le)?))
+        Some((self.id().without(self.batch.interned(le).digest).and(SeriesId::ANY_EDGE), self.batch.edge(le)?))
     }
 
     /// The samples after this `_bucket` line that differ from it only in their edges and counts.
@@ -46,7 +46,7 @@ impl<'a> Sample<'a> {
     /// The same for all series with this name and these requirement tags.
     #[inline]
     pub fn family_id(self) -> SeriesId {
-        self.header.origin.tags.and(self.header.digest).and(self.batch.tags_digest(self.row.labels))
+        self.header.resource_scope.tags.and(self.header.digest).and(self.batch.tags_digest(self.row.labels))
     }
 
     /// A digest of its name, its unit and the labels that `matters` picks, by a name's id or its text.
@@ -55,9 +55,9 @@ impl<'a> Sample<'a> {
         let batch = self.batch;
         let edge = self.edge_label();
         let of_level = |outer: SeriesId, level| {
-            let kept = batch.each(level).filter(|label| Some(*label) != edge);
-            let kept = kept.filter(|label| matters(batch.name_id(*label), &|| batch.pair(*label).0));
-            kept.fold(outer.nested(), |digest, label| digest.and(batch.spelling(label).digest))
+            let picked = batch.each(level).filter(|label| Some(*label) != edge);
+            let picked = picked.filter(|label| matters(batch.name_id(*label), &|| batch.pair(*label).0));
+            picked.fold(outer.nested(), |digest, label| digest.and(batch.interned(label).digest))
         };
         let start = edge.map_or(self.header.digest, |_| self.header.digest.and(SeriesId::ANY_EDGE));
         let cache_key = self.levels().into_iter().fold(start, of_level);
@@ -69,8 +69,8 @@ impl<'a> Sample<'a> {
     }
 
     /// Of the resource, the scope and the point.
-    fn levels(self) -> [Slice; 3] {
-        let [resource, scope] = self.header.origin.labels;
+    fn levels(self) -> [Extent; 3] {
+        let [resource, scope] = self.header.resource_scope.labels;
         [resource, scope, self.row.labels.attached]
     }
 
@@ -91,7 +91,7 @@ impl<'a> Sample<'a> {
 
     #[inline]
     pub fn sender(self) -> SenderId {
-        self.header.origin.sender.unwrap_or_else(|| self.batch.sender_named_by(self.row.labels))
+        self.header.resource_scope.sender.unwrap_or_else(|| self.batch.sender_named_by(self.row.labels))
     }
 
     pub fn name(self) -> &'a str {
@@ -114,26 +114,26 @@ impl<'a> Sample<'a> {
 
     #[inline]
     pub fn is_stale(self) -> bool {
-        matches!(self.row.value, Kept::Stale)
+        matches!(self.row.value, StoredValue::Stale)
     }
 
     /// Which of its protocol's rules it breaks.
     #[inline]
     pub fn fault(self) -> Option<&'static str> {
-        if let Kept::Invalid(why) = self.row.value { Some(why) } else { None }
+        if let StoredValue::Invalid(why) = self.row.value { Some(why) } else { None }
     }
 
     #[inline(always)]
     pub fn point(self) -> Point<'a> {
         let value = match self.row.value {
-            Kept::Number(number) => Value::Number(number),
-            Kept::Histogram(index) => {
+            StoredValue::Number(number) => Value::Number(number),
+            StoredValue::Histogram(index) => {
                 let (histogram, buckets) = &self.batch.histograms[index];
                 Value::Histogram(Histogram { buckets: &self.batch.buckets[buckets.range()], ..*histogram })
             }
-            Kept::Event(event) => Value::Event(event),
-            Kept::Stale => Value::Stale,
-            Kept::Invalid(why) => Value::Invalid(why),
+            StoredValue::Event(event) => Value::Event(event),
+            StoredValue::Stale => Value::Stale,
+            StoredValue::Invalid(why) => Value::Invalid(why),
         };
         Point { time: self.row.time, start: self.row.start, value }
     }
@@ -154,13 +154,13 @@ impl<'a> Sample<'a> {
     #[inline]
     pub fn is_report(self) -> bool {
         match self.row.value {
-            Kept::Stale | Kept::Invalid(_) => false,
-            Kept::Number(up) if self.header.is_up => up != 0.0,
+            StoredValue::Stale | StoredValue::Invalid(_) => false,
+            StoredValue::Number(up) if self.header.is_up => up != 0.0,
             _ => !self.header.is_scrapers,
         }
     }
 
-    /// Spells the series out. This allocates, so it is for a series' first sample only.
+    /// Builds its `Series`. This allocates, so it is for a series' first sample only.
     /// `declared` is what remote write has said of types and units in other requests.
     pub fn describe(self, declared: &MetadataCache) -> Series {
         let protocol = self.batch.protocol;

@@ -4,14 +4,14 @@ use std::borrow::Cow;
 
 use crate::telemetry::Batch;
 use crate::telemetry::batch::Label;
-use crate::telemetry::bucket_run::Place;
-use crate::telemetry::interner::Vocabulary;
+use crate::telemetry::bucket_run::EdgeLocation;
+use crate::telemetry::interner::Interner;
 
 pub struct SampleLine<'a> {
     pub name: Cow<'a, str>,
     /// How many bytes the name and labels take, and where among them `le` is.
     pub series_length: usize,
-    pub edge: Option<Place>,
+    pub edge: Option<EdgeLocation>,
     pub value: f64,
     pub timestamp: Option<&'a str>,
 }
@@ -25,7 +25,7 @@ type Parsed<T> = Result<T, &'static str>;
 pub fn sample<'a>(
     line: &'a str,
     known_name: Option<&'a str>,
-    labels: &mut Vocabulary<&'a str>,
+    labels: &mut Interner<&'a str>,
     batch: &mut Batch,
 ) -> Parsed<SampleLine<'a>> {
     let mut name = known_name.map(Cow::Borrowed);
@@ -88,9 +88,9 @@ fn label_list<'a>(
     line: &str,
     rest: &mut &'a str,
     name: &mut Option<Cow<'a, str>>,
-    labels: &mut Vocabulary<&'a str>,
+    labels: &mut Interner<&'a str>,
     batch: &mut Batch,
-) -> Parsed<Option<Place>> {
+) -> Parsed<Option<EdgeLocation>> {
     let mut edge = None;
     labels.begin_series();
     while !eat(rest, '}') {
@@ -104,7 +104,7 @@ fn label_list<'a>(
         };
         if let Some(label) = label {
             batch.attach(label);
-            edge = batch.edge(label).map(|_| Place { label, bytes: start..line.len() - rest.len() }).or(edge);
+            edge = batch.edge(label).map(|_| EdgeLocation { label, bytes: start..line.len() - rest.len() }).or(edge);
         }
         if labels.count() > MAX_LABELS {
             return Err("a series may have at most 256 labels");
@@ -120,7 +120,7 @@ fn label_list<'a>(
 fn item<'a>(
     rest: &mut &'a str,
     name: &mut Option<Cow<'a, str>>,
-    labels: &mut Vocabulary<&'a str>,
+    labels: &mut Interner<&'a str>,
     batch: &mut Batch,
 ) -> Parsed<Option<Label>> {
     let start = *rest;
@@ -128,7 +128,7 @@ fn item<'a>(
     if eat(rest, '=') {
         let value = quoted(rest)?;
         let sent = &start[..start.len() - rest.len()];
-        labels.other_label(sent, batch, |batch| Ok(batch.normalize(&label, &value))).map(Some)
+        labels.other_label(sent, batch, |batch| Ok(batch.intern(&label, &value))).map(Some)
     } else if start.trim_ascii_start().starts_with('"') && name.is_none() {
         *name = Some(label);
         Ok(None)

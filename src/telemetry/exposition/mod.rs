@@ -5,12 +5,13 @@ mod line;
 mod protobuf;
 mod text;
 
+pub use ExpositionFormat as Format;
 pub(super) use created::apply_created;
 
 use super::{Batch, Malformed, ResourceScope, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+pub enum ExpositionFormat {
     /// Text 0.0.4: timestamps in milliseconds.
     Text,
     /// Timestamps in seconds, and `# EOF` at the end.
@@ -18,7 +19,7 @@ pub enum Format {
     Protobuf,
 }
 
-impl Format {
+impl ExpositionFormat {
     /// Anything unknown is text, which is what `curl` and hand-written exporters send.
     pub fn of_media_type(media_type: &str) -> Self {
         match media_type {
@@ -53,14 +54,16 @@ impl Timing {
 /// Adds every sample of `body` to `batch`.
 pub fn decode(
     body: &[u8],
-    format: Format,
+    format: ExpositionFormat,
     timing: Timing,
     batch: &mut Batch,
-    origin: ResourceScope,
+    resource_scope: ResourceScope,
 ) -> Result<(), Malformed> {
     match format {
-        Format::Protobuf => protobuf::decode(body, timing, batch, origin)?,
-        Format::Text | Format::OpenMetrics => text::decode(body, format, timing, batch, origin)?,
+        ExpositionFormat::Protobuf => protobuf::decode(body, timing, batch, resource_scope)?,
+        ExpositionFormat::Text | ExpositionFormat::OpenMetrics => {
+            text::decode(body, format, timing, batch, resource_scope)?
+        }
     }
     batch.check_size()
 }

@@ -3,14 +3,14 @@
 use prost::Message;
 
 use super::Timing;
-use crate::telemetry::exponential::{Native, Side, Span};
+use crate::telemetry::exponential::{BucketSpan, NativeBuckets, NativeHistogram};
 use crate::telemetry::{Batch, Bucket, Histogram, Kind, Malformed, Point, ResourceScope, Time, Value, protobuf};
 
 const GAUGE_HISTOGRAM: i32 = 5;
 const MAX_METRIC_BYTES: usize = 1 << 20;
 
 #[derive(Message)]
-struct Family {
+struct WireFamily {
     #[prost(string, tag = "1")]
     name: String,
     #[prost(int32, tag = "3")]
@@ -23,17 +23,17 @@ struct Family {
 }
 
 #[derive(Message)]
-struct Metric {
+struct WireMetric {
     #[prost(message, repeated, tag = "1")]
-    labels: Vec<Label>,
+    labels: Vec<WireLabel>,
     #[prost(message, optional, tag = "2")]
-    gauge: Option<Number>,
+    gauge: Option<WireNumber>,
     #[prost(message, optional, tag = "3")]
-    counter: Option<Number>,
+    counter: Option<WireNumber>,
     #[prost(message, optional, tag = "4")]
-    summary: Option<Summary>,
+    summary: Option<WireSummary>,
     #[prost(message, optional, tag = "5")]
-    untyped: Option<Number>,
+    untyped: Option<WireNumber>,
     #[prost(int64, optional, tag = "6")]
     timestamp_ms: Option<i64>,
     #[prost(message, optional, tag = "7")]
@@ -41,7 +41,7 @@ struct Metric {
 }
 
 #[derive(Message)]
-struct Label {
+struct WireLabel {
     #[prost(string, tag = "1")]
     name: String,
     #[prost(string, tag = "2")]
@@ -49,15 +49,15 @@ struct Label {
 }
 
 #[derive(Message)]
-struct Number {
+struct WireNumber {
     #[prost(double, tag = "1")]
     value: f64,
     #[prost(message, optional, tag = "3")]
-    created: Option<Timestamp>,
+    created: Option<WireTimestamp>,
 }
 
 #[derive(Clone, Copy, Message)]
-struct Timestamp {
+struct WireTimestamp {
     #[prost(int64, tag = "1")]
     seconds: i64,
     #[prost(uint32, tag = "2")]
@@ -65,19 +65,19 @@ struct Timestamp {
 }
 
 #[derive(Message)]
-struct Summary {
+struct WireSummary {
     #[prost(uint64, tag = "1")]
     count: u64,
     #[prost(double, optional, tag = "2")]
     sum: Option<f64>,
     #[prost(message, repeated, tag = "3")]
-    quantiles: Vec<Quantile>,
+    quantiles: Vec<WireQuantile>,
     #[prost(message, optional, tag = "4")]
-    created: Option<Timestamp>,
+    created: Option<WireTimestamp>,
 }
 
 #[derive(Message)]
-struct Quantile {
+struct WireQuantile {
     #[prost(double, tag = "1")]
     quantile: f64,
     #[prost(double, tag = "2")]
@@ -103,19 +103,19 @@ struct WireHistogram {
     #[prost(double, tag = "8")]
     zero_count_float: f64,
     #[prost(message, repeated, tag = "9")]
-    negative_spans: Vec<Span>,
+    negative_spans: Vec<BucketSpan>,
     #[prost(sint64, repeated, tag = "10")]
     negative_deltas: Vec<i64>,
     #[prost(double, repeated, tag = "11")]
     negative_counts: Vec<f64>,
     #[prost(message, repeated, tag = "12")]
-    positive_spans: Vec<Span>,
+    positive_spans: Vec<BucketSpan>,
     #[prost(sint64, repeated, tag = "13")]
     positive_deltas: Vec<i64>,
     #[prost(double, repeated, tag = "14")]
     positive_counts: Vec<f64>,
     #[prost(message, optional, tag = "15")]
-    created: Option<Timestamp>,
+    created: Option<WireTimestamp>,
 }
 
 #[derive(Message)]
@@ -128,12 +128,17 @@ struct ClassicBucket {
     running_float: f64,
 }
 
-pub fn decode(mut body: &[u8], timing: Timing, batch: &mut Batch, origin: ResourceScope) -> Result<(), Malformed> {
+pub fn decode(
+    mut body: &[u8],
+    timing: Timing,
+    batch: &mut Batch,
+    resource_scope: ResourceScope,
+) -> Result<(), Malformed> {
     let mut buckets = Vec::new();
     while !body.is_empty() {
         let encoded = usize::try_from(protobuf::varint(&mut body)?).ok().and_then(|length| body.split_off(..length));
         let encoded = encoded.ok_or_else(|| Malformed::because("a metric family is cut short"))?;
-        let family = Family::decode(protobuf::check_count(encoded)?).map_err(Malformed::because)?;
+        let family = WireFamily::decode(protobuf::check_count(encoded)?).map_err(Malformed::because)?;
         for metric in &family.metrics {
             if metric.len() > MAX_METRIC_BYTES {
                 return Err(Malformed(format!(
@@ -142,13 +147,13 @@ pub fn decode(mut body: &[u8], timing: Timing, batch: &mut Batch, origin: Resour
                     MAX_METRIC_BYTES >> 20
                 )));
             }
-            let metric = Metric::decode(metric.as_slice()).map_err(Malformed::because)?;
+            let metric = WireMetric::decode(metric.as_slice()).map_err(Malformed::because)?;
             let time = timing.time(metric.timestamp_ms.map(Time::from_millis)).map_err(Malformed::because)?;
-            let mut add = |kind, quantile: Option<f64>, created: Option<Timestamp>, value: Value<'_>| {
-                let header = batch.metric(origin, &family.name, &family.unit, kind);
+            let mut add = |kind, quantile: Option<f64>, created: Option<WireTimestamp>, value: Value<'_>| {
+                let header = batch.metric(resource_scope, &family.name, &family.unit, kind);
                 metric.labels.iter().for_each(|label| batch.label(&label.name, &label.value));
                 batch.label("quantile", &quantile.map(|quantile| quantile.to_string()).unwrap_or_default());
-                batch.push(header, Point { time, start: created.and_then(Timestamp::time), value });
+                batch.push(header, Point { time, start: created.and_then(WireTimestamp::time), value });
                 batch.check_size()
             };
             for (kind, number) in
@@ -176,7 +181,7 @@ pub fn decode(mut body: &[u8], timing: Timing, batch: &mut Batch, origin: Resour
     Ok(())
 }
 
-impl Timestamp {
+impl WireTimestamp {
     fn time(self) -> Option<Time> {
         (self.seconds > 0).then(|| Time::from_secs(self.seconds) + std::time::Duration::from_nanos(self.nanos.into()))
     }
@@ -196,11 +201,17 @@ impl WireHistogram {
             || !self.positive_spans.is_empty()
             || !self.negative_spans.is_empty();
         if is_native {
-            let negative =
-                Side { spans: &self.negative_spans, deltas: &self.negative_deltas, counts: &self.negative_counts };
-            let positive =
-                Side { spans: &self.positive_spans, deltas: &self.positive_deltas, counts: &self.positive_counts };
-            count = Native {
+            let negative = NativeBuckets {
+                spans: &self.negative_spans,
+                deltas: &self.negative_deltas,
+                counts: &self.negative_counts,
+            };
+            let positive = NativeBuckets {
+                spans: &self.positive_spans,
+                deltas: &self.positive_deltas,
+                counts: &self.positive_counts,
+            };
+            count = NativeHistogram {
                 schema: self.schema,
                 zero: (self.zero_threshold, zeros),
                 negative,

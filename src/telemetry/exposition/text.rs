@@ -1,36 +1,36 @@
 use hashbrown::HashMap;
 
-use super::{Format, Timing, apply_created, line};
+use super::{ExpositionFormat, Timing, apply_created, line};
 use crate::telemetry::bucket_run::BucketRun;
-use crate::telemetry::interner::Vocabulary;
-use crate::telemetry::{Batch, FamilyType, Malformed, MetadataCache, Metric, Point, ResourceScope, Time, Value};
+use crate::telemetry::interner::Interner;
+use crate::telemetry::{Batch, FamilyType, Malformed, MetadataCache, MetricRef, Point, ResourceScope, Time, Value};
 
-struct Decoder<'a, 'b> {
+struct TextDecoder<'a, 'b> {
     batch: &'b mut Batch,
-    origin: ResourceScope,
-    format: Format,
+    resource_scope: ResourceScope,
+    format: ExpositionFormat,
     timing: Timing,
     families: MetadataCache,
-    labels: Vocabulary<&'a str>,
+    labels: Interner<&'a str>,
     run: BucketRun<'a>,
     /// The last line's.
     timestamp: Option<&'a str>,
     /// By name, for those that are written without quotes.
-    metrics: HashMap<&'a str, Metric>,
+    metrics: HashMap<&'a str, MetricRef>,
 }
 
 pub fn decode(
     body: &[u8],
-    format: Format,
+    format: ExpositionFormat,
     timing: Timing,
     batch: &mut Batch,
-    origin: ResourceScope,
+    resource_scope: ResourceScope,
 ) -> Result<(), Malformed> {
     let text = simdutf8::compat::from_utf8(body).map_err(|error| Malformed(format!("not UTF-8 text: {error}")))?;
-    if format == Format::OpenMetrics && !text.trim_end().ends_with("# EOF") {
+    if format == ExpositionFormat::OpenMetrics && !text.trim_end().ends_with("# EOF") {
         return Err(Malformed("OpenMetrics text must end with `# EOF`; this may be cut short".into()));
     }
-    if format == Format::Text
+    if format == ExpositionFormat::Text
         && text.rsplit('\n').next().is_some_and(|last| last.starts_with("# TYPE") || last.starts_with("# HELP"))
     {
         return Err(Malformed(
@@ -38,7 +38,7 @@ pub fn decode(
         ));
     }
     let (families, labels, run, timestamp, metrics) = Default::default();
-    let mut decoder = Decoder { batch, origin, format, timing, families, labels, run, timestamp, metrics };
+    let mut decoder = TextDecoder { batch, resource_scope, format, timing, families, labels, run, timestamp, metrics };
     let mut rest = text;
     for number in 1_u64.. {
         let read = decoder.next_line(&mut rest);
@@ -52,7 +52,7 @@ pub fn decode(
     Ok(())
 }
 
-impl<'a> Decoder<'a, '_> {
+impl<'a> TextDecoder<'a, '_> {
     fn next_line(&mut self, rest: &mut &'a str) -> Result<(), &'static str> {
         let text = *rest;
         let count = |after_labels: &[u8]| {
@@ -100,7 +100,7 @@ impl<'a> Decoder<'a, '_> {
         let time = self.timing.time(own_time.transpose()?)?;
         let metric = known.map(|(_, metric)| metric).unwrap_or_else(|| {
             let (kind, unit) = self.families.kind_and_unit(&sample.name);
-            let metric = self.batch.metric(self.origin, &sample.name, unit, kind);
+            let metric = self.batch.metric(self.resource_scope, &sample.name, unit, kind);
             self.metrics.extend(before_labels.filter(|name| *name == sample.name).map(|name| (name, metric)));
             metric
         });
@@ -110,8 +110,8 @@ impl<'a> Decoder<'a, '_> {
 
     fn timestamp(&self, text: &str) -> Option<Time> {
         match self.format {
-            Format::Text | Format::Protobuf => text.parse().ok().map(Time::from_millis),
-            Format::OpenMetrics => exact_seconds(text)
+            ExpositionFormat::Text | ExpositionFormat::Protobuf => text.parse().ok().map(Time::from_millis),
+            ExpositionFormat::OpenMetrics => exact_seconds(text)
                 .or_else(|| text.parse().ok().filter(|seconds: &f64| seconds.is_finite()).map(Time::from_secs_f64)),
         }
     }

@@ -32,11 +32,11 @@ impl<R: Read> CsvDecoder<R> {
         if !self.reader.read_record(&mut self.row).map_err(Malformed::because)? {
             return Ok(false);
         }
-        let [name, stamp, number] = [0, 1, 2].map(|column| self.row.get(column).unwrap_or_default());
+        let [name, time, number] = [0, 1, 2].map(|column| self.row.get(column).unwrap_or_default());
         let unreadable = |text: &str, what| {
             Malformed(format!("line {}: {text:?} is not {what}", self.row.position().map_or(0, csv::Position::line)))
         };
-        let time = timestamp(stamp).ok_or_else(|| unreadable(stamp, "a timestamp"))?;
+        let time = timestamp(time).ok_or_else(|| unreadable(time, "a timestamp"))?;
         let value = number.parse().map_err(|_| unreadable(number, "a number"))?;
         for (column, cell) in self.columns.iter().zip(&self.row).skip(3) {
             match column {

@@ -9,12 +9,12 @@ use serde::Deserialize;
 use crate::telemetry::{Batch, Kind, Malformed, Time};
 
 #[derive(Deserialize)]
-struct Line<'a> {
+struct JsonLine<'a> {
     #[serde(rename = "type")]
     line_type: LineType,
     #[serde(borrow)]
     metric: Text<'a>,
-    data: Data<'a>,
+    data: LineData<'a>,
 }
 
 #[derive(Deserialize)]
@@ -24,7 +24,7 @@ enum LineType {
 }
 
 #[derive(Deserialize)]
-struct Data<'a> {
+struct LineData<'a> {
     #[serde(rename = "type", borrow)]
     metric_type: Option<Text<'a>>,
     contains: Option<Text<'a>>,
@@ -46,7 +46,8 @@ impl JsonDecoder {
         if line.trim_ascii().is_empty() {
             return Ok(());
         }
-        let Line { line_type, metric: Text(name), data } = serde_json::from_slice(line).map_err(Malformed::because)?;
+        let JsonLine { line_type, metric: Text(name), data } =
+            serde_json::from_slice(line).map_err(Malformed::because)?;
         match line_type {
             LineType::Metric => drop(self.declared.insert(name.into_owned(), data.kind_and_unit()?)),
             LineType::Point => {
@@ -61,7 +62,7 @@ impl JsonDecoder {
     }
 }
 
-impl Data<'_> {
+impl LineData<'_> {
     fn kind_and_unit(&self) -> Result<(Kind, &'static str), Malformed> {
         let [metric_type, contains] =
             [&self.metric_type, &self.contains].map(|text| text.as_ref().map_or("", |text| &text.0));

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::telemetry::batch::Label;
-use crate::telemetry::interner::Vocabulary;
+use crate::telemetry::interner::Interner;
 use crate::telemetry::protobuf::{each_field, each_inner};
 use crate::telemetry::{Batch, MAX_BODY_BYTES, Malformed, ResourceScope};
 
@@ -11,13 +11,13 @@ use crate::telemetry::{Batch, MAX_BODY_BYTES, Malformed, ResourceScope};
 const MAX_DEPTH: usize = 50;
 
 /// Fills a batch from OTLP's nested messages.
-pub struct Builder<'a> {
+pub struct BatchBuilder<'a> {
     pub batch: &'a mut Batch,
-    attributes: Vocabulary<&'a [u8]>,
+    attributes: Interner<&'a [u8]>,
     rendered: String,
 }
 
-impl<'a> Builder<'a> {
+impl<'a> BatchBuilder<'a> {
     /// Calls `add` with each scope of a request, and the message that holds its items. `signal` sets their senders apart.
     pub fn read(
         request: &'a [u8],
@@ -25,13 +25,13 @@ impl<'a> Builder<'a> {
         batch: &'a mut Batch,
         mut add: impl FnMut(&mut Self, ResourceScope, &'a [u8]) -> Result<(), Malformed>,
     ) -> Result<(), Malformed> {
-        let mut builder = Self { batch, attributes: Vocabulary::default(), rendered: String::new() };
+        let mut builder = Self { batch, attributes: Interner::default(), rendered: String::new() };
         // Fields may come in any order, so a message is walked for its head and again for its items.
         each_inner(request, 1, |resource| {
             let sender = builder.resource(resource, signal)?;
             each_inner(resource, 2, |scope| {
-                let origin = builder.scope(scope, sender)?;
-                add(&mut builder, origin, scope)?;
+                let resource_scope = builder.scope(scope, sender)?;
+                add(&mut builder, resource_scope, scope)?;
                 builder.batch.check_size()
             })
         })
@@ -76,7 +76,7 @@ impl<'a> Builder<'a> {
         self.attributes.label(message, self.batch, |batch| {
             let (key, value) = key_and_value(message)?;
             self.rendered.clear();
-            render(value, &mut self.rendered, 0).map(|()| batch.normalize(key, &self.rendered))
+            render(value, &mut self.rendered, 0).map(|()| batch.intern(key, &self.rendered))
         })
     }
 }

@@ -1,8 +1,8 @@
 //! The data points of explicit and exponential histograms.
 
-use super::attributes::Builder;
-use super::metrics::Stamp;
-use crate::telemetry::protobuf::{Field, each_field};
+use super::attributes::BatchBuilder;
+use super::metrics::PointHeader;
+use crate::telemetry::protobuf::{WireField, each_field};
 use crate::telemetry::{Bucket, Histogram, Malformed, Value, exponential};
 
 /// One byte can stand for a bucket, which takes 24.
@@ -10,31 +10,31 @@ const MAX_BUCKETS: usize = 1 << 20;
 
 /// Buffers that every point of a request uses in its turn.
 #[derive(Default)]
-pub struct Scratch {
+pub struct HistogramBuffers {
     edges: Vec<f64>,
     counts: Vec<f64>,
-    sides: [Side; 2],
+    sides: [ExponentialBuckets; 2],
     buckets: Vec<Bucket>,
 }
 
 /// The negative or positive buckets of an exponential histogram.
 #[derive(Default)]
-struct Side {
+struct ExponentialBuckets {
     offset: i32,
     counts: Vec<f64>,
 }
 
-impl Scratch {
+impl HistogramBuffers {
     pub fn explicit<'a>(
         &mut self,
-        builder: &mut Builder<'a>,
+        builder: &mut BatchBuilder<'a>,
         point: &'a [u8],
-    ) -> Result<(Stamp, Value<'_>), Malformed> {
+    ) -> Result<(PointHeader, Value<'_>), Malformed> {
         let Self { edges, counts, buckets, .. } = self;
         let mut totals = Histogram::default();
         edges.clear();
         counts.clear();
-        let stamp = Stamp::read(builder, point, (9, 10, 8), |number, field| {
+        let header = PointHeader::read(builder, point, (9, 10, 8), |number, field| {
             match number {
                 4 => totals.count = field.fixed()? as f64,
                 5 => totals.sum = Some(field.double()?),
@@ -51,26 +51,26 @@ impl Scratch {
         }
         check_buckets(counts.len())?;
         if counts.len() != edges.len() + 1 {
-            return Ok((stamp, Value::Invalid("it must have one bucket more than it has bounds")));
+            return Ok((header, Value::Invalid("it must have one bucket more than it has bounds")));
         }
         if !Bucket::are_edges(edges) {
-            return Ok((stamp, Value::Invalid("its bounds do not ascend")));
+            return Ok((header, Value::Invalid("its bounds do not ascend")));
         }
         Bucket::between(edges, counts.iter().copied(), buckets);
         // SDKs that record without a lock can export a count that is a little off the buckets' total.
-        Ok((stamp, Value::Histogram(Histogram { count: counts.iter().sum(), buckets, ..totals })))
+        Ok((header, Value::Histogram(Histogram { count: counts.iter().sum(), buckets, ..totals })))
     }
 
     pub fn exponential<'a>(
         &mut self,
-        builder: &mut Builder<'a>,
+        builder: &mut BatchBuilder<'a>,
         point: &'a [u8],
-    ) -> Result<(Stamp, Value<'_>), Malformed> {
+    ) -> Result<(PointHeader, Value<'_>), Malformed> {
         let mut totals = Histogram::default();
         let mut scale = 0;
         let mut zero = (0.0, 0.0);
-        let [negative, positive] = self.sides.each_mut().map(Side::cleared);
-        let stamp = Stamp::read(builder, point, (1, 10, 11), |number, field| match number {
+        let [negative, positive] = self.sides.each_mut().map(ExponentialBuckets::cleared);
+        let header = PointHeader::read(builder, point, (1, 10, 11), |number, field| match number {
             5 => field.double().map(|sum| totals.sum = Some(sum)),
             6 => field.zigzag().map(|sent| scale = sent),
             7 => field.fixed().map(|count| zero.1 = count as f64),
@@ -83,18 +83,18 @@ impl Scratch {
         })?;
         let histogram = exponential::histogram(scale, negative.buckets(), zero, positive.buckets(), &mut self.buckets);
         let with_totals = |it| Value::Histogram(Histogram { sum: totals.sum, min: totals.min, max: totals.max, ..it });
-        Ok((stamp, histogram.map_or_else(Value::Invalid, with_totals)))
+        Ok((header, histogram.map_or_else(Value::Invalid, with_totals)))
     }
 }
 
-impl Side {
+impl ExponentialBuckets {
     fn cleared(&mut self) -> &mut Self {
         self.offset = 0;
         self.counts.clear();
         self
     }
 
-    fn read(&mut self, side: Field<'_>) -> Result<(), Malformed> {
+    fn read(&mut self, side: WireField<'_>) -> Result<(), Malformed> {
         each_field(side.bytes()?, |number, field| match number {
             1 => field.zigzag().map(|offset| self.offset = offset),
             2 => field.each_integer(|count| check_buckets(self.counts.len()).map(|()| self.counts.push(count as f64))),

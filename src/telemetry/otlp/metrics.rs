@@ -1,17 +1,17 @@
 //! Metrics and their data points. The numbers are those of the fields in `metrics.proto`.
 
-use super::attributes::Builder;
-use super::histograms::Scratch;
+use super::attributes::BatchBuilder;
+use super::histograms::HistogramBuffers;
 use super::time;
-use crate::telemetry::protobuf::{Field, each_field, each_inner};
-use crate::telemetry::{Batch, Exemplar, Histogram, Kind, Malformed, Metric, Point, ResourceScope, Value};
+use crate::telemetry::protobuf::{WireField, each_field, each_inner};
+use crate::telemetry::{Batch, Exemplar, Histogram, Kind, Malformed, MetricRef, Point, ResourceScope, Value};
 
 const STALE: u64 = 1;
 const USUAL_QUANTILES: [f64; 10] = [0.0, 0.25, 0.5, 0.75, 0.9, 0.95, 0.98, 0.99, 0.999, 1.0];
 const NO_TEMPORALITY: &str = "its aggregation temporality is neither delta nor cumulative";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Data {
+enum DataType {
     Gauge,
     Sum,
     Histogram,
@@ -20,17 +20,17 @@ enum Data {
 }
 
 pub fn decode(request: &[u8], batch: &mut Batch) -> Result<(), Malformed> {
-    let mut scratch = Scratch::default();
-    Builder::read(request, "metrics", batch, |builder, origin, scope| {
-        each_inner(scope, 2, |metric| add_metric(builder, origin, metric, &mut scratch))
+    let mut buffers = HistogramBuffers::default();
+    BatchBuilder::read(request, "metrics", batch, |builder, resource_scope, scope| {
+        each_inner(scope, 2, |metric| add_metric(builder, resource_scope, metric, &mut buffers))
     })
 }
 
 fn add_metric<'a>(
-    builder: &mut Builder<'a>,
-    origin: ResourceScope,
+    builder: &mut BatchBuilder<'a>,
+    resource_scope: ResourceScope,
     message: &'a [u8],
-    scratch: &mut Scratch,
+    buffers: &mut HistogramBuffers,
 ) -> Result<(), Malformed> {
     let mut name = "";
     let mut unit = "";
@@ -39,49 +39,51 @@ fn add_metric<'a>(
         match number {
             1 => name = field.text()?,
             3 => unit = field.text()?,
-            5 => found = Some((Data::Gauge, field.bytes()?)),
-            7 => found = Some((Data::Sum, field.bytes()?)),
-            9 => found = Some((Data::Histogram, field.bytes()?)),
-            10 => found = Some((Data::Exponential, field.bytes()?)),
-            11 => found = Some((Data::Summary, field.bytes()?)),
+            5 => found = Some((DataType::Gauge, field.bytes()?)),
+            7 => found = Some((DataType::Sum, field.bytes()?)),
+            9 => found = Some((DataType::Histogram, field.bytes()?)),
+            10 => found = Some((DataType::Exponential, field.bytes()?)),
+            11 => found = Some((DataType::Summary, field.bytes()?)),
             _ => {}
         }
         Ok(())
     })?;
-    let Some((data, points)) = found else { return Ok(()) };
-    let kind = kind(data, points)?;
-    let metric = builder.batch.metric(origin, name, unit, kind.unwrap_or(Kind::Untyped));
+    let Some((data_type, points)) = found else { return Ok(()) };
+    let kind = kind(data_type, points)?;
+    let metric = builder.batch.metric(resource_scope, name, unit, kind.unwrap_or(Kind::Untyped));
     each_inner(points, 1, |point| {
-        let (stamp, value) = match data {
-            Data::Gauge | Data::Sum => number(builder, point)?,
-            Data::Histogram => scratch.explicit(builder, point)?,
-            Data::Exponential => scratch.exponential(builder, point)?,
-            Data::Summary => summary_totals(builder, point)?,
+        let (header, value) = match data_type {
+            DataType::Gauge | DataType::Sum => number(builder, point)?,
+            DataType::Histogram => buffers.explicit(builder, point)?,
+            DataType::Exponential => buffers.exponential(builder, point)?,
+            DataType::Summary => summary_totals(builder, point)?,
         };
-        builder.batch.push(metric, stamp.on(if kind.is_some() { value } else { Value::Invalid(NO_TEMPORALITY) }));
+        builder.batch.push(metric, header.on(if kind.is_some() { value } else { Value::Invalid(NO_TEMPORALITY) }));
         builder.batch.check_size()
     })?;
-    if data == Data::Summary {
-        let metric = builder.batch.metric(origin, name, unit, Kind::Quantile);
+    if data_type == DataType::Summary {
+        let metric = builder.batch.metric(resource_scope, name, unit, Kind::Quantile);
         each_inner(points, 1, |point| add_quantiles(builder, metric, point))?;
     }
     builder.batch.check_size()
 }
 
-fn kind(data: Data, message: &[u8]) -> Result<Option<Kind>, Malformed> {
+fn kind(data_type: DataType, message: &[u8]) -> Result<Option<Kind>, Malformed> {
     let mut temporality = 0;
     let mut is_monotonic = false;
-    each_field(message, |number, field| match (number, data) {
-        (2, Data::Sum | Data::Histogram | Data::Exponential) => field.integer().map(|code| temporality = code),
-        (3, Data::Sum) => field.integer().map(|flag| is_monotonic = flag != 0),
+    each_field(message, |number, field| match (number, data_type) {
+        (2, DataType::Sum | DataType::Histogram | DataType::Exponential) => {
+            field.integer().map(|code| temporality = code)
+        }
+        (3, DataType::Sum) => field.integer().map(|flag| is_monotonic = flag != 0),
         _ => Ok(()),
     })?;
-    let [delta, cumulative] = match data {
-        Data::Gauge => return Ok(Some(Kind::Gauge)),
-        Data::Summary => return Ok(Some(Kind::Histogram)),
-        Data::Sum if is_monotonic => [Kind::DeltaCounter, Kind::Counter],
-        Data::Sum => [Kind::DeltaUpDown, Kind::UpDown],
-        Data::Histogram | Data::Exponential => [Kind::DeltaHistogram, Kind::Histogram],
+    let [delta, cumulative] = match data_type {
+        DataType::Gauge => return Ok(Some(Kind::Gauge)),
+        DataType::Summary => return Ok(Some(Kind::Histogram)),
+        DataType::Sum if is_monotonic => [Kind::DeltaCounter, Kind::Counter],
+        DataType::Sum => [Kind::DeltaUpDown, Kind::UpDown],
+        DataType::Histogram | DataType::Exponential => [Kind::DeltaHistogram, Kind::Histogram],
     };
     Ok(match temporality {
         1 => Some(delta),
@@ -92,30 +94,30 @@ fn kind(data: Data, message: &[u8]) -> Result<Option<Kind>, Malformed> {
 
 /// What every kind of data point has, besides its attributes.
 #[derive(Clone, Copy, Default)]
-pub struct Stamp {
+pub struct PointHeader {
     start: u64,
     end: u64,
     is_stale: bool,
 }
 
-impl Stamp {
+impl PointHeader {
     /// Attaches a point's attributes, and calls `other` with the fields of its own kind. Kinds
     /// differ in the numbers of `attributes`, `flags` and `exemplars`. No field has the number 0.
     #[inline(always)]
     pub fn read<'a>(
-        builder: &mut Builder<'a>,
+        builder: &mut BatchBuilder<'a>,
         point: &'a [u8],
         (attributes, flags, exemplars): (u64, u64, u64),
-        mut other: impl FnMut(u64, Field<'a>) -> Result<(), Malformed>,
+        mut other: impl FnMut(u64, WireField<'a>) -> Result<(), Malformed>,
     ) -> Result<Self, Malformed> {
-        let mut stamp = Self::default();
+        let mut header = Self::default();
         builder.begin_labels();
         each_field(point, |number, field| {
             match number {
-                2 => stamp.start = field.fixed()?,
-                3 => stamp.end = field.fixed()?,
+                2 => header.start = field.fixed()?,
+                3 => header.end = field.fixed()?,
                 _ if number == attributes => builder.attribute(field.bytes()?)?,
-                _ if number == flags => stamp.is_stale = field.integer()? & STALE != 0,
+                _ if number == flags => header.is_stale = field.integer()? & STALE != 0,
                 _ if number == exemplars => {
                     exemplar(field.bytes()?)?.into_iter().for_each(|it| builder.batch.add_exemplar(it))
                 }
@@ -123,7 +125,7 @@ impl Stamp {
             }
             Ok(())
         })?;
-        Ok(stamp)
+        Ok(header)
     }
 
     #[inline]
@@ -149,9 +151,9 @@ fn exemplar(message: &[u8]) -> Result<Option<Exemplar>, Malformed> {
     Ok(id.map(|trace_id| Exemplar { value, trace_id }))
 }
 
-fn number<'a>(builder: &mut Builder<'a>, point: &'a [u8]) -> Result<(Stamp, Value<'static>), Malformed> {
+fn number<'a>(builder: &mut BatchBuilder<'a>, point: &'a [u8]) -> Result<(PointHeader, Value<'static>), Malformed> {
     let mut value = None;
-    let stamp = Stamp::read(builder, point, (7, 8, 5), |number, field| {
+    let header = PointHeader::read(builder, point, (7, 8, 5), |number, field| {
         match number {
             4 => value = Some(field.double()?),
             6 => value = Some(field.fixed()?.cast_signed() as f64),
@@ -159,31 +161,34 @@ fn number<'a>(builder: &mut Builder<'a>, point: &'a [u8]) -> Result<(Stamp, Valu
         }
         Ok(())
     })?;
-    Ok((stamp, value.map_or(Value::Invalid("it has no value"), Value::Number)))
+    Ok((header, value.map_or(Value::Invalid("it has no value"), Value::Number)))
 }
 
-fn summary_totals<'a>(builder: &mut Builder<'a>, point: &'a [u8]) -> Result<(Stamp, Value<'static>), Malformed> {
+fn summary_totals<'a>(
+    builder: &mut BatchBuilder<'a>,
+    point: &'a [u8],
+) -> Result<(PointHeader, Value<'static>), Malformed> {
     let mut totals = Histogram { sum: Some(0.0), ..Histogram::default() };
-    let stamp = Stamp::read(builder, point, (7, 8, 0), |number, field| match number {
+    let header = PointHeader::read(builder, point, (7, 8, 0), |number, field| match number {
         4 => field.fixed().map(|count| totals.count = count as f64),
         5 => field.double().map(|sum| totals.sum = Some(sum)),
         _ => Ok(()),
     })?;
-    Ok((stamp, Value::Histogram(totals)))
+    Ok((header, Value::Histogram(totals)))
 }
 
-fn add_quantiles<'a>(builder: &mut Builder<'a>, metric: Metric, point: &'a [u8]) -> Result<(), Malformed> {
-    let stamp = Stamp { start: 0, ..Stamp::read(builder, point, (7, 8, 0), |_, _| Ok(()))? };
+fn add_quantiles<'a>(builder: &mut BatchBuilder<'a>, metric: MetricRef, point: &'a [u8]) -> Result<(), Malformed> {
+    let header = PointHeader { start: 0, ..PointHeader::read(builder, point, (7, 8, 0), |_, _| Ok(()))? };
     let labels = builder.batch.take_labels();
     let before = builder.batch.len();
     // A point without a timestamp has been refused once already, as its totals.
-    if stamp.end == 0 {
+    if header.end == 0 {
         return Ok(());
     }
     let add = |batch: &mut Batch, [quantile, value]: [f64; 2]| {
         batch.attach_again(labels);
         batch.label("quantile", &quantile.to_string());
-        batch.push(metric, stamp.on(Value::Number(value)));
+        batch.push(metric, header.on(Value::Number(value)));
         batch.check_size()
     };
     each_inner(point, 6, |message| {
@@ -195,7 +200,7 @@ fn add_quantiles<'a>(builder: &mut Builder<'a>, metric: Metric, point: &'a [u8])
         add(builder.batch, pair)
     })?;
     // A stale point need not say which quantiles it ends.
-    if stamp.is_stale && builder.batch.len() == before {
+    if header.is_stale && builder.batch.len() == before {
         USUAL_QUANTILES.into_iter().try_for_each(|quantile| add(builder.batch, [quantile, 0.0]))?;
     }
     Ok(())

@@ -3,10 +3,10 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::attributes::Builder;
+use super::attributes::BatchBuilder;
 use super::{Encoding, time};
 use crate::telemetry::batch::Label;
-use crate::telemetry::interner::Vocabulary;
+use crate::telemetry::interner::Interner;
 use crate::telemetry::protobuf::{each_field, each_inner};
 use crate::telemetry::{Batch, Event, Exemplar, Kind, Malformed, NameId, Point, Value};
 
@@ -32,18 +32,18 @@ struct Span<'a> {
 /// `encoding` is what the request was sent in, before it was made protobuf.
 pub fn decode(request: &[u8], encoding: Encoding, batch: &mut Batch) -> Result<(), Malformed> {
     let taken = TAKEN.map(NameId::of);
-    let mut own_labels = Vocabulary::default();
+    let mut own_labels = Interner::default();
     // Spans are no report of the resource's metrics, so they have a sender of their own.
-    Builder::read(request, "traces", batch, |builder, origin, scope| {
-        let metric = builder.batch.metric(origin, "span_duration", "s", Kind::Measurements);
+    BatchBuilder::read(request, "traces", batch, |builder, resource_scope, scope| {
+        let metric = builder.batch.metric(resource_scope, "span_duration", "s", Kind::Measurements);
         each_inner(scope, 2, |message| {
             let span = Span::read(message, builder, &taken)?;
             let kind = word(&SPAN_KINDS, span.kind);
             let status = word(&STATUSES, span.status);
             own_labels.begin_series();
             for sent @ (name, value) in [("span_name", span.name), ("span_kind", kind), ("span_status", status)] {
-                let normalize = |batch: &mut Batch| Ok::<Label, Malformed>(batch.normalize(name, value));
-                let label = own_labels.label(sent, builder.batch, normalize)?;
+                let intern = |batch: &mut Batch| Ok::<Label, Malformed>(batch.intern(name, value));
+                let label = own_labels.label(sent, builder.batch, intern)?;
                 builder.batch.attach(label);
             }
             let point = span.duration(encoding);
@@ -62,7 +62,7 @@ fn word(words: &[&'static str], code: u64) -> &'static str {
 
 impl<'a> Span<'a> {
     /// Attaches its attributes, but for those whose names are `taken`.
-    fn read(message: &'a [u8], builder: &mut Builder<'a>, taken: &[NameId]) -> Result<Self, Malformed> {
+    fn read(message: &'a [u8], builder: &mut BatchBuilder<'a>, taken: &[NameId]) -> Result<Self, Malformed> {
         let mut span = Self::default();
         builder.begin_labels();
         each_field(message, |number, field| {

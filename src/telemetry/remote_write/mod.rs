@@ -17,16 +17,16 @@ pub enum Version {
 
 pub fn decode(body: &[u8], version: Version, protocol: Protocol) -> Result<Batch, Malformed> {
     let mut batch = Batch::new(protocol);
-    let mut reader = series::Reader::default();
+    let mut decoder = series::SeriesDecoder::default();
     if version == Version::Two {
         each_inner(protobuf::check_count(body)?, 4, |symbol| {
-            reader.symbols.push(symbol);
+            decoder.symbols.push(symbol);
             Ok(())
         })?;
     }
     each_field(body, |number, field| match (version, number) {
-        (Version::One, 1) => reader.read_v1(field.bytes()?, &mut batch),
-        (Version::Two, 5) => reader.read_v2(protobuf::check_count(field.bytes()?)?, &mut batch),
+        (Version::One, 1) => decoder.read_v1(field.bytes()?, &mut batch),
+        (Version::Two, 5) => decoder.read_v2(protobuf::check_count(field.bytes()?)?, &mut batch),
         (Version::One, 3) => declare(field.bytes()?, &mut batch),
         // Each version leaves the other's fields unused, so the wrong one would decode as empty.
         (Version::One, 4 | 5) | (Version::Two, 1 | 3) => {

@@ -2,7 +2,7 @@
 
 use prost::Message;
 
-use crate::telemetry::exponential::{Native, Side, Span};
+use crate::telemetry::exponential::{BucketSpan, NativeBuckets, NativeHistogram};
 use crate::telemetry::protobuf::each_field;
 use crate::telemetry::{Bucket, Histogram, Malformed, Point, Time, Value};
 
@@ -34,19 +34,21 @@ pub fn sample(message: &[u8]) -> Result<Point<'static>, Malformed> {
 
 /// If `fields` is one sample with a value and then a timestamp: the value, and the timestamp's bytes.
 #[inline(always)]
-pub fn value_and_stamp(fields: &[u8]) -> Option<(f64, &[u8])> {
+pub fn value_and_timestamp(fields: &[u8]) -> Option<(f64, &[u8])> {
     // The keys of the field `samples`, and of a sample's `value`. A zero is left out.
     let [0x12, length, sample @ ..] = fields else { return None };
-    let (value, stamp) = match sample {
-        [0x09, rest @ ..] => rest.split_first_chunk().map(|(bytes, stamp)| (f64::from_le_bytes(*bytes), stamp))?,
-        stamp => (0.0, stamp),
+    let (value, timestamp_bytes) = match sample {
+        [0x09, rest @ ..] => {
+            rest.split_first_chunk().map(|(bytes, timestamp_bytes)| (f64::from_le_bytes(*bytes), timestamp_bytes))?
+        }
+        timestamp_bytes => (0.0, timestamp_bytes),
     };
     // A timestamp takes seven bytes, which leaves no room for a second value.
-    (usize::from(*length) == sample.len() && stamp.len() <= 7).then_some((value, stamp))
+    (usize::from(*length) == sample.len() && timestamp_bytes.len() <= 7).then_some((value, timestamp_bytes))
 }
 
 #[derive(Message)]
-pub struct WireHistogram {
+pub struct RemoteHistogram {
     #[prost(double, tag = "3")]
     sum: f64,
     #[prost(sint32, tag = "4")]
@@ -58,13 +60,13 @@ pub struct WireHistogram {
     #[prost(double, tag = "7")]
     zero_count_float: f64,
     #[prost(message, repeated, tag = "8")]
-    negative_spans: Vec<Span>,
+    negative_spans: Vec<BucketSpan>,
     #[prost(sint64, repeated, tag = "9")]
     negative_deltas: Vec<i64>,
     #[prost(double, repeated, tag = "10")]
     negative_counts: Vec<f64>,
     #[prost(message, repeated, tag = "11")]
-    positive_spans: Vec<Span>,
+    positive_spans: Vec<BucketSpan>,
     #[prost(sint64, repeated, tag = "12")]
     positive_deltas: Vec<i64>,
     #[prost(double, repeated, tag = "13")]
@@ -79,21 +81,21 @@ pub struct WireHistogram {
     start: i64,
 }
 
-impl WireHistogram {
+impl RemoteHistogram {
     pub fn is_gauge(&self) -> bool {
         self.reset_hint == HINT_GAUGE
     }
 
     pub fn point<'a>(&self, buckets: &'a mut Vec<Bucket>) -> Point<'a> {
-        let native = Native {
+        let native = NativeHistogram {
             schema: self.schema,
             zero: (self.zero_threshold, self.zero_count as f64 + self.zero_count_float),
-            negative: Side {
+            negative: NativeBuckets {
                 spans: &self.negative_spans,
                 deltas: &self.negative_deltas,
                 counts: &self.negative_counts,
             },
-            positive: Side {
+            positive: NativeBuckets {
                 spans: &self.positive_spans,
                 deltas: &self.positive_deltas,
                 counts: &self.positive_counts,

@@ -4,27 +4,27 @@ use hashbrown::HashMap;
 use prost::Message;
 
 use super::family_type;
-use super::points::{self, WireHistogram};
+use super::points::{self, RemoteHistogram};
 use crate::telemetry::batch::Label;
-use crate::telemetry::bucket_run::{BucketRun, Place};
-use crate::telemetry::interner::{Vocabulary, after};
-use crate::telemetry::protobuf::{self, Field, each_field};
-use crate::telemetry::{Batch, Bucket, FamilyType, Kind, Malformed, Metric, Point, ResourceScope, Time, Value};
+use crate::telemetry::bucket_run::{BucketRun, EdgeLocation};
+use crate::telemetry::interner::{Interner, after};
+use crate::telemetry::protobuf::{self, WireField, each_field};
+use crate::telemetry::{Batch, Bucket, FamilyType, Kind, Malformed, MetricRef, Point, ResourceScope, Time, Value};
 
 const MAX_LABELS: usize = 256;
 const BAD_NAME: &str = "a label's name is empty or repeated";
 
 #[derive(Default)]
-pub struct Reader<'a> {
+pub struct SeriesDecoder<'a> {
     /// Version 1 sends a label as a message, and version 2 as two places in `symbols`.
-    messages: Vocabulary<&'a [u8]>,
-    references: Vocabulary<[u64; 2]>,
+    messages: Interner<&'a [u8]>,
+    references: Interner<[u64; 2]>,
     run: BucketRun<'a>,
     /// The bytes of the last sample that follow its value.
-    stamp: &'a [u8],
+    timestamp_bytes: &'a [u8],
     pub symbols: Vec<&'a [u8]>,
-    metrics: HashMap<Heading<'a>, Metric>,
-    last_metric: Option<(Heading<'a>, Metric)>,
+    metrics: HashMap<MetricKey<'a>, MetricRef>,
+    last_metric: Option<(MetricKey<'a>, MetricRef)>,
     samples: Vec<&'a [u8]>,
     histograms: Vec<&'a [u8]>,
     buckets: Vec<Bucket>,
@@ -32,7 +32,7 @@ pub struct Reader<'a> {
 
 /// What a series says of its metric.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-struct Heading<'a> {
+struct MetricKey<'a> {
     name: Option<Label>,
     declared_type: FamilyType,
     unit: Option<&'a str>,
@@ -42,8 +42,8 @@ struct Heading<'a> {
 
 /// What is known of the series that is being read, but for its labels and points.
 #[derive(Default)]
-struct Series<'a> {
-    heading: Heading<'a>,
+struct PendingSeries<'a> {
+    key: MetricKey<'a>,
     created: Option<Time>,
     fault: Option<&'static str>,
 }
@@ -54,7 +54,7 @@ enum Unusable {
     Series(&'static str),
 }
 
-impl Series<'_> {
+impl PendingSeries<'_> {
     fn usable(&mut self, label: Result<Label, Unusable>) -> Result<Option<Label>, Malformed> {
         match label {
             Ok(label) => return Ok(Some(label)),
@@ -66,16 +66,18 @@ impl Series<'_> {
 
     #[inline(always)]
     fn take(&mut self, label: Label, batch: &mut Batch) {
-        if batch.is_metric_name(label) { self.heading.name = Some(label) } else { batch.attach(label) }
+        if batch.is_metric_name(label) { self.key.name = Some(label) } else { batch.attach(label) }
     }
 }
 
-impl<'a> Reader<'a> {
+impl<'a> SeriesDecoder<'a> {
     #[inline(always)]
     pub fn read_v1(&mut self, message: &'a [u8], batch: &mut Batch) -> Result<(), Malformed> {
         match self.run.take(message, batch, |rest| {
-            points::value_and_stamp(rest)
-                .filter(|(_, stamp)| after(stamp, self.stamp).is_some_and(<[u8]>::is_empty))
+            points::value_and_timestamp(rest)
+                .filter(|(_, timestamp_bytes)| {
+                    after(timestamp_bytes, self.timestamp_bytes).is_some_and(<[u8]>::is_empty)
+                })
                 .map(|(value, _)| value)
         }) {
             Some(()) => batch.check_size(),
@@ -84,7 +86,7 @@ impl<'a> Reader<'a> {
     }
 
     fn read_v1_in_full(&mut self, message: &'a [u8], batch: &mut Batch) -> Result<(), Malformed> {
-        let mut series = Series::default();
+        let mut series = PendingSeries::default();
         let mut rest = message;
         let mut edge = None;
         let mut labels_end = 0;
@@ -99,14 +101,17 @@ impl<'a> Reader<'a> {
             series.take(label, batch);
             labels_end = message.len() - rest.len();
             if batch.edge(label).is_some() {
-                edge = Some(Place { label, bytes: start..labels_end });
+                edge = Some(EdgeLocation { label, bytes: start..labels_end });
             }
         }
         let (labels, fields) = message.split_at(labels_end);
         let is_lone_sample = edge.is_some() && self.samples.len() == 1 && self.histograms.is_empty();
-        let stamp = is_lone_sample.then(|| points::value_and_stamp(fields)).flatten().map(|(_, stamp)| stamp);
-        self.run.note(labels, stamp.and(edge));
-        self.stamp = stamp.unwrap_or_default();
+        let timestamp_bytes = is_lone_sample
+            .then(|| points::value_and_timestamp(fields))
+            .flatten()
+            .map(|(_, timestamp_bytes)| timestamp_bytes);
+        self.run.note(labels, timestamp_bytes.and(edge));
+        self.timestamp_bytes = timestamp_bytes.unwrap_or_default();
         series.fault = series.fault.or(fault_in(&mut self.messages, batch));
         self.add_points(&series, batch)
     }
@@ -116,7 +121,7 @@ impl<'a> Reader<'a> {
     fn read_v1_field(
         &mut self,
         rest: &mut &'a [u8],
-        series: &mut Series<'a>,
+        series: &mut PendingSeries<'a>,
         batch: &mut Batch,
     ) -> Result<Option<Label>, Malformed> {
         let before = *rest;
@@ -125,7 +130,7 @@ impl<'a> Reader<'a> {
             (1, field) => {
                 let sent = &before[..before.len() - rest.len()];
                 let message = field.bytes()?;
-                return series.usable(self.messages.other_label(sent, batch, |batch| spell_message(message, batch)));
+                return series.usable(self.messages.other_label(sent, batch, |batch| intern_message(message, batch)));
             }
             (2, field) => self.samples.push(field.bytes()?),
             (4, field) => self.histograms.push(field.bytes()?),
@@ -135,7 +140,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn read_v2(&mut self, message: &'a [u8], batch: &mut Batch) -> Result<(), Malformed> {
-        let mut series = Series::default();
+        let mut series = PendingSeries::default();
         let mut name = None;
         self.references.begin_series();
         each_field(message, |number, field| {
@@ -149,7 +154,7 @@ impl<'a> Reader<'a> {
                 })?,
                 2 => self.samples.push(field.bytes()?),
                 3 => self.histograms.push(field.bytes()?),
-                5 => self.read_metadata(field, &mut series.heading)?,
+                5 => self.read_metadata(field, &mut series.key)?,
                 // Senders that follow an earlier draft put one start time on the whole series.
                 6 => series.created = points::start(field.integer()?.cast_signed()),
                 _ => {}
@@ -161,24 +166,29 @@ impl<'a> Reader<'a> {
         self.add_points(&series, batch)
     }
 
-    fn read_reference(&mut self, sent: [u64; 2], series: &mut Series<'a>, batch: &mut Batch) -> Result<(), Malformed> {
+    fn read_reference(
+        &mut self,
+        sent: [u64; 2],
+        series: &mut PendingSeries<'a>,
+        batch: &mut Batch,
+    ) -> Result<(), Malformed> {
         if self.references.count() > MAX_LABELS {
             return Ok(());
         }
-        let normalize = |batch: &mut Batch| match sent.map(|index| symbol(&self.symbols, index)) {
-            [Some(name), Some(value)] => normalize(name, value, batch),
+        let intern = |batch: &mut Batch| match sent.map(|index| symbol(&self.symbols, index)) {
+            [Some(name), Some(value)] => intern(name, value, batch),
             _ => Err(Unusable::Series("a label refers to a symbol that is not there")),
         };
         series
-            .usable(self.references.label(sent, batch, normalize))
+            .usable(self.references.label(sent, batch, intern))
             .map(|label| label.into_iter().for_each(|label| series.take(label, batch)))
     }
 
-    fn read_metadata(&self, metadata: Field<'a>, heading: &mut Heading<'a>) -> Result<(), Malformed> {
+    fn read_metadata(&self, metadata: WireField<'a>, key: &mut MetricKey<'a>) -> Result<(), Malformed> {
         each_field(metadata.bytes()?, |number, field| {
             match number {
-                1 => heading.declared_type = family_type(field.integer()?),
-                4 => heading.unit = symbol(&self.symbols, field.integer()?).and_then(|unit| str::from_utf8(unit).ok()),
+                1 => key.declared_type = family_type(field.integer()?),
+                4 => key.unit = symbol(&self.symbols, field.integer()?).and_then(|unit| str::from_utf8(unit).ok()),
                 _ => {}
             }
             Ok(())
@@ -186,23 +196,23 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(always)]
-    fn add_points(&mut self, series: &Series<'a>, batch: &mut Batch) -> Result<(), Malformed> {
+    fn add_points(&mut self, series: &PendingSeries<'a>, batch: &mut Batch) -> Result<(), Malformed> {
         let labels = batch.take_labels();
-        let heading = series.heading;
-        // A series is spelled out with its name, which may be large.
-        heading.name.into_iter().for_each(|name| batch.count(name));
-        let fault = series.fault.or(heading.name.is_none().then_some("it has no `__name__`"));
+        let key = series.key;
+        // A `Series` copies its name, which may be large.
+        key.name.into_iter().for_each(|name| batch.count(name));
+        let fault = series.fault.or(key.name.is_none().then_some("it has no `__name__`"));
         if !self.samples.is_empty() {
-            let metric = self.metric(heading, batch);
+            let metric = self.metric(key, batch);
             for sample in self.samples.drain(..) {
                 batch.push_to(metric, labels, completed(points::sample(sample)?, series.created, fault));
             }
         }
         for index in 0..self.histograms.len() {
-            let histogram = WireHistogram::decode(self.histograms[index]).map_err(Malformed::because)?;
-            let is_gauge = histogram.is_gauge() || heading.declared_type == FamilyType::GaugeHistogram;
+            let histogram = RemoteHistogram::decode(self.histograms[index]).map_err(Malformed::because)?;
+            let is_gauge = histogram.is_gauge() || key.declared_type == FamilyType::GaugeHistogram;
             let native = Some(if is_gauge { Kind::GaugeHistogram } else { Kind::Histogram });
-            let metric = self.metric(Heading { native, ..heading }, batch);
+            let metric = self.metric(MetricKey { native, ..key }, batch);
             batch.push_to(metric, labels, completed(histogram.point(&mut self.buckets), series.created, fault));
         }
         self.histograms.clear();
@@ -210,19 +220,19 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(always)]
-    fn metric(&mut self, heading: Heading<'a>, batch: &mut Batch) -> Metric {
+    fn metric(&mut self, key: MetricKey<'a>, batch: &mut Batch) -> MetricRef {
         match &self.last_metric {
-            Some((last, metric)) if *last == heading => *metric,
+            Some((last, metric)) if *last == key => *metric,
             _ => {
-                let metric = *self.metrics.entry(heading).or_insert_with(|| heading.add_to(batch));
-                self.last_metric.insert((heading, metric)).1
+                let metric = *self.metrics.entry(key).or_insert_with(|| key.add_to(batch));
+                self.last_metric.insert((key, metric)).1
             }
         }
     }
 }
 
-impl Heading<'_> {
-    fn add_to(self, batch: &mut Batch) -> Metric {
+impl MetricKey<'_> {
+    fn add_to(self, batch: &mut Batch) -> MetricRef {
         let name = self.name.map_or("", |label| batch.pair(label).1).to_owned();
         // Version 2 puts the family's type on each of its series.
         let kind = match self.declared_type.kind(name.rsplit('_').next().unwrap_or_default()) {
@@ -243,7 +253,7 @@ fn completed<'a>(mut point: Point<'a>, created: Option<Time>, fault: Option<&'st
 }
 
 #[inline]
-fn fault_in<K: Copy + Eq + std::hash::Hash>(labels: &mut Vocabulary<K>, batch: &Batch) -> Option<&'static str> {
+fn fault_in<K: Copy + Eq + std::hash::Hash>(labels: &mut Interner<K>, batch: &Batch) -> Option<&'static str> {
     if labels.count() > MAX_LABELS {
         Some("it has more than 256 labels")
     } else {
@@ -255,19 +265,19 @@ fn symbol<'a>(symbols: &[&'a [u8]], index: u64) -> Option<&'a [u8]> {
     symbols.get(usize::try_from(index).ok()?).copied()
 }
 
-fn spell_message(message: &[u8], batch: &mut Batch) -> Result<Label, Unusable> {
+fn intern_message(message: &[u8], batch: &mut Batch) -> Result<Label, Unusable> {
     let mut texts: [&[u8]; 2] = Default::default();
     let read = each_field(message, |number, text| match number {
         1 | 2 => text.bytes().map(|text| texts[number as usize - 1] = text),
         _ => Ok(()),
     });
-    read.map_err(Unusable::Request).and_then(|()| normalize(texts[0], texts[1], batch))
+    read.map_err(Unusable::Request).and_then(|()| intern(texts[0], texts[1], batch))
 }
 
-fn normalize(name: &[u8], value: &[u8], batch: &mut Batch) -> Result<Label, Unusable> {
+fn intern(name: &[u8], value: &[u8], batch: &mut Batch) -> Result<Label, Unusable> {
     match (str::from_utf8(name), str::from_utf8(value)) {
         (Ok(""), _) => Err(Unusable::Series(BAD_NAME)),
-        (Ok(name), Ok(value)) => Ok(batch.normalize(name, value)),
+        (Ok(name), Ok(value)) => Ok(batch.intern(name, value)),
         _ => Err(Unusable::Series("a label is not UTF-8")),
     }
 }

@@ -5,7 +5,7 @@ use crate::cli::workspace::Flags;
 use crate::markdown::{fenced, plain};
 use crate::objective;
 use crate::requirement::{Key, Type};
-use crate::stage::handoff::{self, Task};
+use crate::stage::handoff::{self, PlannedTask};
 
 pub fn context(keys: &[Key], flags: &Flags) -> Result<()> {
     let workspace = flags.workspace()?;
@@ -48,7 +48,7 @@ pub fn context(keys: &[Key], flags: &Flags) -> Result<()> {
 pub fn tasks(keys: &[Key], components: &[String], flags: &Flags) -> Result<()> {
     let tasks = handoff::tasks(&flags.workspace()?.catalog()?, keys, components)?;
     let line = |text: &str| plain(&text.split_whitespace().collect::<Vec<_>>().join(" "));
-    let section = |task: &Task| {
+    let section = |task: &PlannedTask| {
         let after = if task.depends_on.is_empty() {
             String::new()
         } else {

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::cli::workspace::{self, Flags, Signing};
 use crate::requirement::{Artifact, Assignment, Key};
-use crate::stage::{self, Change, Feedback, Revision, handoff};
+use crate::stage::{self, ChangeSet, Feedback, Revision, handoff};
 use crate::text::printable;
 
 #[derive(clap::Args)]
@@ -54,7 +54,7 @@ pub struct Revised {
 }
 
 impl Revised {
-    pub fn of(key: &Key, change: &Change<'_>) -> Result<Self> {
+    pub fn of(key: &Key, change: &ChangeSet<'_>) -> Result<Self> {
         let file = stage::find(&change.catalog, key)?;
         let dependents = handoff::dependents(&change.catalog, key).iter().map(Key::to_string).collect();
         let artifacts = Artifact::ALL.map(|kind| (kind.name(), file.artifacts(&[kind])));
@@ -93,7 +93,7 @@ pub fn archive(Archive { key, comment, signing }: &Archive, flags: &Flags) -> Re
     revise(key, signing, flags, |change| change.archive(key, comment))
 }
 
-fn revise(key: &Key, signing: &Signing, flags: &Flags, edit: impl Fn(&mut Change<'_>) -> Result<u32>) -> Result<()> {
+fn revise(key: &Key, signing: &Signing, flags: &Flags, edit: impl Fn(&mut ChangeSet<'_>) -> Result<u32>) -> Result<()> {
     let (revised, warnings) = flags
         .workspace()?
         .change(&signing.signature(), |change| edit(change).and_then(|_| Revised::of(key, change)))?;

@@ -5,10 +5,10 @@ use serde_json::json;
 
 use crate::cli::client::Address;
 use crate::cli::output;
-use crate::cli::workspace::{self, Flags, Format, Signing};
+use crate::cli::workspace::{self, Flags, Signing, WorkspaceFormat};
 use crate::markdown;
 use crate::requirement::{Artifact, Index};
-use crate::stage::trace::{Figure, Live, Matrix, Row};
+use crate::stage::trace::{Figure, Live, Matrix, MatrixRow};
 use crate::text::printable;
 
 const FIGURES: [(&str, &str); 4] = [
@@ -75,15 +75,15 @@ fn ask_monitor(Arguments { monitor, offline, .. }: &Arguments, flags: &Flags) ->
     Ok(status.map(|status| Live { requirements: status.requirements, quiet_environments }))
 }
 
-fn sections(matrix: &Matrix, format: Format) -> Vec<String> {
+fn sections(matrix: &Matrix, format: WorkspaceFormat) -> Vec<String> {
     fn section<const N: usize>(
-        format: Format,
+        format: WorkspaceFormat,
         title: &str,
         header: [&str; N],
         rows: Vec<[String; N]>,
     ) -> Option<String> {
         (!rows.is_empty()).then(|| match format {
-            Format::Markdown => format!("## {title}\n\n{}", markdown::table(header, rows)),
+            WorkspaceFormat::Markdown => format!("## {title}\n\n{}", markdown::table(header, rows)),
             _ => {
                 let header = header.map(str::to_uppercase);
                 output::table(
@@ -119,7 +119,7 @@ fn sections(matrix: &Matrix, format: Format) -> Vec<String> {
 }
 
 /// A terminal gets one link a line, and Markdown, which wraps by itself, one row.
-fn lines(row: &Row, format: Format) -> Vec<[String; 8]> {
+fn lines(row: &MatrixRow, format: WorkspaceFormat) -> Vec<[String; 8]> {
     let verdict = row
         .verdict
         .as_ref()
@@ -135,7 +135,7 @@ fn lines(row: &Row, format: Format) -> Vec<[String; 8]> {
         verdict.as_deref().into_iter().collect(),
     ];
     let columns = columns.map(|column| if column.is_empty() { vec!["-"] } else { column });
-    if format == Format::Markdown {
+    if format == WorkspaceFormat::Markdown {
         return vec![columns.map(|column| column.join(", "))];
     }
     let height = columns.iter().map(Vec::len).max().unwrap_or_default();

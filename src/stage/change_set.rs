@@ -41,13 +41,13 @@ impl Signature {
     }
 }
 
-enum Write {
+enum FileWrite {
     New(PathBuf, String),
     Edit(OpenFile),
     Move(OpenFile, PathBuf),
 }
 
-impl Write {
+impl FileWrite {
     fn paths(&self) -> Vec<&Path> {
         match self {
             Self::New(path, _) | Self::Edit(OpenFile { path, .. }) => vec![path],
@@ -56,14 +56,14 @@ impl Write {
     }
 }
 
-pub struct Change<'a> {
+pub struct ChangeSet<'a> {
     pub(super) workspace: &'a Workspace,
     pub(super) by: &'a Signature,
     /// As it will be.
     pub catalog: Catalog,
     pub(super) index: Index,
     pub(super) intents: intent::Folder,
-    writes: Vec<Write>,
+    writes: Vec<FileWrite>,
     intent_edits: Vec<OpenFile>,
     /// What the author should look at next, though no rule is broken.
     pub remarks: Vec<String>,
@@ -74,19 +74,23 @@ pub struct Change<'a> {
 impl Workspace {
     /// Makes the edits of `work` and brings the index up to date, or else changes nothing. Returns
     /// what `work` does, and the findings to tell the author of.
-    pub fn change<T>(&self, by: &Signature, work: impl Fn(&mut Change<'_>) -> Result<T>) -> Result<(T, Vec<Finding>)> {
+    pub fn change<T>(
+        &self,
+        by: &Signature,
+        work: impl Fn(&mut ChangeSet<'_>) -> Result<T>,
+    ) -> Result<(T, Vec<Finding>)> {
         by.check_can_commit(&self.requirements)?;
         if !self.requirements.exists() {
             // Only a folder can be locked, and one that is refused must leave none behind.
-            let mut trial = Change::new(self, by, Catalog::default());
-            work(&mut trial).and_then(|_| trial.new_findings(Vec::new()))?;
-            ensure!(!trial.writes.is_empty(), "there is no requirements folder {}", self.requirements.display());
+            let mut dry_run = ChangeSet::new(self, by, Catalog::default());
+            work(&mut dry_run).and_then(|_| dry_run.new_findings(Vec::new()))?;
+            ensure!(!dry_run.writes.is_empty(), "there is no requirements folder {}", self.requirements.display());
             fs::create_dir_all(&self.requirements).with_context(|| unwritable(&self.requirements))?;
         }
         ensure!(self.requirements.is_dir(), "{} is not a folder", self.requirements.display());
         let is_one_folder = self.intents.canonicalize().ok() == self.requirements.canonicalize().ok();
         let _turns = (files::take_turn(&self.requirements), (!is_one_folder).then(|| files::take_turn(&self.intents)));
-        let mut change = Change::new(self, by, self.catalog()?);
+        let mut change = ChangeSet::new(self, by, self.catalog()?);
         let before = change.findings();
         let outcome = work(&mut change)?;
         let warnings = change.new_findings(before)?;
@@ -94,7 +98,7 @@ impl Workspace {
     }
 }
 
-impl<'a> Change<'a> {
+impl<'a> ChangeSet<'a> {
     fn new(workspace: &'a Workspace, by: &'a Signature, catalog: Catalog) -> Self {
         let index = Index::read(&workspace.requirements);
         let intents = workspace.read_intents();
@@ -127,20 +131,20 @@ impl<'a> Change<'a> {
 
     pub(super) fn create(&mut self, path: PathBuf, text: String) {
         self.catalog.put(&self.workspace.requirements, RequirementFile::parse(path.clone(), text.clone()));
-        self.writes.push(Write::New(path, text));
+        self.writes.push(FileWrite::New(path, text));
     }
 
     pub(super) fn update(&mut self, file: OpenFile) {
         if file.has_changed() {
             self.note(&file, file.path.clone());
-            self.writes.push(Write::Edit(file));
+            self.writes.push(FileWrite::Edit(file));
         }
     }
 
     pub(super) fn move_to(&mut self, file: OpenFile, path: PathBuf) {
         self.catalog.files.retain(|known| known.path != file.path);
         self.note(&file, path.clone());
-        self.writes.push(Write::Move(file, path));
+        self.writes.push(FileWrite::Move(file, path));
     }
 
     fn note(&mut self, file: &OpenFile, path: PathBuf) {
@@ -186,9 +190,9 @@ impl<'a> Change<'a> {
     fn save(self) -> Result<()> {
         let index = self.index.update(&self.catalog, &self.by.time.to_string())?;
         let of_requirements = self.writes.iter().map(|write| match write {
-            Write::New(path, text) => (path, Draft::new_file(path, text)),
-            Write::Edit(file) => (&file.path, file.draft()),
-            Write::Move(file, path) => (path, Draft::moving(&file.path, path, file.editor.text())),
+            FileWrite::New(path, text) => (path, Draft::new_file(path, text)),
+            FileWrite::Edit(file) => (&file.path, file.draft()),
+            FileWrite::Move(file, path) => (path, Draft::moving(&file.path, path, file.editor.text())),
         });
         let of_intents = self.intent_edits.iter().map(|file| (&file.path, file.draft()));
         let of_index = index.iter().map(|text| (&self.index.path, Draft::over(&self.index.path, text)));
@@ -203,12 +207,16 @@ impl<'a> Change<'a> {
             draft.put_in_place().with_context(|| unwritable(path))?;
         }
         for write in &self.writes {
-            let Write::Move(OpenFile { path, .. }, _) = write else { continue };
+            let FileWrite::Move(OpenFile { path, .. }, _) = write else { continue };
             fs::remove_file(path).with_context(|| format!("can't remove {}", path.display()))?;
         }
 
         let Workspace { requirements, intents } = self.workspace;
-        self.by.commit(requirements, &self.writes.iter().flat_map(Write::paths).collect::<Vec<_>>(), &self.message)?;
+        self.by.commit(
+            requirements,
+            &self.writes.iter().flat_map(FileWrite::paths).collect::<Vec<_>>(),
+            &self.message,
+        )?;
         for file in &self.intent_edits {
             let name = file.path.file_stem().unwrap_or_default().display();
             self.by.commit(intents, &[&file.path], &format!("intent: Link {name} to its requirements"))?;

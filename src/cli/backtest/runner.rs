@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
 
-use super::suggest::{Observed, Suggestion};
+use super::suggest::{ObservedValues, Suggestion};
 use crate::cli::{output, replay};
 use crate::engine::{
     AlertTransitions, Engine, EngineSettings, Gate, LONGEST_TICK, QueryError, RequirementStatus, ResultRow,
@@ -25,7 +25,7 @@ const PAGE_STEPS: u32 = 2000;
 const LEAST_PAGE_STEPS: u32 = 30;
 const MOST_OBSERVED: u32 = 50_000;
 
-pub struct Trial {
+pub struct Backtest {
     pub client: Client,
     pub settings: EngineSettings,
     pub shareable: Shareable,
@@ -34,7 +34,7 @@ pub struct Trial {
     pub progress: ProgressBar,
 }
 
-pub struct Tried {
+pub struct BacktestResult {
     pub key: Key,
     pub transitions: Vec<AlertTransitions>,
     pub status: Vec<RequirementStatus>,
@@ -42,12 +42,12 @@ pub struct Tried {
     pub suggestions: Vec<Suggestion>,
 }
 
-impl Trial {
+impl Backtest {
     fn steps(&self) -> u32 {
         self.times.end().since(*self.times.start()).div_duration_f64(self.step).round() as u32 + 1
     }
 
-    pub async fn all(&self, models: Vec<Model>) -> Result<Vec<Tried>> {
+    pub async fn all(&self, models: Vec<Model>) -> Result<Vec<BacktestResult>> {
         self.progress.set_length(u64::from(self.steps()) * models.len() as u64);
         let mut all = Vec::new();
         let count = models.len();
@@ -63,44 +63,37 @@ impl Trial {
         Ok(all)
     }
 
-    async fn one(&self, model: Model) -> Result<Tried> {
+    async fn one(&self, model: Model) -> Result<BacktestResult> {
         let key = model.key.clone();
         let start = *self.times.start();
         let steps = self.steps();
         let mut engine = Engine::new(vec![model], self.settings.clone(), start);
-        let mut questions = Vec::new();
+        let mut queries = Vec::new();
         for (model, index) in engine.queried() {
-            questions.push((
+            queries.push((
                 self.client.question(&model, &model.objectives[index], self.times.clone()).await?,
                 model,
                 index,
             ));
         }
         let mut transitions = Vec::new();
-        let mut observed = Observed::default();
+        let mut observed = ObservedValues::default();
         let mut first = 0;
         let mut page_steps = PAGE_STEPS;
         while first < steps {
             let count = page_steps.min(steps - first);
-            let pages = match self
-                .pages(questions.iter().map(|(question, ..)| question), start + self.step * first, count)
-                .await
-            {
-                Err(_) if page_steps > LEAST_PAGE_STEPS => {
-                    page_steps /= 2;
-                    continue;
-                }
-                pages => pages?,
-            };
+            let pages =
+                match self.pages(queries.iter().map(|(query, ..)| query), start + self.step * first, count).await {
+                    Err(_) if page_steps > LEAST_PAGE_STEPS => {
+                        page_steps /= 2;
+                        continue;
+                    }
+                    pages => pages?,
+                };
             for offset in 0..count {
                 let now = start + self.step * (first + offset);
-                for ((question, model, index), page) in questions.iter().zip(&pages) {
-                    engine.take_query_result(
-                        (model, *index),
-                        question,
-                        Ok(&page[offset as usize]),
-                        now..now + self.step,
-                    );
+                for ((query, model, index), page) in queries.iter().zip(&pages) {
+                    engine.take_query_result((model, *index), query, Ok(&page[offset as usize]), now..now + self.step);
                 }
                 let ticks = std::iter::successors(Some(now), |tick| {
                     Some(*tick + LONGEST_TICK).filter(|next| *next < now + self.step)
@@ -119,7 +112,7 @@ impl Trial {
             first += count;
             self.progress.inc(count.into());
         }
-        Ok(Tried {
+        Ok(BacktestResult {
             key,
             transitions,
             status: engine.status(),
@@ -128,17 +121,17 @@ impl Trial {
         })
     }
 
-    /// For each question, the rows of each step.
+    /// For each query, the rows of each step.
     async fn pages(
         &self,
-        questions: impl Iterator<Item = &BackendQuery>,
+        queries: impl Iterator<Item = &BackendQuery>,
         from: Time,
         count: u32,
     ) -> Result<Vec<Vec<Vec<ResultRow>>>, QueryError> {
         let mut pages = Vec::new();
-        for question in questions {
+        for query in queries {
             let mut page = vec![Vec::new(); count as usize];
-            for (time, row) in self.client.ask_over(question, from..=from + self.step * (count - 1), self.step).await? {
+            for (time, row) in self.client.ask_over(query, from..=from + self.step * (count - 1), self.step).await? {
                 let index = time.since(from).div_duration_f64(self.step).round() as usize;
                 page.get_mut(index)
                     .filter(|_| time + self.step / 2 > from)
@@ -156,10 +149,10 @@ impl Trial {
         transitions: &[AlertTransitions],
         folder: Option<PathBuf>,
     ) -> Result<(BTreeMap<Key, String>, Vec<PathBuf>)> {
-        let scratch = tempfile::tempdir()?;
+        let temporary = tempfile::tempdir()?;
         let (open, written) = replay::record(
             transitions,
-            folder.clone().unwrap_or(scratch.path().into()),
+            folder.clone().unwrap_or(temporary.path().into()),
             self.shareable.clone(),
             *self.times.start(),
         )?;
