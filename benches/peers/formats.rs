@@ -122,7 +122,9 @@ impl Stream {
         let mut totals = vec![Totals::default(); self.histograms.len()];
         let mut requests = Vec::new();
         for round in 0..self.workload.rounds {
-            self.histograms.clone().zip(&mut totals).for_each(|(it, totals)| self.workload.advance(it, round, totals));
+            for (it, totals) in self.histograms.clone().zip(&mut totals) {
+                self.workload.advance(it, round, totals);
+            }
             let values: Vec<_> = totals.iter().flat_map(values).collect();
             requests.extend(self.series.chunks(SAMPLES_IN_A_REQUEST).map(|chunk| {
                 request(chunk.iter().map(|(labels, place)| (labels, values[*place])), self.workload.time(round))

@@ -206,7 +206,9 @@ fn raw_time(index: usize) -> Time {
 
 fn compare_with_decoding<M: Message + Default>(own: Usage, requests: &[Bytes], points: usize) -> Result<()> {
     let before = cpu_of("thread-self")?;
-    requests.iter().try_for_each(|request| M::decode(&request[..]).map(|message| drop(black_box(message))))?;
+    for request in requests {
+        black_box(M::decode(&request[..])?);
+    }
     let decoding = cpu_of("thread-self")? - before;
     report::figure(
         "Only decoding, into opentelemetry-proto's types",

@@ -82,12 +82,16 @@ pub fn at_a_real_pace() -> Result<()> {
     let in_a_round = requests.len() / workload.rounds;
     let (earlier, paced) = requests.split_at(requests.len() - in_a_round * PACED_ROUNDS);
     let servers = [Server::homeostat(workload.files(), "")?, Server::victoria_metrics()?];
-    servers.iter().try_for_each(|server| server.load(Endpoint::RemoteWrite, &[earlier.to_vec()]).map(drop))?;
+    for server in &servers {
+        server.load(Endpoint::RemoteWrite, &[earlier.to_vec()])?;
+    }
     let before = [servers[0].settled_usage()?, servers[1].usage()?];
     let began = Instant::now();
     for (count, request) in (1..).zip(paced) {
         sleep((workload.interval * count / in_a_round as u32).saturating_sub(began.elapsed()));
-        servers.iter().try_for_each(|server| server.post(Endpoint::RemoteWrite, request.clone()))?;
+        for server in &servers {
+            server.post(Endpoint::RemoteWrite, request.clone())?;
+        }
     }
     let share =
         |index: usize| anyhow::Ok((servers[index].usage()?.cpu - before[index].cpu).div_duration_f64(began.elapsed()));

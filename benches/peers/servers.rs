@@ -50,7 +50,10 @@ pub fn homeostat() -> Command {
 
 pub fn write_requirements(folder: &Path, files: impl IntoIterator<Item = (String, String)>) -> Result<()> {
     fs::create_dir(folder.join("nfr"))?;
-    Ok(files.into_iter().try_for_each(|(key, text)| fs::write(folder.join(format!("nfr/{key}.yml")), text))?)
+    for (key, text) in files {
+        fs::write(folder.join(format!("nfr/{key}.yml")), text)?;
+    }
+    Ok(())
 }
 
 /// Serves `routes` on loopback for as long as the runtime is kept.

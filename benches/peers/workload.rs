@@ -84,8 +84,9 @@ impl Workload {
     fn increases(self) -> Vec<[u64; BUCKETS]> {
         let mut totals = vec![Totals::default(); self.requirements];
         for histogram in 0..self.histograms() {
-            (1..self.rounds)
-                .for_each(|round| self.advance(histogram, round, &mut totals[histogram % self.requirements]));
+            for round in 1..self.rounds {
+                self.advance(histogram, round, &mut totals[histogram % self.requirements]);
+            }
         }
         totals.into_iter().map(|totals| totals.buckets).collect()
     }

@@ -18,7 +18,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
-use crate::requirement::Catalog;
+use crate::stage::load;
 use OutputFormat as Format;
 use authoring::{check, ears, export, import, init, intent, req};
 use monitor::{alert, explain, silence, status};
@@ -118,10 +118,6 @@ fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "homeostat", &mut script);
     output::say(&String::from_utf8(script)?).map(|()| ExitCode::SUCCESS)
-}
-
-fn load(folder: &std::path::Path) -> Result<Catalog> {
-    Catalog::load(folder).with_context(|| format!("can't read the requirements folder {}", folder.display()))
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {

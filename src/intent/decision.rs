@@ -48,7 +48,9 @@ impl IntentDecision {
         ensure!(intent.is_open(), "{id} is {}, and stays so", intent.status());
         ensure!(self != Self::Approve || !intent.has_status("in_progress"), "{id} is in progress already");
         let mut entry = json!({"status": status, "timestamp": now, "author": author});
-        comment.into_iter().for_each(|comment| entry["comment"] = comment.into());
+        if let Some(comment) = comment {
+            entry["comment"] = comment.into();
+        }
         match self {
             Self::Complete { is_forced: true } if intent.is_unresolved() => entry["forced"] = true.into(),
             Self::Complete { .. } if intent.is_unresolved() => bail!(

@@ -142,10 +142,9 @@ impl Deviation {
 
     pub fn entry(&self) -> Value {
         let mut entry = json!(self);
-        entry
-            .as_object_mut()
-            .into_iter()
-            .for_each(|fields| fields.retain(|key, _| DEVIATION_KEYS.contains(&key.as_str())));
+        if let Some(fields) = entry.as_object_mut() {
+            fields.retain(|key, _| DEVIATION_KEYS.contains(&key.as_str()));
+        }
         entry
     }
 

@@ -140,7 +140,9 @@ fn description(brief: &RequirementBrief, lead: &Deviation) -> String {
             .push(format!("Groups affected: {count}. The alerts name them; this file does not, because it is shared."));
     }
     let findings = lead.evidence.sentences(&lead.threshold.unit).join(" ");
-    lines.extend((!findings.is_empty()).then(|| format!("Found at that time: {findings}")));
+    if !findings.is_empty() {
+        lines.push(format!("Found at that time: {findings}"));
+    }
     lines.push(if lead.kind == DeviationKind::Undecided {
         format!("This may be no breach at all. Before anything is tuned, {}.", finer_measurement(lead))
     } else {

@@ -68,19 +68,25 @@ impl Folder {
 
     /// Keeps commands, and replicas that share the folder, from writing until the result is dropped.
     pub fn take_turn(&self, may_create: bool) -> Option<fs::File> {
-        may_create.then(|| fs::create_dir_all(&self.root));
+        if may_create {
+            let _ = fs::create_dir_all(&self.root);
+        }
         let folder = files::take_turn(&self.root)?;
         // With the lock held, a draft can only be what a crash has left.
         let entries = fs::read_dir(self.root.join(SUBFOLDER)).into_iter().flatten().flatten();
-        entries
-            .filter(|it| it.file_name().as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes()))
-            .for_each(|it| drop(fs::remove_file(it.path())));
+        for entry in entries {
+            if entry.file_name().as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes()) {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
         Some(folder)
     }
 
     /// Makes the next refresh reread a file, even if its size and time look unchanged.
     fn distrust(&mut self, path: &Path) {
-        self.files.get_mut(path).into_iter().for_each(|stored| stored.time_and_size = None);
+        if let Some(stored) = self.files.get_mut(path) {
+            stored.time_and_size = None;
+        }
     }
 
     pub fn note_issued(&mut self) {

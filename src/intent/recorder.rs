@@ -99,7 +99,9 @@ impl Recorder {
             if !obstacles.contains_key(key) {
                 match self.write(&pending, &mut reports) {
                     Ok(has_written) => {
-                        reports.extend(has_written.then(|| self.refresh(now)).into_iter().flatten());
+                        if has_written {
+                            reports.extend(self.refresh(now));
+                        }
                         continue;
                     }
                     Err(error) => obstacles.insert(key.clone(), error.to_string()),
@@ -119,7 +121,9 @@ impl Recorder {
     /// Keeps each requirement's first transition that calls for an intent, and its latest ones.
     pub fn thin_backlog(&mut self) {
         let mut left = BTreeMap::<Key, (usize, bool)>::new();
-        self.backlog.iter().for_each(|pending| left.entry(pending.brief.key.clone()).or_default().0 += 1);
+        for pending in &self.backlog {
+            left.entry(pending.brief.key.clone()).or_default().0 += 1;
+        }
         self.backlog.retain(|pending| {
             let Some((count, has_lead)) = left.get_mut(&pending.brief.key) else { return true };
             *count -= 1;

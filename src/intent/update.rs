@@ -22,7 +22,9 @@ pub fn apply(file: &mut Editor, brief: &RequirementBrief, open: &[Deviation], no
     let added = update.match_up(open.iter().filter(|it| it.has_changed && (it.calls_for_intent || !is_past)));
     let has_later_breach = update.close(open, now);
     update.append(&added);
-    added.first().into_iter().for_each(|latest| update.renew_evidence(latest));
+    if let Some(latest) = added.first() {
+        update.renew_evidence(latest);
+    }
     update.prove(brief, open);
     update.escalate(brief, open);
     if !added.is_empty() {
@@ -31,7 +33,9 @@ pub fn apply(file: &mut Editor, brief: &RequirementBrief, open: &[Deviation], no
         update.set("/incident", "resolved_at", now);
     }
     if *update.file.value() != before {
-        before["version"].as_u64().into_iter().for_each(|version| update.set("", "version", version.saturating_add(1)));
+        if let Some(version) = before["version"].as_u64() {
+            update.set("", "version", version.saturating_add(1));
+        }
         update.set("", "updated_at", now);
     }
     update.skipped

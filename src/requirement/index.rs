@@ -29,13 +29,15 @@ impl Index {
         let whole = yaml::from_large_text::<Value>(&text).ok().filter(Value::is_object);
         let sides =
             || [true, false].map(|is_ours| yaml::from_large_text(&side(&text, is_ours)).unwrap_or_default()).into();
-        let (is_whole, mut versions): (_, Vec<Value>) =
-            (whole.is_some(), whole.map_or_else(sides, |index| vec![index]));
+        let is_whole = whole.is_some();
+        let mut versions: Vec<Value> = whole.map_or_else(sides, |index| vec![index]);
         let mut traced = BTreeMap::<_, BTreeSet<_>>::new();
         for version in &versions {
             let links: BTreeMap<Key, Vec<String>> =
                 serde_json::from_value(version["traced"].clone()).unwrap_or_default();
-            links.into_iter().for_each(|(key, links)| traced.entry(key).or_default().extend(links));
+            for (key, links) in links {
+                traced.entry(key).or_default().extend(links);
+            }
         }
         let stored = versions.swap_remove(0);
         let last = stored["last_keys"].as_array().into_iter().flatten().filter_map(Value::as_str);
@@ -71,15 +73,16 @@ impl Index {
         let entries = by_key(&catalog.files);
         let count_by = |field: &str| {
             let mut counts = BTreeMap::<_, usize>::new();
-            entries
-                .values()
-                .filter_map(|entry| entry[field].as_str())
-                .for_each(|it| *counts.entry(it).or_default() += 1);
+            for value in entries.values().filter_map(|entry| entry[field].as_str()) {
+                *counts.entry(value).or_default() += 1;
+            }
             counts
         };
         let mut domains = BTreeMap::<_, Vec<_>>::new();
         let mut by_intent = BTreeMap::<_, BTreeSet<_>>::new();
-        entries.keys().for_each(|key| domains.entry(key.domain()).or_default().push(key));
+        for key in entries.keys() {
+            domains.entry(key.domain()).or_default().push(key);
+        }
         let mut dependencies = BTreeMap::<Key, [BTreeSet<Key>; 2]>::new();
         for (key, file) in catalog.requirements() {
             for intent in file.texts("derived_from") {

@@ -19,3 +19,8 @@ pub use index::Index;
 pub use key::{Key, Type};
 pub use problem::{Finding, Problem, Problems, Severity, nearest};
 pub use rules::{KnownIntents, changes_since, validate};
+
+/// Text that a person has wrapped, on one line.
+pub fn single_spaced(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}

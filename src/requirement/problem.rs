@@ -63,10 +63,6 @@ impl Problems {
         self.add(Severity::Warning, code, span, message, remedy);
     }
 
-    pub fn has_errors(&self) -> bool {
-        self.0.iter().any(|problem| problem.severity == Severity::Error)
-    }
-
     pub fn iter(&self) -> impl Iterator<Item = &Problem> {
         self.0.iter()
     }

@@ -41,7 +41,9 @@ pub fn scan(folder: &Path, root: &Path, skipped: Vec<PathBuf>) -> io::Result<Vec
             let bytes = fs::read(path).map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;
             let parts: Vec<_> = path.strip_prefix(root).unwrap_or(path).iter().map(|it| it.to_string_lossy()).collect();
             let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-            tags.extend((!text.contains('\0')).then(|| tags_in(&parts.join("/"), &text)).into_iter().flatten());
+            if !text.contains('\0') {
+                tags.extend(tags_in(&parts.join("/"), &text));
+            }
         }
     }
     Ok(tags)

@@ -105,7 +105,11 @@ impl Node {
 
     fn report_duplicate_keys(&self, problems: &mut Problems) {
         match &self.value {
-            Content::List(items) => items.iter().for_each(|item| item.report_duplicate_keys(problems)),
+            Content::List(items) => {
+                for item in items {
+                    item.report_duplicate_keys(problems);
+                }
+            }
             Content::Map(entries) => {
                 let mut seen = hashbrown::HashSet::new();
                 for (key, value) in entries {

@@ -9,7 +9,7 @@ use super::Workspace;
 use crate::intent;
 use crate::requirement::edit::OpenFile;
 use crate::requirement::files::{self, Draft};
-use crate::requirement::{Catalog, Finding, Index, Key, KnownIntents, RequirementFile, git};
+use crate::requirement::{Catalog, Finding, Index, Key, KnownIntents, RequirementFile, git, single_spaced};
 use crate::telemetry::Time;
 
 /// Who makes a change and when, and whether they want it committed.
@@ -22,13 +22,15 @@ pub struct Signature {
 
 impl Signature {
     pub(super) fn check_can_commit(&self, folder: &Path) -> Result<()> {
+        if !self.commits {
+            return Ok(());
+        }
         let nearest = folder.ancestors().find(|it| it.is_dir()).unwrap_or(Path::new("."));
-        let questions = [["rev-parse", "--show-toplevel"], ["var", "GIT_COMMITTER_IDENT"]];
-        let mut asked = questions.iter().filter(|_| self.commits);
-        asked.try_for_each(|question| git::run(nearest, question).map(drop)).context("--commit can't work here")?;
+        for arguments in [["rev-parse", "--show-toplevel"], ["var", "GIT_COMMITTER_IDENT"]] {
+            git::run(nearest, &arguments).context("--commit can't work here")?;
+        }
         let inner = Path::new(".").join(folder.strip_prefix(nearest).unwrap_or(folder)).join("any.yml");
-        let is_ignored = self.commits && git::is_ignored(nearest, &inner);
-        ensure!(!is_ignored, "--commit can't work here: git ignores {}", folder.display());
+        ensure!(!git::is_ignored(nearest, &inner), "--commit can't work here: git ignores {}", folder.display());
         Ok(())
     }
 
@@ -158,7 +160,9 @@ impl<'a> ChangeSet<'a> {
         ensure!(!intent.has_status("rejected"), "{} is rejected, so no work comes of it", intent.id());
         let mut file = intent.open()?;
         intent::link(&mut file, key, self.by.time).with_context(|| format!("can't edit {}", file.path.display()))?;
-        self.intent_edits.extend(Some(file).filter(OpenFile::has_changed));
+        if file.has_changed() {
+            self.intent_edits.push(file);
+        }
         Ok(intent.id().to_owned())
     }
 
@@ -232,7 +236,6 @@ pub fn unwritable(path: &Path) -> String {
 /// A commit message: `refine: Update KEY v1→v2 - what`, the rest of the comment, and trailers.
 pub fn message(heading: &str, comment: &str, trailers: &[(&str, &str)]) -> String {
     let (first, rest) = comment.trim().split_once('\n').unwrap_or((comment.trim(), ""));
-    let one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let trailers: Vec<_> = trailers.iter().map(|(name, value)| format!("{name}: {}", one_line(value))).collect();
+    let trailers: Vec<_> = trailers.iter().map(|(name, value)| format!("{name}: {}", single_spaced(value))).collect();
     format!("{heading} - {first}\n\n{}\n\n{}", rest.trim(), trailers.join("\n"))
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::change_set::{ChangeSet, message};
 use super::sentence::Understanding;
 use crate::requirement::ears::Statement;
-use crate::requirement::{Key, Type, template};
+use crate::requirement::{Key, Type, single_spaced, template};
 
 const MAX_TITLE_CHARS: usize = 200;
 
@@ -22,7 +22,7 @@ pub struct NewRequirement {
 impl NewRequirement {
     /// Takes its words from an EARS sentence, and for an NFR, its model too.
     pub fn state(&mut self, sentence: &str) -> Result<Option<Understanding>> {
-        let sentence = sentence.split_whitespace().collect::<Vec<_>>().join(" ");
+        let sentence = single_spaced(sentence);
         let statement = Statement::parse(&sentence).unwrap_or(Err("it has no SHALL, as in \"The checkout shall …\""));
         let statement = statement.map_err(anyhow::Error::msg).context("this is not an EARS sentence")?;
         let understanding = (self.kind == Type::NonFunctional).then(|| Understanding::of(&statement)).transpose();
@@ -60,7 +60,9 @@ impl ChangeSet<'_> {
         let intent = new.intent.as_ref().map(|intent| self.link_from(intent, &key)).transpose()?;
         let comment = intent.as_ref().map_or("Created".to_owned(), |intent| format!("Created from {intent}"));
         let mut entry = self.history_entry(1, "created", &comment);
-        intent.iter().for_each(|intent| entry["intent"] = json!(intent));
+        if let Some(intent) = &intent {
+            entry["intent"] = json!(intent);
+        }
         let mut known = new.known.clone();
         known["title"] = title.into();
         known["now"] = json!(self.by.time);

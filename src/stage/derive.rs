@@ -130,7 +130,8 @@ fn known_from(intent: &Stored) -> Value {
     if !criteria.is_empty() {
         known["acceptance_criteria"] = criteria.into();
     }
-    let (Some(breached), incident) = (&intent.requirement, &value["incident"]) else { return known };
+    let Some(breached) = &intent.requirement else { return known };
+    let incident = &value["incident"];
     known["evidence"] = json!({
         "intent": id,
         "requirement": breached,

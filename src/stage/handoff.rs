@@ -10,7 +10,9 @@ use crate::requirement::{Artifact, Catalog, Key, RequirementFile};
 
 /// `keys`, all that they depend on, and the requirements that apply to any of those.
 pub fn with_context<'a>(catalog: &'a Catalog, keys: &[Key]) -> Result<Vec<(Key, &'a RequirementFile)>> {
-    keys.iter().try_for_each(|key| super::find(catalog, key).map(drop))?;
+    for key in keys {
+        super::find(catalog, key)?;
+    }
     let mut found = BTreeSet::new();
     let mut due = keys.to_vec();
     while let Some(key) = due.pop() {
@@ -94,8 +96,8 @@ fn tasks_of(key: &Key, file: &RequirementFile, model: Option<&Model>, components
     let components = if components.is_empty() { file.artifacts(&[Artifact::Design]) } else { components.to_vec() };
     let places =
         components.iter().map(|component| format!(" in {component}")).chain(components.is_empty().then(String::new));
-    places.for_each(|place| {
-        drop(add(format!("Implement{place}: {title}"), description.clone(), criteria.clone(), first.clone()))
-    });
+    for place in places {
+        add(format!("Implement{place}: {title}"), description.clone(), criteria.clone(), first.clone());
+    }
     tasks
 }

@@ -33,8 +33,7 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn catalog(&self) -> Result<Catalog> {
-        let folder = &self.requirements;
-        Catalog::load(folder).with_context(|| format!("can't read the requirements folder {}", folder.display()))
+        load(&self.requirements)
     }
 
     pub fn read_intents(&self) -> intent::Folder {
@@ -73,6 +72,10 @@ impl Workspace {
         let above = |name: &str| folder.ancestors().find(|it| it.join(name).exists());
         above(".ai-workspace").into_iter().chain(above(".git")).max().or(folder.parent()).unwrap_or(&folder).to_owned()
     }
+}
+
+pub fn load(folder: &Path) -> Result<Catalog> {
+    Catalog::load(folder).with_context(|| format!("can't read the requirements folder {}", folder.display()))
 }
 
 /// The intents folder that belongs to a requirements folder, if there is one.

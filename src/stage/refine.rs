@@ -82,9 +82,9 @@ impl ChangeSet<'_> {
             let places = ["title", "description", "acceptance_criteria"].map(|name| (name, &value[name]));
             let stale = places.into_iter().filter(|(_, it)| gives_it(&in_a_line(it)));
             self.remarks.extend(stale.map(|(name, _)| format!("`{name}` still says {limit}")));
-            self.remarks.extend(
-                gives_it(&in_a_line(range)).then(|| format!("it still alerts at {limit}, as `acceptable_range` says")),
-            );
+            if gives_it(&in_a_line(range)) {
+                self.remarks.push(format!("it still alerts at {limit}, as `acceptable_range` says"));
+            }
         }
         let has_other_limits = !changed.is_empty() || new.len() > old.len();
         if has_other_limits && before["validated_by"]["production"] == true {
@@ -106,14 +106,21 @@ impl ChangeSet<'_> {
         let version = was.checked_add(1).context("its version can't be raised any further")?;
         let mut entry = self.history_entry(version, change_type, revision.comment.trim());
         let intent = revision.intent.as_ref().map(|intent| self.link_from(intent, key)).transpose()?;
-        revision.feedback.iter().for_each(|feedback| entry["feedback_source"] = json!(feedback));
-        intent.iter().for_each(|intent| entry["intent"] = json!(intent));
+        if let Some(feedback) = &revision.feedback {
+            entry["feedback_source"] = json!(feedback);
+        }
+        if let Some(intent) = &intent {
+            entry["intent"] = json!(intent);
+        }
         let editor = &mut file.editor;
         let edit = || {
             editor.put("/version", version.into())?;
             editor.put("/updated_at", json!(self.by.time))?;
             editor.add("/version_history", entry)?;
-            intent.iter().try_for_each(|intent| editor.include("/derived_from", intent).map(drop))
+            if let Some(intent) = &intent {
+                editor.include("/derived_from", intent)?;
+            }
+            anyhow::Ok(())
         };
         edit().with_context(|| format!("can't edit {}", file.path.display()))?;
 

@@ -45,9 +45,9 @@ impl Repository {
     }
 
     fn push(&self, branch: &str) {
-        ["add --all", "commit --message=edit", &format!("push origin HEAD:refs/heads/{branch}")]
-            .iter()
-            .for_each(|line| drop(self.git("work", line)));
+        for line in ["add --all", "commit --message=edit", &format!("push origin HEAD:refs/heads/{branch}")] {
+            self.git("work", line);
+        }
     }
 
     fn intents(&self) -> Vec<String> {
@@ -168,7 +168,9 @@ fn a_rejected_push_waits_across_a_restart_and_then_goes_on_top() {
 
 /// Both see one breach, and each sees another requirement's at the same moment as the other.
 fn breach_on_both(replicas: &[Running; 2]) {
-    replicas.iter().for_each(|replica| replica.send([gauge("load", 150), gauge("other", 150)]));
+    for replica in replicas {
+        replica.send([gauge("load", 150), gauge("other", 150)]);
+    }
     let intents = |replica: &Running| {
         replica.status()["requirements"]
             .as_array()
@@ -192,7 +194,9 @@ fn replicas_that_share_a_remote_write_one_intent_for_one_breach() {
         repository.hook("sleep 1");
         let mut replicas = [repository.monitor(""), repository.monitor("")];
         breach_on_both(&replicas);
-        replicas.iter_mut().for_each(|replica| assert_eq!(replica.terminate(), Some(0)));
+        for replica in &mut replicas {
+            assert_eq!(replica.terminate(), Some(0));
+        }
         assert_eq!(repository.intents().len(), 2);
         assert_eq!([0, 1].map(|index| repository.intent(index).0.matches("{metric: load").count()), [1, 1]);
     }

@@ -30,7 +30,9 @@ fn summary(it: &Objective) -> String {
         it.aggregate
     );
     text.extend(it.by.iter().map(|label| format!(" by {label}")));
-    text.extend((!it.critical.hold.is_zero()).then(|| format!(" for {}", short_duration(it.critical.hold))));
+    if !it.critical.hold.is_zero() {
+        text += &format!(" for {}", short_duration(it.critical.hold));
+    }
     text + if it.alerts { "" } else { " quiet" }
 }
 
@@ -44,7 +46,9 @@ fn each_sentence_gives_its_model_or_says_what_is_missing() {
             Some(cause) => found.as_ref().is_err_and(|why| why.contains(cause)),
             None => found.as_deref() == Ok(pair[1].trim()),
         };
-        wrong.extend((!is_right).then(|| format!("{}\n  wanted {}\n  found  {found:?}", pair[0], pair[1].trim())));
+        if !is_right {
+            wrong.push(format!("{}\n  wanted {}\n  found  {found:?}", pair[0], pair[1].trim()));
+        }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }

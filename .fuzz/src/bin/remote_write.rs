@@ -5,6 +5,8 @@ use homeostat::telemetry::remote_write::{self, Version};
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     for version in [Version::One, Version::Two] {
-        remote_write::decode(body, version, Protocol::RemoteWrite).iter().for_each(homeostat_fuzz::judge);
+        if let Ok(batch) = remote_write::decode(body, version, Protocol::RemoteWrite) {
+            homeostat_fuzz::judge(&batch);
+        }
     }
 });

@@ -57,7 +57,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             output::say_json(&json!({"files": files, "errors": errors, "warnings": warnings, "problems": findings}))?
         }
         OutputFormat::Text => {
-            findings.iter().try_for_each(|finding| output::say(&output::finding(finding, &Renderer::styled())))?;
+            for finding in &findings {
+                output::say(&output::finding(finding, &Renderer::styled()))?;
+            }
             output::say(&format!(
                 "{}: {}, {}",
                 plural(files, "file"),

@@ -2,7 +2,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use serde_json::{Map, Value, json};
 
@@ -84,10 +84,9 @@ fn features(keys: &[Key], out: Option<&Path>, overwrites: bool, flags: &Flags) -
     let mut chosen: Vec<_> =
         keys.iter().map(|key| Ok((key.clone(), stage::find(&catalog, key)?))).collect::<Result<_>>()?;
     if keys.is_empty() {
-        let broken = catalog.files.iter().find(|file| file.root().is_none());
-        broken.map_or(Ok(()), |file| {
-            Err(anyhow::anyhow!("{} can't be read; `homeostat check` says why", file.path.display()))
-        })?;
+        if let Some(broken) = catalog.files.iter().find(|file| file.root().is_none()) {
+            bail!("{} can't be read; `homeostat check` says why", broken.path.display());
+        }
         chosen.extend(catalog.requirements().filter(|(_, file)| !file.has_status("deprecated")));
     }
     chosen.sort_by(|a, b| a.0.cmp(&b.0));
@@ -111,14 +110,18 @@ fn prometheus_rules(is_resource: bool, flags: &Flags) -> Result<()> {
     if is_resource {
         groups = json!({"apiVersion": "monitoring.coreos.com/v1", "kind": "PrometheusRule", "metadata": {"name": "homeostat"}, "spec": groups});
     }
-    remarks.iter().for_each(|remark| output::complain(&printable(remark)));
+    for remark in &remarks {
+        output::complain(&printable(remark));
+    }
     let text = layout::in_blocks(&groups)?;
     flags.report(&groups, || text.trim_end().to_owned())
 }
 
 fn slos(flags: &Flags) -> Result<()> {
     let (documents, remarks) = openslo::documents(&models(flags)?);
-    remarks.iter().for_each(|remark| output::complain(&printable(remark)));
+    for remark in &remarks {
+        output::complain(&printable(remark));
+    }
     ensure!(!documents.is_empty(), "no target can be written as an SLO");
     let text = documents.iter().map(layout::in_blocks).collect::<Result<Vec<_>, _>>()?.join("---\n");
     flags.report(&documents, || text.trim_end().to_owned())

@@ -90,8 +90,9 @@ pub fn run(Arguments { command, flags }: Arguments) -> Result<ExitCode> {
 
 fn list(status: Option<&str>, flags: &Flags) -> Result<()> {
     let workspace = flags.workspace()?;
-    let is_missing = flags.settings()?.names_intents && !workspace.intents.exists();
-    is_missing.then(|| output::complain(&format!("warning: there is no folder {}", workspace.intents.display())));
+    if flags.settings()?.names_intents && !workspace.intents.exists() {
+        output::complain(&format!("warning: there is no folder {}", workspace.intents.display()));
+    }
     let intents = workspace.read_intents();
     for (intent, why) in intents.all().filter_map(|it| Some((it, it.contents.as_ref().err()?))) {
         output::complain(&format!("warning: {} can't be read: {why}", intent.path.display()));
@@ -130,9 +131,9 @@ fn show(id: &str, flags: &Flags) -> Result<()> {
     for (key, file) in intent.requirements().filter_map(|key| Some((key.clone(), catalog.find(&key)?))) {
         for (name, kinds) in [("code", &[Artifact::Code][..]), ("tests", &Artifact::TESTS)] {
             let links = file.artifacts(kinds);
-            text.extend(
-                (!links.is_empty()).then(|| format!("\n# The {name} of {key} now: {}", printable(&links.join(", ")))),
-            );
+            if !links.is_empty() {
+                text += &format!("\n# The {name} of {key} now: {}", printable(&links.join(", ")));
+            }
             if report["artifacts"].is_null() || report["artifacts"].is_object() {
                 report["artifacts"][key.as_str()][name] = links.into();
             }

@@ -61,7 +61,9 @@ impl EditComparison {
         };
         let is_same = |new: &&Model| before.iter().any(|old| old.key == new.key && behaviour(old) == behaviour(new));
         let unchanged: BTreeSet<_> = after.iter().filter(is_same).map(|model| model.key.clone()).collect();
-        [&mut before, &mut after].into_iter().for_each(|models| models.retain(|model| !unchanged.contains(&model.key)));
+        for models in [&mut before, &mut after] {
+            models.retain(|model| !unchanged.contains(&model.key));
+        }
         let results = backtest.all([&before[..], &after].concat()).await?;
         let side = |models: &[Model], results: &[BacktestResult], key: &Key| {
             let found = models.iter().zip(results).find(|(_, result)| result.key == *key);
@@ -116,9 +118,12 @@ impl EditComparison {
                 both(&|side| side.intents),
             ]
         };
-        parts.extend((!changed.is_empty()).then(|| {
-            table(["Requirement", "Critical", "Warning", "No data", "Intents"], changed.iter().map(row).collect())
-        }));
+        if !changed.is_empty() {
+            parts.push(table(
+                ["Requirement", "Critical", "Warning", "No data", "Intents"],
+                changed.iter().map(row).collect(),
+            ));
+        }
         parts.extend(changed.iter().flat_map(ChangedRequirement::details));
         parts.join("\n\n")
     }

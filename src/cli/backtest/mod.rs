@@ -105,7 +105,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     transitions.sort_by_key(|transitions| transitions.time);
     let (open, written) = backtest.record(&transitions, intents)?;
     let mut requirements: Vec<_> = results.iter().flat_map(|it| it.status.clone()).collect();
-    requirements.iter_mut().for_each(|it| it.intent = open.get(&it.id).cloned());
+    for requirement in &mut requirements {
+        requirement.intent = open.get(&requirement.id).cloned();
+    }
     let status = Status { requirements, problems: Vec::new(), samples: Default::default() };
     let replay = Replay::new(status, &transitions, results.iter().flat_map(|it| it.gates.clone()).collect(), written);
     let suggestions: Vec<_> = results.into_iter().flat_map(|BacktestResult { suggestions, .. }| suggestions).collect();

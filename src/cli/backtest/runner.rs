@@ -133,10 +133,11 @@ impl Backtest {
             let mut page = vec![Vec::new(); count as usize];
             for (time, row) in self.client.ask_over(query, from..=from + self.step * (count - 1), self.step).await? {
                 let index = time.since(from).div_duration_f64(self.step).round() as usize;
-                page.get_mut(index)
-                    .filter(|_| time + self.step / 2 > from)
-                    .into_iter()
-                    .for_each(|rows| rows.push(row.clone()));
+                if let Some(rows) = page.get_mut(index)
+                    && time + self.step / 2 > from
+                {
+                    rows.push(row);
+                }
             }
             pages.push(page);
         }

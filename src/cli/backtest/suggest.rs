@@ -61,7 +61,9 @@ impl ObservedValues {
         let suggestions = objectives.filter_map(|(model, objective)| {
             let mut values = self.0.remove(&objective.name)?;
             let operator = objective.target.operator;
-            (operator.is_below() || operator.is_above()).then_some(())?;
+            if !operator.is_below() && !operator.is_above() {
+                return None;
+            }
             values.sort_by(|a, b| if operator.is_below() { a.total_cmp(b) } else { b.total_cmp(a) });
             let held = |share: f64| values[((values.len() as f64 * share).ceil() as usize).clamp(1, values.len()) - 1];
             // What matters in 99.95% is the 0.05.

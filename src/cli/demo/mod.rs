@@ -56,7 +56,9 @@ pub fn run(Arguments { stay, send_to }: Arguments) -> Result<ExitCode> {
     let requirements = folder.join("nfr");
     let intents = folder.join("intents");
     fs::create_dir(&requirements)?;
-    EXAMPLES.iter().try_for_each(|(name, text)| fs::write(requirements.join(name), text))?;
+    for (name, text) in &EXAMPLES {
+        fs::write(requirements.join(name), text)?;
+    }
     let any_port = Some("127.0.0.1:0".to_owned());
     let mut config = Config::without_file(Overrides {
         requirements: Some(requirements.clone()),

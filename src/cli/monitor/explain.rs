@@ -82,7 +82,9 @@ fn text(explanation: &Explanation) -> String {
         lines.extend(metric.understood.iter().map(|sentence| format!("  {}", printable(sentence))));
         lines.extend(metric.live.iter().flat_map(live_lines));
     }
-    lines.extend((!explanation.problems.is_empty()).then(String::new));
+    if !explanation.problems.is_empty() {
+        lines.push(String::new());
+    }
     lines.extend(explanation.problems.iter().map(|problem| printable(problem)));
     lines.join("\n")
 }
@@ -112,16 +114,15 @@ fn live_lines(live: &Diagnosis) -> Vec<String> {
             .flat_map(|matched| [matched.series.clone(), format!("  {}", series_in_words(matched))])
             .map(|line| format!("    {}", printable(&line))),
     );
-    lines.extend(
-        live.series_count
-            .checked_sub(live.series.len())
-            .filter(|more| *more > 0)
-            .map(|more| format!("    and {more} more")),
-    );
+    if live.series_count > live.series.len() {
+        lines.push(format!("    and {} more", live.series_count - live.series.len()));
+    }
 
     let mut findings: Vec<_> = live.near_misses.iter().map(|miss| &miss.message).collect();
     for note in live.verdicts.iter().flat_map(|verdict| &verdict.notes) {
-        findings.extend((!findings.contains(&note)).then_some(note));
+        if !findings.contains(&note) {
+            findings.push(note);
+        }
     }
     if !findings.is_empty() {
         lines.push(format!("  {} to look at:", plural(findings.len(), "thing")));

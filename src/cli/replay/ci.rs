@@ -57,10 +57,9 @@ pub fn markdown(replay: &Replay) -> String {
         format!("## {}", replay.conclusion()),
         table(["Requirement", "Metric", "Target", "Worst value", "Result"], gates.collect()),
     ];
-    parts.extend(
-        (!replay.events.is_empty())
-            .then(|| table(["Time", "Alert", "Requirement", "Metric", "What"], events.collect())),
-    );
+    if !replay.events.is_empty() {
+        parts.push(table(["Time", "Alert", "Requirement", "Metric", "What"], events.collect()));
+    }
     parts.join("\n\n")
 }
 

@@ -47,7 +47,9 @@ impl Merged {
         let recordings: Vec<_> = recordings.into_iter().map(|recording| (recording, 0)).collect();
         let mut merged =
             Self { recordings, cursors: Slab::new(), queue: BinaryHeap::new(), batches_read: 0, due: Due::default() };
-        (0..merged.recordings.len()).try_for_each(|recording| merged.read_ahead(recording))?;
+        for recording in 0..merged.recordings.len() {
+            merged.read_ahead(recording)?;
+        }
         Ok(merged)
     }
 

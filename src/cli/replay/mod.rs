@@ -156,7 +156,8 @@ fn play(engine: &mut Engine, samples: &mut Merged, start: Time, until: Option<Ti
             stats.counts.dropped(DropReason::Late) == 0,
             "near {tick}, a file goes back in time by more than a window; sort it, or give its parts as separate files"
         );
-        if let Some((_, why)) = stats.refusal().filter(|_| !std::mem::replace(&mut has_warned, true)) {
+        if !has_warned && let Some((_, why)) = stats.refusal() {
+            has_warned = true;
             output::complain(&format!("warning: {why}"));
         }
         if let Some(end) = end {

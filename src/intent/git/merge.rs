@@ -91,7 +91,9 @@ impl Checkout {
         // Its conflicts among intents are settled next. Any other makes the commit fail.
         let _ =
             self.git(&["merge", "--quiet", "--no-commit", "--no-ff", "--strategy-option=no-renames", THEIR_BASE]).await;
-        stale.iter().for_each(|path| drop(fs::remove_file(self.folder.join(path))));
+        for path in stale {
+            let _ = fs::remove_file(self.folder.join(path));
+        }
         for (path, text) in merged {
             let path = self.folder.join(path);
             fs::create_dir_all(path.parent().unwrap_or(&self.folder)).and_then(|()| fs::write(&path, text))?;

@@ -56,7 +56,9 @@ pub struct Checkout {
 impl Checkout {
     pub fn new(remote: Remote, folder: &Path) -> Result<Self> {
         remote.url.reveal()?;
-        remote.token.iter().try_for_each(|token| token.reveal().map(drop))?;
+        if let Some(token) = &remote.token {
+            token.reveal()?;
+        }
         Ok(Self { remote, folder: std::path::absolute(folder)?, is_sound: false })
     }
 
@@ -116,9 +118,9 @@ impl Checkout {
     async fn set_up(&mut self) -> Result<()> {
         std::fs::create_dir_all(&self.folder)?;
         let files = walkdir::WalkDir::new(self.folder.join(".git")).into_iter().flatten();
-        files
-            .filter(|it| it.path().extension().is_some_and(|it| it == "lock"))
-            .try_for_each(|it| std::fs::remove_file(it.path()))?;
+        for lock in files.filter(|file| file.path().extension().is_some_and(|it| it == "lock")) {
+            std::fs::remove_file(lock.path())?;
+        }
         let path = self.remote.path.clone();
         self.git_or_start_over(&[&["init", "--quiet"], &["sparse-checkout", "set", "--cone", "--", &path]]).await?;
         self.is_sound = true;

@@ -17,7 +17,7 @@ pub enum Aggregate {
 
 impl Aggregate {
     /// Reads the aggregates that can end a metric's name: `p95`, `p99_9`, `median`, `avg`, `max`…
-    pub fn from_suffix(word: &str) -> Option<Self> {
+    fn from_suffix(word: &str) -> Option<Self> {
         match word {
             "median" => Some(Self::Percentile(Quantile { parts: 50, of: 100 })),
             "mean" | "avg" => Some(Self::Mean),

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{Aggregate, Combine, GoodOrBad, Model, NoData, Objective};
 use crate::objective::parse::condition::Condition;
 use crate::objective::parse::duration::short_duration;
+use crate::requirement::single_spaced;
 use crate::telemetry::unit::{Dimension, Unit};
 
 impl Model {
@@ -106,10 +107,7 @@ impl Objective {
 
     fn source_in_words(&self, model: &Model) -> String {
         if let Some(query) = &self.query {
-            return format!(
-                "It is fed by the backend's answer to `{}`.",
-                query.text.split_whitespace().collect::<Vec<_>>().join(" ")
-            );
+            return format!("It is fed by the backend's answer to `{}`.", single_spaced(&query.text));
         }
         let source = &self.source;
         let quoted = |names: &[String]| names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(" or ");

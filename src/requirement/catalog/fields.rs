@@ -44,7 +44,9 @@ impl RequirementFile {
     pub fn applies_to(&self) -> Vec<Key> {
         let mut keys = Vec::new();
         for key in [self.keys("non_functional.applies_to"), self.keys("related_requirements.applies_to")].concat() {
-            keys.extend((!keys.contains(&key) && self.key().as_ref() != Some(&key)).then_some(key));
+            if !keys.contains(&key) && self.key().as_ref() != Some(&key) {
+                keys.push(key);
+            }
         }
         keys
     }

@@ -95,7 +95,10 @@ fn paragraphs(markdown: &str, mut line_of: impl FnMut(&str, usize) -> usize) -> 
             | Event::End(TagEnd::Emphasis | TagEnd::Strong | TagEnd::Link) => continue,
             Event::Start(_) | Event::End(_) => {
                 let next = Paragraph { depth: open.depth, ..Paragraph::default() };
-                all.extend(Some(std::mem::replace(&mut open, next)).filter(|ended| !ended.words.is_empty()));
+                let ended = std::mem::replace(&mut open, next);
+                if !ended.words.is_empty() {
+                    all.push(ended);
+                }
                 is_hidden = false;
                 starts_line = true;
                 is_in_a_word = false;
@@ -149,7 +152,7 @@ fn paragraphs(markdown: &str, mut line_of: impl FnMut(&str, usize) -> usize) -> 
                     });
                 }
             }
-            offset = offset + piece.len();
+            offset += piece.len();
             is_in_a_word = word.len() == piece.len();
             starts_line |= piece.ends_with('\n');
         }

@@ -176,7 +176,12 @@ impl Editor {
         if self.text.contains("\r\n") && self.text.matches('\n').count() == self.text.matches("\r\n").count() {
             text = text.replace("\r\n", "\n").replace('\n', "\r\n");
         }
-        (read(&text).ok()? == expected).then(|| (self.text, self.value) = (text, expected))
+        if read(&text).ok()? != expected {
+            return None;
+        }
+        self.text = text;
+        self.value = expected;
+        Some(())
     }
 }
 

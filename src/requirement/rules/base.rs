@@ -48,7 +48,9 @@ fn placeholders(field: &Field<'_>, problems: &mut Problems) {
         problems.warning("placeholder", field.span(), message, "write it, or remove it");
     }
     let items = if field.is_list() { field.items() } else { Vec::new() };
-    field.entries().chain(items).for_each(|inner| placeholders(&inner, problems));
+    for inner in field.entries().chain(items) {
+        placeholders(&inner, problems);
+    }
 }
 
 fn identity(file: &RequirementFile, root: &Field<'_>, problems: &mut Problems) {

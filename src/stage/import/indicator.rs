@@ -69,7 +69,9 @@ impl Indicator {
         let (part, is_good) = match bare(&part) {
             Expr::Binary(it) if it.op.to_string() == "-" && it.modifier.is_none() => {
                 let whole = counter(&it.lhs, *are_totals)?;
-                (whole.selector.text == total.selector.text && whole.by == total.by).then_some(())?;
+                if whole.selector.text != total.selector.text || whole.by != total.by {
+                    return None;
+                }
                 (counter(&it.rhs, *are_totals)?, !part_is_good)
             }
             other => (counter(other, *are_totals)?, *part_is_good),
@@ -78,7 +80,9 @@ impl Indicator {
         let is_narrower =
             total.selector.written_matchers().iter().all(|it| part.selector.written_matchers().contains(it));
         let is_apart = !TelemetrySource::is_one_family(total.selector.name.as_deref()?, part.selector.name.as_deref()?);
-        ((is_narrower || is_apart) && part.by == total.by).then_some(())?;
+        if !(is_narrower || is_apart) || part.by != total.by {
+            return None;
+        }
         let mut block = json!({"backend": true, "select": total.selector.text, if is_good { "good" } else { "bad" }: part.selector.text});
         if !total.by.is_empty() {
             block["by"] = json!(total.by);

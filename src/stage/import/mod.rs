@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{ChangeSet, NewRequirement};
 use crate::objective::parse::duration::short_duration;
-use crate::requirement::{Key, Type};
+use crate::requirement::{Key, Type, single_spaced};
 use crate::telemetry::name;
 use indicator::Indicator;
 
@@ -98,7 +98,7 @@ impl ChangeSet<'_> {
         let metric = format!("{}_good_share", name::normalize(&slo.name).trim_matches('_'));
         let target = slo.target;
         let period = short_duration(slo.period);
-        let service = slo.service.split_whitespace().collect::<Vec<_>>().join(" ");
+        let service = single_spaced(&slo.service);
         let sentence = format!("The {service} service SHALL keep {metric} at or above {target} percent over {period}.");
         let left_out = lost.iter().map(|what| format!("- {what}\n")).collect::<String>();
         let left_out =

@@ -54,7 +54,9 @@ pub fn find(entries: &[TracedRequirement<'_>], catalog: &Catalog, intents: &inte
             (!is_testable(file), "not_testable", "criteria that are missing or not testable"),
             (row.id.kind() == Type::NonFunctional && !has_model, "no_model", "no readable model"),
         ];
-        checks.into_iter().filter(|(is_gap, ..)| *is_gap).for_each(|(_, kind, message)| add(id, kind, message));
+        for (_, kind, message) in checks.into_iter().filter(|(is_gap, ..)| *is_gap) {
+            add(id, kind, message);
+        }
         for link in row.links_to(&[Artifact::Code, Artifact::Tests, Artifact::SystemTests]) {
             if file_in(link).is_some_and(|file| scan.locate(file).is_none()) {
                 add(id, "broken_link", &format!("a broken link to {link}"));

@@ -29,7 +29,9 @@ impl ChangeSet<'_> {
             let copied = self.index.traced.entry(row.id.clone()).or_default();
             copied.retain(|link| are.contains(&link.as_str()));
             copied.extend(are.into_iter().map(str::to_owned).filter(|link| !were.contains(link)));
-            changed.extend(file.has_changed().then(|| row.id.clone()));
+            if file.has_changed() {
+                changed.push(row.id.clone());
+            }
             self.update(file);
         }
         self.index.traced.retain(|_, copied| !copied.is_empty());
@@ -63,7 +65,9 @@ fn write_row(
                 _ => {}
             }
         }
-        new.into_iter().try_for_each(|link| file.add(&pointer, json!(link)))?;
+        for link in new {
+            file.add(&pointer, json!(link))?;
+        }
     }
     if has_proof_changed { file.put("/validated_by/production", row.production.into()) } else { Ok(()) }
 }

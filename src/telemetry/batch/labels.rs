@@ -102,7 +102,9 @@ impl Batch {
 
     /// Adds labels that were taken to the next point too.
     pub(in crate::telemetry) fn attach_again(&mut self, labels: LabelSet) {
-        labels.attached.range().for_each(|index| self.attach(self.attached[index]));
+        for index in labels.attached.range() {
+            self.attach(self.attached[index]);
+        }
     }
 
     #[inline]

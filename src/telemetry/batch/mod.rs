@@ -160,7 +160,9 @@ impl Batch {
         buckets.clear();
         later_buckets.clear();
         declarations.clear();
-        (self.pending, self.bytes, self.replaces) = Default::default();
+        self.pending = LabelSet::default();
+        self.bytes = 0;
+        self.replaces = None;
     }
 
     /// No less than what it holds.

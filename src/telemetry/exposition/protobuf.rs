@@ -151,7 +151,9 @@ pub fn decode(
             let time = timing.time(metric.timestamp_ms.map(Time::from_millis)).map_err(Malformed::because)?;
             let mut add = |kind, quantile: Option<f64>, created: Option<WireTimestamp>, value: Value<'_>| {
                 let header = batch.metric(resource_scope, &family.name, &family.unit, kind);
-                metric.labels.iter().for_each(|label| batch.label(&label.name, &label.value));
+                for label in &metric.labels {
+                    batch.label(&label.name, &label.value);
+                }
                 batch.label("quantile", &quantile.map(|quantile| quantile.to_string()).unwrap_or_default());
                 batch.push(header, Point { time, start: created.and_then(WireTimestamp::time), value });
                 batch.check_size()
@@ -159,15 +161,16 @@ pub fn decode(
             for (kind, number) in
                 [(Kind::Gauge, &metric.gauge), (Kind::Counter, &metric.counter), (Kind::Untyped, &metric.untyped)]
             {
-                number.iter().try_for_each(|number| add(kind, None, number.created, Value::Number(number.value)))?;
+                if let Some(number) = number {
+                    add(kind, None, number.created, Value::Number(number.value))?;
+                }
             }
             if let Some(summary) = &metric.summary {
                 let totals = Histogram { count: summary.count as f64, sum: summary.sum, ..Histogram::default() };
                 add(Kind::Histogram, None, summary.created, Value::Histogram(totals))?;
-                summary
-                    .quantiles
-                    .iter()
-                    .try_for_each(|it| add(Kind::Quantile, Some(it.quantile), None, Value::Number(it.value)))?;
+                for it in &summary.quantiles {
+                    add(Kind::Quantile, Some(it.quantile), None, Value::Number(it.value))?;
+                }
             }
             if let Some(wire) = &metric.histogram {
                 let kind = if family.declared_type == GAUGE_HISTOGRAM { Kind::GaugeHistogram } else { Kind::Histogram };
@@ -235,7 +238,9 @@ impl WireHistogram {
 fn add_edges(running: &mut Vec<(f64, f64)>, native: &[Bucket]) {
     let mut below = 0.0;
     for bucket in native {
-        running.extend((bucket.lower > 0.0).then_some((bucket.lower, below)));
+        if bucket.lower > 0.0 {
+            running.push((bucket.lower, below));
+        }
         below += bucket.count;
         running.push((bucket.upper, below));
     }

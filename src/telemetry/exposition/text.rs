@@ -37,8 +37,17 @@ pub fn decode(
             "it ends inside a comment, as if its newlines were lost; with curl, use --data-binary".into(),
         ));
     }
-    let (families, labels, run, timestamp, metrics) = Default::default();
-    let mut decoder = TextDecoder { batch, resource_scope, format, timing, families, labels, run, timestamp, metrics };
+    let mut decoder = TextDecoder {
+        batch,
+        resource_scope,
+        format,
+        timing,
+        families: MetadataCache::default(),
+        labels: Interner::default(),
+        run: BucketRun::default(),
+        timestamp: None,
+        metrics: HashMap::new(),
+    };
     let mut rest = text;
     for number in 1_u64.. {
         let read = decoder.next_line(&mut rest);
@@ -63,8 +72,8 @@ impl<'a> TextDecoder<'a, '_> {
         if self.run.take(text.as_bytes(), self.batch, count).is_some() {
             return Ok(());
         }
-        let line;
-        (line, *rest) = line::split(text);
+        let (line, later) = line::split(text);
+        *rest = later;
         let line = line.trim_ascii();
         match line.strip_prefix('#') {
             Some(comment) => self.comment(comment.trim_ascii_start()),

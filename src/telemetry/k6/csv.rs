@@ -40,10 +40,11 @@ impl<R: Read> CsvDecoder<R> {
         let value = number.parse().map_err(|_| unreadable(number, "a number"))?;
         for (column, cell) in self.columns.iter().zip(&self.row).skip(3) {
             match column {
-                "extra_tags" => cell
-                    .split('&')
-                    .filter_map(|tag| tag.split_once('='))
-                    .for_each(|(tag, value)| batch.label(tag, value)),
+                "extra_tags" => {
+                    for (tag, value) in cell.split('&').filter_map(|tag| tag.split_once('=')) {
+                        batch.label(tag, value);
+                    }
+                }
                 "metadata" => {}
                 tag => batch.label(tag, cell),
             }

@@ -53,7 +53,9 @@ impl JsonDecoder {
             LineType::Point => {
                 let (time, value) =
                     data.time.zip(data.value).ok_or_else(|| Malformed("a point needs a time and a value".into()))?;
-                data.tags.iter().flatten().for_each(|(tag, value)| batch.label(&tag.0, &value.0));
+                for (tag, value) in data.tags.iter().flatten() {
+                    batch.label(&tag.0, &value.0);
+                }
                 let declared = self.declared.get(name.as_ref()).copied();
                 super::push(batch, &name, declared.unwrap_or_else(|| super::built_in(&name)), time, value);
             }

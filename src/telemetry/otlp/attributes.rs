@@ -82,7 +82,8 @@ impl<'a> BatchBuilder<'a> {
 }
 
 fn key_and_value(message: &[u8]) -> Result<(&str, &[u8]), Malformed> {
-    let (mut key, mut value) = Default::default();
+    let mut key = "";
+    let mut value: &[u8] = &[];
     each_field(message, |number, field| match number {
         1 => field.text().map(|text| key = text),
         2 => field.bytes().map(|bytes| value = bytes),

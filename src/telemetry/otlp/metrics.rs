@@ -119,7 +119,9 @@ impl PointHeader {
                 _ if number == attributes => builder.attribute(field.bytes()?)?,
                 _ if number == flags => header.is_stale = field.integer()? & STALE != 0,
                 _ if number == exemplars => {
-                    exemplar(field.bytes()?)?.into_iter().for_each(|it| builder.batch.add_exemplar(it))
+                    if let Some(exemplar) = exemplar(field.bytes()?)? {
+                        builder.batch.add_exemplar(exemplar);
+                    }
                 }
                 _ => other(number, field)?,
             }
@@ -201,7 +203,9 @@ fn add_quantiles<'a>(builder: &mut BatchBuilder<'a>, metric: MetricRef, point: &
     })?;
     // A stale point need not say which quantiles it ends.
     if header.is_stale && builder.batch.len() == before {
-        USUAL_QUANTILES.into_iter().try_for_each(|quantile| add(builder.batch, [quantile, 0.0]))?;
+        for quantile in USUAL_QUANTILES {
+            add(builder.batch, [quantile, 0.0])?;
+        }
     }
     Ok(())
 }

@@ -179,9 +179,10 @@ impl<'a> SeriesDecoder<'a> {
             [Some(name), Some(value)] => intern(name, value, batch),
             _ => Err(Unusable::Series("a label refers to a symbol that is not there")),
         };
-        series
-            .usable(self.references.label(sent, batch, intern))
-            .map(|label| label.into_iter().for_each(|label| series.take(label, batch)))
+        if let Some(label) = series.usable(self.references.label(sent, batch, intern))? {
+            series.take(label, batch);
+        }
+        Ok(())
     }
 
     fn read_metadata(&self, metadata: WireField<'a>, key: &mut MetricKey<'a>) -> Result<(), Malformed> {
@@ -200,7 +201,9 @@ impl<'a> SeriesDecoder<'a> {
         let labels = batch.take_labels();
         let key = series.key;
         // A `Series` copies its name, which may be large.
-        key.name.into_iter().for_each(|name| batch.count(name));
+        if let Some(name) = key.name {
+            batch.count(name);
+        }
         let fault = series.fault.or(key.name.is_none().then_some("it has no `__name__`"));
         if !self.samples.is_empty() {
             let metric = self.metric(key, batch);

@@ -4,7 +4,7 @@ use serde_json::json;
 use crate::cli::workspace::Flags;
 use crate::markdown::{fenced, plain};
 use crate::objective;
-use crate::requirement::{Key, Type};
+use crate::requirement::{Key, Type, single_spaced};
 use crate::stage::handoff::{self, PlannedTask};
 
 pub fn context(keys: &[Key], flags: &Flags) -> Result<()> {
@@ -47,7 +47,7 @@ pub fn context(keys: &[Key], flags: &Flags) -> Result<()> {
 
 pub fn tasks(keys: &[Key], components: &[String], flags: &Flags) -> Result<()> {
     let tasks = handoff::tasks(&flags.workspace()?.catalog()?, keys, components)?;
-    let line = |text: &str| plain(&text.split_whitespace().collect::<Vec<_>>().join(" "));
+    let line = |text: &str| plain(&single_spaced(text));
     let section = |task: &PlannedTask| {
         let after = if task.depends_on.is_empty() {
             String::new()

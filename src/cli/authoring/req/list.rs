@@ -40,10 +40,12 @@ pub fn run(Arguments { kind, domain, status, all }: &Arguments, flags: &Flags) -
         let is_wanted = kind.is_none_or(|it| it == key.kind())
             && domain.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(key.domain()))
             && status.as_ref().is_none_or(|it| file.has_status(it));
-        let mut entry = index.entry(file);
-        entry["id"] = json!(key);
-        entry["file"] = json!(file.path);
-        entries.extend(is_wanted.then_some(entry));
+        if is_wanted {
+            let mut entry = index.entry(file);
+            entry["id"] = json!(key);
+            entry["file"] = json!(file.path);
+            entries.push(entry);
+        }
     }
     entries.sort_by_key(|entry| entry["id"].to_string());
     let cell = |value: &Value| {

@@ -72,6 +72,9 @@ fn explain(understanding: &Understanding, file: RequirementFile) -> Result<Vec<S
         lines.extend([String::new(), objective.name.clone()].into_iter().chain(sentences.map(|it| format!("  {it}"))));
     }
     let remarks = understanding.remarks();
-    lines.extend((!remarks.is_empty()).then(String::new).into_iter().chain(remarks));
+    if !remarks.is_empty() {
+        lines.push(String::new());
+        lines.extend(remarks);
+    }
     Ok(lines)
 }
