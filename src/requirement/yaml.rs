@@ -61,11 +61,11 @@ fn options() -> Options {
 #[derive(Debug)]
 pub struct Node {
     span: Range<usize>,
-    value: Content,
+    value: NodeValue,
 }
 
 #[derive(Debug)]
-enum Content {
+enum NodeValue {
     Null,
     /// Text, a number or a boolean. `500` and `"500"` are the same, as people expect.
     Scalar(String),
@@ -105,12 +105,12 @@ impl Node {
 
     fn report_duplicate_keys(&self, problems: &mut Problems) {
         match &self.value {
-            Content::List(items) => {
+            NodeValue::List(items) => {
                 for item in items {
                     item.report_duplicate_keys(problems);
                 }
             }
-            Content::Map(entries) => {
+            NodeValue::Map(entries) => {
                 let mut seen = hashbrown::HashSet::new();
                 for (key, value) in entries {
                     if let Some(name) = key.scalar().filter(|name| !seen.insert(*name)) {
@@ -120,13 +120,13 @@ impl Node {
                     value.report_duplicate_keys(problems);
                 }
             }
-            Content::Null | Content::Scalar(_) => {}
+            NodeValue::Null | NodeValue::Scalar(_) => {}
         }
     }
 
     fn scalar(&self) -> Option<&str> {
         match &self.value {
-            Content::Scalar(text) => Some(text),
+            NodeValue::Scalar(text) => Some(text),
             _ => None,
         }
     }
@@ -159,7 +159,7 @@ impl<'a> Field<'a> {
 
     pub fn entries(&self) -> impl Iterator<Item = Self> + use<'a> {
         let entries = match self.value() {
-            Some(Content::Map(entries)) => entries.as_slice(),
+            Some(NodeValue::Map(entries)) => entries.as_slice(),
             _ => &[],
         };
         entries.iter().map(|(key, node)| Self {
@@ -172,7 +172,7 @@ impl<'a> Field<'a> {
     /// A list's items. A lone value counts as a list of one.
     pub fn items(&self) -> Vec<Self> {
         match self.value() {
-            Some(Content::List(items)) => items
+            Some(NodeValue::List(items)) => items
                 .iter()
                 .map(|node| Self { name: self.name, node: Some(node), name_span: node.span.clone() })
                 .collect(),
@@ -216,19 +216,19 @@ impl<'a> Field<'a> {
     /// Whether there is something here: not null, blank or empty.
     pub fn is_given(&self) -> bool {
         match self.value() {
-            None | Some(Content::Null) => false,
-            Some(Content::Scalar(_)) => self.text().is_some(),
-            Some(Content::List(items)) => !items.is_empty(),
-            Some(Content::Map(entries)) => !entries.is_empty(),
+            None | Some(NodeValue::Null) => false,
+            Some(NodeValue::Scalar(_)) => self.text().is_some(),
+            Some(NodeValue::List(items)) => !items.is_empty(),
+            Some(NodeValue::Map(entries)) => !entries.is_empty(),
         }
     }
 
     pub fn is_map(&self) -> bool {
-        matches!(self.value(), Some(Content::Map(_)))
+        matches!(self.value(), Some(NodeValue::Map(_)))
     }
 
     pub fn is_list(&self) -> bool {
-        matches!(self.value(), Some(Content::List(_)))
+        matches!(self.value(), Some(NodeValue::List(_)))
     }
 
     /// Where to point: at a scalar itself, and otherwise at the key.
@@ -240,38 +240,38 @@ impl<'a> Field<'a> {
         self.name_span.clone()
     }
 
-    fn value(&self) -> Option<&'a Content> {
+    fn value(&self) -> Option<&'a NodeValue> {
         self.node.map(|node| &node.value)
     }
 }
 
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Spanned { value, defined, .. } = Spanned::<Content>::deserialize(deserializer)?;
+        let Spanned { value, defined, .. } = Spanned::<NodeValue>::deserialize(deserializer)?;
         let bytes = |count: Option<u64>| count.and_then(|count| usize::try_from(count).ok()).unwrap_or_default();
         let start = bytes(defined.span().byte_offset());
         Ok(Self { span: start..start + bytes(defined.span().byte_len()), value })
     }
 }
 
-impl<'de> Deserialize<'de> for Content {
+impl<'de> Deserialize<'de> for NodeValue {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ContentVisitor)
+        deserializer.deserialize_any(NodeValueVisitor)
     }
 }
 
-struct ContentVisitor;
+struct NodeValueVisitor;
 
 macro_rules! visit_scalars {
     ($($method:ident: $type:ty),*) => {$(
-        fn $method<E: de::Error>(self, scalar: $type) -> Result<Content, E> {
-            Ok(Content::Scalar(scalar.to_string()))
+        fn $method<E: de::Error>(self, scalar: $type) -> Result<NodeValue, E> {
+            Ok(NodeValue::Scalar(scalar.to_string()))
         }
     )*};
 }
 
-impl<'de> de::Visitor<'de> for ContentVisitor {
-    type Value = Content;
+impl<'de> de::Visitor<'de> for NodeValueVisitor {
+    type Value = NodeValue;
 
     fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("a YAML value")
@@ -280,19 +280,19 @@ impl<'de> de::Visitor<'de> for ContentVisitor {
     visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128);
     visit_scalars!(visit_f64: f64, visit_str: &str);
 
-    fn visit_unit<E: de::Error>(self) -> Result<Content, E> {
-        Ok(Content::Null)
+    fn visit_unit<E: de::Error>(self) -> Result<NodeValue, E> {
+        Ok(NodeValue::Null)
     }
 
-    fn visit_none<E: de::Error>(self) -> Result<Content, E> {
-        Ok(Content::Null)
+    fn visit_none<E: de::Error>(self) -> Result<NodeValue, E> {
+        Ok(NodeValue::Null)
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Content, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Content::List)
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<NodeValue, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(NodeValue::List)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Content, A::Error> {
-        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Content::Map)
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<NodeValue, A::Error> {
+        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(NodeValue::Map)
     }
 }
