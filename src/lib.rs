@@ -22,8 +22,6 @@ pub mod workflow;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use http_client::http_url;
-
 /// A panic in one request must not stop the monitor for all others.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -15,7 +15,7 @@ use crate::workload::{self, Workload};
 const WARMING_UP: Duration = Duration::from_secs(20);
 const MEASURED: Duration = Duration::from_secs(30);
 
-pub fn asking() -> Result<()> {
+pub fn querying() -> Result<()> {
     let usual = Workload::usual().instances;
     for (name, instances) in [("VictoriaMetrics", usual / 9), ("VictoriaMetrics", usual), ("Prometheus", usual)] {
         let peer = if name == "Prometheus" { Server::prometheus("")? } else { Server::victoria_metrics()? };
@@ -25,9 +25,11 @@ pub fn asking() -> Result<()> {
         let own =
             Server::homeostat(workload.files(), &json!({"backend": {"url": peer.url, "default": true}}).to_string())?;
         sleep(WARMING_UP);
-        let (before, began) = ([own.usage()?, peer.usage()?], Instant::now());
+        let before = [own.usage()?, peer.usage()?];
+        let began = Instant::now();
         sleep(MEASURED);
-        let (after, status) = ([own.usage()?, peer.usage()?], own.status()?);
+        let after = [own.usage()?, peer.usage()?];
+        let status = own.status()?;
         for (number, (_, low, high)) in workload.truth().enumerate() {
             let metric = workload::metric(&status, number)?;
             let holds = metric["low"].as_f64() <= Some(low as f64) && metric["high"].as_f64() >= Some(high as f64);
@@ -36,9 +38,9 @@ pub fn asking() -> Result<()> {
                 "the p95 is in ({low}, {high}], not {metric}"
             );
         }
-        let [asking, answering] =
+        let [querying, answering] =
             [0, 1].map(|it| (after[it].cpu - before[it].cpu).div_duration_f64(began.elapsed()) * 100.0);
-        let cost = format!("{asking:.1}% of a core and {:.0} MiB; the backend {answering:.0}%", after[0].peak_mib);
+        let cost = format!("{querying:.1}% of a core and {:.0} MiB; the backend {answering:.0}%", after[0].peak_mib);
         report::figure(&format!("{name}, {} series", workload.series()), cost);
     }
     Ok(())

@@ -84,8 +84,9 @@ impl Workload {
     fn increases(self) -> Vec<[u64; BUCKETS]> {
         let mut totals = vec![Totals::default(); self.requirements];
         for histogram in 0..self.histograms() {
-            (1..self.rounds)
-                .for_each(|round| self.advance(histogram, round, &mut totals[histogram % self.requirements]));
+            for round in 1..self.rounds {
+                self.advance(histogram, round, &mut totals[histogram % self.requirements]);
+            }
         }
         totals.into_iter().map(|totals| totals.buckets).collect()
     }
@@ -149,8 +150,8 @@ pub fn metric(status: &Value, number: usize) -> Result<&Value> {
 }
 
 pub fn verify_counts(status: &Value, used: usize, unmatched: usize) -> Result<()> {
-    let (found, wanted) =
-        (&status["samples"], serde_json::json!({"used": used, "unmatched": unmatched, "dropped": {}}));
+    let found = &status["samples"];
+    let wanted = serde_json::json!({"used": used, "unmatched": unmatched, "dropped": {}});
     ensure!(*found == wanted, "the samples should be {wanted}, not {found}");
     Ok(())
 }

@@ -1,24 +1,15 @@
 //! The command line: one file a command.
 
-mod alert;
+mod authoring;
 mod backtest;
-mod check;
 mod client;
 mod demo;
-mod ears;
-mod explain;
-mod export;
-mod import;
-mod init;
-mod intent;
+mod monitor;
 mod notify;
 mod output;
 mod replay;
 mod report;
-mod req;
 mod run;
-mod silence;
-mod status;
 mod workflow;
 mod workspace;
 
@@ -27,7 +18,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
-use crate::requirement::Catalog;
+use crate::stage::load;
+use authoring::{check, ears, export, import, init, intent, req};
+use monitor::{alert, explain, silence, status};
 
 /// Every command exits with this on bad usage or unreadable input.
 const UNUSABLE_INPUT: u8 = 2;
@@ -86,7 +79,7 @@ enum Command {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-enum Format {
+enum OutputFormat {
     #[default]
     Text,
     Json,
@@ -124,10 +117,6 @@ fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "homeostat", &mut script);
     output::say(&String::from_utf8(script)?).map(|()| ExitCode::SUCCESS)
-}
-
-fn load(folder: &std::path::Path) -> Result<Catalog> {
-    Catalog::load(folder).with_context(|| format!("can't read the requirements folder {}", folder.display()))
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use tracing_subscriber::EnvFilter;
 
-use super::Format;
+use super::OutputFormat;
 use crate::config::{Config, Overrides};
 use crate::server::Server;
 
@@ -34,7 +34,7 @@ pub struct Arguments {
     log: tracing::level_filters::LevelFilter,
     /// Log as text, or as one JSON object a line
     #[arg(long, env = "HOMEOSTAT_LOG_FORMAT", value_enum, default_value_t)]
-    log_format: Format,
+    log_format: OutputFormat,
     /// Let anybody use what has no token of its own, even off loopback
     #[arg(long, env = "HOMEOSTAT_ALLOW_ANONYMOUS", value_parser = clap::builder::BoolishValueParser::new())]
     allow_anonymous: bool,
@@ -60,8 +60,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         tracing_subscriber::fmt().with_env_filter(EnvFilter::new(format!("warn,homeostat={log}"))).with_target(false);
     let logger = logger.with_writer(std::io::stderr).log_internal_errors(false);
     match log_format {
-        Format::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),
-        Format::Json => logger.json().flatten_event(true).init(),
+        OutputFormat::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),
+        OutputFormat::Json => logger.json().flatten_event(true).init(),
     }
 
     super::block_on(async {

@@ -24,11 +24,11 @@ pub struct Flags {
     #[arg(long, global = true, env = "HOMEOSTAT_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
     #[arg(long, global = true, value_enum, default_value_t)]
-    pub format: Format,
+    pub format: WorkspaceFormat,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-pub enum Format {
+pub enum WorkspaceFormat {
     #[default]
     #[value(alias = "table")]
     Text,
@@ -40,7 +40,9 @@ pub enum Format {
 
 impl Flags {
     pub fn settings(&self) -> Result<Config> {
-        let (config, requirements, intents) = (self.config.clone(), self.requirements.clone(), self.intents.clone());
+        let config = self.config.clone();
+        let requirements = self.requirements.clone();
+        let intents = self.intents.clone();
         Config::load(Overrides { config, requirements, intents, ..Overrides::default() })
     }
 
@@ -71,7 +73,7 @@ impl Flags {
     }
 
     pub fn report(&self, json: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
-        if self.format == Format::Json { output::say_json(json) } else { output::say(&text()) }
+        if self.format == WorkspaceFormat::Json { output::say_json(json) } else { output::say(&text()) }
     }
 }
 

@@ -9,7 +9,7 @@ use crate::requirement::edit::{OpenFile, Refused};
 use crate::telemetry::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Decision {
+pub enum IntentDecision {
     Approve,
     Reject,
     /// Work on it has begun.
@@ -20,7 +20,7 @@ pub enum Decision {
     },
 }
 
-impl Decision {
+impl IntentDecision {
     pub fn status(self) -> &'static str {
         match self {
             Self::Approve => "approved",
@@ -39,7 +39,8 @@ impl Decision {
         comment: Option<&str>,
         now: Time,
     ) -> Result<()> {
-        let (id, status) = (intent.id(), self.status());
+        let id = intent.id();
+        let status = self.status();
         if intent.has_status(status) {
             return Ok(());
         }
@@ -47,7 +48,9 @@ impl Decision {
         ensure!(intent.is_open(), "{id} is {}, and stays so", intent.status());
         ensure!(self != Self::Approve || !intent.has_status("in_progress"), "{id} is in progress already");
         let mut entry = json!({"status": status, "timestamp": now, "author": author});
-        comment.into_iter().for_each(|comment| entry["comment"] = comment.into());
+        if let Some(comment) = comment {
+            entry["comment"] = comment.into();
+        }
         match self {
             Self::Complete { is_forced: true } if intent.is_unresolved() => entry["forced"] = true.into(),
             Self::Complete { .. } if intent.is_unresolved() => bail!(

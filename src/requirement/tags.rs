@@ -41,7 +41,9 @@ pub fn scan(folder: &Path, root: &Path, skipped: Vec<PathBuf>) -> io::Result<Vec
             let bytes = fs::read(path).map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;
             let parts: Vec<_> = path.strip_prefix(root).unwrap_or(path).iter().map(|it| it.to_string_lossy()).collect();
             let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-            tags.extend((!text.contains('\0')).then(|| tags_in(&parts.join("/"), &text)).into_iter().flatten());
+            if !text.contains('\0') {
+                tags.extend(tags_in(&parts.join("/"), &text));
+            }
         }
     }
     Ok(tags)
@@ -63,7 +65,9 @@ fn tags_in(file: &str, text: &str) -> Vec<Tag> {
         "implements" if !is_prose => Some(Artifact::Code),
         _ => Some(Artifact::Design),
     };
-    let (mut tags, mut kind, mut is_fenced) = (Vec::new(), None, false);
+    let mut tags = Vec::new();
+    let mut kind = None;
+    let mut is_fenced = false;
     for (line, text) in (1..).zip(text.lines()) {
         is_fenced ^= is_prose && ["```", "~~~"].iter().any(|fence| text.trim_start().starts_with(fence));
         // A tag goes on over the lines that start with a key.

@@ -3,10 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::change::{Change, message};
+use super::change_set::{ChangeSet, message};
 use super::sentence::Understanding;
 use crate::requirement::ears::Statement;
-use crate::requirement::{Key, Type, template};
+use crate::requirement::{Key, Type, single_spaced, template};
 
 const MAX_TITLE_CHARS: usize = 200;
 
@@ -22,7 +22,7 @@ pub struct NewRequirement {
 impl NewRequirement {
     /// Takes its words from an EARS sentence, and for an NFR, its model too.
     pub fn state(&mut self, sentence: &str) -> Result<Option<Understanding>> {
-        let sentence = sentence.split_whitespace().collect::<Vec<_>>().join(" ");
+        let sentence = single_spaced(sentence);
         let statement = Statement::parse(&sentence).unwrap_or(Err("it has no SHALL, as in \"The checkout shall …\""));
         let statement = statement.map_err(anyhow::Error::msg).context("this is not an EARS sentence")?;
         let understanding = (self.kind == Type::NonFunctional).then(|| Understanding::of(&statement)).transpose();
@@ -30,7 +30,8 @@ impl NewRequirement {
         let scenario = understanding.as_ref().map_or_else(|| scenario_of(&statement), Understanding::scenario);
         self.known["acceptance_criteria"] =
             json!([{"criterion": sentence, "testable": true, "test_scenario": scenario}]);
-        (self.known["description"], self.known["natural_language"]) = (json!(sentence), json!(sentence));
+        self.known["description"] = json!(sentence);
+        self.known["natural_language"] = json!(sentence);
         for (name, value) in understanding.iter().flat_map(Understanding::fields) {
             self.known[name] = value;
         }
@@ -51,7 +52,7 @@ fn scenario_of(statement: &Statement) -> String {
     )
 }
 
-impl Change<'_> {
+impl ChangeSet<'_> {
     pub fn add(&mut self, new: &NewRequirement) -> Result<Key> {
         let title = new.title.trim();
         ensure!(!title.is_empty(), "a requirement needs a title");
@@ -59,10 +60,14 @@ impl Change<'_> {
         let intent = new.intent.as_ref().map(|intent| self.link_from(intent, &key)).transpose()?;
         let comment = intent.as_ref().map_or("Created".to_owned(), |intent| format!("Created from {intent}"));
         let mut entry = self.history_entry(1, "created", &comment);
-        intent.iter().for_each(|intent| entry["intent"] = json!(intent));
+        if let Some(intent) = &intent {
+            entry["intent"] = json!(intent);
+        }
         let mut known = new.known.clone();
-        (known["title"], known["now"]) = (title.into(), json!(self.by.time));
-        (known["derived_from"], known["version_history"]) = (json!(intent.as_slice()), json!([entry]));
+        known["title"] = title.into();
+        known["now"] = json!(self.by.time);
+        known["derived_from"] = json!(intent.as_slice());
+        known["version_history"] = json!([entry]);
         let path = self.workspace.requirements.join(new.kind.folder()).join(format!("{key}.yml"));
         self.create(path, template::render(&key, &known)?);
         let origin = intent.iter().map(|intent| ("Intent", intent.as_str()));

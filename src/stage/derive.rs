@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Change, Feedback, NewRequirement, Revision};
+use super::{ChangeSet, Feedback, NewRequirement, Revision};
 use crate::intent::{Stored, items};
 use crate::requirement::{Assignment, Key, RequirementFile, Type};
 
@@ -25,7 +25,7 @@ pub struct Derived {
     pub changed: bool,
 }
 
-impl Change<'_> {
+impl ChangeSet<'_> {
     pub fn derive(&mut self, id: &str, derivation: &Derivation) -> Result<Derived> {
         let intent = self.intents.find(id)?.clone();
         let id = intent.id();
@@ -108,14 +108,16 @@ fn domain_of(intent: &Stored) -> String {
 
 /// The template's values, as far as the intent has them.
 fn known_from(intent: &Stored) -> Value {
-    let (value, id) = (intent.value(), intent.id());
+    let value = intent.value();
+    let id = intent.id();
     let mut known = json!({"relates_to": intent.affected()});
     let priority = value["classification"]["priority"].as_str().or(value["priority"].as_str()).map(str::to_lowercase);
     if let Some(priority) = priority.filter(|it| ["critical", "high", "medium", "low"].contains(&it.as_str())) {
         known["priority"] = priority.into();
     }
     if let Some(description) = value["description"].as_str().filter(|text| !text.trim().is_empty()) {
-        (known["description"], known["natural_language"]) = (description.into(), description.into());
+        known["description"] = description.into();
+        known["natural_language"] = description.into();
     }
     let criterion = |it: &Value| match it {
         Value::Object(_) if it["criterion"].is_string() => it.clone(),
@@ -128,7 +130,8 @@ fn known_from(intent: &Stored) -> Value {
     if !criteria.is_empty() {
         known["acceptance_criteria"] = criteria.into();
     }
-    let (Some(breached), incident) = (&intent.requirement, &value["incident"]) else { return known };
+    let Some(breached) = &intent.requirement else { return known };
+    let incident = &value["incident"];
     known["evidence"] = json!({
         "intent": id,
         "requirement": breached,

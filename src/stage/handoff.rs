@@ -10,8 +10,11 @@ use crate::requirement::{Artifact, Catalog, Key, RequirementFile};
 
 /// `keys`, all that they depend on, and the requirements that apply to any of those.
 pub fn with_context<'a>(catalog: &'a Catalog, keys: &[Key]) -> Result<Vec<(Key, &'a RequirementFile)>> {
-    keys.iter().try_for_each(|key| super::find(catalog, key).map(drop))?;
-    let (mut found, mut due) = (BTreeSet::new(), keys.to_vec());
+    for key in keys {
+        super::find(catalog, key)?;
+    }
+    let mut found = BTreeSet::new();
+    let mut due = keys.to_vec();
     while let Some(key) = due.pop() {
         if let Some(file) = catalog.find(&key).filter(|_| found.insert(key.clone())) {
             due.extend(file.keys("related_requirements.depends_on"));
@@ -32,7 +35,7 @@ pub fn dependents(catalog: &Catalog, key: &Key) -> Vec<Key> {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Task {
+pub struct HandoffTask {
     pub id: String,
     pub requirement: Key,
     pub title: String,
@@ -45,8 +48,9 @@ pub struct Task {
 }
 
 /// For each requirement: its tests, its telemetry, and then one task for each component of its design.
-pub fn tasks(catalog: &Catalog, keys: &[Key], components: &[String]) -> Result<Vec<Task>> {
-    let (compiled, mut all) = (objective::compile(catalog), Vec::new());
+pub fn tasks(catalog: &Catalog, keys: &[Key], components: &[String]) -> Result<Vec<HandoffTask>> {
+    let compiled = objective::compile(catalog);
+    let mut all = Vec::new();
     for (_, key) in keys.iter().enumerate().filter(|(index, key)| !keys[..*index].contains(key)) {
         let model = compiled.models.iter().find(|model| model.key == *key);
         all.extend(tasks_of(key, super::find(catalog, key)?, model, components));
@@ -54,9 +58,10 @@ pub fn tasks(catalog: &Catalog, keys: &[Key], components: &[String]) -> Result<V
     Ok(all)
 }
 
-fn tasks_of(key: &Key, file: &RequirementFile, model: Option<&Model>, components: &[String]) -> Vec<Task> {
-    let (title, criteria) = (file.title(), file.criteria().iter().map(|it| it.text.to_owned()).collect::<Vec<_>>());
-    let mut tasks: Vec<Task> = Vec::new();
+fn tasks_of(key: &Key, file: &RequirementFile, model: Option<&Model>, components: &[String]) -> Vec<HandoffTask> {
+    let title = file.title();
+    let criteria = file.criteria().iter().map(|it| it.text.to_owned()).collect::<Vec<_>>();
+    let mut tasks: Vec<HandoffTask> = Vec::new();
     let mut add = |title: String, description: String, acceptance_criteria: Vec<String>, depends_on: Vec<String>| {
         let id = format!("{key}-T{}", tasks.len() + 1);
         let estimated_effort = match acceptance_criteria.len() {
@@ -64,7 +69,7 @@ fn tasks_of(key: &Key, file: &RequirementFile, model: Option<&Model>, components
             2..=4 => "medium",
             _ => "large",
         };
-        tasks.push(Task {
+        tasks.push(HandoffTask {
             id: id.clone(),
             requirement: key.clone(),
             title,
@@ -91,8 +96,8 @@ fn tasks_of(key: &Key, file: &RequirementFile, model: Option<&Model>, components
     let components = if components.is_empty() { file.artifacts(&[Artifact::Design]) } else { components.to_vec() };
     let places =
         components.iter().map(|component| format!(" in {component}")).chain(components.is_empty().then(String::new));
-    places.for_each(|place| {
-        drop(add(format!("Implement{place}: {title}"), description.clone(), criteria.clone(), first.clone()))
-    });
+    for place in places {
+        add(format!("Implement{place}: {title}"), description.clone(), criteria.clone(), first.clone());
+    }
     tasks
 }

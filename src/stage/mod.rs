@@ -1,7 +1,7 @@
 //! The requirements stage: what people and agents do to requirements and intents, on the files that
 //! the monitor reads.
 
-mod change;
+mod change_set;
 mod create;
 mod derive;
 pub mod handoff;
@@ -15,12 +15,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-pub use change::{Change, Signature};
+pub use change_set::{ChangeSet, Signature};
 pub use create::NewRequirement;
 pub use derive::{Derivation, Derived};
 pub use refine::{Feedback, Revision};
 
-use crate::intent::{self, Decision};
+use crate::intent::{self, IntentDecision};
 use crate::objective;
 use crate::requirement::{self, Catalog, Finding, Key, KnownIntents, RequirementFile, files};
 
@@ -33,8 +33,7 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn catalog(&self) -> Result<Catalog> {
-        let folder = &self.requirements;
-        Catalog::load(folder).with_context(|| format!("can't read the requirements folder {}", folder.display()))
+        load(&self.requirements)
     }
 
     pub fn read_intents(&self) -> intent::Folder {
@@ -45,7 +44,7 @@ impl Workspace {
     pub fn decide(
         &self,
         id: &str,
-        decision: Decision,
+        decision: IntentDecision,
         comment: Option<&str>,
         by: &Signature,
     ) -> Result<(String, bool)> {
@@ -60,7 +59,7 @@ impl Workspace {
             return Ok((intent.id().to_owned(), false));
         }
         by.check_can_commit(&self.intents)?;
-        file.draft().and_then(files::Draft::put_in_place).with_context(|| change::unwritable(&file.path))?;
+        file.draft().and_then(files::Draft::put_in_place).with_context(|| change_set::unwritable(&file.path))?;
         let message =
             format!("intent: Mark {} as {}\n\n{}", intent.id(), decision.status(), comment.unwrap_or_default());
         by.commit(&self.intents, &[&file.path], &message)?;
@@ -73,6 +72,10 @@ impl Workspace {
         let above = |name: &str| folder.ancestors().find(|it| it.join(name).exists());
         above(".ai-workspace").into_iter().chain(above(".git")).max().or(folder.parent()).unwrap_or(&folder).to_owned()
     }
+}
+
+pub fn load(folder: &Path) -> Result<Catalog> {
+    Catalog::load(folder).with_context(|| format!("can't read the requirements folder {}", folder.display()))
 }
 
 /// The intents folder that belongs to a requirements folder, if there is one.

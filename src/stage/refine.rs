@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::change::{Change, message};
+use super::change_set::{ChangeSet, message};
 use crate::intent::{in_a_line, items};
 use crate::requirement::edit::OpenFile;
 use crate::requirement::{ARCHIVE_NAME, Assignment, Key};
@@ -28,7 +28,7 @@ pub struct Feedback {
     pub issue: String,
 }
 
-impl Change<'_> {
+impl ChangeSet<'_> {
     /// Returns the new version.
     pub fn refine(&mut self, key: &Key, revision: &Revision) -> Result<u32> {
         let mut file = self.open(key)?;
@@ -68,7 +68,8 @@ impl Change<'_> {
     /// What production proved was about the old limits, and the prose may still give them.
     fn follow_limits(&mut self, before: &Value, file: &mut OpenFile) -> Result<()> {
         let metrics = |file: &Value| items(&file["non_functional"]["homeostasis"]["target_state"]["metrics"]).to_vec();
-        let (old, new) = (metrics(before), metrics(file.editor.value()));
+        let old = metrics(before);
+        let new = metrics(file.editor.value());
         let stays =
             |old: &&Value| new.iter().any(|new| (&new["name"], &new["threshold"]) == (&old["name"], &old["threshold"]));
         let changed: Vec<_> = old.iter().filter(|old| !stays(old)).collect();
@@ -81,9 +82,9 @@ impl Change<'_> {
             let places = ["title", "description", "acceptance_criteria"].map(|name| (name, &value[name]));
             let stale = places.into_iter().filter(|(_, it)| gives_it(&in_a_line(it)));
             self.remarks.extend(stale.map(|(name, _)| format!("`{name}` still says {limit}")));
-            self.remarks.extend(
-                gives_it(&in_a_line(range)).then(|| format!("it still alerts at {limit}, as `acceptable_range` says")),
-            );
+            if gives_it(&in_a_line(range)) {
+                self.remarks.push(format!("it still alerts at {limit}, as `acceptable_range` says"));
+            }
         }
         let has_other_limits = !changed.is_empty() || new.len() > old.len();
         if has_other_limits && before["validated_by"]["production"] == true {
@@ -105,14 +106,21 @@ impl Change<'_> {
         let version = was.checked_add(1).context("its version can't be raised any further")?;
         let mut entry = self.history_entry(version, change_type, revision.comment.trim());
         let intent = revision.intent.as_ref().map(|intent| self.link_from(intent, key)).transpose()?;
-        revision.feedback.iter().for_each(|feedback| entry["feedback_source"] = json!(feedback));
-        intent.iter().for_each(|intent| entry["intent"] = json!(intent));
+        if let Some(feedback) = &revision.feedback {
+            entry["feedback_source"] = json!(feedback);
+        }
+        if let Some(intent) = &intent {
+            entry["intent"] = json!(intent);
+        }
         let editor = &mut file.editor;
         let edit = || {
             editor.put("/version", version.into())?;
             editor.put("/updated_at", json!(self.by.time))?;
             editor.add("/version_history", entry)?;
-            intent.iter().try_for_each(|intent| editor.include("/derived_from", intent).map(drop))
+            if let Some(intent) = &intent {
+                editor.include("/derived_from", intent)?;
+            }
+            anyhow::Ok(())
         };
         edit().with_context(|| format!("can't edit {}", file.path.display()))?;
 

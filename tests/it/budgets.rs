@@ -274,7 +274,7 @@ fn a_budget_and_its_window_outlive_another_spelling_of_the_file() {
 
 #[test]
 fn the_spellings_of_a_query_have_one_canonical_form() {
-    let canonical = |text: &str| homeostat::objective::parse::query::Query::parse(text).unwrap().0.canonical();
+    let canonical = |text: &str| homeostat::objective::Query::parse(text).unwrap().0.canonical();
     let first = canonical(r#"sum by (a) (rate(x{b="2",a="1"}[$window]))/2"#);
     assert_eq!(canonical("sum( rate( x{a='1', b='2'}[$window] ) )\n by (a) / 2"), first);
     assert_eq!(canonical(&first), first);

@@ -196,14 +196,14 @@ fn the_alert_of_a_service_that_gains_an_environment_retires() {
 
 #[test]
 fn a_pushed_gauge_does_not_lapse_beside_a_job_that_pushes_more_often() {
-    use homeostat::telemetry::exposition::{self, Format, Timing};
+    use homeostat::telemetry::exposition::{self, ExpositionFormat, Timing};
     let mut sim = Sim::of(LOAD);
     for (second, job, value) in std::iter::once((0, "nightly", 150)).chain((1..20).map(|second| (second, "often", 1))) {
         let mut batch = homeostat::telemetry::Batch::new(homeostat::telemetry::Protocol::Push);
         let text = format!("load{{req=\"{KEY}\",job=\"{job}\"}} {value}");
         exposition::decode(
             text.as_bytes(),
-            Format::Text,
+            ExpositionFormat::Text,
             Timing::Pushed(at(second.into())),
             &mut batch,
             Default::default(),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use homeostat::engine::EngineSettings;
-use homeostat::intent::{Recorder, Report, Shareable};
+use homeostat::intent::{Recorder, RecorderReport, Shareable};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -18,7 +18,7 @@ struct Loop {
     sim: Sim,
     recorder: Recorder,
     folder: Workspace,
-    reports: Vec<Report>,
+    reports: Vec<RecorderReport>,
 }
 
 impl Loop {
@@ -224,7 +224,11 @@ fn a_file_that_no_longer_parses_is_left_alone_and_caught_up_later() {
     system.recorder = Recorder::new(system.folder.path(""), Shareable::default());
     system.load(10, 1).load(20, 150);
     assert_eq!((system.folder.read(FIRST), system.count()), (broken, 1));
-    assert!(matches!(system.reports[1..], [Report::Unreadable { .. }, Report::Delayed { .. }]), "{:?}", system.reports);
+    assert!(
+        matches!(system.reports[1..], [RecorderReport::Unreadable { .. }, RecorderReport::Delayed { .. }]),
+        "{:?}",
+        system.reports
+    );
     assert_eq!(
         system.edit(FIRST, "[draft", "draft").send(30, []).deviations(),
         ["critical 00:00..00:10", "critical 00:20.."]
@@ -342,7 +346,9 @@ fn a_field_that_a_person_has_taken_over_stays_theirs_and_holds_up_no_other() {
         [&intent["response"], &intent["version"], &intent["incident"]["severity"]],
         [&json!("see the ticket"), &json!(3.1), &json!("critical")]
     );
-    assert!(system.count() == 1 && system.reports.iter().any(|report| matches!(report, Report::Skipped { .. })));
+    assert!(
+        system.count() == 1 && system.reports.iter().any(|report| matches!(report, RecorderReport::Skipped { .. }))
+    );
     system.edit(FIRST, "severity: critical", "severity: low").load(1820, 1).load(1830, 150);
     assert_eq!(system.intent(FIRST)["incident"]["severity"], "low");
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use regex::Regex;
 
@@ -29,16 +30,19 @@ fn allowed() -> BTreeMap<ModulePath, BTreeMap<String, BTreeSet<String>>> {
     tables
 }
 
-/// Every path in the text that starts with one of `roots`. `a::{b, c::d}` gives `a::b` and `a::c::d`.
-fn paths(text: &str, roots: &str) -> Vec<ModulePath> {
-    let path = Regex::new(&format!(r"\b((?:{roots})(?:::\w+)*)(?:::\{{([^;]*)\}};)?")).unwrap();
-    let item = Regex::new(r"\w+(::\w+)*(::\{[^}]*\})?").unwrap();
+/// Every path in the text. `a::{b, c::d}` gives `a::b` and `a::c::d`.
+fn paths(text: &str) -> Vec<ModulePath> {
+    static PATH: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u)([a-z_]+(?:::\w+)*)(?:::\{([\w\s:,{}]*)\};)?").unwrap());
+    static ITEM: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u)\w+(::\w+)*").unwrap());
     let split = |path: &str| path.split("::").map(str::to_owned).collect();
     let mut found = Vec::new();
-    for it in path.captures_iter(text) {
+    let starts = ["use ", "crate::", "super::"].into_iter().flat_map(|word| text.match_indices(word));
+    for (at, word) in starts.filter(|(at, _)| !text[..*at].ends_with("::")) {
+        let Some(it) = PATH.captures(&text[at + if word == "use " { word.len() } else { 0 }..]) else { continue };
         match it.get(2) {
             Some(list) => {
-                found.extend(item.find_iter(list.as_str()).map(|item| split(&format!("{}::{}", &it[1], item.as_str()))))
+                found.extend(ITEM.find_iter(list.as_str()).map(|item| split(&format!("{}::{}", &it[1], item.as_str()))))
             }
             None => found.push(split(&it[1])),
         }
@@ -55,7 +59,7 @@ fn part_with(source: &Path, folder: &[String], name: &str) -> String {
     }
     let own = if folder.is_empty() { "lib" } else { "mod" };
     let text = std::fs::read_to_string(directory.join(format!("{own}.rs"))).unwrap();
-    let imports = text.split("use ").skip(1).flat_map(|rest| paths(rest.split_inclusive(';').next().unwrap(), r"\w+"));
+    let imports = paths(&text).into_iter();
     let mut exported = imports.filter(|path| is_part(&path[0]) && path.last().is_some_and(|last| last == name));
     exported.next().map_or(own.to_owned(), |path| path[0].clone())
 }
@@ -71,7 +75,10 @@ fn imports_run_one_way() {
         let place: ModulePath = relative.iter().map(|it| it.to_str().unwrap().to_owned()).collect();
         let module = place.strip_suffix(&["mod".to_owned()]).unwrap_or(&place);
         let text = std::fs::read_to_string(&file).unwrap();
-        for path in paths(text.split("#[cfg(test)]").next().unwrap(), "crate|super") {
+        for path in paths(text.split("#[cfg(test)]").next().unwrap())
+            .into_iter()
+            .filter(|path| path[0] == "crate" || path[0] == "super")
+        {
             let ups = path.iter().take_while(|it| *it == "super").count();
             let target =
                 if ups > 0 { [&module[..module.len() - ups], &path[ups..]].concat() } else { path[1..].to_vec() };

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use axum::http::StatusCode;
-use homeostat::telemetry::exposition::{self, Format, Timing};
+use homeostat::telemetry::exposition::{self, ExpositionFormat, Timing};
 use homeostat::telemetry::{Batch, Protocol};
 use serde_json::{Value, json};
 
@@ -57,8 +57,14 @@ fn protobuf_carries_every_type() {
         ),
     ];
     let mut batch = Batch::new(Protocol::Scrape);
-    exposition::decode(&body.concat(), Format::Protobuf, Timing::Scraped(at(5.0)), &mut batch, Default::default())
-        .unwrap();
+    exposition::decode(
+        &body.concat(),
+        ExpositionFormat::Protobuf,
+        Timing::Scraped(at(5.0)),
+        &mut batch,
+        Default::default(),
+    )
+    .unwrap();
     let lines =
         ["load < 9 x", "errors < 9 x", "size_median < 9 x", "size_mean < 9 x", "classic_p95 < 9 x", "both_p95 < 9 x"];
     let rows = Sim::load(&file(&lines.map(|line| metric(line, "")), ""), Default::default()).deliver(5, &batch).rows();

@@ -9,7 +9,8 @@ use serde_json::json;
 use crate::support::*;
 
 fn objectives(sentence: &str) -> Result<Vec<Objective>, String> {
-    let (domain, title) = ("PERF".into(), String::new());
+    let domain = "PERF".into();
+    let title = String::new();
     let mut new = NewRequirement { kind: Type::NonFunctional, domain, title, intent: None, known: json!({}) };
     new.state(sentence).map_err(|error| format!("{error:#}"))?;
     let mut compiled = compile(&template::render(&Key::parse(KEY).unwrap(), &new.known).unwrap());
@@ -18,7 +19,8 @@ fn objectives(sentence: &str) -> Result<Vec<Objective>, String> {
 
 /// `name op limit unit | aggregate window`, and then what else is set.
 fn summary(it: &Objective) -> String {
-    let (target, window) = (it.target, short_duration(it.window));
+    let target = it.target;
+    let window = short_duration(it.window);
     let mut text = format!(
         "{} {} {} {} | {} {window}",
         it.name,
@@ -28,7 +30,9 @@ fn summary(it: &Objective) -> String {
         it.aggregate
     );
     text.extend(it.by.iter().map(|label| format!(" by {label}")));
-    text.extend((!it.critical.hold.is_zero()).then(|| format!(" for {}", short_duration(it.critical.hold))));
+    if !it.critical.hold.is_zero() {
+        text += &format!(" for {}", short_duration(it.critical.hold));
+    }
     text + if it.alerts { "" } else { " quiet" }
 }
 
@@ -42,7 +46,9 @@ fn each_sentence_gives_its_model_or_says_what_is_missing() {
             Some(cause) => found.as_ref().is_err_and(|why| why.contains(cause)),
             None => found.as_deref() == Ok(pair[1].trim()),
         };
-        wrong.extend((!is_right).then(|| format!("{}\n  wanted {}\n  found  {found:?}", pair[0], pair[1].trim())));
+        if !is_right {
+            wrong.push(format!("{}\n  wanted {}\n  found  {found:?}", pair[0], pair[1].trim()));
+        }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }

@@ -1,7 +1,7 @@
 //! What saves work must change no result: each shortcut is compared with the long way round.
 
 use homeostat::engine::{Engine, EngineSettings, State};
-use homeostat::telemetry::exposition::{self, Format, Timing};
+use homeostat::telemetry::exposition::{self, ExpositionFormat, Timing};
 use homeostat::telemetry::otlp::{Encoding, decode_metrics, decode_traces};
 use homeostat::telemetry::remote_write::{Version, decode};
 use homeostat::telemetry::{Batch, Malformed, Protocol, ResourceScope, Sample, Value};
@@ -73,8 +73,14 @@ fn as_text((name, labels, value, second): &Line) -> String {
 
 fn scraped(text: &str) -> Result<Batch, Malformed> {
     let mut batch = Batch::new(Protocol::Scrape);
-    exposition::decode(text.as_bytes(), Format::Text, Timing::Scraped(at(0.0)), &mut batch, ResourceScope::default())
-        .map(|()| batch)
+    exposition::decode(
+        text.as_bytes(),
+        ExpositionFormat::Text,
+        Timing::Scraped(at(0.0)),
+        &mut batch,
+        ResourceScope::default(),
+    )
+    .map(|()| batch)
 }
 
 fn attribute(key: &str, value: &str) -> Msg {

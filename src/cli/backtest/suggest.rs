@@ -42,9 +42,9 @@ impl Suggestion {
 
 /// By metric: its worst group's value, each time that it had a verdict.
 #[derive(Default)]
-pub struct Observed(BTreeMap<String, Vec<f64>>);
+pub struct ObservedValues(BTreeMap<String, Vec<f64>>);
 
-impl Observed {
+impl ObservedValues {
     pub fn note(&mut self, engine: &Engine) {
         for mut rows in engine.statuses().map(|status| status.metrics) {
             rows.retain(|row| !row.quiet && row.value.is_some() && row.state != State::InsufficientData);
@@ -59,16 +59,20 @@ impl Observed {
     pub fn suggestions(mut self, engine: &Engine) -> Vec<Suggestion> {
         let objectives = engine.models().iter().flat_map(|model| model.objectives.iter().map(move |it| (model, it)));
         let suggestions = objectives.filter_map(|(model, objective)| {
-            let (mut values, operator) = (self.0.remove(&objective.name)?, objective.target.operator);
-            (operator.is_below() || operator.is_above()).then_some(())?;
+            let mut values = self.0.remove(&objective.name)?;
+            let operator = objective.target.operator;
+            if !operator.is_below() && !operator.is_above() {
+                return None;
+            }
             values.sort_by(|a, b| if operator.is_below() { a.total_cmp(b) } else { b.total_cmp(a) });
             let held = |share: f64| values[((values.len() as f64 * share).ceil() as usize).clamp(1, values.len()) - 1];
             // What matters in 99.95% is the 0.05.
             let origin =
                 objective.whole_share().filter(|whole| operator.is_above() && held(0.5) > whole * 0.9).unwrap_or(0.0);
             let limit = |share| ((origin + beyond(held(share) - origin, operator.is_below())) * 1e9).round() / 1e9;
-            let (requirement, metric, threshold) =
-                (model.key.clone(), objective.name.clone(), Threshold::of(objective));
+            let requirement = model.key.clone();
+            let metric = objective.name.clone();
+            let threshold = Threshold::of(objective);
             Some(Suggestion {
                 requirement,
                 metric,

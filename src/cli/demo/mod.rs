@@ -31,7 +31,7 @@ const EXAMPLES: [(&str, &str); 5] = examples![
 /// The requirement that the story is about.
 const SUBJECT: &str = "REQ-NFR-PERF-001";
 const SPEED: u32 = 30;
-const PATIENCE: Duration = Duration::from_secs(45);
+const STEP_TIMEOUT: Duration = Duration::from_secs(45);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -53,9 +53,12 @@ pub fn run(Arguments { stay, send_to }: Arguments) -> Result<ExitCode> {
         .tempdir()
         .context("can't make a folder for the demo")?
         .keep();
-    let (requirements, intents) = (folder.join("nfr"), folder.join("intents"));
+    let requirements = folder.join("nfr");
+    let intents = folder.join("intents");
     fs::create_dir(&requirements)?;
-    EXAMPLES.iter().try_for_each(|(name, text)| fs::write(requirements.join(name), text))?;
+    for (name, text) in &EXAMPLES {
+        fs::write(requirements.join(name), text)?;
+    }
     let any_port = Some("127.0.0.1:0".to_owned());
     let mut config = Config::without_file(Overrides {
         requirements: Some(requirements.clone()),
@@ -93,7 +96,7 @@ pub fn run(Arguments { stay, send_to }: Arguments) -> Result<ExitCode> {
 }
 
 fn trade_for_ever(url: &str) -> Result<ExitCode> {
-    let url = crate::http_url(url).context("--send-to takes a url such as http://127.0.0.1:4318")?;
+    let url = crate::http_client::http_url(url).context("--send-to takes a url such as http://127.0.0.1:4318")?;
     let mut shop = Shop::open(url.as_str().trim_end_matches('/'))?;
     loop {
         for (health, minutes, words) in [
@@ -171,7 +174,7 @@ impl Story<'_> {
         health: Health,
         is_over: impl Fn(&MetricStatus, Option<&str>) -> bool,
     ) -> Result<Option<String>> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + STEP_TIMEOUT;
         loop {
             self.shop.trade(health);
             let subject = self.monitor.status().requirements.into_iter().find(|it| it.id.as_str() == SUBJECT);

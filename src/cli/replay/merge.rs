@@ -47,7 +47,9 @@ impl Merged {
         let recordings: Vec<_> = recordings.into_iter().map(|recording| (recording, 0)).collect();
         let mut merged =
             Self { recordings, cursors: Slab::new(), queue: BinaryHeap::new(), batches_read: 0, due: Due::default() };
-        (0..merged.recordings.len()).try_for_each(|recording| merged.read_ahead(recording))?;
+        for recording in 0..merged.recordings.len() {
+            merged.read_ahead(recording)?;
+        }
         Ok(merged)
     }
 
@@ -104,7 +106,8 @@ fn exports(batch: &Batch) -> HashMap<SenderId, Time> {
     let mut spans = HashMap::new();
     for sample in batch.samples().filter(|sample| batch.protocol() == Protocol::Otlp && !sample.kind().is_events()) {
         let (first, last) = spans.entry(sample.sender()).or_insert((Time::MAX, Time::MIN));
-        (*first, *last) = (sample.time().min(*first), sample.time().max(*last));
+        *first = sample.time().min(*first);
+        *last = sample.time().max(*last);
     }
     let brief = spans.into_iter().filter(|(_, (first, last))| last.since(*first) < Duration::from_millis(500));
     brief.map(|(sender, (first, _))| (sender, first)).collect()

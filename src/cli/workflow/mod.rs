@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::client::Address;
 use super::output;
-use super::workspace::{self, Flags, Format};
+use super::workspace::{self, Flags, WorkspaceFormat};
 use crate::requirement::{Key, Type};
 use crate::stage::Workspace;
 use crate::text::printable;
@@ -136,7 +136,7 @@ pub fn run(Arguments { command, by, url, replay, flags }: Arguments) -> Result<E
         | Command::Resume { id } => id.clone(),
     };
     let is_start = matches!(command, Command::Start { .. });
-    if is_start && flags.format != Format::Json {
+    if is_start && flags.format != WorkspaceFormat::Json {
         output::say(&id)?;
     }
     let person = workspace::person(by);
@@ -164,10 +164,10 @@ pub fn run(Arguments { command, by, url, replay, flags }: Arguments) -> Result<E
         Command::Abort { reason, .. } => run.abort(reason).map(|()| true),
         _ => run.resume().map(|()| true),
     }?;
-    if flags.format != Format::Json && std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
+    if flags.format != WorkspaceFormat::Json && std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
         prompt(&project, &mut run)?;
     }
-    if is_start && flags.format != Format::Json {
+    if is_start && flags.format != WorkspaceFormat::Json {
         output::complain(&show::as_text(&project, &run.state));
     } else {
         flags.report(&show::as_json(&project, &run.state), || show::as_text(&project, &run.state))?;

@@ -271,8 +271,8 @@ pub fn combine(
     let mut max = f64::MIN;
     let mut worst = None;
     for value in values {
-        count = count + 1.0;
-        sum = sum + value;
+        count += 1.0;
+        sum += value;
         min = min.min(value);
         max = max.max(value);
         worst = Some(worst.map_or(value, |worst| worse(objective, worst, value)));

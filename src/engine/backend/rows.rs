@@ -208,8 +208,8 @@ impl GroupRows<'_> {
                 }
                 Shape::Marked(edge) => {
                     let (marked, unclear) = edge.map_or((sum, 0.0), up_to);
-                    counted.marked = counted.marked + marked;
-                    counted.unclear = counted.unclear + unclear;
+                    counted.marked += marked;
+                    counted.unclear += unclear;
                 }
                 Shape::Latest(_) => {}
             }

@@ -89,8 +89,8 @@ impl<'a> LabelBreakdown<'a> {
         let mut by_label = BTreeMap::<_, [f64; 2]>::new();
         for ((label, _), [_, own_bad]) in &self.by_value {
             let [values, all_bad] = by_label.entry(label).or_default();
-            *values = *values + 1.0;
-            *all_bad = *all_bad + own_bad.max(0.0);
+            *values += 1.0;
+            *all_bad += own_bad.max(0.0);
         }
         for ((label, value), [own_total, own_bad]) in
             self.by_value.iter().filter(|((label, _), _)| !telling.contains(label))

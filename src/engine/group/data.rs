@@ -13,6 +13,10 @@ use crate::engine::window::gauges::Staleness;
 use crate::telemetry::Time;
 
 #[derive(Clone, Debug)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "every sample reaches the large one, and a box would be a wait for memory"
+)]
 pub enum GroupData {
     Samples(SampleData),
     Backend(BackendData),

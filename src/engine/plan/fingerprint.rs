@@ -3,8 +3,7 @@
 use super::CompiledObjective;
 use super::settings::Source;
 use crate::engine::snapshot::{self, EventSource, Fingerprint, ObjectiveId, Save, saved_enum};
-use crate::objective::parse::query::Query;
-use crate::objective::{Aggregate, Combine, GoodOrBad, Model, Objective, Selector};
+use crate::objective::{Aggregate, Combine, GoodOrBad, Model, Objective, Query, Selector};
 use crate::telemetry::unit::{Dimension, Unit};
 
 impl ObjectiveId {

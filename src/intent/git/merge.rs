@@ -14,12 +14,12 @@ use super::{Checkout, THEIR_BASE};
 use crate::requirement::yaml;
 
 #[derive(Clone, PartialEq)]
-struct Version {
+struct FileVersion {
     path: String,
     blob: String,
 }
 
-impl Version {
+impl FileVersion {
     /// The id that its name starts with, or else its path.
     fn id(&self) -> String {
         let name = self.path.rsplit('/').next().unwrap_or_default();
@@ -37,16 +37,20 @@ impl Checkout {
         let base_wrote = self.versions_in(&format!("HEAD..{THEIR_BASE}")).await?;
         // A branch with a history of its own has no fork, and nothing to take from the base.
         let Ok(fork) = self.git(&["merge-base", "HEAD", THEIR_BASE]).await else { return Ok(false) };
-        let (forked, ours, theirs) =
-            (self.tree(fork.trim()).await?, self.tree("HEAD").await?, self.tree(THEIR_BASE).await?);
+        let forked = self.tree(fork.trim()).await?;
+        let ours = self.tree("HEAD").await?;
+        let theirs = self.tree(THEIR_BASE).await?;
         if base_wrote.is_empty() && forked == theirs {
             return Ok(false);
         }
         let branch_wrote = self.versions_in(&format!("{THEIR_BASE}..HEAD")).await?;
         let mut ids: BTreeSet<_> = ours.keys().chain(theirs.keys()).cloned().collect();
-        let (mut stale, mut merged, mut has_renumbered) = (Vec::new(), Vec::new(), false);
+        let mut stale = Vec::new();
+        let mut merged = Vec::new();
+        let mut has_renumbered = false;
         for id in ids.clone().into_iter().filter(|id| ours.get(id) != theirs.get(id)) {
-            let (our, their) = (ours.get(&id), theirs.get(&id));
+            let our = ours.get(&id);
+            let their = theirs.get(&id);
             let shared = base_wrote
                 .iter()
                 .filter(|it| it.id() == id)
@@ -58,11 +62,13 @@ impl Checkout {
                     merged.push((path.clone(), self.merge_texts([our, ancestor, their]).await?));
                 }
                 (None, Some(our), Some(their)) => {
-                    let (our_text, their_text) = (self.text(our).await?, self.text(their).await?);
+                    let our_text = self.text(our).await?;
+                    let their_text = self.text(their).await?;
                     // A person who saw only the base has given another intent the same number.
                     if id != our.path && origin(&our_text) != origin(&their_text) {
                         let free = next_free(&id, &ids);
-                        let (old, new) = (id.trim_start_matches("INT"), free.trim_start_matches("INT"));
+                        let old = id.trim_start_matches("INT");
+                        let new = free.trim_start_matches("INT");
                         merged.push((
                             our.path.replace(old, new),
                             String::from_utf8_lossy(&our_text).replace(old, new).into(),
@@ -85,7 +91,9 @@ impl Checkout {
         // Its conflicts among intents are settled next. Any other makes the commit fail.
         let _ =
             self.git(&["merge", "--quiet", "--no-commit", "--no-ff", "--strategy-option=no-renames", THEIR_BASE]).await;
-        stale.iter().for_each(|path| drop(fs::remove_file(self.folder.join(path))));
+        for path in stale {
+            let _ = fs::remove_file(self.folder.join(path));
+        }
         for (path, text) in merged {
             let path = self.folder.join(path);
             fs::create_dir_all(path.parent().unwrap_or(&self.folder)).and_then(|()| fs::write(&path, text))?;
@@ -96,7 +104,7 @@ impl Checkout {
     }
 
     /// Where both have changed one line, the base wins.
-    async fn merge_texts(&mut self, versions: [&Version; 3]) -> Result<Vec<u8>> {
+    async fn merge_texts(&mut self, versions: [&FileVersion; 3]) -> Result<Vec<u8>> {
         let names = [".git/ours", ".git/ancestor", ".git/theirs"];
         for (name, version) in names.iter().zip(versions) {
             fs::write(self.folder.join(name), self.text(version).await?)?;
@@ -104,23 +112,23 @@ impl Checkout {
         self.run(&[&["merge-file", "--stdout", "--theirs"], &names[..]].concat()).await
     }
 
-    async fn text(&mut self, version: &Version) -> Result<Vec<u8>> {
+    async fn text(&mut self, version: &FileVersion) -> Result<Vec<u8>> {
         self.run(&["cat-file", "blob", &version.blob]).await
     }
 
     /// The files of the intents folder in a commit, by id.
-    async fn tree(&mut self, commit: &str) -> Result<BTreeMap<String, Version>> {
+    async fn tree(&mut self, commit: &str) -> Result<BTreeMap<String, FileVersion>> {
         let listed = self.git(&["ls-tree", "-r", "-z", commit, "--", &self.remote.path.clone()]).await?;
         let files = listed.split('\0').filter_map(|line| {
             let (details, path) = line.split_once('\t')?;
-            Some(Version { path: path.to_owned(), blob: details.split_once(" blob ")?.1.to_owned() })
+            Some(FileVersion { path: path.to_owned(), blob: details.split_once(" blob ")?.1.to_owned() })
         });
-        let is_within = |it: &Version| Path::new(&it.path).iter().all(|part| part != "..");
+        let is_within = |it: &FileVersion| Path::new(&it.path).iter().all(|part| part != "..");
         Ok(files.filter(is_within).map(|version| (version.id(), version)).collect())
     }
 
     /// Every version of an intent that these commits wrote, the newest first.
-    async fn versions_in(&mut self, range: &str) -> Result<Vec<Version>> {
+    async fn versions_in(&mut self, range: &str) -> Result<Vec<FileVersion>> {
         let options = [
             "log",
             "--raw",
@@ -135,7 +143,7 @@ impl Checkout {
         let listed = self.git(&[&options[..], &[range, "--", &self.remote.path.clone()]].concat()).await?;
         let fields: Vec<_> = listed.split('\0').collect();
         let version = |pair: &[&str]| {
-            Some(Version {
+            Some(FileVersion {
                 blob: pair[0].trim().strip_prefix(':')?.split(' ').nth(3)?.to_owned(),
                 path: pair[1].to_owned(),
             })

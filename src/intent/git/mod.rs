@@ -56,7 +56,9 @@ pub struct Checkout {
 impl Checkout {
     pub fn new(remote: Remote, folder: &Path) -> Result<Self> {
         remote.url.reveal()?;
-        remote.token.iter().try_for_each(|token| token.reveal().map(drop))?;
+        if let Some(token) = &remote.token {
+            token.reveal()?;
+        }
         Ok(Self { remote, folder: std::path::absolute(folder)?, is_sound: false })
     }
 
@@ -73,9 +75,11 @@ impl Checkout {
         let base = self.remote.base.as_ref().map_or("HEAD".to_owned(), |base| format!("refs/heads/{base}"));
         let listed = self.git(&["ls-remote", "origin", &branch, &base]).await?;
         let has = |name: &str| listed.lines().any(|line| line.split('\t').nth(1) == Some(name));
-        let (has_branch, has_base) = (has(&branch), has(&base));
+        let has_branch = has(&branch);
+        let has_base = has(&base);
         ensure!(has_base || self.remote.base.is_none(), "the repository has no {base}");
-        let (get_branch, get_base) = (format!("+{branch}:{THEIR_BRANCH}"), format!("+{base}:{THEIR_BASE}"));
+        let get_branch = format!("+{branch}:{THEIR_BRANCH}");
+        let get_base = format!("+{base}:{THEIR_BASE}");
         let wanted: Vec<_> = [(has_branch, &*get_branch), (has_base, &*get_base)]
             .into_iter()
             .filter_map(|(is, spec)| is.then_some(spec))
@@ -114,9 +118,9 @@ impl Checkout {
     async fn set_up(&mut self) -> Result<()> {
         std::fs::create_dir_all(&self.folder)?;
         let files = walkdir::WalkDir::new(self.folder.join(".git")).into_iter().flatten();
-        files
-            .filter(|it| it.path().extension().is_some_and(|it| it == "lock"))
-            .try_for_each(|it| std::fs::remove_file(it.path()))?;
+        for lock in files.filter(|file| file.path().extension().is_some_and(|it| it == "lock")) {
+            std::fs::remove_file(lock.path())?;
+        }
         let path = self.remote.path.clone();
         self.git_or_start_over(&[&["init", "--quiet"], &["sparse-checkout", "set", "--cone", "--", &path]]).await?;
         self.is_sound = true;
@@ -174,7 +178,7 @@ impl Checkout {
     /// The address without credentials, and the header that carries them.
     fn access(&self) -> Result<(String, Option<String>)> {
         let address = self.remote.url.reveal()?;
-        let Some(mut url) = crate::http_url(&address) else {
+        let Some(mut url) = crate::http_client::http_url(&address) else {
             return Ok((address, None));
         };
         let decoded = |part| percent_decode_str(part).decode_utf8_lossy().into_owned();

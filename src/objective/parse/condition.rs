@@ -5,8 +5,7 @@ use std::time::Duration;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::duration;
-use crate::objective::ParseError;
+use super::{ParseError, duration};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub enum Operator {
@@ -109,7 +108,8 @@ impl Condition {
 
     /// Whether both point the same way. `>` and `>=` do.
     pub fn same_direction(self, other: Self) -> bool {
-        let (a, b) = (self.operator, other.operator);
+        let a = self.operator;
+        let b = other.operator;
         a == b || (a.is_below() && b.is_below()) || (a.is_above() && b.is_above())
     }
 }

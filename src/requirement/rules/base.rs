@@ -30,10 +30,10 @@ pub fn check(file: &RequirementFile, root: &Field<'_>, problems: &mut Problems) 
         );
     }
     let history = root.get("version_history").items().into_iter().map(|entry| entry.get("timestamp"));
-    for stamp in [root.get("created_at"), root.get("updated_at")].into_iter().chain(history).filter(Field::exists) {
-        if !stamp.text().is_some_and(is_utc_timestamp) {
-            let message = format!("{} is not an ISO 8601 time in UTC", quoted(&stamp));
-            problems.error("timestamp", stamp.span(), message, "write it like 2026-03-02T10:00:00Z");
+    for timestamp in [root.get("created_at"), root.get("updated_at")].into_iter().chain(history).filter(Field::exists) {
+        if !timestamp.text().is_some_and(is_utc_timestamp) {
+            let message = format!("{} is not an ISO 8601 time in UTC", quoted(&timestamp));
+            problems.error("timestamp", timestamp.span(), message, "write it like 2026-03-02T10:00:00Z");
         }
     }
     criteria(root, problems);
@@ -48,11 +48,16 @@ fn placeholders(field: &Field<'_>, problems: &mut Problems) {
         problems.warning("placeholder", field.span(), message, "write it, or remove it");
     }
     let items = if field.is_list() { field.items() } else { Vec::new() };
-    field.entries().chain(items).for_each(|inner| placeholders(&inner, problems));
+    for inner in field.entries().chain(items) {
+        placeholders(&inner, problems);
+    }
 }
 
 fn identity(file: &RequirementFile, root: &Field<'_>, problems: &mut Problems) {
-    let (id, kind, domain, sequence) = (root.get("id"), root.get("type"), root.get("domain"), root.get("sequence"));
+    let id = root.get("id");
+    let kind = root.get("type");
+    let domain = root.get("domain");
+    let sequence = root.get("sequence");
     let key = file.key();
     if expect(problems, Error, "required", root, "id", "REQ-NFR-PERF-001") {
         match &key {

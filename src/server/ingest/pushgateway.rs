@@ -16,7 +16,7 @@ use crate::server::http::encoding;
 use crate::server::http::error::ApiError;
 use crate::server::http::run_blocking;
 use crate::server::shared::Monitor;
-use crate::telemetry::exposition::{self, Format, Timing};
+use crate::telemetry::exposition::{self, ExpositionFormat, Timing};
 use crate::telemetry::{Batch, Kind, Labels, Malformed, Point, Protocol, Replaced, ResourceScope, Value};
 
 /// PUT replaces all of the group's gauges, and POST those with the names that it has.
@@ -32,7 +32,7 @@ pub async fn push(
         let now = clock::now();
         exposition::decode(
             bytes,
-            Format::of_media_type(&encoding::media_type(headers)),
+            ExpositionFormat::of_media_type(&encoding::media_type(headers)),
             Timing::Pushed(now),
             &mut batch,
             scope,

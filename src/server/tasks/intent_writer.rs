@@ -10,7 +10,7 @@ use tokio::task::JoinHandle;
 
 use crate::config::Config;
 use crate::engine::{Alert, AlertTransitions};
-use crate::intent::{Checkout, Pending, Recorder, Report, Shareable, Summary};
+use crate::intent::{Checkout, Pending, Recorder, RecorderReport, Shareable, Summary};
 use crate::notify::{Fault, FaultKind};
 use crate::server::shared::Monitor;
 use crate::store::{Changes, RecordKind};
@@ -150,14 +150,14 @@ impl WriterThread {
 
     /// After a rejected push, the updates are recorded again on top of what the remote has now. Unlike
     /// replaying the commit, that finds a replica's intent for the same breach, and a free number.
-    fn record(&mut self) -> Result<Vec<Report>> {
+    fn record(&mut self) -> Result<Vec<RecorderReport>> {
         let Some(checkout) = &mut self.checkout else { return Ok(self.recorder.record([], clock::now())) };
         let mut attempts = 0;
         loop {
             Handle::current().block_on(checkout.pull())?;
             let unpushed = self.recorder.backlog.clone();
             let reports = self.recorder.record([], clock::now());
-            let files: BTreeSet<_> = reports.iter().filter_map(Report::written).collect();
+            let files: BTreeSet<_> = reports.iter().filter_map(RecorderReport::written).collect();
             if files.is_empty() {
                 return Ok(reports);
             }
@@ -166,7 +166,7 @@ impl WriterThread {
                 .iter()
                 .map(|path| text::printable(&path.file_stem().unwrap_or_default().to_string_lossy()))
                 .collect();
-            let is_new = reports.iter().any(|report| matches!(report, Report::Opened { .. }));
+            let is_new = reports.iter().any(|report| matches!(report, RecorderReport::Opened { .. }));
             let message = format!("{} {}", if is_new { "Open" } else { "Update" }, names.join(", "));
             self.may_have_pushed = true;
             attempts += 1;
@@ -180,7 +180,7 @@ impl WriterThread {
         }
     }
 
-    fn publish(&mut self, recorded: Result<Vec<Report>>, done: BTreeSet<u64>) {
+    fn publish(&mut self, recorded: Result<Vec<RecorderReport>>, done: BTreeSet<u64>) {
         let mut output = lock(&self.output);
         output.done.extend(done);
         self.monitor.note_intent_backlog(self.recorder.backlog.len());
@@ -198,13 +198,13 @@ impl WriterThread {
         for report in reports {
             let message = text::printable(&report.to_string());
             match report {
-                Report::Opened { id, .. } => {
+                RecorderReport::Opened { id, .. } => {
                     tracing::info!(intent = %id, "{message}");
                     self.opened.insert(id);
                 }
-                Report::Updated { id, .. } => tracing::info!(intent = %id, "{message}"),
-                Report::Skipped { .. } => tracing::warn!("{message}"),
-                Report::Unreadable { .. } | Report::Delayed { .. } => tracing::error!("{message}"),
+                RecorderReport::Updated { id, .. } => tracing::info!(intent = %id, "{message}"),
+                RecorderReport::Skipped { .. } => tracing::warn!("{message}"),
+                RecorderReport::Unreadable { .. } | RecorderReport::Delayed { .. } => tracing::error!("{message}"),
             }
         }
         self.recorder.note_issued();
@@ -214,8 +214,8 @@ impl WriterThread {
         summaries.retain(|summary| self.opened.contains(&summary.id) || now.since(summary.created_at) >= AUTHOR_FIRST);
         output.progress.due_for_tickets = summaries;
         output.progress.has_pushed |= std::mem::take(&mut self.may_have_pushed);
-        let fault = |report: Report| match &report {
-            Report::Delayed { requirement, .. } => {
+        let fault = |report: RecorderReport| match &report {
+            RecorderReport::Delayed { requirement, .. } => {
                 Some(Fault::new(FaultKind::IntentsDelayed, requirement, report.to_string()))
             }
             _ => None,

@@ -10,9 +10,9 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Change, NewRequirement};
+use super::{ChangeSet, NewRequirement};
 use crate::objective::parse::duration::short_duration;
-use crate::requirement::{Key, Type};
+use crate::requirement::{Key, Type, single_spaced};
 use crate::telemetry::name;
 use indicator::Indicator;
 
@@ -70,7 +70,7 @@ fn percentage(value: &Value, factor: f64) -> Option<f64> {
     Some((percent * 1e10).round() / 1e10).filter(|percent| *percent > 0.0 && *percent < 100.0)
 }
 
-impl Change<'_> {
+impl ChangeSet<'_> {
     /// An SLO that has been imported before is known by its title, and left as it is.
     pub fn import(&mut self, slo: &Slo, domain: Option<&str>) -> Result<Imported> {
         let title: String = format!("Keep the SLO {} of {}", slo.name, slo.service).chars().take(200).collect();
@@ -95,12 +95,10 @@ impl Change<'_> {
                 not_carried_over: differs.then(|| conflict.to_owned()).into_iter().collect(),
             });
         }
-        let (metric, target, period) = (
-            format!("{}_good_share", name::normalize(&slo.name).trim_matches('_')),
-            slo.target,
-            short_duration(slo.period),
-        );
-        let service = slo.service.split_whitespace().collect::<Vec<_>>().join(" ");
+        let metric = format!("{}_good_share", name::normalize(&slo.name).trim_matches('_'));
+        let target = slo.target;
+        let period = short_duration(slo.period);
+        let service = single_spaced(&slo.service);
         let sentence = format!("The {service} service SHALL keep {metric} at or above {target} percent over {period}.");
         let left_out = lost.iter().map(|what| format!("- {what}\n")).collect::<String>();
         let left_out =

@@ -7,14 +7,15 @@ use serde_json::Value;
 use super::indicator::{Indicator, enclosed, with_window};
 use super::{Found, Slo, name_the_rest, percentage, text};
 use crate::objective::USUAL_PERIOD;
-use crate::objective::parse::query::duration;
+use crate::objective::parse::duration::short_duration;
 
 const LIKE_PROMETHEUS: [&str; 6] = ["prometheus", "thanos", "mimir", "cortex", "victoriametrics", "amazonprometheus"];
 
 pub fn read(documents: &[Value]) -> Found {
     let mut found = Found::default();
     for document in documents {
-        let (kind, name) = (text(&document["kind"]), text(&document["metadata"]["name"]));
+        let kind = text(&document["kind"]);
+        let name = text(&document["metadata"]["name"]);
         let objectives = document["spec"]["objectives"].as_array().filter(|all| !all.is_empty());
         match (kind.as_str(), objectives) {
             _ if document["apiVersion"] != "openslo/v1" => found.skipped.push(format!(
@@ -29,7 +30,7 @@ pub fn read(documents: &[Value]) -> Found {
             ("SLO", Some(objectives)) => {
                 for (index, objective) in objectives.iter().enumerate() {
                     let name = if objectives.len() > 1 { format!("{name}-{}", index + 1) } else { name.clone() };
-                    match (Reading { documents, lost: Vec::new(), is_draft: false }).slo(&name, document, objective) {
+                    match (SloReader { documents, lost: Vec::new(), is_draft: false }).slo(&name, document, objective) {
                         Ok(slo) => found.slos.push(slo),
                         Err(why) => found.skipped.push(format!("{name}: {why}")),
                     }
@@ -57,13 +58,13 @@ fn length(value: &Value) -> Option<Duration> {
     minutes.filter(|minutes| *minutes > 0).map(Duration::from_mins)
 }
 
-struct Reading<'a> {
+struct SloReader<'a> {
     documents: &'a [Value],
     lost: Vec<String>,
     is_draft: bool,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> SloReader<'a> {
     fn referred(&self, kind: &str, name: &Value) -> &'a Value {
         self.documents
             .iter()
@@ -99,13 +100,13 @@ impl<'a> Reading<'a> {
             ("Timeslices", Some(slice)) => {
                 let least =
                     text(&objective["timeSliceTarget"]).parse::<f64>().map_err(|_| "it has no `timeSliceTarget`")?;
-                let of_slice = indicator.good_share().replace("$window", &duration(slice));
+                let of_slice = indicator.good_share().replace("$window", &short_duration(slice));
                 // An idle slice has no share, and is neither good nor bad.
-                let range = if slice.as_secs() > 300 { duration(slice) } else { "$window".to_owned() };
+                let range = if slice.as_secs() > 300 { short_duration(slice) } else { "$window".to_owned() };
                 Indicator::GoodShare(format!(
                     "avg_over_time((({} >= 0) >= bool {least})[{range}:{}])",
                     enclosed(&of_slice),
-                    duration(slice)
+                    short_duration(slice)
                 ))
             }
             ("Timeslices", None) => return Err("it has no `timeSliceWindow` such as 1m"),
@@ -171,8 +172,8 @@ impl<'a> Reading<'a> {
             }));
         }
         let part_is_good = ratio["good"].is_object();
-        let (total, part) =
-            (self.query(ratio, "total")?, self.query(ratio, if part_is_good { "good" } else { "bad" })?);
+        let total = self.query(ratio, "total")?;
+        let part = self.query(ratio, if part_is_good { "good" } else { "bad" })?;
         let looks_like_a_total = crate::pattern(r"_(total|count|bucket)\b").is_match(&total);
         Ok(Indicator::Events {
             total,

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 pub use gaps::{Figure, Gap, Orphan};
-pub use live::{Live, Verdict};
+pub use live::{Live, LiveVerdict};
 
 use super::Workspace;
 use crate::requirement::tags::{self, Tag};
@@ -27,18 +27,18 @@ pub struct Scan {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Row {
+pub struct MatrixRow {
     pub id: Key,
     pub title: String,
     pub status: String,
     pub intents: BTreeSet<String>,
     #[serde(flatten)]
     pub links: BTreeMap<Artifact, Vec<String>>,
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<LiveVerdict>,
     pub production: bool,
 }
 
-impl Row {
+impl MatrixRow {
     pub fn links_to(&self, kinds: &[Artifact]) -> Vec<&str> {
         let mut seen = BTreeSet::new();
         kinds
@@ -53,7 +53,7 @@ impl Row {
 
 #[derive(Debug, Serialize)]
 pub struct Matrix {
-    pub requirements: Vec<Row>,
+    pub requirements: Vec<MatrixRow>,
     pub gaps: Vec<Gap>,
     pub orphans: Vec<Orphan>,
     pub quality: BTreeMap<&'static str, Figure>,
@@ -106,7 +106,8 @@ impl Scan {
 
     /// What a file's list should hold: people's entries, and the tags as they are now.
     fn merged(&self, key: &Key, file: &RequirementFile, kind: Artifact, index: &Index) -> Vec<String> {
-        let (mut links, found) = (file.artifacts(&[kind]), self.links(key, kind));
+        let mut links = file.artifacts(&[kind]);
+        let found = self.links(key, kind);
         let was_copied = |link: &String| index.traced.get(key).is_some_and(|copied| copied.contains(link));
         links.retain(|link| found.contains(link) || !was_copied(link) || !self.covers(link));
         let new: Vec<_> = found.into_iter().filter(|link| !links.contains(link)).collect();
@@ -126,8 +127,9 @@ impl Matrix {
         let mut verdicts = live.map(|live| live.verdicts(&compiled.models)).unwrap_or_default();
         let current: Vec<_> = catalog.requirements().filter(|(_, file)| !file.has_status("deprecated")).collect();
         let rows = current.iter().map(|(key, file)| {
-            let (verdict, origins) = (verdicts.remove(key), file.texts("derived_from").into_iter().map(str::to_owned));
-            Row {
+            let verdict = verdicts.remove(key);
+            let origins = file.texts("derived_from").into_iter().map(str::to_owned);
+            MatrixRow {
                 id: key.clone(),
                 title: file.title().to_owned(),
                 status: file.text_at("status").unwrap_or_default().to_lowercase(),

@@ -278,8 +278,8 @@ impl<'a> WorkflowRun<'a> {
         let decision = match state.status {
             _ if state.mode == Mode::Design || !intent.is_open() => None,
             // A load test can show a fix before the monitor has seen it.
-            WorkflowStatus::Completed => Some(intent::Decision::Complete { is_forced: true }),
-            WorkflowStatus::Active if !intent.has_status("blocked") => Some(intent::Decision::Start),
+            WorkflowStatus::Completed => Some(intent::IntentDecision::Complete { is_forced: true }),
+            WorkflowStatus::Active if !intent.has_status("blocked") => Some(intent::IntentDecision::Start),
             WorkflowStatus::Active | WorkflowStatus::Aborted => None,
         };
         if let Some(decision) = decision {

@@ -3,7 +3,7 @@
 use homeostat::engine::{
     AlertTransitions, Diagnosis, Engine, EngineSettings, GateOutcome, MetricStatus, SampleCounts, State,
 };
-use homeostat::telemetry::exposition::{self, Format, Timing};
+use homeostat::telemetry::exposition::{self, ExpositionFormat, Timing};
 use homeostat::telemetry::{Batch, Protocol, Replaced, Time};
 
 use super::wire::{Msg, write_request};
@@ -101,8 +101,14 @@ impl Sim {
         batch.label("instance", instance);
         let origin = batch.sender("");
         batch.replace(origin, Replaced::All);
-        exposition::decode(text.as_bytes(), Format::Text, Timing::Scraped(at(second.into())), &mut batch, origin)
-            .unwrap();
+        exposition::decode(
+            text.as_bytes(),
+            ExpositionFormat::Text,
+            Timing::Scraped(at(second.into())),
+            &mut batch,
+            origin,
+        )
+        .unwrap();
         self.deliver(second, &batch)
     }
 

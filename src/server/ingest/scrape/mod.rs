@@ -18,7 +18,7 @@ use crate::config::{ScrapeJob, ScrapeTarget};
 use crate::http_client::{self, ClientOptions, HttpError};
 use crate::server::http::encoding;
 use crate::server::shared::Monitor;
-use crate::telemetry::exposition::{self, Format, Timing};
+use crate::telemetry::exposition::{self, ExpositionFormat, Timing};
 use crate::telemetry::{Batch, Kind, MAX_BODY_BYTES, Point, Protocol, Replaced, ResourceScope, Time, Value};
 use crate::{clock, text};
 
@@ -135,16 +135,16 @@ impl Scraper {
         (batch, scope)
     }
 
-    async fn fetch(&self, client: &Client, target: &ScrapeTarget) -> Result<(Format, Vec<u8>)> {
+    async fn fetch(&self, client: &Client, target: &ScrapeTarget) -> Result<(ExpositionFormat, Vec<u8>)> {
         let request = client.get(target.url.clone()).header(ACCEPT, FORMATS).timeout(self.job.timeout);
         let request = request.header("X-Prometheus-Scrape-Timeout-Seconds", self.job.timeout.as_secs_f64().to_string());
         let (media_type, bytes) =
             get_body(self.job.credentials.sign(request)?, self.monitor.admission.empty_body()).await?;
-        Ok((Format::of_media_type(&media_type), bytes))
+        Ok((ExpositionFormat::of_media_type(&media_type), bytes))
     }
 
     /// A scrape that fails in any way yields only `up` 0, which also ends the target's gauges.
-    fn ingest(&self, target: &ScrapeTarget, fetched: Result<(Format, Vec<u8>)>, time: Time) {
+    fn ingest(&self, target: &ScrapeTarget, fetched: Result<(ExpositionFormat, Vec<u8>)>, time: Time) {
         let _exclusive = self.monitor.admission.lock_if_large(fetched.as_ref().map_or(0, |(_, bytes)| bytes.len()));
         let decoded = fetched.and_then(|(format, bytes)| {
             let (mut batch, scope) = self.empty_batch(target);
