@@ -104,7 +104,15 @@ pub fn status(status: &Status) -> String {
                 printable(requirement.intent.as_deref().unwrap_or_default()),
             ]);
             let needs_words = !metric.certain || matches!(metric.state, State::NoData | State::InsufficientData);
-            for remark in needs_words.then_some(&metric.message).into_iter().chain(&metric.notes) {
+            let gone = metric.senders.gone_names().map(|names| format!("senders that have gone: {names}"));
+            let is_off_time = metric.senders.late + metric.senders.offset + metric.senders.gone > 0;
+            let data_time = metric
+                .data_time
+                .filter(|_| is_off_time)
+                .map(|time| format!("the window of {} ends at {}", metric.name, time.timestamp().strftime("%FT%TZ")));
+            for remark in
+                needs_words.then_some(&metric.message).into_iter().chain(&metric.notes).chain(&gone).chain(&data_time)
+            {
                 let remark = format!("{}: {remark}", requirement.id);
                 if !remarks.contains(&remark) {
                     remarks.push(remark);

@@ -6,7 +6,9 @@ mod aggregate;
 mod alert;
 mod backend;
 mod budget;
+mod clock;
 mod evaluate;
+mod evaluation;
 mod evidence;
 mod explain;
 mod group;
@@ -29,15 +31,18 @@ pub use alert::silence::{AlertScope, Silence, Silences};
 pub use backend::{QueryError, ResultRow};
 pub use budget::BudgetStatus;
 pub use budget::burn_rate::burns;
+pub use clock::LONGEST_TICK;
 pub use evaluate::gate::{Gate, GateOutcome};
 pub use evidence::{Evidence, Suspect};
 pub use explain::{Diagnosis, MatchedSeries, NearMiss, NearMissReason};
 pub use ingest::outcome::{IngestStats, SampleCounts};
 pub use plan::limits::Limits;
 pub use plan::settings::{BackendUse, EngineSettings};
+pub use senders::fleet::Stall;
 pub use status::history::{HistoryKey, HistoryPoint};
+pub use status::senders::{SenderCondition, SenderReport, TroubledSender};
 pub use status::{AlertEvent, AlertTransitions, MetricStatus, OkStreak, RequirementStatus, Threshold};
-pub use types::{Alert, AlertChange, DropReason, Level, State};
+pub use types::{Alert, AlertChange, DropReason, EndReason, Level, State};
 
 use crate::objective::Model;
 use crate::promql::BackendQuery;
@@ -45,17 +50,13 @@ use crate::requirement::Key;
 use crate::telemetry::{Batch, Labels, Sample, Time};
 use aggregate::AggregationBuffers;
 use budget::IdleBudgets;
-use evaluate::ObjectiveState;
-use explain::suspects::{self, Raised};
-use group::context::EvalContext;
+use clock::EngineClock;
+use evaluate::{ObjectiveState, View};
 use ingest::appender::Appender;
 use ingest::registry::Registry;
 use plan::settings::Source;
 use plan::{CompiledObjective, Plan};
 use snapshot::{Fingerprint, ObjectiveId};
-
-/// Evaluations come each second. A longer pause means that the monitor itself was not running.
-pub const LONGEST_TICK: Duration = Duration::from_secs(30);
 
 pub struct Engine {
     plan: Plan,
@@ -66,13 +67,13 @@ pub struct Engine {
     orphaned_budgets: BTreeMap<ObjectiveId, (Fingerprint, IdleBudgets)>,
     counts: SampleCounts,
     silences: Silences,
-    /// Since when the monitor has run without a break.
-    running_since: Time,
+    clock: EngineClock,
     evaluated_at: Option<Time>,
     /// The objectives that have had samples since they were last looked at.
     touched: Vec<usize>,
-    is_debouncing: bool,
     buffers: AggregationBuffers,
+    /// Whether a recording has been judged to its end.
+    is_concluded: bool,
 }
 
 impl Engine {
@@ -89,11 +90,11 @@ impl Engine {
             orphaned_budgets: BTreeMap::new(),
             counts: SampleCounts::default(),
             silences: Silences::default(),
-            running_since: now,
+            clock: EngineClock::starting_at(now),
             evaluated_at: None,
             touched: Vec::new(),
-            is_debouncing: false,
             buffers: AggregationBuffers::default(),
+            is_concluded: false,
         }
     }
 
@@ -110,9 +111,14 @@ impl Engine {
         self.plan.objectives().iter().zip(&mut self.objectives)
     }
 
-    fn appender(&mut self, now: Time) -> (&mut Registry, Appender<'_>) {
-        let Self { plan, registry, objectives, touched, running_since, .. } = self;
-        (registry, Appender { plan, objectives, touched, now, running_since: *running_since })
+    fn appender(&mut self, wall: Time) -> (&mut Registry, Appender<'_>) {
+        self.clock.advance_to(wall);
+        let Self { plan, registry, objectives, touched, clock, .. } = self;
+        (registry, Appender { plan, objectives, touched, clock: *clock, now: clock.now() })
+    }
+
+    fn view(&self) -> View<'_> {
+        View { senders: &self.registry.senders, clock: self.clock }
     }
 
     pub fn silences(&mut self) -> &mut Silences {
@@ -146,7 +152,7 @@ impl Engine {
     /// A requirement's warning and critical alerts that people have been told of.
     pub fn breaches(&self, key: &Key) -> Vec<MetricStatus> {
         let own = self.pairs().filter(|(compiled, _)| compiled.model.key == *key);
-        own.flat_map(|(compiled, state)| state.breaches(compiled)).collect()
+        own.flat_map(|(compiled, state)| state.breaches(compiled, self.view())).collect()
     }
 
     pub fn series(&self) -> usize {
@@ -156,7 +162,7 @@ impl Engine {
     /// The objectives that turn series away, each with the reason.
     pub fn incomplete(&self) -> impl Iterator<Item = (&Model, &str, String)> {
         self.pairs().filter_map(|(compiled, state)| {
-            Some((&*compiled.model, compiled.objective().name.as_str(), state.warnings.overflow?.sentence()))
+            Some((&*compiled.model, compiled.objective().name.as_str(), state.warnings.overflow?.limit.sentence()))
         })
     }
 
@@ -207,99 +213,20 @@ impl Engine {
     ) {
         let index = self.plan.objectives().partition_point(|it| it.model.key < model.key) + index;
         if let Some(compiled) = self.plan.objectives().get(index).filter(|it| Arc::ptr_eq(&it.model, model)) {
+            let valid = self.clock.to_engine(valid.start)..self.clock.to_engine(valid.end);
             self.objectives[index].take_query_result(compiled, &self.plan, query, rows, valid, &mut self.buffers);
         }
     }
 
     /// How many objectives the backend has failed, and why it failed the first.
     pub fn outage(&self, now: Time) -> Option<(usize, String)> {
-        let mut reasons = self.objectives.iter().filter_map(|state| state.outage(now));
+        let mut reasons = self.objectives.iter().filter_map(|state| state.outage(self.clock.to_engine(now)));
         reasons.next().map(|first| (reasons.count() + 1, first))
     }
 
-    /// Judges every objective that is due, and returns what people should be told. Call it each
-    /// second. If the clock steps back, timers wait for it.
-    pub fn evaluate(&mut self, now: Time) -> Vec<AlertTransitions> {
-        self.judge(now, false)
-    }
-
-    /// Like `evaluate`, but hourly and daily objectives are judged too.
-    pub fn conclude(&mut self, now: Time) -> Vec<AlertTransitions> {
-        self.judge(now, true)
-    }
-
-    /// Whether some level has only a moment left to stand, so that the next evaluation should come early.
-    pub fn is_debouncing(&self) -> bool {
-        self.is_debouncing
-    }
-
-    /// Whether samples have raised some state, so that the next evaluation need not wait for its
-    /// second. It reads only the objectives that have had samples since the last call.
-    pub fn has_worsened(&mut self, now: Time) -> bool {
-        while let Some(index) = self.touched.pop() {
-            let state = &mut self.objectives[index];
-            state.is_touched = false;
-            if state.has_worsened(
-                &self.plan.objectives()[index],
-                now,
-                self.running_since,
-                &self.registry.senders,
-                &mut self.buffers,
-            ) {
-                return true;
-            }
-        }
-        false
-    }
-
-    fn judge(&mut self, now: Time, is_final: bool) -> Vec<AlertTransitions> {
-        let previous = self.evaluated_at.replace(now);
-        let mut elapsed = previous.filter(|it| *it >= self.running_since).map_or(Duration::ZERO, |it| now.since(it));
-        if elapsed > LONGEST_TICK {
-            elapsed = Duration::ZERO;
-            self.running_since = now;
-        }
-        let (registry, mut appender) = self.appender(now);
-        registry.complete_waiting_histograms(&mut appender);
-        registry.maintain(&mut appender);
-        for index in self.touched.drain(..) {
-            self.objectives[index].is_touched = false;
-        }
-        self.silences.forget_ended(now);
-        let context = EvalContext {
-            now,
-            previous,
-            elapsed,
-            running_since: self.running_since,
-            is_final,
-            is_live: self.plan.settings().is_live,
-            senders: &self.registry.senders,
-            silenced: self.silences.in_force(now).map(|it| &it.scope).collect(),
-            maintained: self.silences.in_force(now).filter(|it| it.maintenance).map(|it| &it.scope).collect(),
-        };
-        let mut transitions = Vec::new();
-        let mut raised = Vec::new();
-        self.is_debouncing = false;
-        for (model, range) in self.plan.by_model() {
-            let mut events = Vec::new();
-            for objective in range.clone() {
-                let compiled = &self.plan.objectives()[objective];
-                let state = &mut self.objectives[objective];
-                let groups = state.evaluate(compiled, self.plan.settings(), &context, &mut self.buffers, &mut events);
-                raised.extend(groups.into_iter().map(|group| Raised {
-                    objective,
-                    group,
-                    transitions: transitions.len(),
-                }));
-                self.is_debouncing |= state.is_debouncing();
-            }
-            if !events.is_empty() {
-                let breaches = self.pairs_in(range).flat_map(|(compiled, state)| state.breaches(compiled)).collect();
-                transitions.push(AlertTransitions { time: now, model: Arc::clone(model), events, breaches });
-            }
-        }
-        suspects::attribute(&raised, &self.plan, &self.registry, &mut self.objectives, &mut transitions, now);
-        transitions
+    /// The pipelines that bring nothing from any of their senders.
+    pub fn stalls(&self) -> Vec<Stall> {
+        self.registry.senders.stalls(self.clock)
     }
 
     /// The verdicts of the last evaluation.
@@ -311,8 +238,13 @@ impl Engine {
     pub fn statuses(&self) -> impl Iterator<Item = RequirementStatus> {
         self.plan.by_model().filter_map(|(model, range)| {
             let pairs = self.pairs_in(range);
-            let ok = ObjectiveState::ok_streak(pairs.clone(), self.plan.settings().is_live);
-            RequirementStatus::of(model, pairs.flat_map(|(compiled, state)| state.statuses(compiled)).collect(), ok)
+            let ok = ObjectiveState::ok_streak(pairs.clone(), self.is_concluded);
+            let ok = ok.map(|it| OkStreak { since: self.clock.to_wall(it.since), until: self.clock.to_wall(it.until) });
+            RequirementStatus::of(
+                model,
+                pairs.flat_map(|(compiled, state)| state.statuses(compiled, self.view())).collect(),
+                ok,
+            )
         })
     }
 
@@ -321,14 +253,15 @@ impl Engine {
     pub fn diagnose(&self, key: &Key, is_defined: &dyn Fn(&str) -> bool) -> Option<(Arc<Model>, Vec<Diagnosis>)> {
         let (model, range) = self.plan.by_model().find(|(model, _)| model.key == *key)?;
         let diagnose = |(index, (compiled, state))| {
-            explain::diagnose::diagnose(compiled, index, state, &self.registry, is_defined)
+            explain::diagnose::diagnose(compiled, index, state, &self.registry, self.view(), is_defined)
         };
         Some((Arc::clone(model), range.clone().zip(self.pairs_in(range)).map(diagnose).collect()))
     }
 
     /// For the history: each objective in each environment where it has something to say.
     pub fn take_history_points(&mut self) -> Vec<HistoryPoint> {
-        self.pairs_mut().flat_map(|(compiled, state)| state.take_history_points(compiled)).collect()
+        let clock = self.clock;
+        self.pairs_mut().flat_map(|(compiled, state)| state.take_history_points(compiled, clock)).collect()
     }
 
     /// How each objective fared over all evaluations so far.

@@ -9,34 +9,56 @@ use super::Engine;
 use super::evaluate::ObjectiveState;
 use super::ingest::registry::Registry;
 use super::plan::Plan;
-use super::snapshot::{Fingerprint, Lazily, Save, Snapshot};
+use super::snapshot::{Fingerprint, Lazily, ObjectiveId, Save, Snapshot};
 use super::status::AlertTransitions;
+use super::types::EndReason;
 use crate::objective::Model;
 use crate::telemetry::Time;
 
 impl Engine {
     /// Carries on with other models. Returns the end of the alerts whose objectives are gone.
     pub fn reload(&mut self, models: Vec<Model>, now: Time) -> Vec<AlertTransitions> {
+        self.clock.advance_to(now);
         let plan = Plan::new(models, self.plan.settings().clone());
         let ids: HashSet<_> = plan.objectives().iter().map(|compiled| &compiled.id).collect();
         let mut transitions = Vec::new();
         for (model, range) in self.plan.by_model() {
             let (kept, gone): (Vec<_>, Vec<_>) = self.pairs_in(range).partition(|(_, state)| ids.contains(&state.id));
-            let events: Vec<_> = gone.iter().flat_map(|(compiled, state)| state.retirements(compiled)).collect();
+            let reason = |old: &ObjectiveId| match ids
+                .iter()
+                .any(|id| (&id.requirement, &id.metric) == (&old.requirement, &old.metric))
+            {
+                true => EndReason::MeasurementChanged,
+                false => EndReason::NotMonitored,
+            };
+            let events: Vec<_> = gone
+                .iter()
+                .flat_map(|(compiled, state)| state.retirements(compiled, reason(&state.id), self.view()))
+                .collect();
             if !events.is_empty() {
-                let breaches = kept.iter().flat_map(|(compiled, state)| state.breaches(compiled)).collect();
-                transitions.push(AlertTransitions { time: now, model: Arc::clone(model), events, breaches });
+                let breaches =
+                    kept.iter().flat_map(|(compiled, state)| state.breaches(compiled, self.view())).collect();
+                transitions.push(AlertTransitions {
+                    time: now,
+                    model: Arc::clone(model),
+                    events,
+                    breaches,
+                    is_past: false,
+                });
             }
         }
         drop(ids);
         self.plan = plan;
-        self.fit_to_plan(now);
+        self.fit_to_plan(self.clock.now());
         transitions
     }
 
     /// What `restore` takes, once it has been serialised. It borrows the engine, because a copy would double the memory.
-    pub fn snapshot(&self) -> impl Serialize {
+    /// `is_last` says that no sample will be taken in after it.
+    pub fn snapshot(&self, is_last: bool) -> impl Serialize {
         Snapshot {
+            is_last,
+            clock: self.clock.save(),
             evaluated_at: self.evaluated_at,
             counts: self.counts.save(),
             silences: self.silences.save(),
@@ -50,7 +72,10 @@ impl Engine {
 
     /// Carries on from a snapshot. No timer counts the time since it was saved.
     pub fn restore(&mut self, snapshot: Snapshot, now: Time) {
-        self.running_since = now;
+        self.clock = Save::restore(snapshot.clock);
+        self.clock.advance_to(now);
+        let now = self.clock.now();
+        self.clock.running_since = now;
         self.evaluated_at = snapshot.evaluated_at;
         self.counts = Save::restore(snapshot.counts);
         self.silences = Save::restore(snapshot.silences);
@@ -65,9 +90,12 @@ impl Engine {
         for fingerprint in self.objectives.iter_mut().map(|state| &mut state.fingerprint).chain(orphaned) {
             fingerprint.respell();
         }
-        self.fit_to_plan(now);
+        self.fit_to_plan(self.clock.now());
         for (compiled, state) in self.pairs_mut() {
             state.finish_restoring(compiled);
+            if !snapshot.is_last {
+                state.note_crash(compiled.window, now);
+            }
         }
     }
 

@@ -84,20 +84,52 @@ impl From<Level> for State {
 pub enum AlertChange {
     /// The alert opened, or moved up or down to this.
     Raised(Alert),
-    Resolved,
-    /// The alert ended because its group or objective is gone, or a person closed it.
-    Retired,
+    /// Data has cleared it.
+    Resolved(EndReason),
+    /// It has ended without that.
+    Retired(EndReason),
     /// A warning has lasted long enough for an intent. The alert itself is unchanged.
     WarningLasted,
 }
 
+/// Why an alert has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum EndReason {
+    Recovered,
+    /// It is within the present limits, but not within those that it breached.
+    LimitChanged,
+    MeasurementChanged,
+    GroupGone,
+    NotMonitored,
+    /// By a person.
+    Closed,
+}
+
+impl EndReason {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Recovered => "recovered",
+            Self::LimitChanged => "limit_changed",
+            Self::MeasurementChanged => "measurement_changed",
+            Self::GroupGone => "group_gone",
+            Self::NotMonitored => "not_monitored",
+            Self::Closed => "closed",
+        }
+    }
+}
+
 impl AlertChange {
+    pub fn reason(self) -> Option<EndReason> {
+        if let Self::Resolved(reason) | Self::Retired(reason) = self { Some(reason) } else { None }
+    }
+
     /// The word for a change of alert.
     pub fn name(self) -> Option<&'static str> {
         match self {
             Self::Raised(alert) => Some(alert.name()),
-            Self::Resolved => Some("resolved"),
-            Self::Retired => Some("retired"),
+            Self::Resolved(_) => Some("resolved"),
+            Self::Retired(_) => Some("retired"),
             Self::WarningLasted => None,
         }
     }
@@ -108,9 +140,9 @@ impl AlertChange {
 pub enum DropReason {
     /// It breaks its protocol's rules.
     Invalid,
-    /// More than five minutes ahead of the clock.
+    /// More than a day ahead of the clock.
     Future,
-    /// Older than every window that it would feed.
+    /// Older than every window that it would feed. Its events still reach the budget.
     Late,
     /// Older than the newest point of its cumulative series or gauge.
     OutOfOrder,

@@ -73,6 +73,7 @@ properties:
             requirement_version: {type: integer}
             started_at: {type: string}
             resolved_at: {type: [string, "null"]}
+            end_reason: {enum: [recovered, limit_changed, measurement_changed, group_gone, not_monitored, closed]}
   acceptance_criteria:
     type: [array, "null"]
     items:

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Shareable;
-use crate::engine::{AlertChange, AlertTransitions, Evidence, Level, MetricStatus, Threshold};
+use crate::engine::{AlertChange, AlertEvent, AlertTransitions, EndReason, Evidence, Level, MetricStatus, Threshold};
 use crate::telemetry::{Labels, Time};
 
 /// An intent lists the first deviation and the latest ones, this many in all, and counts the rest.
@@ -12,7 +12,7 @@ pub const MAX_LISTED: usize = 10;
 /// Replicas evaluate each second, but not in step.
 const REPLICA_SKEW: std::time::Duration = std::time::Duration::from_secs(1);
 /// The fields that are written to the file.
-pub const DEVIATION_KEYS: [&str; 13] = [
+pub const DEVIATION_KEYS: [&str; 14] = [
     "metric",
     "group",
     "groups",
@@ -26,6 +26,7 @@ pub const DEVIATION_KEYS: [&str; 13] = [
     "requirement_version",
     "started_at",
     "resolved_at",
+    "end_reason",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -125,7 +126,7 @@ impl Deviation {
             requirement_version: transitions.model.version,
             started_at: to_second(breach.alert_since?),
             resolved_at: None,
-            message: breach.message.clone(),
+            message: breach.shareable_message.clone(),
             missing_edges: breach.missing_edges.clone(),
             kind: if level == Level::Critical || breach.is_proven {
                 DeviationKind::Breach
@@ -154,8 +155,7 @@ impl Deviation {
 
     /// Whether an entry in a file is about the same metric and group.
     pub fn has_subject_of(&self, entry: &Value) -> bool {
-        entry["metric"] == self.metric
-            && serde_json::from_value::<Labels>(entry["group"].clone()).unwrap_or_default() == self.group
+        is_about(entry, &self.metric, &self.group)
     }
 
     /// Whether an entry in a file is this very breach, as this monitor or a replica saw it.
@@ -167,6 +167,38 @@ impl Deviation {
             && level_in(&entry["level"]) == Some(self.level)
             && (start == self.started_at || has_overlapped)
     }
+}
+
+/// An alert that has ended, and why.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ending {
+    metric: String,
+    group: Labels,
+    pub reason: EndReason,
+}
+
+impl Ending {
+    /// Where groups share an entry, a recovery is the last reason to be given.
+    pub fn all_in(transitions: &AlertTransitions, shareable: &Shareable) -> Vec<Self> {
+        let ending = |event: &AlertEvent| {
+            Some(Self {
+                reason: event.change.reason()?,
+                metric: event.metric.name.clone(),
+                group: shareable.keep(&event.metric.group),
+            })
+        };
+        let mut all: Vec<_> = transitions.events.iter().filter_map(ending).collect();
+        all.sort_by_key(|it| it.reason == EndReason::Recovered);
+        all
+    }
+
+    pub fn has_subject_of(&self, entry: &Value) -> bool {
+        is_about(entry, &self.metric, &self.group)
+    }
+}
+
+fn is_about(entry: &Value, metric: &str, group: &Labels) -> bool {
+    entry["metric"] == metric && serde_json::from_value::<Labels>(entry["group"].clone()).unwrap_or_default() == *group
 }
 
 pub fn to_second(time: Time) -> Time {

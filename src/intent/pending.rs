@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Shareable;
-use super::deviation::{Deviation, to_second};
+use super::deviation::{Deviation, Ending, to_second};
 use crate::engine::AlertTransitions;
 use crate::requirement::Key;
 use crate::telemetry::Time;
@@ -16,6 +16,8 @@ pub struct Pending {
     pub(super) brief: RequirementBrief,
     /// The breaches that were open then.
     pub(super) open: Vec<Deviation>,
+    #[serde(default)]
+    pub(super) ended: Vec<Ending>,
     /// Whether it was found to belong in an intent that exists.
     #[serde(skip)]
     pub(super) is_for_existing: bool,
@@ -56,6 +58,7 @@ impl Pending {
             time: to_second(transitions.time),
             brief,
             open: Deviation::all_in(transitions, shareable),
+            ended: Ending::all_in(transitions, shareable),
             is_for_existing: false,
         }
     }

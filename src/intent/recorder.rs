@@ -168,7 +168,7 @@ impl Recorder {
             let in_file = |error: &dyn fmt::Display| io::Error::other(format!("{}: {error}", path.display()));
             let old = fs::read_to_string(&path).map_err(|error| in_file(&error))?;
             let mut file = Editor::new(old.clone()).map_err(|error| in_file(&error))?;
-            let skipped = update::apply(&mut file, brief, &open, now);
+            let skipped = update::apply(&mut file, brief, &open, &pending.ended, now);
             reports.extend(
                 skipped.first().map(|why| RecorderReport::Skipped { path: path.clone(), why: why.to_string() }),
             );

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::deviation::{DEVIATION_KEYS, Deviation, DeviationKind, MAX_LISTED, items, level_in, time_in};
+use super::deviation::{DEVIATION_KEYS, Deviation, DeviationKind, Ending, MAX_LISTED, items, level_in, time_in};
 use super::document;
 use super::pending::RequirementBrief;
 use crate::engine::Level;
@@ -14,13 +14,19 @@ const DEVIATIONS: &str = "/incident/deviations";
 
 /// Brings the file in line with `open`, the breaches that are open at `now`. A field that a person
 /// has made into something else stays theirs and holds up no other; those are returned.
-pub fn apply(file: &mut Editor, brief: &RequirementBrief, open: &[Deviation], now: Time) -> Vec<Refused> {
+pub fn apply(
+    file: &mut Editor,
+    brief: &RequirementBrief,
+    open: &[Deviation],
+    ended: &[Ending],
+    now: Time,
+) -> Vec<Refused> {
     let before = file.value().clone();
     let mut update = Update { file, before: &before, skipped: Vec::new() };
     // A recording that is replayed again starts with what led up to the intent.
     let is_past = time_in(&before["incident"]["started_at"]) > Some(now);
     let added = update.match_up(open.iter().filter(|it| it.has_changed && (it.calls_for_intent || !is_past)));
-    let has_later_breach = update.close(open, now);
+    let has_later_breach = update.close(open, ended, now);
     update.append(&added);
     if let Some(latest) = added.first() {
         update.renew_evidence(latest);
@@ -74,7 +80,7 @@ impl<'a> Update<'a> {
     }
 
     /// Ends the entries whose breach is over. Returns whether an open one starts after `now`.
-    fn close(&mut self, open: &[Deviation], now: Time) -> bool {
+    fn close(&mut self, open: &[Deviation], ended: &[Ending], now: Time) -> bool {
         let mut has_later_breach = false;
         for (index, entry) in
             self.listed().iter().enumerate().filter(|(_, entry)| entry.is_object() && entry["resolved_at"].is_null())
@@ -86,6 +92,9 @@ impl<'a> Update<'a> {
                 .any(|deviation| deviation.has_subject_of(entry) && Some(deviation.level) >= level_in(&entry["level"]))
             {
                 self.set(&format!("{DEVIATIONS}/{index}"), "resolved_at", now);
+                if let Some(ending) = ended.iter().find(|it| it.has_subject_of(entry)) {
+                    self.set(&format!("{DEVIATIONS}/{index}"), "end_reason", ending.reason);
+                }
             }
         }
         has_later_breach

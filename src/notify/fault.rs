@@ -17,10 +17,11 @@ pub enum FaultKind {
     IntentsDelayed,
     ReceiverFailing,
     BackendFailing,
+    TelemetryStalled,
 }
 
 impl FaultKind {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::FileInvalid,
         Self::FolderMissing,
         Self::ObjectiveIncomplete,
@@ -29,6 +30,7 @@ impl FaultKind {
         Self::IntentsDelayed,
         Self::ReceiverFailing,
         Self::BackendFailing,
+        Self::TelemetryStalled,
     ];
 
     pub fn name(self) -> &'static str {
@@ -41,6 +43,7 @@ impl FaultKind {
             Self::IntentsDelayed => "HomeostatIntentsDelayed",
             Self::ReceiverFailing => "HomeostatReceiverFailing",
             Self::BackendFailing => "HomeostatBackendFailing",
+            Self::TelemetryStalled => "HomeostatTelemetryStalled",
         }
     }
 
@@ -49,6 +52,7 @@ impl FaultKind {
         Duration::from_secs(match self {
             Self::IntentsDelayed | Self::ReceiverFailing => 60,
             Self::BackendFailing => 20,
+            Self::TelemetryStalled => 3,
             _ => 0,
         })
     }

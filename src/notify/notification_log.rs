@@ -11,7 +11,7 @@ use super::keys::AlertKey;
 use super::message::{AlertBatch, Content};
 use super::payload::AlertPayload;
 use super::receiver::{Receiver, ReceiverId};
-use crate::engine::{AlertChange, AlertTransitions, RequirementStatus};
+use crate::engine::{AlertChange, AlertTransitions, EndReason, RequirementStatus};
 use crate::requirement::Key;
 use crate::store::{Changes, RecordKind};
 use crate::telemetry::Time;
@@ -65,6 +65,9 @@ impl NotificationLog {
     /// The severity is a label, so a change of level starts one alert and then ends another.
     pub fn take_transitions(&mut self, transitions: &AlertTransitions) {
         let AlertTransitions { model, time, events, .. } = transitions;
+        if transitions.is_past {
+            return self.take_past_breach(transitions);
+        }
         for event in events {
             let Some(how) = event.change.name() else { continue };
             let key = AlertKey::of_metric(&model.key, &event.metric);
@@ -74,7 +77,21 @@ impl NotificationLog {
             }
             if let Some(mut before) = before {
                 Arc::make_mut(&mut before.payload).describe(&event.metric);
-                self.end(key, before, how, *time);
+                self.end(key, before, how, event.change.reason(), *time);
+            }
+        }
+    }
+
+    /// It is told once, as an alert that has ended, and only where that wakes nobody.
+    fn take_past_breach(&mut self, AlertTransitions { model, time, events, .. }: &AlertTransitions) {
+        for event in events {
+            let Some((alert, since)) = event.previous else { continue };
+            let payload = AlertPayload::of(alert, model, &event.metric, since, &self.monitor_url);
+            let ended = Arc::new(payload.ended("resolved", event.change.reason(), *time));
+            for (index, (receiver, _)) in self.receivers.iter().enumerate() {
+                if !receiver.pages() && receiver.wants(&ended) {
+                    self.unsent.entry((index, receiver.topic_of(&ended))).or_default().push(Arc::clone(&ended));
+                }
             }
         }
     }
@@ -96,7 +113,7 @@ impl NotificationLog {
             let gone: Vec<_> = self.active.extract_if(of_kind, |key, _| !present.contains_key(key)).collect();
             for (key, alert) in gone {
                 tracing::info!(alert = %kind.name(), subject = alert.payload.label("subject"), "resolved");
-                self.end(key, alert, "resolved", now);
+                self.end(key, alert, "resolved", Some(EndReason::Recovered), now);
             }
         }
     }
@@ -112,7 +129,7 @@ impl NotificationLog {
         };
         let gone: Vec<_> = self.active.extract_if(.., is_gone).collect();
         for (key, alert) in gone {
-            self.end(key, alert, "retired", now);
+            self.end(key, alert, "retired", Some(EndReason::NotMonitored), now);
         }
         self.notify_remaining();
     }
@@ -158,8 +175,8 @@ impl NotificationLog {
         alert.notified.len() > before
     }
 
-    fn end(&mut self, key: AlertKey, alert: ActiveAlert, how: &str, now: Time) {
-        let ended = Arc::new(Arc::unwrap_or_clone(alert.payload).ended(how, now));
+    fn end(&mut self, key: AlertKey, alert: ActiveAlert, how: &str, reason: Option<EndReason>, now: Time) {
+        let ended = Arc::new(Arc::unwrap_or_clone(alert.payload).ended(how, reason, now));
         for (index, (receiver, id)) in self.receivers.iter().enumerate() {
             if alert.notified.contains(id) {
                 self.unsent.entry((index, receiver.topic_of(&ended))).or_default().push(Arc::clone(&ended));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::engine::{Alert, MetricStatus};
+use crate::engine::{Alert, EndReason, MetricStatus};
 use crate::objective::{Model, NoData};
 use crate::telemetry::{Labels, Time};
 use crate::text;
@@ -83,7 +83,10 @@ impl AlertPayload {
     }
 
     /// `how` is `resolved`, `retired`, or the level that has taken its place.
-    pub fn ended(mut self, how: &str, now: Time) -> Self {
+    pub fn ended(mut self, how: &str, reason: Option<EndReason>, now: Time) -> Self {
+        if let Some(reason) = reason {
+            self.annotations.insert("end_reason".to_owned(), reason.name().to_owned());
+        }
         self.annotations.insert("ended_as".to_owned(), how.to_owned());
         Self { ends_at: Some(now.max(self.starts_at)), ..self }
     }

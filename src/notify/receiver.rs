@@ -73,6 +73,10 @@ impl Receiver {
         !self.takes_tickets() && !matches!(self.channel, Channel::PullRequest { .. })
     }
 
+    pub(super) fn pages(&self) -> bool {
+        matches!(self.channel, Channel::PagerDuty(_) | Channel::Alertmanager { .. })
+    }
+
     fn takes_tickets(&self) -> bool {
         matches!(self.channel, Channel::Jira(_) | Channel::GitHubIssues(_))
     }

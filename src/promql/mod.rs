@@ -12,4 +12,4 @@ pub use expr::Expr;
 pub use input::{Input, Shape};
 pub use query::{BackendQuery, QueryPart};
 pub use rules::RuleBuilder;
-pub use selection::Selection;
+pub use selection::{LOOKBACK, Selection};

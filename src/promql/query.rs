@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::selection::{LOOKBACK, PART_LABEL, as_part, deduplicated};
 use super::{Expr, Input, Selection, Shape, input};
 use crate::objective::parse::query::matcher;
-use crate::objective::{Aggregate, Combine, Model, OUTCOME_LABELS, Objective, Operator};
-use crate::telemetry::{ENVIRONMENT_LABELS, Labels};
+use crate::objective::{Aggregate, Combine, Model, NoData, OUTCOME_LABELS, Objective, Operator};
+use crate::telemetry::{ENVIRONMENT_LABELS, Labels, SERVICE_LABELS};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum QueryPart {
@@ -29,6 +29,8 @@ pub enum QueryPart {
     Old,
     /// How many samples a counter has in the window, where each counts by its events.
     Samples,
+    /// For the groups whose services have all missed two reports: the most samples that a series has in the window.
+    Stalled,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -65,6 +67,10 @@ impl BackendQuery {
                 parts.push((index, part));
             }
         }
+        if let Some(stalled) = stalled(objective, &inputs) {
+            expressions.push(as_part(&stalled, parts.len()));
+            parts.push((0, QueryPart::Stalled));
+        }
         let text = Expr::any(expressions).map(|all| all.to_string()).unwrap_or_default();
         Self { text, inputs, refusals, parts, unlabelled }
     }
@@ -73,6 +79,27 @@ impl BackendQuery {
     pub fn part_of(&self, labels: &Labels) -> Option<(usize, QueryPart)> {
         self.parts.get(labels.get(PART_LABEL).map_or(self.unlabelled, |index| index.parse().ok())?).copied()
     }
+}
+
+/// A window that drains because the store has fallen behind says nothing of the service.
+fn stalled(objective: &Objective, inputs: &[Input]) -> Option<Expr> {
+    let one_of_each = |input: &Input| match input.shape {
+        Shape::Classic if objective.aggregate == Aggregate::Mean => input.series.part("_count"),
+        Shape::Classic | Shape::Total(Some(_)) | Shape::Marked(Some(_)) => input.series.up_to(f64::INFINITY),
+        _ => input.series.clone(),
+    };
+    // Marked events are a part of the others.
+    let inputs = inputs.iter().filter(|it| !matches!(it.shape, Shape::Marked(_)) && objective.no_data != NoData::Ok);
+    let all: Vec<_> = inputs.map(one_of_each).collect();
+    let samples = all.iter().map(|it| it.over("count_over_time", objective.window)).reduce(|a, b| a.or(&b))?;
+    let stamps = all.iter().map(|it| it.each(|series| series.apply("timestamp"))).reduce(|a, b| a.or(&b))?;
+    let services: Vec<_> = SERVICE_LABELS.into_iter().chain(ENVIRONMENT_LABELS).collect();
+    let groups =
+        Vec::from_iter(objective.by.iter().map(String::as_str).chain(ENVIRONMENT_LABELS).collect::<BTreeSet<_>>());
+    // Its interval is the window less its age, over its samples.
+    let age = Expr::call("time", []) - stamps.by("max", &services);
+    let reporting = (age * (samples.by("max", &services) + 2.5)).compare("<=", objective.window.as_secs_f64() * 2.5);
+    Some(samples.by("max", &groups).unless(&samples.matching("and on", &services, &reporting).by("count", &groups)))
 }
 
 struct QueryBuilder<'a> {

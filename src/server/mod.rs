@@ -97,11 +97,8 @@ impl Server {
 
         let (store, saved) = Store::open(&config.data, config.history, Saved::read)?;
         let (folder, now) = (config.requirements_after(saved.requirements.folder())?, clock::now());
-        let mut engine = Engine::new(
-            saved.requirements.models(adjust),
-            EngineSettings { is_live: true, backend, ..config.engine.clone() },
-            now,
-        );
+        let mut engine =
+            Engine::new(saved.requirements.models(adjust), EngineSettings { backend, ..config.engine.clone() }, now);
         if let Some(snapshot) = saved.snapshot {
             engine.restore(snapshot, now);
         }

@@ -19,7 +19,9 @@ pub mod unit;
 pub use batch::{Batch, Exemplar, MetricRef, Replaced, ResourceScope, Sample};
 pub use metadata::{Family, FamilyType, MetadataCache};
 pub use sample::{Bucket, Event, Histogram, Kind, NameId, Point, Protocol, SenderId, SeriesId, Value};
-pub use series::{ENVIRONMENT_LABELS, HistogramPart, Labels, REPLICA_LABELS, Series, TAG_LABELS, environment_in};
+pub use series::{
+    ENVIRONMENT_LABELS, HistogramPart, Labels, REPLICA_LABELS, SERVICE_LABELS, Series, TAG_LABELS, environment_in,
+};
 pub use time::Time;
 
 /// The most bytes that one request or scrape may hold, before and after decompression.

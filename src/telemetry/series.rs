@@ -13,6 +13,8 @@ pub const REPLICA_LABELS: [&str; 2] = ["prometheus_replica", "__replica__"];
 /// What tells one scrape target from another. Two clusters can each have the same `job` and `instance`.
 pub(super) const TARGET_LABELS: [&str; 7] =
     ["job", "instance", "cluster", "prometheus", "region", "environment", "env"];
+/// With the environment, these say which service a sender is a process of.
+pub const SERVICE_LABELS: [&str; 6] = ["job", "service", "service_name", "app", "namespace", "cluster"];
 pub const TAG_LABELS: [&str; 2] = ["requirement", "req"];
 pub const ENVIRONMENT_LABELS: [&str; 4] =
     ["deployment_environment_name", "deployment_environment", "environment", "env"];

@@ -40,6 +40,20 @@ impl Time {
         Duration::from_nanos(self.0.saturating_sub(earlier.0).max(0).unsigned_abs())
     }
 
+    /// The nanoseconds from `other` to this instant, which are negative if `other` is later.
+    pub fn lead_on(self, other: Self) -> i64 {
+        self.0.saturating_sub(other.0)
+    }
+
+    pub fn distance_to(self, other: Self) -> Duration {
+        Duration::from_nanos(self.lead_on(other).unsigned_abs())
+    }
+
+    #[must_use]
+    pub fn shifted(self, nanos: i64) -> Self {
+        Self(self.0.saturating_add(nanos))
+    }
+
     /// The last multiple of `period` at or before this instant.
     pub fn floor(self, period: Duration) -> Self {
         Self(self.0.saturating_sub(self.0.rem_euclid(nanos(period).max(1))))

@@ -68,10 +68,10 @@ fn a_dip_starts_the_hold_over() {
 fn time_without_a_verdict_neither_advances_nor_resets_a_hold() {
     let mut sim = Sim::with(LOAD, "", HELD);
     sim.every(each_10s(0..100), load(150)).send(101, [gauge("load", 0).stale()]).every(each_10s(1000..1200), load(150));
-    assert_eq!(sim.alerts(), [(0, "warning"), (1080, "critical")]);
+    assert_eq!(sim.alerts(), [(0, "warning"), (1090, "critical")]);
     let mut suspended = Sim::with(LOAD, "", HELD);
     suspended.every(each_10s(0..101), load(150)).jump_to(200).every(each_10s(200..400), load(150));
-    assert_eq!(suspended.alerts(), [(0, "warning"), (280, "critical")]);
+    assert_eq!(suspended.alerts(), [(0, "warning"), (270, "critical")]);
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn a_spike_that_lingers_in_the_window_does_not_outlast_a_hold() {
     assert_eq!(sim.alerts().iter().map(|alert| alert.1).collect::<Vec<_>>(), ["warning", "resolved"]);
     assert_eq!(sim.outcome(), GateOutcome::Missed, "the gate ignores holds");
     let mut lasting = Sim::with("latency_p95 < 500 ms", "", HELD_P95);
-    assert_eq!(lasting.every(each_10s(0..400), latency(10)).alerts(), [(0, "warning"), (300, "critical")]);
+    assert_eq!(lasting.every(each_10s(0..400), latency(10)).alerts(), [(1, "warning"), (300, "critical")]);
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn missing_data_never_closes_an_alert() {
 
 #[test]
 fn thin_data_ends_an_alert_only_if_it_is_within_the_limits() {
-    for (slow, alerts) in [(0, vec![(0, "critical"), (420, "resolved")]), (1, vec![(0, "critical")])] {
+    for (slow, alerts) in [(0, vec![(1, "critical"), (420, "resolved")]), (1, vec![(1, "critical")])] {
         let mut sim = Sim::with("latency_p95 < 500 ms", "measurement: {sample_size: 1000}", "");
         sim.every([0], latency(100)).every((60..900).step_by(60), |_| [histogram("latency", &[500.0], &[2, slow])]);
         assert_eq!((sim.alerts(), sim.state()), (alerts, State::InsufficientData));
@@ -203,7 +203,7 @@ fn one_slow_sender_does_not_make_a_spike_look_new() {
     let mut sim = Sim::with("latency_p95 < 500 ms", "telemetry: {window: 10m}", HELD_P95);
     sim.every(each_10s(0..120), latency(100))
         .send(115, [histogram("latency", &[500.0], &[1, 0]).start(-400).from("slow")]);
-    assert_eq!(sim.every(each_10s(120..400), latency(0)).alerts(), [(0, "warning")]);
+    assert_eq!(sim.every(each_10s(120..400), latency(0)).alerts(), [(1, "warning")]);
 }
 
 #[test]

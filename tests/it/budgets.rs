@@ -180,7 +180,7 @@ fn a_young_budget_takes_the_time_before_it_for_good() {
     );
     assert_eq!(
         slowly(SUCCESS, "budget: {}").every(minutes(0, HOUR), |_| logins(900, 100)).alerts(),
-        [(570, "critical")]
+        [(600, "critical")]
     );
 }
 

@@ -18,11 +18,11 @@ fn an_increase_is_exact_and_an_old_total_is_a_baseline() {
 }
 
 #[test]
-fn the_window_excludes_its_start_and_includes_now() {
+fn the_window_excludes_its_start_and_includes_its_end() {
     let mut sim = Sim::of(ERRORS);
     sim.send(7, [delta("errors", 3)]).send(200, [delta("errors", 1)]);
-    assert_eq!(sim.run_to(306).value(), Some(4.0));
-    assert_eq!(sim.run_to(307).value(), Some(1.0));
+    assert_eq!(sim.send(306, [delta("errors", 0)]).value(), Some(4.0));
+    assert_eq!(sim.send(307, [delta("errors", 0)]).value(), Some(1.0));
 }
 
 #[test]
@@ -123,16 +123,16 @@ fn deltas_count_once_in_any_order_and_add_to_cumulative_sources() {
 #[test]
 fn late_samples_count_while_they_are_in_the_window() {
     let mut sim = Sim::of(ERRORS);
-    sim.send(400, [delta("errors", 1).time(101), delta("errors", 10).time(100)]);
+    sim.send(400, [delta("errors", 0)]).send(400, [delta("errors", 1).time(101), delta("errors", 10).time(100)]);
     assert_eq!((sim.value(), sim.counts().dropped(DropReason::Late)), (Some(1.0), 1));
 }
 
 #[test]
 fn a_sample_from_the_near_future_is_now_and_one_from_further_harms_nothing() {
     let mut sim = Sim::of(ERRORS);
-    sim.send(0, [old(0), delta("errors", 1).time(300), old(7000).time(301)]).send(60, [old(2)]);
+    sim.send(0, [old(0), delta("errors", 1).time(300), old(7000).time(86_401)]).send(60, [old(2)]);
     assert_eq!((sim.value(), sim.counts().dropped(DropReason::Future)), (Some(3.0), 1));
-    assert_eq!(sim.run_to(300).value(), Some(2.0));
+    assert_eq!(sim.every((120..=300).step_by(60), |_| [old(2)]).value(), Some(2.0));
 }
 
 #[test]
@@ -164,13 +164,17 @@ fn no_errors_is_zero_while_their_sender_reports() {
 }
 
 #[test]
-fn a_lower_limit_waits_for_a_whole_window_after_loading_and_after_downtime() {
+fn a_lower_limit_waits_for_a_whole_window_and_downtime_is_no_fall() {
     let mut sim = Sim::of("orders >= 100 orders per 5 minutes");
     let orders = |_| [delta("orders", 1)];
     assert_eq!(sim.every((0..300).step_by(10), orders).state(), State::InsufficientData);
     assert_eq!(sim.every([300], orders).state(), State::Critical);
-    assert_eq!(sim.jump_to(400).every((400..700).step_by(10), orders).state(), State::InsufficientData);
-    assert_eq!(sim.every([700], orders).state(), State::Critical);
+
+    let mut healthy = Sim::of("orders >= 100 orders per 5 minutes");
+    let orders = |_| [delta("orders", 4)];
+    healthy.every((0..=300).step_by(10), orders).jump_to(400).every((400..600).step_by(10), orders);
+    assert_eq!((healthy.value(), healthy.state(), healthy.alerts()), (Some(84.0), State::Warning, vec![]));
+    assert_eq!(healthy.every((600..=700).step_by(10), orders).state(), State::Ok);
 }
 
 #[test]
@@ -236,7 +240,7 @@ fn a_trickle_under_a_lower_limit_is_a_breach() {
     let mut sim = Sim::of("orders >= 100 orders per 5 minutes");
     sim.every((0..=900).step_by(60), |_| [delta("orders", 100)])
         .every((1260..3000).step_by(360), |_| [delta("orders", 1)]);
-    assert_eq!((sim.alerts(), sim.state()), (vec![(1260, "critical")], State::Critical));
+    assert_eq!((sim.alerts(), sim.state()), (vec![(1980, "critical")], State::Critical));
 }
 
 #[test]

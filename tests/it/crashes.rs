@@ -95,12 +95,19 @@ fn a_kill_keeps_a_hold_and_counts_no_increase_twice() {
     monitor.send(total(1000));
     monitor.send(total(1020));
     monitor.wait_for("alert", "warning");
-    std::thread::sleep(Duration::from_secs(10));
+    for _ in 0..10 {
+        std::thread::sleep(Duration::from_secs(1));
+        monitor.send(total(1020));
+    }
     let monitor = monitor.restart("");
     assert_eq!(monitor.wait_for("alert", "warning")["value"], 20.0);
     let restarted = std::time::Instant::now();
-    monitor.send(total(1025));
-    assert_eq!(monitor.wait_for("alert", "critical")["value"], 25.0);
+    let paged = eventually(|| {
+        std::thread::sleep(Duration::from_millis(500));
+        monitor.send(total(1025));
+        Some(monitor.status()["requirements"][0]["metrics"][0].take()).filter(|row| row["alert"] == "critical")
+    });
+    assert_eq!(paged["value"], 25.0);
     assert!(
         (1..9).contains(&restarted.elapsed().as_secs()),
         "the hold went on from the last save: {:?}",

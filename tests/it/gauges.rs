@@ -142,7 +142,7 @@ fn a_group_that_is_gone_retires_after_three_windows() {
     sim.every([0, 60], |_| [pod("a", 150), pod("b", 1)]).every((120..1500).step_by(60), |_| [pod("b", 1)]);
     assert_eq!(
         (sim.alerts(), sim.groups()),
-        (vec![(0, "critical"), (240 + 900, "retired")], groups(&[("b", State::Ok)]))
+        (vec![(0, "critical"), (211 + 900, "retired")], groups(&[("b", State::Ok)]))
     );
 }
 

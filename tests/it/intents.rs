@@ -185,8 +185,8 @@ fn every_byte_that_a_person_wrote_survives() {
     let written = [
         ("id: INT", "# Seen in the morning\nid:    INT"),
         ("\nincident:\n", "\nowner:   'Checkout team'   # ours\n\nincident:\n"),
-        ("10:00:03Z\"}", "10:00:03Z\"}  # the release"),
-        ("10:00:05Z\"}", "10:00:05Z\", cause: cache}"),
+        ("10:00:03Z\", end_reason: recovered}", "10:00:03Z\", end_reason: recovered}  # the release"),
+        ("10:00:05Z\",", "10:00:05Z\", cause: cache,"),
         ("[ ] Page us", "[x] Page us"),
     ];
     written.iter().fold(&mut system, |system, (from, to)| system.edit(FIRST, from, to));
@@ -314,7 +314,7 @@ fn an_undecided_warning_asks_for_a_bucket_edge_once_for_each_version() {
     let settings = || EngineSettings { warning_after: Some(Duration::ZERO), ..EngineSettings::default() };
     let times = |counts: &[u64]| [histogram("t", &[0.4, 1.0], counts).unit("s")];
     let mut system = Loop::of(&text, settings());
-    let intent = system.send(0, times(&[0, 99, 0])).intent(FIRST);
+    let intent = system.send(0, times(&[0, 99, 0])).send(1, []).intent(FIRST);
     assert_eq!(
         intent["acceptance_criteria"][0]["criterion"],
         "The system SHALL give the histogram behind t_p95 a bucket edge at 0.5 seconds."
@@ -322,10 +322,10 @@ fn an_undecided_warning_asks_for_a_bucket_edge_once_for_each_version() {
 
     system.set_status(FIRST, "completed");
     system.sim = Sim::load(&text, settings());
-    assert_eq!(system.send(2, times(&[0, 99, 0])).count(), 1);
+    assert_eq!(system.send(2, times(&[0, 99, 0])).send(3, []).count(), 1);
     system.sim = Sim::load(&format!("version: 2\n{text}"), settings());
-    assert_eq!(system.send(3, times(&[0, 99, 0])).count(), 2);
-    let proven = system.send(4, times(&[0, 0, 99])).intent(SECOND);
+    assert_eq!(system.send(3, times(&[0, 99, 0])).send(4, []).count(), 2);
+    let proven = system.send(5, times(&[0, 0, 99])).intent(SECOND);
     assert_eq!(
         (&proven["title"], &proven["incident"]["kind"]),
         (&json!(format!("Bring t_p95 back within {KEY}")), &json!("breach"))

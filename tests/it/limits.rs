@@ -19,7 +19,7 @@ fn pods(name: &'static str, count: u32, value: u32) -> impl Iterator<Item = Pt> 
 }
 
 #[test]
-fn past_a_limit_an_objective_is_never_ok_and_the_others_go_on() {
+fn past_a_limit_a_row_stands_for_what_was_turned_away_and_the_others_go_on() {
     let limits = [
         Limits { series: 4, ..Limits::default() },
         Limits { series_per_objective: 3, ..Limits::default() },
@@ -31,8 +31,8 @@ fn past_a_limit_an_objective_is_never_ok_and_the_others_go_on() {
             limited(&[metric("other < 100 jobs", ""), metric("load < 100 jobs", "telemetry: {by: [pod]}")], limits);
         sim.every((1..=400).step_by(10), |_| pods("other", 1, 1).chain(pods("load", 5, 1)));
         let states: Vec<_> = sim.rows().iter().map(|row| row.state).collect();
-        assert_eq!(states, [State::Ok, State::InsufficientData, State::InsufficientData, State::InsufficientData]);
-        assert!(sim.rows()[1].notes[0].contains(setting) && sim.rows()[1].message.contains("incomplete"));
+        assert_eq!(states, [State::Ok, State::InsufficientData, State::Ok, State::Ok, State::Ok]);
+        assert!(sim.rows()[1].notes[0].contains(setting) && !sim.rows()[1].certain && sim.rows()[2].certain);
         assert_eq!(
             (sim.counts().dropped(DropReason::Limit), sim.engine.gates()[1].outcome),
             (80, GateOutcome::NoVerdict)
@@ -51,7 +51,7 @@ fn a_series_that_another_objective_takes_still_keeps_a_full_one_incomplete() {
     for second in (1..1000).step_by(30) {
         assert_eq!(
             sim.send(second, pods("load", 2, 1)).groups(),
-            [(String::new(), State::Ok), ("0".into(), State::InsufficientData)]
+            [(String::new(), State::Ok), (String::new(), State::InsufficientData), ("0".into(), State::Ok)]
         );
     }
 }
@@ -61,7 +61,7 @@ fn a_count_that_lacks_series_does_not_page_for_being_low() {
     let mut sim =
         limited(&[metric("orders >= 10 per minute", "")], Limits { series_per_objective: 1, ..Limits::default() });
     sim.every((0..300).step_by(10), |_| ["a", "b"].map(|pod| delta("orders", 1).label("pod", pod)));
-    assert_eq!((sim.state(), sim.alerts()), (State::InsufficientData, vec![]));
+    assert_eq!((sim.state(), sim.alerts()), (State::Warning, vec![]));
 }
 
 #[test]
@@ -200,7 +200,10 @@ fn a_flood_of_label_values_leaves_its_objectives_incomplete_and_nothing_else() {
     assert_unharmed(&monitor, &format!("{count} label values"));
     let status = monitor.status();
     let flooded = status["requirements"][1]["metrics"].as_array().unwrap();
-    assert!(flooded.len() == 10_001 && flooded.iter().all(|row| row["state"] == "insufficient_data"));
+    assert_eq!(
+        (flooded.len(), &flooded[0]["state"], &flooded[1]["state"]),
+        (10_002, &"ok".into(), &"insufficient_data".into())
+    );
     assert_eq!(
         (monitor.own("homeostat_series"), monitor.own("homeostat_faults{fault=\"HomeostatObjectiveIncomplete\"}")),
         (110_001.0, 2.0)
@@ -245,7 +248,7 @@ fn a_client_that_never_finishes_its_headers_is_cut_off() {
 }
 
 #[test]
-fn a_share_or_percentile_that_lacks_series_does_not_page() {
+fn a_share_or_percentile_that_lacks_series_pages_and_says_that_it_is_partial() {
     let ratio = metric("availability >= 99 percent", "telemetry: {select: all, good: good}");
     let mut sim =
         limited(&[ratio, metric("latency_p95 < 100 ms", "")], Limits { series_per_objective: 3, ..Limits::default() });
@@ -257,10 +260,8 @@ fn a_share_or_percentile_that_lacks_series_does_not_page() {
             .chain(pods("latency", 3, 900))
             .chain(pods("latency", 99, 1).skip(3))
     });
-    assert_eq!(
-        (sim.rows().iter().map(|row| row.state).collect::<Vec<_>>(), sim.alerts()),
-        (vec![State::InsufficientData; 2], vec![])
-    );
+    assert_eq!(sim.alerts(), [(1, "critical"); 2]);
+    assert!(sim.rows().iter().all(|row| !row.certain && row.message.contains("partial")));
 }
 
 #[test]

@@ -111,9 +111,9 @@ fn spans_are_exact_raw_values_placed_at_their_end_and_counted_once() {
     let spans = || (1..=100).map(|id| span(id, id, &json!({"status": {"code": if id % 25 == 0 { 2 } else { 0 }}})));
     send_spans(&mut sim, 10, spans().chain([span(101, 900, &json!({"kind": 3}))]));
     send_spans(&mut sim, 200, spans());
-    let found: Vec<_> = sim.run_to(308).rows().into_iter().map(|row| (row.value.unwrap(), row.state)).collect();
+    let found: Vec<_> = sim.run_to(309).rows().into_iter().map(|row| (row.value.unwrap(), row.state)).collect();
     assert_eq!(found, [95.0, 96.0, 50.0, 100.0].map(|value| (value, State::Ok)));
-    assert_eq!((sim.run_to(309).rows()[0].state, sim.counts().dropped(DropReason::Duplicate)), (State::NoData, 100));
+    assert_eq!((sim.run_to(310).rows()[0].state, sim.counts().dropped(DropReason::Duplicate)), (State::NoData, 100));
 }
 
 #[test]

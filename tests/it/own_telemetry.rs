@@ -32,12 +32,18 @@ fn metrics_hold_every_verdict_and_only_count_groups_that_may_not_be_named() {
         format!(
             "homeostat_limit{{level=\"warning\",metric=\"load\",operator=\">\",requirement=\"{KEY}\",unit=\"jobs\"}} 80"
         ),
+        format!("homeostat_senders{{{own},state=\"late\"}} 0"),
         "homeostat_dropped_samples_total{reason=\"late\"} 0".to_owned(),
         "homeostat_samples_total{outcome=\"used\"} 3".to_owned(),
     ] {
         assert!(text.lines().any(|it| it == line), "{line}\n{text}");
     }
     assert!(!text.contains("user="));
+    assert_near(
+        Some(monitor.own("homeostat_data_timestamp_seconds")),
+        homeostat::clock::now().timestamp().as_second() as f64,
+        30.0,
+    );
 }
 
 #[test]

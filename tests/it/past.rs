@@ -15,6 +15,7 @@ fn point(metric: &str, value: f64, state: State) -> HistoryPoint {
         HistoryKey { requirement: KEY.into(), metric: metric.into(), environment: String::new(), unit: "ms".into() };
     HistoryPoint {
         key,
+        time: None,
         state,
         value: Some([value, value - 1.5, value + 1.5]),
         total: 1000.0,

@@ -51,7 +51,7 @@ fn unknown_outcomes_widen_the_bounds_and_are_reported() {
 #[test]
 fn events_are_summed_and_ratios_never_averaged() {
     let mut sim = marked("availability >= 80 percent", "bad: '{code=~\"5..\"}'");
-    sim.send(0, requests(&[("200", 300), ("503", 100)])).send(60, requests(&[("200", 100)]));
+    sim.send(0, requests(&[("200", 300), ("503", 100)])).send(60, requests(&[("200", 100)])).run_to(66);
     assert_eq!((sim.value(), sim.row().samples), (Some(80.0), 500));
     assert_eq!(sim.state(), State::Ok, "exactly on the limit");
 }

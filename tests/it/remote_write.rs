@@ -120,8 +120,8 @@ fn a_target_that_comes_back_is_still_waited_for_whole() {
 fn failures_wait_for_their_successes_but_not_for_ever() {
     let baseline = || [logins("failure", 0, 0), logins("success", 0, 0)];
     let mut sim = Sim::of(SUCCESS);
-    sim.write(0, baseline()).write(15, [logins("failure", 15, 50)]).write(50, [logins("success", 15, 950)]);
-    assert_eq!((sim.alerts(), sim.value()), (vec![(50, "critical")], Some(95.0)));
+    sim.write(0, baseline()).write(15, [logins("failure", 15, 50)]).write(35, [logins("success", 15, 950)]);
+    assert_eq!((sim.alerts(), sim.value()), (vec![(35, "critical")], Some(95.0)));
 
     let mut ended = Sim::of(SUCCESS);
     ended
@@ -130,7 +130,7 @@ fn failures_wait_for_their_successes_but_not_for_ever() {
     assert_eq!(ended.alerts(), [(15, "critical")]);
     assert_eq!(
         Sim::of(SUCCESS).write(0, baseline()).write(15, [logins("failure", 15, 50)]).run_to(200).alerts(),
-        [(53, "critical")]
+        [(38, "critical")]
     );
 }
 

@@ -50,10 +50,12 @@ fn files_are_known_by_content() {
 #[test]
 fn files_are_merged_by_time_whatever_their_own_order() {
     let workspace = watching_load();
-    workspace.write("a", openmetrics(&[(1000, 150), (0, 150)])).write("b", openmetrics(&[(10, 1), (200, 1)]));
+    workspace
+        .write("a", openmetrics(&[(1000, 150), (0, 150)]))
+        .write("b", openmetrics(&[(60, 1), (120, 1), (180, 1), (240, 1)]));
     assert_eq!(
         events(&workspace.run("replay a b --format json").json()),
-        ["10:00:00Z critical", "10:02:10Z resolved", "10:13:20Z no_data", "10:16:40Z critical"]
+        ["10:00:00Z critical", "10:03:00Z resolved", "10:14:00Z no_data", "10:16:40Z critical"]
     );
 }
 
@@ -85,7 +87,9 @@ fn a_daily_objective_is_judged_at_the_end() {
 #[test]
 fn intents_are_written_only_on_request_and_only_once() {
     let workspace = watching_load();
-    workspace.write("a", openmetrics(&[(0, 150), (10, 1), (200, 150)])).run("HOMEOSTAT_INTENTS=out replay a");
+    workspace
+        .write("a", openmetrics(&[(0, 150), (60, 1), (120, 1), (180, 1), (240, 150)]))
+        .run("HOMEOSTAT_INTENTS=out replay a");
     assert_eq!(workspace.list(""), ["a", "nfr"]);
     let report = workspace.run("replay a --intents out --format json").json();
     assert_eq!(report["requirements"][0]["intent"], "INT-PERF-20260302-001");
@@ -113,19 +117,22 @@ fn the_timeline_reads_plainly() {
     let expected = "\
 TIME                  ALERT     REQUIREMENT       WHAT
 2026-03-02T10:00:00Z  critical  REQ-NFR-PERF-001  load is 150 jobs, which misses the target < 100
-2026-03-02T10:02:10Z  resolved  REQ-NFR-PERF-001  load is 7 jobs, which meets the target < 100
+2026-03-02T10:03:00Z  resolved  REQ-NFR-PERF-001  load is 7 jobs, which meets the target < 100
 
 At the end:
 REQUIREMENT       METRIC  STATE  ALERT  VALUE  TARGET      SAMPLES  INTENT
-REQ-NFR-PERF-001  load    ok     -      8      < 100 jobs  3
+REQ-NFR-PERF-001  load    ok     -      8      < 100 jobs  5
 
-Samples: 3 used, 0 unmatched.
+Samples: 5 used, 0 unmatched.
 
 REQ-NFR-PERF-001 load: missed its target, first at 2026-03-02T10:00:00Z, with 150
 Failed: a target was missed.
 ";
     assert_eq!(
-        watching_load().write("a", openmetrics(&[(0, 150), (10, 7), (200, 8)])).run("replay a").stdout,
+        watching_load()
+            .write("a", openmetrics(&[(0, 150), (60, 7), (120, 7), (180, 7), (240, 8)]))
+            .run("replay a")
+            .stdout,
         expected
     );
 }

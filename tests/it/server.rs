@@ -50,7 +50,7 @@ fn a_partly_bad_export_keeps_its_good_points_and_says_what_was_refused() {
         json!({"rejectedDataPoints": "1", "errorMessage": "a point of \"load\" was refused: it has no timestamp"})
     );
 
-    let body = request([gauge("load", 500)], now() + std::time::Duration::from_secs(400)).encode_to_vec();
+    let body = request([gauge("load", 500)], now() + std::time::Duration::from_secs(90_000)).encode_to_vec();
     let reply = ExportMetricsServiceResponse::decode(
         monitor.post("/v1/metrics", PROTOBUF).body(body).send().unwrap().bytes().unwrap(),
     )

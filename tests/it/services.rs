@@ -59,6 +59,27 @@ fn pagerduty() -> MockServer {
 }
 
 #[test]
+fn a_breach_that_is_over_when_it_is_learned_is_told_but_not_paged() {
+    let (chat, pager) = (slack(), pagerduty());
+    let monitor = start(&format!(
+        "{{name: chat, slack: {{url: 'http://{}/SECRET'}}}}, {{name: pager, pagerduty: {{routing_key_file: key, url: 'http://{}'}}}}",
+        chat.address, pager.address
+    ));
+    let now = (homeostat::clock::now().timestamp().as_second() - EPOCH) as f64;
+    monitor.send((0..=12).map(|tenth| {
+        gauge("load", if (3..6).contains(&tenth) { 150 } else { 1 }).time(now - 120.0 + f64::from(tenth * 10))
+    }));
+    let told = String::from_utf8_lossy(&chat.request(0).body).into_owned();
+    assert!(told.contains("1 resolved") && told.contains("critical: load"), "{told}");
+    let deviation = &monitor.workspace.yaml(&format!("out/runtime/{}", monitor.intent()))["incident"]["deviations"][0];
+    assert_eq!((&deviation["observed"], &deviation["end_reason"]), (&json!(150.0), &json!("recovered")));
+
+    monitor.send([gauge("load", 170)]);
+    let paged_for: jiff::Timestamp = pager.request(0).json["payload"]["timestamp"].as_str().unwrap().parse().unwrap();
+    assert!(paged_for >= at(now).timestamp(), "the first page is that of the present breach");
+}
+
+#[test]
 fn a_hundred_groups_make_one_slack_message_and_one_page() {
     let chat = slack();
     let pager = pagerduty();

@@ -31,7 +31,7 @@ fn an_engine_carries_on_from_its_snapshot() {
     let (mut original, mut restored) = (varied(), varied());
     original.every((0..=200).step_by(10), |second| traffic(second, "a")).transitions.clear();
     restored.engine.restore(
-        rmp_serde::from_slice(&rmp_serde::to_vec_named(&original.engine.snapshot()).unwrap()).unwrap(),
+        rmp_serde::from_slice(&rmp_serde::to_vec_named(&original.engine.snapshot(true)).unwrap()).unwrap(),
         at(200.0),
     );
     restored.jump_to(200);

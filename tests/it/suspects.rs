@@ -40,21 +40,24 @@ fn the_values_that_carry_the_excess_are_named_strongest_first() {
         pod("auth-1", 1576, 24).label("region", "east"),
         pod("auth-2", 2988, 12).label("region", "west"),
     ];
-    assert_eq!(named(watching(LATENCY).send(1, points)), ["pod=auth-7 0.08 0.91", "region=east 0.4 0.97"]);
+    assert_eq!(named(watching(LATENCY).send(1, points).run_to(2)), ["pod=auth-7 0.08 0.91", "region=east 0.4 0.97"]);
 }
 
 #[test]
 fn an_even_spread_or_chance_names_nobody() {
     let even = [pod("big", 8100, 900), pod("small", 900, 100)];
     let few = [pod("a", 10, 3), pod("b", 12, 1), pod("c", 13, 0)];
-    assert_eq!([named(watching(LATENCY).send(1, even)), named(watching(LATENCY).send(1, few))], [[""; 0]; 2]);
+    assert_eq!(
+        [named(watching(LATENCY).send(1, even).run_to(2)), named(watching(LATENCY).send(1, few).run_to(2))],
+        [[""; 0]; 2]
+    );
 }
 
 #[test]
 fn the_label_that_marks_failures_is_no_suspect() {
     let logins = |pod, status, count| delta("login", count).label("status", status).label("pod", pod);
     let points = [logins("a", "200", 900), logins("b", "200", 50), logins("b", "500", 50)];
-    assert_eq!(named(watching("login_success_rate >= 99 percent").send(1, points)), ["pod=b 0.1 1"]);
+    assert_eq!(named(watching("login_success_rate >= 99 percent").send(1, points).run_to(2)), ["pod=b 0.1 1"]);
 }
 
 #[test]
@@ -81,7 +84,7 @@ fn the_value_before_is_from_before_the_climb() {
 #[test]
 fn only_the_traces_of_bad_events_are_kept_and_only_while_the_alert_lasts() {
     let mut sim = watching(LATENCY);
-    sim.send(1, [pod("a", 50, 50).exemplar(20.0, 1).exemplar(900.0, 2), pod("b", 9, 0).exemplar(30.0, 3)]);
+    sim.send(1, [pod("a", 50, 50).exemplar(20.0, 1).exemplar(900.0, 2), pod("b", 9, 0).exemplar(30.0, 3)]).run_to(2);
     assert_eq!(found(&sim).trace_ids, ["02".repeat(16)]);
     assert_eq!(sim.every((60..900).step_by(60), |_| [pod("a", 100, 0)]).row().evidence, Evidence::default());
 }
@@ -109,7 +112,10 @@ fn two_errors_among_many_pods_name_none() {
         [("ok", 20), ("error", u32::from(pod < 2))]
             .map(|(outcome, count)| delta("login", count).label("outcome", outcome).label("pod", &pod.to_string()))
     };
-    assert_eq!(named(watching("login_success_rate >= 99.9 percent").send(1, (0..50).flat_map(logins))), [""; 0]);
+    assert_eq!(
+        named(watching("login_success_rate >= 99.9 percent").send(1, (0..50).flat_map(logins)).run_to(2)),
+        [""; 0]
+    );
 }
 
 #[test]
@@ -120,5 +126,5 @@ fn a_label_that_the_good_metric_lacks_names_nobody() {
         settings,
     );
     let points = [delta("all", 600).label("route", "/a"), delta("all", 400).label("route", "/b"), delta("ok", 900)];
-    assert_eq!(named(sim.send(1, points)), [""; 0]);
+    assert_eq!(named(sim.send(1, points).run_to(2)), [""; 0]);
 }

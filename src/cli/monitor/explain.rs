@@ -98,6 +98,12 @@ fn live_lines(live: &Diagnosis) -> Vec<String> {
             format!(" for {}", text::metric_label("", &verdict.group))
         };
         lines.push(format!("  Now {}{place}: {}.", paint(verdict.state.name()), printable(&verdict.message)));
+        if let Some(time) = verdict.data_time {
+            lines.push(format!("    Its window ends at {}.", time.timestamp().strftime("%FT%TZ")));
+        }
+        if let Some(names) = verdict.senders.gone_names() {
+            lines.push(format!("    Senders that have gone: {}.", printable(&names)));
+        }
     }
     lines.push(match live.series_count {
         _ if live.query.as_ref().is_some_and(String::is_empty) => {

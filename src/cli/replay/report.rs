@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{ReplayFormat, ci};
 use crate::cli::output;
-use crate::engine::{AlertTransitions, Gate, GateOutcome};
+use crate::engine::{AlertTransitions, EndReason, Gate, GateOutcome};
 use crate::requirement::Key;
 use crate::server::Status;
 use crate::telemetry::{Labels, Time};
@@ -28,6 +28,9 @@ pub struct TimelineEvent {
     pub metric: String,
     pub group: Labels,
     pub alert: &'static str,
+    /// Why it ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<EndReason>,
     value: Option<f64>,
     pub message: String,
 }
@@ -42,6 +45,7 @@ pub fn events(transitions: &[AlertTransitions]) -> Vec<TimelineEvent> {
             metric: event.metric.name.clone(),
             group: event.metric.group.clone(),
             alert: event.change.name()?,
+            reason: event.change.reason(),
             value: event.metric.value,
             message: event.metric.message.clone(),
         })

@@ -82,8 +82,8 @@ pub enum InsufficientReason {
     Time,
     /// The first hourly or daily evaluation is still to come.
     Schedule,
-    /// A limit has turned some series away.
-    Series,
+    /// The backend has no recent sample of it.
+    Stalled,
 }
 
 /// Works out one objective's value from slices.
@@ -304,4 +304,4 @@ pub fn worse(objective: &Objective, a: f64, b: f64) -> f64 {
 
 saved_struct!(Measurement: estimate, samples, kind, insufficient);
 saved_enum!(ValueKind: Latest, Observations, Events);
-saved_enum!(InsufficientReason: Samples(assumed), Time, Schedule, Series);
+saved_enum!(InsufficientReason: Samples(assumed), Time, Schedule, Stalled);

@@ -1,5 +1,7 @@
 //! From a value and its bounds to a state.
 
+use std::cmp::Ordering;
+
 use super::estimate::Estimate;
 use super::{Aggregated, InsufficientReason, Measurement, NoValueReason};
 use crate::engine::snapshot::{self, Save};
@@ -68,8 +70,14 @@ pub struct Verdict {
     pub aggregated: Aggregated,
     /// What the samples say as they are.
     pub observed: Comparison,
-    /// What gives the state: the same, unless missing samples were assumed good.
+    /// What gives the state: the same, unless missing samples were assumed good. Of two readings, it is the better.
     pub effective: Comparison,
+    /// The level of the worse reading. An alert falls no lower.
+    pub highest: Option<Level>,
+    /// Whether data that has not come could change the level.
+    pub is_disputed: bool,
+    /// Whether data has been lost.
+    pub is_partial: bool,
 }
 
 impl Verdict {
@@ -77,7 +85,7 @@ impl Verdict {
     pub fn of(objective: &Objective, aggregated: Aggregated, is_refusing: bool) -> Self {
         let unjudged = |state| {
             let nothing = Comparison { is_certain: true, ..Comparison::default() };
-            Self { state, aggregated, observed: nothing, effective: nothing }
+            Self::new(state, aggregated, nothing, nothing)
         };
         let measured = match aggregated {
             Aggregated::Missing | Aggregated::Idle if objective.no_data == NoData::Ok && !is_refusing => {
@@ -101,7 +109,25 @@ impl Verdict {
             (None, Some(_)) => State::InsufficientData,
             (None, None) => State::Ok,
         };
-        Self { state, aggregated, observed, effective }
+        Self::new(state, aggregated, observed, effective)
+    }
+
+    fn new(state: State, aggregated: Aggregated, observed: Comparison, effective: Comparison) -> Self {
+        Self { state, aggregated, observed, effective, highest: effective.level, is_disputed: false, is_partial: false }
+    }
+
+    /// Weighs it against a second reading. An alert then rises only as far as both do.
+    #[must_use]
+    pub fn doubted_by(self, second: Comparison) -> Self {
+        match second.level.cmp(&self.effective.level) {
+            Ordering::Equal => self,
+            Ordering::Greater => Self { highest: second.level, is_disputed: true, ..self },
+            Ordering::Less => Self { state: State::Warning, effective: second, is_disputed: true, ..self },
+        }
+    }
+
+    pub fn is_certain(&self) -> bool {
+        self.observed.is_certain && !self.is_disputed && !self.is_partial
     }
 
     /// The same, where the data is known to be only a part. What looked well or ill has no verdict.
@@ -121,6 +147,11 @@ impl Verdict {
             Aggregated::Measured(measured) => Some(measured),
             _ => None,
         }
+    }
+
+    /// Thin data that is within the limits does, so that a quiet service recovers.
+    pub fn moves_alerts(&self) -> bool {
+        matches!(self.state, State::Ok | State::Warning | State::Critical) || self.is_thin_but_fine()
     }
 
     /// Whether its source is out as a whole. That is one alert of its own, and no other moves meanwhile.
@@ -151,6 +182,6 @@ impl Save for Verdict {
 
     fn restore(saved: Self::Saved) -> Self {
         let aggregated = saved.map(Measurement::restore).map_or(Aggregated::Missing, Aggregated::Measured);
-        Self { state: State::NoData, aggregated, observed: Comparison::default(), effective: Comparison::default() }
+        Self::new(State::NoData, aggregated, Comparison::default(), Comparison::default())
     }
 }

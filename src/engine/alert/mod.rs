@@ -1,21 +1,19 @@
 //! From verdicts to what people are told.
 
-pub mod debounce;
 pub mod silence;
 pub mod state;
 
-use crate::engine::snapshot::saved_struct;
-use crate::engine::types::{Alert, AlertChange, Level};
-use crate::objective::{NoData, Objective};
+use crate::engine::aggregate::verdict::Verdict;
+use crate::engine::snapshot::{saved_enum, saved_struct};
+use crate::engine::types::{Alert, AlertChange, EndReason, Level};
+use crate::objective::{Condition, NoData, Objective, Operator};
 use crate::telemetry::Time;
-use debounce::Debounce;
 use state::Alarm;
 
 /// A group's alert, and how much of it people know.
 #[derive(Clone, Debug, Default)]
 pub struct GroupAlert {
     pub alarm: Alarm,
-    pub debounce: Debounce,
     /// When the alert took its present level.
     pub since: Option<Time>,
     /// The alert that people have been told of, and since when it was open. A silence holds it back.
@@ -23,6 +21,10 @@ pub struct GroupAlert {
     pub is_silenced: bool,
     /// Whether a person has closed it since the last evaluation.
     pub is_closing: bool,
+    /// The conditions that held when it was last in breach.
+    breached: Vec<Condition>,
+    /// Whether what is measured has changed since then.
+    pub is_remeasured: bool,
 }
 
 impl GroupAlert {
@@ -41,7 +43,29 @@ impl GroupAlert {
 
     pub fn reset(&mut self) {
         self.alarm = Alarm::default();
-        self.debounce = Debounce::default();
+    }
+
+    pub fn note_verdict(&mut self, objective: &Objective, verdict: &Verdict) {
+        if self.alarm.level().is_some() && verdict.effective.level.is_some() {
+            self.is_remeasured = false;
+            if !self.breached.iter().copied().eq(objective.breach_conditions()) {
+                self.breached = objective.breach_conditions().collect();
+            }
+        }
+    }
+
+    /// Why a breach that data has cleared is over. Only what would have cleared it before is a recovery.
+    pub fn why_cleared(&self, objective: &Objective, verdict: &Verdict) -> EndReason {
+        let still_holds = |old: &Condition| {
+            !objective.breach_conditions().any(|it| it == *old)
+                && verdict.measured().is_some_and(|it| it.estimate.decide(*old) != Some(false))
+        };
+        match self.notified {
+            Some((Alert::NoData, _)) => EndReason::Recovered,
+            _ if self.is_remeasured => EndReason::MeasurementChanged,
+            _ if self.breached.iter().any(still_holds) => EndReason::LimitChanged,
+            _ => EndReason::Recovered,
+        }
     }
 
     /// Returns what people should be told now. `end` is what to call it if the alert is over.
@@ -60,4 +84,6 @@ impl GroupAlert {
     }
 }
 
-saved_struct!(GroupAlert: alarm, since, notified; debounce, is_silenced, is_closing);
+saved_struct!(GroupAlert: alarm, since, notified, breached, is_remeasured; is_silenced, is_closing);
+saved_struct!(Condition: operator, limit);
+saved_enum!(Operator: Less, AtMost, Greater, AtLeast, Equal, NotEqual);

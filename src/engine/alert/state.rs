@@ -55,14 +55,27 @@ enum Escalation {
     Critical,
 }
 
+/// What one step tells an alarm, besides the verdict.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tick {
+    /// How far the data has moved on. Holds and clearing go by this.
+    pub data_elapsed: Duration,
+    /// How long the monitor has run meanwhile. A lack of data goes by this.
+    pub clock_elapsed: Duration,
+    /// How long the state must be `no_data` before that is an alert.
+    pub no_data_after: Duration,
+    /// Whether reports that are on their way could undo a rise.
+    pub must_wait: bool,
+}
+
 impl Holds {
     /// Returns the highest level above `present` whose hold has run out, and that the newest data confirms.
     fn run(
         &mut self,
         objective: &Objective,
-        state: Option<Level>,
+        verdict: &Verdict,
         present: Option<Level>,
-        elapsed: Duration,
+        tick: Tick,
         mut newest: impl FnMut() -> Option<Level>,
     ) -> Option<Level> {
         let mut risen = None;
@@ -70,8 +83,15 @@ impl Holds {
             (Level::Warning, objective.warning.hold, &mut self.warning),
             (Level::Critical, objective.critical.hold, &mut self.critical),
         ] {
-            let is_held = timer.run(state >= Some(level), elapsed, hold);
-            if is_held && present < Some(level) && (hold.is_zero() || newest() >= Some(level)) {
+            // While only one reading breaches, the hold stands still.
+            let is_breached = verdict.effective.level >= Some(level);
+            let is_held = timer.run(verdict.highest >= Some(level), tick.data_elapsed * u32::from(is_breached), hold);
+            if is_held
+                && is_breached
+                && !tick.must_wait
+                && present < Some(level)
+                && (hold.is_zero() || newest() >= Some(level))
+            {
                 risen = Some(level);
             }
         }
@@ -84,19 +104,12 @@ impl AlertState {
         if let Self::Firing(firing) = self { Some(firing.level) } else { None }
     }
 
-    fn step(
-        self,
-        objective: &Objective,
-        verdict: &Verdict,
-        state: Option<Level>,
-        elapsed: Duration,
-        newest: impl FnMut() -> Option<Level>,
-    ) -> Self {
+    fn step(self, objective: &Objective, verdict: &Verdict, tick: Tick, newest: impl FnMut() -> Option<Level>) -> Self {
         let mut holds = match self {
             Self::Inactive => Holds::default(),
             Self::Pending(holds) | Self::Firing(Firing { holds, .. }) => holds,
         };
-        let risen = holds.run(objective, state, self.level(), elapsed, newest);
+        let risen = holds.run(objective, verdict, self.level(), tick, newest);
         let mut firing = match (self, risen) {
             (Self::Firing(firing), _) => Firing { level: risen.unwrap_or(firing.level), holds, ..firing },
             (_, Some(level)) => Firing {
@@ -106,18 +119,22 @@ impl AlertState {
                 warned_for: Duration::ZERO,
                 escalation: Escalation::Nothing,
             },
-            (_, None) if state.is_some() => return Self::Pending(holds),
+            (_, None) if verdict.highest.is_some() => return Self::Pending(holds),
             (_, None) => return Self::Inactive,
         };
-        if self.level() == Some(Level::Warning) && state.is_some() {
-            firing.warned_for += elapsed;
+        if self.level() == Some(Level::Warning) && verdict.effective.level.is_some() {
+            firing.warned_for += tick.data_elapsed;
         }
         if firing.level == Level::Critical {
             firing.escalation = Escalation::Critical;
         }
         let is_unproven_recovery = firing.escalation == Escalation::Critical && verdict.is_target_undecided();
-        let floor = state.max(is_unproven_recovery.then_some(Level::Warning));
-        if !firing.clearing.run(floor < Some(firing.level), elapsed, objective.clear_after) {
+        let floor = verdict.highest.max(is_unproven_recovery.then_some(Level::Warning));
+        if !firing.clearing.run(
+            floor < Some(firing.level) && !verdict.is_partial,
+            tick.data_elapsed,
+            objective.clear_after,
+        ) {
             return Self::Firing(firing);
         }
         floor.map_or(Self::Inactive, |level| Self::Firing(Firing { level, clearing: Timer::default(), ..firing }))
@@ -149,25 +166,32 @@ impl Alarm {
         &mut self,
         objective: &Objective,
         verdict: &Verdict,
-        elapsed: Duration,
+        mut tick: Tick,
         newest: impl FnMut() -> Option<Level>,
     ) {
-        let has_lacked_data = self.without_data.run(verdict.state == State::NoData, elapsed, objective.window);
+        let has_lacked_data =
+            self.without_data.run(verdict.state == State::NoData, tick.clock_elapsed, tick.no_data_after);
         // Where missing data means an outage, an open warning must not keep it from paging.
         let may_say_so =
             self.level().is_none_or(|level| level == Level::Warning && objective.no_data == NoData::Critical);
-        self.reports_no_data = has_lacked_data && may_say_so;
+        // Data that comes back in breach is no all-clear, even while its rise waits.
+        self.reports_no_data = (has_lacked_data && may_say_so) || (self.reports_no_data && tick.must_wait);
 
-        let state = match verdict.state {
-            State::Critical | State::Warning | State::Ok => verdict.effective.level,
-            State::InsufficientData if verdict.is_thin_but_fine() => None,
-            State::InsufficientData | State::NoData => {
-                self.had_verdict = false;
-                return;
+        let had_verdict = std::mem::replace(&mut self.had_verdict, verdict.moves_alerts());
+        if self.had_verdict {
+            tick.data_elapsed *= u32::from(had_verdict);
+            self.breach = self.breach.step(objective, verdict, tick, newest);
+        }
+    }
+
+    /// For a breach that was over before anybody heard of it, and so needs no time to clear.
+    pub fn fall_to(&mut self, level: Option<Level>) {
+        self.breach = match (self.breach, level) {
+            (AlertState::Firing(firing), Some(level)) => {
+                AlertState::Firing(Firing { level, clearing: Timer::default(), ..firing })
             }
+            _ => AlertState::Inactive,
         };
-        let elapsed = if std::mem::replace(&mut self.had_verdict, true) { elapsed } else { Duration::ZERO };
-        self.breach = self.breach.step(objective, verdict, state, elapsed, newest);
     }
 
     /// Says so once when a warning has lasted `length`, and once more if it is only proven later.

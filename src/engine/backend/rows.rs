@@ -21,15 +21,24 @@ struct GroupRows<'a> {
     all: Vec<(usize, QueryPart, &'a ResultRow)>,
 }
 
-/// Also returns what its owner should hear.
+#[derive(Default)]
+pub struct GroupResults {
+    pub groups: BTreeMap<Labels, GroupResult>,
+    /// The groups without a recent sample, each with how many samples a series has left in the window.
+    pub stalled: BTreeMap<Labels, f64>,
+    /// What the objective's owner should hear.
+    pub remarks: Vec<String>,
+}
+
 pub fn read(
     compiled: &CompiledObjective,
     query: &BackendQuery,
     rows: &[ResultRow],
     buffers: &mut AggregationBuffers,
-) -> (BTreeMap<Labels, GroupResult>, Vec<String>) {
+) -> GroupResults {
     let objective = compiled.objective();
     let mut groups = BTreeMap::<_, Vec<_>>::new();
+    let mut stalled = BTreeMap::new();
     let mut fewest = f64::INFINITY;
     for row in rows.iter().filter(|row| !row.value.is_nan() || row.buckets.is_some()) {
         match if objective.query.is_some() {
@@ -39,6 +48,7 @@ pub fn read(
         } {
             None => {}
             Some((_, QueryPart::Samples)) => fewest = fewest.min(row.value),
+            Some((_, QueryPart::Stalled)) => drop(stalled.insert(group_of(&objective.by, &row.labels), row.value)),
             Some((input, part)) => {
                 groups.entry(group_of(&objective.by, &row.labels)).or_default().push((input, part, row))
             }
@@ -51,7 +61,7 @@ pub fn read(
         groups.filter(|(_, group_result)| group_result.aggregated != Aggregated::Missing).collect();
     let remark = (groups.is_empty() && fewest < 2.0)
         .then(|| "the backend needs two samples of a counter in the window; make it longer".to_owned());
-    (groups, remark.into_iter().collect())
+    GroupResults { groups, stalled, remarks: remark.into_iter().collect() }
 }
 
 fn group_of(by: &[String], labels: &Labels) -> Labels {

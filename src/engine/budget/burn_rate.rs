@@ -42,9 +42,20 @@ pub fn burns(policy: &BudgetPolicy) -> impl Iterator<Item = (Level, [Duration; 2
 
 impl Budget {
     /// Events that a window lacks for `min_samples`, and time that was not watched, are assumed to be good.
-    pub fn find_burn(&self, policy: &BudgetPolicy, min_samples: f64, trusts_estimates: bool) -> Option<Burn> {
+    /// `unreported` are added to each window.
+    pub fn find_burn(
+        &self,
+        policy: &BudgetPolicy,
+        unreported: EventCounts,
+        min_samples: f64,
+        trusts_estimates: bool,
+    ) -> Option<Burn> {
         let burning = burns(policy).filter_map(|(level, windows, factor)| {
-            let events = windows.map(|window| self.over(window));
+            let events = windows.map(|window| {
+                let (mut events, watched) = self.over(window);
+                events += unreported;
+                (events, watched)
+            });
             let rates = |bad: fn(&EventCounts) -> f64| {
                 events.map(|(it, watched)| {
                     bad(&it).min(it.total) / (it.total / watched).max(min_samples).max(1.0) / policy.allowed

@@ -1,6 +1,7 @@
 //! Error budgets: the bad events of a long period, and how fast they come.
 
 pub mod burn_rate;
+pub mod join;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -9,15 +10,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::snapshot::saved_struct;
-use crate::engine::watermark::pairing::GoodTotalJoin;
 use crate::engine::window::event_counts::EventCounts;
 use crate::objective::BudgetPolicy;
 use crate::objective::parse::duration;
 use crate::telemetry::{Labels, Time};
 use crate::text::tidy;
 use burn_rate::{Burn, burns};
+use join::GoodTotalJoin;
 
 const HOUR: Duration = Duration::from_secs(3600);
+const HISTORY_STEP: Duration = Duration::from_secs(10);
+const MAX_UNRECORDED: usize = 64;
 const BINS_OF_THE_PERIOD: u32 = 120;
 const BINS_OF_A_WINDOW: u32 = 30;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,10 +48,10 @@ impl BudgetStatus {
 
 #[derive(Clone, Debug, Default)]
 pub struct Budget {
-    /// What has come since the last evaluation.
+    /// Where `good` is another metric, the events that wait for the other side.
     pub pending: EventCounts,
-    /// What the history has not been given yet.
-    pub unrecorded: EventCounts,
+    /// What the history has not been given yet, each with its time.
+    pub unrecorded: Vec<(Time, EventCounts)>,
     /// The limit that told good from bad, for a percentile.
     limit: Option<f64>,
     /// The period, and then each window that is looked at.
@@ -66,7 +69,7 @@ pub struct BudgetIncrement {
     pub events: EventCounts,
     /// The time that its reports account for.
     pub observed: Duration,
-    /// The time that the monitor has run, with or without reports.
+    /// The time that has been judged.
     pub watched: Duration,
 }
 
@@ -86,15 +89,18 @@ struct Bin {
 }
 
 impl Ring {
-    fn add(&mut self, bins: u32, now: Time, events: EventCounts, seconds: f64) {
-        while self.bins.pop_front_if(|bin| bin.until <= now - self.length).is_some() {}
-        match self.bins.back_mut() {
-            Some(bin) if now <= bin.until => {
+    fn add(&mut self, bins: u32, time: Time, events: EventCounts, seconds: f64) {
+        if events.is_empty() && seconds == 0.0 {
+            return;
+        }
+        let until = time.ceil(self.length / bins);
+        let index = self.bins.partition_point(|bin| bin.until < time);
+        match self.bins.get_mut(index).filter(|bin| bin.until <= until) {
+            Some(bin) => {
                 bin.events += events;
                 bin.seconds += seconds;
             }
-            _ if events.is_empty() && seconds == 0.0 => {}
-            _ => self.bins.push_back(Bin { until: now.ceil(self.length / bins), events, seconds }),
+            None => self.bins.insert(index, Bin { until, events, seconds }),
         }
     }
 
@@ -148,20 +154,35 @@ impl Budget {
         gap.filter(|gap| *gap <= window + window / 4).unwrap_or_default()
     }
 
+    /// `time` is that of the events, which may lie in the past.
     pub fn book(
         &mut self,
         policy: &BudgetPolicy,
-        now: Time,
+        time: Time,
         BudgetIncrement { events, observed, watched }: BudgetIncrement,
     ) {
         let events = if (events.total + events.bad).is_finite() { events } else { EventCounts::default() };
         if self.rings.is_empty() && !(events.is_empty() && observed.is_zero()) {
             self.make_rings(policy);
         }
-        self.unrecorded += events;
+        if !events.is_empty() {
+            // Nobody takes them where there is no history.
+            let is_full = self.unrecorded.len() >= MAX_UNRECORDED;
+            match self.unrecorded.last_mut().filter(|(last, _)| is_full || last.distance_to(time) < HISTORY_STEP) {
+                Some((_, unrecorded)) => *unrecorded += events,
+                None => self.unrecorded.push((time, events)),
+            }
+        }
         for (index, ring) in self.rings.iter_mut().enumerate() {
-            let (bins, time) = if index == 0 { (BINS_OF_THE_PERIOD, observed) } else { (BINS_OF_A_WINDOW, watched) };
-            ring.add(bins, now, events, time.as_secs_f64());
+            let (bins, length) = if index == 0 { (BINS_OF_THE_PERIOD, observed) } else { (BINS_OF_A_WINDOW, watched) };
+            ring.add(bins, time, events, length.as_secs_f64());
+        }
+    }
+
+    /// Has the period and the burn's windows end at `end`.
+    pub fn expire(&mut self, end: Time) {
+        for ring in &mut self.rings {
+            while ring.bins.pop_front_if(|bin| bin.until <= end - ring.length).is_some() {}
         }
     }
 

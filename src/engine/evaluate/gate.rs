@@ -6,8 +6,10 @@ use serde::Serialize;
 
 use crate::engine::aggregate::{self, Aggregated};
 use crate::engine::group::Group;
+use crate::engine::group::backlog::PastBreach;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::status::Threshold;
+use crate::engine::types::Level;
 use crate::objective::{NoData, Objective};
 use crate::requirement::Key;
 use crate::telemetry::Time;
@@ -76,11 +78,18 @@ impl GateRecord {
         if verdict.effective.misses_target == Some(true) {
             self.missed.get_or_insert((now, value));
         }
-        if is_judged && verdict.is_target_undecided() {
+        let is_disputed_miss = verdict.is_disputed && verdict.observed.misses_target == Some(true);
+        if is_judged && (verdict.is_target_undecided() || is_disputed_miss) {
             self.undecided.get_or_insert((now, value));
         }
         if is_judged || verdict.effective.level.is_some() {
             self.worst = Some(self.worst.map_or(value, |worst| aggregate::worse(objective, worst, value)));
+        }
+    }
+
+    pub fn note_past(&mut self, breach: &PastBreach) {
+        if let Some(value) = breach.status.value.filter(|_| breach.level == Level::Critical) {
+            self.missed.get_or_insert((breach.from, value));
         }
     }
 

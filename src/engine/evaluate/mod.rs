@@ -3,39 +3,47 @@
 pub mod gate;
 mod ok_streak;
 mod query_results;
-mod round;
+pub mod round;
 mod visibility;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use hashbrown::HashMap;
 use slab::Slab;
 
 use crate::engine::aggregate::verdict::Verdict;
 use crate::engine::alert::silence::AlertScope;
 use crate::engine::backend::QueryResult;
 use crate::engine::budget::{Budget, IdleBudgets};
+use crate::engine::clock::EngineClock;
+use crate::engine::evidence::loss::LossCause;
 use crate::engine::evidence::warnings::Warnings;
 use crate::engine::group::Group;
 use crate::engine::group::samples::SampleData;
-use crate::engine::plan::limits::{Limit, Limits};
+use crate::engine::plan::limits::{Limit, Limits, Overflow};
 use crate::engine::plan::{CompiledObjective, Plan};
 use crate::engine::senders::Senders;
 use crate::engine::snapshot::{Fingerprint, ObjectiveId, saved_struct};
 use crate::engine::status::history::HistoryPoint;
 use crate::engine::status::{AlertEvent, MetricStatus};
-use crate::engine::types::AlertChange;
-use crate::engine::watermark::cohort::TargetWatermark;
-use crate::engine::window::Slice;
+use crate::engine::types::{AlertChange, EndReason};
+use crate::engine::watermark::progress::Progress;
+use crate::engine::watermark::{StreamKey, StreamSlot};
 use crate::objective::{Binding, Mismatch, Objective, SeriesRole};
 use crate::telemetry::unit::Scale;
-use crate::telemetry::{Labels, SenderId, Series, SeriesId, Time};
+use crate::telemetry::{Labels, Series, Time};
 use gate::{Gate, GateRecord};
 use ok_streak::OkTracker;
 
 /// The group without labels. It stands for the objective until a series names an environment.
 const ROOT: usize = 0;
+
+/// What a status needs besides its group.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub senders: &'a Senders,
+    pub clock: EngineClock,
+}
 
 #[derive(Clone, Debug)]
 pub struct ObjectiveState {
@@ -47,12 +55,7 @@ pub struct ObjectiveState {
     pub series: usize,
     groups: Slab<Group>,
     by_labels: BTreeMap<Labels, usize>,
-    /// The newest sample of any of its series.
-    newest: Option<Time>,
-    /// How often its gauges report.
-    pub usual_interval: Option<Duration>,
     pub warnings: Warnings,
-    pub watermarks: HashMap<SeriesId, TargetWatermark>,
     /// The unit that its buckets are in, and the scale from that to the threshold's.
     bucket_unit: Option<(String, Scale)>,
     idle_budgets: IdleBudgets,
@@ -73,10 +76,7 @@ impl ObjectiveState {
             series: 0,
             groups: Slab::with_capacity(1),
             by_labels: BTreeMap::new(),
-            newest: None,
-            usual_interval: None,
             warnings: Warnings::default(),
-            watermarks: HashMap::new(),
             bucket_unit: None,
             idle_budgets,
             is_touched: false,
@@ -125,7 +125,8 @@ impl ObjectiveState {
     pub fn finish_restoring(&mut self, compiled: &CompiledObjective) {
         for (index, group) in &mut self.groups {
             self.by_labels.insert(group.labels.clone(), index);
-            group.verdict = Verdict::of(compiled.objective(), group.verdict.aggregated, self.warnings.is_refusing());
+            group.verdict =
+                Verdict::of(compiled.objective(), group.verdict.aggregated, self.warnings.has_unusable_series());
         }
     }
 
@@ -138,22 +139,31 @@ impl ObjectiveState {
         is_full.then_some(Limit::GroupsPerObjective)
     }
 
-    /// Returns the series' group.
+    /// Returns the series' group, and its place there.
     pub fn connect(
         &mut self,
         compiled: &CompiledObjective,
         binding: &Binding,
         is_quiet: bool,
-        sender: SenderId,
-    ) -> usize {
+        key: StreamKey,
+        progress: Progress,
+        now: Time,
+    ) -> Option<(usize, StreamSlot)> {
         let (parent, group) = self.open_fed_group(compiled, binding.group.clone(), is_quiet);
         self.groups[group].presence.has_had_series = true;
-        if let Some(samples) = self.samples(parent) {
-            samples.note_sender(binding.role, sender);
+        // Once all `by` groups of a count are forgotten, their parent says that nothing happens.
+        if compiled.is_count_or_rate
+            && !compiled.objective().can_be_too_low()
+            && matches!(binding.role, SeriesRole::Events(_))
+            && parent != group
+        {
+            let samples = self.samples(parent)?;
+            samples.has_counted_series = true;
+            samples.timeline.add_stream(key, now);
         }
-        if let Some(samples) = self.samples(group) {
-            samples.connect(binding.role, sender);
-        }
+        let samples = self.samples(group)?;
+        samples.connect(binding.role);
+        let slot = samples.timeline.add_series(key, progress, now);
         if let Some(note) = &binding.note {
             self.warnings.unclear(note.clone());
         }
@@ -161,14 +171,39 @@ impl ObjectiveState {
             self.bucket_unit = Some((name.to_owned(), binding.scale));
         }
         self.series += 1;
-        group
+        Some((group, slot))
     }
 
-    pub fn disconnect(&mut self, group: usize) {
+    pub fn disconnect(&mut self, group: usize, slot: StreamSlot) {
         if let Some(samples) = self.samples(group) {
             samples.series -= 1;
+            samples.timeline.remove_series(slot);
         }
         self.series -= 1;
+    }
+
+    /// Puts in doubt the group that lost data would have belonged to. Where there is none yet, the row that would stand in for it.
+    pub fn note_loss(&mut self, labels: &Labels, cause: LossCause, window: Duration, known_for: Duration, now: Time) {
+        if let LossCause::Limit(limit) = cause {
+            self.warnings.overflow = Some(Overflow { limit, at: now });
+        }
+        let mut environment = labels.clone();
+        environment.retain(|label, _| label == "environment");
+        let stand_in = || {
+            self.by_labels.get(&environment).copied().or(Some(ROOT)).filter(|it| !self.groups[*it].data.has_series())
+        };
+        if let Some(index) = self.by_labels.get(labels).copied().or_else(stand_in) {
+            self.groups[index].note_loss(cause, window, known_for, now);
+        }
+    }
+
+    /// Deltas and events that came after the last save are gone. Totals catch up.
+    pub fn note_crash(&mut self, window: Duration, now: Time) {
+        for (_, group) in &mut self.groups {
+            if group.data.sampled().is_some_and(|it| it.timeline.has_deltas_or_events()) {
+                group.note_loss(LossCause::Crash, window, Duration::ZERO, now);
+            }
+        }
     }
 
     pub fn note_mismatch(&mut self, objective: &Objective, series: &Series, mismatch: Mismatch) {
@@ -211,26 +246,19 @@ impl ObjectiveState {
         &mut self.groups[index]
     }
 
+    pub fn group_if_kept(&mut self, index: usize) -> Option<&mut Group> {
+        self.groups.get_mut(index)
+    }
+
     #[inline]
     pub fn samples(&mut self, group: usize) -> Option<&mut SampleData> {
         self.groups[group].data.samples()
     }
 
-    pub fn slice(&mut self, group: usize, time: Time) -> Option<&mut Slice> {
-        self.newest = self.newest.max(Some(time));
-        let group = &mut self.groups[group];
-        group.presence.has_ever_been_fed = true;
-        Some(group.data.samples()?.slice(time))
-    }
-
     pub fn forget_senders(&mut self, known: &Senders) {
         for samples in self.groups.iter_mut().filter_map(|(_, group)| group.data.samples()) {
-            samples.forget_senders(known);
+            samples.timeline.forget_senders(known);
         }
-    }
-
-    pub fn is_debouncing(&self) -> bool {
-        self.groups.iter().any(|(_, group)| group.alert.debounce.ends_soon())
     }
 
     pub fn is_fed(&self) -> bool {
@@ -245,23 +273,28 @@ impl ObjectiveState {
         self.by_labels.values().map(|&index| &self.groups[index])
     }
 
-    pub fn statuses(&self, compiled: &CompiledObjective) -> impl Iterator<Item = MetricStatus> {
+    pub fn statuses(&self, compiled: &CompiledObjective, view: View<'_>) -> impl Iterator<Item = MetricStatus> {
         let shown = self.groups_in_order().filter(|group| group.presence.is_shown && !self.is_dormant(compiled));
-        shown.map(|group| self.status_of(compiled, group))
+        shown.map(move |group| self.status_of(compiled, group, view))
     }
 
     /// The open breaches that people have been told of.
-    pub fn breaches(&self, compiled: &CompiledObjective) -> impl Iterator<Item = MetricStatus> {
+    pub fn breaches(&self, compiled: &CompiledObjective, view: View<'_>) -> impl Iterator<Item = MetricStatus> {
         let breached = self.groups_in_order().filter(|group| group.alert.notified_level().is_some());
-        breached.map(|group| self.status_of(compiled, group))
+        breached.map(move |group| self.status_of(compiled, group, view))
     }
 
-    pub fn retirements(&self, compiled: &CompiledObjective) -> impl Iterator<Item = AlertEvent> {
+    pub fn retirements(
+        &self,
+        compiled: &CompiledObjective,
+        reason: EndReason,
+        view: View<'_>,
+    ) -> impl Iterator<Item = AlertEvent> {
         let notified = self.groups.iter().filter(|(_, group)| group.alert.notified.is_some());
-        notified.map(|(_, group)| AlertEvent {
-            change: AlertChange::Retired,
+        notified.map(move |(_, group)| AlertEvent {
+            change: AlertChange::Retired(reason),
             previous: group.alert.notified,
-            metric: self.status_of(compiled, group),
+            metric: self.status_of(compiled, group, view),
         })
     }
 
@@ -277,17 +310,23 @@ impl ObjectiveState {
         closed
     }
 
-    fn status_of(&self, compiled: &CompiledObjective, group: &Group) -> MetricStatus {
+    fn status_of(&self, compiled: &CompiledObjective, group: &Group, view: View<'_>) -> MetricStatus {
         let has_spread = group.verdict.measured().is_some_and(|it| it.estimate.low.at < it.estimate.high.at);
         let mut notes = self.warnings.list(has_spread);
         notes.extend_from_slice(self.remarks());
-        group.status(compiled, self.bucket_unit.as_ref().map(|(name, scale)| (name.as_str(), *scale)), notes)
+        group.status(
+            compiled,
+            view.senders,
+            view.clock,
+            self.bucket_unit.as_ref().map(|(name, scale)| (name.as_str(), *scale)),
+            notes,
+        )
     }
 
-    pub fn take_history_points(&mut self, compiled: &CompiledObjective) -> Vec<HistoryPoint> {
+    pub fn take_history_points(&mut self, compiled: &CompiledObjective, clock: EngineClock) -> Vec<HistoryPoint> {
         let mut points = Vec::new();
         for (_, group) in &mut self.groups {
-            group.add_to_history(compiled, &mut points);
+            group.add_to_history(compiled, clock, &mut points);
         }
         points
     }
@@ -297,5 +336,5 @@ impl ObjectiveState {
     }
 }
 
-saved_struct!(ObjectiveState: id, fingerprint, loaded_at, series, groups, newest, usual_interval, warnings, watermarks, bucket_unit, idle_budgets;
+saved_struct!(ObjectiveState: id, fingerprint, loaded_at, series, groups, warnings, bucket_unit, idle_budgets;
     by_labels, is_touched, result, gate_record, ok_tracker);

@@ -25,24 +25,25 @@ impl ObjectiveState {
             || self.groups.iter().map(|(_, group)| group).filter(|group| group.presence.is_shown && !group.is_quiet);
         let is_ok = loud().next().is_some()
             && !compiled.objective().is_estimate()
-            && loud().all(|it| it.verdict.state == State::Ok && it.verdict.observed.is_certain);
+            && self.warnings.overflow.is_none()
+            && loud().all(|it| it.verdict.state == State::Ok && it.verdict.is_certain());
         let newest = loud().filter(|it| it.verdict.measured().is_some()).filter_map(|it| it.data.last_data()).max();
         let own = &mut self.ok_tracker;
         if own.limits != compiled.limits {
             *own = OkTracker { limits: compiled.limits.clone(), ..OkTracker::default() };
         }
-        let since = |old: Option<Time>| old.filter(|old| *old >= context.running_since).unwrap_or(context.now);
+        let since = |old: Option<Time>| old.filter(|old| *old >= context.clock.running_since).unwrap_or(context.now);
         own.ok_since = is_ok.then(|| since(own.ok_since));
         own.data = newest.map(|newest| (since(own.data.map(|(from, _)| from)), newest));
     }
 
-    /// A metric that is absent when all is well may be so, as long as another has data.
+    /// In a load test, metrics that raise no alert count too. A metric that is absent when all is well may be so, as long as another has data.
     pub fn ok_streak<'a>(
         objectives: impl Iterator<Item = (&'a CompiledObjective, &'a Self)> + Clone,
-        is_live: bool,
+        is_load_test: bool,
     ) -> Option<OkStreak> {
         let judged = objectives
-            .filter(|(compiled, state)| !state.is_dormant(compiled) && (compiled.objective().alerts || !is_live))
+            .filter(|(compiled, state)| !state.is_dormant(compiled) && (compiled.objective().alerts || is_load_test))
             .map(|(_, state)| &state.ok_tracker);
         let (from, until) = judged.clone().filter_map(|it| it.data).reduce(|a, b| (a.0.min(b.0), a.1.min(b.1)))?;
         let since = judged.map(|it| it.ok_since).try_fold(from, |since, own| Some(since.max(own?)))?;

@@ -1,15 +1,17 @@
 //! A backend's result, dealt out to the groups.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use super::ObjectiveState;
-use crate::engine::aggregate::{AggregationBuffers, NoValueReason};
+use crate::engine::aggregate::{Aggregated, AggregationBuffers, InsufficientReason, NoValueReason};
 use crate::engine::backend::{QueryError, QueryResult, ResultRow, rows};
-use crate::engine::plan::limits::{Limit, MAX_GROUP_VALUE_BYTES, Overflow};
+use crate::engine::evidence::loss::LossCause;
+use crate::engine::plan::limits::{Limit, MAX_GROUP_VALUE_BYTES};
 use crate::engine::plan::settings::BackendUse;
 use crate::engine::plan::{CompiledObjective, Plan};
-use crate::promql::{BackendQuery, Shape};
-use crate::telemetry::Time;
+use crate::promql::{BackendQuery, LOOKBACK, Shape};
+use crate::telemetry::{Labels, Time};
 
 impl ObjectiveState {
     pub fn take_query_result(
@@ -21,7 +23,7 @@ impl ObjectiveState {
         valid: Range<Time>,
         buffers: &mut AggregationBuffers,
     ) {
-        let (results, mut remarks) =
+        let rows::GroupResults { groups: results, stalled, mut remarks } =
             rows.as_ref().map(|rows| rows::read(compiled, query, rows, buffers)).unwrap_or_default();
         if results.is_empty() {
             for why in &query.refusals {
@@ -34,12 +36,23 @@ impl ObjectiveState {
         for backend in self.groups.iter_mut().filter_map(|(_, group)| group.data.backend()) {
             backend.result = None;
         }
-        for (labels, result) in results {
+        let is_stalled = |labels: &Labels, was_stalled: bool| {
+            // A backend looks back five minutes, so it can't tell the age of a series that reports more seldom.
+            stalled
+                .get(labels)
+                .map(|samples| was_stalled || compiled.window.as_secs_f64() < samples * LOOKBACK.as_secs_f64() / 2.5)
+        };
+        for (_, group) in &mut self.groups {
+            if let Some(backend) = group.data.backend() {
+                backend.is_stalled = is_stalled(&group.labels, backend.is_stalled).unwrap_or(backend.is_stalled);
+            }
+        }
+        for (labels, mut result) in results {
             let is_too_long = labels.values().any(|value| value.len() > MAX_GROUP_VALUE_BYTES);
             if let Some(limit) =
                 self.limit_for(&labels, &plan.settings().limits).or(is_too_long.then_some(Limit::Labels))
             {
-                self.warnings.overflow = Some(Overflow { limit, at: valid.start });
+                self.note_loss(&labels, LossCause::Limit(limit), compiled.window, Duration::ZERO, valid.start);
                 continue;
             }
             let is_quiet = plan.is_quiet(&labels);
@@ -47,8 +60,14 @@ impl ObjectiveState {
             let group = &mut self.groups[index];
             group.presence.has_had_series |= group.parent.is_some() || compiled.objective().by.is_empty();
             if let Some(backend) = group.data.backend() {
+                backend.is_stalled = is_stalled(&group.labels, backend.is_stalled).unwrap_or_default();
+                match &mut result.aggregated {
+                    Aggregated::Measured(measured) if backend.is_stalled => {
+                        measured.insufficient = Some(InsufficientReason::Stalled)
+                    }
+                    _ => backend.last_data = Some(valid.start),
+                }
                 backend.result = Some(Box::new(result));
-                backend.last_data = Some(valid.start);
             }
         }
         if compiled.objective().is_count_or_rate() {
@@ -67,7 +86,7 @@ impl ObjectiveState {
         let left_out = self.groups.iter().filter(|(_, it)| !it.data.has_series() && it.alert.open().is_some());
         for (index, parent) in left_out.filter_map(|(index, it)| Some((index, it.parent?))).collect::<Vec<_>>() {
             let of_parent = self.groups[parent].data.backend().and_then(|it| it.result.clone());
-            if let Some(backend) = self.groups[index].data.backend() {
+            if let Some(backend) = self.groups[index].data.backend().filter(|it| !it.is_stalled) {
                 backend.result = of_parent.filter(|it| it.aggregated.is_zero());
             }
         }

@@ -60,6 +60,7 @@ impl ObjectiveState {
                 Some(_) => group.is_newsworthy(),
                 None => {
                     !is_spoken_for
+                        || group.verdict.is_partial
                         || group.has_events()
                         || (group.presence.has_had_series && group.alert.alarm.level().is_some())
                 }
@@ -72,7 +73,14 @@ impl ObjectiveState {
         for (index, idle) in visibility.reporting.iter().filter(|(index, _)| !visibility.represented.contains(index)) {
             let parent = &mut self.groups[*index];
             if parent.verdict.aggregated == Aggregated::Missing {
-                parent.judge(compiled.objective(), *idle, &self.warnings, now);
+                parent.stand_in(compiled.objective(), *idle, &self.warnings, now);
+            }
+        }
+        // It also speaks for groups that were turned away, so that their requirement is not simply ok.
+        for index in &visibility.represented {
+            let parent = &mut self.groups[*index];
+            if parent.verdict.is_partial && parent.verdict.aggregated == Aggregated::Missing {
+                parent.stand_in(compiled.objective(), Aggregated::Idle, &self.warnings, now);
             }
         }
     }
@@ -82,6 +90,7 @@ impl ObjectiveState {
         let is_unused = |group: &Group| {
             let is_closed = !group.presence.has_ever_been_fed && !group.labels.is_empty();
             !group.data.has_series()
+                && !group.presence.is_dead
                 && group.alert.open().is_none()
                 && (group.parent.is_some() || group.is_quiet || is_closed)
         };

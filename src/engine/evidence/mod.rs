@@ -1,6 +1,7 @@
 //! Where to look when an alert opens, and what is wrong with the series that are meant for an objective.
 
 pub mod attribution;
+pub mod loss;
 pub mod warnings;
 
 use std::time::Duration;

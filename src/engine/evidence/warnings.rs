@@ -58,7 +58,11 @@ impl Warnings {
     }
 
     pub fn is_refusing(&self) -> bool {
-        !self.refusals.is_empty() || self.overflow.is_some()
+        self.has_unusable_series() || self.overflow.is_some()
+    }
+
+    pub fn has_unusable_series(&self) -> bool {
+        !self.refusals.is_empty()
     }
 
     pub fn list(&self, with_unclear: bool) -> Vec<String> {
@@ -67,7 +71,6 @@ impl Warnings {
             .chain(self.duplicate_sources.keys())
             .chain(self.unclear.iter().filter(|_| with_unclear))
             .cloned()
-            .chain(self.overflow.map(|overflow| overflow.sentence()))
             .collect()
     }
 }

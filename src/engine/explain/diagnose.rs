@@ -1,7 +1,7 @@
 //! Gathering what `explain` shows.
 
 use super::{Diagnosis, Findings};
-use crate::engine::evaluate::ObjectiveState;
+use crate::engine::evaluate::{ObjectiveState, View};
 use crate::engine::ingest::registry::Registry;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::plan::settings::Source;
@@ -12,9 +12,10 @@ pub fn diagnose(
     index: usize,
     state: &ObjectiveState,
     registry: &Registry,
+    view: View<'_>,
     is_defined: &dyn Fn(&str) -> bool,
 ) -> Diagnosis {
-    let verdicts = state.statuses(compiled).collect();
+    let verdicts = state.statuses(compiled, view).collect();
     if compiled.source == Source::Backend {
         return Diagnosis { verdicts, query: Some(state.query().to_owned()), ..Diagnosis::default() };
     }

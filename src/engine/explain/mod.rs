@@ -61,7 +61,6 @@ pub enum NearMissReason {
     Refused,
     BadPoints,
     SlowReports,
-    OldTimestamps,
     Baseline,
     UnknownKey,
     NoTag,
@@ -99,13 +98,8 @@ impl Diagnosis {
             .filter(|_| findings.matched.is_empty())
             .map(|how| NearMiss { reason: NearMissReason::OtherLabel, message: text::printable(how) });
         let mut near_misses: Vec<_> = unhelpful.chain(missed).chain(closest).collect();
-        near_misses.retain(|miss| {
-            lacks_data
-                || matches!(
-                    miss.reason,
-                    NearMissReason::Refused | NearMissReason::SlowReports | NearMissReason::OldTimestamps
-                )
-        });
+        near_misses
+            .retain(|miss| lacks_data || matches!(miss.reason, NearMissReason::Refused | NearMissReason::SlowReports));
         near_misses.sort_by_key(|miss| miss.reason);
         near_misses.dedup();
         near_misses.truncate(MAX_NEAR_MISSES);
@@ -150,13 +144,6 @@ fn why_unhelpful(objective: &Objective, series: &SeriesState, interval: Option<D
             message: format!(
                 "`{name}` is reported every {}, which is longer than the window of {window}; lengthen the window, or report more often",
                 roughly(interval)
-            ),
-        }),
-        _ if series.delay >= objective.window => Some(NearMiss {
-            reason: NearMissReason::OldTimestamps,
-            message: format!(
-                "`{name}` arrives with timestamps that are {} old, outside the window of {window}; check its sender's clock and queue",
-                roughly(series.delay)
             ),
         }),
         _ if series.newest().is_none() && series.histogram.is_none() && !series.is_standby() => Some(NearMiss {

@@ -2,13 +2,13 @@
 
 use hashbrown::HashMap;
 
+use crate::engine::clock::EngineClock;
 use crate::engine::evaluate::ObjectiveState;
 use crate::engine::evidence::Evidence;
 use crate::engine::evidence::attribution::LabelBreakdown;
 use crate::engine::ingest::registry::Registry;
 use crate::engine::plan::Plan;
 use crate::engine::status::AlertTransitions;
-use crate::telemetry::Time;
 use crate::text::tidy;
 
 /// A group whose breach has become news. All three are indexes.
@@ -25,8 +25,9 @@ pub fn attribute(
     registry: &Registry,
     objectives: &mut [ObjectiveState],
     transitions: &mut [AlertTransitions],
-    now: Time,
+    clock: EngineClock,
 ) {
+    let now = clock.now();
     if raised.is_empty() {
         return;
     }
@@ -36,7 +37,13 @@ pub fn attribute(
         for binding in &series.bindings {
             if let Some(breakdown) = breakdowns.get_mut(&(binding.objective, binding.group)) {
                 let window = plan.objectives()[binding.objective].window;
-                breakdown.add(series.meta.shareable(), series.meta.first_seen, binding.recent, now, window);
+                breakdown.add(
+                    series.meta.shareable(),
+                    clock.to_wall(series.meta.first_seen),
+                    binding.recent,
+                    now,
+                    window,
+                );
             }
         }
     }
@@ -45,10 +52,10 @@ pub fn attribute(
         let compiled = &plan.objectives()[it.objective];
         let objective = compiled.objective();
         let breakdown = &breakdowns[&(it.objective, it.group)];
-        let group = objectives[it.objective].group(it.group);
+        let Some(group) = objectives[it.objective].group_if_kept(it.group) else { continue };
         let evidence = Evidence {
             suspects: breakdown.suspects(objective),
-            new_version: breakdown.new_version(objective, now),
+            new_version: breakdown.new_version(objective, clock.wall()),
             value_before: group.evidence.value_before().map(|value| tidy(value, &compiled.limits)),
             trace_ids: group.evidence.trace_ids(now - objective.window),
         };

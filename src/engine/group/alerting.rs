@@ -5,11 +5,19 @@ use std::time::Duration;
 use super::Group;
 use super::context::EvalContext;
 use crate::engine::aggregate::{Aggregated, AggregationBuffers, ValueKind, verdict};
+use crate::engine::alert::state::Tick;
 use crate::engine::plan::CompiledObjective;
-use crate::engine::types::{AlertChange, Level};
+use crate::engine::types::{AlertChange, EndReason, Level};
+
+/// How long after a window of silence people are told of it.
+const NO_DATA_GRACE: Duration = Duration::from_secs(300);
 
 impl Group {
-    /// Moves the alert on by one evaluation, and returns what people should be told.
+    pub fn may_alert(&self, compiled: &CompiledObjective) -> bool {
+        !self.is_quiet && !compiled.model.is_draft && compiled.objective().alerts
+    }
+
+    /// Moves the alert on by the last step of an evaluation, and returns what people should be told.
     pub fn advance(
         &mut self,
         compiled: &CompiledObjective,
@@ -18,40 +26,103 @@ impl Group {
         buffers: &mut AggregationBuffers,
     ) -> Option<AlertChange> {
         let objective = compiled.objective();
-        let before = self.alert.open();
-        let is_missing = self.verdict.aggregated == Aggregated::Missing;
-        let is_gone = self.presence.orphaned.run(is_missing && others_report, context.elapsed, objective.window * 3);
-        let is_closed = std::mem::take(&mut self.alert.is_closing);
-        let retires = is_gone || is_closed || self.is_quiet || compiled.model.is_draft || !objective.alerts;
-        if retires || !self.presence.is_shown {
+        let retirement = self.retirement(compiled, context, others_report);
+        if retirement.is_some() || !self.presence.is_shown {
             self.alert.reset();
-            self.presence.is_shown &= !is_gone;
-            self.presence.has_ever_been_fed &= !(is_gone || (is_closed && is_missing));
-        } else if !self.alert.debounce.is_waiting() && !self.verdict.is_cut_off() {
-            self.step_alert(compiled, context.elapsed, buffers);
+            self.alert.since = None;
+            self.backlog.forget_open();
+        } else {
+            self.step_alert(compiled, context, buffers);
         }
-        if before.is_none() {
+        if self.backlog.is_holding_back() {
+            return None;
+        }
+        if self.alert.notified.is_none() {
             self.evidence.found = None;
         }
-        if self.alert.open() != before {
-            self.alert.since = self.alert.open().map(|_| context.now);
-        }
-        self.alert.notify(objective, if retires { AlertChange::Retired } else { AlertChange::Resolved })
+        let end = retirement.map_or_else(
+            || AlertChange::Resolved(self.alert.why_cleared(objective, &self.verdict)),
+            AlertChange::Retired,
+        );
+        self.alert.notify(objective, end)
     }
 
-    fn step_alert(&mut self, compiled: &CompiledObjective, elapsed: Duration, buffers: &mut AggregationBuffers) {
+    /// Why it can have no alert, whatever its data.
+    fn retirement(
+        &mut self,
+        compiled: &CompiledObjective,
+        context: &EvalContext<'_>,
+        others_report: bool,
+    ) -> Option<EndReason> {
+        let is_missing = self.verdict.aggregated == Aggregated::Missing;
+        let is_absent = is_missing || self.data.sampled().is_some_and(|it| it.is_overdue(context.now));
+        let is_orphaned = is_absent && others_report && !self.presence.is_dead;
+        let is_gone = self.presence.orphaned.run(is_orphaned, context.elapsed, compiled.window * 3) && is_missing;
+        let is_closed = std::mem::take(&mut self.alert.is_closing);
+        self.presence.is_shown &= !is_gone;
+        if is_gone || (is_closed && is_missing) {
+            self.presence.has_ever_been_fed = false;
+            self.presence.is_dead = false;
+            self.data.bury();
+        }
+        match (is_closed, is_gone) {
+            (true, _) => Some(EndReason::Closed),
+            (_, true) => Some(EndReason::GroupGone),
+            _ => (!self.may_alert(compiled)).then_some(EndReason::NotMonitored),
+        }
+    }
+
+    pub(super) fn step_alert(
+        &mut self,
+        compiled: &CompiledObjective,
+        context: &EvalContext<'_>,
+        buffers: &mut AggregationBuffers,
+    ) {
+        if self.verdict.is_cut_off() {
+            return;
+        }
         let objective = compiled.objective();
+        let before = self.alert.open();
+        let wants_to_rise = self.verdict.effective.level > self.alert.alarm.level();
+        self.rising_since = self.rising_since.or(Some((self.step, context.now))).filter(|_| wants_to_rise);
+        let tick = Tick {
+            data_elapsed: self.step.elapsed,
+            clock_elapsed: context.elapsed * u32::from(self.step.is_last),
+            no_data_after: self.no_data_after(compiled, context),
+            must_wait: self.rising_since.is_some_and(|since| self.must_wait(compiled, since, context)),
+        };
         let lags = objective.lags() && self.verdict.measured().is_some_and(|it| it.kind != ValueKind::Latest);
-        self.alert.alarm.step(objective, &self.verdict, elapsed, || {
+        self.alert.alarm.step(objective, &self.verdict, tick, || {
             if !lags {
                 return Some(Level::Critical);
             }
-            let level = match self.data.aggregate_newest(compiled, buffers) {
+            let level = match self.data.aggregate_newest(compiled, self.step, buffers) {
                 Aggregated::Measured(newest) => verdict::judge(objective, &newest.estimate).level,
                 _ => None,
             };
             // A burn's short window has shown that it goes on.
             level.max(self.budget.burn.map(|burn| burn.level))
         });
+        self.alert.note_verdict(objective, &self.verdict);
+        self.follow_backlog(compiled, context);
+        if self.alert.open() != before {
+            let notified = self.alert.notified.filter(|(alert, _)| Some(*alert) == self.alert.open());
+            self.alert.since = self.alert.open().map(|_| notified.map_or(context.clock.wall(), |(_, since)| since));
+        }
+    }
+
+    fn no_data_after(&self, compiled: &CompiledObjective, context: &EvalContext<'_>) -> Duration {
+        let pages_after =
+            self.data.sampled().and_then(|it| Some((it.pages_on_silence_after(compiled)?, it.timeline.heard_at())));
+        match (self.data.has_fallen_silent(compiled, context), pages_after) {
+            // It takes two evaluations, because the first after a pause comes before the requests that waited.
+            (true, Some((length, heard_at))) if context.clock.waited_since(heard_at) >= length => {
+                Duration::from_nanos(1)
+            }
+            (true, Some(_)) => Duration::MAX,
+            (false, Some((length, _))) => length,
+            (true, None) => compiled.window.min(NO_DATA_GRACE),
+            (false, None) => compiled.window,
+        }
     }
 }

@@ -1,26 +1,51 @@
 use std::time::Duration;
 
 use crate::engine::alert::silence::AlertScope;
+use crate::engine::clock::EngineClock;
 use crate::engine::senders::Senders;
 use crate::telemetry::Time;
 
 /// What one evaluation tells every group.
 pub struct EvalContext<'a> {
+    pub clock: EngineClock,
+    /// The engine's time.
     pub now: Time,
+    /// That of the previous evaluation.
     pub previous: Option<Time>,
     /// The time since the previous evaluation that timers may count.
     pub elapsed: Duration,
-    pub running_since: Time,
     pub is_final: bool,
-    pub is_live: bool,
     pub senders: &'a Senders,
     pub silenced: Vec<&'a AlertScope>,
     pub maintained: Vec<&'a AlertScope>,
 }
 
-impl EvalContext<'_> {
+impl<'a> EvalContext<'a> {
+    pub fn outside_an_evaluation(clock: EngineClock, senders: &'a Senders) -> Self {
+        Self {
+            clock,
+            now: clock.now(),
+            previous: None,
+            elapsed: Duration::ZERO,
+            is_final: false,
+            senders,
+            silenced: Vec::new(),
+            maintained: Vec::new(),
+        }
+    }
+
     pub fn is_due(&self, period: Duration) -> bool {
-        let boundary = self.now.floor(period);
+        let boundary = self.clock.to_engine(self.clock.wall().floor(period));
         self.is_final || self.previous.map_or(boundary == self.now, |previous| previous < boundary)
     }
+}
+
+/// One time at which a group is judged. An evaluation takes several only through a backlog.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Step {
+    /// Where the window ends.
+    pub time: Time,
+    /// The time since the last step that holds and clearing may count.
+    pub elapsed: Duration,
+    pub is_last: bool,
 }

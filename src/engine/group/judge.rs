@@ -1,86 +1,243 @@
-//! A group's verdict, where its data may be only a part.
-
-use std::time::Duration;
+//! A group's verdict, from what has been seen and what has not.
 
 use super::Group;
-use super::data::GroupData;
-use crate::engine::aggregate::verdict::Verdict;
-use crate::engine::aggregate::{Aggregated, AggregationBuffers, InsufficientReason, ValueKind};
-use crate::engine::alert::debounce::{NEXT_REPORT, NEXT_REQUEST, NEXT_SHARD};
+use super::context::{EvalContext, Step};
+use crate::engine::aggregate::verdict::{Comparison, Verdict};
+use crate::engine::aggregate::{self, Aggregated, AggregationBuffers, InsufficientReason, Measurement, ValueKind};
+use crate::engine::evidence::loss::LossCause;
 use crate::engine::evidence::warnings::Warnings;
 use crate::engine::plan::CompiledObjective;
-use crate::engine::plan::limits::Limit;
-use crate::engine::window::gauges::Staleness;
-use crate::objective::{Aggregate, Combine, Condition, CrossSeries, Objective};
+use crate::engine::senders::interval::DEADLINE;
+use crate::engine::types::State;
+use crate::engine::watermark::doubt::Absence;
+use crate::engine::window::event_counts::EventCounts;
+use crate::objective::{Aggregate, Combine, Condition, CrossSeries, NoData, Objective};
 use crate::telemetry::Time;
 
 impl Group {
-    /// Gives it the verdict that follows from an aggregate, as far as its data is whole.
-    pub fn judge(&mut self, objective: &Objective, aggregated: Aggregated, warnings: &Warnings, now: Time) {
-        let verdict = Verdict::of(objective, aggregated, warnings.is_refusing());
-        let is_sum_so_far = verdict.measured().is_none_or(|measured| {
+    /// Gives it its present verdict. On the way, a backlog is judged in order, as if it had come on time.
+    pub fn update(
+        &mut self,
+        compiled: &CompiledObjective,
+        warnings: &Warnings,
+        context: &EvalContext<'_>,
+        buffers: &mut AggregationBuffers,
+    ) {
+        self.loss.take_if(|loss| loss.until <= context.now);
+        self.step = self.data.next_step(compiled, context, true);
+        loop {
+            self.judge_step(compiled, warnings, context, buffers);
+            if self.step.is_last {
+                break;
+            }
+            if self.may_alert(compiled) {
+                self.step_alert(compiled, context, buffers);
+            }
+            self.step = self.data.next_step(compiled, context, false);
+        }
+        self.presence.is_dead = self.is_dead(compiled, context);
+    }
+
+    fn judge_step(
+        &mut self,
+        compiled: &CompiledObjective,
+        warnings: &Warnings,
+        context: &EvalContext<'_>,
+        buffers: &mut AggregationBuffers,
+    ) {
+        let objective = compiled.objective();
+        let is_due = objective.period.is_none_or(|period| context.is_due(period));
+        let stands =
+            !is_due && self.verdict.measured().is_some_and(|it| it.insufficient != Some(InsufficientReason::Schedule));
+        if stands {
+            let standing = self.verdict;
+            self.judge(objective, standing.aggregated, warnings, context.now);
+        } else {
+            let aggregated = match self.data.aggregate(compiled, self.step, context, buffers) {
+                Aggregated::Measured(measured) if !is_due => {
+                    Aggregated::Measured(Measurement { insufficient: Some(InsufficientReason::Schedule), ..measured })
+                }
+                aggregated => aggregated,
+            };
+            self.judge(objective, aggregated, warnings, context.now);
+            self.second_reading = None;
+        }
+        self.book(compiled, context);
+        (self.verdict, self.budget.burn) = self.with_burn_rate(objective, self.verdict, EventCounts::default());
+        if is_due {
+            self.second_reading = self.read_again(compiled, context, buffers);
+        }
+        if let Some(second) = self.second_reading {
+            self.verdict = self.verdict.doubted_by(second);
+        }
+        if self.loss.is_some() {
+            // What was lost can only have added to a total, so a total that is too low proves nothing.
+            if self.verdict.effective.cause.is_some_and(|cause| cause.operator.is_below()) && self.is_total(compiled) {
+                self.verdict = self.verdict.doubted_by(Comparison::default());
+            }
+            self.verdict.is_partial = true;
+        }
+        if let Some(measured) = self.verdict.measured().filter(|_| self.verdict.state == State::Ok) {
+            self.evidence.note_baseline(measured.estimate.value, self.step.time, objective.window);
+        }
+    }
+
+    /// For a parent that has no data of its own.
+    pub fn stand_in(&mut self, objective: &Objective, aggregated: Aggregated, warnings: &Warnings, now: Time) {
+        self.judge(objective, aggregated, warnings, now);
+        self.verdict.is_partial = self.loss.is_some();
+    }
+
+    /// Gives it the verdict that follows from an aggregate.
+    fn judge(&mut self, objective: &Objective, aggregated: Aggregated, warnings: &Warnings, now: Time) {
+        let is_refusing =
+            warnings.has_unusable_series() || self.loss.is_some_and(|loss| loss.cause != LossCause::Crash);
+        self.verdict = Verdict::of(objective, aggregated, is_refusing);
+        let is_sum_so_far = self.verdict.measured().is_none_or(|measured| {
             measured.kind != ValueKind::Latest
                 && (objective.is_count_or_rate() || matches!(objective.aggregate, Aggregate::Max | Aggregate::Min))
         });
-        let is_refilling = Some(now) < self.refilling_until && is_sum_so_far;
-        self.verdict = match (warnings.overflow, verdict.effective.cause) {
-            (Some(overflow), Some(cause))
-                if overflow.limit == Limit::GroupsPerObjective || self.only_worsens(objective, &verdict, cause) =>
-            {
-                verdict
-            }
-            (Some(_), _) => verdict.withheld(objective, InsufficientReason::Series),
-            (None, _) if is_refilling && verdict.effective.level < self.alert.alarm.level() => {
-                verdict.withheld(objective, InsufficientReason::Time)
-            }
-            (None, _) => verdict,
-        };
+        if Some(now) < self.refilling_until && is_sum_so_far && self.verdict.effective.level < self.alert.alarm.level()
+        {
+            self.verdict = self.verdict.withheld(objective, InsufficientReason::Time);
+        }
     }
 
-    /// Whether its samples now give a higher level than its verdict has.
+    /// The second reading, where something is missing.
+    fn read_again(
+        &mut self,
+        compiled: &CompiledObjective,
+        context: &EvalContext<'_>,
+        buffers: &mut AggregationBuffers,
+    ) -> Option<Comparison> {
+        let samples = self.data.samples().filter(|_| self.verdict.aggregated != Aggregated::Missing)?;
+        // At any moment some report is on its way. While all is well, that is not worth a second reading.
+        if self.verdict.effective.level.or(self.alert.alarm.level()).is_none()
+            && !samples.timeline.has_overdue_reports()
+        {
+            return None;
+        }
+        let (filled, events) = samples.aggregate_filled(compiled, self.step, context, buffers)?;
+        let objective = compiled.objective();
+        Some(self.with_burn_rate(objective, Verdict::of(objective, filled, false), events).0.effective)
+    }
+
+    fn is_dead(&self, compiled: &CompiledObjective, context: &EvalContext<'_>) -> bool {
+        let objective = compiled.objective();
+        if self.verdict.aggregated != Aggregated::Missing
+            || self.parent.is_none()
+            || self.is_quiet
+            || objective.no_data == NoData::Ok
+        {
+            return false;
+        }
+        match self.data.absence(compiled, context) {
+            None => self.presence.is_dead,
+            Some(Absence::Idle) => false,
+            Some(Absence::Dead) => !objective.is_by_process(),
+            Some(Absence::Down) => true,
+        }
+    }
+
+    /// Whether its samples may now give a higher level than its verdict has. No verdict changes.
     pub fn has_worsened(
         &mut self,
         compiled: &CompiledObjective,
-        staleness: &Staleness<'_>,
+        context: &EvalContext<'_>,
         buffers: &mut AggregationBuffers,
     ) -> bool {
         let objective = compiled.objective();
         let Some(samples) = self.data.samples().filter(|_| !objective.alerts_on_burn()) else { return false };
-        let is_worse =
-            |aggregated| Verdict::of(objective, aggregated, false).effective.level > self.verdict.effective.level;
+        let present = self.verdict.observed.level.max(self.verdict.highest);
+        let is_worse = |aggregated| Verdict::of(objective, aggregated, false).effective.level > present;
+        if let Some(cross_series) = samples.cross_series {
+            // A part of a sum or a mean says nothing of the whole.
+            let queued = aggregate::combine(compiled, samples.timeline.queued_gauges(), cross_series)
+                .filter(|_| !samples.is_combined(objective));
+            return queued.is_some_and(|estimate| {
+                is_worse(Aggregated::Measured(Measurement {
+                    estimate,
+                    samples: 1.0,
+                    kind: ValueKind::Latest,
+                    insufficient: None,
+                }))
+            });
+        }
+        let Some(end) = samples.prepare(compiled, context).filter(|_| samples.timeline.has_changed) else {
+            return false;
+        };
+        let last_slice = end - samples.timeline.window.slice_length()..end;
         // Samples that are fine by themselves make no percentile worse, and one slice is quicker to read than thirty.
-        let is_percentile = matches!(objective.aggregate, Aggregate::Percentile(_)) && samples.gauges.is_empty();
-        (!is_percentile || is_worse(samples.aggregate_last_slice(compiled, buffers)))
-            && is_worse(samples.aggregate(compiled, staleness, buffers))
+        (!matches!(objective.aggregate, Aggregate::Percentile(_))
+            || is_worse(samples.aggregate_over(compiled, last_slice, 0.0, buffers)))
+            && is_worse(samples.aggregate_over(compiled, end - compiled.window..end, objective.min_samples, buffers))
     }
 
-    /// Has its level wait until the rest of a report can no longer undo it.
-    pub fn debounce(&mut self, objective: &Objective, staleness: &Staleness<'_>, elapsed: Duration) {
-        let GroupData::Samples(samples) = &self.data else { return };
-        let round = samples.gauges.round().unwrap_or(NEXT_REPORT).min(NEXT_REPORT);
-        let has_come_round = self.alert.debounce.note_data(self.verdict.measured().is_some(), elapsed, round);
-        let wait = match self.verdict.effective.cause.zip(self.verdict.measured()) {
-            // That leaves a burn, which is a share too.
-            None => NEXT_REQUEST,
-            Some(_) if objective.period.is_some() => Duration::ZERO,
-            Some((cause, measured)) => {
-                let may_lack_senders =
-                    !has_come_round && (cause.operator.is_below() || objective.combine == Some(Combine::Mean));
-                match measured.kind == ValueKind::Latest && samples.is_combined(objective) {
-                    true if may_lack_senders => NEXT_REPORT,
-                    true if samples.gauges.is_half_reported(staleness) => NEXT_SHARD,
-                    false if self.only_worsens(objective, &self.verdict, cause) => Duration::ZERO,
-                    _ => NEXT_REQUEST,
-                }
-            }
+    /// Whether reports that are on their way could undo its breach. `since` is the step and the time at which that was first seen.
+    pub(super) fn must_wait(
+        &mut self,
+        compiled: &CompiledObjective,
+        (first, since): (Step, Time),
+        context: &EvalContext<'_>,
+    ) -> bool {
+        let objective = compiled.objective();
+        let cause = self.verdict.effective.cause;
+        if context.is_final
+            || objective.period.is_some()
+            || cause.is_some_and(|cause| self.only_worsens(objective, &self.verdict, cause))
+        {
+            return false;
+        }
+        let Some(samples) = self.data.samples() else { return false };
+        if samples.timeline.is_discovering(since, context.now) {
+            return true;
+        }
+        let timeline = &samples.timeline;
+        let (start, interval) = (self.step.time - compiled.window, timeline.usual_silence().unwrap_or_default());
+        // In a backlog, the reports that would have been waited for are in the next steps.
+        let in_backlog = (!self.step.is_last && self.step.time < first.time + interval).then_some(first.time);
+        if self.verdict.measured().is_some_and(|it| it.kind == ValueKind::Latest) {
+            let may_lack_senders =
+                cause.is_some_and(|it| it.operator.is_below()) || objective.combine == Some(Combine::Mean);
+            return samples.is_combined(objective)
+                && may_lack_senders
+                && (in_backlog.is_some() || timeline.is_in_first_round(context.now));
+        }
+        if !(objective.aggregate.has_minimum_samples() || compiled.is_ratio) {
+            return false;
+        }
+        // After an idle spell, how a sender was last seen says nothing of what it has now. Nor does the report in which the spell ended.
+        let awaited =
+            timeline.awaits_reports_up_to(first.time, context.senders, compiled.window, context.clock).or(in_backlog);
+        let is_thin = |until| {
+            timeline.window.events_in(start..until - interval, compiled.is_ratio) < objective.min_samples.max(1.0)
         };
-        self.alert.debounce.step(self.verdict.effective.level, elapsed, wait.min(objective.window / 2));
+        // When such a spell has begun, the last reports leave the window one by one.
+        let is_draining = || {
+            timeline.window.events_in(
+                start + (interval + DEADLINE).min(compiled.window / 2)..self.step.time + timeline.window.slice_length(),
+                compiled.is_ratio,
+            ) == 0.0
+        };
+        awaited.is_some_and(is_thin) || is_draining()
+    }
+
+    /// Whether it is a count, a rate or a sum of gauges.
+    fn is_total(&self, compiled: &CompiledObjective) -> bool {
+        let objective = compiled.objective();
+        match self.verdict.measured().is_some_and(|it| it.kind == ValueKind::Latest) {
+            true => {
+                objective.combine != Some(Combine::Mean)
+                    && self.data.sampled().is_some_and(|it| it.is_combined(objective))
+            }
+            false => compiled.is_count_or_rate,
+        }
     }
 
     /// Whether a breach would stand whatever other series might add. A share or a percentile would not.
     fn only_worsens(&self, objective: &Objective, verdict: &Verdict, cause: Condition) -> bool {
         let is_latest = verdict.measured().is_some_and(|measured| measured.kind == ValueKind::Latest);
-        let cross_series = if let GroupData::Samples(it) = &self.data { it.cross_series } else { CrossSeries::Worst };
+        let cross_series = self.data.sampled().and_then(|it| it.cross_series).unwrap_or_default();
         match (objective.combine.filter(|_| is_latest), objective.aggregate) {
             (Some(Combine::Max | Combine::Sum), _) | (None, Aggregate::Max) => cause.operator.is_above(),
             (Some(Combine::Min), _) | (None, Aggregate::Min) => cause.operator.is_below(),

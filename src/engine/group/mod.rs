@@ -1,6 +1,7 @@
 //! The series of one objective that share an environment and `by` labels, and so one verdict.
 
 mod alerting;
+pub mod backlog;
 mod budgeting;
 pub mod context;
 pub mod data;
@@ -8,15 +9,21 @@ mod judge;
 pub mod samples;
 mod status;
 
-use crate::engine::aggregate::verdict::Verdict;
+use std::time::Duration;
+
+use crate::engine::aggregate::verdict::{Comparison, Verdict};
 use crate::engine::aggregate::{Aggregated, ValueKind};
 use crate::engine::alert::GroupAlert;
 use crate::engine::alert::state::Timer;
 use crate::engine::budget::Budget;
 use crate::engine::evidence::EvidenceLog;
+use crate::engine::evidence::loss::{Loss, LossCause};
 use crate::engine::plan::CompiledObjective;
+use crate::engine::plan::limits::LONGEST_DOUBT;
 use crate::engine::snapshot::saved_struct;
 use crate::telemetry::{Labels, Time};
+use backlog::BacklogBreaches;
+use context::Step;
 use data::GroupData;
 
 #[derive(Clone, Debug)]
@@ -33,6 +40,14 @@ pub struct Group {
     pub evidence: EvidenceLog,
     /// Until when its window lacks what its alert was raised on, after a reload.
     refilling_until: Option<Time>,
+    loss: Option<Loss>,
+    /// The last at which it was judged.
+    step: Step,
+    /// With unreported time filled, where any is.
+    second_reading: Option<Comparison>,
+    /// The step and the time since which its verdict has been above its alert.
+    rising_since: Option<(Step, Time)>,
+    pub backlog: BacklogBreaches,
 }
 
 /// What decides whether a group is shown and kept.
@@ -43,6 +58,8 @@ pub struct Presence {
     pub has_ever_been_fed: bool,
     /// Whether one has fed it directly.
     pub has_had_series: bool,
+    /// Whether it is a `by` group whose senders have all gone. Its silence is news.
+    pub is_dead: bool,
     /// How long it has had no data while its siblings had.
     orphaned: Timer,
 }
@@ -60,6 +77,11 @@ impl Group {
             budget: Budget::default(),
             evidence: EvidenceLog::default(),
             refilling_until: None,
+            loss: None,
+            step: Step::default(),
+            second_reading: None,
+            rising_since: None,
+            backlog: BacklogBreaches::default(),
         }
     }
 
@@ -69,12 +91,20 @@ impl Group {
         self.verdict = Verdict::of(compiled.objective(), Aggregated::Missing, false);
         self.evidence = EvidenceLog::default();
         self.presence.orphaned = Timer::default();
-        self.alert.debounce = Default::default();
+        self.presence.is_dead = false;
+        self.second_reading = None;
+        self.alert.is_remeasured = self.alert.alarm.level().is_some();
         self.refilling_until = self.alert.alarm.level().map(|_| now + compiled.window);
     }
 
+    /// `known_for` is how long the loss may go on without being noted again.
+    pub fn note_loss(&mut self, cause: LossCause, window: Duration, known_for: Duration, now: Time) {
+        let until = (now + window.min(LONGEST_DOUBT) + known_for).max(self.loss.map_or(now, |loss| loss.until));
+        self.loss = Some(Loss { cause, until });
+    }
+
     pub fn is_newsworthy(&self) -> bool {
-        self.has_events() || self.alert.open().is_some()
+        self.has_events() || self.presence.is_dead || self.alert.open().is_some()
     }
 
     /// Whether anything happened in the window, as opposed to series reporting that nothing did.
@@ -86,5 +116,6 @@ impl Group {
     }
 }
 
-saved_struct!(Presence: is_shown, has_ever_been_fed, has_had_series, orphaned);
-saved_struct!(Group: labels, parent, presence, data, verdict, alert, budget, evidence, refilling_until; is_quiet);
+saved_struct!(Presence: is_shown, has_ever_been_fed, has_had_series, is_dead, orphaned);
+saved_struct!(Group: labels, parent, presence, data, verdict, alert, budget, evidence, refilling_until, loss;
+    is_quiet, step, second_reading, rising_since, backlog);

@@ -1,147 +1,244 @@
 //! What a group keeps of the samples that are sent to it, and the value that they give.
 
+use std::ops::Range;
 use std::time::Duration;
 
-use hashbrown::HashSet;
-
+use super::context::{EvalContext, Step};
 use crate::engine::aggregate::estimate::Estimate;
 use crate::engine::aggregate::{
     self, Aggregated, AggregationBuffers, Aggregator, InsufficientReason, Measurement, NoValueReason, ValueKind,
 };
 use crate::engine::plan::CompiledObjective;
-use crate::engine::senders::Senders;
+use crate::engine::senders::interval::overdue_after;
 use crate::engine::snapshot::saved_struct;
-use crate::engine::window::gauges::{Gauges, Staleness};
-use crate::engine::window::{Slice, Window};
-use crate::objective::{Aggregate, Combine, CrossSeries, GoodOrBad, Objective, SeriesRole};
-use crate::telemetry::{SenderId, Time};
+use crate::engine::watermark::Timeline;
+use crate::engine::watermark::doubt::Absence;
+use crate::engine::window::event_counts::EventCounts;
+use crate::objective::{Aggregate, Combine, CrossSeries, GoodOrBad, NoData, Objective, SeriesRole};
+use crate::telemetry::Time;
 
 #[derive(Clone, Debug)]
 pub struct SampleData {
-    pub gauges: Gauges,
-    window: Window,
-    /// What the window gave when it last changed.
-    cached: Option<Aggregated>,
+    pub timeline: Timeline,
     pub series: usize,
-    pub cross_series: CrossSeries,
+    /// How its gauges make one value, if it has any.
+    pub cross_series: Option<CrossSeries>,
     has_observed_series: bool,
+    pub has_counted_series: bool,
     has_marked_series: bool,
-    /// Those that have sent it events. While one of them reports, no events means none happened.
-    senders: HashSet<SenderId>,
-    /// Since when nothing can have gone uncounted.
-    counting_since: Option<Time>,
-    pub last_data: Option<Time>,
+    /// Where the present evaluation is taking the window's end.
+    target: Option<Time>,
+    /// What the slices gave when they last changed, and the time of the oldest.
+    cached: Option<(Option<Time>, Aggregated)>,
 }
 
 impl SampleData {
     pub fn new(window: Duration) -> Self {
         Self {
-            gauges: Gauges::default(),
-            window: Window::new(window),
-            cached: None,
+            timeline: Timeline::new(window),
             series: 0,
-            cross_series: CrossSeries::default(),
+            cross_series: None,
             has_observed_series: false,
+            has_counted_series: false,
             has_marked_series: false,
-            senders: HashSet::new(),
-            counting_since: None,
-            last_data: None,
+            target: None,
+            cached: None,
         }
     }
 
     pub fn take_limits(&mut self, limits: &[f64]) {
         self.cached = None;
-        self.window.take_limits(limits);
+        self.timeline.window.take_limits(limits);
     }
 
-    pub fn connect(&mut self, role: SeriesRole, sender: SenderId) {
+    pub fn connect(&mut self, role: SeriesRole) {
         self.series += 1;
-        self.note_sender(role, sender);
         match role {
-            SeriesRole::Latest(cross_series) => self.cross_series = cross_series,
-            SeriesRole::Events(contribution) => self.has_marked_series |= contribution.marked.is_some(),
+            SeriesRole::Latest(cross_series) => self.cross_series = Some(cross_series),
+            SeriesRole::Events(contribution) => {
+                self.has_counted_series = true;
+                self.has_marked_series |= contribution.marked.is_some();
+            }
             SeriesRole::Observations => self.has_observed_series = true,
         }
     }
 
-    pub fn note_sender(&mut self, role: SeriesRole, sender: SenderId) {
-        if matches!(role, SeriesRole::Events(_)) {
-            self.senders.insert(sender);
+    /// The wall clock stands in for the data's where silence has a meaning.
+    fn follows_clock(&self, objective: &Objective) -> bool {
+        objective.no_data == NoData::Ok || self.timeline.has_pushed_gauges()
+    }
+
+    /// Brings the watermarks up to date, and returns where the window is to end.
+    pub fn prepare(&mut self, compiled: &CompiledObjective, context: &EvalContext<'_>) -> Option<Time> {
+        let follows_clock = self.follows_clock(compiled.objective());
+        self.timeline.prepare(compiled, context.senders, context.clock, follows_clock, context.is_final)
+    }
+
+    pub fn next_step(&mut self, compiled: &CompiledObjective, context: &EvalContext<'_>, is_first: bool) -> Step {
+        let objective = compiled.objective();
+        if is_first {
+            self.target = self.prepare(compiled, context);
+        }
+        let is_scheduled = objective.period.is_some();
+        if let Some(time) = self.target.filter(|_| !is_scheduled).and_then(|target| self.timeline.next_step(target)) {
+            return Step { time, elapsed: self.timeline.step_to(time, false), is_last: false };
+        }
+        let by_clock = Step { time: context.now, elapsed: context.elapsed, is_last: true };
+        let Some(time) = self.target else { return by_clock };
+        let elapsed = self.timeline.step_to(time, true);
+        match self.follows_clock(objective) {
+            true => by_clock,
+            false if is_scheduled => Step { time, ..by_clock },
+            false => Step { time, elapsed, is_last: true },
         }
     }
 
-    pub fn forget_senders(&mut self, known: &Senders) {
-        self.senders.retain(|sender| known.get(*sender).is_some());
+    /// How long it may go without a report before it has no data.
+    fn longest_silence(&self, compiled: &CompiledObjective) -> Duration {
+        let usual = self.timeline.usual_silence().filter(|_| !self.timeline.has_pushed_gauges());
+        compiled.window.max(usual.map_or(Duration::ZERO, overdue_after))
     }
 
-    pub fn slice(&mut self, time: Time) -> &mut Slice {
-        self.cached = None;
-        self.counting_since.get_or_insert(time);
-        self.last_data = self.last_data.max(Some(time));
-        self.window.slice(time)
+    pub fn is_silent(&self, compiled: &CompiledObjective, context: &EvalContext<'_>) -> bool {
+        let heard_at = self.timeline.heard_at();
+        context.now.since(heard_at) >= self.longest_silence(compiled)
+            || self
+                .pages_on_silence_after(compiled)
+                .is_some_and(|length| context.clock.waited_since(heard_at) >= length)
     }
 
-    /// A series has come back with a total that says nothing of when its events happened.
-    pub fn note_baseline(&mut self, time: Time) {
-        if self.window.is_empty() {
-            self.counting_since = Some(time);
+    /// Not before its interval is known, and has passed two and a half times.
+    pub fn pages_on_silence_after(&self, compiled: &CompiledObjective) -> Option<Duration> {
+        Some(compiled.objective().pages_on_silence_after()?.max(overdue_after(self.timeline.usual_silence()?)))
+    }
+
+    /// Whether it has missed two reports.
+    pub fn is_overdue(&self, now: Time) -> bool {
+        self.timeline.usual_silence().is_some_and(|usual| now.since(self.timeline.heard_at()) > overdue_after(usual))
+    }
+
+    /// A window that drained while its senders still reported was idle before they went.
+    pub fn absence(&self, compiled: &CompiledObjective, context: &EvalContext<'_>) -> Option<Absence> {
+        if self.timeline.window.is_empty() {
+            return Some(Absence::Idle);
         }
+        let silence =
+            self.longest_silence(compiled).min(self.pages_on_silence_after(compiled).unwrap_or(Duration::MAX));
+        self.timeline.absence(context.senders, silence, context.now)
     }
 
-    pub fn aggregate_newest(&mut self, compiled: &CompiledObjective, buffers: &mut AggregationBuffers) -> Aggregated {
-        Aggregator { compiled, min_samples: 0.0, series: self.series, buffers }.read(self.window.newest())
+    fn aggregator<'a>(
+        &self,
+        compiled: &'a CompiledObjective,
+        min_samples: f64,
+        buffers: &'a mut AggregationBuffers,
+    ) -> Aggregator<'a> {
+        Aggregator { compiled, min_samples, series: self.series, buffers }
     }
 
-    pub fn aggregate_last_slice(
+    pub fn aggregate_newest(
         &mut self,
         compiled: &CompiledObjective,
+        step: Step,
         buffers: &mut AggregationBuffers,
     ) -> Aggregated {
-        let slices = self.window.all();
-        Aggregator { compiled, min_samples: 0.0, series: self.series, buffers }
-            .read(&slices[slices.len().saturating_sub(1)..])
+        self.aggregator(compiled, 0.0, buffers)
+            .read(self.timeline.window.newest(step.time - compiled.window..step.time))
     }
 
+    /// Of the slices alone, after `span.start` and up to its end.
+    pub fn aggregate_over(
+        &mut self,
+        compiled: &CompiledObjective,
+        span: Range<Time>,
+        min_samples: f64,
+        buffers: &mut AggregationBuffers,
+    ) -> Aggregated {
+        match self.has_observed_series || self.has_counted_series {
+            true => self.aggregator(compiled, min_samples, buffers).read(self.timeline.window.over(span)),
+            false => Aggregated::Missing,
+        }
+    }
+
+    /// The first reading: the data as it has been seen.
     pub fn aggregate(
         &mut self,
         compiled: &CompiledObjective,
-        staleness: &Staleness<'_>,
+        step: Step,
+        context: &EvalContext<'_>,
         buffers: &mut AggregationBuffers,
     ) -> Aggregated {
-        if self.window.expire(staleness.window_start) {
+        if self.is_silent(compiled, context) {
+            return Aggregated::Missing;
+        }
+        let span = step.time - compiled.window..step.time;
+        let oldest = self.timeline.window.next_after(span.start);
+        if std::mem::take(&mut self.timeline.has_changed) || self.cached.is_some_and(|(known, _)| known != oldest) {
             self.cached = None;
         }
-        let latest = (!self.gauges.is_empty())
-            .then(|| {
-                aggregate::combine(
-                    compiled,
-                    self.gauges.live(staleness, self.is_combined(compiled.objective())),
-                    self.cross_series,
-                )
-            })
-            .flatten();
-        let objective = compiled.objective();
-        let series = self.series;
-        let from_slices = match self.has_observed_series || !self.senders.is_empty() {
-            true => *self.cached.get_or_insert_with(|| {
-                Aggregator { compiled, min_samples: objective.min_samples, series, buffers }.read(self.window.all())
-            }),
-            false => Aggregated::Missing,
+        let from_slices = match self.cached {
+            Some((_, aggregated)) => aggregated,
+            None => self.aggregate_over(compiled, span.clone(), compiled.objective().min_samples, buffers),
         };
+        self.cached = Some((oldest, from_slices));
+        let latest = self.cross_series.and_then(|cross_series| {
+            let seen = self.timeline.gauges(span.clone(), context.senders).filter(|(_, is_seen)| *is_seen);
+            aggregate::combine(compiled, seen.map(|(value, _)| value), cross_series)
+        });
+        self.complete(compiled, span, latest, from_slices)
+    }
+
+    /// The second reading: with the time that senders have not reported filled as they were last seen.
+    /// It comes with the events that were filled in, and is `None` where nothing is missing.
+    pub fn aggregate_filled(
+        &mut self,
+        compiled: &CompiledObjective,
+        step: Step,
+        context: &EvalContext<'_>,
+        buffers: &mut AggregationBuffers,
+    ) -> Option<(Aggregated, EventCounts)> {
+        let span = step.time - compiled.window..step.time;
+        let fill = self.timeline.unreported(&span, compiled, context.senders);
+        let gauges = || self.timeline.gauges(span.clone(), context.senders);
+        if self.is_silent(compiled, context) || (fill.is_none() && gauges().all(|(_, is_seen)| is_seen)) {
+            return None;
+        }
+        let latest =
+            self.cross_series.and_then(|it| aggregate::combine(compiled, gauges().map(|(value, _)| value), it));
+        let events = fill.as_ref().map(|fill| fill.unbooked).unwrap_or_default();
+        let from_slices = match fill {
+            Some(fill) => {
+                let slices = [self.timeline.window.over(span.clone()), &[fill]].concat();
+                self.aggregator(compiled, compiled.objective().min_samples, buffers).read(&slices)
+            }
+            None => self.cached.map_or(Aggregated::Missing, |(_, aggregated)| aggregated),
+        };
+        Some((self.complete(compiled, span, latest, from_slices), events))
+    }
+
+    fn complete(
+        &mut self,
+        compiled: &CompiledObjective,
+        span: Range<Time>,
+        latest: Option<Estimate>,
+        from_slices: Aggregated,
+    ) -> Aggregated {
+        let objective = compiled.objective();
         match (latest, from_slices) {
-            (Some(latest), _) => Aggregated::Measured(self.with_latest(objective, latest, from_slices)),
+            (Some(latest), _) => Aggregated::Measured(self.with_latest(objective, span, latest, from_slices)),
             (None, Aggregated::Measured(_)) if self.lacks_good_metric(objective) => {
                 Aggregated::NoValue(NoValueReason::GoodNeverSeen)
             }
-            (None, Aggregated::Measured(measured)) if objective.is_count_or_rate() && objective.can_be_too_low() => {
-                let is_partial = self.counting_since.max(Some(staleness.running_since)) > Some(staleness.window_start);
+            (None, Aggregated::Measured(measured)) if compiled.is_count_or_rate && objective.can_be_too_low() => {
+                let is_partial = self.timeline.counting_since > Some(span.start);
                 Aggregated::Measured(Measurement {
                     insufficient: is_partial.then_some(InsufficientReason::Time),
                     ..measured
                 })
             }
+            // Its senders have reported all through the window, and nothing has happened.
             (None, Aggregated::Missing)
-                if objective.is_count_or_rate() && !objective.can_be_too_low() && self.has_live_sender(staleness) =>
+                if compiled.is_count_or_rate && self.has_counted_series && !objective.can_be_too_low() =>
             {
                 Aggregated::Measured(Measurement {
                     estimate: Estimate::exact(0.0),
@@ -155,8 +252,14 @@ impl SampleData {
     }
 
     /// Ready-made values stand in for events, and join observations as more of the same.
-    fn with_latest(&mut self, objective: &Objective, latest: Estimate, from_slices: Aggregated) -> Measurement {
-        let points = self.window.all().iter().map(|slice| slice.points + slice.unbucketed).sum();
+    fn with_latest(
+        &mut self,
+        objective: &Objective,
+        span: Range<Time>,
+        latest: Estimate,
+        from_slices: Aggregated,
+    ) -> Measurement {
+        let points = self.timeline.window.over(span).iter().map(|slice| slice.points + slice.unbucketed).sum();
         let mut measured =
             Measurement { estimate: latest, samples: points, kind: ValueKind::Latest, insufficient: None };
         if let Aggregated::Measured(Measurement {
@@ -180,7 +283,9 @@ impl SampleData {
 
     /// Whether its gauges make one value together, as opposed to one of them being chosen.
     pub fn is_combined(&self, objective: &Objective) -> bool {
-        objective.combine.map_or(self.cross_series == CrossSeries::Sum, |it| matches!(it, Combine::Sum | Combine::Mean))
+        objective
+            .combine
+            .map_or(self.cross_series == Some(CrossSeries::Sum), |it| matches!(it, Combine::Sum | Combine::Mean))
     }
 
     /// A misspelled `good` metric must not look like a total outage.
@@ -189,13 +294,6 @@ impl SampleData {
             && matches!(objective.source.good_or_bad, Some(GoodOrBad::Good(_)))
             && objective.source.marks_another_metric()
     }
-
-    fn has_live_sender(&self, staleness: &Staleness<'_>) -> bool {
-        self.senders
-            .iter()
-            .filter_map(|sender| staleness.senders.get(*sender))
-            .any(|sender| sender.heard_at > staleness.window_start)
-    }
 }
 
-saved_struct!(SampleData: gauges, window, series, cross_series, has_observed_series, has_marked_series, senders, counting_since, last_data; cached);
+saved_struct!(SampleData: timeline, series, cross_series, has_observed_series, has_counted_series, has_marked_series; target, cached);

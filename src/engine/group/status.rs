@@ -2,20 +2,30 @@
 
 use super::Group;
 use crate::engine::aggregate;
+use crate::engine::clock::EngineClock;
+use crate::engine::evidence::loss::Loss;
 use crate::engine::plan::CompiledObjective;
+use crate::engine::senders::Senders;
 use crate::engine::status::history::{HistoryKey, HistoryPoint};
+use crate::engine::status::senders::SenderReport;
 use crate::engine::status::{MetricStatus, Threshold, message};
 use crate::engine::types::State;
+use crate::engine::window::event_counts::EventCounts;
 use crate::objective::parse::duration;
 use crate::telemetry::unit::Scale;
 use crate::text::tidy;
+
+/// Events that are older than this go into the history at their own time, and not with the present value.
+const LATE_FOR_HISTORY: std::time::Duration = std::time::Duration::from_secs(30);
 
 impl Group {
     pub fn status(
         &self,
         compiled: &CompiledObjective,
+        senders: &Senders,
+        clock: EngineClock,
         bucket_unit: Option<(&str, Scale)>,
-        notes: Vec<String>,
+        mut notes: Vec<String>,
     ) -> MetricStatus {
         let objective = compiled.objective();
         let verdict = &self.verdict;
@@ -25,6 +35,17 @@ impl Group {
         let missing_edges =
             if is_too_rough { Vec::new() } else { message::missing_edges(objective, verdict, bucket_unit) };
         let is_estimate = estimate.is_some() && objective.is_estimate();
+        let mut report = SenderReport::default();
+        if let Some(samples) = self.data.sampled() {
+            for (name, trouble) in samples.timeline.troubles(senders, compiled.window, clock, verdict.is_disputed) {
+                report.add(name, trouble);
+            }
+        }
+        notes.extend(self.loss.map(Loss::sentence).into_iter().chain(report.notes()));
+        let shareable_message = message::verdict(compiled, verdict, &missing_edges, is_too_rough)
+            + &self.budget.burn.map(|burn| format!("; {}", burn.in_words())).unwrap_or_default()
+            + message::doubt(verdict);
+        let late = report.late_names().filter(|_| verdict.is_disputed).map(|names| format!(", from {names}"));
         MetricStatus {
             name: objective.name.clone(),
             group: self.labels.clone(),
@@ -33,7 +54,7 @@ impl Group {
             value: estimate.and_then(|estimate| shown(estimate.value)),
             low: estimate.and_then(|estimate| shown(estimate.low.at)),
             high: estimate.and_then(|estimate| shown(estimate.high.at)),
-            certain: verdict.observed.is_certain && !is_estimate,
+            certain: verdict.is_certain() && !is_estimate,
             unit: objective.unit.text.clone(),
             samples: verdict.measured().map_or(0, |measured| measured.samples.round() as u64),
             threshold: Threshold::of(objective),
@@ -41,9 +62,11 @@ impl Group {
             alert_since: self.alert.since,
             silenced: self.alert.is_silenced,
             quiet: self.is_quiet,
-            message: message::verdict(compiled, verdict, &missing_edges, is_too_rough)
-                + &self.budget.burn.map(|burn| format!("; {}", burn.in_words())).unwrap_or_default(),
-            last_data: self.data.last_data(),
+            message: shareable_message.clone() + &late.unwrap_or_default(),
+            shareable_message,
+            last_data: self.data.last_data().map(|time| clock.to_wall(time)),
+            data_time: self.data.data_time().map(|time| clock.to_wall(time)),
+            senders: report,
             budget: self.budget_status(objective),
             evidence: self.evidence.found.as_deref().cloned().unwrap_or_default(),
             missing_edges,
@@ -54,24 +77,49 @@ impl Group {
     }
 
     /// Merges it into its environment's point among those of its objective.
-    pub fn add_to_history(&mut self, compiled: &CompiledObjective, points: &mut Vec<HistoryPoint>) {
+    pub fn add_to_history(&mut self, compiled: &CompiledObjective, clock: EngineClock, points: &mut Vec<HistoryPoint>) {
         let objective = compiled.objective();
         let state = self.verdict.state;
-        let events = std::mem::take(&mut self.budget.unrecorded);
+        let environment = self.labels.get("environment").map_or("", String::as_str);
+        let key = || HistoryKey {
+            requirement: compiled.model.key.to_string(),
+            metric: objective.name.clone(),
+            environment: environment.to_owned(),
+            unit: objective.unit.text.clone(),
+        };
+        let mut events = EventCounts::default();
+        for (time, booked) in std::mem::take(&mut self.budget.unrecorded) {
+            if clock.now().since(time) < LATE_FOR_HISTORY {
+                events += booked;
+            } else {
+                let time = Some(clock.to_wall(time));
+                points.push(HistoryPoint {
+                    key: key(),
+                    time,
+                    state: State::NoData,
+                    value: None,
+                    total: booked.total,
+                    bad: booked.bad,
+                    budget: None,
+                });
+            }
+        }
         if events.is_empty() && (!self.presence.is_shown || state == State::NoData) {
             return;
         }
-        let environment = self.labels.get("environment").map_or("", String::as_str);
         let value = self.verdict.measured().map(|it| [it.estimate.value, it.estimate.low.at, it.estimate.high.at]);
         let budget = self.budget_status(objective).filter(|it| it.total_events > 0.0).and_then(|it| it.remaining);
-        let Some(point) = points.iter_mut().find(|point| point.key.environment == environment) else {
-            let key = HistoryKey {
-                requirement: compiled.model.key.to_string(),
-                metric: objective.name.clone(),
-                environment: environment.to_owned(),
-                unit: objective.unit.text.clone(),
-            };
-            points.push(HistoryPoint { key, state, value, total: events.total, bad: events.bad, budget });
+        let Some(point) = points.iter_mut().find(|point| point.time.is_none() && point.key.environment == environment)
+        else {
+            points.push(HistoryPoint {
+                key: key(),
+                time: None,
+                state,
+                value,
+                total: events.total,
+                bad: events.bad,
+                budget,
+            });
             return;
         };
         let is_worse =

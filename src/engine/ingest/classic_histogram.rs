@@ -8,6 +8,9 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
+use super::order::STRAY_BY;
+use crate::engine::clock::EngineClock;
+use crate::engine::senders::interval::DEADLINE;
 use crate::engine::snapshot::{saved_enum, saved_struct};
 use crate::engine::types::DropReason;
 use crate::telemetry::{Bucket, Histogram, HistogramPart, Point, Sample, Time, Value};
@@ -17,8 +20,6 @@ const MAX_PARTS: usize = 4096;
 const MAX_LAYOUTS: usize = 256;
 const MAX_SPARE_POINTS: usize = 1024;
 const MAX_PENDING: usize = 1024;
-/// Prometheus flushes each shard within five seconds, so by then every part has shown up once.
-const DISCOVERY_GRACE: Duration = Duration::from_secs(6);
 /// With only one of `_sum` and `_count`, a shard is more likely to be retrying than a part to be filtered out.
 const LOPSIDED_DISCOVERY_GRACE: Duration = Duration::from_secs(30);
 /// After this long, a part that has stopped without a stale marker is no longer waited for.
@@ -192,7 +193,8 @@ impl ClassicHistogram {
     ) -> Result<usize, DropReason> {
         match self.completed_to {
             Some(done) if done == time => return Err(DropReason::Duplicate),
-            Some(done) if done > time => return Err(DropReason::OutOfOrder),
+            // Whether a clock has gone back is for the series to tell, from whole points.
+            Some(done) if done > time && done.since(time) < STRAY_BY => return Err(DropReason::OutOfOrder),
             _ => {}
         }
         if self.pending.len() > MAX_PENDING {
@@ -212,15 +214,19 @@ impl ClassicHistogram {
 
     /// For remote write: makes the oldest pending point a whole one, if there is one. `limits` are those of
     /// the percentiles that the histogram feeds.
-    pub fn find_whole(&mut self, now: Time, limits: impl Iterator<Item = f64>) -> bool {
-        if self.pending.first().is_some_and(|pending_point| now.since(pending_point.received_at) >= ALLOWED_LATENESS) {
+    pub fn find_whole(&mut self, clock: EngineClock, limits: impl Iterator<Item = f64>) -> bool {
+        if self
+            .pending
+            .first()
+            .is_some_and(|pending_point| clock.waited_since(pending_point.received_at) >= ALLOWED_LATENESS)
+        {
             self.give_up_on_stopped_parts();
         }
         let is_whole = |pending_point: &PendingPoint| {
             self.parts.iter().enumerate().all(|(index, slot)| !slot.is_awaited || pending_point.has(index))
         };
         let Some(first) = self.pending.iter().position(is_whole) else { return false };
-        let is_proven = self.completed_to.is_some() || now.since(self.grown_at) >= self.discovery_grace();
+        let is_proven = self.completed_to.is_some() || clock.waited_since(self.grown_at) >= self.discovery_grace();
         // At first nothing says which parts exist. A baseline and an increase that look whole will do.
         let has_two = || self.pending.iter().filter(|pending_point| is_whole(pending_point)).count() > 1;
         if !(is_proven || (has_two() && self.looks_whole(limits))) {
@@ -234,7 +240,7 @@ impl ClassicHistogram {
 
     fn discovery_grace(&self) -> Duration {
         let is_lopsided = self.slot_of(HistogramPart::Sum).is_some() != self.slot_of(HistogramPart::Count).is_some();
-        if is_lopsided { LOPSIDED_DISCOVERY_GRACE } else { DISCOVERY_GRACE }
+        if is_lopsided { LOPSIDED_DISCOVERY_GRACE } else { DEADLINE }
     }
 
     /// With an edge on each limit, no bucket that is still to come could change the verdict.

@@ -17,7 +17,6 @@ pub struct CumulativePoint<'a> {
     pub time: Time,
     pub start: Option<Time>,
     pub total: Histogram<'a>,
-    pub now: Time,
     pub usual_interval: Duration,
     /// For a series that is new, the sender's last report without it.
     pub absent_at: Option<Time>,
@@ -56,13 +55,26 @@ impl CumulativeState {
         self.0.is_empty()
     }
 
+    /// Takes the last totals to be from `time`, because the clock that stamped them was ahead.
+    pub fn rewind(&mut self, time: Time) {
+        for baseline in &mut self.0 {
+            baseline.time = baseline.time.min(time);
+        }
+    }
+
+    /// Whether a total is below the last one of its writer.
+    pub fn has_fallen(&self, start: Option<Time>, count: f64) -> bool {
+        self.0.iter().any(|baseline| (start.is_none() || baseline.start == start) && count < baseline.count)
+    }
+
     /// Moves on to `point`, and returns the increase if it can be known. `spare` holds its buckets.
     pub fn advance<'a>(
         &mut self,
         point: &CumulativePoint<'a>,
         spare: &'a mut Vec<Bucket>,
     ) -> Result<Option<Increase<'a>>, DropReason> {
-        let start = point.start.filter(|start| *start < point.time);
+        // A clock that has stepped back can put a known start in the future.
+        let start = point.start.filter(|start| *start < point.time || self.0.iter().any(|it| it.start == Some(*start)));
         let newest = (0..self.0.len()).max_by_key(|&index| self.0[index].time);
         // A start can be left out or learned late, but one that is set to the point's own time is a new count.
         let has_learned_start =
@@ -84,13 +96,16 @@ impl CumulativeState {
                 TotalChange::Refined if start.is_some() && start == baseline.start => None,
                 TotalChange::Fell | TotalChange::Refined => {
                     has_restarted = true;
-                    in_full(point, start, last_time).filter(|_| point.start == start)
+                    in_full(point, start, last_time).filter(|_| point.start == start).map(continuation)
                 }
                 TotalChange::Incomparable => None,
             },
             None if last_time.is_none() => in_full(point, start, point.absent_at),
             // A count that began before the last point belongs to another writer, and may be old.
-            None => in_full(point, start, last_time.filter(|last| start.is_some_and(|start| start >= *last))),
+            None => match last_time.filter(|last| start.is_some_and(|start| start >= *last)) {
+                None => in_full(point, start, None),
+                zero_at => in_full(point, start, zero_at).map(continuation),
+            },
         };
         let known_start = writer.filter(|_| !has_restarted).and_then(|index| self.0[index].start);
         self.remember(writer, start.or(known_start), point);
@@ -118,9 +133,13 @@ impl CumulativeState {
     }
 }
 
+fn continuation(increase: Increase<'_>) -> Increase<'_> {
+    Increase { is_continuation: true, ..increase }
+}
+
 /// A total that was zero at its start time, or at `zero_at`, whichever is known.
 fn in_full<'a>(point: &CumulativePoint<'a>, start: Option<Time>, zero_at: Option<Time>) -> Option<Increase<'a>> {
-    let by_start = start.map(|start| point.now.since(start) + Duration::from_nanos(1));
+    let by_start = start.map(|start| point.time.since(start) + Duration::from_nanos(1));
     let by_gap = zero_at.map(|zero_at| point.time.since(zero_at).saturating_sub(point.usual_interval));
     let min_window = by_start.into_iter().chain(by_gap).min()?;
     Some(Increase::whole(start.max(zero_at)?, point.total, min_window))
@@ -133,6 +152,7 @@ fn since<'a>(baseline: &Baseline, point: &CumulativePoint<'a>, buckets: &'a [Buc
         from: baseline.time,
         data: Histogram { count: total.count - baseline.count, sum, buckets, ..total },
         min_window: point.time.since(baseline.time).saturating_sub(point.usual_interval),
+        is_continuation: true,
         has_min: baseline.min.is_some() && total.min < baseline.min,
         has_max: baseline.max.is_some() && total.max > baseline.max,
     }

@@ -1,10 +1,12 @@
 //! From a sample to the series that it belongs to. A known series costs one lookup.
 
 pub mod appender;
+pub mod binding;
 pub mod classic_histogram;
 pub mod cumulative_to_delta;
 pub mod dedup;
 pub mod match_cache;
+pub mod order;
 pub mod outcome;
 pub mod registry;
 pub mod seen_metrics;
@@ -15,6 +17,8 @@ use std::time::Duration;
 
 use hashbrown::HashSet;
 
+use crate::engine::plan::Prefilter;
+use crate::engine::senders::Standing;
 use crate::engine::types::DropReason;
 use crate::telemetry::{Batch, Protocol, Replaced, Sample, SeriesId, name};
 use appender::Appender;
@@ -23,7 +27,8 @@ use outcome::{FROM_THE_FUTURE, IngestStats, SampleOutcome};
 use registry::Registry;
 use series_index::SeriesRef;
 
-const MAX_CLOCK_SKEW: Duration = Duration::from_secs(300);
+/// No time zone is as far ahead, so the timestamp is in another unit.
+const MAX_CLOCK_SKEW: Duration = Duration::from_secs(86_400);
 
 impl Registry {
     #[inline]
@@ -66,20 +71,21 @@ impl Registry {
     ) -> Result<SeriesRef, SampleOutcome> {
         let refusal = match sample.fault() {
             Some(why) => Some((DropReason::Invalid, why)),
-            None => (sample.time() > appender.now + MAX_CLOCK_SKEW).then_some((DropReason::Future, FROM_THE_FUTURE)),
+            None => (sample.time() > appender.clock.wall() + MAX_CLOCK_SKEW)
+                .then_some((DropReason::Future, FROM_THE_FUTURE)),
         };
         if let Some((reason, why)) = refusal {
-            self.note_seen(sample, Some(why), appender);
+            if self.note_seen(sample, Some(why), appender) == Prefilter::Possible {
+                appender.note_refusal(&sample.describe(&self.declarations));
+            }
             return Err(SampleOutcome::Dropped(reason));
         }
         let series_ref = self.series_ref(id, sample, appender);
         let sender = match series_ref.ok().and_then(|series_ref| series_ref.ends().next()) {
-            Some(index) => Some(self.series[index as usize].sender),
-            None => self.senders.slot_if_room(sample.sender(), appender.now),
+            Some(index) => self.series[index as usize].sender,
+            None => self.senders.slot(sample.sender(), appender.now),
         };
-        if let Some(slot) = sender {
-            self.senders.note(slot, id, sample, appender.now);
-        }
+        self.senders.note(sender, id, sample, appender.now);
         series_ref
     }
 
@@ -98,7 +104,6 @@ impl Registry {
     fn check_elected(&mut self, index: u32, sample: Sample<'_>, appender: &mut Appender<'_>) -> Result<(), DropReason> {
         let series = &mut self.series[index as usize];
         series.seen_at = appender.now;
-        series.delay = appender.now.since(sample.time());
         let replica_slots = series.replica_slots;
         let usual_interval = self.senders.at(series.sender).intervals.usual();
         for replica_slot in replica_slots.into_iter().flatten() {
@@ -106,7 +111,11 @@ impl Registry {
             let elect = match sample.is_stale() {
                 true if self.dedup.is_elected(replica_slot) => Election::Elected,
                 true => Election::Standby,
-                false => self.dedup.elect(replica_slot, sample.time(), usual_interval),
+                false => self.dedup.elect(
+                    replica_slot,
+                    appender.clock.to_engine(sample.time()).min(appender.now),
+                    usual_interval,
+                ),
             };
             match elect {
                 Election::Elected => {}
@@ -167,7 +176,7 @@ impl Registry {
         let comes_whole = whole.meta.protocol != Protocol::RemoteWrite;
         while (comes_whole
             || histogram
-                .find_whole(appender.now, whole.bindings.iter().flat_map(|binding| appender.source_limits(binding))))
+                .find_whole(appender.clock, whole.bindings.iter().flat_map(|binding| appender.source_limits(binding))))
             && let Some(point) = histogram.take(buckets, &mut self.pool)
         {
             // Its parts were counted as they came.
@@ -177,20 +186,21 @@ impl Registry {
         !whole.histogram.insert(histogram).is_waiting()
     }
 
-    /// Ends the gauges that a scrape or push has left out.
+    /// Ends the series that a scrape or push has left out.
     pub fn end_replaced(&mut self, batch: &Batch, appender: &mut Appender<'_>) {
-        let Some((sender, replaced)) =
-            batch.replaces.and_then(|(sender, replaced)| Some((self.senders.get(sender)?, replaced)))
-        else {
-            return;
-        };
+        let Some((id, replaced)) = batch.replaces else { return };
+        let Some(sender) = self.senders.find(id) else { return };
+        if batch.is_empty() {
+            sender.standing = Standing::Removed;
+        } else if batch.protocol() == Protocol::Push {
+            sender.standing = Standing::Reporting;
+        }
         let names: Option<HashSet<_>> =
             (replaced == Replaced::SameNames).then(|| batch.names().map(name::normalize).collect());
-        for series in sender.gauges.iter().map(|&index| &self.series[index as usize]) {
+        for &index in &sender.series {
+            let series = &mut self.series[index as usize];
             if series.seen_at != appender.now && names.as_ref().is_none_or(|names| names.contains(series.meta.name())) {
-                for binding in &series.bindings {
-                    appender.end(binding, None);
-                }
+                series.leave_out(appender);
             }
         }
     }

@@ -8,7 +8,7 @@ use crate::engine::snapshot::saved_struct;
 use crate::engine::types::DropReason;
 use crate::telemetry::{Sample, Value};
 
-pub const FROM_THE_FUTURE: &str = "its timestamp is more than 5 minutes ahead of the monitor's clock";
+pub const FROM_THE_FUTURE: &str = "its timestamp is more than a day ahead of the monitor's clock";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SampleOutcome {

@@ -5,7 +5,8 @@ use std::time::Duration;
 use hashbrown::HashSet;
 use slab::Slab;
 
-use super::appender::{Appender, GroupBindings};
+use super::appender::Appender;
+use super::binding::GroupBindings;
 use super::classic_histogram::HistogramPool;
 use super::dedup::Dedup;
 use super::match_cache::MatchCache;
@@ -37,7 +38,7 @@ pub struct Registry {
     pub pool: HistogramPool,
     pub seen_metrics: SeenMetrics,
     pub index: SeriesIndex,
-    declarations: MetadataCache,
+    pub(super) declarations: MetadataCache,
     declarations_version: u16,
     /// The newer and the older half of the series that were forgotten.
     forgotten: [HashSet<SeriesId>; 2],
@@ -166,7 +167,11 @@ impl Registry {
                     false => state.bindings.drain(..).for_each(|binding| appender.disconnect(&binding)),
                 }
                 let kept = std::mem::take(&mut state.bindings);
-                state.set_bindings(appender.connect(series, sample.sender(), kept, others)?, series, appender);
+                state.set_bindings(
+                    appender.connect(series, state.sender, &mut self.senders, kept, others)?,
+                    series,
+                    appender,
+                );
                 index
             }
             None => {
@@ -190,19 +195,19 @@ impl Registry {
     ) -> Result<u32, SampleOutcome> {
         let index =
             u32::try_from(self.series.vacant_key()).map_err(|_| SampleOutcome::Dropped(DropReason::Unusable))?;
-        let bindings = appender.connect(series, sample.sender(), GroupBindings::new(), self.series.len())?;
         let sender = self.senders.slot(sample.sender(), appender.now);
+        let bindings = appender.connect(series, sender, &mut self.senders, GroupBindings::new(), self.series.len())?;
         let is_returning = self.forgotten.iter().any(|ids| ids.contains(&id));
         let mut state = SeriesState::new(
             series,
             sender,
-            self.dedup.replica_slot(index, series, sample.time()),
+            self.dedup.replica_slot(index, series, appender.clock.to_engine(sample.time()).min(appender.now)),
             is_returning,
             appender.now,
         );
         state.set_bindings(bindings, series, appender);
-        if matches!(series.protocol, Protocol::Scrape | Protocol::Push) && !series.kind.is_histogram() {
-            self.senders.add_gauge(sender, index);
+        if matches!(series.protocol, Protocol::Scrape | Protocol::Push) {
+            self.senders.at_mut(sender).series.push(index);
         }
         self.series.insert(state);
         Ok(index)
@@ -225,6 +230,7 @@ impl Registry {
     pub fn maintain(&mut self, appender: &mut Appender<'_>) {
         let now = appender.now;
         self.near_misses_tried = 0;
+        self.senders.note_replacements(now);
         if now.since(self.reviewed_at) >= REVIEW_EVERY {
             let arriving = self.series.iter().filter(|(_, series)| series.seen_at >= self.reviewed_at);
             for (index, _) in arriving {
@@ -243,8 +249,8 @@ impl Registry {
     fn sweep(&mut self, appender: &mut Appender<'_>) {
         let now = appender.now;
         self.series.retain(|_, series| {
-            series.forget_old_events(now);
-            let is_live = !series.is_idle(now);
+            series.forget_old_events();
+            let is_live = !series.is_idle(appender.clock);
             if !is_live {
                 for binding in &series.bindings {
                     appender.disconnect(binding);

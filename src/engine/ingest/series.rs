@@ -5,15 +5,18 @@ use std::time::Duration;
 
 use hashbrown::HashSet;
 
-use super::appender::{Appender, Connection, GroupBindings};
+use super::appender::Appender;
+use super::binding::{Connection, GroupBindings};
 use super::classic_histogram::ClassicHistogram;
 use super::cumulative_to_delta::{CumulativePoint, CumulativeState};
 use super::dedup::ReplicaSlot;
+use super::order::{Order, Sequence};
+use crate::engine::clock::EngineClock;
 use crate::engine::senders::Sender;
 use crate::engine::senders::interval::IntervalEstimator;
 use crate::engine::snapshot::{saved_enum, saved_struct};
 use crate::engine::types::DropReason;
-use crate::engine::window::gauges::LastValue;
+use crate::engine::watermark::append::Arrival;
 use crate::engine::window::increase::Increase;
 use crate::objective::SeriesRole;
 use crate::telemetry::unit::Unit;
@@ -26,6 +29,8 @@ pub const IDLE_GRACE: Duration = Duration::from_secs(900);
 const FIRST_INTERVAL: Duration = Duration::from_secs(3600);
 /// How many span ids one series remembers, to know a retry by.
 const MAX_EVENT_IDS: usize = 200_000;
+/// Retries are recognised for a window, and at least as long as an OTLP exporter tries.
+const SHORTEST_RETRY_MEMORY: Duration = Duration::from_secs(300);
 const MAX_SHOWN_BYTES: usize = 512;
 /// How often k6 pushes, by default.
 const K6_INTERVAL: Duration = Duration::from_secs(5);
@@ -41,8 +46,6 @@ pub struct SeriesState {
     pub bindings: GroupBindings,
     pub histogram: Option<ClassicHistogram>,
     pub seen_at: Time,
-    /// How old its last point was when it came.
-    pub delay: Duration,
     /// The longest window that it feeds.
     pub window: Duration,
     /// Whether it must be matched again: the objectives have changed, or may now have room.
@@ -54,10 +57,12 @@ pub struct SeriesState {
     /// Whether a copy has counted in its place since its last point.
     is_standby: bool,
     has_increased: bool,
-    newest: Option<Time>,
+    /// Whether a scrape or push has left it out since its last point.
+    is_left_out: bool,
+    sequence: Sequence,
     intervals: IntervalEstimator,
     baselines: CumulativeState,
-    /// The timestamps in the window, ascending, of points that may come in any order.
+    /// The recent timestamps, ascending, of points that may come in any order.
     taken: VecDeque<Time>,
     events: HashSet<(Time, u64)>,
 }
@@ -114,14 +119,14 @@ impl SeriesState {
             bindings: GroupBindings::new(),
             histogram: None,
             seen_at: now,
-            delay: Duration::ZERO,
             window: Duration::ZERO,
             is_outdated: false,
             is_partial: false,
             is_returning,
             is_standby: false,
             has_increased: false,
-            newest: None,
+            is_left_out: false,
+            sequence: Sequence::default(),
             intervals: IntervalEstimator::default(),
             baselines: CumulativeState::default(),
             taken: VecDeque::new(),
@@ -155,7 +160,7 @@ impl SeriesState {
     }
 
     pub fn newest(&self) -> Option<Time> {
-        self.newest
+        self.sequence.newest
     }
 
     /// Events come when they happen, and have no interval.
@@ -168,9 +173,10 @@ impl SeriesState {
         !self.has_increased && self.baselines.has_counted()
     }
 
-    pub fn is_idle(&self, now: Time) -> bool {
+    pub fn is_idle(&self, clock: EngineClock) -> bool {
         let unknown = if self.baselines.is_empty() { Duration::ZERO } else { FIRST_INTERVAL };
-        now.since(self.seen_at) > self.window * 2 + IDLE_GRACE.max(self.intervals.usual().unwrap_or(unknown) * 2)
+        clock.waited_since(self.seen_at)
+            > self.window * 2 + IDLE_GRACE.max(self.intervals.usual().unwrap_or(unknown) * 2)
     }
 
     pub fn is_standby(&self) -> bool {
@@ -180,13 +186,26 @@ impl SeriesState {
     pub fn stand_by(&mut self, appender: &mut Appender<'_>) {
         if !std::mem::replace(&mut self.is_standby, true) {
             for binding in &self.bindings {
-                appender.end(binding, None);
+                appender.hand_over(binding);
             }
         }
     }
 
-    pub fn forget_old_events(&mut self, now: Time) {
-        self.events.retain(|(time, _)| *time > now - self.window);
+    pub fn leave_out(&mut self, appender: &mut Appender<'_>) {
+        if !std::mem::replace(&mut self.is_left_out, true) {
+            for binding in &self.bindings {
+                appender.end(binding);
+            }
+        }
+    }
+
+    fn retry_memory(&self) -> Duration {
+        self.window.max(SHORTEST_RETRY_MEMORY)
+    }
+
+    pub fn forget_old_events(&mut self) {
+        let oldest = self.sequence.newest.unwrap_or(Time::MIN) - self.retry_memory();
+        self.events.retain(|(time, _)| *time > oldest);
     }
 
     pub fn accept(
@@ -196,39 +215,64 @@ impl SeriesState {
         appender: &mut Appender<'_>,
         spare: &mut Vec<Bucket>,
     ) -> Result<(), DropReason> {
+        let interval = self.usual_interval(sender);
+        let order = match self.kind.is_events() {
+            true => Order::Newer,
+            false => self.sequence.order_of(point.time, interval, appender.clock, || match point.value {
+                Value::Number(count) | Value::Histogram(Histogram { count, .. }) => {
+                    self.baselines.has_fallen(point.start, count)
+                }
+                _ => false,
+            }),
+        };
+        let arrival = Arrival {
+            stamped: appender.clock.to_engine(point.time),
+            interval,
+            has_stepped_back: order == Order::AfterStepBack,
+            now: appender.now,
+        };
+        let sample = Incoming { point, order, arrival };
         let accepted = match point.value {
             Value::Invalid(_) => Err(DropReason::Invalid),
-            Value::Stale => return self.end(point.time, appender),
+            Value::Stale => return self.end(sample, appender),
             Value::Number(value) | Value::Event(Event { value, .. }) if value.is_nan() => Err(DropReason::NotANumber),
-            Value::Number(value) => self.number(point, value, sender, appender, spare),
-            Value::Event(event) => self.event(point.time, event, appender),
+            Value::Number(value) => self.number(sample, value, sender, appender, spare),
+            Value::Event(event) => self.event(sample, event, appender),
             Value::Histogram(histogram) => {
-                let finite = |number: Option<f64>| number.filter(|number| number.is_finite());
-                let sum = finite(histogram.sum);
-                let min = finite(histogram.min);
-                let max = finite(histogram.max);
-                self.count(point, Histogram { sum, min, max, ..histogram }, sender, appender, spare)
+                let [sum, min, max] =
+                    [histogram.sum, histogram.min, histogram.max].map(|it| it.filter(|it| it.is_finite()));
+                self.count(sample, Histogram { sum, min, max, ..histogram }, sender, appender, spare)
             }
         };
-        if matches!(accepted, Ok(()) | Err(DropReason::Late)) && self.newest < Some(point.time) {
-            if let Some(previous) = self.newest.replace(point.time).filter(|_| !self.is_standby) {
-                self.intervals.record(point.time.since(previous));
+        match accepted {
+            Ok(()) | Err(DropReason::Late) if !matches!(order, Order::Older | Order::Leap) => {
+                let before = self.sequence.move_to(point.time, appender.now);
+                if let Some(before) = before.filter(|_| order == Order::Newer && !self.is_standby) {
+                    self.intervals.record(point.time.since(before));
+                }
+                self.is_standby = false;
+                self.is_left_out = false;
             }
-            self.is_standby = false;
-            let gauges = self.bindings.iter().filter(|binding| matches!(binding.role, SeriesRole::Latest(_)));
-            for binding in gauges {
-                appender.set_interval(binding, self.intervals.usual());
+            Err(DropReason::OutOfOrder) if self.newest() >= Some(point.time + self.window) => {
+                return Err(DropReason::Late);
             }
+            Err(DropReason::Invalid) => {
+                for binding in &self.bindings {
+                    appender.note_loss(binding);
+                }
+            }
+            _ => {}
         }
         accepted
     }
 
-    fn end(&mut self, time: Time, appender: &mut Appender<'_>) -> Result<(), DropReason> {
-        if self.newest > Some(time) {
+    fn end(&mut self, sample: Incoming<'_>, appender: &mut Appender<'_>) -> Result<(), DropReason> {
+        if sample.order == Order::Older {
             return Err(DropReason::OutOfOrder);
         }
+        self.sequence.move_to(sample.point.time, appender.now);
         for binding in &self.bindings {
-            appender.end(binding, Some(time));
+            appender.end(binding);
         }
         Ok(())
     }
@@ -236,7 +280,7 @@ impl SeriesState {
     /// An untyped series can be a gauge to one objective and a counter to another.
     fn number(
         &mut self,
-        point: Point<'_>,
+        sample: Incoming<'_>,
         value: f64,
         sender: &Sender,
         appender: &mut Appender<'_>,
@@ -249,22 +293,28 @@ impl SeriesState {
         let total = Histogram { count: value, sum: Some(value), ..Histogram::default() };
         let value = value.clamp(f64::MIN, f64::MAX);
         let results = [
-            is_latest.then(|| self.set_latest(point.time, value, appender)),
-            is_observed
-                .then(|| self.take_once(point.time, appender).map(|()| self.observe(point.time, value, 1.0, appender))),
-            is_counted.then(|| self.count(point, total, sender, appender, spare)),
+            is_latest.then(|| match sample.order {
+                Order::Older => Err(DropReason::OutOfOrder),
+                // A target that stamps its own samples repeats them, also after a scrape that failed.
+                Order::Same if !self.is_left_out => Err(DropReason::Duplicate),
+                _ => self.set_latest(sample.arrival, value, appender).unwrap_or(Ok(())),
+            }),
+            is_observed.then(|| {
+                self.take_once(sample.point.time)?;
+                self.observe(sample.arrival, value, 1.0, appender).unwrap_or(Ok(()))
+            }),
+            is_counted.then(|| self.count(sample, total, sender, appender, spare)),
         ];
-        results.into_iter().flatten().reduce(Result::or).unwrap_or(Err(DropReason::Unusable))
+        any_use(results.into_iter().flatten()).unwrap_or(Err(DropReason::Unusable))
     }
 
     fn event(
         &mut self,
-        time: Time,
+        Incoming { point, arrival, .. }: Incoming<'_>,
         Event { value, weight, id }: Event,
         appender: &mut Appender<'_>,
     ) -> Result<(), DropReason> {
-        self.refuse_late(time, appender)?;
-        if id.is_some_and(|id| !self.events.insert((time, id))) {
+        if id.is_some_and(|id| !self.events.insert((point.time, id))) {
             return Err(DropReason::Duplicate);
         }
         if self.events.len() > MAX_EVENT_IDS {
@@ -272,39 +322,35 @@ impl SeriesState {
             self.events.extend(&*ids.select_nth_unstable(MAX_EVENT_IDS / 2).2);
         }
         let value = value.clamp(f64::MIN, f64::MAX);
-        self.observe(time, value, weight, appender);
-        // Of events that share a timestamp, the first is as much the latest as any.
-        let _ = self.set_latest(time, value, appender);
         let count = if self.kind == Kind::Increments { value } else { weight };
         let buckets = [Bucket { lower: value, upper: value, count }];
-        let increase = Increase::whole(
-            time,
-            Histogram { count, sum: Some(value * weight), buckets: &buckets, ..Histogram::default() },
-            Duration::ZERO,
-        );
-        for binding in self.bindings.iter_mut().filter(|binding| matches!(binding.role, SeriesRole::Events(_))) {
-            appender.add(binding, time, Some(&increase), None, false);
-        }
-        Ok(())
+        let data = Histogram { count, sum: Some(value * weight), buckets: &buckets, ..Histogram::default() };
+        let increase = Increase::whole(point.time, data, Duration::ZERO);
+        let others = [self.observe(arrival, value, weight, appender), self.set_latest(arrival, value, appender)];
+        let counted = self.bindings.iter_mut().filter(|binding| matches!(binding.role, SeriesRole::Events(_)));
+        let counted = counted.map(|binding| appender.add(binding, point.time, arrival, Some(&increase), false));
+        any_use(counted.chain(others.into_iter().flatten())).unwrap_or(Ok(()))
     }
 
-    fn set_latest(&self, time: Time, value: f64, appender: &mut Appender<'_>) -> Result<(), DropReason> {
-        self.refuse_late(time, appender)?;
-        let mut latest = LastValue::new(value, time, self.sender, appender.now);
-        latest.is_pushed = self.meta.protocol == Protocol::Push;
+    fn set_latest(&self, arrival: Arrival, value: f64, appender: &mut Appender<'_>) -> Option<Result<(), DropReason>> {
         let bindings = self.bindings.iter().filter(|binding| matches!(binding.role, SeriesRole::Latest(_)));
-        bindings.map(|binding| appender.set_latest(binding, latest)).reduce(Result::or).unwrap_or(Ok(()))
+        any_use(bindings.map(|binding| appender.set_latest(binding, arrival, value)))
     }
 
-    fn observe(&mut self, time: Time, value: f64, weight: f64, appender: &mut Appender<'_>) {
-        for binding in self.bindings.iter_mut().filter(|binding| binding.role == SeriesRole::Observations) {
-            appender.observe(binding, time, value, weight);
-        }
+    fn observe(
+        &mut self,
+        arrival: Arrival,
+        value: f64,
+        weight: f64,
+        appender: &mut Appender<'_>,
+    ) -> Option<Result<(), DropReason>> {
+        let bindings = self.bindings.iter_mut().filter(|binding| binding.role == SeriesRole::Observations);
+        any_use(bindings.map(|binding| appender.observe(binding, arrival, value, weight)))
     }
 
     fn count(
         &mut self,
-        point: Point<'_>,
+        Incoming { point, order, arrival }: Incoming<'_>,
         data: Histogram<'_>,
         sender: &Sender,
         appender: &mut Appender<'_>,
@@ -313,55 +359,57 @@ impl SeriesState {
         if !(data.count.is_finite() && data.count >= 0.0) {
             return Err(DropReason::Invalid);
         }
-        // A delta's interval is its own, so that the order in which deltas come changes no rate.
-        let usual_interval = self.usual_interval(sender).filter(|_| !self.kind.is_delta());
         let increase = if self.kind.is_delta() {
-            self.take_once(point.time, appender)?;
+            self.take_once(point.time)?;
             Some(Increase::whole(point.start.unwrap_or(point.time).min(point.time), data, Duration::ZERO))
         } else {
-            let total_so_far = CumulativePoint {
-                time: point.time,
-                start: point.start,
-                total: data,
-                now: appender.now,
-                usual_interval: usual_interval.unwrap_or_default(),
-                absent_at: self.last_absent_at(point.time, sender, appender),
-            };
-            self.baselines.advance(&total_so_far, spare)?.filter(|_| !self.is_standby)
+            let usual_interval = arrival.interval.unwrap_or_default();
+            // A lower total with an older timestamp may be an old point, so it is never taken for a restart.
+            let is_lower = matches!(order, Order::AfterStray | Order::AfterStepBack)
+                && self.baselines.has_fallen(point.start, data.count);
+            match order {
+                // The next total holds this one's events too.
+                Order::Leap => return Err(DropReason::OutOfOrder),
+                Order::AfterStray if is_lower => return Err(DropReason::OutOfOrder),
+                Order::AfterStray | Order::AfterStepBack => {
+                    self.baselines.rewind(point.time - usual_interval.max(Duration::from_millis(1)))
+                }
+                _ => {}
+            }
+            let absent_at = self.last_absent_at(point.time, sender, appender);
+            let total =
+                CumulativePoint { time: point.time, start: point.start, total: data, usual_interval, absent_at };
+            // A series that began while the monitor watched has had nothing booked, however late it is first seen.
+            let is_new = self.newest().is_none()
+                && !self.is_returning
+                && point.start > Some(appender.clock.to_wall(appender.loaded_at(&self.bindings)));
+            let increase = self.baselines.advance(&total, spare)?.filter(|_| !self.is_standby && !is_lower);
+            increase.map(|it| Increase { is_continuation: it.is_continuation || is_new, ..it })
         };
-        self.refuse_late(point.time, appender)?;
         self.has_increased |= increase.is_some_and(|increase| increase.data.count > 0.0);
         let is_histogram = self.kind.is_histogram();
-        let is_cumulative = !matches!(self.kind, Kind::DeltaCounter | Kind::DeltaHistogram | Kind::DeltaUpDown);
-        for binding in
-            self.bindings.iter_mut().filter(|binding| is_histogram || matches!(binding.role, SeriesRole::Events(_)))
-        {
-            appender.add(binding, point.time, increase.as_ref(), usual_interval, is_cumulative);
-        }
-        Ok(())
+        let is_cumulative = !self.kind.is_delta();
+        let bindings =
+            self.bindings.iter_mut().filter(|binding| is_histogram || matches!(binding.role, SeriesRole::Events(_)));
+        any_use(bindings.map(|binding| appender.add(binding, point.time, arrival, increase.as_ref(), is_cumulative)))
+            .unwrap_or(Ok(()))
     }
 
     /// For a series' first point: a time at which it is known not to have existed.
     fn last_absent_at(&self, time: Time, sender: &Sender, appender: &Appender<'_>) -> Option<Time> {
         match self.meta.protocol {
-            _ if self.newest.is_some() => None,
+            _ if self.newest().is_some() => None,
             // A test that was under way before the monitor would have pushed within one interval.
-            Protocol::K6RemoteWrite => {
-                (appender.now.since(appender.running_since.max(appender.loaded_at(&self.bindings))) >= K6_INTERVAL)
-                    .then(|| time - K6_INTERVAL.min(self.window))
-            }
+            Protocol::K6RemoteWrite => (appender.clock.waited_since(appender.loaded_at(&self.bindings)) >= K6_INTERVAL)
+                .then(|| time - K6_INTERVAL.min(self.window)),
             _ if self.is_returning => None,
             _ => sender.report_that_lacked(time, appender.loaded_at(&self.bindings)),
         }
     }
 
-    fn refuse_late(&self, time: Time, appender: &Appender<'_>) -> Result<(), DropReason> {
-        if time > appender.now - self.window { Ok(()) } else { Err(DropReason::Late) }
-    }
-
-    fn take_once(&mut self, time: Time, appender: &Appender<'_>) -> Result<(), DropReason> {
-        self.refuse_late(time, appender)?;
-        while self.taken.pop_front_if(|oldest| *oldest <= appender.now - self.window).is_some() {}
+    fn take_once(&mut self, time: Time) -> Result<(), DropReason> {
+        let memory = self.retry_memory();
+        while self.taken.pop_front_if(|oldest| *oldest + memory <= time).is_some() {}
         match self.taken.back() {
             Some(newest) if *newest >= time => {
                 let index = self.taken.binary_search(&time).err().ok_or(DropReason::Duplicate)?;
@@ -373,8 +421,22 @@ impl SeriesState {
     }
 }
 
-saved_struct!(SeriesState: kind, meta, sender, replica_slots, bindings, histogram, seen_at, delay, window, is_returning, is_standby,
-    has_increased, newest, intervals, baselines, taken, events; is_outdated, is_partial);
+/// A point, with what its series has made of its time.
+#[derive(Clone, Copy)]
+struct Incoming<'a> {
+    point: Point<'a>,
+    order: Order,
+    arrival: Arrival,
+}
+
+/// A point is used if one of its uses takes it. All are tried.
+#[inline]
+fn any_use(results: impl Iterator<Item = Result<(), DropReason>>) -> Option<Result<(), DropReason>> {
+    results.reduce(Result::or)
+}
+
+saved_struct!(SeriesState: kind, meta, sender, replica_slots, bindings, histogram, seen_at, window, is_returning, is_standby,
+    has_increased, is_left_out, sequence, intervals, baselines, taken, events; is_outdated, is_partial);
 saved_struct!(SeriesMeta: label, unit, protocol, first_seen; usual_time_unit, shareable);
 saved_enum!(Kind: Gauge, UpDown, DeltaUpDown, Counter, DeltaCounter, Histogram, DeltaHistogram, Quantile, Part, Untyped,
     GaugeHistogram, Measurements, Increments, Flags, UntypedEvents);

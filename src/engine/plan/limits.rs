@@ -9,6 +9,8 @@ use crate::telemetry::Time;
 pub const SWEEP_EVERY: Duration = Duration::from_secs(60);
 /// How long an unmatched series goes before it is looked at again.
 pub const REVIEW_EVERY: Duration = Duration::from_secs(600);
+/// Lost data is doubt for a window, but no longer than this.
+pub const LONGEST_DOUBT: Duration = Duration::from_secs(3600);
 /// A metric with a longer name matches nothing.
 pub const MAX_NAME_BYTES: usize = 1024;
 pub const MAX_LABELS: usize = 512;
@@ -45,15 +47,17 @@ pub struct Overflow {
 impl Overflow {
     /// A series that another objective takes is offered again only at each sweep.
     pub fn is_over(&self, window: Duration, now: Time) -> bool {
-        now.since(self.at) > window + SWEEP_EVERY * 2
+        now.since(self.at) > window.min(LONGEST_DOUBT) + SWEEP_EVERY * 2
     }
+}
 
-    pub fn sentence(&self) -> String {
-        let cause = match self.limit {
-            Limit::Series => "the monitor holds as many series as `limits.series` allows".to_owned(),
-            Limit::SeriesPerObjective => "it has as many series as `limits.series_per_objective` allows".to_owned(),
-            Limit::GroupsPerObjective => "it has as many groups as `limits.groups_per_objective` allows".to_owned(),
-            Limit::Labels => format!(
+impl Limit {
+    pub fn sentence(self) -> String {
+        let cause = match self {
+            Self::Series => "the monitor holds as many series as `limits.series` allows".to_owned(),
+            Self::SeriesPerObjective => "it has as many series as `limits.series_per_objective` allows".to_owned(),
+            Self::GroupsPerObjective => "it has as many groups as `limits.groups_per_objective` allows".to_owned(),
+            Self::Labels => format!(
                 "they have over {MAX_LABELS} labels, or a label that names their group or sender is longer than {MAX_GROUP_VALUE_BYTES} bytes"
             ),
         };

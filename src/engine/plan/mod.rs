@@ -52,6 +52,9 @@ pub struct CompiledObjective {
     pub aggregate: Aggregate,
     pub target: Condition,
     pub is_ratio: bool,
+    pub is_count_or_rate: bool,
+    /// Whether the rest of a report could undo a breach in its observations or events.
+    pub needs_whole_reports: bool,
     pub marks_good: bool,
     /// Whether its good events are those of another metric.
     pub has_two_sides: bool,
@@ -64,6 +67,14 @@ impl CompiledObjective {
 
     pub fn bind(&self, series: &Series) -> Result<Binding, Mismatch> {
         self.objective().bind(&self.model, series)
+    }
+}
+
+/// More samples can only make a maximum or a count higher, and a minimum lower.
+fn only_worsens(objective: &Objective) -> bool {
+    match objective.aggregate {
+        Aggregate::Min => objective.breach_conditions().all(|it| it.operator.is_below()),
+        aggregate => (aggregate == Aggregate::Max || objective.is_count_or_rate()) && !objective.can_be_too_low(),
     }
 }
 
@@ -97,6 +108,8 @@ impl Plan {
                     aggregate,
                     target: objective.target,
                     is_ratio: objective.is_ratio(),
+                    is_count_or_rate: objective.is_count_or_rate(),
+                    needs_whole_reports: !only_worsens(objective),
                     marks_good,
                     has_two_sides: marks_good && source == Source::Samples && objective.source.marks_another_metric(),
                 });

@@ -12,8 +12,6 @@ pub struct EngineSettings {
     /// How long a warning lasts before it calls for an intent. `None` is never.
     pub warning_after: Option<Duration>,
     pub limits: Limits,
-    /// Whether samples come over the network, where one report can be split over several requests.
-    pub is_live: bool,
     pub backend: BackendUse,
     /// The labels whose values may be named as suspects, in Prometheus spelling.
     pub suspect_labels: Vec<String>,
@@ -32,7 +30,6 @@ impl Default for EngineSettings {
             quiet_environments: quiet.map(str::to_owned).into(),
             warning_after: Some(Duration::from_secs(1800)),
             limits: Limits::default(),
-            is_live: false,
             backend: BackendUse::default(),
             suspect_labels: Vec::new(),
         }

@@ -1,5 +1,6 @@
 //! Who sends series, and when they reported.
 
+pub mod fleet;
 pub mod interval;
 
 use std::time::Duration;
@@ -7,24 +8,30 @@ use std::time::Duration;
 use hashbrown::HashMap;
 use slab::Slab;
 
-use crate::engine::snapshot::saved_struct;
+use crate::engine::snapshot::{saved_enum, saved_struct};
 use crate::telemetry::{Sample, SenderId, SeriesId, Time};
+use fleet::Membership;
 use interval::IntervalEstimator;
 
 /// No one export or scrape spreads its timestamps wider than this.
 const WIDEST_REPORT: Duration = Duration::from_secs(30);
-
-const MAX_IDLE_SENDERS: usize = 50_000;
+/// Of senders that feed nothing. They are kept to date their later series.
+const MAX_IDLE_SENDERS: usize = 100_000;
 
 #[derive(Clone, Debug)]
 pub struct Sender {
     pub id: SenderId,
     pub intervals: IntervalEstimator,
-    /// The timestamp of its newest sample that was a report.
-    pub heard_at: Time,
+    /// Of its metrics, and of its events. One can stall without the other.
+    heartbeats: [Heartbeat; 2],
+    pub standing: Standing,
+    /// `None` while it has fed nothing.
+    pub membership: Option<Box<Membership>>,
     /// For a scrape target or a push group: the series that end when it leaves them out.
-    pub gauges: Vec<u32>,
+    pub series: Vec<u32>,
     seen_at: Time,
+    /// When it last came back from a silence.
+    resumed_at: Time,
     /// Its newest report, and the series that opened it.
     newest: Option<(Time, SeriesId)>,
     previous: Option<Time>,
@@ -33,18 +40,82 @@ pub struct Sender {
     received: [Time; 3],
 }
 
+/// The newest timestamp in a sender's last request, and when that came.
+#[derive(Clone, Copy, Debug)]
+pub struct Heartbeat {
+    pub stamped: Time,
+    pub arrived: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Reporting,
+    /// Its target is still listed, and its scrapes fail.
+    Down,
+    /// Its target is no longer listed, or its push group was deleted.
+    Removed,
+}
+
 impl Sender {
+    fn new(id: SenderId, now: Time) -> Self {
+        Self {
+            id,
+            intervals: IntervalEstimator::default(),
+            heartbeats: [Heartbeat { stamped: Time::MIN, arrived: Time::MIN }; 2],
+            standing: Standing::Reporting,
+            membership: None,
+            series: Vec::new(),
+            seen_at: now,
+            resumed_at: Time::MIN,
+            newest: None,
+            previous: None,
+            second: None,
+            received: [Time::MIN; 3],
+        }
+    }
+
+    pub fn heartbeat(&self, of_events: bool) -> Heartbeat {
+        self.heartbeats[usize::from(of_events)]
+    }
+
+    /// When its last report came.
+    pub fn heard_at(&self) -> Time {
+        self.heartbeats[0].arrived.max(self.heartbeats[1].arrived)
+    }
+
+    /// When anything last came from it or about it, such as a failed scrape.
+    pub fn seen_at(&self) -> Time {
+        self.seen_at
+    }
+
+    pub fn name(&self) -> &str {
+        self.membership.as_ref().map_or("", |it| &it.name)
+    }
+
+    /// Whether a new sender of its service has taken its place since it last reported.
+    pub fn is_replaced(&self) -> bool {
+        self.membership.as_ref().and_then(|it| it.successor).is_some_and(|(_, found_at)| found_at > self.heard_at())
+    }
+
     /// SDKs stamp each instrument of one export a little differently, so a new timestamp alone is
     /// no new report. It takes a series that comes round again.
     #[inline]
     fn note_report(&mut self, time: Time, series: SeriesId, now: Time) {
-        if let Some((newest, opener)) = self.newest {
-            if time <= newest || (series != opener && time.since(newest) < WIDEST_REPORT) {
+        match self.newest {
+            // Its clock has stepped back, or its newest timestamp was a stray one.
+            Some((newest, opener)) if series == opener && time + WIDEST_REPORT < newest => {
+                self.previous = None;
+                self.second = self.second.map(|_| Time::MIN);
+            }
+            Some((newest, opener)) if time <= newest || (series != opener && time.since(newest) < WIDEST_REPORT) => {
                 return;
             }
-            self.intervals.record(time.since(newest));
-            self.previous = Some(newest);
-            self.second.get_or_insert(time);
+            Some((newest, _)) => {
+                self.intervals.record(time.since(newest));
+                self.previous = Some(newest);
+                self.second.get_or_insert(time);
+            }
+            None => {}
         }
         self.newest = Some((time, series));
         self.received = [now, self.received[0], self.received[1]];
@@ -70,55 +141,75 @@ pub struct Senders {
     by_id: HashMap<SenderId, usize>,
     /// A sender's samples come together, so this saves nearly every lookup.
     last_slot: usize,
+    /// How many have been added since those that feed nothing were last counted.
+    added: usize,
 }
 
 impl Senders {
-    /// For a sender that may feed nothing. That only helps to date its later series, and can be done without.
     #[inline]
-    pub fn slot_if_room(&mut self, id: SenderId, now: Time) -> Option<usize> {
-        (self.slots.len() < MAX_IDLE_SENDERS || self.by_id.contains_key(&id)).then(|| self.slot(id, now))
-    }
-
     pub fn slot(&mut self, id: SenderId, now: Time) -> usize {
         if self.slots.get(self.last_slot).is_none_or(|sender| sender.id != id) {
-            let never = Time::MIN;
-            let intervals = IntervalEstimator::default();
-            let sender = Sender {
-                id,
-                intervals,
-                heard_at: never,
-                gauges: Vec::new(),
-                seen_at: now,
-                newest: None,
-                previous: None,
-                second: None,
-                received: [never; 3],
-            };
-            self.last_slot = *self.by_id.entry(id).or_insert_with(|| self.slots.insert(sender));
+            self.last_slot = self.by_id.get(&id).copied().unwrap_or_else(|| self.add(id, now));
         }
         self.last_slot
+    }
+
+    fn add(&mut self, id: SenderId, now: Time) -> usize {
+        self.added += 1;
+        if self.added > MAX_IDLE_SENDERS / 10 {
+            self.added = 0;
+            self.forget_the_longest_idle();
+        }
+        let slot = self.slots.insert(Sender::new(id, now));
+        self.by_id.insert(id, slot);
+        slot
+    }
+
+    /// A new sender always finds room, because its first series may be an outage's errors.
+    fn forget_the_longest_idle(&mut self) {
+        let idle = self.slots.iter().filter(|(_, sender)| sender.membership.is_none());
+        let mut idle: Vec<_> = idle.map(|(slot, sender)| (sender.seen_at, slot)).collect();
+        idle.sort_unstable();
+        for (_, slot) in &idle[..idle.len().saturating_sub(MAX_IDLE_SENDERS)] {
+            self.by_id.remove(&self.slots.remove(*slot).id);
+        }
     }
 
     #[inline]
     pub fn note(&mut self, slot: usize, series: SeriesId, sample: Sample<'_>, now: Time) {
         let sender = &mut self.slots[slot];
-        sender.seen_at = now;
-        if sample.is_report() {
-            sender.heard_at = sender.heard_at.max(sample.time().min(now));
-            sender.note_report(sample.time(), series, now);
+        let seen_at = std::mem::replace(&mut sender.seen_at, now);
+        if seen_at != now && now.since(seen_at) > sender.overdue_after() {
+            sender.resumed_at = now;
         }
-    }
-
-    pub fn add_gauge(&mut self, slot: usize, series: u32) {
-        self.slots[slot].gauges.push(series);
+        if sample.is_report() {
+            let heartbeat = &mut sender.heartbeats[usize::from(sample.kind().is_events())];
+            if heartbeat.arrived != now || heartbeat.stamped < sample.time() {
+                *heartbeat = Heartbeat { stamped: sample.time(), arrived: now };
+            }
+            if sample.is_up() {
+                sender.standing = Standing::Reporting;
+            }
+            sender.note_report(sample.time(), series, now);
+        } else if sample.is_up() {
+            sender.standing = if sample.is_stale() { Standing::Removed } else { Standing::Down };
+        }
     }
 
     pub fn at(&self, slot: usize) -> &Sender {
         &self.slots[slot]
     }
 
-    pub fn get(&self, id: SenderId) -> Option<&Sender> {
-        self.by_id.get(&id).map(|&slot| self.at(slot))
+    pub fn at_mut(&mut self, slot: usize) -> &mut Sender {
+        &mut self.slots[slot]
+    }
+
+    pub fn contains(&self, slot: usize) -> bool {
+        self.slots.contains(slot)
+    }
+
+    pub fn find(&mut self, id: SenderId) -> Option<&mut Sender> {
+        self.by_id.get(&id).map(|&slot| &mut self.slots[slot])
     }
 
     pub fn forget_idle(
@@ -128,12 +219,14 @@ impl Senders {
         is_live_series: impl Fn(u32) -> bool,
     ) {
         self.slots.retain(|slot, sender| {
-            sender.gauges.retain(|series| is_live_series(*series));
+            sender.series.retain(|series| is_live_series(*series));
             sender.seen_at >= since || has_series(slot)
         });
         self.by_id.retain(|_, slot| self.slots.contains(*slot));
     }
 }
 
-saved_struct!(Sender: id, intervals, heard_at, gauges, seen_at, newest, previous, second, received);
-saved_struct!(Senders: slots, by_id; last_slot);
+saved_struct!(Sender: id, intervals, heartbeats, standing, membership, series, seen_at, newest, previous, second, received; resumed_at);
+saved_struct!(Heartbeat: stamped, arrived);
+saved_enum!(Standing: Reporting, Down, Removed);
+saved_struct!(Senders: slots, by_id; last_slot, added);

@@ -85,7 +85,7 @@ macro_rules! saved_as_it_is {
     )+};
 }
 
-saved_as_it_is!(bool, u8, u16, u32, u64, usize, i64, f64, String, Box<str>, Duration);
+saved_as_it_is!(bool, u8, u16, u32, u64, usize, i64, f32, f64, String, Box<str>, Duration);
 saved_as_it_is!(Time, Key, SeriesId, SenderId, ObjectiveId, Fingerprint);
 
 macro_rules! saved_as_list {

@@ -7,6 +7,9 @@ mod convert;
 mod identity;
 mod objectives;
 mod series;
+mod timeline;
+
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +17,7 @@ pub(super) use convert::{Lazily, Save, saved_enum, saved_struct};
 pub use identity::*;
 pub use objectives::*;
 pub use series::*;
+pub use timeline::*;
 
 use crate::requirement::Key;
 use crate::telemetry::{SeriesId, Time};
@@ -21,6 +25,9 @@ use crate::telemetry::{SeriesId, Time};
 /// The three long lists are generic so that they can be written without being held.
 #[derive(Serialize, Deserialize)]
 pub struct Snapshot<O = Vec<ObjectiveState>, S = Slots<SeriesState>, R = Vec<(SeriesId, SeriesRef)>> {
+    /// If not, samples may have been taken in after it.
+    pub is_last: bool,
+    pub clock: EngineClock,
     pub evaluated_at: Option<Time>,
     pub counts: SampleCounts,
     pub silences: Silences,
@@ -29,6 +36,12 @@ pub struct Snapshot<O = Vec<ObjectiveState>, S = Slots<SeriesState>, R = Vec<(Se
     pub objectives: O,
     pub series: S,
     pub series_refs: R,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct EngineClock {
+    pub now: Time,
+    pub stepped_back: Duration,
 }
 
 /// Items, each with the index by which others refer to it.

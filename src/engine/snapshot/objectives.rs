@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::{CrossSeries, Fingerprint, LabelPairs, ObjectiveId, Scale, Slots};
-use crate::telemetry::{SenderId, SeriesId, Time};
+use super::{CrossSeries, Fingerprint, LabelPairs, ObjectiveId, Scale, Slots, Timeline};
+use crate::telemetry::Time;
 
 pub type Timer = Option<Duration>;
 
@@ -17,10 +17,7 @@ pub struct ObjectiveState {
     pub loaded_at: Time,
     pub series: usize,
     pub groups: Slots<Group>,
-    pub newest: Option<Time>,
-    pub usual_interval: Option<Duration>,
     pub warnings: Warnings,
-    pub watermarks: Vec<(SeriesId, TargetWatermark)>,
     pub bucket_unit: Option<(String, Scale)>,
     pub idle_budgets: IdleBudgets,
 }
@@ -48,31 +45,6 @@ pub enum Limit {
     Labels,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct TargetWatermark {
-    pub members: Slots<Member>,
-    pub waiting: Vec<PendingIncrease>,
-    pub formed_at: Time,
-    pub resumed_at: Time,
-    pub interval: Duration,
-    pub has_good_member: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Member {
-    NotBegun,
-    At(Time),
-    Ended,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct PendingIncrease {
-    pub group: usize,
-    pub time: Time,
-    pub slice: Slice,
-    pub since: Time,
-}
-
 /// Of its verdict only the measurement is saved, which stands between hourly or daily evaluations.
 #[derive(Serialize, Deserialize)]
 pub struct Group {
@@ -85,6 +57,7 @@ pub struct Group {
     pub budget: Budget,
     pub evidence: EvidenceLog,
     pub refilling_until: Option<Time>,
+    pub loss: Option<Loss>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -92,43 +65,44 @@ pub struct Presence {
     pub is_shown: bool,
     pub has_ever_been_fed: bool,
     pub has_had_series: bool,
+    pub is_dead: bool,
     pub orphaned: Timer,
 }
 
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "only one objective is held at a time while they are saved")]
 pub enum GroupData {
     Samples(SampleData),
     Backend(BackendData),
 }
 
 #[derive(Serialize, Deserialize)]
+pub struct Loss {
+    pub cause: LossCause,
+    pub until: Time,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum LossCause {
+    Limit(Limit),
+    Refused,
+    Crash,
+}
+
+#[derive(Serialize, Deserialize)]
 pub struct BackendData {
     pub last_data: Option<Time>,
+    pub is_stalled: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct SampleData {
-    pub gauges: Slots<LastValue>,
-    pub window: Window,
+    pub timeline: Timeline,
     pub series: usize,
-    pub cross_series: CrossSeries,
+    pub cross_series: Option<CrossSeries>,
     pub has_observed_series: bool,
+    pub has_counted_series: bool,
     pub has_marked_series: bool,
-    pub senders: Vec<SenderId>,
-    pub counting_since: Option<Time>,
-    pub last_data: Option<Time>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct LastValue {
-    pub value: Option<f64>,
-    pub time: Time,
-    pub placed_at: Time,
-    pub received_at: Time,
-    pub delays: [Duration; 2],
-    pub sender: usize,
-    pub is_pushed: bool,
-    pub usual_interval: Option<Duration>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -152,6 +126,7 @@ pub struct Slice {
     pub buckets: Buckets,
     pub is_exponential: bool,
     pub cells: Vec<Cell>,
+    pub unbooked: EventCounts,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -222,7 +197,7 @@ pub enum InsufficientReason {
     Samples(Option<Estimate>),
     Time,
     Schedule,
-    Series,
+    Stalled,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -230,6 +205,24 @@ pub struct GroupAlert {
     pub alarm: Alarm,
     pub since: Option<Time>,
     pub notified: Option<(Alert, Time)>,
+    pub breached: Vec<Condition>,
+    pub is_remeasured: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Condition {
+    pub operator: Operator,
+    pub limit: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Operator {
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+    Equal,
+    NotEqual,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -288,7 +281,7 @@ pub enum Alert {
 #[derive(Serialize, Deserialize)]
 pub struct Budget {
     pub pending: EventCounts,
-    pub unrecorded: EventCounts,
+    pub unrecorded: Vec<(Time, EventCounts)>,
     pub limit: Option<f64>,
     pub rings: Vec<Ring>,
     pub join: GoodTotalJoin,

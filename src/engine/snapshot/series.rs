@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Buckets, Slots};
+use super::{Buckets, Slots, StreamSlot};
 use crate::telemetry::{SenderId, SeriesId, Time};
 
 /// A numerator and a denominator.
@@ -48,13 +48,42 @@ pub struct Senders {
 pub struct Sender {
     pub id: SenderId,
     pub intervals: IntervalEstimator,
-    pub heard_at: Time,
-    pub gauges: Vec<u32>,
+    pub heartbeats: [Heartbeat; 2],
+    pub standing: Standing,
+    pub membership: Option<Membership>,
+    pub series: Vec<u32>,
     pub seen_at: Time,
     pub newest: Option<(Time, SeriesId)>,
     pub previous: Option<Time>,
     pub second: Option<Time>,
     pub received: [Time; 3],
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Heartbeat {
+    pub stamped: Time,
+    pub arrived: Time,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Standing {
+    Reporting,
+    Down,
+    Removed,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Membership {
+    pub name: Box<str>,
+    pub service: SeriesId,
+    pub joined_at: Time,
+    pub successor: Option<(usize, Time)>,
+    pub pipeline: Option<Box<str>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Sequence {
+    pub newest: Option<Time>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -105,12 +134,12 @@ pub struct SeriesState {
     pub bindings: Vec<GroupBinding>,
     pub histogram: Option<ClassicHistogram>,
     pub seen_at: Time,
-    pub delay: Duration,
     pub window: Duration,
     pub is_returning: bool,
     pub is_standby: bool,
     pub has_increased: bool,
-    pub newest: Option<Time>,
+    pub is_left_out: bool,
+    pub sequence: Sequence,
     pub intervals: IntervalEstimator,
     pub baselines: Vec<Baseline>,
     pub taken: Vec<Time>,
@@ -161,15 +190,8 @@ pub struct GroupBinding {
     pub role: SeriesRole,
     pub objective: usize,
     pub group: usize,
-    pub destination: Destination,
+    pub slot: StreamSlot,
     pub scale: Scale,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Destination {
-    Window,
-    Latest(usize),
-    TargetWatermark(SeriesId, usize),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! What the history is given.
 
 use crate::engine::types::State;
+use crate::telemetry::Time;
 
 /// Which series of the history a point belongs to.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +17,8 @@ pub struct HistoryKey {
 #[derive(Clone, Debug)]
 pub struct HistoryPoint {
     pub key: HistoryKey,
+    /// For events that came late, when they happened.
+    pub time: Option<Time>,
     pub state: State,
     /// With its lower and upper bound.
     pub value: Option<[f64; 3]>,

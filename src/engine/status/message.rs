@@ -22,7 +22,13 @@ pub(in crate::engine) fn verdict(
         Aggregated::Missing | Aggregated::Idle if verdict.state == State::Ok => {
             return format!("{name} is absent, which means that all is well");
         }
+        Aggregated::Missing if objective.pages_on_silence_after().is_some() => {
+            return format!("{name} has no recent data");
+        }
         Aggregated::Missing => return format!("{name} has no data in the last {window}"),
+        Aggregated::Idle if verdict.is_partial => {
+            return format!("{name} has no events among the samples that were taken");
+        }
         Aggregated::Idle => return format!("{name} is reported, but nothing happened in the last {window}"),
         Aggregated::NoValue(fault) => return format!("{name} has no value: {}", explain_fault(fault, objective)),
         Aggregated::Measured(measured) => measured,
@@ -68,6 +74,16 @@ pub(in crate::engine) fn verdict(
     text
 }
 
+/// To follow the verdict's sentence.
+pub fn doubt(verdict: &Verdict) -> &'static str {
+    match (verdict.is_disputed, verdict.is_partial) {
+        (true, true) => "; that is partial and in doubt, because data was lost or is missing",
+        (true, false) => "; that is in doubt, because reports are missing",
+        (false, true) => "; that is partial, because data was lost",
+        (false, false) => "",
+    }
+}
+
 fn standing(objective: &Objective, verdict: &Verdict) -> String {
     let target = objective.target;
     let effective = verdict.effective;
@@ -104,9 +120,7 @@ fn insufficient(objective: &Objective, measured: &Measurement, breaches: bool) -
         Some(InsufficientReason::Time) => {
             format!(", but a whole window of {} has not been watched yet", duration::short_duration(objective.window))
         }
-        Some(InsufficientReason::Series) => {
-            ", but that is incomplete, because a limit has turned series away".to_owned()
-        }
+        Some(InsufficientReason::Stalled) => ", but the backend has stopped getting its samples".to_owned(),
         Some(InsufficientReason::Schedule) => ", and will be judged at its next scheduled evaluation".to_owned(),
     }
 }

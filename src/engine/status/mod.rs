@@ -2,6 +2,7 @@
 
 pub mod history;
 pub mod message;
+pub mod senders;
 
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use crate::engine::types::{Alert, AlertChange, Level, State};
 use crate::objective::{Model, Objective, Operator};
 use crate::requirement::Key;
 use crate::telemetry::{Labels, Time};
+use senders::SenderReport;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct RequirementStatus {
@@ -81,15 +83,23 @@ pub struct MetricStatus {
     /// Whether its environment raises no alert.
     #[serde(default)]
     pub quiet: bool,
-    /// The verdict in a sentence. It holds no label values.
+    /// The verdict in a sentence. It names the senders whose lateness leaves it in doubt.
     pub message: String,
+    /// The same without those names, and so without any label value.
+    #[serde(skip)]
+    pub shareable_message: String,
     /// The bucket edges that would decide the verdict, each with its unit.
     pub missing_edges: Vec<String>,
-    /// Series that are refused or unclear.
+    /// Series that are refused or unclear, lost data, and senders that are late or on another clock.
     pub notes: Vec<String>,
     /// The time of its newest sample, however old.
     #[serde(default)]
     pub last_data: Option<Time>,
+    /// Where its window ends. It stands still while no sender reports.
+    #[serde(default)]
+    pub data_time: Option<Time>,
+    #[serde(default)]
+    pub senders: SenderReport,
     /// For a ratio or a percentile.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub budget: Option<BudgetStatus>,
@@ -133,4 +143,6 @@ pub struct AlertTransitions {
     pub events: Vec<AlertEvent>,
     /// Every warning and critical alert of the requirement that is open now.
     pub breaches: Vec<MetricStatus>,
+    /// Whether it tells of a breach that a backlog has shown, and that was over by then. It wakes nobody.
+    pub is_past: bool,
 }

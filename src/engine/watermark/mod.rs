@@ -1,4 +1,189 @@
-//! Waiting for the rest of a report.
+//! Event time. A group's window ends at the newest watermark among its senders, and not at the wall clock.
+//!
+//! `append.rs` takes points in, `advance.rs` moves the window's end, and `doubt.rs` says what is still missing.
 
-pub mod cohort;
-pub mod pairing;
+mod advance;
+pub mod append;
+mod corrections;
+pub mod doubt;
+mod gauges;
+pub mod last_seen;
+mod offset;
+pub mod progress;
+pub mod stream;
+
+use std::time::Duration;
+
+use hashbrown::HashMap;
+use slab::Slab;
+
+use crate::engine::senders::Senders;
+use crate::engine::senders::interval::DEADLINE;
+use crate::engine::snapshot::saved_struct;
+use crate::engine::window::Window;
+use crate::engine::window::event_counts::EventCounts;
+use crate::telemetry::Time;
+pub use advance::LONGEST_CATCH_UP;
+use corrections::Corrections;
+use gauges::GaugeUpdate;
+use offset::StreamClock;
+use progress::{Cadence, Progress};
+use stream::{Framing, Stream};
+
+/// A group's window, and the streams that fill it. All times are the engine's.
+#[derive(Clone, Debug)]
+pub struct Timeline {
+    pub window: Window,
+    streams: Slab<Stream>,
+    by_sender: HashMap<(usize, bool), usize>,
+    /// Where the window ends.
+    end: Option<Time>,
+    /// When a report last came, and how long the silence after it may usually be.
+    heard_at: Time,
+    usual_silence: Option<Duration>,
+    /// How far behind the monitor its most punctual sender usually is, and the least that any is set back.
+    usual_delay: Duration,
+    set_back_by: Duration,
+    /// The time of its newest sample, however old.
+    pub last_data: Option<Time>,
+    /// Since when nothing can have gone uncounted.
+    pub counting_since: Option<Time>,
+    /// A time at which it may have to start over, until the end has reached that.
+    resumed_at: Option<Time>,
+    /// Values of gauges that the window's end has not reached yet.
+    updates: Vec<GaugeUpdate>,
+    corrections: Corrections,
+    /// Events that belong in the budget, but in no window.
+    unplaced: Vec<(Time, EventCounts)>,
+    /// How many pushed gauges it has.
+    pushed: usize,
+    /// Since when the end has waited for the backlogs of other senders.
+    catching_up_since: Option<Time>,
+    /// Whether the window has changed since it was last read, and since its events were last booked.
+    pub has_changed: bool,
+    is_booked: bool,
+}
+
+/// A series' place in a timeline.
+#[derive(Clone, Copy, Debug)]
+pub struct StreamSlot {
+    stream: u32,
+    series: u32,
+}
+
+/// A sender, as a timeline needs to know it.
+#[derive(Clone, Copy)]
+pub struct StreamKey {
+    pub sender: usize,
+    pub framing: Framing,
+    pub is_of_events: bool,
+}
+
+impl Timeline {
+    pub fn new(window: Duration) -> Self {
+        Self {
+            window: Window::new(window),
+            streams: Slab::new(),
+            by_sender: HashMap::new(),
+            end: None,
+            heard_at: Time::MIN,
+            usual_silence: None,
+            usual_delay: Duration::ZERO,
+            set_back_by: Duration::ZERO,
+            last_data: None,
+            counting_since: None,
+            resumed_at: None,
+            updates: Vec::new(),
+            corrections: Corrections::default(),
+            unplaced: Vec::new(),
+            pushed: 0,
+            catching_up_since: None,
+            has_changed: true,
+            is_booked: false,
+        }
+    }
+
+    pub fn end(&self) -> Option<Time> {
+        self.end
+    }
+
+    /// The window's end as its senders have stamped it, unless their clocks are ahead.
+    pub fn data_time(&self) -> Option<Time> {
+        Some(self.end? + self.set_back_by.min(self.usual_delay))
+    }
+
+    pub fn heard_at(&self) -> Time {
+        self.heard_at
+    }
+
+    pub fn usual_silence(&self) -> Option<Duration> {
+        self.usual_silence
+    }
+
+    /// After this long, a stream's next report should have come. One that is new is taken to be like the others.
+    fn patience_with(&self, stream: &Stream) -> Duration {
+        stream.usual_silence().or(self.usual_silence).unwrap_or_default() + DEADLINE
+    }
+
+    pub fn has_pushed_gauges(&self) -> bool {
+        self.pushed > 0
+    }
+
+    pub fn has_deltas_or_events(&self) -> bool {
+        let mut all = self.streams.iter().flat_map(|(_, stream)| &stream.series);
+        all.any(|series| series.is_live() && matches!(series.cadence, Cadence::Delta | Cadence::Events))
+    }
+
+    /// A stream without series only says that its sender still reports.
+    pub fn add_stream(&mut self, key: StreamKey, now: Time) -> usize {
+        let new = || {
+            self.streams.reserve_exact(usize::from(self.streams.is_empty()));
+            self.streams.insert(Stream::new(
+                key.sender,
+                key.framing,
+                key.is_of_events,
+                StreamClock::new(self.usual_delay),
+                now,
+            ))
+        };
+        *self.by_sender.entry((key.sender, key.is_of_events)).or_insert_with(new)
+    }
+
+    pub fn add_series(&mut self, key: StreamKey, progress: Progress, now: Time) -> StreamSlot {
+        self.pushed += usize::from(progress.cadence == Cadence::Pushed);
+        let stream = self.add_stream(key, now);
+        StreamSlot { stream: stream as u32, series: self.streams[stream].add_series(progress) as u32 }
+    }
+
+    pub fn remove_series(&mut self, slot: StreamSlot) {
+        let stream = &mut self.streams[slot.stream as usize];
+        self.pushed -= usize::from(stream.series[slot.series as usize].cadence == Cadence::Pushed);
+        stream.remove_series(slot.series as usize);
+    }
+
+    pub fn forget_senders(&mut self, known: &Senders) {
+        self.streams.retain(|_, stream| known.contains(stream.sender));
+        self.by_sender.retain(|_, stream| self.streams.contains(*stream));
+    }
+
+    /// Takes the events up to the window's end that the budget has not been given yet, each with their time.
+    pub fn take_unbooked(&mut self) -> Vec<(Time, EventCounts)> {
+        let mut unbooked = std::mem::take(&mut self.unplaced);
+        if let Some(end) = self.end
+            && !std::mem::replace(&mut self.is_booked, true)
+        {
+            unbooked.extend(self.window.take_unbooked(end));
+        }
+        unbooked
+    }
+
+    #[inline]
+    fn note_change(&mut self) {
+        self.has_changed = true;
+        self.is_booked = false;
+    }
+}
+
+saved_struct!(Timeline: window, streams, by_sender, end, heard_at, usual_silence, last_data, counting_since, updates, corrections,
+    unplaced, pushed; resumed_at, usual_delay, set_back_by, catching_up_since, has_changed, is_booked);
+saved_struct!(StreamSlot: stream, series);

@@ -9,6 +9,8 @@ pub struct Increase<'a> {
     pub data: Histogram<'a>,
     /// The shortest window that may count it. In a shorter one, some of it could be older than the window.
     pub min_window: Duration,
+    /// Whether it continues from the series' last point, so that its events are new however old.
+    pub is_continuation: bool,
     /// Whether `data.min` and `data.max` were observed since `from`, and are not just bounds.
     pub has_min: bool,
     pub has_max: bool,
@@ -16,6 +18,6 @@ pub struct Increase<'a> {
 
 impl<'a> Increase<'a> {
     pub fn whole(from: Time, data: Histogram<'a>, min_window: Duration) -> Self {
-        Self { from, data, min_window, has_min: true, has_max: true }
+        Self { from, data, min_window, is_continuation: false, has_min: true, has_max: true }
     }
 }

@@ -2,30 +2,28 @@
 
 pub mod bucket_counts;
 pub mod event_counts;
-pub mod gauges;
 pub mod increase;
 pub mod sketch;
+pub mod slice;
 pub mod units;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::Duration;
 
 use crate::engine::snapshot::saved_struct;
-use crate::objective::{Condition, Contribution, Measure};
-use crate::telemetry::unit::Scale;
-use crate::telemetry::{Bucket, Histogram, Time};
-use bucket_counts::BucketCounts;
+use crate::telemetry::Time;
 use event_counts::EventCounts;
-use increase::Increase;
-use sketch::Sketch;
-use units::Converter;
+pub use slice::{Coverage, Extremes, Slice};
 
 const SLICES: u32 = 30;
+/// Of a backlog that has not been judged yet. Past that, its oldest events reach only the budget.
+const MAX_SLICES: usize = 4096;
 
 #[derive(Clone, Debug)]
 pub struct Window {
     slice_length: Duration,
-    /// Oldest first. A stretch without samples has no slice.
+    /// Oldest first. A stretch without samples has no slice. Until a backlog is judged, they span more than the window.
     slices: VecDeque<Slice>,
 }
 
@@ -38,32 +36,55 @@ impl Window {
         self.slices.is_empty()
     }
 
+    pub fn length(&self) -> Duration {
+        self.slice_length * SLICES
+    }
+
+    pub fn slice_length(&self) -> Duration {
+        self.slice_length
+    }
+
+    #[inline]
     pub fn slice(&mut self, time: Time) -> &mut Slice {
         let index = match self.slices.back() {
             Some(last) if time <= last.until && time > last.until - self.slice_length => self.slices.len() - 1,
-            _ => {
-                let until = time.ceil(self.slice_length);
-                let index = self.slices.partition_point(|slice| slice.until < until);
-                if self.slices.get(index).is_none_or(|slice| slice.until != until) {
-                    // The slice before is all but finished, and shows which buckets this one will need.
-                    let buckets = self.slices.get_mut(index.wrapping_sub(1)).map(Slice::finish).unwrap_or_default();
-                    // Most groups of a `by` see few slices, and none sees more than a window's.
-                    self.slices.reserve_exact(1);
-                    self.slices.insert(index, Slice { until, newest: time, buckets, ..Slice::default() });
-                }
-                index
-            }
+            _ => self.find_or_add(time),
         };
         let slice = &mut self.slices[index];
         slice.newest = slice.newest.max(time);
         slice
     }
 
-    /// Drops the slices with no sample after `start`, and says whether there were any.
-    pub fn expire(&mut self, start: Time) -> bool {
-        let expired = self.slices.iter().take_while(|slice| slice.newest <= start).count();
-        self.slices.drain(..expired);
-        expired > 0
+    fn find_or_add(&mut self, time: Time) -> usize {
+        if self.slices.len() > MAX_SLICES
+            && let Some(oldest) = self.slices.pop_front()
+        {
+            self.slices[0].unbooked += oldest.unbooked;
+        }
+        let until = time.ceil(self.slice_length);
+        let index = self.slices.partition_point(|slice| slice.until < until);
+        if self.slices.get(index).is_none_or(|slice| slice.until != until) {
+            // The slice before is all but finished, and shows which buckets this one will need.
+            let buckets = self.slices.get_mut(index.wrapping_sub(1)).map(Slice::finish).unwrap_or_default();
+            // Most groups of a `by` see few slices, and only a backlog brings more than a window's.
+            if self.slices.len() <= SLICES as usize + 2 {
+                self.slices.reserve_exact(1);
+            }
+            self.slices.insert(index, Slice { until, newest: time, buckets, ..Slice::default() });
+        }
+        index
+    }
+
+    /// Drops the slices with no sample after `start`.
+    pub fn expire(&mut self, start: Time) {
+        while self.slices.pop_front_if(|slice| slice.newest <= start).is_some() {}
+        if self.slices.capacity() > 4 * SLICES as usize && self.slices.len() <= 2 * SLICES as usize {
+            self.slices.shrink_to_fit();
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.slices = VecDeque::new();
     }
 
     pub fn take_limits(&mut self, limits: &[f64]) {
@@ -72,225 +93,46 @@ impl Window {
         }
     }
 
-    pub fn all(&mut self) -> &[Slice] {
-        self.slices.make_contiguous()
+    /// How many slices begin before `end`.
+    fn count_until(&self, end: Time) -> usize {
+        self.slices.partition_point(|slice| slice.until - self.slice_length < end)
+    }
+
+    /// The slices of the time after `span.start`, up to and including `span.end`.
+    pub fn over(&mut self, span: Range<Time>) -> &[Slice] {
+        let last = self.count_until(span.end);
+        let slices = &self.slices.make_contiguous()[..last];
+        &slices[slices.partition_point(|slice| slice.newest <= span.start)..]
+    }
+
+    /// The events after `span.start`, up to and including `span.end`. A ratio has them in its sums.
+    pub fn events_in(&self, span: Range<Time>, is_ratio: bool) -> f64 {
+        let inside = self.slices.iter().filter(|it| span.start < it.newest && it.newest <= span.end);
+        inside.map(|slice| if is_ratio { slice.sum } else { slice.count }).sum()
     }
 
     /// The fifth of the window that ends at the newest sample, and at least one reporting interval.
-    pub fn newest(&mut self) -> &[Slice] {
+    pub fn newest(&mut self, span: Range<Time>) -> &[Slice] {
         let fifth = self.slice_length * (SLICES / 5);
-        let slices = self.all();
+        let slices = self.over(span);
         // The mean, so that one slow sender does not make a spike look new.
         let coverage = Coverage::of(slices);
         let interval = coverage.total / coverage.increases.max(1);
         let start = slices.last().map_or(Time::MAX, |last| last.newest - fifth.max(interval));
         &slices[slices.partition_point(|slice| slice.newest <= start)..]
     }
-}
 
-/// What came in one thirtieth of a window. Numbers are in the threshold's unit.
-#[derive(Clone, Debug, Default)]
-pub struct Slice {
-    until: Time,
-    newest: Time,
-    pub coverage: Coverage,
-    /// Points of gauges whose latest value is used.
-    pub points: f64,
-    /// Observations or events.
-    pub count: f64,
-    /// What they add up to. NaN where a histogram has no sum.
-    pub sum: f64,
-    /// For a ratio: the events known to be marked, and those that may be.
-    pub marked: f64,
-    pub unclear: f64,
-    /// Observations of which only the number is known.
-    pub unbucketed: f64,
-    pub extremes: Extremes,
-    pub buckets: BucketCounts,
-    pub is_exponential: bool,
-    pub cells: Sketch,
-}
-
-/// The time that increases were counted over.
-#[derive(Clone, Copy, Debug)]
-pub struct Coverage {
-    pub from: Time,
-    pub to: Time,
-    /// Summed over all series.
-    pub total: Duration,
-    increases: u32,
-    /// The longest usual interval among them.
-    pub interval: Duration,
-}
-
-impl Default for Coverage {
-    fn default() -> Self {
-        Self { from: Time::MAX, to: Time::MIN, total: Duration::ZERO, increases: 0, interval: Duration::ZERO }
-    }
-}
-
-impl Coverage {
-    pub fn of(slices: &[Slice]) -> Self {
-        slices.iter().fold(Self::default(), |all, slice| all.merge(slice.coverage))
+    /// The time of the newest sample in the first slice that has one after `time`.
+    pub fn next_after(&self, time: Time) -> Option<Time> {
+        self.slices.get(self.slices.partition_point(|slice| slice.newest <= time)).map(|slice| slice.newest)
     }
 
-    #[must_use]
-    pub fn merge(self, other: Self) -> Self {
-        Self {
-            from: self.from.min(other.from),
-            to: self.to.max(other.to),
-            total: self.total.saturating_add(other.total),
-            increases: self.increases.saturating_add(other.increases),
-            interval: self.interval.max(other.interval),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Extremes {
-    /// No observation lies outside these.
-    pub floor: f64,
-    pub ceiling: f64,
-    /// These were observed. They are infinite, the wrong way round, where none is known.
-    pub least: f64,
-    pub most: f64,
-    /// Whether the first bucket may hold negative values.
-    pub goes_negative: bool,
-}
-
-impl Default for Extremes {
-    fn default() -> Self {
-        let high = f64::INFINITY;
-        let low = f64::NEG_INFINITY;
-        Self { floor: high, ceiling: low, least: high, most: low, goes_negative: false }
-    }
-}
-
-impl Extremes {
-    #[must_use]
-    pub fn merge(self, other: Self) -> Self {
-        Self {
-            floor: self.floor.min(other.floor),
-            ceiling: self.ceiling.max(other.ceiling),
-            least: self.least.min(other.least),
-            most: self.most.max(other.most),
-            goes_negative: self.goes_negative || other.goes_negative,
-        }
-    }
-}
-
-impl Slice {
-    /// Gives up its spare room, and returns the buckets for the next slice.
-    fn finish(&mut self) -> BucketCounts {
-        self.cells.shrink();
-        self.buckets.successor()
-    }
-
-    pub fn cover(&mut self, from: Time, to: Time, usual_interval: Option<Duration>) {
-        let total = to.since(from);
-        self.coverage =
-            self.coverage.merge(Coverage { from, to, total, increases: 1, interval: usual_interval.unwrap_or(total) });
-    }
-
-    /// With `limits`, the value's place in the distribution is kept too.
-    pub fn observe(&mut self, value: f64, weight: f64, limits: Option<&[f64]>) {
-        self.count += weight;
-        self.sum += value * weight;
-        let extremes = Extremes { floor: value, ceiling: value, least: value, most: value, goes_negative: false };
-        self.extremes = self.extremes.merge(extremes);
-        if let Some(limits) = limits {
-            self.cells.add(value, weight, limits);
-        }
-    }
-
-    pub fn add_histogram(
-        &mut self,
-        increase: &Increase<'_>,
-        converter: Converter<'_>,
-        target: Condition,
-    ) -> EventCounts {
-        let mut events = EventCounts::default();
-        let data = &increase.data;
-        if data.count <= 0.0 {
-            return events;
-        }
-        let occupied = || data.buckets.iter().filter(|bucket| bucket.count > 0.0);
-        // Some exporters send zeros for a minimum, maximum or sum that they did not record.
-        let max = data.max.filter(|max| occupied().next_back().is_none_or(|top| *max > top.lower || *max == top.upper));
-        let min = data.min.filter(|min| occupied().next().is_none_or(|bottom| *min <= bottom.upper));
-        let least_sum: f64 = occupied().map(|bucket| bucket.lower * bucket.count).sum();
-        let sum = data.sum.filter(|sum| *sum >= least_sum || data.buckets.is_empty());
-        let min = min.map(|min| converter.value(min));
-        let max = max.map(|max| converter.value(max));
-        self.count += data.count;
-        self.sum += sum.map_or(f64::NAN, |sum| converter.scale.roughly(sum));
-        self.extremes = self.extremes.merge(Extremes {
-            floor: min.unwrap_or(f64::NEG_INFINITY),
-            ceiling: max.unwrap_or(f64::INFINITY),
-            least: min.filter(|_| increase.has_min).unwrap_or(f64::INFINITY),
-            most: max.filter(|_| increase.has_max).unwrap_or(f64::NEG_INFINITY),
-            goes_negative: min.or(sum).is_some_and(|number| number < 0.0),
-        });
-        self.is_exponential |= data.exponential;
-        // A bucket usually starts where the one before ends, so its edge is converted once.
-        let mut last = (f64::NAN, f64::NAN);
-        let mut adding = self.buckets.adding();
-        for bucket in occupied() {
-            let lower = if bucket.lower == last.0 { last.1 } else { converter.edge(bucket.lower) };
-            last = (bucket.upper, converter.edge(bucket.upper));
-            let bucket = Bucket { lower, upper: last.1, count: bucket.count };
-            events += EventCounts::of_bucket(bucket, target);
-            adding.add(bucket);
-        }
-        adding.finish();
-        events
-    }
-
-    /// Adds the events that another slice has tallied.
-    pub fn add_counted(&mut self, other: &Self) {
-        self.coverage = self.coverage.merge(other.coverage);
-        self.count += other.count;
-        self.sum += other.sum;
-        self.marked += other.marked;
-        self.unclear += other.unclear;
-    }
-
-    pub fn add_events(&mut self, contribution: Contribution, data: &Histogram<'_>, scale: Scale) {
-        if let Some(total) = contribution.total {
-            let (amount, _) = measure(total, data);
-            self.count += if total == Measure::Amount { data.count } else { amount };
-            self.sum += scale.roughly(amount);
-            self.unclear += if contribution.is_unclear { amount } else { 0.0 };
-        }
-        if let Some(marked) = contribution.marked {
-            let (amount, unclear) = measure(marked, data);
-            self.marked += amount;
-            self.unclear += unclear;
-        }
-    }
-}
-
-/// How much is certainly counted, and how much more may be.
-fn measure(measure: Measure, data: &Histogram<'_>) -> (f64, f64) {
-    match measure {
-        Measure::Amount => (data.sum.unwrap_or_default(), 0.0),
-        Measure::MinusAmount => (-data.sum.unwrap_or_default(), 0.0),
-        Measure::Count => (data.count, 0.0),
-        Measure::Ones => (data.sum.filter(|sum| [0.0, 1.0].contains(sum)).unwrap_or(f64::NAN), 0.0),
-        Measure::Zeros => (data.count - data.sum.unwrap_or_default(), 0.0),
-        Measure::UpTo(_) if data.buckets.is_empty() => (0.0, data.count),
-        Measure::UpTo(edge) => data.buckets.iter().fold((0.0, 0.0), |(below, astride), bucket| {
-            let snapped = |bound| units::snap(bound, &[edge]);
-            match (snapped(bucket.lower) < edge, snapped(bucket.upper) <= edge) {
-                (_, true) => (below + bucket.count, astride),
-                (true, false) => (below, astride + bucket.count),
-                (false, false) => (below, astride),
-            }
-        }),
+    /// Takes the events up to `end` that the budget has not been given yet, each with their time.
+    pub fn take_unbooked(&mut self, end: Time) -> impl Iterator<Item = (Time, EventCounts)> {
+        let last = self.count_until(end);
+        let slices = self.slices.range_mut(..last).filter(|slice| !slice.unbooked.is_empty());
+        slices.map(move |slice| (slice.newest.min(end), std::mem::take(&mut slice.unbooked)))
     }
 }
 
 saved_struct!(Window: slice_length, slices);
-saved_struct!(Slice: until, newest, coverage, points, count, sum, marked, unclear, unbucketed, extremes, buckets, is_exponential, cells);
-saved_struct!(Coverage: from, to, total, increases, interval);
-saved_struct!(Extremes: floor, ceiling, least, most, goes_negative);

@@ -53,6 +53,13 @@ impl Sketch {
         }
     }
 
+    pub fn merge(&mut self, other: &Self) {
+        if self.0.len() + other.0.len() > self.0.capacity() {
+            self.join();
+        }
+        self.0.extend_from_slice(&other.0);
+    }
+
     pub fn shrink(&mut self) {
         self.join();
         self.0.shrink_to_fit();

@@ -56,7 +56,11 @@ fn word(payload: &AlertPayload) -> &str {
 }
 
 fn describe(payload: &AlertPayload) -> String {
-    let ended = payload.ends_at.map(|_| format!("[{}] ", word(payload))).unwrap_or_default();
+    let ended = match (payload.ends_at, payload.annotation("end_reason")) {
+        (None, _) => String::new(),
+        (_, "" | "recovered") => format!("[{}] ", word(payload)),
+        (_, reason) => format!("[{}: {}] ", word(payload), reason.replace('_', " ")),
+    };
     let suspects = if payload.ends_at.is_none() { payload.annotation("suspects") } else { "" };
     format!("{ended}{}\n{}\n{suspects}", printable(payload.annotation("summary")), payload.annotation("description"))
         .trim_end()

@@ -46,7 +46,7 @@ pub async fn send_test_notification(
     // Slack takes one message a second.
     let pause = lasting.max(Duration::from_secs(matches!(receiver.channel, Channel::Slack(_)).into()));
     for (pause, content) in
-        [(Duration::ZERO, content(payload.clone())), (pause, content(payload.ended("resolved", now + pause)))]
+        [(Duration::ZERO, content(payload.clone())), (pause, content(payload.ended("resolved", None, now + pause)))]
     {
         tokio::time::sleep(pause).await;
         for outbox in Outbox::all_for(&receiver) {

@@ -120,6 +120,7 @@ impl DeliveryWorker {
                 Content::Pushed => continue,
             };
             self.store.history.note(HistoryEvent {
+                reason: None,
                 time: clock::now(),
                 requirement: requirement.to_owned(),
                 metric: metric.to_owned(),

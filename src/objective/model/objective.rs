@@ -45,6 +45,34 @@ impl Objective {
             || (self.aggregate == Aggregate::ByKind && self.unit.unit.dimension == Dimension::Fraction)
     }
 
+    /// With `no_data: critical`, its `for` is also how long a silence may last.
+    pub fn pages_on_silence_after(&self) -> Option<Duration> {
+        Some(self.critical.hold).filter(|hold| self.no_data == NoData::Critical && !hold.is_zero())
+    }
+
+    /// Whether its groups are processes, which come and go.
+    pub fn is_by_process(&self) -> bool {
+        let names_process = |label: &String| {
+            let stem = ["_name", "_id", "_uid", "_ip"].iter().find_map(|it| label.strip_suffix(it)).unwrap_or(label);
+            let word = stem.rsplit('_').next().unwrap_or_default();
+            [
+                "pod",
+                "instance",
+                "host",
+                "hostname",
+                "node",
+                "container",
+                "process",
+                "pid",
+                "replica",
+                "version",
+                "revision",
+            ]
+            .contains(&word)
+        };
+        self.by.iter().any(names_process)
+    }
+
     pub fn is_count_or_rate(&self) -> bool {
         matches!(self.aggregate, Aggregate::Count | Aggregate::Rate | Aggregate::ByKind) && !self.is_ratio()
     }

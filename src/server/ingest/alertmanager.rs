@@ -9,7 +9,9 @@ use axum::Json;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{AlertChange, AlertEvent, AlertTransitions, Engine, Level, MetricStatus, Threshold};
+use crate::engine::{
+    AlertChange, AlertEvent, AlertTransitions, EndReason, Engine, Level, MetricStatus, SenderReport, Threshold,
+};
 use crate::objective::parse::duration;
 use crate::objective::{Compiled, Model, Operator};
 use crate::requirement::Key;
@@ -140,7 +142,7 @@ impl ExternalAlerts {
                 let is_lasting = open.level == Level::Warning
                     && warning_after.is_some_and(|length| now.since(open.starts_at) >= length);
                 let change = match (is_over, open.is_recorded) {
-                    (true, is_recorded) => is_recorded.then_some(AlertChange::Resolved),
+                    (true, is_recorded) => is_recorded.then_some(AlertChange::Resolved(EndReason::Recovered)),
                     _ if engine.silences().cover(key, &metric.name, &metric.group, now) => None,
                     (false, false) => Some(AlertChange::Raised(open.level.into())),
                     (false, true) => (is_lasting && !std::mem::replace(&mut open.has_lasted, true))
@@ -154,7 +156,7 @@ impl ExternalAlerts {
                 !is_over
             });
             if !events.is_empty() {
-                all.push(AlertTransitions { time: now, breaches: engine.breaches(key), model, events });
+                all.push(AlertTransitions { is_past: false, time: now, breaches: engine.breaches(key), model, events });
             }
         }
         self.0.retain(|_, alerts| !alerts.is_empty());
@@ -192,8 +194,10 @@ fn status(model: &Model, labels: &Labels, open: &ExternalAlert) -> MetricStatus 
         .value
         .filter(|_| objective.is_some())
         .map(|value| format!(", with {name} at {} {}", crate::text::number(value, &[threshold.value]), threshold.unit));
+    let message = format!("Alertmanager reports that {alert} is firing{}", with_value.unwrap_or_default());
     MetricStatus {
-        message: format!("Alertmanager reports that {alert} is firing{}", with_value.unwrap_or_default()),
+        shareable_message: message.clone(),
+        message,
         window: duration::short_duration(objective.map_or(Duration::from_secs(300), |it| it.window)),
         state: open.level.into(),
         alert: Some(open.level.into()),
@@ -214,6 +218,8 @@ fn status(model: &Model, labels: &Labels, open: &ExternalAlert) -> MetricStatus 
         missing_edges: Vec::new(),
         notes: Vec::new(),
         last_data: None,
+        data_time: None,
+        senders: SenderReport::default(),
         budget: None,
         evidence: Default::default(),
     }

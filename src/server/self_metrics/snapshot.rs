@@ -9,13 +9,15 @@ use crate::objective::Model;
 use crate::server::shared::{Monitor, RuntimeStatus};
 use crate::telemetry::Labels;
 
-pub const FAMILIES: [(&str, &str); 24] = [
+pub const FAMILIES: [(&str, &str); 26] = [
     ("homeostat_state", "How many groups of a metric are in each state."),
     ("homeostat_alerts", "How many groups of a metric have an alert of each severity."),
     ("homeostat_value", "The value of a metric, in its threshold's unit."),
     ("homeostat_value_low", "The lowest that the value can be."),
     ("homeostat_value_high", "The highest that the value can be."),
     ("homeostat_window_samples", "The observations or events in the window."),
+    ("homeostat_data_timestamp_seconds", "Where a metric's window ends. It stands still while no sender reports."),
+    ("homeostat_senders", "How many senders of a metric are late, on an offset clock, or gone."),
     ("homeostat_budget_remaining", "The share of the error budget that is left; negative when overspent."),
     ("homeostat_budget_burn_rate", "How many times as fast as it may the budget has burned over the last hour."),
     ("homeostat_budget_coverage", "The share of the budget's period that was observed."),
@@ -115,6 +117,19 @@ impl MetricsSnapshot {
                 self.add_to("homeostat_alerts", &labels, &[("severity", alert.name())], count as f64);
             }
             self.add_to("homeostat_window_samples", &labels, &[], rows.iter().map(|row| row.samples as f64).sum());
+            if let Some(oldest) = rows.iter().filter_map(|row| row.data_time).min() {
+                self.add_to(
+                    "homeostat_data_timestamp_seconds",
+                    &labels,
+                    &[],
+                    oldest.timestamp().as_duration().as_secs_f64(),
+                );
+            }
+            let senders = rows.iter().map(|row| [row.senders.late, row.senders.offset, row.senders.gone]);
+            for (index, condition) in ["late", "offset", "gone"].into_iter().enumerate() {
+                let count: usize = senders.clone().map(|counts| counts[index]).sum();
+                self.add_to("homeostat_senders", &labels, &[("state", condition)], count as f64);
+            }
             if let Some(least) = BudgetStatus::least(rows.iter().filter_map(|row| row.budget.as_ref())) {
                 let figures = [
                     ("homeostat_budget_remaining", least.remaining),

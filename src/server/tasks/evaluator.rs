@@ -9,8 +9,9 @@ use tokio::task::block_in_place;
 use tokio::time::{Instant, MissedTickBehavior};
 
 use super::intent_writer::IntentWriter;
-use crate::engine::{Alert, AlertChange, AlertTransitions, RequirementStatus};
+use crate::engine::{Alert, AlertChange, AlertTransitions, EndReason, RequirementStatus, Stall};
 use crate::notify::{self, Fault, FaultKind, Notifier, Receiver, Ticket};
+use crate::objective::parse::duration::short_duration;
 use crate::server::ingest::alertmanager::ExternalAlerts;
 use crate::server::self_metrics;
 use crate::server::shared::requirements::Loaded;
@@ -21,8 +22,6 @@ use crate::telemetry::Time;
 use crate::{clock, text};
 
 const EVALUATE_EVERY: Duration = Duration::from_secs(1);
-/// While a change of level is being debounced.
-const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(260);
 /// With the time that a save takes, this stays within the promised ten seconds.
 const SAVE_EVERY: Duration = Duration::from_secs(8);
 const FEED_ITSELF_EVERY: Duration = Duration::from_secs(5);
@@ -42,7 +41,7 @@ pub struct Evaluator {
     saved_at: Instant,
     fed_at: Option<Instant>,
     is_first_round: bool,
-    is_debouncing: bool,
+    is_stopping: bool,
     has_new_external_alerts: bool,
     /// The step of the history that was last noted.
     noted_step: Time,
@@ -70,7 +69,7 @@ impl Evaluator {
             saved_at: Instant::now(),
             fed_at: None,
             is_first_round: true,
-            is_debouncing: false,
+            is_stopping: false,
             has_new_external_alerts: false,
             noted_step: Time::MIN,
         }
@@ -86,7 +85,6 @@ impl Evaluator {
         loop {
             let command = tokio::select! {
                 _ = ticks.tick() => None,
-                () = tokio::time::sleep(LOOK_AGAIN_AFTER), if self.is_debouncing => None,
                 command = commands.recv() => Some(command.unwrap_or(EvaluatorCommand::Stop)),
             };
             match command {
@@ -126,9 +124,9 @@ impl Evaluator {
             self.fed_at = Some(Instant::now());
             self_metrics::feed(&self.monitor);
         }
-        let (mut engine, now) = (self.monitor.engine(), clock::now());
+        let mut engine = self.monitor.engine();
+        let now = clock::now();
         transitions.extend(engine.evaluate(now));
-        self.is_debouncing = engine.is_debouncing();
         let step = now.floor(self.store.history.retention.step);
         if std::mem::replace(&mut self.noted_step, step) != step {
             self.store.history.note_points(now, engine.take_history_points());
@@ -136,7 +134,7 @@ impl Evaluator {
         // Ingestion waits for the encoding, but not for the disk. A copy would double the memory.
         let saves = self.store.has_started_over() || must_save || !transitions.is_empty();
         if saves {
-            changes.put(RecordKind::Engine, "memory", &engine.snapshot());
+            changes.put(RecordKind::Engine, "memory", &engine.snapshot(self.is_stopping));
         }
         drop(engine);
         if saves {
@@ -223,6 +221,13 @@ impl Evaluator {
             let message = format!("the backend fails, and {objectives} of its objectives have no verdict: {why}");
             faults.push(Fault::new(FaultKind::BackendFailing, "backend", message));
         }
+        for Stall { pipeline, senders, behind_by } in self.monitor.engine().stalls() {
+            let behind_by = short_duration(Duration::from_secs(behind_by.as_secs()));
+            let message = format!(
+                "{pipeline} has stalled, and is {behind_by} behind: nothing comes from any of its senders ({senders})"
+            );
+            faults.push(Fault::new(FaultKind::TelemetryStalled, pipeline, message));
+        }
         if let Some(why) = self.store.trouble() {
             let message = format!("the state can't be saved, so a restart would lose it: {why}");
             faults.push(Fault::new(FaultKind::StateNotSaved, "data", message));
@@ -233,6 +238,7 @@ impl Evaluator {
 
     /// What does not get out in time is on disk, and goes out after the next start.
     async fn finish(mut self) {
+        self.is_stopping = true;
         self.round(None, true).await;
         let deadline = Instant::now() + SHUTDOWN_GRACE;
         drop(tokio::time::timeout_at(deadline, self.intent_writer.stop()).await);
@@ -272,6 +278,7 @@ fn announce(transitions: &AlertTransitions, history: &History) {
             group: status.group.clone(),
             receiver: None,
             what,
+            reason: event.change.reason(),
             message: status.message.clone(),
         });
         match event.change {
@@ -279,7 +286,9 @@ fn announce(transitions: &AlertTransitions, history: &History) {
                 tracing::error!(%requirement, %metric, %alert, value = status.value, "{message}")
             }
             AlertChange::Raised(_) => tracing::warn!(%requirement, %metric, %alert, value = status.value, "{message}"),
-            _ => tracing::info!(%requirement, %metric, %alert, value = status.value, "{message}"),
+            _ => {
+                tracing::info!(%requirement, %metric, %alert, reason = event.change.reason().map(EndReason::name), value = status.value, "{message}")
+            }
         }
     }
 }

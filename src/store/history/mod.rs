@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use reading::{HistorySeries, HistorySummary};
 
-use crate::engine::{Alert, AlertChange, HistoryPoint};
+use crate::engine::{Alert, AlertChange, EndReason, HistoryPoint};
 use crate::telemetry::{Labels, Time};
 
 const NAME: &str = "history.db";
@@ -53,6 +53,9 @@ pub struct HistoryEvent {
     /// Null for a change of an alert.
     pub receiver: Option<String>,
     pub what: HistoryEventKind,
+    /// Why an alert ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<EndReason>,
     pub message: String,
 }
 
@@ -77,8 +80,8 @@ impl HistoryEventKind {
             AlertChange::Raised(Alert::Warning) => Some(Self::Warning),
             AlertChange::Raised(Alert::Critical) => Some(Self::Critical),
             AlertChange::Raised(Alert::NoData) => Some(Self::NoData),
-            AlertChange::Resolved => Some(Self::Resolved),
-            AlertChange::Retired => Some(Self::Retired),
+            AlertChange::Resolved(_) => Some(Self::Resolved),
+            AlertChange::Retired(_) => Some(Self::Retired),
             AlertChange::WarningLasted => None,
         }
     }

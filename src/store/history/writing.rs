@@ -77,7 +77,7 @@ impl HistoryWriter {
         for entry in batch {
             match entry {
                 HistoryWrite::Points(time, points) => {
-                    points.iter().try_for_each(|point| self.add(&transaction, *time, point))?;
+                    points.iter().try_for_each(|point| self.add(&transaction, point.time.unwrap_or(*time), point))?;
                     self.prune(&transaction, *time)?;
                 }
                 HistoryWrite::Event(it) => {

@@ -150,6 +150,12 @@ impl<'a> Sample<'a> {
         self.batch.pairs(self.row.labels.attached)
     }
 
+    /// Whether it is the `up` that a scraper writes for each target.
+    #[inline]
+    pub fn is_up(self) -> bool {
+        self.header.is_up
+    }
+
     /// Whether this sample shows that its sender was heard.
     #[inline]
     pub fn is_report(self) -> bool {

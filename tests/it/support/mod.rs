@@ -1,3 +1,4 @@
+pub mod fleet;
 mod http;
 mod points;
 mod sim;
@@ -6,7 +7,7 @@ mod workspace;
 
 pub use http::{MockServer, Seen};
 pub use points::{Pt, batch, counter, delta, gauge, histogram, request};
-pub use sim::Sim;
+pub use sim::{Sim, scraped};
 pub use workspace::{Running, Workspace, eventually};
 
 use homeostat::objective::{self, Compiled};

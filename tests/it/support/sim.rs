@@ -18,6 +18,17 @@ pub struct Sim {
     second: u32,
 }
 
+/// A scrape of a target that is tagged with the usual key.
+pub fn scraped(instance: &str, text: &str, time: Time) -> Batch {
+    let mut batch = Batch::new(Protocol::Scrape);
+    batch.label("requirement", KEY);
+    batch.label("instance", instance);
+    let origin = batch.sender("");
+    batch.replace(origin, Replaced::All);
+    exposition::decode(text.as_bytes(), ExpositionFormat::Text, Timing::Scraped(time), &mut batch, origin).unwrap();
+    batch
+}
+
 impl Sim {
     /// One metric, from a line such as `load < 100 jobs`.
     pub fn of(line: &str) -> Self {
@@ -72,7 +83,7 @@ impl Sim {
 
     /// Takes a snapshot, and carries on from it at `second`.
     pub fn restart_at(&mut self, second: u32) -> &mut Self {
-        let saved = rmp_serde::to_vec(&self.engine.snapshot()).unwrap();
+        let saved = rmp_serde::to_vec(&self.engine.snapshot(true)).unwrap();
         self.engine.restore(rmp_serde::from_slice(&saved).unwrap(), at(second.into()));
         self.jump_to(second)
     }
@@ -94,22 +105,8 @@ impl Sim {
         self
     }
 
-    /// A scrape of a target that is tagged with the usual key.
     pub fn scrape(&mut self, second: u32, instance: &str, text: &str) -> &mut Self {
-        let mut batch = Batch::new(Protocol::Scrape);
-        batch.label("requirement", KEY);
-        batch.label("instance", instance);
-        let origin = batch.sender("");
-        batch.replace(origin, Replaced::All);
-        exposition::decode(
-            text.as_bytes(),
-            ExpositionFormat::Text,
-            Timing::Scraped(at(second.into())),
-            &mut batch,
-            origin,
-        )
-        .unwrap();
-        self.deliver(second, &batch)
+        self.deliver(second, &scraped(instance, text, at(second.into())))
     }
 
     /// A remote write 1.0 request.

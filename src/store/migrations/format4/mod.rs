@@ -3,28 +3,42 @@
 mod identity;
 mod objectives;
 mod series;
+mod timeline;
 mod types;
+
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 pub use types::Memory;
 
-use crate::engine::snapshot::{AlertScope, Fingerprint, ObjectiveId, SampleCounts, Silence, Silences, Slots, Snapshot};
+use crate::engine::snapshot::{
+    AlertScope, EngineClock, Fingerprint, ObjectiveId, SampleCounts, Silence, Silences, Slots, Snapshot,
+};
 
 pub fn upgrade(old: Memory) -> Result<Snapshot> {
-    let (registry, series, series_refs) = series::registry(old.registry);
+    let now = old.evaluated_at.unwrap_or(old.registry.swept_at);
+    let mut timelines = timeline::Timelines::of(&old.registry, &old.watches);
+    let (registry, series, series_refs) = series::registry(old.registry, &timelines);
     let orphaned = old.departed.into_values().map(|(purpose, budgets)| {
         let (id, fingerprint) = identify(purpose)?;
         Ok((id, (fingerprint, objectives::idle_budgets(budgets))))
     });
     let types::Counts { used, unmatched, dropped } = old.counts;
     Ok(Snapshot {
+        is_last: true,
+        clock: EngineClock { now, stepped_back: Duration::ZERO },
         evaluated_at: old.evaluated_at,
         counts: SampleCounts { used, unmatched, dropped: list(dropped) },
         silences: Silences { list: each(old.silences.list, silence), last_id: old.silences.last_id },
         orphaned_budgets: orphaned.collect::<Result<_>>()?,
         registry,
-        objectives: old.watches.into_iter().map(objectives::objective).collect::<Result<_>>()?,
+        objectives: old
+            .watches
+            .into_iter()
+            .enumerate()
+            .map(|(index, watch)| objectives::objective(watch, index, &mut timelines))
+            .collect::<Result<_>>()?,
         series,
         series_refs,
     })

@@ -2,20 +2,25 @@
 
 use anyhow::Result;
 
-use super::{each, identify, list, series, slots, types as old};
+use super::timeline::Timelines;
+use super::{each, identify, list, series, types as old};
 use crate::engine::snapshot::*;
 
-pub fn objective(old: old::Watch) -> Result<ObjectiveState> {
+pub fn objective(old: old::Watch, index: usize, timelines: &mut Timelines) -> Result<ObjectiveState> {
     let (id, fingerprint) = identify(old.purpose)?;
     let old::Notes { overflow, refusals, doubles, unclear, closest } = old.notes;
+    for (target, cohort) in old.cohorts {
+        for waiting in cohort.waiting {
+            timelines.add_pending((index, waiting.group), target, pending_report(waiting, &fingerprint.events));
+        }
+    }
+    let groups = each(old.groups, |(slot, old)| (slot, group(old, (index, slot), &fingerprint.events, timelines)));
     Ok(ObjectiveState {
         id,
         loaded_at: old.loaded_at,
         series: old.series,
-        groups: slots(old.groups, |old| group(old, fingerprint.events.is_from_backend)),
+        groups,
         fingerprint,
-        newest: Some(old.newest),
-        usual_interval: old.usual_interval,
         warnings: Warnings {
             overflow: overflow.map(|(limit, at)| Overflow { limit, at }),
             refusals: list(refusals),
@@ -23,35 +28,31 @@ pub fn objective(old: old::Watch) -> Result<ObjectiveState> {
             unclear,
             closest,
         },
-        watermarks: each(old.cohorts, |(target, cohort)| (target, watermark(cohort))),
         bucket_unit: old.bucket_unit,
         idle_budgets: idle_budgets(old.resting),
     })
 }
 
-fn watermark(old: old::Cohort) -> TargetWatermark {
-    let old::Cohort { members, waiting, formed_at, resumed_at, interval, has_good_member } = old;
-    let members = slots(members, |member| match member {
-        old::Member::NotBegun => Member::NotBegun,
-        old::Member::At(time) => Member::At(time),
-        old::Member::Ended => Member::Ended,
-    });
-    let waiting =
-        each(waiting, |it| PendingIncrease { group: it.group, time: it.time, slice: slice(it.slice), since: it.since });
-    TargetWatermark { members, waiting, formed_at, resumed_at, interval, has_good_member }
+/// Increases that waited for the rest of their scrape were in no window and no budget yet.
+fn pending_report(
+    old::Waiting { time, slice: waiting, since, .. }: old::Waiting,
+    source: &EventSource,
+) -> PendingReport {
+    let least_bad = if source.marks_good { waiting.sum - waiting.marked - waiting.unclear } else { waiting.marked };
+    let most_bad = least_bad + waiting.unclear;
+    let unbooked = EventCounts { total: waiting.sum, bad: most_bad, least_bad, most_bad };
+    PendingReport { time, arrived: since, slice: Some(Slice { unbooked, ..slice(waiting) }) }
 }
 
-fn group(old: old::Group, is_from_backend: bool) -> Group {
+fn group(old: old::Group, index: (usize, usize), source: &EventSource, timelines: &mut Timelines) -> Group {
+    let window = Window { slice_length: old.window.slice_length, slices: each(old.window.slices, slice) };
     let samples = SampleData {
-        gauges: slots(old.latest, last_value),
-        window: Window { slice_length: old.window.slice_length, slices: each(old.window.slices, slice) },
+        timeline: timelines.take(index, window, old.last_data, old.counting_since),
         series: old.series,
-        cross_series: old.pooling,
+        cross_series: (!old.latest.is_empty()).then_some(old.pooling),
         has_observed_series: old.has_observed_series,
+        has_counted_series: !old.senders.is_empty(),
         has_marked_series: old.has_marked_series,
-        senders: old.senders,
-        counting_since: old.counting_since,
-        last_data: old.last_data,
     };
     Group {
         labels: list(old.labels),
@@ -60,10 +61,11 @@ fn group(old: old::Group, is_from_backend: bool) -> Group {
             is_shown: old.is_shown,
             has_ever_been_fed: old.has_ever_been_fed,
             has_had_series: old.has_had_series,
+            is_dead: false,
             orphaned: old.orphaned,
         },
-        data: if is_from_backend {
-            GroupData::Backend(BackendData { last_data: old.last_data })
+        data: if source.is_from_backend {
+            GroupData::Backend(BackendData { last_data: old.last_data, is_stalled: false })
         } else {
             GroupData::Samples(samples)
         },
@@ -72,7 +74,13 @@ fn group(old: old::Group, is_from_backend: bool) -> Group {
         } else {
             None
         },
-        alert: GroupAlert { alarm: alarm(old.alarm), since: old.alert_since, notified: old.told },
+        alert: GroupAlert {
+            alarm: alarm(old.alarm),
+            since: old.alert_since,
+            notified: old.told,
+            breached: Vec::new(),
+            is_remeasured: false,
+        },
         budget: budget(old.budget),
         evidence: EvidenceLog {
             baselines: old.clues.calm,
@@ -80,12 +88,8 @@ fn group(old: old::Group, is_from_backend: bool) -> Group {
             found: old.evidence.map(evidence),
         },
         refilling_until: Some(old.refilling_until),
+        loss: None,
     }
-}
-
-fn last_value(old: old::Latest) -> LastValue {
-    let old::Latest { value, time, placed_at, received_at, delays, sender, is_pushed, usual_interval } = old;
-    LastValue { value, time, placed_at, received_at, delays, sender, is_pushed, usual_interval }
 }
 
 fn slice(old: old::Slice) -> Slice {
@@ -106,15 +110,15 @@ fn slice(old: old::Slice) -> Slice {
         extremes: Extremes { floor, ceiling, least, most, goes_negative },
         buckets: series::buckets(old.buckets),
         cells: each(old.cells, |(key, weight, min, max)| Cell { key, weight, min, max }),
+        unbooked: EventCounts { total: 0.0, bad: 0.0, least_bad: 0.0, most_bad: 0.0 },
     }
 }
 
 fn measurement(old: old::Measured) -> Measurement {
     let insufficient = old.shortfall.map(|shortfall| match shortfall {
         old::Shortfall::Samples(assumed) => InsufficientReason::Samples(assumed.map(estimate)),
-        old::Shortfall::Time => InsufficientReason::Time,
+        old::Shortfall::Time | old::Shortfall::Series => InsufficientReason::Time,
         old::Shortfall::Schedule => InsufficientReason::Schedule,
-        old::Shortfall::Series => InsufficientReason::Series,
     });
     Measurement { estimate: estimate(old.estimate), samples: old.samples, kind: old.basis, insufficient }
 }
@@ -161,7 +165,7 @@ fn budget(old: old::Budget) -> Budget {
     });
     Budget {
         pending: counts(old.pending),
-        unrecorded: counts(old.unrecorded),
+        unrecorded: list(old.reached.zip(Some(counts(old.unrecorded)))),
         limit: old.limit,
         rings: each(old.rings, ring),
         join: GoodTotalJoin { sides, waiting_since, lag, has_lapsed },

@@ -1,13 +1,23 @@
 //! Series and their senders.
 
+use hashbrown::HashSet;
+
+use super::timeline::Timelines;
 use super::{each, list, slots, types as old};
 use crate::engine::snapshot::*;
-use crate::telemetry::SeriesId;
+use crate::telemetry::{SeriesId, Time};
 
-pub fn registry(old: old::Registry) -> (Registry, Slots<SeriesState>, Vec<(SeriesId, SeriesRef)>) {
+pub fn registry(
+    old: old::Registry,
+    timelines: &Timelines,
+) -> (Registry, Slots<SeriesState>, Vec<(SeriesId, SeriesRef)>) {
     let by_id = each(&old.senders.slots, |(slot, sender)| (sender.id, *slot));
+    let feeding: HashSet<_> = timelines.senders().collect();
     let registry = Registry {
-        senders: Senders { slots: slots(old.senders.slots, sender), by_id },
+        senders: Senders {
+            slots: each(old.senders.slots, |(slot, old)| (slot, sender(old, feeding.contains(&slot)))),
+            by_id,
+        },
         dedup: Dedup {
             sets: slots(old.copies.sets, replica_set),
             by_id: list(old.copies.by_id),
@@ -21,16 +31,26 @@ pub fn registry(old: old::Registry) -> (Registry, Slots<SeriesState>, Vec<(Serie
         longest_window: old.longest_window,
     };
     let series_refs = each(old.routes, |(id, route)| (id, SeriesRef { series: route.series, part: route.part }));
-    (registry, slots(old.series, series), series_refs)
+    (registry, each(old.series, |(index, old)| (index, series(old, index, timelines))), series_refs)
 }
 
-fn sender(old: old::Sender) -> Sender {
+fn sender(old: old::Sender, is_feeding: bool) -> Sender {
     let old::Sender { id, pace, heard_at, gauges, seen_at, newest, previous, second, received } = old;
+    let membership = is_feeding.then(|| Membership {
+        name: Box::default(),
+        service: id.digest(),
+        joined_at: Time::MIN,
+        successor: None,
+        pipeline: None,
+    });
+    let heartbeats = [heard_at, Time::MIN].map(|time| Heartbeat { stamped: time, arrived: time });
     Sender {
         id,
         intervals: IntervalEstimator { gaps: pace.gaps },
-        heard_at,
-        gauges,
+        heartbeats,
+        standing: Standing::Reporting,
+        membership,
+        series: gauges,
         seen_at,
         newest,
         previous,
@@ -50,22 +70,22 @@ fn replica_set(old: old::Set) -> ReplicaSet {
     }
 }
 
-fn series(old: old::Tracked) -> SeriesState {
+fn series(old: old::Tracked, index: usize, timelines: &Timelines) -> SeriesState {
     let old::About { label, unit, protocol, first_seen, .. } = old.about;
     SeriesState {
         kind: old.kind,
         meta: SeriesMeta { label, unit, protocol, first_seen },
         sender: old.sender,
         replica_slots: old.seats.map(|seat| seat.map(|(set, replica)| ReplicaSlot { set, replica })),
-        bindings: each(old.feeds, binding),
+        bindings: each(old.feeds, |feed| binding(timelines.slot(index, feed.watch), feed)),
         histogram: old.assembly.map(histogram),
         seen_at: old.seen_at,
-        delay: old.delay,
         window: old.window,
         is_returning: old.is_returning,
         is_standby: old.is_standing_by,
         has_increased: old.has_increased,
-        newest: old.newest,
+        is_left_out: false,
+        sequence: Sequence { newest: old.newest },
         intervals: IntervalEstimator { gaps: old.pace.gaps },
         baselines: each(old.baselines, baseline),
         taken: old.taken,
@@ -73,7 +93,7 @@ fn series(old: old::Tracked) -> SeriesState {
     }
 }
 
-fn binding(old: old::Feed) -> GroupBinding {
+fn binding(slot: StreamSlot, old: old::Feed) -> GroupBinding {
     let role = match old.role {
         old::Role::Latest(cross_series) => SeriesRole::Latest(cross_series),
         old::Role::Observations => SeriesRole::Observations,
@@ -81,12 +101,7 @@ fn binding(old: old::Feed) -> GroupBinding {
             SeriesRole::Events(Contribution { total, marked, is_unclear })
         }
     };
-    let destination = match old.place {
-        old::Place::Window => Destination::Window,
-        old::Place::Latest(slot) => Destination::Latest(slot),
-        old::Place::Cohort(target, member) => Destination::TargetWatermark(target, member),
-    };
-    GroupBinding { role, objective: old.watch, group: old.group, destination, scale: old.scale }
+    GroupBinding { role, objective: old.watch, group: old.group, slot, scale: old.scale }
 }
 
 fn histogram(old: old::Assembly) -> ClassicHistogram {

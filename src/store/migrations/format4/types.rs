@@ -3,6 +3,8 @@
 //! Fields go by order. Enums go by the names of their variants, so those that have only gained variants
 //! since are shared with the present format.
 
+#![expect(dead_code, reason = "every field is read, but the present format has no place for some")]
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 

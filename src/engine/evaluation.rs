@@ -1,0 +1,131 @@
+//! One evaluation of all objectives, and what people are told of it.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::explain::suspects::{self, Raised};
+use super::group::backlog::PastBreach;
+use super::group::context::EvalContext;
+use super::status::{AlertEvent, AlertTransitions, MetricStatus};
+use super::types::{AlertChange, EndReason};
+use super::{Engine, LONGEST_TICK};
+use crate::objective::Model;
+use crate::telemetry::Time;
+
+impl Engine {
+    /// Judges every objective that is due, and returns what people should be told. Call it each second.
+    pub fn evaluate(&mut self, now: Time) -> Vec<AlertTransitions> {
+        self.judge(now, false)
+    }
+
+    /// For the end of a recording. Nothing is waited for, and hourly and daily objectives are judged too.
+    pub fn conclude(&mut self, now: Time) -> Vec<AlertTransitions> {
+        self.is_concluded = true;
+        self.judge(now, true)
+    }
+
+    /// Whether samples may have raised some state, so that the next evaluation need not wait for its
+    /// second. It reads only the objectives that have had samples since the last call.
+    pub fn has_worsened(&mut self, wall: Time) -> bool {
+        self.clock.advance_to(wall);
+        let context = EvalContext::outside_an_evaluation(self.clock, &self.registry.senders);
+        while let Some(index) = self.touched.pop() {
+            let state = &mut self.objectives[index];
+            state.is_touched = false;
+            if state.has_worsened(&self.plan.objectives()[index], &context, &mut self.buffers) {
+                return true;
+            }
+        }
+        false
+    }
+
+    fn judge(&mut self, wall: Time, is_final: bool) -> Vec<AlertTransitions> {
+        self.clock.advance_to(wall);
+        let now = self.clock.now();
+        let previous = self.evaluated_at.replace(now);
+        let elapsed = previous
+            .filter(|it| *it >= self.clock.running_since)
+            .map_or(Duration::ZERO, |it| now.since(it).min(LONGEST_TICK));
+        let (registry, mut appender) = self.appender(wall);
+        registry.complete_waiting_histograms(&mut appender);
+        registry.maintain(&mut appender);
+        for index in self.touched.drain(..) {
+            self.objectives[index].is_touched = false;
+        }
+        self.silences.forget_ended(wall);
+        let context = EvalContext {
+            previous,
+            elapsed,
+            is_final,
+            silenced: self.silences.in_force(wall).map(|it| &it.scope).collect(),
+            maintained: self.silences.in_force(wall).filter(|it| it.maintenance).map(|it| &it.scope).collect(),
+            ..EvalContext::outside_an_evaluation(self.clock, &self.registry.senders)
+        };
+        let mut transitions = Vec::new();
+        let mut raised = Vec::new();
+        for (model, range) in self.plan.by_model() {
+            let mut events = Vec::new();
+            let mut news = Vec::new();
+            let mut past = Vec::new();
+            for objective in range.clone() {
+                let compiled = &self.plan.objectives()[objective];
+                let outcome =
+                    self.objectives[objective].evaluate(compiled, self.plan.settings(), &context, &mut self.buffers);
+                events.extend(outcome.events);
+                news.extend(outcome.raised.into_iter().map(|group| (objective, group)));
+                past.extend(outcome.past.into_iter().map(|(group, breach)| (objective, group, breach)));
+            }
+            past.sort_by_key(|(.., breach)| breach.from);
+            for (objective, group, breach) in past {
+                raised.push(Raised { objective, group, transitions: transitions.len() });
+                transitions.extend(self.transitions_of(breach, model, range.clone()));
+            }
+            raised.extend(news.into_iter().map(|(objective, group)| Raised {
+                objective,
+                group,
+                transitions: transitions.len(),
+            }));
+            if !events.is_empty() {
+                let breaches = self.breaches_in(range);
+                transitions.push(AlertTransitions {
+                    time: wall,
+                    model: Arc::clone(model),
+                    events,
+                    breaches,
+                    is_past: false,
+                });
+            }
+        }
+        suspects::attribute(&raised, &self.plan, &self.registry, &mut self.objectives, &mut transitions, self.clock);
+        transitions
+    }
+
+    fn breaches_in(&self, range: Range<usize>) -> Vec<MetricStatus> {
+        self.pairs_in(range).flat_map(|(compiled, state)| state.breaches(compiled, self.view())).collect()
+    }
+
+    /// Its start and its end, each at its own time.
+    fn transitions_of(&self, breach: PastBreach, model: &Arc<Model>, range: Range<usize>) -> [AlertTransitions; 2] {
+        let PastBreach { level, from, until, mut status, .. } = breach;
+        for message in [&mut status.message, &mut status.shareable_message] {
+            *message += "; its telemetry came late, and by then the breach was over";
+        }
+        let open = self.breaches_in(range);
+        let others = open.iter().filter(|it| (&it.name, &it.group) != (&status.name, &status.group));
+        let during = others.cloned().chain([status.clone()]).collect();
+        let start = AlertEvent { change: AlertChange::Raised(level.into()), previous: None, metric: status.clone() };
+        let end = AlertEvent {
+            change: AlertChange::Resolved(EndReason::Recovered),
+            previous: Some((level.into(), from)),
+            metric: status,
+        };
+        [(from, start, during), (until.unwrap_or(from), end, open)].map(|(time, event, breaches)| AlertTransitions {
+            time,
+            model: Arc::clone(model),
+            events: vec![event],
+            breaches,
+            is_past: true,
+        })
+    }
+}

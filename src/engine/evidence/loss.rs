@@ -1,0 +1,34 @@
+//! Samples that would have counted in a group, and never will.
+
+use crate::engine::plan::limits::Limit;
+use crate::engine::snapshot::{saved_enum, saved_struct};
+use crate::telemetry::Time;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Loss {
+    pub cause: LossCause,
+    /// Until when it is doubt.
+    pub until: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LossCause {
+    Limit(Limit),
+    Refused,
+    Crash,
+}
+
+impl Loss {
+    pub fn sentence(self) -> String {
+        match self.cause {
+            LossCause::Limit(limit) => limit.sentence(),
+            LossCause::Refused => "incomplete: samples were refused as invalid, or as far in the future".to_owned(),
+            LossCause::Crash => {
+                "incomplete: the monitor crashed, and may have lost its last deltas and spans".to_owned()
+            }
+        }
+    }
+}
+
+saved_struct!(Loss: cause, until);
+saved_enum!(LossCause: Limit(limit), Refused, Crash);

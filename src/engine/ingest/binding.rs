@@ -1,0 +1,194 @@
+//! Binding a series to the groups that it feeds.
+
+use std::time::Duration;
+
+use serde_json::json;
+use smallvec::SmallVec;
+
+use super::appender::Appender;
+use super::outcome::SampleOutcome;
+use crate::engine::evidence::attribution::Recent;
+use crate::engine::evidence::loss::LossCause;
+use crate::engine::plan::limits::{Limit, MAX_GROUP_VALUE_BYTES, MAX_LABELS, SWEEP_EVERY};
+use crate::engine::senders::Senders;
+use crate::engine::snapshot::{Save, saved_enum, saved_struct};
+use crate::engine::types::DropReason;
+use crate::engine::watermark::progress::{Cadence, Progress};
+use crate::engine::watermark::stream::Framing;
+use crate::engine::watermark::{StreamKey, StreamSlot};
+use crate::objective::{Contribution, CrossSeries, Measure, Mismatch, NoData, SeriesRole};
+use crate::telemetry::unit::Scale;
+use crate::telemetry::{Protocol, REPLICA_LABELS, Series, SeriesId};
+
+#[derive(Clone, Copy, Debug)]
+pub struct GroupBinding {
+    pub role: SeriesRole,
+    pub objective: usize,
+    pub group: usize,
+    pub(super) slot: StreamSlot,
+    pub(super) scale: Scale,
+    pub recent: Recent,
+    /// Whether its last point had bad events.
+    pub(super) was_bad: bool,
+}
+
+pub type GroupBindings = SmallVec<[GroupBinding; 1]>;
+
+pub struct Connection {
+    pub bindings: GroupBindings,
+    /// Whether a limit has kept the series from some other objective.
+    pub is_partial: bool,
+}
+
+fn cadence(series: &Series, role: SeriesRole) -> Cadence {
+    match series.kind {
+        kind if kind.is_events() => Cadence::Events,
+        kind if kind.is_delta() => Cadence::Delta,
+        kind if series.protocol == Protocol::Push && !kind.is_histogram() && !matches!(role, SeriesRole::Events(_)) => {
+            Cadence::Pushed
+        }
+        _ => Cadence::Periodic,
+    }
+}
+
+impl Appender<'_> {
+    /// Binds a series to every objective that takes it and is not in `bindings` yet. `others` is how
+    /// many more series are kept.
+    pub fn connect(
+        &mut self,
+        series: &Series,
+        sender: usize,
+        senders: &mut Senders,
+        mut bindings: GroupBindings,
+        others: usize,
+    ) -> Result<Connection, SampleOutcome> {
+        let limits = &self.plan.settings().limits;
+        let mut turned_away = Vec::new();
+        let mut outcome = SampleOutcome::Unmatched;
+        for (index, bound) in self.plan.bind(series) {
+            let compiled = &self.plan.objectives()[index];
+            let objective = compiled.objective();
+            let state = &mut self.objectives[index];
+            let matched = match bound {
+                _ if bindings.iter().any(|binding| binding.objective == index) => continue,
+                Ok(matched) => matched,
+                Err(Mismatch::Refused(why)) => {
+                    state.warnings.refuse(why, self.now);
+                    outcome = SampleOutcome::Dropped(DropReason::Unusable);
+                    continue;
+                }
+                Err(mismatch) => {
+                    state.note_mismatch(objective, series, mismatch);
+                    continue;
+                }
+            };
+            let naming =
+                ["job", "instance"].iter().chain(&REPLICA_LABELS).filter_map(|label| series.labels.get(*label));
+            let is_oversized = series.labels.len() > MAX_LABELS
+                || matched.group.values().chain(naming).any(|value| value.len() > MAX_GROUP_VALUE_BYTES);
+            let limit = is_oversized.then_some(Limit::Labels).or((others >= limits.series).then_some(Limit::Series));
+            if let Some(limit) = limit.or_else(|| state.limit_for(&matched.group, limits)) {
+                turned_away.push((index, matched.group, limit));
+                continue;
+            }
+            let key =
+                StreamKey { sender, framing: Framing::of(series.protocol), is_of_events: series.kind.is_events() };
+            let progress = Progress::new(cadence(series, matched.role), matches!(matched.role, SeriesRole::Latest(_)));
+            let is_quiet = self.plan.is_quiet(&matched.group);
+            let Some((group, slot)) = state.connect(compiled, &matched, is_quiet, key, progress, self.now) else {
+                continue;
+            };
+            bindings.push(GroupBinding {
+                role: matched.role,
+                objective: index,
+                group,
+                slot,
+                scale: matched.scale,
+                recent: Recent::default(),
+                was_bad: false,
+            });
+        }
+        for binding in &bindings {
+            let compiled = self.compiled(binding);
+            let is_awaited = self.objectives[binding.objective].group(binding.group).may_alert(compiled)
+                && compiled.objective().no_data != NoData::Ok;
+            senders.at_mut(sender).join(series, is_awaited, self.now);
+        }
+        // A series that another objective takes is offered again only at each sweep.
+        let known_for = SWEEP_EVERY * 2 * u32::from(!bindings.is_empty());
+        for (index, group, limit) in &turned_away {
+            let state = &mut self.objectives[*index];
+            state.note_loss(
+                group,
+                LossCause::Limit(*limit),
+                self.plan.objectives()[*index].window,
+                known_for,
+                self.now,
+            );
+            // It may find room later, and its total must not count as new then.
+            if *limit != Limit::Labels {
+                state.loaded_at = self.now;
+            }
+        }
+        match (bindings.is_empty(), turned_away.is_empty()) {
+            (true, false) => Err(SampleOutcome::Dropped(DropReason::Limit)),
+            (true, true) => Err(outcome),
+            (false, is_whole) => Ok(Connection { bindings, is_partial: !is_whole }),
+        }
+    }
+
+    /// Puts in doubt the groups that a refused sample would have counted in.
+    pub fn note_refusal(&mut self, series: &Series) {
+        for series in series.whole().map(|(whole, _)| whole).iter().chain([series]) {
+            for (index, matched) in self.plan.bind(series).filter_map(|(index, bound)| Some((index, bound.ok()?))) {
+                let window = self.plan.objectives()[index].window;
+                self.objectives[index].note_loss(&matched.group, LossCause::Refused, window, Duration::ZERO, self.now);
+            }
+        }
+    }
+
+    pub fn note_loss(&mut self, binding: &GroupBinding) {
+        let window = self.window_of(binding);
+        self.objectives[binding.objective].group(binding.group).note_loss(
+            LossCause::Refused,
+            window,
+            Duration::ZERO,
+            self.now,
+        );
+    }
+
+    /// Lets objectives that nothing feeds note how near a series comes to their selectors. That only
+    /// serves `explain`, so it tries no more than `allowance` of them. Returns how many it tried.
+    pub fn note_near_misses(&mut self, series: &Series, allowance: usize) -> usize {
+        let selective = self.plan.selective(series);
+        for &index in selective.iter().take(allowance) {
+            let compiled = &self.plan.objectives()[index];
+            let state = &mut self.objectives[index];
+            if let Some(Err(mismatch)) = (!state.is_fed()).then(|| compiled.bind(series)) {
+                state.note_mismatch(compiled.objective(), series, mismatch);
+            }
+        }
+        selective.len().min(allowance)
+    }
+
+    /// The same for all series that would be connected, and suspected, in the same way.
+    pub fn digest_of_bindings(&self, series: &Series) -> SeriesId {
+        let bindings = self.plan.bind(series).filter_map(|(index, bound)| Some((index, bound.ok()?)));
+        let start = self.plan.shareable(series).fold(SeriesId::default(), |id, (label, value)| id.with(label, value));
+        bindings.fold(start.with("__name__", &series.name), |id, (index, matched)| {
+            // In their saved forms, because the digest is saved too.
+            let how = json!([matched.role.save(), matched.scale.save(), matched.group, matched.note]);
+            id.with(&json!(self.objectives[index].id).to_string(), &how.to_string())
+        })
+    }
+
+    pub fn disconnect(&mut self, binding: &GroupBinding) {
+        self.objectives[binding.objective].disconnect(binding.group, binding.slot);
+    }
+}
+
+saved_struct!(GroupBinding: role, objective, group, slot, scale; recent, was_bad);
+saved_enum!(SeriesRole: Latest(cross_series), Observations, Events(contribution));
+saved_enum!(CrossSeries: Worst, Sum, Between);
+saved_struct!(Contribution: total, marked, is_unclear);
+saved_enum!(Measure: Amount, MinusAmount, Count, UpTo(edge), Zeros, Ones);

@@ -1,0 +1,129 @@
+//! What is saved of a group's time. The live types of the same names say what each field means.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{EventCounts, IntervalEstimator, Slice, Slots, Window};
+use crate::telemetry::Time;
+
+#[derive(Serialize, Deserialize)]
+pub struct Timeline {
+    pub window: Window,
+    pub streams: Slots<Stream>,
+    pub by_sender: Vec<((usize, bool), usize)>,
+    pub end: Option<Time>,
+    pub heard_at: Time,
+    pub usual_silence: Option<Duration>,
+    pub last_data: Option<Time>,
+    pub counting_since: Option<Time>,
+    pub updates: Vec<GaugeUpdate>,
+    pub corrections: Corrections,
+    pub unplaced: Vec<(Time, EventCounts)>,
+    pub pushed: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Stream {
+    pub sender: usize,
+    pub framing: Framing,
+    pub is_of_events: bool,
+    pub series: Vec<Progress>,
+    pub free_slots: Vec<usize>,
+    pub periodic: usize,
+    pub clock: StreamClock,
+    pub watermark: Time,
+    pub newest: Time,
+    pub pending: Vec<PendingReport>,
+    pub reports: IntervalEstimator,
+    pub heard_at: Time,
+    pub silent_since: Time,
+    pub changed_at: Time,
+    pub leads: [Duration; 2],
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Framing {
+    Whole,
+    Split,
+    Sharded,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StreamClock {
+    pub shift: i64,
+    pub steady_lag: i64,
+    pub usual_delay: Duration,
+    pub deliveries: IntervalEstimator,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PendingReport {
+    pub time: Time,
+    pub arrived: Time,
+    pub slice: Option<Slice>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StreamSlot {
+    pub stream: u32,
+    pub series: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Progress {
+    pub cadence: Cadence,
+    pub attendance: Attendance,
+    pub reached: Time,
+    pub heard_at: Time,
+    pub interval_millis: u32,
+    pub last: LastReport,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Cadence {
+    Periodic,
+    Delta,
+    Events,
+    Pushed,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Attendance {
+    Absent,
+    Awaited,
+    Missing,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum LastReport {
+    Counted(LastSeen),
+    Gauge(Option<f64>, Time),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LastSeen {
+    pub seconds: f32,
+    pub count: f32,
+    pub sum: f32,
+    pub parts: [f32; 6],
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct GaugeUpdate {
+    pub time: Time,
+    pub slot: StreamSlot,
+    pub value: Option<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Corrections {
+    pub list: Vec<Correction>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Correction {
+    pub from: Time,
+    pub to: Time,
+    pub events: LastSeen,
+}

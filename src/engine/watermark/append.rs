@@ -1,0 +1,246 @@
+//! Putting a point at its time.
+
+use std::time::Duration;
+
+use super::last_seen::LastSeen;
+use super::offset::ONE_REPORT;
+use super::progress::{Attendance, Cadence, LastReport};
+use super::{StreamSlot, Timeline};
+use crate::engine::plan::CompiledObjective;
+use crate::engine::senders::interval::{DEADLINE, overdue_after};
+use crate::engine::window::Slice;
+use crate::engine::window::event_counts::EventCounts;
+use crate::objective::Aggregate;
+use crate::telemetry::Time;
+
+/// A silence is a gap in a stream of events if this many were to be expected in it.
+const TELLING_EVENTS: f64 = 10.0;
+
+/// One point of one series, as it comes.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    pub stamped: Time,
+    /// The series' usual one.
+    pub interval: Option<Duration>,
+    /// Whether its timestamps have gone back for good.
+    pub has_stepped_back: bool,
+    pub now: Time,
+}
+
+/// Where a point has been put.
+#[derive(Clone, Copy)]
+pub struct Placement {
+    slot: StreamSlot,
+    pub time: Time,
+    /// The time since the series' point before.
+    pub since_last: Option<Duration>,
+    /// Whether it lies before the window.
+    pub is_late: bool,
+    is_newest: bool,
+    pub is_held_back: bool,
+    /// The time of its stream's report before, if it opens a new one.
+    last_report: Option<Time>,
+    now: Time,
+}
+
+impl Timeline {
+    /// Notes that a series has reported, and gives the point its time.
+    #[inline]
+    pub fn place(
+        &mut self,
+        slot: StreamSlot,
+        Arrival { stamped, interval, has_stepped_back, now }: Arrival,
+        window: Duration,
+    ) -> Placement {
+        let stream = &mut self.streams[slot.stream as usize];
+        if has_stepped_back {
+            stream.clock.step_back(stamped, stream.newest, now);
+        }
+        let (time, is_held_back) = stream.clock.place(stamped, stream.newest, stream.interval(), now);
+        // The senders that were seen first were on a slower clock, so the time between was never watched.
+        if stream.newest == Time::MIN
+            && self.last_data.is_some_and(|last| {
+                time > last + now.since(self.heard_at) + DEADLINE && self.counting_since > Some(last - window)
+            })
+        {
+            self.counting_since = Some(time);
+        }
+        let series = &mut stream.series[slot.series as usize];
+        let since_last = (series.reached > Time::MIN).then(|| time.since(series.reached));
+        let is_newest = time >= series.reached;
+        series.reached = series.reached.max(time);
+        series.heard_at = now;
+        series.interval_millis = interval.map_or(0, |it| u32::try_from(it.as_millis()).unwrap_or(u32::MAX));
+        if series.attendance != Attendance::Awaited {
+            // The rest of a sender that is back is as unknown as that of a new one.
+            if series.cadence == Cadence::Periodic && !stream.has_periodic_series() {
+                stream.changed_at = now;
+            }
+            stream.set_attendance(slot.series as usize, Attendance::Awaited);
+        }
+        let last_report = self.note_report(slot.stream as usize, time, now);
+        self.last_data = self.last_data.max(Some(time));
+        let is_late = self.end.is_some_and(|end| time <= end - window);
+        Placement { slot, time, since_last, is_late, is_newest, is_held_back, last_report, now }
+    }
+
+    /// Returns the time of the stream's report before, if this one is new.
+    #[inline]
+    pub(super) fn note_report(&mut self, stream: usize, time: Time, now: Time) -> Option<Time> {
+        let before = self.streams[stream].advance(time, now);
+        if self.streams[stream].heard_at > self.heard_at {
+            let patience = self.usual_silence.unwrap_or_default() + DEADLINE;
+            if now.since(self.heard_at) > patience {
+                self.excuse_common_silence(patience, now);
+            }
+            self.heard_at = now;
+        }
+        before
+    }
+
+    /// When all have stalled, none is gone just because another is back first.
+    #[cold]
+    fn excuse_common_silence(&mut self, patience: Duration, now: Time) {
+        for (_, stream) in self.streams.iter_mut().filter(|(_, it)| it.heard_at + patience >= self.heard_at) {
+            stream.silent_since = now;
+            for series in stream.series.iter_mut().filter(|it| it.is_missing()) {
+                series.attendance = Attendance::Awaited;
+            }
+            if self.usual_silence.is_some() && stream.is_discovering(self.heard_at) {
+                stream.changed_at = now;
+            }
+        }
+    }
+
+    /// Lets `add` put the point into a slice, and say what that was. `covers` is the time that it accounts for, if known.
+    #[inline]
+    pub fn append(
+        &mut self,
+        placement: Placement,
+        covers: Option<Duration>,
+        may_wait: bool,
+        compiled: &CompiledObjective,
+        add: impl FnOnce(&mut Slice) -> Option<LastSeen>,
+    ) {
+        let Placement { slot, time, now, .. } = placement;
+        if let Some(before) = placement.last_report {
+            self.note_new_report(slot.stream as usize, before, time, covers);
+        }
+        self.counting_since.get_or_insert(time);
+        let stream = &mut self.streams[slot.stream as usize];
+        if !placement.is_newest && std::mem::replace(&mut stream.last_straggler, time).distance_to(time) > ONE_REPORT {
+            self.corrections.withdraw(time, covers.unwrap_or_default());
+        }
+        let seen = if may_wait && stream.must_wait(time) {
+            add(stream.pending_at(time, now).get_or_insert_default())
+        } else {
+            stream.watermark = stream.watermark.max(time);
+            self.has_changed = true;
+            self.is_booked = false;
+            add(self.window.slice(time))
+        };
+        let Some(mut seen) = seen else { return };
+        let stream_interval = stream.interval();
+        let series = &mut stream.series[slot.series as usize];
+        let interval = series.interval().filter(|_| series.cadence == Cadence::Periodic).unwrap_or(stream_interval);
+        let covers = covers.filter(|it| !it.is_zero()).unwrap_or(interval);
+        match &mut series.last {
+            LastReport::Counted(last) if series.cadence == Cadence::Events => {
+                seen.seconds = placement.since_last.unwrap_or_default().as_secs_f32();
+                last.extend(&seen, DEADLINE.as_secs_f32());
+                return;
+            }
+            LastReport::Counted(last) if placement.is_newest => {
+                seen.seconds = covers.as_secs_f32();
+                *last = seen;
+            }
+            _ => {}
+        }
+        self.note_crowding(placement, seen, covers, interval, compiled);
+    }
+
+    /// A stream that resumes without its backlog leaves a gap, which is filled as it was last seen.
+    pub(super) fn note_new_report(&mut self, stream: usize, before: Time, time: Time, covers: Option<Duration>) {
+        let stream = &mut self.streams[stream];
+        // Reports that come in no order spoil the estimate, and a delta says its own interval.
+        let interval = covers.filter(|it| !it.is_zero() && !stream.has_periodic_series()).unwrap_or(stream.interval());
+        stream.reports.record(time.since(before));
+        let gap = before..time - covers.unwrap_or_default().max(interval);
+        if interval.is_zero() || gap.end.since(gap.start) <= (interval / 2).max(ONE_REPORT) {
+            return;
+        }
+        let gap = if stream.is_of_events { before..time } else { gap };
+        let mut missed: LastSeen =
+            stream.series.iter().filter_map(|it| it.expected_in(gap.end.since(gap.start), before)).sum();
+        missed.seconds = gap.end.since(gap.start).as_secs_f32();
+        if stream.is_of_events && missed.count() < TELLING_EVENTS {
+            return;
+        }
+        self.note_resumption(time);
+        self.corrections.add(gap, missed, self.window.slice_length());
+    }
+
+    /// A point can put more into one slice than happened in its time.
+    #[inline]
+    fn note_crowding(
+        &mut self,
+        placement: Placement,
+        seen: LastSeen,
+        covers: Duration,
+        interval: Duration,
+        compiled: &CompiledObjective,
+    ) {
+        let time = placement.time;
+        let precision = self.window.slice_length();
+        match placement.since_last {
+            // Its backlog was squeezed in, because its clock is not yet understood.
+            Some(taken) if placement.is_held_back && taken < covers / 2 && compiled.is_count_or_rate => {
+                self.corrections.add(time..time, seen * (taken.div_duration_f64(covers) - 1.0), precision);
+            }
+            _ if covers <= overdue_after(interval) || interval.is_zero() => {}
+            // A total has caught up after a gap. Once the window has reached it, that matters only to a count.
+            _ if compiled.aggregate == Aggregate::Rate || !compiled.is_count_or_rate => {
+                self.corrections.add_until_reached(time - covers..time, seen)
+            }
+            _ => {
+                self.corrections.add(time..time, seen * -1.0, precision);
+                self.corrections.add(time - covers..time, seen, precision);
+            }
+        }
+    }
+
+    /// What came before `time` is not known. If no other data lies before it either, counting starts over there.
+    pub fn note_resumption(&mut self, time: Time) {
+        self.resumed_at.get_or_insert(time);
+    }
+
+    pub fn add_unplaced(&mut self, time: Time, events: EventCounts) {
+        self.unplaced.push((time, events));
+    }
+
+    /// A copy counts in the series' place, from its second point on. What lies between is in neither.
+    pub fn hand_over(&mut self, slot: StreamSlot, now: Time) {
+        let stream = &self.streams[slot.stream as usize];
+        let series = &stream.series[slot.series as usize];
+        let gap = series.reached..now - stream.clock.usual_delay;
+        if let Some(missed) = series.expected_in(gap.end.since(gap.start), series.reached) {
+            self.corrections.add(gap, missed, self.window.slice_length());
+        }
+        self.end_series(slot, now);
+    }
+
+    /// The series has stopped, by its own word or as far as can be told.
+    pub fn end_series(&mut self, slot: StreamSlot, now: Time) {
+        let stream = &mut self.streams[slot.stream as usize];
+        let series = stream.series[slot.series as usize];
+        if !series.is_live() {
+            return;
+        }
+        stream.set_attendance(slot.series as usize, Attendance::Absent);
+        if let LastReport::Gauge(..) = series.last {
+            // Its successor may be in another request.
+            stream.changed_at = now;
+            self.queue_gauge(slot, series.reached + Duration::from_nanos(1), None);
+        }
+    }
+}

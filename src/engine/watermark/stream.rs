@@ -1,0 +1,238 @@
+//! One sender's part in one group, and its watermark: the time up to which its reports are whole.
+
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+use super::offset::{ONE_REPORT, StreamClock};
+use super::progress::{Attendance, Cadence, Progress};
+use crate::engine::senders::interval::{DEADLINE, IntervalEstimator, overdue_after};
+use crate::engine::snapshot::{saved_enum, saved_struct};
+use crate::engine::window::{Slice, Window};
+use crate::telemetry::{Protocol, Time};
+
+/// Past this many, the oldest report is taken as it is.
+const MAX_PENDING: usize = 1024;
+/// The longest that a silent sender is doubt, unless it reports more seldom than that.
+const LONGEST_ABSENCE: Duration = Duration::from_secs(900);
+
+/// How a sender's reports are cut into requests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Framing {
+    /// A scrape, a push and a file hold each report whole.
+    Whole,
+    /// A report may take several requests, which stall together.
+    Split,
+    /// Each series has its shard, and one shard can stall alone.
+    Sharded,
+}
+
+impl Framing {
+    /// How long the series of a new sender may take to show up.
+    pub fn discovery_time(self) -> Duration {
+        match self {
+            Self::Whole => Duration::ZERO,
+            // A collector sends the pieces of an export one straight after the other.
+            Self::Split => Duration::from_millis(750),
+            Self::Sharded => DEADLINE,
+        }
+    }
+
+    pub fn of(protocol: Protocol) -> Self {
+        match protocol {
+            Protocol::Scrape | Protocol::Push | Protocol::Recording => Self::Whole,
+            Protocol::Otlp => Self::Split,
+            Protocol::RemoteWrite | Protocol::K6RemoteWrite => Self::Sharded,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Stream {
+    pub sender: usize,
+    pub framing: Framing,
+    /// Whether it carries spans or k6's points.
+    pub is_of_events: bool,
+    /// Bindings refer to these slots. Most streams have one series, which then lies inline.
+    pub series: SmallVec<[Progress; 1]>,
+    free_slots: Vec<usize>,
+    /// How many of its series must be in every report.
+    periodic: usize,
+    pub clock: StreamClock,
+    pub watermark: Time,
+    /// The time of its newest report, whole or not.
+    pub newest: Time,
+    /// The reports that are not whole yet, oldest first.
+    pending: Vec<PendingReport>,
+    pub reports: IntervalEstimator,
+    /// When its newest report came.
+    pub heard_at: Time,
+    /// The same, or when a stall of the whole group ended.
+    pub silent_since: Time,
+    /// When its sender's last request came that has been looked at.
+    pub followed_to: Time,
+    /// The time of the last report that came after a newer one.
+    pub last_straggler: Time,
+    /// When it last may have gained series that are not known yet.
+    pub changed_at: Time,
+    /// By how much its sender's other series were ahead of it, at its last two deliveries.
+    pub leads: [Duration; 2],
+}
+
+#[derive(Clone, Debug)]
+pub struct PendingReport {
+    time: Time,
+    arrived: Time,
+    /// `None` while it holds nothing but the news that its sender has reported.
+    slice: Option<Box<Slice>>,
+}
+
+impl Stream {
+    pub fn new(sender: usize, framing: Framing, is_of_events: bool, clock: StreamClock, now: Time) -> Self {
+        Self {
+            sender,
+            framing,
+            is_of_events,
+            series: SmallVec::new(),
+            free_slots: Vec::new(),
+            periodic: 0,
+            clock,
+            watermark: Time::MIN,
+            newest: Time::MIN,
+            pending: Vec::new(),
+            reports: IntervalEstimator::default(),
+            heard_at: Time::MIN,
+            silent_since: now,
+            followed_to: Time::MIN,
+            last_straggler: Time::MIN,
+            changed_at: now,
+            leads: [Duration::ZERO; 2],
+        }
+    }
+
+    pub fn add_series(&mut self, progress: Progress) -> usize {
+        let slot = self.free_slots.pop().unwrap_or(self.series.len());
+        match self.series.get_mut(slot) {
+            Some(free) => *free = progress,
+            None => self.series.push(progress),
+        }
+        slot
+    }
+
+    pub fn remove_series(&mut self, slot: usize) {
+        self.set_attendance(slot, Attendance::Absent);
+        self.series[slot] = Progress::new(Cadence::Events, false);
+        self.free_slots.push(slot);
+    }
+
+    #[inline]
+    pub fn set_attendance(&mut self, slot: usize, attendance: Attendance) {
+        let series = &mut self.series[slot];
+        if series.cadence == Cadence::Periodic {
+            self.periodic =
+                self.periodic + usize::from(attendance != Attendance::Absent) - usize::from(series.is_live());
+        }
+        series.attendance = attendance;
+    }
+
+    /// If not, any report of its sender says that nothing has happened here.
+    pub fn has_periodic_series(&self) -> bool {
+        self.periodic > 0
+    }
+
+    pub fn has_pending_reports(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
+    /// The time between its reports. Events have none, and are taken to come in batches.
+    #[inline]
+    pub fn interval(&self) -> Duration {
+        if self.is_of_events { DEADLINE } else { self.reports.usual().unwrap_or_default() }
+    }
+
+    /// The time between its deliveries, if that is longer.
+    pub fn usual_silence(&self) -> Option<Duration> {
+        self.clock
+            .deliveries
+            .usual()
+            .max(self.reports.usual().filter(|_| !self.is_of_events))
+            .map(|it| it.max(self.interval()))
+    }
+
+    /// After this long, its next report should have come.
+    pub fn patience(&self) -> Duration {
+        self.usual_silence().unwrap_or_default() + DEADLINE
+    }
+
+    pub fn overdue_after(&self) -> Option<Duration> {
+        self.usual_silence().map(overdue_after)
+    }
+
+    /// Whether series may still show up that it has had since `changed_at`.
+    pub fn is_discovering(&self, now: Time) -> bool {
+        now < self.changed_at + self.framing.discovery_time()
+    }
+
+    pub fn gone_after(&self, window: Duration) -> Duration {
+        window.min(LONGEST_ABSENCE).max(self.overdue_after().unwrap_or_default())
+    }
+
+    /// Notes a report at `time`. Returns the time of the one before, if this one is new.
+    #[inline]
+    pub fn advance(&mut self, time: Time, now: Time) -> Option<Time> {
+        if time + ONE_REPORT < self.newest {
+            return None;
+        }
+        self.heard_at = now;
+        self.silent_since = now;
+        let before = self.newest;
+        self.newest = before.max(time);
+        (time > before + ONE_REPORT && before > Time::MIN).then_some(before)
+    }
+
+    /// Whether a point at `time` belongs to a report of which other series may still come.
+    #[inline]
+    pub fn must_wait(&self, time: Time) -> bool {
+        self.framing != Framing::Whole
+            && !self.is_of_events
+            && self.series.len() > 1
+            && time > self.watermark + ONE_REPORT
+    }
+
+    /// Returns the slice of the pending report at `time`, which is `None` until something is put there.
+    pub fn pending_at(&mut self, time: Time, now: Time) -> &mut Option<Box<Slice>> {
+        let index = self.pending.partition_point(|report| report.time + ONE_REPORT < time);
+        if self.pending.get(index).is_none_or(|report| report.time > time + ONE_REPORT) {
+            self.pending.insert(index, PendingReport { time, arrived: now, slice: None });
+        }
+        &mut self.pending[index].slice
+    }
+
+    /// Moves the reports that are whole into the window, and those that have waited long enough. Returns whether there were any.
+    pub fn release(&mut self, window: &mut Window, is_expired: impl Fn(Time) -> bool) -> bool {
+        let Some(newest) = self.pending.last().map(|report| report.time) else { return false };
+        let surplus = self.pending.len().saturating_sub(MAX_PENDING);
+        let due = self.pending.iter().enumerate().rfind(|(index, it)| is_expired(it.arrived) || *index < surplus);
+        let due_until = due.map_or(Time::MIN, |(_, report)| report.time);
+        let mut whole_until = newest;
+        for series in &mut self.series {
+            if series.whole_until() < due_until {
+                series.attendance = Attendance::Missing;
+            }
+            whole_until = whole_until.min(series.whole_until());
+        }
+        let whole = self.pending.partition_point(|report| report.time <= whole_until);
+        for report in self.pending.drain(..whole) {
+            self.watermark = self.watermark.max(report.time);
+            if let Some(slice) = report.slice {
+                window.slice(report.time).merge(&slice);
+            }
+        }
+        whole > 0
+    }
+}
+
+saved_struct!(Stream: sender, framing, is_of_events, series, free_slots, periodic, clock, watermark, newest, pending, reports, heard_at,
+    silent_since, changed_at, leads; followed_to, last_straggler);
+saved_struct!(PendingReport: time, arrived, slice);
+saved_enum!(Framing: Whole, Split, Sharded);

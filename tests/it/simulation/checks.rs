@@ -1,0 +1,98 @@
+//! The promises, checked against what really happened.
+
+use std::ops::Range;
+
+use homeostat::engine::{Alert, AlertChange, EndReason};
+
+use super::Run;
+use super::scenario::{Goal, SECOND, Scenario};
+
+const PAGE: AlertChange = AlertChange::Raised(Alert::Critical);
+
+pub fn verify(run: &Run) -> Result<(), String> {
+    a_page_is_true(run)?;
+    if let Some(incident) = &run.scenario.incident {
+        a_breach_pages_in_time(run, incident)?;
+        a_breach_does_not_recover(run, incident)?;
+    }
+    counts_are_exact(run)
+}
+
+/// When the reports of `time` can all have come, and been understood.
+fn known_at(scenario: &Scenario, time: i64, within: i64) -> i64 {
+    let clock = scenario.clock.map(|it| it.time()..it.time() + scenario.lag + scenario.interval * 3 + 6 * SECOND);
+    let mut troubles: Vec<_> =
+        scenario.stall.clone().map(|(_, time)| time).into_iter().chain(scenario.pause.clone()).chain(clock).collect();
+    troubles.sort_by_key(|it| it.start);
+    let start = troubles
+        .iter()
+        .fold(time + scenario.lag, |start, it| if it.start <= start + within { start.max(it.end) } else { start });
+    start + within
+}
+
+/// The time that an incident takes to fill enough of the window, and two reports and 15 seconds.
+fn time_to_page(scenario: &Scenario) -> i64 {
+    let to_fill = match scenario.goal {
+        Goal::SuccessRate | Goal::Percentile | Goal::ErrorCount => scenario.window / 6,
+        // A backlog from a wrong clock or from new pods can leave a total in doubt for a window.
+        Goal::Throughput | Goal::SumOfGauges
+            if scenario.has_backlog() && (scenario.has_wrong_clock() || scenario.has_rollout()) =>
+        {
+            scenario.window * 3 / 2
+        }
+        Goal::Throughput => scenario.window / 2,
+        Goal::WorstGauge | Goal::SumOfGauges => 0,
+    };
+    // A pod that has been replaced is doubt for two and a half intervals.
+    // A backlog that ends behind the clock may still be going on.
+    let catch_up = 30 * SECOND * i64::from(scenario.has_backlog() && scenario.lag > 0);
+    to_fill
+        + catch_up
+        + scenario.interval * 5 / 2 * i64::from(scenario.has_rollout())
+        + scenario.interval * 2
+        + 15 * SECOND
+}
+
+fn a_page_is_true(Run { scenario, told, .. }: &Run) -> Result<(), String> {
+    let in_breach = scenario
+        .incident
+        .as_ref()
+        .map_or(0..0, |it| it.start..known_at(scenario, it.end, scenario.window + 15 * SECOND));
+    match told.iter().find(|it| it.change == PAGE && !in_breach.contains(&it.time)) {
+        Some(page) => Err(format!("a false page at {} s", page.time / SECOND)),
+        None => Ok(()),
+    }
+}
+
+fn a_breach_pages_in_time(Run { scenario, told, .. }: &Run, incident: &Range<i64>) -> Result<(), String> {
+    let due = known_at(scenario, incident.start, time_to_page(scenario));
+    match told.iter().any(|it| it.change == PAGE && it.time <= due) {
+        true => Ok(()),
+        false => Err(format!("no page by {} s", due / SECOND)),
+    }
+}
+
+fn a_breach_does_not_recover(Run { told, .. }: &Run, incident: &Range<i64>) -> Result<(), String> {
+    let since_page = told.iter().skip_while(|it| it.change != PAGE);
+    let is_fall =
+        |change| matches!(change, AlertChange::Resolved(EndReason::Recovered) | AlertChange::Raised(Alert::Warning));
+    match since_page.filter(|it| it.time < incident.end).find(|it| is_fall(it.change)) {
+        Some(fall) => Err(format!("an all-clear in the breach, at {} s", fall.time / SECOND)),
+        None => Ok(()),
+    }
+}
+
+fn counts_are_exact(Run { scenario, reports, rows, .. }: &Run) -> Result<(), String> {
+    let (good, bad) =
+        reports.iter().filter_map(|it| it.last()).fold((0, 0), |(good, bad), it| (good + it.good, bad + it.bad));
+    let (total, bad) = ((good + bad) as f64, bad as f64);
+    if !scenario.is_of_gauges() && rows[1].value != Some(total) {
+        return Err(format!("a count of {:?} for {total}", rows[1].value));
+    }
+    match rows[0].budget.as_ref().map(|it| (it.total_events, it.bad_events)) {
+        booked if matches!(scenario.goal, Goal::SuccessRate | Goal::Percentile) && booked != Some((total, bad)) => {
+            Err(format!("a budget of {booked:?} for {:?}", (total, bad)))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,111 @@
+//! A deterministic simulator. A seed makes a fleet whose every event is known, and trouble for its telemetry.
+//! What the engine says is checked against what really happened.
+//!
+//! `HOMEOSTAT_SEEDS=0..100000 cargo test --release --test it simulation` runs other seeds.
+
+mod checks;
+mod delivery;
+mod encoding;
+mod scenario;
+
+use std::ops::Range;
+
+use fastrand::Rng;
+use homeostat::engine::{AlertChange, Engine, EngineSettings, MetricStatus};
+use homeostat::telemetry::Time;
+
+use crate::support::{at, compile};
+use scenario::{Report, SECOND, Scenario};
+
+fn time_at(millis: i64) -> Time {
+    Time::from_nanos(at(0.0).nanos() + millis * 1_000_000)
+}
+
+/// A change of the goal's alert, by the true time at which it was told.
+struct Told {
+    time: i64,
+    change: AlertChange,
+    is_past: bool,
+    message: String,
+}
+
+struct Run {
+    scenario: Scenario,
+    reports: Vec<Vec<Report>>,
+    told: Vec<Told>,
+    /// Once all has arrived.
+    rows: Vec<MetricStatus>,
+}
+
+fn run(seed: u64) -> Run {
+    let mut rng = Rng::with_seed(seed);
+    let scenario = Scenario::new(&mut rng);
+    let reports: Vec<_> = scenario.pods.iter().map(|pod| scenario.reports(pod, &mut rng)).collect();
+    let requests = delivery::requests(&scenario, &reports, &mut rng);
+    let end = requests.last().map_or(0, |last| last.arrives) + 8 * SECOND;
+    let mut requests = requests.iter().peekable();
+    let mut engine = Engine::new(compile(&scenario.requirement()).models, EngineSettings::default(), time_at(-SECOND));
+    let wall = |time| time_at(time + scenario.host_skew_at(time));
+    let pause = scenario.pause.clone().unwrap_or_default();
+    let mut told = Vec::new();
+    for time in (0..end).step_by(SECOND as usize).filter(|time| !pause.contains(time)) {
+        let has_resumed = pause.contains(&(time - SECOND));
+        if has_resumed && scenario.restarts {
+            let saved = rmp_serde::to_vec(&engine.snapshot(true)).unwrap();
+            engine.restore(rmp_serde::from_slice(&saved).unwrap(), wall(time));
+        }
+        // The first evaluation after a pause comes before the requests that waited.
+        while let Some(request) = requests.next_if(|it| it.arrives <= time && !has_resumed) {
+            engine.ingest(&encoding::decoded(&scenario, request), wall(request.arrives.max(time - SECOND + 1)));
+        }
+        for transitions in engine.evaluate(wall(time)) {
+            let of_goal = transitions.events.into_iter().filter(|event| event.metric.name != "total");
+            let is_past = transitions.is_past;
+            told.extend(of_goal.map(|event| Told {
+                time,
+                change: event.change,
+                is_past,
+                message: event.metric.message,
+            }));
+        }
+    }
+    Run { rows: engine.status().remove(0).metrics, scenario, reports, told }
+}
+
+/// Fails with the seed and a timeline of the first few that break a promise.
+fn simulate(seeds: impl IntoIterator<Item = u64>) {
+    let failures: Vec<_> =
+        seeds.into_iter().filter_map(|seed| Some((seed, checks::verify(&run(seed)).err()?))).collect();
+    for (seed, failure) in &failures {
+        println!("seed {seed}: {failure}");
+    }
+    for (seed, _) in failures.iter().take(3) {
+        let run = run(*seed);
+        println!("\nseed {seed}: {}", run.scenario);
+        for Told { time, change, is_past, message } in run.told.iter().take(20) {
+            println!("  {:>4} s  {change:?}{}: {message}", time / SECOND, if *is_past { ", past" } else { "" });
+        }
+    }
+    assert!(failures.is_empty(), "{} seeds failed", failures.len());
+}
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("HOMEOSTAT_SEEDS") else { return 0..300 };
+    let (first, end) = text.split_once("..").expect("a range, such as 0..100000");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+#[test]
+fn the_promises_hold_for_even_seeds() {
+    simulate(seeds().filter(|seed| seed % 2 == 0));
+}
+
+#[test]
+fn the_promises_hold_for_odd_seeds() {
+    simulate(seeds().filter(|seed| seed % 2 == 1));
+}
+
+#[test]
+fn the_promises_hold_for_seeds_that_once_broke_them() {
+    simulate([7885, 11115, 12525, 32067, 58543, 67817, 71763, 88296, 94020, 97877, 99031, 99268]);
+}
