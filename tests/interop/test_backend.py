@@ -198,6 +198,29 @@ def test_series_that_come_and_go_are_read_as_in_direct_ingest(backend: Server, t
     assert [name for name, it in other.items() if it["state"] == "ok"] == ["pay_success_rate", "found", "connections"]
 
 
+def test_a_store_that_has_fallen_behind_gives_no_verdict_and_a_dead_service_is_missed(
+    backend: Server, tmp_path: Path
+) -> None:
+    end, points = past_hour(), list[history.Point]()
+    for second in range(end - 2400, end + 1, 15):
+        lines: list[tuple[str, str, float]] = [("load", "shop", 1)]
+        if second < end - 1200:
+            lines += [("load", "search", 1), ("load", "mail", 150), ("orders_total", "orders", second - end + 2400)]
+        points += [
+            ({"__name__": name, "requirement": KEY, "job": job}, value, second * 1000) for name, job, value in lines
+        ]
+    plant(backend, points)
+    (tmp_path / "gate").mkdir()
+    targets = (metric("load", "<", 100, "jobs", by=["job"]), metric("orders", ">=", 0.7, "per second"))
+    (tmp_path / "gate" / f"{KEY}.yml").write_text(requirement(*targets))
+    found = timeline(backtest(tmp_path, backend, end, "--since=30m", "--format=json").stdout)
+    assert {subject: [alert for alert, _ in changes] for subject, changes in found.items()} == {
+        "load{'job': 'mail'}": ["critical"],
+        "load{'job': 'search'}": ["no_data"],
+        "orders{}": ["no_data"],
+    }
+
+
 def test_a_native_histogram_in_prometheus(tmp_path: Path) -> None:
     with run_backend(tmp_path, "prometheus") as backend:
         end, labels = past_hour(), {"__name__": "latency_seconds", "requirement": KEY}
