@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from harness.monitor import Monitor, run_monitor
-from harness.otlp import gauge, post
+from harness.otlp import gauge, post, report_until
 from harness.process import eventually
 from harness.requirement import KEY, metric, requirement
 
@@ -56,8 +56,7 @@ def breach_twice(monitor: Monitor, pod: str, first: float, healthy: float, secon
 
     post(monitor, gauge("stock", first, pod=pod))
     created = eventually(intent)
-    post(monitor, gauge("stock", healthy, pod=pod))
-    eventually(intent, lambda now: now["incident"]["resolved_at"])
+    report_until(monitor, lambda: gauge("stock", healthy, pod=pod), lambda: intent()["incident"]["resolved_at"])
     post(monitor, gauge("stock", second, pod=pod))
     return created, eventually(intent, lambda now: not now["incident"]["resolved_at"])
 

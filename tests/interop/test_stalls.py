@@ -61,11 +61,11 @@ def test_a_healthy_service_does_not_page(pipeline: Pipeline) -> None:
     with pipeline.relay.holding(lambda _: True):
         pipeline.serve(STALL)
         assert pipeline.monitor.metrics()["login_attempts"]["state"] == "ok"
-        assert "HomeostatTelemetryStalled" in str(pipeline.monitor.get("status"))
+        assert "remote write has stalled" in str(pipeline.monitor.get("status"))
     pipeline.serve(8)
     assert pipeline.monitor.values()["login_attempts"] == pytest.approx(PER_SECOND, rel=0.15)
     assert (pipeline.breaches(), pipeline.monitor.intent()) == ([], "")
-    assert "HomeostatTelemetryStalled" not in str(pipeline.monitor.get("status"))
+    assert "remote write has stalled" not in str(pipeline.monitor.get("status"))
 
 
 @pytest.mark.slow

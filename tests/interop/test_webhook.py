@@ -1,11 +1,12 @@
 """A receiver written for Alertmanager's webhook can take Homeostat's."""
 
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from harness.alertmanager import Alertmanager
 from harness.monitor import run_monitor
-from harness.otlp import gauge, post
+from harness.otlp import gauge, report_until
 from harness.process import eventually
 from harness.requirement import KEY, metric, requirement
 from harness.webhook import run_webhook
@@ -17,9 +18,9 @@ def test_bodies_match_those_of_alertmanager(tmp_path: Path, alertmanager: Alertm
         receivers = [alertmanager.receiver(), {"name": "ops", "webhook": {"url": direct.url}}]
         with run_monitor(tmp_path, KEY, file, receivers=receivers) as monitor:
             for value, status in [(3, "firing"), (30, "resolved")]:
-                post(monitor, gauge("stock", value, pod="shop-1"))
-                (ours,) = eventually(lambda status=status: direct.with_status(status))
-                (real,) = eventually(lambda status=status: alertmanager.webhook.with_status(status))
+                report = partial(gauge, "stock", value, pod="shop-1")
+                (ours,) = report_until(monitor, report, partial(direct.with_status, status))
+                (real,) = eventually(partial(alertmanager.webhook.with_status, status))
                 assert_alike(ours, real)
 
 

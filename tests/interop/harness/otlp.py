@@ -1,12 +1,17 @@
 """OTLP messages, for tests that need one exact value at one moment."""
 
 import time
+from collections.abc import Callable
+from typing import TypeVar
 
 import requests
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
 from harness.monitor import Monitor
+from harness.process import eventually
 from harness.requirement import KEY
+
+T = TypeVar("T")
 
 
 def gauge(name: str, value: float, description: str = "", **labels: str) -> bytes:
@@ -22,3 +27,13 @@ def post(monitor: Monitor, message: bytes) -> None:
     headers = {"Content-Type": "application/x-protobuf"}
     reply = requests.post(f"http://{monitor.http}/v1/metrics", message, headers=headers, timeout=10)
     assert (reply.status_code, reply.content) == (200, b"")
+
+
+def report_until(monitor: Monitor, message: Callable[[], bytes], read: Callable[[], T]) -> T:
+    """Sends fresh reports until `read` finds something, since holds and clearing count the data's time."""
+
+    def report_and_read() -> T:
+        post(monitor, message())
+        return read()
+
+    return eventually(report_and_read)
