@@ -91,3 +91,24 @@ fn a_backlog_is_no_offset() {
     }
     assert_eq!(sim.alerts(), []);
 }
+
+#[test]
+fn each_series_of_an_exporter_may_have_its_own_delay() {
+    for (delays, late_from) in [([0, 600], 0), ([600, 0], 0), ([300, 900], 0), ([600, 0], 30)] {
+        let mut sim = watching(("depth < 100 jobs", ""));
+        let scrape = |_, second: i64| {
+            let queue = |name, delay: i64, value| point(&format!("depth queue={name}"), second - delay, value);
+            let failing = queue("b", delays[1], if second < 100 { 500 } else { 1 });
+            [queue("a", delays[0], 1)].into_iter().chain((second >= late_from).then_some(failing)).collect()
+        };
+        assert_eq!(changes(run(&mut sim, 1, 0..50, scrape, punctual)), ["critical"], "{delays:?}");
+        assert_eq!(changes(run(&mut sim, 1, 50..160, scrape, punctual)), ["critical", "resolved"], "{delays:?}");
+    }
+}
+
+#[test]
+fn one_old_report_is_no_offset() {
+    let mut sim = Sim::of("load < 100 jobs");
+    assert_eq!(sim.send(1, [gauge("load", 150).time(-7200)]).run_to(60).alerts(), []);
+    assert_eq!(changes(sim.send(61, [gauge("load", 150).time(-7140)]).run_to(70)), ["critical"]);
+}

@@ -154,3 +154,14 @@ fn senders_that_feed_nothing_leave_room_for_one_that_does() {
         (vec![(10, "critical")], Some(5000.0))
     );
 }
+
+#[test]
+fn a_route_that_only_a_scaled_in_pod_had_served_is_idle() {
+    let mut sim = watching(("load < 100 jobs", "by: [route]"));
+    let scrape = |pod, second| {
+        let routes = ["common", "rare"].into_iter().take(1 + pod);
+        routes.map(|route| point(&format!("load instance=pod-{pod} route={route}"), second, 1)).collect()
+    };
+    run(&mut sim, 2, 0..300, scrape, |pod, second| (pod == 0 || second < 60).then_some(second));
+    assert_eq!((sim.alerts(), sim.groups()), (vec![], vec![("common".into(), State::Ok)]));
+}

@@ -208,3 +208,39 @@ fn a_stalled_pipeline_is_known_once_with_how_far_behind_it_is() {
     let found: Vec<_> = stalls.iter().map(|it| (it.pipeline.as_str(), it.senders, it.behind_by)).collect();
     assert_eq!((found, sim.row().data_time), (vec![("remote write", 4, Duration::from_secs(30))], Some(at(78.0))));
 }
+
+#[test]
+fn a_hold_runs_on_between_the_bursts_of_a_worker() {
+    let mut sim = Sim::with("load < 100 jobs", "telemetry: {window: 5m, for: 5m}", "");
+    sim.every((0..600).step_by(5).filter(|second| second % 120 <= 20), |_| [gauge("load", 150)]);
+    assert_eq!(paged_at(&sim), Some(360), "at the first report after five minutes");
+}
+
+#[test]
+fn pods_that_report_only_when_busy_hold_up_no_page() {
+    let mut sim =
+        Sim::with("success >= 95 percent", "telemetry: {window: 5m, select: requests, bad: '{code=\"500\"}'}", "");
+    sim.every(1..1000, |second| {
+        let code = if second < 900 { "200" } else { "500" };
+        [delta("requests", 1).label("code", code).start(second - 1).from(&(second * 37 % 100).to_string())]
+    });
+    assert!(paged_at(&sim).is_some_and(|second| (915..=935).contains(&second)), "{:?}", sim.alerts());
+}
+
+#[test]
+fn the_first_round_of_a_mean_ends_within_its_window() {
+    let mut sim = Sim::with("load < 100 jobs", "telemetry: {window: 30s, combine: mean}", "");
+    assert_eq!(paged_at(sim.send(1, [gauge("load", 150)]).run_to(30)), Some(16));
+}
+
+#[test]
+fn good_events_from_a_slower_sender_are_no_outage_at_the_start() {
+    for (share, pages) in [(1.0, false), (0.5, true)] {
+        let mut sim = Sim::with("success >= 90 percent", "telemetry: {window: 5m, select: requests, good: served}", "");
+        sim.every((0..600).step_by(10), |second| {
+            let good = counter("served", f64::from(second) * 10.0 * share).from("slow");
+            [counter("requests", second * 10).from("quick")].into_iter().chain((second % 60 == 30).then_some(good))
+        });
+        assert_eq!(paged_at(&sim).is_some(), pages, "{:?}", sim.alerts());
+    }
+}

@@ -164,6 +164,9 @@ impl ObjectiveState {
         let samples = self.samples(group)?;
         samples.connect(binding.role);
         let slot = samples.timeline.add_series(key, progress, now);
+        if let SeriesRole::Events(contribution) = binding.role {
+            samples.timeline.note_side(slot, contribution.total.is_some());
+        }
         if let Some(note) = &binding.note {
             self.warnings.unclear(note.clone());
         }

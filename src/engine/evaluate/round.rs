@@ -38,6 +38,7 @@ impl ObjectiveState {
             group.update(compiled, &self.warnings, context, buffers);
             self.gate_record.was_incomplete |= group.verdict.is_partial;
         }
+        self.bury_leftovers(context);
         let visibility = self.visibility();
         self.choose_shown(&visibility);
         self.let_parents_stand_in(compiled, &visibility, context.now);

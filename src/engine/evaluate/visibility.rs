@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{ObjectiveState, ROOT};
 use crate::engine::aggregate::Aggregated;
 use crate::engine::group::Group;
+use crate::engine::group::context::EvalContext;
 use crate::engine::plan::CompiledObjective;
 use crate::telemetry::Time;
 
@@ -31,6 +32,25 @@ impl Visibility {
 }
 
 impl ObjectiveState {
+    /// A route that only a scaled-in pod had served is idle, not dead: that pod's other groups live on.
+    pub(super) fn bury_leftovers(&mut self, context: &EvalContext<'_>) {
+        let has_just_died = |group: &Group| group.presence.is_dead && group.alert.open().is_none();
+        if !self.groups.iter().any(|(_, group)| has_just_died(group)) {
+            return;
+        }
+        let senders = |group: &Group| group.data.sampled().map(|it| it.timeline.senders().collect::<BTreeSet<_>>());
+        let is_alive = |group: &Group| group.data.sampled().is_some_and(|it| it.is_reporting(context.now));
+        let living = self.groups.iter().filter(|(_, group)| group.parent.is_some() && is_alive(group));
+        let has_left = |slot: &usize| context.senders.at(*slot).has_ended_by(context.now);
+        let outlived: BTreeSet<_> = living.filter_map(|(_, group)| senders(group)).flatten().filter(has_left).collect();
+        for (_, group) in self.groups.iter_mut().filter(|(_, group)| has_just_died(group)) {
+            if senders(group).is_some_and(|own| !own.is_empty() && own.is_subset(&outlived)) {
+                group.presence.is_dead = false;
+                group.data.bury();
+            }
+        }
+    }
+
     pub(super) fn visibility(&self) -> Visibility {
         let mut visibility = Visibility::default();
         for (index, group) in &self.groups {

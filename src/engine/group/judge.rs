@@ -207,8 +207,9 @@ impl Group {
             return false;
         }
         // After an idle spell, how a sender was last seen says nothing of what it has now. Nor does the report in which the spell ended.
-        let awaited =
-            timeline.awaits_reports_up_to(first.time, context.senders, compiled.window, context.clock).or(in_backlog);
+        let awaited = timeline
+            .awaits_reports_up_to((first.time, since), context.senders, compiled.window, context.clock)
+            .or(in_backlog);
         let is_thin = |until| {
             timeline.window.events_in(start..until - interval, compiled.is_ratio) < objective.min_samples.max(1.0)
         };

@@ -81,11 +81,11 @@ impl SampleData {
         }
         let is_scheduled = objective.period.is_some();
         if let Some(time) = self.target.filter(|_| !is_scheduled).and_then(|target| self.timeline.next_step(target)) {
-            return Step { time, elapsed: self.timeline.step_to(time, false), is_last: false };
+            return Step { time, elapsed: self.timeline.step_to(time, false, context.clock), is_last: false };
         }
         let by_clock = Step { time: context.now, elapsed: context.elapsed, is_last: true };
         let Some(time) = self.target else { return by_clock };
-        let elapsed = self.timeline.step_to(time, true);
+        let elapsed = self.timeline.step_to(time, true, context.clock);
         match self.follows_clock(objective) {
             true => by_clock,
             false if is_scheduled => Step { time, ..by_clock },
@@ -115,6 +115,10 @@ impl SampleData {
     /// Whether it has missed two reports.
     pub fn is_overdue(&self, now: Time) -> bool {
         self.timeline.usual_silence().is_some_and(|usual| now.since(self.timeline.heard_at()) > overdue_after(usual))
+    }
+
+    pub fn is_reporting(&self, now: Time) -> bool {
+        self.timeline.usual_silence().is_some() && !self.is_overdue(now)
     }
 
     /// A window that drained while its senders still reported was idle before they went.
@@ -168,7 +172,7 @@ impl SampleData {
         context: &EvalContext<'_>,
         buffers: &mut AggregationBuffers,
     ) -> Aggregated {
-        if self.is_silent(compiled, context) {
+        if self.is_silent(compiled, context) || self.timeline.has_only_old_news() {
             return Aggregated::Missing;
         }
         let span = step.time - compiled.window..step.time;
@@ -229,12 +233,8 @@ impl SampleData {
             (None, Aggregated::Measured(_)) if self.lacks_good_metric(objective) => {
                 Aggregated::NoValue(NoValueReason::GoodNeverSeen)
             }
-            (None, Aggregated::Measured(measured)) if compiled.is_count_or_rate && objective.can_be_too_low() => {
-                let is_partial = self.timeline.counting_since > Some(span.start);
-                Aggregated::Measured(Measurement {
-                    insufficient: is_partial.then_some(InsufficientReason::Time),
-                    ..measured
-                })
+            (None, Aggregated::Measured(measured)) if self.has_watched_too_little(compiled, span.start) => {
+                Aggregated::Measured(Measurement { insufficient: Some(InsufficientReason::Time), ..measured })
             }
             // Its senders have reported all through the window, and nothing has happened.
             (None, Aggregated::Missing)
@@ -249,6 +249,17 @@ impl SampleData {
             }
             (None, aggregated) => aggregated,
         }
+    }
+
+    /// Whether its value may be too low only because counting began after `start`.
+    fn has_watched_too_little(&self, compiled: &CompiledObjective, start: Time) -> bool {
+        let since = self.timeline.counting_since;
+        if compiled.has_two_sides && compiled.marks_good {
+            // A sender of good events alone does not begin to count when that of the totals does.
+            let start = start - self.timeline.usual_silence().unwrap_or_default();
+            return since > Some(start) && self.timeline.has_sender_without_totals();
+        }
+        compiled.is_count_or_rate && compiled.objective().can_be_too_low() && since > Some(start)
     }
 
     /// Ready-made values stand in for events, and join observations as more of the same.

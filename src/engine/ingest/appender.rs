@@ -51,7 +51,11 @@ impl<'a> Appender<'a> {
 
     /// Gives a point its time in its group.
     #[inline]
-    fn place(&mut self, binding: &GroupBinding, arrival: Arrival) -> Result<(&mut SampleData, Placement), DropReason> {
+    fn place(
+        &mut self,
+        binding: &mut GroupBinding,
+        arrival: Arrival,
+    ) -> Result<(&mut SampleData, Placement), DropReason> {
         let window = self.window_of(binding);
         let state = &mut self.objectives[binding.objective];
         if !std::mem::replace(&mut state.is_touched, true) {
@@ -60,11 +64,11 @@ impl<'a> Appender<'a> {
         let group = state.group(binding.group);
         group.presence.has_ever_been_fed = true;
         let samples = group.data.samples().ok_or(DropReason::Unusable)?;
-        let placement = samples.timeline.place(binding.slot, arrival, window);
+        let placement = samples.timeline.place(&mut binding.slot, arrival, window);
         Ok((samples, placement))
     }
 
-    pub fn set_latest(&mut self, binding: &GroupBinding, arrival: Arrival, value: f64) -> Result<(), DropReason> {
+    pub fn set_latest(&mut self, binding: &mut GroupBinding, arrival: Arrival, value: f64) -> Result<(), DropReason> {
         let compiled = self.compiled(binding);
         let value = self.converter(binding).value(value);
         let (samples, placement) = self.place(binding, arrival)?;

@@ -91,8 +91,12 @@ impl Appender<'_> {
                 turned_away.push((index, matched.group, limit));
                 continue;
             }
-            let key =
-                StreamKey { sender, framing: Framing::of(series.protocol), is_of_events: series.kind.is_events() };
+            let key = StreamKey {
+                sender,
+                framing: Framing::of(series.protocol),
+                is_of_events: series.kind.is_events(),
+                lane: 0,
+            };
             let progress = Progress::new(cadence(series, matched.role), matches!(matched.role, SeriesRole::Latest(_)));
             let is_quiet = self.plan.is_quiet(&matched.group);
             let Some((group, slot)) = state.connect(compiled, &matched, is_quiet, key, progress, self.now) else {

@@ -332,8 +332,13 @@ impl SeriesState {
         any_use(counted.chain(others.into_iter().flatten())).unwrap_or(Ok(()))
     }
 
-    fn set_latest(&self, arrival: Arrival, value: f64, appender: &mut Appender<'_>) -> Option<Result<(), DropReason>> {
-        let bindings = self.bindings.iter().filter(|binding| matches!(binding.role, SeriesRole::Latest(_)));
+    fn set_latest(
+        &mut self,
+        arrival: Arrival,
+        value: f64,
+        appender: &mut Appender<'_>,
+    ) -> Option<Result<(), DropReason>> {
+        let bindings = self.bindings.iter_mut().filter(|binding| matches!(binding.role, SeriesRole::Latest(_)));
         any_use(bindings.map(|binding| appender.set_latest(binding, arrival, value)))
     }
 

@@ -66,7 +66,7 @@ impl Sender {
         self.standing == Standing::Removed
     }
 
-    fn has_ended_by(&self, time: Time) -> bool {
+    pub fn has_ended_by(&self, time: Time) -> bool {
         self.is_removed() || time.since(self.heard_at()) > self.overdue_after()
     }
 

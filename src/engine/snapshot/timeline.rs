@@ -11,7 +11,7 @@ use crate::telemetry::Time;
 pub struct Timeline {
     pub window: Window,
     pub streams: Slots<Stream>,
-    pub by_sender: Vec<((usize, bool), usize)>,
+    pub by_sender: Vec<((usize, (bool, u8)), usize)>,
     pub end: Option<Time>,
     pub heard_at: Time,
     pub usual_silence: Option<Duration>,
@@ -21,6 +21,7 @@ pub struct Timeline {
     pub corrections: Corrections,
     pub unplaced: Vec<(Time, EventCounts)>,
     pub pushed: usize,
+    pub first_heard_at: Option<Time>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -28,6 +29,8 @@ pub struct Stream {
     pub sender: usize,
     pub framing: Framing,
     pub is_of_events: bool,
+    pub lane: u8,
+    pub lacks_totals: Option<bool>,
     pub series: Vec<Progress>,
     pub free_slots: Vec<usize>,
     pub periodic: usize,
@@ -36,6 +39,7 @@ pub struct Stream {
     pub newest: Time,
     pub pending: Vec<PendingReport>,
     pub reports: IntervalEstimator,
+    pub export_interval: Duration,
     pub heard_at: Time,
     pub silent_since: Time,
     pub changed_at: Time,

@@ -133,8 +133,9 @@ impl Timeline {
         self.window.next_after(end).into_iter().chain(of_gauges).min().filter(|next| *next + DEADLINE < target)
     }
 
-    /// Returns the time that holds may count, which leaves out gaps in the data. `is_caught_up` is whether no step follows.
-    pub fn step_to(&mut self, time: Time, is_caught_up: bool) -> Duration {
+    /// Returns the time that holds may count, which leaves out a gap from when the monitor was not running.
+    /// `is_caught_up` is whether no step follows.
+    pub fn step_to(&mut self, time: Time, is_caught_up: bool, clock: EngineClock) -> Duration {
         self.apply_updates(time, is_caught_up);
         if let Some(resumed_at) = self.resumed_at.take_if(|it| *it <= time)
             && self.window.next_after(resumed_at - self.window.length()).is_none_or(|next| next >= resumed_at)
@@ -145,7 +146,8 @@ impl Timeline {
         self.note_change();
         let longest_step = self.window.slice_length() * 2 * u32::from(!is_caught_up);
         let is_gap = |usual: &Duration| time.since(before) > overdue_after(*usual).max(longest_step);
-        self.usual_silence.filter(is_gap).unwrap_or(time.since(before))
+        let longest = self.usual_silence.filter(is_gap).map(|usual| usual.max(clock.waited_since(Time::MIN)));
+        time.since(before).min(longest.unwrap_or(Duration::MAX))
     }
 
     /// Forgets what lies before the window. Its events must have been booked.

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::last_seen::LastSeen;
 use super::offset::ONE_REPORT;
-use super::progress::{Attendance, Cadence, LastReport};
-use super::{StreamSlot, Timeline};
+use super::progress::{Attendance, Cadence, LastReport, Progress};
+use super::{StreamKey, StreamSlot, Timeline};
 use crate::engine::plan::CompiledObjective;
 use crate::engine::senders::interval::{DEADLINE, overdue_after};
 use crate::engine::window::Slice;
@@ -48,10 +48,15 @@ impl Timeline {
     #[inline]
     pub fn place(
         &mut self,
-        slot: StreamSlot,
+        slot: &mut StreamSlot,
         Arrival { stamped, interval, has_stepped_back, now }: Arrival,
         window: Duration,
     ) -> Placement {
+        let stream = &self.streams[slot.stream as usize];
+        if stream.clock.shifted(stamped) < stream.newest && !stream.is_of_events {
+            self.change_lane_if_behind(slot, stamped, now);
+        }
+        let slot = *slot;
         let stream = &mut self.streams[slot.stream as usize];
         if has_stepped_back {
             stream.clock.step_back(stamped, stream.newest, now);
@@ -84,6 +89,28 @@ impl Timeline {
         Placement { slot, time, since_last, is_late, is_newest, is_held_back, last_report, now }
     }
 
+    /// A cloud exporter fetches each metric with a delay of its own. A backlog gains on the clock, and stays where it is.
+    #[cold]
+    fn change_lane_if_behind(&mut self, slot: &mut StreamSlot, stamped: Time, now: Time) {
+        let stream = &self.streams[slot.stream as usize];
+        let (series, time) = (stream.series[slot.series as usize], stream.clock.shifted(stamped));
+        let waited = now.since(series.heard_at);
+        let keeps_pace = waited > ONE_REPORT && time.since(series.reached).abs_diff(waited) <= waited / 5;
+        let is_far_behind = stream.newest.since(time) > (self.window.length() / 2).max(waited + DEADLINE * 5);
+        let Some(lane) = stream.lane.checked_add(1).filter(|_| series.is_live() && keeps_pace && is_far_behind) else {
+            return;
+        };
+        let key = StreamKey { sender: stream.sender, framing: stream.framing, is_of_events: false, lane };
+        let clock = stream.clock.forked(stamped, stream.newest, now);
+        self.remove_series(*slot);
+        *slot = self.add_series(key, Progress { attendance: Attendance::Absent, ..series }, now);
+        let stream = &mut self.streams[slot.stream as usize];
+        if stream.newest == Time::MIN {
+            stream.clock = clock;
+        }
+        stream.series[slot.series as usize].reached = stream.clock.shifted(stamped) - time.since(series.reached);
+    }
+
     /// Returns the time of the stream's report before, if this one is new.
     #[inline]
     pub(super) fn note_report(&mut self, stream: usize, time: Time, now: Time) -> Option<Time> {
@@ -94,6 +121,7 @@ impl Timeline {
                 self.excuse_common_silence(patience, now);
             }
             self.heard_at = now;
+            self.first_heard_at.get_or_insert(now);
         }
         before
     }
@@ -144,6 +172,11 @@ impl Timeline {
         let series = &mut stream.series[slot.series as usize];
         let interval = series.interval().filter(|_| series.cadence == Cadence::Periodic).unwrap_or(stream_interval);
         let covers = covers.filter(|it| !it.is_zero()).unwrap_or(interval);
+        // A sender of deltas that reports only when it is busy is usually idle in between.
+        let with_idle_time = series.interval().filter(|it| *it > overdue_after(covers) * 2).unwrap_or(covers);
+        if series.cadence == Cadence::Delta {
+            stream.export_interval = covers;
+        }
         match &mut series.last {
             LastReport::Counted(last) if series.cadence == Cadence::Events => {
                 seen.seconds = placement.since_last.unwrap_or_default().as_secs_f32();
@@ -151,7 +184,7 @@ impl Timeline {
                 return;
             }
             LastReport::Counted(last) if placement.is_newest => {
-                seen.seconds = covers.as_secs_f32();
+                seen.seconds = with_idle_time.as_secs_f32();
                 *last = seen;
             }
             _ => {}

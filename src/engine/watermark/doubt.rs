@@ -104,18 +104,34 @@ impl Timeline {
         let Some((since, end)) = self.counting_since.zip(self.end) else { return false };
         let discovery_time = self.streams().map(|it| it.framing.discovery_time()).max().unwrap_or_default();
         let round = self.usual_silence.map_or(FIRST_ROUND, |interval| FIRST_ROUND.min(interval + discovery_time));
-        !self.has_pushed_gauges() && now.since(self.heard_at) + end.since(since) < round
+        !self.has_pushed_gauges() && now.since(self.heard_at) + end.since(since) < round.min(self.window.length() / 2)
+    }
+
+    /// Whether all that it has came at once, and its window lies before that. Only a later report can show an offset.
+    pub fn has_only_old_news(&self) -> bool {
+        self.first_heard_at.is_some_and(|first| self.heard_at.since(first) < DEADLINE)
+            && self.end.is_some_and(|end| self.heard_at.since(end) > self.window.length() + DEADLINE)
+    }
+
+    pub fn has_sender_without_totals(&self) -> bool {
+        self.streams().any(|it| it.lacks_totals == Some(true))
+    }
+
+    pub fn senders(&self) -> impl Iterator<Item = usize> {
+        self.streams().map(|it| it.sender)
     }
 
     /// If a sender has not reported up to `time` and is not overdue yet, the time up to which all such have reported.
+    /// `since` is when the wait began.
     pub fn awaits_reports_up_to(
         &self,
-        time: Time,
+        (time, since): (Time, Time),
         senders: &Senders,
         window: Duration,
         clock: EngineClock,
     ) -> Option<Time> {
         let live = self.streams().filter(|it| !it.series.is_empty() && !self.is_gone(it, senders, window));
+        let live = live.filter(|it| it.longest_hold_up().is_none_or(|longest| clock.waited_since(since) < longest));
         // Each part is how far it has reported, and whether its next report may still come.
         let parts = live.flat_map(|stream| {
             let missing = stream.series.iter().filter(|it| stream.framing == Framing::Sharded && it.is_missing());

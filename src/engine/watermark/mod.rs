@@ -35,12 +35,13 @@ use stream::{Framing, Stream};
 pub struct Timeline {
     pub window: Window,
     streams: Slab<Stream>,
-    by_sender: HashMap<(usize, bool), usize>,
+    by_sender: HashMap<(usize, (bool, u8)), usize>,
     /// Where the window ends.
     end: Option<Time>,
     /// When a report last came, and how long the silence after it may usually be.
     heard_at: Time,
     usual_silence: Option<Duration>,
+    first_heard_at: Option<Time>,
     /// How far behind the monitor its most punctual sender usually is, and the least that any is set back.
     usual_delay: Duration,
     set_back_by: Duration,
@@ -77,6 +78,7 @@ pub struct StreamKey {
     pub sender: usize,
     pub framing: Framing,
     pub is_of_events: bool,
+    pub lane: u8,
 }
 
 impl Timeline {
@@ -88,6 +90,7 @@ impl Timeline {
             end: None,
             heard_at: Time::MIN,
             usual_silence: None,
+            first_heard_at: None,
             usual_delay: Duration::ZERO,
             set_back_by: Duration::ZERO,
             last_data: None,
@@ -138,21 +141,19 @@ impl Timeline {
     pub fn add_stream(&mut self, key: StreamKey, now: Time) -> usize {
         let new = || {
             self.streams.reserve_exact(usize::from(self.streams.is_empty()));
-            self.streams.insert(Stream::new(
-                key.sender,
-                key.framing,
-                key.is_of_events,
-                StreamClock::new(self.usual_delay),
-                now,
-            ))
+            self.streams.insert(Stream::new(key, StreamClock::new(self.usual_delay), now))
         };
-        *self.by_sender.entry((key.sender, key.is_of_events)).or_insert_with(new)
+        *self.by_sender.entry((key.sender, (key.is_of_events, key.lane))).or_insert_with(new)
     }
 
     pub fn add_series(&mut self, key: StreamKey, progress: Progress, now: Time) -> StreamSlot {
         self.pushed += usize::from(progress.cadence == Cadence::Pushed);
         let stream = self.add_stream(key, now);
         StreamSlot { stream: stream as u32, series: self.streams[stream].add_series(progress) as u32 }
+    }
+
+    pub fn note_side(&mut self, slot: StreamSlot, is_total: bool) {
+        *self.streams[slot.stream as usize].lacks_totals.get_or_insert(true) &= !is_total;
     }
 
     pub fn remove_series(&mut self, slot: StreamSlot) {
@@ -185,5 +186,5 @@ impl Timeline {
 }
 
 saved_struct!(Timeline: window, streams, by_sender, end, heard_at, usual_silence, last_data, counting_since, updates, corrections,
-    unplaced, pushed; resumed_at, usual_delay, set_back_by, catching_up_since, has_changed, is_booked);
+    unplaced, pushed, first_heard_at; resumed_at, usual_delay, set_back_by, catching_up_since, has_changed, is_booked);
 saved_struct!(StreamSlot: stream, series);

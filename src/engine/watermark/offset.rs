@@ -41,6 +41,13 @@ impl StreamClock {
         Self { usual_delay, ..Self::default() }
     }
 
+    /// For series that leave its stream because they are behind. They go on from `newest`.
+    pub fn forked(&self, stamped: Time, newest: Time, now: Time) -> Self {
+        let mut forked = Self { shift: self.shift, deliveries: self.deliveries, ..Self::new(self.usual_delay) };
+        forked.step_back(stamped, newest, now);
+        forked
+    }
+
     /// How far its timestamps are put back.
     pub fn set_back_by(&self) -> Duration {
         Duration::from_nanos(self.shift.min(0).unsigned_abs())

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
+use super::StreamKey;
 use super::offset::{ONE_REPORT, StreamClock};
 use super::progress::{Attendance, Cadence, Progress};
 use crate::engine::senders::interval::{DEADLINE, IntervalEstimator, overdue_after};
@@ -53,6 +54,10 @@ pub struct Stream {
     pub framing: Framing,
     /// Whether it carries spans or k6's points.
     pub is_of_events: bool,
+    /// Series that are steadily far behind the others of their sender go on in the next lane, which has its own clock.
+    pub lane: u8,
+    /// For a ratio: whether none of its series counts all events. `None` until it has a series.
+    pub lacks_totals: Option<bool>,
     /// Bindings refer to these slots. Most streams have one series, which then lies inline.
     pub series: SmallVec<[Progress; 1]>,
     free_slots: Vec<usize>,
@@ -65,6 +70,8 @@ pub struct Stream {
     /// The reports that are not whole yet, oldest first.
     pending: Vec<PendingReport>,
     pub reports: IntervalEstimator,
+    /// The time that its last delta covered.
+    pub export_interval: Duration,
     /// When its newest report came.
     pub heard_at: Time,
     /// The same, or when a stall of the whole group ended.
@@ -88,11 +95,13 @@ pub struct PendingReport {
 }
 
 impl Stream {
-    pub fn new(sender: usize, framing: Framing, is_of_events: bool, clock: StreamClock, now: Time) -> Self {
+    pub fn new(StreamKey { sender, framing, is_of_events, lane }: StreamKey, clock: StreamClock, now: Time) -> Self {
         Self {
             sender,
             framing,
             is_of_events,
+            lane,
+            lacks_totals: None,
             series: SmallVec::new(),
             free_slots: Vec::new(),
             periodic: 0,
@@ -101,6 +110,7 @@ impl Stream {
             newest: Time::MIN,
             pending: Vec::new(),
             reports: IntervalEstimator::default(),
+            export_interval: Duration::ZERO,
             heard_at: Time::MIN,
             silent_since: now,
             followed_to: Time::MIN,
@@ -162,6 +172,11 @@ impl Stream {
     /// After this long, its next report should have come.
     pub fn patience(&self) -> Duration {
         self.usual_silence().unwrap_or_default() + DEADLINE
+    }
+
+    /// For a sender that is silent while it is idle: after this long, it would have sent what it had.
+    pub fn longest_hold_up(&self) -> Option<Duration> {
+        (!self.has_periodic_series()).then(|| overdue_after(self.export_interval.max(DEADLINE)))
     }
 
     pub fn overdue_after(&self) -> Option<Duration> {
@@ -232,7 +247,7 @@ impl Stream {
     }
 }
 
-saved_struct!(Stream: sender, framing, is_of_events, series, free_slots, periodic, clock, watermark, newest, pending, reports, heard_at,
+saved_struct!(Stream: sender, framing, is_of_events, lane, lacks_totals, series, free_slots, periodic, clock, watermark, newest, pending, reports, export_interval, heard_at,
     silent_since, changed_at, leads; followed_to, last_straggler);
 saved_struct!(PendingReport: time, arrived, slice);
 saved_enum!(Framing: Whole, Split, Sharded);

@@ -21,17 +21,20 @@ pub struct Timelines {
 #[derive(Default)]
 struct Streams {
     all: Vec<Stream>,
-    by_sender: HashMap<(usize, bool), usize>,
+    by_sender: HashMap<(usize, (bool, u8)), usize>,
     by_target: HashMap<SeriesId, usize>,
 }
 
 impl Streams {
     fn of(&mut self, sender: usize, is_of_events: bool, framing: Framing, pace: &old::Pace) -> usize {
-        *self.by_sender.entry((sender, is_of_events)).or_insert_with(|| {
+        *self.by_sender.entry((sender, (is_of_events, 0))).or_insert_with(|| {
             self.all.push(Stream {
                 sender,
                 framing,
                 is_of_events,
+                lane: 0,
+                export_interval: Duration::ZERO,
+                lacks_totals: None,
                 series: Vec::new(),
                 free_slots: Vec::new(),
                 periodic: 0,
@@ -144,6 +147,7 @@ impl Timelines {
             updates: Vec::new(),
             corrections: Corrections { list: Vec::new() },
             unplaced: Vec::new(),
+            first_heard_at: Some(Time::MIN),
             pushed: all
                 .iter()
                 .flat_map(|stream| &stream.series)
