@@ -2,6 +2,7 @@
 
 mod authoring;
 mod backtest;
+mod backup;
 mod client;
 mod demo;
 mod monitor;
@@ -60,6 +61,8 @@ enum Command {
     Demo(demo::Arguments),
     /// Write a compliance report in Markdown, from a running monitor's history
     Report(report::Arguments),
+    /// Copy the data folder to a tar file, also while the monitor runs
+    Backup(backup::Arguments),
     /// Make a workspace here: its folders, the settings and an example
     Init(init::Arguments),
     /// Write, refine, trace and hand on requirements
@@ -97,6 +100,7 @@ pub fn main() -> ExitCode {
         Command::Notify(command) => notify::run(command),
         Command::Demo(arguments) => demo::run(arguments),
         Command::Report(arguments) => report::run(arguments),
+        Command::Backup(arguments) => backup::run(arguments),
         Command::Init(arguments) => init::run(arguments),
         Command::Req(arguments) => req::run(arguments),
         Command::Intent(arguments) => intent::run(arguments),

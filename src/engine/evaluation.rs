@@ -31,7 +31,7 @@ impl Engine {
         self.clock.advance_to(wall);
         let context = EvalContext::outside_an_evaluation(self.clock, &self.registry.senders);
         while let Some(index) = self.touched.pop() {
-            let state = &mut self.objectives[index];
+            let state = self.objectives.untracked(index);
             state.is_touched = false;
             if state.has_worsened(&self.plan.objectives()[index], &context, &mut self.buffers) {
                 return true;
@@ -51,7 +51,7 @@ impl Engine {
         registry.complete_waiting_histograms(&mut appender);
         registry.maintain(&mut appender);
         for index in self.touched.drain(..) {
-            self.objectives[index].is_touched = false;
+            self.objectives.untracked(index).is_touched = false;
         }
         self.silences.forget_ended(wall);
         let context = EvalContext {
@@ -70,8 +70,15 @@ impl Engine {
             let mut past = Vec::new();
             for objective in range.clone() {
                 let compiled = &self.plan.objectives()[objective];
-                let outcome =
-                    self.objectives[objective].evaluate(compiled, self.plan.settings(), &context, &mut self.buffers);
+                let outcome = self.objectives.untracked(objective).evaluate(
+                    compiled,
+                    self.plan.settings(),
+                    &context,
+                    &mut self.buffers,
+                );
+                if !(outcome.events.is_empty() && outcome.past.is_empty()) {
+                    self.objectives.touch(objective);
+                }
                 events.extend(outcome.events);
                 news.extend(outcome.raised.into_iter().map(|group| (objective, group)));
                 past.extend(outcome.past.into_iter().map(|(group, breach)| (objective, group, breach)));

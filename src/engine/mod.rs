@@ -6,6 +6,7 @@ mod aggregate;
 mod alert;
 mod backend;
 mod budget;
+mod checkpoint;
 mod clock;
 mod evaluate;
 mod evaluation;
@@ -13,7 +14,10 @@ mod evidence;
 mod explain;
 mod group;
 mod ingest;
+mod journal;
+mod pages;
 mod plan;
+mod recovery;
 mod reload;
 mod senders;
 pub mod snapshot;
@@ -31,6 +35,7 @@ pub use alert::silence::{AlertScope, Silence, Silences};
 pub use backend::{QueryError, ResultRow};
 pub use budget::BudgetStatus;
 pub use budget::burn_rate::burns;
+pub use checkpoint::Checkpoint;
 pub use clock::LONGEST_TICK;
 pub use evaluate::gate::{Gate, GateOutcome};
 pub use evidence::{Evidence, Suspect};
@@ -38,6 +43,7 @@ pub use explain::{Diagnosis, MatchedSeries, NearMiss, NearMissReason};
 pub use ingest::outcome::{IngestStats, SampleCounts};
 pub use plan::limits::Limits;
 pub use plan::settings::{BackendUse, EngineSettings};
+pub use recovery::Recovery;
 pub use senders::fleet::Stall;
 pub use status::history::{HistoryKey, HistoryPoint};
 pub use status::senders::{SenderCondition, SenderReport, TroubledSender};
@@ -53,7 +59,10 @@ use budget::IdleBudgets;
 use clock::EngineClock;
 use evaluate::{ObjectiveState, View};
 use ingest::appender::Appender;
+use ingest::event_ids::EventIds;
 use ingest::registry::Registry;
+use journal::Journal;
+use pages::Pages;
 use plan::settings::Source;
 use plan::{CompiledObjective, Plan};
 use snapshot::{Fingerprint, ObjectiveId};
@@ -62,7 +71,11 @@ pub struct Engine {
     plan: Plan,
     registry: Registry,
     /// In the plan's order.
-    objectives: Vec<ObjectiveState>,
+    objectives: Pages<ObjectiveState>,
+    event_ids: EventIds,
+    journal: Journal,
+    /// Whether the next checkpoint must hold everything.
+    needs_full_checkpoint: bool,
     /// The budgets of objectives that are gone. A file may be away for only a moment.
     orphaned_budgets: BTreeMap<ObjectiveId, (Fingerprint, IdleBudgets)>,
     counts: SampleCounts,
@@ -79,12 +92,15 @@ pub struct Engine {
 impl Engine {
     pub fn new(models: Vec<Model>, settings: EngineSettings, now: Time) -> Self {
         let plan = Plan::new(models, settings);
+        let mut objectives = Pages::default();
+        for compiled in plan.objectives() {
+            objectives.insert(ObjectiveState::new(compiled, IdleBudgets::default(), now));
+        }
         Self {
-            objectives: plan
-                .objectives()
-                .iter()
-                .map(|it| ObjectiveState::new(it, IdleBudgets::default(), now))
-                .collect(),
+            objectives,
+            event_ids: EventIds::default(),
+            journal: Journal::default(),
+            needs_full_checkpoint: true,
             plan,
             registry: Registry::new(now),
             orphaned_budgets: BTreeMap::new(),
@@ -100,7 +116,7 @@ impl Engine {
 
     /// The objectives in a range of the plan, each with its state.
     fn pairs_in(&self, range: Range<usize>) -> impl Iterator<Item = (&CompiledObjective, &ObjectiveState)> + Clone {
-        self.plan.objectives()[range.clone()].iter().zip(&self.objectives[range])
+        range.map(|index| (&self.plan.objectives()[index], &self.objectives[index]))
     }
 
     fn pairs(&self) -> impl Iterator<Item = (&CompiledObjective, &ObjectiveState)> {
@@ -108,13 +124,13 @@ impl Engine {
     }
 
     fn pairs_mut(&mut self) -> impl Iterator<Item = (&CompiledObjective, &mut ObjectiveState)> {
-        self.plan.objectives().iter().zip(&mut self.objectives)
+        self.plan.objectives().iter().zip(self.objectives.iter_mut().map(|(_, state)| state))
     }
 
     fn appender(&mut self, wall: Time) -> (&mut Registry, Appender<'_>) {
         self.clock.advance_to(wall);
-        let Self { plan, registry, objectives, touched, clock, .. } = self;
-        (registry, Appender { plan, objectives, touched, clock: *clock, now: clock.now() })
+        let Self { plan, registry, objectives, journal, event_ids, touched, clock, .. } = self;
+        (registry, Appender { plan, objectives, journal, event_ids, touched, clock: *clock, now: clock.now() })
     }
 
     fn view(&self) -> View<'_> {
@@ -211,16 +227,17 @@ impl Engine {
         rows: Result<&[ResultRow], QueryError>,
         valid: Range<Time>,
     ) {
-        let index = self.plan.objectives().partition_point(|it| it.model.key < model.key) + index;
+        let index = self.plan.first_of(&model.key) + index;
         if let Some(compiled) = self.plan.objectives().get(index).filter(|it| Arc::ptr_eq(&it.model, model)) {
             let valid = self.clock.to_engine(valid.start)..self.clock.to_engine(valid.end);
+            self.journal.leave_out(compiled.window);
             self.objectives[index].take_query_result(compiled, &self.plan, query, rows, valid, &mut self.buffers);
         }
     }
 
     /// How many objectives the backend has failed, and why it failed the first.
     pub fn outage(&self, now: Time) -> Option<(usize, String)> {
-        let mut reasons = self.objectives.iter().filter_map(|state| state.outage(self.clock.to_engine(now)));
+        let mut reasons = self.objectives.iter().filter_map(|(_, state)| state.outage(self.clock.to_engine(now)));
         reasons.next().map(|first| (reasons.count() + 1, first))
     }
 
@@ -260,8 +277,14 @@ impl Engine {
 
     /// For the history: each objective in each environment where it has something to say.
     pub fn take_history_points(&mut self) -> Vec<HistoryPoint> {
-        let clock = self.clock;
-        self.pairs_mut().flat_map(|(compiled, state)| state.take_history_points(compiled, clock)).collect()
+        let mut points = Vec::new();
+        for (index, compiled) in self.plan.objectives().iter().enumerate() {
+            if self.objectives[index].has_unrecorded_events() {
+                self.objectives.touch(index);
+            }
+            points.extend(self.objectives.untracked(index).take_history_points(compiled, self.clock));
+        }
+        points
     }
 
     /// How each objective fared over all evaluations so far.

@@ -31,7 +31,7 @@ pub use payload::{alert_labels, label_for_group};
 pub use receiver::{Channel, Receiver};
 
 use crate::engine::{AlertTransitions, RequirementStatus};
-use crate::store::{Changes, RecordKind, Records, Store};
+use crate::store::{Changes, RecordKind, Store};
 use crate::telemetry::Time;
 use channels::reply::client;
 use delivery::heartbeat::EvaluatorLiveness;
@@ -55,15 +55,15 @@ pub struct NotifierSnapshot {
 }
 
 impl NotifierSnapshot {
-    pub fn read(records: &Records) -> Result<Self> {
-        let active = records.all(RecordKind::Alert)?.into_iter();
-        let messages = records.all(RecordKind::Message)?.into_values();
-        let tickets = records.all(RecordKind::Ticket)?.into_iter();
-        Ok(Self {
+    pub fn read(store: &Store) -> Self {
+        let active = store.all(RecordKind::Alert).into_iter();
+        let messages = store.all(RecordKind::Message).into_values();
+        let tickets = store.all(RecordKind::Ticket).into_iter();
+        Self {
             active: active.map(|(key, alert)| (AlertKey::from_record(key), alert)).collect(),
             messages: messages.collect(),
             tickets: tickets.map(|(key, asked_at)| (TicketKey::from_record(key), asked_at)).collect(),
-        })
+        }
     }
 }
 

@@ -16,23 +16,23 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::task::{JoinHandle, JoinSet};
 
 pub use shared::{Explanation, MetricExplanation, Monitor, Status};
 
 use crate::clock;
 use crate::config::Config;
-use crate::engine::snapshot::Snapshot;
 use crate::engine::{BackendUse, Engine, EngineSettings};
 use crate::intent::Pending;
-use crate::notify::{self, Notifier};
+use crate::notify::{Notifier, NotifierSnapshot};
 use crate::objective::Model;
-use crate::store::{RecordKind, Records, Store};
+use crate::store::{Checkpoints, RecordKind, Store};
 use http::auth::Authenticator;
 use http::listener::Listener;
 use shared::EvaluatorCommand;
 use shared::requirements::LastGood;
+use tasks::checkpointer::Checkpointer;
 use tasks::evaluator::Evaluator;
 use tasks::intent_writer::IntentWriter;
 use tasks::reloader::Watcher;
@@ -44,30 +44,8 @@ pub struct Server {
     inputs: JoinSet<()>,
     reread: Arc<Notify>,
     evaluation: JoinHandle<()>,
+    checkpointing: (JoinHandle<()>, oneshot::Sender<()>),
     _exporter: Option<self_metrics::Exporter>,
-}
-
-/// What the last run left in the data folder.
-struct Saved {
-    snapshot: Option<Snapshot>,
-    requirements: LastGood,
-    notifier: notify::NotifierSnapshot,
-    intent_updates: Vec<Pending>,
-    reported: ingest::alertmanager::ExternalAlerts,
-}
-
-impl Saved {
-    fn read(records: &Records) -> Result<Self> {
-        let mut intent_updates: Vec<Pending> = records.all(RecordKind::IntentUpdate)?.into_values().collect();
-        intent_updates.sort_by_key(|pending| pending.id);
-        Ok(Self {
-            snapshot: records.only(RecordKind::Engine)?,
-            requirements: records.only(RecordKind::Requirements)?.unwrap_or_default(),
-            notifier: notify::NotifierSnapshot::read(records)?,
-            intent_updates,
-            reported: records.only(RecordKind::Reported)?.unwrap_or_default(),
-        })
-    }
 }
 
 impl Server {
@@ -95,30 +73,39 @@ impl Server {
             if it.is_default { BackendUse::ByDefault } else { BackendUse::OnRequest }
         });
 
-        let (store, saved) = Store::open(&config.data, config.history, Saved::read)?;
-        let (folder, now) = (config.requirements_after(saved.requirements.folder())?, clock::now());
+        let store = Store::open(&config.data, config.history)?;
+        let last_good: LastGood = store.only(RecordKind::Requirements);
+        let mut intent_updates: Vec<Pending> = store.all(RecordKind::IntentUpdate).into_values().collect();
+        intent_updates.sort_by_key(|pending| pending.id);
+        let (notifications, reported) = (NotifierSnapshot::read(&store), store.only(RecordKind::Reported));
+        let (checkpoints, snapshot) = Checkpoints::load(&store)?;
+        let (folder, now) = (config.requirements_after(last_good.folder())?, clock::now());
         let mut engine =
-            Engine::new(saved.requirements.models(adjust), EngineSettings { backend, ..config.engine.clone() }, now);
-        if let Some(snapshot) = saved.snapshot {
-            engine.restore(snapshot, now);
+            Engine::new(last_good.models(adjust), EngineSettings { backend, ..config.engine.clone() }, now);
+        let recovery = engine.restore(snapshot, now);
+        engine.start_journal();
+        store.note_unreadable(recovery.unreadable);
+        if let Some(time) = recovery.recounts_since {
+            store.history.forget_events_after(time);
         }
-        let (watcher, loaded) = Watcher::start(&folder, saved.requirements, adjust)?;
+        let (watcher, loaded) = Watcher::start(&folder, last_good, adjust)?;
         let (commands, received) = mpsc::unbounded_channel();
-        let monitor = Arc::new(Monitor::new(engine, config.shareable.clone(), store.history.clone(), commands));
+        let monitor = Arc::new(Monitor::new(engine, config.shareable.clone(), &store, commands));
         let scrapers = ingest::scrape::Scraper::for_jobs(&config.scrape, &monitor).context("scrape")?;
         let exporter = self_metrics::Exporter::from_environment(&monitor)?;
-        let intent_writer = IntentWriter::start(&config, saved.intent_updates, Arc::clone(&monitor))?;
+        let intent_writer = IntentWriter::start(&config, intent_updates, Arc::clone(&monitor))?;
         let monitor_url = config.monitor_url(&http_address.to_string());
         let notifier = Notifier::start(
             config.receivers.clone(),
             config.heartbeat,
             monitor_url,
-            saved.notifier,
+            notifications,
             store.clone(),
             now,
         )?;
+        let checkpointer = Checkpointer::new(Arc::clone(&monitor), store.clone(), checkpoints);
         let mut evaluator =
-            Evaluator::new(Arc::clone(&monitor), store, notifier, intent_writer, saved.reported, config.receivers);
+            Evaluator::new(Arc::clone(&monitor), store, notifier, intent_writer, reported, config.receivers);
         evaluator.begin(loaded).await;
 
         let reread = Arc::new(Notify::new());
@@ -134,7 +121,9 @@ impl Server {
         }
         inputs.spawn(tasks::early_evaluation::run(Arc::clone(&monitor)));
         let evaluation = tokio::spawn(evaluator.run(received));
-        Ok(Self { monitor, http_address, grpc_address, inputs, reread, evaluation, _exporter: exporter })
+        let (stop, stopped) = oneshot::channel();
+        let checkpointing = (tokio::spawn(checkpointer.run(stopped)), stop);
+        Ok(Self { monitor, http_address, grpc_address, inputs, reread, evaluation, checkpointing, _exporter: exporter })
     }
 
     /// Has the requirement files read again now, whether or not they look changed.
@@ -150,8 +139,11 @@ impl Server {
     /// Stops taking data in, saves, and gives what is already decided a moment to get out.
     pub async fn stop(mut self) {
         self.inputs.shutdown().await;
+        let (checkpointing, stop) = self.checkpointing;
+        drop(stop);
+        let saved = checkpointing.await;
         self.monitor.command(EvaluatorCommand::Stop);
-        if let Err(error) = self.evaluation.await {
+        if let Err(error) = saved.and(self.evaluation.await) {
             tracing::error!(%error, "the last state may not be saved");
         }
     }

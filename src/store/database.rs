@@ -7,11 +7,15 @@ use anyhow::Context;
 use rusqlite::{Connection, ErrorCode};
 
 use super::migrations::{self, FIRST_RELEASED, PRESENT};
-use super::records::Pieces;
-use super::{Changes, Records};
+use super::records::{Changes, Records};
 
-const NAME: &str = "homeostat.db";
+pub const NAME: &str = "homeostat.db";
 const SET_ASIDE: &str = "damaged-";
+
+/// Room that is held in the file, and in its rollback journal, so that alerts can be saved on a full disk.
+const RESERVE_BYTES: u32 = 1 << 20;
+const ROLLBACK_BYTES: usize = 256 << 10;
+const SMALLEST_PAGE: u64 = 512;
 
 const SCHEMA: &str =
     "CREATE TABLE records (kind TEXT NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, PRIMARY KEY (kind, key))";
@@ -25,12 +29,6 @@ pub enum DatabaseError {
     Unwritable(String),
     #[error("{0}")]
     Other(String),
-}
-
-impl DatabaseError {
-    pub fn damage(error: anyhow::Error) -> Self {
-        Self::Damaged(format!("{error:#}"))
-    }
 }
 
 impl From<rusqlite::Error> for DatabaseError {
@@ -48,6 +46,7 @@ pub struct Database {
     connection: Connection,
     /// That of its records. The next write makes it the present one.
     format: u32,
+    has_reserve: bool,
 }
 
 impl Database {
@@ -66,12 +65,9 @@ impl Database {
                 "it is in format {format}, which was never released; move it away"
             )));
         }
-        let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-        if verdict != "ok" {
-            return Err(DatabaseError::Damaged(verdict));
-        }
         // SQLite would drop a damaged write-ahead log without a word, and its commits with it.
-        let mut setup = "PRAGMA journal_mode = TRUNCATE;".to_owned();
+        let mut setup = format!("PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = {ROLLBACK_BYTES};");
+        let _reported_by_the_first_write = fs::write(folder.join(format!("{NAME}-journal")), vec![0; ROLLBACK_BYTES]);
         if format == 0 {
             setup += &format!("BEGIN; {SCHEMA}; PRAGMA user_version = {PRESENT}; COMMIT");
         }
@@ -80,46 +76,63 @@ impl Database {
                 drop((connection, fs::remove_file(folder.join(NAME))));
                 Err(DatabaseError::Unwritable(why))
             }
-            outcome => outcome.map(|()| Self { connection, format: if format == 0 { PRESENT } else { format } }),
+            outcome => outcome.map(|()| Self {
+                connection,
+                format: if format == 0 { PRESENT } else { format },
+                has_reserve: false,
+            }),
         }
     }
 
-    /// A migration's changes are returned, not written, so that a full disk keeps no monitor from starting.
-    pub fn load(folder: &Path) -> Result<(Self, Records, Changes), DatabaseError> {
-        if folder.join(NAME).metadata().is_ok_and(|file| file.len() == 0) {
-            return Err(DatabaseError::Damaged("it is empty".into()));
+    /// Fills `records` as far as it can, even where it fails. A migration's changes are left unwritten, so that
+    /// a full disk keeps no monitor from starting.
+    pub fn load(folder: &Path, records: &mut Records) -> Result<Self, DatabaseError> {
+        if folder.join(NAME).metadata().is_ok_and(|file| file.len() < SMALLEST_PAGE) {
+            return Err(DatabaseError::Damaged("it is cut short".into()));
         }
         let database = Self::open(folder)?;
-        let mut records = Records::default();
-        let mut select = database.connection.prepare("SELECT kind, key, value FROM records")?;
-        for row in select.query_map([], |row| Ok(((row.get(0)?, row.get(1)?), row.get::<_, Vec<u8>>(2)?)))? {
-            let (address, value) = row?;
-            records.set(address, Some(Pieces(vec![value]).into()));
-        }
-        drop(select);
-        let migrated = migrations::upgrade(database.format, &records).map_err(DatabaseError::damage)?;
-        Ok((database, records, migrated))
+        let outcome = database.read(records);
+        migrations::upgrade(database.format, records);
+        outcome.map(|()| database)
     }
 
-    pub fn write(&mut self, changes: &Changes) -> Result<(), DatabaseError> {
+    fn read(&self, records: &mut Records) -> Result<(), DatabaseError> {
+        let mut select = self.connection.prepare("SELECT kind, key, value FROM records WHERE kind != 'reserve'")?;
+        for row in select.query_map([], |row| Ok(((row.get(0)?, row.get(1)?), row.get(2)?)))? {
+            let (address, value) = row?;
+            records.load(address, value);
+        }
+        let verdict: String = self.connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        if verdict == "ok" { Ok(()) } else { Err(DatabaseError::Damaged(verdict)) }
+    }
+
+    pub fn is_migrated(&self) -> bool {
+        self.format == PRESENT
+    }
+
+    pub fn write(&mut self, changes: &Changes, may_use_reserve: bool) -> Result<(), DatabaseError> {
         let transaction = self.connection.transaction()?;
         if self.format != PRESENT {
             transaction.pragma_update(None, "user_version", PRESENT)?;
         }
-        for ((kind, key), value) in &changes.0 {
-            let Some(value) = value else {
-                transaction.prepare_cached("DELETE FROM records WHERE kind = ? AND key = ?")?.execute((kind, key))?;
-                continue;
-            };
-            // Given as a parameter, the value would be copied twice.
-            let mut insert = transaction.prepare_cached("INSERT OR REPLACE INTO records VALUES (?, ?, zeroblob(?))")?;
-            let row = insert.insert((kind, key, value.0.iter().map(Vec::len).sum::<usize>() as i64))?;
-            let mut blob = transaction.blob_open("main", "records", "value", row, false)?;
-            value.0.iter().try_fold(0, |start, piece| blob.write_at(piece, start).map(|()| start + piece.len()))?;
-            blob.close()?;
+        let mut delete = transaction.prepare_cached("DELETE FROM records WHERE kind = ? AND key = ?")?;
+        let mut insert = transaction.prepare_cached("INSERT OR REPLACE INTO records VALUES (?, ?, ?)")?;
+        if may_use_reserve {
+            delete.execute(("reserve", ""))?;
+        } else if !self.has_reserve {
+            transaction
+                .execute("INSERT OR IGNORE INTO records VALUES ('reserve', '', zeroblob(?))", [RESERVE_BYTES])?;
         }
+        // A page that is freed and filled in one transaction is written twice.
+        for ((kind, key), value) in &changes.0 {
+            value.as_ref().map(|value| insert.execute((kind, key, &**value))).transpose()?;
+        }
+        for ((kind, key), _) in changes.0.iter().filter(|(_, value)| value.is_none()) {
+            delete.execute((kind, key))?;
+        }
+        drop((delete, insert));
         transaction.commit()?;
-        self.format = PRESENT;
+        (self.format, self.has_reserve) = (PRESENT, !may_use_reserve);
         Ok(())
     }
 }
@@ -130,7 +143,7 @@ pub fn exists(folder: &Path) -> bool {
 
 /// The journal goes first, so that a crash can't leave it to a new database.
 pub fn set_aside(folder: &Path, why: &str) -> anyhow::Result<()> {
-    let name = format!("{SET_ASIDE}{}.db", crate::clock::now().timestamp().strftime("%Y%m%dT%H%M%S%.3fZ"));
+    let name = name_for_damaged();
     tracing::error!(kept_as = name, "the database is damaged, and a new one is started: {}", why.escape_debug());
     for suffix in ["-journal", ""] {
         let path = folder.join(format!("{NAME}{suffix}"));
@@ -140,6 +153,19 @@ pub fn set_aside(folder: &Path, why: &str) -> anyhow::Result<()> {
         }
     }
     Ok(())
+}
+
+/// For a database that is sound but for some records.
+pub fn keep_copy(folder: &Path, unreadable: &[String]) {
+    let name = name_for_damaged();
+    tracing::error!(kept_as = name, ?unreadable, "some records are damaged, and are left out");
+    if let Err(error) = fs::copy(folder.join(NAME), folder.join(name)) {
+        tracing::error!(%error, "no copy of the damaged database can be kept");
+    }
+}
+
+fn name_for_damaged() -> String {
+    format!("{SET_ASIDE}{}.db", crate::clock::now().timestamp().strftime("%Y%m%dT%H%M%S%.3fZ"))
 }
 
 pub fn those_set_aside(folder: &Path) -> Vec<PathBuf> {

@@ -1,128 +1,142 @@
 //! The data folder. One thread writes to it, so a disk that fails or hangs holds up nothing else.
 
+pub mod backup;
+mod checkpoints;
 mod database;
 pub mod history;
+mod journal;
 mod migrations;
 mod records;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-pub use records::{Changes, RecordKind, Records};
+pub use checkpoints::Checkpoints;
+pub use journal::{Journal, Receipt};
+pub use records::{Changes, RecordKind};
 
 use crate::lock;
 use database::{Database, DatabaseError};
 use history::{History, Retention};
-use records::RecordAddress;
+use records::Records;
 
-/// How long a commit is waited for. After that, people are told without it.
-const COMMIT_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long the disk is waited for. After that, the monitor goes on without it.
+const DISK_TIMEOUT: Duration = Duration::from_secs(5);
+const NO_ANSWER: &str = "the disk does not answer";
 
 #[derive(Clone)]
 pub struct Store {
-    journal: Arc<Mutex<Journal>>,
+    state: Arc<Mutex<StoreState>>,
     wake: mpsc::SyncSender<()>,
-    /// The last generation that the writer has tried to write.
+    /// The last submission that the writer has tried to write.
     attempted: watch::Receiver<u64>,
     folder: PathBuf,
+    pub journal: Journal,
     pub history: History,
 }
 
-/// What the database should hold. A write that fails leaves it to the next.
 #[derive(Default)]
-struct Journal {
+struct StoreState {
     records: Records,
-    unwritten: BTreeSet<RecordAddress>,
-    generation: u64,
+    submissions: u64,
     trouble: Option<String>,
     is_hanging: bool,
     has_started_over: bool,
 }
 
-impl Journal {
-    fn apply(&mut self, changes: Changes) {
-        for (address, value) in changes.0 {
-            self.records.set(address.clone(), value);
-            self.unwritten.insert(address);
-        }
-    }
-}
-
 impl Store {
-    /// `read` makes sense of what was saved. Where it can't, the database counts as damaged.
-    pub fn open<T>(folder: &Path, retention: Retention, read: impl Fn(&Records) -> Result<T>) -> Result<(Self, T)> {
+    pub fn open(folder: &Path, retention: Retention) -> Result<Self> {
         let claim = claim(folder).with_context(|| format!("can't use the data folder {}", folder.display()))?;
-        let loaded = Database::load(folder).and_then(|(database, records, migrated)| {
-            let mut journal = Journal { records, ..Journal::default() };
-            journal.apply(migrated);
-            let saved = read(&journal.records).map_err(DatabaseError::damage)?;
-            Ok((Some(database), journal, saved))
-        });
-        let (database, journal, saved) = match loaded {
-            Ok(loaded) => loaded,
+        let mut state = StoreState::default();
+        let database = match Database::load(folder, &mut state.records) {
+            Ok(database) => Some(database),
             Err(DatabaseError::Damaged(why)) => {
                 database::set_aside(folder, &why)?;
-                (None, Journal::default(), read(&Records::default())?)
+                state.records.note_all_unwritten();
+                None
             }
             Err(DatabaseError::Unwritable(why)) => {
-                (None, Journal { trouble: Some(why), ..Journal::default() }, read(&Records::default())?)
+                state.trouble = Some(why);
+                None
             }
             Err(DatabaseError::Other(why)) => bail!("can't open the database in {}: {why}", folder.display()),
         };
-        let journal = Arc::new(Mutex::new(journal));
+        let state = Arc::new(Mutex::new(state));
         let (wake, woken) = mpsc::sync_channel(1);
         let (report, attempted) = watch::channel(0);
         let mut writer =
-            DatabaseWriter { folder: folder.to_owned(), database, journal: Arc::downgrade(&journal), _claim: claim };
+            DatabaseWriter { folder: folder.to_owned(), database, state: Arc::downgrade(&state), _claim: claim };
         std::thread::Builder::new().name("store".into()).spawn(move || {
-            for generation in woken.iter().map_while(|()| writer.write()) {
-                report.send_replace(generation);
+            for submission in woken.iter().map_while(|()| writer.write()) {
+                report.send_replace(submission);
             }
         })?;
-        Ok((
-            Self { journal, wake, attempted, folder: folder.to_owned(), history: History::open(folder, retention)? },
-            saved,
-        ))
+        let (journal, history) = (Journal::open(folder)?, History::open(folder, retention)?);
+        Ok(Self { state, wake, attempted, folder: folder.to_owned(), journal, history })
     }
 
-    /// Has the changes written soon: all of them or none, and never before earlier ones.
+    /// By key. A record that can't be read is dropped.
+    pub fn all<T: DeserializeOwned>(&self, kind: RecordKind) -> BTreeMap<String, T> {
+        lock(&self.state).records.all(kind)
+    }
+
+    pub fn only<T: DeserializeOwned + Default>(&self, kind: RecordKind) -> T {
+        self.all(kind).into_values().next().unwrap_or_default()
+    }
+
+    /// Once all has been read, and before anything is written: keeps the evidence if something could not be.
+    pub fn note_unreadable(&self, mut unreadable: Vec<String>) {
+        unreadable.append(&mut lock(&self.state).records.unreadable);
+        if !unreadable.is_empty() {
+            database::keep_copy(&self.folder, &unreadable);
+        }
+    }
+
+    /// Has the changes written soon: all of them or none, and never before earlier ones. Only a checkpoint may be overtaken.
     pub fn submit(&self, changes: Changes) -> u64 {
-        let mut journal = lock(&self.journal);
-        journal.apply(changes);
-        journal.generation += 1;
+        let mut state = lock(&self.state);
+        state.records.apply(changes);
+        state.submissions += 1;
         // If the channel is full, the writer has been woken already.
         let _ = self.wake.try_send(());
-        journal.generation
+        state.submissions
     }
 
     /// Returns once the changes are on disk, or writing them has failed or hangs.
     pub async fn commit(&self, changes: Changes) {
-        let generation = self.submit(changes);
+        let submission = self.submit(changes);
         let mut attempted = self.attempted.clone();
-        if lock(&self.journal).is_hanging {
+        if lock(&self.state).is_hanging {
             return;
         }
-        if tokio::time::timeout(COMMIT_TIMEOUT, attempted.wait_for(|done| *done >= generation)).await.is_err() {
-            let mut journal = lock(&self.journal);
-            journal.is_hanging = true;
-            journal.trouble = Some("the disk does not answer".into());
+        if tokio::time::timeout(DISK_TIMEOUT, attempted.wait_for(|done| *done >= submission)).await.is_err() {
+            let mut state = lock(&self.state);
+            state.is_hanging = true;
+            state.trouble = Some(NO_ANSWER.into());
         }
     }
 
-    /// Whether the database has been lost since the last call, and the engine's snapshot with it.
+    /// Whether the database has been lost since the last call, and the engine's checkpoints with it.
     pub fn has_started_over(&self) -> bool {
-        std::mem::take(&mut lock(&self.journal).has_started_over)
+        std::mem::take(&mut lock(&self.state).has_started_over)
+    }
+
+    /// Whether all that has been committed is on disk.
+    pub fn is_written(&self) -> bool {
+        lock(&self.state).trouble.is_none()
     }
 
     /// Why the last changes are not on disk.
     pub fn trouble(&self) -> Option<String> {
-        lock(&self.journal).trouble.clone()
+        let trouble = lock(&self.state).trouble.clone();
+        trouble.or_else(|| self.journal.trouble())
     }
 
     /// The damaged databases that are still in the folder.
@@ -152,14 +166,14 @@ fn claim(folder: &Path) -> Result<File> {
 struct DatabaseWriter {
     folder: PathBuf,
     database: Option<Database>,
-    journal: Weak<Mutex<Journal>>,
+    state: Weak<Mutex<StoreState>>,
     _claim: File,
 }
 
 impl DatabaseWriter {
-    /// Returns the generation that it has tried to write, or `None` once the store is gone.
+    /// Returns the submission that it has tried to write, or `None` once the store is gone.
     fn write(&mut self) -> Option<u64> {
-        let shared = self.journal.upgrade()?;
+        let shared = self.state.upgrade()?;
         // Somebody has cleaned the folder away, and writes to the open file would be lost.
         let is_gone = self.database.take_if(|_| !database::exists(&self.folder)).is_some();
         if self.database.is_none()
@@ -167,35 +181,44 @@ impl DatabaseWriter {
         {
             self._claim = claim;
         }
-        let (generation, changes) = {
-            let journal = &mut *lock(&shared);
+        let (submission, mut changes) = {
+            let mut state = lock(&shared);
             if is_gone {
-                journal.unwritten.extend(journal.records.addresses());
+                state.records.note_all_unwritten();
             }
-            let unwritten = std::mem::take(&mut journal.unwritten);
-            (journal.generation, journal.records.changes_at(unwritten))
+            (state.submissions, state.records.take_unwritten())
         };
         let outcome = match &mut self.database {
-            Some(database) => database.write(&changes),
-            None => Database::open(&self.folder).and_then(|database| self.database.insert(database).write(&changes)),
+            Some(database) => database.write(&changes, false),
+            None => Database::open(&self.folder).and_then(|it| self.database.insert(it).write(&changes, false)),
         };
         let is_damaged = matches!(outcome, Err(DatabaseError::Damaged(_)));
-        if let Err(DatabaseError::Damaged(why)) = &outcome {
-            self.database = None;
-            database::set_aside(&self.folder, why).unwrap_or_else(|error| tracing::error!("{error:#}"));
+        match &outcome {
+            Ok(()) => changes = Changes::default(),
+            Err(DatabaseError::Damaged(why)) => {
+                self.database = None;
+                database::set_aside(&self.folder, why).unwrap_or_else(|error| tracing::error!("{error:#}"));
+            }
+            Err(_) => self.write_into_reserve(&mut changes),
         }
-        let mut guard = lock(&shared);
-        let journal = &mut *guard;
-        if outcome.is_err() {
-            journal.unwritten.extend(changes.0.into_iter().map(|(address, _)| address));
-        }
+        let mut state = lock(&shared);
+        state.records.note_unwritten(changes);
         if is_damaged {
-            journal.unwritten.extend(journal.records.addresses());
+            state.records.note_all_unwritten();
         }
-        journal.has_started_over |= is_gone || is_damaged;
-        journal.records.release_written(&journal.unwritten);
-        journal.trouble = outcome.err().map(|failure| failure.to_string());
-        journal.is_hanging = false;
-        Some(generation)
+        state.has_started_over |= is_gone || is_damaged;
+        state.records.release_written_parts();
+        state.trouble = outcome.err().map(|failure| failure.to_string());
+        state.is_hanging = false;
+        Some(submission)
+    }
+
+    /// An alert that paged and was not saved would never end. Leaves in `changes` what is still unwritten.
+    fn write_into_reserve(&mut self, changes: &mut Changes) {
+        let Some(database) = self.database.as_mut().filter(|it| it.is_migrated()) else { return };
+        let mut small = Changes(changes.0.extract_if(.., |(address, _)| !RecordKind::Engine.holds(address)).collect());
+        if small.is_empty() || database.write(&small, true).is_err() {
+            changes.0.append(&mut small.0);
+        }
     }
 }

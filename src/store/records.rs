@@ -1,17 +1,20 @@
 //! What is saved: records, each under a kind and a key.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, BufReader, BufWriter, Write};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::engine::snapshot::{compress, decode};
+
 #[derive(Clone, Copy, Debug)]
 pub enum RecordKind {
-    /// The engine's snapshot: windows, baselines, timers, alerts and silences.
+    /// A part of a checkpoint of the engine.
     Engine,
+    /// A group's alert in the engine, if it is open or newer than the checkpoint.
+    AlertState,
+    Silences,
     /// The last good text of each requirement.
     Requirements,
     /// An open alert, as receivers were told it.
@@ -30,6 +33,8 @@ impl RecordKind {
     fn name(self) -> &'static str {
         match self {
             Self::Engine => "engine",
+            Self::AlertState => "alert_state",
+            Self::Silences => "silences",
             Self::Requirements => "requirements",
             Self::Alert => "alert",
             Self::Message => "message",
@@ -38,74 +43,97 @@ impl RecordKind {
             Self::Reported => "reported",
         }
     }
+
+    pub(super) fn holds(self, (name, _): &RecordAddress) -> bool {
+        name == self.name()
+    }
 }
 
 /// The name of a kind, and a key.
 pub(super) type RecordAddress = (String, String);
 
-/// A record's bytes, as they were written. One buffer that grew to hold them would take twice their room.
+/// What the database should hold. A write that fails leaves it to the next.
 #[derive(Default)]
-pub(super) struct Pieces(pub Vec<Vec<u8>>);
-
-impl Write for Pieces {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.push(bytes.to_vec());
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+pub(super) struct Records {
+    /// Parts of checkpoints are large, so they are here only until they are written.
+    all: BTreeMap<RecordAddress, Arc<Vec<u8>>>,
+    unwritten: BTreeSet<RecordAddress>,
+    /// Those that have been dropped because they could not be read.
+    pub unreadable: Vec<String>,
 }
 
-#[derive(Default)]
-pub struct Records(BTreeMap<RecordAddress, Arc<Pieces>>);
-
 impl Records {
-    pub fn all<T: DeserializeOwned>(&self, kind: RecordKind) -> Result<BTreeMap<String, T>> {
-        let of_kind = self.0.iter().filter(|((name, _), _)| name == kind.name());
-        let decoded = of_kind.map(|((_, key), bytes)| {
-            let value = rmp_serde::from_read(BufReader::new(snap::read::FrameDecoder::new(&bytes.0.concat()[..])));
-            Ok((key.clone(), value.with_context(|| format!("a record of the kind `{}` can't be read", kind.name()))?))
-        });
-        decoded.collect()
+    pub fn load(&mut self, address: RecordAddress, value: Vec<u8>) {
+        self.all.insert(address, value.into());
     }
 
-    pub fn only<T: DeserializeOwned>(&self, kind: RecordKind) -> Result<Option<T>> {
-        Ok(self.all(kind)?.into_values().next())
+    pub fn apply(&mut self, changes: Changes) {
+        for (address, value) in changes.0 {
+            match value {
+                Some(value) => self.all.insert(address.clone(), value),
+                None => self.all.remove(&address),
+            };
+            self.unwritten.insert(address);
+        }
     }
 
-    pub(super) fn set(&mut self, address: RecordAddress, value: Option<Arc<Pieces>>) {
-        match value {
-            Some(value) => self.0.insert(address, value),
-            None => self.0.remove(&address),
-        };
+    pub fn all<T: DeserializeOwned>(&mut self, kind: RecordKind) -> BTreeMap<String, T> {
+        let (mut read, mut dropped) = (BTreeMap::new(), Changes::default());
+        for ((name, key), bytes) in self.all.iter().filter(|(address, _)| kind.holds(address)) {
+            match decode(bytes) {
+                Some(value) => drop(read.insert(key.clone(), value)),
+                None => {
+                    self.unreadable.push(format!("{name} {key}"));
+                    dropped.delete(kind, key);
+                }
+            }
+        }
+        self.apply(dropped);
+        read
     }
 
-    /// The engine's snapshot is large and is saved anew within seconds, so no copy is kept once it is on disk.
-    pub(super) fn release_written(&mut self, unwritten: &BTreeSet<RecordAddress>) {
-        self.0.retain(|address, _| address.0 != RecordKind::Engine.name() || unwritten.contains(address));
+    /// The keys and bytes of the parts of checkpoints.
+    pub fn take_parts(&mut self) -> Vec<(String, Vec<u8>)> {
+        let parts = self.all.iter().filter(|(address, _)| RecordKind::Engine.holds(address));
+        let parts: Vec<_> = parts.map(|((_, key), bytes)| (key.clone(), Arc::clone(bytes))).collect();
+        self.release_written_parts();
+        parts.into_iter().map(|(key, bytes)| (key, Arc::unwrap_or_clone(bytes))).collect()
     }
 
-    pub(super) fn addresses(&self) -> impl Iterator<Item = RecordAddress> {
-        self.0.keys().cloned()
+    pub fn release_written_parts(&mut self) {
+        self.all.retain(|address, _| !RecordKind::Engine.holds(address) || self.unwritten.contains(address));
     }
 
-    pub(super) fn changes_at(&self, addresses: impl IntoIterator<Item = RecordAddress>) -> Changes {
-        Changes(addresses.into_iter().map(|address| (address.clone(), self.0.get(&address).cloned())).collect())
+    pub fn take_unwritten(&mut self) -> Changes {
+        let unwritten = std::mem::take(&mut self.unwritten).into_iter();
+        Changes(unwritten.map(|address| (address.clone(), self.all.get(&address).cloned())).collect())
+    }
+
+    pub fn note_unwritten(&mut self, changes: Changes) {
+        self.unwritten.extend(changes.0.into_iter().map(|(address, _)| address));
+    }
+
+    /// For a database that has started over.
+    pub fn note_all_unwritten(&mut self) {
+        self.unwritten.extend(self.all.keys().cloned());
     }
 }
 
 /// Records to write, and to delete.
 #[derive(Default)]
-pub struct Changes(pub(super) Vec<(RecordAddress, Option<Arc<Pieces>>)>);
+pub struct Changes(pub(super) Vec<(RecordAddress, Option<Arc<Vec<u8>>>)>);
 
 impl Changes {
+    /// Fields go by name, so a record's type may gain optional ones.
     pub fn put(&mut self, kind: RecordKind, key: impl ToString, value: &impl Serialize) {
-        match encode(kind, value) {
-            Ok(bytes) => self.0.push(((kind.name().to_owned(), key.to_string()), Some(bytes.into()))),
+        match rmp_serde::to_vec_named(value) {
+            Ok(bytes) => self.put_bytes(kind, key, compress(&bytes)),
             Err(error) => tracing::error!(kind = kind.name(), "a record can't be saved: {error:#}"),
         }
+    }
+
+    pub(super) fn put_bytes(&mut self, kind: RecordKind, key: impl ToString, bytes: Vec<u8>) {
+        self.0.push(((kind.name().to_owned(), key.to_string()), Some(bytes.into())));
     }
 
     pub fn delete(&mut self, kind: RecordKind, key: impl ToString) {
@@ -115,18 +143,4 @@ impl Changes {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
-}
-
-/// Unlike JSON, MessagePack holds infinite floats. Snappy's frames add a checksum, which SQLite lacks.
-/// Fields go by name, but in the engine's snapshot, which is large and saved often, they go by order.
-fn encode(kind: RecordKind, value: &impl Serialize) -> Result<Pieces> {
-    let mut bytes = Pieces::default();
-    let mut writer = BufWriter::new(snap::write::FrameEncoder::new(&mut bytes));
-    match kind {
-        RecordKind::Engine => rmp_serde::encode::write(&mut writer, value)?,
-        _ => rmp_serde::encode::write_named(&mut writer, value)?,
-    }
-    writer.flush()?;
-    drop(writer);
-    Ok(bytes)
 }

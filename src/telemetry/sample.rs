@@ -30,6 +30,10 @@ impl SeriesId {
         Self(self.0.wrapping_add(other.0), self.1.wrapping_add(other.1))
     }
 
+    pub fn halves(self) -> [u64; 2] {
+        [self.0, self.1]
+    }
+
     #[inline]
     pub(super) fn without(self, other: Self) -> Self {
         Self(self.0.wrapping_sub(other.0), self.1.wrapping_sub(other.1))

@@ -9,6 +9,7 @@ use axum::http::StatusCode;
 use homeostat::requirement::yaml;
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
+use prost::Message;
 use serde_json::Value;
 
 use crate::support::*;
@@ -22,11 +23,15 @@ fn workspace(hook: &MockServer) -> Workspace {
     workspace
 }
 
-/// `HOMEOSTAT_TEST_KILLS` sets how many. Each falls somewhere in the 60 ms in which a change is
+fn kills() -> usize {
+    std::env::var("HOMEOSTAT_TEST_KILLS").map_or(10, |count| count.parse().unwrap())
+}
+
+/// Each falls somewhere in the 60 ms in which a change is
 /// decided, committed, sent and written, or just as it reaches the receiver.
 #[test]
 fn kills_at_random_moments_lose_and_double_nothing() {
-    let kills = std::env::var("HOMEOSTAT_TEST_KILLS").map_or(10, |count| count.parse().unwrap());
+    let kills = kills();
     let (hook, mut random) = (MockServer::accepting(), TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let mut monitor = workspace(&hook).start("--log debug");
     let (mut expected, mut may_repeat, mut notes) = (Vec::new(), BTreeSet::new(), Vec::new());
@@ -182,8 +187,9 @@ fn a_second_process_on_the_same_data_is_refused() {
 #[cfg(unix)]
 #[test]
 fn a_damaged_database_is_set_aside_whole_and_monitoring_goes_on() {
-    let damages: [fn(&mut Vec<u8>); 4] = [
+    let damages: [fn(&mut Vec<u8>); 5] = [
         Vec::clear,
+        |bytes| bytes.truncate(1),
         |bytes| bytes[..16].fill(b'x'),
         |bytes| bytes.truncate(5000),
         |bytes| {
@@ -215,6 +221,73 @@ fn a_damaged_database_is_set_aside_whole_and_monitoring_goes_on() {
         hook.hears(FIRING);
         monitor.restart("").wait_for("alert", "critical");
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_record_that_cannot_be_read_costs_no_other() {
+    let hook = MockServer::accepting();
+    let mut monitor = workspace(&hook).start("");
+    monitor.send([gauge("load", 150)]);
+    hook.hears(FIRING);
+    monitor.workspace.ok(&format!("silence add {KEY} --for 1h --reason kept --url {}", monitor.url));
+    monitor.terminate();
+    let database = rusqlite::Connection::open(monitor.workspace.path(".homeostat/homeostat.db")).unwrap();
+    assert_eq!(database.execute("UPDATE records SET value = x'00' WHERE key LIKE '%/objectives/0'", []), Ok(1));
+    let monitor = monitor.restart("");
+    hook.hears("firing HomeostatDatabaseDamaged");
+    let row = monitor.wait_for("alert", "critical");
+    assert_eq!((&row["silenced"], hook.heard().iter().filter(|it| *it == FIRING).count()), (&true.into(), 1));
+}
+
+/// A client sends deltas without a pause, and tries again what was not acknowledged.
+#[test]
+fn kills_lose_no_acknowledged_delta() {
+    let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+    let text = file(&[metric("errors < 1e12 per day", "")], "");
+    let mut monitor = Workspace::holding(&text).start("");
+    let (mut acknowledged, mut unanswered) = (0, None);
+    for _ in 0..kills() {
+        let address = format!("{}/v1/metrics", monitor.url);
+        let client = std::thread::spawn(move || {
+            let client = reqwest::blocking::Client::new();
+            loop {
+                let points = [delta("errors", 1).from(&(acknowledged % 300).to_string())];
+                let body =
+                    unanswered.take().unwrap_or_else(|| request(points, homeostat::clock::now()).encode_to_vec());
+                match client.post(&address).header("content-type", "application/x-protobuf").body(body.clone()).send() {
+                    Ok(reply) if reply.status() == 200 => acknowledged += 1,
+                    _ => return (acknowledged, Some(body)),
+                }
+            }
+        });
+        std::thread::sleep(Duration::from_micros((random.next_u32() % 200_000).into()));
+        monitor.kill();
+        (acknowledged, unanswered) = client.join().unwrap();
+        monitor = monitor.restart("");
+    }
+    monitor.post("/v1/metrics", "application/x-protobuf").body(unanswered.unwrap()).send().unwrap();
+    monitor.wait_for("value", f64::from(acknowledged + 1));
+    println!("{} kills, {acknowledged} deltas", kills());
+}
+
+#[test]
+fn a_backup_of_a_running_monitor_restores_its_alerts_and_windows() {
+    let hook = MockServer::accepting();
+    let text = file(&[metric("errors < 100 per 5 minutes", "")], "");
+    let original = workspace(&hook);
+    original.write(&format!("nfr/{KEY}.yml"), &text).refuses("backup all.tar", "holds no database");
+    let monitor = original.start("");
+    monitor.send([delta("errors", 150)]);
+    eventually(|| (monitor.own("homeostat_messages_total{outcome=\"delivered\"") == 1.0).then_some(()));
+    monitor.send([delta("errors", 7)]);
+    monitor.workspace.ok("backup all.tar");
+    let restored = workspace(&hook);
+    let archive = std::fs::File::open(monitor.workspace.path("all.tar")).unwrap();
+    tar::Archive::new(archive).unpack(restored.write(&format!("nfr/{KEY}.yml"), &text).path(".homeostat")).unwrap();
+    drop(monitor);
+    assert_eq!(restored.start("").wait_for("value", 157.0)["alert"], "critical");
+    assert_eq!(hook.heard(), [FIRING]);
 }
 
 #[test]
@@ -254,6 +327,36 @@ fn a_full_disk_stops_no_page_and_everything_is_written_once_it_can_be() {
         (&"critical".into(), vec![intent])
     );
     assert_eq!(hook.heard().iter().filter(|heard| *heard == FIRING).count(), 1);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_alert_that_pages_while_the_database_cannot_grow_ends_after_a_restart() {
+    let hook = MockServer::accepting();
+    let workspace = workspace(&hook);
+    let text = file(&[metric("load < 100 jobs", "telemetry: {clear_after: 0s, by: [queue]}")], "");
+    workspace.write(&format!("nfr/{KEY}.yml"), text);
+    let monitor = workspace.start_after("trap '' XFSZ", "");
+    let size = std::fs::metadata(monitor.workspace.path(".homeostat/homeostat.db")).unwrap().len();
+    let limit = Some((size, rlimit::INFINITY));
+    rlimit::prlimit(monitor.id().cast_signed(), rlimit::Resource::FSIZE, limit, None).unwrap();
+    let queues = |load: u32| (0..30).map(move |queue| gauge("load", load).label("queue", &queue.to_string()));
+    let count = |change| {
+        hook.taken()
+            .iter()
+            .flat_map(|it| it["alerts"].as_array().unwrap().clone())
+            .filter(|it| it["status"] == change && it["labels"]["alertname"] == "RequirementBreached")
+            .map(|it| it["labels"].to_string())
+            .collect::<BTreeSet<_>>()
+            .len()
+    };
+    monitor.send(queues(150));
+    eventually(|| (count("firing") == 30).then_some(()));
+    let monitor = monitor.restart("");
+    monitor.send(queues(1));
+    eventually(|| (count("resolved") == 30).then_some(()));
+    let path = format!("out/runtime/{}", monitor.intent());
+    eventually(|| monitor.workspace.yaml(&path)["incident"]["resolved_at"].as_str().map(drop));
 }
 
 #[test]

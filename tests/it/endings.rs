@@ -130,16 +130,6 @@ fn lost_data_closes_no_alert_for_a_window_and_at_most_an_hour() {
 }
 
 #[test]
-fn a_crash_is_doubt_for_deltas_and_not_for_totals() {
-    for (point, is_certain) in [(delta("errors", 1), false), (counter("errors", 1), true)] {
-        let mut sim = Sim::of("errors < 10 per 5 minutes");
-        let saved = rmp_serde::to_vec(&sim.send(1, [point.clone()]).engine.snapshot(false)).unwrap();
-        sim.engine.restore(rmp_serde::from_slice(&saved).unwrap(), at(5.0));
-        assert_eq!(sim.jump_to(5).send(6, [point]).row().certain, is_certain);
-    }
-}
-
-#[test]
 fn senders_that_feed_nothing_leave_room_for_one_that_does() {
     let mut sim = watching(("errors < 10 errors", "aggregate: count"));
     sim.write(1, (0..52_000).map(|id| point(&format!("unrelated instance={id}"), 1, 1)));

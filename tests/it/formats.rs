@@ -1,9 +1,9 @@
 //! Data folders of released formats. `formats/README.md` says what each holds.
 
-use homeostat::engine::snapshot::Snapshot;
+use homeostat::engine::snapshot::{HEAD, Head, PartReader};
 use homeostat::engine::{BackendUse, Engine, EngineSettings};
 use homeostat::store::history::Retention;
-use homeostat::store::{RecordKind, Store};
+use homeostat::store::{Checkpoints, Store};
 use homeostat::telemetry::Time;
 use serde_json::{Value, json};
 
@@ -16,12 +16,13 @@ const BUDGETS: &[u8] = include_bytes!("formats/4-budgets/homeostat.db");
 fn restore(database: &[u8], requirement: &str) -> (Engine, Time) {
     let workspace = Workspace::holding(requirement);
     workspace.write("data/homeostat.db", database);
-    let opened = Store::open(&workspace.path("data"), Retention::default(), |records| records.only(RecordKind::Engine));
-    let snapshot: Snapshot = opened.unwrap().1.unwrap();
-    let saved_at = snapshot.evaluated_at.unwrap();
+    let (_, snapshot) =
+        Checkpoints::load(&Store::open(&workspace.path("data"), Retention::default()).unwrap()).unwrap();
+    let head: Head = PartReader::new(snapshot.parts.clone()).only(HEAD).unwrap();
+    let saved_at = head.evaluated_at.unwrap();
     let settings = EngineSettings { backend: BackendUse::Missing, ..EngineSettings::default() };
     let mut engine = Engine::new(compile(requirement).models, settings, saved_at);
-    engine.restore(snapshot, saved_at);
+    assert_eq!(engine.restore(snapshot, saved_at).unreadable, [""; 0]);
     assert_eq!(engine.evaluate(saved_at).len(), 0, "no alert changes");
     (engine, saved_at)
 }

@@ -35,6 +35,7 @@ mod percentiles;
 mod properties;
 mod ratios;
 mod receivers;
+mod recovery;
 mod refining;
 mod reloading;
 mod remote_write;

@@ -29,12 +29,10 @@ fn a_known_series_costs_no_allocation() {
 #[test]
 fn an_engine_carries_on_from_its_snapshot() {
     let (mut original, mut restored) = (varied(), varied());
-    original.every((0..=200).step_by(10), |second| traffic(second, "a")).transitions.clear();
-    restored.engine.restore(
-        rmp_serde::from_slice(&rmp_serde::to_vec_named(&original.engine.snapshot(true)).unwrap()).unwrap(),
-        at(200.0),
-    );
-    restored.jump_to(200);
+    for sim in [&mut original, &mut restored] {
+        sim.every((0..=200).step_by(10), |second| traffic(second, "a")).transitions.clear();
+    }
+    restored.restart_at(200);
     for sim in [&mut original, &mut restored] {
         sim.send(200, traffic(200, "a")).every((210..400).step_by(10), |second| traffic(second, "a"));
     }

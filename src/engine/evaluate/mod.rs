@@ -4,6 +4,7 @@ pub mod gate;
 mod ok_streak;
 mod query_results;
 pub mod round;
+mod saving;
 mod visibility;
 
 use std::collections::BTreeMap;
@@ -11,7 +12,6 @@ use std::time::Duration;
 
 use slab::Slab;
 
-use crate::engine::aggregate::verdict::Verdict;
 use crate::engine::alert::silence::AlertScope;
 use crate::engine::backend::QueryResult;
 use crate::engine::budget::{Budget, IdleBudgets};
@@ -23,7 +23,7 @@ use crate::engine::group::samples::SampleData;
 use crate::engine::plan::limits::{Limit, Limits, Overflow};
 use crate::engine::plan::{CompiledObjective, Plan};
 use crate::engine::senders::Senders;
-use crate::engine::snapshot::{Fingerprint, ObjectiveId, saved_struct};
+use crate::engine::snapshot::{Fingerprint, ObjectiveId};
 use crate::engine::status::history::HistoryPoint;
 use crate::engine::status::{AlertEvent, MetricStatus};
 use crate::engine::types::{AlertChange, EndReason};
@@ -121,15 +121,6 @@ impl ObjectiveState {
         }
     }
 
-    /// Works out again what a snapshot leaves out.
-    pub fn finish_restoring(&mut self, compiled: &CompiledObjective) {
-        for (index, group) in &mut self.groups {
-            self.by_labels.insert(group.labels.clone(), index);
-            group.verdict =
-                Verdict::of(compiled.objective(), group.verdict.aggregated, self.warnings.has_unusable_series());
-        }
-    }
-
     /// The limit that one more series in `group` would pass.
     pub fn limit_for(&self, group: &Labels, limits: &Limits) -> Option<Limit> {
         if self.series >= limits.series_per_objective {
@@ -200,15 +191,6 @@ impl ObjectiveState {
         }
     }
 
-    /// Deltas and events that came after the last save are gone. Totals catch up.
-    pub fn note_crash(&mut self, window: Duration, now: Time) {
-        for (_, group) in &mut self.groups {
-            if group.data.sampled().is_some_and(|it| it.timeline.has_deltas_or_events()) {
-                group.note_loss(LossCause::Crash, window, Duration::ZERO, now);
-            }
-        }
-    }
-
     pub fn note_mismatch(&mut self, objective: &Objective, series: &Series, mismatch: Mismatch) {
         if let (Mismatch::Matcher { label, matcher }, false) = (mismatch, self.is_fed()) {
             let distance = objective.source.selector.as_ref().map(|selector| selector.distance(&series.labels));
@@ -247,6 +229,11 @@ impl ObjectiveState {
 
     pub fn group(&mut self, index: usize) -> &mut Group {
         &mut self.groups[index]
+    }
+
+    #[inline]
+    pub fn is_in_breach(&self, group: usize) -> bool {
+        self.groups[group].verdict.highest.is_some() || self.groups[group].alert.notified.is_some()
     }
 
     pub fn group_if_kept(&mut self, index: usize) -> Option<&mut Group> {
@@ -326,6 +313,10 @@ impl ObjectiveState {
         )
     }
 
+    pub fn has_unrecorded_events(&self) -> bool {
+        self.groups.iter().any(|(_, group)| !group.budget.unrecorded.is_empty())
+    }
+
     pub fn take_history_points(&mut self, compiled: &CompiledObjective, clock: EngineClock) -> Vec<HistoryPoint> {
         let mut points = Vec::new();
         for (_, group) in &mut self.groups {
@@ -338,6 +329,3 @@ impl ObjectiveState {
         (!self.is_dormant(compiled)).then(|| self.gate_record.gate(compiled, self.warnings.is_refusing()))
     }
 }
-
-saved_struct!(ObjectiveState: id, fingerprint, loaded_at, series, groups, warnings, bucket_unit, idle_budgets;
-    by_labels, is_touched, result, gate_record, ok_tracker);

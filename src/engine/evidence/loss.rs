@@ -23,9 +23,7 @@ impl Loss {
         match self.cause {
             LossCause::Limit(limit) => limit.sentence(),
             LossCause::Refused => "incomplete: samples were refused as invalid, or as far in the future".to_owned(),
-            LossCause::Crash => {
-                "incomplete: the monitor crashed, and may have lost its last deltas and spans".to_owned()
-            }
+            LossCause::Crash => "incomplete: the monitor crashed, and may have lost some of its data".to_owned(),
         }
     }
 }

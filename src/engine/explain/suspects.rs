@@ -7,6 +7,7 @@ use crate::engine::evaluate::ObjectiveState;
 use crate::engine::evidence::Evidence;
 use crate::engine::evidence::attribution::LabelBreakdown;
 use crate::engine::ingest::registry::Registry;
+use crate::engine::pages::Pages;
 use crate::engine::plan::Plan;
 use crate::engine::status::AlertTransitions;
 use crate::text::tidy;
@@ -23,7 +24,7 @@ pub fn attribute(
     raised: &[Raised],
     plan: &Plan,
     registry: &Registry,
-    objectives: &mut [ObjectiveState],
+    objectives: &mut Pages<ObjectiveState>,
     transitions: &mut [AlertTransitions],
     clock: EngineClock,
 ) {
@@ -33,7 +34,7 @@ pub fn attribute(
     }
     let mut breakdowns: HashMap<_, _> =
         raised.iter().map(|it| ((it.objective, it.group), LabelBreakdown::default())).collect();
-    for (_, series) in &registry.series {
+    for (_, series) in registry.series.iter() {
         for binding in &series.bindings {
             if let Some(breakdown) = breakdowns.get_mut(&(binding.objective, binding.group)) {
                 let window = plan.objectives()[binding.objective].window;

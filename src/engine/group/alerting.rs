@@ -78,7 +78,8 @@ impl Group {
         context: &EvalContext<'_>,
         buffers: &mut AggregationBuffers,
     ) {
-        if self.verdict.is_cut_off() {
+        let is_old_news = Some(self.step.time) <= self.judged_until && self.verdict.aggregated != Aggregated::Missing;
+        if self.verdict.is_cut_off() || is_old_news {
             return;
         }
         let objective = compiled.objective();

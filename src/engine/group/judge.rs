@@ -70,9 +70,11 @@ impl Group {
         if let Some(second) = self.second_reading {
             self.verdict = self.verdict.doubted_by(second);
         }
-        if self.loss.is_some() {
+        if let Some(loss) = self.loss {
             // What was lost can only have added to a total, so a total that is too low proves nothing.
-            if self.verdict.effective.cause.is_some_and(|cause| cause.operator.is_below()) && self.is_total(compiled) {
+            // A crash takes too little for that, or else counting starts over.
+            let is_too_low = self.verdict.effective.cause.is_some_and(|cause| cause.operator.is_below());
+            if is_too_low && self.is_total(compiled) && loss.cause != LossCause::Crash {
                 self.verdict = self.verdict.doubted_by(Comparison::default());
             }
             self.verdict.is_partial = true;

@@ -20,7 +20,7 @@ use crate::engine::evidence::EvidenceLog;
 use crate::engine::evidence::loss::{Loss, LossCause};
 use crate::engine::plan::CompiledObjective;
 use crate::engine::plan::limits::LONGEST_DOUBT;
-use crate::engine::snapshot::saved_struct;
+use crate::engine::snapshot::{JudgedAlert, Save, saved_struct};
 use crate::telemetry::{Labels, Time};
 use backlog::BacklogBreaches;
 use context::Step;
@@ -48,6 +48,8 @@ pub struct Group {
     /// The step and the time since which its verdict has been above its alert.
     rising_since: Option<(Step, Time)>,
     pub backlog: BacklogBreaches,
+    /// After a crash: the time up to which its alert had been moved on already.
+    judged_until: Option<Time>,
 }
 
 /// What decides whether a group is shown and kept.
@@ -82,6 +84,7 @@ impl Group {
             second_reading: None,
             rising_since: None,
             backlog: BacklogBreaches::default(),
+            judged_until: None,
         }
     }
 
@@ -103,6 +106,33 @@ impl Group {
         self.loss = Some(Loss { cause, until });
     }
 
+    pub fn save_alert(&self) -> JudgedAlert {
+        JudgedAlert {
+            alert: self.alert.save(),
+            evidence: self.evidence.found.save(),
+            presence: self.presence.save(),
+            judged_until: self.step.time,
+        }
+    }
+
+    /// For an alert that is newer than the checkpoint. `None` says that the group had gone.
+    pub fn restore_alert(&mut self, saved: Option<JudgedAlert>) {
+        self.alert = GroupAlert::default();
+        let Some(saved) = saved else { return self.data.bury() };
+        self.alert = Save::restore(saved.alert);
+        self.evidence.found = Save::restore(saved.evidence);
+        self.judged_until = Some(saved.judged_until);
+        if let Some(samples) = self.data.samples().filter(|it| it.series > 0) {
+            samples.timeline.begin_at(saved.judged_until);
+        }
+        if self.data.last_data() <= self.judged_until {
+            self.presence = Save::restore(saved.presence);
+            if !self.presence.has_ever_been_fed {
+                self.data.bury();
+            }
+        }
+    }
+
     pub fn is_newsworthy(&self) -> bool {
         self.has_events() || self.presence.is_dead || self.alert.open().is_some()
     }
@@ -117,5 +147,5 @@ impl Group {
 }
 
 saved_struct!(Presence: is_shown, has_ever_been_fed, has_had_series, is_dead, orphaned);
-saved_struct!(Group: labels, parent, presence, data, verdict, alert, budget, evidence, refilling_until, loss;
+saved_struct!(Group: labels, parent, presence, data, verdict, alert, budget, evidence, refilling_until, loss, judged_until;
     is_quiet, step, second_reading, rising_since, backlog);

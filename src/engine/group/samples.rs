@@ -102,6 +102,7 @@ impl SampleData {
     pub fn is_silent(&self, compiled: &CompiledObjective, context: &EvalContext<'_>) -> bool {
         let heard_at = self.timeline.heard_at();
         context.now.since(heard_at) >= self.longest_silence(compiled)
+            || self.timeline.awaits_old_backlog
             || self
                 .pages_on_silence_after(compiled)
                 .is_some_and(|length| context.clock.waited_since(heard_at) >= length)

@@ -3,9 +3,12 @@
 use std::time::Duration;
 
 use super::binding::GroupBinding;
+use super::event_ids::EventIds;
 use crate::engine::clock::EngineClock;
 use crate::engine::evaluate::ObjectiveState;
 use crate::engine::group::samples::SampleData;
+use crate::engine::journal::Journal;
+use crate::engine::pages::Pages;
 use crate::engine::plan::{CompiledObjective, Plan};
 use crate::engine::types::DropReason;
 use crate::engine::watermark::append::{Arrival, Placement};
@@ -20,7 +23,9 @@ use crate::telemetry::{Sample, Time};
 /// The objectives' side of ingestion.
 pub struct Appender<'a> {
     pub plan: &'a Plan,
-    pub objectives: &'a mut [ObjectiveState],
+    pub objectives: &'a mut Pages<ObjectiveState>,
+    pub journal: &'a mut Journal,
+    pub event_ids: &'a mut EventIds,
     /// The objectives that have had samples since they were last looked at.
     pub touched: &'a mut Vec<usize>,
     pub clock: EngineClock,
@@ -32,6 +37,11 @@ impl<'a> Appender<'a> {
     /// Since when the longest-standing of these objectives has taken every series meant for it.
     pub fn loaded_at(&self, bindings: &[GroupBinding]) -> Time {
         bindings.iter().map(|binding| self.objectives[binding.objective].loaded_at).min().unwrap_or(self.now)
+    }
+
+    #[inline]
+    pub fn is_in_breach(&self, binding: &GroupBinding) -> bool {
+        self.objectives[binding.objective].is_in_breach(binding.group)
     }
 
     pub fn window_of(&self, binding: &GroupBinding) -> Duration {

@@ -25,7 +25,7 @@ pub struct GroupBinding {
     pub role: SeriesRole,
     pub objective: usize,
     pub group: usize,
-    pub(super) slot: StreamSlot,
+    pub slot: StreamSlot,
     pub(super) scale: Scale,
     pub recent: Recent,
     /// Whether its last point had bad events.
@@ -167,7 +167,7 @@ impl Appender<'_> {
         let selective = self.plan.selective(series);
         for &index in selective.iter().take(allowance) {
             let compiled = &self.plan.objectives()[index];
-            let state = &mut self.objectives[index];
+            let state = self.objectives.untracked(index);
             if let Some(Err(mismatch)) = (!state.is_fed()).then(|| compiled.bind(series)) {
                 state.note_mismatch(compiled.objective(), series, mismatch);
             }

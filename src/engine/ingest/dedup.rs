@@ -4,10 +4,10 @@
 use std::time::Duration;
 
 use hashbrown::HashMap;
-use slab::Slab;
 use smallvec::{SmallVec, smallvec};
 
-use crate::engine::snapshot::saved_struct;
+use crate::engine::pages::{Paged, Pages};
+use crate::engine::snapshot::{self, PartReader, saved_struct};
 use crate::telemetry::{Protocol, REPLICA_LABELS, Series, SeriesId, Time};
 
 /// What is assumed of a replica whose interval is not known yet. It is the OpenTelemetry default.
@@ -21,7 +21,8 @@ pub struct ReplicaSlot {
 }
 
 #[derive(Clone, Debug)]
-struct ReplicaSet {
+pub struct ReplicaSet {
+    id: SeriesId,
     /// For one process that arrives by several protocols: its `job` and `instance`.
     process: Option<Box<str>>,
     replicas: SmallVec<[Replica; 1]>,
@@ -55,14 +56,23 @@ pub enum Election<'a> {
 
 #[derive(Clone, Debug, Default)]
 pub struct Dedup {
-    sets: Slab<ReplicaSet>,
+    pub(in crate::engine) sets: Pages<ReplicaSet>,
     by_id: HashMap<SeriesId, usize>,
     /// For each scrape target, a set whose replica its new series follow too. A ratio would be
     /// skewed if its failures came from one replica and its successes from another.
-    elected_by_target: HashMap<SeriesId, usize>,
+    pub(super) elected_by_target: HashMap<SeriesId, usize>,
 }
 
 impl Dedup {
+    pub fn restore(parts: &mut PartReader, elected_by_target: HashMap<SeriesId, usize>) -> Self {
+        let sets = Pages::<ReplicaSet>::restore(parts);
+        Self { by_id: sets.iter().map(|(index, set)| (set.id, index)).collect(), sets, elected_by_target }
+    }
+
+    pub fn contains(&self, replica_slot: ReplicaSlot) -> bool {
+        self.sets.get(replica_slot.set).is_some_and(|set| replica_slot.replica < set.replicas.len())
+    }
+
     /// Seats a new series among its replicas, and among the protocols of its process.
     pub fn replica_slot(&mut self, index: u32, series: &Series, time: Time) -> [Option<ReplicaSlot>; 2] {
         let replica_label = REPLICA_LABELS.iter().find_map(|label| series.label(label)).map(|replica_label| {
@@ -107,13 +117,14 @@ impl Dedup {
             name: elected_set.replicas[elected_set.elected].name.clone(),
             series: SmallVec::new()
         }];
-        let set = ReplicaSet { process: None, replicas, elected: 0, ..*elected_set };
+        let set = ReplicaSet { id, process: None, replicas, elected: 0, ..*elected_set };
         self.by_id.insert(id, self.sets.insert(set));
     }
 
     fn join(&mut self, id: SeriesId, process: Option<Box<str>>, replica: Box<str>, index: u32) -> ReplicaSlot {
         let new = || {
             self.sets.insert(ReplicaSet {
+                id,
                 process,
                 replicas: SmallVec::new(),
                 elected: 0,
@@ -159,19 +170,25 @@ impl Dedup {
     }
 
     pub fn retain_series(&mut self, is_live: impl Fn(u32) -> bool) {
-        self.sets.retain(|_, set| {
-            for replica in &mut set.replicas {
+        let is_whole = |set: &ReplicaSet| set.replicas.iter().flat_map(|it| &it.series).all(|index| is_live(*index));
+        for index in self.sets.indexes_of(|_, set| !is_whole(set)) {
+            let replicas = &mut self.sets[index].replicas;
+            for replica in replicas.iter_mut() {
                 replica.series.retain(|index| is_live(*index));
             }
-            set.replicas.iter().any(|replica| !replica.series.is_empty())
-        });
-        for index in [&mut self.by_id, &mut self.elected_by_target] {
-            index.retain(|_, set| self.sets.contains(*set));
+            if replicas.iter().all(|replica| replica.series.is_empty()) {
+                self.by_id.remove(&self.sets.remove(index).id);
+            }
         }
+        self.elected_by_target.retain(|_, set| self.sets.contains(*set));
     }
 }
 
-saved_struct!(Dedup: sets, by_id, elected_by_target);
-saved_struct!(ReplicaSet: process, replicas, elected, heard_at, usual_interval);
+impl Paged for ReplicaSet {
+    const NAME: &str = snapshot::REPLICA_SETS;
+    const PER_PAGE: usize = 512;
+}
+
+saved_struct!(ReplicaSet: id, process, replicas, elected, heard_at, usual_interval);
 saved_struct!(Replica: name, series);
 saved_struct!(ReplicaSlot: set, replica);

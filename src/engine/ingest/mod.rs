@@ -5,6 +5,7 @@ pub mod binding;
 pub mod classic_histogram;
 pub mod cumulative_to_delta;
 pub mod dedup;
+pub mod event_ids;
 pub mod match_cache;
 pub mod order;
 pub mod outcome;
@@ -18,9 +19,9 @@ use std::time::Duration;
 use hashbrown::HashSet;
 
 use crate::engine::plan::Prefilter;
-use crate::engine::senders::Standing;
+use crate::engine::senders::{Sign, Standing};
 use crate::engine::types::DropReason;
-use crate::telemetry::{Batch, Protocol, Replaced, Sample, SeriesId, name};
+use crate::telemetry::{Batch, Point, Protocol, Replaced, Sample, SeriesId, Value, name};
 use appender::Appender;
 use dedup::Election;
 use outcome::{FROM_THE_FUTURE, IngestStats, SampleOutcome};
@@ -42,7 +43,7 @@ impl Registry {
             series_ref.series.map_or(SampleOutcome::Unmatched, |index| self.take_point(index, sample, appender).into());
         // A bucket is never a series of its own, so here there are no later ones.
         let Some((index, slot)) = series_ref.part else { return stats.record(sample, own, 1) };
-        if let Err(reason) = self.check_elected(index, sample, appender) {
+        if let Err(reason) = self.check_elected(index, Sign::of(sample), appender) {
             return stats.record(sample, own.or(SampleOutcome::Dropped(reason)), 1 + sample.later_buckets().len());
         }
         let histogram = self.series[index as usize].histogram.get_or_insert_default();
@@ -85,12 +86,12 @@ impl Registry {
             Some(index) => self.series[index as usize].sender,
             None => self.senders.slot(sample.sender(), appender.now),
         };
-        self.senders.note(sender, id, sample, appender.now);
+        self.senders.note(sender, id, Sign::of(sample), appender.now);
         series_ref
     }
 
     fn take_point(&mut self, index: u32, sample: Sample<'_>, appender: &mut Appender<'_>) -> Result<(), DropReason> {
-        self.check_elected(index, sample, appender)?;
+        self.check_elected(index, Sign::of(sample), appender)?;
         let series = &mut self.series[index as usize];
         series.accept(sample.point(), self.senders.at(series.sender), appender, &mut self.spare[0])?;
         for binding in &mut series.bindings {
@@ -99,21 +100,36 @@ impl Registry {
         Ok(())
     }
 
+    /// Takes a point from the journal again.
+    pub fn redo_point(&mut self, index: u32, point: Point<'_>, appender: &mut Appender<'_>) {
+        let series = &self.series[index as usize];
+        let is_stale = matches!(point.value, Value::Stale);
+        let is_up = series.meta.protocol == Protocol::Push;
+        let sign =
+            Sign { time: point.time, is_report: !is_stale, is_of_events: series.kind.is_events(), is_up, is_stale };
+        self.senders.note(series.sender, series.id, sign, appender.now);
+        if self.check_elected(index, sign, appender).is_ok() {
+            let series = &mut self.series[index as usize];
+            let _counted_the_first_time =
+                series.accept(point, self.senders.at(series.sender), appender, &mut self.spare[0]);
+        }
+    }
+
     /// Refuses a point of a series while a copy of it is elected.
     #[inline]
-    fn check_elected(&mut self, index: u32, sample: Sample<'_>, appender: &mut Appender<'_>) -> Result<(), DropReason> {
+    fn check_elected(&mut self, index: u32, sign: Sign, appender: &mut Appender<'_>) -> Result<(), DropReason> {
         let series = &mut self.series[index as usize];
         series.seen_at = appender.now;
         let replica_slots = series.replica_slots;
         let usual_interval = self.senders.at(series.sender).intervals.usual();
         for replica_slot in replica_slots.into_iter().flatten() {
             // A stale marker says that a replica has lost the series, which is no sign of life.
-            let elect = match sample.is_stale() {
+            let elect = match sign.is_stale {
                 true if self.dedup.is_elected(replica_slot) => Election::Elected,
                 true => Election::Standby,
                 false => self.dedup.elect(
                     replica_slot,
-                    appender.clock.to_engine(sample.time()).min(appender.now),
+                    appender.clock.to_engine(sign.time).min(appender.now),
                     usual_interval,
                 ),
             };
@@ -198,9 +214,12 @@ impl Registry {
         let names: Option<HashSet<_>> =
             (replaced == Replaced::SameNames).then(|| batch.names().map(name::normalize).collect());
         for &index in &sender.series {
-            let series = &mut self.series[index as usize];
-            if series.seen_at != appender.now && names.as_ref().is_none_or(|names| names.contains(series.meta.name())) {
-                series.leave_out(appender);
+            let series = &self.series[index as usize];
+            if series.seen_at != appender.now
+                && !series.is_left_out
+                && names.as_ref().is_none_or(|names| names.contains(series.meta.name()))
+            {
+                self.series[index as usize].leave_out(appender);
             }
         }
     }

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use hashbrown::HashSet;
-use slab::Slab;
+use hashbrown::{HashMap, HashSet};
 
 use super::appender::Appender;
 use super::binding::GroupBindings;
@@ -14,12 +13,13 @@ use super::outcome::SampleOutcome;
 use super::seen_metrics::SeenMetrics;
 use super::series::{IDLE_GRACE, SeriesState};
 use super::series_index::{Generation, SeriesIndex, SeriesRef};
+use crate::engine::pages::Pages;
 use crate::engine::plan::limits::{REVIEW_EVERY, SWEEP_EVERY};
 use crate::engine::plan::{Plan, Prefilter};
 use crate::engine::senders::Senders;
-use crate::engine::snapshot::{self, Save, saved_enum, saved_struct};
+use crate::engine::snapshot::{self, FORGOTTEN_SERIES, Part, PartReader, Save, saved_enum, saved_struct};
 use crate::engine::types::DropReason;
-use crate::telemetry::{Bucket, Family, FamilyType, MetadataCache, Protocol, Sample, Series, SeriesId, Time};
+use crate::telemetry::{Bucket, Family, FamilyType, MetadataCache, Protocol, Sample, SenderId, Series, SeriesId, Time};
 
 /// Half of how many forgotten series are remembered.
 const REMEMBERED: usize = 1 << 16;
@@ -28,7 +28,7 @@ const NEAR_MISS_ALLOWANCE: usize = 4096;
 
 #[derive(Clone, Debug, Default)]
 pub struct Registry {
-    pub series: Slab<SeriesState>,
+    pub series: Pages<SeriesState>,
     pub senders: Senders,
     pub dedup: Dedup,
     /// The histograms that the present request has added parts to, and those that lack some.
@@ -42,6 +42,8 @@ pub struct Registry {
     declarations_version: u16,
     /// The newer and the older half of the series that were forgotten.
     forgotten: [HashSet<SeriesId>; 2],
+    /// Whether any has been since they were last saved.
+    has_forgotten: bool,
     match_cache: MatchCache,
     near_misses_tried: usize,
     swept_at: Time,
@@ -121,11 +123,12 @@ impl Registry {
         appender: &mut Appender<'_>,
     ) -> Result<SeriesRef, SampleOutcome> {
         let series = sample.describe(&self.declarations);
+        let origin = (sample.sender(), sample.time());
         let part = series.whole().ok_or(SampleOutcome::Unmatched).and_then(|(whole, part)| {
             let index = self.bind_series(
                 whole.digest(|_| true).with_code(whole.protocol as u8),
                 &whole,
-                sample,
+                origin,
                 generation,
                 appender,
             )?;
@@ -142,21 +145,23 @@ impl Registry {
             Some("bucket" | "sum" | "count") => sample.id().with_code(0),
             _ => sample.id(),
         };
-        match (self.bind_series(own_id, &series, sample, generation, appender), part) {
+        match (self.bind_series(own_id, &series, origin, generation, appender), part) {
             (Err(own), Err(as_part)) => Err(own.or(as_part)),
             (own, part) => Ok(SeriesRef { series: own.ok(), part: part.ok(), generation }),
         }
     }
 
-    fn bind_series(
+    /// `origin` is its sender, and the timestamp of its sample.
+    pub fn bind_series(
         &mut self,
         id: SeriesId,
         series: &Series,
-        sample: Sample<'_>,
+        origin: (SenderId, Time),
         generation: Generation,
         appender: &mut Appender<'_>,
     ) -> Result<u32, SampleOutcome> {
-        let index = match self.index.get(id).and_then(|series_ref| series_ref.series) {
+        let mut bound_before = 0;
+        let index = match self.find(id) {
             Some(index) => {
                 let others = self.series.len() - 1;
                 let state = &mut self.series[index as usize];
@@ -167,6 +172,7 @@ impl Registry {
                     false => state.bindings.drain(..).for_each(|binding| appender.disconnect(&binding)),
                 }
                 let kept = std::mem::take(&mut state.bindings);
+                bound_before = kept.len();
                 state.set_bindings(
                     appender.connect(series, state.sender, &mut self.senders, kept, others)?,
                     series,
@@ -175,33 +181,43 @@ impl Registry {
                 index
             }
             None => {
-                let added = self.add(id, series, sample, appender);
+                let added = self.add(id, series, origin, appender);
                 self.near_misses_tried +=
                     appender.note_near_misses(series, NEAR_MISS_ALLOWANCE - self.near_misses_tried);
                 added?
             }
         };
-        self.longest_window = self.longest_window.max(self.series[index as usize].window);
+        let state = &self.series[index as usize];
+        if state.bindings.len() > bound_before {
+            appender.journal.note_binding(id, series, origin.0, origin.1, appender.clock.wall());
+        }
+        self.longest_window = self.longest_window.max(state.window);
         self.index.insert(id, SeriesRef { series: Some(index), part: None, generation });
         Ok(index)
+    }
+
+    /// By its own id.
+    pub fn find(&mut self, id: SeriesId) -> Option<u32> {
+        self.index.get(id)?.series
     }
 
     fn add(
         &mut self,
         id: SeriesId,
         series: &Series,
-        sample: Sample<'_>,
+        (sender, time): (SenderId, Time),
         appender: &mut Appender<'_>,
     ) -> Result<u32, SampleOutcome> {
         let index =
             u32::try_from(self.series.vacant_key()).map_err(|_| SampleOutcome::Dropped(DropReason::Unusable))?;
-        let sender = self.senders.slot(sample.sender(), appender.now);
+        let sender = self.senders.slot(sender, appender.now);
         let bindings = appender.connect(series, sender, &mut self.senders, GroupBindings::new(), self.series.len())?;
         let is_returning = self.forgotten.iter().any(|ids| ids.contains(&id));
         let mut state = SeriesState::new(
+            id,
             series,
             sender,
-            self.dedup.replica_slot(index, series, appender.clock.to_engine(sample.time()).min(appender.now)),
+            self.dedup.replica_slot(index, series, appender.clock.to_engine(time).min(appender.now)),
             is_returning,
             appender.now,
         );
@@ -214,11 +230,11 @@ impl Registry {
     }
 
     /// Has every series matched again at its next sample. `places` says where each objective has moved.
-    pub fn rematch_all(&mut self, places: &[Option<usize>]) {
-        for (_, series) in &mut self.series {
+    pub fn rematch_all(&mut self, places: &HashMap<usize, usize>) {
+        for (_, series) in self.series.iter_mut() {
             series
                 .bindings
-                .retain_mut(|binding| places[binding.objective].map(|place| binding.objective = place).is_some());
+                .retain_mut(|binding| places.get(&binding.objective).map(|place| binding.objective = *place).is_some());
             series.is_outdated = true;
         }
         self.declarations_version = self.declarations_version.wrapping_add(1);
@@ -230,6 +246,7 @@ impl Registry {
     pub fn maintain(&mut self, appender: &mut Appender<'_>) {
         let now = appender.now;
         self.near_misses_tried = 0;
+        appender.event_ids.forget_old(now);
         self.senders.note_replacements(now);
         if now.since(self.reviewed_at) >= REVIEW_EVERY {
             let arriving = self.series.iter().filter(|(_, series)| series.seen_at >= self.reviewed_at);
@@ -247,46 +264,96 @@ impl Registry {
     }
 
     fn sweep(&mut self, appender: &mut Appender<'_>) {
-        let now = appender.now;
-        self.series.retain(|_, series| {
-            series.forget_old_events();
-            let is_live = !series.is_idle(appender.clock);
-            if !is_live {
-                for binding in &series.bindings {
-                    appender.disconnect(binding);
-                }
+        let mut in_use = vec![false; self.senders.slots.capacity()];
+        let (mut idle, mut partial) = (Vec::new(), Vec::new());
+        for (index, series) in self.series.iter() {
+            if series.is_idle(appender.clock) {
+                idle.push(index);
+            } else {
+                in_use[series.sender] = true;
+                partial.extend(series.is_partial.then_some(index));
             }
-            is_live
-        });
-        let partial = self.series.iter_mut().filter(|(_, series)| series.is_partial);
-        if partial.map(|(_, series)| series.is_outdated = true).count() > 0 {
-            self.declarations_version = self.declarations_version.wrapping_add(1);
         }
-        let is_live = |index: u32| self.series.contains(index as usize);
-        self.index.retain(|id, series_ref| {
-            let is_whole = series_ref.ends().all(is_live);
-            if !is_whole && series_ref.part.is_none() {
-                if self.forgotten[0].len() >= REMEMBERED {
-                    self.forgotten[1] = std::mem::take(&mut self.forgotten[0]);
-                }
-                self.forgotten[0].insert(*id);
+        for index in &partial {
+            self.series.untracked(*index).is_outdated = true;
+        }
+        self.declarations_version = self.declarations_version.wrapping_add((!partial.is_empty()).into());
+        for index in &idle {
+            let series = self.series.remove(*index);
+            for binding in &series.bindings {
+                appender.disconnect(binding);
             }
-            is_whole
-        });
+            if self.forgotten[0].len() >= REMEMBERED {
+                self.forgotten[1] = std::mem::take(&mut self.forgotten[0]);
+            }
+            self.forgotten[0].insert(series.id);
+        }
+        if !idle.is_empty() {
+            self.has_forgotten = true;
+            self.drop_dangling_references();
+        }
+        if self.senders.forget_idle(appender.now - (self.longest_window + IDLE_GRACE), |slot| in_use[slot]) {
+            for (_, state) in appender.objectives.iter_mut() {
+                state.forget_senders(&self.senders);
+            }
+        }
+    }
+
+    fn drop_dangling_references(&mut self) {
+        let is_live = |index: u32| self.series.contains(index as usize);
+        self.index.retain(|_, series_ref| series_ref.ends().all(is_live));
         self.match_cache.forget_series_refs();
         self.waiting.retain(|index| is_live(*index));
         self.dedup.retain_series(is_live);
-        let in_use: HashSet<_> = self.series.iter().map(|(_, series)| series.sender).collect();
-        self.senders.forget_idle(now - (self.longest_window + IDLE_GRACE), |slot| in_use.contains(&slot), is_live);
-        for state in appender.objectives.iter_mut() {
-            state.forget_senders(&self.senders);
+        self.senders.retain_series(is_live);
+    }
+
+    /// What is in no page.
+    pub fn save(&self) -> snapshot::Registry {
+        snapshot::Registry {
+            declarations: self.declarations.save(),
+            elected_by_target: self.dedup.elected_by_target.save(),
+            swept_at: self.swept_at,
+            reviewed_at: self.reviewed_at,
+            longest_window: self.longest_window,
         }
+    }
+
+    pub fn save_forgotten(&mut self, is_full: bool) -> Option<Part> {
+        (std::mem::take(&mut self.has_forgotten) || is_full)
+            .then(|| Part::new(FORGOTTEN_SERIES, 0, &self.forgotten.save()))
+    }
+
+    /// A series whose sender's part is lost starts over.
+    pub fn restore(saved: Option<snapshot::Registry>, parts: &mut PartReader, now: Time) -> Self {
+        let saved = saved.unwrap_or_else(|| Self::new(now).save());
+        let mut registry = Self {
+            series: Pages::restore(parts),
+            senders: Senders::restore(parts),
+            dedup: Dedup::restore(parts, Save::restore(saved.elected_by_target)),
+            forgotten: parts.only(FORGOTTEN_SERIES).map(Save::restore).unwrap_or_default(),
+            declarations: Save::restore(saved.declarations),
+            swept_at: saved.swept_at,
+            reviewed_at: saved.reviewed_at,
+            longest_window: saved.longest_window,
+            ..Self::default()
+        };
+        for index in registry.series.indexes_of(|_, series| !registry.senders.contains(series.sender)) {
+            registry.series.remove(index);
+        }
+        for (index, series) in registry.series.iter_mut() {
+            series.replica_slots = series.replica_slots.map(|slot| slot.filter(|it| registry.dedup.contains(*it)));
+            let own = SeriesRef { series: Some(index as u32), part: None, generation: Generation::default() };
+            registry.index.insert(series.id, own);
+            if series.histogram.as_ref().is_some_and(|it| it.is_waiting()) {
+                registry.waiting.insert(index as u32);
+            }
+        }
+        registry.drop_dangling_references();
+        registry
     }
 }
 
-// The series and their index are saved beside it.
-saved_struct!(Registry: senders, dedup, waiting, declarations, forgotten, swept_at, reviewed_at, longest_window;
-    series, index, added_to, spare, pool, seen_metrics, declarations_version, match_cache, near_misses_tried);
 saved_struct!(Family: declared_type, unit);
 saved_enum!(FamilyType: Unknown, Counter, Gauge, Histogram, GaugeHistogram, Summary);
 

@@ -3,34 +3,33 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use hashbrown::HashSet;
-
 use super::appender::Appender;
-use super::binding::{Connection, GroupBindings};
+use super::binding::{Connection, GroupBinding, GroupBindings};
 use super::classic_histogram::ClassicHistogram;
 use super::cumulative_to_delta::{CumulativePoint, CumulativeState};
 use super::dedup::ReplicaSlot;
+use super::event_ids::RETRY_MEMORY;
 use super::order::{Order, Sequence};
 use crate::engine::clock::EngineClock;
+use crate::engine::journal;
+use crate::engine::pages::Paged;
 use crate::engine::senders::Sender;
 use crate::engine::senders::interval::IntervalEstimator;
-use crate::engine::snapshot::{saved_enum, saved_struct};
+use crate::engine::snapshot::{self, saved_enum, saved_struct};
 use crate::engine::types::DropReason;
 use crate::engine::watermark::append::Arrival;
 use crate::engine::window::increase::Increase;
 use crate::objective::SeriesRole;
 use crate::telemetry::unit::Unit;
-use crate::telemetry::{Bucket, Event, Histogram, Kind, Point, Protocol, Series, Time, Value};
+use crate::telemetry::{Bucket, Event, Histogram, Kind, Point, Protocol, Series, SeriesId, Time, Value};
 use crate::text;
 
 /// A series is kept for two windows and at least this long after its last point.
 pub const IDLE_GRACE: Duration = Duration::from_secs(900);
 /// A total that has been reported only once may be an hourly one.
 const FIRST_INTERVAL: Duration = Duration::from_secs(3600);
-/// How many span ids one series remembers, to know a retry by.
-const MAX_EVENT_IDS: usize = 200_000;
-/// Retries are recognised for a window, and at least as long as an OTLP exporter tries.
-const SHORTEST_RETRY_MEMORY: Duration = Duration::from_secs(300);
+/// A total that is reported more seldom than this is not left to catch up after a crash.
+const LONGEST_CATCH_UP: Duration = Duration::from_secs(90);
 const MAX_SHOWN_BYTES: usize = 512;
 /// How often k6 pushes, by default.
 const K6_INTERVAL: Duration = Duration::from_secs(5);
@@ -39,6 +38,7 @@ const K6_INTERVAL: Duration = Duration::from_secs(5);
 /// fetches this ahead, but has to wait for whatever is behind a pointer.
 #[derive(Clone, Debug)]
 pub struct SeriesState {
+    pub id: SeriesId,
     pub kind: Kind,
     pub meta: SeriesMeta,
     pub sender: usize,
@@ -58,13 +58,12 @@ pub struct SeriesState {
     is_standby: bool,
     has_increased: bool,
     /// Whether a scrape or push has left it out since its last point.
-    is_left_out: bool,
+    pub is_left_out: bool,
     sequence: Sequence,
     intervals: IntervalEstimator,
     baselines: CumulativeState,
     /// The recent timestamps, ascending, of points that may come in any order.
     taken: VecDeque<Time>,
-    events: HashSet<(Time, u64)>,
 }
 
 /// A series as `explain` shows it.
@@ -105,6 +104,7 @@ impl SeriesMeta {
 
 impl SeriesState {
     pub fn new(
+        id: SeriesId,
         series: &Series,
         sender: usize,
         replica_slots: [Option<ReplicaSlot>; 2],
@@ -112,6 +112,7 @@ impl SeriesState {
         now: Time,
     ) -> Self {
         Self {
+            id,
             kind: series.kind,
             meta: SeriesMeta::of(series, now),
             sender,
@@ -130,7 +131,6 @@ impl SeriesState {
             intervals: IntervalEstimator::default(),
             baselines: CumulativeState::default(),
             taken: VecDeque::new(),
-            events: HashSet::new(),
         }
     }
 
@@ -193,19 +193,11 @@ impl SeriesState {
 
     pub fn leave_out(&mut self, appender: &mut Appender<'_>) {
         if !std::mem::replace(&mut self.is_left_out, true) {
+            appender.journal.note_left_out(self.id, appender.clock.wall());
             for binding in &self.bindings {
                 appender.end(binding);
             }
         }
-    }
-
-    fn retry_memory(&self) -> Duration {
-        self.window.max(SHORTEST_RETRY_MEMORY)
-    }
-
-    pub fn forget_old_events(&mut self) {
-        let oldest = self.sequence.newest.unwrap_or(Time::MIN) - self.retry_memory();
-        self.events.retain(|(time, _)| *time > oldest);
     }
 
     pub fn accept(
@@ -234,7 +226,7 @@ impl SeriesState {
         let sample = Incoming { point, order, arrival };
         let accepted = match point.value {
             Value::Invalid(_) => Err(DropReason::Invalid),
-            Value::Stale => return self.end(sample, appender),
+            Value::Stale => self.end(sample, appender),
             Value::Number(value) | Value::Event(Event { value, .. }) if value.is_nan() => Err(DropReason::NotANumber),
             Value::Number(value) => self.number(sample, value, sender, appender, spare),
             Value::Event(event) => self.event(sample, event, appender),
@@ -244,7 +236,11 @@ impl SeriesState {
                 self.count(sample, Histogram { sum, min, max, ..histogram }, sender, appender, spare)
             }
         };
+        if let Ok(()) | Err(DropReason::Late) = accepted {
+            self.journal(point, appender);
+        }
         match accepted {
+            _ if matches!(point.value, Value::Stale) => {}
             Ok(()) | Err(DropReason::Late) if !matches!(order, Order::Older | Order::Leap) => {
                 let before = self.sequence.move_to(point.time, appender.now);
                 if let Some(before) = before.filter(|_| order == Order::Newer && !self.is_standby) {
@@ -264,6 +260,24 @@ impl SeriesState {
             _ => {}
         }
         accepted
+    }
+
+    /// A total is left out, because the next one makes up for it. In a breach the next one may never come.
+    #[inline]
+    fn journal(&self, point: Point<'_>, appender: &mut Appender<'_>) {
+        let is_total =
+            |binding: &GroupBinding| self.kind.is_histogram() || matches!(binding.role, SeriesRole::Events(_));
+        let is_made_up_for = !self.baselines.is_empty()
+            && !matches!(point.value, Value::Stale)
+            && self.meta.protocol != Protocol::Push
+            && self.newest().is_some_and(|newest| point.time.distance_to(newest) <= LONGEST_CATCH_UP)
+            && self.bindings.iter().all(|binding| is_total(binding) && !appender.is_in_breach(binding));
+        if !is_made_up_for {
+            return appender.journal.note_point(self.id, point, appender.clock.wall());
+        }
+        for binding in &self.bindings {
+            appender.journal.leave_out(appender.window_of(binding));
+        }
     }
 
     fn end(&mut self, sample: Incoming<'_>, appender: &mut Appender<'_>) -> Result<(), DropReason> {
@@ -311,15 +325,11 @@ impl SeriesState {
     fn event(
         &mut self,
         Incoming { point, arrival, .. }: Incoming<'_>,
-        Event { value, weight, id }: Event,
+        event @ Event { value, weight, .. }: Event,
         appender: &mut Appender<'_>,
     ) -> Result<(), DropReason> {
-        if id.is_some_and(|id| !self.events.insert((point.time, id))) {
+        if journal::short_id(event).is_some_and(|id| !appender.event_ids.insert(self.id, point.time, id)) {
             return Err(DropReason::Duplicate);
-        }
-        if self.events.len() > MAX_EVENT_IDS {
-            let mut ids: Vec<_> = self.events.drain().collect();
-            self.events.extend(&*ids.select_nth_unstable(MAX_EVENT_IDS / 2).2);
         }
         let value = value.clamp(f64::MIN, f64::MAX);
         let count = if self.kind == Kind::Increments { value } else { weight };
@@ -413,8 +423,7 @@ impl SeriesState {
     }
 
     fn take_once(&mut self, time: Time) -> Result<(), DropReason> {
-        let memory = self.retry_memory();
-        while self.taken.pop_front_if(|oldest| *oldest + memory <= time).is_some() {}
+        while self.taken.pop_front_if(|oldest| *oldest + RETRY_MEMORY <= time).is_some() {}
         match self.taken.back() {
             Some(newest) if *newest >= time => {
                 let index = self.taken.binary_search(&time).err().ok_or(DropReason::Duplicate)?;
@@ -440,8 +449,13 @@ fn any_use(results: impl Iterator<Item = Result<(), DropReason>>) -> Option<Resu
     results.reduce(Result::or)
 }
 
-saved_struct!(SeriesState: kind, meta, sender, replica_slots, bindings, histogram, seen_at, window, is_returning, is_standby,
-    has_increased, is_left_out, sequence, intervals, baselines, taken, events; is_outdated, is_partial);
+impl Paged for SeriesState {
+    const NAME: &str = snapshot::SERIES;
+    const PER_PAGE: usize = 128;
+}
+
+saved_struct!(SeriesState: id, kind, meta, sender, replica_slots, bindings, histogram, seen_at, window, is_returning, is_standby,
+    has_increased, is_left_out, sequence, intervals, baselines, taken; is_outdated, is_partial);
 saved_struct!(SeriesMeta: label, unit, protocol, first_seen; usual_time_unit, shareable);
 saved_enum!(Kind: Gauge, UpDown, DeltaUpDown, Counter, DeltaCounter, Histogram, DeltaHistogram, Quantile, Part, Untyped,
     GaugeHistogram, Measurements, Increments, Flags, UntypedEvents);

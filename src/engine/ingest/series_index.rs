@@ -2,7 +2,6 @@
 
 use indexmap::IndexMap;
 
-use crate::engine::snapshot::saved_struct;
 use crate::telemetry::{Kind, SeriesId};
 
 /// An untyped `x_count` may be both a series and part of a histogram.
@@ -48,10 +47,6 @@ impl SeriesIndex {
         Some(self.all[index])
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&SeriesId, &SeriesRef)> {
-        self.all.iter()
-    }
-
     pub fn insert(&mut self, id: SeriesId, series_ref: SeriesRef) {
         self.all.insert(id, series_ref);
     }
@@ -60,5 +55,3 @@ impl SeriesIndex {
         self.all.retain(keep);
     }
 }
-
-saved_struct!(SeriesRef: series, part; generation);

@@ -126,6 +126,16 @@ impl Plan {
         self.models.binary_search_by(|model| model.key.cmp(key)).ok().map(|index| &self.models[index])
     }
 
+    /// The index of a requirement's first objective, or of where it would be.
+    pub fn first_of(&self, key: &Key) -> usize {
+        self.objectives.partition_point(|it| it.model.key < *key)
+    }
+
+    pub fn index_of(&self, key: &Key, metric: &str) -> Option<usize> {
+        let position = self.model(key)?.objectives.iter().position(|it| it.name == metric)?;
+        Some(self.first_of(key) + position)
+    }
+
     pub fn objectives(&self) -> &[CompiledObjective] {
         &self.objectives
     }

@@ -6,9 +6,9 @@ pub mod interval;
 use std::time::Duration;
 
 use hashbrown::HashMap;
-use slab::Slab;
 
-use crate::engine::snapshot::{saved_enum, saved_struct};
+use crate::engine::pages::{Paged, Pages};
+use crate::engine::snapshot::{self, PartReader, saved_enum, saved_struct};
 use crate::telemetry::{Sample, SenderId, SeriesId, Time};
 use fleet::Membership;
 use interval::IntervalEstimator;
@@ -45,6 +45,30 @@ pub struct Sender {
 pub struct Heartbeat {
     pub stamped: Time,
     pub arrived: Time,
+}
+
+/// What a sample says of its sender.
+#[derive(Clone, Copy)]
+pub struct Sign {
+    pub time: Time,
+    pub is_report: bool,
+    pub is_of_events: bool,
+    /// Whether it says how the sender stands, as a target's `up` does.
+    pub is_up: bool,
+    pub is_stale: bool,
+}
+
+impl Sign {
+    #[inline(always)]
+    pub fn of(sample: Sample<'_>) -> Self {
+        Self {
+            time: sample.time(),
+            is_report: sample.is_report(),
+            is_of_events: sample.kind().is_events(),
+            is_up: sample.is_up(),
+            is_stale: sample.is_stale(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -137,7 +161,7 @@ impl Sender {
 
 #[derive(Clone, Debug, Default)]
 pub struct Senders {
-    slots: Slab<Sender>,
+    pub(in crate::engine) slots: Pages<Sender>,
     by_id: HashMap<SenderId, usize>,
     /// A sender's samples come together, so this saves nearly every lookup.
     last_slot: usize,
@@ -146,6 +170,11 @@ pub struct Senders {
 }
 
 impl Senders {
+    pub fn restore(parts: &mut PartReader) -> Self {
+        let slots = Pages::<Sender>::restore(parts);
+        Self { by_id: slots.iter().map(|(slot, sender)| (sender.id, slot)).collect(), slots, ..Self::default() }
+    }
+
     #[inline]
     pub fn slot(&mut self, id: SenderId, now: Time) -> usize {
         if self.slots.get(self.last_slot).is_none_or(|sender| sender.id != id) {
@@ -176,23 +205,23 @@ impl Senders {
     }
 
     #[inline]
-    pub fn note(&mut self, slot: usize, series: SeriesId, sample: Sample<'_>, now: Time) {
+    pub fn note(&mut self, slot: usize, series: SeriesId, sign: Sign, now: Time) {
         let sender = &mut self.slots[slot];
         let seen_at = std::mem::replace(&mut sender.seen_at, now);
         if seen_at != now && now.since(seen_at) > sender.overdue_after() {
             sender.resumed_at = now;
         }
-        if sample.is_report() {
-            let heartbeat = &mut sender.heartbeats[usize::from(sample.kind().is_events())];
-            if heartbeat.arrived != now || heartbeat.stamped < sample.time() {
-                *heartbeat = Heartbeat { stamped: sample.time(), arrived: now };
+        if sign.is_report {
+            let heartbeat = &mut sender.heartbeats[usize::from(sign.is_of_events)];
+            if heartbeat.arrived != now || heartbeat.stamped < sign.time {
+                *heartbeat = Heartbeat { stamped: sign.time, arrived: now };
             }
-            if sample.is_up() {
+            if sign.is_up {
                 sender.standing = Standing::Reporting;
             }
-            sender.note_report(sample.time(), series, now);
-        } else if sample.is_up() {
-            sender.standing = if sample.is_stale() { Standing::Removed } else { Standing::Down };
+            sender.note_report(sign.time, series, now);
+        } else if sign.is_up {
+            sender.standing = if sign.is_stale { Standing::Removed } else { Standing::Down };
         }
     }
 
@@ -212,21 +241,27 @@ impl Senders {
         self.by_id.get(&id).map(|&slot| &mut self.slots[slot])
     }
 
-    pub fn forget_idle(
-        &mut self,
-        since: Time,
-        has_series: impl Fn(usize) -> bool,
-        is_live_series: impl Fn(u32) -> bool,
-    ) {
-        self.slots.retain(|slot, sender| {
-            sender.series.retain(|series| is_live_series(*series));
-            sender.seen_at >= since || has_series(slot)
-        });
-        self.by_id.retain(|_, slot| self.slots.contains(*slot));
+    /// Returns whether any was forgotten.
+    pub fn forget_idle(&mut self, since: Time, has_series: impl Fn(usize) -> bool) -> bool {
+        let idle = self.slots.indexes_of(|slot, sender| sender.seen_at < since && !has_series(slot));
+        for slot in &idle {
+            self.by_id.remove(&self.slots.remove(*slot).id);
+        }
+        !idle.is_empty()
     }
+
+    pub fn retain_series(&mut self, is_live: impl Fn(u32) -> bool) {
+        for slot in self.slots.indexes_of(|_, sender| !sender.series.iter().all(|index| is_live(*index))) {
+            self.slots[slot].series.retain(|index| is_live(*index));
+        }
+    }
+}
+
+impl Paged for Sender {
+    const NAME: &str = snapshot::SENDERS;
+    const PER_PAGE: usize = 256;
 }
 
 saved_struct!(Sender: id, intervals, heartbeats, standing, membership, series, seen_at, newest, previous, second, received; resumed_at);
 saved_struct!(Heartbeat: stamped, arrived);
 saved_enum!(Standing: Reporting, Down, Removed);
-saved_struct!(Senders: slots, by_id; last_slot, added);

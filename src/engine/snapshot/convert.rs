@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
-use serde::{Serialize, Serializer};
 use slab::Slab;
 use smallvec::{Array, SmallVec};
 
@@ -200,14 +199,5 @@ impl<A: Save, B: Save> Save for (A, B) {
 
     fn restore((a, b): Self::Saved) -> Self {
         (A::restore(a), B::restore(b))
-    }
-}
-
-/// A list whose items are made one at a time, while it is written.
-pub struct Lazily<F>(pub F);
-
-impl<F: Fn() -> I, I: ExactSizeIterator<Item: Serialize>> Serialize for Lazily<F> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq((self.0)())
     }
 }

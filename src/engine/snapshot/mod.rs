@@ -5,7 +5,9 @@
 
 mod convert;
 mod identity;
+mod journal;
 mod objectives;
+mod parts;
 mod series;
 mod timeline;
 
@@ -13,29 +15,69 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub(super) use convert::{Lazily, Save, saved_enum, saved_struct};
+pub(super) use convert::{Save, saved_enum, saved_struct};
 pub use identity::*;
+pub use journal::*;
 pub use objectives::*;
+pub use parts::*;
 pub use series::*;
 pub use timeline::*;
 
 use crate::requirement::Key;
-use crate::telemetry::{SeriesId, Time};
+use crate::telemetry::Time;
 
-/// The three long lists are generic so that they can be written without being held.
+/// All that an engine carries on from.
+#[derive(Clone, Default)]
+pub struct Snapshot {
+    /// Of the last checkpoint.
+    pub parts: Vec<Part>,
+    /// What requests have done since it began, in compressed pieces.
+    pub journal: Vec<Vec<u8>>,
+    pub alerts: Vec<AlertRecord>,
+    pub silences: Silences,
+}
+
+/// The part that is in every checkpoint.
 #[derive(Serialize, Deserialize)]
-pub struct Snapshot<O = Vec<ObjectiveState>, S = Slots<SeriesState>, R = Vec<(SeriesId, SeriesRef)>> {
+pub struct Head {
     /// If not, samples may have been taken in after it.
     pub is_last: bool,
     pub clock: EngineClock,
     pub evaluated_at: Option<Time>,
     pub counts: SampleCounts,
-    pub silences: Silences,
-    pub orphaned_budgets: Vec<(ObjectiveId, (Fingerprint, IdleBudgets))>,
     pub registry: Registry,
-    pub objectives: O,
-    pub series: S,
-    pub series_refs: R,
+}
+
+pub type OrphanedBudgets = Vec<(ObjectiveId, (Fingerprint, IdleBudgets))>;
+
+/// A group's alert when people were last told of it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct AlertRecord {
+    pub requirement: Key,
+    pub metric: String,
+    pub group: LabelPairs,
+    pub at: Time,
+    /// `None` if the group is gone.
+    pub state: Option<JudgedAlert>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct JudgedAlert {
+    pub alert: GroupAlert,
+    pub evidence: Option<Evidence>,
+    pub presence: Presence,
+    /// Where the window ended.
+    pub judged_until: Time,
+}
+
+impl AlertRecord {
+    pub fn key(&self) -> String {
+        serde_json::json!([self.requirement, self.metric, self.group]).to_string()
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.state.as_ref().is_some_and(|it| it.alert.notified.is_some())
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -69,13 +111,13 @@ pub enum DropReason {
     Limit,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Silences {
     pub list: Vec<Silence>,
     pub last_id: u64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Silence {
     pub id: u64,
     pub scope: AlertScope,
@@ -85,7 +127,7 @@ pub struct Silence {
     pub maintenance: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct AlertScope {
     pub requirement: Key,
     pub metric: Option<String>,

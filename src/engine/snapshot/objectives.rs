@@ -58,9 +58,10 @@ pub struct Group {
     pub evidence: EvidenceLog,
     pub refilling_until: Option<Time>,
     pub loss: Option<Loss>,
+    pub judged_until: Option<Time>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Presence {
     pub is_shown: bool,
     pub has_ever_been_fed: bool,
@@ -200,7 +201,7 @@ pub enum InsufficientReason {
     Stalled,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct GroupAlert {
     pub alarm: Alarm,
     pub since: Option<Time>,
@@ -209,13 +210,13 @@ pub struct GroupAlert {
     pub is_remeasured: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Condition {
     pub operator: Operator,
     pub limit: f64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Operator {
     Less,
     AtMost,
@@ -225,7 +226,7 @@ pub enum Operator {
     NotEqual,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Alarm {
     pub breach: AlertState,
     pub had_verdict: bool,
@@ -233,20 +234,20 @@ pub struct Alarm {
     pub reports_no_data: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum AlertState {
     Inactive,
     Pending(Holds),
     Firing(Firing),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Holds {
     pub warning: Timer,
     pub critical: Timer,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Firing {
     pub level: Level,
     pub holds: Holds,
@@ -255,7 +256,7 @@ pub struct Firing {
     pub escalation: Escalation,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Escalation {
     Nothing,
     LastedUnproven,
@@ -263,14 +264,14 @@ pub enum Escalation {
     Critical,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
     Warning,
     Critical,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Alert {
     NoData,
@@ -337,7 +338,7 @@ pub struct EvidenceLog {
     pub found: Option<Evidence>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Evidence {
     pub suspects: Vec<Suspect>,
     pub new_version: Option<NewVersion>,
@@ -345,7 +346,7 @@ pub struct Evidence {
     pub trace_ids: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Suspect {
     pub label: String,
     pub value: String,
@@ -353,7 +354,7 @@ pub struct Suspect {
     pub bad_share: f64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct NewVersion {
     pub version: String,
     pub first_seen: Time,

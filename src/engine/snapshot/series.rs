@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Buckets, Slots, StreamSlot};
+use super::{Buckets, StreamSlot};
 use crate::telemetry::{SenderId, SeriesId, Time};
 
 /// A numerator and a denominator.
@@ -12,15 +12,16 @@ pub type Scale = [u64; 2];
 
 #[derive(Serialize, Deserialize)]
 pub struct Registry {
-    pub senders: Senders,
-    pub dedup: Dedup,
-    pub waiting: Vec<u32>,
     pub declarations: Vec<(String, Family)>,
-    pub forgotten: [Vec<SeriesId>; 2],
+    pub elected_by_target: Vec<(SeriesId, usize)>,
     pub swept_at: Time,
     pub reviewed_at: Time,
     pub longest_window: Duration,
 }
+
+/// The newer and the older half.
+pub type ForgottenSeries = [Vec<SeriesId>; 2];
+pub type EventIds = [Vec<u64>; 2];
 
 #[derive(Serialize, Deserialize)]
 pub struct Family {
@@ -36,12 +37,6 @@ pub enum FamilyType {
     Histogram,
     GaugeHistogram,
     Summary,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Senders {
-    pub slots: Slots<Sender>,
-    pub by_id: Vec<(SenderId, usize)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -92,14 +87,8 @@ pub struct IntervalEstimator {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Dedup {
-    pub sets: Slots<ReplicaSet>,
-    pub by_id: Vec<(SeriesId, usize)>,
-    pub elected_by_target: Vec<(SeriesId, usize)>,
-}
-
-#[derive(Serialize, Deserialize)]
 pub struct ReplicaSet {
+    pub id: SeriesId,
     pub process: Option<Box<str>>,
     pub replicas: Vec<Replica>,
     pub elected: usize,
@@ -120,13 +109,8 @@ pub struct ReplicaSlot {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct SeriesRef {
-    pub series: Option<u32>,
-    pub part: Option<(u32, u16)>,
-}
-
-#[derive(Serialize, Deserialize)]
 pub struct SeriesState {
+    pub id: SeriesId,
     pub kind: Kind,
     pub meta: SeriesMeta,
     pub sender: usize,
@@ -143,7 +127,6 @@ pub struct SeriesState {
     pub intervals: IntervalEstimator,
     pub baselines: Vec<Baseline>,
     pub taken: Vec<Time>,
-    pub events: Vec<(Time, u64)>,
 }
 
 #[derive(Serialize, Deserialize)]

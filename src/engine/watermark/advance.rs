@@ -55,6 +55,7 @@ impl Timeline {
         self.usual_delay = if usual_delay == Duration::MAX { Duration::ZERO } else { usual_delay };
         self.set_back_by = set_back_by;
         self.updates.sort_by_key(|update| update.time);
+        self.awaits_old_backlog = false;
         let target = if is_final { newest } else { self.wait_for_backlogs(newest, now) };
         (target > Time::MIN).then_some(target)
     }
@@ -103,6 +104,13 @@ impl Timeline {
 
     /// After a stall, the backlogs of several senders come one after the other. The end does not pass one that is on its way.
     fn wait_for_backlogs(&mut self, newest: Time, now: Time) -> Time {
+        // What is older than the window can't be judged later, so the rest of such a backlog gets time to come.
+        let oldest = self.window.next_after(self.end.unwrap_or(Time::MIN));
+        let is_old = oldest.is_some_and(|it| (now - self.usual_delay).since(it) > self.window.length());
+        self.awaits_old_backlog = is_old && now.since(self.heard_since) < DEADLINE;
+        if self.awaits_old_backlog {
+            return self.end.unwrap_or(Time::MIN);
+        }
         let Some(end) = self.end else { return newest };
         let on_its_way = self.streams.iter().map(|(_, stream)| stream).filter(|it| {
             let is_active = now.since(it.silent_since) < DEADLINE && it.series.iter().any(Progress::is_live);
@@ -146,8 +154,17 @@ impl Timeline {
         self.note_change();
         let longest_step = self.window.slice_length() * 2 * u32::from(!is_caught_up);
         let is_gap = |usual: &Duration| time.since(before) > overdue_after(*usual).max(longest_step);
-        let longest = self.usual_silence.filter(is_gap).map(|usual| usual.max(clock.waited_since(Time::MIN)));
+        let is_from_journal = self.heard_at < clock.running_since;
+        let longest = self
+            .usual_silence
+            .filter(|usual| is_gap(usual) && !is_from_journal)
+            .map(|usual| usual.max(clock.waited_since(Time::MIN)));
         time.since(before).min(longest.unwrap_or(Duration::MAX))
+    }
+
+    /// For a timeline that only the journal has filled.
+    pub fn begin_at(&mut self, time: Time) {
+        self.end.get_or_insert(time);
     }
 
     /// Forgets what lies before the window. Its events must have been booked.

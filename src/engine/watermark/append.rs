@@ -119,6 +119,7 @@ impl Timeline {
             let patience = self.usual_silence.unwrap_or_default() + DEADLINE;
             if now.since(self.heard_at) > patience {
                 self.excuse_common_silence(patience, now);
+                self.heard_since = now;
             }
             self.heard_at = now;
             self.first_heard_at.get_or_insert(now);

@@ -109,8 +109,12 @@ impl Timeline {
 
     /// Whether all that it has came at once, and its window lies before that. Only a later report can show an offset.
     pub fn has_only_old_news(&self) -> bool {
+        let is_old = |time: Time| self.heard_at.since(time) > self.window.length() + DEADLINE;
+        // Gauges that come together may each have a delay of their own. Events that lead up to the present are a backlog.
+        let is_backlog = || self.streams().any(|it| !it.has_periodic_series() && !is_old(it.newest));
         self.first_heard_at.is_some_and(|first| self.heard_at.since(first) < DEADLINE)
-            && self.end.is_some_and(|end| self.heard_at.since(end) > self.window.length() + DEADLINE)
+            && self.end.is_some_and(is_old)
+            && !is_backlog()
     }
 
     pub fn has_sender_without_totals(&self) -> bool {

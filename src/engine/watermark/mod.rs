@@ -42,6 +42,8 @@ pub struct Timeline {
     heard_at: Time,
     usual_silence: Option<Duration>,
     first_heard_at: Option<Time>,
+    /// When its last silence ended.
+    heard_since: Time,
     /// How far behind the monitor its most punctual sender usually is, and the least that any is set back.
     usual_delay: Duration,
     set_back_by: Duration,
@@ -60,13 +62,14 @@ pub struct Timeline {
     pushed: usize,
     /// Since when the end has waited for the backlogs of other senders.
     catching_up_since: Option<Time>,
+    pub awaits_old_backlog: bool,
     /// Whether the window has changed since it was last read, and since its events were last booked.
     pub has_changed: bool,
     is_booked: bool,
 }
 
 /// A series' place in a timeline.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StreamSlot {
     stream: u32,
     series: u32,
@@ -91,6 +94,7 @@ impl Timeline {
             heard_at: Time::MIN,
             usual_silence: None,
             first_heard_at: None,
+            heard_since: Time::MIN,
             usual_delay: Duration::ZERO,
             set_back_by: Duration::ZERO,
             last_data: None,
@@ -101,6 +105,7 @@ impl Timeline {
             unplaced: Vec::new(),
             pushed: 0,
             catching_up_since: None,
+            awaits_old_backlog: false,
             has_changed: true,
             is_booked: false,
         }
@@ -132,9 +137,8 @@ impl Timeline {
         self.pushed > 0
     }
 
-    pub fn has_deltas_or_events(&self) -> bool {
-        let mut all = self.streams.iter().flat_map(|(_, stream)| &stream.series);
-        all.any(|series| series.is_live() && matches!(series.cadence, Cadence::Delta | Cadence::Events))
+    pub fn series(&self) -> impl Iterator<Item = &Progress> {
+        self.streams.iter().flat_map(|(_, stream)| &stream.series).filter(|series| series.is_live())
     }
 
     /// A stream without series only says that its sender still reports.
@@ -162,6 +166,12 @@ impl Timeline {
         stream.remove_series(slot.series as usize);
     }
 
+    pub fn slots(&self) -> impl Iterator<Item = StreamSlot> {
+        self.streams.iter().flat_map(|(index, stream)| {
+            stream.taken_slots().map(move |series| StreamSlot { stream: index as u32, series: series as u32 })
+        })
+    }
+
     pub fn forget_senders(&mut self, known: &Senders) {
         self.streams.retain(|_, stream| known.contains(stream.sender));
         self.by_sender.retain(|_, stream| self.streams.contains(*stream));
@@ -186,5 +196,5 @@ impl Timeline {
 }
 
 saved_struct!(Timeline: window, streams, by_sender, end, heard_at, usual_silence, last_data, counting_since, updates, corrections,
-    unplaced, pushed, first_heard_at; resumed_at, usual_delay, set_back_by, catching_up_since, has_changed, is_booked);
+    unplaced, pushed, first_heard_at; heard_since, awaits_old_backlog, resumed_at, usual_delay, set_back_by, catching_up_since, has_changed, is_booked);
 saved_struct!(StreamSlot: stream, series);

@@ -1,5 +1,6 @@
 //! One sender's part in one group, and its watermark: the time up to which its reports are whole.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use smallvec::SmallVec;
@@ -127,6 +128,11 @@ impl Stream {
             None => self.series.push(progress),
         }
         slot
+    }
+
+    pub fn taken_slots(&self) -> impl Iterator<Item = usize> {
+        let free: BTreeSet<_> = self.free_slots.iter().collect();
+        (0..self.series.len()).filter(move |slot| !free.contains(slot))
     }
 
     pub fn remove_series(&mut self, slot: usize) {

@@ -125,10 +125,10 @@ impl Candidate<'_> {
         let measure = marker.name.as_deref().map_or(total, |name| self.measure_named(name))?;
         // A k6 Rate that is named as the good or bad events stands for its points that are not zero.
         match series.rate_part.filter(|_| !marker.mentions("condition") && objective.source.marks_another_metric()) {
-            Some(RatePart::Points | RatePart::Occurred | RatePart::Condition { is_nonzero: true }) => {
+            Some(RatePart::Points | RatePart::Occurred | RatePart::Nonzero) => {
                 return Some(Measure::Amount);
             }
-            Some(RatePart::All | RatePart::Condition { is_nonzero: false }) => return None,
+            Some(RatePart::All | RatePart::Zero) => return None,
             Some(RatePart::Share) | None => {}
         }
         match marker.up_to {

@@ -86,7 +86,8 @@ impl Candidate<'_> {
         let nonzero_is_bad = self.objective.source.shows_bad_share;
         let (total, marked) = match part {
             RatePart::Points => (Some(Count), Some(if nonzero_is_bad { Amount } else { Zeros })),
-            RatePart::Condition { is_nonzero } => (Some(Amount), (is_nonzero == nonzero_is_bad).then_some(Amount)),
+            RatePart::Nonzero => (Some(Amount), nonzero_is_bad.then_some(Amount)),
+            RatePart::Zero => (Some(Amount), (!nonzero_is_bad).then_some(Amount)),
             RatePart::All => (Some(Amount), (!nonzero_is_bad).then_some(Amount)),
             RatePart::Occurred => (None, Some(if nonzero_is_bad { Amount } else { MinusAmount })),
             RatePart::Share => (None, None),

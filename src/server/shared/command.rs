@@ -9,7 +9,7 @@ pub enum EvaluatorCommand {
     Reload(Box<Loaded>),
     /// Evaluate now, and then answer.
     Round {
-        must_save: bool,
+        saves_silences: bool,
         done: oneshot::Sender<()>,
     },
     /// Is answered once the alerts are saved.

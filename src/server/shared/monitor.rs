@@ -1,6 +1,7 @@
 //! What the listeners, the scrapers and the evaluation loop share.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
@@ -17,7 +18,8 @@ use crate::requirement::Key;
 use crate::server::http::admission::Admission;
 use crate::server::http::rejections::Rejections;
 use crate::store::history::History;
-use crate::telemetry::{Batch, Time};
+use crate::store::{Journal, Receipt, Store};
+use crate::telemetry::{Batch, Protocol, Time};
 use crate::{clock, lock};
 
 /// The body of `GET /api/v1/status`.
@@ -41,6 +43,9 @@ impl Status {
 
 pub struct Monitor {
     engine: Mutex<Engine>,
+    /// How many threads wait for it.
+    waiting: AtomicUsize,
+    journal: Journal,
     runtime_status: Mutex<RuntimeStatus>,
     commands: mpsc::UnboundedSender<EvaluatorCommand>,
     /// Is notified of each request that feeds an objective.
@@ -72,29 +77,49 @@ impl Monitor {
     pub(in crate::server) fn new(
         engine: Engine,
         shareable: Shareable,
-        history: History,
+        store: &Store,
         commands: mpsc::UnboundedSender<EvaluatorCommand>,
     ) -> Self {
         Self {
             engine: Mutex::new(engine),
+            waiting: AtomicUsize::new(0),
+            journal: store.journal.clone(),
             runtime_status: Mutex::default(),
             commands,
             has_new_samples: Notify::new(),
             admission: Arc::new(Admission::new()),
             rejections: Arc::default(),
             shareable,
-            history,
+            history: store.history.clone(),
             intents: Mutex::new(Folder::new(Default::default())),
         }
     }
 
-    /// A save can hold it for long, and meanwhile the thread's other tasks must go on.
+    /// An evaluation can hold it for long, and meanwhile the thread's other tasks must go on.
     pub(in crate::server) fn engine(&self) -> MutexGuard<'_, Engine> {
         match self.engine.try_lock() {
             Ok(engine) => engine,
             Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
-            Err(TryLockError::WouldBlock) => tokio::task::block_in_place(|| lock(&self.engine)),
+            Err(TryLockError::WouldBlock) => {
+                self.waiting.fetch_add(1, Ordering::Relaxed);
+                let engine = tokio::task::block_in_place(|| lock(&self.engine));
+                self.waiting.fetch_sub(1, Ordering::Relaxed);
+                engine
+            }
         }
+    }
+
+    /// For work in many small steps. The lock is not fair, and would go straight back to whoever had it last.
+    pub(in crate::server) fn engine_when_free(&self) -> MutexGuard<'_, Engine> {
+        if self.waiting.load(Ordering::Relaxed) > 0 {
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        self.engine()
+    }
+
+    /// To be called before the engine is unlocked, so that the journal is in order.
+    pub(in crate::server) fn journal(&self, engine: &mut Engine) -> Option<Receipt<'_>> {
+        self.journal.append(engine.take_journal())
     }
 
     pub(in crate::server) fn note_intents_folder(&self, root: std::path::PathBuf) {
@@ -116,11 +141,18 @@ impl Monitor {
         lock(&self.runtime_status).clone()
     }
 
-    // The clock is read under the lock, so that the engine sees time in order.
+    /// Returns once the batch would survive a kill, unless it is a scrape, which nobody has to be told of.
     pub fn ingest(&self, batch: &Batch) -> IngestStats {
-        let stats = self.engine().ingest(batch, clock::now());
+        let mut engine = self.engine();
+        // The clock is read under the lock, so that the engine sees time in order.
+        let stats = engine.ingest(batch, clock::now());
+        let receipt = self.journal(&mut engine);
+        drop(engine);
         if stats.counts.used > 0 {
             self.has_new_samples.notify_one();
+        }
+        if let Some(receipt) = receipt.filter(|_| batch.protocol() != Protocol::Scrape) {
+            receipt.wait();
         }
         stats
     }
@@ -148,15 +180,15 @@ impl Monitor {
         let _already_stopped = self.commands.send(command);
     }
 
-    /// Returns once a change to the engine has taken effect and is saved.
+    /// Returns once a change to silences or alerts has taken effect and is saved.
     pub(in crate::server) async fn save(&self) {
         self.round(true).await;
     }
 
     /// Evaluates now, and returns when that is done.
-    pub(in crate::server) async fn round(&self, must_save: bool) {
+    pub(in crate::server) async fn round(&self, saves_silences: bool) {
         let (done, answer) = oneshot::channel();
-        self.command(EvaluatorCommand::Round { must_save, done });
+        self.command(EvaluatorCommand::Round { saves_silences, done });
         let _already_stopped = answer.await;
     }
 

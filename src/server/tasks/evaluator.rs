@@ -1,5 +1,5 @@
-//! The loop that decides. In each round, what has changed is committed together with the memory
-//! that it follows from, and only then does anybody hear of it.
+//! The loop that decides. In each round, the alerts that have changed are committed with their
+//! notifications, and only then does anybody hear of them.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,8 +22,7 @@ use crate::telemetry::Time;
 use crate::{clock, text};
 
 const EVALUATE_EVERY: Duration = Duration::from_secs(1);
-/// With the time that a save takes, this stays within the promised ten seconds.
-const SAVE_EVERY: Duration = Duration::from_secs(8);
+const LOOK_FOR_DAMAGE_EVERY: Duration = Duration::from_secs(8);
 const FEED_ITSELF_EVERY: Duration = Duration::from_secs(5);
 const HISTORY_GRACE: Duration = Duration::from_secs(1);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
@@ -38,10 +37,9 @@ pub struct Evaluator {
     file_faults: Vec<Fault>,
     database_faults: Vec<Fault>,
     advice: Vec<String>,
-    saved_at: Instant,
+    looked_for_damage_at: Option<Instant>,
     fed_at: Option<Instant>,
     is_first_round: bool,
-    is_stopping: bool,
     has_new_external_alerts: bool,
     /// The step of the history that was last noted.
     noted_step: Time,
@@ -66,17 +64,16 @@ impl Evaluator {
             file_faults: Vec::new(),
             database_faults: Vec::new(),
             advice: Vec::new(),
-            saved_at: Instant::now(),
+            looked_for_damage_at: None,
             fed_at: None,
             is_first_round: true,
-            is_stopping: false,
             has_new_external_alerts: false,
             noted_step: Time::MIN,
         }
     }
 
     pub async fn begin(&mut self, loaded: Loaded) {
-        self.round(Some(loaded), true).await;
+        self.round(Some(loaded), false).await;
     }
 
     pub async fn run(mut self, mut commands: mpsc::UnboundedReceiver<EvaluatorCommand>) {
@@ -88,10 +85,10 @@ impl Evaluator {
                 command = commands.recv() => Some(command.unwrap_or(EvaluatorCommand::Stop)),
             };
             match command {
-                None => self.round(None, self.saved_at.elapsed() >= SAVE_EVERY).await,
-                Some(EvaluatorCommand::Reload(loaded)) => self.round(Some(*loaded), true).await,
-                Some(EvaluatorCommand::Round { must_save, done }) => {
-                    self.round(None, must_save).await;
+                None => self.round(None, false).await,
+                Some(EvaluatorCommand::Reload(loaded)) => self.round(Some(*loaded), false).await,
+                Some(EvaluatorCommand::Round { saves_silences, done }) => {
+                    self.round(None, saves_silences).await;
                     let _asker_has_left = done.send(());
                 }
                 Some(EvaluatorCommand::ExternalAlerts(alerts, done)) => {
@@ -106,10 +103,10 @@ impl Evaluator {
         }
     }
 
-    async fn round(&mut self, loaded: Option<Loaded>, must_save: bool) {
+    async fn round(&mut self, loaded: Option<Loaded>, saves_silences: bool) {
         let began = Instant::now();
         let mut changes = Changes::default();
-        block_in_place(|| self.decide(loaded, must_save, &mut changes));
+        block_in_place(|| self.decide(loaded, saves_silences, &mut changes));
         if !changes.is_empty() {
             self.store.commit(changes).await;
         }
@@ -118,7 +115,7 @@ impl Evaluator {
         self.monitor.note_round(self.notifier.outboxes(), began.elapsed());
     }
 
-    fn decide(&mut self, loaded: Option<Loaded>, must_save: bool, changes: &mut Changes) {
+    fn decide(&mut self, loaded: Option<Loaded>, saves_silences: bool, changes: &mut Changes) {
         let mut transitions = loaded.map(|loaded| self.reload(loaded, changes)).unwrap_or_default();
         if self.fed_at.is_none_or(|fed_at| fed_at.elapsed() >= FEED_ITSELF_EVERY) {
             self.fed_at = Some(Instant::now());
@@ -131,14 +128,17 @@ impl Evaluator {
         if std::mem::replace(&mut self.noted_step, step) != step {
             self.store.history.note_points(now, engine.take_history_points());
         }
-        // Ingestion waits for the encoding, but not for the disk. A copy would double the memory.
-        let saves = self.store.has_started_over() || must_save || !transitions.is_empty();
-        if saves {
-            changes.put(RecordKind::Engine, "memory", &engine.snapshot(self.is_stopping));
+        for alert in transitions.iter().flat_map(|it| engine.save_alerts(it)) {
+            changes.put(RecordKind::AlertState, alert.key(), &alert);
         }
+        if saves_silences {
+            changes.put(RecordKind::Silences, "all", &engine.save_silences());
+        }
+        // An evaluation takes the histograms that have waited for parts.
+        self.monitor.journal(&mut engine);
         drop(engine);
-        if saves {
-            self.saved_at = Instant::now();
+        if self.looked_for_damage_at.is_none_or(|time| time.elapsed() >= LOOK_FOR_DAMAGE_EVERY) {
+            self.looked_for_damage_at = Some(Instant::now());
             self.database_faults = self.store.set_aside().iter().map(|path| damage(path)).collect();
         }
         for transitions in &transitions {
@@ -238,8 +238,7 @@ impl Evaluator {
 
     /// What does not get out in time is on disk, and goes out after the next start.
     async fn finish(mut self) {
-        self.is_stopping = true;
-        self.round(None, true).await;
+        self.round(None, false).await;
         let deadline = Instant::now() + SHUTDOWN_GRACE;
         drop(tokio::time::timeout_at(deadline, self.intent_writer.stop()).await);
         let mut changes = Changes::default();
@@ -257,7 +256,7 @@ impl Evaluator {
 
 fn damage(path: &std::path::Path) -> Fault {
     let message = format!(
-        "the database was damaged, so windows and alerts started over; it is kept as {}, and this alert ends when that is moved away",
+        "the database was damaged, so what could not be read has started over; it is kept as {}, and this alert ends when that is moved away",
         path.display()
     );
     Fault::new(FaultKind::DatabaseDamaged, path.file_name().unwrap_or_default().display(), message)

@@ -1,5 +1,6 @@
 //! The loops that run beside the listeners.
 
+pub mod checkpointer;
 pub mod early_evaluation;
 pub mod evaluator;
 pub mod intent_writer;

@@ -16,7 +16,7 @@ pub use reading::{HistorySeries, HistorySummary};
 use crate::engine::{Alert, AlertChange, EndReason, HistoryPoint};
 use crate::telemetry::{Labels, Time};
 
-const NAME: &str = "history.db";
+pub(super) const NAME: &str = "history.db";
 const FIVE_MINUTES: Duration = Duration::from_secs(300);
 const HOUR: Duration = Duration::from_secs(3600);
 /// While the disk hangs, no more than this waits. The rest is a gap.
@@ -90,6 +90,7 @@ impl HistoryEventKind {
 enum HistoryWrite {
     Points(Time, Vec<HistoryPoint>),
     Event(Box<HistoryEvent>),
+    ForgetEventsAfter(Time),
     /// Is answered once all before it is written.
     Flush(mpsc::SyncSender<()>),
 }
@@ -116,6 +117,11 @@ impl History {
 
     pub fn note(&self, event: HistoryEvent) {
         let _is_a_gap = self.to_writer.try_send(HistoryWrite::Event(Box::new(event)));
+    }
+
+    /// After a crash, the engine counts again what has happened since its checkpoint.
+    pub fn forget_events_after(&self, time: Time) {
+        let _is_a_gap = self.to_writer.try_send(HistoryWrite::ForgetEventsAfter(time));
     }
 
     /// Waits, for at most `patience`, until all that was noted is written.

@@ -29,6 +29,13 @@ const ADD_POINT: &str = "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?
     total = total + excluded.total, bad = bad + excluded.bad, budget = coalesce(excluded.budget, budget),
     ok = ok + excluded.ok, warning = warning + excluded.warning, critical = critical + excluded.critical";
 
+/// Takes the events of the finest points after a time out of one resolution.
+const FORGET_EVENTS: &str =
+    "UPDATE points SET total = max(points.total - later.total, 0), bad = max(points.bad - later.bad, 0)
+    FROM (SELECT time / ?1 * ?1 AS time, curve, sum(total) AS total, sum(bad) AS bad FROM points
+        WHERE step = ?2 AND time > ?3 GROUP BY 1, 2) AS later
+    WHERE points.step = ?1 AND points.time = later.time AND points.curve = later.curve";
+
 pub struct HistoryWriter {
     path: PathBuf,
     retention: Retention,
@@ -90,6 +97,12 @@ impl HistoryWriter {
                         json.to_string()
                     ];
                     transaction.prepare_cached("INSERT INTO happenings VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
+                }
+                HistoryWrite::ForgetEventsAfter(time) => {
+                    let steps = self.retention.tiers().map(|(step, _)| step.as_secs() as i64);
+                    for step in steps.into_iter().rev() {
+                        transaction.execute(FORGET_EVENTS, [step, steps[0], seconds(*time)])?;
+                    }
                 }
                 HistoryWrite::Flush(_) => {}
             }

@@ -2,20 +2,29 @@
 
 mod format4;
 
-use anyhow::Result;
-
+use super::checkpoints::record_key;
 use super::records::{Changes, RecordKind, Records};
 
 pub const FIRST_RELEASED: u32 = 4;
 pub const PRESENT: u32 = 5;
 
-/// What must be written to bring records of `format` to the present one.
-pub fn upgrade(format: u32, records: &Records) -> Result<Changes> {
+/// Brings records of `format` to the present one.
+pub fn upgrade(format: u32, records: &mut Records) {
+    if format != 4 {
+        return;
+    }
     let mut changes = Changes::default();
-    if format == 4 {
-        for (key, memory) in records.all::<format4::Memory>(RecordKind::Engine)? {
-            changes.put(RecordKind::Engine, key, &format4::upgrade(memory)?);
+    for (key, memory) in records.all::<format4::Memory>(RecordKind::Engine) {
+        changes.delete(RecordKind::Engine, key);
+        match format4::upgrade(memory) {
+            Ok(snapshot) => {
+                changes.put(RecordKind::Silences, "all", &snapshot.silences);
+                for part in snapshot.parts {
+                    changes.put_bytes(RecordKind::Engine, record_key(0, &part.key), part.bytes);
+                }
+            }
+            Err(error) => records.unreadable.push(format!("{error:#}")),
         }
     }
-    Ok(changes)
+    records.apply(changes);
 }

@@ -17,7 +17,8 @@ pub enum RatePart {
     /// The points themselves.
     Points,
     /// A counter with the label `condition`, which is `nonzero` or not.
-    Condition { is_nonzero: bool },
+    Nonzero,
+    Zero,
     /// `X.total`, which counts all points.
     All,
     /// `X.occurred`, which counts those of `X.total` that are not zero.
@@ -57,7 +58,7 @@ fn rate_part(series: &Series, ending: &str, is_k6: bool) -> Option<RatePart> {
     match (series.kind, series.label("condition"), ending) {
         (Kind::Flags | Kind::UntypedEvents, ..) => Some(RatePart::Points),
         (Kind::Counter | Kind::DeltaCounter, Some(condition @ ("zero" | "nonzero")), _) => {
-            Some(RatePart::Condition { is_nonzero: condition == "nonzero" })
+            Some(if condition == "nonzero" { RatePart::Nonzero } else { RatePart::Zero })
         }
         (Kind::Counter | Kind::DeltaCounter, _, "occurred") if is_k6 => Some(RatePart::Occurred),
         (Kind::Counter | Kind::DeltaCounter, _, "total") if is_k6 && series.protocol == Protocol::Otlp => {

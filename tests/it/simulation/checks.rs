@@ -40,6 +40,10 @@ fn time_to_page(scenario: &Scenario) -> i64 {
         {
             scenario.window * 3 / 2
         }
+        // The checkpoint may be too old to catch up from, and then counting starts over.
+        Goal::Throughput if scenario.restarts && scenario.pause.is_some() && !scenario.kills.is_empty() => {
+            scenario.window * 3 / 2
+        }
         Goal::Throughput => scenario.window / 2,
         Goal::WorstGauge | Goal::SumOfGauges => 0,
     };

@@ -14,7 +14,7 @@ use fastrand::Rng;
 use homeostat::engine::{AlertChange, Engine, EngineSettings, MetricStatus};
 use homeostat::telemetry::Time;
 
-use crate::support::{at, compile};
+use crate::support::{Disk, at, compile};
 use scenario::{Report, SECOND, Scenario};
 
 fn time_at(millis: i64) -> Time {
@@ -39,26 +39,42 @@ struct Run {
 
 fn run(seed: u64) -> Run {
     let mut rng = Rng::with_seed(seed);
-    let scenario = Scenario::new(&mut rng);
+    let mut scenario = Scenario::new(&mut rng);
     let reports: Vec<_> = scenario.pods.iter().map(|pod| scenario.reports(pod, &mut rng)).collect();
     let requests = delivery::requests(&scenario, &reports, &mut rng);
+    scenario.add_kills(&mut rng);
     let end = requests.last().map_or(0, |last| last.arrives) + 8 * SECOND;
     let mut requests = requests.iter().peekable();
     let mut engine = Engine::new(compile(&scenario.requirement()).models, EngineSettings::default(), time_at(-SECOND));
     let wall = |time| time_at(time + scenario.host_skew_at(time));
     let pause = scenario.pause.clone().unwrap_or_default();
-    let mut told = Vec::new();
+    let (mut told, mut disk) = (Vec::new(), Disk::default());
+    let is_saved = !scenario.kills.is_empty();
+    if is_saved {
+        engine.start_journal();
+    }
     for time in (0..end).step_by(SECOND as usize).filter(|time| !pause.contains(time)) {
         let has_resumed = pause.contains(&(time - SECOND));
         if has_resumed && scenario.restarts {
-            let saved = rmp_serde::to_vec(&engine.snapshot(true)).unwrap();
-            engine.restore(rmp_serde::from_slice(&saved).unwrap(), wall(time));
+            if !is_saved {
+                disk.checkpoint(&mut engine, true);
+            }
+            assert_eq!(disk.restart(&mut engine, wall(time)), [""; 0]);
         }
         // The first evaluation after a pause comes before the requests that waited.
         while let Some(request) = requests.next_if(|it| it.arrives <= time && !has_resumed) {
             engine.ingest(&encoding::decoded(&scenario, request), wall(request.arrives.max(time - SECOND + 1)));
+            disk.note(&mut engine, &[]);
         }
-        for transitions in engine.evaluate(wall(time)) {
+        if scenario.kills.contains(&time) {
+            assert_eq!(disk.restart(&mut engine, wall(time)), [""; 0]);
+        }
+        let all = engine.evaluate(wall(time));
+        disk.note(&mut engine, &all);
+        if is_saved {
+            disk.work(&mut engine, wall(time));
+        }
+        for transitions in all {
             let of_goal = transitions.events.into_iter().filter(|event| event.metric.name != "total");
             let is_past = transitions.is_past;
             told.extend(of_goal.map(|event| Told {
@@ -108,4 +124,8 @@ fn the_promises_hold_for_odd_seeds() {
 #[test]
 fn the_promises_hold_for_seeds_that_once_broke_them() {
     simulate([7885, 11115, 12525, 32067, 58543, 67817, 71763, 88296, 94020, 97877, 99031, 99268]);
+    // Backlogs that came in several requests, or from series that were new.
+    simulate([5619, 5979, 7899, 11009, 12872, 15210, 23225, 41467, 51673, 58814, 63675, 70005, 72590, 99332]);
+    // Kills.
+    simulate([175, 473, 501, 624, 1046, 1680, 2780]);
 }

@@ -82,6 +82,8 @@ pub struct Scenario {
     /// The monitor does not run, and with `restarts` it comes back from a snapshot.
     pub pause: Option<Range<i64>>,
     pub restarts: bool,
+    /// When it is killed, and is back at once. Where there are any, the restart after a pause follows a kill too.
+    pub kills: Vec<i64>,
     pub retries: bool,
     pub reorders: bool,
 }
@@ -156,6 +158,7 @@ impl Scenario {
             clock,
             pause: sometimes(rng, 0.15, |rng| span(rng, early.clone(), 2 * SECOND..window)),
             restarts: rng.bool(),
+            kills: Vec::new(),
             retries: is_sent && rng.bool(),
             reorders: matches!(transport, OtlpDelta | OtlpCumulative | Spans) && rng.bool(),
         };
@@ -200,6 +203,11 @@ impl Scenario {
             has_rollout && (self.clock.is_some() || (self.transport == Transport::Scrape && self.pause.is_some())),
             // A new pod's backlog says nothing of its clock or, shuffled, of its interval.
             has_rollout && self.has_backlog() && (is_shuffled || self.has_wrong_clock()),
+            // A pod that is replaced in a stall is doubt for longer than a short incident there lasts.
+            self.incident.as_ref().zip(self.stall.as_ref()).is_some_and(|(incident, (_, stall))| {
+                let is_near = |pod: &Pod| (stall.start - self.window - self.lag..incident.end).contains(&pod.life.end);
+                incident.end - incident.start < self.window && self.pods.iter().any(is_near)
+            }),
             // Nothing is known of a new pod's series that lie in a stalled shard.
             has_rollout && self.transport == Transport::RemoteWrite && self.stall.as_ref().is_some_and(|(stalled, _)| {
                 self.goal == Goal::Percentile || (self.goal == Goal::Throughput && *stalled == Stalled::OneShard)
@@ -236,6 +244,18 @@ impl Scenario {
                     self.pods.push(Pod { life: handover..self.length, ..pod });
                 }
             }
+        }
+    }
+
+    pub fn add_kills(&mut self, rng: &mut Rng) {
+        let is_journaled = self.is_of_gauges() || matches!(self.transport, Transport::OtlpDelta | Transport::Spans);
+        // A total catches up only if its pod reports again.
+        if rng.f64() < 0.3 && (is_journaled || !self.has_rollout()) {
+            // A histogram that still waits for its parts has no baseline yet.
+            let started = self.pods.iter().map(|pod| pod.life.start).max().filter(|_| !is_journaled);
+            let first = 1 + started.map_or(0, |it| it + self.lag + self.interval * 2 + 12 * SECOND) / SECOND;
+            let last = (self.length - self.window) / SECOND;
+            self.kills = (0..rng.usize(1..=3)).map(|_| rng.i64(first..last) * SECOND).collect();
         }
     }
 
@@ -345,6 +365,7 @@ impl std::fmt::Display for Scenario {
             stall.as_ref().map(|(stalled, time)| format!("{stalled:?} stalled {time:?}")),
             clock.map(|it| format!("{it:?}")),
             pause.as_ref().map(|it| format!("{} {it:?}", if self.restarts { "restart" } else { "pause" })),
+            (!self.kills.is_empty()).then(|| format!("kills {:?}", self.kills)),
             self.retries.then(|| "retries".to_owned()),
             self.reorders.then(|| "reordering".to_owned()),
         ];

@@ -1,3 +1,4 @@
+mod disk;
 pub mod fleet;
 mod http;
 mod points;
@@ -5,6 +6,7 @@ mod sim;
 pub mod wire;
 mod workspace;
 
+pub use disk::Disk;
 pub use http::{MockServer, Seen};
 pub use points::{Pt, batch, counter, delta, gauge, histogram, request};
 pub use sim::{Sim, scraped};

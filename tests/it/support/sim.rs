@@ -7,7 +7,7 @@ use homeostat::telemetry::exposition::{self, ExpositionFormat, Timing};
 use homeostat::telemetry::{Batch, Protocol, Replaced, Time};
 
 use super::wire::{Msg, write_request};
-use super::{EPOCH, KEY, Pt, at, batch, compile, file, metric};
+use super::{Disk, EPOCH, KEY, Pt, at, batch, compile, file, metric};
 use homeostat::telemetry::remote_write::{self, Version};
 
 pub struct Sim {
@@ -15,6 +15,7 @@ pub struct Sim {
     pub transitions: Vec<AlertTransitions>,
     /// The seconds between evaluations.
     pub stride: u32,
+    pub disk: Disk,
     second: u32,
 }
 
@@ -47,6 +48,7 @@ impl Sim {
             engine: Engine::new(compiled.models, settings, at(0.0)),
             transitions: Vec::new(),
             stride: 1,
+            disk: Disk::default(),
             second: 0,
         };
         sim.evaluate();
@@ -81,10 +83,25 @@ impl Sim {
         self
     }
 
-    /// Takes a snapshot, and carries on from it at `second`.
+    /// From now on, it is saved as a server saves it, but for checkpoints.
+    pub fn saved(mut self) -> Self {
+        self.engine.start_journal();
+        self.disk.checkpoint(&mut self.engine, false);
+        self
+    }
+
+    pub fn checkpoint(&mut self) -> Vec<String> {
+        self.disk.checkpoint(&mut self.engine, false)
+    }
+
+    /// Stops it in good order, and starts it again at `second`.
     pub fn restart_at(&mut self, second: u32) -> &mut Self {
-        let saved = rmp_serde::to_vec(&self.engine.snapshot(true)).unwrap();
-        self.engine.restore(rmp_serde::from_slice(&saved).unwrap(), at(second.into()));
+        self.disk.checkpoint(&mut self.engine, true);
+        self.crash_until(second)
+    }
+
+    pub fn crash_until(&mut self, second: u32) -> &mut Self {
+        assert_eq!(self.disk.restart(&mut self.engine, at(second.into())), [""; 0]);
         self.jump_to(second)
     }
 
@@ -132,7 +149,9 @@ impl Sim {
     }
 
     fn evaluate(&mut self) {
-        self.transitions.extend(self.engine.evaluate(self.now()));
+        let transitions = self.engine.evaluate(self.now());
+        self.disk.note(&mut self.engine, &transitions);
+        self.transitions.extend(transitions);
     }
 
     pub fn rows(&self) -> Vec<MetricStatus> {

@@ -12,36 +12,31 @@ use anyhow::{Context, Result};
 
 pub use types::Memory;
 
-use crate::engine::snapshot::{
-    AlertScope, EngineClock, Fingerprint, ObjectiveId, SampleCounts, Silence, Silences, Slots, Snapshot,
-};
+use crate::engine::snapshot::*;
 
 pub fn upgrade(old: Memory) -> Result<Snapshot> {
     let now = old.evaluated_at.unwrap_or(old.registry.swept_at);
     let mut timelines = timeline::Timelines::of(&old.registry, &old.watches);
-    let (registry, series, series_refs) = series::registry(old.registry, &timelines);
+    let (registry, mut parts) = series::registry(old.registry, &timelines);
     let orphaned = old.departed.into_values().map(|(purpose, budgets)| {
         let (id, fingerprint) = identify(purpose)?;
         Ok((id, (fingerprint, objectives::idle_budgets(budgets))))
     });
+    parts.push(Part::new(ORPHANED_BUDGETS, 0, &orphaned.collect::<Result<OrphanedBudgets>>()?));
+    for (index, watch) in old.watches.into_iter().enumerate() {
+        parts.push(Part::new(OBJECTIVES, index, &vec![(index, objectives::objective(watch, index, &mut timelines)?)]));
+    }
     let types::Counts { used, unmatched, dropped } = old.counts;
-    Ok(Snapshot {
+    let head = Head {
         is_last: true,
         clock: EngineClock { now, stepped_back: Duration::ZERO },
         evaluated_at: old.evaluated_at,
         counts: SampleCounts { used, unmatched, dropped: list(dropped) },
-        silences: Silences { list: each(old.silences.list, silence), last_id: old.silences.last_id },
-        orphaned_budgets: orphaned.collect::<Result<_>>()?,
         registry,
-        objectives: old
-            .watches
-            .into_iter()
-            .enumerate()
-            .map(|(index, watch)| objectives::objective(watch, index, &mut timelines))
-            .collect::<Result<_>>()?,
-        series,
-        series_refs,
-    })
+    };
+    parts.push(Part::new(HEAD, 0, &head));
+    let silences = Silences { list: each(old.silences.list, silence), last_id: old.silences.last_id };
+    Ok(Snapshot { parts, silences, ..Snapshot::default() })
 }
 
 fn identify(purpose: types::Purpose) -> Result<(ObjectiveId, Fingerprint)> {
@@ -67,8 +62,4 @@ fn list<T>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 
 fn each<T, U>(items: impl IntoIterator<Item = T>, upgrade: impl FnMut(T) -> U) -> Vec<U> {
     items.into_iter().map(upgrade).collect()
-}
-
-fn slots<T, U>(slab: types::Slab<T>, mut upgrade: impl FnMut(T) -> U) -> Slots<U> {
-    each(slab, |(slot, item)| (slot, upgrade(item)))
 }

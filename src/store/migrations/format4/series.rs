@@ -1,37 +1,39 @@
 //! Series and their senders.
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 
 use super::timeline::Timelines;
-use super::{each, list, slots, types as old};
+use super::{each, list, types as old};
 use crate::engine::snapshot::*;
 use crate::telemetry::{SeriesId, Time};
 
-pub fn registry(
-    old: old::Registry,
-    timelines: &Timelines,
-) -> (Registry, Slots<SeriesState>, Vec<(SeriesId, SeriesRef)>) {
-    let by_id = each(&old.senders.slots, |(slot, sender)| (sender.id, *slot));
+/// The part of the head, and the other parts.
+pub fn registry(old: old::Registry, timelines: &Timelines) -> (Registry, Vec<Part>) {
     let feeding: HashSet<_> = timelines.senders().collect();
+    let senders = each(old.senders.slots, |(slot, old)| (slot, sender(old, feeding.contains(&slot))));
+    let set_ids: HashMap<_, _> = old.copies.by_id.into_iter().map(|(id, set)| (set, id)).collect();
+    let sets = old.copies.sets.into_iter().filter_map(|(set, old)| Some((set, replica_set(*set_ids.get(&set)?, old))));
+    // A series that may also be a part of a histogram has its sample's id, and one of its own.
+    let routes = list(old.routes);
+    let ids: HashSet<_> = routes.iter().map(|(id, _)| *id).collect();
+    let own = routes.iter().filter(|(id, route)| route.part.is_none() && !ids.contains(&id.with_code(0)));
+    let own: HashMap<_, _> = own.filter_map(|(id, route)| Some((route.series? as usize, *id))).collect();
+    let id_of = |index| own.get(&index).copied().unwrap_or_default();
+    let all = each(old.series, |(index, old)| (index, series(id_of(index), old, index, timelines)));
+    let parts = vec![
+        Part::new(SENDERS, 0, &senders),
+        Part::new(REPLICA_SETS, 0, &list(sets)),
+        Part::new(SERIES, 0, &all),
+        Part::new(FORGOTTEN_SERIES, 0, &old.forgotten),
+    ];
     let registry = Registry {
-        senders: Senders {
-            slots: each(old.senders.slots, |(slot, old)| (slot, sender(old, feeding.contains(&slot)))),
-            by_id,
-        },
-        dedup: Dedup {
-            sets: slots(old.copies.sets, replica_set),
-            by_id: list(old.copies.by_id),
-            elected_by_target: list(old.copies.precedents),
-        },
-        waiting: old.waiting,
         declarations: each(old.declarations, |(name, (declared_type, unit))| (name, Family { declared_type, unit })),
-        forgotten: old.forgotten,
+        elected_by_target: list(old.copies.precedents),
         swept_at: old.swept_at,
         reviewed_at: old.reviewed_at,
         longest_window: old.longest_window,
     };
-    let series_refs = each(old.routes, |(id, route)| (id, SeriesRef { series: route.series, part: route.part }));
-    (registry, each(old.series, |(index, old)| (index, series(old, index, timelines))), series_refs)
+    (registry, parts)
 }
 
 fn sender(old: old::Sender, is_feeding: bool) -> Sender {
@@ -59,9 +61,10 @@ fn sender(old: old::Sender, is_feeding: bool) -> Sender {
     }
 }
 
-fn replica_set(old: old::Set) -> ReplicaSet {
+fn replica_set(id: SeriesId, old: old::Set) -> ReplicaSet {
     let replicas = each(old.channels, |(name, series)| Replica { name, series });
     ReplicaSet {
+        id,
         process: old.process,
         replicas,
         elected: old.followed,
@@ -70,9 +73,10 @@ fn replica_set(old: old::Set) -> ReplicaSet {
     }
 }
 
-fn series(old: old::Tracked, index: usize, timelines: &Timelines) -> SeriesState {
+fn series(id: SeriesId, old: old::Tracked, index: usize, timelines: &Timelines) -> SeriesState {
     let old::About { label, unit, protocol, first_seen, .. } = old.about;
     SeriesState {
+        id,
         kind: old.kind,
         meta: SeriesMeta { label, unit, protocol, first_seen },
         sender: old.sender,
@@ -89,7 +93,6 @@ fn series(old: old::Tracked, index: usize, timelines: &Timelines) -> SeriesState
         intervals: IntervalEstimator { gaps: old.pace.gaps },
         baselines: each(old.baselines, baseline),
         taken: old.taken,
-        events: old.events,
     }
 }
 

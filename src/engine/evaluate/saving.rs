@@ -1,0 +1,78 @@
+//! An objective across a restart.
+
+use std::time::Duration;
+
+use super::ObjectiveState;
+use crate::engine::aggregate::verdict::Verdict;
+use crate::engine::evidence::loss::LossCause;
+use crate::engine::pages::Paged;
+use crate::engine::plan::{CompiledObjective, Plan};
+use crate::engine::senders::Senders;
+use crate::engine::snapshot::{self, AlertRecord, JudgedAlert, Save, saved_struct};
+use crate::engine::watermark::StreamSlot;
+use crate::engine::watermark::progress::Progress;
+use crate::telemetry::{Labels, Time};
+
+impl ObjectiveState {
+    /// Works out again what a checkpoint leaves out.
+    pub fn finish_restoring(&mut self, compiled: &CompiledObjective) {
+        for (index, group) in &mut self.groups {
+            self.by_labels.insert(group.labels.clone(), index);
+            group.verdict =
+                Verdict::of(compiled.objective(), group.verdict.aggregated, self.warnings.has_unusable_series());
+        }
+    }
+
+    /// Lets go of the series that are lost.
+    pub fn retain_series(&mut self, is_bound: impl Fn(usize, StreamSlot) -> bool, senders: &Senders) {
+        let sampled = self.groups.iter().filter_map(|(index, group)| Some((index, group.data.sampled()?)));
+        let slots = sampled.flat_map(|(group, samples)| samples.timeline.slots().map(move |slot| (group, slot)));
+        for (group, slot) in slots.filter(|(group, slot)| !is_bound(*group, *slot)).collect::<Vec<_>>() {
+            self.disconnect(group, slot);
+        }
+        self.forget_senders(senders);
+    }
+
+    /// Puts in doubt the groups that have series of which `may_be_lost` says so.
+    pub fn note_crash(&mut self, window: Duration, may_be_lost: impl Fn(&Progress) -> bool, now: Time) {
+        for (_, group) in &mut self.groups {
+            if group.data.sampled().is_some_and(|it| it.timeline.series().any(&may_be_lost)) {
+                group.note_loss(LossCause::Crash, window, Duration::ZERO, now);
+            }
+        }
+    }
+
+    /// Nothing says whose data a damaged record held.
+    pub fn note_damage(&mut self, window: Duration, now: Time) {
+        let is_alone = self.groups.len() == 1;
+        for (_, group) in self.groups.iter_mut().filter(|(_, it)| is_alone || it.presence.has_had_series) {
+            group.note_loss(LossCause::Crash, window, Duration::ZERO, now);
+        }
+    }
+
+    pub fn save_alert(&self, labels: &Labels) -> Option<JudgedAlert> {
+        self.by_labels.get(labels).map(|index| self.groups[*index].save_alert())
+    }
+
+    pub fn restore_alert(&mut self, record: AlertRecord, compiled: &CompiledObjective, plan: &Plan) {
+        let is_open = record.is_open();
+        let labels = Labels::restore(record.group);
+        let index = match self.by_labels.get(&labels) {
+            Some(index) => *index,
+            None if is_open => {
+                let is_quiet = plan.is_quiet(&labels);
+                self.open_fed_group(compiled, labels, is_quiet).1
+            }
+            None => return,
+        };
+        self.groups[index].restore_alert(record.state);
+    }
+}
+
+impl Paged for ObjectiveState {
+    const NAME: &str = snapshot::OBJECTIVES;
+    const PER_PAGE: usize = 1;
+}
+
+saved_struct!(ObjectiveState: id, fingerprint, loaded_at, series, groups, warnings, bucket_unit, idle_budgets;
+    by_labels, is_touched, result, gate_record, ok_tracker);

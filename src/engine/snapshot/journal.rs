@@ -1,0 +1,74 @@
+//! What the journal holds: what requests have done to series since the last checkpoint.
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use super::{Kind, LabelPairs, Protocol};
+use crate::telemetry::{SenderId, SeriesId, Time};
+
+/// Variants are written by their names, which are short because each point has some.
+#[derive(Serialize, Deserialize)]
+pub enum JournalEntry {
+    /// What the host's clock showed for the entries that follow.
+    #[serde(rename = "t")]
+    Clock(Time),
+    /// A series has begun to feed objectives, or feeds others now. It comes with its first timestamp.
+    #[serde(rename = "b")]
+    Bound(SeriesId, SenderId, Time, Box<Series>),
+    /// The series that the entries that follow are about.
+    #[serde(rename = "s")]
+    Series(SeriesId),
+    /// A point's time, as nanoseconds after that of the point before or the clock, and its start as those after its time.
+    #[serde(rename = "p")]
+    Point(i64, Option<i64>, Value),
+    /// A scrape or push has left the series out.
+    #[serde(rename = "l")]
+    LeftOut,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Value {
+    #[serde(rename = "n")]
+    Number(f64),
+    #[serde(rename = "h")]
+    Histogram(Histogram),
+    /// Its id, value and weight.
+    #[serde(rename = "e")]
+    Event(Option<u32>, f64, f64),
+    #[serde(rename = "s")]
+    Stale,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Histogram {
+    pub count: f64,
+    pub sum: Option<f64>,
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+    /// The bytes of each bucket's lower edge, upper edge and count.
+    pub buckets: ByteBuf,
+    pub exponential: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Series {
+    pub name: String,
+    pub declared_unit: String,
+    pub kind: Kind,
+    pub protocol: Protocol,
+    pub labels: LabelPairs,
+    pub tags: Vec<String>,
+    pub assembled: bool,
+    pub usual_time_unit: Option<String>,
+    pub rate_part: Option<RatePart>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum RatePart {
+    Points,
+    Zero,
+    Nonzero,
+    All,
+    Occurred,
+    Share,
+}

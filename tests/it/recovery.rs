@@ -1,0 +1,135 @@
+//! What an engine makes of its checkpoints, its journal and its alerts after a crash.
+
+use homeostat::engine::{Alert, State};
+use homeostat::telemetry::exposition::{self, ExpositionFormat, Timing};
+use homeostat::telemetry::{Batch, Protocol, Replaced};
+
+use crate::support::*;
+
+fn changes(sim: &Sim) -> Vec<&'static str> {
+    sim.alerts().into_iter().map(|(_, change)| change).collect()
+}
+
+fn push(sim: &mut Sim, second: u32, job: &str, text: &str) {
+    let mut batch = Batch::new(Protocol::Push);
+    batch.label("requirement", KEY);
+    batch.label("job", job);
+    let scope = batch.sender("push");
+    batch.replace(scope, Replaced::All);
+    let timing = Timing::Pushed(at(second.into()));
+    exposition::decode(text.as_bytes(), ExpositionFormat::Text, timing, &mut batch, scope).unwrap();
+    sim.deliver(second, &batch);
+}
+
+#[test]
+fn deltas_survive_a_crash_and_their_retries_count_once() {
+    let mut sim = Sim::of("errors < 100 per 5 minutes").saved();
+    sim.send(1, [delta("errors", 45)]).checkpoint();
+    sim.send(2, [delta("errors", 45).from("new")]).crash_until(3).crash_until(4);
+    sim.send(5, [delta("errors", 45).from("new").time(2), delta("errors", 90)]);
+    assert_eq!((sim.value(), changes(&sim)), (Some(180.0), vec!["critical"]));
+}
+
+#[test]
+fn pushes_and_their_deletion_survive_a_crash() {
+    let mut sim = Sim::with("load < 100 jobs", "telemetry: {combine: sum}", "").saved();
+    push(&mut sim, 1, "a", "load 1\n");
+    sim.checkpoint();
+    push(&mut sim, 2, "b", "load 20\n");
+    push(&mut sim, 3, "a", "");
+    assert_eq!(sim.crash_until(4).run_to(5).value(), Some(20.0));
+}
+
+#[test]
+fn totals_are_not_journaled_and_catch_up() {
+    let mut sim = Sim::of("errors < 1000 per 5 minutes").saved();
+    sim.every((0..=60).step_by(10), |second| [counter("errors", 500 + second)]);
+    assert_eq!(sim.disk.journal.len(), 1, "the first total, which the rest count from");
+    let row = sim.crash_until(65).send(70, [counter("errors", 570)]).row();
+    assert_eq!((row.value, row.certain), (Some(70.0), true));
+}
+
+#[test]
+fn a_crash_is_doubt_for_deltas_and_for_totals_that_cannot_catch_up() {
+    for (point, back_at, is_certain) in
+        [(delta("errors", 1), 5, false), (counter("errors", 1), 5, true), (counter("errors", 1), 400, false)]
+    {
+        let mut sim = Sim::of("errors < 10 per 5 minutes").saved();
+        sim.send(1, [point.clone()]).crash_until(back_at);
+        assert_eq!(sim.send(back_at + 1, [point]).row().certain, is_certain);
+    }
+}
+
+#[test]
+fn a_checkpoint_that_is_older_than_an_alert_neither_raises_nor_ends_it_again() {
+    for (before, after, told) in [(150, 1, vec!["critical", "resolved"]), (1, 150, vec!["critical"])] {
+        let mut sim = Sim::with("load < 100 jobs", "telemetry: {clear_after: 0s}", "").saved();
+        sim.every(1..=20, |_| [gauge("load", before)]).checkpoint();
+        sim.every(21..=60, |second| [gauge("load", if second < 40 { before } else { after })]);
+        sim.crash_until(61).every(63..70, |_| [gauge("load", after)]);
+        assert_eq!(changes(&sim), told);
+    }
+}
+
+#[test]
+fn a_checkpoint_holds_only_what_has_changed() {
+    let metrics = ["errors < 1e9 per 5 minutes", "load < 100 jobs"].map(|line| metric(line, ""));
+    let mut sim = Sim::load(&file(&metrics, ""), Default::default()).saved();
+    sim.send(1, (0..1000).map(|id| counter("errors", 1).label("id", &id.to_string())));
+    sim.send(2, [gauge("load", 1)]).checkpoint();
+    assert_eq!(sim.run_to(100).engine.checkpoint_interval(), None);
+    let mut keys = sim.send(101, [gauge("load", 2)]).checkpoint();
+    keys.sort();
+    assert_eq!(keys, ["event_ids/0", "objectives/1", "senders/0", "series/7"]);
+}
+
+#[test]
+fn a_checkpoint_is_of_one_instant_while_requests_go_on() {
+    let mut sim = Sim::of("errors < 1e9 per 5 minutes").saved();
+    let totals = |second: u32| (0..500).map(move |id| counter("errors", second).label("id", &id.to_string()));
+    sim.every([1, 2], totals);
+    for second in 3..20 {
+        sim.disk.work(&mut sim.engine, at(1000.0));
+        sim.send(second, totals(second));
+    }
+    assert_eq!(sim.disk.journal.len(), 0, "the checkpoint is whole");
+    assert_eq!(sim.crash_until(20).send(21, totals(21)).value(), Some(20.0 * 500.0));
+}
+
+#[test]
+fn a_part_that_cannot_be_read_costs_only_itself() {
+    let metrics = ["errors < 100 per 5 minutes", "load < 100 jobs"].map(|line| metric(line, ""));
+    let points = |second: u32| [delta("errors", 1).from("a"), gauge("load", 150 + second).from("b")];
+    let start = || {
+        let mut sim = Sim::load(&file(&metrics, ""), Default::default()).saved();
+        sim.every(1..=10, points).checkpoint();
+        sim.every(11..=12, points);
+        sim
+    };
+    for key in start().disk.parts.into_keys() {
+        let mut sim = start();
+        *sim.disk.parts.get_mut(&key).unwrap().bytes.last_mut().unwrap() ^= 1;
+        assert_eq!(sim.disk.restart(&mut sim.engine, at(13.0)), [key.as_str()]);
+        let rows = sim.jump_to(13).every(14..=15, points).rows();
+        assert_eq!(
+            (rows[1].alert, rows[1].value, changes(&sim)),
+            (Some(Alert::Critical), Some(165.0), vec!["critical"])
+        );
+        let counted = match key.as_str() {
+            "objectives/0" => 2.0,
+            "series/0" | "senders/0" => 12.0,
+            _ => 14.0,
+        };
+        assert_eq!((rows[0].value, rows[0].state, rows[0].certain), (Some(counted), State::Ok, false), "{key}");
+        assert_eq!(sim.jump_to(4000).run_to(6000).engine.series(), 0, "{key}");
+    }
+}
+
+#[test]
+fn a_damaged_piece_of_the_journal_costs_only_itself() {
+    let mut sim = Sim::of("errors < 100 per 5 minutes").saved();
+    sim.every(1..=3, |second| [delta("errors", second)]);
+    *sim.disk.journal[1].last_mut().unwrap() ^= 1;
+    assert_eq!(sim.disk.restart(&mut sim.engine, at(4.0)), ["journal/1"]);
+    assert_eq!(sim.jump_to(4).run_to(5).value(), Some(4.0));
+}
