@@ -31,6 +31,7 @@ mod objectives;
 mod otlp;
 mod own_telemetry;
 mod past;
+mod patterns;
 mod percentiles;
 mod properties;
 mod ratios;

@@ -2,6 +2,7 @@
 
 pub mod condition;
 pub mod duration;
+pub mod pattern;
 pub mod query;
 pub mod selector;
 pub mod unit;

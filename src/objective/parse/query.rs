@@ -1,12 +1,15 @@
 //! `telemetry.query`, and how a string, a label and a matcher are written in PromQL.
 
 use std::fmt::Write;
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use promql_parser::parser::{self, value::ValueType};
+use promql_parser::parser::value::ValueType;
+use regex::Regex;
 
 use super::ParseError;
 use super::duration::short_duration;
+use super::pattern::parse_promql;
 
 const WINDOW: &str = "$window";
 
@@ -22,15 +25,17 @@ pub struct Query {
 impl Query {
     /// What only another dialect can parse is left for the backend to judge, and comes with the reason.
     pub fn parse(text: &str) -> Result<(Self, Option<String>), ParseError> {
-        let estimator = crate::pattern(
-            r"(?i)\b(i?rate|rate_\w+|rollup\w*|increase\w*|delta\w*|deriv\w*|predict_linear|\w*quantile\w*|histogram_(fraction|share)|holt_winters|\w+_smoothing)\s*\(",
-        );
-        let query = Self { text: text.to_owned(), is_estimate: estimator.is_match(text), is_scalar: false };
+        static ESTIMATOR: LazyLock<Regex> = LazyLock::new(|| {
+            crate::pattern(
+                r"(?i)\b(i?rate|rate_\w+|rollup\w*|increase\w*|delta\w*|deriv\w*|predict_linear|\w*quantile\w*|histogram_(fraction|share)|holt_winters|\w+_smoothing)\s*\(",
+            )
+        });
+        let query = Self { text: text.to_owned(), is_estimate: ESTIMATOR.is_match(text), is_scalar: false };
         // The parser recurses, and a stack has its end.
         if text.len() > 8192 || text.matches(['(', '-', '+', '*', '/', '^']).count() > 400 {
             return Err(ParseError::new("this query is too long", "move parts of it into recording rules"));
         }
-        match parser::parse(&query.over(Duration::from_secs(60))).map(|parsed| parsed.value_type()) {
+        match parse_promql(&query.over(Duration::from_secs(60))).map(|parsed| parsed.value_type()) {
             Ok(ValueType::Matrix | ValueType::String) => {
                 Err(ParseError::new("this query gives no single value", "wrap it in a function such as `rate`"))
             }
@@ -46,7 +51,7 @@ impl Query {
     pub fn canonical(&self) -> String {
         // It stands in for `$window`, and is a length that nobody writes.
         let stand_in = "1d23h59m59s997ms";
-        let parsed = parser::parse(&self.text.replace(WINDOW, stand_in));
+        let parsed = parse_promql(&self.text.replace(WINDOW, stand_in));
         parsed.map_or_else(|_| self.text.trim().to_owned(), |query| query.to_string().replace(stand_in, WINDOW))
     }
 }

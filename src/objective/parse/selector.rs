@@ -1,6 +1,7 @@
 use promql_parser::label::{MatchOp, Matcher};
-use promql_parser::parser::{self, Expr, VectorSelector};
+use promql_parser::parser::{Expr, VectorSelector};
 
+use super::pattern::parse_promql;
 use super::{ParseError, query};
 use crate::requirement::nearest;
 use crate::telemetry::{Labels, name};
@@ -33,7 +34,7 @@ impl Selector {
             return Err(unreadable("expected a metric name and matchers, with no function or operator"));
         }
         // With a stand-in name PromQL accepts dotted names, and matchers that all match the empty string.
-        let mut selector = match parser::parse(&format!("selected{braces}")).or_else(|_| parser::parse(text)) {
+        let mut selector = match parse_promql(&format!("selected{braces}")).or_else(|_| parse_promql(text)) {
             Ok(Expr::VectorSelector(selector))
                 if selector.offset.is_none() && selector.at.is_none() && selector.matchers.or_matchers.is_empty() =>
             {

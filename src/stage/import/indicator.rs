@@ -1,8 +1,9 @@
 //! An SLO's queries as a `telemetry` block. Plain counters become selectors, whose events can be counted.
 
-use promql_parser::parser::{self, Expr, LabelModifier};
+use promql_parser::parser::{Expr, LabelModifier};
 use serde_json::{Value, json};
 
+use crate::objective::parse::pattern::parse_promql;
 use crate::objective::parse::query::Query;
 use crate::objective::{Selector, TelemetrySource};
 
@@ -102,7 +103,7 @@ pub fn enclosed(query: &str) -> String {
 }
 
 fn parse(query: &str) -> Option<Expr> {
-    parser::parse(&Query::parse(query).ok()?.0.over(std::time::Duration::from_secs(300))).ok()
+    parse_promql(&Query::parse(query).ok()?.0.over(std::time::Duration::from_secs(300))).ok()
 }
 
 fn bare(expression: &Expr) -> &Expr {
