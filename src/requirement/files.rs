@@ -1,6 +1,7 @@
-//! Writing files that people also edit, without tearing or overwriting one.
+//! Files that people also edit: noticing a change, and writing without tearing or overwriting one.
 
 use std::fs::{self, File};
+use std::hash::{Hash, Hasher};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -79,4 +80,24 @@ pub fn folder_of(path: &Path) -> &Path {
 /// file system has no such lock, two that race pick the same name, and only one can create it.
 pub fn take_turn(folder: &Path) -> Option<File> {
     File::open(folder).ok().filter(|folder| folder.lock().is_ok())
+}
+
+/// A digest of a file's or folder's identity, time and size. Links are followed.
+pub fn stamp(path: &Path) -> u64 {
+    let mut digest = xxhash_rust::xxh3::Xxh3Default::new();
+    path.metadata().ok().map(|it| (identity(path, &it), it.modified().ok(), it.len())).hash(&mut digest);
+    digest.finish()
+}
+
+/// What changes when a link is swapped for one to a file of the same time and size. The number of a
+/// deleted file can be given to the next, but not with the same time of change.
+#[cfg(unix)]
+fn identity(_: &Path, metadata: &fs::Metadata) -> impl Hash + use<> {
+    use std::os::unix::fs::MetadataExt;
+    (metadata.dev(), metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
+}
+
+#[cfg(not(unix))]
+fn identity(path: &Path, _: &fs::Metadata) -> impl Hash + use<> {
+    path.canonicalize().ok()
 }

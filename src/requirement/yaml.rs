@@ -1,5 +1,6 @@
 //! YAML as a tree that remembers where each value stands.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
@@ -179,6 +180,22 @@ impl<'a> Field<'a> {
             _ if self.is_given() => vec![self.clone()],
             _ => Vec::new(),
         }
+    }
+
+    /// Whether it has every key and item of `other`, at any depth and whatever their values.
+    pub fn has_all_of(&self, other: &Self) -> bool {
+        let own: BTreeMap<_, _> = self.parts().into_iter().collect();
+        let has = |(place, part): &(_, Self)| own.get(place).is_some_and(|own| own.has_all_of(part));
+        (self.is_given() || !other.is_given()) && other.parts().iter().all(has)
+    }
+
+    /// Entries by their key, and items by their `name` or else their position.
+    fn parts(&self) -> Vec<((&'a str, usize), Self)> {
+        if !matches!(self.value(), Some(NodeValue::List(_))) {
+            return self.entries().map(|entry| ((entry.name, 0), entry)).collect();
+        }
+        let place = |index, item: &Self| item.get("name").text().map_or(("", index), |name| (name, 0));
+        self.items().into_iter().enumerate().map(|(index, item)| (place(index, &item), item)).collect()
     }
 
     /// The items as text. Without quotes, `Component: Checkout` is a mapping, and is put together again.

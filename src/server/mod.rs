@@ -16,7 +16,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, JoinSet};
 
 pub use shared::{Explanation, MetricExplanation, Monitor, Status};
@@ -42,7 +42,7 @@ pub struct Server {
     pub http_address: SocketAddr,
     pub grpc_address: SocketAddr,
     inputs: JoinSet<()>,
-    reread: Arc<Notify>,
+    reread: std::sync::mpsc::Sender<()>,
     evaluation: JoinHandle<()>,
     _exporter: Option<self_metrics::Exporter>,
 }
@@ -121,14 +121,13 @@ impl Server {
             Evaluator::new(Arc::clone(&monitor), store, notifier, intent_writer, saved.reported, config.receivers);
         evaluator.begin(loaded).await;
 
-        let reread = Arc::new(Notify::new());
+        let reread = watcher.spawn(Arc::clone(&monitor))?;
         let mut inputs = JoinSet::new();
         for scraper in scrapers {
             inputs.spawn(scraper.run());
         }
         inputs.spawn(http.serve(routes::routes(&monitor, &http_auth), Arc::clone(&monitor.rejections)));
         inputs.spawn(grpc.serve(ingest::otlp_grpc::routes(&monitor, &grpc_auth), Arc::clone(&monitor.rejections)));
-        inputs.spawn(watcher.run(Arc::clone(&monitor), Arc::clone(&reread)));
         if let Some(client) = client {
             inputs.spawn(ingest::backend::run(client, Arc::clone(&monitor)));
         }
@@ -139,7 +138,7 @@ impl Server {
 
     /// Has the requirement files read again now, whether or not they look changed.
     pub fn reload(&self) {
-        self.reread.notify_one();
+        let _already_stopped = self.reread.send(());
     }
 
     /// Returns only if evaluation has crashed. A monitor that answers but judges nothing must not stay up.

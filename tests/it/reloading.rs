@@ -111,12 +111,13 @@ fn a_file_that_breaks_keeps_its_last_good_version_even_across_a_restart() {
 }
 
 #[test]
-fn removing_or_deprecating_a_requirement_retires_its_alerts_also_while_the_monitor_is_down() {
+fn archiving_or_deprecating_a_requirement_retires_its_alerts_also_while_the_monitor_is_down() {
     for is_down in [false, true] {
         let hook = MockServer::accepting();
         let (mut monitor, path) = (breached(&hook), format!("nfr/{KEY}.yml"));
         if is_down {
             monitor.kill();
+            monitor.workspace.write("nfr/_archive/old.yml", monitor.workspace.read(&path));
             std::fs::remove_file(monitor.workspace.path(&path)).unwrap();
             monitor = monitor.restart("");
         } else {
@@ -125,6 +126,27 @@ fn removing_or_deprecating_a_requirement_retires_its_alerts_also_while_the_monit
         assert_eq!(hook.request(1).json["alerts"][0]["annotations"]["ended_as"], "retired");
         assert_eq!(monitor.status()["requirements"][0]["id"], "REQ-NFR-PERF-002");
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_file_that_vanishes_for_a_moment_keeps_its_page_and_its_window_even_across_a_restart() {
+    let hook = MockServer::accepting();
+    let mut monitor = breached(&hook);
+    let path = format!("nfr/{KEY}.yml");
+    let reload = |monitor: &Running| {
+        monitor.signal("HUP");
+        eventually(|| monitor.log().contains("reloaded").then_some(()));
+    };
+    std::fs::remove_file(monitor.workspace.path(&path)).unwrap();
+    reload(&monitor);
+    assert_eq!(monitor.terminate(), Some(0));
+    let monitor = monitor.restart("");
+    monitor.workspace.write(&path, load_below(120));
+    reload(&monitor);
+    eventually(|| (monitor.own("homeostat_limit{") == 120.0).then_some(()));
+    assert_eq!(monitor.wait_for("alert", "critical")["value"], 150.0);
+    assert_eq!(hook.heard(), ["firing RequirementBreached critical"]);
 }
 
 #[test]

@@ -45,11 +45,20 @@ pub struct Compiled {
 }
 
 impl Compiled {
+    /// It takes the place of a model with the same key.
     pub fn add(&mut self, model: Model) {
+        let place = self.models.partition_point(|other| other.key < model.key);
+        if self.models.get(place).is_some_and(|other| other.key == model.key) {
+            self.models.remove(place);
+            self.applied.retain(|_, fed| {
+                fed.retain(|key| *key != model.key);
+                !fed.is_empty()
+            });
+        }
         for key in &model.applies_to {
             self.applied.entry(key.clone()).or_default().push(model.key.clone());
         }
-        self.models.insert(self.models.partition_point(|other| other.key < model.key), model);
+        self.models.insert(place, model);
     }
 
     /// Hands the models over. What is said of keys and files still holds.

@@ -2,27 +2,32 @@
 //!
 //! The folder is polled, because change events don't cross swapped links or network file systems.
 
+mod grace;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use tokio::sync::Notify;
-use tokio::task::block_in_place;
+use anyhow::{Context, Result, ensure};
 
 use crate::notify::{Fault, FaultKind};
 use crate::objective::{self, Compiled, Model};
+use crate::requirement::files::stamp;
 use crate::requirement::{Catalog, Key, RequirementFile, yaml_files};
 use crate::server::shared::requirements::{LastGood, Loaded, model_in};
 use crate::server::shared::{EvaluatorCommand, Monitor};
+use grace::Grace;
 
-const POLL_EVERY: Duration = Duration::from_secs(1);
-/// A slow poll is followed by a pause this many times its length, up to three times the usual one.
-const POLL_SPACING: u32 = 200;
-/// A change is read once the folder has stood still for one poll, or after this many.
-const MAX_UNSETTLED_POLLS: u32 = 3;
+/// With the time that a change takes to settle, this stays within the promised five seconds.
+const POLL_EVERY: Duration = Duration::from_secs(3);
+/// A change is read once the folder has stood still for this long, or after `MAX_UNSETTLED_POLLS`.
+const SETTLE_FOR: Duration = Duration::from_millis(250);
+const MAX_UNSETTLED_POLLS: u32 = 4;
+const RETRY_UNREADABLE_AFTER: Duration = Duration::from_secs(30);
 
 pub fn check_readable(folder: &Path) -> Result<()> {
     let listed = if folder.is_file() { Ok(()) } else { folder.read_dir().map(drop) };
@@ -40,8 +45,12 @@ pub struct Watcher {
     folder: PathBuf,
     last_good: LastGood,
     loaded: FolderDigest,
+    /// What the last poll saw, and how many in a row have seen something other than what is loaded.
+    seen: FolderDigest,
+    unsettled: u32,
     /// What could not be read may become readable without a change to its digest.
-    has_unreadable: bool,
+    retry_at: Option<Instant>,
+    grace: Grace,
     adjust: fn(&mut Model),
 }
 
@@ -51,7 +60,8 @@ impl Watcher {
         let absolute = std::path::absolute(folder)?.to_string_lossy().into_owned();
         let digest = folder_digest(folder);
         let read = compile_folder(folder);
-        if last_good.folder != absolute || last_good.files.is_empty() {
+        let is_another_folder = last_good.folder != absolute;
+        if is_another_folder || last_good.files.is_empty() {
             match read {
                 Err(error) => return Err(error),
                 Ok((ref catalog, _)) if catalog.files.is_empty() => {
@@ -62,62 +72,103 @@ impl Watcher {
             }
             last_good.folder = absolute;
         }
-        let mut watcher = Self { folder: folder.to_owned(), last_good, loaded: digest, has_unreadable: false, adjust };
-        let loaded = watcher.load(read);
-        watcher.keep(&loaded);
+        let mut watcher = Self {
+            folder: folder.to_owned(),
+            last_good,
+            loaded: digest,
+            seen: digest,
+            unsettled: 0,
+            retry_at: None,
+            grace: Grace::default(),
+            adjust,
+        };
+        let loaded = watcher.load(read, !is_another_folder, Instant::now());
         Ok((watcher, loaded))
     }
 
-    pub async fn run(mut self, monitor: Arc<Monitor>, reread: Arc<Notify>) {
-        let mut previous = self.loaded;
-        let mut unsettled = 0;
-        let mut polls = 0_u64;
-        let mut took = Duration::ZERO;
-        loop {
-            let pause =
-                if unsettled == 0 { (took * POLL_SPACING).clamp(POLL_EVERY, POLL_EVERY * 3) } else { POLL_EVERY };
-            let is_asked = tokio::time::timeout(pause, reread.notified()).await.is_ok();
-            let began = Instant::now();
-            let present = block_in_place(|| folder_digest(&self.folder));
-            took = began.elapsed();
-            unsettled = if present == self.loaded { 0 } else { unsettled + 1 };
-            polls += 1;
-            let has_changed = unsettled > 0 && (present == previous || unsettled >= MAX_UNSETTLED_POLLS);
-            if is_asked || has_changed || (self.has_unreadable && unsettled == 0 && polls.is_multiple_of(30)) {
-                let loaded = block_in_place(|| self.load(compile_folder(&self.folder)));
-                let after = block_in_place(|| folder_digest(&self.folder));
-                // What was read during a swap may be half of each version.
-                if after == present {
-                    self.keep(&loaded);
-                    self.loaded = after;
+    /// Polls on a thread of its own, so that a poll wakes no other, until the result is dropped.
+    /// A message has the files read again, whether or not they look changed.
+    pub fn spawn(mut self, monitor: Arc<Monitor>) -> Result<mpsc::Sender<()>> {
+        let (reread, asked) = mpsc::channel();
+        let run = move || {
+            loop {
+                let is_asked = match asked.recv_timeout(if self.unsettled == 0 { POLL_EVERY } else { SETTLE_FOR }) {
+                    Err(mpsc::RecvTimeoutError::Disconnected) => return,
+                    answer => answer.is_ok(),
+                };
+                if let Some(loaded) = self.poll(is_asked, Instant::now()) {
                     monitor.command(EvaluatorCommand::Reload(Box::new(loaded)));
                 }
             }
-            previous = present;
-        }
-    }
-
-    fn keep(&mut self, loaded: &Loaded) {
-        self.last_good = loaded.last_good.clone();
-        self.has_unreadable = loaded.compiled.errors().any(|finding| finding.code == "unreadable");
-    }
-
-    fn load(&self, read: Result<(Catalog, Compiled)>) -> Loaded {
-        let why = match read {
-            Ok((catalog, compiled)) => {
-                let loaded = self.merge(&catalog, compiled);
-                let is_accounted_for = |key: &Key| catalog.find(key).is_some();
-                let before = &self.last_good.files;
-                if !loaded.compiled.models.is_empty() || before.is_empty() || before.keys().any(is_accounted_for) {
-                    return loaded;
-                }
-                format!(
-                    "the requirements folder {} is empty, or holds nothing to monitor any more",
-                    self.folder.display()
-                )
-            }
-            Err(error) => format!("{error:#}"),
         };
+        std::thread::Builder::new().name("reloader".into()).spawn(run).context("can't start the reloader")?;
+        Ok(reread)
+    }
+
+    fn poll(&mut self, is_asked: bool, now: Instant) -> Option<Loaded> {
+        let present = folder_digest(&self.folder);
+        let stands_still = std::mem::replace(&mut self.seen, present) == present;
+        self.unsettled = if present == self.loaded { 0 } else { self.unsettled + 1 };
+        let is_due = match self.unsettled {
+            0 => self.grace.is_due(now) || self.retry_at.is_some_and(|time| time <= now),
+            polls => stands_still || polls >= MAX_UNSETTLED_POLLS,
+        };
+        if !is_asked && !is_due {
+            return None;
+        }
+        let read = compile_folder(&self.folder);
+        // What was read during a swap may be half of each version.
+        if folder_digest(&self.folder) != present {
+            return None;
+        }
+        self.loaded = present;
+        self.unsettled = 0;
+        Some(self.load(read, true, now))
+    }
+
+    fn load(&mut self, read: Result<(Catalog, Compiled)>, gives_grace: bool, now: Instant) -> Loaded {
+        let loaded = match self.accept(read) {
+            Ok((catalog, loaded)) if gives_grace => self.with_grace(&catalog, loaded, now),
+            Ok((_, loaded)) => loaded,
+            Err(error) => {
+                self.grace = Grace::default();
+                self.as_it_was(&error)
+            }
+        };
+        let has_unreadable = loaded.compiled.errors().any(|finding| finding.code == "unreadable");
+        self.retry_at = has_unreadable.then(|| now + RETRY_UNREADABLE_AFTER);
+        self.last_good = loaded.last_good.clone();
+        loaded
+    }
+
+    /// Fails if the folder is gone, or all that was monitored has vanished from it.
+    fn accept(&self, read: Result<(Catalog, Compiled)>) -> Result<(Catalog, Loaded)> {
+        let (catalog, compiled) = read?;
+        let loaded = self.merge(&catalog, compiled);
+        let is_accounted_for = |key: &Key| catalog.find(key).is_some();
+        let before = &self.last_good.files;
+        ensure!(
+            !loaded.compiled.models.is_empty() || before.is_empty() || before.keys().any(is_accounted_for),
+            "the requirements folder {} is empty, or holds nothing to monitor any more",
+            self.folder.display()
+        );
+        Ok((catalog, loaded))
+    }
+
+    fn with_grace(&mut self, catalog: &Catalog, mut loaded: Loaded, now: Instant) -> Loaded {
+        let texts = self.last_good.files.iter().map(|(key, (_, text))| (key, text));
+        let changed = texts.filter(|(key, old)| loaded.last_good.files.get(key).is_none_or(|(_, new)| new != *old));
+        for key in self.grace.hold(changed, catalog, now) {
+            let (path, text) = &self.last_good.files[&key];
+            if let Some(model) = model_in(path, text, self.adjust) {
+                loaded.compiled.add(model);
+                loaded.last_good.files.insert(key, (path.clone(), Arc::clone(text)));
+            }
+        }
+        loaded
+    }
+
+    fn as_it_was(&self, why: &anyhow::Error) -> Loaded {
         let mut compiled = Compiled::default();
         for model in self.last_good.models(self.adjust) {
             compiled.add(model);
@@ -125,7 +176,7 @@ impl Watcher {
         let fault = Fault::new(
             FaultKind::FolderMissing,
             self.folder.display(),
-            format!("{why}; what it last held is still monitored"),
+            format!("{why:#}; what it last held is still monitored"),
         );
         Loaded { compiled, last_good: self.last_good.clone(), faults: vec![fault] }
     }
@@ -184,21 +235,7 @@ fn folder_digest(folder: &Path) -> FolderDigest {
     let mut digest = xxhash_rust::xxh3::Xxh3Default::new();
     for found in yaml_files(folder) {
         let path = found.unwrap_or_else(|error| error.path().unwrap_or(folder).to_owned());
-        let details = path.metadata().ok().map(|it| (identity(&path, &it), it.modified().ok(), it.len()));
-        (path.as_os_str(), details).hash(&mut digest);
+        (path.as_os_str(), stamp(&path)).hash(&mut digest);
     }
     digest.finish()
-}
-
-/// What changes when a link is swapped for one to a file of the same time and size. The number of a
-/// deleted file can be given to the next, but not with the same time of change.
-#[cfg(unix)]
-fn identity(_: &Path, metadata: &std::fs::Metadata) -> impl Hash + use<> {
-    use std::os::unix::fs::MetadataExt;
-    (metadata.dev(), metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
-}
-
-#[cfg(not(unix))]
-fn identity(path: &Path, _: &std::fs::Metadata) -> impl Hash + use<> {
-    path.canonicalize().ok()
 }
