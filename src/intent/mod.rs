@@ -7,6 +7,7 @@ mod folder;
 mod git;
 mod pending;
 mod recorder;
+mod settling;
 mod shareable;
 mod stored;
 mod summary;
@@ -14,7 +15,7 @@ mod update;
 
 pub use decision::{IntentDecision, link};
 pub use deviation::items;
-pub use folder::Folder;
+pub use folder::{Folder, IntentHeader, Listing};
 pub use git::{Checkout, Remote};
 pub use pending::Pending;
 pub use recorder::{Recorder, RecorderReport};

@@ -2,18 +2,20 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 use std::{fmt, fs, io};
 
-use super::deviation::{Deviation, DeviationKind, items, level_in};
+use super::deviation::Deviation;
+use super::folder::{Index, Known, Listed, State};
 use super::pending::Pending;
-use super::{Folder, Shareable, Stored, Summary, document, update};
+use super::settling::settles;
+use super::{Shareable, Stored, Summary, document, update};
 use crate::engine::AlertTransitions;
 use crate::requirement::Key;
 use crate::requirement::edit::Editor;
+use crate::requirement::files::{self, DRAFT_PREFIX, Draft};
 use crate::telemetry::Time;
 
-const REJECTION_LASTS: Duration = Duration::from_secs(7 * 86_400);
+const SUBFOLDER: &str = "runtime";
 /// How many transitions of one requirement may wait for a file that can't be written.
 const MAX_WAITING: usize = 100;
 
@@ -63,7 +65,7 @@ impl fmt::Display for RecorderReport {
 }
 
 pub struct Recorder {
-    folder: Folder,
+    index: Index,
     shareable: Shareable,
     /// Transitions that have not been recorded yet, oldest first.
     pub backlog: VecDeque<Pending>,
@@ -73,25 +75,28 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(root: PathBuf, shareable: Shareable) -> Self {
-        Self { folder: Folder::new(root), shareable, backlog: VecDeque::new(), obstacles: BTreeMap::new() }
+        Self { index: Index::new(root), shareable, backlog: VecDeque::new(), obstacles: BTreeMap::new() }
     }
 
-    /// Rereads the folder, then records `transitions` and whatever could not be recorded before.
+    /// Catches up with the folder, then records `transitions` and whatever could not be recorded before.
     pub fn record(
         &mut self,
         transitions: impl IntoIterator<Item = AlertTransitions>,
         now: Time,
     ) -> Vec<RecorderReport> {
         self.backlog.extend(transitions.into_iter().map(|transitions| Pending::of(&transitions, &self.shareable)));
+        if self.backlog.is_empty() && self.obstacles.is_empty() && !self.index.poll() {
+            return Vec::new();
+        }
         let may_open = self.backlog.iter().any(Pending::calls_for_intent);
-        let _turn = (!self.backlog.is_empty()).then(|| self.folder.take_turn(may_open));
+        let _turn = (!self.backlog.is_empty()).then(|| take_turn(self.index.listing.root(), may_open));
         let mut reports = self.refresh(now);
         let mut obstacles = BTreeMap::new();
         for pending in std::mem::take(&mut self.backlog) {
             let key = &pending.brief.key;
-            let earlier = self.folder.intents_for(key);
+            let earlier = self.index.intents_for(key);
             let is_for_existing =
-                earlier.iter().any(|it| it.is_open()) || earlier.last().is_some_and(|it| it.contents.is_err());
+                earlier.iter().any(|it| it.is_open()) || earlier.last().is_some_and(|it| it.is_unreadable());
             // It would have gone into an intent that has been closed meanwhile.
             if pending.is_for_existing && !is_for_existing {
                 continue;
@@ -134,17 +139,20 @@ impl Recorder {
 
     /// Says that the intents as they are now have become public.
     pub fn note_issued(&mut self) {
-        self.folder.note_issued();
+        self.index.note_issued();
     }
 
     pub fn summaries(&self) -> Vec<Summary> {
-        self.folder.all().filter(|stored| stored.is_open()).filter_map(Summary::of).collect()
+        let summary = |it: &Listed<Known>| match &it.kept.state {
+            State::Open(summary) => summary.as_deref().cloned(),
+            _ => None,
+        };
+        self.index.unclosed().filter_map(summary).collect()
     }
 
     /// Each requirement's open intent.
     pub fn open_intents(&self) -> BTreeMap<Key, String> {
-        let open = self.folder.all().filter(|stored| stored.is_open());
-        open.filter_map(|stored| Some((stored.requirement.clone()?, stored.id().to_owned()))).collect()
+        self.summaries().into_iter().map(|summary| (summary.requirement, summary.id)).collect()
     }
 
     /// What keeps transitions from being recorded now.
@@ -153,7 +161,7 @@ impl Recorder {
     }
 
     fn refresh(&mut self, now: Time) -> Vec<RecorderReport> {
-        self.folder.refresh(now).into_iter().map(|(path, why)| RecorderReport::Unreadable { path, why }).collect()
+        self.index.refresh(now).into_iter().map(|(path, why)| RecorderReport::Unreadable { path, why }).collect()
     }
 
     /// Returns whether a file has changed.
@@ -161,10 +169,10 @@ impl Recorder {
         let brief = &pending.brief;
         let now = pending.time;
         let mut open = pending.open.clone();
-        let earlier = self.folder.intents_for(&brief.key);
+        let earlier = self.index.intents_for(&brief.key);
         if let Some(intent) = earlier.iter().rfind(|stored| stored.is_open()) {
             let id = intent.id().to_owned();
-            let path = intent.path.clone();
+            let path = intent.path.to_path_buf();
             let in_file = |error: &dyn fmt::Display| io::Error::other(format!("{}: {error}", path.display()));
             let old = fs::read_to_string(&path).map_err(|error| in_file(&error))?;
             let mut file = Editor::new(old.clone()).map_err(|error| in_file(&error))?;
@@ -175,40 +183,49 @@ impl Recorder {
             if file.text() == old {
                 return Ok(false);
             }
-            self.folder.replace(&path, &old, file.text()).map_err(|error| in_file(&error))?;
+            self.index.listing.distrust(&path);
+            Draft::replacing(&path, old.as_bytes(), file.text())
+                .and_then(Draft::put_in_place)
+                .map_err(|error| in_file(&error))?;
             reports.push(RecorderReport::Updated { id, path });
             return Ok(true);
         }
-        if let Some(broken) = earlier.last().filter(|stored| stored.contents.is_err()) {
+        if let Some(broken) = earlier.last().filter(|it| it.is_unreadable()) {
             return Err(io::Error::other(format!("{} may be open, but can't be read", broken.path.display())));
         }
-        let is_wanted = |it: &Deviation| it.calls_for_intent && !earlier.iter().any(|intent| settles(intent, it, now));
+        let is_wanted =
+            |it: &Deviation| it.calls_for_intent && !earlier.iter().any(|intent| has_settled(intent, it, now));
         let Some(lead) = open.iter().position(is_wanted) else { return Ok(false) };
         open[..=lead].rotate_right(1);
         let previous = earlier.last().map(|intent| intent.id().to_owned());
-        let render =
-            |id: &str| document::render(id, brief, &open[0], &open, previous.as_deref(), now).map_err(io::Error::other);
-        let (id, path) = self.folder.create(brief.key.domain(), now, render)?;
+        let id = self.index.next_id(brief.key.domain(), now);
+        let text = document::render(&id, brief, &open[0], &open, previous.as_deref(), now).map_err(io::Error::other)?;
+        let path = self.index.listing.root().join(SUBFOLDER).join(format!("{id}.yml"));
+        Draft::new_file(&path, &text)?.put_in_place()?;
         reports.push(RecorderReport::Opened { id, path });
         Ok(true)
     }
 }
 
-/// Whether an intent that is closed has already dealt with `deviation`.
-fn settles(stored: &Stored, deviation: &Deviation, now: Time) -> bool {
-    let Ok(intent) = &stored.contents else { return false };
-    let incident = &intent["incident"];
-    let listed = items(&incident["deviations"]);
-    let asked_for_measurement = incident["kind"] == serde_json::json!(DeviationKind::Undecided);
-    if asked_for_measurement && deviation.kind == DeviationKind::Undecided {
-        let is_same = |entry: &serde_json::Value| entry["requirement_version"] == deviation.requirement_version;
-        if listed.iter().any(is_same) {
-            return true;
+/// Reads the file only if it is recent enough to matter.
+fn has_settled(intent: &Listed<Known>, deviation: &Deviation, now: Time) -> bool {
+    let State::Closed { settles_until, changed_at, .. } = intent.kept.state else { return false };
+    deviation.started_at.min(now) <= settles_until
+        && settles(&Stored::read(&intent.path, None), changed_at, deviation, now)
+}
+
+/// Keeps commands, and replicas that share the folder, from writing until the result is dropped.
+fn take_turn(root: &Path, may_create: bool) -> Option<fs::File> {
+    if may_create {
+        let _ = fs::create_dir_all(root);
+    }
+    let folder = files::take_turn(root)?;
+    // With the lock held, a draft can only be what a crash has left.
+    let entries = fs::read_dir(root.join(SUBFOLDER)).into_iter().flatten().flatten();
+    for entry in entries {
+        if entry.file_name().as_encoded_bytes().starts_with(DRAFT_PREFIX.as_bytes()) {
+            let _ = fs::remove_file(entry.path());
         }
     }
-    let mut metrics = items(&incident["metrics"]).iter().chain(listed.iter().map(|entry| &entry["metric"]));
-    let was_rejected = stored.rejected_at().is_some_and(|time| now < time + REJECTION_LASTS)
-        && level_in(&incident["severity"]) >= Some(deviation.level)
-        && metrics.any(|metric| *metric == deviation.metric);
-    !asked_for_measurement && (was_rejected || listed.iter().any(|entry| deviation.is_recorded_as(entry)))
+    Some(folder)
 }

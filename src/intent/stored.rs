@@ -1,8 +1,7 @@
 //! An intent on disk, the monitor's or a person's.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
-use std::time::SystemTime;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use serde_json::Value;
@@ -21,14 +20,12 @@ pub struct Stored {
     pub requirement: Option<Key>,
     /// Its contents, or why they can't be read.
     pub contents: Result<Value, String>,
-    pub(super) time_and_size: Option<(SystemTime, u64)>,
-    /// When the monitor saw it change, up to its rejection.
-    pub(super) changed_at: Option<Time>,
 }
 
 impl Stored {
-    pub(super) fn read(path: PathBuf, time_and_size: Option<(SystemTime, u64)>, was_for: Option<Key>) -> Self {
-        let text = yaml::read_text(&path).map_err(|error| error.to_string());
+    /// `was_for` is the requirement that it had when it was last read.
+    pub fn read(path: &Path, was_for: Option<Key>) -> Self {
+        let text = yaml::read_text(path).map_err(|error| error.to_string());
         let parsed = text.clone().and_then(|text| Editor::new(text).map_err(|error| error.to_string()));
         let contents = parsed
             .map(|file| file.value().clone())
@@ -47,15 +44,11 @@ impl Stored {
                 listed.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').find_map(Key::parse)
             }),
         };
-        Self { path, requirement, contents, time_and_size, changed_at: None }
+        Self { path: path.to_owned(), requirement, contents }
     }
 
     pub fn id(&self) -> &str {
-        self.contents.as_ref().ok().and_then(|intent| intent["id"].as_str()).unwrap_or(self.stem())
-    }
-
-    pub(super) fn stem(&self) -> &str {
-        self.path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()
+        self.contents.as_ref().ok().and_then(|intent| intent["id"].as_str()).unwrap_or(stem_of(&self.path))
     }
 
     /// Null if it can't be read.
@@ -115,14 +108,15 @@ impl Stored {
     }
 
     /// When it was rejected: by its history, or when that was seen, or else by its last update.
-    pub fn rejected_at(&self) -> Option<Time> {
+    pub(super) fn rejected_at(&self, seen_at: Option<Time>) -> Option<Time> {
         let intent = self.contents.as_ref().ok().filter(|_| self.has_status("rejected"))?;
         let rejection = items(&intent["status_history"]).iter().rfind(|entry| is_status(&entry["status"], "rejected"));
-        rejection
-            .and_then(|entry| time_in(&entry["timestamp"]))
-            .or(self.changed_at)
-            .or_else(|| time_in(&intent["updated_at"]))
+        rejection.and_then(|entry| time_in(&entry["timestamp"])).or(seen_at).or_else(|| time_in(&intent["updated_at"]))
     }
+}
+
+pub(super) fn stem_of(path: &Path) -> &str {
+    path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()
 }
 
 fn is_status(value: &Value, status: &str) -> bool {

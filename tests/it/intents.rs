@@ -366,3 +366,59 @@ fn a_rejection_counts_from_when_it_was_made() {
     system.load(0, 150).load(10, 1).set_status(FIRST, "rejected").sim.jump_to(8 * 86_400);
     assert_eq!(system.load(8 * 86_400, 150).count(), 1);
 }
+
+/// One completed intent of the monitor's, and 499 copies of it from the day before.
+fn with_many_completed() -> Loop {
+    let mut system = Loop::new();
+    system.load(1, 150).load(2, 1).set_status(FIRST, "completed");
+    let text = system.folder.read(FIRST);
+    for number in 1..500 {
+        let id = format!("INT-PERF-20260301-{number:03}");
+        system.folder.write(&format!("runtime/{id}.yml"), text.replace("INT-PERF-20260302-001", &id));
+    }
+    system
+}
+
+#[test]
+fn completed_intents_take_little_memory_and_a_poll_does_not_list_them() {
+    let mut system = with_many_completed();
+    let mut poll = || allocation_counter::measure(|| drop(system.recorder.record([], at(3.0))));
+    let held = poll().bytes_current + poll().bytes_current;
+    assert!(held < 500 * 250, "{held}");
+    assert_eq!(poll().count_total, 0);
+}
+
+#[test]
+fn a_completed_intent_among_many_is_seen_to_be_reopened() {
+    let open_after = |system: &mut Loop, polls| {
+        for _ in 0..polls {
+            system.recorder.record([], at(3.0));
+        }
+        system.recorder.open_intents().len()
+    };
+    let mut system = with_many_completed();
+    assert_eq!(open_after(&mut system, 2), 0);
+    system.edit(FIRST, "status: completed", "status: draft");
+    assert_eq!(open_after(&mut system, 5), 1, "500 files take five polls");
+    system.set_status(FIRST, "completed");
+    assert_eq!(open_after(&mut system, 1), 0, "an open one is looked at in each poll");
+    system.folder.write("later/copy.yml", system.folder.read(FIRST).replace("status: completed", "status: draft"));
+    assert_eq!(open_after(&mut system, 1), 1, "and so are the folders");
+    std::fs::remove_dir_all(system.folder.path("later")).unwrap();
+    assert_eq!(open_after(&mut system, 2), 0);
+    system.edit(FIRST, "status: completed", "status: draft").load(60, 150);
+    assert_eq!((system.count(), system.deviations().len()), (500, 2), "a breach looks at every file first");
+}
+
+#[test]
+fn the_number_of_a_deleted_intent_is_free_only_if_it_was_never_issued() {
+    for (is_issued, next) in [(true, SECOND), (false, FIRST)] {
+        let mut system = Loop::new();
+        system.load(1, 150).load(2, 1);
+        if is_issued {
+            system.recorder.note_issued();
+        }
+        std::fs::remove_file(system.folder.path(FIRST)).unwrap();
+        assert_eq!(system.load(60, 150).folder.list("runtime"), [next.trim_start_matches("runtime/")]);
+    }
+}

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 pub use artifacts::Artifact;
 pub use fields::Criterion;
@@ -189,6 +189,12 @@ pub fn is_requirement_path(inner: &Path) -> bool {
 
 /// Every `.yml` and `.yaml` file below `folder`, in name order, outside hidden folders.
 pub fn yaml_files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, walkdir::Error>> + use<> {
+    let file = |entry: DirEntry| entry.file_type().is_file().then(|| entry.into_path());
+    folders_and_yaml_files(folder).filter_map(move |found| found.map(file).transpose())
+}
+
+/// The same, with each folder before its files.
+pub fn folders_and_yaml_files(folder: &Path) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> + use<> {
     // Links are followed because a Kubernetes ConfigMap is a folder of them.
     // Siblings' whole paths are in the order of their names, and are quicker to compare.
     let walk = WalkDir::new(folder)
@@ -197,7 +203,8 @@ pub fn yaml_files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, walkdir
         .into_iter();
     walk.filter_entry(move |entry| entry.depth() == 0 || !is_hidden(entry.path())).filter_map(
         move |entry| match entry {
-            Ok(entry) => (entry.file_type().is_file() && is_yaml(entry.path())).then(|| Ok(entry.into_path())),
+            Ok(entry) if entry.file_type().is_dir() => Some(Ok(entry)),
+            Ok(entry) => (entry.file_type().is_file() && is_yaml(entry.path())).then_some(Ok(entry)),
             // Editors lock an open file with a hidden link that leads nowhere.
             Err(error) if error.depth() > 0 && error.path().is_some_and(is_hidden) => None,
             Err(error) => Some(Err(error)),

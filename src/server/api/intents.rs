@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::intent::Stored;
+use crate::intent::{IntentHeader, Stored};
 use crate::requirement::Key;
 use crate::server::http::error::ApiError;
 use crate::server::http::run_blocking;
@@ -18,20 +18,6 @@ use crate::server::shared::Monitor;
 pub struct IntentList {
     /// The open ones first, and then the newest.
     intents: Vec<IntentHeader>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct IntentHeader {
-    id: String,
-    title: String,
-    status: String,
-    is_open: bool,
-    /// The requirement that was breached, for an intent of the monitor's.
-    requirement: Option<Key>,
-    is_unresolved: bool,
-    created_at: Option<String>,
-    /// The `id`, `status`, `phase` and `gate` of the workflow that has taken it up.
-    workflow: Value,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -53,24 +39,9 @@ struct TraceLink {
     tests: Vec<String>,
 }
 
-impl IntentHeader {
-    fn of(it: &Stored) -> Self {
-        Self {
-            id: it.id().to_owned(),
-            title: it.title().to_owned(),
-            status: if it.contents.is_ok() { it.status() } else { "unreadable".to_owned() },
-            is_open: it.is_open(),
-            workflow: it.value()["workflow"].clone(),
-            requirement: it.requirement.clone(),
-            is_unresolved: it.is_unresolved(),
-            created_at: it.value()["created_at"].as_str().map(str::to_owned),
-        }
-    }
-}
-
 pub async fn all(State(monitor): State<Arc<Monitor>>) -> Result<Json<IntentList>, ApiError> {
     run_blocking(move || {
-        let mut intents: Vec<_> = monitor.intents().all().map(IntentHeader::of).collect();
+        let mut intents: Vec<_> = monitor.intents().files().iter().map(|it| it.kept.clone()).collect();
         intents.sort_by(|a, b| (b.is_open, &b.created_at, &b.id).cmp(&(a.is_open, &a.created_at, &a.id)));
         Ok(Json(IntentList { intents }))
     })
@@ -79,8 +50,7 @@ pub async fn all(State(monitor): State<Arc<Monitor>>) -> Result<Json<IntentList>
 
 pub async fn one(State(monitor): State<Arc<Monitor>>, Path(id): Path<String>) -> Result<Json<IntentDetail>, ApiError> {
     run_blocking(move || {
-        let intent = monitor.intents().find(&id).cloned();
-        let intent = intent.map_err(|_| ApiError::not_found("no one readable intent has this id"))?;
+        let intent = find(&monitor, &id).ok_or_else(|| ApiError::not_found("no one readable intent has this id"))?;
         let compiled = monitor.compiled();
         let link = |requirement: Key| {
             let is_derived = intent.derived().contains(&requirement);
@@ -105,4 +75,11 @@ pub async fn one(State(monitor): State<Arc<Monitor>>, Path(id): Path<String>) ->
         Ok(Json(IntentDetail { header: IntentHeader::of(&intent), file: intent.value().clone(), chain }))
     })
     .await
+}
+
+fn find(monitor: &Monitor, id: &str) -> Option<Stored> {
+    let listing = monitor.intents();
+    let found: Vec<_> = listing.files().iter().filter(|it| it.kept.id.eq_ignore_ascii_case(id.trim())).collect();
+    let [only] = found[..] else { return None };
+    Some(Stored::read(&only.path, None)).filter(|intent| intent.contents.is_ok())
 }

@@ -10,7 +10,7 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use super::command::EvaluatorCommand;
 use super::explanation::Explanation;
 use crate::engine::{Engine, IngestStats, RequirementStatus, SampleCounts};
-use crate::intent::{Folder, Shareable};
+use crate::intent::{IntentHeader, Listing, Shareable};
 use crate::notify::{Fault, OutboxStats};
 use crate::objective::Compiled;
 use crate::requirement::Key;
@@ -50,7 +50,7 @@ pub struct Monitor {
     pub(in crate::server) shareable: Shareable,
     pub(in crate::server) history: History,
     /// For readers. The writer has a view of its own.
-    intents: Mutex<Folder>,
+    intents: Mutex<Listing<IntentHeader>>,
 }
 
 /// What the monitor knows outside the engine.
@@ -84,7 +84,7 @@ impl Monitor {
             rejections: Arc::default(),
             shareable,
             history,
-            intents: Mutex::new(Folder::new(Default::default())),
+            intents: Mutex::new(Listing::new(Default::default())),
         }
     }
 
@@ -98,13 +98,13 @@ impl Monitor {
     }
 
     pub(in crate::server) fn note_intents_folder(&self, root: std::path::PathBuf) {
-        *lock(&self.intents) = Folder::new(root);
+        *lock(&self.intents) = Listing::new(root);
     }
 
     /// As they are on disk now.
-    pub(in crate::server) fn intents(&self) -> MutexGuard<'_, Folder> {
+    pub(in crate::server) fn intents(&self) -> MutexGuard<'_, Listing<IntentHeader>> {
         let mut folder = lock(&self.intents);
-        folder.refresh(clock::now());
+        folder.refresh(IntentHeader::read);
         folder
     }
 

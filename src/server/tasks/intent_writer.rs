@@ -17,7 +17,7 @@ use crate::store::{Changes, RecordKind};
 use crate::{clock, lock, text};
 
 /// How soon a person's change to an intent's status is noticed.
-const REREAD_EVERY: Duration = Duration::from_secs(1);
+const REREAD_EVERY: Duration = Duration::from_secs(3);
 const RETRY_REMOTE_AFTER: Duration = Duration::from_secs(5);
 const PUSH_ATTEMPTS: u32 = 4;
 /// How long the replica that wrote an intent has to make its ticket, before the others look.

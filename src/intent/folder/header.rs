@@ -1,0 +1,43 @@
+//! An intent as a row of a list.
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::intent::Stored;
+use crate::requirement::Key;
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct IntentHeader {
+    pub id: String,
+    title: String,
+    status: String,
+    pub is_open: bool,
+    /// The requirement that was breached, for an intent of the monitor's.
+    requirement: Option<Key>,
+    is_unresolved: bool,
+    pub created_at: Option<String>,
+    /// The `id`, `status`, `phase` and `gate` of the workflow that has taken it up.
+    workflow: Value,
+}
+
+impl IntentHeader {
+    pub fn read(path: &Path, before: Option<&Self>) -> Self {
+        Self::of(&Stored::read(path, before.and_then(|it| it.requirement.clone())))
+    }
+
+    pub fn of(it: &Stored) -> Self {
+        Self {
+            id: it.id().to_owned(),
+            title: it.title().to_owned(),
+            status: if it.contents.is_ok() { it.status() } else { "unreadable".to_owned() },
+            is_open: it.is_open(),
+            workflow: it.value()["workflow"].clone(),
+            requirement: it.requirement.clone(),
+            is_unresolved: it.is_unresolved(),
+            created_at: it.value()["created_at"].as_str().map(str::to_owned),
+        }
+    }
+}

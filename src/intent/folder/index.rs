@@ -1,0 +1,134 @@
+//! What the recorder remembers of the intents folder. Closed intents pile up for years, so they take
+//! a few words each, and only a few are looked at in a poll.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::listing::{Listed, Listing};
+use crate::intent::settling::settles_until;
+use crate::intent::stored::stem_of;
+use crate::intent::{Stored, Summary};
+use crate::requirement::Key;
+use crate::telemetry::Time;
+
+/// How many closed intents a poll looks at. Only an edit in place needs it, since any other changes the folder.
+const CLOSED_PER_POLL: usize = 100;
+
+pub struct Known {
+    /// Unless it is the file's name.
+    id: Option<Box<str>>,
+    pub requirement: Option<Key>,
+    pub state: State,
+    /// How often intents had been issued when it was read.
+    read_after: u64,
+}
+
+pub enum State {
+    /// One of the monitor's has a summary.
+    Open(Option<Box<Summary>>),
+    Unreadable,
+    Closed {
+        settles_until: Time,
+        is_rejected: bool,
+        /// When the monitor saw it change, up to its rejection.
+        changed_at: Option<Time>,
+    },
+}
+
+impl Listed<Known> {
+    pub fn id(&self) -> &str {
+        self.kept.id.as_deref().unwrap_or(stem_of(&self.path))
+    }
+
+    pub fn is_open(&self) -> bool {
+        matches!(self.kept.state, State::Open(_))
+    }
+
+    pub fn is_unreadable(&self) -> bool {
+        matches!(self.kept.state, State::Unreadable)
+    }
+}
+
+pub struct Index {
+    pub listing: Listing<Known>,
+    /// The places in the listing of those that are open or unreadable.
+    unclosed: Vec<usize>,
+    /// Where the next poll goes on among the closed ones.
+    next_polled: usize,
+    times_issued: u64,
+    /// Ids that people may have seen, of files that have changed or gone. Deleting a file does not free its id.
+    issued: BTreeSet<String>,
+}
+
+impl Index {
+    pub fn new(root: PathBuf) -> Self {
+        let listing = Listing::new(root);
+        Self { listing, unclosed: Vec::new(), next_polled: 0, times_issued: 0, issued: BTreeSet::new() }
+    }
+
+    /// Whether a refresh is called for. It costs the same however many intents are closed.
+    pub fn poll(&mut self) -> bool {
+        let files = self.listing.files();
+        let start = if self.next_polled < files.len() { self.next_polled } else { 0 };
+        self.next_polled = start + CLOSED_PER_POLL;
+        let closed = files[start..].iter().take(CLOSED_PER_POLL).filter(|it| !it.is_open() && !it.is_unreadable());
+        self.listing.have_folders_changed() || self.unclosed().chain(closed).any(Listed::has_changed)
+    }
+
+    /// Rereads the files that changed. Returns those that have just become unreadable.
+    pub fn refresh(&mut self, now: Time) -> Vec<(PathBuf, String)> {
+        let mut broken = Vec::new();
+        let read = |path: &Path, before: Option<&Known>| {
+            let stored = Stored::read(path, before.and_then(|it| it.requirement.clone()));
+            let changed_at = before.and_then(|before| match before.state {
+                State::Closed { is_rejected: true, changed_at, .. } => changed_at,
+                _ => Some(now),
+            });
+            let state = match &stored.contents {
+                Err(why) => {
+                    broken.push((path.to_owned(), why.clone()));
+                    State::Unreadable
+                }
+                Ok(_) if stored.is_open() => State::Open(Summary::of(&stored).map(Box::new)),
+                Ok(_) => State::Closed {
+                    settles_until: settles_until(&stored, changed_at),
+                    is_rejected: stored.has_status("rejected"),
+                    changed_at,
+                },
+            };
+            let id = (stored.id() != stem_of(path)).then(|| stored.id().into());
+            Known { id, requirement: stored.requirement, state, read_after: self.times_issued }
+        };
+        let dropped = self.listing.refresh(read);
+        let issued = dropped.iter().filter(|it| it.kept.read_after < self.times_issued);
+        self.issued.extend(issued.map(|it| it.id().to_owned()));
+        let files = self.listing.files().iter().enumerate();
+        self.unclosed = files.filter(|(_, it)| it.is_open() || it.is_unreadable()).map(|(place, _)| place).collect();
+        broken
+    }
+
+    pub fn note_issued(&mut self) {
+        self.times_issued += 1;
+    }
+
+    pub fn unclosed(&self) -> impl Iterator<Item = &Listed<Known>> {
+        self.unclosed.iter().map(|place| &self.listing.files()[*place])
+    }
+
+    /// The monitor's intents for one requirement, oldest first.
+    pub fn intents_for(&self, key: &Key) -> Vec<&Listed<Known>> {
+        let mut found: Vec<_> =
+            self.listing.files().iter().filter(|it| it.kept.requirement.as_ref() == Some(key)).collect();
+        found.sort_by_key(|it| it.id());
+        found
+    }
+
+    pub fn next_id(&self, domain: &str, now: Time) -> String {
+        let prefix = format!("INT-{domain}-{}-", now.timestamp().strftime("%Y%m%d"));
+        let number_in =
+            |name: &str| name.strip_prefix(&prefix)?.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u32>().ok();
+        let names = self.listing.files().iter().flat_map(|it| [stem_of(&it.path), it.id()]);
+        let highest = names.chain(self.issued.iter().map(String::as_str)).filter_map(number_in).max();
+        format!("{prefix}{:03}", highest.unwrap_or_default().saturating_add(1))
+    }
+}
