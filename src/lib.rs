@@ -22,7 +22,7 @@ pub mod workflow;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// A panic in one request must not stop the monitor for all others.
+/// No lock of a running monitor is ever poisoned, because a panic ends its process first.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -77,7 +77,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         loop {
             let action = tokio::select! {
                 action = signals.next() => action,
-                error = server.crash() => return Err(error),
+                never = server.supervise() => never,
             };
             match action {
                 SignalAction::Reload => server.reload(),

@@ -36,6 +36,7 @@ use shared::requirements::LastGood;
 use tasks::evaluator::Evaluator;
 use tasks::intent_writer::IntentWriter;
 use tasks::reloader::Watcher;
+use tasks::supervisor::{self, Supervisor};
 
 pub struct Server {
     pub monitor: Arc<Monitor>,
@@ -45,6 +46,7 @@ pub struct Server {
     reread: std::sync::mpsc::Sender<()>,
     evaluation: JoinHandle<()>,
     _exporter: Option<self_metrics::Exporter>,
+    _supervisor: Supervisor,
 }
 
 /// What the last run left in the data folder.
@@ -74,6 +76,7 @@ impl Server {
     /// What can be wrong in the settings is tried first, so that a failure leaves nothing behind.
     /// `adjust` is applied to every model that is loaded.
     pub async fn start(config: Config, adjust: fn(&mut Model)) -> Result<Self> {
+        let _supervisor = Supervisor::start();
         if !config.data.exists() {
             tasks::reloader::check_readable(&config.requirements()?)?;
         }
@@ -133,7 +136,7 @@ impl Server {
         }
         inputs.spawn(tasks::early_evaluation::run(Arc::clone(&monitor)));
         let evaluation = tokio::spawn(evaluator.run(received));
-        Ok(Self { monitor, http_address, grpc_address, inputs, reread, evaluation, _exporter: exporter })
+        Ok(Self { monitor, http_address, grpc_address, inputs, reread, evaluation, _exporter: exporter, _supervisor })
     }
 
     /// Has the requirement files read again now, whether or not they look changed.
@@ -141,9 +144,12 @@ impl Server {
         let _already_stopped = self.reread.send(());
     }
 
-    /// Returns only if evaluation has crashed. A monitor that answers but judges nothing must not stay up.
-    pub async fn crash(&mut self) -> anyhow::Error {
-        anyhow::anyhow!("evaluation has stopped: {:?}", (&mut self.evaluation).await)
+    /// Ends the process if a task returns, as a panic does. None is meant to before `stop`.
+    pub async fn supervise(&mut self) -> ! {
+        tokio::select! {
+            _ = &mut self.evaluation => supervisor::exit("evaluation has ended"),
+            _ = self.inputs.join_next() => supervisor::exit("a listener, scraper or poller has ended"),
+        }
     }
 
     /// Stops taking data in, saves, and gives what is already decided a moment to get out.

@@ -51,6 +51,7 @@ mod silences;
 mod simulation;
 mod split_reports;
 mod stalls;
+mod supervision;
 mod support;
 mod suspects;
 mod tracing;

@@ -4,3 +4,4 @@ pub mod early_evaluation;
 pub mod evaluator;
 pub mod intent_writer;
 pub mod reloader;
+pub mod supervisor;
