@@ -1,4 +1,4 @@
-//! The patterns of `=~` and `!~`.
+//! The patterns of `=~` and `!~`, and what else promql-parser must be kept from.
 
 use homeostat::objective::parse::query::quoted;
 use homeostat::objective::{Query, Selector};
@@ -60,7 +60,21 @@ fn a_counted_class_takes_kilobytes() {
     assert!(peak < 250_000, "{peak}");
 }
 
+#[test]
+fn a_duration_out_of_range_is_an_error() {
+    for text in ["x offset 1e300", "x offset -Inf", "x offset NaN", "rate(x[1e300])", "rate(x[5m:1e30])"] {
+        assert!(Query::parse(text).unwrap().1.unwrap().contains("out of range"), "{text}");
+    }
+    assert!(Selector::parse("x{} offset 1e300").is_err());
+    assert_eq!(Query::parse("x offset -60 < 1e300 - Inf").unwrap().1, None);
+}
+
 proptest! {
+    #[test]
+    fn no_duration_makes_the_parser_panic(text in r"x( offset |\[|\]|:| @ |[-+(), ]|1e300|Inf|NaN|5m|0x|9{20}|é){1,6}") {
+        drop(Query::parse(&text).map(|(query, _)| query.canonical()));
+    }
+
     #[test]
     fn no_pattern_makes_the_parser_panic(text in r#"[\\"'`\[\]{}()^:,#é1xuQEpw|\n -]{0,12}"#) {
         drop(Selector::parse(&selector("=~", &text)));

@@ -2,7 +2,8 @@
 
 pub mod condition;
 pub mod duration;
-pub mod pattern;
+mod pattern;
+pub mod promql;
 pub mod query;
 pub mod selector;
 pub mod unit;

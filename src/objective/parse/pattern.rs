@@ -1,68 +1,10 @@
 //! The patterns of `=~` and `!~`, which mean what they mean to Prometheus: RE2, matching a whole value.
 
-use std::convert::Infallible;
 use std::sync::LazyLock;
 
-use lrpar::{Lexeme, Lexer};
-use promql_parser::label::MatchOp;
-use promql_parser::parser::token::{T_EQL_REGEX, T_NEQ_REGEX, T_STRING};
-use promql_parser::parser::{self, Expr, MatrixSelector};
-use promql_parser::util::unquote_string;
-use promql_parser::util::visitor::{ExprVisitorMut, walk_expr_mut};
 use regex::{Captures, Regex};
 
-/// Use this in place of the parser's own `parse`, which compiles patterns in Rust's dialect. There `\w` is
-/// all of Unicode, and `\w{1,64}` takes megabytes. So the parser is shown only a number for each pattern.
-pub fn parse_promql(text: &str) -> Result<Expr, String> {
-    let tokens: Vec<_> = parser::lexer(text)?.iter().flatten().collect();
-    let mut patterns = Patterns(Vec::new());
-    let mut numbered = String::new();
-    let mut copied = 0;
-    for [operator, string] in tokens.array_windows() {
-        if matches!(operator.tok_id(), T_EQL_REGEX | T_NEQ_REGEX) && string.tok_id() == T_STRING {
-            let span = string.span();
-            let written = unquote_string(&text[span.start()..span.end()])?;
-            let regex = compile(&written)?;
-            // The parser refuses a selector that would match every series.
-            let or_empty = if regex.is_match("") { "|" } else { "" };
-            numbered += &format!("{}\"{}{or_empty}\"", &text[copied..span.start()], patterns.0.len());
-            copied = span.end();
-            patterns.0.push((regex, written));
-        }
-    }
-    let mut expression = parser::parse(&(numbered + &text[copied..]))?;
-    let Ok(_) = walk_expr_mut(&mut patterns, &mut expression);
-    Ok(expression)
-}
-
-/// Puts each pattern, compiled and as written, in the place of its number.
-struct Patterns(Vec<(Regex, String)>);
-
-impl ExprVisitorMut for Patterns {
-    type Error = Infallible;
-
-    fn pre_visit(&mut self, expression: &mut Expr) -> Result<bool, Infallible> {
-        let matchers = match expression {
-            Expr::VectorSelector(vs) | Expr::MatrixSelector(MatrixSelector { vs, .. }) => &mut vs.matchers,
-            // The walk leaves out the first argument of `topk` and its like.
-            Expr::Aggregate(aggregate) => {
-                return aggregate.param.as_mut().map_or(Ok(true), |it| walk_expr_mut(self, it));
-            }
-            _ => return Ok(true),
-        };
-        for matcher in matchers.matchers.iter_mut().chain(matchers.or_matchers.iter_mut().flatten()) {
-            if let MatchOp::Re(regex) | MatchOp::NotRe(regex) = &mut matcher.op
-                && let Ok(number) = matcher.value.trim_end_matches('|').parse::<usize>()
-                && let Some(pattern) = self.0.get(number)
-            {
-                (*regex, matcher.value) = pattern.clone();
-            }
-        }
-        Ok(true)
-    }
-}
-
-fn compile(written: &str) -> Result<Regex, String> {
+pub fn compile(written: &str) -> Result<Regex, String> {
     let pattern = from_re2(written);
     // Checked by itself, so that `a)|(b` can't step out of the anchors.
     let is_whole = regex_syntax::ast::parse::Parser::new().parse(&pattern).is_ok();

@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::ParseError;
 use super::duration::short_duration;
-use super::pattern::parse_promql;
+use super::promql::parse_promql;
 
 const WINDOW: &str = "$window";
 

@@ -1,7 +1,7 @@
 use promql_parser::label::{MatchOp, Matcher};
 use promql_parser::parser::{Expr, VectorSelector};
 
-use super::pattern::parse_promql;
+use super::promql::parse_promql;
 use super::{ParseError, query};
 use crate::requirement::nearest;
 use crate::telemetry::{Labels, name};

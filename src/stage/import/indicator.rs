@@ -3,7 +3,7 @@
 use promql_parser::parser::{Expr, LabelModifier};
 use serde_json::{Value, json};
 
-use crate::objective::parse::pattern::parse_promql;
+use crate::objective::parse::promql::parse_promql;
 use crate::objective::parse::query::Query;
 use crate::objective::{Selector, TelemetrySource};
 
