@@ -383,8 +383,10 @@ fn with_many_completed() -> Loop {
 fn completed_intents_take_little_memory_and_a_poll_does_not_list_them() {
     let mut system = with_many_completed();
     let mut poll = || allocation_counter::measure(|| drop(system.recorder.record([], at(3.0))));
-    let held = poll().bytes_current + poll().bytes_current;
+    let held = poll().bytes_current;
     assert!(held < 500 * 250, "{held}");
+    let peak = poll().bytes_max;
+    assert!(peak < 80_000, "listing it again takes two buffers of 32 KiB, and no copy: {peak}");
     assert_eq!(poll().count_total, 0);
 }
 

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use walkdir::WalkDir;
+
 use crate::requirement::files::stamp;
 use crate::requirement::folders_and_yaml_files;
 
@@ -45,30 +47,35 @@ impl<T> Listing<T> {
         let folder = |path: PathBuf| Listed { stamp: stamp(&path), path: path.into(), kept: () };
         // The root is watched even while it does not exist.
         let mut folders = vec![folder(self.root.clone())];
-        let files = Vec::with_capacity(self.files.len());
-        let mut known = std::mem::replace(&mut self.files, files).into_iter().peekable();
+        let mut is_present = vec![false; self.files.len()];
         let mut dropped = Vec::new();
-        for entry in folders_and_yaml_files(&self.root).flatten() {
+        // Sorting the walk, or building a second list, would take more memory than all that is kept.
+        for entry in folders_and_yaml_files(WalkDir::new(&self.root)).flatten() {
             if entry.file_type().is_dir() {
                 folders.extend((entry.depth() > 0).then(|| folder(entry.into_path())));
                 continue;
             }
             let path = entry.path();
             let stamp = stamp(path);
-            dropped.extend(std::iter::from_fn(|| known.next_if(|it| *it.path < *path)));
-            match known.next_if(|it| *it.path == *path) {
-                Some(same) if same.stamp == stamp => self.files.push(same),
-                before => {
-                    let kept = read(path, before.as_ref().map(|it| &it.kept));
-                    self.files.push(Listed { path: path.into(), stamp, kept });
-                    dropped.extend(before);
-                }
+            let Some(place) = place_in(&self.files[..is_present.len()], path) else {
+                self.files.push(Listed { path: path.into(), stamp, kept: read(path, None) });
+                continue;
+            };
+            is_present[place] = true;
+            let known = &mut self.files[place];
+            if known.stamp != stamp {
+                let kept = read(path, Some(&known.kept));
+                dropped.push(std::mem::replace(known, Listed { path: path.into(), stamp, kept }));
             }
         }
+        let mut is_present = is_present.into_iter();
+        dropped.extend(self.files.extract_if(.., |_| is_present.next() == Some(false)));
+        self.files.sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+        // A file that is replaced during the walk can come up twice.
+        self.files.dedup_by(|a, b| a.path.as_os_str() == b.path.as_os_str());
         self.files.shrink_to_fit();
         self.are_folders_settled = folders.iter().map(|it| it.stamp).eq(self.folders.iter().map(|it| it.stamp));
         self.folders = folders;
-        dropped.extend(known);
         dropped
     }
 
@@ -79,8 +86,12 @@ impl<T> Listing<T> {
 
     /// Makes the next refresh read a file again, even if it looks unchanged.
     pub fn distrust(&mut self, path: &Path) {
-        if let Ok(index) = self.files.binary_search_by(|it| (*it.path).cmp(path)) {
-            self.files[index].stamp = 0;
+        if let Some(place) = place_in(&self.files, path) {
+            self.files[place].stamp = 0;
         }
     }
+}
+
+fn place_in<T>(files: &[Listed<T>], path: &Path) -> Option<usize> {
+    files.binary_search_by(|it| it.path.as_os_str().cmp(path.as_os_str())).ok()
 }

@@ -190,17 +190,15 @@ pub fn is_requirement_path(inner: &Path) -> bool {
 /// Every `.yml` and `.yaml` file below `folder`, in name order, outside hidden folders.
 pub fn yaml_files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, walkdir::Error>> + use<> {
     let file = |entry: DirEntry| entry.file_type().is_file().then(|| entry.into_path());
-    folders_and_yaml_files(folder).filter_map(move |found| found.map(file).transpose())
+    // Siblings' whole paths are in the order of their names, and are quicker to compare.
+    let walk = WalkDir::new(folder).sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()));
+    folders_and_yaml_files(walk).filter_map(move |found| found.map(file).transpose())
 }
 
-/// The same, with each folder before its files.
-pub fn folders_and_yaml_files(folder: &Path) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> + use<> {
+/// The same files and their folders, in the order of `walk`.
+pub fn folders_and_yaml_files(walk: WalkDir) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> {
     // Links are followed because a Kubernetes ConfigMap is a folder of them.
-    // Siblings' whole paths are in the order of their names, and are quicker to compare.
-    let walk = WalkDir::new(folder)
-        .follow_links(true)
-        .sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()))
-        .into_iter();
+    let walk = walk.follow_links(true).into_iter();
     walk.filter_entry(move |entry| entry.depth() == 0 || !is_hidden(entry.path())).filter_map(
         move |entry| match entry {
             Ok(entry) if entry.file_type().is_dir() => Some(Ok(entry)),
