@@ -16,7 +16,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinHandle, JoinSet};
 
 pub use shared::{Explanation, MetricExplanation, Monitor, Status};
@@ -36,22 +36,25 @@ use tasks::checkpointer::Checkpointer;
 use tasks::evaluator::Evaluator;
 use tasks::intent_writer::IntentWriter;
 use tasks::reloader::Watcher;
+use tasks::supervisor::{self, Supervisor};
 
 pub struct Server {
     pub monitor: Arc<Monitor>,
     pub http_address: SocketAddr,
     pub grpc_address: SocketAddr,
     inputs: JoinSet<()>,
-    reread: Arc<Notify>,
+    reread: std::sync::mpsc::Sender<()>,
     evaluation: JoinHandle<()>,
     checkpointing: (JoinHandle<()>, oneshot::Sender<()>),
     _exporter: Option<self_metrics::Exporter>,
+    _supervisor: Supervisor,
 }
 
 impl Server {
     /// What can be wrong in the settings is tried first, so that a failure leaves nothing behind.
     /// `adjust` is applied to every model that is loaded.
     pub async fn start(config: Config, adjust: fn(&mut Model)) -> Result<Self> {
+        let _supervisor = Supervisor::start();
         if !config.data.exists() {
             tasks::reloader::check_readable(&config.requirements()?)?;
         }
@@ -108,14 +111,13 @@ impl Server {
             Evaluator::new(Arc::clone(&monitor), store, notifier, intent_writer, reported, config.receivers);
         evaluator.begin(loaded).await;
 
-        let reread = Arc::new(Notify::new());
+        let reread = watcher.spawn(Arc::clone(&monitor))?;
         let mut inputs = JoinSet::new();
         for scraper in scrapers {
             inputs.spawn(scraper.run());
         }
         inputs.spawn(http.serve(routes::routes(&monitor, &http_auth), Arc::clone(&monitor.rejections)));
         inputs.spawn(grpc.serve(ingest::otlp_grpc::routes(&monitor, &grpc_auth), Arc::clone(&monitor.rejections)));
-        inputs.spawn(watcher.run(Arc::clone(&monitor), Arc::clone(&reread)));
         if let Some(client) = client {
             inputs.spawn(ingest::backend::run(client, Arc::clone(&monitor)));
         }
@@ -123,17 +125,31 @@ impl Server {
         let evaluation = tokio::spawn(evaluator.run(received));
         let (stop, stopped) = oneshot::channel();
         let checkpointing = (tokio::spawn(checkpointer.run(stopped)), stop);
-        Ok(Self { monitor, http_address, grpc_address, inputs, reread, evaluation, checkpointing, _exporter: exporter })
+        Ok(Self {
+            monitor,
+            http_address,
+            grpc_address,
+            inputs,
+            reread,
+            evaluation,
+            checkpointing,
+            _exporter: exporter,
+            _supervisor,
+        })
     }
 
     /// Has the requirement files read again now, whether or not they look changed.
     pub fn reload(&self) {
-        self.reread.notify_one();
+        let _already_stopped = self.reread.send(());
     }
 
-    /// Returns only if evaluation has crashed. A monitor that answers but judges nothing must not stay up.
-    pub async fn crash(&mut self) -> anyhow::Error {
-        anyhow::anyhow!("evaluation has stopped: {:?}", (&mut self.evaluation).await)
+    /// Ends the process if a task returns, as a panic does. None is meant to before `stop`.
+    pub async fn supervise(&mut self) -> ! {
+        tokio::select! {
+            _ = &mut self.evaluation => supervisor::exit("evaluation has ended"),
+            _ = &mut self.checkpointing.0 => supervisor::exit("saving has ended"),
+            _ = self.inputs.join_next() => supervisor::exit("a listener, scraper or poller has ended"),
+        }
     }
 
     /// Stops taking data in, saves, and gives what is already decided a moment to get out.

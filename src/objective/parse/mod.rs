@@ -2,6 +2,8 @@
 
 pub mod condition;
 pub mod duration;
+mod pattern;
+pub mod promql;
 pub mod query;
 pub mod selector;
 pub mod unit;
