@@ -92,17 +92,19 @@ fn breach_gauge(server: &Server, key: &str) -> Result<(usize, Instant)> {
     let labels = Labels::new(vec![("__name__", "queue_delay_seconds".to_owned()), ("requirement", key.to_owned())]);
     let sent_at = Instant::now();
     server
-        .post(Endpoint::RemoteWrite, formats::request([(&labels, 0.9)], homeostat::clock::now()))
+        .post(Endpoint::RemoteWrite, formats::request([(&labels, 0.9, homeostat::clock::now())]))
         .map(|()| (1, sent_at))
 }
 
 /// A baseline, and then requests that all took 900 ms.
 fn breach_p95(server: &Server, key: &str) -> Result<(usize, Instant)> {
-    let labels: Vec<_> =
-        (100..102).flat_map(|it| Labels::of_histogram(NAME, it, ("requirement", key.to_owned()))).collect();
+    let labels: Vec<_> = (100..102)
+        .flat_map(|it| Labels::of_histogram(NAME, workload::target(it).into(), ("requirement", key.to_owned())))
+        .collect();
     let send = |totals: Totals, time| {
         let values: Vec<_> = formats::values(&totals).collect();
-        server.post(Endpoint::RemoteWrite, formats::request(labels.iter().zip(values.into_iter().cycle()), time))
+        let samples = labels.iter().zip(values.into_iter().cycle()).map(|(labels, value)| (labels, value, time));
+        server.post(Endpoint::RemoteWrite, formats::request(samples))
     };
     let now = homeostat::clock::now();
     let mut slow = Totals { sum_millis: 900_000, ..Totals::default() };

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::Path;
+use std::process::Command;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -10,6 +11,7 @@ use anyhow::{Result, ensure};
 use homeostat::telemetry::Time;
 use serde_json::Value;
 
+use crate::options::OPTIONS;
 use crate::process::{Process, Usage};
 use crate::servers::{self, Server};
 use crate::workload::{self, Workload};
@@ -89,7 +91,8 @@ pub fn idle() -> Result<()> {
 fn run(folder: &Path, arguments: &[&str]) -> Result<(Usage, Duration, Value)> {
     let began = Instant::now();
     let (usage, exit) =
-        Process::start(servers::homeostat().args(arguments).args(["--format", "json"]), folder)?.finish()?;
+        Process::start(Command::new(&OPTIONS.homeostat).args(arguments).args(["--format", "json"]), folder)?
+            .finish()?;
     let took = began.elapsed();
     let output = fs::read_to_string(folder.join("stdout"))?;
     ensure!(exit.success(), "it ended with {exit}: {output:.1000}{}", fs::read_to_string(folder.join("stderr"))?);

@@ -5,31 +5,38 @@ mod backend;
 mod evaluation;
 mod files;
 mod formats;
+mod options;
 mod otlp;
 mod process;
 mod remote_write;
 mod report;
 mod scraping;
 mod servers;
+mod size;
+mod steady;
+mod vmagent;
 mod workload;
-
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use options::OPTIONS;
+
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 15] = [
-    ("peers", remote_write::beside_peers),
-    ("paced", remote_write::at_a_real_pace),
+const PARTS: [(&str, Part); 18] = [
+    ("steady", steady::beside_peers),
+    ("burst", remote_write::beside_peers),
     ("connections", remote_write::two_connections),
-    ("shards", remote_write::sharded),
+    ("shuffled", remote_write::shuffled),
     ("unmatched", remote_write::mostly_unmatched),
     ("scale", remote_write::ten_times),
+    ("counters", size::counters),
+    ("uptime", size::uptime),
     ("scrape", scraping::beside_prometheus),
     ("otlp", otlp::beside_decoding),
     ("values", otlp::raw_values),
     ("spans", otlp::spans),
+    ("span-window", otlp::span_window),
     ("webhook", alerting::under_load),
     ("backend", backend::querying),
     ("replay", files::replay),
@@ -38,18 +45,19 @@ const PARTS: [(&str, Part); 15] = [
 ];
 
 fn main() -> Result<()> {
-    let (flags, asked): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|word| word.starts_with('-'));
     // `cargo test --all-targets` runs this too, in a debug build.
-    if !flags.iter().any(|flag| flag == "--bench") {
+    if !std::env::args().any(|word| word == "--bench") {
         return Ok(());
     }
+    let asked = &OPTIONS.parts;
     let names = PARTS.map(|(name, _)| name);
     ensure!(asked.iter().all(|word| names.contains(&word.as_str())), "the parts are {}", names.join(", "));
-    for peer in ["prometheus", "victoria-metrics"] {
-        let package = Command::new("dpkg-query").args(["--show", peer]).output()?.stdout;
-        print!("{}", String::from_utf8_lossy(&package));
+    for peer in OPTIONS.vmagent.iter().chain([&OPTIONS.victoria_metrics, &OPTIONS.prometheus]) {
+        println!("{}: {}", peer.display(), options::version(peer)?);
     }
-    println!("These releases are old, and both store every sample, which Homeostat does not.");
+    if OPTIONS.vmagent.is_none() {
+        println!("vmagent is left out. Name one that has stream aggregation with --vmagent.");
+    }
     for (name, part) in PARTS.into_iter().filter(|(name, _)| asked.is_empty() || asked.iter().any(|it| it == name)) {
         println!("\n{name}");
         part().context(name)?;

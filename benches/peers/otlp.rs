@@ -1,6 +1,7 @@
 //! OTLP in protobuf: histograms, raw values and spans.
 
 use std::hint::black_box;
+use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -18,8 +19,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::process::{Usage, cpu_of};
 use crate::report;
-use crate::servers::{Endpoint, Server};
-use crate::workload::{self, EDGES, HISTOGRAMS_OF_AN_INSTANCE, Totals, Workload};
+use crate::servers::{self, Endpoint, Server};
+use crate::workload::{self, EDGES, HISTOGRAMS_OF_AN_INSTANCE, Limits, Totals, Workload};
 
 const POINTS_IN_A_REQUEST: usize = 2000;
 const REQUIREMENTS: usize = 200;
@@ -71,11 +72,7 @@ fn counters() -> Result<()> {
     let own = server.settled_usage()?;
     let status = server.status()?;
     workload::verify_counts(&status, workload.samples(), 0)?;
-    let millis = (workload.series() / REQUIREMENTS * (workload.rounds - 1) * 1000) as f64;
-    for number in 0..REQUIREMENTS {
-        let metric = workload::metric(&status, number)?;
-        ensure!(metric["value"] == millis && metric["state"] == "critical", "the count is {millis}, not {metric}");
-    }
+    workload::verify_busy_time(&status, REQUIREMENTS, workload.series() / REQUIREMENTS * (workload.rounds - 1))?;
     report::cost("Homeostat", own, workload.samples(), "counter point");
     compare_with_decoding::<ExportMetricsServiceRequest>(own, &requests[0], workload.samples())
 }
@@ -131,16 +128,54 @@ pub fn raw_values() -> Result<()> {
     compare_with_decoding::<ExportMetricsServiceRequest>(own, &requests[0], RAW_VALUES)
 }
 
-/// Each requirement selects one span name. As in real traces, some attributes never repeat.
 pub fn spans() -> Result<()> {
-    let name = |index| format!("GET /catalog/{}", index % REQUIREMENTS);
+    let requests = [(0..RAW_VALUES).step_by(POINTS_IN_A_REQUEST).map(|first| span_request(first, raw_time)).collect()];
+    let own = judge_raw(judge_of_spans(workload::WINDOW)?, Endpoint::Traces, &requests)?;
+    compare_with_decoding::<ExportTraceServiceRequest>(own, &requests[0], RAW_VALUES)
+}
+
+/// Six million spans at their real pace, all inside a window of five minutes.
+pub fn span_window() -> Result<()> {
+    const SPANS: usize = 6_000_000;
+    const SENDING: Duration = Duration::from_secs(270);
+    let server = judge_of_spans("5m")?;
+    let began = homeostat::clock::now();
+    let time = |index| began + SENDING.mul_f64(index as f64 / SPANS as f64);
+    for first in (0..SPANS).step_by(POINTS_IN_A_REQUEST) {
+        let request = span_request(first, time);
+        servers::wait_until(time(first + POINTS_IN_A_REQUEST));
+        server.post(Endpoint::Traces, request)?;
+    }
+    let usage = server.usage()?;
+    sleep(servers::SETTLING);
+    verify_all_raw(&server, SPANS)?;
+    report::cost("6,000,000 spans", usage, SPANS, "span");
+    report::writing("Written meanwhile", usage, SENDING);
+    Ok(())
+}
+
+/// Each requirement selects one span name.
+fn judge_of_spans(window: &str) -> Result<Server> {
+    let file = |number| {
+        let select = format!("select: 'span_duration{{span_name={:?}}}'", span_name(number));
+        workload::file_with(number, "page_p95", &select, Limits { window, ..workload::HALF_A_SECOND })
+    };
+    Server::homeostat((0..REQUIREMENTS).map(file), "")
+}
+
+fn span_name(index: usize) -> String {
+    format!("GET /catalog/{}", index % REQUIREMENTS)
+}
+
+/// As in real traces, some attributes never repeat.
+fn span_request(first: usize, end_of: impl Fn(usize) -> Time) -> Bytes {
     let span = |index: usize| trace::Span {
         trace_id: (index as u128 + 1).to_be_bytes().into(),
         span_id: xxh3_64(&index.to_le_bytes()).to_be_bytes().into(),
-        name: name(index),
+        name: span_name(index),
         kind: trace::span::SpanKind::Server.into(),
-        start_time_unix_nano: nanos(raw_time(index)) - raw_micros(index) * 1000,
-        end_time_unix_nano: nanos(raw_time(index)),
+        start_time_unix_nano: nanos(end_of(index)) - raw_micros(index) * 1000,
+        end_time_unix_nano: nanos(end_of(index)),
         attributes: attributes([
             ("http.request.method", "GET".to_owned()),
             ("url.path", format!("/catalog/{}/items/{index}", index % REQUIREMENTS)),
@@ -148,38 +183,31 @@ pub fn spans() -> Result<()> {
         ]),
         ..Default::default()
     };
-    let request = |first: usize| {
-        let spans = (first..first + POINTS_IN_A_REQUEST).map(span).collect();
-        let scope_spans = vec![trace::ScopeSpans { spans, ..Default::default() }];
-        let resource = Some(resource(first / POINTS_IN_A_REQUEST % 36));
-        let resource_spans = vec![trace::ResourceSpans { resource, scope_spans, ..Default::default() }];
-        Bytes::from(ExportTraceServiceRequest { resource_spans }.encode_to_vec())
-    };
-    let requests = [(0..RAW_VALUES).step_by(POINTS_IN_A_REQUEST).map(request).collect()];
-    let file = |number| {
-        workload::file(number, "page_p95", &format!("select: 'span_duration{{span_name={:?}}}'", name(number)))
-    };
-    let own = judge_raw(Server::homeostat((0..REQUIREMENTS).map(file), "")?, Endpoint::Traces, &requests)?;
-    compare_with_decoding::<ExportTraceServiceRequest>(own, &requests[0], RAW_VALUES)
+    let spans = (first..first + POINTS_IN_A_REQUEST).map(span).collect();
+    let scope_spans = vec![trace::ScopeSpans { spans, ..Default::default() }];
+    let resource = Some(resource(first / POINTS_IN_A_REQUEST % 36));
+    let resource_spans = vec![trace::ResourceSpans { resource, scope_spans, ..Default::default() }];
+    ExportTraceServiceRequest { resource_spans }.encode_to_vec().into()
 }
 
 fn judge_raw(server: Server, endpoint: Endpoint, requests: &[Vec<Bytes>]) -> Result<Usage> {
     let took = server.load(endpoint, requests)?;
     let usage = server.settled_usage()?;
-    let status = server.status()?;
-    workload::verify_counts(&status, RAW_VALUES, 0)?;
-    for number in 0..REQUIREMENTS {
-        verify_raw(
-            workload::metric(&status, number)?,
-            (number..RAW_VALUES).step_by(REQUIREMENTS).map(raw_micros).collect(),
-        )?;
-    }
+    verify_all_raw(&server, RAW_VALUES)?;
     report::cost("Homeostat", usage, RAW_VALUES, "point");
     report::figure(
         "Million points a second, on one connection",
         format!("{:.2}", RAW_VALUES as f64 / took.as_secs_f64() / 1e6),
     );
     Ok(usage)
+}
+
+fn verify_all_raw(server: &Server, sent: usize) -> Result<()> {
+    let status = server.status()?;
+    workload::verify_counts(&status, sent, 0)?;
+    (0..REQUIREMENTS).try_for_each(|number| {
+        verify_raw(workload::metric(&status, number)?, (number..sent).step_by(REQUIREMENTS).map(raw_micros).collect())
+    })
 }
 
 /// Checks a verdict against the nearest-rank p95 of the values themselves.

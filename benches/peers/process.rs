@@ -17,11 +17,22 @@ pub struct Usage {
     /// User and system time of all threads.
     pub cpu: Duration,
     pub peak_mib: f64,
+    /// What it has had the kernel write to storage.
+    pub written_mb: f64,
 }
 
 impl Usage {
     pub fn middle(turns: impl Iterator<Item = Self> + Clone) -> Self {
-        Self { cpu: median(turns.clone().map(|it| it.cpu)), peak_mib: median(turns.map(|it| it.peak_mib)) }
+        Self {
+            cpu: median(turns.clone().map(|it| it.cpu)),
+            peak_mib: median(turns.clone().map(|it| it.peak_mib)),
+            written_mb: median(turns.map(|it| it.written_mb)),
+        }
+    }
+
+    /// The peak stays that of the process's whole life.
+    pub fn since(self, before: Self) -> Self {
+        Self { cpu: self.cpu - before.cpu, written_mb: self.written_mb - before.written_mb, ..self }
     }
 
     pub fn nanos_each(self, count: usize) -> f64 {
@@ -42,7 +53,9 @@ impl Process {
 
     pub fn usage(&self) -> Result<Usage> {
         let id = self.0.id().to_string();
-        Ok(Usage { cpu: cpu_of(&id)?, peak_mib: peak_mib_of(&id).context("the process has ended")? })
+        let peak_mib = peak_mib_of(&id).context("the process has ended")?;
+        let written = number_in(&id, "io", "write_bytes:").context("the kernel does not count writes")?;
+        Ok(Usage { cpu: cpu_of(&id)?, peak_mib, written_mb: written / 1e6 })
     }
 
     /// A process that has ended keeps its times until it is waited for, but not its memory.
@@ -53,7 +66,7 @@ impl Process {
             peak_mib = so_far;
             std::thread::sleep(Duration::from_millis(5));
         }
-        Ok((Usage { cpu: cpu_of(&id)?, peak_mib }, self.0.wait()?))
+        Ok((Usage { cpu: cpu_of(&id)?, peak_mib, ..Usage::default() }, self.0.wait()?))
     }
 }
 
@@ -72,7 +85,10 @@ pub fn cpu_of(entry: &str) -> Result<Duration> {
 }
 
 fn peak_mib_of(id: &str) -> Option<f64> {
-    let status = fs::read_to_string(format!("/proc/{id}/status")).ok()?;
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;
-    Some(kib.parse::<f64>().ok()? / 1024.0)
+    number_in(id, "status", "VmHWM:").map(|kib| kib / 1024.0)
+}
+
+fn number_in(id: &str, file: &str, label: &str) -> Option<f64> {
+    let text = fs::read_to_string(format!("/proc/{id}/{file}")).ok()?;
+    text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
 }

@@ -1,7 +1,6 @@
-//! Remote write: beside the peers, and as the stream changes.
+//! Remote write, as fast as it is taken: beside the peers, and as the stream changes.
 
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use axum::body::Bytes;
@@ -17,7 +16,7 @@ struct Run {
     usage: Usage,
     /// How long sending took.
     took: Duration,
-    saving: String,
+    longest_request: Duration,
 }
 
 /// Runs Homeostat on a stream, and checks its answers.
@@ -28,13 +27,16 @@ fn judge(workload: Workload, connections: &[Vec<Bytes>]) -> Result<Run> {
     let status = server.status()?;
     workload::verify_counts(&status, workload.samples(), 0)?;
     workload.verify(&status)?;
-    Ok(Run { usage, took, saving: server.cost_of_saving()? })
+    Ok(Run { usage, took, longest_request: server.longest_request() })
 }
 
 fn judge_whole(workload: Workload, what: &str) -> Result<(Usage, Duration)> {
-    let Run { usage, took, saving } = judge(workload, &[Stream::whole(workload).requests()])?;
+    let Run { usage, took, longest_request } = judge(workload, &[Stream::whole(workload).requests()])?;
     report::cost(what, usage, workload.samples(), "sample");
-    report::figure("  The longest request, and the database", saving);
+    report::figure(
+        "",
+        format!("{:.1} MB written, and the longest request took {longest_request:.0?}", usage.written_mb),
+    );
     Ok((usage, took))
 }
 
@@ -73,40 +75,6 @@ pub fn beside_peers() -> Result<()> {
     Ok(())
 }
 
-/// At full speed, what a server does each second hardly counts. Here a round takes its 15 seconds.
-pub fn at_a_real_pace() -> Result<()> {
-    const PACED_ROUNDS: usize = 8;
-    let usual = Workload::usual();
-    let workload = Workload { end: usual.end + usual.interval * PACED_ROUNDS as u32, ..usual };
-    let requests = Stream::whole(workload).requests();
-    let in_a_round = requests.len() / workload.rounds;
-    let (earlier, paced) = requests.split_at(requests.len() - in_a_round * PACED_ROUNDS);
-    let servers = [Server::homeostat(workload.files(), "")?, Server::victoria_metrics()?];
-    for server in &servers {
-        server.load(Endpoint::RemoteWrite, &[earlier.to_vec()])?;
-    }
-    let before = [servers[0].settled_usage()?, servers[1].usage()?];
-    let began = Instant::now();
-    for (count, request) in (1..).zip(paced) {
-        sleep((workload.interval * count / in_a_round as u32).saturating_sub(began.elapsed()));
-        for server in &servers {
-            server.post(Endpoint::RemoteWrite, request.clone())?;
-        }
-    }
-    let share =
-        |index: usize| anyhow::Ok((servers[index].usage()?.cpu - before[index].cpu).div_duration_f64(began.elapsed()));
-    let own = share(0)?;
-    let peer = share(1)?;
-    sleep(Duration::from_secs(2));
-    let status = servers[0].status()?;
-    workload::verify_counts(&status, workload.samples(), 0)?;
-    workload.verify(&status)?;
-    report::figure("Homeostat, judging each second", format!("{:.2}% of a core", own * 100.0));
-    report::figure("VictoriaMetrics, asked nothing", format!("{:.2}% of a core", peer * 100.0));
-    report::ratio("VictoriaMetrics over Homeostat: CPU", peer / own);
-    Ok(())
-}
-
 pub fn two_connections() -> Result<()> {
     let workload = Workload { rounds: 240, interval: Duration::from_millis(3750), ..Workload::usual() };
     let (_, alone) = judge_whole(workload, "One connection")?;
@@ -120,17 +88,15 @@ pub fn two_connections() -> Result<()> {
     Ok(())
 }
 
-/// Shards tear histograms apart, and with one for each series, no order is left at all.
-pub fn sharded() -> Result<()> {
-    for (shards, what) in [(4, "In four shards"), (u64::MAX, "In random order")] {
-        let workload = Workload::usual();
-        let stream = [Stream::whole(workload).sharded(shards).requests()];
-        let own = judge(workload, &stream)?.usage;
-        let (peer, _) = store(Server::victoria_metrics()?, workload, &stream)?;
-        report::cost(&format!("{what}: Homeostat"), own, workload.samples(), "sample");
-        report::cost(&format!("{what}: VictoriaMetrics"), peer, workload.samples(), "sample");
-        report::ratio("VictoriaMetrics over Homeostat: CPU", peer.cpu.div_duration_f64(own.cpu));
-    }
+/// The worst order: no series follows one that is like it.
+pub fn shuffled() -> Result<()> {
+    let workload = Workload::usual();
+    let stream = [Stream::whole(workload).shuffled().requests()];
+    let own = judge(workload, &stream)?.usage;
+    let (peer, _) = store(Server::victoria_metrics()?, workload, &stream)?;
+    report::cost("Homeostat", own, workload.samples(), "sample");
+    report::cost("VictoriaMetrics", peer, workload.samples(), "sample");
+    report::ratio("VictoriaMetrics over Homeostat: CPU", peer.cpu.div_duration_f64(own.cpu));
     Ok(())
 }
 
@@ -148,7 +114,7 @@ pub fn mostly_unmatched() -> Result<()> {
             1 => (NAME.to_owned(), ("requirement", workload::key(500 + number))),
             _ => (NAME.to_owned(), ("route", format!("/products/{number}"))),
         };
-        Labels::of_histogram(&name, instance, tag).collect::<Vec<_>>()
+        Labels::of_histogram(&name, workload::target(instance).into(), tag).collect::<Vec<_>>()
     });
     let selecting =
         workload::file(workload.requirements, "checkout_p95", &format!("select: '{NAME}{{route=\"/checkout\"}}'"));

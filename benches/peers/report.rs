@@ -1,6 +1,7 @@
 //! Figures and ratios, a line each.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use crate::process::Usage;
 
@@ -10,6 +11,10 @@ pub fn figure(what: &str, value: impl Display) {
 
 pub fn cost(who: &str, usage: Usage, count: usize, of: &str) {
     figure(who, format!("{:.0} ns a {of}, {:.0} MiB at the peak", usage.nanos_each(count), usage.peak_mib));
+}
+
+pub fn writing(what: &str, usage: Usage, took: Duration) {
+    figure(what, format!("{:.3} MB/s", usage.written_mb / took.as_secs_f64()));
 }
 
 pub fn ratio(what: &str, ratio: f64) {

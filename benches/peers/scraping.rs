@@ -16,7 +16,7 @@ use crate::servers::{self, Server};
 use crate::workload::{self, HISTOGRAMS_OF_AN_INSTANCE, Totals, Workload};
 use crate::{evaluation, formats, report};
 
-/// The middle figures of three turns count, as in `peers`.
+/// The middle figures of three turns count, as in `burst`.
 pub fn beside_prometheus() -> Result<()> {
     let turns = (0..3).map(|_| turn(Workload::usual())).collect::<Result<Vec<_>>>()?;
     let [own, peer] = [0, 1].map(|it| Usage::middle(turns.iter().map(|turn| turn[it])));

@@ -1,6 +1,5 @@
-//! The three servers, each with its default settings, in a folder of its own.
+//! The servers, each with its default settings, in a folder of its own.
 
-use std::ffi::OsString;
 use std::fs;
 use std::net::TcpListener;
 use std::path::Path;
@@ -11,10 +10,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use axum::body::Bytes;
+use homeostat::telemetry::Time;
 use reqwest::blocking::Client;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::formats::SHARDS;
+use crate::options::OPTIONS;
 use crate::process::{Process, Usage};
 
 /// What a server puts off, such as saving, is done by then.
@@ -31,11 +33,12 @@ pub enum Endpoint {
 pub struct Server {
     process: Process,
     pub url: String,
-    client: Client,
+    /// Each keeps connections of its own.
+    clients: Vec<Client>,
     /// The CPU that it took to start.
     pub start_up: Duration,
     longest_request: Mutex<Duration>,
-    folder: TempDir,
+    _folder: TempDir,
 }
 
 /// On the disk of the build folder, because `/tmp` may be memory.
@@ -43,9 +46,8 @@ pub fn folder() -> Result<TempDir> {
     Ok(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?)
 }
 
-/// `HOMEOSTAT_BIN` names another build to measure.
-pub fn homeostat() -> Command {
-    Command::new(std::env::var_os("HOMEOSTAT_BIN").unwrap_or_else(|| OsString::from(env!("CARGO_BIN_EXE_homeostat"))))
+pub fn wait_until(time: Time) {
+    sleep(time.since(homeostat::clock::now()));
 }
 
 pub fn write_requirements(folder: &Path, files: impl IntoIterator<Item = (String, String)>) -> Result<()> {
@@ -67,11 +69,19 @@ pub fn mock(routes: axum::Router) -> Result<(tokio::runtime::Runtime, String)> {
 
 impl Server {
     pub fn homeostat(files: impl IntoIterator<Item = (String, String)>, settings: &str) -> Result<Self> {
+        Self::build_of_homeostat(&OPTIONS.homeostat, files, settings)
+    }
+
+    pub fn build_of_homeostat(
+        program: &Path,
+        files: impl IntoIterator<Item = (String, String)>,
+        settings: &str,
+    ) -> Result<Self> {
         let folder = folder()?;
         let address = free_address()?;
         write_requirements(folder.path(), files)?;
         fs::write(folder.path().join("homeostat.yml"), settings)?;
-        let mut command = homeostat();
+        let mut command = Command::new(program);
         command.args(["run", "--listen", &address, "--grpc-listen", "127.0.0.1:0"]);
         Self::start(&mut command, folder, &address, "/readyz")
     }
@@ -80,7 +90,7 @@ impl Server {
         let folder = folder()?;
         let address = free_address()?;
         fs::write(folder.path().join("prometheus.yml"), settings)?;
-        let mut command = Command::new("prometheus");
+        let mut command = Command::new(&OPTIONS.prometheus);
         command.args([
             "--config.file=prometheus.yml",
             "--storage.tsdb.path=data",
@@ -90,24 +100,43 @@ impl Server {
     }
 
     pub fn victoria_metrics() -> Result<Self> {
-        let mut command = Command::new("victoria-metrics");
+        let mut command = Command::new(&OPTIONS.victoria_metrics);
         let address = free_address()?;
         command.args(["-storageDataPath=data", &format!("-httpListenAddr={address}")]);
         Self::start(&mut command, folder()?, &address, "/health")
+    }
+
+    /// It aggregates by `rules`, sends only the results to `receiver`, and drops the rest.
+    pub fn vmagent(program: &Path, rules: &str, receiver: &str) -> Result<Self> {
+        let folder = folder()?;
+        let address = free_address()?;
+        fs::write(folder.path().join("rules.yml"), rules)?;
+        let mut command = Command::new(program);
+        command.args(["-streamAggr.config=rules.yml", "-streamAggr.dropInput", "-remoteWrite.forcePromProto"]);
+        command.args([format!("-remoteWrite.url={receiver}"), format!("-httpListenAddr={address}")]);
+        Self::start(&mut command, folder, &address, "/health")
     }
 
     fn start(command: &mut Command, folder: TempDir, address: &str, probe: &str) -> Result<Self> {
         let process = Process::start(command, folder.path())?;
         let url = format!("http://{address}");
         let began = Instant::now();
-        let client = Client::builder().no_proxy().timeout(Duration::from_secs(120)).build()?;
-        while !client.get(format!("{url}{probe}")).send().is_ok_and(|reply| reply.status().is_success()) {
+        let client = |_| Client::builder().no_proxy().timeout(Duration::from_secs(120)).build();
+        let clients = (0..SHARDS).map(client).collect::<Result<Vec<_>, _>>()?;
+        while !clients[0].get(format!("{url}{probe}")).send().is_ok_and(|reply| reply.status().is_success()) {
             if began.elapsed() > START_WITHIN || process.usage().is_err() {
                 bail!("{command:?} did not start: {}", fs::read_to_string(folder.path().join("stderr"))?);
             }
             sleep(Duration::from_millis(50));
         }
-        Ok(Self { start_up: process.usage()?.cpu, process, url, client, longest_request: Mutex::default(), folder })
+        Ok(Self {
+            start_up: process.usage()?.cpu,
+            process,
+            url,
+            clients,
+            longest_request: Mutex::default(),
+            _folder: folder,
+        })
     }
 
     /// Its CPU since it was ready, and its peak memory since it started.
@@ -133,12 +162,17 @@ impl Server {
     }
 
     pub fn post(&self, endpoint: Endpoint, body: Bytes) -> Result<()> {
+        self.post_on(0, endpoint, body)
+    }
+
+    pub fn post_on(&self, shard: usize, endpoint: Endpoint, body: Bytes) -> Result<()> {
         let (path, encoding) = match endpoint {
             Endpoint::RemoteWrite => ("/api/v1/write", "snappy"),
             Endpoint::Metrics => ("/v1/metrics", "identity"),
             Endpoint::Traces => ("/v1/traces", "identity"),
         };
-        let request = self.client.post(format!("{}{path}", self.url)).header("content-type", "application/x-protobuf");
+        let request =
+            self.clients[shard].post(format!("{}{path}", self.url)).header("content-type", "application/x-protobuf");
         let began = Instant::now();
         let reply = request.header("content-encoding", encoding).body(body).send()?;
         let mut longest = self.longest_request.lock().expect("no sender panics");
@@ -150,14 +184,13 @@ impl Server {
         Ok(())
     }
 
-    /// The longest that a sender has waited, and the size of Homeostat's database.
-    pub fn cost_of_saving(&self) -> Result<String> {
-        let megabytes = self.folder.path().join(".homeostat/homeostat.db").metadata()?.len() as f64 / 1e6;
-        Ok(format!("{:.0?}, and {megabytes:.1} MB", self.longest_request.lock().expect("no sender panics")))
+    /// The longest that a sender has waited.
+    pub fn longest_request(&self) -> Duration {
+        *self.longest_request.lock().expect("no sender panics")
     }
 
     pub fn get(&self, path: &str) -> Result<Value> {
-        Ok(self.client.get(format!("{}{path}", self.url)).send()?.error_for_status()?.json()?)
+        Ok(self.clients[0].get(format!("{}{path}", self.url)).send()?.error_for_status()?.json()?)
     }
 
     pub fn status(&self) -> Result<Value> {

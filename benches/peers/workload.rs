@@ -19,6 +19,8 @@ pub const WINDOW: &str = "20m";
 pub struct Workload {
     pub requirements: usize,
     pub instances: usize,
+    /// How many labels each instance has: up to ten.
+    pub labels: usize,
     pub rounds: usize,
     pub interval: Duration,
     /// The time of the last round.
@@ -36,7 +38,7 @@ impl Workload {
     /// 100,800 series. The rounds end now, and leave five minutes of the window for sending them.
     pub fn usual() -> Self {
         let end = homeostat::clock::now().floor(Duration::from_secs(1));
-        Self { requirements: 200, instances: 36, rounds: 60, interval: Duration::from_secs(15), end }
+        Self { requirements: 200, instances: 36, labels: 4, rounds: 60, interval: Duration::from_secs(15), end }
     }
 
     pub fn histograms(self) -> usize {
@@ -57,6 +59,10 @@ impl Workload {
 
     pub fn key_of(self, histogram: usize) -> String {
         key(histogram % self.requirements)
+    }
+
+    pub fn labels_of(self, instance: usize) -> Vec<(&'static str, String)> {
+        target(instance).into_iter().chain(operator_labels(instance)).take(self.labels).collect()
     }
 
     pub fn files(self) -> impl Iterator<Item = (String, String)> {
@@ -81,7 +87,7 @@ impl Workload {
     }
 
     /// For each requirement, what its histograms counted after their first round, which is a baseline.
-    fn increases(self) -> Vec<[u64; BUCKETS]> {
+    pub fn increases(self) -> Vec<[u64; BUCKETS]> {
         let mut totals = vec![Totals::default(); self.requirements];
         for histogram in 0..self.histograms() {
             for round in 1..self.rounds {
@@ -133,6 +139,18 @@ pub fn target(instance: usize) -> [(&'static str, String); 4] {
     ]
 }
 
+/// What the Prometheus Operator adds to them.
+fn operator_labels(instance: usize) -> [(&'static str, String); 6] {
+    [
+        ("cluster", "shop-eu-west-1".to_owned()),
+        ("container", "storefront".to_owned()),
+        ("endpoint", "http-metrics".to_owned()),
+        ("node", format!("ip-10-0-{}-{}.eu-west-1.compute.internal", instance % 3, instance % 12 + 101)),
+        ("prometheus", "monitoring/kube-prometheus-stack".to_owned()),
+        ("service", "storefront".to_owned()),
+    ]
+}
+
 /// The state of a p95 that is at most `millis`, and above every lower limit.
 pub fn state(millis: f64) -> &'static str {
     if millis > 500.0 {
@@ -156,8 +174,42 @@ pub fn verify_counts(status: &Value, used: usize, unmatched: usize) -> Result<()
     Ok(())
 }
 
+/// Checks that each requirement has counted so many seconds of `busy_time`.
+pub fn verify_busy_time(status: &Value, requirements: usize, seconds: usize) -> Result<()> {
+    let millis = seconds as f64 * 1000.0;
+    for number in 0..requirements {
+        let metric = metric(status, number)?;
+        ensure!(metric["value"] == millis && metric["state"] == "critical", "the count is {millis}, not {metric}");
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+pub struct Limits<'a> {
+    pub operator: &'a str,
+    pub value: f64,
+    pub unit: &'a str,
+    pub warning: &'a str,
+    pub critical: &'a str,
+    pub window: &'a str,
+}
+
+pub const HALF_A_SECOND: Limits<'_> = Limits {
+    operator: "<",
+    value: 500.0,
+    unit: "milliseconds",
+    warning: "> 400ms",
+    critical: "> 500ms",
+    window: WINDOW,
+};
+
 /// A complete requirement, with its key. `telemetry` is the inside of its metric's block of that name.
 pub fn file(number: usize, metric: &str, telemetry: &str) -> (String, String) {
+    file_with(number, metric, telemetry, HALF_A_SECOND)
+}
+
+pub fn file_with(number: usize, metric: &str, telemetry: &str, limits: Limits<'_>) -> (String, String) {
+    let Limits { operator, value, unit, warning, critical, window } = limits;
     let key = key(number);
     let domain = &key["REQ-NFR-".len()..key.len() - "-001".len()];
     let text = format!(
@@ -182,16 +234,16 @@ non_functional:
       metrics:
         - name: {metric}
           description: The time from a request to its last byte
-          threshold: {{operator: "<", value: 500, unit: milliseconds}}
+          threshold: {{operator: "{operator}", value: {value}, unit: {unit}}}
           measurement:
             method: Timed in the handler
             sample_size: minimum 100 requests
             conditions: All production traffic
           telemetry: {{{telemetry}}}
       acceptable_range:
-        warning: {metric} > 400ms
-        critical: {metric} > 500ms
-      measurement_window: {WINDOW}
+        warning: {metric} {warning}
+        critical: {metric} {critical}
+      measurement_window: {window}
     deviation_response:
       on_warning: [Tell the storefront team]
       on_critical: [Page the on-call engineer, Roll back the last release if it is under an hour old]
