@@ -14,9 +14,9 @@ pub struct BucketRun<'a> {
 }
 
 #[derive(Clone, Copy)]
-struct NextEdge<'a> {
-    sent: &'a [u8],
-    label: Label,
+pub struct NextEdge<'a> {
+    pub sent: &'a [u8],
+    pub label: Label,
 }
 
 /// Where a series' `le` label lies in its bytes.
@@ -32,24 +32,44 @@ impl<'a> BucketRun<'a> {
         let before = self.last.take();
         let Some(EdgeLocation { label, bytes }) = edge else { return };
         if let Some((_, before, _)) = before {
-            self.successors.resize(self.successors.len().max(before.index() + 1), None);
-            self.successors[before.index()] = Some(NextEdge { sent: &series[bytes.clone()], label });
+            Self::learn(&mut self.successors, before, NextEdge { sent: &series[bytes.clone()], label });
         }
         self.last = Some((&series[..bytes.start], label, &series[bytes.end..]));
     }
 
-    /// If `line` is the bucket that is expected next, adds it to the last sample. `read` gets the
-    /// bytes after its labels, and returns its count if it has the last sample's time.
+    /// If `line` is another bucket of the last sample's histogram, adds it to that sample.
+    ///
+    /// Where its `le` is not the expected one, `known` gets the bytes from there on, and returns the
+    /// label that they begin with if that needs no reading. `read` gets the bytes after its labels,
+    /// and returns its count if it has the last sample's time.
     #[inline(always)]
     pub fn take(
         &mut self,
         line: &'a [u8],
         batch: &mut Batch,
+        known: impl FnOnce(&'a [u8]) -> Option<NextEdge<'a>>,
         read: impl FnOnce(&'a [u8]) -> Option<f64>,
     ) -> Option<()> {
         let (head, last, tail) = self.last.as_mut()?;
-        let edge = (*self.successors.get(last.index())?)?;
-        let count = read(after(after(after(line, head)?, edge.sent)?, tail)?)?;
-        batch.add_bucket(edge.label, count).then(|| *last = edge.label)
+        let rest = after(line, head)?;
+        let expected = self.successors.get(last.index()).copied().flatten();
+        let (label, rest) = match expected.and_then(|edge| Some((edge.label, after(rest, edge.sent)?))) {
+            Some(found) => found,
+            None => {
+                let edge = known(rest)?;
+                Self::learn(&mut self.successors, *last, edge);
+                (edge.label, rest.get(edge.sent.len()..)?)
+            }
+        };
+        let count = read(after(rest, tail)?)?;
+        batch.add_bucket(label, count).then(|| *last = label)
+    }
+
+    #[inline]
+    fn learn(successors: &mut Vec<Option<NextEdge<'a>>>, before: Label, next: NextEdge<'a>) {
+        if successors.len() <= before.index() {
+            successors.resize(before.index() + 1, None);
+        }
+        successors[before.index()] = Some(next);
     }
 }

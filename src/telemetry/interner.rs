@@ -3,6 +3,7 @@
 use std::hash::Hash;
 
 use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
 
 use super::Batch;
 use super::batch::Label;
@@ -41,6 +42,12 @@ impl<K: Copy + Eq + Hash> Interner<K> {
         self.position + self.edges
     }
 
+    /// A label that has been read before. It does not join the present series.
+    #[inline]
+    pub fn known(&self, sent: K) -> Option<Label> {
+        self.known.get(&sent).copied()
+    }
+
     /// The next label, if `is_next` says that it is the one that stood here before.
     #[inline(always)]
     pub fn repeated(&mut self, is_next: impl FnOnce(K) -> bool) -> Option<(K, Label)> {
@@ -70,13 +77,12 @@ impl<K: Copy + Eq + Hash> Interner<K> {
         batch: &mut Batch,
         intern: impl FnOnce(&mut Batch) -> Result<Label, E>,
     ) -> Result<Label, E> {
-        let label = match self.known.get(&sent) {
-            Some(label) => *label,
-            None if self.known.len() == MAX_KNOWN => intern(batch)?,
-            None => {
-                let label = intern(batch)?;
-                self.known.insert(sent, label);
-                label
+        let label = if self.known.len() == MAX_KNOWN {
+            self.known(sent).map_or_else(|| intern(batch), Ok)?
+        } else {
+            match self.known.entry(sent) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(new) => *new.insert(intern(batch)?),
             }
         };
         if batch.pair(label).0 == "le" {

@@ -118,6 +118,31 @@ proptest! {
     }
 
     #[test]
+    fn a_histograms_parts_may_be_discovered_in_any_order(
+        order in Just(Vec::from_iter(0..12)).prop_shuffle(),
+        in_a_request in 1..6_usize,
+        buckets in select(vec!["v_seconds_bucket", "V_SECONDS_BUCKET"]),
+    ) {
+        let parts = [(buckets, "0.1", 10), (buckets, "0.5", 96), (buckets, "1", 99), (buckets, "+Inf", 100), ("v_seconds_sum", "", 30), ("v_seconds_count", "", 100)];
+        let mut sim = Sim::load(&file(&[metric("v_p95 < 1 s", ""), metric("v_mean < 1 s", "")], ""), EngineSettings::default());
+        for round in 0..3 {
+            for request in order.chunks(in_a_request) {
+                let series = request.iter().map(|index: &usize| {
+                    let (name, le, rise) = parts[index % 6];
+                    let labels = vec![("le", le), ("pod", ["a", "b"][index / 6]), ("requirement", KEY)];
+                    as_series(&(name, labels, f64::from(rise * round), round * 15), 1)
+                });
+                let batch = decode(&write_request(series).0, Version::One, Protocol::RemoteWrite).unwrap();
+                sim.engine.ingest(&batch, at(f64::from(round * 15)));
+            }
+            sim.run_to(round * 15 + 14);
+        }
+        let rows = sim.rows();
+        prop_assert_eq!((rows[0].samples, rows[0].low, rows[0].high), (400, Some(0.1), Some(0.5)));
+        prop_assert_eq!(rows[1].value, Some(0.3));
+    }
+
+    #[test]
     fn a_span_counts_wherever_trying_it_on_every_objective_says(
         exports in vec((vec(some_label(), 0..3), vec(vec(some_label(), 0..4), 1..10)), 1..6),
     ) {
@@ -160,6 +185,15 @@ fn a_histograms_later_buckets_come_along_with_its_first() {
         let last = batch.samples().last().unwrap();
         assert_eq!((batch.len(), last.later_buckets()), (6, &[(2.0, 3.0), (f64::INFINITY, 3.0)][..]));
     }
+}
+
+#[test]
+fn the_buckets_of_one_shard_come_along_in_any_order() {
+    let bucket = |(le, pod)| ("v_bucket", vec![("le", le), ("pod", pod)], 3.0, 0);
+    let lines = [("1", "a"), ("2", "a"), ("+Inf", "a"), ("2", "b"), ("1", "b"), ("+Inf", "b")].map(bucket);
+    let request = write_request(lines.iter().map(|it| as_series(it, 1)));
+    let batch = decode(&request.0, Version::One, Protocol::RemoteWrite).unwrap();
+    assert_eq!(batch.samples().last().unwrap().later_buckets(), [(1.0, 3.0), (f64::INFINITY, 3.0)]);
 }
 
 #[test]

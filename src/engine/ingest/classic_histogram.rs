@@ -24,10 +24,12 @@ const MAX_PENDING: usize = 1024;
 const LOPSIDED_DISCOVERY_GRACE: Duration = Duration::from_secs(30);
 /// After this long, a part that has stopped without a stale marker is no longer waited for.
 const ALLOWED_LATENESS: Duration = Duration::from_secs(120);
+/// Series refs name a total by its index here, because its slot moves as buckets are discovered.
+pub const TOTALS: [HistogramPart; 2] = [HistogramPart::Sum, HistogramPart::Count];
 
 #[derive(Clone, Debug, Default)]
 pub struct ClassicHistogram {
-    /// In the order of discovery. Series refs point to these slots.
+    /// Shards bring each histogram's parts in another order. They are put in one, so that histograms can share them.
     parts: Arc<Vec<PartSlot>>,
     /// The buckets' edges and slots, ascending.
     edges: Arc<Vec<(f64, usize)>>,
@@ -47,7 +49,7 @@ pub struct ClassicHistogram {
 pub struct HistogramPool {
     /// The storage of points that were taken.
     spare: Vec<Vec<PartValue>>,
-    /// Thousands of histograms have the same parts.
+    /// Thousands of histograms have the same parts. The last is the one that was last asked for.
     layouts: Vec<Layout>,
 }
 
@@ -103,37 +105,74 @@ impl PendingPoint {
 }
 
 impl ClassicHistogram {
+    /// Makes room for a part. Returns its index in `TOTALS`, which for a bucket is past the end.
     pub fn slot(&mut self, part: HistogramPart, now: Time) -> Option<usize> {
-        if let Some(slot) = self.slot_of(part) {
-            return Some(slot);
-        }
-        let slot = Some(self.parts.len()).filter(|&slot| slot < MAX_PARTS)?;
-        Arc::make_mut(&mut self.parts).push(PartSlot { part, is_awaited: true });
-        self.grown_at = now;
-        self.is_compared = false;
-        if let HistogramPart::Bucket(edge) = part {
-            let place = self.edges.partition_point(|&(known, _)| known < edge);
-            Arc::make_mut(&mut self.edges).insert(place, (edge, slot));
-        }
-        Some(slot)
+        self.slot_for(part, now)?;
+        Some(TOTALS.iter().position(|total| *total == part).unwrap_or(TOTALS.len()))
     }
 
+    #[inline]
+    fn slot_for(&mut self, part: HistogramPart, now: Time) -> Option<usize> {
+        self.slot_of(part).or_else(|| self.discover(part, now))
+    }
+
+    #[inline]
     fn slot_of(&self, part: HistogramPart) -> Option<usize> {
-        self.parts.iter().position(|slot| slot.part == part)
+        let HistogramPart::Bucket(edge) = part else { return self.parts.iter().rposition(|slot| slot.part == part) };
+        self.edges.get(self.edges_below(edge)).filter(|(known, _)| *known == edge).map(|(_, slot)| *slot)
+    }
+
+    #[inline]
+    fn edges_below(&self, edge: f64) -> usize {
+        self.edges.partition_point(|&(known, _)| known < edge)
+    }
+
+    /// Adds a slot where a scrape has the part: the buckets ascending, then the sum, then the count.
+    #[cold]
+    fn discover(&mut self, part: HistogramPart, now: Time) -> Option<usize> {
+        if self.parts.len() >= MAX_PARTS {
+            return None;
+        }
+        let slot = match part {
+            HistogramPart::Bucket(edge) => self.edges_below(edge),
+            HistogramPart::Sum => self.edges.len(),
+            HistogramPart::Count => self.parts.len(),
+        };
+        Arc::make_mut(&mut self.parts).insert(slot, PartSlot { part, is_awaited: true });
+        let edges = Arc::make_mut(&mut self.edges);
+        for (_, later) in edges.iter_mut().filter(|(_, known)| *known >= slot) {
+            *later += 1;
+        }
+        if let HistogramPart::Bucket(edge) = part {
+            edges.insert(slot, (edge, slot));
+        }
+        for pending_point in self.pending.iter_mut().filter(|it| it.values.len() > slot) {
+            pending_point.values.insert(slot, PartValue::Missing);
+        }
+        self.grown_at = now;
+        self.is_compared = false;
+        Some(slot)
     }
 
     pub fn is_waiting(&self) -> bool {
         !self.pending.is_empty()
     }
 
+    /// Puts a part that has a series ref to itself.
     #[inline]
-    pub fn put(
+    pub fn put_part(
         &mut self,
-        slot: usize,
+        part: Option<HistogramPart>,
         point: Point<'_>,
         now: Time,
         pool: &mut HistogramPool,
     ) -> Result<(), DropReason> {
+        let slot = part.and_then(|part| self.slot_of(part));
+        self.put(slot.ok_or(DropReason::Unusable)?, point, now, pool)
+    }
+
+    #[inline]
+    fn put(&mut self, slot: usize, point: Point<'_>, now: Time, pool: &mut HistogramPool) -> Result<(), DropReason> {
         let value = match point.value {
             Value::Stale => PartValue::Stale,
             Value::Number(value)
@@ -164,7 +203,7 @@ impl ClassicHistogram {
         if first.is_stale() && self.slot_of(HistogramPart::Bucket(edge)).is_none() {
             return record(Ok(()), 1);
         }
-        let mut slot = self.slot(HistogramPart::Bucket(edge), now);
+        let mut slot = self.slot_for(HistogramPart::Bucket(edge), now);
         record(slot.ok_or(DropReason::Unusable).and_then(|slot| self.put(slot, point, now, pool)), 1);
         let pending_point = match (!later.is_empty()).then(|| self.pending_point(point.time, point.start, now, pool)) {
             None => return,
@@ -172,11 +211,11 @@ impl ClassicHistogram {
             Some(Ok(pending_point)) => pending_point,
         };
         for &(edge, count) in later {
-            // Buckets come in the order in which they were discovered.
+            // Unless shards have split them, buckets come in the order of their slots.
             let next = slot
                 .map(|slot| slot + 1)
                 .filter(|next| self.parts.get(*next).is_some_and(|it| it.part == HistogramPart::Bucket(edge)));
-            slot = next.or_else(|| self.slot(HistogramPart::Bucket(edge), now));
+            slot = next.or_else(|| self.slot_for(HistogramPart::Bucket(edge), now));
             let set = |slot| self.pending[pending_point].set(slot, PartValue::Number(count), &mut self.parts);
             record(slot.ok_or(DropReason::Unusable).and_then(set), 1);
         }
@@ -275,8 +314,7 @@ impl ClassicHistogram {
             self.pending.shrink_to_fit();
         }
         self.completed_to = Some(pending_point.time);
-        // Totals usually follow the buckets.
-        let value_of = |part| pending_point.value(self.parts.iter().rposition(|slot| slot.part == part)?);
+        let value_of = |part| pending_point.value(self.slot_of(part)?);
         let value = match value_of(HistogramPart::Bucket(f64::INFINITY)).or_else(|| value_of(HistogramPart::Count)) {
             Some(count) => {
                 Bucket::from_running(
@@ -313,13 +351,12 @@ impl ClassicHistogram {
     }
 
     fn share_layout(&mut self, layouts: &mut Vec<Layout>) {
-        match layouts.iter().rfind(|(parts, _)| *parts == self.parts) {
-            Some(layout) => (self.parts, self.edges) = layout.clone(),
-            None => {
-                layouts.drain(..layouts.len().saturating_sub(MAX_LAYOUTS - 1));
-                layouts.push((Arc::clone(&self.parts), Arc::clone(&self.edges)));
-            }
+        match layouts.iter().rposition(|(parts, _)| *parts == self.parts) {
+            // It moves to the end, or the many layouts of half-discovered histograms would push it out.
+            Some(index) => (self.parts, self.edges) = layouts.remove(index),
+            None => drop(layouts.drain(..layouts.len().saturating_sub(MAX_LAYOUTS - 1))),
         }
+        layouts.push((Arc::clone(&self.parts), Arc::clone(&self.edges)));
     }
 }
 

@@ -22,6 +22,7 @@ use crate::engine::senders::Standing;
 use crate::engine::types::DropReason;
 use crate::telemetry::{Batch, Protocol, Replaced, Sample, SeriesId, name};
 use appender::Appender;
+use classic_histogram::TOTALS;
 use dedup::Election;
 use outcome::{FROM_THE_FUTURE, IngestStats, SampleOutcome};
 use registry::Registry;
@@ -41,7 +42,7 @@ impl Registry {
         let own =
             series_ref.series.map_or(SampleOutcome::Unmatched, |index| self.take_point(index, sample, appender).into());
         // A bucket is never a series of its own, so here there are no later ones.
-        let Some((index, slot)) = series_ref.part else { return stats.record(sample, own, 1) };
+        let Some((index, total)) = series_ref.part else { return stats.record(sample, own, 1) };
         if let Err(reason) = self.check_elected(index, sample, appender) {
             return stats.record(sample, own.or(SampleOutcome::Dropped(reason)), 1 + sample.later_buckets().len());
         }
@@ -50,11 +51,13 @@ impl Registry {
             self.added_to.push(index);
         }
         match bucket {
-            None => stats.record(
-                sample,
-                own.or(histogram.put(slot.into(), sample.point(), appender.now, &mut self.pool).into()),
-                1,
-            ),
+            None => {
+                // A bucket that only its normalized name or labels show to be one, such as `X_BUCKET`.
+                let described = || sample.describe(&self.declarations).whole().map(|(_, part)| part);
+                let part = TOTALS.get(usize::from(total)).copied().or_else(described);
+                let put = histogram.put_part(part, sample.point(), appender.now, &mut self.pool);
+                stats.record(sample, own.or(put.into()), 1);
+            }
             Some((_, edge)) => histogram.put_buckets(edge, sample, appender.now, &mut self.pool, |put, count| {
                 stats.record(sample, put.into(), count)
             }),

@@ -9,7 +9,7 @@ use crate::telemetry::{Kind, SeriesId};
 #[derive(Clone, Copy, Debug)]
 pub struct SeriesRef {
     pub series: Option<u32>,
-    /// A histogram, and the slot among its parts. Its buckets share a ref, with the first one's slot.
+    /// A histogram, and which of its totals this is. Its buckets share a ref.
     pub part: Option<(u32, u16)>,
     pub generation: Generation,
 }
@@ -30,21 +30,32 @@ impl SeriesRef {
     }
 }
 
+/// How far past a cursor a series is looked for. Between two of a histogram's entries lie its others.
+const LOOKAHEAD: usize = 4;
+
 /// Series refs by id, in the order in which they were made. Series come round in that order, so the next
-/// one is tried first: it is in the processor's cache already, and a slot of a hash table is not.
+/// few are tried first: they are in the processor's cache already, and a slot of a hash table is not.
 #[derive(Clone, Debug, Default)]
 pub struct SeriesIndex {
     all: IndexMap<SeriesId, SeriesRef, foldhash::fast::RandomState>,
-    next: usize,
+    /// Where the last lookups have left off, the latest first. One shard's request runs through the entries
+    /// of several, because a histogram's buckets have theirs from whichever shard was first.
+    cursors: [usize; 3],
 }
 
 impl SeriesIndex {
     #[inline(always)]
     pub fn get(&mut self, id: SeriesId) -> Option<SeriesRef> {
-        // A histogram's own entry, which no sample has the id of, lies between those of its parts.
         let is_it = |index: &usize| self.all.get_index(*index).is_some_and(|(known, _)| *known == id);
-        let index = (self.next..self.next + 2).find(is_it).or_else(|| self.all.get_index_of(&id))?;
-        self.next = index + 1;
+        let mut ahead = self.cursors.iter().map(|&cursor| (cursor..cursor + LOOKAHEAD).find(is_it)).enumerate();
+        let (used, index) = match ahead.find_map(|(used, index)| Some((used, index?))) {
+            Some(found) => found,
+            None => (self.cursors.len() - 1, self.all.get_index_of(&id)?),
+        };
+        for later in (0..used).rev() {
+            self.cursors[later + 1] = self.cursors[later];
+        }
+        self.cursors[0] = index + 1;
         Some(self.all[index])
     }
 

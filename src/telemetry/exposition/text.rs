@@ -69,7 +69,7 @@ impl<'a> TextDecoder<'a, '_> {
             *rest = after;
             (timestamp == self.timestamp).then_some(count)
         };
-        if self.run.take(text.as_bytes(), self.batch, count).is_some() {
+        if self.run.take(text.as_bytes(), self.batch, |_| None, count).is_some() {
             return Ok(());
         }
         let (line, later) = line::split(text);

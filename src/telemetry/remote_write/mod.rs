@@ -17,6 +17,10 @@ pub enum Version {
 
 pub fn decode(body: &[u8], version: Version, protocol: Protocol) -> Result<Batch, Malformed> {
     let mut batch = Batch::new(protocol);
+    decode_into(body, version, &mut batch).map(|()| batch)
+}
+
+pub fn decode_into(body: &[u8], version: Version, batch: &mut Batch) -> Result<(), Malformed> {
     let mut decoder = series::SeriesDecoder::default();
     if version == Version::Two {
         each_inner(protobuf::check_count(body)?, 4, |symbol| {
@@ -25,17 +29,17 @@ pub fn decode(body: &[u8], version: Version, protocol: Protocol) -> Result<Batch
         })?;
     }
     each_field(body, |number, field| match (version, number) {
-        (Version::One, 1) => decoder.read_v1(field.bytes()?, &mut batch),
-        (Version::Two, 5) => decoder.read_v2(protobuf::check_count(field.bytes()?)?, &mut batch),
-        (Version::One, 3) => declare(field.bytes()?, &mut batch),
+        (Version::One, 1) => decoder.read_v1(field.bytes()?, batch),
+        (Version::Two, 5) => decoder.read_v2(protobuf::check_count(field.bytes()?)?, batch),
+        (Version::One, 3) => declare(field.bytes()?, batch),
         // Each version leaves the other's fields unused, so the wrong one would decode as empty.
         (Version::One, 4 | 5) | (Version::Two, 1 | 3) => {
             Err(Malformed("the body is of the other version of remote write than its content type names".into()))
         }
         _ => Ok(()),
     })?;
-    apply_created(&mut batch);
-    Ok(batch)
+    apply_created(batch);
+    Ok(())
 }
 
 fn family_type(code: u64) -> FamilyType {

@@ -6,7 +6,7 @@ use prost::Message;
 use super::family_type;
 use super::points::{self, RemoteHistogram};
 use crate::telemetry::batch::Label;
-use crate::telemetry::bucket_run::{BucketRun, EdgeLocation};
+use crate::telemetry::bucket_run::{BucketRun, EdgeLocation, NextEdge};
 use crate::telemetry::interner::{Interner, after};
 use crate::telemetry::protobuf::{self, WireField, each_field};
 use crate::telemetry::{Batch, Bucket, FamilyType, Kind, Malformed, MetricRef, Point, ResourceScope, Time, Value};
@@ -73,13 +73,21 @@ impl PendingSeries<'_> {
 impl<'a> SeriesDecoder<'a> {
     #[inline(always)]
     pub fn read_v1(&mut self, message: &'a [u8], batch: &mut Batch) -> Result<(), Malformed> {
-        match self.run.take(message, batch, |rest| {
+        // A shard has any few of a histogram's buckets, so the next `le` can't be foreseen.
+        let known = |fields: &'a [u8]| {
+            let mut rest = fields;
+            protobuf::field(&mut rest).ok()?;
+            let sent = &fields[..fields.len() - rest.len()];
+            self.messages.known(sent).map(|label| NextEdge { sent, label })
+        };
+        let count = |rest| {
             points::value_and_timestamp(rest)
                 .filter(|(_, timestamp_bytes)| {
                     after(timestamp_bytes, self.timestamp_bytes).is_some_and(<[u8]>::is_empty)
                 })
                 .map(|(value, _)| value)
-        }) {
+        };
+        match self.run.take(message, batch, known, count) {
             Some(()) => batch.check_size(),
             None => self.read_v1_in_full(protobuf::check_count(message)?, batch),
         }
