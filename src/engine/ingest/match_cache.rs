@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 use super::outcome::SampleOutcome;
 use super::series_index::{Generation, SeriesRef};
 use crate::engine::plan::{Plan, Prefilter};
-use crate::telemetry::{NameId, Sample, SeriesId};
+use crate::telemetry::{NameId, Sample, SeriesId, SharedKey};
 
 /// The size of each cache.
 const REMEMBERED: usize = 1 << 16;
@@ -19,6 +19,7 @@ pub struct MatchCache {
     prefilters: HashMap<SeriesId, Prefilter>,
     /// Whether any objective looks at a label.
     labels: HashMap<NameId, [bool; 2]>,
+    shared_key: SharedKey,
     /// By cache key: what was found for unmatched series, and for events.
     findings: HashMap<SeriesId, (Generation, Result<SeriesRef, SampleOutcome>)>,
 }
@@ -31,7 +32,7 @@ impl MatchCache {
 
     /// The same for all samples that no objective can tell apart.
     pub fn cache_key(&mut self, sample: Sample<'_>, plan: &Plan) -> SeriesId {
-        let cache_key = sample.cache_key(|id, name| {
+        let cache_key = sample.cache_key(&mut self.shared_key, |id, name| {
             let [decides, may_be_suspected] = cached(&mut self.labels, id, || plan.looks_at(name()));
             decides || (may_be_suspected && sample.kind().is_events())
         });

@@ -6,7 +6,7 @@ mod view;
 use std::ops::Range;
 
 pub use labels::{Label, LabelSet};
-pub use view::Sample;
+pub use view::{Sample, SharedKey};
 
 use super::{Bucket, Event, Family, Histogram, Kind, Malformed, Point, Protocol, SenderId, SeriesId, Time, Value};
 use labels::InternedLabel;

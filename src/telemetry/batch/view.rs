@@ -14,6 +14,14 @@ pub struct Sample<'a> {
     row: &'a StoredSample,
 }
 
+/// What the last sample's resource and scope gave to its cache key. Most of a span's labels are theirs.
+#[derive(Clone, Debug, Default)]
+pub struct SharedKey {
+    /// The sender, the digest of both, and whether it was an event, which has other labels that matter.
+    origin: Option<(Option<SenderId>, SeriesId, bool)>,
+    key: SeriesId,
+}
+
 impl<'a> Sample<'a> {
     #[inline]
     pub(super) fn new(batch: &'a Batch, row: &'a StoredSample) -> Self {
@@ -50,17 +58,29 @@ impl<'a> Sample<'a> {
     }
 
     /// A digest of its name, its unit and the labels that `matters` picks, by a name's id or its text.
-    /// The buckets of one histogram have the same.
-    pub fn cache_key(self, mut matters: impl FnMut(NameId, &dyn Fn() -> &'a str) -> bool) -> SeriesId {
+    /// The buckets of one histogram have the same. `shared` is kept from one sample to the next.
+    pub fn cache_key(
+        self,
+        shared: &mut SharedKey,
+        mut matters: impl FnMut(NameId, &dyn Fn() -> &'a str) -> bool,
+    ) -> SeriesId {
         let batch = self.batch;
         let edge = self.edge_label();
-        let of_level = |outer: SeriesId, level| {
+        let mut of_level = |outer: SeriesId, level| {
             let picked = batch.each(level).filter(|label| Some(*label) != edge);
             let picked = picked.filter(|label| matters(batch.name_id(*label), &|| batch.pair(*label).0));
             picked.fold(outer.nested(), |digest, label| digest.and(batch.interned(label).digest))
         };
-        let start = edge.map_or(self.header.digest, |_| self.header.digest.and(SeriesId::ANY_EDGE));
-        let cache_key = self.levels().into_iter().fold(start, of_level);
+        let [resource, scope, own] = self.levels();
+        let origin = (self.header.resource_scope.sender, self.header.resource_scope.digest, self.kind().is_events());
+        if shared.origin != Some(origin) {
+            *shared = SharedKey {
+                origin: Some(origin),
+                key: [resource, scope].into_iter().fold(SeriesId::default(), &mut of_level),
+            };
+        }
+        let name = edge.map_or(self.header.digest, |_| self.header.digest.and(SeriesId::ANY_EDGE));
+        let cache_key = of_level(shared.key.and(name), own);
         if self.batch.protocol == Protocol::Otlp || self.unit().is_empty() {
             cache_key
         } else {
