@@ -8,11 +8,13 @@ use axum::http::header::{CONTENT_LENGTH, EXPECT};
 use axum::http::{HeaderMap, StatusCode};
 use http_body_util::BodyExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::block_in_place;
 use tokio::time::{Instant, timeout_at};
 
 use super::buffer_pool::BufferPool;
 use super::encoding::{self, Decompress};
 use super::error::ApiError;
+use super::inline_budget::InlineBudget;
 use super::run_blocking;
 use crate::lock;
 use crate::telemetry::{Batch, MAX_BODY_BYTES, Malformed, Protocol};
@@ -24,16 +26,28 @@ const MAX_BUFFERED_BYTES: usize = 3 * MAX_BODY_BYTES;
 const MAX_DECODERS: usize = 4;
 /// Bodies past this size are decoded one at a time, because that takes several times their size.
 const LARGE_BYTES: usize = 2 << 20;
+/// Snappy makes under 3 MiB of a body of this size.
+const SMALL_BYTES: usize = 128 << 10;
 const UPLOAD_WITHIN: Duration = Duration::from_secs(30);
 /// Senders give up after ten seconds, so a longer wait would only do their work twice.
 const QUEUE_FOR: Duration = Duration::from_secs(5);
 const DISCARD_FOR: Duration = Duration::from_secs(5);
+
+/// What is known of a request's work before its body is opened.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    /// A small body is soon done with.
+    FollowsSize,
+    /// It may wait for the disk, or be gzip that grows a thousandfold.
+    Unknown,
+}
 
 pub struct Admission {
     requests: Arc<Semaphore>,
     buffered: Arc<Semaphore>,
     decoders: Arc<Semaphore>,
     large: Mutex<()>,
+    inline: InlineBudget,
     bodies: BufferPool<Vec<u8>>,
     decompressed: BufferPool<Vec<u8>>,
     batches: BufferPool<Batch>,
@@ -47,6 +61,7 @@ impl Admission {
             buffered: Arc::new(Semaphore::new(MAX_BUFFERED_BYTES)),
             decoders: Arc::new(Semaphore::new(decoders)),
             large: Mutex::default(),
+            inline: InlineBudget::new(),
             bodies: BufferPool::new(),
             decompressed: BufferPool::new(),
             batches: BufferPool::new(),
@@ -75,15 +90,17 @@ impl Admission {
 
     /// To be held while a body of this size is decoded and used.
     pub fn lock_if_large(&self, bytes: usize) -> Option<MutexGuard<'_, ()>> {
-        (bytes > LARGE_BYTES).then(|| lock(&self.large))
+        (bytes > LARGE_BYTES).then(|| block_in_place(|| lock(&self.large)))
     }
 
-    /// Reads a body, and then has it decompressed and used off the threads that serve connections.
+    /// Reads a body, and then has it decompressed and used. Unless that is brief, it is done off the threads that
+    /// serve connections.
     pub async fn admit<T: Send + 'static>(
         self: Arc<Self>,
         headers: HeaderMap,
         mut body: Body,
         decompress: Decompress,
+        effort: Effort,
         work: impl FnOnce(&HeaderMap, &[u8]) -> Result<T, ApiError> + Send + 'static,
     ) -> Result<T, ApiError> {
         let (bytes, permits) = match self.read(&headers, &mut body).await {
@@ -95,18 +112,20 @@ impl Admission {
         };
         let queued = tokio::time::timeout(QUEUE_FOR, Arc::clone(&self.decoders).acquire_owned());
         let decoder = queued.await.map_err(|_| ApiError::overloaded())?;
-        run_blocking(move || {
+        let is_brief = effort == Effort::FollowsSize && bytes.len() <= SMALL_BYTES;
+        let admission = Arc::clone(&self);
+        let job = move || {
             let _held = (permits, decoder);
-            let mut buffer = self.decompressed.take().unwrap_or_default();
+            let mut buffer = admission.decompressed.take().unwrap_or_default();
             let outcome = decompress(&headers, &bytes, &mut buffer).and_then(|decompressed| {
-                let _exclusive = self.lock_if_large(decompressed.len());
+                let _exclusive = admission.lock_if_large(decompressed.len());
                 work(&headers, decompressed)
             });
-            self.decompressed.put(buffer.capacity(), buffer);
-            self.recycle_body(bytes);
+            admission.decompressed.put(buffer.capacity(), buffer);
+            admission.recycle_body(bytes);
             outcome
-        })
-        .await
+        };
+        if is_brief && self.inline.has_room() { self.inline.spend(job) } else { run_blocking(job).await }
     }
 
     /// The bytes, and the permits for the request and for its size.

@@ -5,6 +5,7 @@ pub mod auth;
 mod buffer_pool;
 pub mod encoding;
 pub mod error;
+mod inline_budget;
 pub mod listener;
 pub mod rejections;
 

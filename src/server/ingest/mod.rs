@@ -13,6 +13,7 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::http::HeaderMap;
 
+use super::http::admission::Effort;
 use super::http::encoding::Decompress;
 use super::http::error::ApiError;
 use super::http::rejections::RejectionReason;
@@ -24,10 +25,11 @@ async fn admit<T: Send + 'static>(
     headers: HeaderMap,
     body: Body,
     decompress: Decompress,
+    effort: Effort,
     work: impl FnOnce(&Monitor, &HeaderMap, &[u8]) -> Result<T, ApiError> + Send + 'static,
 ) -> Result<T, ApiError> {
     let shared = Arc::clone(monitor);
     let work = move |headers: &HeaderMap, bytes: &[u8]| work(&shared, headers, bytes);
-    let outcome = Arc::clone(&monitor.admission).admit(headers, body, decompress, work).await;
+    let outcome = Arc::clone(&monitor.admission).admit(headers, body, decompress, effort, work).await;
     outcome.inspect_err(|error| monitor.rejections.count(RejectionReason::of(error)))
 }

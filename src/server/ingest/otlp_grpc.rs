@@ -18,7 +18,7 @@ use tonic::Status;
 
 use super::{admit, otlp_http};
 use crate::config::AccessRole;
-use crate::server::http::admission::GRPC_PREFIX_BYTES;
+use crate::server::http::admission::{Effort, GRPC_PREFIX_BYTES};
 use crate::server::http::auth::Authenticator;
 use crate::server::http::encoding;
 use crate::server::http::error::ApiError;
@@ -37,7 +37,7 @@ pub fn routes(monitor: &Arc<Monitor>, auth: &Arc<Authenticator>) -> Router {
 }
 
 async fn export(monitor: Arc<Monitor>, headers: HeaderMap, body: Body, signal: Signal) -> Response {
-    let admitted = admit(&monitor, headers, body, unframe, move |monitor, _, message| {
+    let admitted = admit(&monitor, headers, body, unframe, Effort::Unknown, move |monitor, _, message| {
         otlp_http::ingest(monitor, message, Encoding::Protobuf, signal)
     });
     let message = match admitted.await {

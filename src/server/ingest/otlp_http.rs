@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::admit;
 use crate::engine::IngestStats;
+use crate::server::http::admission::Effort;
 use crate::server::http::encoding;
 use crate::server::http::error::ApiError;
 use crate::server::shared::Monitor;
@@ -63,7 +64,7 @@ async fn export(monitor: Arc<Monitor>, headers: HeaderMap, body: Body, signal: S
         "application/json" => Some(Encoding::Json),
         _ => None,
     };
-    let admitted = admit(&monitor, headers, body, encoding::decompress, move |monitor, _, bytes| {
+    let admitted = admit(&monitor, headers, body, encoding::decompress, Effort::Unknown, move |monitor, _, bytes| {
         let unknown = || ApiError::unsupported(format!("the content type must be {PROTOBUF} or application/json"));
         ingest(monitor, bytes, encoding.ok_or_else(unknown)?, signal)
     });

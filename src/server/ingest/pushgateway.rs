@@ -12,6 +12,7 @@ use percent_encoding::percent_decode_str;
 
 use super::admit;
 use crate::clock;
+use crate::server::http::admission::Effort;
 use crate::server::http::encoding;
 use crate::server::http::error::ApiError;
 use crate::server::http::run_blocking;
@@ -27,7 +28,7 @@ pub async fn push(
     headers: HeaderMap,
     body: Body,
 ) -> Result<StatusCode, ApiError> {
-    admit(&monitor, headers, body, decompress, move |monitor, headers, bytes| {
+    admit(&monitor, headers, body, decompress, Effort::Unknown, move |monitor, headers, bytes| {
         let (mut batch, scope) = group(&uri, if method == Method::PUT { Replaced::All } else { Replaced::SameNames })?;
         let now = clock::now();
         exposition::decode(

@@ -9,6 +9,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 
 use super::admit;
+use crate::server::http::admission::Effort;
 use crate::server::http::encoding;
 use crate::server::http::error::ApiError;
 use crate::server::shared::Monitor;
@@ -23,7 +24,7 @@ struct WriteCounts {
 }
 
 pub async fn write(State(monitor): State<Arc<Monitor>>, headers: HeaderMap, body: Body) -> Response {
-    let admitted = admit(&monitor, headers, body, decompress, ingest);
+    let admitted = admit(&monitor, headers, body, decompress, Effort::FollowsSize, ingest);
     let WriteCounts { samples, histograms, error } =
         admitted.await.unwrap_or_else(|error| WriteCounts { error: Some(error), ..WriteCounts::default() });
     // Version 2 takes a reply without these for a receiver that did not understand it.
@@ -42,11 +43,14 @@ fn ingest(monitor: &Monitor, headers: &HeaderMap, bytes: &[u8]) -> Result<WriteC
     } else {
         Protocol::RemoteWrite
     };
-    let batch = remote_write::decode(bytes, version, protocol)?;
+    let mut batch = monitor.admission.empty_batch(protocol);
+    remote_write::decode_into(bytes, version, &mut batch)?;
     let stats = monitor.ingest(&batch);
     let histograms = batch.histograms() as u64 - stats.refused_histograms;
     let refused = stats.refusal().map_or(0, |(count, _)| count);
-    Ok(WriteCounts { samples: batch.len() as u64 - refused - histograms, histograms, error: ApiError::partial(&stats) })
+    let samples = batch.len() as u64 - refused - histograms;
+    monitor.admission.recycle_batch(batch);
+    Ok(WriteCounts { samples, histograms, error: ApiError::partial(&stats) })
 }
 
 fn version(headers: &HeaderMap) -> Result<Version, ApiError> {
