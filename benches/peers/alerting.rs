@@ -41,7 +41,14 @@ pub fn under_load() -> Result<()> {
     let server =
         Server::homeostat(files, &format!("receivers: [{{name: pager, webhook: {{url: 'http://{address}'}}}}]"))?;
 
+    // The first reports of a new sender wait for its other series, so the instances are known beforehand.
     let mut probe_samples = 0;
+    for ago in [30, 15].map(Duration::from_secs) {
+        for number in probes.clone().filter(|number| number % 2 == 1) {
+            probe_samples += report_p95(&server, &workload::key(number), Totals::default(), ago)?;
+        }
+    }
+    sleep(Duration::from_secs(7));
     let mut sent = [Vec::new(), Vec::new()];
     let took = scope(|scope| {
         let load = scope.spawn(|| server.load(Endpoint::RemoteWrite, &stream));
@@ -96,20 +103,19 @@ fn breach_gauge(server: &Server, key: &str) -> Result<(usize, Instant)> {
         .map(|()| (1, sent_at))
 }
 
-/// A baseline, and then requests that all took 900 ms.
+/// Requests that all took 900 ms.
 fn breach_p95(server: &Server, key: &str) -> Result<(usize, Instant)> {
+    let mut slow = Totals { sum_millis: 900_000, ..Totals::default() };
+    slow.buckets[8] = 1000;
+    let sent_at = Instant::now();
+    report_p95(server, key, slow, Duration::ZERO).map(|samples| (samples, sent_at))
+}
+
+fn report_p95(server: &Server, key: &str, totals: Totals, ago: Duration) -> Result<usize> {
     let labels: Vec<_> = (100..102)
         .flat_map(|it| Labels::of_histogram(NAME, workload::target(it).into(), ("requirement", key.to_owned())))
         .collect();
-    let send = |totals: Totals, time| {
-        let values: Vec<_> = formats::values(&totals).collect();
-        let samples = labels.iter().zip(values.into_iter().cycle()).map(|(labels, value)| (labels, value, time));
-        server.post(Endpoint::RemoteWrite, formats::request(samples))
-    };
-    let now = homeostat::clock::now();
-    let mut slow = Totals { sum_millis: 900_000, ..Totals::default() };
-    slow.buckets[8] = 1000;
-    send(Totals::default(), now - Duration::from_secs(15))?;
-    let sent_at = Instant::now();
-    send(slow, now).map(|()| (labels.len() * 2, sent_at))
+    let (values, time) = (Vec::from_iter(formats::values(&totals)), homeostat::clock::now() - ago);
+    let samples = labels.iter().zip(values.into_iter().cycle()).map(|(labels, value)| (labels, value, time));
+    server.post(Endpoint::RemoteWrite, formats::request(samples)).map(|()| labels.len())
 }

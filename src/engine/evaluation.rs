@@ -26,7 +26,7 @@ impl Engine {
     }
 
     /// Whether samples may have raised some state, so that the next evaluation need not wait for its
-    /// second. It reads only the objectives that have had samples since the last call.
+    /// second. It reads only the objectives that have had bad events since the last call.
     pub fn has_worsened(&mut self, wall: Time) -> bool {
         self.clock.advance_to(wall);
         let context = EvalContext::outside_an_evaluation(self.clock, &self.registry.senders);

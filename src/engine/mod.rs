@@ -82,7 +82,7 @@ pub struct Engine {
     silences: Silences,
     clock: EngineClock,
     evaluated_at: Option<Time>,
-    /// The objectives that have had samples since they were last looked at.
+    /// The objectives that have had bad events since they were last looked at.
     touched: Vec<usize>,
     buffers: AggregationBuffers,
     /// Whether a recording has been judged to its end.
@@ -171,6 +171,11 @@ impl Engine {
         own.flat_map(|(compiled, state)| state.breaches(compiled, self.view())).collect()
     }
 
+    /// Whether `has_worsened` has anything to look at.
+    pub fn may_have_worsened(&self) -> bool {
+        !self.touched.is_empty()
+    }
+
     pub fn series(&self) -> usize {
         self.registry.series.len()
     }
@@ -227,7 +232,7 @@ impl Engine {
         rows: Result<&[ResultRow], QueryError>,
         valid: Range<Time>,
     ) {
-        let index = self.plan.first_of(&model.key) + index;
+        let index = self.plan.find(&model.key).map_or(usize::MAX, |(_, range)| range.start + index);
         if let Some(compiled) = self.plan.objectives().get(index).filter(|it| Arc::ptr_eq(&it.model, model)) {
             let valid = self.clock.to_engine(valid.start)..self.clock.to_engine(valid.end);
             self.journal.leave_out(compiled.window);
@@ -253,22 +258,25 @@ impl Engine {
 
     /// The same, one requirement at a time.
     pub fn statuses(&self) -> impl Iterator<Item = RequirementStatus> {
-        self.plan.by_model().filter_map(|(model, range)| {
-            let pairs = self.pairs_in(range);
-            let ok = ObjectiveState::ok_streak(pairs.clone(), self.is_concluded);
-            let ok = ok.map(|it| OkStreak { since: self.clock.to_wall(it.since), until: self.clock.to_wall(it.until) });
-            RequirementStatus::of(
-                model,
-                pairs.flat_map(|(compiled, state)| state.statuses(compiled, self.view())).collect(),
-                ok,
-            )
-        })
+        self.models().iter().filter_map(|model| self.status_of(&model.key))
+    }
+
+    pub fn status_of(&self, key: &Key) -> Option<RequirementStatus> {
+        let (model, range) = self.plan.find(key)?;
+        let pairs = self.pairs_in(range);
+        let ok = ObjectiveState::ok_streak(pairs.clone(), self.is_concluded);
+        let ok = ok.map(|it| OkStreak { since: self.clock.to_wall(it.since), until: self.clock.to_wall(it.until) });
+        RequirementStatus::of(
+            model,
+            pairs.flat_map(|(compiled, state)| state.statuses(compiled, self.view())).collect(),
+            ok,
+        )
     }
 
     /// A requirement's model, and for each of its metrics what feeds it and what nearly does.
     /// `is_defined` says whether some file defines a key.
     pub fn diagnose(&self, key: &Key, is_defined: &dyn Fn(&str) -> bool) -> Option<(Arc<Model>, Vec<Diagnosis>)> {
-        let (model, range) = self.plan.by_model().find(|(model, _)| model.key == *key)?;
+        let (model, range) = self.plan.find(key)?;
         let diagnose = |(index, (compiled, state))| {
             explain::diagnose::diagnose(compiled, index, state, &self.registry, self.view(), is_defined)
         };

@@ -44,10 +44,14 @@ struct JournalState {
 pub struct Receipt<'a>(&'a Journal, mpsc::Receiver<()>);
 
 impl Receipt<'_> {
+    pub fn is_written_within(&self, patience: Duration) -> bool {
+        self.1.recv_timeout(patience).is_ok()
+    }
+
     /// Returns once they are written, or that has failed or hangs.
     pub fn wait(self) {
-        let Self(journal, done) = self;
-        if !lock(&journal.state).is_hanging && done.recv_timeout(DISK_TIMEOUT).is_err() {
+        let journal = self.0;
+        if !lock(&journal.state).is_hanging && !self.is_written_within(DISK_TIMEOUT) {
             let mut state = lock(&journal.state);
             (state.is_hanging, state.trouble) = (true, Some(NO_ANSWER.into()));
         }

@@ -219,7 +219,7 @@ fn series_and_spans_that_never_repeat_cost_no_memory() {
 }
 
 #[test]
-fn a_glance_sees_a_state_rise_and_changes_nothing() {
+fn an_early_look_sees_a_missed_target_and_changes_nothing() {
     let mut sim = Sim::with("load < 9 x", "", "acceptable_range: {warning: load > 5}");
     let mut glances = Vec::new();
     for (second, load) in (0..).zip([1, 2, 6, 7, 10, 11, 1]) {
@@ -230,7 +230,7 @@ fn a_glance_sees_a_state_rise_and_changes_nothing() {
         assert_eq!((sim.engine.has_worsened(at(time)), verdict(&sim)), (false, before));
         sim.run_to(second + 1);
     }
-    assert_eq!((glances, sim.state()), (vec![false, false, true, false, true, false, false], State::Ok));
+    assert_eq!((glances, sim.state()), (vec![false, false, false, false, true, false, false], State::Ok));
 }
 
 #[test]

@@ -89,9 +89,9 @@ fn a_hold_waits_for_data() {
 #[test]
 fn an_outage_inside_a_stall_is_booked_and_recorded_and_wakes_nobody() {
     let mut sim = watching(SHARE);
-    run(&mut sim, 2, 0..121, |pod, second| requests(pod, second, &(62..70), 0), held(60..120));
+    run(&mut sim, 2, 0..127, |pod, second| requests(pod, second, &(62..70), 0), held(60..120));
     let budget = sim.row().budget.unwrap();
-    assert_eq!((budget.total_events, budget.bad_events), (24_000.0, 1600.0));
+    assert_eq!((budget.total_events, budget.bad_events), (25_200.0, 1600.0));
     assert_eq!((sim.alerts(), sim.row().alert), (vec![(66, "critical"), (108, "resolved")], None));
     assert!(sim.transitions.iter().all(|it| it.is_past));
 
@@ -106,9 +106,12 @@ fn an_outage_inside_a_stall_is_booked_and_recorded_and_wakes_nobody() {
 
 #[test]
 fn an_outage_that_outlasts_a_stall_pages_when_it_is_learned() {
-    let mut sim = watching(SHARE);
-    run(&mut sim, 2, 0..125, |pod, second| requests(pod, second, &(70..999), 0), held(60..120));
-    assert_eq!(sim.alerts(), [(120, "critical")]);
+    // A backlog that is older than the window gets six seconds to come whole.
+    for (stall, paged_at) in [(60..90, 90), (60..120, 126)] {
+        let mut sim = watching(SHARE);
+        run(&mut sim, 2, 0..130, |pod, second| requests(pod, second, &(70..999), 0), held(stall));
+        assert_eq!(sim.alerts(), [(paged_at, "critical")]);
+    }
 }
 
 #[test]

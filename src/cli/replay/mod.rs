@@ -72,7 +72,12 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     // Intents wait for the end, so that a file that turns out to be broken leaves none behind.
     let recorded = intents.map(|folder| record(&transitions, folder, config.shareable, start)).transpose()?;
     let (open, written) = recorded.unwrap_or_default();
-    let replay = Replay::new(Status::of(&engine, &open, Vec::new()), &transitions, engine.gates(), written);
+    let replay = Replay::new(
+        Status::of(engine.status(), engine.counts().clone(), &open, Vec::new()),
+        &transitions,
+        engine.gates(),
+        written,
+    );
     output::say(&replay.in_format(format)).map(|()| replay.exit_code().into())
 }
 

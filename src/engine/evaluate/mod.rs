@@ -59,12 +59,14 @@ pub struct ObjectiveState {
     /// The unit that its buckets are in, and the scale from that to the threshold's.
     bucket_unit: Option<(String, Scale)>,
     idle_budgets: IdleBudgets,
-    /// Whether it is on the list of those that have had samples since they were last looked at.
+    /// Whether it is on the list of those that have had bad events since they were last looked at.
     pub is_touched: bool,
     /// The backend's last, where one feeds it.
     result: Option<Box<QueryResult>>,
     gate_record: GateRecord,
     ok_tracker: OkTracker,
+    /// Those that it was last given.
+    limits: Vec<f64>,
 }
 
 impl ObjectiveState {
@@ -83,6 +85,7 @@ impl ObjectiveState {
             result: None,
             gate_record: GateRecord::default(),
             ok_tracker: OkTracker::default(),
+            limits: Vec::new(),
         };
         state.open_group(compiled, Labels::new(), None, false);
         state
@@ -112,7 +115,9 @@ impl ObjectiveState {
     /// Takes up the limits and settings that hold now.
     pub fn conform(&mut self, compiled: &CompiledObjective, plan: &Plan) {
         self.is_touched = false;
+        let before = std::mem::replace(&mut self.limits, compiled.limits.to_vec());
         for (_, group) in &mut self.groups {
+            group.judged_until.take_if(|_| !before.is_empty() && before != self.limits);
             group.is_quiet = plan.is_quiet(&group.labels);
             if let Some(samples) = group.data.samples() {
                 samples.take_limits(&compiled.limits);

@@ -75,4 +75,4 @@ impl Paged for ObjectiveState {
 }
 
 saved_struct!(ObjectiveState: id, fingerprint, loaded_at, series, groups, warnings, bucket_unit, idle_budgets;
-    by_labels, is_touched, result, gate_record, ok_tracker);
+    by_labels, is_touched, result, gate_record, ok_tracker, limits);

@@ -19,9 +19,10 @@ pub fn diagnose(
     if compiled.source == Source::Backend {
         return Diagnosis { verdicts, query: Some(state.query().to_owned()), ..Diagnosis::default() };
     }
-    let all = registry.series.iter().map(|(_, series)| series);
-    let own = all.filter(|series| series.bindings.iter().any(|binding| binding.objective == index));
-    let matched = own.map(|series| (series, series.usual_interval(registry.senders.at(series.sender)))).collect();
+    let matched = registry
+        .feeding(index)
+        .map(|(series, _)| (series, series.usual_interval(registry.senders.at(series.sender))))
+        .collect();
     let findings =
         Findings { matched, seen_metrics: &registry.seen_metrics.all(), closest: state.warnings.closest(), is_defined };
     Diagnosis::of(compiled, verdicts, findings)

@@ -1,4 +1,6 @@
-//! Gathering the evidence for the alerts that one evaluation has raised, in one pass over the series.
+//! Gathering the evidence for the alerts that one evaluation has raised.
+
+use std::collections::BTreeSet;
 
 use hashbrown::HashMap;
 
@@ -34,8 +36,8 @@ pub fn attribute(
     }
     let mut breakdowns: HashMap<_, _> =
         raised.iter().map(|it| ((it.objective, it.group), LabelBreakdown::default())).collect();
-    for (_, series) in registry.series.iter() {
-        for binding in &series.bindings {
+    for objective in raised.iter().map(|it| it.objective).collect::<BTreeSet<_>>() {
+        for (series, binding) in registry.feeding(objective) {
             if let Some(breakdown) = breakdowns.get_mut(&(binding.objective, binding.group)) {
                 let window = plan.objectives()[binding.objective].window;
                 breakdown.add(

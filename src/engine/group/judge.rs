@@ -8,7 +8,7 @@ use crate::engine::evidence::loss::LossCause;
 use crate::engine::evidence::warnings::Warnings;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::senders::interval::DEADLINE;
-use crate::engine::types::State;
+use crate::engine::types::{Level, State};
 use crate::engine::watermark::doubt::Absence;
 use crate::engine::window::event_counts::EventCounts;
 use crate::objective::{Aggregate, Combine, Condition, CrossSeries, NoData, Objective};
@@ -23,6 +23,7 @@ impl Group {
         context: &EvalContext<'_>,
         buffers: &mut AggregationBuffers,
     ) {
+        self.fresh = EventCounts::default();
         self.loss.take_if(|loss| loss.until <= context.now);
         self.step = self.data.next_step(compiled, context, true);
         loop {
@@ -141,6 +142,18 @@ impl Group {
         }
     }
 
+    /// Takes note of events. Those that meet the target by themselves make no breach, so they can wait for the second.
+    #[inline]
+    pub fn may_newly_breach(&mut self, events: EventCounts, compiled: &CompiledObjective) -> bool {
+        self.fresh += events;
+        self.has_fresh_breach(compiled)
+    }
+
+    #[inline]
+    fn has_fresh_breach(&self, compiled: &CompiledObjective) -> bool {
+        self.fresh.bad > self.fresh.total * compiled.allowed_share && self.verdict.highest < Some(Level::Critical)
+    }
+
     /// Whether its samples may now give a higher level than its verdict has. No verdict changes.
     pub fn has_worsened(
         &mut self,
@@ -149,7 +162,8 @@ impl Group {
         buffers: &mut AggregationBuffers,
     ) -> bool {
         let objective = compiled.objective();
-        let Some(samples) = self.data.samples().filter(|_| !objective.alerts_on_burn()) else { return false };
+        let is_worth_a_look = self.has_fresh_breach(compiled) && !objective.alerts_on_burn();
+        let Some(samples) = self.data.samples().filter(|_| is_worth_a_look) else { return false };
         let present = self.verdict.observed.level.max(self.verdict.highest);
         let is_worse = |aggregated| Verdict::of(objective, aggregated, false).effective.level > present;
         if let Some(cross_series) = samples.cross_series {
@@ -168,11 +182,7 @@ impl Group {
         let Some(end) = samples.prepare(compiled, context).filter(|_| samples.timeline.has_changed) else {
             return false;
         };
-        let last_slice = end - samples.timeline.window.slice_length()..end;
-        // Samples that are fine by themselves make no percentile worse, and one slice is quicker to read than thirty.
-        (!matches!(objective.aggregate, Aggregate::Percentile(_))
-            || is_worse(samples.aggregate_over(compiled, last_slice, 0.0, buffers)))
-            && is_worse(samples.aggregate_over(compiled, end - compiled.window..end, objective.min_samples, buffers))
+        is_worse(samples.aggregate_over(compiled, end - compiled.window..end, objective.min_samples, buffers))
     }
 
     /// Whether reports that are on their way could undo its breach. `since` is the step and the time at which that was first seen.

@@ -21,6 +21,7 @@ use crate::engine::evidence::loss::{Loss, LossCause};
 use crate::engine::plan::CompiledObjective;
 use crate::engine::plan::limits::LONGEST_DOUBT;
 use crate::engine::snapshot::{JudgedAlert, Save, saved_struct};
+use crate::engine::window::event_counts::EventCounts;
 use crate::telemetry::{Labels, Time};
 use backlog::BacklogBreaches;
 use context::Step;
@@ -48,8 +49,10 @@ pub struct Group {
     /// The step and the time since which its verdict has been above its alert.
     rising_since: Option<(Step, Time)>,
     pub backlog: BacklogBreaches,
-    /// After a crash: the time up to which its alert had been moved on already.
-    judged_until: Option<Time>,
+    /// What has come since the last evaluation.
+    fresh: EventCounts,
+    /// After a crash: the time up to which its alert had been moved on already, by the present limits.
+    pub judged_until: Option<Time>,
 }
 
 /// What decides whether a group is shown and kept.
@@ -84,6 +87,7 @@ impl Group {
             second_reading: None,
             rising_since: None,
             backlog: BacklogBreaches::default(),
+            fresh: EventCounts::default(),
             judged_until: None,
         }
     }
@@ -148,4 +152,4 @@ impl Group {
 
 saved_struct!(Presence: is_shown, has_ever_been_fed, has_had_series, is_dead, orphaned);
 saved_struct!(Group: labels, parent, presence, data, verdict, alert, budget, evidence, refilling_until, loss, judged_until;
-    is_quiet, step, second_reading, rising_since, backlog);
+    is_quiet, step, second_reading, rising_since, backlog, fresh);

@@ -26,7 +26,7 @@ pub struct Appender<'a> {
     pub objectives: &'a mut Pages<ObjectiveState>,
     pub journal: &'a mut Journal,
     pub event_ids: &'a mut EventIds,
-    /// The objectives that have had samples since they were last looked at.
+    /// The objectives that have had bad events since they were last looked at.
     pub touched: &'a mut Vec<usize>,
     pub clock: EngineClock,
     /// The engine's time.
@@ -67,11 +67,7 @@ impl<'a> Appender<'a> {
         arrival: Arrival,
     ) -> Result<(&mut SampleData, Placement), DropReason> {
         let window = self.window_of(binding);
-        let state = &mut self.objectives[binding.objective];
-        if !std::mem::replace(&mut state.is_touched, true) {
-            self.touched.push(binding.objective);
-        }
-        let group = state.group(binding.group);
+        let group = self.objectives[binding.objective].group(binding.group);
         group.presence.has_ever_been_fed = true;
         let samples = group.data.samples().ok_or(DropReason::Unusable)?;
         let placement = samples.timeline.place(&mut binding.slot, arrival, window);
@@ -88,6 +84,7 @@ impl<'a> Appender<'a> {
             slice.points += 1.0;
             None
         });
+        self.note_fresh(binding, EventCounts::of_value(value, 1.0, compiled.target));
         outcome(placement)
     }
 
@@ -176,12 +173,28 @@ impl<'a> Appender<'a> {
             let join = &mut self.objectives[binding.objective].group(binding.group).budget.join;
             join.note(contribution.total.is_some(), placement.time, interval.or(covers).filter(|_| is_cumulative));
         }
+        if compiled.is_count_or_rate && compiled.target.is_upper_limit() {
+            self.note_fresh(binding, EventCounts::of_value(f64::INFINITY, increase.data.count, compiled.target));
+        }
         self.note_events(binding, events);
         outcome(placement)
     }
 
+    /// Lists the objective for a look before the next evaluation, if what has come since the last misses its target.
+    #[inline]
+    fn note_fresh(&mut self, binding: &GroupBinding, events: EventCounts) {
+        let compiled = self.compiled(binding);
+        let state = &mut self.objectives[binding.objective];
+        if state.group(binding.group).may_newly_breach(events, compiled)
+            && !std::mem::replace(&mut state.is_touched, true)
+        {
+            self.touched.push(binding.objective);
+        }
+    }
+
     #[inline]
     fn note_events(&mut self, binding: &mut GroupBinding, events: EventCounts) {
+        self.note_fresh(binding, events);
         binding.recent.add(events, self.now, self.window_of(binding));
         binding.was_bad = events.least_bad > 0.0;
     }

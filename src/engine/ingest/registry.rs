@@ -5,7 +5,7 @@ use std::time::Duration;
 use hashbrown::{HashMap, HashSet};
 
 use super::appender::Appender;
-use super::binding::GroupBindings;
+use super::binding::{GroupBinding, GroupBindings};
 use super::classic_histogram::HistogramPool;
 use super::dedup::Dedup;
 use super::match_cache::MatchCache;
@@ -38,6 +38,8 @@ pub struct Registry {
     pub pool: HistogramPool,
     pub seen_metrics: SeenMetrics,
     pub index: SeriesIndex,
+    /// For each objective, the series that feed it. Until the next sweep it may have others too, and repeats.
+    by_objective: Vec<Vec<u32>>,
     pub(super) declarations: MetadataCache,
     declarations_version: u16,
     /// The newer and the older half of the series that were forgotten.
@@ -190,6 +192,7 @@ impl Registry {
         let state = &self.series[index as usize];
         if state.bindings.len() > bound_before {
             appender.journal.note_binding(id, series, origin.0, origin.1, appender.clock.wall());
+            list(&mut self.by_objective, index, &state.bindings[bound_before..]);
         }
         self.longest_window = self.longest_window.max(state.window);
         self.index.insert(id, SeriesRef { series: Some(index), part: None, generation });
@@ -240,6 +243,23 @@ impl Registry {
         self.declarations_version = self.declarations_version.wrapping_add(1);
         self.match_cache = MatchCache::default();
         self.seen_metrics = SeenMetrics::default();
+        self.list_by_objective();
+    }
+
+    fn list_by_objective(&mut self) {
+        self.by_objective.clear();
+        for (index, series) in self.series.iter() {
+            list(&mut self.by_objective, index as u32, &series.bindings);
+        }
+    }
+
+    /// The series that feed an objective, each with its binding to it.
+    pub fn feeding(&self, objective: usize) -> impl Iterator<Item = (&SeriesState, &GroupBinding)> {
+        let mut indexes = self.by_objective.get(objective).cloned().unwrap_or_default();
+        indexes.sort_unstable();
+        indexes.dedup();
+        let all = indexes.into_iter().filter_map(|index| self.series.get(index as usize));
+        all.filter_map(move |series| Some((series, series.bindings.iter().find(|it| it.objective == objective)?)))
     }
 
     /// Forgets what has been idle, so that memory follows the live series.
@@ -291,6 +311,7 @@ impl Registry {
         if !idle.is_empty() {
             self.has_forgotten = true;
             self.drop_dangling_references();
+            self.list_by_objective();
         }
         if self.senders.forget_idle(appender.now - (self.longest_window + IDLE_GRACE), |slot| in_use[slot]) {
             for (_, state) in appender.objectives.iter_mut() {
@@ -351,6 +372,13 @@ impl Registry {
         }
         registry.drop_dangling_references();
         registry
+    }
+}
+
+fn list(by_objective: &mut Vec<Vec<u32>>, series: u32, bindings: &[GroupBinding]) {
+    for binding in bindings {
+        by_objective.resize_with(by_objective.len().max(binding.objective + 1), Vec::new);
+        by_objective[binding.objective].push(series);
     }
 }
 

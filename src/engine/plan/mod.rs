@@ -51,6 +51,8 @@ pub struct CompiledObjective {
     pub window: Duration,
     pub aggregate: Aggregate,
     pub target: Condition,
+    /// The share of events that may miss the target.
+    pub allowed_share: f64,
     pub is_ratio: bool,
     pub is_count_or_rate: bool,
     /// Whether the rest of a report could undo a breach in its observations or events.
@@ -107,6 +109,7 @@ impl Plan {
                     window,
                     aggregate,
                     target: objective.target,
+                    allowed_share: objective.budget.map_or(0.0, |it| it.allowed),
                     is_ratio: objective.is_ratio(),
                     is_count_or_rate: objective.is_count_or_rate(),
                     needs_whole_reports: !only_worsens(objective),
@@ -126,14 +129,14 @@ impl Plan {
         self.models.binary_search_by(|model| model.key.cmp(key)).ok().map(|index| &self.models[index])
     }
 
-    /// The index of a requirement's first objective, or of where it would be.
-    pub fn first_of(&self, key: &Key) -> usize {
-        self.objectives.partition_point(|it| it.model.key < *key)
+    /// A model, and the range of its objectives.
+    pub fn find(&self, key: &Key) -> Option<(&Arc<Model>, Range<usize>)> {
+        let first = self.objectives.partition_point(|it| it.model.key < *key);
+        self.model(key).map(|model| (model, first..first + model.objectives.len()))
     }
 
     pub fn index_of(&self, key: &Key, metric: &str) -> Option<usize> {
-        let position = self.model(key)?.objectives.iter().position(|it| it.name == metric)?;
-        Some(self.first_of(key) + position)
+        self.find(key)?.1.find(|index| self.objectives[*index].objective().name == metric)
     }
 
     pub fn objectives(&self) -> &[CompiledObjective] {

@@ -46,8 +46,8 @@ pub struct MetricsSnapshot(BTreeMap<&'static str, Vec<(Labels, f64)>>);
 
 impl MetricsSnapshot {
     pub fn of(monitor: &Monitor) -> Self {
+        let status = monitor.verdicts();
         let mut engine = monitor.engine();
-        let status = engine.status();
         let models = engine.models().to_vec();
         let counts = engine.counts().clone();
         let series = engine.series();

@@ -32,12 +32,16 @@ pub struct Status {
 }
 
 impl Status {
-    pub fn of(engine: &Engine, open_intents: &BTreeMap<Key, String>, problems: Vec<String>) -> Self {
-        let mut requirements = engine.status();
+    pub fn of(
+        mut requirements: Vec<RequirementStatus>,
+        samples: SampleCounts,
+        open_intents: &BTreeMap<Key, String>,
+        problems: Vec<String>,
+    ) -> Self {
         for requirement in &mut requirements {
             requirement.intent = open_intents.get(&requirement.id).cloned();
         }
-        Self { requirements, problems, samples: engine.counts().clone() }
+        Self { requirements, problems, samples }
     }
 }
 
@@ -48,8 +52,8 @@ pub struct Monitor {
     journal: Journal,
     runtime_status: Mutex<RuntimeStatus>,
     commands: mpsc::UnboundedSender<EvaluatorCommand>,
-    /// Is notified of each request that feeds an objective.
-    pub(in crate::server) has_new_samples: Notify,
+    /// Is notified of each request that may have brought a breach.
+    pub(in crate::server) has_bad_events: Notify,
     pub(in crate::server) admission: Arc<Admission>,
     pub(in crate::server) rejections: Arc<Rejections>,
     pub(in crate::server) shareable: Shareable,
@@ -86,7 +90,7 @@ impl Monitor {
             journal: store.journal.clone(),
             runtime_status: Mutex::default(),
             commands,
-            has_new_samples: Notify::new(),
+            has_bad_events: Notify::new(),
             admission: Arc::new(Admission::new()),
             rejections: Arc::default(),
             shareable,
@@ -147,12 +151,16 @@ impl Monitor {
         // The clock is read under the lock, so that the engine sees time in order.
         let stats = engine.ingest(batch, clock::now());
         let receipt = self.journal(&mut engine);
+        let may_have_worsened = engine.may_have_worsened();
         drop(engine);
-        if stats.counts.used > 0 {
-            self.has_new_samples.notify_one();
+        if may_have_worsened {
+            self.has_bad_events.notify_one();
         }
         if let Some(receipt) = receipt.filter(|_| batch.protocol() != Protocol::Scrape) {
-            receipt.wait();
+            // The thread's other tasks must go on while a disk is slow.
+            if !receipt.is_written_within(Duration::from_millis(5)) {
+                tokio::task::block_in_place(|| receipt.wait());
+            }
         }
         stats
     }
@@ -165,7 +173,14 @@ impl Monitor {
         let runtime = self.runtime_status();
         let problems =
             runtime.faults.into_iter().map(|fault| fault.message).chain(runtime.scrape_problems.into_values());
-        Status::of(&self.engine(), &runtime.open_intents, problems.collect())
+        let samples = self.engine().counts().clone();
+        Status::of(self.verdicts(), samples, &runtime.open_intents, problems.collect())
+    }
+
+    /// The engine is locked for one requirement at a time, so that readers hold up no request.
+    pub(in crate::server) fn verdicts(&self) -> Vec<RequirementStatus> {
+        let models = self.engine().models().to_vec();
+        models.iter().filter_map(|model| self.engine_when_free().status_of(&model.key)).collect()
     }
 
     /// The error says why the requirement is not monitored.
