@@ -269,3 +269,24 @@ fn otlp_that_is_too_deep_or_has_too_many_buckets_is_refused() {
     assert!(refusal(5, Msg::new().bytes(7, Msg::new().bytes(2, nested))).contains("too deep"));
     assert!(refusal(10, Msg::new().bytes(8, Msg::new().bytes(2, vec![1; 2 << 20]))).contains("buckets"));
 }
+
+#[test]
+fn a_large_group_that_is_well_rests_and_pages_no_later() {
+    let fleet_of = |pods| {
+        let mut sim =
+            Sim::with("success >= 95 percent", "telemetry: {window: 5m, select: requests, bad: '{code=\"500\"}'}", "");
+        let mut ages = Vec::new();
+        for second in 1..140 {
+            let code = if second <= 100 { "200" } else { "500" };
+            let point =
+                |pod: u32| delta("requests", 320 / pods).label("code", code).start(second - 1).from(&pod.to_string());
+            ages.push(
+                at(second.into()).since(sim.send(second, (0..pods).map(point)).row().data_time.unwrap()).as_secs(),
+            );
+        }
+        (sim.alerts(), ages.into_iter().max(), sim.run_to(150).row().samples)
+    };
+    let (small, large) = (fleet_of(4), fleet_of(32));
+    assert_eq!((small.0.len(), small.1), (1, Some(0)));
+    assert_eq!(large, (small.0, Some(4), small.2));
+}

@@ -117,6 +117,7 @@ impl ObjectiveState {
         self.is_touched = false;
         let before = std::mem::replace(&mut self.limits, compiled.limits.to_vec());
         for (_, group) in &mut self.groups {
+            group.judged_at = None;
             group.judged_until.take_if(|_| !before.is_empty() && before != self.limits);
             group.is_quiet = plan.is_quiet(&group.labels);
             if let Some(samples) = group.data.samples() {

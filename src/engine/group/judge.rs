@@ -1,5 +1,7 @@
 //! A group's verdict, from what has been seen and what has not.
 
+use std::time::Duration;
+
 use super::Group;
 use super::context::{EvalContext, Step};
 use crate::engine::aggregate::verdict::{Comparison, Verdict};
@@ -8,7 +10,7 @@ use crate::engine::evidence::loss::LossCause;
 use crate::engine::evidence::warnings::Warnings;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::senders::interval::DEADLINE;
-use crate::engine::types::{Level, State};
+use crate::engine::types::State;
 use crate::engine::watermark::doubt::Absence;
 use crate::engine::window::event_counts::EventCounts;
 use crate::objective::{Aggregate, Combine, Condition, CrossSeries, NoData, Objective};
@@ -23,7 +25,10 @@ impl Group {
         context: &EvalContext<'_>,
         buffers: &mut AggregationBuffers,
     ) {
-        self.fresh = EventCounts::default();
+        if self.may_rest(compiled, context) {
+            return self.step.elapsed = Duration::ZERO;
+        }
+        (self.fresh, self.judged_at) = (EventCounts::default(), Some(context.now));
         self.loss.take_if(|loss| loss.until <= context.now);
         self.step = self.data.next_step(compiled, context, true);
         loop {
@@ -140,18 +145,6 @@ impl Group {
             Some(Absence::Dead) => !objective.is_by_process(),
             Some(Absence::Down) => true,
         }
-    }
-
-    /// Takes note of events. Those that meet the target by themselves make no breach, so they can wait for the second.
-    #[inline]
-    pub fn may_newly_breach(&mut self, events: EventCounts, compiled: &CompiledObjective) -> bool {
-        self.fresh += events;
-        self.has_fresh_breach(compiled)
-    }
-
-    #[inline]
-    fn has_fresh_breach(&self, compiled: &CompiledObjective) -> bool {
-        self.fresh.bad > self.fresh.total * compiled.allowed_share && self.verdict.highest < Some(Level::Critical)
     }
 
     /// Whether its samples may now give a higher level than its verdict has. No verdict changes.

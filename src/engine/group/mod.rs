@@ -6,6 +6,7 @@ mod budgeting;
 pub mod context;
 pub mod data;
 mod judge;
+mod rest;
 pub mod samples;
 mod status;
 
@@ -49,7 +50,8 @@ pub struct Group {
     /// The step and the time since which its verdict has been above its alert.
     rising_since: Option<(Step, Time)>,
     pub backlog: BacklogBreaches,
-    /// What has come since the last evaluation.
+    /// When it was last judged, and what has come since.
+    pub judged_at: Option<Time>,
     fresh: EventCounts,
     /// After a crash: the time up to which its alert had been moved on already, by the present limits.
     pub judged_until: Option<Time>,
@@ -87,6 +89,7 @@ impl Group {
             second_reading: None,
             rising_since: None,
             backlog: BacklogBreaches::default(),
+            judged_at: None,
             fresh: EventCounts::default(),
             judged_until: None,
         }
@@ -152,4 +155,4 @@ impl Group {
 
 saved_struct!(Presence: is_shown, has_ever_been_fed, has_had_series, is_dead, orphaned);
 saved_struct!(Group: labels, parent, presence, data, verdict, alert, budget, evidence, refilling_until, loss, judged_until;
-    is_quiet, step, second_reading, rising_since, backlog, fresh);
+    is_quiet, step, second_reading, rising_since, backlog, judged_at, fresh);

@@ -133,6 +133,10 @@ impl Timeline {
         stream.usual_silence().or(self.usual_silence).unwrap_or_default() + DEADLINE
     }
 
+    pub fn stream_count(&self) -> usize {
+        self.streams.len()
+    }
+
     pub fn has_pushed_gauges(&self) -> bool {
         self.pushed > 0
     }
