@@ -25,7 +25,7 @@ non_functional:
     target_state:
       metrics:
         - name: evaluation_time
-          description: One evaluation of every requirement, with its save
+          description: One evaluation of every requirement, with its commit
           threshold: {operator: "<", value: 5, unit: seconds}
           measurement:
             method: Timed by the monitor

@@ -1,6 +1,7 @@
 //! What an engine makes of its checkpoints, its journal and its alerts after a crash.
 
 use homeostat::engine::{Alert, State};
+use homeostat::store::history::{History, Retention};
 use homeostat::telemetry::exposition::{self, ExpositionFormat, Timing};
 use homeostat::telemetry::{Batch, Protocol, Replaced};
 
@@ -109,7 +110,7 @@ fn a_part_that_cannot_be_read_costs_only_itself() {
     for key in start().disk.parts.into_keys() {
         let mut sim = start();
         *sim.disk.parts.get_mut(&key).unwrap().bytes.last_mut().unwrap() ^= 1;
-        assert_eq!(sim.disk.restart(&mut sim.engine, at(13.0)), [key.as_str()]);
+        assert_eq!(sim.disk.restart(&mut sim.engine, at(13.0)).unreadable, [key.as_str()]);
         let rows = sim.jump_to(13).every(14..=15, points).rows();
         assert_eq!(
             (rows[1].alert, rows[1].value, changes(&sim)),
@@ -130,6 +131,31 @@ fn a_damaged_piece_of_the_journal_costs_only_itself() {
     let mut sim = Sim::of("errors < 100 per 5 minutes").saved();
     sim.every(1..=3, |second| [delta("errors", second)]);
     *sim.disk.journal[1].last_mut().unwrap() ^= 1;
-    assert_eq!(sim.disk.restart(&mut sim.engine, at(4.0)), ["journal/1"]);
+    assert_eq!(sim.disk.restart(&mut sim.engine, at(4.0)).unreadable, ["journal/1"]);
     assert_eq!(sim.jump_to(4).run_to(5).value(), Some(4.0));
+}
+
+#[test]
+fn the_history_forgets_the_events_that_are_counted_again() {
+    let (folder, patience) = (Workspace::new(), std::time::Duration::from_secs(10));
+    let history = History::open(&folder.path(""), Retention::default()).unwrap();
+    let mut sim =
+        Sim::with("success >= 50 percent", "telemetry: {select: requests, bad: '{code=\"500\"}'}", "").saved();
+    let serve = |sim: &mut Sim, seconds: [u32; 2]| {
+        for second in seconds {
+            history.note_points(
+                at(second.into()),
+                sim.send(second, [delta("requests", 100)]).engine.take_history_points(),
+            );
+        }
+    };
+    serve(&mut sim, [10, 20]);
+    sim.checkpoint();
+    serve(&mut sim, [30, 40]);
+    history.forget_events_after(sim.disk.restart(&mut sim.engine, at(45.0)).recounts_since.unwrap());
+    serve(sim.jump_to(45), [50, 60]);
+    history.flush(patience);
+    let database = rusqlite::Connection::open(folder.path("history.db")).unwrap();
+    let mut sums = database.prepare("SELECT sum(total) FROM points GROUP BY step").unwrap();
+    assert_eq!(sums.query_map([], |row| row.get(0)).unwrap().collect::<Result<Vec<f64>, _>>(), Ok(vec![600.0; 3]));
 }

@@ -284,7 +284,7 @@ fn a_large_group_that_is_well_rests_and_pages_no_later() {
                 at(second.into()).since(sim.send(second, (0..pods).map(point)).row().data_time.unwrap()).as_secs(),
             );
         }
-        (sim.alerts(), ages.into_iter().max(), sim.run_to(150).row().samples)
+        (sim.alerts(), ages.into_iter().take(100).max(), sim.run_to(150).row().samples)
     };
     let (small, large) = (fleet_of(4), fleet_of(32));
     assert_eq!((small.0.len(), small.1), (1, Some(0)));

@@ -168,6 +168,7 @@ impl Timeline {
             self.is_booked = false;
             add(self.window.slice(time))
         };
+        stream.is_at_baseline = seen.is_none();
         let Some(mut seen) = seen else { return };
         let stream_interval = stream.interval();
         let series = &mut stream.series[slot.series as usize];

@@ -143,7 +143,9 @@ impl Timeline {
                 .patience_with(stream)
                 .max(stream.usual_silence().or(self.usual_silence).map_or(Duration::ZERO, overdue_after));
             let shards = missing.map(move |it| (it.reached, clock.waited_since(it.heard_at) < patience));
-            shards.chain([(stream.watermark, clock.waited_since(stream.silent_since) < patience)])
+            // A baseline says nothing of what has happened up to its time.
+            let reached = stream.watermark - ONE_REPORT * u32::from(stream.is_at_baseline);
+            shards.chain([(reached, clock.waited_since(stream.silent_since) < patience)])
         });
         parts.filter(|(reached, may_come)| *may_come && *reached + ONE_REPORT < time).map(|(reached, _)| reached).min()
     }

@@ -83,6 +83,8 @@ pub struct Stream {
     pub last_straggler: Time,
     /// When it last may have gained series that are not known yet.
     pub changed_at: Time,
+    /// Whether its last point was only a total to count from.
+    pub is_at_baseline: bool,
     /// By how much its sender's other series were ahead of it, at its last two deliveries.
     pub leads: [Duration; 2],
 }
@@ -117,6 +119,7 @@ impl Stream {
             followed_to: Time::MIN,
             last_straggler: Time::MIN,
             changed_at: now,
+            is_at_baseline: false,
             leads: [Duration::ZERO; 2],
         }
     }
@@ -254,6 +257,6 @@ impl Stream {
 }
 
 saved_struct!(Stream: sender, framing, is_of_events, lane, lacks_totals, series, free_slots, periodic, clock, watermark, newest, pending, reports, export_interval, heard_at,
-    silent_since, changed_at, leads; followed_to, last_straggler);
+    silent_since, changed_at, leads; followed_to, last_straggler, is_at_baseline);
 saved_struct!(PendingReport: time, arrived, slice);
 saved_enum!(Framing: Whole, Split, Sharded);

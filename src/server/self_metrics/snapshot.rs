@@ -33,7 +33,7 @@ pub const FAMILIES: [(&str, &str); 26] = [
     ("homeostat_silences", "Silences that are in force or still to come."),
     ("homeostat_faults", "The monitor's own faults, by the name of their alert."),
     ("homeostat_failing_targets", "Scrape targets and discoveries that can't be read."),
-    ("homeostat_evaluation_duration_seconds", "How long the last evaluation took, with its save."),
+    ("homeostat_evaluation_duration_seconds", "How long the last evaluation took, with its commit."),
     ("homeostat_evaluation_timestamp_seconds", "When the last evaluation ended."),
     ("homeostat_build_info", "The version that is running."),
 ];

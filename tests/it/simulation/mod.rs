@@ -59,7 +59,7 @@ fn run(seed: u64) -> Run {
             if !is_saved {
                 disk.checkpoint(&mut engine, true);
             }
-            assert_eq!(disk.restart(&mut engine, wall(time)), [""; 0]);
+            assert_eq!(disk.restart(&mut engine, wall(time)).unreadable, [""; 0]);
         }
         // The first evaluation after a pause comes before the requests that waited.
         while let Some(request) = requests.next_if(|it| it.arrives <= time && !has_resumed) {
@@ -67,7 +67,7 @@ fn run(seed: u64) -> Run {
             disk.note(&mut engine, &[]);
         }
         if scenario.kills.contains(&time) {
-            assert_eq!(disk.restart(&mut engine, wall(time)), [""; 0]);
+            assert_eq!(disk.restart(&mut engine, wall(time)).unreadable, [""; 0]);
         }
         let all = engine.evaluate(wall(time));
         disk.note(&mut engine, &all);
@@ -123,7 +123,7 @@ fn the_promises_hold_for_odd_seeds() {
 
 #[test]
 fn the_promises_hold_for_seeds_that_once_broke_them() {
-    simulate([7885, 11115, 12525, 32067, 58543, 67817, 71763, 88296, 94020, 97877, 99031, 99268]);
+    simulate([7885, 11115, 12525, 28345, 32067, 58543, 67817, 71763, 88296, 94020, 97877, 99031, 99268]);
     // Backlogs that came in several requests, or from series that were new.
     simulate([5619, 5979, 7899, 11009, 12872, 15210, 23225, 41467, 51673, 58814, 63675, 70005, 72590, 99332]);
     // Kills.

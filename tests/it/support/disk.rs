@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use homeostat::engine::snapshot::{self, AlertRecord, Part, Snapshot};
-use homeostat::engine::{AlertTransitions, Checkpoint, Engine};
+use homeostat::engine::{AlertTransitions, Checkpoint, Engine, Recovery};
 use homeostat::telemetry::Time;
 
 #[derive(Default)]
@@ -60,8 +60,8 @@ impl Disk {
         Some(keys)
     }
 
-    /// Replaces the engine with one that knows only what is here. Returns what it could not read.
-    pub fn restart(&mut self, engine: &mut Engine, now: Time) -> Vec<String> {
+    /// Replaces the engine with one that knows only what is here.
+    pub fn restart(&mut self, engine: &mut Engine, now: Time) -> Recovery {
         self.under_way = None;
         let snapshot = Snapshot {
             parts: self.parts.values().cloned().collect(),
@@ -73,6 +73,6 @@ impl Disk {
         *engine = Engine::new(models, Default::default(), now);
         let recovery = engine.restore(snapshot, now);
         engine.start_journal();
-        recovery.unreadable
+        recovery
     }
 }

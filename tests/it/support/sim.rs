@@ -101,7 +101,7 @@ impl Sim {
     }
 
     pub fn crash_until(&mut self, second: u32) -> &mut Self {
-        assert_eq!(self.disk.restart(&mut self.engine, at(second.into())), [""; 0]);
+        assert_eq!(self.disk.restart(&mut self.engine, at(second.into())).unreadable, [""; 0]);
         self.jump_to(second)
     }
 
