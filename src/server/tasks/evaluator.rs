@@ -23,6 +23,8 @@ use crate::{clock, text};
 
 const EVALUATE_EVERY: Duration = Duration::from_secs(1);
 const LOOK_FOR_DAMAGE_EVERY: Duration = Duration::from_secs(8);
+/// For a round this short, handing the thread's other tasks over would be much of its cost.
+const BRIEF_ROUND: Duration = Duration::from_millis(10);
 const FEED_ITSELF_EVERY: Duration = Duration::from_secs(5);
 const HISTORY_GRACE: Duration = Duration::from_secs(1);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
@@ -40,6 +42,7 @@ pub struct Evaluator {
     looked_for_damage_at: Option<Instant>,
     fed_at: Option<Instant>,
     is_first_round: bool,
+    was_brief: bool,
     has_new_external_alerts: bool,
     /// The step of the history that was last noted.
     noted_step: Time,
@@ -67,6 +70,7 @@ impl Evaluator {
             looked_for_damage_at: None,
             fed_at: None,
             is_first_round: true,
+            was_brief: false,
             has_new_external_alerts: false,
             noted_step: Time::MIN,
         }
@@ -106,7 +110,12 @@ impl Evaluator {
     async fn round(&mut self, loaded: Option<Loaded>, saves_silences: bool) {
         let began = Instant::now();
         let mut changes = Changes::default();
-        block_in_place(|| self.decide(loaded, saves_silences, &mut changes));
+        if loaded.is_none() && self.was_brief {
+            self.decide(None, saves_silences, &mut changes);
+        } else {
+            block_in_place(|| self.decide(loaded, saves_silences, &mut changes));
+        }
+        self.was_brief = began.elapsed() < BRIEF_ROUND;
         if !changes.is_empty() {
             self.store.commit(changes).await;
         }
