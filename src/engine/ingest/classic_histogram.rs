@@ -106,7 +106,7 @@ impl PendingPoint {
 
 impl ClassicHistogram {
     /// Makes room for a part. Returns its index in `TOTALS`, which for a bucket is past the end.
-    pub fn slot(&mut self, part: HistogramPart, now: Time) -> Option<usize> {
+    pub fn admit_part(&mut self, part: HistogramPart, now: Time) -> Option<usize> {
         self.slot_for(part, now)?;
         Some(TOTALS.iter().position(|total| *total == part).unwrap_or(TOTALS.len()))
     }

@@ -134,7 +134,7 @@ impl Registry {
                 generation,
                 appender,
             )?;
-            let slot = self.series[index as usize].histogram.get_or_insert_default().slot(part, appender.now);
+            let slot = self.series[index as usize].histogram.get_or_insert_default().admit_part(part, appender.now);
             Ok((
                 index,
                 slot.and_then(|slot| u16::try_from(slot).ok()).ok_or(SampleOutcome::Dropped(DropReason::Unusable))?,
