@@ -36,7 +36,7 @@ impl Engine {
 
     /// How long after the last checkpoint the next is due. `None` while nothing has changed.
     pub fn checkpoint_interval(&self) -> Option<Duration> {
-        if self.needs_full_checkpoint {
+        if self.needs_full_checkpoint || self.is_checkpoint_urgent {
             return Some(Duration::ZERO);
         }
         // Totals catch up only over a gap that is shorter than the window, and that includes the time to restart.
@@ -56,6 +56,7 @@ impl Engine {
     pub fn begin_checkpoint(&mut self, is_last: bool) -> Checkpoint {
         let is_full = std::mem::take(&mut self.needs_full_checkpoint);
         self.journal.shortest_left_out = None;
+        self.is_checkpoint_urgent = false;
         // Timers run on without making an objective worth saving.
         self.objectives.begin_checkpoint(is_full || is_last);
         self.registry.series.begin_checkpoint(is_full);

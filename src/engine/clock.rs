@@ -30,6 +30,12 @@ impl EngineClock {
         }
     }
 
+    /// Goes on to where another run's clock stood.
+    pub fn follow(&mut self, other: Self) {
+        self.stepped_back = self.stepped_back.max(other.stepped_back);
+        self.advance_to(self.to_wall(other.now.max(self.now)));
+    }
+
     /// For how long the monitor has waited since `time`. Silence while it was not running proves nothing.
     pub fn waited_since(self, time: Time) -> Duration {
         self.now.since(time.max(self.running_since))

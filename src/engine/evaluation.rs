@@ -2,14 +2,13 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
+use super::Engine;
 use super::explain::suspects::{self, Raised};
 use super::group::backlog::PastBreach;
 use super::group::context::EvalContext;
 use super::status::{AlertEvent, AlertTransitions, MetricStatus};
 use super::types::{AlertChange, EndReason};
-use super::{Engine, LONGEST_TICK};
 use crate::objective::Model;
 use crate::telemetry::Time;
 
@@ -42,11 +41,7 @@ impl Engine {
 
     fn judge(&mut self, wall: Time, is_final: bool) -> Vec<AlertTransitions> {
         self.clock.advance_to(wall);
-        let now = self.clock.now();
-        let previous = self.evaluated_at.replace(now);
-        let elapsed = previous
-            .filter(|it| *it >= self.clock.running_since)
-            .map_or(Duration::ZERO, |it| now.since(it).min(LONGEST_TICK));
+        let previous = self.evaluated_at.replace(self.clock.now());
         let (registry, mut appender) = self.appender(wall);
         registry.complete_waiting_histograms(&mut appender);
         registry.maintain(&mut appender);
@@ -55,13 +50,12 @@ impl Engine {
         }
         self.silences.forget_ended(wall);
         let context = EvalContext {
-            previous,
-            elapsed,
             is_final,
-            silenced: self.silences.in_force(wall).map(|it| &it.scope).collect(),
-            maintained: self.silences.in_force(wall).filter(|it| it.maintenance).map(|it| &it.scope).collect(),
-            ..EvalContext::outside_an_evaluation(self.clock, &self.registry.senders)
+            ..EvalContext::after(previous, self.clock, &self.registry.senders, &self.silences)
         };
+        // A restart could not work these out again: a silence that has ended, and a verdict on totals that it lacks.
+        let in_force: Vec<_> = self.silences.in_force(wall).map(|it| it.id).collect();
+        self.is_checkpoint_urgent |= std::mem::replace(&mut self.silences_in_force, in_force) != self.silences_in_force;
         let mut transitions = Vec::new();
         let mut raised = Vec::new();
         for (model, range) in self.plan.by_model() {
@@ -76,7 +70,9 @@ impl Engine {
                     &context,
                     &mut self.buffers,
                 );
-                if !(outcome.events.is_empty() && outcome.past.is_empty()) {
+                let is_scheduled = compiled.objective().period.is_some_and(|period| context.is_due(period));
+                self.is_checkpoint_urgent |= is_scheduled;
+                if is_scheduled || !(outcome.events.is_empty() && outcome.past.is_empty()) {
                     self.objectives.touch(objective);
                 }
                 events.extend(outcome.events);

@@ -5,6 +5,7 @@ use std::time::Duration;
 use bytemuck::{cast_slice, pod_collect_to_vec};
 use serde_bytes::ByteBuf;
 
+use crate::engine::clock::EngineClock;
 use crate::engine::snapshot::{self, JournalEntry, Save, saved_enum};
 use crate::telemetry::k6::RatePart;
 use crate::telemetry::unit::Unit;
@@ -15,7 +16,7 @@ pub struct Journal {
     /// `None` for an engine that is never saved.
     bytes: Option<Vec<u8>>,
     /// What entries are relative to.
-    wall: Option<Time>,
+    now: Option<(Time, Time)>,
     series: Option<SeriesId>,
     time: Time,
     /// The shortest window that has taken something which the journal lacks.
@@ -29,7 +30,7 @@ impl Journal {
 
     /// The entries since the last call, which can be read without those before.
     pub fn take(&mut self) -> Vec<u8> {
-        (self.wall, self.series) = (None, None);
+        (self.now, self.series) = (None, None);
         self.bytes.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
@@ -38,17 +39,17 @@ impl Journal {
         self.shortest_left_out = Some(self.shortest_left_out.map_or(window, |shortest| shortest.min(window)));
     }
 
-    pub fn note_binding(&mut self, id: SeriesId, series: &Series, sender: SenderId, time: Time, wall: Time) {
+    pub fn note_binding(&mut self, id: SeriesId, series: &Series, sender: SenderId, time: Time, clock: EngineClock) {
         self.series = None;
-        self.append(None, wall, |_| JournalEntry::Bound(id, sender, time, Box::new(series.save())));
+        self.append(None, clock, |_| JournalEntry::Bound(id, sender, time, Box::new(series.save())));
     }
 
-    pub fn note_left_out(&mut self, id: SeriesId, wall: Time) {
-        self.append(Some(id), wall, |_| JournalEntry::LeftOut);
+    pub fn note_left_out(&mut self, id: SeriesId, clock: EngineClock) {
+        self.append(Some(id), clock, |_| JournalEntry::LeftOut);
     }
 
-    pub fn note_point(&mut self, id: SeriesId, Point { time, start, value }: Point<'_>, wall: Time) {
-        self.append(Some(id), wall, |last| {
+    pub fn note_point(&mut self, id: SeriesId, Point { time, start, value }: Point<'_>, clock: EngineClock) {
+        self.append(Some(id), clock, |last| {
             let value = match value {
                 Value::Number(number) => snapshot::Value::Number(number),
                 Value::Event(event) => snapshot::Value::Event(short_id(event), event.value, event.weight),
@@ -65,11 +66,12 @@ impl Journal {
     }
 
     #[inline]
-    fn append(&mut self, series: Option<SeriesId>, wall: Time, entry: impl FnOnce(&mut Time) -> JournalEntry) {
+    fn append(&mut self, series: Option<SeriesId>, clock: EngineClock, entry: impl FnOnce(&mut Time) -> JournalEntry) {
         let Some(bytes) = &mut self.bytes else { return };
-        if self.wall.replace(wall) != Some(wall) {
-            self.time = wall;
-            snapshot::append(bytes, &JournalEntry::Clock(wall));
+        let now = Some((clock.now(), clock.wall()));
+        if std::mem::replace(&mut self.now, now) != now {
+            self.time = clock.wall();
+            snapshot::append(bytes, &JournalEntry::Clock(clock.save()));
         }
         if let Some(id) = series.filter(|id| self.series.replace(*id) != Some(*id)) {
             snapshot::append(bytes, &JournalEntry::Series(id));

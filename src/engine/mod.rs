@@ -76,6 +76,9 @@ pub struct Engine {
     journal: Journal,
     /// Whether the next checkpoint must hold everything.
     needs_full_checkpoint: bool,
+    is_checkpoint_urgent: bool,
+    /// At the last evaluation.
+    silences_in_force: Vec<u64>,
     /// The budgets of objectives that are gone. A file may be away for only a moment.
     orphaned_budgets: BTreeMap<ObjectiveId, (Fingerprint, IdleBudgets)>,
     counts: SampleCounts,
@@ -101,6 +104,8 @@ impl Engine {
             event_ids: EventIds::default(),
             journal: Journal::default(),
             needs_full_checkpoint: true,
+            is_checkpoint_urgent: false,
+            silences_in_force: Vec::new(),
             plan,
             registry: Registry::new(now),
             orphaned_budgets: BTreeMap::new(),

@@ -1,16 +1,23 @@
-//! Carrying on from what another run has saved: its checkpoint, then its journal, then the alerts that are newer.
+//! Carrying on from what another run has saved: its checkpoint, and then its journal and its alerts in the order of time.
+
+use std::cmp::Reverse;
+use std::time::Duration;
 
 use hashbrown::HashSet;
 
 use super::Engine;
-use super::clock::EngineClock;
+use super::clock::{EngineClock, LONGEST_TICK};
+use super::group::context::EvalContext;
 use super::ingest::registry::Registry;
 use super::ingest::series_index::Generation;
 use super::journal;
 use super::pages::Pages;
-use super::snapshot::{self, EVENT_IDS, HEAD, Head, JournalEntry, ORPHANED_BUDGETS, PartReader, Save, Snapshot};
-use super::watermark::progress::{Cadence, LastReport, Progress};
+use super::snapshot::{
+    self, AlertRecord, EVENT_IDS, HEAD, Head, JournalEntry, ORPHANED_BUDGETS, PartReader, Save, Snapshot,
+};
 use crate::telemetry::Time;
+
+const SECOND: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
 pub struct Recovery {
@@ -22,7 +29,11 @@ pub struct Recovery {
 
 impl Engine {
     /// No timer counts the time since the snapshot was saved.
-    pub fn restore(&mut self, Snapshot { parts, journal, alerts, silences }: Snapshot, wall: Time) -> Recovery {
+    pub fn restore(
+        &mut self,
+        Snapshot { parts, journal, mut alerts, silences, is_damaged }: Snapshot,
+        wall: Time,
+    ) -> Recovery {
         let mut parts = PartReader::new(parts);
         let head: Option<Head> = parts.only(HEAD);
         let has_crashed = !journal.is_empty() || head.as_ref().is_some_and(|head| !head.is_last);
@@ -40,35 +51,30 @@ impl Engine {
         let restored = self.restore_checkpoint(registry, &mut parts, saved_at.unwrap_or(wall));
         let has_lost_series = self.forget_what_is_lost();
         let mut unreadable = parts.unreadable;
+        alerts.retain(|record| {
+            let objective = self.plan.index_of(&record.requirement, &record.metric);
+            objective.is_some_and(|index| {
+                Some(record.at) >= saved_at || !restored.contains(&self.plan.objectives()[index].id)
+            })
+        });
+        alerts.sort_by_key(|record| Reverse(record.at));
         for (index, piece) in journal.into_iter().enumerate() {
-            if self.redo(&piece).is_none() {
+            if self.redo(&piece, &mut alerts).is_none() {
                 unreadable.push(format!("journal/{index}"));
             }
         }
+        self.redo_until(alerts.first().map_or(Time::MIN, |last| last.at), &mut alerts);
         self.journal.take();
         self.clock.advance_to(wall);
         let now = self.clock.now();
         self.clock.running_since = now;
-        for record in alerts {
-            let Some(index) = self.plan.index_of(&record.requirement, &record.metric) else { continue };
-            let compiled = &self.plan.objectives()[index];
-            if Some(record.at) >= saved_at || !restored.contains(&compiled.id) {
-                self.objectives[index].restore_alert(record, compiled, &self.plan);
-            }
-        }
-        let is_damaged = has_lost_series || !unreadable.is_empty();
+        let is_damaged = is_damaged || has_lost_series || !unreadable.is_empty();
         for (compiled, state) in self.pairs_mut() {
-            let can_catch_up = saved_at.is_some_and(|saved_at| now.since(saved_at) <= compiled.window);
-            let may_be_lost = |series: &Progress| match series.cadence {
-                // A power cut takes the journal's last second with it.
-                Cadence::Delta | Cadence::Events => true,
-                Cadence::Periodic => !can_catch_up && matches!(series.last, LastReport::Counted(_)),
-                Cadence::Pushed => false,
-            };
             if is_damaged {
                 state.note_damage(compiled.window, now);
-            } else if has_crashed {
-                state.note_crash(compiled.window, may_be_lost, now);
+            }
+            if has_crashed {
+                state.note_crash(compiled.window, saved_at.unwrap_or(Time::MIN)..now);
             }
         }
         Recovery { unreadable, recounts_since }
@@ -109,20 +115,58 @@ impl Engine {
         !is_whole
     }
 
+    /// Makes the evaluations up to `time` again, and changes alerts as their records say. The newest record is the first.
+    fn redo_until(&mut self, time: Time, alerts: &mut Vec<AlertRecord>) {
+        while let Some(record) = alerts.pop_if(|record| record.at <= time) {
+            self.redo_evaluations(record.at);
+            self.redo_evaluation(record.at);
+            if let Some(index) = self.plan.index_of(&record.requirement, &record.metric) {
+                self.objectives[index].restore_alert(record, &self.plan.objectives()[index], &self.plan);
+            }
+        }
+        self.redo_evaluations(time);
+    }
+
+    /// One a second while some deadline may pass, and one at the end of a longer silence.
+    fn redo_evaluations(&mut self, until: Time) {
+        let began = self.clock.now();
+        let mut time = self.evaluated_at.unwrap_or(began).max(began - SECOND) + SECOND;
+        while time <= until && began > Time::MIN {
+            self.redo_evaluation(time);
+            time = if time.since(began) < LONGEST_TICK { time + SECOND } else { until.max(time + SECOND) };
+        }
+    }
+
+    fn redo_evaluation(&mut self, time: Time) {
+        if Some(time) <= self.evaluated_at {
+            return;
+        }
+        self.clock.advance_to(self.clock.to_wall(time.max(self.clock.now())));
+        let previous = self.evaluated_at.replace(time);
+        self.registry.senders.note_replacements(time);
+        let context = EvalContext::after(previous, self.clock, &self.registry.senders, &self.silences);
+        let context = EvalContext { is_redone: true, ..context };
+        for (compiled, (_, state)) in self.plan.objectives().iter().zip(self.objectives.iter_mut()) {
+            state.redo_evaluation(compiled, &context, &mut self.buffers);
+        }
+    }
+
     /// `None` if the piece is damaged.
-    fn redo(&mut self, piece: &[u8]) -> Option<()> {
+    fn redo(&mut self, piece: &[u8], alerts: &mut Vec<AlertRecord>) -> Option<()> {
         let bytes = snapshot::decompress(piece)?;
         let mut rest = &bytes[..];
-        let (mut wall, mut time, mut series) = (Time::MIN, Time::MIN, None);
+        let (mut time, mut series) = (Time::MIN, None);
         let mut buckets = Vec::new();
         while !rest.is_empty() {
             let entry = rmp_serde::from_read(&mut rest).ok()?;
-            if let JournalEntry::Clock(shown) = entry {
-                (wall, time) = (shown, shown);
-            }
-            let (registry, mut appender) = self.appender(wall);
+            let (registry, mut appender) = self.appender(self.clock.wall());
             match entry {
-                JournalEntry::Clock(_) => {}
+                JournalEntry::Clock(saved) => {
+                    let clock = EngineClock::restore(saved);
+                    self.redo_until(clock.now() - Duration::from_nanos(1), alerts);
+                    self.clock.follow(clock);
+                    time = clock.wall();
+                }
                 JournalEntry::Bound(id, sender, time, saved) => {
                     let described = Save::restore(*saved);
                     let _may_feed_nothing_now =

@@ -83,15 +83,21 @@ impl Server {
         let (notifications, reported) = (NotifierSnapshot::read(&store), store.only(RecordKind::Reported));
         let (checkpoints, snapshot) = Checkpoints::load(&store)?;
         let (folder, now) = (config.requirements_after(last_good.folder())?, clock::now());
-        let mut engine =
-            Engine::new(last_good.models(adjust), EngineSettings { backend, ..config.engine.clone() }, now);
+        let saved_models = last_good.models(adjust);
+        let (watcher, loaded) = Watcher::start(&folder, last_good, adjust)?;
+        // Where their record is lost, the files are the best guess at what the windows were for.
+        let models = if saved_models.is_empty() && !snapshot.parts.is_empty() {
+            loaded.compiled.models.clone()
+        } else {
+            saved_models
+        };
+        let mut engine = Engine::new(models, EngineSettings { backend, ..config.engine.clone() }, now);
         let recovery = engine.restore(snapshot, now);
         engine.start_journal();
         store.note_unreadable(recovery.unreadable);
         if let Some(time) = recovery.recounts_since {
             store.history.forget_events_after(time);
         }
-        let (watcher, loaded) = Watcher::start(&folder, last_good, adjust)?;
         let (commands, received) = mpsc::unbounded_channel();
         let monitor = Arc::new(Monitor::new(engine, config.shareable.clone(), &store, commands));
         let scrapers = ingest::scrape::Scraper::for_jobs(&config.scrape, &monitor).context("scrape")?;

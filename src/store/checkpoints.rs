@@ -55,6 +55,7 @@ impl Checkpoints {
             journal: Vec::new(),
             alerts: store.all(RecordKind::AlertState).into_values().collect(),
             silences: store.only(RecordKind::Silences),
+            is_damaged: store.has_started_over(),
         };
         for path in journals.into_iter().filter(|it| Some(*it) >= whole).map(|it| store.folder.join(journal::name(it)))
         {

@@ -1,5 +1,5 @@
 //! The journal's files: one for each checkpoint, with what has come since that began. Each is a row of pieces,
-//! and each piece follows its length.
+//! and each piece follows its length and a checksum of that.
 //!
 //! A write to the file survives the process. One thread writes and another flushes, so no request waits for a flush.
 
@@ -8,6 +8,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
+
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{DISK_TIMEOUT, NO_ANSWER};
 use crate::engine::snapshot::compress;
@@ -143,7 +145,7 @@ impl JournalWriter {
                 self.file.insert((file.into(), generation, 0))
             }
         };
-        let framed = [&(piece.len() as u64).to_le_bytes()[..], piece].concat();
+        let framed = [&header(u32::try_from(piece.len()).map_err(io::Error::other)?)[..], piece].concat();
         // Half a piece would hide all that follow it.
         file.write_all(&framed).inspect_err(|_| drop(file.set_len(*length)))?;
         *length += framed.len() as u64;
@@ -175,12 +177,20 @@ pub(super) fn generations(folder: &Path) -> Vec<u64> {
     all
 }
 
-/// A crash can cut the last one short. Its request was not acknowledged, so it is left out.
+fn header(length: u32) -> [u8; 8] {
+    (u64::from(length) | xxh3_64(&length.to_le_bytes()) << 32).to_le_bytes()
+}
+
+/// A stretch that is damaged or cut short is a piece too, which can't be read.
 pub(super) fn pieces(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    fn first_piece(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+        let length = u32::from_le_bytes(*bytes.first_chunk()?);
+        bytes.strip_prefix(&header(length))?.split_at_checked(length as usize)
+    }
     std::iter::from_fn(move || {
-        let (length, rest) = bytes.split_first_chunk()?;
+        let next_sound = || (1..bytes.len()).find(|at| first_piece(&bytes[*at..]).is_some()).unwrap_or(bytes.len());
         let piece;
-        (piece, bytes) = rest.split_at_checked(usize::try_from(u64::from_le_bytes(*length)).ok()?)?;
+        (piece, bytes) = first_piece(bytes).unwrap_or_else(|| bytes.split_at(next_sound()));
         Some(piece).filter(|piece| !piece.is_empty())
     })
 }

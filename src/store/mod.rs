@@ -60,6 +60,7 @@ impl Store {
             Err(DatabaseError::Damaged(why)) => {
                 database::set_aside(folder, &why)?;
                 state.records.note_all_unwritten();
+                state.has_started_over = true;
                 None
             }
             Err(DatabaseError::Unwritable(why)) => {

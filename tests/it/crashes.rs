@@ -240,6 +240,39 @@ fn a_record_that_cannot_be_read_costs_no_other() {
     assert_eq!((&row["silenced"], hook.heard().iter().filter(|it| *it == FIRING).count()), (&true.into(), 1));
 }
 
+#[test]
+fn a_damaged_journal_or_list_of_requirements_is_reported_and_costs_no_more() {
+    let break_journal = |workspace: &Workspace| {
+        let name = workspace.list(".homeostat").into_iter().rfind(|name| name.starts_with("journal-")).unwrap();
+        let mut bytes = std::fs::read(workspace.path(&format!(".homeostat/{name}"))).unwrap();
+        bytes[1] ^= 1;
+        workspace.write(&format!(".homeostat/{name}"), bytes);
+    };
+    let break_requirements = |workspace: &Workspace| {
+        let database = rusqlite::Connection::open(workspace.path(".homeostat/homeostat.db")).unwrap();
+        assert_eq!(database.execute("UPDATE records SET value = x'00' WHERE kind = 'requirements'", []), Ok(1));
+    };
+    for (damage, left) in [(break_journal as fn(&Workspace), 101.0), (break_requirements, 111.0)] {
+        let mut monitor = Workspace::holding(&file(&[metric("errors < 1000 per 5 minutes", "")], "")).start("");
+        monitor.send([delta("errors", 1)]);
+        monitor.terminate();
+        let mut monitor = monitor.restart("");
+        eventually(|| {
+            let database = rusqlite::Connection::open(monitor.workspace.path(".homeostat/homeostat.db")).ok()?;
+            let head = database
+                .query_row("SELECT key FROM records WHERE key LIKE '%/head/0'", [], |row| row.get::<_, String>(0));
+            head.ok().filter(|key| !key.starts_with("3/"))
+        });
+        monitor.send([delta("errors", 10)]);
+        monitor.send([delta("errors", 100)]);
+        monitor.kill();
+        damage(&monitor.workspace);
+        let monitor = monitor.restart("");
+        assert_eq!(monitor.wait_for("value", left)["certain"], false);
+        assert!(monitor.status()["problems"][0].as_str().unwrap().contains("damaged"));
+    }
+}
+
 /// A client sends deltas without a pause, and tries again what was not acknowledged.
 #[test]
 fn kills_lose_no_acknowledged_delta() {

@@ -146,12 +146,21 @@ fn senders_that_feed_nothing_leave_room_for_one_that_does() {
 }
 
 #[test]
-fn a_route_that_only_a_scaled_in_pod_had_served_is_idle() {
+fn a_route_is_idle_if_its_pod_was_scaled_in_and_dead_if_its_service_has_died() {
+    assert_eq!(route_of_a_pod_that_stops("shop"), [("common".into(), State::Ok)]);
+    assert_eq!(route_of_a_pod_that_stops("pay"), [("common".into(), State::Ok), ("rare".into(), State::NoData)]);
+}
+
+fn route_of_a_pod_that_stops(service: &str) -> Vec<(String, State)> {
     let mut sim = watching(("load < 100 jobs", "by: [route]"));
     let scrape = |pod, second| {
         let routes = ["common", "rare"].into_iter().take(1 + pod);
-        routes.map(|route| point(&format!("load instance=pod-{pod} route={route}"), second, 1)).collect()
+        routes
+            .map(|route| {
+                point(&format!("load instance=pod-{pod} route={route} service={}", ["shop", service][pod]), second, 1)
+            })
+            .collect()
     };
     run(&mut sim, 2, 0..300, scrape, |pod, second| (pod == 0 || second < 60).then_some(second));
-    assert_eq!((sim.alerts(), sim.groups()), (vec![], vec![("common".into(), State::Ok)]));
+    sim.groups()
 }

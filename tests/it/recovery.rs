@@ -1,6 +1,6 @@
 //! What an engine makes of its checkpoints, its journal and its alerts after a crash.
 
-use homeostat::engine::{Alert, State};
+use homeostat::engine::{Alert, AlertScope, State};
 use homeostat::store::history::{History, Retention};
 use homeostat::telemetry::exposition::{self, ExpositionFormat, Timing};
 use homeostat::telemetry::{Batch, Protocol, Replaced};
@@ -158,4 +158,56 @@ fn the_history_forgets_the_events_that_are_counted_again() {
     let database = rusqlite::Connection::open(folder.path("history.db")).unwrap();
     let mut sums = database.prepare("SELECT sum(total) FROM points GROUP BY step").unwrap();
     assert_eq!(sums.query_map([], |row| row.get(0)).unwrap().collect::<Result<Vec<f64>, _>>(), Ok(vec![600.0; 3]));
+}
+
+#[test]
+fn a_new_series_of_errors_is_no_outage_while_its_siblings_have_not_caught_up() {
+    let ratio = "telemetry: {select: requests, bad: '{code=\"500\"}'}";
+    let mut sim = Sim::with("success >= 95 percent", ratio, "").saved();
+    let total = |code, value: u32| counter("requests", value).label("code", code).start(-1000);
+    sim.every((0..=20).step_by(10), |second| [total("200", second * 10)]).checkpoint();
+    sim.every((30..=60).step_by(10), |second| [total("200", second * 1000)]);
+    sim.send(70, [total("200", 70_000), total("500", 100)]).crash_until(71).run_to(79);
+    assert!(!sim.row().certain);
+    let row = sim.send(80, [total("200", 80_000), total("500", 100)]).run_to(90).row();
+    assert_eq!((row.state, row.certain, sim.alerts()), (State::Ok, true, vec![]));
+}
+
+#[test]
+fn a_reset_before_a_crash_loses_nothing() {
+    let counted = |value| counter("errors", value);
+    let observed = |value| histogram("errors", &[1.0], &[u64::from(value), 0]).cumulative();
+    for total in [&counted as &dyn Fn(u32) -> Pt, &observed] {
+        let mut sim = Sim::with("errors < 100 errors", "telemetry: {aggregate: count}", "").saved();
+        sim.send(0, [total(1000)]).send(10, [total(1000)]).checkpoint();
+        sim.send(20, [total(1090)]).send(30, [total(0)]).crash_until(31).send(40, [total(90)]);
+        assert_eq!((sim.value(), changes(&sim)), (Some(180.0), vec!["critical"]));
+    }
+}
+
+#[test]
+fn a_total_that_never_catches_up_is_doubt_and_breaks_no_floor() {
+    let mut sim = Sim::with("orders >= 85 per second", "telemetry: {window: 5m}", "").saved();
+    let total = |second: u32| match second {
+        ..=490 => [counter("orders", second * 100).from("old")],
+        _ => [counter("orders", (second - 490) * 100).start(490).from("new")],
+    };
+    sim.every((0..=400).step_by(10), total).checkpoint();
+    sim.every((410..=500).step_by(10), total).crash_until(501);
+    assert!(!sim.every((510..=700).step_by(10), total).row().certain);
+    let row = sim.every((710..=900).step_by(10), total).row();
+    assert_eq!((row.state, row.certain, changes(&sim).contains(&"critical")), (State::Ok, true, false));
+}
+
+#[test]
+fn an_hourly_verdict_and_a_change_of_silences_call_for_a_checkpoint() {
+    let is_urgent = |sim: &Sim| sim.engine.checkpoint_interval().is_some_and(|it| it.is_zero());
+    let mut sim = Sim::with("load < 100 jobs", "", "evaluation_frequency: hourly").saved();
+    assert!(!is_urgent(sim.send(3599, [gauge("load", 1)])) && is_urgent(sim.run_to(3600)));
+    let scope = AlertScope { requirement: sim.engine.models()[0].key.clone(), metric: None, group: Default::default() };
+    sim.engine.silences().add(scope, String::new(), at(3610.0), at(3620.0), true);
+    for change in [3610, 3620] {
+        sim.checkpoint();
+        assert!(!is_urgent(sim.run_to(change - 1)) && is_urgent(sim.run_to(change)));
+    }
 }

@@ -66,6 +66,8 @@ pub struct Tick {
     pub no_data_after: Duration,
     /// Whether reports that are on their way could undo a rise.
     pub must_wait: bool,
+    /// Whether the step was taken before a crash already. Then only the timers run.
+    pub is_redone: bool,
 }
 
 impl Holds {
@@ -89,6 +91,7 @@ impl Holds {
             if is_held
                 && is_breached
                 && !tick.must_wait
+                && !tick.is_redone
                 && present < Some(level)
                 && (hold.is_zero() || newest() >= Some(level))
             {
@@ -134,7 +137,8 @@ impl AlertState {
             floor < Some(firing.level) && !verdict.is_partial,
             tick.data_elapsed,
             objective.clear_after,
-        ) {
+        ) || tick.is_redone
+        {
             return Self::Firing(firing);
         }
         floor.map_or(Self::Inactive, |level| Self::Firing(Firing { level, clearing: Timer::default(), ..firing }))
@@ -175,7 +179,9 @@ impl Alarm {
         let may_say_so =
             self.level().is_none_or(|level| level == Level::Warning && objective.no_data == NoData::Critical);
         // Data that comes back in breach is no all-clear, even while its rise waits.
-        self.reports_no_data = (has_lacked_data && may_say_so) || (self.reports_no_data && tick.must_wait);
+        if !tick.is_redone {
+            self.reports_no_data = (has_lacked_data && may_say_so) || (self.reports_no_data && tick.must_wait);
+        }
 
         let had_verdict = std::mem::replace(&mut self.had_verdict, verdict.moves_alerts());
         if self.had_verdict {

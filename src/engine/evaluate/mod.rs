@@ -65,8 +65,6 @@ pub struct ObjectiveState {
     result: Option<Box<QueryResult>>,
     gate_record: GateRecord,
     ok_tracker: OkTracker,
-    /// Those that it was last given.
-    limits: Vec<f64>,
 }
 
 impl ObjectiveState {
@@ -85,7 +83,6 @@ impl ObjectiveState {
             result: None,
             gate_record: GateRecord::default(),
             ok_tracker: OkTracker::default(),
-            limits: Vec::new(),
         };
         state.open_group(compiled, Labels::new(), None, false);
         state
@@ -115,10 +112,8 @@ impl ObjectiveState {
     /// Takes up the limits and settings that hold now.
     pub fn conform(&mut self, compiled: &CompiledObjective, plan: &Plan) {
         self.is_touched = false;
-        let before = std::mem::replace(&mut self.limits, compiled.limits.to_vec());
         for (_, group) in &mut self.groups {
             group.judged_at = None;
-            group.judged_until.take_if(|_| !before.is_empty() && before != self.limits);
             group.is_quiet = plan.is_quiet(&group.labels);
             if let Some(samples) = group.data.samples() {
                 samples.take_limits(&compiled.limits);

@@ -1,16 +1,19 @@
 //! An objective across a restart.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use super::ObjectiveState;
+use crate::engine::aggregate::AggregationBuffers;
 use crate::engine::aggregate::verdict::Verdict;
 use crate::engine::evidence::loss::LossCause;
+use crate::engine::group::context::EvalContext;
 use crate::engine::pages::Paged;
 use crate::engine::plan::{CompiledObjective, Plan};
 use crate::engine::senders::Senders;
-use crate::engine::snapshot::{self, AlertRecord, JudgedAlert, Save, saved_struct};
+use crate::engine::snapshot::{self, AlertInGroup, AlertRecord, Save, saved_struct};
 use crate::engine::watermark::StreamSlot;
-use crate::engine::watermark::progress::Progress;
+use crate::engine::watermark::progress::{Cadence, Progress};
 use crate::telemetry::{Labels, Time};
 
 impl ObjectiveState {
@@ -20,6 +23,21 @@ impl ObjectiveState {
             self.by_labels.insert(group.labels.clone(), index);
             group.verdict =
                 Verdict::of(compiled.objective(), group.verdict.aggregated, self.warnings.has_unusable_series());
+        }
+    }
+
+    /// An evaluation of the run before. What came of it is in the records of alerts.
+    pub fn redo_evaluation(
+        &mut self,
+        compiled: &CompiledObjective,
+        context: &EvalContext<'_>,
+        buffers: &mut AggregationBuffers,
+    ) {
+        for (_, group) in &mut self.groups {
+            group.update(compiled, &self.warnings, context, buffers);
+            if group.may_alert(compiled) {
+                group.step_alert(compiled, context, buffers);
+            }
         }
     }
 
@@ -33,12 +51,18 @@ impl ObjectiveState {
         self.forget_senders(senders);
     }
 
-    /// Puts in doubt the groups that have series of which `may_be_lost` says so.
-    pub fn note_crash(&mut self, window: Duration, may_be_lost: impl Fn(&Progress) -> bool, now: Time) {
+    /// `time` is from the last checkpoint to the restart.
+    pub fn note_crash(&mut self, window: Duration, time: Range<Time>) {
+        let may_be_lost = |series: &Progress| match series.cadence {
+            // A power cut takes the journal's last second with it.
+            Cadence::Delta | Cadence::Events => true,
+            _ => series.is_running_total() && time.end.since(time.start) > window,
+        };
         for (_, group) in &mut self.groups {
-            if group.data.sampled().is_some_and(|it| it.timeline.series().any(&may_be_lost)) {
-                group.note_loss(LossCause::Crash, window, Duration::ZERO, now);
+            if group.data.sampled().is_some_and(|it| it.timeline.series().any(may_be_lost)) {
+                group.note_loss(LossCause::Crash, window, Duration::ZERO, time.end);
             }
+            group.await_totals(time.clone());
         }
     }
 
@@ -50,7 +74,7 @@ impl ObjectiveState {
         }
     }
 
-    pub fn save_alert(&self, labels: &Labels) -> Option<JudgedAlert> {
+    pub fn save_alert(&self, labels: &Labels) -> Option<AlertInGroup> {
         self.by_labels.get(labels).map(|index| self.groups[*index].save_alert())
     }
 
@@ -75,4 +99,4 @@ impl Paged for ObjectiveState {
 }
 
 saved_struct!(ObjectiveState: id, fingerprint, loaded_at, series, groups, warnings, bucket_unit, idle_budgets;
-    by_labels, is_touched, result, gate_record, ok_tracker, limits);
+    by_labels, is_touched, result, gate_record, ok_tracker);

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hashbrown::HashSet;
+
 use super::{ObjectiveState, ROOT};
 use crate::engine::aggregate::Aggregated;
 use crate::engine::group::Group;
@@ -32,7 +34,7 @@ impl Visibility {
 }
 
 impl ObjectiveState {
-    /// A route that only a scaled-in pod had served is idle, not dead: that pod's other groups live on.
+    /// A route that only a scaled-in pod had served is idle, not dead: its service goes on in that pod's other groups.
     pub(super) fn bury_leftovers(&mut self, context: &EvalContext<'_>) {
         let has_just_died = |group: &Group| group.presence.is_dead && group.alert.open().is_none();
         if !self.groups.iter().any(|(_, group)| has_just_died(group)) {
@@ -41,8 +43,13 @@ impl ObjectiveState {
         let senders = |group: &Group| group.data.sampled().map(|it| it.timeline.senders().collect::<BTreeSet<_>>());
         let is_alive = |group: &Group| group.data.sampled().is_some_and(|it| it.is_reporting(context.now));
         let living = self.groups.iter().filter(|(_, group)| group.parent.is_some() && is_alive(group));
-        let has_left = |slot: &usize| context.senders.at(*slot).has_ended_by(context.now);
-        let outlived: BTreeSet<_> = living.filter_map(|(_, group)| senders(group)).flatten().filter(has_left).collect();
+        let mut outlived = BTreeSet::new();
+        for slots in living.filter_map(|(_, group)| senders(group)) {
+            let (left, staying): (Vec<_>, Vec<_>) =
+                slots.into_iter().partition(|slot| context.senders.at(*slot).has_ended_by(context.now));
+            let services: HashSet<_> = staying.iter().map(|slot| context.senders.at(*slot).service()).collect();
+            outlived.extend(left.into_iter().filter(|slot| services.contains(&context.senders.at(*slot).service())));
+        }
         for (_, group) in self.groups.iter_mut().filter(|(_, group)| has_just_died(group)) {
             if senders(group).is_some_and(|own| !own.is_empty() && own.is_subset(&outlived)) {
                 group.presence.is_dead = false;

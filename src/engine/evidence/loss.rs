@@ -18,15 +18,23 @@ pub enum LossCause {
     Crash,
 }
 
-impl Loss {
+/// After a crash: running totals that were last heard in this time may have counted more, which only their next report tells.
+#[derive(Clone, Copy, Debug)]
+pub struct CatchUp {
+    pub from: Time,
+    pub to: Time,
+}
+
+impl LossCause {
     pub fn sentence(self) -> String {
-        match self.cause {
-            LossCause::Limit(limit) => limit.sentence(),
-            LossCause::Refused => "incomplete: samples were refused as invalid, or as far in the future".to_owned(),
-            LossCause::Crash => "incomplete: the monitor crashed, and may have lost some of its data".to_owned(),
+        match self {
+            Self::Limit(limit) => limit.sentence(),
+            Self::Refused => "incomplete: samples were refused as invalid, or as far in the future".to_owned(),
+            Self::Crash => "incomplete: the monitor crashed, and may have lost some of its data".to_owned(),
         }
     }
 }
 
+saved_struct!(CatchUp: from, to);
 saved_struct!(Loss: cause, until);
 saved_enum!(LossCause: Limit(limit), Refused, Crash);

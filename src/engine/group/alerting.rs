@@ -72,14 +72,13 @@ impl Group {
         }
     }
 
-    pub(super) fn step_alert(
+    pub fn step_alert(
         &mut self,
         compiled: &CompiledObjective,
         context: &EvalContext<'_>,
         buffers: &mut AggregationBuffers,
     ) {
-        let is_old_news = Some(self.step.time) <= self.judged_until && self.verdict.aggregated != Aggregated::Missing;
-        if self.verdict.is_cut_off() || is_old_news {
+        if self.verdict.is_cut_off() {
             return;
         }
         let objective = compiled.objective();
@@ -90,6 +89,7 @@ impl Group {
             data_elapsed: self.step.elapsed,
             clock_elapsed: context.elapsed * u32::from(self.step.is_last),
             no_data_after: self.no_data_after(compiled, context),
+            is_redone: context.is_redone,
             must_wait: self.rising_since.is_some_and(|since| self.must_wait(compiled, since, context)),
         };
         let lags = objective.lags() && self.verdict.measured().is_some_and(|it| it.kind != ValueKind::Latest);
@@ -104,6 +104,9 @@ impl Group {
             // A burn's short window has shown that it goes on.
             level.max(self.budget.burn.map(|burn| burn.level))
         });
+        if context.is_redone {
+            return;
+        }
         self.alert.note_verdict(objective, &self.verdict);
         self.follow_backlog(compiled, context);
         if self.alert.open() != before {

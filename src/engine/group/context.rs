@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use crate::engine::alert::silence::AlertScope;
-use crate::engine::clock::EngineClock;
+use crate::engine::alert::silence::{AlertScope, Silences};
+use crate::engine::clock::{EngineClock, LONGEST_TICK};
 use crate::engine::senders::Senders;
 use crate::telemetry::Time;
 
@@ -15,6 +15,8 @@ pub struct EvalContext<'a> {
     /// The time since the previous evaluation that timers may count.
     pub elapsed: Duration,
     pub is_final: bool,
+    /// Whether the run before a crash had made it already.
+    pub is_redone: bool,
     pub senders: &'a Senders,
     pub silenced: Vec<&'a AlertScope>,
     pub maintained: Vec<&'a AlertScope>,
@@ -28,9 +30,22 @@ impl<'a> EvalContext<'a> {
             previous: None,
             elapsed: Duration::ZERO,
             is_final: false,
+            is_redone: false,
             senders,
             silenced: Vec::new(),
             maintained: Vec::new(),
+        }
+    }
+
+    pub fn after(previous: Option<Time>, clock: EngineClock, senders: &'a Senders, silences: &'a Silences) -> Self {
+        let in_force = || silences.in_force(clock.wall());
+        let since = |previous| clock.now().since(previous).min(LONGEST_TICK);
+        Self {
+            previous,
+            elapsed: previous.filter(|it| *it >= clock.running_since).map_or(Duration::ZERO, since),
+            silenced: in_force().map(|it| &it.scope).collect(),
+            maintained: in_force().filter(|it| it.maintenance).map(|it| &it.scope).collect(),
+            ..Self::outside_an_evaluation(clock, senders)
         }
     }
 

@@ -9,6 +9,7 @@ use crate::engine::aggregate::{self, Aggregated, AggregationBuffers, Insufficien
 use crate::engine::evidence::loss::LossCause;
 use crate::engine::evidence::warnings::Warnings;
 use crate::engine::plan::CompiledObjective;
+use crate::engine::plan::limits::LONGEST_DOUBT;
 use crate::engine::senders::interval::DEADLINE;
 use crate::engine::types::State;
 use crate::engine::watermark::doubt::Absence;
@@ -30,6 +31,10 @@ impl Group {
         }
         (self.fresh, self.judged_at) = (EventCounts::default(), Some(context.now));
         self.loss.take_if(|loss| loss.until <= context.now);
+        self.catch_up.take_if(|it| {
+            context.now.since(it.to) >= compiled.window.min(LONGEST_DOUBT)
+                || !self.data.sampled().is_some_and(|samples| samples.timeline.has_total_heard_in(it.from..it.to))
+        });
         self.step = self.data.next_step(compiled, context, true);
         loop {
             self.judge_step(compiled, warnings, context, buffers);
@@ -76,11 +81,12 @@ impl Group {
         if let Some(second) = self.second_reading {
             self.verdict = self.verdict.doubted_by(second);
         }
-        if let Some(loss) = self.loss {
+        if self.loss.is_some() || self.catch_up.is_some() {
             // What was lost can only have added to a total, so a total that is too low proves nothing.
-            // A crash takes too little for that, or else counting starts over.
+            // A power cut takes too little for that.
+            let may_be_much = self.catch_up.is_some() || self.loss.is_some_and(|loss| loss.cause != LossCause::Crash);
             let is_too_low = self.verdict.effective.cause.is_some_and(|cause| cause.operator.is_below());
-            if is_too_low && self.is_total(compiled) && loss.cause != LossCause::Crash {
+            if is_too_low && self.is_total(compiled) && may_be_much {
                 self.verdict = self.verdict.doubted_by(Comparison::default());
             }
             self.verdict.is_partial = true;
@@ -194,7 +200,8 @@ impl Group {
             return false;
         }
         let Some(samples) = self.data.samples() else { return false };
-        if samples.timeline.is_discovering(since, context.now) {
+        let may_catch_up = self.catch_up.is_some_and(|it| context.now.since(it.to) < samples.timeline.patience());
+        if may_catch_up || samples.timeline.is_discovering(since, context.now) {
             return true;
         }
         let timeline = &samples.timeline;

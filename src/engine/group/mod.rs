@@ -10,6 +10,7 @@ mod rest;
 pub mod samples;
 mod status;
 
+use std::ops::Range;
 use std::time::Duration;
 
 use crate::engine::aggregate::verdict::{Comparison, Verdict};
@@ -18,10 +19,10 @@ use crate::engine::alert::GroupAlert;
 use crate::engine::alert::state::Timer;
 use crate::engine::budget::Budget;
 use crate::engine::evidence::EvidenceLog;
-use crate::engine::evidence::loss::{Loss, LossCause};
+use crate::engine::evidence::loss::{CatchUp, Loss, LossCause};
 use crate::engine::plan::CompiledObjective;
 use crate::engine::plan::limits::LONGEST_DOUBT;
-use crate::engine::snapshot::{JudgedAlert, Save, saved_struct};
+use crate::engine::snapshot::{AlertInGroup, Save, saved_struct};
 use crate::engine::window::event_counts::EventCounts;
 use crate::telemetry::{Labels, Time};
 use backlog::BacklogBreaches;
@@ -43,6 +44,7 @@ pub struct Group {
     /// Until when its window lacks what its alert was raised on, after a reload.
     refilling_until: Option<Time>,
     loss: Option<Loss>,
+    catch_up: Option<CatchUp>,
     /// The last at which it was judged.
     step: Step,
     /// With unreported time filled, where any is.
@@ -53,8 +55,6 @@ pub struct Group {
     /// When it was last judged, and what has come since.
     pub judged_at: Option<Time>,
     fresh: EventCounts,
-    /// After a crash: the time up to which its alert had been moved on already, by the present limits.
-    pub judged_until: Option<Time>,
 }
 
 /// What decides whether a group is shown and kept.
@@ -85,13 +85,13 @@ impl Group {
             evidence: EvidenceLog::default(),
             refilling_until: None,
             loss: None,
+            catch_up: None,
             step: Step::default(),
             second_reading: None,
             rising_since: None,
             backlog: BacklogBreaches::default(),
             judged_at: None,
             fresh: EventCounts::default(),
-            judged_until: None,
         }
     }
 
@@ -113,30 +113,26 @@ impl Group {
         self.loss = Some(Loss { cause, until });
     }
 
-    pub fn save_alert(&self) -> JudgedAlert {
-        JudgedAlert {
-            alert: self.alert.save(),
-            evidence: self.evidence.found.save(),
-            presence: self.presence.save(),
-            judged_until: self.step.time,
-        }
+    /// `time` is from the last checkpoint to the restart.
+    pub fn await_totals(&mut self, time: Range<Time>) {
+        let Some(samples) = self.data.sampled() else { return };
+        let from = time.start - samples.timeline.patience();
+        self.catch_up = Some(CatchUp { from: self.catch_up.map_or(from, |it| it.from), to: time.end });
+    }
+
+    pub fn save_alert(&self) -> AlertInGroup {
+        AlertInGroup { alert: self.alert.save(), evidence: self.evidence.found.save(), presence: self.presence.save() }
     }
 
     /// For an alert that is newer than the checkpoint. `None` says that the group had gone.
-    pub fn restore_alert(&mut self, saved: Option<JudgedAlert>) {
+    pub fn restore_alert(&mut self, saved: Option<AlertInGroup>) {
         self.alert = GroupAlert::default();
         let Some(saved) = saved else { return self.data.bury() };
         self.alert = Save::restore(saved.alert);
         self.evidence.found = Save::restore(saved.evidence);
-        self.judged_until = Some(saved.judged_until);
-        if let Some(samples) = self.data.samples().filter(|it| it.series > 0) {
-            samples.timeline.begin_at(saved.judged_until);
-        }
-        if self.data.last_data() <= self.judged_until {
-            self.presence = Save::restore(saved.presence);
-            if !self.presence.has_ever_been_fed {
-                self.data.bury();
-            }
+        self.presence = Save::restore(saved.presence);
+        if !self.presence.has_ever_been_fed {
+            self.data.bury();
         }
     }
 
@@ -154,5 +150,5 @@ impl Group {
 }
 
 saved_struct!(Presence: is_shown, has_ever_been_fed, has_had_series, is_dead, orphaned);
-saved_struct!(Group: labels, parent, presence, data, verdict, alert, budget, evidence, refilling_until, loss, judged_until;
+saved_struct!(Group: labels, parent, presence, data, verdict, alert, budget, evidence, refilling_until, loss, catch_up;
     is_quiet, step, second_reading, rising_since, backlog, judged_at, fresh);

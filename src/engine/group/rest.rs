@@ -42,6 +42,7 @@ impl Group {
             && self.verdict.highest.is_none()
             && self.alert.open().is_none()
             && self.loss.is_none()
+            && self.catch_up.is_none()
             && compiled.objective().period.is_none()
     }
 }

@@ -3,7 +3,7 @@
 use super::Group;
 use crate::engine::aggregate;
 use crate::engine::clock::EngineClock;
-use crate::engine::evidence::loss::Loss;
+use crate::engine::evidence::loss::LossCause;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::senders::Senders;
 use crate::engine::status::history::{HistoryKey, HistoryPoint};
@@ -41,7 +41,8 @@ impl Group {
                 report.add(name, trouble);
             }
         }
-        notes.extend(self.loss.map(Loss::sentence).into_iter().chain(report.notes()));
+        let loss = self.loss.map(|it| it.cause).or(self.catch_up.map(|_| LossCause::Crash));
+        notes.extend(loss.map(LossCause::sentence).into_iter().chain(report.notes()));
         let shareable_message = message::verdict(compiled, verdict, &missing_edges, is_too_rough)
             + &self.budget.burn.map(|burn| format!("; {}", burn.in_words())).unwrap_or_default()
             + message::doubt(verdict);

@@ -8,7 +8,7 @@ use crate::engine::snapshot::{self, Save, saved_struct};
 use crate::engine::types::DropReason;
 use crate::engine::window::bucket_counts::BucketCounts;
 use crate::engine::window::increase::Increase;
-use crate::telemetry::{Bucket, Histogram, Time};
+use crate::telemetry::{Bucket, Histogram, Point, Time, Value};
 
 /// Worker processes that share one identity differ only in their start times.
 const MAX_WRITERS: usize = 64;
@@ -65,6 +65,29 @@ impl CumulativeState {
     /// Whether a total is below the last one of its writer.
     pub fn has_fallen(&self, start: Option<Time>, count: f64) -> bool {
         self.0.iter().any(|baseline| (start.is_none() || baseline.start == start) && count < baseline.count)
+    }
+
+    /// The last total, if this point of its writer counts from zero again. `buckets` holds its buckets.
+    pub fn before_restart<'a>(
+        &self,
+        start: Option<Time>,
+        count: f64,
+        buckets: &'a mut Vec<Bucket>,
+    ) -> Option<Point<'a>> {
+        let last = self.0.iter().max_by_key(|baseline| baseline.time)?;
+        let is_new_writer = start.is_some() && self.0.iter().all(|baseline| baseline.start != start);
+        (is_new_writer || self.has_fallen(start, count)).then(|| {
+            *buckets = last.buckets.iter().collect();
+            let total = Histogram {
+                count: last.count,
+                sum: last.sum,
+                min: last.min,
+                max: last.max,
+                buckets,
+                exponential: false,
+            };
+            Point { time: last.time, start: last.start, value: Value::Histogram(total) }
+        })
     }
 
     /// Moves on to `point`, and returns the increase if it can be known. `spare` holds its buckets.

@@ -191,7 +191,7 @@ impl Registry {
         };
         let state = &self.series[index as usize];
         if state.bindings.len() > bound_before {
-            appender.journal.note_binding(id, series, origin.0, origin.1, appender.clock.wall());
+            appender.journal.note_binding(id, series, origin.0, origin.1, appender.clock);
             list(&mut self.by_objective, index, &state.bindings[bound_before..]);
         }
         self.longest_window = self.longest_window.max(state.window);

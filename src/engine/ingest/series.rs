@@ -30,6 +30,8 @@ pub const IDLE_GRACE: Duration = Duration::from_secs(900);
 const FIRST_INTERVAL: Duration = Duration::from_secs(3600);
 /// A total that is reported more seldom than this is not left to catch up after a crash.
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(90);
+/// How many timestamps a series remembers at the least, to know a retry by.
+const FEWEST_TAKEN: usize = 16;
 const MAX_SHOWN_BYTES: usize = 512;
 /// How often k6 pushes, by default.
 const K6_INTERVAL: Duration = Duration::from_secs(5);
@@ -193,7 +195,7 @@ impl SeriesState {
 
     pub fn leave_out(&mut self, appender: &mut Appender<'_>) {
         if !std::mem::replace(&mut self.is_left_out, true) {
-            appender.journal.note_left_out(self.id, appender.clock.wall());
+            appender.journal.note_left_out(self.id, appender.clock);
             for binding in &self.bindings {
                 appender.end(binding);
             }
@@ -224,6 +226,7 @@ impl SeriesState {
             now: appender.now,
         };
         let sample = Incoming { point, order, arrival };
+        let has_restarted = order == Order::Newer && self.journal_before_restart(point, appender, spare);
         let accepted = match point.value {
             Value::Invalid(_) => Err(DropReason::Invalid),
             Value::Stale => self.end(sample, appender),
@@ -237,7 +240,7 @@ impl SeriesState {
             }
         };
         if let Ok(()) | Err(DropReason::Late) = accepted {
-            self.journal(point, appender);
+            self.journal(point, has_restarted, appender);
         }
         match accepted {
             _ if matches!(point.value, Value::Stale) => {}
@@ -262,18 +265,35 @@ impl SeriesState {
         accepted
     }
 
+    /// No later total makes up for the last one before a restart. Returns whether `point` follows one.
+    #[inline]
+    fn journal_before_restart(&self, point: Point<'_>, appender: &mut Appender<'_>, spare: &mut Vec<Bucket>) -> bool {
+        let (Value::Number(count) | Value::Histogram(Histogram { count, .. })) = point.value else { return false };
+        let Some(mut last) = self.baselines.before_restart(point.start, count, spare) else { return false };
+        last.value = match (last.value, point.value) {
+            (Value::Histogram(total), Value::Histogram(new)) => {
+                Value::Histogram(Histogram { exponential: new.exponential, ..total })
+            }
+            (Value::Histogram(total), _) => Value::Number(total.count),
+            (value, _) => value,
+        };
+        appender.journal.note_point(self.id, last, appender.clock);
+        true
+    }
+
     /// A total is left out, because the next one makes up for it. In a breach the next one may never come.
     #[inline]
-    fn journal(&self, point: Point<'_>, appender: &mut Appender<'_>) {
+    fn journal(&self, point: Point<'_>, has_restarted: bool, appender: &mut Appender<'_>) {
         let is_total =
             |binding: &GroupBinding| self.kind.is_histogram() || matches!(binding.role, SeriesRole::Events(_));
         let is_made_up_for = !self.baselines.is_empty()
+            && !has_restarted
             && !matches!(point.value, Value::Stale)
             && self.meta.protocol != Protocol::Push
             && self.newest().is_some_and(|newest| point.time.distance_to(newest) <= LONGEST_CATCH_UP)
             && self.bindings.iter().all(|binding| is_total(binding) && !appender.is_in_breach(binding));
         if !is_made_up_for {
-            return appender.journal.note_point(self.id, point, appender.clock.wall());
+            return appender.journal.note_point(self.id, point, appender.clock);
         }
         for binding in &self.bindings {
             appender.journal.leave_out(appender.window_of(binding));
@@ -423,7 +443,10 @@ impl SeriesState {
     }
 
     fn take_once(&mut self, time: Time) -> Result<(), DropReason> {
-        while self.taken.pop_front_if(|oldest| *oldest + RETRY_MEMORY <= time).is_some() {}
+        // Few go at a time, so that a clock which leaps ahead does not make all look old.
+        for _ in 0..self.taken.len().saturating_sub(FEWEST_TAKEN).min(2) {
+            self.taken.pop_front_if(|oldest| *oldest + RETRY_MEMORY <= time);
+        }
         match self.taken.back() {
             Some(newest) if *newest >= time => {
                 let index = self.taken.binary_search(&time).err().ok_or(DropReason::Duplicate)?;

@@ -62,6 +62,10 @@ impl Sender {
         }
     }
 
+    pub fn service(&self) -> Option<SeriesId> {
+        self.membership.as_ref().map(|it| it.service)
+    }
+
     fn is_removed(&self) -> bool {
         self.standing == Standing::Removed
     }

@@ -3,15 +3,15 @@
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::{Kind, LabelPairs, Protocol};
+use super::{EngineClock, Kind, LabelPairs, Protocol};
 use crate::telemetry::{SenderId, SeriesId, Time};
 
 /// Variants are written by their names, which are short because each point has some.
 #[derive(Serialize, Deserialize)]
 pub enum JournalEntry {
-    /// What the host's clock showed for the entries that follow.
+    /// When the entries that follow were made.
     #[serde(rename = "t")]
-    Clock(Time),
+    Clock(EngineClock),
     /// A series has begun to feed objectives, or feeds others now. It comes with its first timestamp.
     #[serde(rename = "b")]
     Bound(SeriesId, SenderId, Time, Box<Series>),

@@ -35,6 +35,8 @@ pub struct Snapshot {
     pub journal: Vec<Vec<u8>>,
     pub alerts: Vec<AlertRecord>,
     pub silences: Silences,
+    /// Whether it is known to lack something.
+    pub is_damaged: bool,
 }
 
 /// The part that is in every checkpoint.
@@ -58,16 +60,14 @@ pub struct AlertRecord {
     pub group: LabelPairs,
     pub at: Time,
     /// `None` if the group is gone.
-    pub state: Option<JudgedAlert>,
+    pub state: Option<AlertInGroup>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct JudgedAlert {
+pub struct AlertInGroup {
     pub alert: GroupAlert,
     pub evidence: Option<Evidence>,
     pub presence: Presence,
-    /// Where the window ended.
-    pub judged_until: Time,
 }
 
 impl AlertRecord {

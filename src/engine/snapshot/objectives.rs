@@ -58,7 +58,13 @@ pub struct Group {
     pub evidence: EvidenceLog,
     pub refilling_until: Option<Time>,
     pub loss: Option<Loss>,
-    pub judged_until: Option<Time>,
+    pub catch_up: Option<CatchUp>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CatchUp {
+    pub from: Time,
+    pub to: Time,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -154,17 +154,8 @@ impl Timeline {
         self.note_change();
         let longest_step = self.window.slice_length() * 2 * u32::from(!is_caught_up);
         let is_gap = |usual: &Duration| time.since(before) > overdue_after(*usual).max(longest_step);
-        let is_from_journal = self.heard_at < clock.running_since;
-        let longest = self
-            .usual_silence
-            .filter(|usual| is_gap(usual) && !is_from_journal)
-            .map(|usual| usual.max(clock.waited_since(Time::MIN)));
+        let longest = self.usual_silence.filter(is_gap).map(|usual| usual.max(clock.waited_since(Time::MIN)));
         time.since(before).min(longest.unwrap_or(Duration::MAX))
-    }
-
-    /// For a timeline that only the journal has filled.
-    pub fn begin_at(&mut self, time: Time) {
-        self.end.get_or_insert(time);
     }
 
     /// Forgets what lies before the window. Its events must have been booked.

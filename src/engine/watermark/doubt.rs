@@ -17,7 +17,7 @@ use crate::telemetry::Time;
 /// Reports come a little early or late, so one that is this near to being due counts as due.
 const JITTER: f64 = 0.1;
 /// The longest usual time until every sender has had its first turn.
-const FIRST_ROUND: Duration = Duration::from_secs(60);
+pub(super) const FIRST_ROUND: Duration = Duration::from_secs(60);
 
 /// What is amiss with a sender.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -12,19 +12,21 @@ mod offset;
 pub mod progress;
 pub mod stream;
 
+use std::ops::Range;
 use std::time::Duration;
 
 use hashbrown::HashMap;
 use slab::Slab;
 
 use crate::engine::senders::Senders;
-use crate::engine::senders::interval::DEADLINE;
+use crate::engine::senders::interval::{DEADLINE, overdue_after};
 use crate::engine::snapshot::saved_struct;
 use crate::engine::window::Window;
 use crate::engine::window::event_counts::EventCounts;
 use crate::telemetry::Time;
 pub use advance::LONGEST_CATCH_UP;
 use corrections::Corrections;
+use doubt::FIRST_ROUND;
 use gauges::GaugeUpdate;
 use offset::StreamClock;
 use progress::{Cadence, Progress};
@@ -131,6 +133,17 @@ impl Timeline {
     /// After this long, a stream's next report should have come. One that is new is taken to be like the others.
     fn patience_with(&self, stream: &Stream) -> Duration {
         stream.usual_silence().or(self.usual_silence).unwrap_or_default() + DEADLINE
+    }
+
+    /// After this long, any sender that still reports should have.
+    pub fn patience(&self) -> Duration {
+        self.usual_silence.map_or(FIRST_ROUND, overdue_after) + DEADLINE
+    }
+
+    /// Whether a running total was last heard in this time.
+    pub fn has_total_heard_in(&self, time: Range<Time>) -> bool {
+        let mut all = self.streams.iter().flat_map(|(_, stream)| &stream.series);
+        all.any(|series| series.is_running_total() && time.contains(&series.heard_at))
     }
 
     pub fn stream_count(&self) -> usize {

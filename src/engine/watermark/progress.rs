@@ -67,6 +67,10 @@ impl Progress {
         (self.interval_millis > 0).then(|| Duration::from_millis(self.interval_millis.into()))
     }
 
+    pub fn is_running_total(&self) -> bool {
+        self.cadence == Cadence::Periodic && matches!(self.last, LastReport::Counted(_))
+    }
+
     pub fn is_live(&self) -> bool {
         self.attendance != Attendance::Absent
     }

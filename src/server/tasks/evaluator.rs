@@ -125,7 +125,10 @@ impl Evaluator {
     }
 
     fn decide(&mut self, loaded: Option<Loaded>, saves_silences: bool, changes: &mut Changes) {
-        let mut transitions = loaded.map(|loaded| self.reload(loaded, changes)).unwrap_or_default();
+        // The journal's last second came under the limits of the last run.
+        let mut transitions =
+            if self.is_first_round { self.monitor.engine().evaluate(clock::now()) } else { Vec::new() };
+        transitions.extend(loaded.into_iter().flat_map(|loaded| self.reload(loaded, changes)));
         if self.fed_at.is_none_or(|fed_at| fed_at.elapsed() >= FEED_ITSELF_EVERY) {
             self.fed_at = Some(Instant::now());
             self_metrics::feed(&self.monitor);

@@ -68,6 +68,7 @@ impl Disk {
             journal: self.journal.clone(),
             alerts: self.alerts.values().cloned().collect(),
             silences: engine.save_silences(),
+            is_damaged: false,
         };
         let models = engine.models().iter().map(|model| (**model).clone()).collect();
         *engine = Engine::new(models, Default::default(), now);

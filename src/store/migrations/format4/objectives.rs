@@ -89,7 +89,7 @@ fn group(old: old::Group, index: (usize, usize), source: &EventSource, timelines
         },
         refilling_until: Some(old.refilling_until),
         loss: None,
-        judged_until: None,
+        catch_up: None,
     }
 }
 
