@@ -56,7 +56,8 @@ fn a_crash_is_doubt_for_deltas_and_for_totals_that_cannot_catch_up() {
         [(delta("errors", 1), 5, false), (counter("errors", 1), 5, true), (counter("errors", 1), 400, false)]
     {
         let mut sim = Sim::of("errors < 10 per 5 minutes").saved();
-        sim.send(1, [point.clone()]).crash_until(back_at);
+        sim.every(1..=3, |_| [point.clone()]).checkpoint();
+        sim.crash_until(back_at);
         assert_eq!(sim.send(back_at + 1, [point]).row().certain, is_certain);
     }
 }

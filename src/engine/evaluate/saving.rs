@@ -53,11 +53,8 @@ impl ObjectiveState {
 
     /// `time` is from the last checkpoint to the restart.
     pub fn note_crash(&mut self, window: Duration, time: Range<Time>) {
-        let may_be_lost = |series: &Progress| match series.cadence {
-            // A power cut takes the journal's last second with it.
-            Cadence::Delta | Cadence::Events => true,
-            _ => series.is_running_total() && time.end.since(time.start) > window,
-        };
+        // A power cut takes the journal's last second with it.
+        let may_be_lost = |series: &Progress| matches!(series.cadence, Cadence::Delta | Cadence::Events);
         for (_, group) in &mut self.groups {
             if group.data.sampled().is_some_and(|it| it.timeline.series().any(may_be_lost)) {
                 group.note_loss(LossCause::Crash, window, Duration::ZERO, time.end);

@@ -23,6 +23,8 @@ pub enum LossCause {
 pub struct CatchUp {
     pub from: Time,
     pub to: Time,
+    /// Whether one has come back too late for that.
+    pub has_failed: bool,
 }
 
 impl LossCause {
@@ -35,6 +37,6 @@ impl LossCause {
     }
 }
 
-saved_struct!(CatchUp: from, to);
+saved_struct!(CatchUp: from, to, has_failed);
 saved_struct!(Loss: cause, until);
 saved_enum!(LossCause: Limit(limit), Refused, Crash);

@@ -31,10 +31,12 @@ impl Group {
         }
         (self.fresh, self.judged_at) = (EventCounts::default(), Some(context.now));
         self.loss.take_if(|loss| loss.until <= context.now);
-        self.catch_up.take_if(|it| {
-            context.now.since(it.to) >= compiled.window.min(LONGEST_DOUBT)
-                || !self.data.sampled().is_some_and(|samples| samples.timeline.has_total_heard_in(it.from..it.to))
-        });
+        if let Some(timeline) = self.data.sampled().map(|it| &it.timeline) {
+            self.catch_up.take_if(|it| {
+                timeline.heard_at().since(it.to) >= compiled.window.min(LONGEST_DOUBT)
+                    || !(it.has_failed || timeline.has_total_heard_in(it.from..it.to))
+            });
+        }
         self.step = self.data.next_step(compiled, context, true);
         loop {
             self.judge_step(compiled, warnings, context, buffers);

@@ -103,6 +103,7 @@ impl Group {
         self.presence.orphaned = Timer::default();
         self.presence.is_dead = false;
         self.second_reading = None;
+        self.catch_up = None;
         self.alert.is_remeasured = self.alert.alarm.level().is_some();
         self.refilling_until = self.alert.alarm.level().map(|_| now + compiled.window);
     }
@@ -117,7 +118,14 @@ impl Group {
     pub fn await_totals(&mut self, time: Range<Time>) {
         let Some(samples) = self.data.sampled() else { return };
         let from = time.start - samples.timeline.patience();
-        self.catch_up = Some(CatchUp { from: self.catch_up.map_or(from, |it| it.from), to: time.end });
+        let before = self.catch_up.unwrap_or(CatchUp { from, to: time.end, has_failed: false });
+        self.catch_up = Some(CatchUp { to: time.end, ..before });
+    }
+
+    /// A total has come after a gap that is too long to count.
+    pub fn note_uncounted_gap(&mut self, now: Time) {
+        self.catch_up =
+            self.catch_up.map(|it| if it.has_failed { it } else { CatchUp { to: now, has_failed: true, ..it } });
     }
 
     pub fn save_alert(&self) -> AlertInGroup {

@@ -164,6 +164,9 @@ impl<'a> Appender<'a> {
             }
             samples.timeline.note_resumption(placement.time);
             samples.timeline.append(placement, None, compiled.needs_whole_reports, compiled, |_| None);
+            if placement.since_last.is_some() {
+                self.objectives[binding.objective].group(binding.group).note_uncounted_gap(self.now);
+            }
             return outcome(placement);
         };
         samples

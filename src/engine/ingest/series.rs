@@ -443,16 +443,16 @@ impl SeriesState {
     }
 
     fn take_once(&mut self, time: Time) -> Result<(), DropReason> {
-        // Few go at a time, so that a clock which leaps ahead does not make all look old.
-        for _ in 0..self.taken.len().saturating_sub(FEWEST_TAKEN).min(2) {
-            self.taken.pop_front_if(|oldest| *oldest + RETRY_MEMORY <= time);
-        }
         match self.taken.back() {
             Some(newest) if *newest >= time => {
                 let index = self.taken.binary_search(&time).err().ok_or(DropReason::Duplicate)?;
                 self.taken.insert(index, time);
             }
             _ => self.taken.push_back(time),
+        }
+        // Few go at a time, so that a clock which leaps ahead does not make all look old.
+        for _ in 0..self.taken.len().saturating_sub(FEWEST_TAKEN).min(2) {
+            self.taken.pop_front_if(|oldest| *oldest + RETRY_MEMORY <= time);
         }
         Ok(())
     }

@@ -65,6 +65,7 @@ pub struct Group {
 pub struct CatchUp {
     pub from: Time,
     pub to: Time,
+    pub has_failed: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

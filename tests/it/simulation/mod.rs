@@ -127,5 +127,7 @@ fn the_promises_hold_for_seeds_that_once_broke_them() {
     // Backlogs that came in several requests, or from series that were new.
     simulate([5619, 5979, 7899, 11009, 12872, 15210, 23225, 41467, 51673, 58814, 63675, 70005, 72590, 99332]);
     // Kills.
-    simulate([175, 473, 501, 624, 1046, 1680, 2780]);
+    simulate([175, 473, 501, 624, 1046, 1517, 1680, 2496, 2501, 2780, 3495, 6996, 10942, 22900, 30199, 42636, 44796]);
+    // Retries around a clock that leaps.
+    simulate([4182, 4766, 14261, 19191]);
 }
