@@ -41,7 +41,17 @@ impl<T> Default for Pages<T> {
 
 impl<T: Paged> Pages<T> {
     pub fn restore(parts: &mut PartReader) -> Self {
-        let items: Slab<T> = parts.all::<Slots<T::Saved>>(T::NAME).flatten().map(Save::restore).collect();
+        Self::restore_with(parts, |_| {})
+    }
+
+    /// `finish` is given each item before the next is read.
+    pub fn restore_with(parts: &mut PartReader, mut finish: impl FnMut(&mut T)) -> Self {
+        let restore = |(index, saved)| {
+            let mut item = T::restore(saved);
+            finish(&mut item);
+            (index, item)
+        };
+        let items: Slab<T> = parts.all::<Slots<T::Saved>>(T::NAME).flatten().map(restore).collect();
         Self { marks: vec![Mark::Changed; items.capacity().div_ceil(T::PER_PAGE)], items, ..Self::default() }
     }
 

@@ -83,8 +83,9 @@ impl Engine {
     ) -> HashSet<snapshot::ObjectiveId> {
         self.orphaned_budgets = parts.only(ORPHANED_BUDGETS).map(Save::restore).unwrap_or_default();
         self.event_ids = parts.only(EVENT_IDS).map(Save::restore).unwrap_or_default();
-        self.objectives = Pages::restore(parts);
+        // In this order, the objectives' many small allocations reuse the memory of the series' parts.
         self.registry = Registry::restore(registry, parts, saved_at);
+        self.objectives = Pages::restore(parts);
         let restored = self.objectives.iter().map(|(_, state)| state.id.clone()).collect();
         let orphaned = self.orphaned_budgets.values_mut().map(|(fingerprint, _)| fingerprint);
         for fingerprint in self.objectives.iter_mut().map(|(_, state)| &mut state.fingerprint).chain(orphaned) {

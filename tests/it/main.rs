@@ -27,6 +27,7 @@ mod k6;
 mod layers;
 mod limits;
 mod matching;
+mod memory;
 mod objectives;
 mod otlp;
 mod own_telemetry;

@@ -83,7 +83,7 @@ struct Findings<'a> {
 impl Diagnosis {
     fn of(compiled: &CompiledObjective, verdicts: Vec<MetricStatus>, mut findings: Findings<'_>) -> Self {
         let objective = compiled.objective();
-        findings.matched.sort_by_key(|(series, _)| &series.meta.label);
+        findings.matched.sort_by_cached_key(|(series, _)| series.meta.label());
         let lacks_data =
             verdicts.iter().all(|it| it.samples == 0) || verdicts.iter().any(|it| it.state == State::NoData);
         let unhelpful =
@@ -104,9 +104,9 @@ impl Diagnosis {
         near_misses.dedup();
         near_misses.truncate(MAX_NEAR_MISSES);
         let matched_series = |&(series, interval): &(&SeriesState, Option<Duration>)| MatchedSeries {
-            series: series.meta.label.to_string(),
+            series: series.meta.label(),
             kind: series.kind.name().to_owned(),
-            protocol: series.meta.protocol.name().to_owned(),
+            protocol: series.protocol.name().to_owned(),
             unit: series.meta.unit.as_deref().map(str::to_owned),
             assumed_unit: objective
                 .assumed_unit(series.meta.usual_time_unit.as_deref().copied())

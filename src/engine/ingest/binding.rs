@@ -1,5 +1,8 @@
 //! Binding a series to the groups that it feeds.
 
+use std::hash::{Hash, Hasher};
+use std::ops::Deref;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
@@ -11,7 +14,7 @@ use crate::engine::evidence::attribution::Recent;
 use crate::engine::evidence::loss::LossCause;
 use crate::engine::plan::limits::{Limit, MAX_GROUP_VALUE_BYTES, MAX_LABELS, SWEEP_EVERY};
 use crate::engine::senders::Senders;
-use crate::engine::snapshot::{Save, saved_enum, saved_struct};
+use crate::engine::snapshot::{self, Save, saved_enum, saved_struct};
 use crate::engine::types::DropReason;
 use crate::engine::watermark::progress::{Cadence, Progress};
 use crate::engine::watermark::stream::Framing;
@@ -20,16 +23,48 @@ use crate::objective::{Contribution, CrossSeries, Measure, Mismatch, NoData, Ser
 use crate::telemetry::unit::Scale;
 use crate::telemetry::{Protocol, REPLICA_LABELS, Series, SeriesId};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct GroupBinding {
-    pub role: SeriesRole,
-    pub objective: usize,
-    pub group: usize,
+    pub(super) feed: Arc<Feed>,
     pub slot: StreamSlot,
-    pub(super) scale: Scale,
     pub recent: Recent,
     /// Whether its last point had bad events.
     pub(super) was_bad: bool,
+}
+
+/// Which group a series feeds, and how. Most series of a group share one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Feed {
+    pub role: SeriesRole,
+    pub objective: usize,
+    pub group: usize,
+    pub(super) scale: Scale,
+}
+
+impl GroupBinding {
+    fn new(feed: Feed, slot: StreamSlot) -> Self {
+        Self { feed: feed.into(), slot, recent: Recent::default(), was_bad: false }
+    }
+
+    pub fn move_to(&mut self, objective: usize) {
+        if self.objective != objective {
+            Arc::make_mut(&mut self.feed).objective = objective;
+        }
+    }
+}
+
+impl Deref for GroupBinding {
+    type Target = Feed;
+
+    fn deref(&self) -> &Feed {
+        &self.feed
+    }
+}
+
+impl Hash for Feed {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.objective, self.group).hash(state);
+    }
 }
 
 pub type GroupBindings = SmallVec<[GroupBinding; 1]>;
@@ -38,6 +73,12 @@ pub struct Connection {
     pub bindings: GroupBindings,
     /// Whether a limit has kept the series from some other objective.
     pub is_partial: bool,
+}
+
+impl Connection {
+    pub fn longest_window(&self, appender: &Appender<'_>) -> Duration {
+        self.bindings.iter().map(|binding| appender.window_of(binding)).max().unwrap_or_default()
+    }
 }
 
 fn cadence(series: &Series, role: SeriesRole) -> Cadence {
@@ -102,15 +143,8 @@ impl Appender<'_> {
             let Some((group, slot)) = state.connect(compiled, &matched, is_quiet, key, progress, self.now) else {
                 continue;
             };
-            bindings.push(GroupBinding {
-                role: matched.role,
-                objective: index,
-                group,
-                slot,
-                scale: matched.scale,
-                recent: Recent::default(),
-                was_bad: false,
-            });
+            let feed = Feed { role: matched.role, objective: index, group, scale: matched.scale };
+            bindings.push(GroupBinding::new(feed, slot));
         }
         for binding in &bindings {
             let compiled = self.compiled(binding);
@@ -191,7 +225,22 @@ impl Appender<'_> {
     }
 }
 
-saved_struct!(GroupBinding: role, objective, group, slot, scale; recent, was_bad);
+impl Save for GroupBinding {
+    type Saved = snapshot::GroupBinding;
+
+    fn save(&self) -> Self::Saved {
+        let Feed { role, objective, group, scale } = *self.feed;
+        Self::Saved { role: role.save(), objective, group, slot: self.slot.save(), scale: scale.save() }
+    }
+
+    fn restore(snapshot::GroupBinding { role, objective, group, slot, scale }: Self::Saved) -> Self {
+        Self::new(
+            Feed { role: Save::restore(role), objective, group, scale: Save::restore(scale) },
+            Save::restore(slot),
+        )
+    }
+}
+
 saved_enum!(SeriesRole: Latest(cross_series), Observations, Events(contribution));
 saved_enum!(CrossSeries: Worst, Sum, Between);
 saved_struct!(Contribution: total, marked, is_unclear);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use crate::engine::snapshot::{self, Save, saved_struct};
+use crate::engine::snapshot::{self, Save};
 use crate::engine::types::DropReason;
 use crate::engine::window::bucket_counts::BucketCounts;
 use crate::engine::window::increase::Increase;
@@ -27,10 +27,40 @@ struct Baseline {
     start: Option<Time>,
     time: Time,
     count: f64,
+    /// `None` for a counter, whose sum is its count.
+    distribution: Option<Box<Distribution>>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Distribution {
     sum: Option<f64>,
     min: Option<f64>,
     max: Option<f64>,
     buckets: BucketCounts,
+}
+
+impl Baseline {
+    fn set(&mut self, Histogram { count, sum, min, max, buckets, .. }: Histogram<'_>) {
+        self.count = count;
+        if sum == Some(count) && min.is_none() && max.is_none() && buckets.is_empty() {
+            self.distribution = None;
+        } else {
+            let distribution = self.distribution.get_or_insert_default();
+            distribution.sum = sum;
+            distribution.min = min;
+            distribution.max = max;
+            distribution.buckets.set(buckets);
+        }
+    }
+
+    /// Its sum, minimum and maximum.
+    fn summary(&self) -> [Option<f64>; 3] {
+        self.distribution.as_ref().map_or([Some(self.count), None, None], |it| [it.sum, it.min, it.max])
+    }
+
+    fn buckets(&self) -> Option<&BucketCounts> {
+        self.distribution.as_ref().map(|it| &it.buckets).filter(|buckets| buckets.len() > 0)
+    }
 }
 
 /// The last total of each writer of one series.
@@ -122,14 +152,9 @@ impl CumulativeState {
             self.0.len() - 1
         });
         let baseline = &mut self.0[index];
-        let Histogram { count, sum, min, max, buckets, .. } = point.total;
         baseline.start = start;
         baseline.time = point.time;
-        baseline.count = count;
-        baseline.sum = sum;
-        baseline.min = min;
-        baseline.max = max;
-        baseline.buckets.set(buckets);
+        baseline.set(point.total);
     }
 }
 
@@ -147,14 +172,15 @@ fn in_full<'a>(point: &CumulativePoint<'a>, start: Option<Time>, zero_at: Option
 
 fn since<'a>(baseline: &Baseline, point: &CumulativePoint<'a>, buckets: &'a [Bucket]) -> Increase<'a> {
     let total = point.total;
-    let sum = total.sum.zip(baseline.sum).map(|(now, before)| now - before);
+    let [sum, min, max] = baseline.summary();
+    let sum = total.sum.zip(sum).map(|(now, before)| now - before);
     Increase {
         from: baseline.time,
         data: Histogram { count: total.count - baseline.count, sum, buckets, ..total },
         min_window: point.time.since(baseline.time).saturating_sub(point.usual_interval),
         is_continuation: true,
-        has_min: baseline.min.is_some() && total.min < baseline.min,
-        has_max: baseline.max.is_some() && total.max > baseline.max,
+        has_min: min.is_some() && total.min < min,
+        has_max: max.is_some() && total.max > max,
     }
 }
 
@@ -165,9 +191,12 @@ fn compare(baseline: &Baseline, total: &Histogram<'_>, growth: &mut Vec<Bucket>)
     }
     growth.clear();
     growth.extend_from_slice(total.buckets);
-    if baseline.buckets.len() == growth.len() {
+    if growth.is_empty() && baseline.buckets().is_none() {
+        return TotalChange::Grew;
+    }
+    if let Some(buckets) = baseline.buckets().filter(|it| it.len() == growth.len()) {
         let mut has_simply_grown = true;
-        for (new, old) in growth.iter_mut().zip(baseline.buckets.iter()) {
+        for (new, old) in growth.iter_mut().zip(buckets.iter()) {
             new.count -= old.count;
             has_simply_grown &= (new.upper == old.upper) & (new.lower == old.lower) & (new.count >= 0.0);
         }
@@ -177,7 +206,7 @@ fn compare(baseline: &Baseline, total: &Histogram<'_>, growth: &mut Vec<Bucket>)
         growth.copy_from_slice(total.buckets);
     }
     let mut index = 0;
-    for old in baseline.buckets.occupied() {
+    for old in baseline.buckets().into_iter().flat_map(BucketCounts::occupied) {
         index += growth[index..].iter().take_while(|new| new.upper < old.upper).count();
         match growth.get_mut(index) {
             Some(new) if new.lower <= old.lower => new.count -= old.count,
@@ -185,7 +214,7 @@ fn compare(baseline: &Baseline, total: &Histogram<'_>, growth: &mut Vec<Bucket>)
             _ => return TotalChange::Incomparable,
         }
     }
-    if baseline.buckets.len() == 0 && baseline.count > 0.0 && !growth.is_empty() {
+    if baseline.buckets().is_none() && baseline.count > 0.0 {
         return TotalChange::Incomparable;
     }
     if growth.iter().all(|bucket| bucket.count >= 0.0) {
@@ -218,4 +247,19 @@ impl Save for CumulativeState {
     }
 }
 
-saved_struct!(Baseline: start, time, count, sum, min, max, buckets);
+impl Save for Baseline {
+    type Saved = snapshot::Baseline;
+
+    fn save(&self) -> Self::Saved {
+        let [sum, min, max] = self.summary();
+        let buckets = self.buckets().map_or_else(|| BucketCounts::default().save(), Save::save);
+        Self::Saved { start: self.start, time: self.time, count: self.count, sum, min, max, buckets }
+    }
+
+    fn restore(snapshot::Baseline { start, time, count, sum, min, max, buckets }: Self::Saved) -> Self {
+        let buckets: Vec<_> = BucketCounts::restore(buckets).iter().collect();
+        let mut baseline = Self { start, time, ..Self::default() };
+        baseline.set(Histogram { count, sum, min, max, buckets: &buckets, ..Histogram::default() });
+        baseline
+    }
+}

@@ -1,13 +1,14 @@
 //! Series that are copies of each other: from replicas of Prometheus, or from one process by two
 //! protocols. One replica is elected, and the others stand by.
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use hashbrown::HashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::engine::pages::{Paged, Pages};
-use crate::engine::snapshot::{self, PartReader, saved_struct};
+use crate::engine::snapshot::{self, PartReader, Save, saved_struct};
 use crate::telemetry::{Protocol, REPLICA_LABELS, Series, SeriesId, Time};
 
 /// What is assumed of a replica whose interval is not known yet. It is the OpenTelemetry default.
@@ -16,14 +17,30 @@ const USUAL_INTERVAL: Duration = Duration::from_secs(60);
 /// A series' place in one set of copies.
 #[derive(Clone, Copy, Debug)]
 pub struct ReplicaSlot {
-    set: usize,
-    replica: usize,
+    set: u32,
+    /// Counted from 1, so that an `Option` of a slot is no larger.
+    replica: NonZeroU32,
+}
+
+impl ReplicaSlot {
+    /// There are fewer of either than of series, whose indexes have 32 bits.
+    fn new(set: usize, replica: usize) -> Self {
+        Self { set: set as u32, replica: NonZeroU32::MIN.saturating_add(replica as u32) }
+    }
+
+    fn set(self) -> usize {
+        self.set as usize
+    }
+
+    fn replica(self) -> usize {
+        self.replica.get() as usize - 1
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct ReplicaSet {
     id: SeriesId,
-    /// For one process that arrives by several protocols: its `job` and `instance`.
+    /// For one process that arrives by several protocols: its `job` and `instance`. Empty until a second one does.
     process: Option<Box<str>>,
     replicas: SmallVec<[Replica; 1]>,
     elected: usize,
@@ -70,7 +87,7 @@ impl Dedup {
     }
 
     pub fn contains(&self, replica_slot: ReplicaSlot) -> bool {
-        self.sets.get(replica_slot.set).is_some_and(|set| replica_slot.replica < set.replicas.len())
+        self.sets.get(replica_slot.set()).is_some_and(|set| replica_slot.replica() < set.replicas.len())
     }
 
     /// Seats a new series among its replicas, and among the protocols of its process.
@@ -81,7 +98,7 @@ impl Dedup {
                 self.inherit_election(id, series.target_digest(), time);
             }
             let replica_slot = self.join(id, None, replica_label.to_owned().into(), index);
-            self.elected_by_target.entry(series.target_digest()).or_insert(replica_slot.set);
+            self.elected_by_target.entry(series.target_digest()).or_insert(replica_slot.set());
             replica_slot
         });
         let process = series.label("job").zip(series.label("instance")).filter(|_| !series.kind.is_events()).map(
@@ -125,7 +142,7 @@ impl Dedup {
         let new = || {
             self.sets.insert(ReplicaSet {
                 id,
-                process,
+                process: process.is_some().then(Box::default),
                 replicas: SmallVec::new(),
                 elected: 0,
                 heard_at: None,
@@ -133,39 +150,42 @@ impl Dedup {
             })
         };
         let set = *self.by_id.entry(id).or_insert_with(new);
-        let replicas = &mut self.sets[set].replicas;
+        let ReplicaSet { replicas, process: named, .. } = &mut self.sets[set];
         let replica = replicas.iter().position(|known| known.name == replica).unwrap_or_else(|| {
+            if !replicas.is_empty() {
+                *named = process;
+            }
             replicas.push(Replica { name: replica, series: SmallVec::new() });
             replicas.len() - 1
         });
         replicas[replica].series.push(index);
-        ReplicaSlot { set, replica }
+        ReplicaSlot::new(set, replica)
     }
 
     /// Whether a sample at `time` is to be used. `usual_interval` is that of its own sender.
     pub fn elect(&mut self, replica_slot: ReplicaSlot, time: Time, usual_interval: Option<Duration>) -> Election<'_> {
-        let set = &mut self.sets[replica_slot.set];
-        if replica_slot.replica != set.elected && !set.has_missed_two(time, usual_interval) {
+        let set = &mut self.sets[replica_slot.set()];
+        if replica_slot.replica() != set.elected && !set.has_missed_two(time, usual_interval) {
             return Election::Standby;
         }
         set.heard_at = set.heard_at.max(Some(time));
         set.usual_interval = usual_interval;
-        match std::mem::replace(&mut set.elected, replica_slot.replica) {
-            before if before == replica_slot.replica => Election::Elected,
+        match std::mem::replace(&mut set.elected, replica_slot.replica()) {
+            before if before == replica_slot.replica() => Election::Elected,
             before => Election::FailoverFrom(&set.replicas[before].series),
         }
     }
 
     pub fn is_elected(&self, replica_slot: ReplicaSlot) -> bool {
-        self.sets[replica_slot.set].elected == replica_slot.replica
+        self.sets[replica_slot.set()].elected == replica_slot.replica()
     }
 
     /// If this slot's process arrives by another protocol too, a sentence that says so.
     pub fn duplicate_source(&self, replica_slot: ReplicaSlot) -> Option<String> {
-        let set = &self.sets[replica_slot.set];
+        let set = &self.sets[replica_slot.set()];
         let process = set.process.as_ref()?;
         let elected = &set.replicas[set.elected].name;
-        let own = &set.replicas[replica_slot.replica].name;
+        let own = &set.replicas[replica_slot.replica()].name;
         (own != elected).then(|| format!("{process} arrives both by {elected} and by {own}; only the first is used"))
     }
 
@@ -191,4 +211,15 @@ impl Paged for ReplicaSet {
 
 saved_struct!(ReplicaSet: id, process, replicas, elected, heard_at, usual_interval);
 saved_struct!(Replica: name, series);
-saved_struct!(ReplicaSlot: set, replica);
+
+impl Save for ReplicaSlot {
+    type Saved = snapshot::ReplicaSlot;
+
+    fn save(&self) -> Self::Saved {
+        Self::Saved { set: self.set(), replica: self.replica() }
+    }
+
+    fn restore(saved: Self::Saved) -> Self {
+        Self::new(saved.set, saved.replica)
+    }
+}

@@ -107,7 +107,7 @@ impl Registry {
     pub fn redo_point(&mut self, index: u32, point: Point<'_>, appender: &mut Appender<'_>) {
         let series = &self.series[index as usize];
         let is_stale = matches!(point.value, Value::Stale);
-        let is_up = series.meta.protocol == Protocol::Push;
+        let is_up = series.protocol == Protocol::Push;
         let sign =
             Sign { time: point.time, is_report: !is_stale, is_of_events: series.kind.is_events(), is_up, is_stale };
         self.senders.note(series.sender, series.id, sign, appender.now);
@@ -192,7 +192,7 @@ impl Registry {
         let [buckets, growth] = &mut self.spare;
         let whole = &mut self.series[index as usize];
         let Some(mut histogram) = whole.histogram.take() else { return true };
-        let comes_whole = whole.meta.protocol != Protocol::RemoteWrite;
+        let comes_whole = whole.protocol != Protocol::RemoteWrite;
         while (comes_whole
             || histogram
                 .find_whole(appender.clock, whole.bindings.iter().flat_map(|binding| appender.source_limits(binding))))

@@ -11,6 +11,7 @@ use super::dedup::Dedup;
 use super::match_cache::MatchCache;
 use super::outcome::SampleOutcome;
 use super::seen_metrics::SeenMetrics;
+use super::series::sharing::SharedParts;
 use super::series::{IDLE_GRACE, SeriesState};
 use super::series_index::{Generation, SeriesIndex, SeriesRef};
 use crate::engine::pages::Pages;
@@ -29,6 +30,7 @@ const NEAR_MISS_ALLOWANCE: usize = 4096;
 #[derive(Clone, Debug, Default)]
 pub struct Registry {
     pub series: Pages<SeriesState>,
+    shared: SharedParts,
     pub senders: Senders,
     pub dedup: Dedup,
     /// The histograms that the present request has added parts to, and those that lack some.
@@ -187,11 +189,12 @@ impl Registry {
                 added?
             }
         };
-        let state = &self.series[index as usize];
+        let state = &mut self.series[index as usize];
+        self.shared.share(state);
         if state.bindings.len() > bound_before {
             appender.journal.note_binding(id, series, origin.0, origin.1, appender.clock.wall());
         }
-        self.longest_window = self.longest_window.max(state.window);
+        self.longest_window = self.longest_window.max(state.meta.window);
         self.index.insert(id, SeriesRef { series: Some(index), part: None, generation });
         Ok(index)
     }
@@ -213,15 +216,15 @@ impl Registry {
         let sender = self.senders.slot(sender, appender.now);
         let bindings = appender.connect(series, sender, &mut self.senders, GroupBindings::new(), self.series.len())?;
         let is_returning = self.forgotten.iter().any(|ids| ids.contains(&id));
-        let mut state = SeriesState::new(
+        let state = SeriesState::new(
             id,
             series,
             sender,
             self.dedup.replica_slot(index, series, appender.clock.to_engine(time).min(appender.now)),
             is_returning,
-            appender.now,
+            bindings,
+            appender,
         );
-        state.set_bindings(bindings, series, appender);
         if matches!(series.protocol, Protocol::Scrape | Protocol::Push) {
             self.senders.at_mut(sender).series.push(index);
         }
@@ -234,7 +237,8 @@ impl Registry {
         for (_, series) in self.series.iter_mut() {
             series
                 .bindings
-                .retain_mut(|binding| places.get(&binding.objective).map(|place| binding.objective = *place).is_some());
+                .retain_mut(|binding| places.get(&binding.objective).map(|place| binding.move_to(*place)).is_some());
+            self.shared.share(series);
             series.is_outdated = true;
         }
         self.declarations_version = self.declarations_version.wrapping_add(1);
@@ -288,6 +292,7 @@ impl Registry {
             }
             self.forgotten[0].insert(series.id);
         }
+        self.shared.forget_unused();
         if !idle.is_empty() {
             self.has_forgotten = true;
             self.drop_dangling_references();
@@ -327,8 +332,10 @@ impl Registry {
     /// A series whose sender's part is lost starts over.
     pub fn restore(saved: Option<snapshot::Registry>, parts: &mut PartReader, now: Time) -> Self {
         let saved = saved.unwrap_or_else(|| Self::new(now).save());
+        let mut shared = SharedParts::default();
         let mut registry = Self {
-            series: Pages::restore(parts),
+            series: Pages::restore_with(parts, |series| shared.share(series)),
+            shared,
             senders: Senders::restore(parts),
             dedup: Dedup::restore(parts, Save::restore(saved.elected_by_target)),
             forgotten: parts.only(FORGOTTEN_SERIES).map(Save::restore).unwrap_or_default(),

@@ -161,8 +161,11 @@ impl<A: Array<Item: Save>> Save for SmallVec<A> {
         self.iter().map(Save::save).collect()
     }
 
+    /// `collect` would round the capacity up to a power of two.
     fn restore(saved: Self::Saved) -> Self {
-        saved.into_iter().map(Save::restore).collect()
+        let mut items = Self::with_capacity(saved.len());
+        items.extend(saved.into_iter().map(Save::restore));
+        items
     }
 }
 

@@ -123,6 +123,10 @@ impl Stream {
 
     pub fn add_series(&mut self, progress: Progress) -> usize {
         let slot = self.free_slots.pop().unwrap_or(self.series.len());
+        // Doubling would leave a third of all slots empty.
+        if slot == self.series.capacity() {
+            self.series.reserve_exact(slot / 8 + 1);
+        }
         match self.series.get_mut(slot) {
             Some(free) => *free = progress,
             None => self.series.push(progress),
@@ -224,6 +228,7 @@ impl Stream {
     pub fn pending_at(&mut self, time: Time, now: Time) -> &mut Option<Box<Slice>> {
         let index = self.pending.partition_point(|report| report.time + ONE_REPORT < time);
         if self.pending.get(index).is_none_or(|report| report.time > time + ONE_REPORT) {
+            self.pending.reserve_exact(usize::from(self.pending.is_empty()));
             self.pending.insert(index, PendingReport { time, arrived: now, slice: None });
         }
         &mut self.pending[index].slice

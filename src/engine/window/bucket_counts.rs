@@ -80,7 +80,9 @@ impl BucketCounts {
     }
 
     fn of(buckets: &[Bucket]) -> Self {
-        Self { edges: shared_edges(buckets), counts: buckets.iter().map(|it| it.count).collect() }
+        let mut counts = SmallVec::with_capacity(buckets.len());
+        counts.extend(buckets.iter().map(|it| it.count));
+        Self { edges: shared_edges(buckets), counts }
     }
 }
 

@@ -1,5 +1,9 @@
 //! One series that feeds objectives: what it last said, and what each new point adds.
 
+mod meta;
+mod saving;
+pub mod sharing;
+
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -12,17 +16,14 @@ use super::event_ids::RETRY_MEMORY;
 use super::order::{Order, Sequence};
 use crate::engine::clock::EngineClock;
 use crate::engine::journal;
-use crate::engine::pages::Paged;
 use crate::engine::senders::Sender;
 use crate::engine::senders::interval::IntervalEstimator;
-use crate::engine::snapshot::{self, saved_enum, saved_struct};
 use crate::engine::types::DropReason;
 use crate::engine::watermark::append::Arrival;
 use crate::engine::window::increase::Increase;
 use crate::objective::SeriesRole;
-use crate::telemetry::unit::Unit;
 use crate::telemetry::{Bucket, Event, Histogram, Kind, Point, Protocol, Series, SeriesId, Time, Value};
-use crate::text;
+use meta::SeriesMeta;
 
 /// A series is kept for two windows and at least this long after its last point.
 pub const IDLE_GRACE: Duration = Duration::from_secs(900);
@@ -30,24 +31,22 @@ pub const IDLE_GRACE: Duration = Duration::from_secs(900);
 const FIRST_INTERVAL: Duration = Duration::from_secs(3600);
 /// A total that is reported more seldom than this is not left to catch up after a crash.
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(90);
-const MAX_SHOWN_BYTES: usize = 512;
 /// How often k6 pushes, by default.
 const K6_INTERVAL: Duration = Duration::from_secs(5);
 
-/// What a point needs lies inline, where it can be. Series are visited in order, so the processor
-/// fetches this ahead, but has to wait for whatever is behind a pointer.
+/// What a counter's point needs lies inline. Series are visited in order, so the processor fetches this ahead.
+/// What only other kinds need is behind a pointer, so that a million counters don't pay for it.
 #[derive(Clone, Debug)]
 pub struct SeriesState {
     pub id: SeriesId,
     pub kind: Kind,
+    pub protocol: Protocol,
     pub meta: SeriesMeta,
     pub sender: usize,
     pub replica_slots: [Option<ReplicaSlot>; 2],
     pub bindings: GroupBindings,
-    pub histogram: Option<ClassicHistogram>,
+    pub histogram: Option<Box<ClassicHistogram>>,
     pub seen_at: Time,
-    /// The longest window that it feeds.
-    pub window: Duration,
     /// Whether it must be matched again: the objectives have changed, or may now have room.
     pub is_outdated: bool,
     /// Whether a limit keeps it from one of its objectives.
@@ -63,43 +62,8 @@ pub struct SeriesState {
     intervals: IntervalEstimator,
     baselines: CumulativeState,
     /// The recent timestamps, ascending, of points that may come in any order.
-    taken: VecDeque<Time>,
-}
-
-/// A series as `explain` shows it.
-#[derive(Clone, Debug)]
-pub struct SeriesMeta {
-    /// `name{label="value"}`
-    pub label: Box<str>,
-    pub unit: Option<Box<str>>,
-    pub usual_time_unit: Option<Box<Unit>>,
-    pub protocol: Protocol,
-    /// The labels that may be named as suspects, and their values, each ended by a zero byte. Its next sample restores them.
-    shareable: Box<str>,
-    pub first_seen: Time,
-}
-
-impl SeriesMeta {
-    fn of(series: &Series, now: Time) -> Self {
-        let label = text::metric_label(&series.name, &series.labels);
-        Self {
-            label: label[..label.floor_char_boundary(MAX_SHOWN_BYTES)].into(),
-            unit: series.unit_name().map(Box::from),
-            usual_time_unit: None,
-            protocol: series.protocol,
-            shareable: Box::default(),
-            first_seen: now,
-        }
-    }
-
-    pub fn shareable(&self) -> impl Iterator<Item = (&str, &str)> {
-        let mut parts = self.shareable.split_terminator('\0');
-        std::iter::from_fn(move || parts.next().zip(parts.next()))
-    }
-
-    pub fn name(&self) -> &str {
-        self.label.split('{').next().unwrap_or_default()
-    }
+    #[expect(clippy::box_collection, reason = "most series have none, and the pointer is a quarter of the size")]
+    taken: Option<Box<VecDeque<Time>>>,
 }
 
 impl SeriesState {
@@ -109,20 +73,21 @@ impl SeriesState {
         sender: usize,
         replica_slots: [Option<ReplicaSlot>; 2],
         is_returning: bool,
-        now: Time,
+        connection: Connection,
+        appender: &Appender<'_>,
     ) -> Self {
         Self {
             id,
             kind: series.kind,
-            meta: SeriesMeta::of(series, now),
+            protocol: series.protocol,
+            meta: SeriesMeta::new(series, connection.longest_window(appender), appender.plan, appender.now),
             sender,
             replica_slots,
-            bindings: GroupBindings::new(),
+            bindings: connection.bindings,
             histogram: None,
-            seen_at: now,
-            window: Duration::ZERO,
+            seen_at: appender.now,
             is_outdated: false,
-            is_partial: false,
+            is_partial: connection.is_partial,
             is_returning,
             is_standby: false,
             has_increased: false,
@@ -130,26 +95,16 @@ impl SeriesState {
             sequence: Sequence::default(),
             intervals: IntervalEstimator::default(),
             baselines: CumulativeState::default(),
-            taken: VecDeque::new(),
+            taken: None,
         }
     }
 
-    pub fn set_bindings(
-        &mut self,
-        Connection { bindings, is_partial }: Connection,
-        series: &Series,
-        appender: &Appender<'_>,
-    ) {
+    pub fn set_bindings(&mut self, connection: Connection, series: &Series, appender: &Appender<'_>) {
+        self.meta.update(series, connection.longest_window(appender), appender.plan);
         self.is_outdated = false;
-        self.is_partial = is_partial;
-        let shareable = appender.plan.shareable(series).filter(|(_, value)| !value.contains('\0'));
-        self.meta.shareable =
-            shareable.flat_map(|(label, value)| [label, "\0", value, "\0"]).collect::<String>().into();
-        self.meta.usual_time_unit = series.usual_time_unit.map(Box::new);
-        self.window = bindings.iter().map(|binding| appender.window_of(binding)).max().unwrap_or_default();
-        self.bindings = bindings;
+        self.is_partial = connection.is_partial;
+        self.bindings = connection.bindings;
         self.kind = series.kind;
-        self.meta.unit = series.unit_name().map(Box::from);
     }
 
     /// Whether its bindings still hold for what is now known of it.
@@ -176,7 +131,7 @@ impl SeriesState {
     pub fn is_idle(&self, clock: EngineClock) -> bool {
         let unknown = if self.baselines.is_empty() { Duration::ZERO } else { FIRST_INTERVAL };
         clock.waited_since(self.seen_at)
-            > self.window * 2 + IDLE_GRACE.max(self.intervals.usual().unwrap_or(unknown) * 2)
+            > self.meta.window * 2 + IDLE_GRACE.max(self.intervals.usual().unwrap_or(unknown) * 2)
     }
 
     pub fn is_standby(&self) -> bool {
@@ -249,7 +204,7 @@ impl SeriesState {
                 self.is_standby = false;
                 self.is_left_out = false;
             }
-            Err(DropReason::OutOfOrder) if self.newest() >= Some(point.time + self.window) => {
+            Err(DropReason::OutOfOrder) if self.newest() >= Some(point.time + self.meta.window) => {
                 return Err(DropReason::Late);
             }
             Err(DropReason::Invalid) => {
@@ -269,7 +224,7 @@ impl SeriesState {
             |binding: &GroupBinding| self.kind.is_histogram() || matches!(binding.role, SeriesRole::Events(_));
         let is_made_up_for = !self.baselines.is_empty()
             && !matches!(point.value, Value::Stale)
-            && self.meta.protocol != Protocol::Push
+            && self.protocol != Protocol::Push
             && self.newest().is_some_and(|newest| point.time.distance_to(newest) <= LONGEST_CATCH_UP)
             && self.bindings.iter().all(|binding| is_total(binding) && !appender.is_in_breach(binding));
         if !is_made_up_for {
@@ -412,24 +367,25 @@ impl SeriesState {
 
     /// For a series' first point: a time at which it is known not to have existed.
     fn last_absent_at(&self, time: Time, sender: &Sender, appender: &Appender<'_>) -> Option<Time> {
-        match self.meta.protocol {
+        match self.protocol {
             _ if self.newest().is_some() => None,
             // A test that was under way before the monitor would have pushed within one interval.
             Protocol::K6RemoteWrite => (appender.clock.waited_since(appender.loaded_at(&self.bindings)) >= K6_INTERVAL)
-                .then(|| time - K6_INTERVAL.min(self.window)),
+                .then(|| time - K6_INTERVAL.min(self.meta.window)),
             _ if self.is_returning => None,
             _ => sender.report_that_lacked(time, appender.loaded_at(&self.bindings)),
         }
     }
 
     fn take_once(&mut self, time: Time) -> Result<(), DropReason> {
-        while self.taken.pop_front_if(|oldest| *oldest + RETRY_MEMORY <= time).is_some() {}
-        match self.taken.back() {
+        let taken = self.taken.get_or_insert_default();
+        while taken.pop_front_if(|oldest| *oldest + RETRY_MEMORY <= time).is_some() {}
+        match taken.back() {
             Some(newest) if *newest >= time => {
-                let index = self.taken.binary_search(&time).err().ok_or(DropReason::Duplicate)?;
-                self.taken.insert(index, time);
+                let index = taken.binary_search(&time).err().ok_or(DropReason::Duplicate)?;
+                taken.insert(index, time);
             }
-            _ => self.taken.push_back(time),
+            _ => taken.push_back(time),
         }
         Ok(())
     }
@@ -448,15 +404,3 @@ struct Incoming<'a> {
 fn any_use(results: impl Iterator<Item = Result<(), DropReason>>) -> Option<Result<(), DropReason>> {
     results.reduce(Result::or)
 }
-
-impl Paged for SeriesState {
-    const NAME: &str = snapshot::SERIES;
-    const PER_PAGE: usize = 128;
-}
-
-saved_struct!(SeriesState: id, kind, meta, sender, replica_slots, bindings, histogram, seen_at, window, is_returning, is_standby,
-    has_increased, is_left_out, sequence, intervals, baselines, taken; is_outdated, is_partial);
-saved_struct!(SeriesMeta: label, unit, protocol, first_seen; usual_time_unit, shareable);
-saved_enum!(Kind: Gauge, UpDown, DeltaUpDown, Counter, DeltaCounter, Histogram, DeltaHistogram, Quantile, Part, Untyped,
-    GaugeHistogram, Measurements, Increments, Flags, UntypedEvents);
-saved_enum!(Protocol: Otlp, Scrape, RemoteWrite, K6RemoteWrite, Push, Recording);
