@@ -46,6 +46,8 @@ serviceMonitor:
   # For when `settings.tls` is set.
   tlsConfig: {}
 
+# The monitor follows the memory limit, and turns new series away from three quarters of it.
+# 1Gi holds over a million counters.
 resources:
   requests: {cpu: 100m, memory: 128Mi}
   limits: {memory: 1Gi}

@@ -27,7 +27,7 @@ use crate::intent::{Remote, Shareable};
 use crate::notify::{Heartbeat, Receiver};
 use crate::requirement::{nearest, yaml};
 use crate::store::history::Retention;
-use values::{Count, HttpUrl, Interval, WarningAfter};
+use values::{Count, HttpUrl, Interval, MemorySize, WarningAfter};
 
 pub const FILE_NAMES: [&str; 2] = ["homeostat.yml", "homeostat.yaml"];
 pub const REQUIREMENT_FOLDERS: [&str; 2] = [".ai-workspace/requirements", "nfr"];
@@ -63,6 +63,8 @@ pub struct Config {
     pub git: Option<Remote>,
     pub heartbeat: Option<Heartbeat>,
     pub engine: EngineSettings,
+    /// In bytes.
+    pub memory_limit: Option<u64>,
     pub history: Retention,
     pub shareable: Shareable,
     pub scrape: Vec<ScrapeJob>,
@@ -118,6 +120,8 @@ struct IntentsSection {
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "LimitsEntry")]
 struct LimitsSection {
+    /// Such as `512Mi` or `1GB`. By default, the container's limit or the machine's memory.
+    memory: Option<MemorySize>,
     series: Option<Count>,
     series_per_objective: Option<Count>,
     groups_per_objective: Option<Count>,
@@ -215,6 +219,7 @@ impl Config {
             listen: overrides.listen.or(file.listen).unwrap_or("127.0.0.1:4318".into()),
             grpc_listen: overrides.grpc_listen.or(file.grpc_listen).unwrap_or("127.0.0.1:4317".into()),
             external_url: external_url.map(|url| url.as_str().trim_end_matches('/').to_owned()),
+            memory_limit: file.limits.memory.map(|size| size.0),
             engine: EngineSettings {
                 limits: file.limits.over(defaults.limits),
                 suspect_labels: shareable.labels().to_vec(),

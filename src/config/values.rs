@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use bytesize::{ByteSize, MB};
 use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -107,6 +108,23 @@ impl TryFrom<String> for Count {
         match duration::leading_number(&text) {
             Ok((count, "")) if count >= 1.0 && count.fract() == 0.0 => Ok(Self(count as usize)),
             _ => Err(format!("`{text}` is not a whole number above 0")),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String", extend("type" = ["integer", "string"]))]
+pub struct MemorySize(pub u64);
+
+impl TryFrom<String> for MemorySize {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.trim().parse() {
+            Ok(ByteSize(bytes)) if bytes >= 64 * MB => Ok(Self(bytes)),
+            Ok(_) => Err(format!("`{text}` is too little memory; use 64Mi or more")),
+            Err(_) => Err(format!("`{text}` is not a size; write it like 512Mi or 1GB")),
         }
     }
 }

@@ -42,6 +42,7 @@ pub use evidence::{Evidence, Suspect};
 pub use explain::{Diagnosis, MatchedSeries, NearMiss, NearMissReason};
 pub use ingest::outcome::{IngestStats, SampleCounts};
 pub use plan::limits::Limits;
+pub use plan::room::MemoryReading;
 pub use plan::settings::{BackendUse, EngineSettings};
 pub use recovery::Recovery;
 pub use senders::fleet::Stall;
@@ -63,6 +64,7 @@ use ingest::event_ids::EventIds;
 use ingest::registry::Registry;
 use journal::Journal;
 use pages::Pages;
+use plan::room::Room;
 use plan::settings::Source;
 use plan::{CompiledObjective, Plan};
 use snapshot::{Fingerprint, ObjectiveId};
@@ -74,6 +76,7 @@ pub struct Engine {
     objectives: Pages<ObjectiveState>,
     event_ids: EventIds,
     journal: Journal,
+    room: Room,
     /// Whether the next checkpoint must hold everything.
     needs_full_checkpoint: bool,
     /// The budgets of objectives that are gone. A file may be away for only a moment.
@@ -100,6 +103,7 @@ impl Engine {
             objectives,
             event_ids: EventIds::default(),
             journal: Journal::default(),
+            room: Room::default(),
             needs_full_checkpoint: true,
             plan,
             registry: Registry::new(now),
@@ -129,8 +133,8 @@ impl Engine {
 
     fn appender(&mut self, wall: Time) -> (&mut Registry, Appender<'_>) {
         self.clock.advance_to(wall);
-        let Self { plan, registry, objectives, journal, event_ids, touched, clock, .. } = self;
-        (registry, Appender { plan, objectives, journal, event_ids, touched, clock: *clock, now: clock.now() })
+        let Self { plan, registry, objectives, journal, event_ids, room, touched, clock, .. } = self;
+        (registry, Appender { plan, objectives, journal, event_ids, room, touched, clock: *clock, now: clock.now() })
     }
 
     fn view(&self) -> View<'_> {
@@ -173,6 +177,18 @@ impl Engine {
 
     pub fn series(&self) -> usize {
         self.registry.series.len()
+    }
+
+    /// Sets how many new series and groups there is room for until the next reading.
+    pub fn note_memory(&mut self, reading: MemoryReading) {
+        let states = || self.objectives.iter().map(|(_, state)| state);
+        let held = states().map(ObjectiveState::weight).sum();
+        self.room.note(reading, held, states().map(ObjectiveState::unfilled_windows).sum());
+    }
+
+    /// Whether so much has come since the last reading that series may be turned away for want of a new one.
+    pub fn needs_memory_reading(&self) -> bool {
+        self.room.is_running_out()
     }
 
     /// The objectives that turn series away, each with the reason.

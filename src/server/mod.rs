@@ -93,7 +93,7 @@ impl Server {
         }
         let (watcher, loaded) = Watcher::start(&folder, last_good, adjust)?;
         let (commands, received) = mpsc::unbounded_channel();
-        let monitor = Arc::new(Monitor::new(engine, config.shareable.clone(), &store, commands));
+        let monitor = Arc::new(Monitor::new(engine, config.shareable.clone(), config.memory_limit, &store, commands));
         let scrapers = ingest::scrape::Scraper::for_jobs(&config.scrape, &monitor).context("scrape")?;
         let exporter = self_metrics::Exporter::from_environment(&monitor)?;
         let intent_writer = IntentWriter::start(&config, intent_updates, Arc::clone(&monitor))?;

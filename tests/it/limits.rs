@@ -100,8 +100,7 @@ fn assert_unharmed(monitor: &Running, by: &str) {
         (monitor.wait_for("alert", "critical")["value"].as_f64(), monitor.get("/healthz").status().as_u16()),
         (Some(150.0), 200)
     );
-    if let Ok(status) = std::fs::read_to_string(format!("/proc/{}/status", monitor.id())) {
-        let peak: u64 = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
+    if let Some(peak) = monitor.peak_kib() {
         println!("{by}: at most {} MiB", peak >> 10);
         assert!(peak < 512 << 10, "{by} took {peak} KiB");
     }

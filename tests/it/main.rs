@@ -28,6 +28,7 @@ mod layers;
 mod limits;
 mod matching;
 mod memory;
+mod memory_limit;
 mod objectives;
 mod otlp;
 mod own_telemetry;

@@ -5,6 +5,7 @@ mod ok_streak;
 mod query_results;
 pub mod round;
 mod saving;
+mod size;
 mod visibility;
 
 use std::collections::BTreeMap;

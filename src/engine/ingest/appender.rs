@@ -9,6 +9,7 @@ use crate::engine::evaluate::ObjectiveState;
 use crate::engine::group::samples::SampleData;
 use crate::engine::journal::Journal;
 use crate::engine::pages::Pages;
+use crate::engine::plan::room::Room;
 use crate::engine::plan::{CompiledObjective, Plan};
 use crate::engine::types::DropReason;
 use crate::engine::watermark::append::{Arrival, Placement};
@@ -26,6 +27,7 @@ pub struct Appender<'a> {
     pub objectives: &'a mut Pages<ObjectiveState>,
     pub journal: &'a mut Journal,
     pub event_ids: &'a mut EventIds,
+    pub room: &'a mut Room,
     /// The objectives that have had samples since they were last looked at.
     pub touched: &'a mut Vec<usize>,
     pub clock: EngineClock,

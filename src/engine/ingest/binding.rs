@@ -13,6 +13,7 @@ use super::outcome::SampleOutcome;
 use crate::engine::evidence::attribution::Recent;
 use crate::engine::evidence::loss::LossCause;
 use crate::engine::plan::limits::{Limit, MAX_GROUP_VALUE_BYTES, MAX_LABELS, SWEEP_EVERY};
+use crate::engine::plan::room;
 use crate::engine::senders::Senders;
 use crate::engine::snapshot::{self, Save, saved_enum, saved_struct};
 use crate::engine::types::DropReason;
@@ -128,7 +129,8 @@ impl Appender<'_> {
             let is_oversized = series.labels.len() > MAX_LABELS
                 || matched.group.values().chain(naming).any(|value| value.len() > MAX_GROUP_VALUE_BYTES);
             let limit = is_oversized.then_some(Limit::Labels).or((others >= limits.series).then_some(Limit::Series));
-            if let Some(limit) = limit.or_else(|| state.limit_for(&matched.group, limits)) {
+            let limit = limit.or_else(|| state.limit_for(&matched.group, limits));
+            if let Some(limit) = limit.or(self.room.is_full().then_some(Limit::Memory)) {
                 turned_away.push((index, matched.group, limit));
                 continue;
             }
@@ -140,9 +142,11 @@ impl Appender<'_> {
             };
             let progress = Progress::new(cadence(series, matched.role), matches!(matched.role, SeriesRole::Latest(_)));
             let is_quiet = self.plan.is_quiet(&matched.group);
+            let weight = state.weight();
             let Some((group, slot)) = state.connect(compiled, &matched, is_quiet, key, progress, self.now) else {
                 continue;
             };
+            self.room.take(state.weight() - weight);
             let feed = Feed { role: matched.role, objective: index, group, scale: matched.scale };
             bindings.push(GroupBinding::new(feed, slot));
         }
@@ -222,6 +226,7 @@ impl Appender<'_> {
 
     pub fn disconnect(&mut self, binding: &GroupBinding) {
         self.objectives[binding.objective].disconnect(binding.group, binding.slot);
+        self.room.give_back(room::weight(1, 0));
     }
 }
 

@@ -25,7 +25,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { series: 1_000_000, series_per_objective: 100_000, groups_per_objective: 10_000 }
+        Self { series: usize::MAX, series_per_objective: 100_000, groups_per_objective: 10_000 }
     }
 }
 
@@ -35,6 +35,7 @@ pub enum Limit {
     SeriesPerObjective,
     GroupsPerObjective,
     Labels,
+    Memory,
 }
 
 /// The last time that an objective turned a series away.
@@ -57,6 +58,9 @@ impl Limit {
             Self::Series => "the monitor holds as many series as `limits.series` allows".to_owned(),
             Self::SeriesPerObjective => "it has as many series as `limits.series_per_objective` allows".to_owned(),
             Self::GroupsPerObjective => "it has as many groups as `limits.groups_per_objective` allows".to_owned(),
+            Self::Memory => {
+                "the monitor is near its memory limit, which is `limits.memory` or its container's".to_owned()
+            }
             Self::Labels => format!(
                 "they have over {MAX_LABELS} labels, or a label that names their group or sender is longer than {MAX_GROUP_VALUE_BYTES} bytes"
             ),
@@ -65,5 +69,5 @@ impl Limit {
     }
 }
 
-saved_enum!(Limit: Series, SeriesPerObjective, GroupsPerObjective, Labels);
+saved_enum!(Limit: Series, SeriesPerObjective, GroupsPerObjective, Labels, Memory);
 saved_struct!(Overflow: limit, at);

@@ -3,6 +3,7 @@
 pub mod fingerprint;
 pub mod index;
 pub mod limits;
+pub mod room;
 pub mod settings;
 
 use std::ops::Range;

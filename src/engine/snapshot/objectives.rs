@@ -43,6 +43,7 @@ pub enum Limit {
     SeriesPerObjective,
     GroupsPerObjective,
     Labels,
+    Memory,
 }
 
 /// Of its verdict only the measurement is saved, which stands between hourly or daily evaluations.

@@ -36,6 +36,13 @@ impl Window {
         self.slices.is_empty()
     }
 
+    /// The share of its length that its slices do not span yet.
+    pub fn unfilled(&self) -> f64 {
+        let ends = self.slices.front().zip(self.slices.back());
+        let span = ends.map_or(Duration::ZERO, |(oldest, newest)| newest.until.since(oldest.until));
+        (1.0 - span.div_duration_f64(self.length())).max(0.0)
+    }
+
     pub fn length(&self) -> Duration {
         self.slice_length * SLICES
     }

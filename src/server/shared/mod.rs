@@ -2,6 +2,7 @@
 
 mod command;
 mod explanation;
+mod memory;
 mod monitor;
 pub mod requirements;
 pub mod webhook;

@@ -10,6 +10,7 @@ use tokio::sync::{Notify, mpsc, oneshot};
 
 use super::command::EvaluatorCommand;
 use super::explanation::Explanation;
+use super::memory::MemoryGauge;
 use crate::engine::{Engine, IngestStats, RequirementStatus, SampleCounts};
 use crate::intent::{IntentHeader, Listing, Shareable};
 use crate::notify::{Fault, OutboxStats};
@@ -46,6 +47,7 @@ pub struct Monitor {
     /// How many threads wait for it.
     waiting: AtomicUsize,
     journal: Journal,
+    memory: Option<Mutex<MemoryGauge>>,
     runtime_status: Mutex<RuntimeStatus>,
     commands: mpsc::UnboundedSender<EvaluatorCommand>,
     /// Is notified of each request that feeds an objective.
@@ -77,13 +79,19 @@ impl Monitor {
     pub(in crate::server) fn new(
         engine: Engine,
         shareable: Shareable,
+        memory_limit: Option<u64>,
         store: &Store,
         commands: mpsc::UnboundedSender<EvaluatorCommand>,
     ) -> Self {
+        let memory = MemoryGauge::new(memory_limit).map(Mutex::new);
+        if memory.is_none() {
+            tracing::warn!("can't read how much memory is in use, so it has no limit; set `limits.series`");
+        }
         Self {
             engine: Mutex::new(engine),
             waiting: AtomicUsize::new(0),
             journal: store.journal.clone(),
+            memory,
             runtime_status: Mutex::default(),
             commands,
             has_new_samples: Notify::new(),
@@ -122,6 +130,12 @@ impl Monitor {
         self.journal.append(engine.take_journal())
     }
 
+    pub(in crate::server) fn read_memory(&self, engine: &mut Engine) {
+        if let Some(reading) = self.memory.as_ref().and_then(|gauge| lock(gauge).read()) {
+            engine.note_memory(reading);
+        }
+    }
+
     pub(in crate::server) fn note_intents_folder(&self, root: std::path::PathBuf) {
         *lock(&self.intents) = Listing::new(root);
     }
@@ -144,6 +158,9 @@ impl Monitor {
     /// Returns once the batch would survive a kill, unless it is a scrape, which nobody has to be told of.
     pub fn ingest(&self, batch: &Batch) -> IngestStats {
         let mut engine = self.engine();
+        if engine.needs_memory_reading() {
+            self.read_memory(&mut engine);
+        }
         // The clock is read under the lock, so that the engine sees time in order.
         let stats = engine.ingest(batch, clock::now());
         let receipt = self.journal(&mut engine);

@@ -124,6 +124,7 @@ impl Evaluator {
         let mut engine = self.monitor.engine();
         let now = clock::now();
         transitions.extend(engine.evaluate(now));
+        self.monitor.read_memory(&mut engine);
         let step = now.floor(self.store.history.retention.step);
         if std::mem::replace(&mut self.noted_step, step) != step {
             self.store.history.note_points(now, engine.take_history_points());

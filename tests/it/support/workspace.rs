@@ -258,6 +258,12 @@ impl Running {
     }
 
     #[cfg(unix)]
+    /// The most that it has had resident, where the system says so.
+    pub fn peak_kib(&self) -> Option<u64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).ok()?;
+        Some(status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap())
+    }
+
     pub fn signal(&self, name: &str) {
         assert!(Command::new("sh").arg("-c").arg(format!("kill -{name} {}", self.id())).status().unwrap().success());
     }
