@@ -134,7 +134,21 @@ impl Engine {
     fn appender(&mut self, wall: Time) -> (&mut Registry, Appender<'_>) {
         self.clock.advance_to(wall);
         let Self { plan, registry, objectives, journal, event_ids, room, touched, clock, .. } = self;
-        (registry, Appender { plan, objectives, journal, event_ids, room, touched, clock: *clock, now: clock.now() })
+        let had_bad_events = Default::default();
+        (
+            registry,
+            Appender {
+                plan,
+                objectives,
+                journal,
+                event_ids,
+                room,
+                touched,
+                had_bad_events,
+                clock: *clock,
+                now: clock.now(),
+            },
+        )
     }
 
     fn view(&self) -> View<'_> {

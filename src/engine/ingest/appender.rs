@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use smallvec::SmallVec;
+
 use super::binding::GroupBinding;
 use super::event_ids::EventIds;
 use crate::engine::clock::EngineClock;
@@ -30,6 +32,8 @@ pub struct Appender<'a> {
     pub room: &'a mut Room,
     /// The objectives that have had samples since they were last looked at.
     pub touched: &'a mut Vec<usize>,
+    /// The objectives in which the last point had bad events.
+    pub had_bad_events: SmallVec<[usize; 8]>,
     pub clock: EngineClock,
     /// The engine's time.
     pub now: Time,
@@ -185,13 +189,17 @@ impl<'a> Appender<'a> {
     #[inline]
     fn note_events(&mut self, binding: &mut GroupBinding, events: EventCounts) {
         binding.recent.add(events, self.now, self.window_of(binding));
-        binding.was_bad = events.least_bad > 0.0;
+        if events.least_bad > 0.0 {
+            self.had_bad_events.push(binding.objective);
+        }
     }
 
     /// Follows a point, and keeps the traces of its bad events. Where `good` is another metric, no event is known to be bad.
     #[inline]
     pub fn note_exemplars(&mut self, binding: &mut GroupBinding, sample: Sample<'_>) {
-        if !std::mem::take(&mut binding.was_bad) || self.compiled(binding).objective().source.marks_another_metric() {
+        if !self.had_bad_events.contains(&binding.objective)
+            || self.compiled(binding).objective().source.marks_another_metric()
+        {
             return;
         }
         let converter = self.converter(binding);

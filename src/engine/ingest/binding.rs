@@ -29,8 +29,6 @@ pub struct GroupBinding {
     pub(super) feed: Arc<Feed>,
     pub slot: StreamSlot,
     pub recent: Recent,
-    /// Whether its last point had bad events.
-    pub(super) was_bad: bool,
 }
 
 /// Which group a series feeds, and how. Most series of a group share one.
@@ -44,7 +42,7 @@ pub struct Feed {
 
 impl GroupBinding {
     fn new(feed: Feed, slot: StreamSlot) -> Self {
-        Self { feed: feed.into(), slot, recent: Recent::default(), was_bad: false }
+        Self { feed: feed.into(), slot, recent: Recent::default() }
     }
 
     pub fn move_to(&mut self, objective: usize) {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
+use super::optional_time::OptionalTime;
 use crate::engine::snapshot::{self, Save};
 use crate::engine::types::DropReason;
 use crate::engine::window::bucket_counts::BucketCounts;
@@ -24,7 +25,7 @@ pub struct CumulativePoint<'a> {
 
 #[derive(Clone, Debug, Default)]
 struct Baseline {
-    start: Option<Time>,
+    start: OptionalTime,
     time: Time,
     count: f64,
     /// `None` for a counter, whose sum is its count.
@@ -94,7 +95,7 @@ impl CumulativeState {
 
     /// Whether a total is below the last one of its writer.
     pub fn has_fallen(&self, start: Option<Time>, count: f64) -> bool {
-        self.0.iter().any(|baseline| (start.is_none() || baseline.start == start) && count < baseline.count)
+        self.0.iter().any(|baseline| (start.is_none() || baseline.start.get() == start) && count < baseline.count)
     }
 
     /// Moves on to `point`, and returns the increase if it can be known. `spare` holds its buckets.
@@ -104,14 +105,19 @@ impl CumulativeState {
         spare: &'a mut Vec<Bucket>,
     ) -> Result<Option<Increase<'a>>, DropReason> {
         // A clock that has stepped back can put a known start in the future.
-        let start = point.start.filter(|start| *start < point.time || self.0.iter().any(|it| it.start == Some(*start)));
+        let start = OptionalTime::from(point.start)
+            .get()
+            .filter(|start| *start < point.time || self.0.iter().any(|it| it.start.get() == Some(*start)));
         let newest = (0..self.0.len()).max_by_key(|&index| self.0[index].time);
         // A start can be left out or learned late, but one that is set to the point's own time is a new count.
-        let has_learned_start =
-            |index: &usize| self.0[*index].start.is_none() && start.is_some_and(|start| start <= self.0[*index].time);
+        let has_learned_start = |index: &usize| {
+            self.0[*index].start.get().is_none() && start.is_some_and(|start| start <= self.0[*index].time)
+        };
         let writer = match point.start {
             None => newest,
-            Some(_) => self.0.iter().rposition(|baseline| baseline.start == start).or(newest.filter(has_learned_start)),
+            Some(_) => {
+                self.0.iter().rposition(|baseline| baseline.start.get() == start).or(newest.filter(has_learned_start))
+            }
         };
         let mut has_restarted = false;
         let last_time = writer.or(newest).map(|index| self.0[index].time);
@@ -123,7 +129,7 @@ impl CumulativeState {
         let increase = match writer.map(|index| &self.0[index]) {
             Some(baseline) => match compare(baseline, &point.total, spare) {
                 TotalChange::Grew => Some(since(baseline, point, spare)),
-                TotalChange::Refined if start.is_some() && start == baseline.start => None,
+                TotalChange::Refined if start.is_some() && start == baseline.start.get() => None,
                 TotalChange::Fell | TotalChange::Refined => {
                     has_restarted = true;
                     in_full(point, start, last_time).filter(|_| point.start == start).map(continuation)
@@ -137,7 +143,7 @@ impl CumulativeState {
                 zero_at => in_full(point, start, zero_at).map(continuation),
             },
         };
-        let known_start = writer.filter(|_| !has_restarted).and_then(|index| self.0[index].start);
+        let known_start = writer.filter(|_| !has_restarted).and_then(|index| self.0[index].start.get());
         self.remember(writer, start.or(known_start), point);
         Ok(increase)
     }
@@ -152,7 +158,7 @@ impl CumulativeState {
             self.0.len() - 1
         });
         let baseline = &mut self.0[index];
-        baseline.start = start;
+        baseline.start = start.into();
         baseline.time = point.time;
         baseline.set(point.total);
     }
@@ -253,12 +259,12 @@ impl Save for Baseline {
     fn save(&self) -> Self::Saved {
         let [sum, min, max] = self.summary();
         let buckets = self.buckets().map_or_else(|| BucketCounts::default().save(), Save::save);
-        Self::Saved { start: self.start, time: self.time, count: self.count, sum, min, max, buckets }
+        Self::Saved { start: self.start.get(), time: self.time, count: self.count, sum, min, max, buckets }
     }
 
     fn restore(snapshot::Baseline { start, time, count, sum, min, max, buckets }: Self::Saved) -> Self {
         let buckets: Vec<_> = BucketCounts::restore(buckets).iter().collect();
-        let mut baseline = Self { start, time, ..Self::default() };
+        let mut baseline = Self { start: start.into(), time, ..Self::default() };
         baseline.set(Histogram { count, sum, min, max, buckets: &buckets, ..Histogram::default() });
         baseline
     }

@@ -7,6 +7,7 @@ pub mod cumulative_to_delta;
 pub mod dedup;
 pub mod event_ids;
 pub mod match_cache;
+mod optional_time;
 pub mod order;
 pub mod outcome;
 pub mod registry;

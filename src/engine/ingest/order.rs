@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::optional_time::OptionalTime;
 use crate::engine::clock::EngineClock;
 use crate::engine::senders::interval::{DEADLINE, overdue_after};
 use crate::engine::snapshot::saved_struct;
@@ -25,7 +26,7 @@ pub enum Order {
 
 #[derive(Clone, Debug, Default)]
 pub struct Sequence {
-    pub newest: Option<Time>,
+    pub newest: OptionalTime,
     arrived: Time,
     /// The timestamp of a point since then that is older or has leapt, and when it came.
     first_odd: Option<Box<(Time, Time)>>,
@@ -41,7 +42,7 @@ impl Sequence {
         clock: EngineClock,
         has_fallen: impl Fn() -> bool,
     ) -> Order {
-        let Some(newest) = self.newest else { return Order::Newer };
+        let Some(newest) = self.newest.get() else { return Order::Newer };
         if time <= newest {
             return if time == newest {
                 Order::Same
@@ -101,7 +102,7 @@ impl Sequence {
     pub fn move_to(&mut self, time: Time, now: Time) -> Option<Time> {
         self.first_odd = None;
         self.arrived = now;
-        self.newest.replace(time)
+        std::mem::replace(&mut self.newest, Some(time).into()).get()
     }
 }
 

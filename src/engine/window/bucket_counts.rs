@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use bytemuck::{cast_slice, pod_collect_to_vec};
 use serde_bytes::ByteBuf;
-use smallvec::{SmallVec, smallvec};
 
 use crate::engine::snapshot::{self, Save};
 use crate::telemetry::Bucket;
@@ -18,8 +17,8 @@ type Edges = Arc<[[f64; 2]]>;
 #[derive(Clone, Debug, Default)]
 pub struct BucketCounts {
     edges: Edges,
-    /// Inline for the default buckets of the usual clients, which saves a wait for memory.
-    counts: SmallVec<[f64; 16]>,
+    /// Not inline, because the slices of counters and gauges have none.
+    counts: Box<[f64]>,
 }
 
 /// The copy of these edges that others hold already, if they were asked for not long ago.
@@ -76,13 +75,11 @@ impl BucketCounts {
         if self.occupied().count() * 2 < self.len() {
             *self = Self::of(&self.occupied().collect::<Vec<_>>());
         }
-        Self { edges: Arc::clone(&self.edges), counts: smallvec![0.0; self.len()] }
+        Self { edges: Arc::clone(&self.edges), counts: vec![0.0; self.len()].into() }
     }
 
     fn of(buckets: &[Bucket]) -> Self {
-        let mut counts = SmallVec::with_capacity(buckets.len());
-        counts.extend(buckets.iter().map(|it| it.count));
-        Self { edges: shared_edges(buckets), counts }
+        Self { edges: shared_edges(buckets), counts: buckets.iter().map(|it| it.count).collect() }
     }
 }
 

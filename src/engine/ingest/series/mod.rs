@@ -115,7 +115,7 @@ impl SeriesState {
     }
 
     pub fn newest(&self) -> Option<Time> {
-        self.sequence.newest
+        self.sequence.newest.get()
     }
 
     /// Events come when they happen, and have no interval.
@@ -162,6 +162,7 @@ impl SeriesState {
         appender: &mut Appender<'_>,
         spare: &mut Vec<Bucket>,
     ) -> Result<(), DropReason> {
+        appender.had_bad_events.clear();
         let interval = self.usual_interval(sender);
         let order = match self.kind.is_events() {
             true => Order::Newer,
