@@ -99,7 +99,7 @@ impl Server {
             store.history.forget_events_after(time);
         }
         let (commands, received) = mpsc::unbounded_channel();
-        let monitor = Arc::new(Monitor::new(engine, config.shareable.clone(), &store, commands));
+        let monitor = Arc::new(Monitor::new(engine, config.shareable.clone(), config.memory_limit, &store, commands));
         let scrapers = ingest::scrape::Scraper::for_jobs(&config.scrape, &monitor).context("scrape")?;
         let exporter = self_metrics::Exporter::from_environment(&monitor)?;
         let intent_writer = IntentWriter::start(&config, intent_updates, Arc::clone(&monitor))?;

@@ -27,6 +27,8 @@ mod k6;
 mod layers;
 mod limits;
 mod matching;
+mod memory;
+mod memory_limit;
 mod objectives;
 mod otlp;
 mod own_telemetry;

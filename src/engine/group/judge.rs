@@ -33,7 +33,7 @@ impl Group {
         self.loss.take_if(|loss| loss.until <= context.now);
         if let Some(timeline) = self.data.sampled().map(|it| &it.timeline) {
             self.catch_up.take_if(|it| {
-                timeline.heard_at().since(it.to) >= compiled.window.min(LONGEST_DOUBT)
+                timeline.end().unwrap_or(Time::MIN).since(it.to) >= compiled.window.min(LONGEST_DOUBT)
                     || !(it.has_failed || timeline.has_total_heard_in(it.from..it.to))
             });
         }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use smallvec::SmallVec;
+
 use super::binding::GroupBinding;
 use super::event_ids::EventIds;
 use crate::engine::clock::EngineClock;
@@ -9,6 +11,7 @@ use crate::engine::evaluate::ObjectiveState;
 use crate::engine::group::samples::SampleData;
 use crate::engine::journal::Journal;
 use crate::engine::pages::Pages;
+use crate::engine::plan::room::Room;
 use crate::engine::plan::{CompiledObjective, Plan};
 use crate::engine::types::DropReason;
 use crate::engine::watermark::append::{Arrival, Placement};
@@ -26,8 +29,11 @@ pub struct Appender<'a> {
     pub objectives: &'a mut Pages<ObjectiveState>,
     pub journal: &'a mut Journal,
     pub event_ids: &'a mut EventIds,
+    pub room: &'a mut Room,
     /// The objectives that have had bad events since they were last looked at.
     pub touched: &'a mut Vec<usize>,
+    /// The objectives in which the last point had bad events.
+    pub had_bad_events: SmallVec<[usize; 8]>,
     pub clock: EngineClock,
     /// The engine's time.
     pub now: Time,
@@ -199,13 +205,17 @@ impl<'a> Appender<'a> {
     fn note_events(&mut self, binding: &mut GroupBinding, events: EventCounts) {
         self.note_fresh(binding, events);
         binding.recent.add(events, self.now, self.window_of(binding));
-        binding.was_bad = events.least_bad > 0.0;
+        if events.least_bad > 0.0 {
+            self.had_bad_events.push(binding.objective);
+        }
     }
 
     /// Follows a point, and keeps the traces of its bad events. Where `good` is another metric, no event is known to be bad.
     #[inline]
     pub fn note_exemplars(&mut self, binding: &mut GroupBinding, sample: Sample<'_>) {
-        if !std::mem::take(&mut binding.was_bad) || self.compiled(binding).objective().source.marks_another_metric() {
+        if !self.had_bad_events.contains(&binding.objective)
+            || self.compiled(binding).objective().source.marks_another_metric()
+        {
             return;
         }
         let converter = self.converter(binding);

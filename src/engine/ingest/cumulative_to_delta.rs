@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use crate::engine::snapshot::{self, Save, saved_struct};
+use super::optional_time::OptionalTime;
+use crate::engine::snapshot::{self, Save};
 use crate::engine::types::DropReason;
 use crate::engine::window::bucket_counts::BucketCounts;
 use crate::engine::window::increase::Increase;
@@ -24,13 +25,43 @@ pub struct CumulativePoint<'a> {
 
 #[derive(Clone, Debug, Default)]
 struct Baseline {
-    start: Option<Time>,
+    start: OptionalTime,
     time: Time,
     count: f64,
+    /// `None` for a counter, whose sum is its count.
+    distribution: Option<Box<Distribution>>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Distribution {
     sum: Option<f64>,
     min: Option<f64>,
     max: Option<f64>,
     buckets: BucketCounts,
+}
+
+impl Baseline {
+    fn set(&mut self, Histogram { count, sum, min, max, buckets, .. }: Histogram<'_>) {
+        self.count = count;
+        if sum == Some(count) && min.is_none() && max.is_none() && buckets.is_empty() {
+            self.distribution = None;
+        } else {
+            let distribution = self.distribution.get_or_insert_default();
+            distribution.sum = sum;
+            distribution.min = min;
+            distribution.max = max;
+            distribution.buckets.set(buckets);
+        }
+    }
+
+    /// Its sum, minimum and maximum.
+    fn summary(&self) -> [Option<f64>; 3] {
+        self.distribution.as_ref().map_or([Some(self.count), None, None], |it| [it.sum, it.min, it.max])
+    }
+
+    fn buckets(&self) -> Option<&BucketCounts> {
+        self.distribution.as_ref().map(|it| &it.buckets).filter(|buckets| buckets.len() > 0)
+    }
 }
 
 /// The last total of each writer of one series.
@@ -64,7 +95,7 @@ impl CumulativeState {
 
     /// Whether a total is below the last one of its writer.
     pub fn has_fallen(&self, start: Option<Time>, count: f64) -> bool {
-        self.0.iter().any(|baseline| (start.is_none() || baseline.start == start) && count < baseline.count)
+        self.0.iter().any(|baseline| (start.is_none() || baseline.start.get() == start) && count < baseline.count)
     }
 
     /// The last total, if this point of its writer counts from zero again. `buckets` holds its buckets.
@@ -75,18 +106,12 @@ impl CumulativeState {
         buckets: &'a mut Vec<Bucket>,
     ) -> Option<Point<'a>> {
         let last = self.0.iter().max_by_key(|baseline| baseline.time)?;
-        let is_new_writer = start.is_some() && self.0.iter().all(|baseline| baseline.start != start);
+        let is_new_writer = start.is_some() && self.0.iter().all(|baseline| baseline.start.get() != start);
         (is_new_writer || self.has_fallen(start, count)).then(|| {
-            *buckets = last.buckets.iter().collect();
-            let total = Histogram {
-                count: last.count,
-                sum: last.sum,
-                min: last.min,
-                max: last.max,
-                buckets,
-                exponential: false,
-            };
-            Point { time: last.time, start: last.start, value: Value::Histogram(total) }
+            *buckets = last.buckets().into_iter().flat_map(BucketCounts::iter).collect();
+            let [sum, min, max] = last.summary();
+            let total = Histogram { count: last.count, sum, min, max, buckets, exponential: false };
+            Point { time: last.time, start: last.start.get(), value: Value::Histogram(total) }
         })
     }
 
@@ -97,14 +122,19 @@ impl CumulativeState {
         spare: &'a mut Vec<Bucket>,
     ) -> Result<Option<Increase<'a>>, DropReason> {
         // A clock that has stepped back can put a known start in the future.
-        let start = point.start.filter(|start| *start < point.time || self.0.iter().any(|it| it.start == Some(*start)));
+        let start = OptionalTime::from(point.start)
+            .get()
+            .filter(|start| *start < point.time || self.0.iter().any(|it| it.start.get() == Some(*start)));
         let newest = (0..self.0.len()).max_by_key(|&index| self.0[index].time);
         // A start can be left out or learned late, but one that is set to the point's own time is a new count.
-        let has_learned_start =
-            |index: &usize| self.0[*index].start.is_none() && start.is_some_and(|start| start <= self.0[*index].time);
+        let has_learned_start = |index: &usize| {
+            self.0[*index].start.get().is_none() && start.is_some_and(|start| start <= self.0[*index].time)
+        };
         let writer = match point.start {
             None => newest,
-            Some(_) => self.0.iter().rposition(|baseline| baseline.start == start).or(newest.filter(has_learned_start)),
+            Some(_) => {
+                self.0.iter().rposition(|baseline| baseline.start.get() == start).or(newest.filter(has_learned_start))
+            }
         };
         let mut has_restarted = false;
         let last_time = writer.or(newest).map(|index| self.0[index].time);
@@ -116,7 +146,7 @@ impl CumulativeState {
         let increase = match writer.map(|index| &self.0[index]) {
             Some(baseline) => match compare(baseline, &point.total, spare) {
                 TotalChange::Grew => Some(since(baseline, point, spare)),
-                TotalChange::Refined if start.is_some() && start == baseline.start => None,
+                TotalChange::Refined if start.is_some() && start == baseline.start.get() => None,
                 TotalChange::Fell | TotalChange::Refined => {
                     has_restarted = true;
                     in_full(point, start, last_time).filter(|_| point.start == start).map(continuation)
@@ -130,7 +160,7 @@ impl CumulativeState {
                 zero_at => in_full(point, start, zero_at).map(continuation),
             },
         };
-        let known_start = writer.filter(|_| !has_restarted).and_then(|index| self.0[index].start);
+        let known_start = writer.filter(|_| !has_restarted).and_then(|index| self.0[index].start.get());
         self.remember(writer, start.or(known_start), point);
         Ok(increase)
     }
@@ -145,14 +175,9 @@ impl CumulativeState {
             self.0.len() - 1
         });
         let baseline = &mut self.0[index];
-        let Histogram { count, sum, min, max, buckets, .. } = point.total;
-        baseline.start = start;
+        baseline.start = start.into();
         baseline.time = point.time;
-        baseline.count = count;
-        baseline.sum = sum;
-        baseline.min = min;
-        baseline.max = max;
-        baseline.buckets.set(buckets);
+        baseline.set(point.total);
     }
 }
 
@@ -170,14 +195,15 @@ fn in_full<'a>(point: &CumulativePoint<'a>, start: Option<Time>, zero_at: Option
 
 fn since<'a>(baseline: &Baseline, point: &CumulativePoint<'a>, buckets: &'a [Bucket]) -> Increase<'a> {
     let total = point.total;
-    let sum = total.sum.zip(baseline.sum).map(|(now, before)| now - before);
+    let [sum, min, max] = baseline.summary();
+    let sum = total.sum.zip(sum).map(|(now, before)| now - before);
     Increase {
         from: baseline.time,
         data: Histogram { count: total.count - baseline.count, sum, buckets, ..total },
         min_window: point.time.since(baseline.time).saturating_sub(point.usual_interval),
         is_continuation: true,
-        has_min: baseline.min.is_some() && total.min < baseline.min,
-        has_max: baseline.max.is_some() && total.max > baseline.max,
+        has_min: min.is_some() && total.min < min,
+        has_max: max.is_some() && total.max > max,
     }
 }
 
@@ -188,9 +214,12 @@ fn compare(baseline: &Baseline, total: &Histogram<'_>, growth: &mut Vec<Bucket>)
     }
     growth.clear();
     growth.extend_from_slice(total.buckets);
-    if baseline.buckets.len() == growth.len() {
+    if growth.is_empty() && baseline.buckets().is_none() {
+        return TotalChange::Grew;
+    }
+    if let Some(buckets) = baseline.buckets().filter(|it| it.len() == growth.len()) {
         let mut has_simply_grown = true;
-        for (new, old) in growth.iter_mut().zip(baseline.buckets.iter()) {
+        for (new, old) in growth.iter_mut().zip(buckets.iter()) {
             new.count -= old.count;
             has_simply_grown &= (new.upper == old.upper) & (new.lower == old.lower) & (new.count >= 0.0);
         }
@@ -200,7 +229,7 @@ fn compare(baseline: &Baseline, total: &Histogram<'_>, growth: &mut Vec<Bucket>)
         growth.copy_from_slice(total.buckets);
     }
     let mut index = 0;
-    for old in baseline.buckets.occupied() {
+    for old in baseline.buckets().into_iter().flat_map(BucketCounts::occupied) {
         index += growth[index..].iter().take_while(|new| new.upper < old.upper).count();
         match growth.get_mut(index) {
             Some(new) if new.lower <= old.lower => new.count -= old.count,
@@ -208,7 +237,7 @@ fn compare(baseline: &Baseline, total: &Histogram<'_>, growth: &mut Vec<Bucket>)
             _ => return TotalChange::Incomparable,
         }
     }
-    if baseline.buckets.len() == 0 && baseline.count > 0.0 && !growth.is_empty() {
+    if baseline.buckets().is_none() && baseline.count > 0.0 {
         return TotalChange::Incomparable;
     }
     if growth.iter().all(|bucket| bucket.count >= 0.0) {
@@ -241,4 +270,19 @@ impl Save for CumulativeState {
     }
 }
 
-saved_struct!(Baseline: start, time, count, sum, min, max, buckets);
+impl Save for Baseline {
+    type Saved = snapshot::Baseline;
+
+    fn save(&self) -> Self::Saved {
+        let [sum, min, max] = self.summary();
+        let buckets = self.buckets().map_or_else(|| BucketCounts::default().save(), Save::save);
+        Self::Saved { start: self.start.get(), time: self.time, count: self.count, sum, min, max, buckets }
+    }
+
+    fn restore(snapshot::Baseline { start, time, count, sum, min, max, buckets }: Self::Saved) -> Self {
+        let buckets: Vec<_> = BucketCounts::restore(buckets).iter().collect();
+        let mut baseline = Self { start: start.into(), time, ..Self::default() };
+        baseline.set(Histogram { count, sum, min, max, buckets: &buckets, ..Histogram::default() });
+        baseline
+    }
+}
