@@ -57,17 +57,17 @@ fn assert_at_most(bytes: [i64; 2], most: i64) {
 
 #[test]
 fn the_bytes_of_a_gauge() {
-    assert_at_most(bytes_each("< 1000 jobs", "aggregate: last", 60, numbers), 600);
+    assert_at_most(bytes_each("< 1000 jobs", "aggregate: last", 60, numbers), 570);
 }
 
 #[test]
 fn the_bytes_of_a_counter() {
-    assert_at_most(bytes_each("< 1000000 jobs", "aggregate: count", 60, numbers), 560);
+    assert_at_most(bytes_each("< 1000000 jobs", "aggregate: count", 60, numbers), 530);
 }
 
 #[test]
 fn the_bytes_of_a_counter_with_a_group_of_its_own() {
-    assert_at_most(bytes_each("< 2000000 jobs", "aggregate: count, by: [pod, route]", 360, numbers), 12_500);
+    assert_at_most(bytes_each("< 2000000 jobs", "aggregate: count, by: [pod, route]", 360, numbers), 9600);
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn the_bytes_of_a_delta() {
         };
         sim.send(second, lines(pods).map(point));
     };
-    assert_at_most(bytes_each("< 3000000 jobs", "aggregate: count", 630, send), 1200);
+    assert_at_most(bytes_each("< 3000000 jobs", "aggregate: count", 630, send), 1100);
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn the_bytes_of_a_native_histogram() {
         let point = totals.side([11, 12], &[(-40, BUCKETS as i64)], &steps).int(15, wire::millis(second));
         sim.write(second, lines(pods).map(|(name, labels)| wire::series(&format!("{name} {labels}")).bytes(4, &point)));
     };
-    assert_at_most(bytes_each("< 20 s", "aggregate: p95, unit: s", 60, send), 1500);
+    assert_at_most(bytes_each("< 20 s", "aggregate: p95, unit: s", 60, send), 1000);
 }
 
 #[test]
