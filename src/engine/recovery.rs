@@ -36,7 +36,7 @@ impl Engine {
     ) -> Recovery {
         let mut parts = PartReader::new(parts);
         let head: Option<Head> = parts.only(HEAD);
-        let has_crashed = !journal.is_empty() || head.as_ref().is_some_and(|head| !head.is_last);
+        let has_crashed = head.as_ref().map_or(!journal.is_empty(), |head| !head.is_last);
         let saved_at = head.as_ref().map(|head| head.clock.now);
         // Without a head, the journal's first entry sets the clock.
         self.clock = EngineClock::starting_at(Time::MIN);

@@ -7,11 +7,14 @@ use serde::{Deserialize, Serialize};
 use super::{EventCounts, IntervalEstimator, Slice, Slots, Window};
 use crate::telemetry::Time;
 
+/// A sender, whether the stream is of its events, and its lane.
+pub type StreamId = (usize, (bool, u8));
+
 #[derive(Serialize, Deserialize)]
 pub struct Timeline {
     pub window: Window,
     pub streams: Slots<Stream>,
-    pub by_sender: Vec<((usize, (bool, u8)), usize)>,
+    pub by_sender: Vec<(StreamId, usize)>,
     pub end: Option<Time>,
     pub heard_at: Time,
     pub usual_silence: Option<Duration>,

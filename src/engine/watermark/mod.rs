@@ -20,7 +20,7 @@ use slab::Slab;
 
 use crate::engine::senders::Senders;
 use crate::engine::senders::interval::{DEADLINE, overdue_after};
-use crate::engine::snapshot::saved_struct;
+use crate::engine::snapshot::{StreamId, saved_struct};
 use crate::engine::window::Window;
 use crate::engine::window::event_counts::EventCounts;
 use crate::telemetry::Time;
@@ -37,7 +37,7 @@ use stream::{Framing, Stream};
 pub struct Timeline {
     pub window: Window,
     streams: Slab<Stream>,
-    by_sender: HashMap<(usize, (bool, u8)), usize>,
+    by_sender: HashMap<StreamId, usize>,
     /// Where the window ends.
     end: Option<Time>,
     /// When a report last came, and how long the silence after it may usually be.

@@ -21,7 +21,7 @@ pub struct Timelines {
 #[derive(Default)]
 struct Streams {
     all: Vec<Stream>,
-    by_sender: HashMap<(usize, (bool, u8)), usize>,
+    by_sender: HashMap<StreamId, usize>,
     by_target: HashMap<SeriesId, usize>,
 }
 
