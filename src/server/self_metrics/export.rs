@@ -69,10 +69,13 @@ impl SnapshotCache {
         let mut last = lock(&self.last);
         last.take_if(|(_, read_at)| read_at.elapsed() > ONE_EXPORT);
         let (snapshot, _) = last.get_or_insert_with(|| (MetricsSnapshot::of(&monitor), Instant::now()));
-        for (labels, value) in snapshot.get(name) {
-            let attributes: Vec<_> =
-                labels.iter().map(|(label, value)| KeyValue::new(label.clone(), value.clone())).collect();
-            observer.observe(*value, &attributes);
+        for line in snapshot.get(name) {
+            let attributes: Vec<_> = line
+                .labels()
+                .into_iter()
+                .map(|(label, value)| KeyValue::new(label.to_owned(), value.to_owned()))
+                .collect();
+            observer.observe(line.value, &attributes);
         }
     }
 }

@@ -22,11 +22,12 @@ pub fn exposition(monitor: &Monitor) -> String {
             "# HELP {name} {help}\n# TYPE {name} {}",
             if is_counter(name) { "counter" } else { "gauge" }
         );
-        for (labels, value) in snapshot.get(name) {
+        for line in snapshot.get(name) {
             let escaped = |value: &str| value.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
-            let pairs: Vec<_> = labels.iter().map(|(label, value)| format!("{label}=\"{}\"", escaped(value))).collect();
+            let pairs: Vec<_> =
+                line.labels().into_iter().map(|(label, value)| format!("{label}=\"{}\"", escaped(value))).collect();
             let braces = if pairs.is_empty() { String::new() } else { format!("{{{}}}", pairs.join(",")) };
-            let _ = writeln!(text, "{name}{braces} {value}");
+            let _ = writeln!(text, "{name}{braces} {}", line.value);
         }
     }
     text
@@ -50,11 +51,11 @@ pub fn feed(monitor: &Monitor) {
     batch.replace(scope, Replaced::All);
     for name in wanted {
         let metric = batch.metric(scope, name, "", if is_counter(name) { Kind::Counter } else { Kind::Gauge });
-        for (labels, value) in snapshot.get(name) {
-            for (label, value) in labels {
+        for line in snapshot.get(name) {
+            for (label, value) in line.labels() {
                 batch.label(label, value);
             }
-            batch.push(metric, Point::at(now, Value::Number(*value)));
+            batch.push(metric, Point::at(now, Value::Number(line.value)));
         }
     }
     monitor.ingest(&batch);

@@ -1,6 +1,7 @@
 //! What each self-metric says now.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crate::engine::{Alert, BudgetStatus, DropReason, MetricStatus, RequirementStatus, State};
 use crate::intent::Shareable;
@@ -42,7 +43,22 @@ pub const FAMILIES: [(&str, &str); 26] = [
 const RESERVED: [&str; 5] = ["requirement", "metric", "state", "severity", "unit"];
 
 #[derive(Default)]
-pub struct MetricsSnapshot(BTreeMap<&'static str, Vec<(Labels, f64)>>);
+pub struct MetricsSnapshot(BTreeMap<&'static str, Vec<Line>>);
+
+/// A group has some twenty, so they share its labels.
+pub struct Line {
+    common: Arc<Labels>,
+    own: Box<[(&'static str, Box<str>)]>,
+    pub value: f64,
+}
+
+impl Line {
+    /// In the order of their names.
+    pub fn labels(&self) -> BTreeMap<&str, &str> {
+        let common = self.common.iter().map(|(label, value)| (label.as_str(), value.as_str()));
+        common.chain(self.own.iter().map(|(label, value)| (*label, &**value))).collect()
+    }
+}
 
 impl MetricsSnapshot {
     pub fn of(monitor: &Monitor) -> Self {
@@ -55,8 +71,8 @@ impl MetricsSnapshot {
         drop(engine);
 
         let mut all = Self::default();
-        for requirement in &status {
-            all.add_verdicts(requirement, &monitor.shareable);
+        for requirement in status {
+            all.add_verdicts(&requirement, &monitor.shareable);
         }
         for model in &models {
             all.add_limits(model);
@@ -76,18 +92,17 @@ impl MetricsSnapshot {
         all
     }
 
-    pub fn get(&self, name: &str) -> &[(Labels, f64)] {
+    pub fn get(&self, name: &str) -> &[Line] {
         self.0.get(name).map_or(&[], Vec::as_slice)
     }
 
-    fn add(&mut self, name: &'static str, labels: &[(&str, &str)], value: f64) {
-        self.add_to(name, &Labels::new(), labels, value);
+    fn add(&mut self, name: &'static str, labels: &[(&'static str, &str)], value: f64) {
+        self.add_to(name, &Arc::default(), labels, value);
     }
 
-    fn add_to(&mut self, name: &'static str, common: &Labels, more: &[(&str, &str)], value: f64) {
-        let mut labels = common.clone();
-        labels.extend(more.iter().map(|(label, value)| ((*label).to_owned(), (*value).to_owned())));
-        self.0.entry(name).or_default().push((labels, value));
+    fn add_to(&mut self, name: &'static str, common: &Arc<Labels>, more: &[(&'static str, &str)], value: f64) {
+        let own = more.iter().map(|(label, value)| (*label, Box::from(*value))).collect();
+        self.0.entry(name).or_default().push(Line { common: Arc::clone(common), own, value });
     }
 
     /// Groups that differ only in labels that may not be shared are counted together, and the worst
@@ -108,6 +123,7 @@ impl MetricsSnapshot {
             alike.entry(labels).or_default().push(row);
         }
         for (labels, rows) in alike {
+            let labels = Arc::new(labels);
             for state in [State::Ok, State::InsufficientData, State::NoData, State::Warning, State::Critical] {
                 let count = rows.iter().filter(|row| row.state == state).count();
                 self.add_to("homeostat_state", &labels, &[("state", state.name())], count as f64);
