@@ -72,7 +72,10 @@ impl Engine {
                 );
                 let is_scheduled = compiled.objective().period.is_some_and(|period| context.is_due(period));
                 self.is_checkpoint_urgent |= is_scheduled;
-                if is_scheduled || !(outcome.events.is_empty() && outcome.past.is_empty()) {
+                if outcome.is_timing {
+                    self.journal.note_time(self.clock);
+                }
+                if is_scheduled || outcome.is_timing || !(outcome.events.is_empty() && outcome.past.is_empty()) {
                     self.objectives.touch(objective);
                 }
                 events.extend(outcome.events);

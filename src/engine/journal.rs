@@ -66,13 +66,19 @@ impl Journal {
     }
 
     #[inline]
-    fn append(&mut self, series: Option<SeriesId>, clock: EngineClock, entry: impl FnOnce(&mut Time) -> JournalEntry) {
+    pub fn note_time(&mut self, clock: EngineClock) {
         let Some(bytes) = &mut self.bytes else { return };
         let now = Some((clock.now(), clock.wall()));
         if std::mem::replace(&mut self.now, now) != now {
             self.time = clock.wall();
             snapshot::append(bytes, &JournalEntry::Clock(clock.save()));
         }
+    }
+
+    #[inline]
+    fn append(&mut self, series: Option<SeriesId>, clock: EngineClock, entry: impl FnOnce(&mut Time) -> JournalEntry) {
+        self.note_time(clock);
+        let Some(bytes) = &mut self.bytes else { return };
         if let Some(id) = series.filter(|id| self.series.replace(*id) != Some(*id)) {
             snapshot::append(bytes, &JournalEntry::Series(id));
         }

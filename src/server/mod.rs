@@ -86,7 +86,7 @@ impl Server {
         let saved_models = last_good.models(adjust);
         let (watcher, loaded) = Watcher::start(&folder, last_good, adjust)?;
         // Where their record is lost, the files are the best guess at what the windows were for.
-        let models = if saved_models.is_empty() && !snapshot.parts.is_empty() {
+        let models = if saved_models.is_empty() && (snapshot.is_damaged || !snapshot.parts.is_empty()) {
             loaded.compiled.models.clone()
         } else {
             saved_models

@@ -219,6 +219,7 @@ fn a_damaged_database_is_set_aside_whole_and_monitoring_goes_on() {
         assert!(std::fs::read(monitor.workspace.path(&format!(".homeostat/{kept}"))).unwrap() == bytes);
         monitor.send([gauge("load", 150)]);
         hook.hears(FIRING);
+        assert_eq!(monitor.wait_for("alert", "critical")["certain"], false);
         monitor.restart("").wait_for("alert", "critical");
     }
 }

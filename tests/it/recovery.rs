@@ -168,9 +168,9 @@ fn a_new_series_of_errors_is_no_outage_while_its_siblings_have_not_caught_up() {
     let total = |code, value: u32| counter("requests", value).label("code", code).start(-1000);
     sim.every((0..=20).step_by(10), |second| [total("200", second * 10)]).checkpoint();
     sim.every((30..=60).step_by(10), |second| [total("200", second * 1000)]);
-    sim.send(70, [total("200", 70_000), total("500", 100)]).crash_until(71).run_to(79);
+    sim.send(70, [total("200", 70_000), total("500", 100)]).crash_until(71).run_to(199);
     assert!(!sim.row().certain);
-    let row = sim.send(80, [total("200", 80_000), total("500", 100)]).run_to(90).row();
+    let row = sim.send(200, [total("200", 200_000), total("500", 100)]).run_to(210).row();
     assert_eq!((row.state, row.certain, sim.alerts()), (State::Ok, true, vec![]));
 }
 
@@ -211,4 +211,19 @@ fn an_hourly_verdict_and_a_change_of_silences_call_for_a_checkpoint() {
         sim.checkpoint();
         assert!(!is_urgent(sim.run_to(change - 1)) && is_urgent(sim.run_to(change)));
     }
+}
+
+#[test]
+fn a_hold_on_a_pushed_gauge_goes_on_after_a_crash() {
+    let mut sim = Sim::with("load < 100 jobs", "telemetry: {for: 40s}", "").saved();
+    push(&mut sim, 2, "a", "load 150\n");
+    sim.run_to(37).crash_until(38).run_to(60);
+    assert!(matches!(sim.alerts()[..], [(2, "warning"), (43..=46, "critical")]), "{:?}", sim.alerts());
+}
+
+#[test]
+fn the_silence_of_a_young_counter_pages_after_a_crash() {
+    let mut sim = Sim::with("errors < 1000 per 5 minutes", "telemetry: {no_data: critical, for: 30s}", "").saved();
+    sim.every([5, 10, 15, 20], |second| [counter("errors", second)]).crash_until(25).run_to(90);
+    assert!(matches!(sim.alerts()[..], [(55..=57, "no_data")]), "{:?}", sim.alerts());
 }

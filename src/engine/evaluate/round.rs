@@ -16,6 +16,8 @@ pub struct RoundOutcome {
     /// The groups whose breach has become news.
     pub raised: Vec<usize>,
     pub past: Vec<(usize, PastBreach)>,
+    /// Whether some hold or clearing runs by the clock.
+    pub is_timing: bool,
 }
 
 impl ObjectiveState {
@@ -52,6 +54,7 @@ impl ObjectiveState {
             let others_report = visibility.others_report(index, group);
             let previous = group.alert.notified;
             let change = group.advance(compiled, context, others_report, buffers);
+            outcome.is_timing |= group.is_timing(compiled, context.now);
             for breach in group.backlog.past.drain(..) {
                 self.gate_record.note_past(&breach);
                 outcome.past.push((index, breach));

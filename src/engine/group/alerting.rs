@@ -8,6 +8,7 @@ use crate::engine::aggregate::{Aggregated, AggregationBuffers, ValueKind, verdic
 use crate::engine::alert::state::Tick;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::types::{AlertChange, EndReason, Level};
+use crate::telemetry::Time;
 
 /// How long after a window of silence people are told of it.
 const NO_DATA_GRACE: Duration = Duration::from_secs(300);
@@ -15,6 +16,14 @@ const NO_DATA_GRACE: Duration = Duration::from_secs(300);
 impl Group {
     pub fn may_alert(&self, compiled: &CompiledObjective) -> bool {
         !self.is_quiet && !compiled.model.is_draft && compiled.objective().alerts
+    }
+
+    /// Whether a hold or a clearing runs by the clock, so that no sample shows how far it has come.
+    pub fn is_timing(&self, compiled: &CompiledObjective, now: Time) -> bool {
+        self.step.time == now
+            && self.verdict.moves_alerts()
+            && self.verdict.highest != self.alert.alarm.level()
+            && self.may_alert(compiled)
     }
 
     /// Moves the alert on by the last step of an evaluation, and returns what people should be told.

@@ -33,7 +33,7 @@ impl Group {
         self.loss.take_if(|loss| loss.until <= context.now);
         if let Some(timeline) = self.data.sampled().map(|it| &it.timeline) {
             self.catch_up.take_if(|it| {
-                timeline.end().unwrap_or(Time::MIN).since(it.to) >= compiled.window.min(LONGEST_DOUBT)
+                self.step.time.since(it.to) >= compiled.window.min(LONGEST_DOUBT)
                     || !(it.has_failed || timeline.has_total_heard_in(it.from..it.to))
             });
         }
@@ -202,7 +202,9 @@ impl Group {
             return false;
         }
         let Some(samples) = self.data.samples() else { return false };
-        let may_catch_up = self.catch_up.is_some_and(|it| context.now.since(it.to) < samples.timeline.patience());
+        let may_catch_up = self.catch_up.is_some_and(|it| {
+            context.now.since(it.to) < samples.timeline.patience() || samples.timeline.heard_at() < it.to
+        });
         if may_catch_up || samples.timeline.is_discovering(since, context.now) {
             return true;
         }

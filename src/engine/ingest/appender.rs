@@ -227,7 +227,7 @@ impl<'a> Appender<'a> {
         }
     }
 
-    pub(super) fn compiled(&self, binding: &GroupBinding) -> &'a CompiledObjective {
+    pub fn compiled(&self, binding: &GroupBinding) -> &'a CompiledObjective {
         &self.plan.objectives()[binding.objective]
     }
 

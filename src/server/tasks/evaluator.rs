@@ -147,7 +147,7 @@ impl Evaluator {
         if saves_silences {
             changes.put(RecordKind::Silences, "all", &engine.save_silences());
         }
-        // An evaluation takes the histograms that have waited for parts.
+        // An evaluation takes the histograms that have waited for parts, and notes how far timers have run.
         self.monitor.journal(&mut engine);
         drop(engine);
         if self.looked_for_damage_at.is_none_or(|time| time.elapsed() >= LOOK_FOR_DAMAGE_EVERY) {

@@ -242,12 +242,18 @@ impl SeriesState {
     fn journal(&self, point: Point<'_>, has_restarted: bool, appender: &mut Appender<'_>) {
         let is_total =
             |binding: &GroupBinding| self.kind.is_histogram() || matches!(binding.role, SeriesRole::Events(_));
+        // Silence pages only once the interval is known.
+        let is_urgent = |binding: &GroupBinding| {
+            appender.is_in_breach(binding)
+                || (self.intervals.usual().is_none()
+                    && appender.compiled(binding).objective().pages_on_silence_after().is_some())
+        };
         let is_made_up_for = !self.baselines.is_empty()
             && !has_restarted
             && !matches!(point.value, Value::Stale)
             && self.protocol != Protocol::Push
             && self.newest().is_some_and(|newest| point.time.distance_to(newest) <= LONGEST_CATCH_UP)
-            && self.bindings.iter().all(|binding| is_total(binding) && !appender.is_in_breach(binding));
+            && self.bindings.iter().all(|binding| is_total(binding) && !is_urgent(binding));
         if !is_made_up_for {
             return appender.journal.note_point(self.id, point, appender.clock);
         }
