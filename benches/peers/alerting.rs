@@ -64,7 +64,8 @@ pub fn under_load() -> Result<()> {
         }
         load.join().expect("the load does not panic")
     })?;
-    sleep(Duration::from_secs(5));
+    // The load is a backlog, whose breaches page once it is clear that no more of it is coming.
+    sleep(Duration::from_secs(9));
     let status = server.status()?;
     workload::verify_counts(&status, workload.samples() + probe_samples, 0)?;
     workload.verify(&status)?;

@@ -226,7 +226,8 @@ def test_a_pod_loads_and_reloads_its_requirements(
         update(volumes["requirements"], queue_below(120) | queue_below(7, "REQ-NFR-TEST-002"))
         eventually(limits, lambda now: now == {KEY: 120, "REQ-NFR-TEST-002": 7})
         update(volumes["requirements"], queue_below(120))
-        eventually(limits, lambda now: now == {KEY: 120})
+        # A removal takes effect after its grace period of 30 seconds.
+        eventually(limits, lambda now: now == {KEY: 120}, seconds=45)
         eventually(lambda: status(url)["problems"], lambda problems: problems == [])
         breach(url)
         eventually(lambda: list(volumes["data"].glob("intents/runtime/INT-*.yml")))
