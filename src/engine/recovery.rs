@@ -28,7 +28,7 @@ pub struct Recovery {
 }
 
 impl Engine {
-    /// No timer counts the time since the snapshot was saved.
+    /// For a new engine, before its journal is started. No timer counts the time since the snapshot was saved.
     pub fn restore(
         &mut self,
         Snapshot { parts, journal, mut alerts, silences, is_damaged }: Snapshot,
@@ -64,7 +64,6 @@ impl Engine {
             }
         }
         self.redo_until(alerts.first().map_or(Time::MIN, |last| last.at), &mut alerts);
-        self.journal.take();
         self.clock.advance_to(wall);
         let now = self.clock.now();
         self.clock.running_since = now;
@@ -110,8 +109,10 @@ impl Engine {
         let is_whole = bindings().count() == self.objectives.iter().map(|(_, state)| state.series).sum::<usize>();
         let bound: HashSet<_> = bindings().filter(|_| !is_whole).map(|it| (it.objective, it.group, it.slot)).collect();
         for (index, state) in self.objectives.iter_mut() {
-            state
-                .retain_series(|group, slot| is_whole || bound.contains(&(index, group, slot)), &self.registry.senders);
+            if !is_whole {
+                state.retain_series(|group, slot| bound.contains(&(index, group, slot)));
+            }
+            state.forget_senders(&self.registry.senders);
         }
         !is_whole
     }

@@ -10,7 +10,6 @@ use crate::engine::evidence::loss::LossCause;
 use crate::engine::group::context::EvalContext;
 use crate::engine::pages::Paged;
 use crate::engine::plan::{CompiledObjective, Plan};
-use crate::engine::senders::Senders;
 use crate::engine::snapshot::{self, AlertInGroup, AlertRecord, Save, saved_struct};
 use crate::engine::watermark::StreamSlot;
 use crate::engine::watermark::progress::{Cadence, Progress};
@@ -42,13 +41,12 @@ impl ObjectiveState {
     }
 
     /// Lets go of the series that are lost.
-    pub fn retain_series(&mut self, is_bound: impl Fn(usize, StreamSlot) -> bool, senders: &Senders) {
+    pub fn retain_series(&mut self, is_bound: impl Fn(usize, StreamSlot) -> bool) {
         let sampled = self.groups.iter().filter_map(|(index, group)| Some((index, group.data.sampled()?)));
         let slots = sampled.flat_map(|(group, samples)| samples.timeline.slots().map(move |slot| (group, slot)));
         for (group, slot) in slots.filter(|(group, slot)| !is_bound(*group, *slot)).collect::<Vec<_>>() {
             self.disconnect(group, slot);
         }
-        self.forget_senders(senders);
     }
 
     /// `time` is from the last checkpoint to the restart.

@@ -203,7 +203,7 @@ impl Group {
         }
         let Some(samples) = self.data.samples() else { return false };
         let may_catch_up = self.catch_up.is_some_and(|it| {
-            context.now.since(it.to) < samples.timeline.patience() || samples.timeline.heard_at() < it.to
+            context.now.since(it.to) < samples.timeline.all_overdue_after() || samples.timeline.heard_at() < it.to
         });
         if may_catch_up || samples.timeline.is_discovering(since, context.now) {
             return true;

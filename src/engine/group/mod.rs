@@ -117,7 +117,7 @@ impl Group {
     /// `time` is from the last checkpoint to the restart.
     pub fn await_totals(&mut self, time: Range<Time>) {
         let Some(samples) = self.data.sampled() else { return };
-        let from = time.start - samples.timeline.patience();
+        let from = time.start - samples.timeline.all_overdue_after();
         let before = self.catch_up.unwrap_or(CatchUp { from, to: time.end, has_failed: false });
         self.catch_up = Some(CatchUp { to: time.end, ..before });
     }

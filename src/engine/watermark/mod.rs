@@ -136,7 +136,7 @@ impl Timeline {
     }
 
     /// After this long, any sender that still reports should have.
-    pub fn patience(&self) -> Duration {
+    pub fn all_overdue_after(&self) -> Duration {
         self.usual_silence.map_or(FIRST_ROUND, overdue_after) + DEADLINE
     }
 
