@@ -150,6 +150,7 @@ impl Engine {
                 room,
                 touched,
                 had_bad_events,
+                was_backlog: false,
                 clock: *clock,
                 now: clock.now(),
             },

@@ -157,6 +157,10 @@ impl Notifier {
         self.log.take_faults(faults, now);
     }
 
+    pub fn has_raised(&self, fault: &Fault) -> bool {
+        self.log.has_raised(fault)
+    }
+
     /// After a restart: ends the alerts that the engine no longer has, and sends the rest to new receivers.
     pub fn reconcile(&mut self, status: &[RequirementStatus], now: Time) {
         self.log.reconcile(status, now);

@@ -108,7 +108,7 @@ impl NotificationLog {
         }
         // Just after a restart, a fault that takes a try to show may only not have shown yet.
         let uptime = now.since(self.started_at);
-        for kind in FaultKind::ALL.into_iter().filter(|kind| uptime >= kind.hold()) {
+        for kind in FaultKind::ALL.into_iter().filter(|kind| uptime >= kind.time_to_show()) {
             let of_kind = AlertKey::in_topic(kind.name());
             let gone: Vec<_> = self.active.extract_if(of_kind, |key, _| !present.contains_key(key)).collect();
             for (key, alert) in gone {
@@ -116,6 +116,10 @@ impl NotificationLog {
                 self.end(key, alert, "resolved", Some(EndReason::Recovered), now);
             }
         }
+    }
+
+    pub fn has_raised(&self, fault: &Fault) -> bool {
+        self.active.contains_key(&AlertKey::of_fault(fault))
     }
 
     pub fn reconcile(&mut self, status: &[RequirementStatus], now: Time) {

@@ -213,6 +213,16 @@ fn a_stalled_pipeline_is_known_once_with_how_far_behind_it_is() {
 }
 
 #[test]
+fn a_stall_is_still_known_after_a_restart_but_must_be_proven_again() {
+    let mut sim = watching(FLOOR).saved();
+    run(&mut sim, 4, 0..60, healthy, half_until(60)).run_to(108);
+    let proven = |sim: &mut Sim| sim.engine.stalls().iter().map(|it| it.is_proven).collect::<Vec<_>>();
+    assert_eq!(proven(&mut sim), [true]);
+    assert_eq!(proven(sim.restart_at(110).run_to(115)), [false]);
+    assert_eq!(proven(sim.run_to(125)), [true]);
+}
+
+#[test]
 fn a_hold_runs_on_between_the_bursts_of_a_worker() {
     let mut sim = Sim::with("load < 100 jobs", "telemetry: {window: 5m, for: 5m}", "");
     sim.every((0..600).step_by(5).filter(|second| second % 120 <= 20), |_| [gauge("load", 150)]);

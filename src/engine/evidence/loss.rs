@@ -15,16 +15,10 @@ pub struct Loss {
 pub enum LossCause {
     Limit(Limit),
     Refused,
+    /// A power cut may have taken the journal's last second.
     Crash,
-}
-
-/// After a crash: running totals that were last heard in this time may have counted more, which only their next report tells.
-#[derive(Clone, Copy, Debug)]
-pub struct CatchUp {
-    pub from: Time,
-    pub to: Time,
-    /// Whether one has come back too late for that.
-    pub has_failed: bool,
+    /// After a crash, a running total has come back too late to count what it had missed.
+    MissedTotals,
 }
 
 impl LossCause {
@@ -32,11 +26,12 @@ impl LossCause {
         match self {
             Self::Limit(limit) => limit.sentence(),
             Self::Refused => "incomplete: samples were refused as invalid, or as far in the future".to_owned(),
-            Self::Crash => "incomplete: the monitor crashed, and may have lost some of its data".to_owned(),
+            Self::Crash | Self::MissedTotals => {
+                "incomplete: the monitor crashed, and may have lost some of its data".to_owned()
+            }
         }
     }
 }
 
-saved_struct!(CatchUp: from, to, has_failed);
 saved_struct!(Loss: cause, until);
-saved_enum!(LossCause: Limit(limit), Refused, Crash);
+saved_enum!(LossCause: Limit(limit), Refused, Crash, MissedTotals);

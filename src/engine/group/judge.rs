@@ -32,9 +32,9 @@ impl Group {
         (self.fresh, self.judged_at) = (EventCounts::default(), Some(context.now));
         self.loss.take_if(|loss| loss.until <= context.now);
         if let Some(timeline) = self.data.sampled().map(|it| &it.timeline) {
-            self.catch_up.take_if(|it| {
-                self.step.time.since(it.to) >= compiled.window.min(LONGEST_DOUBT)
-                    || !(it.has_failed || timeline.has_total_heard_in(it.from..it.to))
+            self.catch_up.take_if(|&mut [from, to]| {
+                self.step.time.since(to) >= compiled.window.min(LONGEST_DOUBT)
+                    || !timeline.has_total_heard_in(from..to, Time::MAX)
             });
         }
         self.step = self.data.next_step(compiled, context, true);
@@ -83,12 +83,11 @@ impl Group {
         if let Some(second) = self.second_reading {
             self.verdict = self.verdict.doubted_by(second);
         }
-        if self.loss.is_some() || self.catch_up.is_some() {
+        if let Some(loss) = self.loss_cause() {
             // What was lost can only have added to a total, so a total that is too low proves nothing.
             // A power cut takes too little for that.
-            let may_be_much = self.catch_up.is_some() || self.loss.is_some_and(|loss| loss.cause != LossCause::Crash);
             let is_too_low = self.verdict.effective.cause.is_some_and(|cause| cause.operator.is_below());
-            if is_too_low && self.is_total(compiled) && may_be_much {
+            if is_too_low && self.is_total(compiled) && loss != LossCause::Crash {
                 self.verdict = self.verdict.doubted_by(Comparison::default());
             }
             self.verdict.is_partial = true;
@@ -101,13 +100,13 @@ impl Group {
     /// For a parent that has no data of its own.
     pub fn stand_in(&mut self, objective: &Objective, aggregated: Aggregated, warnings: &Warnings, now: Time) {
         self.judge(objective, aggregated, warnings, now);
-        self.verdict.is_partial = self.loss.is_some();
+        self.verdict.is_partial = self.loss_cause().is_some();
     }
 
     /// Gives it the verdict that follows from an aggregate.
     fn judge(&mut self, objective: &Objective, aggregated: Aggregated, warnings: &Warnings, now: Time) {
-        let is_refusing =
-            warnings.has_unusable_series() || self.loss.is_some_and(|loss| loss.cause != LossCause::Crash);
+        let is_refusing = warnings.has_unusable_series()
+            || self.loss.is_some_and(|loss| matches!(loss.cause, LossCause::Limit(_) | LossCause::Refused));
         self.verdict = Verdict::of(objective, aggregated, is_refusing);
         let is_sum_so_far = self.verdict.measured().is_none_or(|measured| {
             measured.kind != ValueKind::Latest
@@ -201,9 +200,9 @@ impl Group {
         {
             return false;
         }
-        let Some(samples) = self.data.samples() else { return false };
-        let may_catch_up = self.catch_up.is_some_and(|it| {
-            context.now.since(it.to) < samples.timeline.all_overdue_after() || samples.timeline.heard_at() < it.to
+        let Some(samples) = self.data.sampled() else { return false };
+        let may_catch_up = self.awaits_totals_since().is_some_and(|to| {
+            context.now.since(to) < samples.timeline.all_overdue_after() || samples.timeline.heard_at() < to
         });
         if may_catch_up || samples.timeline.is_discovering(since, context.now) {
             return true;
@@ -211,7 +210,8 @@ impl Group {
         let timeline = &samples.timeline;
         let (start, interval) = (self.step.time - compiled.window, timeline.usual_silence().unwrap_or_default());
         // In a backlog, the reports that would have been waited for are in the next steps.
-        let in_backlog = (!self.step.is_last && self.step.time < first.time + interval).then_some(first.time);
+        let in_backlog =
+            (!self.step.is_last && self.step.time < first.time + timeline.longest_interval()).then_some(first.time);
         if self.verdict.measured().is_some_and(|it| it.kind == ValueKind::Latest) {
             let may_lack_senders =
                 cause.is_some_and(|it| it.operator.is_below()) || objective.combine == Some(Combine::Mean);

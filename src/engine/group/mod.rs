@@ -19,7 +19,7 @@ use crate::engine::alert::GroupAlert;
 use crate::engine::alert::state::Timer;
 use crate::engine::budget::Budget;
 use crate::engine::evidence::EvidenceLog;
-use crate::engine::evidence::loss::{CatchUp, Loss, LossCause};
+use crate::engine::evidence::loss::{Loss, LossCause};
 use crate::engine::plan::CompiledObjective;
 use crate::engine::plan::limits::LONGEST_DOUBT;
 use crate::engine::snapshot::{AlertInGroup, Save, saved_struct};
@@ -44,7 +44,9 @@ pub struct Group {
     /// Until when its window lacks what its alert was raised on, after a reload.
     refilling_until: Option<Time>,
     loss: Option<Loss>,
-    catch_up: Option<CatchUp>,
+    /// After a crash: running totals that were last heard between these times may have counted more, which only their
+    /// next report tells.
+    catch_up: Option<[Time; 2]>,
     /// The last at which it was judged.
     step: Step,
     /// With unreported time filled, where any is.
@@ -111,21 +113,38 @@ impl Group {
     /// `known_for` is how long the loss may go on without being noted again.
     pub fn note_loss(&mut self, cause: LossCause, window: Duration, known_for: Duration, now: Time) {
         let until = (now + window.min(LONGEST_DOUBT) + known_for).max(self.loss.map_or(now, |loss| loss.until));
+        let cause = self.loss.map(|loss| loss.cause).filter(|_| cause == LossCause::Crash).unwrap_or(cause);
         self.loss = Some(Loss { cause, until });
     }
 
     /// `time` is from the last checkpoint to the restart.
     pub fn await_totals(&mut self, time: Range<Time>) {
-        let Some(samples) = self.data.sampled() else { return };
-        let from = time.start - samples.timeline.all_overdue_after();
-        let before = self.catch_up.unwrap_or(CatchUp { from, to: time.end, has_failed: false });
-        self.catch_up = Some(CatchUp { to: time.end, ..before });
+        let Some(samples) = self.data.samples() else { return };
+        let from = self.catch_up.map_or(time.start - samples.timeline.all_overdue_after(), |[from, _]| from);
+        samples.timeline.excuse_totals_heard_in(from..time.end);
+        self.catch_up = Some([from, time.end]);
     }
 
     /// A total has come after a gap that is too long to count.
-    pub fn note_uncounted_gap(&mut self, now: Time) {
-        self.catch_up =
-            self.catch_up.map(|it| if it.has_failed { it } else { CatchUp { to: now, has_failed: true, ..it } });
+    pub fn note_uncounted_gap(&mut self, window: Duration, now: Time) {
+        if self.catch_up.is_some() {
+            self.note_loss(LossCause::MissedTotals, window, Duration::ZERO, now);
+        }
+    }
+
+    /// When the monitor came back, if totals have yet to catch up to the present step.
+    fn awaits_totals_since(&self) -> Option<Time> {
+        let ([from, to], samples) = self.catch_up.zip(self.data.sampled())?;
+        (self.step.is_last || samples.timeline.has_total_heard_in(from..to, self.step.time)).then_some(to)
+    }
+
+    /// Why it may lack data that nothing can fill in.
+    fn loss_cause(&self) -> Option<LossCause> {
+        let cause = self.loss.map(|loss| loss.cause);
+        cause
+            .filter(|it| *it != LossCause::Crash)
+            .or(self.awaits_totals_since().map(|_| LossCause::MissedTotals))
+            .or(cause)
     }
 
     pub fn save_alert(&self) -> AlertInGroup {

@@ -41,8 +41,7 @@ impl Group {
             && self.verdict.state == State::Ok
             && self.verdict.highest.is_none()
             && self.alert.open().is_none()
-            && self.loss.is_none()
-            && self.catch_up.is_none()
+            && self.loss_cause().is_none()
             && compiled.objective().period.is_none()
     }
 }

@@ -41,8 +41,7 @@ impl Group {
                 report.add(name, trouble);
             }
         }
-        let loss = self.loss.map(|it| it.cause).or(self.catch_up.map(|_| LossCause::Crash));
-        notes.extend(loss.map(LossCause::sentence).into_iter().chain(report.notes()));
+        notes.extend(self.loss_cause().map(LossCause::sentence).into_iter().chain(report.notes()));
         let shareable_message = message::verdict(compiled, verdict, &missing_edges, is_too_rough)
             + &self.budget.burn.map(|burn| format!("; {}", burn.in_words())).unwrap_or_default()
             + message::doubt(verdict);

@@ -34,6 +34,8 @@ pub struct Appender<'a> {
     pub touched: &'a mut Vec<usize>,
     /// The objectives in which the last point had bad events.
     pub had_bad_events: SmallVec<[usize; 8]>,
+    /// Whether the last point was part of a backlog.
+    pub was_backlog: bool,
     pub clock: EngineClock,
     /// The engine's time.
     pub now: Time,
@@ -77,6 +79,7 @@ impl<'a> Appender<'a> {
         group.presence.has_ever_been_fed = true;
         let samples = group.data.samples().ok_or(DropReason::Unusable)?;
         let placement = samples.timeline.place(&mut binding.slot, arrival, window);
+        self.was_backlog |= placement.is_backlog;
         Ok((samples, placement))
     }
 
@@ -171,7 +174,7 @@ impl<'a> Appender<'a> {
             samples.timeline.note_resumption(placement.time);
             samples.timeline.append(placement, None, compiled.needs_whole_reports, compiled, |_| None);
             if placement.since_last.is_some() {
-                self.objectives[binding.objective].group(binding.group).note_uncounted_gap(self.now);
+                self.objectives[binding.objective].group(binding.group).note_uncounted_gap(compiled.window, self.now);
             }
             return outcome(placement);
         };

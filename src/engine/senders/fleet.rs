@@ -35,6 +35,8 @@ pub struct Stall {
     pub pipeline: String,
     pub senders: usize,
     pub behind_by: Duration,
+    /// Whether the monitor has run for long enough to have seen it. If not, it may have ended meanwhile.
+    pub is_proven: bool,
 }
 
 impl Sender {
@@ -153,16 +155,23 @@ impl Senders {
                 by_pipeline.entry(pipeline).or_default().push(sender);
             }
         }
-        let is_overdue = |sender: &&Sender| {
-            sender.intervals.usual().is_some() && clock.waited_since(sender.seen_at) > sender.overdue_after() + DEADLINE
+        let is_overdue = |sender: &Sender, silence: Duration| {
+            sender.intervals.usual().is_some() && silence > sender.overdue_after() + DEADLINE
         };
         // One silent OTLP sender is more likely to have stopped, which its own `no_data` says.
         by_pipeline.retain(|pipeline, senders| {
-            senders.iter().all(is_overdue) && (senders.len() > 1 || *pipeline != Protocol::Otlp.name())
+            senders.iter().all(|it| is_overdue(it, clock.now().since(it.seen_at)))
+                && (senders.len() > 1 || *pipeline != Protocol::Otlp.name())
         });
         let stall = |(pipeline, senders): (&str, Vec<&Sender>)| {
             let last_seen = senders.iter().map(|sender| sender.seen_at).max().unwrap_or(clock.now());
-            Stall { pipeline: pipeline.to_owned(), senders: senders.len(), behind_by: clock.now().since(last_seen) }
+            let is_proven = senders.iter().all(|it| is_overdue(it, clock.waited_since(it.seen_at)));
+            Stall {
+                pipeline: pipeline.to_owned(),
+                senders: senders.len(),
+                behind_by: clock.now().since(last_seen),
+                is_proven,
+            }
         };
         by_pipeline.into_iter().map(stall).collect()
     }

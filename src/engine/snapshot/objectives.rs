@@ -59,14 +59,7 @@ pub struct Group {
     pub evidence: EvidenceLog,
     pub refilling_until: Option<Time>,
     pub loss: Option<Loss>,
-    pub catch_up: Option<CatchUp>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct CatchUp {
-    pub from: Time,
-    pub to: Time,
-    pub has_failed: bool,
+    pub catch_up: Option<[Time; 2]>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -96,6 +89,7 @@ pub enum LossCause {
     Limit(Limit),
     Refused,
     Crash,
+    MissedTotals,
 }
 
 #[derive(Serialize, Deserialize)]

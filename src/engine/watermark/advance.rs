@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::offset::ONE_REPORT;
 use super::progress::{Cadence, Progress};
 use super::stream::Framing;
+use super::stream::Stream;
 use super::{StreamSlot, Timeline};
 use crate::engine::clock::EngineClock;
 use crate::engine::plan::CompiledObjective;
@@ -88,7 +89,7 @@ impl Timeline {
         let stamped = stamped - stream.leads[0].min(stream.leads[1]);
         let (time, _) = stream.clock.place(stamped, stream.newest, stream.interval(), clock.now());
         // A retry is no sign of life.
-        if time <= stream.newest {
+        if time <= stream.newest || stream.clock.has_delivered(stamped) {
             return;
         }
         if let Some(before) = self.note_report(index, time, heartbeat.arrived) {
@@ -111,7 +112,14 @@ impl Timeline {
         if self.awaits_old_backlog {
             return self.end.unwrap_or(Time::MIN);
         }
-        let Some(end) = self.end else { return newest };
+        let Some(end) = self.end else {
+            // What a slow clock has stamped is no backlog, and is not judged alone before the others' data.
+            let is_on_slow_clock =
+                |it: &&Stream| it.clock.keeps_pace() && newest.since(it.watermark) > self.patience_with(it);
+            let slow = self.streams.iter().map(|(_, stream)| stream).filter(is_on_slow_clock);
+            self.end = slow.map(|stream| stream.watermark).max().filter(|it| *it > Time::MIN);
+            return newest;
+        };
         let on_its_way = self.streams.iter().map(|(_, stream)| stream).filter(|it| {
             let is_active = now.since(it.silent_since) < DEADLINE && it.series.iter().any(Progress::is_live);
             let patience = self.patience_with(it);

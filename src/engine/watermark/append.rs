@@ -36,6 +36,8 @@ pub struct Placement {
     pub since_last: Option<Duration>,
     /// Whether it lies before the window.
     pub is_late: bool,
+    /// Whether it has come much later than its sender's points usually do.
+    pub is_backlog: bool,
     is_newest: bool,
     pub is_held_back: bool,
     /// The time of its stream's report before, if it opens a new one.
@@ -70,6 +72,7 @@ impl Timeline {
         {
             self.counting_since = Some(time);
         }
+        let is_backlog = now.since(time) > stream.clock.usual_delay + DEADLINE * 2;
         let series = &mut stream.series[slot.series as usize];
         let since_last = (series.reached > Time::MIN).then(|| time.since(series.reached));
         let is_newest = time >= series.reached;
@@ -86,7 +89,7 @@ impl Timeline {
         let last_report = self.note_report(slot.stream as usize, time, now);
         self.last_data = self.last_data.max(Some(time));
         let is_late = self.end.is_some_and(|end| time <= end - window);
-        Placement { slot, time, since_last, is_late, is_newest, is_held_back, last_report, now }
+        Placement { slot, time, since_last, is_late, is_backlog, is_newest, is_held_back, last_report, now }
     }
 
     /// A cloud exporter fetches each metric with a delay of its own. A backlog gains on the clock, and stays where it is.

@@ -83,7 +83,8 @@ impl Timeline {
                     Cadence::Events => (stream.watermark, Duration::ZERO),
                     Cadence::Pushed => continue,
                 };
-                if stream.watermark.since(reported) >= stream.gone_after(compiled.window) {
+                let left_out_for = stream.watermark.since(reported).min(self.heard_at.since(series.heard_at));
+                if left_out_for >= stream.gone_after(compiled.window) {
                     continue;
                 }
                 let missed = missed_time(end.since(reported), interval).min(end.since(span.start));

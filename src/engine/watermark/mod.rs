@@ -140,10 +140,26 @@ impl Timeline {
         self.usual_silence.map_or(FIRST_ROUND, overdue_after) + DEADLINE
     }
 
-    /// Whether a running total was last heard in this time.
-    pub fn has_total_heard_in(&self, time: Range<Time>) -> bool {
+    /// Whether a running total was last heard in this time, and has not reached `end`.
+    pub fn has_total_heard_in(&self, time: Range<Time>, end: Time) -> bool {
         let mut all = self.streams.iter().flat_map(|(_, stream)| &stream.series);
-        all.any(|series| series.is_running_total() && time.contains(&series.heard_at))
+        all.any(|series| series.is_running_total() && time.contains(&series.heard_at) && series.reached < end)
+    }
+
+    /// They may have been heard until the end of that time, so their silence counts from there.
+    pub fn excuse_totals_heard_in(&mut self, time: Range<Time>) {
+        let last_moment = time.end - Duration::from_nanos(1);
+        for (_, stream) in &mut self.streams {
+            for series in stream.series.iter_mut().filter(|it| it.is_running_total() && time.contains(&it.heard_at)) {
+                series.heard_at = last_moment;
+                stream.silent_since = last_moment;
+            }
+        }
+    }
+
+    /// The longest time between the reports of one sender, however they are delivered.
+    pub fn longest_interval(&self) -> Duration {
+        self.streams.iter().map(|(_, stream)| stream.interval()).max().unwrap_or_default()
     }
 
     pub fn stream_count(&self) -> usize {

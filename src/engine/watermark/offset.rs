@@ -15,6 +15,7 @@ pub const ONE_REPORT: Duration = Duration::from_millis(400);
 
 /// Timestamps that come together, and lie further apart than this, are not from one clock.
 const LONGEST_STEP: Duration = Duration::from_secs(300);
+const RETRIED_WITHIN: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, Default)]
 pub struct StreamClock {
@@ -65,6 +66,16 @@ impl StreamClock {
 
     pub fn delivered(&self) -> Option<Heartbeat> {
         self.delivered
+    }
+
+    /// Whether a timestamp is that of a recent report, wherever it would be put now.
+    pub fn has_delivered(&self, stamped: Time) -> bool {
+        self.last_delivery.is_some_and(|last| (last.stamped - RETRIED_WITHIN..=last.stamped).contains(&stamped))
+    }
+
+    /// Whether its last deliveries have had the same lag, which those of a backlog have not.
+    pub fn keeps_pace(&self) -> bool {
+        self.anchor.zip(self.last_delivery).is_some_and(|(first, last)| first.arrived < last.arrived)
     }
 
     /// Returns the time for a timestamp, and whether it had to be held back. `newest` is the stream's newest so far.

@@ -234,12 +234,13 @@ impl Evaluator {
             let message = format!("the backend fails, and {objectives} of its objectives have no verdict: {why}");
             faults.push(Fault::new(FaultKind::BackendFailing, "backend", message));
         }
-        for Stall { pipeline, senders, behind_by } in self.monitor.engine().stalls() {
+        for Stall { pipeline, senders, behind_by, is_proven } in self.monitor.engine().stalls() {
             let behind_by = short_duration(Duration::from_secs(behind_by.as_secs()));
             let message = format!(
                 "{pipeline} has stalled, and is {behind_by} behind: nothing comes from any of its senders ({senders})"
             );
-            faults.push(Fault::new(FaultKind::TelemetryStalled, pipeline, message));
+            let fault = Fault::new(FaultKind::TelemetryStalled, pipeline, message);
+            faults.extend((is_proven || self.notifier.has_raised(&fault)).then_some(fault));
         }
         if let Some(why) = self.store.trouble() {
             let message = format!("the state can't be saved, so a restart would lose it: {why}");

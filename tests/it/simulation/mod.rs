@@ -128,6 +128,10 @@ fn the_promises_hold_for_seeds_that_once_broke_them() {
     simulate([5619, 5979, 7899, 11009, 12872, 15210, 23225, 41467, 51673, 58814, 63675, 70005, 72590, 99332]);
     // Kills.
     simulate([175, 473, 501, 624, 1046, 1517, 1680, 2496, 2501, 2780, 3495, 6996, 10942, 22900, 30199, 42636, 44796]);
+    // Kills near a stall, or a step of the clock.
+    simulate([2248, 22425, 30925, 54813, 64436, 77570, 78856]);
+    // A weak pod that joins before the clocks are understood, and a stall that follows a pause.
+    simulate([17921, 62475, 55322]);
     // Retries around a clock that leaps.
     simulate([4182, 4766, 14261, 19191]);
 }

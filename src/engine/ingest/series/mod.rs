@@ -165,6 +165,7 @@ impl SeriesState {
         spare: &mut Vec<Bucket>,
     ) -> Result<(), DropReason> {
         appender.had_bad_events.clear();
+        appender.was_backlog = false;
         let interval = self.usual_interval(sender);
         let order = match self.kind.is_events() {
             true => Order::Newer,
@@ -237,7 +238,8 @@ impl SeriesState {
         true
     }
 
-    /// A total is left out, because the next one makes up for it. In a breach the next one may never come.
+    /// A total is left out, because the next one makes up for it. In a breach the next one may never come,
+    /// and a backlog may have left the checkpoint more than a window behind.
     #[inline]
     fn journal(&self, point: Point<'_>, has_restarted: bool, appender: &mut Appender<'_>) {
         let is_total =
@@ -250,6 +252,7 @@ impl SeriesState {
         };
         let is_made_up_for = !self.baselines.is_empty()
             && !has_restarted
+            && !appender.was_backlog
             && !matches!(point.value, Value::Stale)
             && self.protocol != Protocol::Push
             && self.newest().is_some_and(|newest| point.time.distance_to(newest) <= LONGEST_CATCH_UP)
