@@ -41,14 +41,15 @@ pub fn under_load() -> Result<()> {
     let server =
         Server::homeostat(files, &format!("receivers: [{{name: pager, webhook: {{url: 'http://{address}'}}}}]"))?;
 
-    // The first reports of a new sender wait for its other series, so the instances are known beforehand.
+    // The first reports of a new sender wait for its other series, and so do its next if it stalls straight after
+    // those. So the instances are known beforehand.
     let mut probe_samples = 0;
-    for ago in [30, 15].map(Duration::from_secs) {
+    for (pause, ago) in [(0, 15), (0, 0), (15, 0)] {
+        sleep(Duration::from_secs(pause));
         for number in probes.clone().filter(|number| number % 2 == 1) {
-            probe_samples += report_p95(&server, &workload::key(number), Totals::default(), ago)?;
+            probe_samples += report_p95(&server, &workload::key(number), Totals::default(), Duration::from_secs(ago))?;
         }
     }
-    sleep(Duration::from_secs(7));
     let mut sent = [Vec::new(), Vec::new()];
     let took = scope(|scope| {
         let load = scope.spawn(|| server.load(Endpoint::RemoteWrite, &stream));

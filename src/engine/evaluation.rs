@@ -4,24 +4,38 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Engine;
+use super::clock::EngineClock;
 use super::explain::suspects::{self, Raised};
 use super::group::backlog::PastBreach;
 use super::group::context::EvalContext;
+use super::plan::room;
 use super::status::{AlertEvent, AlertTransitions, MetricStatus};
 use super::types::{AlertChange, EndReason};
 use crate::objective::Model;
 use crate::telemetry::Time;
 
+/// One piece of a round ends once it has judged this much: a few milliseconds' work.
+const PIECE_WEIGHT: u64 = room::weight(10_000, 0);
+
+/// An evaluation that is under way. Samples may be taken in between its pieces, but the plan must not change.
+pub struct Round {
+    began: EngineClock,
+    previous: Option<Time>,
+    /// The first objective that is yet to be judged.
+    next: usize,
+}
+
 impl Engine {
     /// Judges every objective that is due, and returns what people should be told. Call it each second.
     pub fn evaluate(&mut self, now: Time) -> Vec<AlertTransitions> {
-        self.judge(now, false)
+        let mut round = self.begin_round(now);
+        std::iter::from_fn(|| self.continue_round(&mut round, now)).flatten().collect()
     }
 
     /// For the end of a recording. Nothing is waited for, and hourly and daily objectives are judged too.
     pub fn conclude(&mut self, now: Time) -> Vec<AlertTransitions> {
         self.is_concluded = true;
-        self.judge(now, true)
+        self.evaluate(now)
     }
 
     /// Whether samples may have raised some state, so that the next evaluation need not wait for its
@@ -39,69 +53,76 @@ impl Engine {
         false
     }
 
-    fn judge(&mut self, wall: Time, is_final: bool) -> Vec<AlertTransitions> {
+    /// Begins what `evaluate` does, for a caller that lets requests in meanwhile.
+    pub fn begin_round(&mut self, wall: Time) -> Round {
         self.clock.advance_to(wall);
         let previous = self.evaluated_at.replace(self.clock.now());
         let (registry, mut appender) = self.appender(wall);
         registry.complete_waiting_histograms(&mut appender);
         registry.maintain(&mut appender);
-        for index in self.touched.drain(..) {
-            self.objectives.untracked(index).is_touched = false;
-        }
         self.silences.forget_ended(wall);
-        let context = EvalContext {
-            is_final,
-            ..EvalContext::after(previous, self.clock, &self.registry.senders, &self.silences)
-        };
         // A restart could not work these out again: a silence that has ended, and a verdict on totals that it lacks.
         let in_force: Vec<_> = self.silences.in_force(wall).map(|it| it.id).collect();
         self.is_checkpoint_urgent |= std::mem::replace(&mut self.silences_in_force, in_force) != self.silences_in_force;
-        let mut transitions = Vec::new();
-        let mut raised = Vec::new();
-        for (model, range) in self.plan.by_model() {
-            let mut events = Vec::new();
-            let mut news = Vec::new();
-            let mut past = Vec::new();
-            for objective in range.clone() {
-                let compiled = &self.plan.objectives()[objective];
-                let outcome = self.objectives.untracked(objective).evaluate(
-                    compiled,
-                    self.plan.settings(),
-                    &context,
-                    &mut self.buffers,
-                );
-                let is_scheduled = compiled.objective().period.is_some_and(|period| context.is_due(period));
-                self.is_checkpoint_urgent |= is_scheduled;
-                if outcome.is_timing {
-                    self.journal.note_time(self.clock);
-                }
-                if is_scheduled || outcome.is_timing || !(outcome.events.is_empty() && outcome.past.is_empty()) {
-                    self.objectives.touch(objective);
-                }
-                events.extend(outcome.events);
-                news.extend(outcome.raised.into_iter().map(|group| (objective, group)));
-                past.extend(outcome.past.into_iter().map(|(group, breach)| (objective, group, breach)));
+        Round { began: self.clock, previous, next: 0 }
+    }
+
+    /// Judges the next few requirements. `None` once all have been.
+    pub fn continue_round(&mut self, round: &mut Round, wall: Time) -> Option<Vec<AlertTransitions>> {
+        self.clock.advance_to(wall);
+        let first = round.next;
+        let (mut transitions, mut weight) = (Vec::new(), 0);
+        while let Some(compiled) = self.plan.objectives().get(round.next).filter(|_| weight < PIECE_WEIGHT) {
+            let range = round.next..round.next + compiled.model.objectives.len();
+            weight += range.clone().map(|objective| self.objectives[objective].weight()).sum::<u64>();
+            round.next = range.end;
+            transitions.extend(self.judge(range, round));
+        }
+        self.touched.retain(|objective| !(first..round.next).contains(objective));
+        (round.next > first).then_some(transitions)
+    }
+
+    /// Judges the objectives of one requirement.
+    fn judge(&mut self, range: Range<usize>, round: &Round) -> Vec<AlertTransitions> {
+        let context = EvalContext {
+            clock: self.clock,
+            now: self.clock.now(),
+            is_final: self.is_concluded,
+            ..EvalContext::after(round.previous, round.began, &self.registry.senders, &self.silences)
+        };
+        let (mut events, mut news, mut past) = (Vec::new(), Vec::new(), Vec::new());
+        for objective in range.clone() {
+            let compiled = &self.plan.objectives()[objective];
+            let state = self.objectives.untracked(objective);
+            state.is_touched = false;
+            let outcome = state.evaluate(compiled, self.plan.settings(), &context, &mut self.buffers);
+            let is_scheduled = compiled.objective().period.is_some_and(|period| context.is_due(period));
+            self.is_checkpoint_urgent |= is_scheduled;
+            if outcome.is_timing {
+                self.journal.note_time(self.clock);
             }
-            past.sort_by_key(|(.., breach)| breach.from);
-            for (objective, group, breach) in past {
-                raised.push(Raised { objective, group, transitions: transitions.len() });
-                transitions.extend(self.transitions_of(breach, model, range.clone()));
+            if is_scheduled || outcome.is_timing || !(outcome.events.is_empty() && outcome.past.is_empty()) {
+                self.objectives.touch(objective);
             }
-            raised.extend(news.into_iter().map(|(objective, group)| Raised {
-                objective,
-                group,
-                transitions: transitions.len(),
-            }));
-            if !events.is_empty() {
-                let breaches = self.breaches_in(range);
-                transitions.push(AlertTransitions {
-                    time: wall,
-                    model: Arc::clone(model),
-                    events,
-                    breaches,
-                    is_past: false,
-                });
-            }
+            events.extend(outcome.events);
+            news.extend(outcome.raised.into_iter().map(|group| (objective, group)));
+            past.extend(outcome.past.into_iter().map(|(group, breach)| (objective, group, breach)));
+        }
+        let model = &self.plan.objectives()[range.start].model;
+        let (mut transitions, mut raised) = (Vec::new(), Vec::new());
+        past.sort_by_key(|(.., breach)| breach.from);
+        for (objective, group, breach) in past {
+            raised.push(Raised { objective, group, transitions: transitions.len() });
+            transitions.extend(self.transitions_of(breach, model, range.clone()));
+        }
+        raised.extend(news.into_iter().map(|(objective, group)| Raised {
+            objective,
+            group,
+            transitions: transitions.len(),
+        }));
+        if !events.is_empty() {
+            let (time, breaches) = (self.clock.wall(), self.breaches_in(range));
+            transitions.push(AlertTransitions { time, model: Arc::clone(model), events, breaches, is_past: false });
         }
         suspects::attribute(&raised, &self.plan, &self.registry, &mut self.objectives, &mut transitions, self.clock);
         transitions

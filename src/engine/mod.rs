@@ -17,6 +17,7 @@ mod ingest;
 mod journal;
 mod pages;
 mod plan;
+mod prefetch;
 mod recovery;
 mod reload;
 mod senders;
@@ -38,6 +39,7 @@ pub use budget::burn_rate::burns;
 pub use checkpoint::Checkpoint;
 pub use clock::LONGEST_TICK;
 pub use evaluate::gate::{Gate, GateOutcome};
+pub use evaluation::Round;
 pub use evidence::{Evidence, Suspect};
 pub use explain::{Diagnosis, MatchedSeries, NearMiss, NearMissReason};
 pub use ingest::outcome::{IngestStats, SampleCounts};
@@ -246,9 +248,7 @@ impl Engine {
     pub fn ingest_samples<'a>(&mut self, samples: impl IntoIterator<Item = Sample<'a>>, now: Time) -> IngestStats {
         let (registry, mut appender) = self.appender(now);
         let mut stats = IngestStats::default();
-        for sample in samples {
-            registry.take(sample, &mut appender, &mut stats);
-        }
+        registry.take_all(samples.into_iter(), &mut appender, &mut stats);
         registry.complete_histograms(&mut appender);
         self.counts.add(&stats.counts);
         stats

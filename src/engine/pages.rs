@@ -2,6 +2,7 @@
 //!
 //! A checkpoint is of one instant. A page that it still owes is saved just before it changes again.
 
+use std::collections::BTreeMap;
 use std::ops::{Deref, Index, IndexMut};
 
 use serde::Serialize;
@@ -10,10 +11,12 @@ use slab::Slab;
 
 use crate::engine::snapshot::{Part, PartReader, Save, Slots};
 
-pub trait Paged: Save<Saved: Serialize + DeserializeOwned> {
+pub trait Paged: Clone + Save<Saved: Serialize + DeserializeOwned> {
     /// Of its parts in a checkpoint.
     const NAME: &str;
     const PER_PAGE: usize;
+    /// Whether a page that is about to change is only copied, and saved later. That is quicker, and takes more memory.
+    const IS_COPIED: bool = false;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,12 +33,14 @@ pub struct Pages<T> {
     marks: Vec<Mark>,
     /// The pages that were owed when the checkpoint began.
     owed: Vec<usize>,
+    /// By page.
+    copied: BTreeMap<usize, Slots<T>>,
     saved: Vec<Part>,
 }
 
 impl<T> Default for Pages<T> {
     fn default() -> Self {
-        Self { items: Slab::new(), marks: Vec::new(), owed: Vec::new(), saved: Vec::new() }
+        Self { items: Slab::new(), marks: Vec::new(), owed: Vec::new(), copied: BTreeMap::new(), saved: Vec::new() }
     }
 }
 
@@ -80,6 +85,8 @@ impl<T: Paged> Pages<T> {
 
     /// For changes that a restart can work out again from what is saved.
     pub fn untracked(&mut self, index: usize) -> &mut T {
+        // An evaluation changes all that a copy shares.
+        self.save_copy(index / T::PER_PAGE);
         &mut self.items[index]
     }
 
@@ -117,6 +124,7 @@ impl<T: Paged> Pages<T> {
         while self.saved.is_empty() {
             let page = self.owed.pop()?;
             self.save_if_owed(page);
+            self.save_copy(page);
         }
         self.saved.pop()
     }
@@ -126,10 +134,24 @@ impl<T: Paged> Pages<T> {
         if self.marks[page] == Mark::Owed {
             self.marks[page] = Mark::Unchanged;
             let indexes = page * T::PER_PAGE..(page + 1) * T::PER_PAGE;
-            let items: Slots<_> = indexes.filter_map(|index| Some((index, self.items.get(index)?.save()))).collect();
-            self.saved.push(Part::new(T::NAME, page, &items));
+            let items = indexes.filter_map(|index| Some((index, self.items.get(index)?)));
+            if T::IS_COPIED {
+                self.copied.insert(page, items.map(|(index, item)| (index, item.clone())).collect());
+            } else {
+                self.saved.push(part_of(page, items));
+            }
         }
     }
+
+    fn save_copy(&mut self, page: usize) {
+        if let Some(items) = self.copied.remove(&page) {
+            self.saved.push(part_of(page, items.iter().map(|(index, item)| (*index, item))));
+        }
+    }
+}
+
+fn part_of<'a, T: Paged + 'a>(page: usize, items: impl Iterator<Item = (usize, &'a T)>) -> Part {
+    Part::new(T::NAME, page, &items.map(|(index, item)| (index, item.save())).collect::<Slots<_>>())
 }
 
 impl<T> Deref for Pages<T> {

@@ -140,10 +140,11 @@ impl Aggregator<'_> {
 
     fn at_position(&mut self, slices: &[Slice], extremes: &Extremes, position: f64) -> Option<Estimate> {
         if slices.iter().all(|slice| slice.buckets.occupied().next().is_none()) {
-            return self
-                .buffers
-                .rank_finder
-                .at_rank(slices.iter().flat_map(|slice| slice.cells.iter()), position.ceil().max(1.0));
+            return self.buffers.rank_finder.at_rank(
+                slices.iter().flat_map(|slice| slice.cells.iter()),
+                position.ceil().max(1.0),
+                extremes.floor,
+            );
         }
         let sum = total(slices, |slice| slice.sum);
         let mut estimate = self.buffers.distribution.gather(slices, extremes).at_position(position, sum)?;

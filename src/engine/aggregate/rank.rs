@@ -3,9 +3,10 @@
 use hdrhistogram::Histogram;
 
 use super::estimate::Estimate;
-use crate::engine::window::sketch::{Cell, WEIGHT_ONE};
+use crate::engine::window::sketch::{self, Cell, WEIGHT_ONE};
 
-const LOCATOR_TOP: u64 = 1 << 32;
+/// So many cells are there in all.
+const LOCATOR_TOP: u64 = 1 << 22;
 
 /// Finds a rank among the cells of many slices. One hdrhistogram, shared by all objectives, narrows
 /// the search to a percent of the range, so that only the cells there need sorting.
@@ -22,20 +23,19 @@ impl Default for RankFinder {
 }
 
 impl RankFinder {
-    /// The value that has `rank` values at or below it.
-    pub fn at_rank<'a>(&mut self, cells: impl Iterator<Item = &'a Cell> + Clone, rank: f64) -> Option<Estimate> {
-        let top = cells.clone().map(Cell::magnitude).fold(f64::MIN_POSITIVE, f64::max);
-        let place = |cell: &Cell| (cell.magnitude() / top * LOCATOR_TOP as f64) as u64;
+    /// The value that has `rank` values at or below it. None lies below `floor`.
+    pub fn at_rank(&mut self, cells: impl Iterator<Item = Cell> + Clone, rank: f64, floor: f64) -> Option<Estimate> {
+        let lowest = sketch::place(floor);
+        let place = |cell: &Cell| cell.place().abs_diff(lowest);
         self.locator.reset();
-        for cell in cells.clone() {
-            self.locator.saturating_record_n(place(cell), cell.weight);
-        }
+        cells.clone().for_each(|cell| self.locator.saturating_record_n(place(&cell), cell.weight));
         let mut wanted = ((rank * WEIGHT_ONE) as u64).min(self.locator.len());
         let found =
             self.locator.iter_recorded().find(|step| holds(&mut wanted, step.count_at_value()))?.value_iterated_to();
 
         self.nearby.clear();
-        self.nearby.extend(cells.filter(|cell| self.locator.equivalent(place(cell), found)));
+        let around = self.locator.lowest_equivalent(found)..=self.locator.highest_equivalent(found);
+        cells.filter(|cell| around.contains(&place(cell))).for_each(|cell| self.nearby.push(cell));
         self.nearby.sort_unstable_by_key(|cell| cell.key);
         let weight = |same: &[Cell]| same.iter().fold(0, |sum: u64, cell| sum.saturating_add(cell.weight));
         let same = self.nearby.chunk_by(|a, b| a.key == b.key).find(|same| holds(&mut wanted, weight(same)))?;

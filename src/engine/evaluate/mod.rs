@@ -238,6 +238,11 @@ impl ObjectiveState {
         self.groups[group].verdict.highest.is_some() || self.groups[group].alert.notified.is_some()
     }
 
+    #[inline]
+    pub fn group_at(&self, index: usize) -> &Group {
+        &self.groups[index]
+    }
+
     pub fn group_if_kept(&mut self, index: usize) -> Option<&mut Group> {
         self.groups.get_mut(index)
     }

@@ -57,7 +57,9 @@ impl ObjectiveState {
             if group.data.sampled().is_some_and(|it| it.timeline.series().any(may_be_lost)) {
                 group.note_loss(LossCause::Crash, window, Duration::ZERO, time.end);
             }
-            group.await_totals(time.clone());
+            if let Some(samples) = group.data.samples() {
+                samples.timeline.await_totals(time.clone());
+            }
         }
     }
 
@@ -91,6 +93,7 @@ impl ObjectiveState {
 impl Paged for ObjectiveState {
     const NAME: &str = snapshot::OBJECTIVES;
     const PER_PAGE: usize = 1;
+    const IS_COPIED: bool = true;
 }
 
 saved_struct!(ObjectiveState: id, fingerprint, loaded_at, series, groups, warnings, bucket_unit, idle_budgets;

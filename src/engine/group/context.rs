@@ -10,7 +10,8 @@ pub struct EvalContext<'a> {
     pub clock: EngineClock,
     /// The engine's time.
     pub now: Time,
-    /// That of the previous evaluation.
+    /// When this evaluation began, and the previous one.
+    pub began: Time,
     pub previous: Option<Time>,
     /// The time since the previous evaluation that timers may count.
     pub elapsed: Duration,
@@ -27,6 +28,7 @@ impl<'a> EvalContext<'a> {
         Self {
             clock,
             now: clock.now(),
+            began: clock.now(),
             previous: None,
             elapsed: Duration::ZERO,
             is_final: false,
@@ -50,8 +52,8 @@ impl<'a> EvalContext<'a> {
     }
 
     pub fn is_due(&self, period: Duration) -> bool {
-        let boundary = self.clock.to_engine(self.clock.wall().floor(period));
-        self.is_final || self.previous.map_or(boundary == self.now, |previous| previous < boundary)
+        let boundary = self.clock.to_engine(self.clock.to_wall(self.began).floor(period));
+        self.is_final || self.previous.map_or(boundary == self.began, |previous| previous < boundary)
     }
 }
 

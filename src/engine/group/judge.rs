@@ -31,11 +31,9 @@ impl Group {
         }
         (self.fresh, self.judged_at) = (EventCounts::default(), Some(context.now));
         self.loss.take_if(|loss| loss.until <= context.now);
-        if let Some(timeline) = self.data.sampled().map(|it| &it.timeline) {
-            self.catch_up.take_if(|&mut [from, to]| {
-                self.step.time.since(to) >= compiled.window.min(LONGEST_DOUBT)
-                    || !timeline.has_total_heard_in(from..to, Time::MAX)
-            });
+        if let Some(samples) = self.data.samples() {
+            samples.timeline.prefetch_all();
+            samples.timeline.review_catch_up(compiled.window.min(LONGEST_DOUBT));
         }
         self.step = self.data.next_step(compiled, context, true);
         loop {

@@ -10,7 +10,6 @@ mod rest;
 pub mod samples;
 mod status;
 
-use std::ops::Range;
 use std::time::Duration;
 
 use crate::engine::aggregate::verdict::{Comparison, Verdict};
@@ -44,9 +43,6 @@ pub struct Group {
     /// Until when its window lacks what its alert was raised on, after a reload.
     refilling_until: Option<Time>,
     loss: Option<Loss>,
-    /// After a crash: running totals that were last heard between these times may have counted more, which only their
-    /// next report tells.
-    catch_up: Option<[Time; 2]>,
     /// The last at which it was judged.
     step: Step,
     /// With unreported time filled, where any is.
@@ -87,7 +83,6 @@ impl Group {
             evidence: EvidenceLog::default(),
             refilling_until: None,
             loss: None,
-            catch_up: None,
             step: Step::default(),
             second_reading: None,
             rising_since: None,
@@ -105,7 +100,6 @@ impl Group {
         self.presence.orphaned = Timer::default();
         self.presence.is_dead = false;
         self.second_reading = None;
-        self.catch_up = None;
         self.alert.is_remeasured = self.alert.alarm.level().is_some();
         self.refilling_until = self.alert.alarm.level().map(|_| now + compiled.window);
     }
@@ -117,25 +111,16 @@ impl Group {
         self.loss = Some(Loss { cause, until });
     }
 
-    /// `time` is from the last checkpoint to the restart.
-    pub fn await_totals(&mut self, time: Range<Time>) {
-        let Some(samples) = self.data.samples() else { return };
-        let from = self.catch_up.map_or(time.start - samples.timeline.all_overdue_after(), |[from, _]| from);
-        samples.timeline.excuse_totals_heard_in(from..time.end);
-        self.catch_up = Some([from, time.end]);
-    }
-
     /// A total has come after a gap that is too long to count.
     pub fn note_uncounted_gap(&mut self, window: Duration, now: Time) {
-        if self.catch_up.is_some() {
+        if self.data.sampled().is_some_and(|it| it.timeline.is_catching_up()) {
             self.note_loss(LossCause::MissedTotals, window, Duration::ZERO, now);
         }
     }
 
     /// When the monitor came back, if totals have yet to catch up to the present step.
     fn awaits_totals_since(&self) -> Option<Time> {
-        let ([from, to], samples) = self.catch_up.zip(self.data.sampled())?;
-        (self.step.is_last || samples.timeline.has_total_heard_in(from..to, self.step.time)).then_some(to)
+        self.data.sampled()?.timeline.awaits_totals_since(if self.step.is_last { Time::MAX } else { self.step.time })
     }
 
     /// Why it may lack data that nothing can fill in.
@@ -177,5 +162,5 @@ impl Group {
 }
 
 saved_struct!(Presence: is_shown, has_ever_been_fed, has_had_series, is_dead, orphaned);
-saved_struct!(Group: labels, parent, presence, data, verdict, alert, budget, evidence, refilling_until, loss, catch_up;
+saved_struct!(Group: labels, parent, presence, data, verdict, alert, budget, evidence, refilling_until, loss;
     is_quiet, step, second_reading, rising_since, backlog, judged_at, fresh);

@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use super::order::STRAY_BY;
+use super::series::order::STRAY_BY;
 use crate::engine::clock::EngineClock;
+use crate::engine::prefetch::prefetch;
 use crate::engine::senders::interval::DEADLINE;
 use crate::engine::snapshot::{saved_enum, saved_struct};
 use crate::engine::types::DropReason;
@@ -154,6 +155,26 @@ impl ClassicHistogram {
         Some(slot)
     }
 
+    #[inline]
+    pub fn prefetch_pending(&self) {
+        if let Some(newest) = self.pending.last() {
+            prefetch(&*newest.values);
+        }
+    }
+
+    fn is_whole(&self, pending_point: &PendingPoint) -> bool {
+        self.parts.iter().enumerate().all(|(index, slot)| !slot.is_awaited || pending_point.has(index))
+    }
+
+    pub fn has_whole_point(&self) -> bool {
+        self.pending.iter().any(|pending_point| self.is_whole(pending_point))
+    }
+
+    /// Whether its first point waits for parts that may not exist.
+    pub fn is_discovering(&self) -> bool {
+        self.is_waiting() && self.completed_to.is_none()
+    }
+
     pub fn is_waiting(&self) -> bool {
         !self.pending.is_empty()
     }
@@ -261,9 +282,7 @@ impl ClassicHistogram {
         {
             self.give_up_on_stopped_parts();
         }
-        let is_whole = |pending_point: &PendingPoint| {
-            self.parts.iter().enumerate().all(|(index, slot)| !slot.is_awaited || pending_point.has(index))
-        };
+        let is_whole = |pending_point: &PendingPoint| self.is_whole(pending_point);
         let Some(first) = self.pending.iter().position(is_whole) else { return false };
         let is_proven = self.completed_to.is_some() || clock.waited_since(self.grown_at) >= self.discovery_grace();
         // At first nothing says which parts exist. A baseline and an increase that look whole will do.

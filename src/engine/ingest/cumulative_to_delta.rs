@@ -5,6 +5,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::optional_time::OptionalTime;
+use crate::engine::prefetch::prefetch;
 use crate::engine::snapshot::{self, Save};
 use crate::engine::types::DropReason;
 use crate::engine::window::bucket_counts::BucketCounts;
@@ -78,6 +79,16 @@ enum TotalChange {
 }
 
 impl CumulativeState {
+    /// `is_deep` follows the pointers that were fetched without it.
+    #[inline]
+    pub fn prefetch(&self, is_deep: bool) {
+        match self.0.last().and_then(|baseline| baseline.distribution.as_deref()) {
+            Some(distribution) if is_deep => distribution.buckets.prefetch(),
+            Some(distribution) => prefetch(distribution),
+            None => {}
+        }
+    }
+
     pub fn has_counted(&self) -> bool {
         self.0.iter().any(|baseline| baseline.count > 0.0)
     }

@@ -8,8 +8,8 @@ pub mod dedup;
 pub mod event_ids;
 pub mod match_cache;
 mod optional_time;
-pub mod order;
 pub mod outcome;
+mod read_ahead;
 pub mod registry;
 pub mod seen_metrics;
 pub mod series;
@@ -18,6 +18,7 @@ pub mod series_index;
 use std::time::Duration;
 
 use hashbrown::HashSet;
+use smallvec::SmallVec;
 
 use crate::engine::plan::Prefilter;
 use crate::engine::senders::{Sign, Standing};
@@ -27,17 +28,59 @@ use appender::Appender;
 use classic_histogram::TOTALS;
 use dedup::Election;
 use outcome::{FROM_THE_FUTURE, IngestStats, SampleOutcome};
+use read_ahead::READ_AHEAD;
 use registry::Registry;
 use series_index::SeriesRef;
 
 /// No time zone is as far ahead, so the timestamp is in another unit.
 const MAX_CLOCK_SKEW: Duration = Duration::from_secs(86_400);
 
+/// A sample, and where it goes.
+struct Admitted<'a> {
+    sample: Sample<'a>,
+    /// The buckets of a histogram share one.
+    id: SeriesId,
+    edge: Option<f64>,
+    series_ref: Result<SeriesRef, SampleOutcome>,
+}
+
 impl Registry {
+    pub fn take_all<'a>(
+        &mut self,
+        samples: impl Iterator<Item = Sample<'a>>,
+        appender: &mut Appender<'_>,
+        stats: &mut IngestStats,
+    ) {
+        let mut next = SmallVec::<[Admitted<'_>; READ_AHEAD]>::new();
+        for sample in samples {
+            match self.admit(sample, appender) {
+                Ok(admitted) => next.push(admitted),
+                Err(reason) => stats.record(sample, SampleOutcome::Dropped(reason), 1 + sample.later_buckets().len()),
+            }
+            if next.len() == READ_AHEAD {
+                self.take_together(&next, appender, stats);
+                next.clear();
+            }
+        }
+        self.take_together(&next, appender, stats);
+    }
+
+    fn take_together(&mut self, all: &[Admitted<'_>], appender: &mut Appender<'_>, stats: &mut IngestStats) {
+        self.prefetch_series(all.iter().filter_map(|admitted| admitted.series_ref.ok()), appender);
+        for admitted in all {
+            self.take(admitted, appender, stats);
+        }
+    }
+
     #[inline]
-    pub fn take(&mut self, sample: Sample<'_>, appender: &mut Appender<'_>, stats: &mut IngestStats) {
-        let bucket = sample.bucket();
-        let series_ref = match self.admit(bucket.map_or_else(|| sample.id(), |(id, _)| id), sample, appender) {
+    fn take(&mut self, admitted: &Admitted<'_>, appender: &mut Appender<'_>, stats: &mut IngestStats) {
+        let &Admitted { sample, id, edge, series_ref } = admitted;
+        let sender = match series_ref.ok().and_then(|series_ref| series_ref.ends().next()) {
+            Some(index) => self.series[index as usize].sender,
+            None => self.senders.slot(sample.sender(), appender.now),
+        };
+        self.senders.note(sender, id, Sign::of(sample), appender.now);
+        let series_ref = match series_ref {
             Ok(series_ref) => series_ref,
             Err(outcome) => return stats.record(sample, outcome, 1 + sample.later_buckets().len()),
         };
@@ -52,7 +95,7 @@ impl Registry {
         if !std::mem::replace(&mut histogram.is_listed, true) {
             self.added_to.push(index);
         }
-        match bucket {
+        match edge {
             None => {
                 // A bucket that only its normalized name or labels show to be one, such as `X_BUCKET`.
                 let described = || sample.describe(&self.declarations).whole().map(|(_, part)| part);
@@ -60,20 +103,15 @@ impl Registry {
                 let put = histogram.put_part(part, sample.point(), appender.now, &mut self.pool);
                 stats.record(sample, own.or(put.into()), 1);
             }
-            Some((_, edge)) => histogram.put_buckets(edge, sample, appender.now, &mut self.pool, |put, count| {
+            Some(edge) => histogram.put_buckets(edge, sample, appender.now, &mut self.pool, |put, count| {
                 stats.record(sample, put.into(), count)
             }),
         }
     }
 
-    /// Finds a sample's series, and notes that its sender was heard. The buckets of a histogram share an `id`.
+    /// Finds a sample's series, unless it is refused.
     #[inline(always)]
-    fn admit(
-        &mut self,
-        id: SeriesId,
-        sample: Sample<'_>,
-        appender: &mut Appender<'_>,
-    ) -> Result<SeriesRef, SampleOutcome> {
+    fn admit<'a>(&mut self, sample: Sample<'a>, appender: &mut Appender<'_>) -> Result<Admitted<'a>, DropReason> {
         let refusal = match sample.fault() {
             Some(why) => Some((DropReason::Invalid, why)),
             None => (sample.time() > appender.clock.wall() + MAX_CLOCK_SKEW)
@@ -83,15 +121,10 @@ impl Registry {
             if self.note_seen(sample, Some(why), appender) == Prefilter::Possible {
                 appender.note_refusal(&sample.describe(&self.declarations));
             }
-            return Err(SampleOutcome::Dropped(reason));
+            return Err(reason);
         }
-        let series_ref = self.series_ref(id, sample, appender);
-        let sender = match series_ref.ok().and_then(|series_ref| series_ref.ends().next()) {
-            Some(index) => self.series[index as usize].sender,
-            None => self.senders.slot(sample.sender(), appender.now),
-        };
-        self.senders.note(sender, id, Sign::of(sample), appender.now);
-        series_ref
+        let (id, edge) = sample.bucket().map_or_else(|| (sample.id(), None), |(id, edge)| (id, Some(edge)));
+        Ok(Admitted { sample, id, edge, series_ref: self.series_ref(id, sample, appender) })
     }
 
     fn take_point(&mut self, index: u32, sample: Sample<'_>, appender: &mut Appender<'_>) -> Result<(), DropReason> {
@@ -173,13 +206,22 @@ impl Registry {
 
     /// Uses the histograms that the present request has made whole.
     pub fn complete_histograms(&mut self, appender: &mut Appender<'_>) {
-        while let Some(index) = self.added_to.pop() {
-            if !self.complete(index, appender) {
-                self.waiting.insert(index);
-            } else if !self.waiting.is_empty() {
-                self.waiting.remove(&index);
+        let mut added_to = std::mem::take(&mut self.added_to);
+        for next in added_to.rchunks(READ_AHEAD) {
+            let is_whole =
+                |index: &u32| self.series[*index as usize].histogram.as_ref().is_some_and(|it| it.has_whole_point());
+            let whole: SmallVec<[_; READ_AHEAD]> = next.iter().copied().filter(is_whole).collect();
+            self.prefetch_groups(whole.iter().copied(), appender);
+            for &index in next.iter().rev() {
+                if !self.complete(index, appender) {
+                    self.waiting.insert(index);
+                } else if !self.waiting.is_empty() {
+                    self.waiting.remove(&index);
+                }
             }
         }
+        added_to.clear();
+        self.added_to = added_to;
     }
 
     /// Uses the histograms that have waited long enough.
@@ -188,7 +230,7 @@ impl Registry {
         self.complete_histograms(appender);
     }
 
-    /// Returns whether nothing of the histogram is left waiting.
+    /// Returns false if it waits for a deadline. One that only waits for known parts is looked at when more come.
     fn complete(&mut self, index: u32, appender: &mut Appender<'_>) -> bool {
         let [buckets, growth] = &mut self.spare;
         let whole = &mut self.series[index as usize];
@@ -203,7 +245,7 @@ impl Registry {
             let _ = whole.accept(point, self.senders.at(whole.sender), appender, growth);
         }
         histogram.rest(&mut self.pool);
-        !whole.histogram.insert(histogram).is_waiting()
+        !whole.histogram.insert(histogram).is_discovering()
     }
 
     /// Ends the series that a scrape or push has left out.

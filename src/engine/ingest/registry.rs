@@ -33,7 +33,7 @@ pub struct Registry {
     shared: SharedParts,
     pub senders: Senders,
     pub dedup: Dedup,
-    /// The histograms that the present request has added parts to, and those that lack some.
+    /// The histograms that the present request has added parts to, and those that may have parts yet to be seen.
     pub added_to: Vec<u32>,
     pub waiting: HashSet<u32>,
     pub spare: [Vec<Bucket>; 2],
@@ -295,6 +295,9 @@ impl Registry {
                 idle.push(index);
             } else {
                 in_use[series.sender] = true;
+                // Its sender may have stopped while it waited for a part that is gone.
+                self.waiting
+                    .extend(series.histogram.as_ref().is_some_and(|it| it.is_waiting()).then_some(index as u32));
                 partial.extend(series.is_partial.then_some(index));
             }
         }

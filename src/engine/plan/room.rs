@@ -19,7 +19,7 @@ pub struct MemoryReading {
 }
 
 /// What the engine holds, by its estimates.
-pub fn weight(series: usize, groups: usize) -> u64 {
+pub const fn weight(series: usize, groups: usize) -> u64 {
     series as u64 * SERIES_BYTES + groups as u64 * GROUP_BYTES
 }
 

@@ -59,7 +59,6 @@ pub struct Group {
     pub evidence: EvidenceLog,
     pub refilling_until: Option<Time>,
     pub loss: Option<Loss>,
-    pub catch_up: Option<[Time; 2]>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -128,7 +127,7 @@ pub struct Slice {
     pub extremes: Extremes,
     pub buckets: Buckets,
     pub is_exponential: bool,
-    pub cells: Vec<Cell>,
+    pub cells: Sketch,
     pub unbooked: EventCounts,
 }
 
@@ -155,6 +154,19 @@ pub struct Extremes {
 pub struct Buckets {
     pub edges: ByteBuf,
     pub counts: ByteBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Sketch {
+    pub cells: Vec<Cell>,
+    pub packed: Option<Packed>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Packed {
+    pub unit: u64,
+    /// Four bytes each: the first 22 bits of its values, and a count of `unit`s.
+    pub cells: ByteBuf,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -25,6 +25,7 @@ pub struct Timeline {
     pub unplaced: Vec<(Time, EventCounts)>,
     pub pushed: usize,
     pub first_heard_at: Option<Time>,
+    pub catch_up: Option<[Time; 2]>,
 }
 
 #[derive(Serialize, Deserialize)]

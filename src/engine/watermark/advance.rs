@@ -1,11 +1,11 @@
 //! Moving the window's end, one step at a time through a backlog.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::offset::ONE_REPORT;
 use super::progress::{Cadence, Progress};
 use super::stream::Framing;
-use super::stream::Stream;
 use super::{StreamSlot, Timeline};
 use crate::engine::clock::EngineClock;
 use crate::engine::plan::CompiledObjective;
@@ -44,7 +44,7 @@ impl Timeline {
             newest = newest.max(self.streams[index].watermark);
         }
         let (mut usual_silence, mut usual_delay, mut set_back_by) = (None, Duration::MAX, Duration::MAX);
-        for (_, stream) in &mut self.streams {
+        for stream in self.streams.iter_mut() {
             stream.clock.review(stream.newest, stream.interval(), if follows_clock { now } else { newest });
             if self.heard_at.since(stream.heard_at) < stream.gone_after(compiled.window) {
                 usual_silence = usual_silence.max(stream.usual_silence());
@@ -113,14 +113,10 @@ impl Timeline {
             return self.end.unwrap_or(Time::MIN);
         }
         let Some(end) = self.end else {
-            // What a slow clock has stamped is no backlog, and is not judged alone before the others' data.
-            let is_on_slow_clock =
-                |it: &&Stream| it.clock.keeps_pace() && newest.since(it.watermark) > self.patience_with(it);
-            let slow = self.streams.iter().map(|(_, stream)| stream).filter(is_on_slow_clock);
-            self.end = slow.map(|stream| stream.watermark).max().filter(|it| *it > Time::MIN);
+            self.pass_over_slow_clocks(newest, now);
             return newest;
         };
-        let on_its_way = self.streams.iter().map(|(_, stream)| stream).filter(|it| {
+        let on_its_way = self.streams.iter().filter(|it| {
             let is_active = now.since(it.silent_since) < DEADLINE && it.series.iter().any(Progress::is_live);
             let patience = self.patience_with(it);
             is_active && newest.since(it.watermark) > patience && end.since(it.watermark) <= patience
@@ -137,6 +133,18 @@ impl Timeline {
             None => {
                 self.catching_up_since = None;
                 newest
+            }
+        }
+    }
+
+    /// A sender's first reports may be old because its clock is slow. Unlike a backlog, they span no more time than
+    /// they took to come, and they must not be judged alone before the others' data.
+    fn pass_over_slow_clocks(&mut self, newest: Time, now: Time) {
+        let behind = self.streams.iter().filter(|it| newest.since(it.watermark) > self.patience_with(it));
+        for watermark in behind.map(|stream| stream.watermark).collect::<BTreeSet<_>>() {
+            let oldest = self.window.next_after(self.end.unwrap_or(Time::MIN)).filter(|it| *it <= watermark);
+            if oldest.is_some_and(|it| watermark.since(it) <= now.since(self.first_heard_at.unwrap_or(now))) {
+                self.end = Some(watermark);
             }
         }
     }
@@ -177,7 +185,7 @@ impl Timeline {
     /// Whether the window ends well before where its senders' reports usually lie.
     pub fn is_behind(&self, now: Time) -> bool {
         let Some(end) = self.end else { return false };
-        let mut active = self.streams.iter().filter(|(_, it)| now.since(it.heard_at) < DEADLINE).peekable();
-        active.peek().is_some() && active.all(|(_, it)| now.since(end) > it.clock.usual_delay + it.patience())
+        let mut active = self.streams.iter().filter(|it| now.since(it.heard_at) < DEADLINE).peekable();
+        active.peek().is_some() && active.all(|it| now.since(end) > it.clock.usual_delay + it.patience())
     }
 }

@@ -133,7 +133,7 @@ impl Timeline {
     /// When all have stalled, none is gone just because another is back first.
     #[cold]
     fn excuse_common_silence(&mut self, patience: Duration, now: Time) {
-        for (_, stream) in self.streams.iter_mut().filter(|(_, it)| it.heard_at + patience >= self.heard_at) {
+        for stream in self.streams.iter_mut().filter(|it| it.heard_at + patience >= self.heard_at) {
             stream.silent_since = now;
             for series in stream.series.iter_mut().filter(|it| it.is_missing()) {
                 series.attendance = Attendance::Awaited;

@@ -42,10 +42,6 @@ pub enum Absence {
 }
 
 impl Timeline {
-    fn streams(&self) -> impl Iterator<Item = &Stream> {
-        self.streams.iter().map(|(_, stream)| stream)
-    }
-
     /// Only silence while others report counts. When all stall, none is gone.
     pub(super) fn is_gone(&self, stream: &Stream, senders: &Senders, window: Duration) -> bool {
         let sender = senders.at(stream.sender);
@@ -62,7 +58,7 @@ impl Timeline {
         let is_overdue = |stream: &Stream| {
             end.since(stream.watermark) > stream.patience() || stream.series.iter().any(Progress::is_missing)
         };
-        !self.corrections.is_empty() || self.streams().any(is_overdue)
+        !self.corrections.is_empty() || self.streams.iter().any(is_overdue)
     }
 
     /// What the window would hold more if each sender had gone on as it was last seen. `None` if nothing is missing.
@@ -73,7 +69,7 @@ impl Timeline {
             self.window.next_after(gap.start + gap.end.since(gap.start) / 2).is_some_and(|it| it < gap.end)
         };
         let mut fill = self.corrections.over(span, |gap| compiled.is_count_or_rate || has_others(gap));
-        for stream in self.streams().filter(|it| !self.is_gone(it, senders, compiled.window)) {
+        for stream in self.streams.iter().filter(|it| !self.is_gone(it, senders, compiled.window)) {
             for series in &stream.series {
                 let (reported, interval) = match series.cadence {
                     Cadence::Periodic => {
@@ -83,7 +79,7 @@ impl Timeline {
                     Cadence::Events => (stream.watermark, Duration::ZERO),
                     Cadence::Pushed => continue,
                 };
-                let left_out_for = stream.watermark.since(reported).min(self.heard_at.since(series.heard_at));
+                let left_out_for = stream.watermark.since(reported).min(self.silence_of(series));
                 if left_out_for >= stream.gone_after(compiled.window) {
                     continue;
                 }
@@ -97,13 +93,13 @@ impl Timeline {
     /// Whether a sender that is new or back may have series that have not been seen yet.
     /// `since` is when the wait began, which bounds it however many senders come.
     pub fn is_discovering(&self, since: Time, now: Time) -> bool {
-        self.streams().any(|it| it.is_discovering(now) && now < since + it.framing.discovery_time())
+        self.streams.iter().any(|it| it.is_discovering(now) && now < since + it.framing.discovery_time())
     }
 
     /// Whether senders may be unknown because they have not had their turn, since the group began or resumed.
     pub fn is_in_first_round(&self, now: Time) -> bool {
         let Some((since, end)) = self.counting_since.zip(self.end) else { return false };
-        let discovery_time = self.streams().map(|it| it.framing.discovery_time()).max().unwrap_or_default();
+        let discovery_time = self.streams.iter().map(|it| it.framing.discovery_time()).max().unwrap_or_default();
         let round = self.usual_silence.map_or(FIRST_ROUND, |interval| FIRST_ROUND.min(interval + discovery_time));
         !self.has_pushed_gauges() && now.since(self.heard_at) + end.since(since) < round.min(self.window.length() / 2)
     }
@@ -112,18 +108,18 @@ impl Timeline {
     pub fn has_only_old_news(&self) -> bool {
         let is_old = |time: Time| self.heard_at.since(time) > self.window.length() + DEADLINE;
         // Gauges that come together may each have a delay of their own. Events that lead up to the present are a backlog.
-        let is_backlog = || self.streams().any(|it| !it.has_periodic_series() && !is_old(it.newest));
+        let is_backlog = || self.streams.iter().any(|it| !it.has_periodic_series() && !is_old(it.newest));
         self.first_heard_at.is_some_and(|first| self.heard_at.since(first) < DEADLINE)
             && self.end.is_some_and(is_old)
             && !is_backlog()
     }
 
     pub fn has_sender_without_totals(&self) -> bool {
-        self.streams().any(|it| it.lacks_totals == Some(true))
+        self.streams.iter().any(|it| it.lacks_totals == Some(true))
     }
 
     pub fn senders(&self) -> impl Iterator<Item = usize> {
-        self.streams().map(|it| it.sender)
+        self.streams.iter().map(|it| it.sender)
     }
 
     /// If a sender has not reported up to `time` and is not overdue yet, the time up to which all such have reported.
@@ -135,7 +131,7 @@ impl Timeline {
         window: Duration,
         clock: EngineClock,
     ) -> Option<Time> {
-        let live = self.streams().filter(|it| !it.series.is_empty() && !self.is_gone(it, senders, window));
+        let live = self.streams.iter().filter(|it| !it.series.is_empty() && !self.is_gone(it, senders, window));
         let live = live.filter(|it| it.longest_hold_up().is_none_or(|longest| clock.waited_since(since) < longest));
         // Each part is how far it has reported, and whether its next report may still come.
         let parts = live.flat_map(|stream| {
@@ -154,7 +150,7 @@ impl Timeline {
     /// `None` once its senders are forgotten. A sender has gone after `silence`.
     pub fn absence(&self, senders: &Senders, silence: Duration, now: Time) -> Option<Absence> {
         let mut absence = (!self.streams.is_empty()).then_some(Absence::Idle);
-        for stream in self.streams() {
+        for stream in self.streams.iter() {
             let sender = senders.at(stream.sender);
             let still_reports = sender.standing == Standing::Reporting && now.since(sender.heard_at()) < silence;
             // Only remote write can lose some of a sender's series, and say nothing.
@@ -178,27 +174,29 @@ impl Timeline {
         is_disputed: bool,
     ) -> impl Iterator<Item = (&'a str, Option<Trouble>)> {
         let end = self.end.unwrap_or(Time::MIN);
-        self.streams().filter(|it| it.heard_at > Time::MIN && !senders.at(it.sender).is_replaced()).map(move |stream| {
-            let silence = clock.now().since(stream.heard_at);
-            let periodic = stream.series.iter().filter(|it| it.cadence == Cadence::Periodic && it.is_live());
-            let reached = periodic
-                .map(|it| it.reached)
-                .filter(|it| stream.watermark.since(*it) < stream.gone_after(window))
-                .min();
-            let behind = end.since(reached.unwrap_or(Time::MAX).min(stream.watermark));
-            let is_regular = !stream.is_of_events && !stream.series.iter().all(|it| it.cadence == Cadence::Pushed);
-            let is_overdue =
-                is_regular && stream.overdue_after().is_some_and(|it| silence.max(behind) > it.max(stream.patience()));
-            let offset = stream.clock.offset();
-            let trouble = if self.is_gone(stream, senders, window) || silence >= stream.gone_after(window) {
-                Some(Trouble::Gone(silence))
-            } else if is_overdue || (is_disputed && !missed_time(behind, stream.interval()).is_zero()) {
-                Some(Trouble::Late(silence.max(behind)))
-            } else {
-                (offset.abs() > DEADLINE.as_secs_f64() * 1.5).then_some(Trouble::Offset(offset))
-            };
-            (senders.at(stream.sender).name(), trouble)
-        })
+        self.streams.iter().filter(|it| it.heard_at > Time::MIN && !senders.at(it.sender).is_replaced()).map(
+            move |stream| {
+                let silence = clock.now().since(stream.heard_at);
+                let periodic = stream.series.iter().filter(|it| it.cadence == Cadence::Periodic && it.is_live());
+                let reached = periodic
+                    .map(|it| it.reached)
+                    .filter(|it| stream.watermark.since(*it) < stream.gone_after(window))
+                    .min();
+                let behind = end.since(reached.unwrap_or(Time::MAX).min(stream.watermark));
+                let is_regular = !stream.is_of_events && !stream.series.iter().all(|it| it.cadence == Cadence::Pushed);
+                let is_overdue = is_regular
+                    && stream.overdue_after().is_some_and(|it| silence.max(behind) > it.max(stream.patience()));
+                let offset = stream.clock.offset();
+                let trouble = if self.is_gone(stream, senders, window) || silence >= stream.gone_after(window) {
+                    Some(Trouble::Gone(silence))
+                } else if is_overdue || (is_disputed && !missed_time(behind, stream.interval()).is_zero()) {
+                    Some(Trouble::Late(silence.max(behind)))
+                } else {
+                    (offset.abs() > DEADLINE.as_secs_f64() * 1.5).then_some(Trouble::Offset(offset))
+                };
+                (senders.at(stream.sender).name(), trouble)
+            },
+        )
     }
 }
 

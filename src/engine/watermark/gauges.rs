@@ -59,7 +59,7 @@ impl Timeline {
     pub fn gauges(&self, span: Range<Time>, senders: &Senders) -> impl Iterator<Item = (f64, bool)> {
         let window = span.end.since(span.start);
         let end = self.end.unwrap_or(span.end);
-        self.streams.iter().flat_map(move |(_, stream)| {
+        self.streams.iter().flat_map(move |stream| {
             let is_gone = self.is_gone(stream, senders, window);
             stream.series.iter().filter_map(move |series| {
                 let LastReport::Gauge(Some(value), time) = series.last else { return None };

@@ -4,6 +4,7 @@
 
 mod advance;
 pub mod append;
+mod catch_up;
 mod corrections;
 pub mod doubt;
 mod gauges;
@@ -11,13 +12,13 @@ pub mod last_seen;
 mod offset;
 pub mod progress;
 pub mod stream;
+mod streams;
 
-use std::ops::Range;
 use std::time::Duration;
 
 use hashbrown::HashMap;
-use slab::Slab;
 
+use crate::engine::prefetch::prefetch;
 use crate::engine::senders::Senders;
 use crate::engine::senders::interval::{DEADLINE, overdue_after};
 use crate::engine::snapshot::{StreamId, saved_struct};
@@ -31,12 +32,16 @@ use gauges::GaugeUpdate;
 use offset::StreamClock;
 use progress::{Cadence, Progress};
 use stream::{Framing, Stream};
+use streams::Streams;
+
+/// As many as fit the processor's cache with room to spare.
+const PREFETCHED_STREAMS: usize = 512;
 
 /// A group's window, and the streams that fill it. All times are the engine's.
 #[derive(Clone, Debug)]
 pub struct Timeline {
     pub window: Window,
-    streams: Slab<Stream>,
+    streams: Streams,
     by_sender: HashMap<StreamId, usize>,
     /// Where the window ends.
     end: Option<Time>,
@@ -60,6 +65,8 @@ pub struct Timeline {
     corrections: Corrections,
     /// Events that belong in the budget, but in no window.
     unplaced: Vec<(Time, EventCounts)>,
+    /// After a crash: running totals that were last heard between these times may have counted more.
+    catch_up: Option<[Time; 2]>,
     /// How many pushed gauges it has.
     pushed: usize,
     /// Since when the end has waited for the backlogs of other senders.
@@ -90,7 +97,7 @@ impl Timeline {
     pub fn new(window: Duration) -> Self {
         Self {
             window: Window::new(window),
-            streams: Slab::new(),
+            streams: Streams::default(),
             by_sender: HashMap::new(),
             end: None,
             heard_at: Time::MIN,
@@ -105,6 +112,7 @@ impl Timeline {
             updates: Vec::new(),
             corrections: Corrections::default(),
             unplaced: Vec::new(),
+            catch_up: None,
             pushed: 0,
             catching_up_since: None,
             awaits_old_backlog: false,
@@ -140,26 +148,27 @@ impl Timeline {
         self.usual_silence.map_or(FIRST_ROUND, overdue_after) + DEADLINE
     }
 
-    /// Whether a running total was last heard in this time, and has not reached `end`.
-    pub fn has_total_heard_in(&self, time: Range<Time>, end: Time) -> bool {
-        let mut all = self.streams.iter().flat_map(|(_, stream)| &stream.series);
-        all.any(|series| series.is_running_total() && time.contains(&series.heard_at) && series.reached < end)
-    }
-
-    /// They may have been heard until the end of that time, so their silence counts from there.
-    pub fn excuse_totals_heard_in(&mut self, time: Range<Time>) {
-        let last_moment = time.end - Duration::from_nanos(1);
-        for (_, stream) in &mut self.streams {
-            for series in stream.series.iter_mut().filter(|it| it.is_running_total() && time.contains(&it.heard_at)) {
-                series.heard_at = last_moment;
-                stream.silent_since = last_moment;
-            }
-        }
-    }
-
     /// The longest time between the reports of one sender, however they are delivered.
     pub fn longest_interval(&self) -> Duration {
-        self.streams.iter().map(|(_, stream)| stream.interval()).max().unwrap_or_default()
+        self.streams.iter().map(|stream| stream.interval()).max().unwrap_or_default()
+    }
+
+    /// Fetches what a series' next point will touch. `is_deep` follows the pointers that were fetched without it.
+    #[inline]
+    pub fn prefetch_for(&self, slot: StreamSlot, is_deep: bool) {
+        let stream = &self.streams[slot.stream as usize];
+        if is_deep {
+            prefetch(&stream.series[slot.series as usize])
+        } else {
+            prefetch(stream)
+        }
+        self.window.prefetch_newest(is_deep);
+    }
+
+    /// Fetches what an evaluation will read.
+    pub fn prefetch_all(&self) {
+        self.streams.iter().take(PREFETCHED_STREAMS).for_each(prefetch);
+        self.window.prefetch_all();
     }
 
     pub fn stream_count(&self) -> usize {
@@ -171,15 +180,12 @@ impl Timeline {
     }
 
     pub fn series(&self) -> impl Iterator<Item = &Progress> {
-        self.streams.iter().flat_map(|(_, stream)| &stream.series).filter(|series| series.is_live())
+        self.streams.iter().flat_map(|stream| &stream.series).filter(|series| series.is_live())
     }
 
     /// A stream without series only says that its sender still reports.
     pub fn add_stream(&mut self, key: StreamKey, now: Time) -> usize {
-        let new = || {
-            self.streams.reserve_exact(usize::from(self.streams.is_empty()));
-            self.streams.insert(Stream::new(key, StreamClock::new(self.usual_delay), now))
-        };
+        let new = || self.streams.insert(Stream::new(key, StreamClock::new(self.usual_delay), now));
         *self.by_sender.entry((key.sender, (key.is_of_events, key.lane))).or_insert_with(new)
     }
 
@@ -200,13 +206,13 @@ impl Timeline {
     }
 
     pub fn slots(&self) -> impl Iterator<Item = StreamSlot> {
-        self.streams.iter().flat_map(|(index, stream)| {
+        self.streams.with_slots().flat_map(|(index, stream)| {
             stream.taken_slots().map(move |series| StreamSlot { stream: index as u32, series: series as u32 })
         })
     }
 
     pub fn forget_senders(&mut self, known: &Senders) {
-        self.streams.retain(|_, stream| known.contains(stream.sender));
+        self.streams.retain(|stream| known.contains(stream.sender));
         self.by_sender.retain(|_, stream| self.streams.contains(*stream));
     }
 
@@ -229,5 +235,5 @@ impl Timeline {
 }
 
 saved_struct!(Timeline: window, streams, by_sender, end, heard_at, usual_silence, last_data, counting_since, updates, corrections,
-    unplaced, pushed, first_heard_at; heard_since, awaits_old_backlog, resumed_at, usual_delay, set_back_by, catching_up_since, has_changed, is_booked);
+    unplaced, pushed, first_heard_at, catch_up; heard_since, awaits_old_backlog, resumed_at, usual_delay, set_back_by, catching_up_since, has_changed, is_booked);
 saved_struct!(StreamSlot: stream, series);

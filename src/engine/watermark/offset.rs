@@ -73,11 +73,6 @@ impl StreamClock {
         self.last_delivery.is_some_and(|last| (last.stamped - RETRIED_WITHIN..=last.stamped).contains(&stamped))
     }
 
-    /// Whether its last deliveries have had the same lag, which those of a backlog have not.
-    pub fn keeps_pace(&self) -> bool {
-        self.anchor.zip(self.last_delivery).is_some_and(|(first, last)| first.arrived < last.arrived)
-    }
-
     /// Returns the time for a timestamp, and whether it had to be held back. `newest` is the stream's newest so far.
     #[inline]
     pub fn place(&mut self, stamped: Time, newest: Time, interval: Duration, now: Time) -> (Time, bool) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytemuck::{cast_slice, pod_collect_to_vec};
 use serde_bytes::ByteBuf;
 
+use crate::engine::prefetch::prefetch;
 use crate::engine::snapshot::{self, Save};
 use crate::telemetry::Bucket;
 
@@ -49,6 +50,11 @@ impl BucketCounts {
 
     pub fn iter(&self) -> impl Iterator<Item = Bucket> {
         self.edges.iter().zip(&self.counts).map(|(&[upper, lower], &count)| Bucket { lower, upper, count })
+    }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch(&*self.counts);
     }
 
     pub fn occupied(&self) -> impl Iterator<Item = Bucket> {

@@ -11,6 +11,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Duration;
 
+use crate::engine::prefetch::prefetch;
 use crate::engine::snapshot::saved_struct;
 use crate::telemetry::Time;
 use event_counts::EventCounts;
@@ -88,6 +89,22 @@ impl Window {
         if self.slices.capacity() > 4 * SLICES as usize && self.slices.len() <= 2 * SLICES as usize {
             self.slices.shrink_to_fit();
         }
+    }
+
+    /// `is_deep` follows the pointers that were fetched without it.
+    #[inline]
+    pub fn prefetch_newest(&self, is_deep: bool) {
+        match self.slices.back() {
+            Some(slice) if is_deep => slice.buckets.prefetch(),
+            Some(slice) => prefetch(slice),
+            None => {}
+        }
+    }
+
+    pub fn prefetch_all(&self) {
+        let slices = || self.slices.iter().take(SLICES as usize + 2);
+        slices().for_each(prefetch);
+        slices().for_each(|slice| slice.buckets.prefetch());
     }
 
     pub fn clear(&mut self) {

@@ -9,7 +9,7 @@ use tokio::task::block_in_place;
 use tokio::time::{Instant, MissedTickBehavior};
 
 use super::intent_writer::IntentWriter;
-use crate::engine::{Alert, AlertChange, AlertTransitions, EndReason, RequirementStatus, Stall};
+use crate::engine::{Alert, AlertChange, AlertTransitions, EndReason, Engine, RequirementStatus, Stall};
 use crate::notify::{self, Fault, FaultKind, Notifier, Receiver, Ticket};
 use crate::objective::parse::duration::short_duration;
 use crate::server::ingest::alertmanager::ExternalAlerts;
@@ -133,16 +133,21 @@ impl Evaluator {
             self.fed_at = Some(Instant::now());
             self_metrics::feed(&self.monitor);
         }
+        save_alerts(&self.monitor.engine(), &transitions, changes);
         let mut engine = self.monitor.engine();
+        let mut round = engine.begin_round(clock::now());
+        while let Some(piece) = engine.continue_round(&mut round, clock::now()) {
+            save_alerts(&engine, &piece, changes);
+            transitions.extend(piece);
+            self.monitor.journal(&mut engine);
+            drop(engine);
+            engine = self.monitor.engine_when_free();
+        }
         let now = clock::now();
-        transitions.extend(engine.evaluate(now));
         self.monitor.read_memory(&mut engine);
         let step = now.floor(self.store.history.retention.step);
         if std::mem::replace(&mut self.noted_step, step) != step {
             self.store.history.note_points(now, engine.take_history_points());
-        }
-        for alert in transitions.iter().flat_map(|it| engine.save_alerts(it)) {
-            changes.put(RecordKind::AlertState, alert.key(), &alert);
         }
         if saves_silences {
             changes.put(RecordKind::Silences, "all", &engine.save_silences());
@@ -265,6 +270,13 @@ impl Evaluator {
         if waiting > 0 {
             tracing::warn!(waiting, "stopping with messages undelivered; they are sent after the next start");
         }
+    }
+}
+
+/// Before the engine moves on, since a record says how an alert stood at its time.
+fn save_alerts(engine: &Engine, transitions: &[AlertTransitions], changes: &mut Changes) {
+    for alert in transitions.iter().flat_map(|it| engine.save_alerts(it)) {
+        changes.put(RecordKind::AlertState, alert.key(), &alert);
     }
 }
 

@@ -129,9 +129,9 @@ fn the_promises_hold_for_seeds_that_once_broke_them() {
     // Kills.
     simulate([175, 473, 501, 624, 1046, 1517, 1680, 2496, 2501, 2780, 3495, 6996, 10942, 22900, 30199, 42636, 44796]);
     // Kills near a stall, or a step of the clock.
-    simulate([2248, 22425, 30925, 54813, 64436, 77570, 78856]);
+    simulate([2248, 22425, 30925, 54813, 64436, 77570, 78856, 99199]);
     // A weak pod that joins before the clocks are understood, and a stall that follows a pause.
-    simulate([17921, 62475, 55322]);
+    simulate([17921, 62475, 55322, 62007, 89182]);
     // Retries around a clock that leaps.
     simulate([4182, 4766, 14261, 19191]);
 }

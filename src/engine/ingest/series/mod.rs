@@ -1,6 +1,7 @@
 //! One series that feeds objectives: what it last said, and what each new point adds.
 
 mod meta;
+pub mod order;
 mod saving;
 pub mod sharing;
 
@@ -13,7 +14,6 @@ use super::classic_histogram::ClassicHistogram;
 use super::cumulative_to_delta::{CumulativePoint, CumulativeState};
 use super::dedup::ReplicaSlot;
 use super::event_ids::RETRY_MEMORY;
-use super::order::{Order, Sequence};
 use crate::engine::clock::EngineClock;
 use crate::engine::journal;
 use crate::engine::senders::Sender;
@@ -24,6 +24,7 @@ use crate::engine::window::increase::Increase;
 use crate::objective::SeriesRole;
 use crate::telemetry::{Bucket, Event, Histogram, Kind, Point, Protocol, Series, SeriesId, Time, Value};
 use meta::SeriesMeta;
+use order::{Order, Sequence};
 
 /// A series is kept for two windows and at least this long after its last point.
 pub const IDLE_GRACE: Duration = Duration::from_secs(900);
@@ -62,7 +63,7 @@ pub struct SeriesState {
     pub is_left_out: bool,
     sequence: Sequence,
     intervals: IntervalEstimator,
-    baselines: CumulativeState,
+    pub(super) baselines: CumulativeState,
     /// The recent timestamps, ascending, of points that may come in any order.
     #[expect(clippy::box_collection, reason = "most series have none, and the pointer is a quarter of the size")]
     taken: Option<Box<VecDeque<Time>>>,
@@ -239,20 +240,21 @@ impl SeriesState {
     }
 
     /// A total is left out, because the next one makes up for it. In a breach the next one may never come,
-    /// and a backlog may have left the checkpoint more than a window behind.
+    /// and a backlog must not leave what is saved a window behind.
     #[inline]
     fn journal(&self, point: Point<'_>, has_restarted: bool, appender: &mut Appender<'_>) {
         let is_total =
             |binding: &GroupBinding| self.kind.is_histogram() || matches!(binding.role, SeriesRole::Events(_));
         // Silence pages only once the interval is known.
         let is_urgent = |binding: &GroupBinding| {
+            let has_moved_on = || self.newest() < Some(point.time.floor(appender.window_of(binding) / 10));
             appender.is_in_breach(binding)
+                || (appender.was_backlog && has_moved_on())
                 || (self.intervals.usual().is_none()
                     && appender.compiled(binding).objective().pages_on_silence_after().is_some())
         };
         let is_made_up_for = !self.baselines.is_empty()
             && !has_restarted
-            && !appender.was_backlog
             && !matches!(point.value, Value::Stale)
             && self.protocol != Protocol::Push
             && self.newest().is_some_and(|newest| point.time.distance_to(newest) <= LONGEST_CATCH_UP)

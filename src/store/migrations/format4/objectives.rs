@@ -89,7 +89,6 @@ fn group(old: old::Group, index: (usize, usize), source: &EventSource, timelines
         },
         refilling_until: Some(old.refilling_until),
         loss: None,
-        catch_up: None,
     }
 }
 
@@ -110,7 +109,10 @@ fn slice(old: old::Slice) -> Slice {
         coverage: Coverage { from, to, total, increases, interval },
         extremes: Extremes { floor, ceiling, least, most, goes_negative },
         buckets: series::buckets(old.buckets),
-        cells: each(old.cells, |(key, weight, min, max)| Cell { key, weight, min, max }),
+        cells: Sketch {
+            cells: each(old.cells, |(key, weight, min, max)| Cell { key, weight, min, max }),
+            packed: None,
+        },
         unbooked: EventCounts { total: 0.0, bad: 0.0, least_bad: 0.0, most_bad: 0.0 },
     }
 }

@@ -148,6 +148,7 @@ impl Timelines {
             corrections: Corrections { list: Vec::new() },
             unplaced: Vec::new(),
             first_heard_at: Some(Time::MIN),
+            catch_up: None,
             pushed: all
                 .iter()
                 .flat_map(|stream| &stream.series)

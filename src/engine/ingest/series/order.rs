@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::optional_time::OptionalTime;
 use crate::engine::clock::EngineClock;
+use crate::engine::ingest::optional_time::OptionalTime;
 use crate::engine::senders::interval::{DEADLINE, overdue_after};
 use crate::engine::snapshot::saved_struct;
 use crate::telemetry::Time;
