@@ -394,6 +394,20 @@ fn an_alert_that_pages_while_the_database_cannot_grow_ends_after_a_restart() {
 }
 
 #[test]
+fn an_incomplete_objective_is_not_resolved_by_a_restart() {
+    let hook = MockServer::accepting();
+    let workspace = workspace(&hook);
+    workspace.write("homeostat.yml", workspace.read("homeostat.yml") + "\nlimits: {series_per_objective: 1}");
+    let monitor = workspace.start("");
+    monitor.send([gauge("load", 1).from("a"), gauge("load", 1).from("b")]);
+    hook.hears("firing HomeostatObjectiveIncomplete warning");
+    let monitor = monitor.restart("");
+    monitor.send([gauge("load", 150).from("a")]);
+    hook.hears(FIRING);
+    assert!(hook.heard().iter().all(|alert| alert.starts_with("firing")), "{:?}", hook.heard());
+}
+
+#[test]
 fn an_intent_that_cannot_be_written_waits_across_a_restart() {
     let hook = MockServer::accepting();
     let workspace = workspace(&hook);

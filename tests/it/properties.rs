@@ -66,6 +66,33 @@ fn bucketed(values: &[f64], edges: &[f64], [sum, min, max]: [bool; 3]) -> Pt {
 }
 
 proptest! {
+    #![proptest_config(Config { cases: 24, ..seeded() })]
+
+    /// So many values in one slice are packed, and a crowded cell overflows.
+    #[test]
+    fn packed_percentiles_match_a_sort_also_after_a_restart_under_another_limit(
+        spread in vec(any_value(), 500..1500),
+        crowd in any_value(),
+        crowded in 0..2500_usize,
+        (name, thousandths) in percentile(),
+    ) {
+        let values: Vec<_> = spread.into_iter().chain(std::iter::repeat_n(crowd, crowded)).collect();
+        let points = values.iter().zip(0..).map(|(&value, index)| gauge("v", value).time(f64::from(index) * 1e-6 - 0.5));
+        let mut sim = judging(name);
+        let row = sim.send(0, points).row();
+        let exact = nearest_rank(values, thousandths);
+        let (value, slack) = (row.value.unwrap(), exact.abs() * 1e-12);
+        prop_assert!((value - exact).abs() <= exact.abs() / 1000.0, "{value} for {exact}");
+        prop_assert_eq!((row.state, row.certain), (if exact < 500.0 { State::Ok } else { State::Critical }, true));
+        sim.reload(&[metric(&format!("v_{name} < 77 ms"), "measurement: {sample_size: 1}")], "");
+        let again = sim.restart_at(1).run_to(2).row();
+        prop_assert!(again.low.unwrap() <= exact + slack && exact - slack <= again.high.unwrap());
+        prop_assert_eq!(again.samples, row.samples);
+        prop_assert!(!again.certain || (again.state == State::Ok) == (exact < 77.0));
+    }
+}
+
+proptest! {
     #![proptest_config(seeded())]
 
     #[test]

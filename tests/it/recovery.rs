@@ -1,6 +1,6 @@
 //! What an engine makes of its checkpoints, its journal and its alerts after a crash.
 
-use homeostat::engine::{Alert, AlertScope, State};
+use homeostat::engine::{Alert, AlertScope, Engine, State};
 use homeostat::store::history::{History, Retention};
 use homeostat::telemetry::exposition::{self, ExpositionFormat, Timing};
 use homeostat::telemetry::{Batch, Protocol, Replaced};
@@ -144,10 +144,9 @@ fn the_history_forgets_the_events_that_are_counted_again() {
         Sim::with("success >= 50 percent", "telemetry: {select: requests, bad: '{code=\"500\"}'}", "").saved();
     let serve = |sim: &mut Sim, seconds: [u32; 2]| {
         for second in seconds {
-            history.note_points(
-                at(second.into()),
-                sim.send(second, [delta("requests", 100)]).engine.take_history_points(),
-            );
+            let late = delta("requests", 10).time(-60).from("late");
+            let points = sim.send(second, [delta("requests", 100)].into_iter().chain((second == 40).then_some(late)));
+            history.note_points(at(second.into()), points.engine.take_history_points());
         }
     };
     serve(&mut sim, [10, 20]);
@@ -158,7 +157,36 @@ fn the_history_forgets_the_events_that_are_counted_again() {
     history.flush(patience);
     let database = rusqlite::Connection::open(folder.path("history.db")).unwrap();
     let mut sums = database.prepare("SELECT sum(total) FROM points GROUP BY step").unwrap();
-    assert_eq!(sums.query_map([], |row| row.get(0)).unwrap().collect::<Result<Vec<f64>, _>>(), Ok(vec![600.0; 3]));
+    assert_eq!(sums.query_map([], |row| row.get(0)).unwrap().collect::<Result<Vec<f64>, _>>(), Ok(vec![610.0; 3]));
+}
+
+#[test]
+fn samples_and_a_checkpoint_may_come_between_the_pieces_of_an_evaluation() {
+    let text = file(&[metric("errors < 5 errors", "telemetry: {select: errors, aggregate: count, by: [route]}")], "");
+    let models = ["001", "002"].map(|it| compile(&text.replace(KEY, &format!("REQ-NFR-PIECE-{it}"))).models.remove(0));
+    let mut engine = Engine::new(models.into(), Default::default(), at(0.0));
+    let errors = |routes, count: u32, second| {
+        let point = |route: u32| delta("errors", count).untagged().label("route", &route.to_string());
+        batch((0..routes).map(point), at(second))
+    };
+    let mut disk = Disk::default();
+    engine.start_journal();
+    engine.ingest(&errors(1000, 1, 1.0), at(1.0));
+    engine.evaluate(at(1.0));
+    let mut round = engine.begin_round(at(3.0));
+    assert_eq!(engine.continue_round(&mut round, at(3.0)).map(|it| it.len()), Some(0));
+    disk.note(&mut engine, &[]);
+    disk.work(&mut engine, at(3.0));
+    engine.ingest(&errors(1, 10, 3.1), at(3.1));
+    let second_piece = engine.continue_round(&mut round, at(3.1)).unwrap();
+    disk.note(&mut engine, &second_piece);
+    assert_eq!((second_piece.len(), engine.continue_round(&mut round, at(3.1)).is_none()), (1, true));
+    assert!(engine.has_worsened(at(3.1)), "the first requirement has yet to see it");
+    (0..50).for_each(|_| disk.work(&mut engine, at(3.2)));
+    disk.restart(&mut engine, at(4.0));
+    let raised: Vec<_> = engine.evaluate(at(4.0)).iter().map(|it| it.model.key.to_string()).collect();
+    let values: Vec<_> = engine.status().iter().map(|it| it.metrics[0].value).collect();
+    assert_eq!((raised, values), (vec!["REQ-NFR-PIECE-001".to_owned()], vec![Some(11.0); 2]));
 }
 
 #[test]

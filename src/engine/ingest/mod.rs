@@ -29,7 +29,7 @@ use classic_histogram::TOTALS;
 use dedup::Election;
 use outcome::{FROM_THE_FUTURE, IngestStats, SampleOutcome};
 use read_ahead::READ_AHEAD;
-use registry::Registry;
+use registry::{Lookup, Registry};
 use series_index::SeriesRef;
 
 /// No time zone is as far ahead, so the timestamp is in another unit.
@@ -53,14 +53,22 @@ impl Registry {
     ) {
         let mut next = SmallVec::<[Admitted<'_>; READ_AHEAD]>::new();
         for sample in samples {
-            match self.admit(sample, appender) {
-                Ok(admitted) => next.push(admitted),
-                Err(reason) => stats.record(sample, SampleOutcome::Dropped(reason), 1 + sample.later_buckets().len()),
+            if let Err(reason) = self.check_sound(sample, appender) {
+                stats.record(sample, SampleOutcome::Dropped(reason), 1 + sample.later_buckets().len());
+                continue;
             }
-            if next.len() == READ_AHEAD {
+            let (id, edge) = sample.bucket().map_or_else(|| (sample.id(), None), |(id, edge)| (id, Some(edge)));
+            let lookup = self.look_up(id, sample, appender);
+            // Which replica a new series follows depends on the samples before it.
+            if next.len() == READ_AHEAD || matches!(lookup, Lookup::New(..)) {
                 self.take_together(&next, appender, stats);
                 next.clear();
             }
+            let series_ref = match lookup {
+                Lookup::Known(found) => found,
+                Lookup::New(cache_key, generation) => self.match_series(id, (cache_key, generation), sample, appender),
+            };
+            next.push(Admitted { sample, id, edge, series_ref });
         }
         self.take_together(&next, appender, stats);
     }
@@ -109,9 +117,9 @@ impl Registry {
         }
     }
 
-    /// Finds a sample's series, unless it is refused.
+    /// Refuses a sample that breaks its protocol, or lies far in the future.
     #[inline(always)]
-    fn admit<'a>(&mut self, sample: Sample<'a>, appender: &mut Appender<'_>) -> Result<Admitted<'a>, DropReason> {
+    fn check_sound(&mut self, sample: Sample<'_>, appender: &mut Appender<'_>) -> Result<(), DropReason> {
         let refusal = match sample.fault() {
             Some(why) => Some((DropReason::Invalid, why)),
             None => (sample.time() > appender.clock.wall() + MAX_CLOCK_SKEW)
@@ -123,8 +131,7 @@ impl Registry {
             }
             return Err(reason);
         }
-        let (id, edge) = sample.bucket().map_or_else(|| (sample.id(), None), |(id, edge)| (id, Some(edge)));
-        Ok(Admitted { sample, id, edge, series_ref: self.series_ref(id, sample, appender) })
+        Ok(())
     }
 
     fn take_point(&mut self, index: u32, sample: Sample<'_>, appender: &mut Appender<'_>) -> Result<(), DropReason> {

@@ -27,6 +27,12 @@ const REMEMBERED: usize = 1 << 16;
 /// How many times between two evaluations a series is compared with a selector that it is known to fail.
 const NEAR_MISS_ALLOWANCE: usize = 4096;
 
+pub enum Lookup {
+    Known(Result<SeriesRef, SampleOutcome>),
+    /// With the key under which to remember what it feeds.
+    New(SeriesId, Generation),
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Registry {
     pub series: Pages<SeriesState>,
@@ -69,38 +75,41 @@ impl Registry {
         }
     }
 
-    /// `id` is the sample's own, or for a bucket that of all its histogram's buckets.
+    /// What becomes of a sample, if that is known. `id` is its own, or for a bucket that of all its histogram's buckets.
     #[inline]
-    pub fn series_ref(
-        &mut self,
-        id: SeriesId,
-        sample: Sample<'_>,
-        appender: &mut Appender<'_>,
-    ) -> Result<SeriesRef, SampleOutcome> {
+    pub fn look_up(&mut self, id: SeriesId, sample: Sample<'_>, appender: &Appender<'_>) -> Lookup {
         let generation = Generation { sent_kind: Some(sample.kind()), declarations: self.declarations_version };
         match if sample.kind().is_events() { None } else { self.index.get(id) } {
-            Some(series_ref) if series_ref.generation == generation => Ok(series_ref),
-            outdated => self.match_series(id, outdated.is_some(), sample, generation, appender),
+            Some(series_ref) if series_ref.generation == generation => Lookup::Known(Ok(series_ref)),
+            outdated => self.look_up_finding(id, outdated.is_some(), sample, generation, appender),
         }
     }
 
-    fn match_series(
+    fn look_up_finding(
         &mut self,
         id: SeriesId,
         is_known: bool,
         sample: Sample<'_>,
         generation: Generation,
-        appender: &mut Appender<'_>,
-    ) -> Result<SeriesRef, SampleOutcome> {
+        appender: &Appender<'_>,
+    ) -> Lookup {
         // The end of a series that was never seen is not its beginning.
         if self.note_seen(sample, None, appender) != Prefilter::Possible || (sample.is_stale() && !is_known) {
-            return Err(SampleOutcome::Unmatched);
+            return Lookup::Known(Err(SampleOutcome::Unmatched));
         }
         // A series that has fed something must be let go of in person.
         let cache_key = if is_known { id } else { self.match_cache.cache_key(sample, appender.plan) };
-        if let Some(found) = self.match_cache.finding(cache_key, generation) {
-            return found;
-        }
+        self.match_cache.finding(cache_key, generation).map_or(Lookup::New(cache_key, generation), Lookup::Known)
+    }
+
+    /// Finds out what a new series feeds.
+    pub fn match_series(
+        &mut self,
+        id: SeriesId,
+        (cache_key, generation): (SeriesId, Generation),
+        sample: Sample<'_>,
+        appender: &mut Appender<'_>,
+    ) -> Result<SeriesRef, SampleOutcome> {
         let found = self.open(sample, generation, appender);
         match found {
             Ok(series_ref) if !sample.kind().is_events() => self.index.insert(id, series_ref),

@@ -96,8 +96,9 @@ macro_rules! saved_as_list {
                 self.iter().map(T::save).collect()
             }
 
-            fn restore(saved: Self::Saved) -> Self {
-                saved.into_iter().map(T::restore).collect()
+            fn restore(mut saved: Self::Saved) -> Self {
+                // `into_iter` would keep the saved items' room, which is often larger.
+                saved.drain(..).map(T::restore).collect()
             }
         }
     )+};

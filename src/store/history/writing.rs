@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::mpsc::Receiver;
+use std::time::Duration;
 
 use hashbrown::HashMap;
 use rusqlite::{Connection, ErrorCode, Result, Transaction, params};
@@ -21,6 +22,7 @@ const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS happenings (requirement TEXT, time INTEGER, is_alert INTEGER, what TEXT, json TEXT);
     CREATE INDEX IF NOT EXISTS happenings_of ON happenings (requirement, time);
     CREATE INDEX IF NOT EXISTS happenings_at ON happenings (time);
+    CREATE TABLE IF NOT EXISTS late (noted INTEGER, time INTEGER, curve INTEGER, total REAL, bad REAL);
     PRAGMA user_version = 1";
 
 /// A bound that is absent is infinite, and a point without a value has them the wrong way round.
@@ -29,12 +31,12 @@ const ADD_POINT: &str = "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?
     total = total + excluded.total, bad = bad + excluded.bad, budget = coalesce(excluded.budget, budget),
     ok = ok + excluded.ok, warning = warning + excluded.warning, critical = critical + excluded.critical";
 
-/// Takes the events of the finest points after a time out of one resolution.
-const FORGET_EVENTS: &str =
-    "UPDATE points SET total = max(points.total - later.total, 0), bad = max(points.bad - later.bad, 0)
-    FROM (SELECT time / ?1 * ?1 AS time, curve, sum(total) AS total, sum(bad) AS bad FROM points
-        WHERE step = ?2 AND time > ?3 GROUP BY 1, 2) AS later
-    WHERE points.step = ?1 AND points.time = later.time AND points.curve = later.curve";
+/// The events that were noted after a time: those that came late for an earlier point, and those of later points.
+/// `?2` is the finest resolution.
+const NOTED_AFTER: &str = "SELECT time, curve, total, bad FROM late WHERE noted > ?4 AND time / ?2 * ?2 <= ?3
+    UNION ALL SELECT time, curve, total, bad FROM points WHERE step = ?2 AND time > ?3";
+/// Late events are listed for longer than a checkpoint can be old.
+const LATE_LISTED_FOR: Duration = Duration::from_secs(3600);
 
 pub struct HistoryWriter {
     path: PathBuf,
@@ -84,7 +86,7 @@ impl HistoryWriter {
         for entry in batch {
             match entry {
                 HistoryWrite::Points(time, points) => {
-                    points.iter().try_for_each(|point| self.add(&transaction, point.time.unwrap_or(*time), point))?;
+                    points.iter().try_for_each(|point| self.add(&transaction, *time, point))?;
                     self.prune(&transaction, *time)?;
                 }
                 HistoryWrite::Event(it) => {
@@ -98,19 +100,28 @@ impl HistoryWriter {
                     ];
                     transaction.prepare_cached("INSERT INTO happenings VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
                 }
-                HistoryWrite::ForgetEventsAfter(time) => {
-                    let steps = self.retention.tiers().map(|(step, _)| step.as_secs() as i64);
-                    for step in steps.into_iter().rev() {
-                        transaction.execute(FORGET_EVENTS, [step, steps[0], seconds(*time)])?;
-                    }
-                }
+                HistoryWrite::ForgetEventsAfter(time) => self.forget_events_after(&transaction, *time)?,
                 HistoryWrite::Flush(_) => {}
             }
         }
         transaction.commit()
     }
 
-    fn add(&mut self, transaction: &Transaction<'_>, time: Time, point: &HistoryPoint) -> Result<()> {
+    fn forget_events_after(&self, transaction: &Transaction<'_>, time: Time) -> Result<()> {
+        let forget = format!(
+            "UPDATE points SET total = max(points.total - later.total, 0), bad = max(points.bad - later.bad, 0)
+            FROM (SELECT time / ?1 * ?1 AS time, curve, sum(total) AS total, sum(bad) AS bad FROM ({NOTED_AFTER})
+                GROUP BY 1, 2) AS later
+            WHERE points.step = ?1 AND points.time = later.time AND points.curve = later.curve"
+        );
+        let steps = self.retention.tiers().map(|(step, _)| step.as_secs() as i64);
+        for step in steps.into_iter().rev() {
+            transaction.execute(&forget, [step, steps[0], seconds(time), time.nanos()])?;
+        }
+        transaction.execute("DELETE FROM late WHERE noted > ?", [time.nanos()]).map(drop)
+    }
+
+    fn add(&mut self, transaction: &Transaction<'_>, now: Time, point: &HistoryPoint) -> Result<()> {
         let curve = match self.curves.get(&point.key) {
             Some(id) => *id,
             None => {
@@ -123,11 +134,15 @@ impl HistoryWriter {
                 *self.curves.entry(point.key.clone()).or_insert(id)
             }
         };
+        if let Some(time) = point.time {
+            let row = (now.nanos(), seconds(time), curve, point.total, point.bad);
+            transaction.prepare_cached("INSERT INTO late VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
+        }
         let [value, low, high] = point.value.unwrap_or([0.0, f64::INFINITY, f64::NEG_INFINITY]);
         let [ok, warning, critical] = [State::Ok, State::Warning, State::Critical].map(|state| point.state == state);
         let mut add = transaction.prepare_cached(ADD_POINT)?;
         self.retention.tiers().into_iter().try_for_each(|(step, _)| {
-            let time = seconds(time.floor(step));
+            let time = seconds(point.time.unwrap_or(now).floor(step));
             add.execute(params![
                 step.as_secs() as i64,
                 time,
@@ -158,6 +173,7 @@ impl HistoryWriter {
                 (step.as_secs() as i64, seconds(now - kept - step)),
             )?;
         }
+        transaction.execute("DELETE FROM late WHERE noted < ?", [(now - LATE_LISTED_FOR).nanos()])?;
         transaction.execute("DELETE FROM happenings WHERE time < ?", [seconds(now - self.retention.keep)]).map(drop)
     }
 }
