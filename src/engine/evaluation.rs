@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::Engine;
 use super::clock::EngineClock;
@@ -56,7 +57,6 @@ impl Engine {
     /// Begins what `evaluate` does, for a caller that lets requests in meanwhile.
     pub fn begin_round(&mut self, wall: Time) -> Round {
         self.clock.advance_to(wall);
-        let previous = self.evaluated_at.replace(self.clock.now());
         let (registry, mut appender) = self.appender(wall);
         registry.complete_waiting_histograms(&mut appender);
         registry.maintain(&mut appender);
@@ -64,7 +64,7 @@ impl Engine {
         // A restart could not work these out again: a silence that has ended, and a verdict on totals that it lacks.
         let in_force: Vec<_> = self.silences.in_force(wall).map(|it| it.id).collect();
         self.is_checkpoint_urgent |= std::mem::replace(&mut self.silences_in_force, in_force) != self.silences_in_force;
-        Round { began: self.clock, previous, next: 0 }
+        Round { began: self.clock, previous: self.evaluated_at, next: 0 }
     }
 
     /// Judges the next few requirements. `None` once all have been.
@@ -79,6 +79,10 @@ impl Engine {
             transitions.extend(self.judge(range, round));
         }
         self.touched.retain(|objective| !(first..round.next).contains(objective));
+        // A checkpoint from the middle of a round must not say that what was due has been judged.
+        if round.next == self.objectives.len() {
+            self.evaluated_at = Some(round.began.now());
+        }
         (round.next > first).then_some(transitions)
     }
 
@@ -98,6 +102,12 @@ impl Engine {
             let outcome = state.evaluate(compiled, self.plan.settings(), &context, &mut self.buffers);
             let is_scheduled = compiled.objective().period.is_some_and(|period| context.is_due(period));
             self.is_checkpoint_urgent |= is_scheduled;
+            if outcome.has_lost_data {
+                self.journal.leave_out(Duration::ZERO);
+            }
+            if self.objectives[objective].warnings.overflow.is_some() {
+                self.journal.leave_out(compiled.window);
+            }
             if outcome.is_timing {
                 self.journal.note_time(self.clock);
             }

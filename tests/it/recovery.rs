@@ -190,6 +190,23 @@ fn samples_and_a_checkpoint_may_come_between_the_pieces_of_an_evaluation() {
 }
 
 #[test]
+fn where_silence_is_well_a_crash_keeps_no_page_open_for_over_a_window() {
+    let mut sim = Sim::with("errors < 5 errors", "telemetry: {aggregate: count, window: 20s, no_data: ok}", "").saved();
+    sim.every(0..10, |second| [counter("errors", second * 2)]).crash_until(12).run_to(60);
+    assert_eq!(changes(&sim), ["critical", "resolved"]);
+}
+
+#[test]
+fn the_start_of_a_loss_calls_for_a_checkpoint() {
+    let mut sim = Sim::with("errors < 5 errors", "telemetry: {aggregate: count, window: 1h}", "").saved();
+    let interval = |sim: &mut Sim| sim.engine.checkpoint_interval().map(|it| it.as_secs());
+    assert_eq!(interval(sim.send(1, [delta("errors", 1)])), Some(300));
+    assert_eq!(interval(sim.send(2, [delta("errors", -1)])), Some(10));
+    sim.checkpoint();
+    assert_eq!(interval(sim.send(3, [delta("errors", -1)])), Some(300));
+}
+
+#[test]
 fn a_new_series_of_errors_is_no_outage_while_its_siblings_have_not_caught_up() {
     let ratio = "telemetry: {select: requests, bad: '{code=\"500\"}'}";
     let mut sim = Sim::with("success >= 95 percent", ratio, "").saved();

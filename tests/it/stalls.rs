@@ -223,6 +223,16 @@ fn a_stall_is_still_known_after_a_restart_but_must_be_proven_again() {
 }
 
 #[test]
+fn a_sender_that_has_reported_only_once_hides_no_stall() {
+    let mut sim = watching(FLOOR);
+    run(&mut sim, 4, 0..60, healthy, half_until(60)).write(60, [wire::sample("requests_total instance=new", 60, 0)]);
+    assert_eq!(
+        sim.run_to(90).engine.stalls().iter().map(|it| (it.senders, it.is_proven)).collect::<Vec<_>>(),
+        [(5, true)]
+    );
+}
+
+#[test]
 fn a_hold_runs_on_between_the_bursts_of_a_worker() {
     let mut sim = Sim::with("load < 100 jobs", "telemetry: {window: 5m, for: 5m}", "");
     sim.every((0..600).step_by(5).filter(|second| second % 120 <= 20), |_| [gauge("load", 150)]);

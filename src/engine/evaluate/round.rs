@@ -18,6 +18,8 @@ pub struct RoundOutcome {
     pub past: Vec<(usize, PastBreach)>,
     /// Whether some hold or clearing runs by the clock.
     pub is_timing: bool,
+    /// Whether some group has begun to lose data, which the journal does not say.
+    pub has_lost_data: bool,
 }
 
 impl ObjectiveState {
@@ -37,6 +39,7 @@ impl ObjectiveState {
         self.gate_record.was_incomplete |= self.warnings.overflow.is_some();
         for (_, group) in &mut self.groups {
             group.alert.is_silenced = context.silenced.iter().any(|scope| scope.covers(compiled, &group.labels));
+            outcome.has_lost_data |= group.take_news_of_loss();
             group.update(compiled, &self.warnings, context, buffers);
             self.gate_record.was_incomplete |= group.verdict.is_partial;
         }

@@ -9,6 +9,8 @@ pub struct Loss {
     pub cause: LossCause,
     /// Until when it is doubt.
     pub until: Time,
+    /// Whether it has begun since the last evaluation.
+    pub is_news: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,5 +35,5 @@ impl LossCause {
     }
 }
 
-saved_struct!(Loss: cause, until);
+saved_struct!(Loss: cause, until; is_news);
 saved_enum!(LossCause: Limit(limit), Refused, Crash, MissedTotals);

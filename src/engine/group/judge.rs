@@ -33,7 +33,7 @@ impl Group {
         self.loss.take_if(|loss| loss.until <= context.now);
         if let Some(samples) = self.data.samples() {
             samples.timeline.prefetch_all();
-            samples.timeline.review_catch_up(compiled.window.min(LONGEST_DOUBT));
+            samples.timeline.review_catch_up(self.step.time - compiled.window.min(LONGEST_DOUBT));
         }
         self.step = self.data.next_step(compiled, context, true);
         loop {

@@ -108,7 +108,11 @@ impl Group {
     pub fn note_loss(&mut self, cause: LossCause, window: Duration, known_for: Duration, now: Time) {
         let until = (now + window.min(LONGEST_DOUBT) + known_for).max(self.loss.map_or(now, |loss| loss.until));
         let cause = self.loss.map(|loss| loss.cause).filter(|_| cause == LossCause::Crash).unwrap_or(cause);
-        self.loss = Some(Loss { cause, until });
+        self.loss = Some(Loss { cause, until, is_news: self.loss.is_none_or(|loss| loss.is_news) });
+    }
+
+    pub fn take_news_of_loss(&mut self) -> bool {
+        self.loss.as_mut().is_some_and(|loss| std::mem::take(&mut loss.is_news))
     }
 
     /// A total has come after a gap that is too long to count.

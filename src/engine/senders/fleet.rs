@@ -35,7 +35,7 @@ pub struct Stall {
     pub pipeline: String,
     pub senders: usize,
     pub behind_by: Duration,
-    /// Whether the monitor has run for long enough to have seen it. If not, it may have ended meanwhile.
+    /// Whether the monitor has watched it for longer than its senders' interval. If not, it may be none, or over.
     pub is_proven: bool,
 }
 
@@ -155,17 +155,22 @@ impl Senders {
                 by_pipeline.entry(pipeline).or_default().push(sender);
             }
         }
-        let is_overdue = |sender: &Sender, silence: Duration| {
-            sender.intervals.usual().is_some() && silence > sender.overdue_after() + DEADLINE
+        // A sender that has reported only once is taken to be like the slowest.
+        let are_overdue = |senders: &[&Sender], silence: &dyn Fn(Time) -> Duration| {
+            let slowest = senders.iter().filter_map(|it| it.intervals.usual()).max().unwrap_or(DEADLINE);
+            senders
+                .iter()
+                .all(|it| silence(it.seen_at) > overdue_after(it.intervals.usual().unwrap_or(slowest)) + DEADLINE)
         };
         // One silent OTLP sender is more likely to have stopped, which its own `no_data` says.
         by_pipeline.retain(|pipeline, senders| {
-            senders.iter().all(|it| is_overdue(it, clock.now().since(it.seen_at)))
+            are_overdue(senders, &|time| clock.now().since(time))
                 && (senders.len() > 1 || *pipeline != Protocol::Otlp.name())
         });
         let stall = |(pipeline, senders): (&str, Vec<&Sender>)| {
             let last_seen = senders.iter().map(|sender| sender.seen_at).max().unwrap_or(clock.now());
-            let is_proven = senders.iter().all(|it| is_overdue(it, clock.waited_since(it.seen_at)));
+            let is_proven = senders.iter().any(|it| it.intervals.usual().is_some())
+                && are_overdue(&senders, &|time| clock.waited_since(time));
             Stall {
                 pipeline: pipeline.to_owned(),
                 senders: senders.len(),

@@ -32,10 +32,9 @@ impl Timeline {
         self.catch_up.is_some()
     }
 
-    /// Stops waiting once all have caught up, or the window has moved on by `patience`.
-    pub fn review_catch_up(&mut self, patience: Duration) {
-        let is_over = |since: Time| self.end.is_some_and(|end| end.since(since) >= patience);
-        if self.awaits_totals_since(Time::MAX).is_none_or(is_over) {
+    /// Stops waiting once all have caught up, or if the monitor came back by `long_ago`.
+    pub fn review_catch_up(&mut self, long_ago: Time) {
+        if self.awaits_totals_since(Time::MAX).is_none_or(|since| since <= long_ago) {
             self.catch_up = None;
         }
     }

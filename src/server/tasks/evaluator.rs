@@ -135,15 +135,16 @@ impl Evaluator {
         }
         save_alerts(&self.monitor.engine(), &transitions, changes);
         let mut engine = self.monitor.engine();
-        let mut round = engine.begin_round(clock::now());
-        while let Some(piece) = engine.continue_round(&mut round, clock::now()) {
+        let mut now = clock::now();
+        let mut round = engine.begin_round(now);
+        while let Some(piece) = engine.continue_round(&mut round, now) {
             save_alerts(&engine, &piece, changes);
             transitions.extend(piece);
             self.monitor.journal(&mut engine);
             drop(engine);
             engine = self.monitor.engine_when_free();
+            now = clock::now();
         }
-        let now = clock::now();
         self.monitor.read_memory(&mut engine);
         let step = now.floor(self.store.history.retention.step);
         if std::mem::replace(&mut self.noted_step, step) != step {
