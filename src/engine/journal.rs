@@ -44,6 +44,10 @@ impl Journal {
         self.append(None, clock, |_| JournalEntry::Bound(id, sender, time, Box::new(series.save())));
     }
 
+    pub fn note_loss(&mut self, lost: snapshot::Lost, clock: EngineClock) {
+        self.append(None, clock, |_| JournalEntry::Lost(Box::new(lost)));
+    }
+
     pub fn note_left_out(&mut self, id: SeriesId, clock: EngineClock) {
         self.append(Some(id), clock, |_| JournalEntry::LeftOut);
     }

@@ -182,6 +182,19 @@ impl Engine {
                         registry.redo_point(index, point, &mut appender);
                     }
                 }
+                JournalEntry::Lost(lost) => {
+                    let snapshot::Lost { objective, group, cause } = *lost;
+                    if let Some(index) = self.plan.index_of(&objective.requirement, &objective.metric) {
+                        let (window, now) = (self.plan.objectives()[index].window, self.clock.now());
+                        self.objectives[index].note_loss(
+                            &Save::restore(group),
+                            Save::restore(cause),
+                            window,
+                            Duration::ZERO,
+                            now,
+                        );
+                    }
+                }
                 JournalEntry::LeftOut => {
                     if let Some(index) = series {
                         registry.series[index as usize].leave_out(&mut appender);

@@ -56,12 +56,6 @@ impl FaultKind {
             _ => 0,
         })
     }
-
-    /// How long after a restart it may take to show again.
-    pub(super) fn time_to_show(self) -> Duration {
-        // Series are turned away only when they come, which most do each minute.
-        if self == Self::ObjectiveIncomplete { Duration::from_secs(150) } else { self.hold() }
-    }
 }
 
 #[derive(Clone, Debug)]

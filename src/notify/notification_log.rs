@@ -108,7 +108,7 @@ impl NotificationLog {
         }
         // Just after a restart, a fault that takes a try to show may only not have shown yet.
         let uptime = now.since(self.started_at);
-        for kind in FaultKind::ALL.into_iter().filter(|kind| uptime >= kind.time_to_show()) {
+        for kind in FaultKind::ALL.into_iter().filter(|kind| uptime >= kind.hold()) {
             let of_kind = AlertKey::in_topic(kind.name());
             let gone: Vec<_> = self.active.extract_if(of_kind, |key, _| !present.contains_key(key)).collect();
             for (key, alert) in gone {

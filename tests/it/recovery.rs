@@ -197,13 +197,12 @@ fn where_silence_is_well_a_crash_keeps_no_page_open_for_over_a_window() {
 }
 
 #[test]
-fn the_start_of_a_loss_calls_for_a_checkpoint() {
-    let mut sim = Sim::with("errors < 5 errors", "telemetry: {aggregate: count, window: 1h}", "").saved();
-    let interval = |sim: &mut Sim| sim.engine.checkpoint_interval().map(|it| it.as_secs());
-    assert_eq!(interval(sim.send(1, [delta("errors", 1)])), Some(300));
-    assert_eq!(interval(sim.send(2, [delta("errors", -1)])), Some(10));
-    sim.checkpoint();
-    assert_eq!(interval(sim.send(3, [delta("errors", -1)])), Some(300));
+fn doubt_about_lost_data_outlasts_a_crash() {
+    let mut sim = Sim::with("load < 100 jobs", "telemetry: {window: 100s}", "").saved();
+    let report = |second| [gauge("load", 1)].into_iter().chain((second <= 150).then(|| gauge("load", 1).time(1e6)));
+    sim.every((0..=160).step_by(5), report).crash_until(161);
+    assert!(!sim.every((165..=230).step_by(5), report).row().certain);
+    assert!(sim.every((235..=260).step_by(5), report).row().certain);
 }
 
 #[test]

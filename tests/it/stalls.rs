@@ -226,10 +226,9 @@ fn a_stall_is_still_known_after_a_restart_but_must_be_proven_again() {
 fn a_sender_that_has_reported_only_once_hides_no_stall() {
     let mut sim = watching(FLOOR);
     run(&mut sim, 4, 0..60, healthy, half_until(60)).write(60, [wire::sample("requests_total instance=new", 60, 0)]);
-    assert_eq!(
-        sim.run_to(90).engine.stalls().iter().map(|it| (it.senders, it.is_proven)).collect::<Vec<_>>(),
-        [(5, true)]
-    );
+    let mut stalls =
+        |second| sim.run_to(second).engine.stalls().iter().map(|it| (it.senders, it.is_proven)).collect::<Vec<_>>();
+    assert_eq!([stalls(90), stalls(220)], [[(5, false)], [(5, true)]]);
 }
 
 #[test]

@@ -2,12 +2,14 @@
 
 use super::{ObjectiveState, View};
 use crate::engine::aggregate::AggregationBuffers;
+use crate::engine::evidence::loss::LossCause;
 use crate::engine::group::backlog::PastBreach;
 use crate::engine::group::context::EvalContext;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::plan::settings::EngineSettings;
 use crate::engine::status::AlertEvent;
 use crate::engine::types::{Alert, AlertChange};
+use crate::telemetry::Labels;
 
 /// What an evaluation has found. Groups go by their indexes.
 #[derive(Default)]
@@ -18,8 +20,8 @@ pub struct RoundOutcome {
     pub past: Vec<(usize, PastBreach)>,
     /// Whether some hold or clearing runs by the clock.
     pub is_timing: bool,
-    /// Whether some group has begun to lose data, which the journal does not say.
-    pub has_lost_data: bool,
+    /// The groups whose loss of data is news to the journal.
+    pub losses: Vec<(Labels, LossCause)>,
 }
 
 impl ObjectiveState {
@@ -39,7 +41,7 @@ impl ObjectiveState {
         self.gate_record.was_incomplete |= self.warnings.overflow.is_some();
         for (_, group) in &mut self.groups {
             group.alert.is_silenced = context.silenced.iter().any(|scope| scope.covers(compiled, &group.labels));
-            outcome.has_lost_data |= group.take_news_of_loss();
+            outcome.losses.extend(group.take_news_of_loss(compiled.window).map(|cause| (group.labels.clone(), cause)));
             group.update(compiled, &self.warnings, context, buffers);
             self.gate_record.was_incomplete |= group.verdict.is_partial;
         }

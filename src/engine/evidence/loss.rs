@@ -9,8 +9,8 @@ pub struct Loss {
     pub cause: LossCause,
     /// Until when it is doubt.
     pub until: Time,
-    /// Whether it has begun since the last evaluation.
-    pub is_news: bool,
+    /// What `until` was when the journal last heard of it.
+    pub journaled_until: Time,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,5 +35,5 @@ impl LossCause {
     }
 }
 
-saved_struct!(Loss: cause, until; is_news);
+saved_struct!(Loss: cause, until; journaled_until);
 saved_enum!(LossCause: Limit(limit), Refused, Crash, MissedTotals);

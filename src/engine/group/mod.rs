@@ -108,11 +108,18 @@ impl Group {
     pub fn note_loss(&mut self, cause: LossCause, window: Duration, known_for: Duration, now: Time) {
         let until = (now + window.min(LONGEST_DOUBT) + known_for).max(self.loss.map_or(now, |loss| loss.until));
         let cause = self.loss.map(|loss| loss.cause).filter(|_| cause == LossCause::Crash).unwrap_or(cause);
-        self.loss = Some(Loss { cause, until, is_news: self.loss.is_none_or(|loss| loss.is_news) });
+        let journaled_until =
+            self.loss.filter(|loss| loss.cause == cause).map_or(Time::MIN, |loss| loss.journaled_until);
+        self.loss = Some(Loss { cause, until, journaled_until });
     }
 
-    pub fn take_news_of_loss(&mut self) -> bool {
-        self.loss.as_mut().is_some_and(|loss| std::mem::take(&mut loss.is_news))
+    /// Why it loses data, if the journal should hear that now. Each restart knows of a crash by itself.
+    pub fn take_news_of_loss(&mut self, window: Duration) -> Option<LossCause> {
+        let loss = self.loss.as_mut().filter(|loss| loss.cause != LossCause::Crash)?;
+        (loss.until.since(loss.journaled_until) > window.min(LONGEST_DOUBT) / 10).then(|| {
+            loss.journaled_until = loss.until;
+            loss.cause
+        })
     }
 
     /// A total has come after a gap that is too long to count.

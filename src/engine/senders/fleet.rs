@@ -15,6 +15,7 @@ use crate::text::printable;
 
 /// In a rollout, how long a new sender may run beside the one that it replaces.
 const LONGEST_OVERLAP: Duration = Duration::from_secs(120);
+const USUAL_EXPORT_INTERVAL: Duration = Duration::from_secs(60);
 const MAX_NAME_BYTES: usize = 120;
 
 /// What is known of a sender that feeds an objective.
@@ -155,22 +156,22 @@ impl Senders {
                 by_pipeline.entry(pipeline).or_default().push(sender);
             }
         }
-        // A sender that has reported only once is taken to be like the slowest.
-        let are_overdue = |senders: &[&Sender], silence: &dyn Fn(Time) -> Duration| {
-            let slowest = senders.iter().filter_map(|it| it.intervals.usual()).max().unwrap_or(DEADLINE);
+        // A sender that has reported only once is taken to be like the slowest, and no quicker than `assumed`.
+        let are_overdue = |senders: &[&Sender], assumed: Duration, silence: &dyn Fn(Time) -> Duration| {
+            let slowest = senders.iter().filter_map(|it| it.intervals.usual()).fold(assumed, Duration::max);
             senders
                 .iter()
                 .all(|it| silence(it.seen_at) > overdue_after(it.intervals.usual().unwrap_or(slowest)) + DEADLINE)
         };
         // One silent OTLP sender is more likely to have stopped, which its own `no_data` says.
         by_pipeline.retain(|pipeline, senders| {
-            are_overdue(senders, &|time| clock.now().since(time))
+            are_overdue(senders, Duration::ZERO, &|time| clock.now().since(time))
                 && (senders.len() > 1 || *pipeline != Protocol::Otlp.name())
         });
         let stall = |(pipeline, senders): (&str, Vec<&Sender>)| {
             let last_seen = senders.iter().map(|sender| sender.seen_at).max().unwrap_or(clock.now());
             let is_proven = senders.iter().any(|it| it.intervals.usual().is_some())
-                && are_overdue(&senders, &|time| clock.waited_since(time));
+                && are_overdue(&senders, USUAL_EXPORT_INTERVAL, &|time| clock.waited_since(time));
             Stall {
                 pipeline: pipeline.to_owned(),
                 senders: senders.len(),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::{EngineClock, Kind, LabelPairs, Protocol};
+use super::{EngineClock, Kind, LabelPairs, LossCause, ObjectiveId, Protocol};
 use crate::telemetry::{SenderId, SeriesId, Time};
 
 /// Variants are written by their names, which are short because each point has some.
@@ -24,6 +24,16 @@ pub enum JournalEntry {
     /// A scrape or push has left the series out.
     #[serde(rename = "l")]
     LeftOut,
+    /// A group has begun to lose data, or goes on losing it.
+    #[serde(rename = "x")]
+    Lost(Box<Lost>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Lost {
+    pub objective: ObjectiveId,
+    pub group: LabelPairs,
+    pub cause: LossCause,
 }
 
 #[derive(Serialize, Deserialize)]
