@@ -36,14 +36,15 @@ fn document(model: &Model, objective: &Objective, budget: BudgetPolicy, ratio: &
     let name = name(model, objective);
     // OpenSLO has no seconds.
     let in_minutes = |length: Duration| short_duration(Duration::from_mins(length.as_secs().div_ceil(60)));
-    let mut goal = json!({"displayName": objective.name, "target": ((1.0 - budget.allowed) * 1e12).round() / 1e12});
+    let mut goal =
+        json!({"displayName": clipped(&objective.name), "target": ((1.0 - budget.allowed) * 1e12).round() / 1e12});
     if objective.query.is_some() {
         goal["timeSliceWindow"] = in_minutes(objective.window).into();
     }
     json!({
         "apiVersion": "openslo/v1",
         "kind": "SLO",
-        "metadata": {"name": name, "displayName": model.title, "labels": {"requirement": model.key}},
+        "metadata": {"name": name, "displayName": clipped(&model.title), "labels": {"requirement": model.key}},
         "spec": {
             "service": model.key.domain().to_lowercase(),
             "indicator": {"metadata": {"name": name}, "spec": {"ratioMetric": ratio}},
@@ -63,6 +64,10 @@ fn name(model: &Model, objective: &Objective) -> String {
     if is_whole { whole } else { format!("{}-{place}", &whole[..whole.len().min(MAX_NAME_CHARS - 4)]) }
 }
 
+fn clipped(text: &str) -> String {
+    text.chars().take(MAX_NAME_CHARS).collect()
+}
+
 fn source(query: &Expr) -> Value {
     json!({"metricSource": {"type": "Prometheus", "spec": {"query": query.to_string()}}})
 }
@@ -76,6 +81,9 @@ fn ratio(model: &Model, objective: &Objective, lost: &mut Vec<String>) -> Option
         };
         let kind = if objective.source.shows_bad_share { "failure" } else { "success" };
         return Some(json!({"counter": false, "rawType": kind, "raw": source(&share)}));
+    }
+    if objective.counts_flags() {
+        return None;
     }
     let inputs = RuleBuilder::new(objective, model).inputs;
     let all = inputs.iter().find(|input| matches!(input.shape, Shape::Total(_) | Shape::Classic))?;

@@ -145,7 +145,7 @@ impl Rules<'_> {
                 causes.insert(self.recorded("value").filter(condition).unless(&self.recorded("events")));
             }
         }
-        if let Some(policy) = &objective.budget {
+        if let Some(policy) = objective.budget.as_ref().filter(|_| !objective.counts_flags()) {
             for (_, windows, factor) in burns(policy).filter(|(own, ..)| *own >= level) {
                 let most = Expr::from((factor * 1e6).round() / 1e6) * policy.allowed;
                 let [long, short] = windows.map(|window| self.bad_share(window).compare(">", most.clone()));

@@ -20,7 +20,8 @@ pub use batch::{Batch, Exemplar, MetricRef, Replaced, ResourceScope, Sample, Sha
 pub use metadata::{Family, FamilyType, MetadataCache};
 pub use sample::{Bucket, Event, Histogram, Kind, NameId, Point, Protocol, SenderId, SeriesId, Value};
 pub use series::{
-    ENVIRONMENT_LABELS, HistogramPart, Labels, REPLICA_LABELS, SERVICE_LABELS, Series, TAG_LABELS, environment_in,
+    ENVIRONMENT_LABELS, HistogramPart, Labels, OVERFLOW_LABELS, RANGE_LABEL, REPLICA_LABELS, SERVICE_LABELS, Series,
+    TAG_LABELS, environment_in,
 };
 pub use time::Time;
 

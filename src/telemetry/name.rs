@@ -67,6 +67,11 @@ fn underscored(name: &str, allowed: impl Fn(char) -> bool) -> String {
     normalized
 }
 
+/// Whether a gauge of this normalized name is 1 for good and 0 for bad.
+pub fn is_flag(name: &str) -> bool {
+    ["up", "probe_success"].contains(&name) || name.ends_with("_up")
+}
+
 /// Sets aside a normalized name's `_total` and unit.
 pub fn stem(name: &str) -> (&str, Option<Unit>) {
     split_unit(name.strip_suffix("_total").unwrap_or(name))

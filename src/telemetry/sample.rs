@@ -209,6 +209,13 @@ pub struct Bucket {
 }
 
 impl Bucket {
+    /// An empty one, from a `vmrange` such as `8.799e-02...1.000e-01`.
+    pub fn of_range(range: &str) -> Option<Self> {
+        let (lower, upper) = range.split_once("...")?;
+        Some(Self { lower: lower.parse().ok()?, upper: upper.parse().ok()?, count: 0.0 })
+            .filter(|it| it.lower <= it.upper)
+    }
+
     pub fn are_edges(edges: &[f64]) -> bool {
         edges.is_sorted_by(|a, b| a < b) && edges.first().is_none_or(|only| !only.is_nan())
     }

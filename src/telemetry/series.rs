@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::unit::Unit;
-use super::{Kind, Protocol, SeriesId, k6, name};
+use super::{Bucket, Kind, Protocol, SeriesId, k6, name};
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -15,6 +15,9 @@ pub(super) const TARGET_LABELS: [&str; 7] =
     ["job", "instance", "cluster", "prometheus", "region", "environment", "env"];
 /// With the environment, these say which service a sender is a process of.
 pub const SERVICE_LABELS: [&str; 6] = ["job", "service", "service_name", "app", "namespace", "cluster"];
+pub const OVERFLOW_LABELS: [&str; 2] = ["otel_metric_overflow", "otel.metric.overflow"];
+/// VictoriaMetrics' name for a bucket's two edges. Such a bucket counts only what lies between them.
+pub const RANGE_LABEL: &str = "vmrange";
 pub const TAG_LABELS: [&str; 2] = ["requirement", "req"];
 pub const ENVIRONMENT_LABELS: [&str; 4] =
     ["deployment_environment_name", "deployment_environment", "environment", "env"];
@@ -80,10 +83,13 @@ impl Series {
         tags.retain(|key| !key.is_empty());
         tags.sort();
         tags.dedup();
-        let whole = name.strip_suffix("_bucket").filter(|_| kind == Kind::GaugeHistogram);
+        let has_range = labels.get(RANGE_LABEL).is_some_and(|range| Bucket::of_range(range).is_some());
+        let is_range = has_range && name.ends_with("_bucket") && matches!(kind, Kind::Part | Kind::Untyped);
+        let whole = name.strip_suffix("_bucket").filter(|_| kind == Kind::GaugeHistogram || is_range);
         let sent_name = name;
         let name = name::normalize(whole.unwrap_or(name));
         let kind = match kind {
+            _ if is_range => Kind::Histogram,
             Kind::Untyped if labels.contains_key("quantile") => Kind::Quantile,
             Kind::Untyped if name.ends_with("_total") => Kind::Counter,
             declared => declared,
@@ -95,7 +101,7 @@ impl Series {
             protocol,
             labels,
             tags,
-            assembled: false,
+            assembled: is_range,
             usual_time_unit: None,
             rate_part: None,
         };
@@ -103,9 +109,9 @@ impl Series {
         series
     }
 
-    /// The requirement keys in a tag's value.
+    /// The requirement keys in a tag's value, which may be a JSON array.
     pub fn keys_in(tag: &str) -> impl Iterator<Item = String> {
-        tag.split(',').map(|key| key.trim().to_uppercase())
+        tag.split(',').map(|key| key.trim_matches(|c: char| c.is_whitespace() || "[]\"".contains(c)).to_uppercase())
     }
 
     /// The labels, normalized but otherwise as sent, that a series' `label` may come from.
@@ -120,7 +126,14 @@ impl Series {
 
     /// The labels that have a say in what a series is, whatever it is matched against.
     pub fn defining_labels() -> impl Iterator<Item = &'static str> {
-        TAG_LABELS.into_iter().chain(ENVIRONMENT_LABELS).chain(["le", "quantile", "condition", "otel_scope_name"])
+        TAG_LABELS.into_iter().chain(ENVIRONMENT_LABELS).chain([
+            "le",
+            "quantile",
+            "condition",
+            "otel_scope_name",
+            OVERFLOW_LABELS[0],
+            RANGE_LABEL,
+        ])
     }
 
     pub fn label(&self, name: &str) -> Option<&str> {
@@ -142,7 +155,27 @@ impl Series {
 
     /// The declared unit, or else the one in the name.
     pub fn unit(&self) -> Option<Unit> {
-        Unit::declared(&self.declared_unit).or(name::stem(&self.name).1)
+        Unit::declared(&self.declared_unit).or(name::stem(&self.name).1).or_else(|| Some(self.maximum_of()?.1))
+    }
+
+    /// Another stem that it goes by: without a declared unit that ends its name, or `x_max` for `x_seconds_max`.
+    pub fn alias(&self) -> Option<String> {
+        if let Some((stem, _)) = self.maximum_of() {
+            return Some(format!("{stem}_max"));
+        }
+        let unit = Some(&self.declared_unit).filter(|it| it.starts_with(char::is_alphabetic))?;
+        Some(self.stem().strip_suffix(&format!("_{}", name::normalize(unit)))?.to_owned())
+    }
+
+    /// Micrometer writes a timer's unit before its `_max`.
+    fn maximum_of(&self) -> Option<(&str, Unit)> {
+        let (stem, unit) = name::split_unit(self.name.strip_suffix("_max")?);
+        Some((stem, unit?))
+    }
+
+    /// Whether it holds what an SDK had no room to keep apart. Its points' own attributes are unknown.
+    pub fn is_overflow(&self) -> bool {
+        self.label(OVERFLOW_LABELS[0]) == Some("true")
     }
 
     /// The unit in a word, where it has one.

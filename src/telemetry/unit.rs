@@ -90,7 +90,13 @@ impl Unit {
         }
         let (amount, period) = text.split_once('/').or_else(|| text.split_once("_per_")).unwrap_or((text, ""));
         let amount = amount.split('{').next().unwrap_or_default().trim();
-        let per = Self::named(period.trim()).and_then(Self::length);
+        // Prometheus' translator reads these letters as periods.
+        let period = match period.trim() {
+            "m" => "min",
+            "w" => "week",
+            period => period,
+        };
+        let per = Self::named(period).and_then(Self::length);
         match amount {
             "" | "1" => per.map(|_| Self { per, ..Self::PLAIN }),
             _ => Some(Self { per, ..Self::named(amount).unwrap_or(Self::OTHER) }),

@@ -153,10 +153,18 @@ fn a_query_carries_the_tenant_and_the_token() {
 #[test]
 fn every_way_to_fail_is_no_data_with_its_reason() {
     type Reply = fn() -> Response;
-    let failures: [(Reply, &str, usize); 6] = [
+    let failures: [(Reply, &str, usize); 7] = [
         (|| vector(&json!({"warnings": ["a store is away"]})), "may be partial: a store is away", 1),
         (|| vector(&json!({"isPartial": true})), "is partial", 1),
         (|| StatusCode::UNAUTHORIZED.into_response(), "401", 1),
+        (
+            || {
+                (StatusCode::UNPROCESSABLE_ENTITY, Json(json!({"error": "rpc error: code = Aborted desc = gone"})))
+                    .into_response()
+            },
+            "code = Aborted",
+            1,
+        ),
         (|| "<html>".into_response(), "path prefix", 1),
         (|| (StatusCode::FOUND, [("location", "/elsewhere")]).into_response(), "302", 1),
         (

@@ -113,7 +113,7 @@ fn a_point_that_breaks_the_rules_is_marked_and_spares_its_neighbours() {
         r#"{"name":"m","gauge":{"dataPoints":[{"asInt":1}]}}"#.to_owned(),
         r#"{"name":"m","gauge":{"dataPoints":[{"timeUnixNano":1}]}}"#.to_owned(),
         r#"{"name":"m","sum":{"dataPoints":[{"timeUnixNano":1,"asInt":1}]}}"#.to_owned(),
-        histogram(r#""explicitBounds":[1],"bucketCounts":[1]"#),
+        histogram(r#""explicitBounds":[1,2],"bucketCounts":[1]"#),
         histogram(r#""explicitBounds":[2,1],"bucketCounts":[1,1,1]"#),
     ] {
         let batch = json(&format!("{metric},{}", histogram(r#""count":2"#))).unwrap();

@@ -45,6 +45,7 @@ mod remote_write;
 mod replay;
 mod reported;
 mod scraping;
+mod senders;
 mod sentences;
 mod server;
 mod services;

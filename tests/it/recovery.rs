@@ -144,8 +144,9 @@ fn the_history_forgets_the_events_that_are_counted_again() {
         Sim::with("success >= 50 percent", "telemetry: {select: requests, bad: '{code=\"500\"}'}", "").saved();
     let serve = |sim: &mut Sim, seconds: [u32; 2]| {
         for second in seconds {
-            let late = delta("requests", 10).time(-60).from("late");
-            let points = sim.send(second, [delta("requests", 100)].into_iter().chain((second == 40).then_some(late)));
+            let served = |count: u32| delta("requests", count).label("code", "200");
+            let late = served(10).time(-60).from("late");
+            let points = sim.send(second, [served(100)].into_iter().chain((second == 40).then_some(late)));
             history.note_points(at(second.into()), points.engine.take_history_points());
         }
     };

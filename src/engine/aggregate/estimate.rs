@@ -11,6 +11,8 @@ pub struct Estimate {
     pub overflows: bool,
     /// Whether its buckets are exponential, so that their edges can't be chosen.
     pub is_exponential: bool,
+    /// Whether its bounds are those of two readings of a source without a unit.
+    pub lacks_unit: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,7 +34,14 @@ impl Estimate {
     }
 
     pub fn between(value: f64, low: f64, high: f64) -> Self {
-        Self { value, low: Bound::closed(low), high: Bound::closed(high), overflows: false, is_exponential: false }
+        Self {
+            value,
+            low: Bound::closed(low),
+            high: Bound::closed(high),
+            overflows: false,
+            is_exponential: false,
+            lacks_unit: false,
+        }
     }
 
     /// Whether the true value meets `condition`, if the bounds can tell.
@@ -79,9 +88,10 @@ impl Estimate {
             high: outer(self.high, other.high, self.high.at > other.high.at),
             overflows: self.overflows || other.overflows,
             is_exponential: self.is_exponential || other.is_exponential,
+            lacks_unit: self.lacks_unit || other.lacks_unit,
         }
     }
 }
 
-saved_struct!(Estimate: value, low, high, overflows, is_exponential);
+saved_struct!(Estimate: value, low, high, overflows, is_exponential; lacks_unit);
 saved_struct!(Bound: at, is_edge);

@@ -3,6 +3,7 @@
 pub mod estimate;
 pub mod quantile;
 pub mod rank;
+pub mod units;
 pub mod verdict;
 
 use std::time::Duration;
@@ -12,7 +13,7 @@ use crate::engine::snapshot::{saved_enum, saved_struct};
 use crate::engine::window::units::snap;
 use crate::engine::window::{Coverage, Extremes, Slice};
 use crate::objective::{Aggregate, Combine, CrossSeries, GoodOrBad, Objective, Operator, Quantile};
-use estimate::Estimate;
+use estimate::{Bound, Estimate};
 use quantile::Distribution;
 use rank::RankFinder;
 
@@ -42,6 +43,9 @@ impl Aggregated {
 pub enum NoValueReason {
     MoreMarkedThanTotal,
     GoodNeverSeen,
+    /// No event has a label that `good` or `bad` asks about.
+    LabelNeverSeen,
+    UnixTime,
     NoBuckets,
     NoSum,
     UnknownType,
@@ -128,7 +132,26 @@ impl Aggregator<'_> {
             Aggregate::Mean => Some(Estimate::exact(snap(sum / count, &self.compiled.limits))),
             _ => self.extreme(slices, &extremes, aggregate == Aggregate::Max),
         };
-        let Some(estimate) = estimate else { return Aggregated::NoValue(NoValueReason::NoSum) };
+        let Some(mut estimate) = estimate else { return Aggregated::NoValue(NoValueReason::NoSum) };
+        let unknown = total(slices, |slice| slice.unclear);
+        if unknown > 0.0 {
+            // They may all lie below the others, or all above.
+            let position = if let Aggregate::Percentile(quantile) = aggregate {
+                quantile.position(count + unknown)
+            } else {
+                f64::NAN
+            };
+            let mut at = |position: f64| {
+                (position > 0.0 && position <= count).then(|| self.at_position(slices, &extremes, position))?
+            };
+            let (low, high) = match aggregate {
+                Aggregate::Max => (Some(estimate), None),
+                Aggregate::Min => (None, Some(estimate)),
+                _ => (at(position - unknown), at(position)),
+            };
+            estimate.low = low.map_or(Bound::closed(f64::NEG_INFINITY), |it| it.low);
+            estimate.high = high.map_or(Bound::closed(f64::INFINITY), |it| it.high);
+        }
         let insufficient = (count < self.min_samples).then(|| match aggregate {
             Aggregate::Percentile(quantile) => {
                 InsufficientReason::Samples(self.padded_percentile(slices, &extremes, quantile, count))
@@ -202,6 +225,9 @@ impl Aggregator<'_> {
         if count <= 0.0 {
             return Aggregated::Idle;
         }
+        if snap(total(slices, |slice| slice.unbucketed), &[count]) >= count {
+            return Aggregated::NoValue(NoValueReason::LabelNeverSeen);
+        }
         let most_marked = count.min(marked + unclear);
         let marks_good = matches!(objective.source.good_or_bad, Some(GoodOrBad::Good(_)));
         let (least_bad, most_bad) =
@@ -230,12 +256,17 @@ impl Aggregator<'_> {
 
     fn count(&self, slices: &[Slice]) -> Aggregated {
         let objective = self.compiled.objective();
-        let mut value = total(slices, |slice| slice.sum);
-        if objective.aggregate == Aggregate::Rate {
-            let period = objective.unit.unit.per.unwrap_or(Duration::from_secs(1));
-            value = value * period.as_secs_f64() / self.time_counted(slices).as_secs_f64();
-        }
-        let estimate = Estimate::exact(snap(value, &self.compiled.limits));
+        let per = |events: f64| match objective.aggregate {
+            Aggregate::Rate => {
+                let period = objective.unit.unit.per.unwrap_or(Duration::from_secs(1));
+                events * period.as_secs_f64() / self.time_counted(slices).as_secs_f64()
+            }
+            _ => events,
+        };
+        let most = total(slices, |slice| slice.sum);
+        let [low, high] =
+            [most - total(slices, |slice| slice.unclear), most].map(|it| snap(per(it), &self.compiled.limits));
+        let estimate = Estimate::between(if objective.target.is_upper_limit() { high } else { low }, low, high);
         Aggregated::Measured(Measurement {
             estimate,
             samples: total(slices, |slice| slice.count),

@@ -57,8 +57,14 @@ impl Distribution {
         self.pieces.sort_unstable_by(|a, b| a.high.at.total_cmp(&b.high.at).then(b.high.is_edge.cmp(&a.high.is_edge)));
         let high = self.holding(rank)?.high;
         let value = self.interpolate(position, low.at, high.at);
-        let mut estimate =
-            Estimate { value, low, high, overflows: high.at == f64::INFINITY, is_exponential: self.is_exponential };
+        let mut estimate = Estimate {
+            value,
+            low,
+            high,
+            overflows: high.at == f64::INFINITY,
+            is_exponential: self.is_exponential,
+            lacks_unit: false,
+        };
         if is_never_negative {
             // The observations from this rank up are each at least the value, and fit in the sum.
             estimate.at_most(sum * (1.0 + 1e-9) / (count - rank + 1.0));

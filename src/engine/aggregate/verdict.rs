@@ -49,11 +49,15 @@ fn judge_only(objective: &Objective, estimate: &Estimate, counts: impl Fn(&Condi
     let found = None
         .or_else(|| critical().find(proven).map(|cause| (Level::Critical, cause, true)))
         .or_else(|| {
-            critical().find(|it| objective.trust_estimates && shown(it)).map(|cause| (Level::Critical, cause, false))
+            critical()
+                .find(|it| objective.trust_estimates && !estimate.lacks_unit && shown(it))
+                .map(|cause| (Level::Critical, cause, false))
         })
         .or_else(|| any().find(proven).map(|cause| (Level::Warning, cause, true)))
         .or_else(|| {
-            any().find(|it| shown(it) || (estimate.overflows && open(it))).map(|cause| (Level::Warning, cause, false))
+            any()
+                .find(|it| shown(it) || ((estimate.overflows || estimate.lacks_unit) && open(it)))
+                .map(|cause| (Level::Warning, cause, false))
         });
     Comparison {
         level: found.map(|(level, ..)| level),

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use slab::Slab;
 
+use crate::engine::aggregate::{Aggregated, NoValueReason};
 use crate::engine::alert::silence::AlertScope;
 use crate::engine::backend::QueryResult;
 use crate::engine::budget::{Budget, IdleBudgets};
@@ -155,7 +156,7 @@ impl ObjectiveState {
             samples.timeline.add_stream(key, now);
         }
         let samples = self.samples(group)?;
-        samples.connect(binding.role);
+        samples.connect(binding);
         let slot = samples.timeline.add_series(key, progress, now);
         if let SeriesRole::Events(contribution) = binding.role {
             samples.timeline.note_side(slot, contribution.total.is_some());
@@ -262,6 +263,11 @@ impl ObjectiveState {
         self.groups.len() > 1 || self.groups[ROOT].presence.has_ever_been_fed
     }
 
+    pub fn is_fed_by(&self, sender: usize) -> bool {
+        let mut sampled = self.groups.iter().filter_map(|(_, group)| group.data.sampled());
+        sampled.any(|samples| samples.timeline.senders().any(|it| it == sender))
+    }
+
     fn is_dormant(&self, compiled: &CompiledObjective) -> bool {
         compiled.objective().is_optional && !self.is_fed() && !self.warnings.is_refusing()
     }
@@ -309,7 +315,8 @@ impl ObjectiveState {
 
     fn status_of(&self, compiled: &CompiledObjective, group: &Group, view: View<'_>) -> MetricStatus {
         let has_spread = group.verdict.measured().is_some_and(|it| it.estimate.low.at < it.estimate.high.at);
-        let mut notes = self.warnings.list(has_spread);
+        let lacks_label = group.verdict.aggregated == Aggregated::NoValue(NoValueReason::LabelNeverSeen);
+        let mut notes = self.warnings.list(has_spread || lacks_label);
         notes.extend_from_slice(self.remarks());
         group.status(
             compiled,

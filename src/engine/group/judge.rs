@@ -5,7 +5,9 @@ use std::time::Duration;
 use super::Group;
 use super::context::{EvalContext, Step};
 use crate::engine::aggregate::verdict::{Comparison, Verdict};
-use crate::engine::aggregate::{self, Aggregated, AggregationBuffers, InsufficientReason, Measurement, ValueKind};
+use crate::engine::aggregate::{
+    self, Aggregated, AggregationBuffers, InsufficientReason, Measurement, ValueKind, units,
+};
 use crate::engine::evidence::loss::LossCause;
 use crate::engine::evidence::warnings::Warnings;
 use crate::engine::plan::CompiledObjective;
@@ -70,7 +72,12 @@ impl Group {
                 }
                 aggregated => aggregated,
             };
-            self.judge(objective, aggregated, warnings, context.now);
+            self.judge(
+                objective,
+                units::unless_unix_time(objective, aggregated, context.clock.wall()),
+                warnings,
+                context.now,
+            );
             self.second_reading = None;
         }
         self.book(compiled, context);

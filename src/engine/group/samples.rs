@@ -6,15 +6,16 @@ use std::time::Duration;
 use super::context::{EvalContext, Step};
 use crate::engine::aggregate::estimate::Estimate;
 use crate::engine::aggregate::{
-    self, Aggregated, AggregationBuffers, Aggregator, InsufficientReason, Measurement, NoValueReason, ValueKind,
+    self, Aggregated, AggregationBuffers, Aggregator, InsufficientReason, Measurement, NoValueReason, ValueKind, units,
 };
 use crate::engine::plan::CompiledObjective;
 use crate::engine::senders::interval::overdue_after;
 use crate::engine::snapshot::saved_struct;
 use crate::engine::watermark::Timeline;
 use crate::engine::watermark::doubt::Absence;
+use crate::engine::window::Extremes;
 use crate::engine::window::event_counts::EventCounts;
-use crate::objective::{Aggregate, Combine, CrossSeries, GoodOrBad, NoData, Objective, SeriesRole};
+use crate::objective::{Aggregate, Binding, Combine, CrossSeries, GoodOrBad, NoData, Objective, SeriesRole};
 use crate::telemetry::Time;
 
 #[derive(Clone, Debug)]
@@ -26,6 +27,8 @@ pub struct SampleData {
     has_observed_series: bool,
     pub has_counted_series: bool,
     has_marked_series: bool,
+    /// Once it has a series without a unit: whether all values so far have lain between 0 and 1.
+    has_only_fractions: Option<bool>,
     /// Where the present evaluation is taking the window's end.
     target: Option<Time>,
     /// What the slices gave when they last changed, and the time of the oldest.
@@ -41,6 +44,7 @@ impl SampleData {
             has_observed_series: false,
             has_counted_series: false,
             has_marked_series: false,
+            has_only_fractions: None,
             target: None,
             cached: None,
         }
@@ -51,9 +55,12 @@ impl SampleData {
         self.timeline.window.take_limits(limits);
     }
 
-    pub fn connect(&mut self, role: SeriesRole) {
+    pub fn connect(&mut self, binding: &Binding) {
         self.series += 1;
-        match role {
+        if binding.unit.is_none() && !matches!(binding.role, SeriesRole::Events(_)) {
+            self.has_only_fractions.get_or_insert(true);
+        }
+        match binding.role {
             SeriesRole::Latest(cross_series) => self.cross_series = Some(cross_series),
             SeriesRole::Events(contribution) => {
                 self.has_counted_series = true;
@@ -190,7 +197,19 @@ impl SampleData {
             let seen = self.timeline.gauges(span.clone(), context.senders).filter(|(_, is_seen)| *is_seen);
             aggregate::combine(compiled, seen.map(|(value, _)| value), cross_series)
         });
+        if self.may_be_fractions(compiled) {
+            let slices = self.timeline.window.over(span.clone()).iter().map(|slice| slice.extremes);
+            let extremes = slices.fold(Extremes::default(), Extremes::merge);
+            let pooled = if let Aggregated::Measured(it) = from_slices { Some(it.estimate.value) } else { None };
+            let mut values = self.timeline.gauges(span.clone(), context.senders).map(|(value, _)| value).chain(pooled);
+            self.has_only_fractions =
+                Some(extremes.least >= 0.0 && extremes.most <= 1.0 && values.all(|it| (0.0..=1.0).contains(&it)));
+        }
         self.complete(compiled, span, latest, from_slices)
+    }
+
+    fn may_be_fractions(&self, compiled: &CompiledObjective) -> bool {
+        self.has_only_fractions == Some(true) && units::may_be_fraction(compiled.objective())
     }
 
     /// The second reading: with the time that senders have not reported filled as they were last seen.
@@ -229,7 +248,7 @@ impl SampleData {
         from_slices: Aggregated,
     ) -> Aggregated {
         let objective = compiled.objective();
-        match (latest, from_slices) {
+        let aggregated = match (latest, from_slices) {
             (Some(latest), _) => Aggregated::Measured(self.with_latest(objective, span, latest, from_slices)),
             (None, Aggregated::Measured(_)) if self.lacks_good_metric(objective) => {
                 Aggregated::NoValue(NoValueReason::GoodNeverSeen)
@@ -249,6 +268,12 @@ impl SampleData {
                 })
             }
             (None, aggregated) => aggregated,
+        };
+        match aggregated {
+            Aggregated::Measured(measured) if self.may_be_fractions(compiled) => {
+                Aggregated::Measured(units::in_both_readings(objective, measured))
+            }
+            aggregated => aggregated,
         }
     }
 
@@ -308,4 +333,4 @@ impl SampleData {
     }
 }
 
-saved_struct!(SampleData: timeline, series, cross_series, has_observed_series, has_counted_series, has_marked_series; target, cached);
+saved_struct!(SampleData: timeline, series, cross_series, has_observed_series, has_counted_series, has_marked_series, has_only_fractions; target, cached);

@@ -111,6 +111,7 @@ impl Appender<'_> {
             let state = &mut self.objectives[index];
             let matched = match bound {
                 _ if bindings.iter().any(|binding| binding.objective == index) => continue,
+                Ok(matched) if matched.is_guessed && !state.is_fed_by(sender) => continue,
                 Ok(matched) => matched,
                 Err(Mismatch::Refused(why)) => {
                     state.warnings.refuse(why, self.now);
@@ -246,5 +247,5 @@ impl Save for GroupBinding {
 
 saved_enum!(SeriesRole: Latest(cross_series), Observations, Events(contribution));
 saved_enum!(CrossSeries: Worst, Sum, Between);
-saved_struct!(Contribution: total, marked, is_unclear);
+saved_struct!(Contribution: total, marked, is_unclear, lacks_label);
 saved_enum!(Measure: Amount, MinusAmount, Count, UpTo(edge), Zeros, Ones);

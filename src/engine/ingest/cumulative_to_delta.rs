@@ -13,7 +13,7 @@ use crate::engine::window::increase::Increase;
 use crate::telemetry::{Bucket, Histogram, Point, Time, Value};
 
 /// Worker processes that share one identity differ only in their start times.
-const MAX_WRITERS: usize = 64;
+const MAX_WRITERS: usize = 4096;
 
 pub struct CumulativePoint<'a> {
     pub time: Time,
@@ -165,6 +165,8 @@ impl CumulativeState {
                 TotalChange::Incomparable => None,
             },
             None if last_time.is_none() => in_full(point, start, point.absent_at),
+            // It may be a writer that was let go of, whose total has been counted.
+            None if self.0.len() == MAX_WRITERS && self.0.iter().all(|it| start <= Some(it.time)) => None,
             // A count that began before the last point belongs to another writer, and may be old.
             None => match last_time.filter(|last| start.is_some_and(|start| start >= *last)) {
                 None => in_full(point, start, None),

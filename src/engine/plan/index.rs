@@ -40,15 +40,15 @@ impl Postings {
         !self.selective.is_empty() || !self.others.is_empty() || tags.iter().any(|tag| self.by_tag.contains_key(tag))
     }
 
-    /// Those that might take this series, ascending.
+    /// Those that might take this series, in no order and with repeats.
     pub fn candidates(&self, series: &Series) -> Vec<usize> {
+        if series.is_overflow() {
+            return self.by_tag.values().flatten().chain(&self.selective).chain(&self.others).copied().collect();
+        }
         let tagged = series.tags.iter().filter_map(|tag| self.by_tag.get(tag));
         let labels = series.labels.iter().filter(|_| !self.by_label.is_empty());
         let labelled = labels.filter_map(|(label, value)| self.by_label.get(&SeriesId::default().with(label, value)));
-        let mut found: Vec<_> = tagged.chain(labelled).flatten().chain(&self.others).copied().collect();
-        found.sort_unstable();
-        found.dedup();
-        found
+        tagged.chain(labelled).flatten().chain(&self.others).copied().collect()
     }
 
     /// Those that a series may fail by one label without being a candidate.

@@ -6,6 +6,7 @@ pub mod limits;
 pub mod room;
 pub mod settings;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,7 +17,7 @@ use smallvec::SmallVec;
 use crate::engine::snapshot::ObjectiveId;
 use crate::objective::{Aggregate, Binding, Condition, GoodOrBad, Mismatch, Model, Objective};
 use crate::requirement::Key;
-use crate::telemetry::{Labels, Sample, Series, name};
+use crate::telemetry::{Labels, OVERFLOW_LABELS, Sample, Series, name};
 use index::Postings;
 use limits::MAX_NAME_BYTES;
 use settings::{EngineSettings, Source};
@@ -158,8 +159,8 @@ impl Plan {
 
     /// Tries a series on each objective that might take it.
     pub fn bind<'a>(&'a self, series: &'a Series) -> impl Iterator<Item = (usize, Result<Binding, Mismatch>)> + 'a {
-        let candidates =
-            self.by_stem.get(series.stem()).map(|postings| postings.candidates(series)).unwrap_or_default();
+        let postings = [self.by_stem.get(series.stem()), series.alias().and_then(|alias| self.by_stem.get(&alias))];
+        let candidates: BTreeSet<_> = postings.into_iter().flatten().flat_map(|it| it.candidates(series)).collect();
         candidates.into_iter().map(|index| (index, self.objectives[index].bind(series)))
     }
 
@@ -179,7 +180,12 @@ impl Plan {
             return Prefilter::None;
         }
         let tags: Vec<_> = sample.tags().flat_map(Series::keys_in).collect();
-        if postings.iter().any(|postings| postings.may_take(&tags)) { Prefilter::Possible } else { Prefilter::InName }
+        let is_overflow = sample.labels().any(|(label, _)| OVERFLOW_LABELS.contains(&label));
+        if is_overflow || postings.iter().any(|postings| postings.may_take(&tags)) {
+            Prefilter::Possible
+        } else {
+            Prefilter::InName
+        }
     }
 
     fn postings_of(&self, sent_name: &str) -> Vec<&Postings> {
@@ -189,8 +195,12 @@ impl Plan {
         let spelled = name::normalize(sent_name);
         let whole = spelled.rsplit_once('_').map_or("", |(whole, _)| whole);
         let k6_median = spelled.strip_suffix("_med").map(|stem| format!("{stem}_median")).unwrap_or_default();
-        let stems = [name::stem(&spelled).0, name::split_unit(&spelled).0, name::stem(whole).0, &k6_median];
-        stems.into_iter().filter_map(|stem| self.by_stem.get(stem)).collect()
+        let maximum =
+            spelled.strip_suffix("_max").map(|it| format!("{}_max", name::split_unit(it).0)).unwrap_or_default();
+        let stems = [name::stem(&spelled).0, name::split_unit(&spelled).0, name::stem(whole).0, &k6_median, &maximum];
+        // Its last word may be a unit that is yet to be declared.
+        let without_unit = [stems[0], stems[2]].map(|stem| stem.rsplit_once('_').map_or("", |(rest, _)| rest));
+        stems.into_iter().chain(without_unit).filter_map(|stem| self.by_stem.get(stem)).collect()
     }
 
     /// Whether a label with this name, as sent, can make a difference: to an objective, and to who is suspected.

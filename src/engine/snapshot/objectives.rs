@@ -105,6 +105,7 @@ pub struct SampleData {
     pub has_observed_series: bool,
     pub has_counted_series: bool,
     pub has_marked_series: bool,
+    pub has_only_fractions: Option<bool>,
 }
 
 #[derive(Serialize, Deserialize)]

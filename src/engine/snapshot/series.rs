@@ -196,6 +196,7 @@ pub struct Contribution {
     pub total: Option<Measure>,
     pub marked: Option<Measure>,
     pub is_unclear: bool,
+    pub lacks_label: bool,
 }
 
 #[derive(Serialize, Deserialize)]

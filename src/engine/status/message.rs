@@ -54,10 +54,15 @@ pub(in crate::engine) fn verdict(
     }
     if !verdict.observed.is_certain {
         text += &match measured.kind {
+            _ if estimate.lacks_unit => {
+                "; its source has no unit and may be a fraction, so set `telemetry.unit` to `ratio` or `percent`"
+                    .to_owned()
+            }
             _ if is_too_rough => "; the backend's increases are too rough to decide it".to_owned(),
             ValueKind::Latest => {
                 "; its series lie on both sides of a limit, and a histogram would decide it".to_owned()
             }
+            ValueKind::Events if !objective.is_ratio() => "; some events may not be those that it counts".to_owned(),
             ValueKind::Events => "; some events are known neither as good nor as bad".to_owned(),
             ValueKind::Observations if objective.aggregate == Aggregate::Mean => {
                 "; the histogram's sum would decide it".to_owned()
@@ -133,6 +138,8 @@ fn explain_fault(fault: NoValueReason, objective: &Objective) -> String {
         }
         NoValueReason::MoreMarkedThanTotal => format!("`{marker}` counts more events than there are in total"),
         NoValueReason::GoodNeverSeen => format!("no series has ever matched `{marker}`"),
+        NoValueReason::LabelNeverSeen => format!("none of its events has the labels that `{marker}` asks about"),
+        NoValueReason::UnixTime => "its source holds a Unix time and no duration; send the time that has passed or is left, or subtract `time()` in a `query`".to_owned(),
         NoValueReason::NoBuckets => format!("its source has neither buckets nor a {} quantile", objective.aggregate),
         NoValueReason::UnknownType => "CSV does not say if its points are amounts or timings; use k6's JSON, or select the name with `_sum` or `_count`".to_owned(),
         NoValueReason::NoBackend => "it is fed by a backend, and there is none here".to_owned(),
@@ -145,7 +152,8 @@ fn explain_fault(fault: NoValueReason, objective: &Objective) -> String {
 
 /// The bucket edges that would decide the verdict.
 pub fn missing_edges(objective: &Objective, verdict: &Verdict, bucket_unit: Option<(&str, Scale)>) -> Vec<String> {
-    let Some(measured) = verdict.measured().filter(|measured| measured.kind == ValueKind::Observations) else {
+    let Some(measured) = verdict.measured().filter(|it| it.kind == ValueKind::Observations && !it.estimate.lacks_unit)
+    else {
         return Vec::new();
     };
     let is_open = |limit: &f64| {

@@ -21,7 +21,9 @@ pub fn compile(objective: &Objective, block: &Field<'_>, problems: &mut Problems
     });
     let alerts = block.exists() && super::telemetry_block::flag(&block.get("alerts"), problems).unwrap_or(true);
     // A query gives no events. Its share has a budget of time, where the file asks for one.
-    let is_share = objective.aggregate == Aggregate::Ratio || (objective.query.is_some() && block.exists());
+    let is_share = objective.aggregate == Aggregate::Ratio
+        || objective.counts_flags()
+        || (objective.query.is_some() && block.exists());
     let allowed = allowed_share(objective, is_share).filter(|share| *share > 0.0 && *share < 1.0);
     if allowed.is_none() && block.exists() {
         let remedy = "remove it, or make the target a percentile, or a share of events below 100%";

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::telemetry_block::TelemetryBlock;
 use crate::objective::{Aggregate, Condition, GoodOrBad, TelemetrySource, ThresholdUnit};
 use crate::telemetry::name;
-use crate::telemetry::unit::Dimension;
+use crate::telemetry::unit::{Dimension, Unit};
 
 /// A metric's name, taken apart.
 pub struct MetricName<'a> {
@@ -50,6 +50,20 @@ impl<'a> MetricName<'a> {
         let counts = matches!(aggregate, Aggregate::Count | Aggregate::Rate | Aggregate::ByKind);
         let parts = self.stem.rsplit_once("_per_").filter(|(_, label)| label.starts_with(char::is_alphabetic));
         parts.filter(|_| counts && unit.unit.dimension == Dimension::Plain)
+    }
+}
+
+/// A flag's 1 is 100 percent, and its share is that of its points in the window.
+pub fn read_flags_as_shares(name: &MetricName<'_>, unit: &ThresholdUnit, block: &mut TelemetryBlock) {
+    let selected = block.select.as_ref().and_then(|selector| selector.name.as_deref());
+    let source = selected.or(name.aggregated.map(|(base, _)| base)).unwrap_or(name.whole);
+    let is_plain =
+        block.good_or_bad.is_none() && block.query.is_none() && block.unit.is_none_or(|it| it == Unit::RATIO);
+    if unit.unit.dimension == Dimension::Fraction && is_plain && name::is_flag(source) {
+        block.unit = block.unit.or(Some(Unit::RATIO).filter(|it| *it != unit.unit.each(None)));
+        if block.combine.is_none() && name.stated_aggregate(block).is_none() {
+            block.aggregate = Some(Aggregate::Mean);
+        }
     }
 }
 

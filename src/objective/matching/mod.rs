@@ -1,13 +1,14 @@
 //! Whether a series feeds an objective, in which unit and group. Decided when it is first seen.
 
 mod role;
+mod unknown;
 
 pub use role::{Contribution, CrossSeries, Measure, SeriesRole};
 
 use super::model::{Aggregate, Model, Objective};
 use crate::telemetry::k6::RatePart;
 use crate::telemetry::unit::{Dimension, Scale, Unit};
-use crate::telemetry::{Kind, Labels, Protocol, Series, name};
+use crate::telemetry::{Kind, Labels, Protocol, RANGE_LABEL, Series, name};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Binding {
@@ -19,6 +20,8 @@ pub struct Binding {
     pub group: Labels,
     /// Something about this series that its owner should hear.
     pub note: Option<String>,
+    /// Whether nothing but its name ties it to the objective, so that it counts only if its sender has other series there.
+    pub is_guessed: bool,
 }
 
 /// Why a series does not feed an objective.
@@ -51,12 +54,18 @@ pub(crate) struct Candidate<'a> {
 
 impl Candidate<'_> {
     fn bind(self, model: &Model) -> Result<Binding, Mismatch> {
+        // The `_count` and `_sum` beside such buckets give all else.
+        let is_range = self.series.kind.is_histogram() && self.series.label(RANGE_LABEL).is_some();
+        if is_range && self.objective.aggregate.quantile().is_none() {
+            return Err(Mismatch::Name);
+        }
         let as_whole = self.role_under_whole_name();
         let measure = self.measure();
         let marked = self.marked_measure(measure);
         let selected = if as_whole.is_some() || measure.is_some() { self.selects(model) } else { Err(Mismatch::Name) };
         let mut note = None;
-        let role = match (selected, as_whole, measure) {
+        let is_unsure = self.may_be_selected(&selected);
+        let role = match (if is_unsure { Ok(()) } else { selected }, as_whole, measure) {
             (Ok(()), Some(role), _) => role,
             (Ok(()), None, Some(measure)) => self.role(measure, marked, &mut note)?,
             _ if marked.is_some() && (self.objective.source.marks_another_metric() || self.selects(model).is_ok()) => {
@@ -65,7 +74,9 @@ impl Candidate<'_> {
             (selected, ..) => return Err(selected.err().unwrap_or(Mismatch::Name)),
         };
         let (scale, unit) = self.conversion(role)?;
-        Ok(Binding { role, scale, unit, group: self.group(as_whole.is_some())?, note })
+        let role = self.allowing_for_unknown_labels(role, is_unsure, &mut note)?;
+        let is_guessed = is_unsure && !self.meets_a_matcher();
+        Ok(Binding { role, scale, unit, group: self.group(as_whole.is_some())?, note, is_guessed })
     }
 
     fn refusal(self, why: &str) -> Mismatch {
@@ -189,5 +200,6 @@ fn same_metric(wanted: &str, series: &Series) -> bool {
     // `disk_free_bytes` is not `disk_free_ratio`, and `memory_total` is not the gauge `memory`.
     let other_kind = unit.zip(name::stem(&series.name).1).is_some_and(|(a, b)| a.dimension != b.dimension);
     let other_gauge = wanted.ends_with("_total") && series.kind == Kind::Gauge && !series.name.ends_with("_total");
-    !other_kind && ((stem == series.stem() && !other_gauge) || name::split_unit(wanted).0 == series.stem())
+    let is_its_stem = stem == series.stem() || series.alias().is_some_and(|alias| alias == stem);
+    !other_kind && ((is_its_stem && !other_gauge) || name::split_unit(wanted).0 == series.stem())
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Candidate, Mismatch, has_observations};
-use crate::objective::model::{Aggregate, outcome_is_bad};
+use crate::objective::model::{Aggregate, OUTCOME_LABELS, outcome_is_bad};
 use crate::telemetry::Kind;
 use crate::telemetry::k6::RatePart;
 
@@ -34,8 +34,10 @@ pub struct Contribution {
     pub total: Option<Measure>,
     /// The good or bad events.
     pub marked: Option<Measure>,
-    /// Whether nothing says if its events are good or bad.
+    /// Whether nothing says if its events are good or bad, or outside a ratio if they are selected.
     pub is_unclear: bool,
+    /// Whether it lacks a label that `good` or `bad` asks about.
+    pub lacks_label: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -92,7 +94,7 @@ impl Candidate<'_> {
             RatePart::Occurred => (None, Some(if nonzero_is_bad { Amount } else { MinusAmount })),
             RatePart::Share => (None, None),
         };
-        Contribution { total, marked, is_unclear: false }
+        Contribution { total, marked, ..Contribution::default() }
     }
 
     pub fn role(
@@ -132,7 +134,9 @@ impl Candidate<'_> {
             Aggregate::Last => cannot("send a gauge, or set `telemetry.aggregate`"),
             Aggregate::Ratio if self.objective.goes_by_outcome() => {
                 // A timer or gauge that shares the counter's name would count its events again.
-                let is_named_as_counter = kind == Kind::UntypedEvents
+                // But Micrometer has only a timer for `X_requests`.
+                let is_timer = kind.is_histogram() && OUTCOME_LABELS.iter().any(|it| series.label(it).is_some());
+                let is_named_as_counter = (kind == Kind::UntypedEvents || is_timer)
                     && self.objective.source.names.iter().skip(1).any(|name| name == series.stem());
                 if selector.is_none() && (has_observations(series) || kind == Kind::Gauge) && !is_named_as_counter {
                     return Err(Mismatch::Name);
@@ -143,9 +147,10 @@ impl Candidate<'_> {
                     total,
                     marked: total.filter(|_| is_bad == Ok(true)),
                     is_unclear: is_bad.is_err(),
+                    lacks_label: false,
                 })
             }
-            Aggregate::Ratio => self.events(Contribution { total, marked, is_unclear: false }),
+            Aggregate::Ratio => self.events(Contribution { total, marked, ..Contribution::default() }),
             _ if kind == Kind::Flags => refuse("is a share; use `percent` or `ratio`"),
             Aggregate::ByKind if kind == Kind::DeltaUpDown => refuse(
                 "sends changes to a level and not the level; send it cumulative, or set `telemetry.aggregate` to `count`",

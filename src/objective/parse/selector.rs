@@ -7,6 +7,8 @@ use crate::requirement::nearest;
 use crate::telemetry::{Labels, name};
 
 const MAX_BYTES: usize = 4096;
+/// Parts of the names of labels that conventions set only on failures.
+const OF_FAILURES: [&str; 5] = ["error", "exception", "failure", "otel_status", "db_response_status"];
 
 /// A PromQL selector such as `http_requests_total{route="/pay", code=~"5.."}`.
 #[derive(Clone, Debug)]
@@ -108,6 +110,17 @@ impl Selector {
             nearest(value_for(matcher, labels), [matcher.value.to_lowercase().as_str()]).map_or(0, |(_, edits)| edits)
         });
         edits.fold((0, 0), |(matchers, all), edits| (matchers + 1, all + edits))
+    }
+
+    /// A label that it asks about and `labels` lack, unless its absence is an answer.
+    pub fn missing_label(&self, labels: &Labels) -> Option<&str> {
+        let asks_for_presence = |matcher: &Matcher| {
+            matcher.value.is_empty()
+                || (matches!(matcher.op, MatchOp::Re(_) | MatchOp::NotRe(_)) && [".+", ".*"].contains(&&*matcher.value))
+        };
+        let is_of_failures = |label: &str| OF_FAILURES.iter().any(|part| label.contains(part));
+        let needed = self.matchers.iter().filter(|it| !asks_for_presence(it) && !is_of_failures(&it.name));
+        needed.map(|matcher| matcher.name.as_str()).find(|label| !labels.contains_key(*label))
     }
 
     pub fn mentions(&self, label: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use super::{Batch, Extent};
 use crate::telemetry::series::{TAG_LABELS, TARGET_LABELS};
-use crate::telemetry::{NameId, REPLICA_LABELS, SenderId, SeriesId};
+use crate::telemetry::{Bucket, NameId, OVERFLOW_LABELS, RANGE_LABEL, REPLICA_LABELS, SenderId, SeriesId};
 
 /// A name and a value, in the batch that interned them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,10 +32,13 @@ pub(super) enum LabelKind {
     /// As in Prometheus, an empty label is absent.
     Empty,
     MetricName,
+    /// A tag, or the mark of an overflow, which may stand for any.
     Tag,
     Sender,
     /// `le`, with a number.
     Edge(f64),
+    /// `vmrange`, with two.
+    Range,
 }
 
 /// The labels of one resource, scope or point.
@@ -61,7 +64,8 @@ impl Batch {
             _ if value.is_empty() => LabelKind::Empty,
             "__name__" => LabelKind::MetricName,
             "le" => value.parse().ok().filter(|edge: &f64| !edge.is_nan()).map_or(LabelKind::Plain, LabelKind::Edge),
-            _ if TAG_LABELS.contains(&name) => LabelKind::Tag,
+            RANGE_LABEL if Bucket::of_range(value).is_some() => LabelKind::Range,
+            _ if TAG_LABELS.contains(&name) || OVERFLOW_LABELS.contains(&name) => LabelKind::Tag,
             _ if TARGET_LABELS.contains(&name) || REPLICA_LABELS.contains(&name) => LabelKind::Sender,
             _ => LabelKind::Plain,
         };
@@ -86,7 +90,7 @@ impl Batch {
         let interned = &self.interned_labels[label.index()];
         match interned.kind {
             LabelKind::Empty => return,
-            LabelKind::Edge(_) => self.pending.edge = Some(label),
+            LabelKind::Edge(_) | LabelKind::Range => self.pending.edge = Some(label),
             _ => {}
         }
         self.pending.digest = self.pending.digest.and(interned.digest);
@@ -118,6 +122,12 @@ impl Batch {
     #[inline]
     pub(in crate::telemetry) fn is_metric_name(&self, label: Label) -> bool {
         matches!(self.interned(label).kind, LabelKind::MetricName)
+    }
+
+    /// The bucket that a label `vmrange` names.
+    #[inline]
+    pub(super) fn range(&self, label: Label) -> Option<Bucket> {
+        (self.interned(label).kind == LabelKind::Range).then(|| Bucket::of_range(self.pair(label).1))?
     }
 
     /// The number in a label `le`.

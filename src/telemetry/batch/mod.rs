@@ -266,7 +266,13 @@ impl Batch {
         if self.is_overfull() {
             return;
         }
+        let range = labels.edge.and_then(|label| self.range(label)).filter(|_| self.headers[metric.0].is_buckets);
         let value = match value {
+            Value::Number(count) if let Some(bucket) = range => self.store_histogram(&Histogram {
+                count,
+                buckets: &[Bucket { count, ..bucket }],
+                ..Histogram::default()
+            }),
             Value::Number(number) => StoredValue::Number(number),
             Value::Histogram(histogram) => self.store_histogram(&histogram),
             Value::Event(event) => StoredValue::Event(event),

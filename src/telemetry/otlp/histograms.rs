@@ -46,8 +46,9 @@ impl HistogramBuffers {
             }
             Ok(())
         })?;
-        if counts.is_empty() {
-            counts.push(totals.count);
+        // Some senders leave out the bucket above the last bound.
+        if counts.len() == edges.len() {
+            counts.push((totals.count - counts.iter().sum::<f64>()).max(0.0));
         }
         check_buckets(counts.len())?;
         if counts.len() != edges.len() + 1 {

@@ -4,8 +4,8 @@ mod meta;
 pub mod order;
 mod saving;
 pub mod sharing;
+mod taken;
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::appender::Appender;
@@ -13,7 +13,6 @@ use super::binding::{Connection, GroupBinding, GroupBindings};
 use super::classic_histogram::ClassicHistogram;
 use super::cumulative_to_delta::{CumulativePoint, CumulativeState};
 use super::dedup::ReplicaSlot;
-use super::event_ids::RETRY_MEMORY;
 use crate::engine::clock::EngineClock;
 use crate::engine::journal;
 use crate::engine::senders::Sender;
@@ -25,6 +24,7 @@ use crate::objective::SeriesRole;
 use crate::telemetry::{Bucket, Event, Histogram, Kind, Point, Protocol, Series, SeriesId, Time, Value};
 use meta::SeriesMeta;
 use order::{Order, Sequence};
+use taken::{Taken, Writers};
 
 /// A series is kept for two windows and at least this long after its last point.
 pub const IDLE_GRACE: Duration = Duration::from_secs(900);
@@ -32,8 +32,6 @@ pub const IDLE_GRACE: Duration = Duration::from_secs(900);
 const FIRST_INTERVAL: Duration = Duration::from_secs(3600);
 /// A total that is reported more seldom than this is not left to catch up after a crash.
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(90);
-/// How many timestamps a series remembers at the least, to know a retry by.
-const FEWEST_TAKEN: usize = 16;
 /// How often k6 pushes, by default.
 const K6_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -64,9 +62,8 @@ pub struct SeriesState {
     sequence: Sequence,
     intervals: IntervalEstimator,
     pub(super) baselines: CumulativeState,
-    /// The recent timestamps, ascending, of points that may come in any order.
-    #[expect(clippy::box_collection, reason = "most series have none, and the pointer is a quarter of the size")]
-    taken: Option<Box<VecDeque<Time>>>,
+    /// Most series have none.
+    taken: Option<Box<Taken>>,
 }
 
 impl SeriesState {
@@ -301,7 +298,7 @@ impl SeriesState {
                 _ => self.set_latest(sample.arrival, value, appender).unwrap_or(Ok(())),
             }),
             is_observed.then(|| {
-                self.take_once(sample.point.time)?;
+                self.taken.get_or_insert_default().take_once(sample.point.time)?;
                 self.observe(sample.arrival, value, 1.0, appender).unwrap_or(Ok(()))
             }),
             is_counted.then(|| self.count(sample, total, sender, appender, spare)),
@@ -362,7 +359,9 @@ impl SeriesState {
             return Err(DropReason::Invalid);
         }
         let increase = if self.kind.is_delta() {
-            self.take_once(point.time)?;
+            if self.taken.get_or_insert_default().take_delta(point, &data)? == Writers::Several {
+                self.note_shared_identity(appender);
+            }
             Some(Increase::whole(point.start.unwrap_or(point.time).min(point.time), data, Duration::ZERO))
         } else {
             let usual_interval = arrival.interval.unwrap_or_default();
@@ -409,20 +408,16 @@ impl SeriesState {
         }
     }
 
-    fn take_once(&mut self, time: Time) -> Result<(), DropReason> {
-        let taken = self.taken.get_or_insert_default();
-        match taken.back() {
-            Some(newest) if *newest >= time => {
-                let index = taken.binary_search(&time).err().ok_or(DropReason::Duplicate)?;
-                taken.insert(index, time);
-            }
-            _ => taken.push_back(time),
+    /// Tells its objectives that several writers send it.
+    #[cold]
+    fn note_shared_identity(&self, appender: &mut Appender<'_>) {
+        let note = format!(
+            "several writers send `{}` as one, and their deltas are added up; give each a `service.instance.id`",
+            self.meta.name()
+        );
+        for binding in &self.bindings {
+            appender.objectives[binding.objective].warnings.note_duplicate_source(note.clone(), appender.now);
         }
-        // Few go at a time, so that a clock which leaps ahead does not make all look old.
-        for _ in 0..taken.len().saturating_sub(FEWEST_TAKEN).min(2) {
-            taken.pop_front_if(|oldest| *oldest + RETRY_MEMORY <= time);
-        }
-        Ok(())
     }
 }
 

@@ -1,7 +1,5 @@
 //! A series to and from its saved form, which shares nothing.
 
-use std::collections::VecDeque;
-
 use super::SeriesState;
 use super::meta::SeriesMeta;
 use crate::engine::pages::Paged;
@@ -39,7 +37,7 @@ impl Save for SeriesState {
             sequence: self.sequence.save(),
             intervals: self.intervals.save(),
             baselines: self.baselines.save(),
-            taken: self.taken.save().unwrap_or_default(),
+            taken: self.taken.as_ref().map(|taken| taken.0.save()).unwrap_or_default(),
         }
     }
 
@@ -64,7 +62,7 @@ impl Save for SeriesState {
             sequence: Save::restore(saved.sequence),
             intervals: Save::restore(saved.intervals),
             baselines: Save::restore(saved.baselines),
-            taken: (!saved.taken.is_empty()).then(|| Box::new(VecDeque::from(saved.taken))),
+            taken: (!saved.taken.is_empty()).then(|| Box::new(super::Taken(saved.taken.into()))),
         }
     }
 }

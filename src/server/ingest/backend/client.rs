@@ -203,8 +203,10 @@ impl Client {
             let reason =
                 serde_json::from_slice::<serde_json::Value>(&body).ok().and_then(|it| it["error"].as_str().map(brief));
             // VictoriaMetrics gives its own time-outs the status of a bad query.
+            // So does Thanos with a store that is down.
             let is_overloaded = |why: &str| {
                 crate::pattern("(?i)time.?out|timed out|deadline").is_match(why.rsplit(": ").next().unwrap_or(why))
+                    || crate::pattern("rpc error: code = (Aborted|Unavailable)|No StoreAPIs").is_match(why)
             };
             return Err(match (status.as_u16(), reason) {
                 (400 | 422, Some(why)) if !is_overloaded(&why) => QueryError::Refused(why),
