@@ -56,7 +56,7 @@ impl Journal {
         self.append(Some(id), clock, |last| {
             let value = match value {
                 Value::Number(number) => snapshot::Value::Number(number),
-                Value::Event(event) => snapshot::Value::Event(short_id(event), event.value, event.weight),
+                Value::Event(event) => saved_event(event),
                 Value::Histogram(Histogram { count, sum, min, max, buckets, exponential }) => {
                     let buckets: Vec<_> = buckets.iter().map(|it| [it.lower, it.upper, it.count]).collect();
                     let buckets = ByteBuf::from(cast_slice(&buckets));
@@ -95,6 +95,14 @@ pub fn short_id(event: Event) -> Option<u32> {
     event.id.map(|id| (id ^ (id >> 32)) as u32)
 }
 
+fn saved_event(event: Event) -> snapshot::Value {
+    let nanos = (event.value * 1e9 + 0.5) as u64;
+    match short_id(event) {
+        Some(id) if event.weight == 1.0 && nanos as f64 / 1e9 == event.value => snapshot::Value::Span(id, nanos),
+        id => snapshot::Value::Event(id, event.value, event.weight),
+    }
+}
+
 /// The point of an entry. `last` is the time of the one before, and `buckets` holds its buckets.
 pub fn point<'a>(
     (after_last, start, value): (i64, Option<i64>, snapshot::Value),
@@ -105,6 +113,9 @@ pub fn point<'a>(
     let value = match value {
         snapshot::Value::Number(number) => Value::Number(number),
         snapshot::Value::Event(id, value, weight) => Value::Event(Event { value, weight, id: id.map(u64::from) }),
+        snapshot::Value::Span(id, nanos) => {
+            Value::Event(Event { value: nanos as f64 / 1e9, weight: 1.0, id: Some(id.into()) })
+        }
         snapshot::Value::Histogram(snapshot::Histogram { count, sum, min, max, buckets: bytes, exponential }) => {
             let numbers = pod_collect_to_vec::<_, [f64; 3]>(&bytes).into_iter();
             *buckets = numbers.map(|[lower, upper, count]| Bucket { lower, upper, count }).collect();

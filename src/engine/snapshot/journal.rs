@@ -45,6 +45,9 @@ pub enum Value {
     /// Its id, value and weight.
     #[serde(rename = "e")]
     Event(Option<u32>, f64, f64),
+    /// The same in fewer bytes, for a span that is not sampled: its id, and its length in nanoseconds.
+    #[serde(rename = "d")]
+    Span(u32, u64),
     #[serde(rename = "s")]
     Stale,
 }
