@@ -138,7 +138,7 @@ impl Rules<'_> {
         };
         let mut causes = IndexSet::new();
         for condition in all {
-            if !objective.alerts_on_burn() || own.contains(&condition) {
+            if !objective.alerts_on_burn() || objective.counts_flags() || own.contains(&condition) {
                 causes.insert(self.holds(condition));
             } else if objective.query.is_none() {
                 // The burn takes the target's place, but a gauge or a summary has no events to burn.

@@ -33,7 +33,11 @@ fn deltas_for_one_time_add_up_unless_their_content_is_equal_too() {
     let replicas = [10, 20, 30].map(|count| delta("errors", count).start(0).time(60));
     sim.send(60, replicas.clone()).send(61, replicas.clone()).crash_until(62).send(63, replicas);
     assert_eq!((sim.value(), sim.counts().dropped(DropReason::Duplicate)), (Some(60.0), 3));
-    assert!(sim.row().notes.iter().any(|note| note.contains("several writers send `errors`")), "{:?}", sim.row().notes);
+    assert!(
+        sim.row().notes.iter().any(|note| note.contains("several writers may send `errors`")),
+        "{:?}",
+        sim.row().notes
+    );
 }
 
 #[test]
@@ -52,17 +56,25 @@ fn no_writer_of_a_shared_identity_is_counted_twice() {
 }
 
 #[test]
-fn a_label_that_no_event_has_is_a_fault_that_names_the_nearest() {
+fn a_label_that_no_series_has_is_a_fault_that_names_the_nearest() {
     let mut sim = Sim::with("availability >= 99 percent", SERVER_ERRORS, "measurement_window: 1m");
     let requests = |label: &'static str| move |_| [of_shop(delta("requests", 100)).label(label, "500")];
-    assert_eq!(sim.every((0..30).step_by(10), requests("http.response.status_code")).state(), State::Critical);
-    // A rollout goes back to the old conventions.
-    let row = sim.every((30..200).step_by(10), requests("http.status_code")).row();
-    assert_eq!((row.state, sim.alerts().len()), (State::NoData, 1));
+    let row = sim.every((0..30).step_by(10), requests("http.status_code")).restart_at(30).run_to(31).row();
+    assert_eq!(row.state, State::NoData);
     assert!(
         row.notes[0].ends_with("no label `http_response_status_code`; the nearest is `http_status_code`"),
         "{row:?}"
     );
+    assert_eq!(sim.send(40, requests("http.response.status_code")(0)).run_to(47).state(), State::Critical);
+    // Once that series is forgotten, none has the label again.
+    assert_eq!(sim.every((50..1200).step_by(10), requests("http.status_code")).state(), State::NoData);
+}
+
+#[test]
+fn calls_that_fail_without_a_status_code_page() {
+    let good = r#"telemetry: {select: requests, good: '{http_response_status_code=~"2.."}'}"#;
+    let mut sim = Sim::with("availability >= 99 percent", good, "");
+    assert_eq!(sim.send(0, [delta("requests", 500).label("error.type", "ConnectError")]).state(), State::Critical);
 }
 
 #[test]
@@ -107,6 +119,22 @@ fn an_overflow_widens_a_percentile_by_as_many_ranks_as_it_has_events() {
 }
 
 #[test]
+fn a_small_overflow_takes_no_page_from_a_mean_and_a_large_one_fills_up_a_thin_percentile() {
+    let state = |line, slow: u32, unknown| {
+        let mut sim = Sim::with(line, "telemetry: {select: 'latency{route=\"/pay\"}'}", "");
+        let known =
+            histogram("latency", &[1000.0], &[0, slow.into()]).totals(Some(f64::from(slow) * 2000.0), None, None);
+        // The first overflow comes before anything ties its sender to the metric.
+        let report = |_| {
+            [overflow(histogram("latency", &[1000.0], &[unknown, 0])), of_shop(known.clone()).label("route", "/pay")]
+        };
+        sim.every(0..2, report).state()
+    };
+    assert_eq!(state("latency_mean < 500 ms", 1500, 1), State::Critical);
+    assert_eq!(state("latency_p95 < 500 ms", 2, 3000), State::Warning);
+}
+
+#[test]
 fn a_percentage_without_a_unit_may_be_a_fraction_until_it_has_been_over_one() {
     let mut sim = Sim::of("memory_use < 90 percent");
     assert_eq!(sim.send(0, [gauge("memory_use", 0.5)]).state(), State::Ok);
@@ -127,19 +155,22 @@ fn a_unix_time_is_no_duration() {
         let row = Sim::of("left > 14 days").send(0, [gauge("left", in_three_days).unit(unit)]).row();
         assert!(row.state == State::NoData && row.message.contains("Unix time"), "{row:?}");
     }
+    let mut sim = Sim::of("backup_age < 86400 seconds");
+    assert_eq!(
+        sim.send(0, [gauge("backup_age", 60)]).send(9, [gauge("backup_age", in_three_days)]).state(),
+        State::Critical
+    );
     assert_eq!(Sim::of("left < 9e9 ns").send(0, [gauge("left", in_three_days)]).state(), State::Ok);
 }
 
 #[test]
-fn each_point_of_a_flag_is_an_event_with_a_budget() {
-    for (line, telemetry) in
-        [("probe_success_mean >= 50 percent", ""), ("uptime >= 50 percent", "telemetry: {select: probe_success}")]
-    {
-        let mut sim = Sim::with(line, telemetry, "");
-        let row = sim.every(0..10, |second| [gauge("probe_success", u8::from(second != 9))]).row();
-        let budget = row.budget.map(|it| (it.total_events, it.bad_events));
-        assert_eq!((row.value, budget, sim.alerts()), (Some(90.0), Some((10.0, 1.0)), vec![]), "{line}");
-    }
+fn a_flag_is_a_fraction_and_its_mean_has_a_budget() {
+    let mut sim = Sim::of("probe_success_mean >= 50 percent");
+    let row = sim.every(0..10, |second| [gauge("probe_success", u8::from(second != 9))]).row();
+    let budget = row.budget.map(|it| (it.total_events, it.bad_events));
+    assert_eq!((row.value, budget, sim.alerts()), (Some(90.0), Some((10.0, 1.0)), vec![]));
+    let state = |value| Sim::of("db_up >= 99 percent").send(0, [gauge("db_up", value)]).state();
+    assert_eq!([1, 0, 20].map(state), [State::Ok, State::Critical, State::NoData]);
 }
 
 #[test]
@@ -177,7 +208,8 @@ fn a_histogram_may_leave_out_its_last_bucket() {
 fn a_timer_gives_its_maximum_and_counts_its_requests() {
     let lines = |round: u32| {
         let of = |(outcome, count): (&str, u32)| {
-            let name = |ending| format!("api_requests_seconds_{ending}{{TAG,outcome=\"{outcome}\"}}");
+            let name =
+                |ending| format!("api_requests_seconds_{ending}{{TAG,outcome=\"{outcome}\",exception=\"none\"}}");
             format!("{} {}\n{} {round}\n{} 0.4\n", name("count"), round * count, name("sum"), name("max"))
         };
         [("SUCCESS", 90), ("ERROR", 10)].map(of).concat()
@@ -192,6 +224,7 @@ fn tags_units_and_names_are_read_as_their_senders_write_them() {
     let as_json = |_| format!("load{{requirement=\"[\\\"REQ-F-CART-002\\\",\\\"{KEY}\\\"]\"}} 42\n");
     assert_eq!(scraping(Sim::of("load < 100 jobs"), as_json).value(), Some(42.0));
     assert_eq!(Sim::of("orders < 9 per second").send(0, [gauge("orders", 120).unit("{request}/m")]).value(), Some(2.0));
+    assert_eq!(Sim::of("orders < 9 orders").send(0, [gauge("orders_items", 70).unit("items")]).value(), None);
     for name in ["queue_size", "queue_size_items"] {
         let mut sim = Sim::of(&format!("{name} < 100 items"));
         assert_eq!(sim.send(0, [gauge("queue_size_items", 7).unit("items")]).value(), Some(7.0), "{name}");

@@ -11,8 +11,14 @@ pub struct Estimate {
     pub overflows: bool,
     /// Whether its buckets are exponential, so that their edges can't be chosen.
     pub is_exponential: bool,
-    /// Whether its bounds are those of two readings of a source without a unit.
-    pub lacks_unit: bool,
+    pub widened_by: Option<Unknown>,
+}
+
+/// What a sender has left unsaid.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unknown {
+    Unit,
+    Attributes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,7 +46,7 @@ impl Estimate {
             high: Bound::closed(high),
             overflows: false,
             is_exponential: false,
-            lacks_unit: false,
+            widened_by: None,
         }
     }
 
@@ -88,10 +94,10 @@ impl Estimate {
             high: outer(self.high, other.high, self.high.at > other.high.at),
             overflows: self.overflows || other.overflows,
             is_exponential: self.is_exponential || other.is_exponential,
-            lacks_unit: self.lacks_unit || other.lacks_unit,
+            widened_by: self.widened_by.or(other.widened_by),
         }
     }
 }
 
-saved_struct!(Estimate: value, low, high, overflows, is_exponential; lacks_unit);
+saved_struct!(Estimate: value, low, high, overflows, is_exponential; widened_by);
 saved_struct!(Bound: at, is_edge);

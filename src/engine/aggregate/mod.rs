@@ -13,7 +13,7 @@ use crate::engine::snapshot::{saved_enum, saved_struct};
 use crate::engine::window::units::snap;
 use crate::engine::window::{Coverage, Extremes, Slice};
 use crate::objective::{Aggregate, Combine, CrossSeries, GoodOrBad, Objective, Operator, Quantile};
-use estimate::{Bound, Estimate};
+use estimate::{Bound, Estimate, Unknown};
 use quantile::Distribution;
 use rank::RankFinder;
 
@@ -43,9 +43,10 @@ impl Aggregated {
 pub enum NoValueReason {
     MoreMarkedThanTotal,
     GoodNeverSeen,
-    /// No event has a label that `good` or `bad` asks about.
+    /// No series has a label that `good` or `bad` asks about.
     LabelNeverSeen,
     UnixTime,
+    NotAFlag,
     NoBuckets,
     NoSum,
     UnknownType,
@@ -147,12 +148,16 @@ impl Aggregator<'_> {
             let (low, high) = match aggregate {
                 Aggregate::Max => (Some(estimate), None),
                 Aggregate::Min => (None, Some(estimate)),
+                Aggregate::Mean if !extremes.goes_negative && extremes.least >= 0.0 => {
+                    (Some(Estimate::exact(estimate.low.at * count / (count + unknown))), None)
+                }
                 _ => (at(position - unknown), at(position)),
             };
             estimate.low = low.map_or(Bound::closed(f64::NEG_INFINITY), |it| it.low);
             estimate.high = high.map_or(Bound::closed(f64::INFINITY), |it| it.high);
+            estimate.widened_by = Some(Unknown::Attributes);
         }
-        let insufficient = (count < self.min_samples).then(|| match aggregate {
+        let insufficient = (count + unknown < self.min_samples).then(|| match aggregate {
             Aggregate::Percentile(quantile) => {
                 InsufficientReason::Samples(self.padded_percentile(slices, &extremes, quantile, count))
             }
@@ -224,9 +229,6 @@ impl Aggregator<'_> {
         let marked = marked.max(0.0).min(count);
         if count <= 0.0 {
             return Aggregated::Idle;
-        }
-        if snap(total(slices, |slice| slice.unbucketed), &[count]) >= count {
-            return Aggregated::NoValue(NoValueReason::LabelNeverSeen);
         }
         let most_marked = count.min(marked + unclear);
         let marks_good = matches!(objective.source.good_or_bad, Some(GoodOrBad::Good(_)));

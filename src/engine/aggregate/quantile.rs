@@ -63,7 +63,7 @@ impl Distribution {
             high,
             overflows: high.at == f64::INFINITY,
             is_exponential: self.is_exponential,
-            lacks_unit: false,
+            widened_by: None,
         };
         if is_never_negative {
             // The observations from this rank up are each at least the value, and fit in the sum.

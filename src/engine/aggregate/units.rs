@@ -1,27 +1,31 @@
 //! Values that are plainly not in the unit that they were taken to be in, or may not be.
 
-use super::estimate::Estimate;
-use super::{Aggregated, Measurement, NoValueReason, ValueKind, verdict};
-use crate::objective::Objective;
+use super::estimate::{Estimate, Unknown};
+use super::{Measurement, ValueKind, verdict};
+use crate::objective::{Combine, Objective};
 use crate::telemetry::Time;
 
 /// A Unix time in these years is no duration: from about ten years ago to thirty ahead.
 const NEAR_NOW: std::ops::Range<f64> = 0.8..1.5;
 
-pub fn unless_unix_time(objective: &Objective, aggregated: Aggregated, wall: Time) -> Aggregated {
+pub fn is_unix_time(objective: &Objective, measured: &Measurement, wall: Time) -> bool {
     let unit = objective.unit.unit;
-    let (Aggregated::Measured(measured), Some(length), None) = (aggregated, unit.length(), unit.per) else {
-        return aggregated;
+    let Some(length) = unit.length().filter(|_| unit.per.is_none() && measured.kind != ValueKind::Events) else {
+        return false;
     };
     let is_near_now = |seconds: f64| NEAR_NOW.contains(&(seconds * 1e9 / wall.nanos() as f64));
     let value = measured.estimate.value;
     // A source without a unit is taken to be in the limit's.
-    let is_unix_time = is_near_now(value * length.as_secs_f64()) || (length.as_secs() > 0 && is_near_now(value));
-    if is_unix_time && measured.kind != ValueKind::Events {
-        Aggregated::NoValue(NoValueReason::UnixTime)
-    } else {
-        aggregated
-    }
+    is_near_now(value * length.as_secs_f64()) || (length.as_secs() > 0 && is_near_now(value))
+}
+
+/// Whether it was taken for a fraction by its name alone, and is none.
+pub fn is_too_much_for_a_flag(objective: &Objective, measured: &Measurement) -> bool {
+    let source = &objective.source;
+    source.is_flag
+        && source.assumed_unit.is_some()
+        && objective.combine != Some(Combine::Sum)
+        && Some(measured.estimate.value) > objective.whole_share()
 }
 
 /// Whether a source without a unit could be a fraction as well as a percentage.
@@ -36,5 +40,8 @@ pub fn in_both_readings(objective: &Objective, measured: Measurement) -> Measure
     if verdict::judge(objective, &of_fractions).level == verdict::judge(objective, &measured.estimate).level {
         return measured;
     }
-    Measurement { estimate: Estimate { lacks_unit: true, ..measured.estimate.hull(of_fractions, value) }, ..measured }
+    Measurement {
+        estimate: Estimate { widened_by: Some(Unknown::Unit), ..measured.estimate.hull(of_fractions, value) },
+        ..measured
+    }
 }

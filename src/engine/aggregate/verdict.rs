@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::estimate::Estimate;
+use super::estimate::{Estimate, Unknown};
 use super::{Aggregated, InsufficientReason, Measurement, NoValueReason};
 use crate::engine::snapshot::{self, Save};
 use crate::engine::types::{Level, State};
@@ -44,19 +44,20 @@ fn judge_only(objective: &Objective, estimate: &Estimate, counts: impl Fn(&Condi
     let proven = |condition: &Condition| counts(condition) && estimate.decide(*condition) == Some(true);
     let open = |condition: &Condition| counts(condition) && estimate.decide(*condition).is_none();
     let shown = |condition: &Condition| open(condition) && condition.holds(estimate.value);
+    let lacks_unit = estimate.widened_by == Some(Unknown::Unit);
     let critical = || objective.critical_conditions();
     let any = || objective.breach_conditions();
     let found = None
         .or_else(|| critical().find(proven).map(|cause| (Level::Critical, cause, true)))
         .or_else(|| {
             critical()
-                .find(|it| objective.trust_estimates && !estimate.lacks_unit && shown(it))
+                .find(|it| objective.trust_estimates && !lacks_unit && shown(it))
                 .map(|cause| (Level::Critical, cause, false))
         })
         .or_else(|| any().find(proven).map(|cause| (Level::Warning, cause, true)))
         .or_else(|| {
             any()
-                .find(|it| shown(it) || ((estimate.overflows || estimate.lacks_unit) && open(it)))
+                .find(|it| shown(it) || ((estimate.overflows || lacks_unit) && open(it)))
                 .map(|cause| (Level::Warning, cause, false))
         });
     Comparison {

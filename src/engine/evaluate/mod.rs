@@ -13,7 +13,6 @@ use std::time::Duration;
 
 use slab::Slab;
 
-use crate::engine::aggregate::{Aggregated, NoValueReason};
 use crate::engine::alert::silence::AlertScope;
 use crate::engine::backend::QueryResult;
 use crate::engine::budget::{Budget, IdleBudgets};
@@ -55,6 +54,8 @@ pub struct ObjectiveState {
     pub loaded_at: Time,
     /// How many series feed it.
     pub series: usize,
+    /// How many of those lack a label that `good` or `bad` asks about.
+    unlabelled: usize,
     groups: Slab<Group>,
     by_labels: BTreeMap<Labels, usize>,
     pub warnings: Warnings,
@@ -76,6 +77,7 @@ impl ObjectiveState {
             fingerprint: Fingerprint::of(compiled),
             loaded_at: now,
             series: 0,
+            unlabelled: 0,
             groups: Slab::with_capacity(1),
             by_labels: BTreeMap::new(),
             warnings: Warnings::default(),
@@ -168,15 +170,19 @@ impl ObjectiveState {
             self.bucket_unit = Some((name.to_owned(), binding.scale));
         }
         self.series += 1;
+        self.unlabelled += usize::from(binding.role.lacks_label());
+        self.warnings.lacks_label = self.unlabelled == self.series;
         Some((group, slot))
     }
 
-    pub fn disconnect(&mut self, group: usize, slot: StreamSlot) {
+    pub fn disconnect(&mut self, group: usize, slot: StreamSlot, lacks_label: bool) {
         if let Some(samples) = self.samples(group) {
             samples.series -= 1;
             samples.timeline.remove_series(slot);
         }
         self.series -= 1;
+        self.unlabelled = self.unlabelled.saturating_sub(lacks_label.into()).min(self.series);
+        self.warnings.lacks_label = self.unlabelled == self.series.max(1);
     }
 
     /// Puts in doubt the group that lost data would have belonged to. Where there is none yet, the row that would stand in for it.
@@ -315,8 +321,7 @@ impl ObjectiveState {
 
     fn status_of(&self, compiled: &CompiledObjective, group: &Group, view: View<'_>) -> MetricStatus {
         let has_spread = group.verdict.measured().is_some_and(|it| it.estimate.low.at < it.estimate.high.at);
-        let lacks_label = group.verdict.aggregated == Aggregated::NoValue(NoValueReason::LabelNeverSeen);
-        let mut notes = self.warnings.list(has_spread || lacks_label);
+        let mut notes = self.warnings.list(has_spread);
         notes.extend_from_slice(self.remarks());
         group.status(
             compiled,

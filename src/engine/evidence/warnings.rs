@@ -13,6 +13,8 @@ const MAX_CLOSEST: usize = 3;
 #[derive(Clone, Debug, Default)]
 pub struct Warnings {
     pub overflow: Option<Overflow>,
+    /// Whether none of its series has the labels that `good` or `bad` asks about.
+    pub lacks_label: bool,
     /// Why series that are meant for it can't be used, and when that was last seen.
     refusals: BTreeMap<String, Time>,
     /// Processes that arrive by two protocols.
@@ -69,7 +71,7 @@ impl Warnings {
         self.refusals
             .keys()
             .chain(self.duplicate_sources.keys())
-            .chain(self.unclear.iter().filter(|_| with_unclear))
+            .chain(self.unclear.iter().filter(|_| with_unclear || self.lacks_label))
             .cloned()
             .collect()
     }
@@ -81,4 +83,4 @@ fn renew(notes: &mut BTreeMap<String, Time>, note: String, now: Time) {
     }
 }
 
-saved_struct!(Warnings: overflow, refusals, duplicate_sources, unclear, closest);
+saved_struct!(Warnings: overflow, lacks_label, refusals, duplicate_sources, unclear, closest);

@@ -6,7 +6,7 @@ use super::Group;
 use super::context::{EvalContext, Step};
 use crate::engine::aggregate::verdict::{Comparison, Verdict};
 use crate::engine::aggregate::{
-    self, Aggregated, AggregationBuffers, InsufficientReason, Measurement, ValueKind, units,
+    self, Aggregated, AggregationBuffers, InsufficientReason, Measurement, NoValueReason, ValueKind, units,
 };
 use crate::engine::evidence::loss::LossCause;
 use crate::engine::evidence::warnings::Warnings;
@@ -72,12 +72,8 @@ impl Group {
                 }
                 aggregated => aggregated,
             };
-            self.judge(
-                objective,
-                units::unless_unix_time(objective, aggregated, context.clock.wall()),
-                warnings,
-                context.now,
-            );
+            let aggregated = self.unless_misread(objective, aggregated, warnings, context.clock.wall());
+            self.judge(objective, aggregated, warnings, context.now);
             self.second_reading = None;
         }
         self.book(compiled, context);
@@ -100,6 +96,24 @@ impl Group {
         if let Some(measured) = self.verdict.measured().filter(|_| self.verdict.state == State::Ok) {
             self.evidence.note_baseline(measured.estimate.value, self.step.time, objective.window);
         }
+    }
+
+    /// A fault, where the source is plainly not what the file takes it for.
+    fn unless_misread(
+        &self,
+        objective: &Objective,
+        aggregated: Aggregated,
+        warnings: &Warnings,
+        wall: Time,
+    ) -> Aggregated {
+        let Aggregated::Measured(measured) = &aggregated else { return aggregated };
+        // An age that has been well may really be counted from 1970, as when a job's last success is forgotten.
+        let has_been_well = self.evidence.value_before().is_some();
+        let fault = None
+            .or(warnings.lacks_label.then_some(NoValueReason::LabelNeverSeen))
+            .or((!has_been_well && units::is_unix_time(objective, measured, wall)).then_some(NoValueReason::UnixTime))
+            .or(units::is_too_much_for_a_flag(objective, measured).then_some(NoValueReason::NotAFlag));
+        fault.map_or(aggregated, Aggregated::NoValue)
     }
 
     /// For a parent that has no data of its own.

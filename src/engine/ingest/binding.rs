@@ -224,7 +224,7 @@ impl Appender<'_> {
     }
 
     pub fn disconnect(&mut self, binding: &GroupBinding) {
-        self.objectives[binding.objective].disconnect(binding.group, binding.slot);
+        self.objectives[binding.objective].disconnect(binding.group, binding.slot, binding.role.lacks_label());
         self.room.give_back(room::weight(1, 0));
     }
 }

@@ -115,6 +115,8 @@ impl Registry {
             Ok(series_ref) if !sample.kind().is_events() => self.index.insert(id, series_ref),
             // It is offered again with each sample, which keeps its objective incomplete.
             Err(SampleOutcome::Dropped(DropReason::Limit)) => {}
+            // It may count once its sender's other series have come.
+            Err(SampleOutcome::Unmatched) if sample.is_overflow() => {}
             _ => self.match_cache.remember(cache_key, generation, found),
         }
         found.inspect(|_| self.seen_metrics.keep(sample))

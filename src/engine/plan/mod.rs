@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 use crate::engine::snapshot::ObjectiveId;
 use crate::objective::{Aggregate, Binding, Condition, GoodOrBad, Mismatch, Model, Objective};
 use crate::requirement::Key;
-use crate::telemetry::{Labels, OVERFLOW_LABELS, Sample, Series, name};
+use crate::telemetry::{Labels, Sample, Series, name};
 use index::Postings;
 use limits::MAX_NAME_BYTES;
 use settings::{EngineSettings, Source};
@@ -180,8 +180,7 @@ impl Plan {
             return Prefilter::None;
         }
         let tags: Vec<_> = sample.tags().flat_map(Series::keys_in).collect();
-        let is_overflow = sample.labels().any(|(label, _)| OVERFLOW_LABELS.contains(&label));
-        if is_overflow || postings.iter().any(|postings| postings.may_take(&tags)) {
+        if sample.is_overflow() || postings.iter().any(|postings| postings.may_take(&tags)) {
             Prefilter::Possible
         } else {
             Prefilter::InName

@@ -1,5 +1,6 @@
 //! Verdicts in words.
 
+use crate::engine::aggregate::estimate::Unknown;
 use crate::engine::aggregate::verdict::Verdict;
 use crate::engine::aggregate::{Aggregated, InsufficientReason, Measurement, NoValueReason, ValueKind};
 use crate::engine::plan::CompiledObjective;
@@ -54,7 +55,10 @@ pub(in crate::engine) fn verdict(
     }
     if !verdict.observed.is_certain {
         text += &match measured.kind {
-            _ if estimate.lacks_unit => {
+            _ if estimate.widened_by == Some(Unknown::Attributes) => {
+                "; some of its events have no attributes".to_owned()
+            }
+            _ if estimate.widened_by == Some(Unknown::Unit) => {
                 "; its source has no unit and may be a fraction, so set `telemetry.unit` to `ratio` or `percent`"
                     .to_owned()
             }
@@ -138,8 +142,9 @@ fn explain_fault(fault: NoValueReason, objective: &Objective) -> String {
         }
         NoValueReason::MoreMarkedThanTotal => format!("`{marker}` counts more events than there are in total"),
         NoValueReason::GoodNeverSeen => format!("no series has ever matched `{marker}`"),
-        NoValueReason::LabelNeverSeen => format!("none of its events has the labels that `{marker}` asks about"),
+        NoValueReason::LabelNeverSeen => format!("none of its series has the labels that `{marker}` asks about"),
         NoValueReason::UnixTime => "its source holds a Unix time and no duration; send the time that has passed or is left, or subtract `time()` in a `query`".to_owned(),
+        NoValueReason::NotAFlag => "its source is named like a flag, but is more than 1; set `telemetry.unit`".to_owned(),
         NoValueReason::NoBuckets => format!("its source has neither buckets nor a {} quantile", objective.aggregate),
         NoValueReason::UnknownType => "CSV does not say if its points are amounts or timings; use k6's JSON, or select the name with `_sum` or `_count`".to_owned(),
         NoValueReason::NoBackend => "it is fed by a backend, and there is none here".to_owned(),
@@ -152,7 +157,8 @@ fn explain_fault(fault: NoValueReason, objective: &Objective) -> String {
 
 /// The bucket edges that would decide the verdict.
 pub fn missing_edges(objective: &Objective, verdict: &Verdict, bucket_unit: Option<(&str, Scale)>) -> Vec<String> {
-    let Some(measured) = verdict.measured().filter(|it| it.kind == ValueKind::Observations && !it.estimate.lacks_unit)
+    let Some(measured) =
+        verdict.measured().filter(|it| it.kind == ValueKind::Observations && it.estimate.widened_by.is_none())
     else {
         return Vec::new();
     };

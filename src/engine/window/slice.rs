@@ -27,7 +27,7 @@ pub struct Slice {
     /// For a ratio: the events known to be marked, and those that may be. Otherwise `unclear` may not be selected.
     pub marked: f64,
     pub unclear: f64,
-    /// Observations of which only the number is known, or a ratio's events that lack the label which would mark them.
+    /// Observations of which only the number is known.
     pub unbucketed: f64,
     pub extremes: Extremes,
     pub buckets: BucketCounts,
@@ -174,13 +174,13 @@ impl Slice {
         self.sum += other.sum;
         self.marked += other.marked;
         self.unclear += other.unclear;
-        self.unbucketed += other.unbucketed;
     }
 
     /// Adds all that another slice holds.
     pub fn merge(&mut self, other: &Self) {
         self.add_counted(other);
         self.points += other.points;
+        self.unbucketed += other.unbucketed;
         self.extremes = self.extremes.merge(other.extremes);
         self.is_exponential |= other.is_exponential;
         self.unbooked += other.unbooked;
@@ -198,7 +198,6 @@ impl Slice {
             self.count += if total == Measure::Amount { data.count } else { amount };
             self.sum += scale.roughly(amount);
             self.unclear += if contribution.is_unclear { scale.roughly(amount) } else { 0.0 };
-            self.unbucketed += if contribution.lacks_label { amount } else { 0.0 };
         } else if contribution.is_unclear {
             self.unclear += data.count;
         }

@@ -158,7 +158,6 @@ fn assemble(
     if block.aggregate.is_none() && block.good_or_bad.is_none() {
         block.aggregate = aggregate_by_criteria(&name, &defaults.criteria, problems);
     }
-    metric_name::read_flags_as_shares(&name, &unit, &mut block);
     let aggregate = metric_name::aggregate(&name, &unit, &block, defaults.window());
     let window = block.window.or(metric_name::take_window(&mut unit, aggregate)).unwrap_or(defaults.window());
     let source = metric_name::source(&name, aggregate, target, &unit, &block);

@@ -53,20 +53,6 @@ impl<'a> MetricName<'a> {
     }
 }
 
-/// A flag's 1 is 100 percent, and its share is that of its points in the window.
-pub fn read_flags_as_shares(name: &MetricName<'_>, unit: &ThresholdUnit, block: &mut TelemetryBlock) {
-    let selected = block.select.as_ref().and_then(|selector| selector.name.as_deref());
-    let source = selected.or(name.aggregated.map(|(base, _)| base)).unwrap_or(name.whole);
-    let is_plain =
-        block.good_or_bad.is_none() && block.query.is_none() && block.unit.is_none_or(|it| it == Unit::RATIO);
-    if unit.unit.dimension == Dimension::Fraction && is_plain && name::is_flag(source) {
-        block.unit = block.unit.or(Some(Unit::RATIO).filter(|it| *it != unit.unit.each(None)));
-        if block.combine.is_none() && name.stated_aggregate(block).is_none() {
-            block.aggregate = Some(Aggregate::Mean);
-        }
-    }
-}
-
 pub fn aggregate(
     name: &MetricName<'_>,
     unit: &ThresholdUnit,
@@ -106,17 +92,21 @@ pub fn source(
     let selected = block.select.as_ref().and_then(|selector| selector.name.as_deref());
     let per_label = name.per_label(aggregate, unit);
     let counted = per_label.map(|(counted, _)| counted).or(name.aggregated.map(|(base, _)| base));
-    let names = match (selected, name.outcome) {
+    let names: Vec<_> = match (selected, name.outcome) {
         (None, Some((subject, _))) => ["", "_attempts", "_requests"].map(|ending| format!("{subject}{ending}")).into(),
         _ => vec![selected.or(counted).unwrap_or(name.whole).to_owned()],
     };
+    let is_plain = block.good_or_bad.is_none() && block.query.is_none() && block.unit.is_none();
+    let is_flag =
+        unit.unit.dimension == Dimension::Fraction && is_plain && name.outcome.is_none() && name::is_flag(&names[0]);
     TelemetrySource {
+        is_flag,
         names,
         pre_aggregated: pre_aggregated(name, selected, aggregate, block),
         selector: block.select.clone(),
         good_or_bad: block.good_or_bad.clone().or(name.outcome.map(|_| GoodOrBad::Outcome)),
         shows_bad_share: name.outcome.map_or(target.is_upper_limit(), |(_, shows_bad)| shows_bad),
-        assumed_unit: block.unit,
+        assumed_unit: block.unit.or(Some(Unit::RATIO).filter(|it| is_flag && *it != unit.unit)),
         per_label: per_label.map(|(_, label)| label.to_owned()).filter(|_| block.by.is_empty()),
     }
 }

@@ -114,12 +114,12 @@ impl Candidate<'_> {
         if !has_observations(series) {
             // A `_bucket` series is used through its histogram only.
             let is_bucket = series.name.ends_with("_bucket") && series.labels.contains_key("le");
-            return (!is_bucket && same_metric(wanted, series)).then_some(Measure::Amount);
+            return (!is_bucket && self.is_named(wanted)).then_some(Measure::Amount);
         }
-        if same_metric(wanted, series) {
+        if self.is_named(wanted) {
             return Some(if series.kind == Kind::UntypedEvents { Measure::Ones } else { Measure::Count });
         }
-        let (_, part) = wanted.rsplit_once('_').filter(|(whole, _)| same_metric(whole, series))?;
+        let (_, part) = wanted.rsplit_once('_').filter(|(whole, _)| self.is_named(whole))?;
         match part {
             "bucket" => Some(Measure::Count),
             // Where `_count` and `_sum` are series of their own, those are bound instead.
@@ -127,6 +127,19 @@ impl Candidate<'_> {
             "sum" if !series.assembled => Some(Measure::Amount),
             _ => None,
         }
+    }
+
+    fn is_named(self, wanted: &str) -> bool {
+        let series = self.series;
+        let (stem, unit) = name::stem(wanted);
+        // `disk_free_bytes` is not `disk_free_ratio`, and `memory_total` is not the gauge `memory`.
+        let other_kind = unit.zip(name::stem(&series.name).1).is_some_and(|(a, b)| a.dimension != b.dimension);
+        let other_gauge = wanted.ends_with("_total") && series.kind == Kind::Gauge && !series.name.ends_with("_total");
+        // `orders_items` is not `orders`, unless the limit is in items.
+        let may_use_alias =
+            series.name.ends_with("_max") || series.declared_unit.eq_ignore_ascii_case(&self.objective.unit.text);
+        let is_its_stem = stem == series.stem() || (may_use_alias && series.alias().is_some_and(|alias| alias == stem));
+        !other_kind && ((is_its_stem && !other_gauge) || name::split_unit(wanted).0 == series.stem())
     }
 
     /// How the series counts toward `good` or `bad`, if it does.
@@ -193,13 +206,4 @@ impl Candidate<'_> {
 
 fn has_observations(series: &Series) -> bool {
     series.kind.is_histogram() || matches!(series.kind, Kind::Measurements | Kind::Flags | Kind::UntypedEvents)
-}
-
-fn same_metric(wanted: &str, series: &Series) -> bool {
-    let (stem, unit) = name::stem(wanted);
-    // `disk_free_bytes` is not `disk_free_ratio`, and `memory_total` is not the gauge `memory`.
-    let other_kind = unit.zip(name::stem(&series.name).1).is_some_and(|(a, b)| a.dimension != b.dimension);
-    let other_gauge = wanted.ends_with("_total") && series.kind == Kind::Gauge && !series.name.ends_with("_total");
-    let is_its_stem = stem == series.stem() || series.alias().is_some_and(|alias| alias == stem);
-    !other_kind && ((is_its_stem && !other_gauge) || name::split_unit(wanted).0 == series.stem())
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Candidate, Mismatch, has_observations};
-use crate::objective::model::{Aggregate, OUTCOME_LABELS, outcome_is_bad};
+use crate::objective::model::{Aggregate, outcome_is_bad};
 use crate::telemetry::Kind;
 use crate::telemetry::k6::RatePart;
 
@@ -16,6 +16,12 @@ pub enum SeriesRole {
     /// Its points, or the observations in its buckets, join a distribution.
     Observations,
     Events(Contribution),
+}
+
+impl SeriesRole {
+    pub fn lacks_label(self) -> bool {
+        matches!(self, Self::Events(Contribution { lacks_label: true, .. }))
+    }
 }
 
 /// How the latest values of several series make one, unless `combine` says otherwise.
@@ -134,8 +140,9 @@ impl Candidate<'_> {
             Aggregate::Last => cannot("send a gauge, or set `telemetry.aggregate`"),
             Aggregate::Ratio if self.objective.goes_by_outcome() => {
                 // A timer or gauge that shares the counter's name would count its events again.
-                // But Micrometer has only a timer for `X_requests`.
-                let is_timer = kind.is_histogram() && OUTCOME_LABELS.iter().any(|it| series.label(it).is_some());
+                // But Micrometer, whose timers have these labels, sends no such counter.
+                let is_timer =
+                    kind.is_histogram() && ["outcome", "exception"].iter().all(|it| series.label(it).is_some());
                 let is_named_as_counter = (kind == Kind::UntypedEvents || is_timer)
                     && self.objective.source.names.iter().skip(1).any(|name| name == series.stem());
                 if selector.is_none() && (has_observations(series) || kind == Kind::Gauge) && !is_named_as_counter {

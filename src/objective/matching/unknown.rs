@@ -1,6 +1,7 @@
 //! Series that lack the labels which would say whether they are selected, or whether their events are good.
 
 use super::{Candidate, Contribution, Mismatch, SeriesRole};
+use crate::objective::model::GoodOrBad;
 use crate::objective::parse::selector::Selector;
 
 impl Candidate<'_> {
@@ -38,6 +39,7 @@ impl Candidate<'_> {
             let total = match role {
                 SeriesRole::Events(contribution) => contribution.total,
                 SeriesRole::Observations if series.kind.is_histogram() => None,
+                _ if is_unsure && !self.meets_a_matcher() => return Err(Mismatch::Tag),
                 _ => return Err(self.refusal("has passed its SDK's cardinality limit, and lost its attributes")),
             };
             *note = Some(format!(
@@ -51,6 +53,12 @@ impl Candidate<'_> {
         else {
             return Ok(role);
         };
+        // A call that could not connect has no status code.
+        let is_counted_bad =
+            contribution.marked.is_some() == matches!(objective.source.good_or_bad, Some(GoodOrBad::Bad(_)));
+        if is_counted_bad && series.labels.contains_key("error_type") {
+            return Ok(role);
+        }
         let likeness = |other: &&String| (strsim::sorensen_dice(label, other) * 1000.0) as u32;
         let nearest = series.labels.keys().max_by_key(likeness).filter(|it| likeness(it) > 0);
         let hint = nearest.map(|it| format!("; the nearest is `{it}`")).unwrap_or_default();

@@ -6,7 +6,6 @@ use crate::objective::parse::query::Query;
 use crate::objective::parse::selector::Selector;
 use crate::objective::parse::unit::ThresholdUnit;
 use crate::telemetry::Series;
-use crate::telemetry::name;
 use crate::telemetry::unit::{Dimension, Scale, Unit};
 
 /// One metric and its limits. Every number is in `unit`.
@@ -48,12 +47,7 @@ impl Objective {
 
     /// Whether it is the share of a flag's points that are 1, each of which is an event.
     pub fn counts_flags(&self) -> bool {
-        let is_of_ones = self.source.assumed_unit.unwrap_or(self.unit.unit) == Unit::RATIO;
-        let is_floor = self.whole_share().is_some() && self.target.operator.is_above();
-        self.aggregate == Aggregate::Mean
-            && is_of_ones
-            && is_floor
-            && self.source.names.iter().any(|it| name::is_flag(it))
+        self.aggregate == Aggregate::Mean && self.source.is_flag && self.target.operator.is_above()
     }
 
     /// With `no_data: critical`, its `for` is also how long a silence may last.

@@ -17,6 +17,8 @@ pub struct TelemetrySource {
     pub shows_bad_share: bool,
     /// The unit of a source that declares none.
     pub assumed_unit: Option<Unit>,
+    /// Whether its name says that it is 1 for good and 0 for bad.
+    pub is_flag: bool,
     /// The `X` of a name that ends with `_per_X`. A series without that label can't be judged.
     pub per_label: Option<String>,
 }

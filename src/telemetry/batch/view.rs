@@ -3,7 +3,7 @@
 use super::{Batch, Exemplar, Extent, Label, MetricHeader, StoredSample, StoredValue};
 use crate::telemetry::series::TAG_LABELS;
 use crate::telemetry::{
-    Histogram, Kind, MetadataCache, NameId, Point, Protocol, SenderId, Series, SeriesId, Time, Value,
+    Histogram, Kind, MetadataCache, NameId, OVERFLOW_LABELS, Point, Protocol, SenderId, Series, SeriesId, Time, Value,
 };
 
 /// One point of one series, borrowed from its batch.
@@ -168,6 +168,10 @@ impl<'a> Sample<'a> {
     /// The point's own labels, as sent.
     pub fn labels(self) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.batch.pairs(self.row.labels.attached)
+    }
+
+    pub fn is_overflow(self) -> bool {
+        self.labels().any(|(label, _)| OVERFLOW_LABELS.contains(&label))
     }
 
     /// Whether it is the `up` that a scraper writes for each target.

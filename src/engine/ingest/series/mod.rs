@@ -412,7 +412,7 @@ impl SeriesState {
     #[cold]
     fn note_shared_identity(&self, appender: &mut Appender<'_>) {
         let note = format!(
-            "several writers send `{}` as one, and their deltas are added up; give each a `service.instance.id`",
+            "several writers may send `{}` as one, since deltas for one time differ; they are added up, but give each writer a `service.instance.id`",
             self.meta.name()
         );
         for binding in &self.bindings {
