@@ -74,7 +74,11 @@ fn a_label_that_no_series_has_is_a_fault_that_names_the_nearest() {
 fn calls_that_fail_without_a_status_code_page() {
     let good = r#"telemetry: {select: requests, good: '{http_response_status_code=~"2.."}'}"#;
     let mut sim = Sim::with("availability >= 99 percent", good, "");
-    assert_eq!(sim.send(0, [delta("requests", 500).label("error.type", "ConnectError")]).state(), State::Critical);
+    let failed = || delta("requests", 500).label("error.type", "ConnectError");
+    assert_eq!(sim.send(0, [failed()]).state(), State::Critical);
+    // Neither they nor an overflow show that the label is spelled rightly.
+    let report = [failed(), overflow(delta("requests", 1)), delta("requests", 9000).label("http.status_code", "200")];
+    assert_eq!(Sim::with("availability >= 99 percent", good, "").send(0, report).state(), State::NoData);
 }
 
 #[test]
@@ -155,6 +159,8 @@ fn a_unix_time_is_no_duration() {
         let row = Sim::of("left > 14 days").send(0, [gauge("left", in_three_days).unit(unit)]).row();
         assert!(row.state == State::NoData && row.message.contains("Unix time"), "{row:?}");
     }
+    let mut sim = Sim::of("left > 14 days");
+    assert_eq!(sim.send(0, [gauge("left", 30)]).send(9, [gauge("left", in_three_days)]).state(), State::NoData);
     let mut sim = Sim::of("backup_age < 86400 seconds");
     assert_eq!(
         sim.send(0, [gauge("backup_age", 60)]).send(9, [gauge("backup_age", in_three_days)]).state(),
@@ -208,14 +214,13 @@ fn a_histogram_may_leave_out_its_last_bucket() {
 fn a_timer_gives_its_maximum_and_counts_its_requests() {
     let lines = |round: u32| {
         let of = |(outcome, count): (&str, u32)| {
-            let name =
-                |ending| format!("api_requests_seconds_{ending}{{TAG,outcome=\"{outcome}\",exception=\"none\"}}");
+            let name = |ending| format!("http_server_requests_seconds_{ending}{{TAG,outcome=\"{outcome}\"}}");
             format!("{} {}\n{} {round}\n{} 0.4\n", name("count"), round * count, name("sum"), name("max"))
         };
         [("SUCCESS", 90), ("ERROR", 10)].map(of).concat()
     };
-    assert_eq!(scraping(Sim::of("api_requests_max < 500 ms"), lines).value(), Some(400.0));
-    let row = scraping(Sim::of("api_success_rate >= 99 percent"), lines).row();
+    assert_eq!(scraping(Sim::of("http_server_requests_max < 500 ms"), lines).value(), Some(400.0));
+    let row = scraping(Sim::of("http_server_success_rate >= 99 percent"), lines).row();
     assert_eq!((row.value, row.samples), (Some(90.0), 200));
 }
 

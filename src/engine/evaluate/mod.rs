@@ -54,8 +54,6 @@ pub struct ObjectiveState {
     pub loaded_at: Time,
     /// How many series feed it.
     pub series: usize,
-    /// How many of those lack a label that `good` or `bad` asks about.
-    unlabelled: usize,
     groups: Slab<Group>,
     by_labels: BTreeMap<Labels, usize>,
     pub warnings: Warnings,
@@ -77,7 +75,6 @@ impl ObjectiveState {
             fingerprint: Fingerprint::of(compiled),
             loaded_at: now,
             series: 0,
-            unlabelled: 0,
             groups: Slab::with_capacity(1),
             by_labels: BTreeMap::new(),
             warnings: Warnings::default(),
@@ -170,19 +167,16 @@ impl ObjectiveState {
             self.bucket_unit = Some((name.to_owned(), binding.scale));
         }
         self.series += 1;
-        self.unlabelled += usize::from(binding.role.lacks_label());
-        self.warnings.lacks_label = self.unlabelled == self.series;
+        self.warnings.count_labelled(binding.role, 1);
         Some((group, slot))
     }
 
-    pub fn disconnect(&mut self, group: usize, slot: StreamSlot, lacks_label: bool) {
+    pub fn disconnect(&mut self, group: usize, slot: StreamSlot) {
         if let Some(samples) = self.samples(group) {
             samples.series -= 1;
             samples.timeline.remove_series(slot);
         }
         self.series -= 1;
-        self.unlabelled = self.unlabelled.saturating_sub(lacks_label.into()).min(self.series);
-        self.warnings.lacks_label = self.unlabelled == self.series.max(1);
     }
 
     /// Puts in doubt the group that lost data would have belonged to. Where there is none yet, the row that would stand in for it.

@@ -45,7 +45,7 @@ impl ObjectiveState {
         let sampled = self.groups.iter().filter_map(|(index, group)| Some((index, group.data.sampled()?)));
         let slots = sampled.flat_map(|(group, samples)| samples.timeline.slots().map(move |slot| (group, slot)));
         for (group, slot) in slots.filter(|(group, slot)| !is_bound(*group, *slot)).collect::<Vec<_>>() {
-            self.disconnect(group, slot, false);
+            self.disconnect(group, slot);
         }
     }
 
@@ -96,5 +96,5 @@ impl Paged for ObjectiveState {
     const IS_COPIED: bool = true;
 }
 
-saved_struct!(ObjectiveState: id, fingerprint, loaded_at, series, unlabelled, groups, warnings, bucket_unit, idle_budgets;
+saved_struct!(ObjectiveState: id, fingerprint, loaded_at, series, groups, warnings, bucket_unit, idle_budgets;
     by_labels, is_touched, result, gate_record, ok_tracker);

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::engine::plan::limits::{Overflow, REVIEW_EVERY};
 use crate::engine::snapshot::saved_struct;
+use crate::objective::SeriesRole;
 use crate::telemetry::Time;
 
 const MAX_OF_A_KIND: usize = 8;
@@ -13,8 +14,8 @@ const MAX_CLOSEST: usize = 3;
 #[derive(Clone, Debug, Default)]
 pub struct Warnings {
     pub overflow: Option<Overflow>,
-    /// Whether none of its series has the labels that `good` or `bad` asks about.
-    pub lacks_label: bool,
+    /// How many of its series lack a label that `good` or `bad` asks about, and how many have them all.
+    labelled: [usize; 2],
     /// Why series that are meant for it can't be used, and when that was last seen.
     refusals: BTreeMap<String, Time>,
     /// Processes that arrive by two protocols.
@@ -38,6 +39,16 @@ impl Warnings {
         if self.unclear.len() < MAX_OF_A_KIND {
             self.unclear.insert(which);
         }
+    }
+
+    pub fn count_labelled(&mut self, role: SeriesRole, change: isize) {
+        if let Some(count) = role.has_labels().map(|has| &mut self.labelled[usize::from(has)]) {
+            *count = count.saturating_add_signed(change);
+        }
+    }
+
+    pub fn lacks_label(&self) -> bool {
+        matches!(self.labelled, [without, 0] if without > 0)
     }
 
     pub fn missed_by(&mut self, distance: (usize, usize), how: String) {
@@ -71,7 +82,7 @@ impl Warnings {
         self.refusals
             .keys()
             .chain(self.duplicate_sources.keys())
-            .chain(self.unclear.iter().filter(|_| with_unclear || self.lacks_label))
+            .chain(self.unclear.iter().filter(|_| with_unclear || self.lacks_label()))
             .cloned()
             .collect()
     }
@@ -83,4 +94,4 @@ fn renew(notes: &mut BTreeMap<String, Time>, note: String, now: Time) {
     }
 }
 
-saved_struct!(Warnings: overflow, lacks_label, refusals, duplicate_sources, unclear, closest);
+saved_struct!(Warnings: overflow, labelled, refusals, duplicate_sources, unclear, closest);

@@ -108,9 +108,9 @@ impl Group {
     ) -> Aggregated {
         let Aggregated::Measured(measured) = &aggregated else { return aggregated };
         // An age that has been well may really be counted from 1970, as when a job's last success is forgotten.
-        let has_been_well = self.evidence.value_before().is_some();
+        let has_been_well = self.evidence.value_before().is_some() && objective.target.is_upper_limit();
         let fault = None
-            .or(warnings.lacks_label.then_some(NoValueReason::LabelNeverSeen))
+            .or(warnings.lacks_label().then_some(NoValueReason::LabelNeverSeen))
             .or((!has_been_well && units::is_unix_time(objective, measured, wall)).then_some(NoValueReason::UnixTime))
             .or(units::is_too_much_for_a_flag(objective, measured).then_some(NoValueReason::NotAFlag));
         fault.map_or(aggregated, Aggregated::NoValue)

@@ -224,7 +224,8 @@ impl Appender<'_> {
     }
 
     pub fn disconnect(&mut self, binding: &GroupBinding) {
-        self.objectives[binding.objective].disconnect(binding.group, binding.slot, binding.role.lacks_label());
+        self.objectives[binding.objective].disconnect(binding.group, binding.slot);
+        self.objectives[binding.objective].warnings.count_labelled(binding.role, -1);
         self.room.give_back(room::weight(1, 0));
     }
 }
@@ -247,5 +248,5 @@ impl Save for GroupBinding {
 
 saved_enum!(SeriesRole: Latest(cross_series), Observations, Events(contribution));
 saved_enum!(CrossSeries: Worst, Sum, Between);
-saved_struct!(Contribution: total, marked, is_unclear, lacks_label);
+saved_struct!(Contribution: total, marked, is_unclear, has_labels);
 saved_enum!(Measure: Amount, MinusAmount, Count, UpTo(edge), Zeros, Ones);

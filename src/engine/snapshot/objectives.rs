@@ -16,7 +16,6 @@ pub struct ObjectiveState {
     pub fingerprint: Fingerprint,
     pub loaded_at: Time,
     pub series: usize,
-    pub unlabelled: usize,
     pub groups: Slots<Group>,
     pub warnings: Warnings,
     pub bucket_unit: Option<(String, Scale)>,
@@ -26,7 +25,7 @@ pub struct ObjectiveState {
 #[derive(Serialize, Deserialize)]
 pub struct Warnings {
     pub overflow: Option<Overflow>,
-    pub lacks_label: bool,
+    pub labelled: [usize; 2],
     pub refusals: Vec<(String, Time)>,
     pub duplicate_sources: Vec<(String, Time)>,
     pub unclear: Vec<String>,

@@ -196,7 +196,7 @@ pub struct Contribution {
     pub total: Option<Measure>,
     pub marked: Option<Measure>,
     pub is_unclear: bool,
-    pub lacks_label: bool,
+    pub has_labels: Option<bool>,
 }
 
 #[derive(Serialize, Deserialize)]

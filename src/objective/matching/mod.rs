@@ -135,9 +135,10 @@ impl Candidate<'_> {
         // `disk_free_bytes` is not `disk_free_ratio`, and `memory_total` is not the gauge `memory`.
         let other_kind = unit.zip(name::stem(&series.name).1).is_some_and(|(a, b)| a.dimension != b.dimension);
         let other_gauge = wanted.ends_with("_total") && series.kind == Kind::Gauge && !series.name.ends_with("_total");
-        // `orders_items` is not `orders`, unless the limit is in items.
-        let may_use_alias =
-            series.name.ends_with("_max") || series.declared_unit.eq_ignore_ascii_case(&self.objective.unit.text);
+        // `orders_items` is not `orders`, unless it has the tag and the limit is in items.
+        let may_use_alias = series.name.ends_with("_max")
+            || (self.objective.source.selector.is_none()
+                && series.declared_unit.eq_ignore_ascii_case(&self.objective.unit.text));
         let is_its_stem = stem == series.stem() || (may_use_alias && series.alias().is_some_and(|alias| alias == stem));
         !other_kind && ((is_its_stem && !other_gauge) || name::split_unit(wanted).0 == series.stem())
     }

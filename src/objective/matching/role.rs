@@ -7,6 +7,7 @@ use crate::objective::model::{Aggregate, outcome_is_bad};
 use crate::telemetry::Kind;
 use crate::telemetry::k6::RatePart;
 
+const MICROMETER_TIMERS: [&str; 2] = ["http_server_requests", "http_client_requests"];
 pub const NOT_A_SHARE: &str = "counts events, not a percentage; say which are `good` or `bad` under `telemetry`";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,8 +20,8 @@ pub enum SeriesRole {
 }
 
 impl SeriesRole {
-    pub fn lacks_label(self) -> bool {
-        matches!(self, Self::Events(Contribution { lacks_label: true, .. }))
+    pub fn has_labels(self) -> Option<bool> {
+        if let Self::Events(contribution) = self { contribution.has_labels } else { None }
     }
 }
 
@@ -42,8 +43,8 @@ pub struct Contribution {
     pub marked: Option<Measure>,
     /// Whether nothing says if its events are good or bad, or outside a ratio if they are selected.
     pub is_unclear: bool,
-    /// Whether it lacks a label that `good` or `bad` asks about.
-    pub lacks_label: bool,
+    /// Whether it has the labels that `good` or `bad` asks about. `None` where that says nothing of the file.
+    pub has_labels: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -140,9 +141,10 @@ impl Candidate<'_> {
             Aggregate::Last => cannot("send a gauge, or set `telemetry.aggregate`"),
             Aggregate::Ratio if self.objective.goes_by_outcome() => {
                 // A timer or gauge that shares the counter's name would count its events again.
-                // But Micrometer, whose timers have these labels, sends no such counter.
-                let is_timer =
-                    kind.is_histogram() && ["outcome", "exception"].iter().all(|it| series.label(it).is_some());
+                // But Micrometer has only a timer for `http_server_requests`.
+                let is_timer = kind.is_histogram()
+                    && MICROMETER_TIMERS.contains(&series.stem())
+                    && series.label("outcome").is_some();
                 let is_named_as_counter = (kind == Kind::UntypedEvents || is_timer)
                     && self.objective.source.names.iter().skip(1).any(|name| name == series.stem());
                 if selector.is_none() && (has_observations(series) || kind == Kind::Gauge) && !is_named_as_counter {
@@ -154,7 +156,7 @@ impl Candidate<'_> {
                     total,
                     marked: total.filter(|_| is_bad == Ok(true)),
                     is_unclear: is_bad.is_err(),
-                    lacks_label: false,
+                    has_labels: None,
                 })
             }
             Aggregate::Ratio => self.events(Contribution { total, marked, ..Contribution::default() }),

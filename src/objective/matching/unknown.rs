@@ -2,7 +2,7 @@
 
 use super::{Candidate, Contribution, Mismatch, SeriesRole};
 use crate::objective::model::GoodOrBad;
-use crate::objective::parse::selector::Selector;
+use crate::objective::parse::selector::{Selector, is_of_failures};
 
 impl Candidate<'_> {
     /// Whether it is an overflow series that only its missing attributes keep from being selected.
@@ -48,21 +48,20 @@ impl Candidate<'_> {
             ));
             return Ok(SeriesRole::Events(Contribution { total, is_unclear: true, ..Contribution::default() }));
         }
-        let (SeriesRole::Events(contribution), Some(label)) =
-            (role, marker.and_then(|it| it.missing_label(&series.labels)))
-        else {
-            return Ok(role);
-        };
+        let (SeriesRole::Events(contribution), Some(marker)) = (role, marker) else { return Ok(role) };
+        let with_labels =
+            |has_labels| Ok(SeriesRole::Events(Contribution { has_labels: Some(has_labels), ..contribution }));
+        let Some(label) = marker.missing_label(&series.labels) else { return with_labels(true) };
         // A call that could not connect has no status code.
         let is_counted_bad =
             contribution.marked.is_some() == matches!(objective.source.good_or_bad, Some(GoodOrBad::Bad(_)));
-        if is_counted_bad && series.labels.contains_key("error_type") {
+        if is_counted_bad && series.labels.keys().any(|label| is_of_failures(label)) {
             return Ok(role);
         }
         let likeness = |other: &&String| (strsim::sorensen_dice(label, other) * 1000.0) as u32;
         let nearest = series.labels.keys().max_by_key(likeness).filter(|it| likeness(it) > 0);
         let hint = nearest.map(|it| format!("; the nearest is `{it}`")).unwrap_or_default();
         *note = Some(format!("`{}` has series with no label `{label}`{hint}", series.name));
-        Ok(SeriesRole::Events(Contribution { lacks_label: true, ..contribution }))
+        with_labels(false)
     }
 }

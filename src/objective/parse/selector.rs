@@ -7,8 +7,6 @@ use crate::requirement::nearest;
 use crate::telemetry::{Labels, name};
 
 const MAX_BYTES: usize = 4096;
-/// Parts of the names of labels that conventions set only on failures.
-const OF_FAILURES: [&str; 5] = ["error", "exception", "failure", "otel_status", "db_response_status"];
 
 /// A PromQL selector such as `http_requests_total{route="/pay", code=~"5.."}`.
 #[derive(Clone, Debug)]
@@ -118,7 +116,6 @@ impl Selector {
             matcher.value.is_empty()
                 || (matches!(matcher.op, MatchOp::Re(_) | MatchOp::NotRe(_)) && [".+", ".*"].contains(&&*matcher.value))
         };
-        let is_of_failures = |label: &str| OF_FAILURES.iter().any(|part| label.contains(part));
         let needed = self.matchers.iter().filter(|it| !asks_for_presence(it) && !is_of_failures(&it.name));
         needed.map(|matcher| matcher.name.as_str()).find(|label| !labels.contains_key(*label))
     }
@@ -143,6 +140,11 @@ impl Selector {
         matchers.extend(self.up_to.map(|edge| format!("le=\"{edge}\"")));
         format!("{}{{{}}}", self.name.as_deref().unwrap_or_default(), Vec::from_iter(matchers).join(","))
     }
+}
+
+/// Whether conventions set this label only on failures.
+pub fn is_of_failures(label: &str) -> bool {
+    ["error", "exception", "failure", "otel_status", "db_response_status"].iter().any(|part| label.contains(part))
 }
 
 fn written(matcher: &Matcher) -> String {

@@ -16,14 +16,14 @@ pub fn objective(old: old::Watch, index: usize, timelines: &mut Timelines) -> Re
     }
     let groups = each(old.groups, |(slot, old)| (slot, group(old, (index, slot), &fingerprint.events, timelines)));
     Ok(ObjectiveState {
-        unlabelled: 0,
         id,
         loaded_at: old.loaded_at,
         series: old.series,
         groups,
         fingerprint,
         warnings: Warnings {
-            lacks_label: false,
+            // Format 4 took every series to have its labels.
+            labelled: [0, old.series],
             overflow: overflow.map(|(limit, at)| Overflow { limit, at }),
             refusals: list(refusals),
             duplicate_sources: list(doubles),

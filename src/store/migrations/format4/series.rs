@@ -101,7 +101,7 @@ fn binding(slot: StreamSlot, old: old::Feed) -> GroupBinding {
         old::Role::Latest(cross_series) => SeriesRole::Latest(cross_series),
         old::Role::Observations => SeriesRole::Observations,
         old::Role::Events((total, marked, is_unclear)) => {
-            SeriesRole::Events(Contribution { total, marked, is_unclear, lacks_label: false })
+            SeriesRole::Events(Contribution { total, marked, is_unclear, has_labels: Some(true) })
         }
     };
     GroupBinding { role, objective: old.watch, group: old.group, slot, scale: old.scale }
