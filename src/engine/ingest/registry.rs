@@ -341,7 +341,7 @@ impl Registry {
 
     fn drop_dangling_references(&mut self) {
         let is_live = |index: u32| self.series.contains(index as usize);
-        self.index.retain(|_, series_ref| series_ref.ends().all(is_live));
+        self.index.retain(|series_ref| series_ref.ends().all(is_live));
         self.match_cache.forget_series_refs();
         self.waiting.retain(|index| is_live(*index));
         self.dedup.retain_series(is_live);
