@@ -52,7 +52,11 @@ impl Journal {
         self.append(Some(id), clock, |_| JournalEntry::LeftOut);
     }
 
-    pub fn note_point(&mut self, id: SeriesId, Point { time, start, value }: Point<'_>, clock: EngineClock) {
+    pub fn note_point(&mut self, id: SeriesId, point: Point<'_>, clock: EngineClock) {
+        let Point { time, start, start_is_of_process, value } = point;
+        if start_is_of_process {
+            self.append(Some(id), clock, |_| JournalEntry::StartOfProcess);
+        }
         self.append(Some(id), clock, |last| {
             let value = match value {
                 Value::Number(number) => snapshot::Value::Number(number),
@@ -124,7 +128,7 @@ pub fn point<'a>(
         snapshot::Value::Stale => Value::Stale,
     };
     let time = shifted(last, after_last);
-    Point { time, start: start.map(|start| shifted(time, start)), value }
+    Point::since(start.map(|start| shifted(time, start)), time, value)
 }
 
 impl Save for Series {

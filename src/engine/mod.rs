@@ -153,6 +153,7 @@ impl Engine {
                 touched,
                 had_bad_events,
                 was_backlog: false,
+                placed_at: Time::MIN,
                 clock: *clock,
                 now: clock.now(),
             },
@@ -235,8 +236,9 @@ impl Engine {
 
     /// Takes in one request or scrape.
     pub fn ingest(&mut self, batch: &Batch, now: Time) -> IngestStats {
-        for (name, family) in &batch.declarations {
-            self.registry.declare(name, family, &self.plan);
+        if !batch.declarations.is_empty() {
+            let (registry, appender) = self.appender(now);
+            registry.take_declarations(batch, &appender);
         }
         let stats = self.ingest_samples(batch.samples(), now);
         let (registry, mut appender) = self.appender(now);

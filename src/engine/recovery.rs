@@ -159,6 +159,7 @@ impl Engine {
         let mut rest = &bytes[..];
         let (mut time, mut series) = (Time::MIN, None);
         let mut buckets = Vec::new();
+        let mut start_is_of_process = false;
         while !rest.is_empty() {
             let entry = rmp_serde::from_read(&mut rest).ok()?;
             let (registry, mut appender) = self.appender(self.clock.wall());
@@ -174,9 +175,11 @@ impl Engine {
                     let _may_feed_nothing_now =
                         registry.bind_series(id, &described, (sender, time), Generation::default(), &mut appender);
                 }
+                JournalEntry::StartOfProcess => start_is_of_process = true,
                 JournalEntry::Series(id) => series = registry.find(id),
                 JournalEntry::Point(after_last, start, value) => {
-                    let point = journal::point((after_last, start, value), time, &mut buckets);
+                    let mut point = journal::point((after_last, start, value), time, &mut buckets);
+                    point.start_is_of_process = std::mem::take(&mut start_is_of_process);
                     time = point.time;
                     if let Some(index) = series {
                         registry.redo_point(index, point, &mut appender);

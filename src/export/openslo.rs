@@ -86,7 +86,7 @@ fn ratio(model: &Model, objective: &Objective, lost: &mut Vec<String>) -> Option
         return None;
     }
     let inputs = RuleBuilder::new(objective, model).inputs;
-    let all = inputs.iter().find(|input| matches!(input.shape, Shape::Total(_) | Shape::Classic))?;
+    let all = inputs.iter().find(|input| matches!(input.shape, Shape::Total(_) | Shape::Histogram))?;
     let taken = &all.series.name;
     let selector = objective.source.selector.as_ref();
     if selector.and_then(|it| it.written_name.as_ref()).is_none_or(|name| {

@@ -88,12 +88,30 @@ impl Expr {
         self.apply(&format!("{aggregation} by {} ", label_list(labels)))
     }
 
+    /// `labels` are quoted already, where they need it.
+    pub fn by_written(&self, aggregation: &str, labels: &[String]) -> Self {
+        self.apply(&format!("{aggregation} by ({}) ", labels.join(", ")))
+    }
+
     pub fn without(&self, aggregation: &str, labels: &[&str]) -> Self {
         self.apply(&format!("{aggregation} without {} ", label_list(labels)))
     }
 
     pub fn or(&self, other: &Self) -> Self {
         self.binary(" or ", Precedence::Or, other)
+    }
+
+    pub fn or_on(&self, labels: &[&str], other: &Self) -> Self {
+        self.binary(&format!(" or on {} ", label_list(labels)), Precedence::Or, other)
+    }
+
+    /// Multiplies each series by the one of `other` that has the same labels `on`, and copies labels from that.
+    pub fn times_matching(&self, on: &[&str], copied: &[String], other: &Self) -> Self {
+        self.binary(
+            &format!(" * on {} group_left ({}) ", label_list(on), copied.join(", ")),
+            Precedence::Product,
+            other,
+        )
     }
 
     /// The same as `or`, with a line for each.
@@ -112,6 +130,11 @@ impl Expr {
     /// `operator` is `and` or `unless`, and then `on` or `ignoring`.
     pub fn matching(&self, operator: &str, labels: &[&str], other: &Self) -> Self {
         self.binary(&format!(" {operator} {} ", label_list(labels)), Precedence::And, other)
+    }
+
+    /// The same, where `labels` are quoted already.
+    pub fn matching_written(&self, operator: &str, labels: &[String], other: &Self) -> Self {
+        self.binary(&format!(" {operator} ({}) ", labels.join(", ")), Precedence::And, other)
     }
 
     pub fn compare(&self, operator: &str, other: impl Into<Self>) -> Self {

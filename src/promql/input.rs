@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use indexmap::IndexSet;
+use promql_parser::label::{MatchOp, Matcher};
 
-use super::{Expr, Selection};
+use super::selection::Alternative;
+use super::{Expr, LOOKBACK, Schema, Selection};
 use crate::objective::parse::query::matcher;
 use crate::objective::{
-    Aggregate, Candidate, Contribution, CrossSeries, Measure, Mismatch, Model, Objective, SeriesRole,
+    Aggregate, Candidate, Contribution, CrossSeries, Measure, Mismatch, Model, Objective, Selector, SeriesRole,
+    TelemetrySource,
 };
 use crate::telemetry::unit::{Dimension, Scale};
 use crate::telemetry::{Kind, Labels, Protocol, Series, TAG_LABELS, name};
@@ -15,9 +17,9 @@ use crate::telemetry::{Kind, Labels, Protocol, Series, TAG_LABELS, name};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
     Latest(CrossSeries),
-    /// `_bucket`, `_sum` and `_count`.
-    Classic,
-    /// A name without a telling end: a summary, a native histogram, or a gauge whose points count.
+    /// A native one, or `_bucket`, `_sum` and `_count`.
+    Histogram,
+    /// A name without a telling end: a summary, or a gauge whose points count.
     Bare,
     /// All events, and the good or bad ones among them. Each is counted up to a bucket edge, if it has one.
     Total(Option<f64>),
@@ -31,8 +33,10 @@ pub struct Input {
     /// To the threshold's unit.
     pub scale: Scale,
     pub unit: Option<&'static str>,
-    /// Whether it has the metric's whole name, and so holds the value itself.
-    pub(super) is_pre_aggregated: bool,
+    /// For a native histogram, which of its numbers is meant.
+    pub native: Option<Measure>,
+    /// Whether the backend has dropped the unit that it was sent with.
+    pub has_lost_unit: bool,
 }
 
 impl Input {
@@ -41,25 +45,43 @@ impl Input {
         match self.shape {
             Shape::Total(Some(edge)) | Shape::Marked(Some(edge)) => Some(self.series.up_to(edge)),
             Shape::Total(None) | Shape::Marked(None) => Some(self.series.clone()),
-            Shape::Classic => Some(self.series.part("_count")),
+            Shape::Histogram => Some(self.series.part("_count")),
             Shape::Latest(_) | Shape::Bare => None,
         }
     }
 }
 
 impl Objective {
-    /// Selectors for every series whose name might feed it.
-    pub fn name_patterns(&self, model: &Model) -> Vec<String> {
-        let stems: BTreeSet<_> = self.source.stems().map(regex::escape).collect();
-        let name = matcher("__name__", "=~", &format!("(?i)({})(_.*)?", Vec::from_iter(stems).join("|")));
-        let mut alternatives = alternatives(self, model);
-        if let Some(marker) = self.source.marker()
-            && self.source.marks_another_metric()
-        {
-            alternatives.push(marker.written_matchers());
+    /// A selector for every series whose name might feed it, however that is spelled.
+    pub fn name_pattern(&self) -> String {
+        Expr::selector("", &[self.name_matcher()]).to_string()
+    }
+
+    fn name_matcher(&self) -> String {
+        let stems: BTreeSet<_> = self.source.stems().map(|stem| regex::escape(stem).replace('_', "[-_./]")).collect();
+        matcher("__name__", "=~", &format!("(?i)({})([_.].*)?", Vec::from_iter(stems).join("|")))
+    }
+
+    /// Selectors for those whose own labels fit too.
+    pub fn name_patterns(&self, model: &Model, schema: &Schema) -> Vec<String> {
+        let mut all = selected(self, model, schema);
+        if let Some(marker) = self.source.marker().filter(|_| self.source.marks_another_metric()) {
+            all.extend(narrowed(vec![Alternative::default()], marker, self, schema));
         }
-        let selector = |matchers| Expr::selector("", &[vec![name.clone()], matchers].concat()).to_string();
-        alternatives.into_iter().map(selector).collect()
+        let selector =
+            |it: Alternative| Expr::selector("", &[vec![self.name_matcher()], it.matchers].concat()).to_string();
+        all.into_iter().map(selector).collect()
+    }
+
+    /// The names that would feed it if they were native histograms, each with a query that has a row if it is one.
+    pub fn native_probes(&self, model: &Model, schema: &Schema) -> Vec<(String, String)> {
+        let is_bare = |name: &&String| !["_total", "_bucket", "_count", "_sum"].iter().any(|end| name.ends_with(end));
+        let probe = |name: &String| {
+            let inputs = Matching { objective: self, model, schema }.inputs_named(name, Form::Native).ok()?;
+            let latest = inputs.first()?.series.unfiltered().over("last_over_time", self.window.max(LOOKBACK));
+            Some((name.clone(), latest.apply("histogram_count").apply("count").to_string()))
+        };
+        schema.names.iter().filter(is_bare).filter_map(probe).collect()
     }
 }
 
@@ -100,94 +122,142 @@ pub fn usual_names(objective: &Objective) -> Vec<String> {
     names
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Form {
+    Number,
+    Classic,
+    Native,
+}
+
 /// Also says why names that are meant for the objective can't be used.
-pub fn inputs(objective: &Objective, model: &Model, names: &[String]) -> (Vec<Input>, Vec<String>) {
-    let histograms = names.iter().filter_map(|name| name.strip_suffix("_bucket").or(name.strip_suffix("_sum")));
-    let others = names.iter().filter(|name| !name.ends_with("_bucket"));
-    let all: BTreeSet<_> =
-        histograms.map(|name| (name, true)).chain(others.map(|name| (name.as_str(), false))).collect();
+pub fn inputs(objective: &Objective, model: &Model, schema: &Schema) -> (Vec<Input>, Vec<String>) {
+    let names = || schema.names.iter();
+    let histograms = names().filter_map(|name| name.strip_suffix("_bucket").or(name.strip_suffix("_sum")));
+    let others = names().filter(|name| !name.ends_with("_bucket"));
+    let others =
+        others.map(|name| (name.as_str(), if schema.native.contains(name) { Form::Native } else { Form::Number }));
     let mut inputs = Vec::new();
     let mut refusals = Vec::new();
-    for (name, is_histogram) in all {
-        match inputs_named(objective, model, name, is_histogram) {
+    for (name, form) in histograms.map(|name| (name, Form::Classic)).chain(others).collect::<BTreeSet<_>>() {
+        match (Matching { objective, model, schema }).inputs_named(name, form) {
             Ok(found) => inputs.extend(found),
             Err(Mismatch::Refused(why)) => refusals.push(why),
             Err(_) => {}
         }
     }
+    // A histogram that is stored in both forms counts as the native one, which is finer.
+    for name in &schema.native {
+        let is_part = |it: &Input| ["", "_count", "_sum"].iter().any(|part| it.series.name == format!("{name}{part}"));
+        for input in inputs.iter_mut().filter(|it| it.native.is_none() && is_part(it)) {
+            let native = Selection { name: name.clone(), ..input.series.unfiltered() };
+            input.series = input.series.unless(native.over("count_over_time", objective.window), &["le"]);
+        }
+    }
     (inputs, refusals)
 }
 
-fn inputs_named(objective: &Objective, model: &Model, name: &str, is_histogram: bool) -> Result<Vec<Input>, Mismatch> {
-    let candidate = Candidate { objective, series: &series_named(name, is_histogram) };
-    let input = |role, shape, ending: &str, alternatives| {
-        let (scale, unit) = candidate.conversion(role)?;
-        let series = Selection { name: format!("{name}{ending}"), alternatives };
-        Ok(Input { series, shape, scale, unit: unit.and_then(|unit| unit.name()), is_pre_aggregated: false })
-    };
-    let counted = |measure, shape: fn(Option<f64>) -> Shape| match measure {
-        Measure::UpTo(edge) => (shape(Some(edge)), ""),
-        Measure::Count => (shape(None), "_count"),
-        _ => (shape(None), ""),
-    };
-    let own = alternatives(objective, model);
-    let is_named = !candidate.is_other_spelling();
-    if is_named && let Some(role @ SeriesRole::Latest(cross_series)) = candidate.role_under_whole_name() {
-        return Ok(vec![Input { is_pre_aggregated: true, ..input(role, Shape::Latest(cross_series), "", own)? }]);
-    }
-    let measure = candidate.measure().filter(|_| is_named);
-    let mut inputs = Vec::new();
-    if let Some(measure) = measure {
-        let role = candidate.role(measure, None, &mut None)?;
-        let (shape, ending) = match role {
-            SeriesRole::Latest(cross_series) => (Shape::Latest(cross_series), ""),
-            SeriesRole::Observations => (if is_histogram { Shape::Classic } else { Shape::Bare }, ""),
-            SeriesRole::Events(contribution) => counted(contribution.total.unwrap_or(measure), Shape::Total),
-        };
-        inputs.push(input(role, shape, ending, own.clone())?);
-    }
-    let Some(marker) = objective.source.marker() else { return Ok(inputs) };
-    let marked = marker.name.as_deref().map_or(measure, |name| candidate.measure_named(name));
-    if let Some(marked) = marked.filter(|_| is_histogram || marker.up_to.is_none()) {
-        let wider = if objective.source.marks_another_metric() { vec![Vec::new()] } else { own };
-        let narrow = |matchers: Vec<String>| {
-            let distinct: IndexSet<_> = matchers.into_iter().chain(marker.written_matchers()).collect();
-            Vec::from_iter(distinct)
-        };
-        let (shape, ending) = counted(marker.up_to.map_or(marked, Measure::UpTo), Shape::Marked);
-        let role = SeriesRole::Events(Contribution::default());
-        inputs.push(input(role, shape, ending, wider.into_iter().map(narrow).collect())?);
-    }
-    Ok(inputs)
+struct Matching<'a> {
+    objective: &'a Objective,
+    model: &'a Model,
+    schema: &'a Schema,
 }
 
-fn alternatives(objective: &Objective, model: &Model) -> Vec<Vec<String>> {
+impl Matching<'_> {
+    fn inputs_named(&self, name: &str, form: Form) -> Result<Vec<Input>, Mismatch> {
+        let Self { objective, model, schema } = *self;
+        let series = series_named(objective, name, form);
+        let candidate = Candidate { objective, series: &series };
+        let input = |role, (shape, measure): (Shape, Measure), alternatives| {
+            let (scale, unit) = candidate.conversion(role)?;
+            let is_count = matches!(shape, Shape::Total(_) | Shape::Marked(_)) && measure == Measure::Count;
+            let name = if is_count && form == Form::Classic { format!("{name}_count") } else { name.to_owned() };
+            Ok(Input {
+                series: Selection { name, alternatives },
+                shape,
+                scale,
+                unit: unit.and_then(|unit| unit.name()),
+                native: (form == Form::Native).then_some(measure),
+                has_lost_unit: unit.is_none() && series.protocol == Protocol::Otlp,
+            })
+        };
+        let counted = |measure, shape: fn(Option<f64>) -> Shape| {
+            (shape(if let Measure::UpTo(edge) = measure { Some(edge) } else { None }), measure)
+        };
+        let mut own = selected(objective, model, schema);
+        let is_named = !candidate.is_other_spelling();
+        if is_named && let Some(role @ SeriesRole::Latest(cross_series)) = candidate.role_under_whole_name() {
+            return Ok(vec![input(role, (Shape::Latest(cross_series), Measure::Amount), own)?]);
+        }
+        if let Some(label) = &objective.source.per_label {
+            // A total must not be judged as one account.
+            own = schema.narrowed(own, &has_label(label), objective.window);
+        }
+        let measure = candidate.measure().filter(|_| is_named);
+        let mut inputs = Vec::new();
+        if let Some(measure) = measure {
+            let role = candidate.role(measure, None, &mut None)?;
+            let shape = match role {
+                SeriesRole::Latest(cross_series) => (Shape::Latest(cross_series), measure),
+                SeriesRole::Observations => {
+                    (if form == Form::Number { Shape::Bare } else { Shape::Histogram }, measure)
+                }
+                SeriesRole::Events(contribution) => counted(contribution.total.unwrap_or(measure), Shape::Total),
+            };
+            inputs.push(input(role, shape, own.clone())?);
+        }
+        let Some(marker) = objective.source.marker() else { return Ok(inputs) };
+        let marked = marker.name.as_deref().map_or(measure, |name| candidate.measure_named(name));
+        if let Some(marked) = marked.filter(|_| form != Form::Number || marker.up_to.is_none()) {
+            let wider = if objective.source.marks_another_metric() { vec![Alternative::default()] } else { own };
+            let shape = counted(marker.up_to.map_or(marked, Measure::UpTo), Shape::Marked);
+            inputs.push(input(
+                SeriesRole::Events(Contribution::default()),
+                shape,
+                narrowed(wider, marker, objective, schema),
+            )?);
+        }
+        Ok(inputs)
+    }
+}
+
+pub(super) fn has_label(label: &str) -> Matcher {
+    Matcher::new(MatchOp::NotEqual, label, "")
+}
+
+fn narrowed(wider: Vec<Alternative>, selector: &Selector, objective: &Objective, schema: &Schema) -> Vec<Alternative> {
+    selector.matchers().iter().fold(wider, |wider, matcher| schema.narrowed(wider, matcher, objective.window))
+}
+
+fn selected(objective: &Objective, model: &Model, schema: &Schema) -> Vec<Alternative> {
     if let Some(selector) = &objective.source.selector {
-        return vec![selector.written_matchers()];
+        return narrowed(vec![Alternative::default()], selector, objective, schema);
     }
     // A tag may list several keys, with commas or as JSON.
     let keys: Vec<_> = model.keys().map(|key| key.as_str()).collect();
-    let pattern = format!("(?i)(.*[ ,\"])?({})([ ,\"].*)?", keys.join("|"));
-    TAG_LABELS.iter().map(|label| vec![matcher(label, "=~", &pattern)]).collect()
+    schema.tagged(&TAG_LABELS, &format!("(?i)(.*[ ,\"])?({})([ ,\"].*)?", keys.join("|")), objective.window)
 }
 
-/// A backend says nothing of types, so the name must.
-fn series_named(name: &str, is_histogram: bool) -> Series {
-    let kind = if is_histogram {
-        Kind::Histogram
-    } else if name.ends_with("_total") {
-        Kind::Counter
-    } else {
-        Kind::Untyped
+/// A backend says nothing of types, so the name must. One with dots is OTLP's own, and has no ending for its unit.
+fn series_named(objective: &Objective, name: &str, form: Form) -> Series {
+    let kind = match form {
+        Form::Classic | Form::Native => Kind::Histogram,
+        Form::Number if name.ends_with("_total") => Kind::Counter,
+        Form::Number if objective.source.selects_quantile() => Kind::Quantile,
+        Form::Number => Kind::Untyped,
     };
+    let is_of_otlp = name.contains('.');
+    let name = name::normalize(name);
+    let selected = objective.source.selector.as_ref().and_then(|it| it.name.as_deref());
+    let selected = selected.filter(|_| is_of_otlp && name::stem(&name).1.is_none());
+    let unit = selected.and_then(|it| name::stem(TelemetrySource::whole_of(it).unwrap_or(it)).1?.name());
     Series {
-        name: name::normalize(name),
-        declared_unit: String::new(),
+        name,
+        declared_unit: unit.unwrap_or_default().to_owned(),
         kind,
-        protocol: Protocol::RemoteWrite,
+        protocol: if is_of_otlp { Protocol::Otlp } else { Protocol::RemoteWrite },
         labels: Labels::new(),
         tags: Vec::new(),
-        assembled: is_histogram,
+        assembled: form == Form::Classic,
         usual_time_unit: None,
         rate_part: None,
     }

@@ -4,12 +4,15 @@
 
 mod expr;
 mod input;
+mod parts;
 mod query;
 mod rules;
+mod schema;
 mod selection;
 
 pub use expr::Expr;
 pub use input::{Input, Shape};
-pub use query::{BackendQuery, QueryPart};
+pub use query::{BackendQuery, QueryPart, Request};
 pub use rules::RuleBuilder;
+pub use schema::{Schema, TARGET_INFO};
 pub use selection::{LOOKBACK, Selection};

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::selection::{LOOKBACK, as_part, deduplicated};
-use super::{Expr, Input, Selection, Shape, input};
+use super::{Expr, Input, Schema, Selection, Shape, input};
 use crate::objective::parse::query::matcher;
 use crate::objective::{
     Aggregate, BAD_OUTCOMES, Combine, GOOD_OUTCOMES, GoodOrBad, Model, OUTCOME_LABELS, Objective, Operator,
@@ -33,16 +33,10 @@ fn scaled(expression: Expr, scale: Scale) -> Expr {
 impl<'a> RuleBuilder<'a> {
     pub fn new(objective: &'a Objective, model: &Model) -> Self {
         let names = if objective.query.is_some() { Vec::new() } else { input::usual_names(objective) };
-        let (mut inputs, _) = input::inputs(objective, model, &names);
+        let (mut inputs, _) = input::inputs(objective, model, &Schema { names: names.clone(), ..Schema::default() });
         inputs.sort_by_key(|input| {
             names.iter().position(|name| name.strip_suffix("_bucket").unwrap_or(name) == input.series.name)
         });
-        if let Some(label) = &objective.source.per_label {
-            // A total must not be judged as one account.
-            for input in inputs.iter_mut().filter(|input| !input.is_pre_aggregated) {
-                input.series = input.series.with(&matcher(label, "!=", ""));
-            }
-        }
         Self { objective, inputs }
     }
 
@@ -74,7 +68,7 @@ impl<'a> RuleBuilder<'a> {
 
     /// Buckets in different units can't be pooled, so the first histogram that has data is used.
     fn first_histogram(&self, of: impl Fn(&Input) -> Expr) -> Option<Expr> {
-        Expr::any(self.inputs.iter().filter(|input| input.shape == Shape::Classic).map(of))
+        Expr::any(self.inputs.iter().filter(|input| input.shape == Shape::Histogram).map(of))
     }
 
     fn increase(&self, counters: &Selection) -> Expr {
@@ -90,14 +84,9 @@ impl<'a> RuleBuilder<'a> {
         scaled(Expr::call("histogram_quantile", [quantile.into(), buckets]), histogram.scale)
     }
 
-    /// Whether `select` picks one of a summary's series, which is then read like a gauge.
-    fn selects_quantile(&self) -> bool {
-        self.objective.source.selector.as_ref().is_some_and(|selector| selector.mentions("quantile"))
-    }
-
     /// A function of each gauge's points.
     fn of_points(&self, function: &str, input: &Input) -> Option<Expr> {
-        let gauges = if self.selects_quantile() { &input.series } else { &input.series.gauges() };
+        let gauges = if self.objective.source.selects_quantile() { &input.series } else { &input.series.gauges() };
         (input.shape == Shape::Bare).then(|| gauges.over(function, self.objective.window))
     }
 
@@ -134,8 +123,9 @@ impl<'a> RuleBuilder<'a> {
         let Objective { aggregate, window, .. } = *self.objective;
         let gauges = |input: &Input| match (input.shape, aggregate) {
             (Shape::Latest(_), _) => Some(input.series.clone()),
-            (Shape::Bare, Aggregate::Percentile(_)) if self.selects_quantile() => Some(input.series.clone()),
-            (Shape::Bare, _) if !self.selects_quantile() => Some(input.series.quantile(aggregate.quantile()?)),
+            (Shape::Bare, _) if !self.objective.source.selects_quantile() => {
+                Some(input.series.quantile(aggregate.quantile()?))
+            }
             _ => None,
         };
         let read = |of: &dyn Fn(Selection) -> Expr| {
@@ -188,7 +178,7 @@ impl<'a> RuleBuilder<'a> {
         let extreme = |which: &str, quantile| {
             let each = self.pooled(|input| match self.of_points(&format!("{which}_over_time"), input) {
                 Some(points) => Some(self.across(which, &[], &scaled(points, input.scale))),
-                None => (input.shape == Shape::Classic).then(|| self.histogram_quantile(input, quantile)),
+                None => (input.shape == Shape::Histogram).then(|| self.histogram_quantile(input, quantile)),
             });
             Some(each?.by(which, &self.group_labels()))
         };
@@ -202,7 +192,7 @@ impl<'a> RuleBuilder<'a> {
             Aggregate::Min => extreme("min", LEAST_QUANTILE),
             Aggregate::Mean => {
                 let sum = |input: &Input| match input.shape {
-                    Shape::Classic => Some(self.increase(&input.series.part("_sum"))),
+                    Shape::Histogram => Some(self.increase(&input.series.part("_sum"))),
                     _ => self.of_points("sum_over_time", input),
                 };
                 Some(self.total(|input| Some(scaled(sum(input)?, input.scale)))? / self.events()?)

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use indexmap::IndexSet;
+
 use super::Expr;
 use crate::objective::parse::query::{edge_matcher, matcher, number_pattern};
 use crate::telemetry::REPLICA_LABELS;
@@ -17,8 +19,38 @@ const MISSED_REPORTS: f64 = 2.5;
 pub struct Selection {
     /// As the backend has it. For a histogram, without `_bucket`.
     pub name: String,
-    /// Lists of matchers, of which a series meets one.
-    pub(super) alternatives: Vec<Vec<String>>,
+    /// A series meets one of them.
+    pub(super) alternatives: Vec<Alternative>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Alternative {
+    pub matchers: Vec<String>,
+    pub filters: Vec<Filter>,
+}
+
+/// Picks series by whether there are others like them.
+#[derive(Clone, Debug)]
+pub(super) struct Filter {
+    /// `and` or `unless`, and then `on` or `ignoring`.
+    pub operator: &'static str,
+    pub labels: Vec<&'static str>,
+    pub others: Expr,
+}
+
+impl Alternative {
+    pub fn matching(matcher: String) -> Self {
+        Self { matchers: vec![matcher], filters: Vec::new() }
+    }
+
+    pub fn filtered(filter: Filter) -> Self {
+        Self { matchers: Vec::new(), filters: vec![filter] }
+    }
+
+    pub fn and(&self, other: &Self) -> Self {
+        let matchers: IndexSet<_> = self.matchers.iter().chain(&other.matchers).cloned().collect();
+        Self { matchers: Vec::from_iter(matchers), filters: [&self.filters[..], &other.filters].concat() }
+    }
 }
 
 impl Selection {
@@ -28,8 +60,23 @@ impl Selection {
     }
 
     pub fn with(&self, matcher: &str) -> Self {
-        let narrowed = |matchers: &Vec<String>| [&matchers[..], &[matcher.to_owned()]].concat();
-        Self { name: self.name.clone(), alternatives: self.alternatives.iter().map(narrowed).collect() }
+        self.and(&Alternative::matching(matcher.to_owned()))
+    }
+
+    /// Without the series that are like one of `others`, but for some labels and their replica.
+    pub(super) fn unless(&self, others: Expr, ignored: &[&'static str]) -> Self {
+        let labels = [ignored, &REPLICA_LABELS].concat();
+        self.and(&Alternative::filtered(Filter { operator: "unless ignoring", labels, others }))
+    }
+
+    fn and(&self, narrowing: &Alternative) -> Self {
+        Self { name: self.name.clone(), alternatives: self.alternatives.iter().map(|it| it.and(narrowing)).collect() }
+    }
+
+    /// A wider set, whose selectors alone pick it.
+    pub(super) fn unfiltered(&self) -> Self {
+        let unfiltered = |it: &Alternative| Alternative { matchers: it.matchers.clone(), filters: Vec::new() };
+        Self { name: self.name.clone(), alternatives: self.alternatives.iter().map(unfiltered).collect() }
     }
 
     /// A histogram's observations up to an edge.
@@ -48,12 +95,22 @@ impl Selection {
     }
 
     pub fn selectors(&self) -> impl Iterator<Item = Expr> {
-        self.alternatives.iter().map(|matchers| Expr::selector(&self.name, matchers))
+        self.alternatives.iter().map(|it| Expr::selector(&self.name, &it.matchers))
     }
 
     /// What `of` makes of each series, once for each.
     pub fn each(&self, of: impl Fn(Expr) -> Expr) -> Expr {
-        self.selectors().map(of).reduce(|all, next| all.or(&next)).unwrap_or_else(|| Expr::selector(&self.name, &[]))
+        let filtered = |(series, alternative): (Expr, &Alternative)| {
+            alternative
+                .filters
+                .iter()
+                .fold(of(series), |series, it| series.matching(it.operator, &it.labels, &it.others))
+        };
+        self.selectors()
+            .zip(&self.alternatives)
+            .map(filtered)
+            .reduce(|all, next| all.or(&next))
+            .unwrap_or_else(|| Expr::selector(&self.name, &[]))
     }
 
     /// A function of each series' samples in a window.

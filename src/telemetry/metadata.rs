@@ -59,6 +59,10 @@ impl MetadataCache {
         self.0.iter()
     }
 
+    pub fn declares(&self, series_name: &str) -> bool {
+        self.kind_and_unit(series_name).0 != Kind::Untyped
+    }
+
     pub fn kind_and_unit(&self, series_name: &str) -> (Kind, &str) {
         if let Some(family) = self.0.get(series_name) {
             return (family.declared_type.kind(""), &family.unit);

@@ -72,6 +72,12 @@ pub fn is_flag(name: &str) -> bool {
     ["up", "probe_success"].contains(&name) || name.ends_with("_up")
 }
 
+/// Whether a normalized name ends with a word that is for what goes up and down.
+pub fn is_of_a_level(name: &str) -> bool {
+    const WORDS: &str = "active age backlog current depth flight inflight lag length level load pending queue size temperature usage used waiting";
+    WORDS.split(' ').any(|word| name.rsplit('_').next() == Some(word))
+}
+
 /// Sets aside a normalized name's `_total` and unit.
 pub fn stem(name: &str) -> (&str, Option<Unit>) {
     split_unit(name.strip_suffix("_total").unwrap_or(name))

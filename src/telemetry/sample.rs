@@ -159,12 +159,18 @@ pub struct Point<'a> {
     pub time: Time,
     /// When counting began, where the sender says so.
     pub start: Option<Time>,
+    /// Whether that is only when the sender's process began.
+    pub start_is_of_process: bool,
     pub value: Value<'a>,
 }
 
 impl<'a> Point<'a> {
     pub fn at(time: Time, value: Value<'a>) -> Self {
-        Self { time, start: None, value }
+        Self::since(None, time, value)
+    }
+
+    pub fn since(start: Option<Time>, time: Time, value: Value<'a>) -> Self {
+        Self { time, start, start_is_of_process: false, value }
     }
 }
 

@@ -140,6 +140,11 @@ impl Series {
         self.labels.get(name).map(String::as_str)
     }
 
+    /// Which of a summary's it is, from 0 to 1.
+    pub fn quantile(&self) -> Option<f64> {
+        self.label("quantile")?.parse().ok().filter(|it| self.kind == Kind::Quantile && (0.0..=1.0).contains(it))
+    }
+
     pub fn environment(&self) -> Option<&str> {
         environment_in(&self.labels).map(String::as_str)
     }

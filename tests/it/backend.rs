@@ -6,7 +6,7 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use homeostat::engine::{BackendUse, EngineSettings, QueryError, ResultRow, State};
-use homeostat::promql::BackendQuery;
+use homeostat::promql::{BackendQuery, Schema};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -118,9 +118,10 @@ fn a_query_that_can_not_work_is_an_error() {
 fn text_from_a_file_stays_text_in_the_query() {
     let select = r#"select: 'jobs_total{name="a\"} or b\\ \n", path=~"/x\\.y"}', by: ['a)b'], backend: true"#;
     let model = compile(&file(&[metric("jobs < 9 x", &format!("telemetry: {{{select}}}"))], "")).models.remove(0);
-    let query = BackendQuery::of(&model.objectives[0], &model, &["jobs_total".into()]);
-    assert!(query.text.contains(r#"jobs_total{name="a\"} or b\\ \u000a", path=~"/x\\.y"}[5m]"#), "{}", query.text);
-    assert!(promql_parser::parser::parse(&query.text).is_ok() && query.text.contains("by (a_b, "));
+    let schema = Schema { names: vec!["jobs_total".into()], ..Schema::default() };
+    let query = BackendQuery::of(&model.objectives[0], &model, schema).text();
+    assert!(query.contains(r#"jobs_total{name="a\"} or b\\ \u000a", path=~"/x\\.y"}[5m]"#), "{}", query);
+    assert!(promql_parser::parser::parse(&query).is_ok() && query.contains("by (a_b, "));
 }
 
 fn querying(backend: &MockServer, more: &str) -> Running {

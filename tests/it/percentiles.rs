@@ -189,10 +189,12 @@ fn a_summary_gives_its_own_quantiles_and_its_mean() {
     };
     let row = |line| Sim::of(line).scrape(0, "a", &text(0, 0)).scrape(15, "a", &text(90, 30)).row();
     assert_eq!((row(P95).value, row("latency_mean < 9 ms").value), (Some(7.0), Some(3.0)));
-    let lacking = row("latency_p99 < 9 ms");
+    let between = row("latency_p90 < 9 ms");
+    assert_eq!((between.state, between.low, between.high), (State::Ok, Some(1.0), Some(7.0)));
+    let lacking = row("latency_max < 9 ms");
     assert_eq!(
         (lacking.state, lacking.message.as_str()),
-        (State::NoData, "latency_p99 has no value: its source has neither buckets nor a p99 quantile")
+        (State::NoData, "latency_max has no value: its source has neither buckets nor a max quantile")
     );
 }
 

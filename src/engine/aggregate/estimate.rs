@@ -19,6 +19,12 @@ pub struct Estimate {
 pub enum Unknown {
     Unit,
     Attributes,
+    /// Whether a total has begun again from zero.
+    Start,
+    /// Whether one sampled span stands for as many as it says.
+    Weight,
+    /// Whether it is a gauge or a counter.
+    Type,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

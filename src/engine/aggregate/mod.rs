@@ -3,6 +3,7 @@
 pub mod estimate;
 pub mod quantile;
 pub mod rank;
+mod readings;
 pub mod units;
 pub mod verdict;
 
@@ -102,6 +103,14 @@ pub struct Aggregator<'a> {
 
 impl Aggregator<'_> {
     pub fn read(&mut self, slices: &[Slice]) -> Aggregated {
+        if slices.iter().all(|slice| slice.guessed().is_empty()) {
+            self.read_as_given(slices)
+        } else {
+            self.read_each_way(slices)
+        }
+    }
+
+    fn read_as_given(&mut self, slices: &[Slice]) -> Aggregated {
         if slices.is_empty() {
             return Aggregated::Missing;
         }
@@ -136,26 +145,7 @@ impl Aggregator<'_> {
         let Some(mut estimate) = estimate else { return Aggregated::NoValue(NoValueReason::NoSum) };
         let unknown = total(slices, |slice| slice.unclear);
         if unknown > 0.0 {
-            // They may all lie below the others, or all above.
-            let position = if let Aggregate::Percentile(quantile) = aggregate {
-                quantile.position(count + unknown)
-            } else {
-                f64::NAN
-            };
-            let mut at = |position: f64| {
-                (position > 0.0 && position <= count).then(|| self.at_position(slices, &extremes, position))?
-            };
-            let (low, high) = match aggregate {
-                Aggregate::Max => (Some(estimate), None),
-                Aggregate::Min => (None, Some(estimate)),
-                Aggregate::Mean if !extremes.goes_negative && extremes.least >= 0.0 => {
-                    (Some(Estimate::exact(estimate.low.at * count / (count + unknown))), None)
-                }
-                _ => (at(position - unknown), at(position)),
-            };
-            estimate.low = low.map_or(Bound::closed(f64::NEG_INFINITY), |it| it.low);
-            estimate.high = high.map_or(Bound::closed(f64::INFINITY), |it| it.high);
-            estimate.widened_by = Some(Unknown::Attributes);
+            estimate = self.with_unknown(estimate, slices, &extremes, [count, unknown]);
         }
         let insufficient = (count + unknown < self.min_samples).then(|| match aggregate {
             Aggregate::Percentile(quantile) => {
@@ -164,6 +154,35 @@ impl Aggregator<'_> {
             _ => InsufficientReason::Samples(None),
         });
         Aggregated::Measured(Measurement { estimate, samples: count, kind: ValueKind::Observations, insufficient })
+    }
+
+    /// The `unknown` observations may all lie below the `count` others, or all above.
+    fn with_unknown(
+        &mut self,
+        estimate: Estimate,
+        slices: &[Slice],
+        extremes: &Extremes,
+        [count, unknown]: [f64; 2],
+    ) -> Estimate {
+        let (low, high) = match self.compiled.aggregate {
+            Aggregate::Percentile(quantile) => {
+                let position = quantile.position(count + unknown);
+                let at = |position: f64| {
+                    (position > 0.0 && position <= count).then(|| self.at_position(slices, extremes, position))?
+                };
+                [position - unknown, position].map(at).into()
+            }
+            Aggregate::Max => (Some(estimate), None),
+            Aggregate::Min => (None, Some(estimate)),
+            _ if extremes.goes_negative || extremes.least < 0.0 => (None, None),
+            _ => (Some(Estimate::exact(estimate.low.at * count / (count + unknown))), None),
+        };
+        Estimate {
+            low: low.map_or(Bound::closed(f64::NEG_INFINITY), |it| it.low),
+            high: high.map_or(Bound::closed(f64::INFINITY), |it| it.high),
+            widened_by: Some(Unknown::Attributes),
+            ..estimate
+        }
     }
 
     fn at_position(&mut self, slices: &[Slice], extremes: &Extremes, position: f64) -> Option<Estimate> {

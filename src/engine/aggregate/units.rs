@@ -7,6 +7,8 @@ use crate::telemetry::Time;
 
 /// A Unix time in these years is no duration: from about ten years ago to thirty ahead.
 const NEAR_NOW: std::ops::Range<f64> = 0.8..1.5;
+/// A larger number under a limit in milliseconds is taken to be in milliseconds.
+const LONGEST_LIKELY_SECONDS: f64 = 60.0;
 
 pub fn is_unix_time(objective: &Objective, measured: &Measurement, wall: Time) -> bool {
     let unit = objective.unit.unit;
@@ -33,15 +35,29 @@ pub fn may_be_fraction(objective: &Objective) -> bool {
     objective.whole_share() == Some(100.0) && objective.breach_conditions().any(|it| it.limit > 1.0)
 }
 
-/// For percentages that all lie between 0 and 1. Where it matters, its bounds hold for both readings.
-pub fn in_both_readings(objective: &Objective, measured: Measurement) -> Measurement {
+/// For percentages that all lie between 0 and 1.
+pub fn as_percent_or_fraction(objective: &Objective, measured: Measurement) -> Measurement {
+    in_both_readings(objective, measured, 100.0)
+}
+
+/// For a time whose unit has been dropped. OpenTelemetry's conventions have used both.
+pub fn in_seconds_or_milliseconds(objective: &Objective, measured: Measurement) -> Measurement {
+    match objective.unit.unit.length().map(|it| it.as_millis()) {
+        Some(1) if measured.estimate.value <= LONGEST_LIKELY_SECONDS => in_both_readings(objective, measured, 1000.0),
+        Some(1000) => in_both_readings(objective, measured, 0.001),
+        _ => measured,
+    }
+}
+
+/// Where it matters, its bounds hold for `factor` times the value too.
+fn in_both_readings(objective: &Objective, measured: Measurement, factor: f64) -> Measurement {
     let Estimate { value, low, high, .. } = measured.estimate;
-    let of_fractions = Estimate::between(value * 100.0, low.at * 100.0, high.at * 100.0);
-    if verdict::judge(objective, &of_fractions).level == verdict::judge(objective, &measured.estimate).level {
+    let other = Estimate::between(value * factor, low.at * factor, high.at * factor);
+    if verdict::judge(objective, &other).level == verdict::judge(objective, &measured.estimate).level {
         return measured;
     }
     Measurement {
-        estimate: Estimate { widened_by: Some(Unknown::Unit), ..measured.estimate.hull(of_fractions, value) },
+        estimate: Estimate { widened_by: Some(Unknown::Unit), ..measured.estimate.hull(other, value) },
         ..measured
     }
 }

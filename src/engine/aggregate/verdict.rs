@@ -45,13 +45,14 @@ fn judge_only(objective: &Objective, estimate: &Estimate, counts: impl Fn(&Condi
     let open = |condition: &Condition| counts(condition) && estimate.decide(*condition).is_none();
     let shown = |condition: &Condition| open(condition) && condition.holds(estimate.value);
     let lacks_unit = estimate.widened_by == Some(Unknown::Unit);
+    let is_guess = estimate.widened_by.is_some_and(|it| it != Unknown::Attributes);
     let critical = || objective.critical_conditions();
     let any = || objective.breach_conditions();
     let found = None
         .or_else(|| critical().find(proven).map(|cause| (Level::Critical, cause, true)))
         .or_else(|| {
             critical()
-                .find(|it| objective.trust_estimates && !lacks_unit && shown(it))
+                .find(|it| objective.trust_estimates && !is_guess && shown(it))
                 .map(|cause| (Level::Critical, cause, false))
         })
         .or_else(|| any().find(proven).map(|cause| (Level::Warning, cause, true)))

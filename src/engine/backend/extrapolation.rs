@@ -4,8 +4,9 @@ use crate::engine::aggregate::estimate::Estimate;
 use crate::engine::aggregate::{Aggregated, AggregationBuffers, Aggregator, InsufficientReason, Measurement, verdict};
 use crate::engine::plan::CompiledObjective;
 use crate::engine::window::event_counts::EventCounts;
+use crate::engine::window::guess::Guess;
 use crate::engine::window::units::Converter;
-use crate::engine::window::{Extremes, Slice};
+use crate::engine::window::{Coverage, Extremes, Slice};
 use crate::objective::Aggregate;
 use crate::telemetry::{Bucket, Time};
 
@@ -35,6 +36,10 @@ pub struct Increases {
     pub sum: f64,
     pub is_exponential: bool,
     buckets: Vec<Bucket>,
+    /// Observations of which only the number is known.
+    pub unbucketed: f64,
+    /// Those of totals that have fallen.
+    fallen: Option<Box<Self>>,
 }
 
 impl Increases {
@@ -44,6 +49,11 @@ impl Increases {
             self.buckets.push(Bucket { lower: converter.edge(lower), upper: converter.edge(upper), count });
         }
         self.buckets.sort_by(|a, b| a.upper.total_cmp(&b.upper).then(a.lower.total_cmp(&b.lower)));
+    }
+
+    #[must_use]
+    pub fn with_fallen(self, fallen: Self) -> Self {
+        Self { fallen: Some(fallen.into()), ..self }
     }
 
     pub fn events(&self, compiled: &CompiledObjective) -> EventCounts {
@@ -62,7 +72,8 @@ impl Increases {
         min_samples: f64,
         buffers: &mut AggregationBuffers,
     ) -> (Aggregated, bool) {
-        let parts = if self.buckets.is_empty() { 1.0 } else { PARTS };
+        let has_buckets = [Some(self), self.fallen.as_deref()].into_iter().flatten().any(|it| !it.buckets.is_empty());
+        let parts = if has_buckets { PARTS } else { 1.0 };
         let mut read = |counted: &Self| {
             Aggregator { compiled, min_samples: min_samples * parts, series: 1, buffers }
                 .read(&[counted.slice(compiled)])
@@ -130,6 +141,12 @@ impl Increases {
         slice.sum = self.total;
         slice.marked = self.marked;
         slice.unclear = self.unclear;
+        slice.unbucketed = self.unbucketed;
+        if let Some(fallen) = &self.fallen {
+            let mut guessed = fallen.slice(compiled);
+            guessed.coverage = Coverage::default();
+            *slice.guessing(Guess::UnlikelyRestart) = guessed;
+        }
         if compiled.aggregate.is_distribution() {
             slice.extremes = Extremes { floor: f64::NEG_INFINITY, ceiling: f64::INFINITY, ..Extremes::default() };
             slice.sum = self.sum;

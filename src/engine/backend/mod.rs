@@ -37,11 +37,13 @@ pub struct GroupResult {
     pub events: EventCounts,
     /// Whether a limit is undecided only because increases are stretched.
     pub is_too_rough: bool,
+    /// Whether its source is only taken to be in the limit's unit.
+    pub lacks_unit: bool,
 }
 
 impl From<Aggregated> for GroupResult {
     fn from(aggregated: Aggregated) -> Self {
-        Self { aggregated, newest: None, events: EventCounts::default(), is_too_rough: false }
+        Self { aggregated, newest: None, events: EventCounts::default(), is_too_rough: false, lacks_unit: false }
     }
 }
 

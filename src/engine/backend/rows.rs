@@ -6,13 +6,13 @@ use super::extrapolation::{ExtrapolationError, Increases};
 use super::{GroupResult, ResultRow};
 use crate::engine::aggregate::estimate::Estimate;
 use crate::engine::aggregate::{
-    self, Aggregated, AggregationBuffers, InsufficientReason, Measurement, NoValueReason, ValueKind,
+    self, Aggregated, AggregationBuffers, InsufficientReason, Measurement, NoValueReason, ValueKind, units,
 };
 use crate::engine::plan::CompiledObjective;
 use crate::engine::window::units::{Converter, snap};
-use crate::objective::{Aggregate, CrossSeries, outcome_is_bad};
+use crate::objective::{Aggregate, CrossSeries, Measure, outcome_is_bad};
 use crate::promql::{BackendQuery, QueryPart, Shape};
-use crate::telemetry::{Bucket, Labels, environment_in};
+use crate::telemetry::{Bucket, Labels, OVERFLOW_LABELS, RANGE_LABEL, environment_in};
 
 /// One group's rows, each with its input and part.
 struct GroupRows<'a> {
@@ -40,6 +40,7 @@ pub fn read(
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     let mut stalled = BTreeMap::new();
     let mut fewest = f64::INFINITY;
+    let mut lack_of_label = query.lack_of_label.clone();
     for row in rows.iter().filter(|row| !row.value.is_nan() || row.buckets.is_some()) {
         match if objective.query.is_some() {
             row.buckets.is_none().then_some((0, QueryPart::Latest))
@@ -48,6 +49,7 @@ pub fn read(
         } {
             None => {}
             Some((_, QueryPart::Samples)) => fewest = fewest.min(row.value),
+            Some((_, QueryPart::Labelled)) => lack_of_label = None,
             Some((_, QueryPart::Stalled)) => drop(stalled.insert(group_of(&objective.by, &row.labels), row.value)),
             Some((input, part)) => {
                 groups.entry(group_of(&objective.by, &row.labels)).or_default().push((input, part, row))
@@ -57,11 +59,15 @@ pub fn read(
     let error = ExtrapolationError::of_samples(fewest);
     let groups =
         groups.into_iter().map(|(group, all)| (group, GroupRows { compiled, query, all }.group_result(error, buffers)));
-    let groups: BTreeMap<_, _> =
+    let mut groups: BTreeMap<_, _> =
         groups.filter(|(_, group_result)| group_result.aggregated != Aggregated::Missing).collect();
     let remark = (groups.is_empty() && fewest < 2.0)
         .then(|| "the backend needs two samples of a counter in the window; make it longer".to_owned());
-    GroupResults { groups, stalled, remarks: remark.into_iter().collect() }
+    let lack_of_label = lack_of_label.filter(|_| !groups.is_empty());
+    for result in groups.values_mut().filter(|_| lack_of_label.is_some()) {
+        *result = Aggregated::NoValue(NoValueReason::LabelNeverSeen).into();
+    }
+    GroupResults { groups, stalled, remarks: remark.into_iter().chain(lack_of_label).collect() }
 }
 
 fn group_of(by: &[String], labels: &Labels) -> Labels {
@@ -98,7 +104,10 @@ impl GroupRows<'_> {
 
     fn group_result(&self, error: ExtrapolationError, buffers: &mut AggregationBuffers) -> GroupResult {
         let objective = self.compiled.objective();
-        let counted = self.counted(QueryPart::Increase);
+        let counted = match (self.counted(QueryPart::Increase), self.counted(QueryPart::Fallen)) {
+            (steady, Some(fallen)) => Some(steady.unwrap_or_default().with_fallen(fallen)),
+            (steady, None) => steady,
+        };
         let by_events = counted.as_ref().map(|counted| {
             let (mut aggregated, is_too_rough) = counted.read(self.compiled, error, objective.min_samples, buffers);
             if let (Aggregated::Measured(measured), None) = (&mut aggregated, self.of(QueryPart::Old).next()) {
@@ -107,21 +116,36 @@ impl GroupRows<'_> {
                 measured.insufficient = measured.insufficient.or(is_partial.then_some(InsufficientReason::Time));
             }
             let newest = self.counted(QueryPart::Newest).map(|it| it.read(self.compiled, error, 0.0, buffers).0);
-            GroupResult { aggregated, newest, events: counted.events(self.compiled), is_too_rough }
+            GroupResult { aggregated, newest, events: counted.events(self.compiled), is_too_rough, lacks_unit: false }
         });
         // A misspelled `good` metric must not look like a total outage.
-        let has_marked =
-            self.of(QueryPart::Increase).any(|(input, _)| matches!(self.query.inputs[input].shape, Shape::Marked(_)));
+        let has_marked = self
+            .of(QueryPart::Increase)
+            .chain(self.of(QueryPart::Fallen))
+            .any(|(input, _)| matches!(self.query.inputs[input].shape, Shape::Marked(_)));
         let lacks_good = self.compiled.marks_good && objective.source.marks_another_metric() && !has_marked;
-        match (self.of_gauges(), by_events) {
-            (_, Some(group_result)) if self.of(QueryPart::Increase).any(|(_, row)| row.buckets.is_some()) => {
-                group_result
+        let unbucketed = counted.map_or(0.0, |it| it.unbucketed);
+        let mut result = match (self.of_gauges(), by_events) {
+            // A summary has as many samples as its count has risen by.
+            (Some(measured), _) if unbucketed > 0.0 && unbucketed < objective.min_samples => {
+                let insufficient = Some(InsufficientReason::Samples(None));
+                Aggregated::Measured(Measurement { samples: unbucketed, insufficient, ..measured }).into()
             }
             (Some(measured), _) if objective.query.is_some() && objective.budget.is_some() => self.over_time(measured),
             (Some(measured), _) => Aggregated::Measured(measured).into(),
             (None, Some(_)) if lacks_good => Aggregated::NoValue(NoValueReason::GoodNeverSeen).into(),
             (None, group_result) => group_result.unwrap_or(Aggregated::Missing.into()),
+        };
+        let mut inputs = self.all.iter().filter_map(|(input, ..)| self.query.inputs.get(*input));
+        if let Aggregated::Measured(measured) = &mut result.aggregated
+            && measured.kind != ValueKind::Events
+        {
+            if inputs.clone().any(|it| it.has_lost_unit) {
+                *measured = units::in_seconds_or_milliseconds(objective, *measured);
+            }
+            result.lacks_unit = inputs.any(|it| it.unit.is_none());
         }
+        result
     }
 
     fn of_gauges(&self) -> Option<Measurement> {
@@ -166,6 +190,7 @@ impl GroupRows<'_> {
             newest: None,
             events,
             is_too_rough: false,
+            lacks_unit: false,
         }
     }
 
@@ -180,52 +205,67 @@ impl GroupRows<'_> {
                 .map(|(_, row)| row)
                 .collect();
             let converter = self.converter(index);
-            let sum = rows.iter().map(|row| row.value).sum::<f64>();
-            let native = rows.iter().filter_map(|row| row.buckets.as_ref());
-            is_known |= if input.shape == Shape::Bare { native.clone().next().is_some() } else { !rows.is_empty() };
+            is_known |= !rows.is_empty();
+            let amount = |row: &ResultRow| match &row.buckets {
+                Some(buckets) if input.native != Some(Measure::Amount) => buckets.iter().map(|it| it.count).sum(),
+                _ => row.value,
+            };
+            let sum = rows.iter().map(|row| amount(row)).sum::<f64>();
+            let buckets = self.buckets(index, &rows);
             let up_to = |edge: f64| {
                 let part = |keep: &dyn Fn(f64, f64) -> bool| -> f64 {
-                    self.buckets(index, &rows)
-                        .iter()
-                        .filter(|it| keep(snap(it.lower, &[edge]), snap(it.upper, &[edge])))
-                        .map(|it| it.count)
-                        .sum()
+                    let kept = buckets.iter().filter(|it| keep(snap(it.lower, &[edge]), snap(it.upper, &[edge])));
+                    kept.map(|it| it.count).sum()
                 };
                 (part(&|_, upper| upper <= edge), part(&|lower, upper| lower < edge && edge < upper))
             };
             match input.shape {
-                Shape::Classic if self.compiled.aggregate == Aggregate::Mean => counted.total += sum,
-                Shape::Classic => counted.add_buckets(&self.buckets(index, &rows), converter),
-                Shape::Bare => {
-                    counted.is_exponential |= native.clone().next().is_some();
-                    for buckets in native {
-                        counted.add_buckets(buckets, converter);
-                    }
+                Shape::Histogram if self.compiled.aggregate == Aggregate::Mean => {
+                    counted.total += sum;
                     counted.sum += rows
                         .iter()
-                        .filter(|row| row.buckets.is_some())
-                        .map(|row| converter.scale.roughly(row.value))
+                        .filter(|it| it.buckets.is_some())
+                        .map(|it| converter.scale.roughly(it.value))
                         .sum::<f64>();
+                }
+                Shape::Histogram if buckets.is_empty() => counted.unbucketed += sum,
+                Shape::Histogram => {
+                    counted.is_exponential |= rows.iter().any(|it| !it.labels.contains_key("le"));
+                    counted.add_buckets(&buckets, converter);
                 }
                 Shape::Total(edge) => {
                     counted.total += converter.scale.roughly(edge.map_or(sum, |edge| up_to(edge).0));
-                    for row in rows.iter().filter(|_| self.compiled.objective().goes_by_outcome()) {
-                        match outcome_is_bad(&row.labels) {
-                            Ok(is_bad) => counted.marked += row.value * f64::from(u8::from(is_bad)),
-                            Err(_) => counted.unclear += row.value,
+                    for row in &rows {
+                        let outcome = self.compiled.objective().goes_by_outcome().then(|| outcome_is_bad(&row.labels));
+                        match outcome {
+                            Some(Ok(is_bad)) => counted.marked += amount(row) * f64::from(u8::from(is_bad)),
+                            Some(Err(_)) => counted.unclear += amount(row),
+                            None if self.lacks_attributes(row) => counted.unclear += amount(row),
+                            None => {}
                         }
                     }
                 }
-                Shape::Marked(edge) => {
-                    let (marked, unclear) = edge.map_or((sum, 0.0), up_to);
+                Shape::Marked(Some(edge)) => {
+                    let (marked, unclear) = up_to(edge);
                     counted.marked += marked;
                     counted.unclear += unclear;
                 }
-                Shape::Latest(_) => {}
+                Shape::Marked(None) => {
+                    counted.marked +=
+                        rows.iter().filter(|row| !self.lacks_attributes(row)).map(|row| amount(row)).sum::<f64>();
+                }
+                Shape::Latest(_) | Shape::Bare => {}
             }
         }
         counted.sum += self.values(QueryPart::Sum).sum::<f64>();
         is_known.then_some(counted)
+    }
+
+    /// Whether it is of an overflow series, so that `good` or `bad` can't tell what its events are.
+    fn lacks_attributes(&self, row: &ResultRow) -> bool {
+        let source = &self.compiled.objective().source;
+        let marker = source.marker().filter(|it| it.up_to.is_none() && !source.marks_another_metric());
+        row.labels.contains_key(OVERFLOW_LABELS[0]) && marker.is_some_and(|it| it.labels().next().is_some())
     }
 
     /// In the source's unit. An edge that only some series have, as during a rollout, would count too few below it.
@@ -247,6 +287,10 @@ impl GroupRows<'_> {
             below = below.max(up_to);
             bucket
         };
-        by_edge(&mut rows.iter().copied()).into_iter().filter(|(edge, _)| is_shared(*edge)).map(bucket).collect()
+        let classic = by_edge(&mut rows.iter().copied()).into_iter().filter(|(edge, _)| is_shared(*edge)).map(bucket);
+        let range =
+            |row: &&ResultRow| Some(Bucket { count: row.value, ..Bucket::of_range(row.labels.get(RANGE_LABEL)?)? });
+        let native = rows.iter().filter_map(|row| row.buckets.as_ref()).flatten().copied();
+        classic.chain(rows.iter().filter_map(range)).chain(native).collect()
     }
 }

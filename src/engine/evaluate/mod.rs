@@ -59,6 +59,8 @@ pub struct ObjectiveState {
     pub warnings: Warnings,
     /// The unit that its buckets are in, and the scale from that to the threshold's.
     bucket_unit: Option<(String, Scale)>,
+    /// When its first series came whose type may yet be declared.
+    first_untyped_at: Option<Time>,
     idle_budgets: IdleBudgets,
     /// Whether it is on the list of those that have had bad events since they were last looked at.
     pub is_touched: bool,
@@ -79,6 +81,7 @@ impl ObjectiveState {
             by_labels: BTreeMap::new(),
             warnings: Warnings::default(),
             bucket_unit: None,
+            first_untyped_at: None,
             idle_budgets,
             is_touched: false,
             result: None,
@@ -154,7 +157,12 @@ impl ObjectiveState {
             samples.has_counted_series = true;
             samples.timeline.add_stream(key, now);
         }
+        let untyped_since = binding.may_be_counter.then(|| *self.first_untyped_at.get_or_insert(now));
         let samples = self.samples(group)?;
+        // A group that has been judged as gauges goes on that way.
+        if samples.cross_series.is_none() || untyped_since.is_none() {
+            samples.untyped_since = untyped_since;
+        }
         samples.connect(binding);
         let slot = samples.timeline.add_series(key, progress, now);
         if let SeriesRole::Events(contribution) = binding.role {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::ObjectiveState;
-use crate::engine::aggregate::{Aggregated, AggregationBuffers, InsufficientReason, NoValueReason};
+use crate::engine::aggregate::{Aggregated, AggregationBuffers, InsufficientReason, NoValueReason, units};
 use crate::engine::backend::{QueryError, QueryResult, ResultRow, rows};
 use crate::engine::evidence::loss::LossCause;
 use crate::engine::plan::limits::{Limit, MAX_GROUP_VALUE_BYTES};
@@ -31,7 +31,7 @@ impl ObjectiveState {
             }
         }
         remarks.extend(rows.as_ref().err().map(QueryError::to_string));
-        let histograms = query.inputs.iter().filter(|input| input.shape == Shape::Classic);
+        let histograms = query.inputs.iter().filter(|input| input.shape == Shape::Histogram);
         self.bucket_unit = histograms.filter_map(|input| Some((input.unit?.to_owned(), input.scale))).next();
         for backend in self.groups.iter_mut().filter_map(|(_, group)| group.data.backend()) {
             backend.result = None;
@@ -61,6 +61,12 @@ impl ObjectiveState {
             group.presence.has_had_series |= group.parent.is_some() || compiled.objective().by.is_empty();
             if let Some(backend) = group.data.backend() {
                 backend.is_stalled = is_stalled(&group.labels, backend.is_stalled).unwrap_or_default();
+                if let Aggregated::Measured(measured) = &mut result.aggregated {
+                    backend.is_no_fraction |= measured.estimate.low.at < 0.0 || measured.estimate.high.at > 1.0;
+                    if result.lacks_unit && !backend.is_no_fraction && units::may_be_fraction(compiled.objective()) {
+                        *measured = units::as_percent_or_fraction(compiled.objective(), *measured);
+                    }
+                }
                 match &mut result.aggregated {
                     Aggregated::Measured(measured) if backend.is_stalled => {
                         measured.insufficient = Some(InsufficientReason::Stalled)
@@ -73,12 +79,8 @@ impl ObjectiveState {
         if compiled.objective().is_count_or_rate() {
             self.give_zero_to_open_alerts();
         }
-        self.result = Some(Box::new(QueryResult {
-            failure: rows.err(),
-            remarks,
-            query: query.text.clone(),
-            good_until: valid.end,
-        }));
+        self.result =
+            Some(Box::new(QueryResult { failure: rows.err(), remarks, query: query.text(), good_until: valid.end }));
     }
 
     /// The query leaves out the groups of a count that have no events, and an open alert must still see that.

@@ -32,6 +32,8 @@ pub struct BackendData {
     pub last_data: Option<Time>,
     /// Whether the backend had stopped getting samples from its services, when it last had any of it.
     pub is_stalled: bool,
+    /// Whether it has had a value outside 0 to 1.
+    pub is_no_fraction: bool,
 }
 
 impl GroupData {
@@ -162,4 +164,4 @@ impl GroupData {
 }
 
 saved_enum!(GroupData: Samples(samples), Backend(backend));
-saved_struct!(BackendData: last_data, is_stalled; result, failure);
+saved_struct!(BackendData: last_data, is_stalled, is_no_fraction; result, failure);

@@ -4,19 +4,23 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::context::{EvalContext, Step};
-use crate::engine::aggregate::estimate::Estimate;
+use crate::engine::aggregate::estimate::{Estimate, Unknown};
 use crate::engine::aggregate::{
     self, Aggregated, AggregationBuffers, Aggregator, InsufficientReason, Measurement, NoValueReason, ValueKind, units,
 };
 use crate::engine::plan::CompiledObjective;
-use crate::engine::senders::interval::overdue_after;
+use crate::engine::senders::interval::{DEADLINE, overdue_after};
 use crate::engine::snapshot::saved_struct;
 use crate::engine::watermark::Timeline;
 use crate::engine::watermark::doubt::Absence;
-use crate::engine::window::Extremes;
+use crate::engine::watermark::summaries::Gauges;
 use crate::engine::window::event_counts::EventCounts;
+use crate::engine::window::{Extremes, Slice};
 use crate::objective::{Aggregate, Binding, Combine, CrossSeries, GoodOrBad, NoData, Objective, SeriesRole};
 use crate::telemetry::Time;
+
+/// How often Prometheus sends types with remote write 1.0.
+const METADATA_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
 pub struct SampleData {
@@ -29,6 +33,8 @@ pub struct SampleData {
     has_marked_series: bool,
     /// Once it has a series without a unit: whether all values so far have lain between 0 and 1.
     has_only_fractions: Option<bool>,
+    /// Since when its gauges have waited for a type, which may say that they are counters.
+    pub untyped_since: Option<Time>,
     /// Where the present evaluation is taking the window's end.
     target: Option<Time>,
     /// What the slices gave when they last changed, and the time of the oldest.
@@ -45,6 +51,7 @@ impl SampleData {
             has_counted_series: false,
             has_marked_series: false,
             has_only_fractions: None,
+            untyped_since: None,
             target: None,
             cached: None,
         }
@@ -193,19 +200,58 @@ impl SampleData {
             None => self.aggregate_over(compiled, span.clone(), compiled.objective().min_samples, buffers),
         };
         self.cached = Some((oldest, from_slices));
-        let latest = self.cross_series.and_then(|cross_series| {
-            let seen = self.timeline.gauges(span.clone(), context.senders).filter(|(_, is_seen)| *is_seen);
-            aggregate::combine(compiled, seen.map(|(value, _)| value), cross_series)
-        });
+        let gauges = self.gauges(compiled, &span, context, false);
         if self.may_be_fractions(compiled) {
             let slices = self.timeline.window.over(span.clone()).iter().map(|slice| slice.extremes);
             let extremes = slices.fold(Extremes::default(), Extremes::merge);
             let pooled = if let Aggregated::Measured(it) = from_slices { Some(it.estimate.value) } else { None };
-            let mut values = self.timeline.gauges(span.clone(), context.senders).map(|(value, _)| value).chain(pooled);
+            let mut values =
+                self.timeline.gauges(span.clone(), context.senders).map(|((_, value), _)| value).chain(pooled);
             self.has_only_fractions =
                 Some(extremes.least >= 0.0 && extremes.most <= 1.0 && values.all(|it| (0.0..=1.0).contains(&it)));
         }
-        self.complete(compiled, span, latest, from_slices)
+        let from_slices = match &gauges.observations {
+            Some(summarised) => self.aggregate_with(compiled, &span, [summarised.clone()], buffers),
+            None => from_slices,
+        };
+        self.review_type(compiled, &gauges, context.now);
+        self.complete(compiled, span, gauges, from_slices)
+    }
+
+    /// `with_lapsed` is for the second reading.
+    fn gauges(
+        &self,
+        compiled: &CompiledObjective,
+        span: &Range<Time>,
+        context: &EvalContext<'_>,
+        with_lapsed: bool,
+    ) -> Gauges {
+        if self.cross_series.is_none() {
+            return Gauges::default();
+        }
+        let gauges = self.timeline.gauges(span.clone(), context.senders).filter(|(_, is_seen)| *is_seen || with_lapsed);
+        self.timeline.sort_gauges(gauges.map(|(gauge, _)| gauge), span, compiled.objective())
+    }
+
+    fn aggregate_with(
+        &mut self,
+        compiled: &CompiledObjective,
+        span: &Range<Time>,
+        more: impl IntoIterator<Item = Slice>,
+        buffers: &mut AggregationBuffers,
+    ) -> Aggregated {
+        if !(self.has_observed_series || self.has_counted_series) {
+            return Aggregated::Missing;
+        }
+        let slices: Vec<_> = self.timeline.window.over(span.clone()).iter().cloned().chain(more).collect();
+        self.aggregator(compiled, compiled.objective().min_samples, buffers).read(&slices)
+    }
+
+    /// A total is seldom within a limit that is meant for its increase. Some senders never declare types.
+    fn review_type(&mut self, compiled: &CompiledObjective, gauges: &Gauges, now: Time) {
+        let due_after = METADATA_INTERVAL + DEADLINE + self.timeline.usual_silence().unwrap_or_default();
+        let is_well = || !gauges.values.is_empty() && gauges.values.iter().all(|it| compiled.target.holds(*it));
+        self.untyped_since.take_if(|since| now.since(*since) > due_after || is_well());
     }
 
     fn may_be_fractions(&self, compiled: &CompiledObjective) -> bool {
@@ -223,33 +269,37 @@ impl SampleData {
     ) -> Option<(Aggregated, EventCounts)> {
         let span = step.time - compiled.window..step.time;
         let fill = self.timeline.unreported(&span, compiled, context.senders);
-        let gauges = || self.timeline.gauges(span.clone(), context.senders);
-        if self.is_silent(compiled, context) || (fill.is_none() && gauges().all(|(_, is_seen)| is_seen)) {
+        let are_all_seen = || self.timeline.gauges(span.clone(), context.senders).all(|(_, is_seen)| is_seen);
+        if self.is_silent(compiled, context) || (fill.is_none() && are_all_seen()) {
             return None;
         }
-        let latest =
-            self.cross_series.and_then(|it| aggregate::combine(compiled, gauges().map(|(value, _)| value), it));
+        let gauges = self.gauges(compiled, &span, context, true);
         let events = fill.as_ref().map(|fill| fill.unbooked).unwrap_or_default();
-        let from_slices = match fill {
-            Some(fill) => {
-                let slices = [self.timeline.window.over(span.clone()), &[fill]].concat();
-                self.aggregator(compiled, compiled.objective().min_samples, buffers).read(&slices)
-            }
-            None => self.cached.map_or(Aggregated::Missing, |(_, aggregated)| aggregated),
-        };
-        Some((self.complete(compiled, span, latest, from_slices), events))
+        let from_slices =
+            self.aggregate_with(compiled, &span, fill.into_iter().chain(gauges.observations.clone()), buffers);
+        Some((self.complete(compiled, span, gauges, from_slices), events))
     }
 
     fn complete(
         &mut self,
         compiled: &CompiledObjective,
         span: Range<Time>,
-        latest: Option<Estimate>,
+        Gauges { values, observations }: Gauges,
         from_slices: Aggregated,
     ) -> Aggregated {
         let objective = compiled.objective();
+        let latest = self.cross_series.and_then(|it| aggregate::combine(compiled, values.into_iter(), it));
+        let latest = latest.map(|estimate| match self.untyped_since {
+            Some(_) => {
+                Estimate { widened_by: Some(Unknown::Type), ..estimate.hull(Estimate::exact(0.0), estimate.value) }
+            }
+            None => estimate,
+        });
         let aggregated = match (latest, from_slices) {
             (Some(latest), _) => Aggregated::Measured(self.with_latest(objective, span, latest, from_slices)),
+            (None, Aggregated::Measured(measured)) if observations.is_some() => {
+                Aggregated::Measured(Measurement { kind: ValueKind::Latest, ..measured })
+            }
             (None, Aggregated::Measured(_)) if self.lacks_good_metric(objective) => {
                 Aggregated::NoValue(NoValueReason::GoodNeverSeen)
             }
@@ -271,7 +321,7 @@ impl SampleData {
         };
         match aggregated {
             Aggregated::Measured(measured) if self.may_be_fractions(compiled) => {
-                Aggregated::Measured(units::in_both_readings(objective, measured))
+                Aggregated::Measured(units::as_percent_or_fraction(objective, measured))
             }
             aggregated => aggregated,
         }
@@ -333,4 +383,4 @@ impl SampleData {
     }
 }
 
-saved_struct!(SampleData: timeline, series, cross_series, has_observed_series, has_counted_series, has_marked_series, has_only_fractions; target, cached);
+saved_struct!(SampleData: timeline, series, cross_series, has_observed_series, has_counted_series, has_marked_series, has_only_fractions, untyped_since; target, cached);

@@ -61,6 +61,7 @@ type Layout = (Arc<Vec<PartSlot>>, Arc<Vec<(f64, usize)>>);
 struct PendingPoint {
     time: Time,
     start: Option<Time>,
+    start_is_of_process: bool,
     received_at: Time,
     /// By slot.
     values: Vec<PartValue>,
@@ -204,7 +205,7 @@ impl ClassicHistogram {
             Value::Number(count) if count.is_nan() => return Err(DropReason::NotANumber),
             _ => return Err(DropReason::Invalid),
         };
-        let pending_point = self.pending_point(point.time, point.start, now, pool)?;
+        let pending_point = self.pending_point(&point, now, pool)?;
         self.pending[pending_point].set(slot, value, &mut self.parts)
     }
 
@@ -226,7 +227,7 @@ impl ClassicHistogram {
         }
         let mut slot = self.slot_for(HistogramPart::Bucket(edge), now);
         record(slot.ok_or(DropReason::Unusable).and_then(|slot| self.put(slot, point, now, pool)), 1);
-        let pending_point = match (!later.is_empty()).then(|| self.pending_point(point.time, point.start, now, pool)) {
+        let pending_point = match (!later.is_empty()).then(|| self.pending_point(&point, now, pool)) {
             None => return,
             Some(Err(reason)) => return record(Err(reason), later.len()),
             Some(Ok(pending_point)) => pending_point,
@@ -246,8 +247,7 @@ impl ClassicHistogram {
     #[inline]
     fn pending_point(
         &mut self,
-        time: Time,
-        start: Option<Time>,
+        &Point { time, start, start_is_of_process, .. }: &Point<'_>,
         now: Time,
         pool: &mut HistogramPool,
     ) -> Result<usize, DropReason> {
@@ -263,10 +263,14 @@ impl ClassicHistogram {
         }
         let index = self.pending.partition_point(|pending_point| pending_point.time < time);
         match self.pending.get_mut(index).filter(|pending_point| pending_point.time == time) {
-            Some(pending_point) => pending_point.start = pending_point.start.or(start),
+            // Only its `_count` has the time of a `_created` line.
+            Some(known) if start.is_some() && (known.start.is_none() || known.start_is_of_process) => {
+                (known.start, known.start_is_of_process) = (start, start_is_of_process);
+            }
+            Some(_) => {}
             None => {
                 let values = pool.spare.pop().unwrap_or_default();
-                self.pending.insert(index, PendingPoint { time, start, received_at: now, values });
+                self.pending.insert(index, PendingPoint { time, start, start_is_of_process, received_at: now, values });
             }
         }
         Ok(index)
@@ -357,7 +361,8 @@ impl ClassicHistogram {
             pending_point.values.clear();
             pool.spare.push(pending_point.values);
         }
-        Some(Point { time: pending_point.time, start: pending_point.start, value })
+        let PendingPoint { time, start, start_is_of_process, .. } = pending_point;
+        Some(Point { time, start, start_is_of_process, value })
     }
 
     /// Ends a request that has added to it.
@@ -382,5 +387,5 @@ impl ClassicHistogram {
 saved_struct!(ClassicHistogram: parts, edges, pending, completed_to, grown_at; is_listed, is_compared);
 saved_struct!(PartSlot: part, is_awaited);
 saved_enum!(HistogramPart: Bucket(edge), Sum, Count);
-saved_struct!(PendingPoint: time, start, received_at, values);
+saved_struct!(PendingPoint: time, start, received_at, values; start_is_of_process);
 saved_enum!(PartValue: Missing, Stale, Number(value));

@@ -9,15 +9,22 @@ use crate::engine::prefetch::prefetch;
 use crate::engine::snapshot::{self, Save};
 use crate::engine::types::DropReason;
 use crate::engine::window::bucket_counts::BucketCounts;
+use crate::engine::window::guess::{Guess, Guessed};
 use crate::engine::window::increase::Increase;
 use crate::telemetry::{Bucket, Histogram, Point, Time, Value};
 
 /// Worker processes that share one identity differ only in their start times.
 const MAX_WRITERS: usize = 4096;
+/// For so long after a fall, the total before it may be that of another process, which the next scrape reaches again.
+const FORMER_TOTALS_LAST: Duration = Duration::from_secs(900);
 
 pub struct CumulativePoint<'a> {
     pub time: Time,
     pub start: Option<Time>,
+    /// An exporter's totals are those of something else, and outlive its process.
+    pub start_is_of_process: bool,
+    /// Each push may come from a new process.
+    pub is_pushed: bool,
     pub total: Histogram<'a>,
     pub usual_interval: Duration,
     /// For a series that is new, the sender's last report without it.
@@ -65,7 +72,7 @@ impl Baseline {
     }
 }
 
-/// The last total of each writer of one series.
+/// The last total of each writer of one series, and those that it had before it fell.
 #[derive(Clone, Debug, Default)]
 pub struct CumulativeState(SmallVec<[Baseline; 1]>);
 
@@ -106,13 +113,19 @@ impl CumulativeState {
 
     /// Whether a total is below the last one of its writer.
     pub fn has_fallen(&self, start: Option<Time>, count: f64) -> bool {
-        self.0.iter().any(|baseline| (start.is_none() || baseline.start.get() == start) && count < baseline.count)
+        self.newest_where(|it| start.is_none() || it.start.get() == start)
+            .is_some_and(|index| count < self.0[index].count)
+    }
+
+    #[inline]
+    fn newest_where(&self, wanted: impl Fn(&Baseline) -> bool) -> Option<usize> {
+        (0..self.0.len()).filter(|&index| wanted(&self.0[index])).max_by_key(|&index| self.0[index].time)
     }
 
     /// The last total, if this point of its writer counts from zero again. `buckets` holds its buckets.
     pub fn before_restart<'a>(
         &self,
-        start: Option<Time>,
+        Point { start, start_is_of_process, .. }: Point<'_>,
         count: f64,
         buckets: &'a mut Vec<Bucket>,
     ) -> Option<Point<'a>> {
@@ -122,30 +135,30 @@ impl CumulativeState {
             *buckets = last.buckets().into_iter().flat_map(BucketCounts::iter).collect();
             let [sum, min, max] = last.summary();
             let total = Histogram { count: last.count, sum, min, max, buckets, exponential: false };
-            Point { time: last.time, start: last.start.get(), value: Value::Histogram(total) }
+            Point { start_is_of_process, ..Point::since(last.start.get(), last.time, Value::Histogram(total)) }
         })
     }
 
     /// Moves on to `point`, and returns the increase if it can be known. `spare` holds its buckets.
+    /// Where it is a guess, `guessed` is set.
     pub fn advance<'a>(
         &mut self,
         point: &CumulativePoint<'a>,
         spare: &'a mut Vec<Bucket>,
+        guessed: &mut Option<Box<Guessed>>,
     ) -> Result<Option<Increase<'a>>, DropReason> {
         // A clock that has stepped back can put a known start in the future.
         let start = OptionalTime::from(point.start)
             .get()
             .filter(|start| *start < point.time || self.0.iter().any(|it| it.start.get() == Some(*start)));
-        let newest = (0..self.0.len()).max_by_key(|&index| self.0[index].time);
+        let newest = self.newest_where(|_| true);
         // A start can be left out or learned late, but one that is set to the point's own time is a new count.
         let has_learned_start = |index: &usize| {
             self.0[*index].start.get().is_none() && start.is_some_and(|start| start <= self.0[*index].time)
         };
         let writer = match point.start {
             None => newest,
-            Some(_) => {
-                self.0.iter().rposition(|baseline| baseline.start.get() == start).or(newest.filter(has_learned_start))
-            }
+            Some(_) => self.newest_where(|baseline| baseline.start.get() == start).or(newest.filter(has_learned_start)),
         };
         let mut has_restarted = false;
         let last_time = writer.or(newest).map(|index| self.0[index].time);
@@ -154,7 +167,7 @@ impl CumulativeState {
             Some(last) if last > point.time => return Err(DropReason::OutOfOrder),
             _ => {}
         }
-        let increase = match writer.map(|index| &self.0[index]) {
+        let mut increase = match writer.map(|index| &self.0[index]) {
             Some(baseline) => match compare(baseline, &point.total, spare) {
                 TotalChange::Grew => Some(since(baseline, point, spare)),
                 TotalChange::Refined if start.is_some() && start == baseline.start.get() => None,
@@ -174,8 +187,59 @@ impl CumulativeState {
             },
         };
         let known_start = writer.filter(|_| !has_restarted).and_then(|index| self.0[index].start.get());
-        self.remember(writer, start.or(known_start), point);
+        let mut place = writer;
+        match writer {
+            _ if point.is_pushed && point.start.is_none() => {
+                *guessed = guess_at_push(point, writer, has_restarted, &mut increase)
+            }
+            Some(writer) if has_restarted || self.0.len() > 1 => {
+                (place, *guessed) = self.guess_at_fall(point, writer, has_restarted, increase);
+            }
+            None if point.start_is_of_process && !point.is_pushed => {
+                *guessed = self.guess_at_new_process(point, newest, increase)
+            }
+            _ => {}
+        }
+        self.remember(place, start.or(known_start), point);
+        if let Some(writer) = place.filter(|_| self.0.len() > 1) {
+            let start = self.0[writer].start.get();
+            self.0.retain(|it| it.start.get() != start || point.time.since(it.time) < FORMER_TOTALS_LAST);
+        }
         Ok(increase)
+    }
+
+    /// A total that falls has restarted, or lost a share, or is another process's. One that comes back up to
+    /// a former total may be that process's again. Also returns the baseline that it is taken to continue.
+    fn guess_at_fall(
+        &self,
+        point: &CumulativePoint<'_>,
+        writer: usize,
+        has_fallen: bool,
+        increase: Option<Increase<'_>>,
+    ) -> (Option<usize>, Option<Box<Guessed>>) {
+        let last = &self.0[writer];
+        let is_below = |it: &Baseline| it.start.get() == last.start.get() && it.count <= point.total.count;
+        let below = (0..self.0.len()).filter(|&index| is_below(&self.0[index]));
+        let highest =
+            below.max_by(|&a, &b| self.0[a].count.total_cmp(&self.0[b].count).then((a == writer).cmp(&(b == writer))));
+        let guess = Guess::restart(!has_fallen || point.total.count <= last.count / 2.0 || highest == Some(writer));
+        let increase = increase.filter(|_| has_fallen || highest != Some(writer));
+        (highest, increase.map(|most| at_least_since(highest.map(|index| &self.0[index]), point, most, guess)))
+    }
+
+    /// Only a fall, or a report that lacked the series, shows that its total began with the process.
+    #[cold]
+    fn guess_at_new_process(
+        &self,
+        point: &CumulativePoint<'_>,
+        newest: Option<usize>,
+        increase: Option<Increase<'_>>,
+    ) -> Option<Box<Guessed>> {
+        let most = increase.filter(|_| point.absent_at.is_none())?;
+        let last = newest.map(|index| &self.0[index]).filter(|_| most.is_continuation);
+        let had = last.map_or(0.0, |it| it.count);
+        (last.is_none() || (had > 0.0 && had <= point.total.count))
+            .then(|| at_least_since(last, point, most, Guess::restart(had <= point.total.count / 2.0)))
     }
 
     fn remember(&mut self, writer: Option<usize>, start: Option<Time>, point: &CumulativePoint<'_>) {
@@ -194,6 +258,34 @@ impl CumulativeState {
     }
 }
 
+/// A push without a start time holds the total of a new run, or of the same one. `increase` becomes the whole total.
+fn guess_at_push<'a>(
+    point: &CumulativePoint<'a>,
+    writer: Option<usize>,
+    has_fallen: bool,
+    increase: &mut Option<Increase<'a>>,
+) -> Option<Box<Guessed>> {
+    if writer.is_none() && increase.is_some() {
+        return None;
+    }
+    let least = increase.filter(|_| !has_fallen).map(|it| it.data);
+    let usual = Increase::whole(point.time, point.total, Duration::ZERO);
+    *increase = Some(Increase { data: point.total, ..increase.unwrap_or(usual) });
+    Some(Guessed::between(least, point.total, Guess::restart(has_fallen)))
+}
+
+/// Of `most`, what has come since `baseline` is proven, if the total has grown from there.
+fn at_least_since(
+    baseline: Option<&Baseline>,
+    point: &CumulativePoint<'_>,
+    most: Increase<'_>,
+    guess: Guess,
+) -> Box<Guessed> {
+    let mut growth = Vec::new();
+    let baseline = baseline.filter(|it| matches!(compare(it, &point.total, &mut growth), TotalChange::Grew));
+    Guessed::between(baseline.map(|it| since(it, point, &growth).data), most.data, guess)
+}
+
 fn continuation(increase: Increase<'_>) -> Increase<'_> {
     Increase { is_continuation: true, ..increase }
 }
@@ -206,7 +298,7 @@ fn in_full<'a>(point: &CumulativePoint<'a>, start: Option<Time>, zero_at: Option
     Some(Increase::whole(start.max(zero_at)?, point.total, min_window))
 }
 
-fn since<'a>(baseline: &Baseline, point: &CumulativePoint<'a>, buckets: &'a [Bucket]) -> Increase<'a> {
+fn since<'a>(baseline: &Baseline, point: &CumulativePoint<'_>, buckets: &'a [Bucket]) -> Increase<'a> {
     let total = point.total;
     let [sum, min, max] = baseline.summary();
     let sum = total.sum.zip(sum).map(|(now, before)| now - before);
@@ -217,6 +309,7 @@ fn since<'a>(baseline: &Baseline, point: &CumulativePoint<'a>, buckets: &'a [Buc
         is_continuation: true,
         has_min: min.is_some() && total.min < min,
         has_max: max.is_some() && total.max > max,
+        guessed: None,
     }
 }
 

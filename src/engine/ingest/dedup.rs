@@ -101,26 +101,23 @@ impl Dedup {
             self.elected_by_target.entry(series.target_digest()).or_insert(replica_slot.set());
             replica_slot
         });
-        let process = series.label("job").zip(series.label("instance")).filter(|_| !series.kind.is_events()).map(
-            |(job, instance)| {
-                let whole = series.whole().map(|(whole, _)| whole);
-                let id = SeriesId::default()
-                    .with("job", job)
-                    .with("instance", instance)
-                    .with("environment", series.environment().unwrap_or_default());
-                // Prometheus can send a histogram as native and as classic at once.
-                let is_native =
-                    series.protocol == Protocol::RemoteWrite && series.kind.is_histogram() && !series.assembled;
-                let replica = if is_native { "remote write's native histograms" } else { series.protocol.name() };
-                let process = format!("job {job:?}, instance {instance:?}");
-                self.join(
-                    id.with("stem", whole.as_ref().unwrap_or(series).stem()),
-                    Some(process.into()),
-                    replica.into(),
-                    index,
-                )
-            },
-        );
+        let whole = series.whole().map(|(whole, _)| whole);
+        let whole = whole.as_ref().unwrap_or(series);
+        // Prometheus can send a histogram as native and as classic at once.
+        let may_have_two_forms = series.protocol == Protocol::RemoteWrite && whole.kind.is_histogram();
+        let process = match series.label("job").zip(series.label("instance")) {
+            Some((job, instance)) if !series.kind.is_events() => {
+                let id = SeriesId::default().with("job", job).with("instance", instance);
+                let id = id.with("environment", series.environment().unwrap_or_default()).with("stem", whole.stem());
+                Some((id, format!("job {job:?}, instance {instance:?}")))
+            }
+            _ => may_have_two_forms.then(|| (whole.digest(|_| true).with_code(2), format!("`{}`", whole.name))),
+        };
+        let process = process.map(|(id, name)| {
+            let is_native = may_have_two_forms && !whole.assembled;
+            let replica = if is_native { "remote write's native histograms" } else { series.protocol.name() };
+            self.join(id, Some(name.into()), replica.into(), index)
+        });
         [replica_label, process]
     }
 

@@ -4,6 +4,7 @@ pub mod appender;
 pub mod binding;
 pub mod classic_histogram;
 pub mod cumulative_to_delta;
+mod declarations;
 pub mod dedup;
 pub mod event_ids;
 pub mod match_cache;
@@ -127,7 +128,7 @@ impl Registry {
         };
         if let Some((reason, why)) = refusal {
             if self.note_seen(sample, Some(why), appender) == Prefilter::Possible {
-                appender.note_refusal(&sample.describe(&self.declarations));
+                appender.note_refusal(&self.describe(sample));
             }
             return Err(reason);
         }

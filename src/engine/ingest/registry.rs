@@ -7,6 +7,7 @@ use hashbrown::{HashMap, HashSet};
 use super::appender::Appender;
 use super::binding::{GroupBinding, GroupBindings};
 use super::classic_histogram::HistogramPool;
+use super::declarations::DeclaredLately;
 use super::dedup::Dedup;
 use super::match_cache::MatchCache;
 use super::outcome::SampleOutcome;
@@ -15,12 +16,12 @@ use super::series::sharing::SharedParts;
 use super::series::{IDLE_GRACE, SeriesState};
 use super::series_index::{Generation, SeriesIndex, SeriesRef};
 use crate::engine::pages::Pages;
+use crate::engine::plan::Prefilter;
 use crate::engine::plan::limits::{REVIEW_EVERY, SWEEP_EVERY};
-use crate::engine::plan::{Plan, Prefilter};
 use crate::engine::senders::Senders;
-use crate::engine::snapshot::{self, FORGOTTEN_SERIES, Part, PartReader, Save, saved_enum, saved_struct};
+use crate::engine::snapshot::{self, FORGOTTEN_SERIES, Part, PartReader, Save};
 use crate::engine::types::DropReason;
-use crate::telemetry::{Bucket, Family, FamilyType, MetadataCache, Protocol, Sample, SenderId, Series, SeriesId, Time};
+use crate::telemetry::{Bucket, MetadataCache, Protocol, Sample, SenderId, Series, SeriesId, Time};
 
 /// Half of how many forgotten series are remembered.
 const REMEMBERED: usize = 1 << 16;
@@ -49,7 +50,8 @@ pub struct Registry {
     /// For each objective, the series that feed it. Until the next sweep it may have others too, and repeats.
     by_objective: Vec<Vec<u32>>,
     pub(super) declarations: MetadataCache,
-    declarations_version: u16,
+    pub(super) declarations_version: u16,
+    pub(super) declared_lately: DeclaredLately,
     /// The newer and the older half of the series that were forgotten.
     forgotten: [HashSet<SeriesId>; 2],
     /// Whether any has been since they were last saved.
@@ -64,15 +66,6 @@ pub struct Registry {
 impl Registry {
     pub fn new(now: Time) -> Self {
         Self { swept_at: now, reviewed_at: now, ..Self::default() }
-    }
-
-    /// Remote write 1.0 declares types apart from the samples, and late. The first word on a name
-    /// stands, so that two jobs that disagree don't have it matched anew each minute.
-    pub fn declare(&mut self, name: &str, family: &Family, plan: &Plan) {
-        if plan.may_want(name) && *self.declarations.family(name) == Family::default() {
-            *self.declarations.family(name) = family.clone();
-            self.declarations_version = self.declarations_version.wrapping_add(1);
-        }
     }
 
     /// What becomes of a sample, if that is known. `id` is its own, or for a bucket that of all its histogram's buckets.
@@ -137,7 +130,7 @@ impl Registry {
         generation: Generation,
         appender: &mut Appender<'_>,
     ) -> Result<SeriesRef, SampleOutcome> {
-        let series = sample.describe(&self.declarations);
+        let series = self.describe(sample);
         let origin = (sample.sender(), sample.time());
         let part = series.whole().ok_or(SampleOutcome::Unmatched).and_then(|(whole, part)| {
             let index = self.bind_series(
@@ -181,7 +174,10 @@ impl Registry {
                 let others = self.series.len() - 1;
                 let state = &mut self.series[index as usize];
                 match state.is_matched_as(series) {
-                    true if !state.is_outdated => return Ok(index),
+                    true if !state.is_outdated => {
+                        state.note_family(series, appender);
+                        return Ok(index);
+                    }
                     true => {}
                     // Its baselines stay, so that late metadata costs no increase.
                     false => state.bindings.drain(..).for_each(|binding| appender.disconnect(&binding)),
@@ -204,6 +200,7 @@ impl Registry {
         };
         let state = &mut self.series[index as usize];
         self.shared.share(state);
+        state.note_family(series, appender);
         if state.bindings.len() > bound_before {
             appender.journal.note_binding(id, series, origin.0, origin.1, appender.clock);
             list(&mut self.by_objective, index, &state.bindings[bound_before..]);
@@ -400,24 +397,5 @@ fn list(by_objective: &mut Vec<Vec<u32>>, series: u32, bindings: &[GroupBinding]
     for binding in bindings {
         by_objective.resize_with(by_objective.len().max(binding.objective + 1), Vec::new);
         by_objective[binding.objective].push(series);
-    }
-}
-
-saved_struct!(Family: declared_type, unit);
-saved_enum!(FamilyType: Unknown, Counter, Gauge, Histogram, GaugeHistogram, Summary);
-
-impl Save for MetadataCache {
-    type Saved = Vec<(String, snapshot::Family)>;
-
-    fn save(&self) -> Self::Saved {
-        self.iter().map(|(name, family)| (name.clone(), family.save())).collect()
-    }
-
-    fn restore(saved: Self::Saved) -> Self {
-        let mut cache = Self::default();
-        for (name, family) in saved {
-            *cache.family(&name) = Family::restore(family);
-        }
-        cache
     }
 }

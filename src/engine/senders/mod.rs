@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 
 use crate::engine::pages::{Paged, Pages};
 use crate::engine::snapshot::{self, PartReader, saved_enum, saved_struct};
-use crate::telemetry::{Sample, SenderId, SeriesId, Time};
+use crate::telemetry::{MetadataCache, Sample, SenderId, SeriesId, Time};
 use fleet::Membership;
 use interval::IntervalEstimator;
 
@@ -29,6 +29,8 @@ pub struct Sender {
     pub membership: Option<Box<Membership>>,
     /// For a scrape target or a push group: the series that end when it leaves them out.
     pub series: Vec<u32>,
+    /// The types that it has declared along with its samples.
+    pub declarations: MetadataCache,
     seen_at: Time,
     /// When it last came back from a silence.
     resumed_at: Time,
@@ -89,6 +91,7 @@ impl Sender {
             standing: Standing::Reporting,
             membership: None,
             series: Vec::new(),
+            declarations: MetadataCache::default(),
             seen_at: now,
             resumed_at: Time::MIN,
             newest: None,
@@ -237,6 +240,10 @@ impl Senders {
         self.slots.contains(slot)
     }
 
+    pub fn get(&self, id: SenderId) -> Option<&Sender> {
+        self.by_id.get(&id).map(|&slot| &self.slots[slot])
+    }
+
     pub fn find(&mut self, id: SenderId) -> Option<&mut Sender> {
         self.by_id.get(&id).map(|&slot| &mut self.slots[slot])
     }
@@ -262,6 +269,6 @@ impl Paged for Sender {
     const PER_PAGE: usize = 256;
 }
 
-saved_struct!(Sender: id, intervals, heartbeats, standing, membership, series, seen_at, newest, previous, second, received; resumed_at);
+saved_struct!(Sender: id, intervals, heartbeats, standing, membership, series, seen_at, newest, previous, second, received, declarations; resumed_at);
 saved_struct!(Heartbeat: stamped, arrived);
 saved_enum!(Standing: Reporting, Down, Removed);

@@ -21,6 +21,9 @@ pub enum JournalEntry {
     /// A point's time, as nanoseconds after that of the point before or the clock, and its start as those after its time.
     #[serde(rename = "p")]
     Point(i64, Option<i64>, Value),
+    /// The start of the next point is that of its process.
+    #[serde(rename = "o")]
+    StartOfProcess,
     /// A scrape or push has left the series out.
     #[serde(rename = "l")]
     LeftOut,

@@ -96,6 +96,7 @@ pub enum LossCause {
 pub struct BackendData {
     pub last_data: Option<Time>,
     pub is_stalled: bool,
+    pub is_no_fraction: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -107,6 +108,7 @@ pub struct SampleData {
     pub has_counted_series: bool,
     pub has_marked_series: bool,
     pub has_only_fractions: Option<bool>,
+    pub untyped_since: Option<Time>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -131,6 +133,20 @@ pub struct Slice {
     pub is_exponential: bool,
     pub cells: Sketch,
     pub unbooked: EventCounts,
+    pub guesses: Option<Guesses>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Guesses {
+    pub all: Vec<(Guess, Slice)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Guess {
+    Restart,
+    UnlikelyRestart,
+    HeavyBadSpan,
+    HeavyGoodSpan,
 }
 
 #[derive(Serialize, Deserialize)]

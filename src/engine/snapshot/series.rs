@@ -52,6 +52,7 @@ pub struct Sender {
     pub previous: Option<Time>,
     pub second: Option<Time>,
     pub received: [Time; 3],
+    pub declarations: Vec<(String, Family)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -127,6 +128,7 @@ pub struct SeriesState {
     pub intervals: IntervalEstimator,
     pub baselines: Vec<Baseline>,
     pub taken: Vec<Time>,
+    pub family: u64,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -26,6 +26,26 @@ pub struct Timeline {
     pub pushed: usize,
     pub first_heard_at: Option<Time>,
     pub catch_up: Option<[Time; 2]>,
+    pub sampling: Option<Sampling>,
+    pub summaries: Option<Summaries>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Sampling {
+    pub heaviest: Option<(f64, Time)>,
+    pub held: [Option<(f64, Time)>; 2],
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Summaries {
+    pub quantiles: Vec<(StreamSlot, (u64, f64))>,
+    pub counts: Vec<(u64, SummaryCount)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SummaryCount {
+    pub rises: Vec<(Time, f64)>,
+    pub has_buckets: bool,
 }
 
 #[derive(Serialize, Deserialize)]

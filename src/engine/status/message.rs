@@ -55,16 +55,10 @@ pub(in crate::engine) fn verdict(
     }
     if !verdict.observed.is_certain {
         text += &match measured.kind {
-            _ if estimate.widened_by == Some(Unknown::Attributes) => {
-                "; some of its events have no attributes".to_owned()
-            }
-            _ if estimate.widened_by == Some(Unknown::Unit) => {
-                "; its source has no unit and may be a fraction, so set `telemetry.unit` to `ratio` or `percent`"
-                    .to_owned()
-            }
+            _ if let Some(unknown) = estimate.widened_by => format!("; {}", explain_unknown(unknown, objective)),
             _ if is_too_rough => "; the backend's increases are too rough to decide it".to_owned(),
             ValueKind::Latest => {
-                "; its series lie on both sides of a limit, and a histogram would decide it".to_owned()
+                "; its series or quantiles lie on both sides of a limit, and a histogram would decide it".to_owned()
             }
             ValueKind::Events if !objective.is_ratio() => "; some events may not be those that it counts".to_owned(),
             ValueKind::Events => "; some events are known neither as good nor as bad".to_owned(),
@@ -131,6 +125,25 @@ fn insufficient(objective: &Objective, measured: &Measurement, breaches: bool) -
         }
         Some(InsufficientReason::Stalled) => ", but the backend has stopped getting its samples".to_owned(),
         Some(InsufficientReason::Schedule) => ", and will be judged at its next scheduled evaluation".to_owned(),
+    }
+}
+
+fn explain_unknown(unknown: Unknown, objective: &Objective) -> &'static str {
+    match unknown {
+        Unknown::Attributes => "some of its events have no attributes",
+        Unknown::Unit if objective.whole_share().is_none() => {
+            "the backend has dropped its unit, so set `telemetry.unit`"
+        }
+        Unknown::Unit => {
+            "its source has no unit and may be a fraction, so set `telemetry.unit` to `ratio` or `percent`"
+        }
+        Unknown::Start => {
+            "one of its totals may or may not have begun again from zero, and a `_created` line would tell"
+        }
+        Unknown::Weight => "that rests on how many one sampled span stands for",
+        Unknown::Type => {
+            "its source has no type yet and may be a counter, so set `telemetry.aggregate` to `last` or `count`"
+        }
     }
 }
 

@@ -179,6 +179,7 @@ impl Timeline {
         if let Some(end) = self.end {
             self.window.expire(end - window);
             self.corrections.expire(end - window..end);
+            self.summaries.iter_mut().for_each(|it| it.expire(end - window));
         }
     }
 

@@ -105,8 +105,12 @@ impl Timeline {
         };
         let key = StreamKey { sender: stream.sender, framing: stream.framing, is_of_events: false, lane };
         let clock = stream.clock.forked(stamped, stream.newest, now);
+        let quantile = self.summaries.as_ref().and_then(|it| it.quantiles.get(slot).copied());
         self.remove_series(*slot);
         *slot = self.add_series(key, Progress { attendance: Attendance::Absent, ..series }, now);
+        if let Some((family, quantile)) = quantile {
+            self.add_quantile(*slot, family, quantile);
+        }
         let stream = &mut self.streams[slot.stream as usize];
         if stream.newest == Time::MIN {
             stream.clock = clock;

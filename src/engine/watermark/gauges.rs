@@ -56,13 +56,14 @@ impl Timeline {
 
     /// The values that count in `span`, each with whether it is as seen. The others are of series that
     /// have missed two reports while others reported, and count in the second reading until they are gone.
-    pub fn gauges(&self, span: Range<Time>, senders: &Senders) -> impl Iterator<Item = (f64, bool)> {
+    pub fn gauges(&self, span: Range<Time>, senders: &Senders) -> impl Iterator<Item = ((StreamSlot, f64), bool)> {
         let window = span.end.since(span.start);
         let end = self.end.unwrap_or(span.end);
-        self.streams.iter().flat_map(move |stream| {
+        self.streams.with_slots().flat_map(move |(index, stream)| {
             let is_gone = self.is_gone(stream, senders, window);
-            stream.series.iter().filter_map(move |series| {
+            stream.series.iter().zip(0..).filter_map(move |(series, place)| {
                 let LastReport::Gauge(Some(value), time) = series.last else { return None };
+                let value = (StreamSlot { stream: index as u32, series: place }, value);
                 let interval = series.interval().or(stream.usual_silence()).or(self.usual_silence);
                 let overdue = interval
                     .filter(|_| matches!(series.cadence, Cadence::Periodic | Cadence::Delta))

@@ -11,8 +11,10 @@ mod gauges;
 pub mod last_seen;
 mod offset;
 pub mod progress;
+mod sampling;
 pub mod stream;
 mod streams;
+pub mod summaries;
 
 use std::time::Duration;
 
@@ -31,8 +33,10 @@ use doubt::FIRST_ROUND;
 use gauges::GaugeUpdate;
 use offset::StreamClock;
 use progress::{Cadence, Progress};
+use sampling::Sampling;
 use stream::{Framing, Stream};
 use streams::Streams;
+use summaries::Summaries;
 
 /// As many as fit the processor's cache with room to spare.
 const PREFETCHED_STREAMS: usize = 512;
@@ -67,6 +71,9 @@ pub struct Timeline {
     unplaced: Vec<(Time, EventCounts)>,
     /// After a crash: running totals that were last heard between these times may have counted more.
     catch_up: Option<[Time; 2]>,
+    /// Most groups have neither sampled spans nor summaries.
+    sampling: Option<Box<Sampling>>,
+    summaries: Option<Box<Summaries>>,
     /// How many pushed gauges it has.
     pushed: usize,
     /// Since when the end has waited for the backlogs of other senders.
@@ -113,6 +120,8 @@ impl Timeline {
             corrections: Corrections::default(),
             unplaced: Vec::new(),
             catch_up: None,
+            sampling: None,
+            summaries: None,
             pushed: 0,
             catching_up_since: None,
             awaits_old_backlog: false,
@@ -203,6 +212,9 @@ impl Timeline {
         let stream = &mut self.streams[slot.stream as usize];
         self.pushed -= usize::from(stream.series[slot.series as usize].cadence == Cadence::Pushed);
         stream.remove_series(slot.series as usize);
+        if let Some(summaries) = &mut self.summaries {
+            summaries.quantiles.remove(&slot);
+        }
     }
 
     pub fn slots(&self) -> impl Iterator<Item = StreamSlot> {
@@ -235,5 +247,5 @@ impl Timeline {
 }
 
 saved_struct!(Timeline: window, streams, by_sender, end, heard_at, usual_silence, last_data, counting_since, updates, corrections,
-    unplaced, pushed, first_heard_at, catch_up; heard_since, awaits_old_backlog, resumed_at, usual_delay, set_back_by, catching_up_since, has_changed, is_booked);
+    unplaced, pushed, first_heard_at, catch_up, sampling, summaries; heard_since, awaits_old_backlog, resumed_at, usual_delay, set_back_by, catching_up_since, has_changed, is_booked);
 saved_struct!(StreamSlot: stream, series);

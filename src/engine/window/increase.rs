@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use super::guess::Guessed;
 use crate::telemetry::{Histogram, Time};
 
 /// What happened between two instants. A counter's increase is a histogram without buckets.
@@ -14,10 +15,12 @@ pub struct Increase<'a> {
     /// Whether `data.min` and `data.max` were observed since `from`, and are not just bounds.
     pub has_min: bool,
     pub has_max: bool,
+    /// What may have happened besides.
+    pub guessed: Option<&'a Guessed>,
 }
 
 impl<'a> Increase<'a> {
     pub fn whole(from: Time, data: Histogram<'a>, min_window: Duration) -> Self {
-        Self { from, data, min_window, is_continuation: false, has_min: true, has_max: true }
+        Self { from, data, min_window, is_continuation: false, has_min: true, has_max: true, guessed: None }
     }
 }

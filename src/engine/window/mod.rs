@@ -2,6 +2,7 @@
 
 pub mod bucket_counts;
 pub mod event_counts;
+pub mod guess;
 pub mod increase;
 pub mod sketch;
 pub mod slice;
@@ -63,6 +64,12 @@ impl Window {
         slice
     }
 
+    /// The slice of `time`, if it has not expired.
+    pub fn kept(&mut self, time: Time) -> Option<&mut Slice> {
+        let until = time.ceil(self.slice_length);
+        self.slices.iter_mut().rfind(|slice| slice.until == until)
+    }
+
     fn find_or_add(&mut self, time: Time) -> usize {
         if self.slices.len() > MAX_SLICES
             && let Some(oldest) = self.slices.pop_front()
@@ -113,7 +120,7 @@ impl Window {
 
     pub fn take_limits(&mut self, limits: &[f64]) {
         for slice in &mut self.slices {
-            slice.cells.take_limits(limits);
+            slice.take_limits(limits);
         }
     }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::bucket_counts::BucketCounts;
 use super::event_counts::EventCounts;
+use super::guess::Guess;
 use super::increase::Increase;
 use super::sketch::Sketch;
 use super::units::Converter;
@@ -35,6 +36,14 @@ pub struct Slice {
     pub cells: Sketch,
     /// Its events that the budget has not been given yet.
     pub unbooked: EventCounts,
+    /// Most slices have none.
+    pub(super) guesses: Option<Box<Guesses>>,
+}
+
+/// What a slice holds besides, if each guess is right.
+#[derive(Clone, Debug, Default)]
+pub struct Guesses {
+    all: Vec<(Guess, Slice)>,
 }
 
 /// The time that increases were counted over.
@@ -112,6 +121,33 @@ impl Slice {
         self.buckets.successor()
     }
 
+    pub fn guessed(&self) -> &[(Guess, Self)] {
+        self.guesses.as_ref().map_or(&[], |it| &it.all)
+    }
+
+    pub fn guessing(&mut self, guess: Guess) -> &mut Self {
+        let all = &mut self.guesses.get_or_insert_default().all;
+        let index = all.iter().position(|(known, _)| *known == guess).unwrap_or(all.len());
+        if index == all.len() {
+            all.reserve_exact(1);
+            all.push((guess, Self::default()));
+        }
+        &mut all[index].1
+    }
+
+    /// Counts what was held on a guess.
+    pub fn confirm(&mut self, guess: Guess) {
+        let confirmed = self.guesses.as_mut().and_then(|it| it.all.extract_if(.., |(known, _)| *known == guess).next());
+        if let Some((_, confirmed)) = confirmed {
+            self.merge(&confirmed);
+        }
+    }
+
+    pub(super) fn take_limits(&mut self, limits: &[f64]) {
+        self.cells.take_limits(limits);
+        self.guesses.iter_mut().flat_map(|it| &mut it.all).for_each(|(_, guessed)| guessed.take_limits(limits));
+    }
+
     pub fn cover(&mut self, from: Time, to: Time, usual_interval: Option<Duration>) {
         let total = to.since(from);
         self.coverage =
@@ -185,6 +221,9 @@ impl Slice {
         self.is_exponential |= other.is_exponential;
         self.unbooked += other.unbooked;
         self.cells.merge(&other.cells);
+        for (guess, guessed) in other.guessed() {
+            self.guessing(*guess).merge(guessed);
+        }
         let mut adding = self.buckets.adding();
         for bucket in other.buckets.occupied() {
             adding.add(bucket);
@@ -229,6 +268,7 @@ fn measure(measure: Measure, data: &Histogram<'_>) -> (f64, f64) {
     }
 }
 
-saved_struct!(Slice: until, newest, coverage, points, count, sum, marked, unclear, unbucketed, extremes, buckets, is_exponential, cells, unbooked);
+saved_struct!(Slice: until, newest, coverage, points, count, sum, marked, unclear, unbucketed, extremes, buckets, is_exponential, cells, unbooked, guesses);
+saved_struct!(Guesses: all);
 saved_struct!(Coverage: from, to, total, increases, interval);
 saved_struct!(Extremes: floor, ceiling, least, most, goes_negative);

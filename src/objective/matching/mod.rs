@@ -22,6 +22,8 @@ pub struct Binding {
     pub note: Option<String>,
     /// Whether nothing but its name ties it to the objective, so that it counts only if its sender has other series there.
     pub is_guessed: bool,
+    /// Whether it is read as a gauge only because its type has not come, and its total could then page.
+    pub may_be_counter: bool,
 }
 
 /// Why a series does not feed an objective.
@@ -76,7 +78,16 @@ impl Candidate<'_> {
         let (scale, unit) = self.conversion(role)?;
         let role = self.allowing_for_unknown_labels(role, is_unsure, &mut note)?;
         let is_guessed = is_unsure && !self.meets_a_matcher();
-        Ok(Binding { role, scale, unit, group: self.group(as_whole.is_some())?, note, is_guessed })
+        let may_be_counter = matches!(role, SeriesRole::Latest(_)) && self.may_be_counter();
+        Ok(Binding { role, scale, unit, group: self.group(as_whole.is_some())?, note, is_guessed, may_be_counter })
+    }
+
+    fn may_be_counter(self) -> bool {
+        let Self { objective, series } = self;
+        (series.kind, series.protocol, objective.aggregate) == (Kind::Untyped, Protocol::RemoteWrite, Aggregate::ByKind)
+            && objective.target.is_upper_limit()
+            && objective.unit.unit.dimension == Dimension::Plain
+            && !name::is_of_a_level(&series.name)
     }
 
     fn refusal(self, why: &str) -> Mismatch {

@@ -125,9 +125,7 @@ impl Candidate<'_> {
             _ if kind == Kind::GaugeHistogram => {
                 refuse("describes a moment and not events, so it can't be judged over a window")
             }
-            _ if kind == Kind::Quantile && !selector.is_some_and(|selector| selector.mentions("quantile")) => {
-                self.quantile_role()
-            }
+            _ if kind == Kind::Quantile && !self.objective.source.selects_quantile() => self.quantile_role(),
             _ if series.rate_part == Some(RatePart::Occurred) => {
                 refuse("is part of a k6 rate, which is a share; use `percent`, without `good` or `bad`")
             }
@@ -184,8 +182,9 @@ impl Candidate<'_> {
 
     fn quantile_role(self) -> Result<SeriesRole, Mismatch> {
         let wanted = self.objective.aggregate.quantile().ok_or(Mismatch::Name)?;
-        let given = self.series.label("quantile").and_then(|quantile| quantile.parse::<f64>().ok());
-        if given.is_some_and(|given| (given - wanted).abs() < 1e-9) {
+        // The other quantiles bound a percentile.
+        let is_percentile = matches!(self.objective.aggregate, Aggregate::Percentile(_));
+        if self.series.quantile().is_some_and(|given| is_percentile || self.objective.aggregate.is_quantile(given)) {
             Ok(SeriesRole::Latest(self.cross_series()))
         } else {
             Err(Mismatch::Matcher { label: "quantile".to_owned(), matcher: format!("quantile=\"{wanted}\"") })

@@ -2,7 +2,7 @@
 
 use super::{Candidate, Contribution, Mismatch, SeriesRole};
 use crate::objective::model::GoodOrBad;
-use crate::objective::parse::selector::{Selector, is_of_failures};
+use crate::objective::parse::selector::{Selector, is_of_failures, lack_of_label};
 
 impl Candidate<'_> {
     /// Whether it is an overflow series that only its missing attributes keep from being selected.
@@ -51,17 +51,16 @@ impl Candidate<'_> {
         let (SeriesRole::Events(contribution), Some(marker)) = (role, marker) else { return Ok(role) };
         let with_labels =
             |has_labels| Ok(SeriesRole::Events(Contribution { has_labels: Some(has_labels), ..contribution }));
-        let Some(label) = marker.missing_label(&series.labels) else { return with_labels(true) };
+        let Some(label) = marker.needed_labels().find(|label| series.label(label).is_none()) else {
+            return with_labels(true);
+        };
         // A call that could not connect has no status code.
         let is_counted_bad =
             contribution.marked.is_some() == matches!(objective.source.good_or_bad, Some(GoodOrBad::Bad(_)));
         if is_counted_bad && series.labels.keys().any(|label| is_of_failures(label)) {
             return Ok(role);
         }
-        let likeness = |other: &&String| (strsim::sorensen_dice(label, other) * 1000.0) as u32;
-        let nearest = series.labels.keys().max_by_key(likeness).filter(|it| likeness(it) > 0);
-        let hint = nearest.map(|it| format!("; the nearest is `{it}`")).unwrap_or_default();
-        *note = Some(format!("`{}` has series with no label `{label}`{hint}", series.name));
+        *note = Some(lack_of_label(&series.name, label, series.labels.keys()));
         with_labels(false)
     }
 }

@@ -62,6 +62,10 @@ impl Aggregate {
         }
     }
 
+    pub fn is_quantile(self, fraction: f64) -> bool {
+        self.quantile().is_some_and(|own| (own - fraction).abs() < 1e-9)
+    }
+
     pub fn has_minimum_samples(self) -> bool {
         matches!(self, Self::Percentile(_) | Self::Mean | Self::Ratio)
     }

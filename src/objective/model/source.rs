@@ -46,9 +46,14 @@ impl TelemetrySource {
         marked.is_some_and(|marked| self.names.iter().all(|name| !Self::is_one_family(name, marked)))
     }
 
+    /// Whether `select` picks one of a summary's series, which is then read like a gauge.
+    pub fn selects_quantile(&self) -> bool {
+        self.selector.as_ref().is_some_and(|selector| selector.mentions("quantile"))
+    }
+
     /// Whether two names are parts or spellings of one metric.
     pub fn is_one_family(a: &str, b: &str) -> bool {
-        let family = |name| name::stem(whole_of(name).unwrap_or(name)).0;
+        let family = |name| name::stem(Self::whole_of(name).unwrap_or(name)).0;
         family(a) == family(b)
     }
 
@@ -59,12 +64,12 @@ impl TelemetrySource {
         names.flat_map(|name| {
             [name::stem(name).0, name::split_unit(name).0]
                 .into_iter()
-                .chain(whole_of(name).map(|whole| name::stem(whole).0))
+                .chain(Self::whole_of(name).map(|whole| name::stem(whole).0))
         })
     }
-}
 
-/// The histogram that a name is a part of.
-fn whole_of(name: &str) -> Option<&str> {
-    ["_bucket", "_count", "_sum"].iter().find_map(|part| name.strip_suffix(part))
+    /// The histogram that a name is a part of.
+    pub fn whole_of(name: &str) -> Option<&str> {
+        ["_bucket", "_count", "_sum"].iter().find_map(|part| name.strip_suffix(part))
+    }
 }

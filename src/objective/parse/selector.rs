@@ -87,6 +87,11 @@ impl Selector {
         self.matchers.iter().map(written).collect()
     }
 
+    /// Without `le`.
+    pub fn matchers(&self) -> &[Matcher] {
+        &self.matchers
+    }
+
     pub fn matches(&self, labels: &Labels) -> bool {
         self.first_mismatch(labels).is_none()
     }
@@ -110,14 +115,14 @@ impl Selector {
         edits.fold((0, 0), |(matchers, all), edits| (matchers + 1, all + edits))
     }
 
-    /// A label that it asks about and `labels` lack, unless its absence is an answer.
-    pub fn missing_label(&self, labels: &Labels) -> Option<&str> {
+    /// The labels that it asks about, but for those whose absence is an answer.
+    pub fn needed_labels(&self) -> impl Iterator<Item = &str> {
         let asks_for_presence = |matcher: &Matcher| {
             matcher.value.is_empty()
                 || (matches!(matcher.op, MatchOp::Re(_) | MatchOp::NotRe(_)) && [".+", ".*"].contains(&&*matcher.value))
         };
-        let needed = self.matchers.iter().filter(|it| !asks_for_presence(it) && !is_of_failures(&it.name));
-        needed.map(|matcher| matcher.name.as_str()).find(|label| !labels.contains_key(*label))
+        let needed = self.matchers.iter().filter(move |it| !asks_for_presence(it) && !is_of_failures(&it.name));
+        needed.map(|matcher| matcher.name.as_str())
     }
 
     pub fn mentions(&self, label: &str) -> bool {
@@ -145,6 +150,14 @@ impl Selector {
 /// Whether conventions set this label only on failures.
 pub fn is_of_failures(label: &str) -> bool {
     ["error", "exception", "failure", "otel_status", "db_response_status"].iter().any(|part| label.contains(part))
+}
+
+/// Says that a metric lacks a label, and which of the `others` is most like it.
+pub fn lack_of_label<'a>(metric: &str, label: &str, others: impl Iterator<Item = &'a String>) -> String {
+    let likeness = |other: &&String| (strsim::sorensen_dice(label, other) * 1000.0) as u32;
+    let nearest = others.filter(|it| *it != label).max_by_key(likeness).filter(|it| likeness(it) > 0);
+    let hint = nearest.map(|it| format!("; the nearest is `{it}`")).unwrap_or_default();
+    format!("`{metric}` has series with no label `{label}`{hint}")
 }
 
 fn written(matcher: &Matcher) -> String {

@@ -93,6 +93,7 @@ struct MetricHeader {
     /// A scraper writes `up` and `scrape_*` for a failed scrape too.
     is_up: bool,
     is_scrapers: bool,
+    has_start_of_process: bool,
 }
 
 #[derive(Debug)]
@@ -247,6 +248,7 @@ impl Batch {
                 && matches!(kind, Kind::Part | Kind::Untyped)
                 && !resource_scope.has_edge,
             is_up: name == "up",
+            has_start_of_process: false,
             is_scrapers: name.starts_with("scrape_"),
         };
         self.bytes += size_of::<MetricHeader>();
@@ -262,7 +264,7 @@ impl Batch {
     }
 
     #[inline(always)]
-    pub(super) fn push_to(&mut self, metric: MetricRef, labels: LabelSet, Point { time, start, value }: Point<'_>) {
+    pub(super) fn push_to(&mut self, metric: MetricRef, labels: LabelSet, Point { time, start, value, .. }: Point<'_>) {
         if self.is_overfull() {
             return;
         }
@@ -333,6 +335,23 @@ impl Batch {
     pub(super) fn set_start(&mut self, index: usize, start: Time) {
         if let Some(row) = self.rows.get_mut(index) {
             row.start = Some(start);
+        }
+    }
+
+    /// Gives the totals that have no start time that of their process.
+    pub(super) fn set_process_starts(&mut self, start_of: impl Fn(Sample<'_>) -> Option<Time>) {
+        for index in 0..self.rows.len() {
+            let row = &self.rows[index];
+            let header = &self.headers[row.metric.0];
+            // A histogram has the start of its `_count`.
+            let is_total = !header.is_buckets && !matches!(header.kind, Kind::Gauge | Kind::Quantile);
+            if is_total
+                && row.start.is_none()
+                && let Some(start) = start_of(Sample::new(self, row))
+            {
+                self.headers[row.metric.0].has_start_of_process = true;
+                self.rows[index].start = Some(start);
+            }
         }
     }
 

@@ -114,6 +114,11 @@ impl<'a> Sample<'a> {
         self.header.resource_scope.sender.unwrap_or_else(|| self.batch.sender_named_by(self.row.labels))
     }
 
+    /// Tells apart the processes whose series one sender passes on.
+    pub(in crate::telemetry) fn process(self) -> (SenderId, SenderId) {
+        (self.sender(), self.batch.sender_named_by(self.row.labels))
+    }
+
     pub fn name(self) -> &'a str {
         &self.batch.text[self.header.name.range()]
     }
@@ -155,7 +160,12 @@ impl<'a> Sample<'a> {
             StoredValue::Stale => Value::Stale,
             StoredValue::Invalid(why) => Value::Invalid(why),
         };
-        Point { time: self.row.time, start: self.row.start, value }
+        Point {
+            time: self.row.time,
+            start: self.row.start,
+            start_is_of_process: self.header.has_start_of_process,
+            value,
+        }
     }
 
     pub fn exemplars(self) -> impl Iterator<Item = Exemplar> {

@@ -2,6 +2,24 @@ use hashbrown::HashMap;
 
 use crate::telemetry::{Batch, Sample, SeriesId, Time, Value};
 
+/// Gives the totals that have no start time that of `process_start_time_seconds`.
+pub fn apply_process_start(batch: &mut Batch) {
+    const START: &str = "process_start_time_seconds";
+    // An exporter's totals are those of what it watches.
+    if !batch.names().any(|name| name == START) || batch.names().any(|name| name.ends_with("_exporter_build_info")) {
+        return;
+    }
+    let mut starts = HashMap::new();
+    for sample in batch.samples().filter(|sample| sample.name() == START) {
+        if let Value::Number(seconds @ 1.0..) = sample.point().value {
+            let start = Some(Time::from_secs_f64(seconds));
+            // Of several, nothing says whose a series is.
+            starts.entry((sample.process(), sample.time())).and_modify(|known| *known = None).or_insert(start);
+        }
+    }
+    batch.set_process_starts(|sample| *starts.get(&(sample.process(), sample.time()))?);
+}
+
 /// Gives each counter and histogram the start time that its `_created` line holds.
 pub fn apply_created(batch: &mut Batch) {
     if !batch.names().any(|name| name.ends_with("_created")) {

@@ -64,5 +64,6 @@ pub fn decode(
             text::decode(body, format, timing, batch, resource_scope)?
         }
     }
+    created::apply_process_start(batch);
     batch.check_size()
 }

@@ -155,7 +155,7 @@ pub fn decode(
                     batch.label(&label.name, &label.value);
                 }
                 batch.label("quantile", &quantile.map(|quantile| quantile.to_string()).unwrap_or_default());
-                batch.push(header, Point { time, start: created.and_then(WireTimestamp::time), value });
+                batch.push(header, Point::since(created.and_then(WireTimestamp::time), time, value));
                 batch.check_size()
             };
             for (kind, number) in

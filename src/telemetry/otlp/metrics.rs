@@ -133,9 +133,7 @@ impl PointHeader {
     #[inline]
     fn on(self, value: Value<'_>) -> Point<'_> {
         match time(self.end) {
-            Some(end) => {
-                Point { time: end, start: time(self.start), value: if self.is_stale { Value::Stale } else { value } }
-            }
+            Some(end) => Point::since(time(self.start), end, if self.is_stale { Value::Stale } else { value }),
             None => Point::at(Default::default(), Value::Invalid("it has no timestamp")),
         }
     }

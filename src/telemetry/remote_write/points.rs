@@ -29,7 +29,7 @@ pub fn sample(message: &[u8]) -> Result<Point<'static>, Malformed> {
         Ok(())
     })?;
     let value = if bits == STALE_MARKER { Value::Stale } else { Value::Number(f64::from_bits(bits)) };
-    Ok(Point { time: Time::from_millis(millis), start: start(start_millis), value })
+    Ok(Point::since(start(start_millis), Time::from_millis(millis), value))
 }
 
 /// If `fields` is one sample with a value and then a timestamp: the value, and the timestamp's bytes.
@@ -110,6 +110,6 @@ impl RemoteHistogram {
         };
         // A reset that only the hint shows is told to the engine as a new start.
         let restart = (self.reset_hint == HINT_RESET).then(|| self.timestamp.saturating_sub(1));
-        Point { time: Time::from_millis(self.timestamp), start: start(self.start).or(restart.and_then(start)), value }
+        Point::since(start(self.start).or(restart.and_then(start)), Time::from_millis(self.timestamp), value)
     }
 }

@@ -9,6 +9,7 @@ mod taken;
 use std::time::Duration;
 
 use super::appender::Appender;
+use super::appender::events::Counted;
 use super::binding::{Connection, GroupBinding, GroupBindings};
 use super::classic_histogram::ClassicHistogram;
 use super::cumulative_to_delta::{CumulativePoint, CumulativeState};
@@ -64,6 +65,8 @@ pub struct SeriesState {
     pub(super) baselines: CumulativeState,
     /// Most series have none.
     taken: Option<Box<Taken>>,
+    /// The same for a summary's totals and its quantiles.
+    family: u64,
 }
 
 impl SeriesState {
@@ -96,6 +99,7 @@ impl SeriesState {
             intervals: IntervalEstimator::default(),
             baselines: CumulativeState::default(),
             taken: None,
+            family: 0,
         }
     }
 
@@ -105,6 +109,16 @@ impl SeriesState {
         self.is_partial = connection.is_partial;
         self.bindings = connection.bindings;
         self.kind = series.kind;
+    }
+
+    /// Ties a summary's totals and its quantiles together.
+    pub fn note_family(&mut self, series: &Series, appender: &mut Appender<'_>) {
+        if matches!(series.kind, Kind::Quantile | Kind::Histogram) {
+            [self.family, _] = series.digest(|label| label != "quantile").halves();
+        }
+        for (binding, quantile) in self.bindings.iter().filter_map(|it| Some((it, series.quantile()?))) {
+            appender.note_quantile(binding, self.family, quantile);
+        }
     }
 
     /// Whether its bindings still hold for what is now known of it.
@@ -224,7 +238,7 @@ impl SeriesState {
     #[inline]
     fn journal_before_restart(&self, point: Point<'_>, appender: &mut Appender<'_>, spare: &mut Vec<Bucket>) -> bool {
         let (Value::Number(count) | Value::Histogram(Histogram { count, .. })) = point.value else { return false };
-        let Some(mut last) = self.baselines.before_restart(point.start, count, spare) else { return false };
+        let Some(mut last) = self.baselines.before_restart(point, count, spare) else { return false };
         last.value = match (last.value, point.value) {
             (Value::Histogram(total), Value::Histogram(new)) => {
                 Value::Histogram(Histogram { exponential: new.exponential, ..total })
@@ -299,7 +313,8 @@ impl SeriesState {
             }),
             is_observed.then(|| {
                 self.taken.get_or_insert_default().take_once(sample.point.time)?;
-                self.observe(sample.arrival, value, 1.0, appender).unwrap_or(Ok(()))
+                let observed = self.bindings.iter_mut().filter(|binding| binding.role == SeriesRole::Observations);
+                any_use(observed.map(|binding| appender.observe(binding, sample.arrival, value, 1.0))).unwrap_or(Ok(()))
             }),
             is_counted.then(|| self.count(sample, total, sender, appender, spare)),
         ];
@@ -316,14 +331,9 @@ impl SeriesState {
             return Err(DropReason::Duplicate);
         }
         let value = value.clamp(f64::MIN, f64::MAX);
-        let count = if self.kind == Kind::Increments { value } else { weight };
-        let buckets = [Bucket { lower: value, upper: value, count }];
-        let data = Histogram { count, sum: Some(value * weight), buckets: &buckets, ..Histogram::default() };
-        let increase = Increase::whole(point.time, data, Duration::ZERO);
-        let others = [self.observe(arrival, value, weight, appender), self.set_latest(arrival, value, appender)];
-        let counted = self.bindings.iter_mut().filter(|binding| matches!(binding.role, SeriesRole::Events(_)));
-        let counted = counted.map(|binding| appender.add(binding, point.time, arrival, Some(&increase), false));
-        any_use(counted.chain(others.into_iter().flatten())).unwrap_or(Ok(()))
+        let event = Counted { value, weight, is_amount: self.kind == Kind::Increments };
+        any_use(self.bindings.iter_mut().map(|binding| appender.add_event(binding, point.time, arrival, event)))
+            .unwrap_or(Ok(()))
     }
 
     fn set_latest(
@@ -334,17 +344,6 @@ impl SeriesState {
     ) -> Option<Result<(), DropReason>> {
         let bindings = self.bindings.iter_mut().filter(|binding| matches!(binding.role, SeriesRole::Latest(_)));
         any_use(bindings.map(|binding| appender.set_latest(binding, arrival, value)))
-    }
-
-    fn observe(
-        &mut self,
-        arrival: Arrival,
-        value: f64,
-        weight: f64,
-        appender: &mut Appender<'_>,
-    ) -> Option<Result<(), DropReason>> {
-        let bindings = self.bindings.iter_mut().filter(|binding| binding.role == SeriesRole::Observations);
-        any_use(bindings.map(|binding| appender.observe(binding, arrival, value, weight)))
     }
 
     fn count(
@@ -358,6 +357,7 @@ impl SeriesState {
         if !(data.count.is_finite() && data.count >= 0.0) {
             return Err(DropReason::Invalid);
         }
+        let mut guessed = None;
         let increase = if self.kind.is_delta() {
             if self.taken.get_or_insert_default().take_delta(point, &data)? == Writers::Several {
                 self.note_shared_identity(appender);
@@ -378,22 +378,38 @@ impl SeriesState {
                 _ => {}
             }
             let absent_at = self.last_absent_at(point.time, sender, appender);
+            let Point { time, start, start_is_of_process, .. } = point;
+            let is_pushed = self.protocol == Protocol::Push;
             let total =
-                CumulativePoint { time: point.time, start: point.start, total: data, usual_interval, absent_at };
+                CumulativePoint { time, start, start_is_of_process, is_pushed, total: data, usual_interval, absent_at };
             // A series that began while the monitor watched has had nothing booked, however late it is first seen.
             let is_new = self.newest().is_none()
                 && !self.is_returning
                 && point.start > Some(appender.clock.to_wall(appender.loaded_at(&self.bindings)));
-            let increase = self.baselines.advance(&total, spare)?.filter(|_| !self.is_standby && !is_lower);
+            let increase =
+                self.baselines.advance(&total, spare, &mut guessed)?.filter(|_| !self.is_standby && !is_lower);
             increase.map(|it| Increase { is_continuation: it.is_continuation || is_new, ..it })
         };
         self.has_increased |= increase.is_some_and(|increase| increase.data.count > 0.0);
+        let rise = increase.filter(|_| guessed.as_ref().is_none_or(|it| it.guess.is_likely()));
+        let increase = increase.map(|most| guessed.as_ref().map_or(most, |it| it.proven(most)));
         let is_histogram = self.kind.is_histogram();
         let is_cumulative = !self.kind.is_delta();
         let bindings =
             self.bindings.iter_mut().filter(|binding| is_histogram || matches!(binding.role, SeriesRole::Events(_)));
-        any_use(bindings.map(|binding| appender.add(binding, point.time, arrival, increase.as_ref(), is_cumulative)))
-            .unwrap_or(Ok(()))
+        let add = |binding: &mut GroupBinding| {
+            let added = appender.add(binding, point.time, arrival, increase.as_ref(), is_cumulative);
+            if binding.role == SeriesRole::Observations {
+                appender.note_count(
+                    binding,
+                    self.family,
+                    rise.as_ref().or(increase.as_ref()),
+                    !data.buckets.is_empty(),
+                );
+            }
+            added
+        };
+        any_use(bindings.map(add)).unwrap_or(Ok(()))
     }
 
     /// For a series' first point: a time at which it is known not to have existed.

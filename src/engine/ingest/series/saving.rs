@@ -38,6 +38,7 @@ impl Save for SeriesState {
             intervals: self.intervals.save(),
             baselines: self.baselines.save(),
             taken: self.taken.as_ref().map(|taken| taken.0.save()).unwrap_or_default(),
+            family: self.family,
         }
     }
 
@@ -63,6 +64,7 @@ impl Save for SeriesState {
             intervals: Save::restore(saved.intervals),
             baselines: Save::restore(saved.baselines),
             taken: (!saved.taken.is_empty()).then(|| Box::new(super::Taken(saved.taken.into()))),
+            family: saved.family,
         }
     }
 }

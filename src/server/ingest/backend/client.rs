@@ -13,7 +13,7 @@ use crate::config::BackendConfig;
 use crate::engine::{QueryError, ResultRow};
 use crate::http_client::{self, ClientOptions, HttpError, Redirects};
 use crate::objective::{Model, Objective};
-use crate::promql::BackendQuery;
+use crate::promql::{BackendQuery, Schema, TARGET_INFO};
 use crate::telemetry::{Bucket, Labels, Time};
 use crate::text::printable;
 
@@ -106,14 +106,46 @@ impl Client {
         objective: &Objective,
         times: RangeInclusive<Time>,
     ) -> Result<BackendQuery, QueryError> {
-        let mut names = Vec::new();
-        if objective.query.is_none() {
+        let schema =
+            if objective.query.is_none() { self.look_up(model, objective, times).await? } else { Schema::default() };
+        Ok(BackendQuery::of(objective, model, schema))
+    }
+
+    async fn look_up(
+        &self,
+        model: &Model,
+        objective: &Objective,
+        times: RangeInclusive<Time>,
+    ) -> Result<Schema, QueryError> {
+        let list = async |path, selectors: Vec<String>| {
             let mut form = vec![("start", seconds(*times.start() - objective.window)), ("end", seconds(*times.end()))];
-            form.extend(objective.name_patterns(model).into_iter().map(|pattern| ("match[]", pattern)));
-            names = self.send(self.http.get(self.at("label/__name__/values")).query(&form)).await?;
-            names.truncate(MAX_NAMES);
+            form.extend(selectors.into_iter().map(|selector| ("match[]", selector)));
+            let mut list: Vec<String> = self.send(self.http.get(self.at(path)).query(&form)).await?;
+            list.truncate(MAX_NAMES);
+            Ok(list)
+        };
+        let mut schema = Schema { labels: list("labels", vec![objective.name_pattern()]).await?, ..Schema::default() };
+        if schema.labels.is_empty() {
+            return Ok(schema);
         }
-        Ok(BackendQuery::of(objective, model, &names))
+        schema.target_labels = list("labels", vec![TARGET_INFO.into()]).await?;
+        schema.lacks_quotes =
+            schema.needs_quotes() && !self.has_rows(r#"sum by ("a.b") (vector(1))"#, *times.end()).await?;
+        schema.names = list("label/__name__/values", objective.name_patterns(model, &schema)).await?;
+        for (name, probe) in objective.native_probes(model, &schema) {
+            if self.has_rows(&probe, *times.end()).await? {
+                schema.native.push(name);
+            }
+        }
+        Ok(schema)
+    }
+
+    /// A backend that does not know what the query uses has none.
+    async fn has_rows(&self, query: &str, time: Time) -> Result<bool, QueryError> {
+        match self.fetch_series("query", query, &[("time", seconds(time))]).await {
+            Err(QueryError::Refused(_)) => Ok(false),
+            answer => answer.map(|series| !series.is_empty()),
+        }
     }
 
     pub async fn query_instant(&self, query: &BackendQuery, time: Time) -> Result<Vec<ResultRow>, QueryError> {
@@ -135,28 +167,41 @@ impl Client {
         self.fetch_rows("query_range", query, form).await
     }
 
+    async fn fetch_series(
+        &self,
+        path: &str,
+        query: &str,
+        form: &[(&str, String)],
+    ) -> Result<Vec<ResultSeries>, QueryError> {
+        let form = [form, &[("query", query.to_owned())]].concat();
+        let QueryData { kind, result } = self.send(self.http.post(self.at(path)).form(&form)).await?;
+        let result = result.get();
+        match kind.as_str() {
+            "scalar" => {
+                serde_json::from_str(result).map(|value| vec![ResultSeries { value, ..ResultSeries::default() }])
+            }
+            "vector" => serde_json::from_str(result),
+            "matrix" if path == "query_range" => serde_json::from_str(result),
+            _ => return Err(QueryError::Refused("it gives no single value".into())),
+        }
+        .map_err(unreadable)
+    }
+
     async fn fetch_rows(
         &self,
         path: &str,
         query: &BackendQuery,
-        mut form: Vec<(&str, String)>,
+        form: Vec<(&str, String)>,
     ) -> Result<Vec<(Time, ResultRow)>, QueryError> {
-        if query.text.is_empty() {
-            return Ok(Vec::new());
+        let mut all = Vec::new();
+        for request in &query.requests {
+            let answer = self.fetch_series(path, &request.text, &form).await?;
+            all.extend(
+                answer
+                    .into_iter()
+                    .map(|it| ResultSeries { metric: query.read_labels(request, &it.metric).into(), ..it }),
+            );
         }
-        form.push(("query", query.text.clone()));
-        let QueryData { kind, result } = self.send(self.http.post(self.at(path)).form(&form)).await?;
-        let all: Vec<ResultSeries> = match kind.as_str() {
-            "scalar" => {
-                vec![ResultSeries {
-                    value: serde_json::from_str(result.get()).map_err(unreadable)?,
-                    ..ResultSeries::default()
-                }]
-            }
-            "vector" => serde_json::from_str(result.get()).map_err(unreadable)?,
-            "matrix" if path == "query_range" => serde_json::from_str(result.get()).map_err(unreadable)?,
-            _ => return Err(QueryError::Refused("it gives no single value".into())),
-        };
         let mut rows = Vec::new();
         for ResultSeries { metric, value, values, histogram, histograms } in all {
             let row = |time, value, buckets| {

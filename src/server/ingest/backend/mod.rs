@@ -84,7 +84,7 @@ impl Poller {
         let settings = &self.client.settings;
         let now = clock::now();
         let time = now - settings.delay;
-        cached.take_if(|(query, built_at)| query.text.is_empty() || now.since(*built_at) >= NAMES_LAST);
+        cached.take_if(|(query, built_at)| query.requests.is_empty() || now.since(*built_at) >= NAMES_LAST);
         let result = async {
             if cached.is_none() {
                 *cached = Some((self.client.question(&model, &model.objectives[index], time..=time).await?, now));

@@ -56,6 +56,7 @@ fn group(old: old::Group, index: (usize, usize), source: &EventSource, timelines
         has_counted_series: !old.senders.is_empty(),
         has_marked_series: old.has_marked_series,
         has_only_fractions: None,
+        untyped_since: None,
     };
     Group {
         labels: list(old.labels),
@@ -68,7 +69,7 @@ fn group(old: old::Group, index: (usize, usize), source: &EventSource, timelines
             orphaned: old.orphaned,
         },
         data: if source.is_from_backend {
-            GroupData::Backend(BackendData { last_data: old.last_data, is_stalled: false })
+            GroupData::Backend(BackendData { last_data: old.last_data, is_stalled: false, is_no_fraction: false })
         } else {
             GroupData::Samples(samples)
         },
@@ -117,6 +118,7 @@ fn slice(old: old::Slice) -> Slice {
             packed: None,
         },
         unbooked: EventCounts { total: 0.0, bad: 0.0, least_bad: 0.0, most_bad: 0.0 },
+        guesses: None,
     }
 }
 

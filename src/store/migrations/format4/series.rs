@@ -58,6 +58,7 @@ fn sender(old: old::Sender, is_feeding: bool) -> Sender {
         previous,
         second,
         received,
+        declarations: Vec::new(),
     }
 }
 
@@ -93,6 +94,7 @@ fn series(id: SeriesId, old: old::Tracked, index: usize, timelines: &Timelines) 
         intervals: IntervalEstimator { gaps: old.pace.gaps },
         baselines: each(old.baselines, baseline),
         taken: old.taken,
+        family: 0,
     }
 }
 

@@ -149,6 +149,8 @@ impl Timelines {
             unplaced: Vec::new(),
             first_heard_at: Some(Time::MIN),
             catch_up: None,
+            sampling: None,
+            summaries: None,
             pushed: all
                 .iter()
                 .flat_map(|stream| &stream.series)

@@ -1,5 +1,7 @@
 //! Adding a series' points to the groups that it feeds.
 
+pub mod events;
+
 use std::time::Duration;
 
 use smallvec::SmallVec;
@@ -18,6 +20,7 @@ use crate::engine::watermark::append::{Arrival, Placement};
 use crate::engine::watermark::last_seen::LastSeen;
 use crate::engine::window::Slice;
 use crate::engine::window::event_counts::EventCounts;
+use crate::engine::window::guess::Guessed;
 use crate::engine::window::increase::Increase;
 use crate::engine::window::units::Converter;
 use crate::objective::{Aggregate, SeriesRole};
@@ -36,6 +39,8 @@ pub struct Appender<'a> {
     pub had_bad_events: SmallVec<[usize; 8]>,
     /// Whether the last point was part of a backlog.
     pub was_backlog: bool,
+    /// Its time in the last group that it was put in.
+    pub placed_at: Time,
     pub clock: EngineClock,
     /// The engine's time.
     pub now: Time,
@@ -80,6 +85,7 @@ impl<'a> Appender<'a> {
         let samples = group.data.samples().ok_or(DropReason::Unusable)?;
         let placement = samples.timeline.place(&mut binding.slot, arrival, window);
         self.was_backlog |= placement.is_backlog;
+        self.placed_at = placement.time;
         Ok((samples, placement))
     }
 
@@ -160,8 +166,14 @@ impl<'a> Appender<'a> {
         let mut events = EventCounts::default();
         let mut add = |slice: &mut Slice, increase: &Increase<'_>| {
             slice.cover(placement.time - covers.unwrap_or_default(), placement.time, interval);
-            let seen;
+            let mut seen;
             (events, seen) = add_increase(slice, increase, binding.role, converter, compiled);
+            if let Some(guessed @ Guessed { guess, .. }) = increase.guessed {
+                let rest = guessed.rest(*increase);
+                let (more, more_seen) = add_increase(slice.guessing(*guess), &rest, binding.role, converter, compiled);
+                events += guess.booked(more);
+                seen = seen + more_seen * f64::from(guess.is_likely());
+            }
             slice.unbooked += events;
             seen
         };
@@ -190,6 +202,25 @@ impl<'a> Appender<'a> {
         }
         self.note_events(binding, events);
         outcome(placement)
+    }
+
+    /// Follows a point of a histogram or summary, whose quantiles have as much say as its count rises.
+    #[inline]
+    pub fn note_count(&mut self, binding: &GroupBinding, family: u64, rise: Option<&Increase<'_>>, has_buckets: bool) {
+        let compiled = self.compiled(binding);
+        if let Some(samples) = self.objectives[binding.objective].samples(binding.group)
+            && compiled.aggregate != Aggregate::Mean
+        {
+            let rise = rise.filter(|it| it.min_window <= compiled.window).map_or(0.0, |it| it.data.count);
+            samples.timeline.note_count(family, (self.placed_at, rise), has_buckets);
+        }
+    }
+
+    pub fn note_quantile(&mut self, binding: &GroupBinding, family: u64, quantile: f64) {
+        let is_chosen = self.compiled(binding).objective().source.selects_quantile();
+        if let Some(samples) = self.objectives[binding.objective].samples(binding.group).filter(|_| !is_chosen) {
+            samples.timeline.add_quantile(binding.slot, family, quantile);
+        }
     }
 
     /// Lists the objective for a look before the next evaluation, if what has come since the last misses its target.

@@ -1,0 +1,83 @@
+//! A sampled span is one observation, however many it stands for.
+//!
+//! So all but one of those are held on a guess for the heaviest bad span, and for a good one that is heavier than any
+//! other. They count for certain once another span of that kind is as heavy.
+
+use super::last_seen::LastSeen;
+use super::progress::LastReport;
+use super::{StreamSlot, Timeline};
+use crate::engine::snapshot::saved_struct;
+use crate::engine::window::Slice;
+use crate::engine::window::event_counts::EventCounts;
+use crate::engine::window::guess::Guess;
+use crate::telemetry::Time;
+
+/// Each is a weight and a time.
+#[derive(Clone, Debug, Default)]
+pub struct Sampling {
+    /// Of the spans that have come within about a window.
+    heaviest: Option<(f64, Time)>,
+    /// The good and the bad span that are held.
+    held: [Option<(f64, Time)>; 2],
+}
+
+#[derive(Clone, Copy)]
+pub struct Hold {
+    weight: f64,
+    is_bad: bool,
+    /// Whether another span has been as heavy, so that the budget may take it at its word.
+    pub is_usual: bool,
+}
+
+fn guess(is_bad: bool) -> Guess {
+    if is_bad { Guess::HeavyBadSpan } else { Guess::HeavyGoodSpan }
+}
+
+impl Timeline {
+    /// Takes note of a span that is about to be added, and says if it is to be held.
+    pub fn weigh(&mut self, weight: f64, is_bad: bool, now: Time) -> Option<Hold> {
+        let Sampling { heaviest, held } = &mut **self.sampling.get_or_insert_default();
+        heaviest.take_if(|(_, seen_at)| now.since(*seen_at) > self.window.length());
+        let is_usual = heaviest.is_some_and(|(known, _)| weight <= known);
+        if heaviest.is_none_or(|(known, _)| weight >= known) {
+            *heaviest = Some((weight, now));
+        }
+        let held = &mut held[usize::from(is_bad)];
+        if let Some((known, slice)) = held.and_then(|(known, time)| Some((known, self.window.kept(time)?))) {
+            if known > weight {
+                return None;
+            }
+            slice.confirm(guess(is_bad));
+        }
+        *held = None;
+        self.note_change();
+        (is_bad || !is_usual).then_some(Hold { weight, is_bad, is_usual })
+    }
+
+    /// Returns where to put the others that a span stands for, whose events are given.
+    pub fn hold(
+        &mut self,
+        hold: Hold,
+        (slot, time): (StreamSlot, Time),
+        (events, seen): (EventCounts, LastSeen),
+    ) -> &mut Slice {
+        self.sampling.get_or_insert_default().held[usize::from(hold.is_bad)] = Some((hold.weight, time));
+        self.note_change();
+        let mut booked = EventCounts::default();
+        if hold.is_usual {
+            booked = guess(hold.is_bad).booked(events);
+            if let LastReport::Counted(last) = &mut self.streams[slot.stream as usize].series[slot.series as usize].last
+            {
+                *last = *last + seen;
+            }
+        }
+        let slice = self.window.slice(time);
+        slice.unbooked += booked;
+        let held = slice.guessing(guess(hold.is_bad));
+        held.unbooked = events;
+        held.unbooked += booked.times(-1.0);
+        held
+    }
+}
+
+saved_struct!(Sampling: heaviest, held);
