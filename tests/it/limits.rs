@@ -1,6 +1,6 @@
 //! What happens past each stated limit.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
@@ -244,6 +244,26 @@ fn a_client_that_never_finishes_its_headers_is_cut_off() {
     stream.set_read_timeout(Some(Duration::from_secs(20))).unwrap();
     assert_eq!(stream.read(&mut [0]).unwrap(), 0);
     eventually(|| (monitor.own("homeostat_refused_requests_total{reason=\"slow\"}") == 1.0).then_some(()));
+}
+
+#[test]
+fn a_slow_upload_gets_an_answer_that_its_sender_retries() {
+    let monitor = target();
+    let address = monitor.url.trim_start_matches("http://");
+    let uploads = ["/v1/metrics", "/api/v1/write"].map(|path| {
+        let mut stream = TcpStream::connect(address).unwrap();
+        let headers = "connection: close\r\ncontent-type: application/x-protobuf\r\ncontent-length: 9";
+        write!(stream, "POST {path} HTTP/1.1\r\nhost: {address}\r\n{headers}\r\n\r\nhalf").unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(50))).unwrap();
+        stream
+    });
+    for upload in uploads {
+        let lines = BufReader::new(upload).lines().map(Result::unwrap);
+        let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+        assert!(head[0].contains("503") && head.iter().any(|line| line == "retry-after: 1"), "{head:?}");
+    }
+    let refused = |reason| monitor.own(&format!("homeostat_refused_requests_total{{reason=\"{reason}\"}}"));
+    eventually(|| (["slow", "overloaded"].map(refused) == [2.0, 0.0]).then_some(()));
 }
 
 #[test]

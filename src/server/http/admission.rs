@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use axum::body::Body;
+use axum::http::HeaderMap;
 use axum::http::header::{CONTENT_LENGTH, EXPECT};
-use axum::http::{HeaderMap, StatusCode};
 use http_body_util::BodyExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::block_in_place;
@@ -146,8 +146,7 @@ impl Admission {
         }
         let mut bytes = self.empty_body();
         let deadline = Instant::now() + UPLOAD_WITHIN;
-        let too_slow =
-            |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, format!("the body did not come within {UPLOAD_WITHIN:?}"));
+        let too_slow = |_| ApiError::too_slow(UPLOAD_WITHIN);
         while let Some(frame) = timeout_at(deadline, body.frame()).await.map_err(too_slow)? {
             let frame = frame.map_err(|error| Malformed(format!("the body was cut short: {error}")))?;
             let data = frame.data_ref().map_or(&[][..], |data| data);

@@ -1,5 +1,7 @@
 //! Why a request is refused.
 
+use std::time::Duration;
+
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderName, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -13,6 +15,8 @@ use crate::telemetry::{MAX_BODY_BYTES, Malformed};
 pub struct ApiError {
     pub status: StatusCode,
     pub message: String,
+    /// Whether a 503 is for a slow sender, and not for a busy monitor.
+    pub is_slow: bool,
 }
 
 impl IntoResponse for ApiError {
@@ -23,7 +27,7 @@ impl IntoResponse for ApiError {
 
 impl ApiError {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+        Self { status, message: message.into(), is_slow: false }
     }
 
     pub fn headers(&self) -> Option<[(HeaderName, &'static str); 1]> {
@@ -41,7 +45,7 @@ impl ApiError {
             StatusCode::FORBIDDEN => Code::PermissionDenied,
             StatusCode::PAYLOAD_TOO_LARGE => Code::ResourceExhausted,
             StatusCode::UNSUPPORTED_MEDIA_TYPE => Code::Unimplemented,
-            StatusCode::REQUEST_TIMEOUT | StatusCode::SERVICE_UNAVAILABLE => Code::Unavailable,
+            StatusCode::SERVICE_UNAVAILABLE => Code::Unavailable,
             _ => Code::InvalidArgument,
         }
     }
@@ -61,18 +65,24 @@ impl ApiError {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "the monitor is overloaded; try again in a moment")
     }
 
+    /// Not 408, after which OTLP and remote write senders must drop their data.
+    pub fn too_slow(limit: Duration) -> Self {
+        let message = format!("the body did not come within {limit:?}; try again");
+        Self { is_slow: true, ..Self::new(StatusCode::SERVICE_UNAVAILABLE, message) }
+    }
+
     pub fn unsupported(message: impl Into<String>) -> Self {
-        Self { status: StatusCode::UNSUPPORTED_MEDIA_TYPE, message: message.into() }
+        Self::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message)
     }
 
     pub fn too_large() -> Self {
         let message = format!("the body is over {} MiB, before or after decompression", MAX_BODY_BYTES >> 20);
-        Self { status: StatusCode::PAYLOAD_TOO_LARGE, message }
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, message)
     }
 }
 
 impl From<Malformed> for ApiError {
     fn from(malformed: Malformed) -> Self {
-        Self { status: StatusCode::BAD_REQUEST, message: malformed.0 }
+        Self::new(StatusCode::BAD_REQUEST, malformed.0)
     }
 }

@@ -38,9 +38,9 @@ impl RejectionReason {
             StatusCode::BAD_REQUEST => Self::Malformed,
             StatusCode::UNAUTHORIZED => Self::Unauthorized,
             StatusCode::FORBIDDEN => Self::Forbidden,
-            StatusCode::REQUEST_TIMEOUT => Self::Slow,
             StatusCode::PAYLOAD_TOO_LARGE => Self::TooLarge,
             StatusCode::UNSUPPORTED_MEDIA_TYPE => Self::Unsupported,
+            StatusCode::SERVICE_UNAVAILABLE if error.is_slow => Self::Slow,
             StatusCode::SERVICE_UNAVAILABLE => Self::Overloaded,
             _ => Self::Other,
         }
