@@ -29,7 +29,7 @@ pub enum Redirects {
     Refuse,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ClientOptions {
     pub tls: ClientTls,
     pub proxy: Proxy,

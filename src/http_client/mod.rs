@@ -6,6 +6,7 @@ mod backoff;
 mod client;
 mod credentials;
 mod download;
+mod renewing;
 mod tls;
 mod url;
 
@@ -13,5 +14,6 @@ pub use backoff::{Backoff, retry_after};
 pub use client::{ClientOptions, Proxy, Redirects};
 pub use credentials::Credentials;
 pub use download::{HttpError, download, send};
+pub use renewing::RenewingClient;
 pub use tls::ClientTls;
 pub use url::{http_url, redacted, reveal_url, without_secrets};

@@ -1,5 +1,6 @@
 //! Whom a client trusts, and the certificate that it shows.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -16,6 +17,15 @@ pub struct ClientTls {
 }
 
 impl ClientTls {
+    /// Changes with the files' contents. Their times would miss a swapped link.
+    pub(super) fn digest(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        for path in self.ca_file.iter().chain(&self.extra_ca_file).chain(self.identity_files.iter().flatten()) {
+            std::fs::read(path).ok().hash(&mut hasher);
+        }
+        hasher.finish()
+    }
+
     pub(super) fn apply(&self, mut builder: ClientBuilder) -> Result<ClientBuilder> {
         if let Some(path) = &self.ca_file {
             let certificates = Certificate::from_pem_bundle(&read(path)?).unwrap_or_default();

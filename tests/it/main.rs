@@ -5,6 +5,7 @@ mod alerts;
 mod api;
 mod backend;
 mod budgets;
+mod certificates;
 mod check;
 mod clocks;
 mod copies;

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use crate::config::BackendConfig;
 use crate::engine::{QueryError, ResultRow};
-use crate::http_client::{self, ClientOptions, HttpError, Redirects};
+use crate::http_client::{self, ClientOptions, HttpError, Redirects, RenewingClient};
 use crate::objective::{Model, Objective};
 use crate::promql::BackendQuery;
 use crate::telemetry::{Bucket, Labels, Time};
@@ -23,7 +23,7 @@ const MAX_NAMES: usize = 1000;
 
 pub struct Client {
     pub settings: BackendConfig,
-    http: reqwest::Client,
+    http: RenewingClient,
 }
 
 #[derive(Deserialize)]
@@ -95,7 +95,8 @@ impl Client {
             tenant: settings.tenant.clone(),
             ..ClientOptions::default()
         };
-        let http = options.build()?;
+        let http = RenewingClient::new(options);
+        http.current()?;
         Ok(Self { settings, http })
     }
 
@@ -110,7 +111,7 @@ impl Client {
         if objective.query.is_none() {
             let mut form = vec![("start", seconds(*times.start() - objective.window)), ("end", seconds(*times.end()))];
             form.extend(objective.name_patterns(model).into_iter().map(|pattern| ("match[]", pattern)));
-            names = self.send(self.http.get(self.at("label/__name__/values")).query(&form)).await?;
+            names = self.send(self.http()?.get(self.at("label/__name__/values")).query(&form)).await?;
             names.truncate(MAX_NAMES);
         }
         Ok(BackendQuery::of(objective, model, &names))
@@ -145,7 +146,7 @@ impl Client {
             return Ok(Vec::new());
         }
         form.push(("query", query.text.clone()));
-        let QueryData { kind, result } = self.send(self.http.post(self.at(path)).form(&form)).await?;
+        let QueryData { kind, result } = self.send(self.http()?.post(self.at(path)).form(&form)).await?;
         let all: Vec<ResultSeries> = match kind.as_str() {
             "scalar" => {
                 vec![ResultSeries {
@@ -177,6 +178,10 @@ impl Client {
             }
         }
         Ok(rows)
+    }
+
+    fn http(&self) -> Result<reqwest::Client, QueryError> {
+        self.http.current().map_err(|error| QueryError::Outage(format!("{error:#}")))
     }
 
     fn at(&self, path: &str) -> Url {

@@ -98,7 +98,8 @@ fn reread(pattern: &Path, template: &TargetTemplate, by_file: &mut BTreeMap<Path
 }
 
 async fn fetch(url: &Url, credentials: &Credentials, scraper: &Scraper) -> Result<Vec<ScrapeTarget>> {
-    let request = scraper.client.get(url.clone()).header(reqwest::header::ACCEPT, "application/json").timeout(TIMEOUT);
+    let client = scraper.client.current()?;
+    let request = client.get(url.clone()).header(reqwest::header::ACCEPT, "application/json").timeout(TIMEOUT);
     let (_, body) = get_body(credentials.sign(request)?, Vec::new()).await?;
     targets(serde_json::from_slice(&body)?, &scraper.job.template)
 }

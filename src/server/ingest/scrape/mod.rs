@@ -3,19 +3,20 @@
 mod discovery;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
+use reqwest::RequestBuilder;
 use reqwest::header::ACCEPT;
-use reqwest::{Client, RequestBuilder};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 
 use crate::config::{ScrapeJob, ScrapeTarget};
-use crate::http_client::{self, ClientOptions, HttpError};
+use crate::http_client::{self, ClientOptions, HttpError, RenewingClient};
 use crate::server::http::encoding;
 use crate::server::shared::Monitor;
 use crate::telemetry::exposition::{self, ExpositionFormat, Timing};
@@ -36,7 +37,7 @@ static STARTED: AtomicU32 = AtomicU32::new(0);
 
 pub struct Scraper {
     job: ScrapeJob,
-    client: Client,
+    client: Arc<RenewingClient>,
     monitor: Arc<Monitor>,
 }
 
@@ -47,9 +48,10 @@ impl Scraper {
         for job in jobs {
             job.credentials.check()?;
             let client = match all.iter().find(|other| other.job.tls == job.tls) {
-                Some(other) => other.client.clone(),
-                None => ClientOptions { tls: job.tls.clone(), ..ClientOptions::default() }.build()?,
+                Some(other) => Arc::clone(&other.client),
+                None => new_client(job, None),
             };
+            client.current()?;
             all.push(Self { job: job.clone(), client, monitor: Arc::clone(monitor) });
         }
         Ok(all)
@@ -86,7 +88,7 @@ impl Scraper {
     }
 
     async fn scrape_loop(self: Arc<Self>, target: Arc<ScrapeTarget>, mut dropped: oneshot::Receiver<()>) {
-        let client = self.pinned_client(&target).unwrap_or_else(|| self.client.clone());
+        let client = self.client_for(&target);
         let phase =
             SPACING.as_nanos() * u128::from(STARTED.fetch_add(1, Ordering::Relaxed)) % self.job.interval.as_nanos();
         let second_turn = Instant::now() + self.job.interval + Duration::from_nanos_u128(phase);
@@ -118,10 +120,12 @@ impl Scraper {
         self.monitor.note_source(&target.name(), None);
     }
 
-    /// For a target that is one of several addresses behind a name.
-    fn pinned_client(&self, target: &ScrapeTarget) -> Option<Client> {
-        let resolve = Some((target.url.host_str()?.to_owned(), target.pinned?));
-        ClientOptions { tls: self.job.tls.clone(), resolve, ..ClientOptions::default() }.build().ok()
+    /// One of several addresses behind a name needs a client of its own. The job's might reach any of them.
+    fn client_for(&self, target: &ScrapeTarget) -> Arc<RenewingClient> {
+        match target.url.host_str().zip(target.pinned) {
+            Some((host, address)) => new_client(&self.job, Some((host.to_owned(), address))),
+            None => Arc::clone(&self.client),
+        }
     }
 
     /// A batch that replaces all that the target has reported before.
@@ -135,8 +139,8 @@ impl Scraper {
         (batch, scope)
     }
 
-    async fn fetch(&self, client: &Client, target: &ScrapeTarget) -> Result<(ExpositionFormat, Vec<u8>)> {
-        let request = client.get(target.url.clone()).header(ACCEPT, FORMATS).timeout(self.job.timeout);
+    async fn fetch(&self, client: &RenewingClient, target: &ScrapeTarget) -> Result<(ExpositionFormat, Vec<u8>)> {
+        let request = client.current()?.get(target.url.clone()).header(ACCEPT, FORMATS).timeout(self.job.timeout);
         let request = request.header("X-Prometheus-Scrape-Timeout-Seconds", self.job.timeout.as_secs_f64().to_string());
         let (media_type, bytes) =
             get_body(self.job.credentials.sign(request)?, self.monitor.admission.empty_body()).await?;
@@ -170,6 +174,10 @@ impl Scraper {
             (false, _) => {}
         }
     }
+}
+
+fn new_client(job: &ScrapeJob, resolve: Option<(String, SocketAddr)>) -> Arc<RenewingClient> {
+    Arc::new(RenewingClient::new(ClientOptions { tls: job.tls.clone(), resolve, ..ClientOptions::default() }))
 }
 
 /// The media type and body of a successful reply. The body goes into `buffer`.
