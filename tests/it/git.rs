@@ -17,8 +17,12 @@ struct Repository(Workspace);
 
 impl Repository {
     fn empty() -> Self {
+        Self::empty_with("sha1")
+    }
+
+    fn empty_with(hash: &str) -> Self {
         let repository = Self(Workspace::new());
-        repository.git("", "init --bare --initial-branch=main remote.git");
+        repository.git("", &format!("init --bare --initial-branch=main --object-format={hash} remote.git"));
         repository.git("", "clone remote.git work");
         repository
     }
@@ -164,6 +168,29 @@ fn a_rejected_push_waits_across_a_restart_and_then_goes_on_top() {
     let _monitor = monitor.restart("");
     assert!(repository.intent(1).1.ends_with("-002.yml"));
     assert_eq!(repository.git("remote.git", &format!("rev-parse {BRANCH}~")), theirs);
+}
+
+#[cfg(unix)]
+#[test]
+#[ignore = "needs git"]
+fn the_clone_takes_the_hash_of_its_remote() {
+    for (theirs, ours, is_empty) in
+        [("sha256", "sha1", false), ("sha256", "sha1", true), ("sha1", "sha256", false), ("sha1", "sha256", true)]
+    {
+        let repository = Repository::empty_with(theirs);
+        if !is_empty {
+            repository.git("", &format!("init --object-format={theirs} seed"));
+            repository.git("seed", "commit --allow-empty --message=start");
+            repository.git("seed", "push ../remote.git HEAD:refs/heads/main");
+        }
+        let workspace = Workspace::holding(&file(&[metric("load < 100 jobs", "")], ""));
+        let settings = format!("intents: {{git: {{url: {:?}, refresh: 1s}}}}", repository.0.path("remote.git"));
+        workspace.write("homeostat.yml", settings);
+        let monitor = workspace.start_after(&format!("export GIT_DEFAULT_HASH={ours}"), "");
+        monitor.send([gauge("load", 150)]);
+        assert!(repository.intent(0).0.contains("{metric: load"));
+        assert!(is_empty || !monitor.log().contains("failed"), "{}", monitor.log());
+    }
 }
 
 /// Both see one breach, and each sees another requirement's at the same moment as the other.

@@ -18,6 +18,8 @@ use crate::text::printable;
 const TIMEOUT: Duration = Duration::from_secs(300);
 const THEIR_BRANCH: &str = "refs/remotes/origin/branch";
 const THEIR_BASE: &str = "refs/remotes/origin/base";
+const SHA1: &str = "sha1";
+const SHA256: &str = "sha256";
 const SETTINGS: [(&str, &str); 11] = [
     ("user.name", "homeostat"),
     ("user.email", "homeostat@localhost"),
@@ -51,6 +53,8 @@ pub struct Checkout {
     folder: PathBuf,
     /// Whether git's last run ended by itself. One that was cut short may have left its locks.
     is_sound: bool,
+    /// The hash that the remote is taken to have. A clone with another can neither fetch nor push.
+    hash: &'static str,
 }
 
 impl Checkout {
@@ -59,7 +63,7 @@ impl Checkout {
         if let Some(token) = &remote.token {
             token.reveal()?;
         }
-        Ok(Self { remote, folder: std::path::absolute(folder)?, is_sound: false })
+        Ok(Self { remote, folder: std::path::absolute(folder)?, is_sound: false, hash: SHA1 })
     }
 
     pub fn intents(&self) -> PathBuf {
@@ -84,10 +88,16 @@ impl Checkout {
             .into_iter()
             .filter_map(|(is, spec)| is.then_some(spec))
             .collect();
+        if let Some((id, _)) = listed.split_once('\t') {
+            self.hash = if id.len() == 64 { SHA256 } else { SHA1 };
+        }
+        if wanted.is_empty() || self.git(&["rev-parse", "--show-object-format"]).await?.trim() != self.hash {
+            std::fs::remove_dir_all(&self.folder)?;
+            self.set_up().await?;
+        }
         if wanted.is_empty() {
             // In an empty repository the first intent is the first commit.
-            std::fs::remove_dir_all(&self.folder)?;
-            return self.set_up().await;
+            return Ok(());
         }
         let start = if has_branch { THEIR_BRANCH } else { THEIR_BASE };
         let fetch = [&["fetch", "--quiet", "--no-tags", "origin"], &wanted[..]].concat();
@@ -112,7 +122,12 @@ impl Checkout {
     }
 
     async fn push_head(&mut self) -> Result<()> {
-        self.git(&["push", "--quiet", "origin", &format!("HEAD:refs/heads/{}", self.remote.branch)]).await.map(drop)
+        let pushed = self.git(&["push", "--quiet", "origin", &format!("HEAD:refs/heads/{}", self.remote.branch)]).await;
+        // An empty repository lists no ids, so only this refusal tells its hash. The next attempt has the other.
+        if pushed.as_ref().is_err_and(|error| error.to_string().contains("hash algorithm")) {
+            self.hash = if self.hash == SHA1 { SHA256 } else { SHA1 };
+        }
+        pushed.map(drop)
     }
 
     async fn set_up(&mut self) -> Result<()> {
@@ -122,7 +137,11 @@ impl Checkout {
             std::fs::remove_file(lock.path())?;
         }
         let path = self.remote.path.clone();
-        self.git_or_start_over(&[&["init", "--quiet"], &["sparse-checkout", "set", "--cone", "--", &path]]).await?;
+        let hash = format!("--object-format={}", self.hash);
+        // A clone that exists keeps its hash, until `pull` finds that to be wrong.
+        let init: &[&str] =
+            if self.folder.join(".git").exists() { &["init", "--quiet"] } else { &["init", "--quiet", &hash] };
+        self.git_or_start_over(&[init, &["sparse-checkout", "set", "--cone", "--", &path]]).await?;
         self.is_sound = true;
         Ok(())
     }
@@ -152,8 +171,11 @@ impl Checkout {
         command
             .env("GIT_DIR", self.folder.join(".git"))
             .env("GIT_WORK_TREE", &self.folder)
-            .env_remove("GIT_INDEX_FILE");
+            .env_remove("GIT_INDEX_FILE")
+            .env_remove("GIT_DEFAULT_HASH");
+        // `push_head` reads git's words, so they must not be translated.
         command
+            .env("LC_ALL", "C")
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("GIT_LITERAL_PATHSPECS", "1")
             .env("GIT_CONFIG_COUNT", settings.len().to_string());
