@@ -167,3 +167,13 @@ fn one_unreadable_model_fails_the_whole_replay() {
     let finished = workspace.run("replay a");
     assert!(finished.code == 2 && finished.stderr.contains("nfr/REQ-NFR-PERF-002.yml:1:1"), "{}", finished.stderr);
 }
+
+#[test]
+fn the_github_workflow_fills_its_cache_on_the_default_branch_and_gates_only_pull_requests() {
+    let text = include_str!("../../deploy/github/requirements.yml");
+    let workflow: Value = serde_saphyr::from_str(text).unwrap();
+    assert_eq!(workflow["on"]["push"]["branches"], json!(["main", "master"]));
+    let steps = workflow["jobs"]["requirements"]["steps"].as_array().unwrap();
+    let for_pull_requests = steps.iter().filter(|step| step["if"] == "github.event_name == 'pull_request'");
+    assert_eq!(for_pull_requests.map(|step| &step["name"]).collect::<Vec<_>>(), ["Check", "Record", "Gate"]);
+}
