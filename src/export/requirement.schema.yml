@@ -177,5 +177,5 @@ definitions:
         additionalProperties: false
         properties: {period: {$ref: "#/definitions/duration"}, alerts: {type: boolean}}
       backend: {type: boolean, description: Whether the metrics backend feeds it}
-      query: {type: string, description: "PromQL for the backend, in which $window is the window"}
+      query: {type: string, description: "PromQL for the backend, in which $window is the window. Under a time, size or share limit, it needs unit"}
       trust_estimates: {type: boolean, description: Lets an interpolated percentile page}

@@ -218,3 +218,26 @@ fn a_warning_asks_for_an_intent_only_in_so_many_words() {
         assert_eq!(compile(&text).models[0].intent_on_warning, asks, "{line}");
     }
 }
+
+#[test]
+fn a_query_under_a_time_size_or_share_limit_needs_its_unit() {
+    let errors = |text: &str| -> Vec<_> {
+        compile(text).errors().map(|error| format!("{}; {}", error.message, error.remedy)).collect()
+    };
+    for (line, unit, scale) in [
+        ("lag < 500 ms", "seconds", 1000.0),
+        ("heap < 5 kB", "bytes", 0.001),
+        ("flow < 5 kB/s", "bytes per second", 0.001),
+        ("full < 90 percent", "ratio", 100.0),
+    ] {
+        let found = errors(&file(&[metric(line, "telemetry: {query: x}")], ""));
+        assert!(found.len() == 1 && found[0].contains("a query's result has no unit"), "{found:?}");
+        assert!(found[0].contains(&format!("`unit: {unit}`")), "{found:?}");
+        let mended = one(line, &format!("telemetry: {{query: x, unit: {unit}}}"), "");
+        assert_near(Some(mended.query_scale().roughly(1.0)), scale, 1e-12);
+    }
+    assert!(one("load < 9 requests per second", "telemetry: {query: x}", "").query.is_some());
+    let quality =
+        "id: REQ-DATA-ORDER-001\ndata: {quality_targets: {age: {target: 1, unit: hours, telemetry: {query: x}}}}";
+    assert!(errors(quality)[0].contains("a limit in hours"));
+}

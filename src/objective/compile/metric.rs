@@ -90,6 +90,7 @@ pub fn compile_quality_target(
     let limit = limit(&entry.get("target"), Some(&unit), problems)?;
     let block = TelemetryBlock::read(&entry.get("telemetry"), problems);
     let mut objective = assemble(entry.name, Condition { operator, limit }, unit, block, defaults, problems);
+    check_query_unit(&objective, &entry.get("telemetry"), problems);
     objective.budget = budget::compile(&objective, &entry.get("telemetry.budget"), problems);
     objective.is_optional = objective.source.selector.is_none() && objective.query.is_none();
     objective.min_samples = default_sample_size(&objective);
@@ -214,15 +215,34 @@ fn check_coherence(objective: &Objective, entry: &Field<'_>, problems: &mut Prob
             );
         }
     }
-    if objective.query.is_some()
-        && objective.source.assumed_unit.is_some_and(|unit| unit.scale_to(objective.unit.unit).is_none())
-    {
-        let message = format!("this can't be converted to {}", objective.unit.text);
-        problems.error("telemetry", block.get("unit").span(), message, "give the unit of the query's result");
-    }
+    check_query_unit(objective, &block, problems);
     if objective.combine.is_some() && objective.source.pre_aggregated.is_none() {
         let message = format!("`combine` is for latest values, and this metric is a {}", objective.aggregate);
         problems.error("telemetry", block.get("combine").span(), message, "remove it, or set `aggregate: last`");
+    }
+}
+
+/// A query's result has no unit. Seconds that were taken for milliseconds would never breach.
+fn check_query_unit(objective: &Objective, block: &Field<'_>, problems: &mut Problems) {
+    if objective.query.is_none() {
+        return;
+    }
+    let limit = &objective.unit;
+    if objective.source.assumed_unit.is_some_and(|unit| unit.scale_to(limit.unit).is_none()) {
+        let message = format!("this can't be converted to {}", limit.text);
+        problems.error("telemetry", block.get("unit").span(), message, "give the unit of the query's result");
+    }
+    let example = match limit.unit.dimension {
+        Dimension::Time => "`unit: seconds` or `unit: milliseconds`",
+        Dimension::Bytes if limit.unit.per.is_some() => "`unit: bytes per second`",
+        Dimension::Bytes => "`unit: bytes`",
+        Dimension::Fraction => "`unit: ratio` for 0 to 1, or `unit: percent` for 0 to 100",
+        Dimension::Plain | Dimension::Other => return,
+    };
+    if !block.get("unit").is_given() {
+        let message = format!("a query's result has no unit, so it can't be compared with a limit in {}", limit.text);
+        let remedy = format!("add the unit of its result under `telemetry`, such as {example}");
+        problems.error("unit", block.get("query").name_span(), message, remedy);
     }
 }
 
