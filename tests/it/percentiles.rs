@@ -211,3 +211,10 @@ fn a_mean_without_a_sum_is_bounded_by_the_buckets() {
     let row = Sim::of("latency_mean < 500 ms").send(0, [latency(&[100.0, 300.0], &[1, 1, 0])]).row();
     assert_eq!((row.low, row.high, row.state), (Some(50.0), Some(200.0), State::Ok));
 }
+
+#[test]
+fn a_selected_quantile_is_a_number_however_it_is_spelled() {
+    let mut sim = Sim::with("pause < 9 s", r#"telemetry: {select: 'pause_seconds{quantile="1"}'}"#, "");
+    let page = "# TYPE pause_seconds summary\npause_seconds{quantile=\"0.1\"} 20\npause_seconds{quantile=\"1.0\"} 3\n";
+    assert_eq!(sim.deliver(5, &scraped("a", page, at(5.0))).rows()[0].value, Some(3.0));
+}

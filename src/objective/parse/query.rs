@@ -84,33 +84,40 @@ pub fn matcher(name: &str, operator: &str, value: &str) -> String {
     format!("{}{operator}{}", label(name), quoted(value))
 }
 
-/// Matches a number in a label, which some write as `1` and others as `1.0`.
+/// Matches a number in a label, whether it is written as `1000000`, `1000000.0`, `1e+06` or `1.0E6`.
 pub fn number_pattern(number: f64) -> String {
-    let decimals = if number.fract() == 0.0 { "([.]0*)?" } else { "0*" };
-    number.to_string().replace('.', "[.]") + decimals
-}
-
-/// Matches a bucket edge, also where a client writes it as `1e+06` or `1.0E-4`.
-pub fn edge_matcher(edge: f64) -> String {
-    if edge.is_infinite() {
-        return matcher("le", "=", if edge > 0.0 { "+Inf" } else { "-Inf" });
-    }
-    let mut pattern = number_pattern(edge);
-    if let Some((mantissa, exponent)) = format!("{edge:e}").split_once('e')
+    // No label has the sign of a negative zero.
+    let number = number + 0.0;
+    let mut pattern = decimal_pattern(number);
+    if let Some((mantissa, exponent)) = format!("{number:e}").split_once('e')
         && let (Ok(mantissa), Ok(exponent)) = (mantissa.parse(), exponent.parse::<i32>())
         && !(-3..6).contains(&exponent)
     {
         let sign = if exponent < 0 { "-" } else { "[+]?" };
-        pattern += &format!("|{}[eE]{sign}0*{}", number_pattern(mantissa), exponent.abs());
+        pattern += &format!("|{}[eE]{sign}0*{}", decimal_pattern(mantissa), exponent.abs());
     }
-    matcher("le", "=~", &pattern)
+    pattern
 }
 
-/// The edge of a matcher that `edge_matcher` wrote.
-pub fn edge_in(written: &str) -> Option<f64> {
-    let pattern = written.strip_prefix("le=~\"")?.replace("[.]", ".");
-    let number = pattern.split(['(', '|', '"']).next()?;
-    number.trim_end_matches('*').parse().ok().filter(|edge| edge_matcher(*edge) == written)
+fn decimal_pattern(number: f64) -> String {
+    let decimals = if number.fract() == 0.0 { "([.]0*)?" } else { "0*" };
+    number.to_string().replace('.', "[.]") + decimals
+}
+
+/// Matches a bucket edge, however it is written.
+pub fn edge_matcher(edge: f64) -> String {
+    if edge.is_infinite() {
+        return matcher("le", "=", if edge > 0.0 { "+Inf" } else { "-Inf" });
+    }
+    matcher("le", "=~", &number_pattern(edge))
+}
+
+/// The edge of a pattern that only allows for its spellings: ours, `1(\.0)?` or `1|1.0`.
+pub fn edge_in(pattern: &str) -> Option<f64> {
+    let plain = pattern.replace("[.]", ".").replace('\\', "");
+    let edge: f64 = plain.split(['(', '|']).next()?.trim_end_matches('*').parse().ok()?;
+    let lists_spellings = plain.replace("(.0)?", "").split('|').all(|spelling| spelling.parse() == Ok(edge));
+    (lists_spellings || number_pattern(edge) == pattern).then_some(edge)
 }
 
 #[cfg(test)]
@@ -128,8 +135,8 @@ mod tests {
             let written = edge_matcher(edge);
             let pattern = crate::pattern(&format!("^({})$", written.split('"').nth(1).unwrap()));
             assert!(labels.iter().all(|label| pattern.is_match(label)) && !pattern.is_match(other), "{written}");
-            assert_eq!(edge_in(&written), Some(edge));
+            assert_eq!(edge_in(&number_pattern(edge)), Some(edge));
         }
-        assert_eq!(edge_in(r#"le=~"1|2""#), None);
+        assert_eq!([r"1(\.0)?", "1|1.0", "1|2", "1.*"].map(edge_in), [Some(1.0), Some(1.0), None, None]);
     }
 }

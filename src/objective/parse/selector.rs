@@ -73,18 +73,36 @@ impl Selector {
     /// From a part of a parsed query.
     pub fn of(selector: &VectorSelector) -> Option<Self> {
         let is_plain = selector.offset.is_none() && selector.at.is_none() && selector.matchers.or_matchers.is_empty();
-        let with_exact_edge = |text: String| match query::edge_in(&text) {
-            Some(edge) => query::matcher("le", "=", &edge.to_string()),
-            None => text,
+        let with_exact_edge = |matcher: &Matcher| match (&*matcher.name, &matcher.op, query::edge_in(&matcher.value)) {
+            ("le", MatchOp::Re(_), Some(edge)) => query::matcher("le", "=", &edge.to_string()),
+            _ => written(matcher),
         };
-        let matchers: Vec<_> = selector.matchers.matchers.iter().map(written).map(with_exact_edge).collect();
+        let matchers: Vec<_> = selector.matchers.matchers.iter().map(with_exact_edge).collect();
         let braces = if matchers.is_empty() { String::new() } else { format!("{{{}}}", matchers.join(", ")) };
         Self::parse(&(selector.name.clone().unwrap_or_default() + &braces)).ok().filter(|_| is_plain)
     }
 
     /// In PromQL, without `le`.
     pub fn written_matchers(&self) -> Vec<String> {
-        self.matchers.iter().map(written).collect()
+        let in_any_spelling = |matcher: &Matcher| match quantile_in(matcher) {
+            Some(quantile) => {
+                let operator = if matcher.op == MatchOp::Equal { "=~" } else { "!~" };
+                query::matcher(&matcher.name, operator, &query::number_pattern(quantile))
+            }
+            None => written(matcher),
+        };
+        self.matchers.iter().map(in_any_spelling).collect()
+    }
+
+    /// In PromQL, for a backend that may spell its edge in another way.
+    pub fn to_promql(&self) -> String {
+        let name = self.written_name.as_deref().unwrap_or_default();
+        let mut matchers = self.written_matchers();
+        matchers.extend(self.up_to.map(query::edge_matcher));
+        if !query::is_plain(&name.replace(':', "_")) && !name.is_empty() {
+            return format!("{{{}}}", [vec![query::matcher("__name__", "=", name)], matchers].concat().join(", "));
+        }
+        if matchers.is_empty() { name.to_owned() } else { format!("{name}{{{}}}", matchers.join(", ")) }
     }
 
     pub fn matches(&self, labels: &Labels) -> bool {
@@ -93,17 +111,17 @@ impl Selector {
 
     /// Whether some values of the labels that are still `open` might make it match.
     pub fn may_match(&self, labels: &Labels, open: impl Fn(&str) -> bool) -> bool {
-        self.matchers.iter().all(|matcher| open(&matcher.name) || matcher.is_match(value_for(matcher, labels)))
+        self.matchers.iter().all(|matcher| open(&matcher.name) || accepts(matcher, labels))
     }
 
     /// The first matcher that `labels` fail.
     pub fn first_mismatch(&self, labels: &Labels) -> Option<&Matcher> {
-        self.matchers.iter().find(|matcher| !matcher.is_match(value_for(matcher, labels)))
+        self.matchers.iter().find(|matcher| !accepts(matcher, labels))
     }
 
     /// How far `labels` are from matching: by the matchers that they fail, and then by spelling.
     pub fn distance(&self, labels: &Labels) -> (usize, usize) {
-        let failed = self.matchers.iter().filter(|matcher| !matcher.is_match(value_for(matcher, labels)));
+        let failed = self.matchers.iter().filter(|matcher| !accepts(matcher, labels));
         let edits = failed.map(|matcher| {
             nearest(value_for(matcher, labels), [matcher.value.to_lowercase().as_str()]).map_or(0, |(_, edits)| edits)
         });
@@ -130,8 +148,8 @@ impl Selector {
 
     /// The labels that every match has, with their values.
     pub fn required_labels(&self) -> impl Iterator<Item = (&str, &str)> {
-        let exact = self.matchers.iter().filter(|matcher| matcher.op == MatchOp::Equal && !matcher.value.is_empty());
-        exact.map(|matcher| (matcher.name.as_str(), matcher.value.as_str()))
+        let is_exact = |it: &&Matcher| it.op == MatchOp::Equal && !it.value.is_empty() && quantile_in(it).is_none();
+        self.matchers.iter().filter(is_exact).map(|matcher| (matcher.name.as_str(), matcher.value.as_str()))
     }
 
     /// The same text for all spellings of a selector: whatever their spacing, quotes and order of matchers.
@@ -149,6 +167,22 @@ pub fn is_of_failures(label: &str) -> bool {
 
 fn written(matcher: &Matcher) -> String {
     query::matcher(&matcher.name, &matcher.op.to_string(), &matcher.value)
+}
+
+/// A quantile is compared as a number, because Prometheus 3 respells `1` as `1.0`.
+fn quantile_in(matcher: &Matcher) -> Option<f64> {
+    if matcher.name != "quantile" || !matches!(matcher.op, MatchOp::Equal | MatchOp::NotEqual) {
+        return None;
+    }
+    matcher.value.parse().ok().filter(|quantile: &f64| quantile.is_finite())
+}
+
+fn accepts(matcher: &Matcher, labels: &Labels) -> bool {
+    let value = value_for(matcher, labels);
+    match quantile_in(matcher) {
+        Some(quantile) => (value.parse() == Ok(quantile)) == (matcher.op == MatchOp::Equal),
+        None => matcher.is_match(value),
+    }
 }
 
 /// As in PromQL, a missing label is an empty one.
