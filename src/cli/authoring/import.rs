@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::cli::output;
 use crate::cli::workspace::{self, Flags, Signing};
 use crate::requirement::yaml;
-use crate::stage::import::{Found, Imported, openslo, sloth};
+use crate::stage::import::{Found, Imported, openslo, pyrra, sloth};
 use crate::text::printable;
 
 #[derive(clap::Args)]
@@ -29,6 +29,7 @@ pub struct Arguments {
 enum SloFormat {
     Sloth,
     Openslo,
+    Pyrra,
 }
 
 pub fn run(Arguments { kind, files, domain, signing, flags }: Arguments) -> Result<ExitCode> {
@@ -36,16 +37,12 @@ pub fn run(Arguments { kind, files, domain, signing, flags }: Arguments) -> Resu
     for path in &files {
         let read = || anyhow::Ok(serde_saphyr::from_multiple::<Value>(&yaml::read_text(path)?)?);
         let own = read().with_context(|| format!("can't read {}", path.display()))?;
-        // OpenSLO allows a list of documents.
-        documents.extend(
-            own.into_iter()
-                .flat_map(|it| if let Value::Array(all) = it { all } else { vec![it] })
-                .filter(|it| !it.is_null()),
-        );
+        documents.extend(own.into_iter().flat_map(unlisted).filter(|it| !it.is_null()));
     }
     let Found { slos, skipped } = match kind {
         SloFormat::Sloth => sloth::read(&documents),
         SloFormat::Openslo => openslo::read(&documents),
+        SloFormat::Pyrra => pyrra::read(&documents),
     };
     let skips = || skipped.iter().map(|why| format!("Skipped: {}", printable(why)));
     ensure!(!slos.is_empty(), "there is no SLO to import\n{}", skips().collect::<Vec<_>>().join("\n"));
@@ -65,4 +62,12 @@ pub fn run(Arguments { kind, files, domain, signing, flags }: Arguments) -> Resu
     workspace::warn_of(&warnings);
     output::complain("They are fed by the backend that `backend.url` names.");
     Ok(ExitCode::SUCCESS)
+}
+
+/// OpenSLO allows a list of documents, and `kubectl get` prints a `List`.
+fn unlisted(mut document: Value) -> Vec<Value> {
+    if document["kind"] == "List" {
+        document = document["items"].take();
+    }
+    if let Value::Array(all) = document { all } else { vec![document] }
 }

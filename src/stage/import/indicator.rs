@@ -1,28 +1,19 @@
-//! An SLO's queries as a `telemetry` block. Plain counters become selectors, whose events can be counted.
+//! An SLO's queries as a `telemetry` block.
 
-use promql_parser::parser::{Expr, LabelModifier};
 use serde_json::{Value, json};
 
-use crate::objective::parse::promql::parse_promql;
-use crate::objective::parse::query::Query;
-use crate::objective::{Selector, TelemetrySource};
+use super::counters::{self, Counter, parse};
+use crate::objective::Selector;
+use crate::objective::parse::query::label;
 
 /// Each query has `$window` for its range.
 pub enum Indicator {
     /// With `are_totals`, the queries give running totals, unless they take a rate themselves.
-    Events {
-        total: String,
-        part: String,
-        part_is_good: bool,
-        are_totals: bool,
-    },
+    Events { total: String, part: String, part_is_good: bool, are_totals: bool },
+    /// The share of good events, in one query.
+    Ratio(String),
+    /// A share that is weighted by time, whatever its query counts.
     GoodShare(String),
-}
-
-/// One counter, summed.
-struct Counter {
-    selector: Selector,
-    by: Vec<String>,
 }
 
 impl Indicator {
@@ -30,7 +21,7 @@ impl Indicator {
         self.as_selectors().unwrap_or_else(|| {
             if matches!(self, Self::Events { .. }) {
                 lost.push(
-                    "its queries are not plain sums of counters, so its budget is weighted by time and not by events"
+                    "its queries are not plain sums of counters, one a part of the other, so its budget is weighted by time and not by events"
                         .into(),
                 );
             }
@@ -45,15 +36,13 @@ impl Indicator {
 
     pub fn good_share(&self) -> String {
         match self {
-            Self::GoodShare(query) => query.clone(),
+            Self::Ratio(query) | Self::GoodShare(query) => query.clone(),
             Self::Events { total, part, part_is_good, are_totals } => {
                 let takes_rate = crate::pattern(r"\b(i?rate|increase)\s*\(");
                 let [total, part] = [total, part].map(|query| match *are_totals && !takes_rate.is_match(query) {
                     // The rate of a sum would take a pod that leaves for a reset.
-                    true => match parse(query).and_then(|parsed| counter(&parsed, true)) {
-                        Some(Counter { selector, by }) => {
-                            format!("sum by ({}) (rate({}[$window]))", by.join(", "), selector.text)
-                        }
+                    true => match parse(query).and_then(|parsed| Counter::of(&parsed, true)) {
+                        Some(Counter { selector, by }) => summed("rate", &selector, &by),
                         None => format!("rate({}[$window:15s])", enclosed(query)),
                     },
                     false => enclosed(query),
@@ -64,32 +53,20 @@ impl Indicator {
     }
 
     fn as_selectors(&self) -> Option<Value> {
-        let Self::Events { total, part, part_is_good, are_totals } = self else { return None };
-        let total = counter(&parse(total)?, *are_totals)?;
-        let part = parse(part)?;
-        let (part, is_good) = match bare(&part) {
-            Expr::Binary(it) if it.op.to_string() == "-" && it.modifier.is_none() => {
-                let whole = counter(&it.lhs, *are_totals)?;
-                if whole.selector.text != total.selector.text || whole.by != total.by {
-                    return None;
-                }
-                (counter(&it.rhs, *are_totals)?, !part_is_good)
+        match self {
+            Self::Events { total, part, part_is_good, are_totals } => {
+                counters::of_events(&parse(total)?, &parse(part)?, *part_is_good, *are_totals)
             }
-            other => (counter(other, *are_totals)?, *part_is_good),
-        };
-        // A part of the same metric narrows `select`, which is right only if it was narrower anyway.
-        let is_narrower =
-            total.selector.written_matchers().iter().all(|it| part.selector.written_matchers().contains(it));
-        let is_apart = !TelemetrySource::is_one_family(total.selector.name.as_deref()?, part.selector.name.as_deref()?);
-        if !(is_narrower || is_apart) || part.by != total.by {
-            return None;
+            Self::Ratio(query) => counters::of_share(&parse(query)?, true),
+            Self::GoodShare(_) => None,
         }
-        let mut block = json!({"backend": true, "select": total.selector.text, if is_good { "good" } else { "bad" }: part.selector.text});
-        if !total.by.is_empty() {
-            block["by"] = json!(total.by);
-        }
-        Some(block)
     }
+}
+
+/// The sum of a function of each series' samples in the window.
+pub fn summed(function: &str, selector: &Selector, by: &[String]) -> String {
+    let by: Vec<_> = by.iter().map(|name| label(name)).collect();
+    format!("sum by ({}) ({function}({}[$window]))", by.join(", "), selector.to_promql())
 }
 
 /// From Sloth's spelling, which it also uses in OpenSLO files.
@@ -100,34 +77,4 @@ pub fn with_window(query: &str) -> String {
 /// A comment must not swallow the bracket.
 pub fn enclosed(query: &str) -> String {
     format!("({}{})", query.trim(), if query.contains('#') { "\n" } else { "" })
-}
-
-fn parse(query: &str) -> Option<Expr> {
-    parse_promql(&Query::parse(query).ok()?.0.over(std::time::Duration::from_secs(300))).ok()
-}
-
-fn bare(expression: &Expr) -> &Expr {
-    if let Expr::Paren(inner) = expression { bare(&inner.expr) } else { expression }
-}
-
-fn counter(expression: &Expr, is_total: bool) -> Option<Counter> {
-    let selector = match bare(expression) {
-        Expr::Aggregate(sum) if sum.op.to_string() == "sum" => {
-            let by = match &sum.modifier {
-                None => Vec::new(),
-                Some(LabelModifier::Include(labels)) => labels.labels.clone(),
-                Some(LabelModifier::Exclude(_)) => return None,
-            };
-            return Some(Counter { by, ..counter(&sum.expr, is_total)? });
-        }
-        Expr::Call(call) if ["rate", "increase"].contains(&call.func.name) => {
-            match call.args.args.first().map(|it| &**it) {
-                Some(Expr::MatrixSelector(range)) => &range.vs,
-                _ => return None,
-            }
-        }
-        Expr::VectorSelector(selector) if is_total => selector,
-        _ => return None,
-    };
-    Some(Counter { selector: Selector::of(selector)?, by: Vec::new() })
 }

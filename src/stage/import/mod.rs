@@ -1,9 +1,12 @@
 //! Requirements from the SLOs of other tools.
 
+mod counters;
 mod indicator;
 pub mod openslo;
+pub mod pyrra;
 pub mod sloth;
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -15,6 +18,9 @@ use crate::objective::parse::duration::short_duration;
 use crate::requirement::{Key, Type, single_spaced};
 use crate::telemetry::name;
 use indicator::Indicator;
+
+/// The periods that a budget can have.
+const PERIODS: RangeInclusive<Duration> = Duration::from_hours(1)..=Duration::from_hours(365 * 24);
 
 /// What a file holds, and what it holds that has no place here.
 #[derive(Default)]
@@ -30,12 +36,70 @@ pub struct Slo {
     /// The share of good events, in percent.
     target: f64,
     period: Duration,
-    indicator: Indicator,
+    measure: Measure,
+    /// Labels that the file groups by, outside its queries.
+    by: Vec<String>,
     alerts: bool,
     runbook: Option<String>,
     /// Whether a person must mend it before it can alert.
     is_draft: bool,
     lost: Vec<String>,
+}
+
+/// How good events are told from bad.
+enum Measure {
+    Share(Indicator),
+    /// Good events take at most so long. A native histogram has no series of them, so the target is a percentile.
+    Latency {
+        histogram: String,
+        limit: Duration,
+    },
+}
+
+/// An SLO as a requirement's metric.
+struct Metric {
+    name: String,
+    description: String,
+    is_upper_limit: bool,
+    limit: f64,
+    unit: &'static str,
+    telemetry: Value,
+}
+
+impl Slo {
+    fn metric(&self, lost: &mut Vec<String>) -> Metric {
+        let name = name::normalize(&self.name);
+        let name = name.trim_matches('_');
+        let mut metric = match &self.measure {
+            Measure::Share(indicator) => Metric {
+                name: format!("{name}_good_share"),
+                description: "The share of events that are good".into(),
+                is_upper_limit: false,
+                limit: self.target,
+                unit: "percent",
+                telemetry: indicator.telemetry(lost),
+            },
+            Measure::Latency { histogram, limit } => {
+                let percentile = format!("p{}", self.target);
+                Metric {
+                    name: format!("{name}_{}", percentile.replace('.', "_")),
+                    description: format!("The time within which {} percent of events end", self.target),
+                    is_upper_limit: true,
+                    limit: limit.as_nanos() as f64 / 1e6,
+                    unit: "milliseconds",
+                    telemetry: json!({"backend": true, "select": histogram, "aggregate": percentile, "unit": "seconds"}),
+                }
+            }
+        };
+        if !self.by.is_empty() {
+            metric.telemetry["by"] = json!(self.by);
+        }
+        metric.telemetry["budget"] = json!({"period": short_duration(self.period)});
+        if !self.alerts {
+            metric.telemetry["alert"] = false.into();
+        }
+        metric
+    }
 }
 
 #[derive(Serialize)]
@@ -78,15 +142,11 @@ impl ChangeSet<'_> {
             file.root().is_some_and(|root| root.get("title").text() == Some(&title))
         };
         let mut lost = slo.lost.clone();
-        let mut telemetry = slo.indicator.telemetry(&mut lost);
-        telemetry["budget"] = json!({"period": short_duration(slo.period)});
-        if !slo.alerts {
-            telemetry["alert"] = false.into();
-        }
+        let Metric { name: metric, description, is_upper_limit, limit, unit, telemetry } = slo.metric(&mut lost);
         if let Some((key, file)) = self.catalog.all().find(has_title).and_then(|file| Some((file.key()?, file))) {
             let old: Value = crate::requirement::yaml::from_text(&file.text).unwrap_or_default();
             let old = &old["non_functional"]["homeostasis"]["target_state"]["metrics"][0];
-            let differs = old["telemetry"] != telemetry || old["threshold"]["value"].as_f64() != Some(slo.target);
+            let differs = old["telemetry"] != telemetry || old["threshold"]["value"].as_f64() != Some(limit);
             let conflict = "this SLO's queries or target differ from that file's, and are NOT imported; rename the SLO, or refine the file";
             return Ok(Imported {
                 key,
@@ -95,11 +155,10 @@ impl ChangeSet<'_> {
                 not_carried_over: differs.then(|| conflict.to_owned()).into_iter().collect(),
             });
         }
-        let metric = format!("{}_good_share", name::normalize(&slo.name).trim_matches('_'));
-        let target = slo.target;
+        let (operator, side, bound) = if is_upper_limit { ("<=", "below", "most") } else { (">=", "above", "least") };
         let period = short_duration(slo.period);
         let service = single_spaced(&slo.service);
-        let sentence = format!("The {service} service SHALL keep {metric} at or above {target} percent over {period}.");
+        let sentence = format!("The {service} service SHALL keep {metric} at or {side} {limit} {unit} over {period}.");
         let left_out = lost.iter().map(|what| format!("- {what}\n")).collect::<String>();
         let left_out =
             if lost.is_empty() { String::new() } else { format!("\nNot carried over as it was:\n{left_out}") };
@@ -110,12 +169,12 @@ impl ChangeSet<'_> {
             "acceptance_criteria": [{
                 "criterion": sentence,
                 "testable": true,
-                "test_scenario": format!("Given the service is in production\nWhen its last {period} are counted\nThen {metric} is at least {target} percent\n"),
+                "test_scenario": format!("Given the service is in production\nWhen its last {period} are counted\nThen {metric} is at {bound} {limit} {unit}\n"),
             }],
             "metrics": [{
                 "name": metric,
-                "description": "The share of events that are good",
-                "threshold": {"operator": ">=", "value": target, "unit": "percent"},
+                "description": description,
+                "threshold": {"operator": operator, "value": limit, "unit": unit},
                 "measurement": {"method": "Queried from the metrics backend", "conditions": "Production traffic"},
                 "telemetry": telemetry,
             }],

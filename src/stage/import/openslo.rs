@@ -5,10 +5,12 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::indicator::{Indicator, enclosed, with_window};
-use super::{Found, Slo, name_the_rest, percentage, text};
+use super::{Found, Measure, PERIODS, Slo, name_the_rest, percentage, text};
 use crate::objective::USUAL_PERIOD;
 use crate::objective::parse::duration::short_duration;
 
+/// The second is its name in Kubernetes, where a group needs a dot.
+const VERSIONS: [&str; 2] = ["openslo/v1", "openslo.com/v1"];
 const LIKE_PROMETHEUS: [&str; 6] = ["prometheus", "thanos", "mimir", "cortex", "victoriametrics", "amazonprometheus"];
 
 pub fn read(documents: &[Value]) -> Found {
@@ -18,8 +20,8 @@ pub fn read(documents: &[Value]) -> Found {
         let name = text(&document["metadata"]["name"]);
         let objectives = document["spec"]["objectives"].as_array().filter(|all| !all.is_empty());
         match (kind.as_str(), objectives) {
-            _ if document["apiVersion"] != "openslo/v1" => found.skipped.push(format!(
-                "a document has the `apiVersion` {}, and only openslo/v1 is read",
+            _ if !VERSIONS.iter().any(|it| document["apiVersion"] == *it) => found.skipped.push(format!(
+                "a document has the `apiVersion` {}, and only openslo/v1 and openslo.com/v1 are read",
                 document["apiVersion"]
             )),
             ("SLI", _) if documents.iter().any(|it| refers_to(&it["spec"], &name)) => {}
@@ -125,7 +127,8 @@ impl<'a> SloReader<'a> {
                 .or(percentage(&objective["targetPercent"], 1.0))
                 .ok_or("its target is not a share between 0 and 1")?,
             period: self.period(&spec["timeWindow"][0]),
-            indicator,
+            measure: Measure::Share(indicator),
+            by: Vec::new(),
             alerts: true,
             runbook: None,
             is_draft: self.is_draft,
@@ -137,7 +140,7 @@ impl<'a> SloReader<'a> {
         if window["isRolling"] == false || window["calendar"].is_object() {
             self.lost.push("its window follows the calendar, and becomes a rolling one".into());
         }
-        let period = length(&window["duration"]).filter(|period| (3600..=365 * 86_400).contains(&period.as_secs()));
+        let period = length(&window["duration"]).filter(|period| PERIODS.contains(period));
         if period.is_none() && !window.is_null() {
             self.lost.push(format!(
                 "its window of {} is not between an hour and a year (a month is 1M), and becomes 30d",
@@ -165,11 +168,7 @@ impl<'a> SloReader<'a> {
         }
         if ratio["raw"].is_object() {
             let query = enclosed(&self.query(ratio, "raw")?);
-            return Ok(Indicator::GoodShare(if ratio["rawType"] == "failure" {
-                format!("1 - {query}")
-            } else {
-                query
-            }));
+            return Ok(Indicator::Ratio(if ratio["rawType"] == "failure" { format!("1 - {query}") } else { query }));
         }
         let part_is_good = ratio["good"].is_object();
         let total = self.query(ratio, "total")?;

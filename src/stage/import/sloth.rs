@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::indicator::{Indicator, enclosed, with_window};
-use super::{Found, Slo, name_the_rest, percentage, text};
+use super::{Found, Measure, Slo, name_the_rest, percentage, text};
 use crate::objective::USUAL_PERIOD;
 
 pub fn read(documents: &[Value]) -> Found {
@@ -37,7 +37,7 @@ fn one(spec: &Value, slo: &Value) -> Result<Slo, &'static str> {
     let indicator =
         match (query("events", "total_query"), query("events", "error_query"), query("raw", "error_ratio_query")) {
             (Some(total), Some(part), _) => Indicator::Events { total, part, part_is_good: false, are_totals: false },
-            (.., Some(share)) => Indicator::GoodShare(format!("1 - {}", enclosed(&share))),
+            (.., Some(share)) => Indicator::Ratio(format!("1 - {}", enclosed(&share))),
             _ => return Err("its `sli` has neither `events` nor `raw` queries; only Sloth can run a plugin"),
         };
     let alerting = &slo["alerting"];
@@ -61,7 +61,8 @@ fn one(spec: &Value, slo: &Value) -> Result<Slo, &'static str> {
         description: text(&slo["description"]),
         target: percentage(&slo["objective"], 1.0).ok_or("its `objective` is not a percentage between 0 and 100")?,
         period: USUAL_PERIOD,
-        indicator,
+        measure: Measure::Share(indicator),
+        by: Vec::new(),
         alerts: disabled != [true; 2],
         runbook: ["runbook", "runbook_url"]
             .iter()
