@@ -225,7 +225,7 @@ pub(super) fn has_label(label: &str) -> Matcher {
 }
 
 fn narrowed(wider: Vec<Alternative>, selector: &Selector, objective: &Objective, schema: &Schema) -> Vec<Alternative> {
-    selector.matchers().iter().fold(wider, |wider, matcher| schema.narrowed(wider, matcher, objective.window))
+    selector.matchers().fold(wider, |wider, matcher| schema.narrowed(wider, &matcher, objective.window))
 }
 
 fn selected(objective: &Objective, model: &Model, schema: &Schema) -> Vec<Alternative> {

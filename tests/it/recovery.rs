@@ -11,17 +11,6 @@ fn changes(sim: &Sim) -> Vec<&'static str> {
     sim.alerts().into_iter().map(|(_, change)| change).collect()
 }
 
-fn push(sim: &mut Sim, second: u32, job: &str, text: &str) {
-    let mut batch = Batch::new(Protocol::Push);
-    batch.label("requirement", KEY);
-    batch.label("job", job);
-    let scope = batch.sender("push");
-    batch.replace(scope, Replaced::All);
-    let timing = Timing::Pushed(at(second.into()));
-    exposition::decode(text.as_bytes(), ExpositionFormat::Text, timing, &mut batch, scope).unwrap();
-    sim.deliver(second, &batch);
-}
-
 #[test]
 fn deltas_survive_a_crash_and_their_retries_count_once() {
     let mut sim = Sim::of("errors < 100 per 5 minutes").saved();
@@ -34,10 +23,10 @@ fn deltas_survive_a_crash_and_their_retries_count_once() {
 #[test]
 fn pushes_and_their_deletion_survive_a_crash() {
     let mut sim = Sim::with("load < 100 jobs", "telemetry: {combine: sum}", "").saved();
-    push(&mut sim, 1, "a", "load 1\n");
+    sim.push(1, "a", "load 1\n");
     sim.checkpoint();
-    push(&mut sim, 2, "b", "load 20\n");
-    push(&mut sim, 3, "a", "");
+    sim.push(2, "b", "load 20\n");
+    sim.push(3, "a", "");
     assert_eq!(sim.crash_until(4).run_to(5).value(), Some(20.0));
 }
 
@@ -261,7 +250,7 @@ fn an_hourly_verdict_and_a_change_of_silences_call_for_a_checkpoint() {
 #[test]
 fn a_hold_on_a_pushed_gauge_goes_on_after_a_crash() {
     let mut sim = Sim::with("load < 100 jobs", "telemetry: {for: 40s}", "").saved();
-    push(&mut sim, 2, "a", "load 150\n");
+    sim.push(2, "a", "load 150\n");
     sim.run_to(37).crash_until(38).run_to(60);
     assert!(matches!(sim.alerts()[..], [(2, "warning"), (43..=46, "critical")]), "{:?}", sim.alerts());
 }

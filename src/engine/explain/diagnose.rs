@@ -6,6 +6,9 @@ use crate::engine::ingest::registry::Registry;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::plan::settings::Source;
 
+/// The engine is locked meanwhile.
+const MAX_EXAMINED: usize = 2000;
+
 /// `index` is the objective's in the plan. `is_defined` says whether some file defines a key.
 pub fn diagnose(
     compiled: &CompiledObjective,
@@ -20,10 +23,15 @@ pub fn diagnose(
         return Diagnosis { verdicts, query: Some(state.query().to_owned()), ..Diagnosis::default() };
     }
     let matched = registry
-        .feeding(index)
-        .map(|(series, _)| (series, series.usual_interval(registry.senders.at(series.sender))))
+        .some_feeding(index, MAX_EXAMINED)
+        .map(|series| (series, series.usual_interval(registry.senders.at(series.sender))))
         .collect();
-    let findings =
-        Findings { matched, seen_metrics: &registry.seen_metrics.all(), closest: state.warnings.closest(), is_defined };
+    let findings = Findings {
+        matched,
+        series_count: state.series,
+        seen_metrics: &registry.seen_metrics.all(),
+        closest: state.warnings.closest(),
+        is_defined,
+    };
     Diagnosis::of(compiled, verdicts, findings)
 }

@@ -71,7 +71,8 @@ pub enum NearMissReason {
 }
 
 struct Findings<'a> {
-    /// The series that feed the metric, each with its usual interval.
+    pub series_count: usize,
+    /// Some of the series that feed the metric, each with its usual interval.
     pub matched: Vec<(&'a SeriesState, Option<Duration>)>,
     pub seen_metrics: &'a [SeenMetric],
     /// How the series that come closest to its selector fail it.
@@ -117,7 +118,7 @@ impl Diagnosis {
             standing_by: series.is_standby(),
         };
         Self {
-            series_count: findings.matched.len(),
+            series_count: findings.series_count,
             series: findings.matched.iter().take(MAX_SERIES).map(matched_series).collect(),
             near_misses,
             verdicts,

@@ -1,5 +1,6 @@
 //! The series that feed objectives: finding out what a new one feeds, and forgetting idle ones.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
@@ -272,6 +273,13 @@ impl Registry {
         indexes.dedup();
         let all = indexes.into_iter().filter_map(|index| self.series.get(index as usize));
         all.filter_map(move |series| Some((series, series.bindings.iter().find(|it| it.objective == objective)?)))
+    }
+
+    /// No more than `most` of them, in a time that does not depend on the rest.
+    pub fn some_feeding(&self, objective: usize, most: usize) -> impl Iterator<Item = &SeriesState> {
+        let listed = self.by_objective.get(objective).into_iter().flatten().take(most);
+        let series = listed.collect::<BTreeSet<_>>().into_iter().filter_map(|index| self.series.get(*index as usize));
+        series.filter(move |series| series.bindings.iter().any(|it| it.objective == objective))
     }
 
     /// Forgets what has been idle, so that memory follows the live series.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use homeostat::engine::{Alert, AlertChange, EndReason};
 
 use super::Run;
-use super::scenario::{Goal, SECOND, Scenario};
+use super::scenario::{Fleet, Goal, Report, SECOND, Scenario, WORKERS};
 
 const PAGE: AlertChange = AlertChange::Raised(Alert::Critical);
 
@@ -87,13 +87,25 @@ fn a_breach_does_not_recover(Run { told, .. }: &Run, incident: &Range<i64>) -> R
 }
 
 fn counts_are_exact(Run { scenario, reports, rows, .. }: &Run) -> Result<(), String> {
-    let (good, bad) =
-        reports.iter().filter_map(|it| it.last()).fold((0, 0), |(good, bad), it| (good + it.good, bad + it.bad));
+    let between_scrapes = |all: &Vec<Report>, worker| {
+        let mut own =
+            all.iter().filter(|it| it.worker == worker).map(|it| [it.good, it.bad].map(|it| (it + worker) / WORKERS));
+        let first = own.next().unwrap_or_default();
+        let last = own.next_back().unwrap_or(first);
+        (last[0] - first[0], last[1] - first[1])
+    };
+    let counted = reports.iter().flat_map(|all| match scenario.fleet {
+        // Nothing shows what a worker counts before its first scrape, or after its last.
+        Fleet::WorkerPools => (0..WORKERS).map(|worker| between_scrapes(all, worker)).collect(),
+        _ => Vec::from_iter(all.last().map(|it| (it.good, it.bad))),
+    });
+    let (good, bad) = counted.fold((0, 0), |all, it| (all.0 + it.0, all.1 + it.1));
     let (total, bad) = ((good + bad) as f64, bad as f64);
     if !scenario.is_of_gauges() && rows[1].value != Some(total) {
         return Err(format!("a count of {:?} for {total}", rows[1].value));
     }
     match rows[0].budget.as_ref().map(|it| (it.total_events, it.bad_events)) {
+        _ if scenario.fleet == Fleet::Summaries => Ok(()),
         booked if matches!(scenario.goal, Goal::SuccessRate | Goal::Percentile) && booked != Some((total, bad)) => {
             Err(format!("a budget of {booked:?} for {:?}", (total, bad)))
         }

@@ -5,14 +5,15 @@ use homeostat::telemetry::remote_write::{self, Version};
 use homeostat::telemetry::{Batch, Protocol};
 
 use super::delivery::{Request, SHARDS};
-use super::scenario::{Goal, Scenario, Transport};
+use super::scenario::{Fleet, Goal, Report, Scenario, Transport, WORKERS};
 use super::time_at;
 use crate::support::wire::{self, Msg, STALE};
 use crate::support::{EPOCH, batch, counter, delta, gauge, histogram, scraped};
 
 pub fn decoded(scenario: &Scenario, request: &Request) -> Batch {
     let skew = scenario.skew_at(request.pod, request.report.time);
-    let (pod, stamp) = (format!("pod-{}", request.pod), request.report.time + skew);
+    let pod = format!("pod-{}", if scenario.fleet == Fleet::SharedIdentity { 0 } else { request.pod });
+    let stamp = request.report.time + skew;
     match scenario.transport {
         Transport::OtlpDelta | Transport::OtlpCumulative => export(scenario, request, &pod, stamp),
         Transport::Spans => spans(request, &pod, skew),
@@ -21,7 +22,8 @@ pub fn decoded(scenario: &Scenario, request: &Request) -> Batch {
             let series = own.map(|(name, label, value)| {
                 let value = if request.is_farewell { STALE } else { value as f64 };
                 let sample = Msg::new().double(1, value).int(2, EPOCH * 1000 + stamp);
-                wire::series(&format!("{name} instance={pod} {}", label.replace('"', ""))).bytes(2, sample)
+                wire::series(&format!("{name} instance={pod} {}", label.replace('"', "").replace(',', " ")))
+                    .bytes(2, sample)
             });
             remote_write::decode(&wire::write_request(series).0, Version::One, Protocol::RemoteWrite).unwrap()
         }
@@ -35,7 +37,25 @@ pub fn decoded(scenario: &Scenario, request: &Request) -> Batch {
 
 /// In Prometheus' terms: name, label and value.
 fn samples(scenario: &Scenario, Request { report, .. }: &Request) -> Vec<(&'static str, &'static str, u64)> {
+    let has_workers = scenario.fleet == Fleet::WorkerPools;
+    let of_worker = |total: u64| (total + report.worker) / WORKERS + 50_000 * (report.worker + 1);
+    let report = if has_workers {
+        Report { good: of_worker(report.good), bad: of_worker(report.bad), ..*report }
+    } else {
+        *report
+    };
+    let quantile = |fraction: f64| if report.bad_share > 1.0 - fraction { 900 } else { 100 };
     let mut samples = match scenario.goal {
+        _ if scenario.fleet == Fleet::Summaries => vec![
+            ("latency", "quantile=\"0.5\"", quantile(0.5)),
+            ("latency", "quantile=\"0.9\"", quantile(0.9)),
+            ("latency", "quantile=\"0.99\"", quantile(0.99)),
+            ("latency_sum", "", report.good * 100 + report.bad * 900),
+            ("latency_count", "", report.good + report.bad),
+            ("latency", "route=\"idle\",quantile=\"0.9\"", 4000),
+            ("latency_sum", "route=\"idle\"", 4000),
+            ("latency_count", "route=\"idle\"", 1),
+        ],
         Goal::WorstGauge | Goal::SumOfGauges => vec![("load", "", report.load.into())],
         Goal::Percentile => vec![
             ("latency_bucket", "le=\"500\"", report.good),
@@ -46,6 +66,11 @@ fn samples(scenario: &Scenario, Request { report, .. }: &Request) -> Vec<(&'stat
         _ => vec![("requests_total", "code=\"200\"", report.good), ("requests_total", "code=\"500\"", report.bad)],
     };
     samples.push(("up", "", 1));
+    samples.extend(has_workers.then_some((
+        "process_start_time_seconds",
+        "",
+        EPOCH.unsigned_abs() - 86_400 + report.worker,
+    )));
     samples
 }
 

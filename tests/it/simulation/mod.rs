@@ -15,7 +15,7 @@ use homeostat::engine::{AlertChange, Engine, EngineSettings, MetricStatus};
 use homeostat::telemetry::Time;
 
 use crate::support::{Disk, at, compile};
-use scenario::{Report, SECOND, Scenario};
+use scenario::{Fleet, Report, SECOND, Scenario};
 
 fn time_at(millis: i64) -> Time {
     Time::from_nanos(at(0.0).nanos() + millis * 1_000_000)
@@ -37,9 +37,9 @@ struct Run {
     rows: Vec<MetricStatus>,
 }
 
-fn run(seed: u64) -> Run {
+fn run(fleet: Fleet, seed: u64) -> Run {
     let mut rng = Rng::with_seed(seed);
-    let mut scenario = Scenario::new(&mut rng);
+    let mut scenario = Scenario::new(fleet, &mut rng);
     let reports: Vec<_> = scenario.pods.iter().map(|pod| scenario.reports(pod, &mut rng)).collect();
     let requests = delivery::requests(&scenario, &reports, &mut rng);
     scenario.add_kills(&mut rng);
@@ -89,20 +89,24 @@ fn run(seed: u64) -> Run {
 }
 
 /// Fails with the seed and a timeline of the first few that break a promise.
-fn simulate(seeds: impl IntoIterator<Item = u64>) {
+fn simulate_fleet(fleet: Fleet, seeds: impl IntoIterator<Item = u64>) {
     let failures: Vec<_> =
-        seeds.into_iter().filter_map(|seed| Some((seed, checks::verify(&run(seed)).err()?))).collect();
+        seeds.into_iter().filter_map(|seed| Some((seed, checks::verify(&run(fleet, seed)).err()?))).collect();
     for (seed, failure) in &failures {
         println!("seed {seed}: {failure}");
     }
     for (seed, _) in failures.iter().take(3) {
-        let run = run(*seed);
+        let run = run(fleet, *seed);
         println!("\nseed {seed}: {}", run.scenario);
         for Told { time, change, is_past, message } in run.told.iter().take(20) {
             println!("  {:>4} s  {change:?}{}: {message}", time / SECOND, if *is_past { ", past" } else { "" });
         }
     }
     assert!(failures.is_empty(), "{} seeds failed", failures.len());
+}
+
+fn simulate(seeds: impl IntoIterator<Item = u64>) {
+    simulate_fleet(Fleet::Plain, seeds);
 }
 
 fn seeds() -> Range<u64> {
@@ -119,6 +123,21 @@ fn the_promises_hold_for_even_seeds() {
 #[test]
 fn the_promises_hold_for_odd_seeds() {
     simulate(seeds().filter(|seed| seed % 2 == 1));
+}
+
+#[test]
+fn the_promises_hold_for_pods_that_share_an_identity() {
+    simulate_fleet(Fleet::SharedIdentity, seeds().step_by(5));
+}
+
+#[test]
+fn the_promises_hold_for_worker_pools() {
+    simulate_fleet(Fleet::WorkerPools, seeds().step_by(5));
+}
+
+#[test]
+fn the_promises_hold_for_summaries() {
+    simulate_fleet(Fleet::Summaries, seeds().step_by(5));
 }
 
 #[test]

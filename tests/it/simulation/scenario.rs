@@ -7,6 +7,7 @@ use fastrand::Rng;
 use crate::support::{file, metric};
 
 pub const SECOND: i64 = 1000;
+pub const WORKERS: u64 = 2;
 pub const MINUTE: i64 = 60 * SECOND;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,6 +27,18 @@ pub enum Transport {
     Spans,
     RemoteWrite,
     Scrape,
+}
+
+/// What its senders are like.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fleet {
+    Plain,
+    /// The pods have one resource.
+    SharedIdentity,
+    /// Each scrape of a pod reaches one of its workers, which have totals of their own from long ago.
+    WorkerPools,
+    /// The pods send quantiles in place of buckets, also for a route that is idle.
+    Summaries,
 }
 
 #[derive(Clone, Debug)]
@@ -64,6 +77,7 @@ impl ClockTrouble {
 
 #[derive(Clone, Debug)]
 pub struct Scenario {
+    pub fleet: Fleet,
     pub goal: Goal,
     pub transport: Transport,
     pub window: i64,
@@ -102,8 +116,25 @@ fn sometimes<T>(rng: &mut Rng, chance: f64, make: impl FnOnce(&mut Rng) -> T) ->
 }
 
 impl Scenario {
-    pub fn new(rng: &mut Rng) -> Self {
-        std::iter::repeat_with(|| Self::any(rng)).find(|it| !it.is_beyond_telling()).unwrap()
+    pub fn new(fleet: Fleet, rng: &mut Rng) -> Self {
+        let all = std::iter::repeat_with(|| Self { fleet, ..Self::any(rng) });
+        all.filter(Self::suits_its_fleet).find(|it| !it.is_beyond_telling()).unwrap()
+    }
+
+    fn suits_its_fleet(&self) -> bool {
+        use Transport::*;
+        match self.fleet {
+            Fleet::Plain => true,
+            // Nothing tells which of them is missing, or whose clock is wrong.
+            Fleet::SharedIdentity => {
+                matches!(self.transport, OtlpDelta | OtlpCumulative)
+                    && !self.is_of_gauges()
+                    && !self.has_wrong_clock()
+                    && self.stall.as_ref().is_none_or(|(stalled, _)| *stalled == Stalled::All)
+            }
+            Fleet::WorkerPools => self.transport == Scrape && !self.is_of_gauges(),
+            Fleet::Summaries => matches!(self.transport, Scrape | RemoteWrite) && self.goal == Goal::Percentile,
+        }
     }
 
     fn any(rng: &mut Rng) -> Self {
@@ -143,6 +174,7 @@ impl Scenario {
         });
         let is_share = matches!(goal, SuccessRate | Percentile);
         let mut scenario = Self {
+            fleet: Fleet::Plain,
             goal,
             transport,
             window,
@@ -302,7 +334,7 @@ impl Scenario {
 
     /// All that a pod has to report, by the true time.
     pub fn reports(&self, pod: &Pod, rng: &mut Rng) -> Vec<Report> {
-        let (mut good, mut bad) = (0.0, 0.0);
+        let (mut good, mut bad, mut worker) = (0.0, 0.0, 0);
         let times = (pod.life.start..=pod.life.end).step_by(self.interval as usize);
         let report = |time: i64| {
             let covered = (time - self.interval).max(pod.life.start)..time;
@@ -320,7 +352,13 @@ impl Scenario {
                 true => 5,
                 false => rng.u32(45..55),
             };
-            Report { time, good: good as u64, bad: bad as u64, load }
+            let bad_share =
+                if self.incident.as_ref().is_some_and(|it| it.contains(&time)) { 0.75 } else { pod.bad_share };
+            // Other fleets draw no number here.
+            if self.fleet == Fleet::WorkerPools && rng.u32(..4) > 0 {
+                worker = (worker + 1) % WORKERS;
+            }
+            Report { time, good: good as u64, bad: bad as u64, load, bad_share, worker }
         };
         times.map(report).collect()
     }
@@ -352,12 +390,16 @@ pub struct Report {
     pub good: u64,
     pub bad: u64,
     pub load: u32,
+    /// Of its latest requests.
+    pub bad_share: f64,
+    /// The one that a scrape reaches.
+    pub worker: u64,
 }
 
 impl std::fmt::Display for Scenario {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { goal, transport, window, interval, incident, idle, lag, stall, clock, pause, .. } = self;
-        write!(out, "{goal:?} over {window} ms, by {transport:?} each {interval} ms")?;
+        let Self { fleet, goal, transport, window, interval, incident, idle, lag, stall, clock, pause, .. } = self;
+        write!(out, "{fleet:?}, {goal:?} over {window} ms, by {transport:?} each {interval} ms")?;
         let all = [
             incident.as_ref().map(|it| format!("incident {it:?}")),
             idle.as_ref().map(|it| format!("idle {it:?}")),

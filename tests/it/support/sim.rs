@@ -126,6 +126,17 @@ impl Sim {
         self.deliver(second, &scraped(instance, text, at(second.into())))
     }
 
+    pub fn push(&mut self, second: u32, job: &str, text: &str) -> &mut Self {
+        let mut batch = Batch::new(Protocol::Push);
+        batch.label("requirement", KEY);
+        batch.label("job", job);
+        let scope = batch.sender("push");
+        batch.replace(scope, Replaced::All);
+        let timing = Timing::Pushed(at(second.into()));
+        exposition::decode(text.as_bytes(), ExpositionFormat::Text, timing, &mut batch, scope).unwrap();
+        self.deliver(second, &batch)
+    }
+
     /// A remote write 1.0 request.
     pub fn write(&mut self, second: u32, series: impl IntoIterator<Item = Msg>) -> &mut Self {
         self.deliver(

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 use crate::config::BackendConfig;
 use crate::engine::{QueryError, ResultRow};
-use crate::http_client::{self, ClientOptions, HttpError, Redirects};
+use crate::http_client::{self, ClientOptions, HttpError, Redirects, RenewingClient};
 use crate::objective::{Model, Objective};
 use crate::promql::{BackendQuery, Schema, TARGET_INFO};
 use crate::telemetry::{Bucket, Labels, Time};
@@ -23,7 +23,7 @@ const MAX_NAMES: usize = 1000;
 
 pub struct Client {
     pub settings: BackendConfig,
-    http: reqwest::Client,
+    http: RenewingClient,
 }
 
 #[derive(Deserialize)]
@@ -95,7 +95,8 @@ impl Client {
             tenant: settings.tenant.clone(),
             ..ClientOptions::default()
         };
-        let http = options.build()?;
+        let http = RenewingClient::new(options);
+        http.current()?;
         Ok(Self { settings, http })
     }
 
@@ -120,7 +121,7 @@ impl Client {
         let list = async |path, selectors: Vec<String>| {
             let mut form = vec![("start", seconds(*times.start() - objective.window)), ("end", seconds(*times.end()))];
             form.extend(selectors.into_iter().map(|selector| ("match[]", selector)));
-            let mut list: Vec<String> = self.send(self.http.get(self.at(path)).query(&form)).await?;
+            let mut list: Vec<String> = self.send(self.http()?.get(self.at(path)).query(&form)).await?;
             list.truncate(MAX_NAMES);
             Ok(list)
         };
@@ -174,7 +175,7 @@ impl Client {
         form: &[(&str, String)],
     ) -> Result<Vec<ResultSeries>, QueryError> {
         let form = [form, &[("query", query.to_owned())]].concat();
-        let QueryData { kind, result } = self.send(self.http.post(self.at(path)).form(&form)).await?;
+        let QueryData { kind, result } = self.send(self.http()?.post(self.at(path)).form(&form)).await?;
         let result = result.get();
         match kind.as_str() {
             "scalar" => {
@@ -222,6 +223,10 @@ impl Client {
             }
         }
         Ok(rows)
+    }
+
+    fn http(&self) -> Result<reqwest::Client, QueryError> {
+        self.http.current().map_err(|error| QueryError::Outage(format!("{error:#}")))
     }
 
     fn at(&self, path: &str) -> Url {
