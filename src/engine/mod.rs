@@ -153,7 +153,7 @@ impl Engine {
                 touched,
                 had_bad_events,
                 was_backlog: false,
-                placed_at: Time::MIN,
+                placed: (clock.now(), 0.0),
                 clock: *clock,
                 now: clock.now(),
             },

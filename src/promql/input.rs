@@ -1,11 +1,11 @@
 //! Which metric names feed an objective. The rules are those of direct ingest.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use promql_parser::label::{MatchOp, Matcher};
 
 use super::selection::Alternative;
-use super::{Expr, LOOKBACK, Schema, Selection};
+use super::{Expr, Schema, Selection};
 use crate::objective::parse::query::matcher;
 use crate::objective::{
     Aggregate, Candidate, Contribution, CrossSeries, Measure, Mismatch, Model, Objective, Selector, SeriesRole,
@@ -78,7 +78,7 @@ impl Objective {
         let is_bare = |name: &&String| !["_total", "_bucket", "_count", "_sum"].iter().any(|end| name.ends_with(end));
         let probe = |name: &String| {
             let inputs = Matching { objective: self, model, schema }.inputs_named(name, Form::Native).ok()?;
-            let latest = inputs.first()?.series.unfiltered().over("last_over_time", self.window.max(LOOKBACK));
+            let latest = inputs.first()?.series.unfiltered().each(|it| it.or(&it.range(self.window).apply("rate")));
             Some((name.clone(), latest.apply("histogram_count").apply("count").to_string()))
         };
         schema.names.iter().filter(is_bare).filter_map(probe).collect()
@@ -233,7 +233,15 @@ fn selected(objective: &Objective, model: &Model, schema: &Schema) -> Vec<Altern
         return narrowed(vec![Alternative::default()], selector, objective, schema);
     }
     // A tag may list several keys, with commas or as JSON.
-    let keys: Vec<_> = model.keys().map(|key| key.as_str()).collect();
+    let mut numbers = BTreeMap::<_, Vec<_>>::new();
+    for (domain, number) in model.keys().filter_map(|key| key.as_str().rsplit_once('-')) {
+        numbers.entry(domain).or_default().push(number);
+    }
+    let written = |(domain, numbers): (&str, Vec<&str>)| match numbers[..] {
+        [only] => format!("{domain}-{only}"),
+        _ => format!("{domain}-({})", numbers.join("|")),
+    };
+    let keys: Vec<_> = numbers.into_iter().map(written).collect();
     schema.tagged(&TAG_LABELS, &format!("(?i)(.*[ ,\"])?({})([ ,\"].*)?", keys.join("|")), objective.window)
 }
 

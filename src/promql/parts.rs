@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::input::has_label;
-use super::selection::{LOOKBACK, deduplicated};
-use super::{Expr, Input, QueryPart, Schema, Selection, Shape};
+use super::selection::{Alternative, LOOKBACK, deduplicated};
+use super::{Expr, Input, QueryPart, Schema, Selection, Shape, TARGET};
 use crate::objective::parse::query::matcher;
 use crate::objective::parse::selector::is_of_failures;
 use crate::objective::{Aggregate, Combine, GoodOrBad, NoData, OUTCOME_LABELS, Objective, Operator};
@@ -47,7 +47,7 @@ impl PartBuilder<'_> {
         let series = &self.input.series;
         let mut parts = match self.input.shape {
             _ if self.input.native.is_some() => self.counter(series, &[]),
-            Shape::Latest(_) => self.latest(series),
+            Shape::Latest(_) => self.latest(series, &|all| all),
             Shape::Bare => self.bare(),
             Shape::Histogram if self.objective.aggregate == Aggregate::Mean => {
                 let sums = self.steady(&self.increase(&series.part("_sum")));
@@ -65,7 +65,9 @@ impl PartBuilder<'_> {
             }
             Shape::Total(None) | Shape::Marked(None) => self.counter(series, &[]),
         };
-        parts.extend(self.labelled().map(|it| (QueryPart::Labelled, it)));
+        let targets = self.targets().map(|it| (QueryPart::Targets, it));
+        let overflow = self.overflow().map(|it| (QueryPart::Overflow, it));
+        parts.extend([self.labelled().map(|it| (QueryPart::Labelled, it)), targets, overflow].into_iter().flatten());
         parts
     }
 
@@ -103,6 +105,35 @@ impl PartBuilder<'_> {
         self.joined(series).by_written(aggregation, &self.schema.grouping(labels))
     }
 
+    /// Of increases.
+    fn summed(&self, more: &[&str], series: &Expr) -> Expr {
+        if self.input.native.is_none() {
+            return self.across("sum", more, &deduplicated(series));
+        }
+        let targets = self.targets().map(|_| TARGET).into_iter().flatten();
+        let labels = group_labels(self.objective).into_iter().chain(more.iter().copied()).chain(targets);
+        busiest_replica(series).by_written("sum", &self.schema.grouping(labels))
+    }
+
+    fn targets(&self) -> Option<Expr> {
+        self.input.native?;
+        Some(self.schema.of_targets(group_labels(self.objective), self.objective.window)?.1)
+    }
+
+    /// Those of the senders that have series which are selected.
+    fn overflow(&self) -> Option<Expr> {
+        if !(self.schema.has(OVERFLOW_LABELS[0]) && matches!(self.input.shape, Shape::Total(_) | Shape::Histogram)) {
+            return None;
+        }
+        let all = self.one_of_each();
+        let name = all.name.strip_suffix("_bucket").map_or(all.name.clone(), |whole| format!("{whole}_count"));
+        let alternatives =
+            self.schema.narrowed(vec![Alternative::default()], &has_label(OVERFLOW_LABELS[0]), self.objective.window);
+        let selected = self.over("count_over_time", &all);
+        let increase = self.increase(&Selection { name, alternatives }).matching("unless ignoring", &["le"], &selected);
+        Some(self.summed(&[], &increase.matching_written("and on", &self.schema.grouping(TARGET), &selected)))
+    }
+
     /// A call that could not connect has a label of failures in place of a status code.
     fn labelled(&self) -> Option<Expr> {
         let Objective { source, window, .. } = self.objective;
@@ -124,10 +155,10 @@ impl PartBuilder<'_> {
         Some(any.apply("count"))
     }
 
-    fn latest(&self, gauges: &Selection) -> Parts {
+    fn latest(&self, gauges: &Selection, pick: &dyn Fn(Expr) -> Expr) -> Parts {
         let objective = self.objective;
-        let live = deduplicated(&gauges.live(objective.window));
-        let recent = deduplicated(&self.over("last_over_time", gauges));
+        let live = deduplicated(&pick(gauges.live(objective.window)));
+        let recent = deduplicated(&pick(self.over("last_over_time", gauges)));
         let of = |aggregation| match self.across(aggregation, &[], &live) {
             live if objective.window > LOOKBACK => live.or(&self.across(aggregation, &[], &recent)),
             live => live,
@@ -159,7 +190,7 @@ impl PartBuilder<'_> {
         let targets = Expr::selector("", &[matcher("__name__", "=~", "up|target_info")]);
         let targets = targets.offset(self.objective.window).compare("==", 1.0);
         let old_senders = self.before(&self.one_of_each().unfiltered()).or(&targets);
-        let sender = self.schema.grouping(["job", "instance"]);
+        let sender = self.schema.grouping(TARGET);
         let is_new = last.unless(&self.before(&counters.unfiltered()));
         if self.input.native.is_some() {
             return is_new.matching_written("and on", &sender, &old_senders).or(&increase);
@@ -186,9 +217,7 @@ impl PartBuilder<'_> {
         let outcomes = OUTCOME_LABELS.into_iter().filter(|_| objective.goes_by_outcome());
         let overflow = Some(OVERFLOW_LABELS[0]).filter(|it| objective.is_ratio() && self.schema.has(it));
         let more: Vec<_> = edges.iter().copied().chain(outcomes).chain(overflow).collect();
-        let summed = |series: &Expr| {
-            self.across("sum", &more, &if is_native { busiest_replica(series) } else { deduplicated(series) })
-        };
+        let summed = |series: &Expr| self.summed(&more, series);
         let mut parts = Vec::new();
         let mut increase = self.increase(counters);
         let mut events = self.over("increase", &self.one_of_each());
@@ -255,11 +284,14 @@ impl PartBuilder<'_> {
             Aggregate::Min => parts.push((QueryPart::OfPoints, of_points("min", "min_over_time"))),
             _ => parts.push((QueryPart::Sum, of_points("sum", "sum_over_time"))),
         }
-        if let Some(quantile) = self.objective.aggregate.quantile().filter(|_| !is_chosen) {
+        if let Some(quantile) =
+            self.objective.aggregate.quantile().filter(|_| !is_chosen && self.schema.has("quantile"))
+        {
             // A summary has no say if its count stands still, or if it has buckets.
             let [counts, buckets] = ["_count", "_bucket"].map(|part| series.unfiltered().part(part));
             let idle = self.over("increase", &counts).compare("==", 0.0).or(&self.over("count_over_time", &buckets));
-            let of_summaries = self.latest(&series.quantile(quantile).unless(idle, &["quantile", "le"]));
+            let has_say = |quantiles: Expr| quantiles.matching("unless ignoring", &["quantile", "le"], &idle);
+            let of_summaries = self.latest(&series.quantile(quantile), &has_say);
             parts.extend(of_summaries.into_iter().filter(|(part, _)| *part == QueryPart::Latest));
         }
         parts

@@ -27,6 +27,10 @@ pub enum QueryPart {
     Newest,
     /// The increases of counters that have fallen too little for a likely restart. They are not in the others.
     Fallen,
+    /// The increases of overflow series that are not selected, but may hold events that would be.
+    Overflow,
+    /// The labels of each target, for the rows of native histograms. Prometheus 2.42 can't join those.
+    Targets,
     /// How many series have the labels that `good` or `bad` asks about.
     Labelled,
     /// How many series have each bucket edge.
@@ -78,8 +82,8 @@ impl BackendQuery {
         let mut parts = Vec::new();
         let mut requests = Vec::new();
         for (index, (part, expression)) in inputs.iter().enumerate().flat_map(of_input).chain(stalled) {
-            let has_histograms =
-                inputs[index].native.is_some() && matches!(part, QueryPart::Increase | QueryPart::Newest);
+            let has_histograms = inputs[index].native.is_some()
+                && matches!(part, QueryPart::Increase | QueryPart::Newest | QueryPart::Overflow);
             add_part(&mut requests, &expression, parts.len(), has_histograms);
             parts.push((index, part));
         }

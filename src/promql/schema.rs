@@ -12,7 +12,7 @@ use crate::telemetry::{Labels, name};
 
 /// Prometheus keeps OTLP's resource attributes on this metric alone.
 pub const TARGET_INFO: &str = "target_info";
-const TARGET: [&str; 2] = ["job", "instance"];
+pub const TARGET: [&str; 2] = ["job", "instance"];
 /// Prometheus turns the first of each into the second. VictoriaMetrics does not.
 const TWINS: [[&str; 2]; 2] = [["service_name", "job"], ["service_instance_id", "instance"]];
 
@@ -84,14 +84,20 @@ impl Schema {
         all: impl FnOnce() -> Expr,
         window: Duration,
     ) -> Expr {
+        let Some((copied, info)) = self.of_targets(wanted, window) else { return series.clone() };
+        series.times_matching(&TARGET, &copied, &info.or_on(&TARGET, &all().by("group", &TARGET)))
+    }
+
+    /// Those of `wanted` that only `target_info` has, and a series for each target with them.
+    pub(super) fn of_targets<'a>(
+        &self,
+        wanted: impl IntoIterator<Item = &'a str>,
+        window: Duration,
+    ) -> Option<(Vec<String>, Expr)> {
         let copied: Vec<_> = wanted.into_iter().flat_map(|it| self.places(it).of_target).collect();
-        if copied.is_empty() {
-            return series.clone();
-        }
         // A target whose attributes have changed has two series for a while.
         let info = targets(&[], window).by_written("group", &[&TARGET.map(String::from), &copied[..]].concat());
-        let info = Expr::call("topk by (job, instance) ", [1.0.into(), info]);
-        series.times_matching(&TARGET, &copied, &info.or_on(&TARGET, &all().by("group", &TARGET)))
+        (!copied.is_empty()).then(|| (copied, Expr::call("topk by (job, instance) ", [1.0.into(), info])))
     }
 
     /// Those of `wider` that meet a matcher too.

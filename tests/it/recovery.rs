@@ -2,8 +2,6 @@
 
 use homeostat::engine::{Alert, AlertScope, Engine, State};
 use homeostat::store::history::{History, Retention};
-use homeostat::telemetry::exposition::{self, ExpositionFormat, Timing};
-use homeostat::telemetry::{Batch, Protocol, Replaced};
 
 use crate::support::*;
 

@@ -39,7 +39,7 @@ fn a_route_has_as_much_say_as_it_has_requests() {
     assert_eq!(reading(&[(1000, slow), (0, [0; 3])]), (Some(3000.0), Some(3000.0), State::Critical));
     assert_eq!(reading(&[(1000, slow), (100, quick)]), (Some(900.0), Some(3000.0), State::Critical));
     assert_eq!(reading(&[(10, slow), (1000, quick)]), (Some(20.0), Some(30.0), State::Ok));
-    assert_eq!(reading(&[(70, slow), (1000, quick)]).2, State::Warning);
+    assert_eq!(reading(&[(70, slow), (1000, quick)]), (Some(20.0), Some(900.0), State::Ok));
 }
 
 #[test]

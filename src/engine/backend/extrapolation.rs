@@ -155,7 +155,8 @@ impl Increases {
         if !self.buckets.is_empty() {
             let parts = self.buckets.iter().map(|bucket| Bucket { count: (bucket.count * PARTS).round(), ..*bucket });
             slice.count = parts.clone().map(|bucket| bucket.count).sum();
-            slice.sum = if compiled.aggregate == Aggregate::Mean { self.sum * PARTS } else { f64::NAN };
+            slice.sum = f64::NAN;
+            slice.unclear *= PARTS;
             let mut adding = slice.buckets.adding();
             for bucket in parts {
                 adding.add(bucket);

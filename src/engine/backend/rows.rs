@@ -11,7 +11,7 @@ use crate::engine::aggregate::{
 use crate::engine::plan::CompiledObjective;
 use crate::engine::window::units::{Converter, snap};
 use crate::objective::{Aggregate, CrossSeries, Measure, outcome_is_bad};
-use crate::promql::{BackendQuery, QueryPart, Shape};
+use crate::promql::{BackendQuery, QueryPart, Shape, TARGET};
 use crate::telemetry::{Bucket, Labels, OVERFLOW_LABELS, RANGE_LABEL, environment_in};
 
 /// One group's rows, each with its input and part.
@@ -40,6 +40,9 @@ pub fn read(
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     let mut stalled = BTreeMap::new();
     let mut fewest = f64::INFINITY;
+    let target_of = |row: &ResultRow| TARGET.map(|label| row.labels.get(label).cloned());
+    let targets = rows.iter().filter(|row| matches!(query.part_of(&row.labels), Some((_, QueryPart::Targets))));
+    let targets: BTreeMap<_, _> = targets.map(|row| (target_of(row), group_of(&objective.by, &row.labels))).collect();
     let mut lack_of_label = query.lack_of_label.clone();
     for row in rows.iter().filter(|row| !row.value.is_nan() || row.buckets.is_some()) {
         match if objective.query.is_some() {
@@ -47,12 +50,15 @@ pub fn read(
         } else {
             query.part_of(&row.labels)
         } {
-            None => {}
+            None | Some((_, QueryPart::Targets)) => {}
             Some((_, QueryPart::Samples)) => fewest = fewest.min(row.value),
             Some((_, QueryPart::Labelled)) => lack_of_label = None,
             Some((_, QueryPart::Stalled)) => drop(stalled.insert(group_of(&objective.by, &row.labels), row.value)),
             Some((input, part)) => {
-                groups.entry(group_of(&objective.by, &row.labels)).or_default().push((input, part, row))
+                let mut group =
+                    row.buckets.as_ref().and_then(|_| targets.get(&target_of(row))).cloned().unwrap_or_default();
+                group.extend(group_of(&objective.by, &row.labels));
+                groups.entry(group).or_default().push((input, part, row));
             }
         }
     }
@@ -211,6 +217,11 @@ impl GroupRows<'_> {
                 _ => row.value,
             };
             let sum = rows.iter().map(|row| amount(row)).sum::<f64>();
+            let overflow = self.of(QueryPart::Overflow).filter(|(own, _)| *own == index && part == QueryPart::Increase);
+            let overflow = overflow.fold(0.0, |sum, (_, row)| sum + amount(row));
+            let overflow = if input.shape == Shape::Histogram { overflow } else { converter.scale.roughly(overflow) };
+            counted.unclear += overflow;
+            counted.total += if input.shape == Shape::Histogram { 0.0 } else { overflow };
             let buckets = self.buckets(index, &rows);
             let up_to = |edge: f64| {
                 let part = |keep: &dyn Fn(f64, f64) -> bool| -> f64 {

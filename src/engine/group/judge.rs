@@ -231,7 +231,7 @@ impl Group {
         // In a backlog, the reports that would have been waited for are in the next steps.
         let in_backlog =
             (!self.step.is_last && self.step.time < first.time + timeline.longest_interval()).then_some(first.time);
-        if self.verdict.measured().is_some_and(|it| it.kind == ValueKind::Latest) {
+        if self.verdict.measured().is_some_and(|it| it.kind == ValueKind::Latest) && !timeline.has_counted_summaries() {
             let may_lack_senders =
                 cause.is_some_and(|it| it.operator.is_below()) || objective.combine == Some(Combine::Mean);
             return samples.is_combined(objective)

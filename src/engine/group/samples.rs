@@ -220,7 +220,7 @@ impl SampleData {
 
     /// `with_lapsed` is for the second reading.
     fn gauges(
-        &self,
+        &mut self,
         compiled: &CompiledObjective,
         span: &Range<Time>,
         context: &EvalContext<'_>,
@@ -230,7 +230,8 @@ impl SampleData {
             return Gauges::default();
         }
         let gauges = self.timeline.gauges(span.clone(), context.senders).filter(|(_, is_seen)| *is_seen || with_lapsed);
-        self.timeline.sort_gauges(gauges.map(|(gauge, _)| gauge), span, compiled.objective())
+        let gauges = gauges.map(|(gauge, _)| gauge).collect();
+        self.timeline.sort_gauges(gauges, span, compiled.objective(), with_lapsed)
     }
 
     fn aggregate_with(

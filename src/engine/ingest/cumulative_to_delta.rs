@@ -111,6 +111,12 @@ impl CumulativeState {
         }
     }
 
+    /// How far the writers that have run at the same time as that of `start` are behind it, if by less than `longest`.
+    pub fn lag_of_others(&self, start: Option<Time>, time: Time, longest: Duration) -> Duration {
+        let others = self.0.iter().filter(|it| it.start.get() != start && Some(it.time) > start);
+        others.map(|it| time.since(it.time)).filter(|lag| *lag < longest).sum()
+    }
+
     /// Whether a total is below the last one of its writer.
     pub fn has_fallen(&self, start: Option<Time>, count: f64) -> bool {
         self.newest_where(|it| start.is_none() || it.start.get() == start)

@@ -45,6 +45,7 @@ pub struct Summaries {
 #[derive(Serialize, Deserialize)]
 pub struct SummaryCount {
     pub rises: Vec<(Time, f64)>,
+    pub quantiles: Vec<(f64, f64)>,
     pub has_buckets: bool,
 }
 
@@ -68,6 +69,7 @@ pub struct Stream {
     pub silent_since: Time,
     pub changed_at: Time,
     pub leads: [Duration; 2],
+    pub writer_interval: Option<Duration>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::doubt::FIRST_ROUND;
 use super::last_seen::LastSeen;
 use super::offset::ONE_REPORT;
 use super::progress::{Attendance, Cadence, LastReport, Progress};
@@ -142,7 +143,9 @@ impl Timeline {
             for series in stream.series.iter_mut().filter(|it| it.is_missing()) {
                 series.attendance = Attendance::Awaited;
             }
-            if self.usual_silence.is_some() && stream.is_discovering(self.heard_at) {
+            if stream.writer_interval.is_some()
+                || (self.usual_silence.is_some() && stream.is_discovering(self.heard_at))
+            {
                 stream.changed_at = now;
             }
         }
@@ -248,6 +251,17 @@ impl Timeline {
                 self.corrections.add(time..time, seen * -1.0, precision);
                 self.corrections.add(time - covers..time, seen, precision);
             }
+        }
+    }
+
+    /// Follows a point that overlaps one of another writer. The others have yet to report `unreported` in all.
+    pub fn note_writers(&mut self, slot: StreamSlot, covers: Duration, unreported: Duration) {
+        let stream = &mut self.streams[slot.stream as usize];
+        stream.writer_interval = Some(covers.min(FIRST_ROUND));
+        let (series, interval) = (&stream.series[slot.series as usize], stream.interval());
+        // Half of it lies before the point, and the rest passes until the next.
+        if let Some(events) = series.expected_in(unreported * 2, series.reached).filter(|it| !it.is_empty()) {
+            self.corrections.add_until_reached(series.reached - interval..series.reached + interval, events);
         }
     }
 

@@ -93,13 +93,13 @@ impl Timeline {
     /// Whether a sender that is new or back may have series that have not been seen yet.
     /// `since` is when the wait began, which bounds it however many senders come.
     pub fn is_discovering(&self, since: Time, now: Time) -> bool {
-        self.streams.iter().any(|it| it.is_discovering(now) && now < since + it.framing.discovery_time())
+        self.streams.iter().any(|it| it.is_discovering(now) && now < since + it.discovery_time())
     }
 
     /// Whether senders may be unknown because they have not had their turn, since the group began or resumed.
     pub fn is_in_first_round(&self, now: Time) -> bool {
         let Some((since, end)) = self.counting_since.zip(self.end) else { return false };
-        let discovery_time = self.streams.iter().map(|it| it.framing.discovery_time()).max().unwrap_or_default();
+        let discovery_time = self.streams.iter().map(|it| it.discovery_time()).max().unwrap_or_default();
         let round = self.usual_silence.map_or(FIRST_ROUND, |interval| FIRST_ROUND.min(interval + discovery_time));
         !self.has_pushed_gauges() && now.since(self.heard_at) + end.since(since) < round.min(self.window.length() / 2)
     }
@@ -141,7 +141,9 @@ impl Timeline {
                 .max(stream.usual_silence().or(self.usual_silence).map_or(Duration::ZERO, overdue_after));
             let shards = missing.map(move |it| (it.reached, clock.waited_since(it.heard_at) < patience));
             // A baseline says nothing of what has happened up to its time.
-            let reached = stream.watermark - ONE_REPORT * u32::from(stream.is_at_baseline);
+            let reached = stream.watermark
+                - ONE_REPORT * u32::from(stream.is_at_baseline)
+                - stream.writer_interval.unwrap_or_default();
             shards.chain([(reached, clock.waited_since(stream.silent_since) < patience)])
         });
         parts.filter(|(reached, may_come)| *may_come && *reached + ONE_REPORT < time).map(|(reached, _)| reached).min()

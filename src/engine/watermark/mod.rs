@@ -31,6 +31,7 @@ pub use advance::LONGEST_CATCH_UP;
 use corrections::Corrections;
 use doubt::FIRST_ROUND;
 use gauges::GaugeUpdate;
+pub use offset::ONE_REPORT;
 use offset::StreamClock;
 use progress::{Cadence, Progress};
 use sampling::Sampling;

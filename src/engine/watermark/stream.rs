@@ -31,7 +31,7 @@ pub enum Framing {
 
 impl Framing {
     /// How long the series of a new sender may take to show up.
-    pub fn discovery_time(self) -> Duration {
+    fn discovery_time(self) -> Duration {
         match self {
             Self::Whole => Duration::ZERO,
             // A collector sends the pieces of an export one straight after the other.
@@ -85,6 +85,8 @@ pub struct Stream {
     pub changed_at: Time,
     /// Whether its last point was only a total to count from.
     pub is_at_baseline: bool,
+    /// Where several writers send as one: the time between two reports of each. They don't report together.
+    pub writer_interval: Option<Duration>,
     /// By how much its sender's other series were ahead of it, at its last two deliveries.
     pub leads: [Duration; 2],
 }
@@ -120,6 +122,7 @@ impl Stream {
             last_straggler: Time::MIN,
             changed_at: now,
             is_at_baseline: false,
+            writer_interval: None,
             leads: [Duration::ZERO; 2],
         }
     }
@@ -198,7 +201,11 @@ impl Stream {
 
     /// Whether series may still show up that it has had since `changed_at`.
     pub fn is_discovering(&self, now: Time) -> bool {
-        now < self.changed_at + self.framing.discovery_time()
+        now < self.changed_at + self.discovery_time()
+    }
+
+    pub fn discovery_time(&self) -> Duration {
+        if self.writer_interval.is_some() { DEADLINE } else { self.framing.discovery_time() }
     }
 
     pub fn gone_after(&self, window: Duration) -> Duration {
@@ -262,6 +269,6 @@ impl Stream {
 }
 
 saved_struct!(Stream: sender, framing, is_of_events, lane, lacks_totals, series, free_slots, periodic, clock, watermark, newest, pending, reports, export_interval, heard_at,
-    silent_since, changed_at, leads; followed_to, last_straggler, is_at_baseline);
+    silent_since, changed_at, leads, writer_interval; followed_to, last_straggler, is_at_baseline);
 saved_struct!(PendingReport: time, arrived, slice);
 saved_enum!(Framing: Whole, Split, Sharded);

@@ -1,6 +1,6 @@
 //! A summary's latest quantiles have as much say as its count has risen in the window.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use hashbrown::HashMap;
@@ -22,6 +22,8 @@ pub struct Summaries {
 pub struct SummaryCount {
     /// One for each slice, with the time of its newest point.
     rises: VecDeque<(Time, f64)>,
+    /// The fraction and the latest value of each quantile, ascending. They outlive their series, as its requests do.
+    quantiles: Vec<(f64, f64)>,
     /// It is then judged by those.
     has_buckets: bool,
 }
@@ -44,14 +46,36 @@ impl Summaries {
     }
 }
 
+impl SummaryCount {
+    fn set(&mut self, quantile: f64, value: f64) {
+        match self.quantiles.binary_search_by(|(known, _)| known.total_cmp(&quantile)) {
+            Ok(index) => self.quantiles[index].1 = value,
+            Err(index) => self.quantiles.insert(index, (quantile, value)),
+        }
+    }
+
+    fn rise(&self, span: Range<Time>, filled_to: Option<Time>) -> f64 {
+        let inside = self.rises.iter().filter(|(time, _)| !self.has_buckets && span.start < *time && *time <= span.end);
+        let (newest, rise) =
+            inside.fold((span.start, 0.0), |(newest, all), (time, rise)| (newest.max(*time), all + rise));
+        let stretch = |end: Time| end.since(span.start).div_duration_f64(newest.since(span.start)).max(1.0);
+        (rise * filled_to.filter(|_| rise > 0.0).map_or(1.0, stretch)).ceil()
+    }
+}
+
 impl Timeline {
+    pub fn has_counted_summaries(&self) -> bool {
+        self.summaries.as_ref().is_some_and(|it| !it.quantiles.is_empty() && !it.counts.is_empty())
+    }
+
     pub fn add_quantile(&mut self, slot: StreamSlot, family: u64, quantile: f64) {
         self.summaries.get_or_insert_default().quantiles.insert(slot, (family, quantile));
     }
 
     #[inline]
     pub fn note_count(&mut self, family: u64, (time, rise): (Time, f64), has_buckets: bool) {
-        if has_buckets && self.summaries.is_none() {
+        if has_buckets && self.summaries.as_ref().is_none_or(|it| it.quantiles.is_empty()) {
+            self.summaries.take_if(|it| it.counts.remove(&family).is_some() && it.counts.is_empty());
             return;
         }
         let slice_length = self.window.slice_length();
@@ -63,46 +87,41 @@ impl Timeline {
         }
     }
 
+    /// `is_filled` is for the second reading, in which each count has gone on rising.
     pub fn sort_gauges(
-        &self,
-        gauges: impl Iterator<Item = (StreamSlot, f64)>,
+        &mut self,
+        gauges: Vec<(StreamSlot, f64)>,
         span: &Range<Time>,
         objective: &Objective,
+        is_filled: bool,
     ) -> Gauges {
-        let mut values = Vec::new();
-        let mut by_summary = BTreeMap::<_, Vec<_>>::new();
-        for (slot, value) in gauges {
-            match self.summaries.as_ref().and_then(|it| it.quantiles.get(&slot)) {
-                Some(&(family, quantile)) => by_summary.entry(family).or_default().push((quantile, value)),
-                None => values.push(value),
-            }
-        }
+        let Some(Summaries { quantiles, counts }) = self.summaries.as_deref_mut() else {
+            return Gauges { values: gauges.into_iter().map(|(_, value)| value).collect(), observations: None };
+        };
         let is_pooled = matches!(objective.aggregate, Aggregate::Percentile(_)) && objective.combine.is_none();
         let last = span.end.ceil(self.window.slice_length());
-        let mut buckets = Vec::new();
-        for (family, quantiles) in by_summary {
-            let count = self.summaries.as_ref().and_then(|it| it.counts.get(&family));
-            let rise = count.map(|count| {
-                let inside =
-                    count.rises.iter().filter(|(time, _)| !count.has_buckets && span.start < *time && *time <= last);
-                inside.map(|(_, rise)| rise).sum::<f64>().ceil()
-            });
-            match rise {
-                Some(rise) if rise <= 0.0 => {}
-                Some(rise) if is_pooled => add_buckets(quantiles, rise, &mut buckets),
-                _ => values
-                    .extend(quantiles.iter().filter(|(it, _)| objective.aggregate.is_quantile(*it)).map(|it| it.1)),
+        let rise = |count: &SummaryCount| count.rise(span.start..last, is_filled.then_some(span.end));
+        let mut values = Vec::new();
+        for (slot, value) in gauges {
+            match quantiles.get(&slot).map(|(family, quantile)| (counts.get_mut(family), *quantile)) {
+                Some((Some(count), quantile)) if is_pooled => count.set(quantile, value),
+                Some((Some(count), _)) if rise(count) <= 0.0 => {}
+                Some((_, quantile)) if !objective.aggregate.is_quantile(quantile) => {}
+                _ => values.push(value),
             }
+        }
+        let mut buckets = Vec::new();
+        for count in counts.values().filter(|it| !it.quantiles.is_empty() && rise(it) > 0.0) {
+            add_buckets(&count.quantiles, rise(count), &mut buckets);
         }
         Gauges { values, observations: (!buckets.is_empty()).then(|| slice_of(buckets)) }
     }
 }
 
 /// Of `count` observations, the one at each quantile's rank has its value, and the others lie between.
-fn add_buckets(mut quantiles: Vec<(f64, f64)>, count: f64, buckets: &mut Vec<Bucket>) {
-    quantiles.sort_by(|a, b| a.0.total_cmp(&b.0));
+fn add_buckets(quantiles: &[(f64, f64)], count: f64, buckets: &mut Vec<Bucket>) {
     let (mut lower, mut below) = (f64::NEG_INFINITY, 0.0);
-    for (quantile, value) in quantiles {
+    for &(quantile, value) in quantiles {
         let rank = (quantile * count * (1.0 - 1e-12)).ceil().max(1.0);
         let upper = value.max(lower);
         if rank > below {
@@ -130,4 +149,4 @@ fn slice_of(mut buckets: Vec<Bucket>) -> Slice {
 }
 
 saved_struct!(Summaries: quantiles, counts);
-saved_struct!(SummaryCount: rises, has_buckets);
+saved_struct!(SummaryCount: rises, quantiles, has_buckets);

@@ -76,6 +76,13 @@ impl Guessed {
     }
 }
 
+impl Increase<'_> {
+    #[inline]
+    pub fn likely_count(&self) -> f64 {
+        self.data.count + self.guessed.filter(|it| it.guess.is_likely()).map_or(0.0, |it| it.rest.count)
+    }
+}
+
 impl Totals {
     fn in_place_of<'a>(&'a self, increase: Increase<'a>) -> Increase<'a> {
         let data = Histogram { count: self.count, sum: self.sum, buckets: &self.buckets, ..increase.data };

@@ -98,7 +98,7 @@ impl Appender<'_> {
         let added = self.add_in_full(binding, stamped, arrival, Counted { weight: 1.0, ..event });
         let limits = self.keeps_shape(binding).then_some(&*compiled.limits);
         if let Some(samples) = self.objectives[binding.objective].samples(binding.group) {
-            add_others(samples.timeline.hold(hold, (binding.slot, self.placed_at), (events, seen)), limits);
+            add_others(samples.timeline.hold(hold, (binding.slot, self.placed.0), (events, seen)), limits);
         }
         if hold.is_usual {
             self.note_events(binding, events);

@@ -39,8 +39,8 @@ pub struct Appender<'a> {
     pub had_bad_events: SmallVec<[usize; 8]>,
     /// Whether the last point was part of a backlog.
     pub was_backlog: bool,
-    /// Its time in the last group that it was put in.
-    pub placed_at: Time,
+    /// Its time in the last group that it was put in, and by how much it raised a count there.
+    pub placed: (Time, f64),
     pub clock: EngineClock,
     /// The engine's time.
     pub now: Time,
@@ -85,7 +85,7 @@ impl<'a> Appender<'a> {
         let samples = group.data.samples().ok_or(DropReason::Unusable)?;
         let placement = samples.timeline.place(&mut binding.slot, arrival, window);
         self.was_backlog |= placement.is_backlog;
-        self.placed_at = placement.time;
+        self.placed = (placement.time, 0.0);
         Ok((samples, placement))
     }
 
@@ -193,6 +193,7 @@ impl<'a> Appender<'a> {
         samples
             .timeline
             .append(placement, covers, compiled.needs_whole_reports, compiled, |slice| Some(add(slice, increase)));
+        self.placed.1 = increase.likely_count();
         if let (SeriesRole::Events(contribution), true) = (binding.role, compiled.has_two_sides) {
             let join = &mut self.objectives[binding.objective].group(binding.group).budget.join;
             join.note(contribution.total.is_some(), placement.time, interval.or(covers).filter(|_| is_cumulative));
@@ -206,13 +207,20 @@ impl<'a> Appender<'a> {
 
     /// Follows a point of a histogram or summary, whose quantiles have as much say as its count rises.
     #[inline]
-    pub fn note_count(&mut self, binding: &GroupBinding, family: u64, rise: Option<&Increase<'_>>, has_buckets: bool) {
-        let compiled = self.compiled(binding);
-        if let Some(samples) = self.objectives[binding.objective].samples(binding.group)
-            && compiled.aggregate != Aggregate::Mean
+    pub fn note_count(&mut self, binding: &GroupBinding, family: u64, has_buckets: bool) {
+        let has_quantiles = self.compiled(binding).aggregate != Aggregate::Mean;
+        if binding.role == SeriesRole::Observations
+            && let Some(samples) = self.objectives[binding.objective].samples(binding.group).filter(|_| has_quantiles)
         {
-            let rise = rise.filter(|it| it.min_window <= compiled.window).map_or(0.0, |it| it.data.count);
-            samples.timeline.note_count(family, (self.placed_at, rise), has_buckets);
+            samples.timeline.note_count(family, self.placed, has_buckets);
+        }
+    }
+
+    /// Only a count or rate is too low for what other writers have yet to report.
+    pub fn note_writers(&mut self, binding: &GroupBinding, covers: Duration, unreported: Duration) {
+        let unreported = unreported * u32::from(self.compiled(binding).is_count_or_rate);
+        if let Some(samples) = self.objectives[binding.objective].samples(binding.group) {
+            samples.timeline.note_writers(binding.slot, covers, unreported);
         }
     }
 

@@ -19,6 +19,7 @@ use crate::engine::journal;
 use crate::engine::senders::Sender;
 use crate::engine::senders::interval::IntervalEstimator;
 use crate::engine::types::DropReason;
+use crate::engine::watermark::ONE_REPORT;
 use crate::engine::watermark::append::Arrival;
 use crate::engine::window::increase::Increase;
 use crate::objective::SeriesRole;
@@ -115,6 +116,11 @@ impl SeriesState {
     pub fn note_family(&mut self, series: &Series, appender: &mut Appender<'_>) {
         if matches!(series.kind, Kind::Quantile | Kind::Histogram) {
             [self.family, _] = series.digest(|label| label != "quantile").halves();
+        }
+        // Its first point waits for its parts, and meanwhile its quantiles must not stand alone.
+        if series.assembled && self.protocol == Protocol::RemoteWrite && self.newest().is_none() {
+            appender.placed = (appender.now, 0.0);
+            self.bindings.iter().for_each(|binding| appender.note_count(binding, self.family, false));
         }
         for (binding, quantile) in self.bindings.iter().filter_map(|it| Some((it, series.quantile()?))) {
             appender.note_quantile(binding, self.family, quantile);
@@ -382,30 +388,35 @@ impl SeriesState {
             let is_pushed = self.protocol == Protocol::Push;
             let total =
                 CumulativePoint { time, start, start_is_of_process, is_pushed, total: data, usual_interval, absent_at };
-            // A series that began while the monitor watched has had nothing booked, however late it is first seen.
-            let is_new = self.newest().is_none()
-                && !self.is_returning
-                && point.start > Some(appender.clock.to_wall(appender.loaded_at(&self.bindings)));
+            // A writer that began while the monitor watched has had nothing booked, however late it is first seen.
+            let is_young =
+                !self.is_returning && start > Some(appender.clock.to_wall(appender.loaded_at(&self.bindings)));
             let increase =
                 self.baselines.advance(&total, spare, &mut guessed)?.filter(|_| !self.is_standby && !is_lower);
-            increase.map(|it| Increase { is_continuation: it.is_continuation || is_new, ..it })
+            increase.map(|it| Increase {
+                is_continuation: it.is_continuation || (is_young && start <= Some(it.from)),
+                ..it
+            })
         };
         self.has_increased |= increase.is_some_and(|increase| increase.data.count > 0.0);
-        let rise = increase.filter(|_| guessed.as_ref().is_none_or(|it| it.guess.is_likely()));
         let increase = increase.map(|most| guessed.as_ref().map_or(most, |it| it.proven(most)));
         let is_histogram = self.kind.is_histogram();
         let is_cumulative = !self.kind.is_delta();
         let bindings =
             self.bindings.iter_mut().filter(|binding| is_histogram || matches!(binding.role, SeriesRole::Events(_)));
+        let overlaps = |it: &Increase<'_>| {
+            (it.is_continuation || !is_cumulative)
+                && order != Order::Older
+                && self.sequence.newest.get() > Some(it.from + ONE_REPORT)
+        };
+        let writers = increase.filter(overlaps).map(|it| {
+            (point.time.since(it.from), self.baselines.lag_of_others(point.start, point.time, self.meta.window))
+        });
         let add = |binding: &mut GroupBinding| {
             let added = appender.add(binding, point.time, arrival, increase.as_ref(), is_cumulative);
-            if binding.role == SeriesRole::Observations {
-                appender.note_count(
-                    binding,
-                    self.family,
-                    rise.as_ref().or(increase.as_ref()),
-                    !data.buckets.is_empty(),
-                );
+            appender.note_count(binding, self.family, !data.buckets.is_empty());
+            if let Some((covers, unreported)) = writers {
+                appender.note_writers(binding, covers, unreported);
             }
             added
         };

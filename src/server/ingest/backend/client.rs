@@ -19,6 +19,8 @@ use crate::text::printable;
 
 const MAX_ANSWER_BYTES: usize = 32 << 20;
 const MAX_REASON_CHARS: usize = 300;
+/// At how many times a backtest asks whether a metric is a native histogram.
+const PROBES: u32 = 200;
 const MAX_NAMES: usize = 1000;
 
 pub struct Client {
@@ -76,6 +78,10 @@ fn seconds(time: Time) -> String {
     format!("{:.3}", time.timestamp().as_duration().as_secs_f64())
 }
 
+fn range_form(times: &RangeInclusive<Time>, step: Duration) -> Vec<(&'static str, String)> {
+    vec![("start", seconds(*times.start())), ("end", seconds(*times.end())), ("step", step.as_secs_f64().to_string())]
+}
+
 fn brief(text: &str) -> String {
     printable(&text.trim().chars().take(MAX_REASON_CHARS).collect::<String>())
 }
@@ -130,11 +136,10 @@ impl Client {
             return Ok(schema);
         }
         schema.target_labels = list("labels", vec![TARGET_INFO.into()]).await?;
-        schema.lacks_quotes =
-            schema.needs_quotes() && !self.has_rows(r#"sum by ("a.b") (vector(1))"#, *times.end()).await?;
+        schema.lacks_quotes = schema.needs_quotes() && !self.has_rows(r#"sum by ("a.b") (vector(1))"#, &times).await?;
         schema.names = list("label/__name__/values", objective.name_patterns(model, &schema)).await?;
         for (name, probe) in objective.native_probes(model, &schema) {
-            if self.has_rows(&probe, *times.end()).await? {
+            if self.has_rows(&probe, &times).await? {
                 schema.native.push(name);
             }
         }
@@ -142,8 +147,10 @@ impl Client {
     }
 
     /// A backend that does not know what the query uses has none.
-    async fn has_rows(&self, query: &str, time: Time) -> Result<bool, QueryError> {
-        match self.fetch_series("query", query, &[("time", seconds(time))]).await {
+    async fn has_rows(&self, query: &str, times: &RangeInclusive<Time>) -> Result<bool, QueryError> {
+        let step = (times.end().since(*times.start()) / PROBES).max(Duration::from_secs(60));
+        let first = *times.end() - step * times.end().since(*times.start()).div_duration_f64(step) as u32;
+        match self.fetch_series("query_range", query, &range_form(&(first..=*times.end()), step)).await {
             Err(QueryError::Refused(_)) => Ok(false),
             answer => answer.map(|series| !series.is_empty()),
         }
@@ -160,12 +167,7 @@ impl Client {
         times: RangeInclusive<Time>,
         step: Duration,
     ) -> Result<Vec<(Time, ResultRow)>, QueryError> {
-        let form = vec![
-            ("start", seconds(*times.start())),
-            ("end", seconds(*times.end())),
-            ("step", step.as_secs_f64().to_string()),
-        ];
-        self.fetch_rows("query_range", query, form).await
+        self.fetch_rows("query_range", query, range_form(&times, step)).await
     }
 
     async fn fetch_series(
