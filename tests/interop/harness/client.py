@@ -41,3 +41,9 @@ class Client:
 def run_client(folder: Path, program: str, *arguments: str) -> Iterator[Client]:
     with spawn(folder / f"{program}.log", sys.executable, "-u", PROGRAMS / f"{program}.py", *arguments) as process:
         yield Client(process)
+
+
+@contextmanager
+def run_node_client(folder: Path, program: str, *arguments: str) -> Iterator[Client]:
+    with spawn(folder / f"{program}.log", "node", PROGRAMS / "node" / f"{program}.js", *arguments) as process:
+        yield Client(process)
