@@ -29,8 +29,9 @@ def requirement(
     return yaml.dump(file | {"non_functional": {"homeostasis": model}}, Dumper=Quoting)
 
 
-LOGIN = requirement(
+LOGIN_METRICS = (
     metric("login_response_time_p95", "<", 500, "milliseconds"),
     metric("login_response_time_p99", "<", 1000, "milliseconds"),
     metric("login_success_rate", ">=", 99.5, "percent"),
 )
+LOGIN = requirement(*LOGIN_METRICS)
