@@ -1,23 +1,22 @@
 """Backend mode and `backtest` on real Prometheus and VictoriaMetrics, beside direct ingest of the same stream."""
 
 import json
-import os
 import re
 import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 import pytest
-import requests
 
 from harness import history
+from harness.backend import backtest, homeostat, past_hour, plant
 from harness.monitor import Monitor, run_monitor
 from harness.process import eventually
 from harness.prometheus import Server, run_backend
-from harness.remote_write import write, write_native
+from harness.remote_write import Native, write, write_native
 from harness.replay import replay
 from harness.requirement import KEY, metric, requirement
 from harness.webhook import run_webhook
@@ -29,42 +28,12 @@ def backend(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Server]:
         yield server
 
 
-def plant(backend: Server, points: list[history.Point]) -> None:
-    for start in range(0, len(points), 2000):
-        write(backend.address, points[start : start + 2000])
-    labels, value, milliseconds = points[-1]
-
-    def last() -> list[float]:
-        requests.get(f"http://{backend.address}/internal/force_flush", timeout=30)
-        form = {"query": labels["__name__"], "time": str(milliseconds / 1000), "nocache": "1"}
-        reply = requests.post(f"http://{backend.address}/api/v1/query", data=form, timeout=30).json()
-        return [float(series["value"][1]) for series in reply["data"]["result"]]
-
-    eventually(last, lambda values: value in values)
-
-
-def homeostat(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
-    command = [os.environ["HOMEOSTAT_BIN"], *arguments]
-    return subprocess.run(command, cwd=folder, env={"PATH": os.environ["PATH"]}, capture_output=True, text=True)
-
-
-def backtest(folder: Path, backend: Server, end: int, *more: str) -> subprocess.CompletedProcess[str]:
-    where = (f"--backend=http://{backend.address}", f"--until={datetime.fromtimestamp(end, UTC).isoformat()}")
-    done = homeostat(folder, "backtest", "--requirements=gate", *where, *more)
-    assert done.returncode != 2, done.stderr
-    return done
-
-
 def timeline(report: str, since: float = 0) -> dict[str, list[tuple[str, float]]]:
     changes = defaultdict(list)
     for event in json.loads(report)["events"]:
         if (second := datetime.fromisoformat(event["time"]).timestamp()) >= since:
             changes[f"{event['metric']}{event['group']}"].append((event["alert"], second))
     return changes
-
-
-def past_hour() -> int:
-    return int(time.time() // 60 * 60) - 3600
 
 
 def test_backtest_finds_what_replay_finds(backend: Server, tmp_path: Path) -> None:
@@ -225,7 +194,8 @@ def test_a_native_histogram_in_prometheus(tmp_path: Path) -> None:
     with run_backend(tmp_path, "prometheus") as backend:
         end, labels = past_hour(), {"__name__": "latency_seconds", "requirement": KEY}
         for step in range(1, 30):
-            write_native(backend.address, labels, [70 * step, 30 * step], (end - 15 * (29 - step)) * 1000)
+            native = Native([70 * step, 30 * step], sum=200 * step)
+            write_native(backend.address, [(labels, native, (end - 15 * (29 - step)) * 1000)])
         (tmp_path / "gate").mkdir()
         targets = (metric("latency_p95", "<", 1500, "ms"), metric("latency_mean", "<", 1500, "ms"))
         (tmp_path / "gate" / f"{KEY}.yml").write_text(requirement(*targets))

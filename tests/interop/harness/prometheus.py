@@ -74,7 +74,7 @@ def run_sender(folder: Path, program: str, targets: dict[str, str], to: str) -> 
 
 @contextmanager
 def run_backend(folder: Path, program: str) -> Iterator[Server]:
-    """`prometheus` or `victoria-metrics`, which takes remote write and answers queries."""
+    """`prometheus`, `victoria-metrics` or the path of another VictoriaMetrics. It takes remote write and queries."""
     if program == "prometheus":
         with run_prometheus(folder, {}, "backend") as server:
             yield server
@@ -82,5 +82,5 @@ def run_backend(folder: Path, program: str) -> Iterator[Server]:
     address = free_address()
     flags = ("-storageDataPath=victoria", f"-httpListenAddr={address}", "-search.latencyOffset=1s")
     with spawn(folder / "victoria.log", program, *flags) as process:
-        process.logged(r"(starting http server)")
+        process.logged(r"(starting http server|started server at)")
         yield Server(process, address)

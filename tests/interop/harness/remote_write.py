@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import cramjam
 import requests
@@ -35,6 +35,7 @@ message_type {
   name: "Histogram"
   field { name: "count" number: 1 type: TYPE_UINT64 }
   field { name: "sum" number: 3 type: TYPE_DOUBLE }
+  field { name: "schema" number: 4 type: TYPE_SINT32 }
   field { name: "spans" number: 11 label: LABEL_REPEATED type_name: "Span" }
   field { name: "deltas" number: 12 label: LABEL_REPEATED type: TYPE_SINT64 }
   field { name: "timestamp" number: 15 type: TYPE_INT64 }
@@ -77,12 +78,27 @@ def write(address: str, points: Iterable[tuple[dict[str, str], float, int]]) -> 
     send(address, request.SerializeToString())
 
 
-def write_native(address: str, labels: dict[str, str], counts: list[int], milliseconds: int) -> None:
-    """The buckets end at 2, 4, 8 and so on, and the observations average 2."""
-    deltas = [count - before for before, count in pairwise([0, *counts])]
-    spans = [{"offset": 1, "length": len(counts)}]
-    point = {"count": sum(counts), "sum": 2 * sum(counts), "spans": spans, "deltas": deltas, "timestamp": milliseconds}
-    send(address, WriteRequest(timeseries=[{"labels": pairs(labels), "histograms": [point]}]).SerializeToString())
+class Native(NamedTuple):
+    """A native histogram without gaps. Its first bucket ends at 2 ** (offset / 2**schema)."""
+
+    counts: list[int]
+    sum: float
+    offset: int = 1
+    schema: int = 0
+
+
+def write_native(address: str, points: Iterable[tuple[dict[str, str], Native, int]]) -> None:
+    request = WriteRequest()
+    for labels, native, milliseconds in points:
+        request.timeseries.add(labels=pairs(labels)).histograms.add(
+            count=sum(native.counts),
+            sum=native.sum,
+            schema=native.schema,
+            spans=[{"offset": native.offset, "length": len(native.counts)}],
+            deltas=[count - before for before, count in pairwise([0, *native.counts])],
+            timestamp=milliseconds,
+        )
+    send(address, request.SerializeToString())
 
 
 def pairs(labels: dict[str, str]) -> list[dict[str, str]]:

@@ -12,7 +12,7 @@ class Quoting(yaml.SafeDumper):
 Quoting.add_representer(str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, style='"'))
 
 
-def metric(name: str, operator: str, value: float, unit: str, **telemetry: object) -> dict[str, object]:
+def metric(name: str, operator: str, value: float, unit: str, /, **telemetry: object) -> dict[str, object]:
     threshold = {"operator": operator, "value": value, "unit": unit}
     return {"name": name, "threshold": threshold} | ({"telemetry": telemetry} if telemetry else {})
 
@@ -22,11 +22,13 @@ def requirement(
     title: str = "A requirement under test",
     warning: str | None = None,
     response: dict[str, list[str]] | None = None,
+    applies_to: list[str] | None = None,
 ) -> str:
     target = {"metrics": list(metrics)} | ({"acceptable_range": {"warning": warning}} if warning else {})
     model = {"target_state": target, "deviation_response": response or {"on_critical": ["Page someone"]}}
     file = {"id": KEY, "title": title, "priority": "high", "status": "approved"}
-    return yaml.dump(file | {"non_functional": {"homeostasis": model}}, Dumper=Quoting)
+    scope = {"applies_to": applies_to} if applies_to else {}
+    return yaml.dump(file | {"non_functional": {"homeostasis": model, **scope}}, Dumper=Quoting)
 
 
 LOGIN_METRICS = (
