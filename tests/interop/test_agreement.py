@@ -121,7 +121,7 @@ def test_a_summary_without_events_has_no_say(tmp_path: Path, store: str) -> None
         for number, (events, p99) in enumerate(series)
     ]
     file = requirement(*(metric(f"{name}_p99", "<", 200, "ms") for name in routes))
-    direct, queried, events = judge(tmp_path, store, [Sender(SHOP, summaries)], file)
+    direct, queried, events = judge(tmp_path, store, [Sender(SHOP, summaries, has_start_time=False)], file)
     stopped = {side.pop(("stopped_p99",))["state"] for side in (direct, queried)}
     truths = {"idle_p99": Truth("ok", 125), "zeroed_p99": Truth("critical", 900), "frozen_p99": Truth("ok", 125)}
     assert_agree(direct, queried, {(name,): truth for name, truth in truths.items()})
