@@ -107,7 +107,7 @@ def test_what_a_backend_gets_wrong_neither_pages_nor_is_called_certain(backend: 
     plant(backend, points)
     (tmp_path / "gate").mkdir()
     targets = [("near", "<", 19.5, "errors"), ("late_error_rate", "<", 1, "percent"), ("rolling_p95", "<", 500, "ms")]
-    estimate = metric("own", "<", 1, "a second", query="sum(rate(late_total[$window]))")
+    estimate = metric("own", "<", 1, "per second", query="sum(rate(late_total[$window]))")
     (tmp_path / "gate" / f"{KEY}.yml").write_text(requirement(*(metric(*it) for it in targets), estimate))
     (status,) = json.loads(backtest(tmp_path, backend, end, "--since=15s", "--format=json").stdout)["requirements"]
     near, late, rolling, own = status["metrics"]
