@@ -190,7 +190,11 @@ impl Server {
     }
 
     pub fn get(&self, path: &str) -> Result<Value> {
-        Ok(self.clients[0].get(format!("{}{path}", self.url)).send()?.error_for_status()?.json()?)
+        Ok(serde_json::from_str(&self.get_text(path)?)?)
+    }
+
+    pub fn get_text(&self, path: &str) -> Result<String> {
+        Ok(self.clients[0].get(format!("{}{path}", self.url)).send()?.error_for_status()?.text()?)
     }
 
     pub fn status(&self) -> Result<Value> {

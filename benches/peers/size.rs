@@ -1,10 +1,11 @@
 //! What memory and the disk pay for very many series, and for a very long window.
 
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use homeostat::clock;
+use homeostat::telemetry::Time;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::formats::{self, Labels, SAMPLES_IN_A_REQUEST};
@@ -35,12 +36,16 @@ pub fn counters() -> Result<()> {
     let files = (0..REQUIREMENTS).map(|number| workload::file(number, "busy_time", "aggregate: count"));
     let server = Server::homeostat(files, "")?;
     let began = clock::now();
-    for (scrape, labels) in (0..ROUNDS * INSTANCES).zip(labels.chunks(SAMPLES_IN_A_REQUEST).cycle()) {
-        let time = began + INTERVAL * scrape as u32 / INSTANCES as u32;
-        let request = formats::request(labels.iter().map(|labels| (labels, (scrape / INSTANCES) as f64, time)));
-        servers::wait_until(time);
-        server.post(Endpoint::RemoteWrite, request)?;
-    }
+    let longest_reads = std::thread::scope(|scope| {
+        let reader = scope.spawn(|| keep_reading(&server, began + INTERVAL * ROUNDS as u32));
+        for (scrape, labels) in (0..ROUNDS * INSTANCES).zip(labels.chunks(SAMPLES_IN_A_REQUEST).cycle()) {
+            let time = began + INTERVAL * scrape as u32 / INSTANCES as u32;
+            let request = formats::request(labels.iter().map(|labels| (labels, (scrape / INSTANCES) as f64, time)));
+            servers::wait_until(time);
+            server.post(Endpoint::RemoteWrite, request)?;
+        }
+        reader.join().map_err(|_| anyhow!("the reader has failed"))?
+    })?;
     let busy = server.settled_usage()?;
     sleep(WATCHED);
     let quiet = server.usage()?;
@@ -50,9 +55,25 @@ pub fn counters() -> Result<()> {
     workload::verify_busy_time(&status, REQUIREMENTS, SERIES / REQUIREMENTS * (ROUNDS - 1))?;
     report::cost("1,000,000 counters", busy, SERIES * ROUNDS, "sample");
     report::figure("The longest request", format!("{:.0?}", server.longest_request()));
+    report::figure("The longest status, /metrics and explain", format!("{longest_reads:.0?}"));
     report::figure("Written while data came", format!("{:.1} MB", busy.written_mb));
     report::figure("Written in a minute without data", format!("{:.2} MB", quiet.since(busy).written_mb));
     Ok(())
+}
+
+/// Asks each second, as an open page would. Returns the longest that each answer took.
+fn keep_reading(server: &Server, until: Time) -> Result<[Duration; 3]> {
+    let paths = ["/api/v1/status".into(), "/metrics".into(), format!("/api/v1/explain/{}", workload::key(0))];
+    let mut longest = [Duration::ZERO; 3];
+    while clock::now() < until {
+        for (path, longest) in paths.iter().zip(&mut longest) {
+            let began = Instant::now();
+            server.get_text(path)?;
+            *longest = began.elapsed().max(*longest);
+        }
+        sleep(Duration::from_secs(1));
+    }
+    Ok(longest)
 }
 
 /// A hundred gauges that are 0 or 1. Nearly 30 days come as a backlog, and the last minute at its real pace.

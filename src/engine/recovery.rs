@@ -111,8 +111,12 @@ impl Engine {
         for (index, state) in self.objectives.iter_mut() {
             if !is_whole {
                 state.retain_series(|group, slot| bound.contains(&(index, group, slot)));
+                state.warnings.forget_labelled();
             }
             state.forget_senders(&self.registry.senders);
+        }
+        for binding in bindings().filter(|_| !is_whole) {
+            self.objectives[binding.objective].warnings.count_labelled(binding.role, 1);
         }
         !is_whole
     }

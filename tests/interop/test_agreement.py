@@ -174,5 +174,7 @@ def test_a_total_that_loses_a_dead_workers_share_is_not_critical(tmp_path: Path,
     assert [event for event in events if event["alert"] == "critical"] == []
     for name, truth in {"login_success_rate": 100, "failures": 0}.items():
         own, other = direct[name,], queried[name,]
-        assert own["state"] in ("ok", "warning")
-        assert (other["state"], allows(own, truth), allows(other, truth)) == (own["state"], True, True), (own, other)
+        # VictoriaMetrics itself takes so small a fall for no restart, which leaves nothing in doubt.
+        state = "ok" if store.startswith("victoria") else "warning"
+        assert (own["state"], other["state"]) == ("warning", state), (own, other)
+        assert (allows(own, truth), allows(other, truth)) == (True, True), (own, other)

@@ -47,6 +47,10 @@ impl Warnings {
         }
     }
 
+    pub fn forget_labelled(&mut self) {
+        self.labelled = [0; 2];
+    }
+
     pub fn lacks_label(&self) -> bool {
         matches!(self.labelled, [without, 0] if without > 0)
     }

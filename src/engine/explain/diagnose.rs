@@ -29,7 +29,7 @@ pub fn diagnose(
     let findings = Findings {
         matched,
         series_count: state.series,
-        seen_metrics: &registry.seen_metrics.all(),
+        seen_metrics: &registry.seen_metrics,
         closest: state.warnings.closest(),
         is_defined,
     };

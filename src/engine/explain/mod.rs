@@ -3,11 +3,12 @@
 pub mod diagnose;
 pub mod suspects;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::ingest::seen_metrics::SeenMetric;
+use crate::engine::ingest::seen_metrics::{SeenMetric, SeenMetrics};
 use crate::engine::ingest::series::SeriesState;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::status::MetricStatus;
@@ -74,7 +75,7 @@ struct Findings<'a> {
     pub series_count: usize,
     /// Some of the series that feed the metric, each with its usual interval.
     pub matched: Vec<(&'a SeriesState, Option<Duration>)>,
-    pub seen_metrics: &'a [SeenMetric],
+    pub seen_metrics: &'a SeenMetrics,
     /// How the series that come closest to its selector fail it.
     pub closest: Vec<String>,
     /// Whether some requirement file defines a key.
@@ -91,13 +92,14 @@ impl Diagnosis {
             findings.matched.iter().filter_map(|&(series, interval)| why_unhelpful(objective, series, interval));
         let missed = findings
             .seen_metrics
-            .iter()
+            .all()
             .filter_map(|seen| near_miss(&compiled.model, objective, seen, findings.is_defined));
         let closest = findings
             .closest
             .iter()
             .filter(|_| findings.matched.is_empty())
             .map(|how| NearMiss { reason: NearMissReason::OtherLabel, message: text::printable(how) });
+        let missed = missed.collect::<BTreeSet<_>>();
         let mut near_misses: Vec<_> = unhelpful.chain(missed).chain(closest).collect();
         near_misses
             .retain(|miss| lacks_data || matches!(miss.reason, NearMissReason::Refused | NearMissReason::SlowReports));

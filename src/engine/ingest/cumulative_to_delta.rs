@@ -111,10 +111,11 @@ impl CumulativeState {
         }
     }
 
-    /// How far the writers that have run at the same time as that of `start` are behind it, if by less than `longest`.
-    pub fn lag_of_others(&self, start: Option<Time>, time: Time, longest: Duration) -> Duration {
+    /// How far the writers that have run at the same time as that of `start` are behind it, within a window.
+    /// After two windows, one is taken to have ended.
+    pub fn lag_of_others(&self, start: Option<Time>, time: Time, window: Duration) -> Duration {
         let others = self.0.iter().filter(|it| it.start.get() != start && Some(it.time) > start);
-        others.map(|it| time.since(it.time)).filter(|lag| *lag < longest).sum()
+        others.map(|it| time.since(it.time)).filter(|lag| *lag < window * 2).map(|lag| lag.min(window)).sum()
     }
 
     /// Whether a total is below the last one of its writer.

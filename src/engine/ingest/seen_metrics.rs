@@ -38,7 +38,10 @@ impl SeenMetrics {
             || (self.0.len() < MAX_SEEN_METRICS && (is_wanted || sample.tags().next().is_some())))
             && sample.spelled_bytes() <= MAX_EXAMPLE_BYTES
         {
-            self.0.insert(family, SeenMetric { example: sample.describe(declared), fault, seen_at: Some(now) });
+            // The lines of a histogram count as the histogram.
+            let series = sample.describe(declared);
+            let example = series.whole().map_or(series, |(whole, _)| whole);
+            self.0.insert(family, SeenMetric { example, fault, seen_at: Some(now) });
         }
     }
 
@@ -52,17 +55,7 @@ impl SeenMetrics {
         self.0.retain(|_, seen| seen.seen_at.is_none_or(|seen_at| seen_at >= time));
     }
 
-    /// The lines of a histogram count as the histogram.
-    pub fn all(&self) -> Vec<SeenMetric> {
-        let whole = |it: &SeenMetric| SeenMetric {
-            example: it.example.whole().map_or_else(|| it.example.clone(), |(whole, _)| whole),
-            ..*it
-        };
-        let mut all: Vec<_> = self.0.values().map(whole).collect();
-        all.sort_by_cached_key(|SeenMetric { example, .. }| {
-            (example.name.clone(), example.tags.clone(), example.labels.clone())
-        });
-        all.dedup_by(|a, b| (&a.example.name, &a.example.tags) == (&b.example.name, &b.example.tags));
-        all
+    pub fn all(&self) -> impl Iterator<Item = &SeenMetric> {
+        self.0.values()
     }
 }

@@ -240,6 +240,9 @@ impl Scenario {
                 let is_near = |pod: &Pod| (stall.start - self.window - self.lag..incident.end).contains(&pod.life.end);
                 incident.end - incident.start < self.window && self.pods.iter().any(is_near)
             }),
+            // Of totals that share an identity, nothing says how many have yet to come after a long stall.
+            self.fleet == Fleet::SharedIdentity && self.goal == Goal::Throughput && self.transport == Transport::OtlpCumulative
+                && self.stall.as_ref().is_some_and(|(_, time)| time.end - time.start > self.window),
             // Nothing is known of a new pod's series that lie in a stalled shard.
             has_rollout && self.transport == Transport::RemoteWrite && self.stall.as_ref().is_some_and(|(stalled, _)| {
                 self.goal == Goal::Percentile || (self.goal == Goal::Throughput && *stalled == Stalled::OneShard)
