@@ -69,7 +69,7 @@ pub struct Stream {
     pub silent_since: Time,
     pub changed_at: Time,
     pub leads: [Duration; 2],
-    pub writer_interval: Option<Duration>,
+    pub writer_interval_millis: u32,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -143,7 +143,7 @@ impl Timeline {
             for series in stream.series.iter_mut().filter(|it| it.is_missing()) {
                 series.attendance = Attendance::Awaited;
             }
-            if stream.writer_interval.is_some()
+            if stream.writer_interval_millis > 0
                 || (self.usual_silence.is_some() && stream.is_discovering(self.heard_at))
             {
                 stream.changed_at = now;
@@ -257,7 +257,7 @@ impl Timeline {
     /// Follows a point that overlaps one of another writer. The others have yet to report `unreported` in all.
     pub fn note_writers(&mut self, slot: StreamSlot, covers: Duration, unreported: Duration) {
         let stream = &mut self.streams[slot.stream as usize];
-        stream.writer_interval = Some(covers.min(FIRST_ROUND));
+        stream.writer_interval_millis = covers.min(FIRST_ROUND).as_millis() as u32;
         let (series, interval) = (&stream.series[slot.series as usize], stream.interval());
         // Half of it lies before the point, and the rest passes until the next.
         if let Some(events) = series.expected_in(unreported * 2, series.reached).filter(|it| !it.is_empty()) {

@@ -143,7 +143,7 @@ impl Timeline {
             // A baseline says nothing of what has happened up to its time.
             let reached = stream.watermark
                 - ONE_REPORT * u32::from(stream.is_at_baseline)
-                - stream.writer_interval.unwrap_or_default();
+                - Duration::from_millis(stream.writer_interval_millis.into());
             shards.chain([(reached, clock.waited_since(stream.silent_since) < patience)])
         });
         parts.filter(|(reached, may_come)| *may_come && *reached + ONE_REPORT < time).map(|(reached, _)| reached).min()

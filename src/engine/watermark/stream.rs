@@ -85,8 +85,8 @@ pub struct Stream {
     pub changed_at: Time,
     /// Whether its last point was only a total to count from.
     pub is_at_baseline: bool,
-    /// Where several writers send as one: the time between two reports of each. They don't report together.
-    pub writer_interval: Option<Duration>,
+    /// Where several writers send as one: the time between two reports of each. Otherwise zero.
+    pub writer_interval_millis: u32,
     /// By how much its sender's other series were ahead of it, at its last two deliveries.
     pub leads: [Duration; 2],
 }
@@ -122,7 +122,7 @@ impl Stream {
             last_straggler: Time::MIN,
             changed_at: now,
             is_at_baseline: false,
-            writer_interval: None,
+            writer_interval_millis: 0,
             leads: [Duration::ZERO; 2],
         }
     }
@@ -205,7 +205,7 @@ impl Stream {
     }
 
     pub fn discovery_time(&self) -> Duration {
-        if self.writer_interval.is_some() { DEADLINE } else { self.framing.discovery_time() }
+        if self.writer_interval_millis > 0 { DEADLINE } else { self.framing.discovery_time() }
     }
 
     pub fn gone_after(&self, window: Duration) -> Duration {
@@ -269,6 +269,6 @@ impl Stream {
 }
 
 saved_struct!(Stream: sender, framing, is_of_events, lane, lacks_totals, series, free_slots, periodic, clock, watermark, newest, pending, reports, export_interval, heard_at,
-    silent_since, changed_at, leads, writer_interval; followed_to, last_straggler, is_at_baseline);
+    silent_since, changed_at, leads, writer_interval_millis; followed_to, last_straggler, is_at_baseline);
 saved_struct!(PendingReport: time, arrived, slice);
 saved_enum!(Framing: Whole, Split, Sharded);

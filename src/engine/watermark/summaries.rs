@@ -22,7 +22,7 @@ pub struct Summaries {
 pub struct SummaryCount {
     /// One for each slice, with the time of its newest point.
     rises: VecDeque<(Time, f64)>,
-    /// The fraction and the latest value of each quantile, ascending. They outlive their series, as its requests do.
+    /// The fraction and the latest value of each quantile, ascending. While other summaries go on, they outlive their series, as its requests do.
     quantiles: Vec<(f64, f64)>,
     /// It is then judged by those.
     has_buckets: bool,
@@ -102,6 +102,7 @@ impl Timeline {
         let last = span.end.ceil(self.window.slice_length());
         let rise = |count: &SummaryCount| count.rise(span.start..last, is_filled.then_some(span.end));
         let mut values = Vec::new();
+        let has_any = !gauges.is_empty();
         for (slot, value) in gauges {
             match quantiles.get(&slot).map(|(family, quantile)| (counts.get_mut(family), *quantile)) {
                 Some((Some(count), quantile)) if is_pooled => count.set(quantile, value),
@@ -111,7 +112,7 @@ impl Timeline {
             }
         }
         let mut buckets = Vec::new();
-        for count in counts.values().filter(|it| !it.quantiles.is_empty() && rise(it) > 0.0) {
+        for count in counts.values().filter(|it| has_any && !it.quantiles.is_empty() && rise(it) > 0.0) {
             add_buckets(&count.quantiles, rise(count), &mut buckets);
         }
         Gauges { values, observations: (!buckets.is_empty()).then(|| slice_of(buckets)) }

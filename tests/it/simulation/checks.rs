@@ -50,7 +50,10 @@ fn time_to_page(scenario: &Scenario) -> i64 {
     // A pod that has been replaced is doubt for two and a half intervals.
     // A backlog that ends behind the clock may still be going on.
     let catch_up = 30 * SECOND * i64::from(scenario.has_backlog() && scenario.lag > 0);
+    // A worker counts only from its second scrape on, and scrapes may keep reaching another.
+    let turns = scenario.interval * 4 * i64::from(scenario.fleet == Fleet::WorkerPools);
     to_fill
+        + turns
         + catch_up
         + scenario.interval * 5 / 2 * i64::from(scenario.has_rollout())
         + scenario.interval * 2

@@ -52,7 +52,7 @@ impl Streams {
                 silent_since: Time::MIN,
                 changed_at: Time::MIN,
                 leads: [Duration::ZERO; 2],
-                writer_interval: None,
+                writer_interval_millis: 0,
             });
             self.all.len() - 1
         })
