@@ -237,8 +237,8 @@ impl Engine {
     /// Takes in one request or scrape.
     pub fn ingest(&mut self, batch: &Batch, now: Time) -> IngestStats {
         if !batch.declarations.is_empty() {
-            let (registry, appender) = self.appender(now);
-            registry.take_declarations(batch, &appender);
+            let (registry, mut appender) = self.appender(now);
+            registry.take_declarations(batch, &mut appender);
         }
         let stats = self.ingest_samples(batch.samples(), now);
         let (registry, mut appender) = self.appender(now);

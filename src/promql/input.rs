@@ -153,6 +153,16 @@ pub fn inputs(objective: &Objective, model: &Model, schema: &Schema) -> (Vec<Inp
             input.series = input.series.unless(native.over("count_over_time", objective.window), &["le"]);
         }
     }
+    // Another service may have a summary of the same name.
+    for name in schema.native.iter().filter(|_| schema.has("quantile") && objective.aggregate.quantile().is_some()) {
+        for input in inputs.iter_mut().filter(|it| it.series.name == *name) {
+            input.series = input.series.gauges();
+        }
+        let summaries = Matching { objective, model, schema }.inputs_named(name, Form::Number).unwrap_or_default();
+        inputs.extend(
+            summaries.into_iter().map(|it| Input { series: it.series.with(&matcher("quantile", "!=", "")), ..it }),
+        );
+    }
     (inputs, refusals)
 }
 

@@ -14,5 +14,5 @@ pub use expr::Expr;
 pub use input::{Input, Shape};
 pub use query::{BackendQuery, QueryPart, Request};
 pub use rules::RuleBuilder;
-pub use schema::{Schema, TARGET, TARGET_INFO};
+pub use schema::{Schema, TARGET_INFO};
 pub use selection::{LOOKBACK, Selection};

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::input::has_label;
+use super::schema::TARGET;
 use super::selection::{Alternative, LOOKBACK, deduplicated};
-use super::{Expr, Input, QueryPart, Schema, Selection, Shape, TARGET};
+use super::{Expr, Input, QueryPart, Schema, Selection, Shape};
 use crate::objective::parse::query::matcher;
 use crate::objective::parse::selector::is_of_failures;
 use crate::objective::{Aggregate, Combine, GoodOrBad, NoData, OUTCOME_LABELS, Objective, Operator};
@@ -110,7 +111,7 @@ impl PartBuilder<'_> {
         if self.input.native.is_none() {
             return self.across("sum", more, &deduplicated(series));
         }
-        let targets = self.targets().map(|_| TARGET).into_iter().flatten();
+        let targets = self.targets().map(|_| self.schema.target()).into_iter().flatten();
         let labels = group_labels(self.objective).into_iter().chain(more.iter().copied()).chain(targets);
         busiest_replica(series).by_written("sum", &self.schema.grouping(labels))
     }
@@ -140,7 +141,11 @@ impl PartBuilder<'_> {
         let marker = source
             .marker()
             .filter(|_| matches!(self.input.shape, Shape::Total(_)) && !source.marks_another_metric())?;
-        marker.needed_labels().next()?;
+        let selected = source.selector.as_ref().and_then(|it| it.name.as_ref());
+        marker
+            .needed_labels()
+            .next()
+            .filter(|_| marker.name.as_ref().is_none_or(|it| selected.is_none_or(|selected| it == selected)))?;
         let with_all = |labels: &mut dyn Iterator<Item = &str>| {
             let mut series = self.one_of_each();
             series.alternatives =
@@ -189,12 +194,17 @@ impl PartBuilder<'_> {
         let [last, least, increase] = ["last_over_time", "min_over_time", "increase"].map(|it| self.over(it, counters));
         let targets = Expr::selector("", &[matcher("__name__", "=~", "up|target_info")]);
         let targets = targets.offset(self.objective.window).compare("==", 1.0);
-        let old_senders = self.before(&self.one_of_each().unfiltered()).or(&targets);
+        let old_senders = self.before(&self.one_of_each().of_its_services()).or(&targets);
         let sender = self.schema.grouping(TARGET);
-        let is_new = last.unless(&self.before(&counters.unfiltered()));
+        let unless_before = |last: &Expr, series: &Selection| {
+            last.matching("unless ignoring", &REPLICA_LABELS, &self.before(&series.unfiltered()))
+        };
         if self.input.native.is_some() {
+            // Prometheus 2.42 gives 0 for a histogram's `last_over_time`. One that was classic until now is not new.
+            let is_new = unless_before(&unless_before(&counters.each(|it| it), counters), &counters.part("_count"));
             return is_new.matching_written("and on", &sender, &old_senders).or(&increase);
         }
+        let is_new = unless_before(&last, counters);
         let of_new_senders = last - least.matching_written("unless on", &sender, &old_senders);
         of_new_senders.or(&is_new).or(&increase)
     }

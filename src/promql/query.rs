@@ -108,6 +108,11 @@ impl BackendQuery {
         labels
     }
 
+    /// The same for a series and its `target_info`.
+    pub fn target_of(&self, labels: &Labels) -> Vec<Option<String>> {
+        self.schema.target().into_iter().map(|label| labels.get(label).cloned()).collect()
+    }
+
     /// What a row of the answer is.
     pub fn part_of(&self, labels: &Labels) -> Option<(usize, QueryPart)> {
         self.parts.get(labels.get(PART_LABEL)?.parse::<usize>().ok()?).copied()

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 
 use super::Expr;
 use crate::objective::parse::query::{edge_matcher, matcher, number_pattern};
-use crate::telemetry::REPLICA_LABELS;
+use crate::telemetry::{REPLICA_LABELS, SERVICE_LABELS, TAG_LABELS, name};
 
 /// Tells apart the expressions that `or` joins.
 pub const PART_LABEL: &str = "homeostat_part";
@@ -71,6 +71,21 @@ impl Selection {
 
     fn and(&self, narrowing: &Alternative) -> Self {
         Self { name: self.name.clone(), alternatives: self.alternatives.iter().map(|it| it.and(narrowing)).collect() }
+    }
+
+    /// A wider set, which keeps only the matchers that say who sends a series.
+    pub(super) fn of_its_services(&self) -> Self {
+        let names_sender = |matcher: &String| {
+            let label = name::normalize_label(matcher.split(['=', '!']).next().unwrap_or_default());
+            SERVICE_LABELS.iter().chain(&TAG_LABELS).any(|it| *it == label.trim_matches('_'))
+        };
+        let wider =
+            self.alternatives.iter().map(|it| it.matchers.iter().filter(|it| names_sender(it)).cloned().collect());
+        let wider = wider.collect::<IndexSet<Vec<_>>>().into_iter();
+        Self {
+            name: self.name.clone(),
+            alternatives: wider.map(|matchers| Alternative { matchers, filters: Vec::new() }).collect(),
+        }
     }
 
     /// A wider set, whose selectors alone pick it.

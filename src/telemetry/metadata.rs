@@ -59,6 +59,10 @@ impl MetadataCache {
         self.0.iter()
     }
 
+    pub fn get(&self, name: &str) -> Option<&Family> {
+        self.0.get(name)
+    }
+
     pub fn declares(&self, series_name: &str) -> bool {
         self.kind_and_unit(series_name).0 != Kind::Untyped
     }

@@ -190,6 +190,8 @@ pub struct Event {
     pub value: f64,
     /// How many events it stands for, where they are sampled.
     pub weight: f64,
+    /// A digest of its trace, whose spans are all sampled as one.
+    pub trace: u32,
     /// What tells a repeat from another event at the same time.
     pub id: Option<u64>,
 }

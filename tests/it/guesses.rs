@@ -75,7 +75,9 @@ fn workers_without_start_times_page_only_for_what_they_must_have_counted() {
 
 #[test]
 fn an_exporters_restart_does_not_count_what_it_watches_again() {
-    let scrapes = [with_start(52_000, -900), with_start(52_001, -900), with_start(52_003, 20)];
+    let scrapes = |start| [with_start(52_000, start), with_start(52_001, start), with_start(52_003, 20)];
+    assert_eq!(reading(&scraping(errors(), scrapes(-9000))), ([3.0; 3], State::Ok));
+    let scrapes = scrapes(-600);
     assert_eq!(reading(&scraping(errors(), scrapes.clone())), ([3.0, 52_004.0, 52_004.0], State::Warning));
     let named = scrapes.map(|text| text + "node_exporter_build_info 1\n");
     assert_eq!(reading(&scraping(errors(), named)), ([3.0; 3], State::Ok));
@@ -102,16 +104,44 @@ fn a_pushed_histogram_without_a_start_warns_if_it_is_slow_and_is_well_if_not() {
         let text = format!("t_bucket{{le=\"1\"}} {quick}\nt_bucket{{le=\"+Inf\"}} 100\nt_count 100\n");
         let row = Sim::of("t_p95 < 1 s").push(10, "nightly", &text).push(70, "nightly", &text).row();
         assert_eq!((row.state, row.certain, row.samples), (state, state == State::Ok, 200));
+        assert_eq!(row.alert.is_some(), state == State::Warning);
     }
 }
 
-/// Each is how many spans there are, their threshold, and whether they have failed after 900 ms.
+#[test]
+fn a_total_that_keeps_rising_in_quick_pushes_is_that_of_one_process() {
+    let mut sim = Sim::with("errors < 100 errors", "telemetry: {aggregate: count}", "measurement_window: 1m");
+    for second in (0..=150).step_by(10) {
+        sim.push(second, "worker", &format!("errors_total {}\n", 5000 + second));
+    }
+    assert_eq!(reading(&sim), ([60.0; 3], State::Ok));
+}
+
+#[test]
+fn a_start_that_is_off_by_a_second_counts_nothing_twice() {
+    let scrapes = [(100, -900), (110, -900), (120, -899), (130, -900), (140, -899), (150, -899)];
+    assert_eq!(
+        reading(&scraping(errors(), scrapes.map(|(total, start)| with_start(total, start)))),
+        ([20.0, 50.0, 50.0], State::Ok)
+    );
+}
+
+#[test]
+fn a_fall_after_a_failed_scrape_is_a_restart() {
+    let lives = ["errors_total 20", "errors_total 50", "up 0"].repeat(3);
+    assert_eq!(
+        reading(&scraping(errors(), lives.into_iter().map(|it| format!("{it}\n")))),
+        ([130.0; 3], State::Critical)
+    );
+}
+
+/// Each is how many spans there are, their threshold, and whether they have failed after 900 ms. Giants have one trace.
 fn sending_spans(line: &str, telemetry: &str, kinds: &[(u32, &str, bool)]) -> Sim {
     let mut sim = Sim::with(line, &format!("telemetry: {{{telemetry}}}"), "").saved();
     let end = at(9.0).nanos();
     let spans = kinds.iter().flat_map(|kind| std::iter::repeat_n(kind, kind.0 as usize)).zip(1_u32..).map(|((_, threshold, is_bad), id)| {
         json!({
-            "traceId": format!("{id:032x}"), "spanId": format!("{id:016x}"), "name": "pay", "traceState": format!("ot=th:{threshold}"),
+            "traceId": format!("{:032x}", if *threshold == GIANT { 9999 } else { id }), "spanId": format!("{id:016x}"), "name": "pay", "traceState": format!("ot=th:{threshold}"),
             "startTimeUnixNano": end - if *is_bad { 900_000_000 } else { 1_000_000 }, "endTimeUnixNano": end,
             "status": {"code": if *is_bad { 2 } else { 0 }},
         })
@@ -132,6 +162,14 @@ fn one_heavy_span_proves_nothing_and_spends_no_budget() {
         let row = sim.row();
         assert_eq!((row.state, row.certain, has_paged(&sim)), (State::Warning, false, false), "{line}");
         assert!(row.budget.is_none_or(|it| (it.total_events, it.bad_events) == (301.0, 1.0)), "{line}");
+    }
+}
+
+#[test]
+fn the_spans_of_one_trace_are_one_sample() {
+    for others in [false, true] {
+        let sim = sending_spans(SUCCESS[0], SUCCESS[1], &[(600, "0", false), (2, GIANT, true), (2, GIANT, others)]);
+        assert_eq!((has_paged(&sim), sim.row().budget.map(|it| it.total_events)), (false, Some(604.0)));
     }
 }
 
@@ -185,6 +223,23 @@ fn an_untyped_series_that_has_been_within_its_limit_pages_at_once() {
         sim.write(0, [sample("errors", 0, 3)]).write(15, [sample("errors", 15, 900)]).alerts(),
         [(15, "critical")]
     );
+}
+
+#[test]
+fn one_untyped_series_that_is_well_says_nothing_of_another() {
+    let mut sim = Sim::of("errors < 100 errors");
+    sim.write(0, [sample("errors", 0, 0)]).write(3, [sample("errors instance=b", 3, 9000)]).run_to(60);
+    assert_eq!(sim.alerts(), [(3, "warning")]);
+}
+
+#[test]
+fn a_total_does_not_page_while_another_job_declares_its_name_a_gauge() {
+    let mut sim = Sim::of("errors < 100 errors");
+    for second in (0..600).step_by(30) {
+        declare(&mut sim, second, "errors", if second % 60 == 0 { COUNTER } else { GAUGE }, []);
+        sim.write(second + 1, [sample("errors", second + 1, 9000)]);
+    }
+    assert_eq!(sim.alerts(), [(31, "warning")]);
 }
 
 #[test]

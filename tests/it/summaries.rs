@@ -64,6 +64,22 @@ fn the_latest_quantiles_stand_for_the_whole_window() {
 }
 
 #[test]
+fn a_quantile_that_is_sent_no_more_has_no_say() {
+    let mut sim = scraping(&[(100, [3000; 3])]);
+    sim.scrape(30, "a", "latency{route=\"0\",quantile=\"0.95\"} 100\nlatency_count{route=\"0\"} 7200\n");
+    assert_eq!((sim.state(), sim.value()), (State::Ok, Some(100.0)));
+}
+
+#[test]
+fn each_push_of_a_summary_has_a_say() {
+    let mut sim = Sim::with(P95, "", "measurement_window: 1m");
+    for (second, p95) in [(0, 20), (50, 20), (100, 3000)] {
+        sim.push(second, "nightly", &text(&[(0, [10, p95, p95])], 0));
+    }
+    assert_eq!(sim.alerts(), [(100, "critical")]);
+}
+
+#[test]
 fn a_series_with_buckets_is_judged_by_those() {
     let text = |count| {
         format!(

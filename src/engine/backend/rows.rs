@@ -11,7 +11,7 @@ use crate::engine::aggregate::{
 use crate::engine::plan::CompiledObjective;
 use crate::engine::window::units::{Converter, snap};
 use crate::objective::{Aggregate, CrossSeries, Measure, outcome_is_bad};
-use crate::promql::{BackendQuery, QueryPart, Shape, TARGET};
+use crate::promql::{BackendQuery, QueryPart, Shape};
 use crate::telemetry::{Bucket, Labels, OVERFLOW_LABELS, RANGE_LABEL, environment_in};
 
 /// One group's rows, each with its input and part.
@@ -40,7 +40,7 @@ pub fn read(
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     let mut stalled = BTreeMap::new();
     let mut fewest = f64::INFINITY;
-    let target_of = |row: &ResultRow| TARGET.map(|label| row.labels.get(label).cloned());
+    let target_of = |row: &ResultRow| query.target_of(&row.labels);
     let targets = rows.iter().filter(|row| matches!(query.part_of(&row.labels), Some((_, QueryPart::Targets))));
     let targets: BTreeMap<_, _> = targets.map(|row| (target_of(row), group_of(&objective.by, &row.labels))).collect();
     let mut lack_of_label = query.lack_of_label.clone();
@@ -136,6 +136,14 @@ impl GroupRows<'_> {
             (Some(measured), _) if unbucketed > 0.0 && unbucketed < objective.min_samples => {
                 let insufficient = Some(InsufficientReason::Samples(None));
                 Aggregated::Measured(Measurement { samples: unbucketed, insufficient, ..measured }).into()
+            }
+            // Summaries beside histograms.
+            (Some(gauges), Some(pooled @ GroupResult { aggregated: Aggregated::Measured(measured), .. }))
+                if matches!(objective.aggregate, Aggregate::Percentile(_)) && measured.insufficient.is_none() =>
+            {
+                let value = aggregate::worse(objective, gauges.estimate.value, measured.estimate.value);
+                let estimate = gauges.estimate.hull(measured.estimate, value);
+                GroupResult { aggregated: Aggregated::Measured(Measurement { estimate, ..gauges }), ..pooled }
             }
             (Some(measured), _) if objective.query.is_some() && objective.budget.is_some() => self.over_time(measured),
             (Some(measured), _) => Aggregated::Measured(measured).into(),

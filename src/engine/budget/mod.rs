@@ -201,7 +201,11 @@ impl Budget {
         let hour = self.over(HOUR).0;
         let spent =
             |bad: f64, total: f64| (total > 0.0).then(|| tidy(bad.clamp(0.0, total) / total / policy.allowed, &[]));
-        let left = |bad| spent(bad, all.total).or((!is_ready_made).then_some(0.0)).map(|spent| tidy(1.0 - spent, &[]));
+        let left = |bad: f64| {
+            spent(bad, if all.total > 0.0 { all.total } else { bad })
+                .or((!is_ready_made).then_some(0.0))
+                .map(|spent| tidy(1.0 - spent, &[]))
+        };
         BudgetStatus {
             period: duration::short_duration(policy.period),
             remaining: left(all.bad),

@@ -21,6 +21,7 @@ use crate::engine::evidence::loss::LossCause;
 use crate::engine::evidence::warnings::Warnings;
 use crate::engine::group::Group;
 use crate::engine::group::samples::SampleData;
+use crate::engine::group::untyped::Untyped;
 use crate::engine::plan::limits::{Limit, Limits, Overflow};
 use crate::engine::plan::{CompiledObjective, Plan};
 use crate::engine::senders::Senders;
@@ -60,7 +61,7 @@ pub struct ObjectiveState {
     /// The unit that its buckets are in, and the scale from that to the threshold's.
     bucket_unit: Option<(String, Scale)>,
     /// When its first series came whose type may yet be declared.
-    first_untyped_at: Option<Time>,
+    untyped_since: Option<Time>,
     idle_budgets: IdleBudgets,
     /// Whether it is on the list of those that have had bad events since they were last looked at.
     pub is_touched: bool,
@@ -81,7 +82,7 @@ impl ObjectiveState {
             by_labels: BTreeMap::new(),
             warnings: Warnings::default(),
             bucket_unit: None,
-            first_untyped_at: None,
+            untyped_since: None,
             idle_budgets,
             is_touched: false,
             result: None,
@@ -157,11 +158,12 @@ impl ObjectiveState {
             samples.has_counted_series = true;
             samples.timeline.add_stream(key, now);
         }
-        let untyped_since = binding.may_be_counter.then(|| *self.first_untyped_at.get_or_insert(now));
+        self.untyped_since = binding.may_be_counter.then(|| self.untyped_since.unwrap_or(now));
+        let untyped_since = self.untyped_since;
         let samples = self.samples(group)?;
-        // A group that has been judged as gauges goes on that way.
-        if samples.cross_series.is_none() || untyped_since.is_none() {
-            samples.untyped_since = untyped_since;
+        // A group whose gauges have been judged as such goes on that way.
+        if untyped_since.is_none() || samples.series == 0 && samples.untyped.is_none() || samples.has_counted_series {
+            samples.untyped = untyped_since.map(|since| Untyped::new(since).into());
         }
         samples.connect(binding);
         let slot = samples.timeline.add_series(key, progress, now);
@@ -177,6 +179,14 @@ impl ObjectiveState {
         self.series += 1;
         self.warnings.count_labelled(binding.role, 1);
         Some((group, slot))
+    }
+
+    /// Its untyped series go on waiting for a type.
+    pub fn note_contested_type(&mut self, now: Time) {
+        self.untyped_since = self.untyped_since.and(Some(now));
+        for untyped in self.groups.iter_mut().filter_map(|(_, group)| group.data.samples()?.untyped.as_mut()) {
+            untyped.since = now;
+        }
     }
 
     pub fn disconnect(&mut self, group: usize, slot: StreamSlot) {

@@ -97,4 +97,4 @@ impl Paged for ObjectiveState {
 }
 
 saved_struct!(ObjectiveState: id, fingerprint, loaded_at, series, groups, warnings, bucket_unit, idle_budgets;
-    by_labels, first_untyped_at, is_touched, result, gate_record, ok_tracker);
+    by_labels, untyped_since, is_touched, result, gate_record, ok_tracker);

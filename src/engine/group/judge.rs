@@ -255,7 +255,12 @@ impl Group {
                 compiled.is_ratio,
             ) == 0.0
         };
-        awaited.is_some_and(is_thin) || is_draining()
+        if is_draining() {
+            // The events that end it will be another breach, which others may undo.
+            self.rising_since = None;
+            return true;
+        }
+        awaited.is_some_and(is_thin)
     }
 
     /// Whether it is a count, a rate or a sum of gauges.

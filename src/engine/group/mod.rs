@@ -9,6 +9,7 @@ mod judge;
 mod rest;
 pub mod samples;
 mod status;
+pub mod untyped;
 
 use std::time::Duration;
 

@@ -4,12 +4,13 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::context::{EvalContext, Step};
+use super::untyped::Untyped;
 use crate::engine::aggregate::estimate::{Estimate, Unknown};
 use crate::engine::aggregate::{
     self, Aggregated, AggregationBuffers, Aggregator, InsufficientReason, Measurement, NoValueReason, ValueKind, units,
 };
 use crate::engine::plan::CompiledObjective;
-use crate::engine::senders::interval::{DEADLINE, overdue_after};
+use crate::engine::senders::interval::overdue_after;
 use crate::engine::snapshot::saved_struct;
 use crate::engine::watermark::Timeline;
 use crate::engine::watermark::doubt::Absence;
@@ -18,9 +19,6 @@ use crate::engine::window::event_counts::EventCounts;
 use crate::engine::window::{Extremes, Slice};
 use crate::objective::{Aggregate, Binding, Combine, CrossSeries, GoodOrBad, NoData, Objective, SeriesRole};
 use crate::telemetry::Time;
-
-/// How often Prometheus sends types with remote write 1.0.
-const METADATA_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
 pub struct SampleData {
@@ -33,8 +31,8 @@ pub struct SampleData {
     has_marked_series: bool,
     /// Once it has a series without a unit: whether all values so far have lain between 0 and 1.
     has_only_fractions: Option<bool>,
-    /// Since when its gauges have waited for a type, which may say that they are counters.
-    pub untyped_since: Option<Time>,
+    /// While its gauges wait for a type, which may say that they are counters.
+    pub untyped: Option<Box<Untyped>>,
     /// Where the present evaluation is taking the window's end.
     target: Option<Time>,
     /// What the slices gave when they last changed, and the time of the oldest.
@@ -51,7 +49,7 @@ impl SampleData {
             has_counted_series: false,
             has_marked_series: false,
             has_only_fractions: None,
-            untyped_since: None,
+            untyped: None,
             target: None,
             cached: None,
         }
@@ -214,7 +212,11 @@ impl SampleData {
             Some(summarised) => self.aggregate_with(compiled, &span, [summarised.clone()], buffers),
             None => from_slices,
         };
-        self.review_type(compiled, &gauges, context.now);
+        self.untyped.take_if(|it| it.is_over(self.timeline.usual_silence().unwrap_or_default(), context.now));
+        if let Some(untyped) = &mut self.untyped {
+            untyped
+                .review(self.timeline.gauges(span.clone(), context.senders).map(|(gauge, _)| gauge), compiled.target);
+        }
         self.complete(compiled, span, gauges, from_slices)
     }
 
@@ -246,13 +248,6 @@ impl SampleData {
         }
         let slices: Vec<_> = self.timeline.window.over(span.clone()).iter().cloned().chain(more).collect();
         self.aggregator(compiled, compiled.objective().min_samples, buffers).read(&slices)
-    }
-
-    /// A total is seldom within a limit that is meant for its increase. Some senders never declare types.
-    fn review_type(&mut self, compiled: &CompiledObjective, gauges: &Gauges, now: Time) {
-        let due_after = METADATA_INTERVAL + DEADLINE + self.timeline.usual_silence().unwrap_or_default();
-        let is_well = || !gauges.values.is_empty() && gauges.values.iter().all(|it| compiled.target.holds(*it));
-        self.untyped_since.take_if(|since| now.since(*since) > due_after || is_well());
     }
 
     fn may_be_fractions(&self, compiled: &CompiledObjective) -> bool {
@@ -290,7 +285,7 @@ impl SampleData {
     ) -> Aggregated {
         let objective = compiled.objective();
         let latest = self.cross_series.and_then(|it| aggregate::combine(compiled, values.into_iter(), it));
-        let latest = latest.map(|estimate| match self.untyped_since {
+        let latest = latest.map(|estimate| match self.untyped.as_ref().filter(|it| it.is_in_doubt) {
             Some(_) => {
                 Estimate { widened_by: Some(Unknown::Type), ..estimate.hull(Estimate::exact(0.0), estimate.value) }
             }
@@ -384,4 +379,4 @@ impl SampleData {
     }
 }
 
-saved_struct!(SampleData: timeline, series, cross_series, has_observed_series, has_counted_series, has_marked_series, has_only_fractions, untyped_since; target, cached);
+saved_struct!(SampleData: timeline, series, cross_series, has_observed_series, has_counted_series, has_marked_series, has_only_fractions, untyped; target, cached);

@@ -9,7 +9,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::engine::pages::{Paged, Pages};
 use crate::engine::snapshot::{self, PartReader, Save, saved_struct};
-use crate::telemetry::{Protocol, REPLICA_LABELS, Series, SeriesId, Time};
+use crate::telemetry::{Kind, Protocol, REPLICA_LABELS, Series, SeriesId, Time};
 
 /// What is assumed of a replica whose interval is not known yet. It is the OpenTelemetry default.
 const USUAL_INTERVAL: Duration = Duration::from_secs(60);
@@ -109,6 +109,8 @@ impl Dedup {
             Some((job, instance)) if !series.kind.is_events() => {
                 let id = SeriesId::default().with("job", job).with("instance", instance);
                 let id = id.with("environment", series.environment().unwrap_or_default()).with("stem", whole.stem());
+                // `x_total` is no copy of the histogram `x_seconds`.
+                let id = if whole.kind.is_histogram() || whole.kind == Kind::Quantile { id.with_code(1) } else { id };
                 Some((id, format!("job {job:?}, instance {instance:?}")))
             }
             _ => may_have_two_forms.then(|| (whole.digest(|_| true).with_code(2), format!("`{}`", whole.name))),

@@ -45,9 +45,9 @@ pub enum Value {
     Number(f64),
     #[serde(rename = "h")]
     Histogram(Histogram),
-    /// Its id, value and weight.
+    /// Its id, value, weight and trace.
     #[serde(rename = "e")]
-    Event(Option<u32>, f64, f64),
+    Event(Option<u32>, f64, f64, u32),
     /// The same in fewer bytes, for a span that is not sampled: its id, and its length in nanoseconds.
     #[serde(rename = "d")]
     Span(u32, u64),

@@ -108,7 +108,13 @@ pub struct SampleData {
     pub has_counted_series: bool,
     pub has_marked_series: bool,
     pub has_only_fractions: Option<bool>,
-    pub untyped_since: Option<Time>,
+    pub untyped: Option<Untyped>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Untyped {
+    pub since: Time,
+    pub have_been_well: Vec<super::StreamSlot>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -126,7 +126,7 @@ pub struct SeriesState {
     pub is_left_out: bool,
     pub sequence: Sequence,
     pub intervals: IntervalEstimator,
-    pub baselines: Vec<Baseline>,
+    pub baselines: CumulativeState,
     pub taken: Vec<Time>,
     pub family: u64,
 }
@@ -209,6 +209,18 @@ pub enum Measure {
     UpTo(f64),
     Zeros,
     Ones,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CumulativeState {
+    pub baselines: Vec<Baseline>,
+    pub trend: Trend,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Trend {
+    pub rises: u8,
+    pub falls: u8,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -32,8 +32,15 @@ pub struct Timeline {
 
 #[derive(Serialize, Deserialize)]
 pub struct Sampling {
-    pub heaviest: Option<(f64, Time)>,
-    pub held: [Option<(f64, Time)>; 2],
+    pub heaviest: Option<HeavySpan>,
+    pub held: [Option<HeavySpan>; 2],
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct HeavySpan {
+    pub weight: f64,
+    pub trace: u32,
+    pub time: Time,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,6 +53,7 @@ pub struct Summaries {
 pub struct SummaryCount {
     pub rises: Vec<(Time, f64)>,
     pub quantiles: Vec<(f64, f64)>,
+    pub quantiles_at: Time,
     pub has_buckets: bool,
 }
 
@@ -70,6 +78,7 @@ pub struct Stream {
     pub changed_at: Time,
     pub leads: [Duration; 2],
     pub writer_interval_millis: u32,
+    pub writer_lag_millis: u32,
 }
 
 #[derive(Serialize, Deserialize)]

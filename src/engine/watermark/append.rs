@@ -254,15 +254,13 @@ impl Timeline {
         }
     }
 
-    /// Follows a point that overlaps one of another writer. The others have yet to report `unreported` in all.
-    pub fn note_writers(&mut self, slot: StreamSlot, covers: Duration, unreported: Duration) {
+    /// Follows a point of one of several writers that send as one. `interval` is its own, and `lag` that of the others.
+    pub fn note_writers(&mut self, slot: StreamSlot, interval: Option<Duration>, lag: Option<Duration>) {
         let stream = &mut self.streams[slot.stream as usize];
-        stream.writer_interval_millis = covers.min(FIRST_ROUND).as_millis() as u32;
-        let (series, interval) = (&stream.series[slot.series as usize], stream.interval());
-        // Half of it lies before the point, and the rest passes until the next.
-        if let Some(events) = series.expected_in(unreported * 2, series.reached).filter(|it| !it.is_empty()) {
-            self.corrections.add_until_reached(series.reached - interval..series.reached + interval, events);
-        }
+        let millis = |length: Duration| u32::try_from(length.as_millis()).unwrap_or(u32::MAX);
+        stream.writer_interval_millis =
+            interval.map_or(stream.writer_interval_millis, |it| millis(it.min(FIRST_ROUND)));
+        stream.writer_lag_millis = lag.map_or(stream.writer_lag_millis, millis);
     }
 
     /// What came before `time` is not known. If no other data lies before it either, counting starts over there.

@@ -11,7 +11,7 @@ mod gauges;
 pub mod last_seen;
 mod offset;
 pub mod progress;
-mod sampling;
+pub mod sampling;
 pub mod stream;
 mod streams;
 pub mod summaries;

@@ -1,7 +1,7 @@
 //! A sampled span is one observation, however many it stands for.
 //!
 //! So all but one of those are held on a guess for the heaviest bad span, and for a good one that is heavier than any
-//! other. They count for certain once another span of that kind is as heavy.
+//! other. They count for certain once a span of that kind in another trace is as heavy.
 
 use super::last_seen::LastSeen;
 use super::progress::LastReport;
@@ -12,20 +12,26 @@ use crate::engine::window::event_counts::EventCounts;
 use crate::engine::window::guess::Guess;
 use crate::telemetry::Time;
 
-/// Each is a weight and a time.
 #[derive(Clone, Debug, Default)]
 pub struct Sampling {
     /// Of the spans that have come within about a window.
-    heaviest: Option<(f64, Time)>,
+    heaviest: Option<HeavySpan>,
     /// The good and the bad span that are held.
-    held: [Option<(f64, Time)>; 2],
+    held: [Option<HeavySpan>; 2],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct HeavySpan {
+    pub weight: f64,
+    pub trace: u32,
+    pub time: Time,
 }
 
 #[derive(Clone, Copy)]
 pub struct Hold {
-    weight: f64,
+    span: HeavySpan,
     is_bad: bool,
-    /// Whether another span has been as heavy, so that the budget may take it at its word.
+    /// Whether another trace has been as heavy, so that the budget may take it at its word.
     pub is_usual: bool,
 }
 
@@ -35,23 +41,24 @@ fn guess(is_bad: bool) -> Guess {
 
 impl Timeline {
     /// Takes note of a span that is about to be added, and says if it is to be held.
-    pub fn weigh(&mut self, weight: f64, is_bad: bool, now: Time) -> Option<Hold> {
+    pub fn weigh(&mut self, span: HeavySpan, is_bad: bool) -> Option<Hold> {
         let Sampling { heaviest, held } = &mut **self.sampling.get_or_insert_default();
-        heaviest.take_if(|(_, seen_at)| now.since(*seen_at) > self.window.length());
-        let is_usual = heaviest.is_some_and(|(known, _)| weight <= known);
-        if heaviest.is_none_or(|(known, _)| weight >= known) {
-            *heaviest = Some((weight, now));
+        heaviest.take_if(|it| span.time.since(it.time) > self.window.length());
+        let is_usual = heaviest.is_some_and(|it| span.weight <= it.weight && span.trace != it.trace);
+        if heaviest.is_none_or(|it| span.weight >= it.weight) {
+            // Once two traces have had a weight, any further one may.
+            *heaviest = Some(HeavySpan { trace: if is_usual { !span.trace } else { span.trace }, ..span });
         }
-        let held = &mut held[usize::from(is_bad)];
-        if let Some((known, slice)) = held.and_then(|(known, time)| Some((known, self.window.kept(time)?))) {
-            if known > weight {
+        let others = held[usize::from(is_bad)].filter(|it| it.trace != span.trace);
+        if let Some((known, slice)) = others.and_then(|it| Some((it, self.window.kept(it.time)?))) {
+            if known.weight > span.weight {
                 return None;
             }
             slice.confirm(guess(is_bad));
+            held[usize::from(is_bad)] = None;
         }
-        *held = None;
         self.note_change();
-        (is_bad || !is_usual).then_some(Hold { weight, is_bad, is_usual })
+        (is_bad || !is_usual).then_some(Hold { span, is_bad, is_usual })
     }
 
     /// Returns where to put the others that a span stands for, whose events are given.
@@ -61,7 +68,7 @@ impl Timeline {
         (slot, time): (StreamSlot, Time),
         (events, seen): (EventCounts, LastSeen),
     ) -> &mut Slice {
-        self.sampling.get_or_insert_default().held[usize::from(hold.is_bad)] = Some((hold.weight, time));
+        self.sampling.get_or_insert_default().held[usize::from(hold.is_bad)] = Some(HeavySpan { time, ..hold.span });
         self.note_change();
         let mut booked = EventCounts::default();
         if hold.is_usual {
@@ -74,10 +81,11 @@ impl Timeline {
         let slice = self.window.slice(time);
         slice.unbooked += booked;
         let held = slice.guessing(guess(hold.is_bad));
-        held.unbooked = events;
+        held.unbooked += events;
         held.unbooked += booked.times(-1.0);
         held
     }
 }
 
 saved_struct!(Sampling: heaviest, held);
+saved_struct!(HeavySpan: weight, trace, time);

@@ -87,6 +87,8 @@ pub struct Stream {
     pub is_at_baseline: bool,
     /// Where several writers send as one: the time between two reports of each. Otherwise zero.
     pub writer_interval_millis: u32,
+    /// The time that all but the last of them have yet to report, added up.
+    pub writer_lag_millis: u32,
     /// By how much its sender's other series were ahead of it, at its last two deliveries.
     pub leads: [Duration; 2],
 }
@@ -123,6 +125,7 @@ impl Stream {
             changed_at: now,
             is_at_baseline: false,
             writer_interval_millis: 0,
+            writer_lag_millis: 0,
             leads: [Duration::ZERO; 2],
         }
     }
@@ -269,6 +272,6 @@ impl Stream {
 }
 
 saved_struct!(Stream: sender, framing, is_of_events, lane, lacks_totals, series, free_slots, periodic, clock, watermark, newest, pending, reports, export_interval, heard_at,
-    silent_since, changed_at, leads, writer_interval_millis; followed_to, last_straggler, is_at_baseline);
+    silent_since, changed_at, leads, writer_interval_millis, writer_lag_millis; followed_to, last_straggler, is_at_baseline);
 saved_struct!(PendingReport: time, arrived, slice);
 saved_enum!(Framing: Whole, Split, Sharded);

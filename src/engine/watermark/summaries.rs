@@ -11,6 +11,9 @@ use crate::engine::window::{Extremes, Slice};
 use crate::objective::{Aggregate, Objective};
 use crate::telemetry::{Bucket, Time};
 
+/// Ranks are exact up to here.
+const MAX_COUNT: f64 = 1e12;
+
 #[derive(Clone, Debug, Default)]
 pub struct Summaries {
     /// The gauges that are quantiles, each with its summary and its fraction.
@@ -22,8 +25,10 @@ pub struct Summaries {
 pub struct SummaryCount {
     /// One for each slice, with the time of its newest point.
     rises: VecDeque<(Time, f64)>,
-    /// The fraction and the latest value of each quantile, ascending. While other summaries go on, they outlive their series, as its requests do.
+    /// The fraction and the latest value of each quantile. While other summaries go on, they outlive their series, as its requests do.
     quantiles: Vec<(f64, f64)>,
+    /// Where the window ended when one of them last had a value.
+    quantiles_at: Time,
     /// It is then judged by those.
     has_buckets: bool,
 }
@@ -47,19 +52,12 @@ impl Summaries {
 }
 
 impl SummaryCount {
-    fn set(&mut self, quantile: f64, value: f64) {
-        match self.quantiles.binary_search_by(|(known, _)| known.total_cmp(&quantile)) {
-            Ok(index) => self.quantiles[index].1 = value,
-            Err(index) => self.quantiles.insert(index, (quantile, value)),
-        }
-    }
-
     fn rise(&self, span: Range<Time>, filled_to: Option<Time>) -> f64 {
         let inside = self.rises.iter().filter(|(time, _)| !self.has_buckets && span.start < *time && *time <= span.end);
         let (newest, rise) =
             inside.fold((span.start, 0.0), |(newest, all), (time, rise)| (newest.max(*time), all + rise));
         let stretch = |end: Time| end.since(span.start).div_duration_f64(newest.since(span.start)).max(1.0);
-        (rise * filled_to.filter(|_| rise > 0.0).map_or(1.0, stretch)).ceil()
+        (rise * filled_to.filter(|_| rise > 0.0).map_or(1.0, stretch)).ceil().min(MAX_COUNT)
     }
 }
 
@@ -100,20 +98,30 @@ impl Timeline {
         };
         let is_pooled = matches!(objective.aggregate, Aggregate::Percentile(_)) && objective.combine.is_none();
         let last = span.end.ceil(self.window.slice_length());
-        let rise = |count: &SummaryCount| count.rise(span.start..last, is_filled.then_some(span.end));
+        let rise = |count: &SummaryCount, last| count.rise(span.start..last, is_filled.then_some(span.end));
         let mut values = Vec::new();
         let has_any = !gauges.is_empty();
+        let mut live = HashMap::<_, Vec<_>>::new();
         for (slot, value) in gauges {
-            match quantiles.get(&slot).map(|(family, quantile)| (counts.get_mut(family), *quantile)) {
-                Some((Some(count), quantile)) if is_pooled => count.set(quantile, value),
-                Some((Some(count), _)) if rise(count) <= 0.0 => {}
-                Some((_, quantile)) if !objective.aggregate.is_quantile(quantile) => {}
+            match quantiles.get(&slot).map(|(family, quantile)| (*family, counts.get(family), *quantile)) {
+                Some((family, Some(_), quantile)) if is_pooled => {
+                    live.entry(family).or_default().push((quantile, value))
+                }
+                Some((_, Some(count), _)) if rise(count, last) <= 0.0 => {}
+                Some((.., quantile)) if !objective.aggregate.is_quantile(quantile) => {}
                 _ => values.push(value),
             }
         }
         let mut buckets = Vec::new();
-        for count in counts.values().filter(|it| has_any && !it.quantiles.is_empty() && rise(it) > 0.0) {
-            add_buckets(&count.quantiles, rise(count), &mut buckets);
+        for (family, count) in counts.iter_mut().filter(|_| has_any) {
+            if let Some(mut quantiles) = live.remove(family) {
+                quantiles.sort_by(|a, b| a.0.total_cmp(&b.0));
+                (count.quantiles, count.quantiles_at) = (quantiles, last);
+            }
+            let rise = rise(count, count.quantiles_at);
+            if rise > 0.0 && !count.quantiles.is_empty() {
+                add_buckets(&count.quantiles, rise, &mut buckets);
+            }
         }
         Gauges { values, observations: (!buckets.is_empty()).then(|| slice_of(buckets)) }
     }
@@ -124,7 +132,8 @@ fn add_buckets(quantiles: &[(f64, f64)], count: f64, buckets: &mut Vec<Bucket>) 
     let (mut lower, mut below) = (f64::NEG_INFINITY, 0.0);
     for &(quantile, value) in quantiles {
         let rank = (quantile * count * (1.0 - 1e-12)).ceil().max(1.0);
-        let upper = value.max(lower);
+        // The width of a bucket must be a number.
+        let upper = value.clamp(f64::MIN / 4.0, f64::MAX / 4.0).max(lower);
         if rank > below {
             buckets.push(Bucket { lower, upper, count: rank - below - 1.0 });
             buckets.push(Bucket { lower: upper, upper, count: 1.0 });
@@ -150,4 +159,4 @@ fn slice_of(mut buckets: Vec<Bucket>) -> Slice {
 }
 
 saved_struct!(Summaries: quantiles, counts);
-saved_struct!(SummaryCount: rises, quantiles, has_buckets);
+saved_struct!(SummaryCount: rises, quantiles, quantiles_at, has_buckets);

@@ -67,7 +67,8 @@ impl Guessed {
 
     /// The part of `most` that is proven, which holds the rest.
     pub fn proven<'a>(&'a self, most: Increase<'a>) -> Increase<'a> {
-        Increase { guessed: Some(self), has_min: false, has_max: false, ..self.proven.in_place_of(most) }
+        let guessed = Some(self).filter(|it| it.rest.count > 0.0);
+        Increase { guessed, has_min: false, has_max: false, ..self.proven.in_place_of(most) }
     }
 
     pub fn rest<'a>(&'a self, proven: Increase<'a>) -> Increase<'a> {
@@ -78,8 +79,8 @@ impl Guessed {
 
 impl Increase<'_> {
     #[inline]
-    pub fn likely_count(&self) -> f64 {
-        self.data.count + self.guessed.filter(|it| it.guess.is_likely()).map_or(0.0, |it| it.rest.count)
+    pub fn highest_count(&self) -> f64 {
+        self.data.count + self.guessed.map_or(0.0, |it| it.rest.count)
     }
 }
 

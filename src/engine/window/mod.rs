@@ -139,6 +139,7 @@ impl Window {
     /// The events after `span.start`, up to and including `span.end`. A ratio has them in its sums.
     pub fn events_in(&self, span: Range<Time>, is_ratio: bool) -> f64 {
         let inside = self.slices.iter().filter(|it| span.start < it.newest && it.newest <= span.end);
+        let inside = inside.flat_map(|slice| slice.guessed().iter().map(|(_, guessed)| guessed).chain([slice]));
         inside.map(|slice| if is_ratio { slice.sum } else { slice.count + slice.unbucketed }).sum()
     }
 

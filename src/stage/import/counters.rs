@@ -25,7 +25,7 @@ pub struct Counter {
 impl Counter {
     /// With `is_total`, a counter needs no `rate` around it.
     pub fn of(expression: &Expr, is_total: bool) -> Option<Self> {
-        let selector = match unguarded(expression, NEGLIGIBLE) {
+        let selector = match unguarded(expression, [NEGLIGIBLE; 2]) {
             Expr::Aggregate(sum) if sum.op.id() == T_SUM => {
                 let by = match &sum.modifier {
                     None => Vec::new(),
@@ -35,7 +35,7 @@ impl Counter {
                 return Some(Self { by, ..Self::of(&sum.expr, is_total)? });
             }
             Expr::Call(call) if ["rate", "irate", "increase"].contains(&call.func.name) => {
-                match unguarded(call.args.args.first()?, NEGLIGIBLE) {
+                match unguarded(call.args.args.first()?, [NEGLIGIBLE; 2]) {
                     Expr::MatrixSelector(range) => &range.vs,
                     _ => return None,
                 }
@@ -57,7 +57,7 @@ pub fn parse(query: &str) -> Option<Expr> {
 
 /// The `telemetry` block for a share of good or bad events.
 pub fn of_share(share: &Expr, is_good: bool) -> Option<Value> {
-    match unguarded(share, WHEN_IDLE) {
+    match unguarded(share, [WHEN_IDLE, NEGLIGIBLE]) {
         Expr::Binary(it) if it.op.id() == T_SUB && constant(&it.lhs) == Some(1.0) => of_share(&it.rhs, !is_good),
         Expr::Binary(it) if it.op.id() == T_DIV => of_events(&it.rhs, &it.lhs, is_good, false),
         _ => None,
@@ -66,8 +66,8 @@ pub fn of_share(share: &Expr, is_good: bool) -> Option<Value> {
 
 /// The `telemetry` block for all events, and the good or bad ones among them.
 pub fn of_events(total: &Expr, part: &Expr, part_is_good: bool, are_totals: bool) -> Option<Value> {
-    let total = Counter::of(unguarded(total, WHEN_IDLE), are_totals)?;
-    let (part, is_good) = match unguarded(part, NEGLIGIBLE) {
+    let total = Counter::of(unguarded(total, [WHEN_IDLE; 2]), are_totals)?;
+    let (part, is_good) = match unguarded(part, [NEGLIGIBLE; 2]) {
         Expr::Binary(it) if it.op.id() == T_SUB => {
             let whole = Counter::of(&it.lhs, are_totals)?;
             if whole.selector.canonical() != total.selector.canonical() || !whole.has_groups_of(&total) {
@@ -92,8 +92,8 @@ pub fn of_events(total: &Expr, part: &Expr, part_is_good: bool, are_totals: bool
 }
 
 /// Leaves out brackets, and guards against an empty result or a division by zero. Counting events needs neither.
-/// `most` is the largest value that a guard may put in place of none.
-fn unguarded(expression: &Expr, most: f64) -> &Expr {
+/// `most` is the largest value that a guard may put in place of none, and `floor` the largest that it may clamp to.
+fn unguarded(expression: &Expr, [most, floor]: [f64; 2]) -> &Expr {
     let is_up_to = |most: f64, it: &Expr| constant(it).is_some_and(|value| (0.0..=most).contains(&value));
     let inner = match expression {
         Expr::Paren(inner) => &inner.expr,
@@ -104,12 +104,12 @@ fn unguarded(expression: &Expr, most: f64) -> &Expr {
             _ => return expression,
         },
         Expr::Call(call) => match (call.func.name, &call.args.args[..]) {
-            ("clamp_min", [inner, least]) if is_up_to(most, least) => inner,
+            ("clamp_min", [inner, least]) if is_up_to(floor, least) => inner,
             _ => return expression,
         },
         _ => return expression,
     };
-    unguarded(inner, most)
+    unguarded(inner, [most, floor])
 }
 
 /// The value of `1`, `vector(1)` or `0 * anything`.

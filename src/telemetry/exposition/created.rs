@@ -12,7 +12,7 @@ pub fn apply_process_start(batch: &mut Batch) {
     let mut starts = HashMap::new();
     for sample in batch.samples().filter(|sample| sample.name() == START) {
         if let Value::Number(seconds @ 1.0..) = sample.point().value {
-            let start = Some(Time::from_secs_f64(seconds));
+            let start = Some(Time::from_secs_f64(seconds)).filter(|start| *start < sample.time());
             // Of several, nothing says whose a series is.
             starts.entry((sample.process(), sample.time())).and_modify(|known| *known = None).or_insert(start);
         }

@@ -97,8 +97,11 @@ fn built_in(name: &str) -> (Kind, &'static str) {
 
 /// Adds a point with the labels that are already in `batch`.
 fn push(batch: &mut Batch, name: &str, (kind, unit): (Kind, &str), time: Time, value: f64) {
-    let value =
-        if kind.is_events() { Value::Event(Event { value, weight: 1.0, id: None }) } else { Value::Number(value) };
+    let value = if kind.is_events() {
+        Value::Event(Event { value, weight: 1.0, trace: 0, id: None })
+    } else {
+        Value::Number(value)
+    };
     let metric = batch.metric(ResourceScope::default(), name, unit, kind);
     batch.push(metric, Point::at(time, value));
 }

@@ -102,7 +102,9 @@ impl<'a> Span<'a> {
         };
         // One division rounds once, so 500 ms is exactly the float that `0.5` reads as.
         let value = end.nanos().abs_diff(start.nanos()) as f64 / 1e9;
-        Point::at(end, Value::Event(Event { value, weight: weight(self.trace_state).unwrap_or(1.0), id }))
+        let (weight, trace) =
+            weight(self.trace_state).map_or((1.0, 0), |weight| (weight, xxh3_64(self.trace_id) as u32));
+        Point::at(end, Value::Event(Event { value, weight, trace, id }))
     }
 }
 

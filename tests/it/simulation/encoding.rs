@@ -69,7 +69,7 @@ fn samples(scenario: &Scenario, Request { report, .. }: &Request) -> Vec<(&'stat
     samples.extend(has_workers.then_some((
         "process_start_time_seconds",
         "",
-        EPOCH.unsigned_abs() - 200_000 + report.worker,
+        EPOCH.unsigned_abs() - 200_000 + report.worker * 7,
     )));
     samples
 }

@@ -1,5 +1,6 @@
 //! What a seed makes up: a fleet, what happens to it, and what goes wrong with its telemetry. Times are in milliseconds.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use fastrand::Rng;
@@ -130,6 +131,8 @@ impl Scenario {
                 matches!(self.transport, OtlpDelta | OtlpCumulative)
                     && !self.is_of_gauges()
                     && !self.has_wrong_clock()
+                    // Deltas that are equal in time and content are taken for one.
+                    && self.pods.iter().map(|pod| pod.life.start % self.interval).collect::<BTreeSet<_>>().len() >= self.size
                     && self.stall.as_ref().is_none_or(|(stalled, _)| *stalled == Stalled::All)
             }
             Fleet::WorkerPools => self.transport == Scrape && !self.is_of_gauges(),

@@ -7,6 +7,7 @@ use crate::engine::ingest::binding::GroupBinding;
 use crate::engine::types::DropReason;
 use crate::engine::watermark::append::Arrival;
 use crate::engine::watermark::last_seen::LastSeen;
+use crate::engine::watermark::sampling::HeavySpan;
 use crate::engine::window::Slice;
 use crate::engine::window::event_counts::EventCounts;
 use crate::engine::window::increase::Increase;
@@ -18,6 +19,7 @@ pub struct Counted {
     pub value: f64,
     /// How many it stands for.
     pub weight: f64,
+    pub trace: u32,
     /// Whether its value is a number of events itself.
     pub is_amount: bool,
 }
@@ -25,7 +27,7 @@ pub struct Counted {
 impl Counted {
     #[inline]
     fn as_increase<T>(self, time: Time, take: impl FnOnce(&Increase<'_>) -> T) -> T {
-        let Self { value, weight, is_amount } = self;
+        let Self { value, weight, is_amount, .. } = self;
         let count = if is_amount { value } else { weight };
         let buckets = [Bucket { lower: value, upper: value, count }];
         let data = Histogram { count, sum: Some(value * weight), buckets: &buckets, ..Histogram::default() };
@@ -88,11 +90,12 @@ impl Appender<'_> {
                 .as_increase(stamped, |it| add_increase(slice, it, role, converter, compiled)),
         };
         let (events, seen) = add_others(&mut Slice::default(), None);
+        let span = HeavySpan { weight, trace: event.trace, time: arrival.now };
         let is_bad = events.most_bad > 0.0 || compiled.is_count_or_rate;
         let samples = self.objectives[binding.objective]
             .samples(binding.group)
             .filter(|_| !matches!(role, SeriesRole::Latest(_)));
-        let Some(hold) = samples.and_then(|it| it.timeline.weigh(weight, is_bad, arrival.now)) else {
+        let Some(hold) = samples.and_then(|it| it.timeline.weigh(span, is_bad)) else {
             return self.add_in_full(binding, stamped, arrival, event);
         };
         let added = self.add_in_full(binding, stamped, arrival, Counted { weight: 1.0, ..event });

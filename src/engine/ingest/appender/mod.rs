@@ -193,7 +193,7 @@ impl<'a> Appender<'a> {
         samples
             .timeline
             .append(placement, covers, compiled.needs_whole_reports, compiled, |slice| Some(add(slice, increase)));
-        self.placed.1 = increase.likely_count();
+        self.placed.1 = increase.highest_count();
         if let (SeriesRole::Events(contribution), true) = (binding.role, compiled.has_two_sides) {
             let join = &mut self.objectives[binding.objective].group(binding.group).budget.join;
             join.note(contribution.total.is_some(), placement.time, interval.or(covers).filter(|_| is_cumulative));
@@ -216,11 +216,9 @@ impl<'a> Appender<'a> {
         }
     }
 
-    /// Only a count or rate is too low for what other writers have yet to report.
-    pub fn note_writers(&mut self, binding: &GroupBinding, covers: Duration, unreported: Duration) {
-        let unreported = unreported * u32::from(self.compiled(binding).is_count_or_rate);
+    pub fn note_writers(&mut self, binding: &GroupBinding, interval: Option<Duration>, lag: Option<Duration>) {
         if let Some(samples) = self.objectives[binding.objective].samples(binding.group) {
-            samples.timeline.note_writers(binding.slot, covers, unreported);
+            samples.timeline.note_writers(binding.slot, interval, lag);
         }
     }
 

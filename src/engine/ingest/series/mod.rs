@@ -59,7 +59,7 @@ pub struct SeriesState {
     /// Whether a copy has counted in its place since its last point.
     is_standby: bool,
     has_increased: bool,
-    /// Whether a scrape or push has left it out since its last point.
+    /// Whether a scrape or push has left it out, or a stale marker has come, since its last point.
     pub is_left_out: bool,
     sequence: Sequence,
     intervals: IntervalEstimator,
@@ -289,6 +289,7 @@ impl SeriesState {
             return Err(DropReason::OutOfOrder);
         }
         self.sequence.move_to(sample.point.time, appender.now);
+        self.is_left_out = true;
         for binding in &self.bindings {
             appender.end(binding);
         }
@@ -330,14 +331,14 @@ impl SeriesState {
     fn event(
         &mut self,
         Incoming { point, arrival, .. }: Incoming<'_>,
-        event @ Event { value, weight, .. }: Event,
+        event @ Event { value, weight, trace, .. }: Event,
         appender: &mut Appender<'_>,
     ) -> Result<(), DropReason> {
         if journal::short_id(event).is_some_and(|id| !appender.event_ids.insert(self.id, point.time, id)) {
             return Err(DropReason::Duplicate);
         }
         let value = value.clamp(f64::MIN, f64::MAX);
-        let event = Counted { value, weight, is_amount: self.kind == Kind::Increments };
+        let event = Counted { value, weight, trace, is_amount: self.kind == Kind::Increments };
         any_use(self.bindings.iter_mut().map(|binding| appender.add_event(binding, point.time, arrival, event)))
             .unwrap_or(Ok(()))
     }
@@ -386,8 +387,16 @@ impl SeriesState {
             let absent_at = self.last_absent_at(point.time, sender, appender);
             let Point { time, start, start_is_of_process, .. } = point;
             let is_pushed = self.protocol == Protocol::Push;
-            let total =
-                CumulativePoint { time, start, start_is_of_process, is_pushed, total: data, usual_interval, absent_at };
+            let total = CumulativePoint {
+                time,
+                was_away: self.is_left_out,
+                start,
+                start_is_of_process,
+                is_pushed,
+                total: data,
+                usual_interval,
+                absent_at,
+            };
             // A writer that began while the monitor watched has had nothing booked, however late it is first seen.
             let is_young =
                 !self.is_returning && start > Some(appender.clock.to_wall(appender.loaded_at(&self.bindings)));
@@ -409,14 +418,16 @@ impl SeriesState {
                 && order != Order::Older
                 && self.sequence.newest.get() > Some(it.from + ONE_REPORT)
         };
-        let writers = increase.filter(overlaps).map(|it| {
-            (point.time.since(it.from), self.baselines.lag_of_others(point.start, point.time, self.meta.window))
-        });
+        let writer_interval = increase.filter(overlaps).map(|it| point.time.since(it.from));
+        // Each scrape reaches just one of them.
+        let takes_turns = matches!(self.protocol, Protocol::Scrape | Protocol::Recording);
+        let lag =
+            takes_turns.then(|| self.baselines.lag_of_others(point.start, point.time, self.meta.window)).flatten();
         let add = |binding: &mut GroupBinding| {
             let added = appender.add(binding, point.time, arrival, increase.as_ref(), is_cumulative);
             appender.note_count(binding, self.family, !data.buckets.is_empty());
-            if let Some((covers, unreported)) = writers {
-                appender.note_writers(binding, covers, unreported);
+            if writer_interval.or(lag).is_some() {
+                appender.note_writers(binding, writer_interval, lag);
             }
             added
         };

@@ -136,7 +136,12 @@ impl Client {
             return Ok(schema);
         }
         schema.target_labels = list("labels", vec![TARGET_INFO.into()]).await?;
-        schema.lacks_quotes = schema.needs_quotes() && !self.has_rows(r#"sum by ("a.b") (vector(1))"#, &times).await?;
+        if schema.needs_quotes() && !self.has_rows(r#"sum by ("a.b") (vector(1))"#, &times).await? {
+            schema.escapes_labels = self.has_rows(r"sum by (a\.b) (vector(1))", &times).await?;
+            if !schema.escapes_labels {
+                schema.forget_odd_labels();
+            }
+        }
         schema.names = list("label/__name__/values", objective.name_patterns(model, &schema)).await?;
         for (name, probe) in objective.native_probes(model, &schema) {
             if self.has_rows(&probe, &times).await? {

@@ -56,7 +56,7 @@ fn group(old: old::Group, index: (usize, usize), source: &EventSource, timelines
         has_counted_series: !old.senders.is_empty(),
         has_marked_series: old.has_marked_series,
         has_only_fractions: None,
-        untyped_since: None,
+        untyped: None,
     };
     Group {
         labels: list(old.labels),

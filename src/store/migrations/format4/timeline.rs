@@ -53,6 +53,7 @@ impl Streams {
                 changed_at: Time::MIN,
                 leads: [Duration::ZERO; 2],
                 writer_interval_millis: 0,
+                writer_lag_millis: 0,
             });
             self.all.len() - 1
         })

@@ -1,22 +1,23 @@
 //! Exact increases from running totals.
 
+mod restarts;
+
 use std::time::Duration;
 
 use smallvec::SmallVec;
 
 use super::optional_time::OptionalTime;
 use crate::engine::prefetch::prefetch;
-use crate::engine::snapshot::{self, Save};
+use crate::engine::snapshot::{self, Save, saved_struct};
 use crate::engine::types::DropReason;
 use crate::engine::window::bucket_counts::BucketCounts;
-use crate::engine::window::guess::{Guess, Guessed};
+use crate::engine::window::guess::Guessed;
 use crate::engine::window::increase::Increase;
 use crate::telemetry::{Bucket, Histogram, Point, Time, Value};
+use restarts::{Found, Trend};
 
 /// Worker processes that share one identity differ only in their start times.
 const MAX_WRITERS: usize = 4096;
-/// For so long after a fall, the total before it may be that of another process, which the next scrape reaches again.
-const FORMER_TOTALS_LAST: Duration = Duration::from_secs(900);
 
 pub struct CumulativePoint<'a> {
     pub time: Time,
@@ -25,6 +26,8 @@ pub struct CumulativePoint<'a> {
     pub start_is_of_process: bool,
     /// Each push may come from a new process.
     pub is_pushed: bool,
+    /// Whether a scrape has failed or left the series out since its last point.
+    pub was_away: bool,
     pub total: Histogram<'a>,
     pub usual_interval: Duration,
     /// For a series that is new, the sender's last report without it.
@@ -74,7 +77,10 @@ impl Baseline {
 
 /// The last total of each writer of one series, and those that it had before it fell.
 #[derive(Clone, Debug, Default)]
-pub struct CumulativeState(SmallVec<[Baseline; 1]>);
+pub struct CumulativeState {
+    baselines: SmallVec<[Baseline; 1]>,
+    trend: Trend,
+}
 
 enum TotalChange {
     Grew,
@@ -89,7 +95,7 @@ impl CumulativeState {
     /// `is_deep` follows the pointers that were fetched without it.
     #[inline]
     pub fn prefetch(&self, is_deep: bool) {
-        match self.0.last().and_then(|baseline| baseline.distribution.as_deref()) {
+        match self.baselines.last().and_then(|baseline| baseline.distribution.as_deref()) {
             Some(distribution) if is_deep => distribution.buckets.prefetch(),
             Some(distribution) => prefetch(distribution),
             None => {}
@@ -97,36 +103,40 @@ impl CumulativeState {
     }
 
     pub fn has_counted(&self) -> bool {
-        self.0.iter().any(|baseline| baseline.count > 0.0)
+        self.baselines.iter().any(|baseline| baseline.count > 0.0)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.baselines.is_empty()
     }
 
     /// Takes the last totals to be from `time`, because the clock that stamped them was ahead.
     pub fn rewind(&mut self, time: Time) {
-        for baseline in &mut self.0 {
+        for baseline in &mut self.baselines {
             baseline.time = baseline.time.min(time);
         }
     }
 
     /// How far the writers that have run at the same time as that of `start` are behind it, within a window.
     /// After two windows, one is taken to have ended.
-    pub fn lag_of_others(&self, start: Option<Time>, time: Time, window: Duration) -> Duration {
-        let others = self.0.iter().filter(|it| it.start.get() != start && Some(it.time) > start);
-        others.map(|it| time.since(it.time)).filter(|lag| *lag < window * 2).map(|lag| lag.min(window)).sum()
+    #[inline]
+    pub fn lag_of_others(&self, start: Option<Time>, time: Time, window: Duration) -> Option<Duration> {
+        let others = self.baselines.iter().filter(|it| it.start.get() != start && Some(it.time) > start);
+        let lags = others.map(|it| time.since(it.time)).filter(|lag| *lag < window * 2);
+        (self.baselines.len() > 1).then(|| lags.map(|lag| lag.min(window)).sum())
     }
 
     /// Whether a total is below the last one of its writer.
     pub fn has_fallen(&self, start: Option<Time>, count: f64) -> bool {
         self.newest_where(|it| start.is_none() || it.start.get() == start)
-            .is_some_and(|index| count < self.0[index].count)
+            .is_some_and(|index| count < self.baselines[index].count)
     }
 
     #[inline]
     fn newest_where(&self, wanted: impl Fn(&Baseline) -> bool) -> Option<usize> {
-        (0..self.0.len()).filter(|&index| wanted(&self.0[index])).max_by_key(|&index| self.0[index].time)
+        (0..self.baselines.len())
+            .filter(|&index| wanted(&self.baselines[index]))
+            .max_by_key(|&index| self.baselines[index].time)
     }
 
     /// The last total, if this point of its writer counts from zero again. `buckets` holds its buckets.
@@ -136,8 +146,8 @@ impl CumulativeState {
         count: f64,
         buckets: &'a mut Vec<Bucket>,
     ) -> Option<Point<'a>> {
-        let last = self.0.iter().max_by_key(|baseline| baseline.time)?;
-        let is_new_writer = start.is_some() && self.0.iter().all(|baseline| baseline.start.get() != start);
+        let last = self.baselines.iter().max_by_key(|baseline| baseline.time)?;
+        let is_new_writer = start.is_some() && self.baselines.iter().all(|baseline| baseline.start.get() != start);
         (is_new_writer || self.has_fallen(start, count)).then(|| {
             *buckets = last.buckets().into_iter().flat_map(BucketCounts::iter).collect();
             let [sum, min, max] = last.summary();
@@ -157,24 +167,25 @@ impl CumulativeState {
         // A clock that has stepped back can put a known start in the future.
         let start = OptionalTime::from(point.start)
             .get()
-            .filter(|start| *start < point.time || self.0.iter().any(|it| it.start.get() == Some(*start)));
+            .filter(|start| *start < point.time || self.baselines.iter().any(|it| it.start.get() == Some(*start)));
         let newest = self.newest_where(|_| true);
         // A start can be left out or learned late, but one that is set to the point's own time is a new count.
         let has_learned_start = |index: &usize| {
-            self.0[*index].start.get().is_none() && start.is_some_and(|start| start <= self.0[*index].time)
+            self.baselines[*index].start.get().is_none()
+                && start.is_some_and(|start| start <= self.baselines[*index].time)
         };
         let writer = match point.start {
             None => newest,
             Some(_) => self.newest_where(|baseline| baseline.start.get() == start).or(newest.filter(has_learned_start)),
         };
         let mut has_restarted = false;
-        let last_time = writer.or(newest).map(|index| self.0[index].time);
+        let last_time = writer.or(newest).map(|index| self.baselines[index].time);
         match last_time {
             Some(last) if last == point.time && writer.is_some() => return Err(DropReason::Duplicate),
             Some(last) if last > point.time => return Err(DropReason::OutOfOrder),
             _ => {}
         }
-        let mut increase = match writer.map(|index| &self.0[index]) {
+        let mut increase = match writer.map(|index| &self.baselines[index]) {
             Some(baseline) => match compare(baseline, &point.total, spare) {
                 TotalChange::Grew => Some(since(baseline, point, spare)),
                 TotalChange::Refined if start.is_some() && start == baseline.start.get() => None,
@@ -186,111 +197,35 @@ impl CumulativeState {
             },
             None if last_time.is_none() => in_full(point, start, point.absent_at),
             // It may be a writer that was let go of, whose total has been counted.
-            None if self.0.len() == MAX_WRITERS && self.0.iter().all(|it| start <= Some(it.time)) => None,
+            None if self.baselines.len() == MAX_WRITERS && self.baselines.iter().all(|it| start <= Some(it.time)) => {
+                None
+            }
             // A count that began before the last point belongs to another writer, and may be old.
             None => match last_time.filter(|last| start.is_some_and(|start| start >= *last)) {
                 None => in_full(point, start, None),
                 zero_at => in_full(point, start, zero_at).map(continuation),
             },
         };
-        let known_start = writer.filter(|_| !has_restarted).and_then(|index| self.0[index].start.get());
-        let mut place = writer;
-        match writer {
-            _ if point.is_pushed && point.start.is_none() => {
-                *guessed = guess_at_push(point, writer, has_restarted, &mut increase)
-            }
-            Some(writer) if has_restarted || self.0.len() > 1 => {
-                (place, *guessed) = self.guess_at_fall(point, writer, has_restarted, increase);
-            }
-            None if point.start_is_of_process && !point.is_pushed => {
-                *guessed = self.guess_at_new_process(point, newest, increase)
-            }
-            _ => {}
-        }
+        let known_start = writer.filter(|_| !has_restarted).and_then(|index| self.baselines[index].start.get());
+        let place = self.review(point, Found { writer, newest, has_fallen: has_restarted }, &mut increase, guessed);
         self.remember(place, start.or(known_start), point);
-        if let Some(writer) = place.filter(|_| self.0.len() > 1) {
-            let start = self.0[writer].start.get();
-            self.0.retain(|it| it.start.get() != start || point.time.since(it.time) < FORMER_TOTALS_LAST);
-        }
         Ok(increase)
-    }
-
-    /// A total that falls has restarted, or lost a share, or is another process's. One that comes back up to
-    /// a former total may be that process's again. Also returns the baseline that it is taken to continue.
-    fn guess_at_fall(
-        &self,
-        point: &CumulativePoint<'_>,
-        writer: usize,
-        has_fallen: bool,
-        increase: Option<Increase<'_>>,
-    ) -> (Option<usize>, Option<Box<Guessed>>) {
-        let last = &self.0[writer];
-        let is_below = |it: &Baseline| it.start.get() == last.start.get() && it.count <= point.total.count;
-        let below = (0..self.0.len()).filter(|&index| is_below(&self.0[index]));
-        let highest =
-            below.max_by(|&a, &b| self.0[a].count.total_cmp(&self.0[b].count).then((a == writer).cmp(&(b == writer))));
-        let guess = Guess::restart(!has_fallen || point.total.count <= last.count / 2.0 || highest == Some(writer));
-        let increase = increase.filter(|_| has_fallen || highest != Some(writer));
-        (highest, increase.map(|most| at_least_since(highest.map(|index| &self.0[index]), point, most, guess)))
-    }
-
-    /// Only a fall, or a report that lacked the series, shows that its total began with the process.
-    #[cold]
-    fn guess_at_new_process(
-        &self,
-        point: &CumulativePoint<'_>,
-        newest: Option<usize>,
-        increase: Option<Increase<'_>>,
-    ) -> Option<Box<Guessed>> {
-        let most = increase.filter(|_| point.absent_at.is_none())?;
-        let last = newest.map(|index| &self.0[index]).filter(|_| most.is_continuation);
-        let had = last.map_or(0.0, |it| it.count);
-        (last.is_none() || (had > 0.0 && had <= point.total.count))
-            .then(|| at_least_since(last, point, most, Guess::restart(had <= point.total.count / 2.0)))
     }
 
     fn remember(&mut self, writer: Option<usize>, start: Option<Time>, point: &CumulativePoint<'_>) {
         let index = writer.unwrap_or_else(|| {
-            if self.0.len() == MAX_WRITERS {
-                self.0.sort_by_key(|baseline| std::cmp::Reverse(baseline.time));
-                self.0.pop();
+            if self.baselines.len() == MAX_WRITERS {
+                self.baselines.sort_by_key(|baseline| std::cmp::Reverse(baseline.time));
+                self.baselines.pop();
             }
-            self.0.push(Baseline::default());
-            self.0.len() - 1
+            self.baselines.push(Baseline::default());
+            self.baselines.len() - 1
         });
-        let baseline = &mut self.0[index];
+        let baseline = &mut self.baselines[index];
         baseline.start = start.into();
         baseline.time = point.time;
         baseline.set(point.total);
     }
-}
-
-/// A push without a start time holds the total of a new run, or of the same one. `increase` becomes the whole total.
-fn guess_at_push<'a>(
-    point: &CumulativePoint<'a>,
-    writer: Option<usize>,
-    has_fallen: bool,
-    increase: &mut Option<Increase<'a>>,
-) -> Option<Box<Guessed>> {
-    if writer.is_none() && increase.is_some() {
-        return None;
-    }
-    let least = increase.filter(|_| !has_fallen).map(|it| it.data);
-    let usual = Increase::whole(point.time, point.total, Duration::ZERO);
-    *increase = Some(Increase { data: point.total, ..increase.unwrap_or(usual) });
-    Some(Guessed::between(least, point.total, Guess::restart(has_fallen)))
-}
-
-/// Of `most`, what has come since `baseline` is proven, if the total has grown from there.
-fn at_least_since(
-    baseline: Option<&Baseline>,
-    point: &CumulativePoint<'_>,
-    most: Increase<'_>,
-    guess: Guess,
-) -> Box<Guessed> {
-    let mut growth = Vec::new();
-    let baseline = baseline.filter(|it| matches!(compare(it, &point.total, &mut growth), TotalChange::Grew));
-    Guessed::between(baseline.map(|it| since(it, point, &growth).data), most.data, guess)
 }
 
 fn continuation(increase: Increase<'_>) -> Increase<'_> {
@@ -371,17 +306,7 @@ fn compare(baseline: &Baseline, total: &Histogram<'_>, growth: &mut Vec<Bucket>)
     TotalChange::Grew
 }
 
-impl Save for CumulativeState {
-    type Saved = Vec<snapshot::Baseline>;
-
-    fn save(&self) -> Self::Saved {
-        self.0.save()
-    }
-
-    fn restore(saved: Self::Saved) -> Self {
-        Self(Save::restore(saved))
-    }
-}
+saved_struct!(CumulativeState: baselines, trend);
 
 impl Save for Baseline {
     type Saved = snapshot::Baseline;
