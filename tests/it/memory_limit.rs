@@ -61,6 +61,16 @@ fn memory_that_the_allocator_keeps_after_a_flood_is_used_again() {
 }
 
 #[test]
+fn writers_that_share_an_identity_stop_growing_at_the_limit_and_none_counts_twice() {
+    let mut sim = sim("telemetry: {aggregate: count}");
+    let writers =
+        |second: u32, total: u32| (1..=10).map(move |start| counter("load", total).start(start).time(second + start));
+    sim.send(21, writers(10, 1).take(3));
+    read(&mut sim, 63).send(41, writers(30, 2)).send(61, writers(50, 2));
+    assert_eq!(sim.value(), Some(8.0), "from the fifth on, each may be one that was let go of");
+}
+
+#[test]
 fn a_crash_loses_no_series_to_the_limit() {
     let mut sim = sim("").saved();
     read(&mut sim, 44).send(1, loads(0..100, 1));

@@ -215,6 +215,7 @@ pub enum Measure {
 pub struct CumulativeState {
     pub baselines: Vec<Baseline>,
     pub trend: Trend,
+    pub let_go_until: u32,
 }
 
 #[derive(Serialize, Deserialize)]

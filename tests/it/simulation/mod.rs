@@ -151,6 +151,9 @@ fn the_promises_hold_for_seeds_that_once_broke_them() {
     simulate([2248, 22425, 30925, 54813, 64436, 77570, 78856, 99199]);
     // A weak pod that joins before the clocks are understood, and a stall that follows a pause.
     simulate([17921, 62475, 55322, 62007, 89182]);
+    // A summary's count that comes after its quantiles, and a worker that scrapes have missed for long.
+    simulate_fleet(Fleet::Summaries, [5, 95, 1950, 6395, 20825, 22110]);
+    simulate_fleet(Fleet::WorkerPools, [205, 4195, 10455]);
     // Retries around a clock that leaps.
     simulate([4182, 4766, 14261, 19191]);
 }

@@ -243,9 +243,11 @@ impl Scenario {
                 let is_near = |pod: &Pod| (stall.start - self.window - self.lag..incident.end).contains(&pod.life.end);
                 incident.end - incident.start < self.window && self.pods.iter().any(is_near)
             }),
-            // Of totals that share an identity, nothing says how many have yet to come after a long stall.
-            self.fleet == Fleet::SharedIdentity && self.goal == Goal::Throughput && self.transport == Transport::OtlpCumulative
-                && self.stall.as_ref().is_some_and(|(_, time)| time.end - time.start > self.window),
+            // Of pods that share an identity, nothing says how many reports have yet to come.
+            self.fleet == Fleet::SharedIdentity
+                && (self.lag > 0 || self.stall.as_ref().is_some_and(|(_, time)| time.end - time.start > self.window)),
+            // A worker's last requests may be seen only when those of the others have left the window.
+            self.fleet == Fleet::WorkerPools && self.idle.is_some() && self.pods.iter().any(|pod| pod.bad_share > 0.1),
             // Nothing is known of a new pod's series that lie in a stalled shard.
             has_rollout && self.transport == Transport::RemoteWrite && self.stall.as_ref().is_some_and(|(stalled, _)| {
                 self.goal == Goal::Percentile || (self.goal == Goal::Throughput && *stalled == Stalled::OneShard)

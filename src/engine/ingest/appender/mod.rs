@@ -94,7 +94,7 @@ impl<'a> Appender<'a> {
         let value = self.converter(binding).value(value);
         let (samples, placement) = self.place(binding, arrival)?;
         samples.timeline.queue_gauge(binding.slot, placement.time, Some(value));
-        let may_wait = samples.is_combined(compiled.objective());
+        let may_wait = samples.is_combined(compiled.objective()) || samples.timeline.has_counted_summaries();
         samples.timeline.append(placement, None, may_wait, compiled, |slice| {
             slice.points += 1.0;
             None

@@ -18,6 +18,8 @@ use restarts::{Found, Trend};
 
 /// Worker processes that share one identity differ only in their start times.
 const MAX_WRITERS: usize = 4096;
+/// A writer that has been silent for so long while others went on is let go of.
+const WRITERS_LAST: Duration = Duration::from_secs(6 * 3600);
 
 pub struct CumulativePoint<'a> {
     pub time: Time,
@@ -28,6 +30,8 @@ pub struct CumulativePoint<'a> {
     pub is_pushed: bool,
     /// Whether a scrape has failed or left the series out since its last point.
     pub was_away: bool,
+    /// Whether a new writer may be kept without letting go of another.
+    pub has_room: bool,
     pub total: Histogram<'a>,
     pub usual_interval: Duration,
     /// For a series that is new, the sender's last report without it.
@@ -80,6 +84,8 @@ impl Baseline {
 pub struct CumulativeState {
     baselines: SmallVec<[Baseline; 1]>,
     trend: Trend,
+    /// In Unix seconds. The writers that have been let go of began before this.
+    let_go_until: u32,
 }
 
 enum TotalChange {
@@ -197,9 +203,7 @@ impl CumulativeState {
             },
             None if last_time.is_none() => in_full(point, start, point.absent_at),
             // It may be a writer that was let go of, whose total has been counted.
-            None if self.baselines.len() == MAX_WRITERS && self.baselines.iter().all(|it| start <= Some(it.time)) => {
-                None
-            }
+            None if start < Some(Time::from_secs(self.let_go_until.into())) && self.let_go_until > 0 => None,
             // A count that began before the last point belongs to another writer, and may be old.
             None => match last_time.filter(|last| start.is_some_and(|start| start >= *last)) {
                 None => in_full(point, start, None),
@@ -212,12 +216,20 @@ impl CumulativeState {
         Ok(increase)
     }
 
+    /// For one more writer.
+    fn make_room(&mut self, may_grow: bool) {
+        self.baselines.sort_by_key(|baseline| std::cmp::Reverse(baseline.time));
+        let most = if may_grow { MAX_WRITERS } else { self.baselines.len().max(2) };
+        let live = self.baselines.partition_point(|it| self.baselines[0].time.since(it.time) < WRITERS_LAST);
+        if let Some(newest) = self.baselines.drain(live.min(most - 1)..).next() {
+            let second = u32::try_from(newest.time.timestamp().as_second() + 1).unwrap_or(u32::MAX);
+            self.let_go_until = self.let_go_until.max(second);
+        }
+    }
+
     fn remember(&mut self, writer: Option<usize>, start: Option<Time>, point: &CumulativePoint<'_>) {
         let index = writer.unwrap_or_else(|| {
-            if self.baselines.len() == MAX_WRITERS {
-                self.baselines.sort_by_key(|baseline| std::cmp::Reverse(baseline.time));
-                self.baselines.pop();
-            }
+            self.make_room(point.has_room);
             self.baselines.push(Baseline::default());
             self.baselines.len() - 1
         });
@@ -306,7 +318,7 @@ fn compare(baseline: &Baseline, total: &Histogram<'_>, growth: &mut Vec<Bucket>)
     TotalChange::Grew
 }
 
-saved_struct!(CumulativeState: baselines, trend);
+saved_struct!(CumulativeState: baselines, trend, let_go_until);
 
 impl Save for Baseline {
     type Saved = snapshot::Baseline;

@@ -2,13 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Baseline, CumulativePoint, CumulativeState, TotalChange, compare, since};
+use super::{Baseline, CumulativePoint, CumulativeState, TotalChange, WRITERS_LAST, compare, since};
 use crate::engine::snapshot::saved_struct;
 use crate::engine::window::guess::{Guess, Guessed};
 use crate::engine::window::increase::Increase;
 
-/// For so long after a fall, the total before it may be that of another process, which a later scrape reaches again.
-const FORMER_TOTALS_LAST: Duration = Duration::from_secs(6 * 3600);
 /// A total that has risen in so many quick pushes, and not fallen since, is that of one process.
 const STEADY_RISES: u8 = 5;
 const QUICK_PUSH: Duration = Duration::from_secs(90);
@@ -95,7 +93,7 @@ impl CumulativeState {
             self.baselines.retain(|it| !is_own(it));
             return (None, None);
         }
-        self.baselines.retain(|it| !is_own(it) || time.since(it.time) < FORMER_TOTALS_LAST);
+        self.baselines.retain(|it| !is_own(it) || time.since(it.time) < WRITERS_LAST);
         let own = || self.baselines.iter().enumerate().filter(|(_, it)| is_own(it));
         let falls = self.trend.falls * u8::from(own().nth(1).is_some());
         let below = own().filter(|(_, it)| it.count <= point.total.count);

@@ -390,6 +390,7 @@ impl SeriesState {
             let total = CumulativePoint {
                 time,
                 was_away: self.is_left_out,
+                has_room: !appender.room.is_full(),
                 start,
                 start_is_of_process,
                 is_pushed,

@@ -92,7 +92,11 @@ fn series(id: SeriesId, old: old::Tracked, index: usize, timelines: &Timelines) 
         is_left_out: false,
         sequence: Sequence { newest: old.newest },
         intervals: IntervalEstimator { gaps: old.pace.gaps },
-        baselines: CumulativeState { baselines: each(old.baselines, baseline), trend: Trend { rises: 0, falls: 0 } },
+        baselines: CumulativeState {
+            let_go_until: 0,
+            baselines: each(old.baselines, baseline),
+            trend: Trend { rises: 0, falls: 0 },
+        },
         taken: old.taken,
         family: 0,
     }
