@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::input::has_label;
-use super::schema::TARGET;
+use super::schema::{TARGET, TARGET_INFO};
 use super::selection::{Alternative, LOOKBACK, deduplicated};
 use super::{Expr, Input, QueryPart, Schema, Selection, Shape};
-use crate::objective::parse::query::matcher;
 use crate::objective::parse::selector::is_of_failures;
 use crate::objective::{Aggregate, Combine, GoodOrBad, NoData, OUTCOME_LABELS, Objective, Operator};
 use crate::telemetry::{ENVIRONMENT_LABELS, OVERFLOW_LABELS, RANGE_LABEL, REPLICA_LABELS, SERVICE_LABELS, name};
@@ -192,9 +191,10 @@ impl PartBuilder<'_> {
     /// Backends differ over a new counter's first value. As in direct ingest, it counts if its sender was there before.
     fn increase(&self, counters: &Selection) -> Expr {
         let [last, least, increase] = ["last_over_time", "min_over_time", "increase"].map(|it| self.over(it, counters));
-        let targets = Expr::selector("", &[matcher("__name__", "=~", "up|target_info")]);
-        let targets = targets.offset(self.objective.window).compare("==", 1.0);
-        let old_senders = self.before(&self.one_of_each().of_its_services()).or(&targets);
+        let window = self.objective.window;
+        let was_up =
+            |name| Expr::selector(name, &[]).range(window).offset(window).apply("max_over_time").compare("==", 1.0);
+        let old_senders = self.before(&self.one_of_each().of_its_services()).or(&was_up("up")).or(&was_up(TARGET_INFO));
         let sender = self.schema.grouping(TARGET);
         let unless_before = |last: &Expr, series: &Selection| {
             last.matching("unless ignoring", &REPLICA_LABELS, &self.before(&series.unfiltered()))

@@ -130,8 +130,8 @@ impl Schema {
         let spelled = self.target_labels.iter().map(|it| (it, name::normalize_label(it)));
         let found: Vec<_> = spelled.filter(|(_, it)| wanted.contains(&it.as_str())).collect();
         // A target whose attributes have changed has two series for a while, and the newer one stands.
-        let one = |info: Expr| Expr::call(&format!("topk by ({}) ", target.join(", ")), [1.0.into(), info]);
-        let info = one(named_targets(&[]).apply("timestamp")).or_on(&target, &one(targets(&[], window)));
+        let info =
+            self.one_each(named_targets(&[]).apply("timestamp")).or_on(&target, &self.one_each(targets(&[], window)));
         let copy = |info: Expr, (spelled, wanted): &(&String, String)| {
             info.relabel("label_replace", &[&format!("{COPIED}{wanted}"), "$1", spelled, "(.+)"])
         };
@@ -147,7 +147,7 @@ impl Schema {
         let takes_empty = matcher.is_match("");
         if !own.is_empty() && (takes_empty || wider.len() >= MAX_ALTERNATIVES) {
             twin.clear();
-            of_target.retain(|_| takes_empty);
+            of_target.retain(|_| wider.len() < MAX_ALTERNATIVES);
         }
         let (operator, value) = (matcher.op.to_string(), quoted(&matcher.value));
         let (opposite, as_pattern, pattern) = match &matcher.op {
@@ -166,22 +166,37 @@ impl Schema {
         let by_twin = twin.iter().map(|it| it.clone() + &of_twin);
         let by_target = |filter, operator: &str| {
             let written: Vec<_> = of_target.iter().map(|it| format!("{it}{operator}{value}")).collect();
-            (!written.is_empty()).then(|| self.target_filter(filter, &written, window))
+            (!written.is_empty()).then(|| self.newest_only(self.target_filter(filter, &written, window)))
         };
         // A series has the label in one place, and is empty in the others.
+        let without =
+            Alternative { matchers: own.iter().map(|it| format!("{it}=\"\"")).collect(), filters: Vec::new() };
         let narrowings: Vec<_> = if takes_empty {
-            vec![Alternative {
-                matchers: direct.chain(by_twin).collect(),
-                filters: Vec::from_iter(by_target("unless on", opposite)),
-            }]
+            let all = Alternative { matchers: direct.chain(by_twin).collect(), filters: Vec::new() };
+            match by_target("unless on", opposite) {
+                None => vec![all],
+                Some(filter) => {
+                    let with = own.iter().map(|it| Alternative::matching(format!("{it}!=\"\"")));
+                    with.chain([without.and(&Alternative::filtered(filter))]).map(|it| all.and(&it)).collect()
+                }
+            }
         } else {
-            let without =
-                Alternative { matchers: own.iter().map(|it| format!("{it}=\"\"")).collect(), filters: Vec::new() };
             let others =
                 by_twin.map(Alternative::matching).chain(by_target("and on", &operator).map(Alternative::filtered));
             direct.map(Alternative::matching).chain(others.map(|it| without.and(&it))).collect()
         };
         wider.iter().flat_map(|wide| narrowings.iter().map(|narrow| wide.and(narrow))).collect()
+    }
+
+    /// Leaves out the targets that meet it no more.
+    fn newest_only(&self, filter: Filter) -> Filter {
+        let changed = self.one_each(named_targets(&[]).apply("timestamp")).unless(&filter.others);
+        Filter { others: filter.others.matching("unless on", &self.target(), &changed), ..filter }
+    }
+
+    /// For each target, the series with the highest value.
+    fn one_each(&self, info: Expr) -> Expr {
+        Expr::call(&format!("topk by ({}) ", self.target().join(", ")), [1.0.into(), info])
     }
 
     /// By the targets that meet one of `matchers`.

@@ -74,6 +74,12 @@ fn workers_without_start_times_page_only_for_what_they_must_have_counted() {
 }
 
 #[test]
+fn a_burst_long_after_a_plain_restart_counts_in_full() {
+    let totals: Vec<_> = [300, 300].into_iter().chain([0; 30]).chain([350]).collect();
+    assert_eq!(reading(&writing(&totals)), ([350.0; 3], State::Critical));
+}
+
+#[test]
 fn an_exporters_restart_does_not_count_what_it_watches_again() {
     let scrapes = |start| [with_start(52_000, start), with_start(52_001, start), with_start(52_003, 20)];
     assert_eq!(reading(&scraping(errors(), scrapes(-9000))), ([3.0; 3], State::Ok));
@@ -112,7 +118,7 @@ fn a_pushed_histogram_without_a_start_warns_if_it_is_slow_and_is_well_if_not() {
 fn a_total_that_keeps_rising_in_quick_pushes_is_that_of_one_process() {
     let mut sim = Sim::with("errors < 100 errors", "telemetry: {aggregate: count}", "measurement_window: 1m");
     for second in (0..=150).step_by(10) {
-        sim.push(second, "worker", &format!("errors_total {}\n", 5000 + second));
+        sim.push(second, "worker", &format!("errors_total{{code=\"404\"}} 900\nerrors_total {}\n", 5000 + second));
     }
     assert_eq!(reading(&sim), ([60.0; 3], State::Ok));
 }

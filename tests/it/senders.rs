@@ -235,3 +235,20 @@ fn tags_units_and_names_are_read_as_their_senders_write_them() {
         assert_eq!(sim.send(0, [gauge("queue_size_items", 7).unit("items")]).value(), Some(7.0), "{name}");
     }
 }
+
+#[test]
+fn vmrange_buckets_say_which_events_are_up_to_an_edge() {
+    let sim = Sim::with(
+        "quick >= 90 percent",
+        "telemetry: {select: t_seconds_count, good: 't_seconds_bucket{le=\"0.5\"}'}",
+        "",
+    );
+    let lines = |round| {
+        let ranges = [("1e-01...2e-01", 70), ("4e-01...6e-01", 10), ("1e+00...2e+00", 20)];
+        let buckets =
+            ranges.map(|(range, count)| format!("t_seconds_bucket{{vmrange=\"{range}\"}} {}\n", count * round));
+        format!("{}t_seconds_count {}\n", buckets.concat(), 100 * round)
+    };
+    let row = scraping(sim, lines).row();
+    assert_eq!((bounds(&row), row.state, row.samples), ((Some(70.0), Some(80.0)), State::Critical, 200));
+}

@@ -240,7 +240,7 @@ impl Aggregator<'_> {
         let objective = self.compiled.objective();
         let count = total(slices, |s| s.sum);
         let marked = total(slices, |s| s.marked);
-        let unclear = total(slices, |s| s.unclear);
+        let unclear = total(slices, |s| s.unclear).max(0.0);
         if snap(marked, &[count]) > count || marked < -count {
             return Aggregated::NoValue(NoValueReason::MoreMarkedThanTotal);
         }

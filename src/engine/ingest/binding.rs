@@ -249,4 +249,4 @@ impl Save for GroupBinding {
 saved_enum!(SeriesRole: Latest(cross_series), Observations, Events(contribution));
 saved_enum!(CrossSeries: Worst, Sum, Between);
 saved_struct!(Contribution: total, marked, is_unclear, has_labels);
-saved_enum!(Measure: Amount, MinusAmount, Count, UpTo(edge), Zeros, Ones);
+saved_enum!(Measure: Amount, MinusAmount, Count, UpTo(edge), RangeUpTo(edge), Zeros, Ones);

@@ -138,7 +138,7 @@ impl Registry {
     fn take_point(&mut self, index: u32, sample: Sample<'_>, appender: &mut Appender<'_>) -> Result<(), DropReason> {
         self.check_elected(index, Sign::of(sample), appender)?;
         let series = &mut self.series[index as usize];
-        series.accept(sample.point(), self.senders.at(series.sender), appender, &mut self.spare[0])?;
+        series.accept(sample.point(), self.senders.at_mut(series.sender), appender, &mut self.spare[0])?;
         for binding in &mut series.bindings {
             appender.note_exemplars(binding, sample);
         }
@@ -156,7 +156,7 @@ impl Registry {
         if self.check_elected(index, sign, appender).is_ok() {
             let series = &mut self.series[index as usize];
             let _counted_the_first_time =
-                series.accept(point, self.senders.at(series.sender), appender, &mut self.spare[0]);
+                series.accept(point, self.senders.at_mut(series.sender), appender, &mut self.spare[0]);
         }
     }
 
@@ -250,7 +250,7 @@ impl Registry {
             && let Some(point) = histogram.take(buckets, &mut self.pool)
         {
             // Its parts were counted as they came.
-            let _ = whole.accept(point, self.senders.at(whole.sender), appender, growth);
+            let _ = whole.accept(point, self.senders.at_mut(whole.sender), appender, growth);
         }
         histogram.rest(&mut self.pool);
         !whole.histogram.insert(histogram).is_discovering()

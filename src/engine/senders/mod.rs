@@ -29,6 +29,8 @@ pub struct Sender {
     pub membership: Option<Box<Membership>>,
     /// For a scrape target or a push group: the series that end when it leaves them out.
     pub series: Vec<u32>,
+    /// For a push group: when a total last showed that its pushes come from one process.
+    pub steady_at: Option<Time>,
     /// The types that it has declared along with its samples.
     pub declarations: MetadataCache,
     seen_at: Time,
@@ -91,6 +93,7 @@ impl Sender {
             standing: Standing::Reporting,
             membership: None,
             series: Vec::new(),
+            steady_at: None,
             declarations: MetadataCache::default(),
             seen_at: now,
             resumed_at: Time::MIN,
@@ -269,6 +272,6 @@ impl Paged for Sender {
     const PER_PAGE: usize = 256;
 }
 
-saved_struct!(Sender: id, intervals, heartbeats, standing, membership, series, seen_at, newest, previous, second, received, declarations; resumed_at);
+saved_struct!(Sender: id, intervals, heartbeats, standing, membership, series, seen_at, newest, previous, second, received, declarations; resumed_at, steady_at);
 saved_struct!(Heartbeat: stamped, arrived);
 saved_enum!(Standing: Reporting, Down, Removed);

@@ -207,6 +207,7 @@ pub enum Measure {
     MinusAmount,
     Count,
     UpTo(f64),
+    RangeUpTo(f64),
     Zeros,
     Ones,
 }

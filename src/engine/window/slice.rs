@@ -256,6 +256,10 @@ fn measure(measure: Measure, data: &Histogram<'_>) -> (f64, f64) {
         Measure::Count => (data.count, 0.0),
         Measure::Ones => (data.sum.filter(|sum| [0.0, 1.0].contains(sum)).unwrap_or(f64::NAN), 0.0),
         Measure::Zeros => (data.count - data.sum.unwrap_or_default(), 0.0),
+        Measure::RangeUpTo(edge) => {
+            let (below, astride) = self::measure(Measure::UpTo(edge), data);
+            (below, astride - data.count)
+        }
         Measure::UpTo(_) if data.buckets.is_empty() => (0.0, data.count),
         Measure::UpTo(edge) => data.buckets.iter().fold((0.0, 0.0), |(below, astride), bucket| {
             let snapped = |bound| super::units::snap(bound, &[edge]);

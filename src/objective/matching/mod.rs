@@ -58,7 +58,8 @@ impl Candidate<'_> {
     fn bind(self, model: &Model) -> Result<Binding, Mismatch> {
         // The `_count` and `_sum` beside such buckets give all else.
         let is_range = self.series.kind.is_histogram() && self.series.label(RANGE_LABEL).is_some();
-        if is_range && self.objective.aggregate.quantile().is_none() {
+        let edge = self.objective.source.marker().and_then(|marker| marker.up_to);
+        if is_range && self.objective.aggregate.quantile().is_none() && edge.is_none() {
             return Err(Mismatch::Name);
         }
         let as_whole = self.role_under_whole_name();
@@ -74,6 +75,13 @@ impl Candidate<'_> {
                 self.events(Contribution { marked, ..Contribution::default() })?
             }
             (selected, ..) => return Err(selected.err().unwrap_or(Mismatch::Name)),
+        };
+        let role = match (role, edge.filter(|_| is_range)) {
+            (SeriesRole::Events(Contribution { marked, .. }), Some(edge)) => {
+                let marked = Some(marked.map(|_| Measure::RangeUpTo(edge)).ok_or(Mismatch::Name)?);
+                SeriesRole::Events(Contribution { marked, ..Contribution::default() })
+            }
+            _ => role,
         };
         let (scale, unit) = self.conversion(role)?;
         let role = self.allowing_for_unknown_labels(role, is_unsure, &mut note)?;

@@ -57,6 +57,8 @@ pub enum Measure {
     Count,
     /// The number of observations up to a bucket edge.
     UpTo(f64),
+    /// The same for one `vmrange` bucket, whose `_count` has left its observations unclear.
+    RangeUpTo(f64),
     /// Of observations that are 0 or 1, the number that are 0.
     Zeros,
     /// Points that may be amounts or observations. The two agree only while all are 0 or 1.

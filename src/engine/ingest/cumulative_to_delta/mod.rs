@@ -2,6 +2,7 @@
 
 mod restarts;
 
+use std::ops::Range;
 use std::time::Duration;
 
 use smallvec::SmallVec;
@@ -14,6 +15,7 @@ use crate::engine::window::bucket_counts::BucketCounts;
 use crate::engine::window::guess::Guessed;
 use crate::engine::window::increase::Increase;
 use crate::telemetry::{Bucket, Histogram, Point, Time, Value};
+pub use restarts::QUICK_PUSH;
 use restarts::{Found, Trend};
 
 /// Worker processes that share one identity differ only in their start times.
@@ -28,6 +30,8 @@ pub struct CumulativePoint<'a> {
     pub start_is_of_process: bool,
     /// Each push may come from a new process.
     pub is_pushed: bool,
+    /// Whether another total of its push group has shown that they don't.
+    pub sender_is_steady: bool,
     /// Whether a scrape has failed or left the series out since its last point.
     pub was_away: bool,
     /// Whether a new writer may be kept without letting go of another.
@@ -123,12 +127,17 @@ impl CumulativeState {
         }
     }
 
-    /// How far the writers that have run at the same time as that of `start` are behind it, within a window.
-    /// After two windows, one is taken to have ended.
+    /// How far the writers that have run at the same time as that of `start` are behind it, added up.
+    /// Only the lags that are `telling` count, each for at most `window`.
     #[inline]
-    pub fn lag_of_others(&self, start: Option<Time>, time: Time, window: Duration) -> Option<Duration> {
+    pub fn lag_of_others(
+        &self,
+        Point { start, time, .. }: Point<'_>,
+        telling: Range<Duration>,
+        window: Duration,
+    ) -> Option<Duration> {
         let others = self.baselines.iter().filter(|it| it.start.get() != start && Some(it.time) > start);
-        let lags = others.map(|it| time.since(it.time)).filter(|lag| *lag < window * 2);
+        let lags = others.map(|it| time.since(it.time)).filter(|lag| telling.contains(lag));
         (self.baselines.len() > 1).then(|| lags.map(|lag| lag.min(window)).sum())
     }
 

@@ -9,15 +9,18 @@ use crate::engine::window::increase::Increase;
 
 /// A total that has risen in so many quick pushes, and not fallen since, is that of one process.
 const STEADY_RISES: u8 = 5;
-const QUICK_PUSH: Duration = Duration::from_secs(90);
-/// A new process does not reach at once what one has counted in so long.
+pub const QUICK_PUSH: Duration = Duration::from_secs(90);
+/// A total that has gone on for so many reports after its only fall, a deep one, has restarted.
+const SETTLED_REPORTS: u8 = 8;
+/// A new process does not count at once so much as one has in so long.
 const LONG_LIFE: Duration = Duration::from_secs(900);
+const LARGE_TOTAL: f64 = 1000.0;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Trend {
-    /// In quick pushes, since it last fell.
+    /// Since it last fell: its rises in quick pushes, or otherwise its reports.
     rises: u8,
-    /// Since it last had no former totals.
+    /// Since it last had no former totals. One by less than half counts twice.
     falls: u8,
 }
 
@@ -56,6 +59,10 @@ impl CumulativeState {
         place
     }
 
+    pub fn is_pushed_steadily(&self) -> bool {
+        self.trend.rises >= STEADY_RISES
+    }
+
     /// A push holds the total of a new run, or of the same one.
     fn review_push<'a>(
         &mut self,
@@ -69,7 +76,7 @@ impl CumulativeState {
         } else if least.is_some_and(|it| it.data.count > 0.0 && point.time.since(it.from) <= QUICK_PUSH) {
             self.trend.rises = self.trend.rises.saturating_add(1);
         }
-        if least.is_some() && (found.writer.is_none() || self.trend.rises >= STEADY_RISES) {
+        if least.is_some() && (found.writer.is_none() || self.is_pushed_steadily() || point.sender_is_steady) {
             return None;
         }
         let first = Increase::whole(point.time, point.total, Duration::ZERO);
@@ -93,15 +100,18 @@ impl CumulativeState {
             self.baselines.retain(|it| !is_own(it));
             return (None, None);
         }
-        self.baselines.retain(|it| !is_own(it) || time.since(it.time) < WRITERS_LAST);
+        let has_settled = self.trend.falls == 1 && self.trend.rises >= SETTLED_REPORTS;
+        self.baselines
+            .retain(|it| !is_own(it) || it.time == time || (!has_settled && time.since(it.time) < WRITERS_LAST));
+        self.trend.rises = if has_fallen { 0 } else { self.trend.rises.saturating_add(1) };
         let own = || self.baselines.iter().enumerate().filter(|(_, it)| is_own(it));
         let falls = self.trend.falls * u8::from(own().nth(1).is_some());
         let below = own().filter(|(_, it)| it.count <= point.total.count);
         let highest = below.max_by(|(_, a), (_, b)| a.count.total_cmp(&b.count).then(a.time.cmp(&b.time)));
-        self.trend.falls = falls.saturating_add(has_fallen.into());
+        self.trend.falls = falls.saturating_add(u8::from(has_fallen) * (2 - u8::from(has_halved)));
         let is_last = highest.is_some_and(|(_, it)| it.time == time);
         // One that keeps falling is of several processes.
-        let guess = Guess::restart(self.trend.falls < 2 && (!has_fallen || has_halved || is_last));
+        let guess = Guess::restart((has_fallen && is_last) || self.trend.falls < 2);
         let most = increase.filter(|_| has_fallen || !is_last);
         (
             highest.map(|(index, _)| index),
@@ -135,7 +145,7 @@ impl CumulativeState {
         let has_lived_long = last.start.get().is_some_and(|start| last.time.since(start) >= LONG_LIFE);
         let guessed = match increase.filter(|_| twin.is_none()) {
             None => Guessed::between(None, difference.data, Guess::Restart),
-            Some(_) if has_lived_long && !has_doubled => {
+            Some(_) if has_lived_long && last.count >= LARGE_TOTAL && !has_doubled => {
                 Guessed::between(Some(difference.data), difference.data, Guess::Restart)
             }
             Some(whole) => {

@@ -12,12 +12,12 @@ use super::appender::Appender;
 use super::appender::events::Counted;
 use super::binding::{Connection, GroupBinding, GroupBindings};
 use super::classic_histogram::ClassicHistogram;
-use super::cumulative_to_delta::{CumulativePoint, CumulativeState};
+use super::cumulative_to_delta::{CumulativePoint, CumulativeState, QUICK_PUSH};
 use super::dedup::ReplicaSlot;
 use crate::engine::clock::EngineClock;
 use crate::engine::journal;
 use crate::engine::senders::Sender;
-use crate::engine::senders::interval::IntervalEstimator;
+use crate::engine::senders::interval::{IntervalEstimator, overdue_after};
 use crate::engine::types::DropReason;
 use crate::engine::watermark::ONE_REPORT;
 use crate::engine::watermark::append::Arrival;
@@ -178,7 +178,7 @@ impl SeriesState {
     pub fn accept(
         &mut self,
         point: Point<'_>,
-        sender: &Sender,
+        sender: &mut Sender,
         appender: &mut Appender<'_>,
         spare: &mut Vec<Bucket>,
     ) -> Result<(), DropReason> {
@@ -301,7 +301,7 @@ impl SeriesState {
         &mut self,
         sample: Incoming<'_>,
         value: f64,
-        sender: &Sender,
+        sender: &mut Sender,
         appender: &mut Appender<'_>,
         spare: &mut Vec<Bucket>,
     ) -> Result<(), DropReason> {
@@ -357,7 +357,7 @@ impl SeriesState {
         &mut self,
         Incoming { point, order, arrival }: Incoming<'_>,
         data: Histogram<'_>,
-        sender: &Sender,
+        sender: &mut Sender,
         appender: &mut Appender<'_>,
         spare: &mut Vec<Bucket>,
     ) -> Result<(), DropReason> {
@@ -387,9 +387,11 @@ impl SeriesState {
             let absent_at = self.last_absent_at(point.time, sender, appender);
             let Point { time, start, start_is_of_process, .. } = point;
             let is_pushed = self.protocol == Protocol::Push;
+            sender.steady_at.take_if(|_| self.baselines.has_fallen(start, data.count));
             let total = CumulativePoint {
                 time,
                 was_away: self.is_left_out,
+                sender_is_steady: sender.steady_at.is_some_and(|it| time.since(it) <= QUICK_PUSH),
                 has_room: !appender.room.is_full(),
                 start,
                 start_is_of_process,
@@ -403,6 +405,9 @@ impl SeriesState {
                 !self.is_returning && start > Some(appender.clock.to_wall(appender.loaded_at(&self.bindings)));
             let increase =
                 self.baselines.advance(&total, spare, &mut guessed)?.filter(|_| !self.is_standby && !is_lower);
+            if is_pushed && self.baselines.is_pushed_steadily() {
+                sender.steady_at = Some(time);
+            }
             increase.map(|it| Increase {
                 is_continuation: it.is_continuation || (is_young && start <= Some(it.from)),
                 ..it
@@ -420,10 +425,12 @@ impl SeriesState {
                 && self.sequence.newest.get() > Some(it.from + ONE_REPORT)
         };
         let writer_interval = increase.filter(overlaps).map(|it| point.time.since(it.from));
-        // Each scrape reaches just one of them.
-        let takes_turns = matches!(self.protocol, Protocol::Scrape | Protocol::Recording);
-        let lag =
-            takes_turns.then(|| self.baselines.lag_of_others(point.start, point.time, self.meta.window)).flatten();
+        // A scrape reaches just one of them, by chance. Otherwise each reports at its interval.
+        let telling = match (self.protocol, writer_interval.unwrap_or_default()) {
+            (Protocol::Scrape | Protocol::Recording, _) => Duration::ZERO..self.meta.window * 2,
+            (_, interval) => interval / 2..overdue_after(interval),
+        };
+        let lag = self.baselines.lag_of_others(point, telling, self.meta.window);
         let add = |binding: &mut GroupBinding| {
             let added = appender.add(binding, point.time, arrival, increase.as_ref(), is_cumulative);
             appender.note_count(binding, self.family, !data.buckets.is_empty());
