@@ -116,6 +116,11 @@ impl CumulativeState {
         self.baselines.iter().any(|baseline| baseline.count > 0.0)
     }
 
+    #[inline]
+    pub fn has_several(&self) -> bool {
+        self.baselines.len() > 1
+    }
+
     pub fn is_empty(&self) -> bool {
         self.baselines.is_empty()
     }
@@ -129,16 +134,15 @@ impl CumulativeState {
 
     /// How far the writers that have run at the same time as that of `start` are behind it, added up.
     /// Only the lags that are `telling` count, each for at most `window`.
-    #[inline]
     pub fn lag_of_others(
         &self,
         Point { start, time, .. }: Point<'_>,
         telling: Range<Duration>,
         window: Duration,
-    ) -> Option<Duration> {
+    ) -> Duration {
         let others = self.baselines.iter().filter(|it| it.start.get() != start && Some(it.time) > start);
         let lags = others.map(|it| time.since(it.time)).filter(|lag| telling.contains(lag));
-        (self.baselines.len() > 1).then(|| lags.map(|lag| lag.min(window)).sum())
+        lags.map(|lag| lag.min(window)).sum()
     }
 
     /// Whether a total is below the last one of its writer.

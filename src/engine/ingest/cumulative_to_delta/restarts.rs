@@ -48,7 +48,7 @@ impl CumulativeState {
         let mut place = found.writer;
         match found.writer {
             _ if point.is_pushed && point.start.is_none() => *guessed = self.review_push(point, found, increase),
-            Some(writer) if found.has_fallen || self.baselines.len() > 1 => {
+            Some(writer) if found.has_fallen || self.has_several() => {
                 (place, *guessed) = self.review_fall(point, writer, found.has_fallen, *increase);
             }
             None if point.start_is_of_process && !point.is_pushed => {

@@ -1,5 +1,6 @@
 //! One series that feeds objectives: what it last said, and what each new point adds.
 
+mod counting;
 mod meta;
 pub mod order;
 mod saving;
@@ -12,21 +13,19 @@ use super::appender::Appender;
 use super::appender::events::Counted;
 use super::binding::{Connection, GroupBinding, GroupBindings};
 use super::classic_histogram::ClassicHistogram;
-use super::cumulative_to_delta::{CumulativePoint, CumulativeState, QUICK_PUSH};
+use super::cumulative_to_delta::CumulativeState;
 use super::dedup::ReplicaSlot;
 use crate::engine::clock::EngineClock;
 use crate::engine::journal;
 use crate::engine::senders::Sender;
-use crate::engine::senders::interval::{IntervalEstimator, overdue_after};
+use crate::engine::senders::interval::IntervalEstimator;
 use crate::engine::types::DropReason;
-use crate::engine::watermark::ONE_REPORT;
 use crate::engine::watermark::append::Arrival;
-use crate::engine::window::increase::Increase;
 use crate::objective::SeriesRole;
 use crate::telemetry::{Bucket, Event, Histogram, Kind, Point, Protocol, Series, SeriesId, Time, Value};
 use meta::SeriesMeta;
 use order::{Order, Sequence};
-use taken::{Taken, Writers};
+use taken::Taken;
 
 /// A series is kept for two windows and at least this long after its last point.
 pub const IDLE_GRACE: Duration = Duration::from_secs(900);
@@ -34,8 +33,6 @@ pub const IDLE_GRACE: Duration = Duration::from_secs(900);
 const FIRST_INTERVAL: Duration = Duration::from_secs(3600);
 /// A total that is reported more seldom than this is not left to catch up after a crash.
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(90);
-/// How often k6 pushes, by default.
-const K6_INTERVAL: Duration = Duration::from_secs(5);
 
 /// What a counter's point needs lies inline. Series are visited in order, so the processor fetches this ahead.
 /// What only other kinds need is behind a pointer, so that a million counters don't pay for it.
@@ -351,119 +348,6 @@ impl SeriesState {
     ) -> Option<Result<(), DropReason>> {
         let bindings = self.bindings.iter_mut().filter(|binding| matches!(binding.role, SeriesRole::Latest(_)));
         any_use(bindings.map(|binding| appender.set_latest(binding, arrival, value)))
-    }
-
-    fn count(
-        &mut self,
-        Incoming { point, order, arrival }: Incoming<'_>,
-        data: Histogram<'_>,
-        sender: &mut Sender,
-        appender: &mut Appender<'_>,
-        spare: &mut Vec<Bucket>,
-    ) -> Result<(), DropReason> {
-        if !(data.count.is_finite() && data.count >= 0.0) {
-            return Err(DropReason::Invalid);
-        }
-        let mut guessed = None;
-        let increase = if self.kind.is_delta() {
-            if self.taken.get_or_insert_default().take_delta(point, &data)? == Writers::Several {
-                self.note_shared_identity(appender);
-            }
-            Some(Increase::whole(point.start.unwrap_or(point.time).min(point.time), data, Duration::ZERO))
-        } else {
-            let usual_interval = arrival.interval.unwrap_or_default();
-            // A lower total with an older timestamp may be an old point, so it is never taken for a restart.
-            let is_lower = matches!(order, Order::AfterStray | Order::AfterStepBack)
-                && self.baselines.has_fallen(point.start, data.count);
-            match order {
-                // The next total holds this one's events too.
-                Order::Leap => return Err(DropReason::OutOfOrder),
-                Order::AfterStray if is_lower => return Err(DropReason::OutOfOrder),
-                Order::AfterStray | Order::AfterStepBack => {
-                    self.baselines.rewind(point.time - usual_interval.max(Duration::from_millis(1)))
-                }
-                _ => {}
-            }
-            let absent_at = self.last_absent_at(point.time, sender, appender);
-            let Point { time, start, start_is_of_process, .. } = point;
-            let is_pushed = self.protocol == Protocol::Push;
-            sender.steady_at.take_if(|_| self.baselines.has_fallen(start, data.count));
-            let total = CumulativePoint {
-                time,
-                was_away: self.is_left_out,
-                sender_is_steady: sender.steady_at.is_some_and(|it| time.since(it) <= QUICK_PUSH),
-                has_room: !appender.room.is_full(),
-                start,
-                start_is_of_process,
-                is_pushed,
-                total: data,
-                usual_interval,
-                absent_at,
-            };
-            // A writer that began while the monitor watched has had nothing booked, however late it is first seen.
-            let is_young =
-                !self.is_returning && start > Some(appender.clock.to_wall(appender.loaded_at(&self.bindings)));
-            let increase =
-                self.baselines.advance(&total, spare, &mut guessed)?.filter(|_| !self.is_standby && !is_lower);
-            if is_pushed && self.baselines.is_pushed_steadily() {
-                sender.steady_at = Some(time);
-            }
-            increase.map(|it| Increase {
-                is_continuation: it.is_continuation || (is_young && start <= Some(it.from)),
-                ..it
-            })
-        };
-        self.has_increased |= increase.is_some_and(|increase| increase.data.count > 0.0);
-        let increase = increase.map(|most| guessed.as_ref().map_or(most, |it| it.proven(most)));
-        let is_histogram = self.kind.is_histogram();
-        let is_cumulative = !self.kind.is_delta();
-        let bindings =
-            self.bindings.iter_mut().filter(|binding| is_histogram || matches!(binding.role, SeriesRole::Events(_)));
-        let overlaps = |it: &Increase<'_>| {
-            (it.is_continuation || !is_cumulative)
-                && order != Order::Older
-                && self.sequence.newest.get() > Some(it.from + ONE_REPORT)
-        };
-        let writer_interval = increase.filter(overlaps).map(|it| point.time.since(it.from));
-        // A scrape reaches just one of them, by chance. Otherwise each reports at its interval.
-        let telling = match (self.protocol, writer_interval.unwrap_or_default()) {
-            (Protocol::Scrape | Protocol::Recording, _) => Duration::ZERO..self.meta.window * 2,
-            (_, interval) => interval / 2..overdue_after(interval),
-        };
-        let lag = self.baselines.lag_of_others(point, telling, self.meta.window);
-        let add = |binding: &mut GroupBinding| {
-            let added = appender.add(binding, point.time, arrival, increase.as_ref(), is_cumulative);
-            appender.note_count(binding, self.family, !data.buckets.is_empty());
-            if writer_interval.or(lag).is_some() {
-                appender.note_writers(binding, writer_interval, lag);
-            }
-            added
-        };
-        any_use(bindings.map(add)).unwrap_or(Ok(()))
-    }
-
-    /// For a series' first point: a time at which it is known not to have existed.
-    fn last_absent_at(&self, time: Time, sender: &Sender, appender: &Appender<'_>) -> Option<Time> {
-        match self.protocol {
-            _ if self.newest().is_some() => None,
-            // A test that was under way before the monitor would have pushed within one interval.
-            Protocol::K6RemoteWrite => (appender.clock.waited_since(appender.loaded_at(&self.bindings)) >= K6_INTERVAL)
-                .then(|| time - K6_INTERVAL.min(self.meta.window)),
-            _ if self.is_returning => None,
-            _ => sender.report_that_lacked(time, appender.loaded_at(&self.bindings)),
-        }
-    }
-
-    /// Tells its objectives that several writers send it.
-    #[cold]
-    fn note_shared_identity(&self, appender: &mut Appender<'_>) {
-        let note = format!(
-            "several writers may send `{}` as one, since deltas for one time differ; they are added up, but give each writer a `service.instance.id`",
-            self.meta.name()
-        );
-        for binding in &self.bindings {
-            appender.objectives[binding.objective].warnings.note_duplicate_source(note.clone(), appender.now);
-        }
     }
 }
 
