@@ -101,10 +101,6 @@ impl Expr {
         self.binary(" or ", Precedence::Or, other)
     }
 
-    pub fn or_on(&self, labels: &[&str], other: &Self) -> Self {
-        self.binary(&format!(" or on {} ", label_list(labels)), Precedence::Or, other)
-    }
-
     /// Multiplies each series by the one of `other` that has the same labels `on`, and copies labels from that.
     pub fn times_matching(&self, on: &[&str], copied: &[String], other: &Self) -> Self {
         self.binary(

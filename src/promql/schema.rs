@@ -116,7 +116,8 @@ impl Schema {
     ) -> Expr {
         let Some((copied, info)) = self.of_targets(wanted, window) else { return series.clone() };
         let target = self.target();
-        series.times_matching(&target, &copied, &info.or_on(&target, &all().by("group", &target)))
+        let others = all().by("group", &target).matching("unless on", &target, &targets(&[], window));
+        series.times_matching(&target, &copied, &info.or(&others))
     }
 
     /// Those of `wanted` that `target_info` has, as they are copied, and a series for each target with them.
@@ -130,8 +131,8 @@ impl Schema {
         let spelled = self.target_labels.iter().map(|it| (it, name::normalize_label(it)));
         let found: Vec<_> = spelled.filter(|(_, it)| wanted.contains(&it.as_str())).collect();
         // A target whose attributes have changed has two series for a while, and the newer one stands.
-        let info =
-            self.one_each(named_targets(&[]).apply("timestamp")).or_on(&target, &self.one_each(targets(&[], window)));
+        let ended = targets(&[], window).matching("unless on", &target, &named_targets(&[]));
+        let info = self.one_each(named_targets(&[]).apply("timestamp")).or(&self.one_each(ended));
         let copy = |info: Expr, (spelled, wanted): &(&String, String)| {
             info.relabel("label_replace", &[&format!("{COPIED}{wanted}"), "$1", spelled, "(.+)"])
         };
@@ -145,9 +146,9 @@ impl Schema {
     pub(super) fn narrowed(&self, wider: Vec<Alternative>, matcher: &Matcher, window: Duration) -> Vec<Alternative> {
         let Places { own, mut twin, mut of_target } = self.places(&matcher.name);
         let takes_empty = matcher.is_match("");
-        if !own.is_empty() && (takes_empty || wider.len() >= MAX_ALTERNATIVES) {
+        if !own.is_empty() && wider.len() >= MAX_ALTERNATIVES {
             twin.clear();
-            of_target.retain(|_| wider.len() < MAX_ALTERNATIVES);
+            of_target.clear();
         }
         let (operator, value) = (matcher.op.to_string(), quoted(&matcher.value));
         let (opposite, as_pattern, pattern) = match &matcher.op {
@@ -172,13 +173,13 @@ impl Schema {
         let without =
             Alternative { matchers: own.iter().map(|it| format!("{it}=\"\"")).collect(), filters: Vec::new() };
         let narrowings: Vec<_> = if takes_empty {
-            let all = Alternative { matchers: direct.chain(by_twin).collect(), filters: Vec::new() };
-            match by_target("unless on", opposite) {
-                None => vec![all],
-                Some(filter) => {
-                    let with = own.iter().map(|it| Alternative::matching(format!("{it}!=\"\"")));
-                    with.chain([without.and(&Alternative::filtered(filter))]).map(|it| all.and(&it)).collect()
-                }
+            let all = Alternative { matchers: direct.collect(), filters: Vec::new() };
+            let elsewhere =
+                Alternative { matchers: by_twin.collect(), filters: Vec::from_iter(by_target("unless on", opposite)) };
+            let with = own.iter().map(|it| Alternative::matching(format!("{it}!=\"\"")));
+            match twin.is_empty() && of_target.is_empty() {
+                true => vec![all],
+                false => with.chain([without.and(&elsewhere)]).map(|it| all.and(&it)).collect(),
             }
         } else {
             let others =

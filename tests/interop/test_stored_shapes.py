@@ -105,10 +105,11 @@ CASES = {
         {"share": failing(2000, 15 * 300)},
         stores=(PROMETHEUS,),
     ),
-    "a_histogram_that_turns_native_keeps_its_window": Case(
+    "a_histogram_that_turns_native_stays_in_breach": Case(
         classic("wait_seconds", range(78)) + native(50, 50, since(78)) + UP,
         [p95(), metric("count", ">", 1500, "requests", select="wait_seconds_count", aggregate="count")],
-        {"wait_p95": SLOW, "count": Truth("ok", 2000, 2000)},
+        # Only the native form counts, and it has not been watched for a whole window.
+        {"wait_p95": Truth("critical", 1500, 250), "count": Truth("insufficient_data", 250, 250)},
         stores=(PROMETHEUS,),
     ),
     "a_native_histogram_hides_no_summary_of_its_name": Case(
@@ -197,10 +198,8 @@ CASES = {
         {"share": HALF, "both": failing(3000, 1000)},
     ),
     "a_pattern_for_the_service_does_not_match_its_namespace": Case(
-        # The metric is its own, because no series of it may have `service_name`.
-        served(100, 0, __name__="paid_total", job="payments/payment-api")
-        + served(50, 50, __name__="paid_total", job="payments/ledger", instance="b"),
-        [share(f'service_name{op}"payment.*"', name, "paid_total") for op, name in [("=~", "share"), ("!~", "others")]],
+        served(100, 0, job="payments/payment-api") + served(50, 50, job="payments/ledger", instance="b"),
+        [share(f'service_name{op}"payment.*"', name) for op, name in [("=~", "share"), ("!~", "others")]],
         {"share": FLAWLESS, "others": HALF},
     ),
     "excluding_a_collector_keeps_the_services_it_reports": Case(

@@ -15,6 +15,7 @@ pub mod registry;
 pub mod seen_metrics;
 pub mod series;
 pub mod series_index;
+mod sweep;
 
 use std::time::Duration;
 

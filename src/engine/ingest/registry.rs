@@ -1,4 +1,4 @@
-//! The series that feed objectives: finding out what a new one feeds, and forgetting idle ones.
+//! The series that feed objectives: finding out what a new one feeds.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -13,19 +13,17 @@ use super::dedup::Dedup;
 use super::match_cache::MatchCache;
 use super::outcome::SampleOutcome;
 use super::seen_metrics::SeenMetrics;
+use super::series::SeriesState;
 use super::series::sharing::SharedParts;
-use super::series::{IDLE_GRACE, SeriesState};
 use super::series_index::{Generation, SeriesIndex, SeriesRef};
+use super::sweep::Sweep;
 use crate::engine::pages::Pages;
 use crate::engine::plan::Prefilter;
-use crate::engine::plan::limits::{REVIEW_EVERY, SWEEP_EVERY};
 use crate::engine::senders::Senders;
 use crate::engine::snapshot::{self, FORGOTTEN_SERIES, Part, PartReader, Save};
 use crate::engine::types::DropReason;
 use crate::telemetry::{Bucket, MetadataCache, Protocol, Sample, SenderId, Series, SeriesId, Time};
 
-/// Half of how many forgotten series are remembered.
-const REMEMBERED: usize = 1 << 16;
 /// How many times between two evaluations a series is compared with a selector that it is known to fail.
 const NEAR_MISS_ALLOWANCE: usize = 4096;
 
@@ -38,7 +36,7 @@ pub enum Lookup {
 #[derive(Clone, Debug, Default)]
 pub struct Registry {
     pub series: Pages<SeriesState>,
-    shared: SharedParts,
+    pub(super) shared: SharedParts,
     pub senders: Senders,
     pub dedup: Dedup,
     /// The histograms that the present request has added parts to, and those that may have parts yet to be seen.
@@ -54,14 +52,15 @@ pub struct Registry {
     pub(super) declarations_version: u16,
     pub(super) declared_lately: DeclaredLately,
     /// The newer and the older half of the series that were forgotten.
-    forgotten: [HashSet<SeriesId>; 2],
+    pub(super) forgotten: [HashSet<SeriesId>; 2],
     /// Whether any has been since they were last saved.
-    has_forgotten: bool,
-    match_cache: MatchCache,
-    near_misses_tried: usize,
-    swept_at: Time,
-    reviewed_at: Time,
-    longest_window: Duration,
+    pub(super) has_forgotten: bool,
+    pub(super) match_cache: MatchCache,
+    pub(super) near_misses_tried: usize,
+    pub(super) sweep: Option<Sweep>,
+    pub(super) swept_at: Time,
+    pub(super) reviewed_at: Time,
+    pub(super) longest_window: Duration,
 }
 
 impl Registry {
@@ -259,7 +258,7 @@ impl Registry {
         self.list_by_objective();
     }
 
-    fn list_by_objective(&mut self) {
+    pub(super) fn list_by_objective(&mut self) {
         self.by_objective.clear();
         for (index, series) in self.series.iter() {
             list(&mut self.by_objective, index as u32, &series.bindings);
@@ -282,69 +281,7 @@ impl Registry {
         series.filter(move |series| series.bindings.iter().any(|it| it.objective == objective))
     }
 
-    /// Forgets what has been idle, so that memory follows the live series.
-    pub fn maintain(&mut self, appender: &mut Appender<'_>) {
-        let now = appender.now;
-        self.near_misses_tried = 0;
-        appender.event_ids.forget_old(now);
-        self.senders.note_replacements(now);
-        if now.since(self.reviewed_at) >= REVIEW_EVERY {
-            let arriving = self.series.iter().filter(|(_, series)| series.seen_at >= self.reviewed_at);
-            for (index, _) in arriving {
-                self.note_duplicate_source(index, appender);
-            }
-            self.reviewed_at = now;
-            self.match_cache = MatchCache::default();
-            self.seen_metrics.forget_before(now - REVIEW_EVERY * 6);
-        }
-        if now.since(self.swept_at) >= SWEEP_EVERY {
-            self.swept_at = now;
-            self.sweep(appender);
-        }
-    }
-
-    fn sweep(&mut self, appender: &mut Appender<'_>) {
-        let mut in_use = vec![false; self.senders.slots.capacity()];
-        let (mut idle, mut partial) = (Vec::new(), Vec::new());
-        for (index, series) in self.series.iter() {
-            if series.is_idle(appender.clock) {
-                idle.push(index);
-            } else {
-                in_use[series.sender] = true;
-                // Its sender may have stopped while it waited for a part that is gone.
-                self.waiting
-                    .extend(series.histogram.as_ref().is_some_and(|it| it.is_waiting()).then_some(index as u32));
-                partial.extend(series.is_partial.then_some(index));
-            }
-        }
-        for index in &partial {
-            self.series.untracked(*index).is_outdated = true;
-        }
-        self.declarations_version = self.declarations_version.wrapping_add((!partial.is_empty()).into());
-        for index in &idle {
-            let series = self.series.remove(*index);
-            for binding in &series.bindings {
-                appender.disconnect(binding);
-            }
-            if self.forgotten[0].len() >= REMEMBERED {
-                self.forgotten[1] = std::mem::take(&mut self.forgotten[0]);
-            }
-            self.forgotten[0].insert(series.id);
-        }
-        self.shared.forget_unused();
-        if !idle.is_empty() {
-            self.has_forgotten = true;
-            self.drop_dangling_references();
-            self.list_by_objective();
-        }
-        if self.senders.forget_idle(appender.now - (self.longest_window + IDLE_GRACE), |slot| in_use[slot]) {
-            for (_, state) in appender.objectives.iter_mut() {
-                state.forget_senders(&self.senders);
-            }
-        }
-    }
-
-    fn drop_dangling_references(&mut self) {
+    pub(super) fn drop_dangling_references(&mut self) {
         let is_live = |index: u32| self.series.contains(index as usize);
         self.index.retain(|series_ref| series_ref.ends().all(is_live));
         self.match_cache.forget_series_refs();
