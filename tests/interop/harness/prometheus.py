@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.process import Process, free_address, spawn
+from harness.process import Process, eventually, free_address, is_listening, spawn
 from harness.requirement import KEY
 
 LISTENING = r'"Listening on" address=(\S+)\s'
@@ -82,5 +82,6 @@ def run_backend(folder: Path, program: str) -> Iterator[Server]:
     address = free_address()
     flags = ("-storageDataPath=victoria", f"-httpListenAddr={address}", "-search.latencyOffset=1s")
     with spawn(folder / "victoria.log", program, *flags) as process:
-        process.logged(r"(starting http server|started server at)")
+        # It logs that it listens before it does.
+        eventually(lambda: is_listening(address))
         yield Server(process, address)
