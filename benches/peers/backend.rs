@@ -14,12 +14,14 @@ use crate::workload::{self, Workload};
 /// The first round of queries comes all at once, and is left out.
 const WARMING_UP: Duration = Duration::from_secs(20);
 const MEASURED: Duration = Duration::from_secs(30);
+/// The samples reach this far past the loading, or the backend would be seen to have stalled.
+const AHEAD: Duration = Duration::from_secs(120);
 
 pub fn querying() -> Result<()> {
     let usual = Workload::usual().instances;
     for (name, instances) in [("VictoriaMetrics", usual / 9), ("VictoriaMetrics", usual), ("Prometheus", usual)] {
         let peer = if name == "Prometheus" { Server::prometheus("")? } else { Server::victoria_metrics()? };
-        let workload = Workload { instances, ..Workload::usual() };
+        let workload = Workload { instances, end: Workload::usual().end + AHEAD, ..Workload::usual() };
         peer.load(Endpoint::RemoteWrite, &[Stream::whole(workload).requests()])?;
         peer.settled_usage()?;
         let own =
