@@ -4,8 +4,9 @@ use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Secret {
     Given(String),
     /// Read for each use, because secrets are rotated.
@@ -13,6 +14,11 @@ pub enum Secret {
 }
 
 impl Secret {
+    /// As it is now, whatever becomes of its file.
+    pub fn pinned(&self) -> Result<Self> {
+        self.reveal().map(Self::Given)
+    }
+
     pub fn reveal(&self) -> Result<String> {
         match self {
             Self::Given(secret) => Ok(secret.clone()),

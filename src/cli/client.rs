@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::config::{AccessRole, Config, Overrides};
 use crate::http_client::{self, ClientOptions, ClientTls, HttpError};
+use crate::objective::Matchers;
 use crate::server::Status;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -107,4 +108,11 @@ impl Address {
             bail!("the monitor at {shown} says: {said}{hint}")
         })
     }
+}
+
+/// Adds `match` to the query of a path.
+pub fn with_match(path: &str, matchers: Option<&Matchers>) -> String {
+    let Some(matchers) = matchers else { return path.to_owned() };
+    let query = url::form_urlencoded::Serializer::new(String::new()).append_pair("match", &matchers.0.text).finish();
+    format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' })
 }

@@ -28,21 +28,27 @@ pub enum Command {
 pub fn run(Command::Test { name, length, config }: Command) -> Result<ExitCode> {
     let config = Config::load(Overrides { config, ..Overrides::default() })?;
     let named =
-        || config.receivers.iter().filter(|receiver| !matches!(receiver.channel, notify::Channel::PullRequest { .. }));
-    let Some(receiver) = named().find(|receiver| receiver.name == name) else {
-        let names: Vec<_> = named().map(|receiver| receiver.name.as_str()).collect();
+        || config.receivers.iter().filter(|it| !matches!(it.address.channel, notify::Channel::PullRequest { .. }));
+    let addresses: Vec<_> = named().filter(|it| it.address.receiver_name() == name).collect();
+    if addresses.is_empty() {
+        let mut names: Vec<_> = named().map(|it| it.address.receiver_name()).collect();
+        names.dedup();
         bail!(
             "no receiver is named {name:?}; the settings have {}",
             if names.is_empty() { "none".to_owned() } else { names.join(", ") }
         );
-    };
-    receiver.check()?;
-    let monitor_url = config.monitor_url(&config.listen);
-    match super::block_on(notify::send_test_notification(receiver, &monitor_url, length, clock::now())) {
-        Ok(sent) => output::say(&format!("{} took {sent}.", printable(&name))).map(|()| ExitCode::SUCCESS),
-        Err(error) => {
-            output::complain(&format!("error: {name} did not take the trial: {error:#}"));
-            Ok(ExitCode::FAILURE)
+    }
+    let (monitor_url, mut code) = (config.monitor_url(&config.listen), ExitCode::SUCCESS);
+    for receiver in addresses {
+        receiver.address.check()?;
+        let name = printable(&receiver.address.name);
+        match super::block_on(notify::send_test_notification(receiver, &monitor_url, length, clock::now())) {
+            Ok(sent) => output::say(&format!("{name} took {sent}."))?,
+            Err(error) => {
+                output::complain(&format!("error: {name} did not take the trial: {error:#}"));
+                code = ExitCode::FAILURE;
+            }
         }
     }
+    Ok(code)
 }

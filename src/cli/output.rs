@@ -94,8 +94,9 @@ pub fn status(status: &Status) -> String {
                 text::metric_label(&metric.name, &metric.group),
                 metric.state.name().to_owned(),
                 format!(
-                    "{}{}",
+                    "{}{}{}",
                     metric.alert.map_or("-", |alert| alert.name()),
+                    metric.acknowledged.as_ref().map_or(String::new(), |it| format!(" ({} has it)", printable(&it.by))),
                     if metric.silenced { " (silenced)" } else { "" }
                 ),
                 value(metric),

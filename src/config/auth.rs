@@ -45,12 +45,13 @@ impl Access {
 
     /// One that may act in `role`, for a command that talks to the monitor.
     pub fn token_for(&self, role: AccessRole) -> Option<String> {
-        let secrets = [role, AccessRole::Admin]
-            .into_iter()
-            .flat_map(|role| self.tokens.iter().filter(move |(granted, _)| *granted == role));
-        secrets
-            .filter_map(|(_, secret)| secret.reveal().ok())
-            .find_map(|tokens| Some(tokens.lines().next()?.trim().to_owned()))
+        let mut readable = self.secrets_for(role).filter_map(|secret| secret.reveal().ok());
+        readable.find_map(|tokens| Some(tokens.lines().next()?.trim().to_owned()))
+    }
+
+    pub(super) fn secrets_for(&self, role: AccessRole) -> impl Iterator<Item = &Secret> {
+        let granting = move |role| self.tokens.iter().filter(move |(granted, _)| *granted == role);
+        [role, AccessRole::Admin].into_iter().flat_map(granting).map(|(_, secret)| secret)
     }
 
     /// A file that can't be read any more grants nothing.

@@ -9,7 +9,7 @@ use reqwest::header::HeaderValue;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::scrape::{BasicAuth, TlsFiles, credentials};
+use super::connection::{BasicAuth, TlsFiles, credentials};
 use super::values::{Count, HttpUrl, Interval};
 use crate::http_client::{ClientTls, Credentials};
 use crate::objective::parse::duration;

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::receivers::GitHubSection;
 use super::values::{Interval, required, secret};
 use crate::intent::Remote;
-use crate::notify::{Channel, Receiver};
+use crate::notify::{Address, Channel, Receiver};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -56,8 +56,9 @@ impl GitSection {
         }
         let Some(github) = self.pull_request else { return Ok((remote, None)) };
         ensure!(remote.base.as_ref() != Some(&remote.branch), "a pull request needs a `branch` other than its `base`");
-        let github = github.resolve(remote.token.clone(), folder)?;
+        let (github, connection) = github.resolve(remote.token.clone(), folder)?;
         let channel = Channel::PullRequest { github, branch: remote.branch.clone(), base: remote.base.clone() };
-        Ok((remote, Some(Receiver { name: "#pull-request".into(), channel, levels: None, matcher: None })))
+        let address = Address { name: "#pull-request".into(), channel, connection };
+        Ok((remote, Some(Receiver { address, levels: None, matcher: None, repeat: None })))
     }
 }

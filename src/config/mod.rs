@@ -2,7 +2,9 @@
 
 mod auth;
 mod backend;
+mod connection;
 mod git;
+mod peers;
 mod receivers;
 mod scrape;
 mod scrape_target;
@@ -18,16 +20,18 @@ use serde::Deserialize;
 
 pub use auth::{Access, AccessRole};
 pub use backend::BackendConfig;
+pub use peers::Peers;
 pub use scrape::{Discovery, DiscoverySource, ScrapeJob};
 pub use scrape_target::{ScrapeTarget, TargetTemplate};
 pub use tls::ServerTls;
 
 use crate::engine::{EngineSettings, Limits};
+use crate::http_client::http_url;
 use crate::intent::{Remote, Shareable};
-use crate::notify::{Heartbeat, Receiver};
+use crate::notify::{Heartbeat, NotifierSettings, Receiver, Sites};
 use crate::requirement::{nearest, yaml};
 use crate::store::history::Retention;
-use values::{Count, HttpUrl, Interval, MemorySize, WarningAfter};
+use values::{Count, HttpUrl, Interval, LengthOrNever, MemorySize};
 
 pub const FILE_NAMES: [&str; 2] = ["homeostat.yml", "homeostat.yaml"];
 pub const REQUIREMENT_FOLDERS: [&str; 2] = [".ai-workspace/requirements", "nfr"];
@@ -58,6 +62,8 @@ pub struct Config {
     pub listen: String,
     pub grpc_listen: String,
     external_url: Option<String>,
+    trace_url: Option<String>,
+    pub peers: Option<Peers>,
     pub access: Access,
     pub tls: Option<ServerTls>,
     pub git: Option<Remote>,
@@ -86,6 +92,10 @@ struct SettingsFile {
     grpc_listen: Option<String>,
     /// Where alerts link back to.
     external_url: Option<HttpUrl>,
+    /// Makes a trace a link. It holds `{trace_id}`.
+    trace_url: Option<String>,
+    /// The other replicas of this monitor.
+    peers: Option<peers::PeersSection>,
     allowed_hosts: Vec<String>,
     auth: auth::AuthSection,
     tls: Option<ServerTls>,
@@ -112,7 +122,7 @@ struct SettingsFile {
 struct IntentsSection {
     dir: Option<PathBuf>,
     /// How long a warning lasts before it becomes an intent, or `never`.
-    warning_after: Option<WarningAfter>,
+    warning_after: Option<LengthOrNever>,
     git: Option<git::GitSection>,
 }
 
@@ -201,15 +211,27 @@ impl Config {
         if let Some(host) = external_url.as_ref().and_then(|url| url.host_str()) {
             allowed_hosts.push(host.to_owned());
         }
+        ensure!(
+            file.trace_url.as_ref().is_none_or(|url| url.contains("{trace_id}") && http_url(url).is_some()),
+            "write `trace_url` like https://jaeger.example.com/trace/{{trace_id}}"
+        );
+        let access = Access {
+            tokens: file.auth.tokens(base)?,
+            allow_anonymous: overrides.allow_anonymous || file.auth.allow_anonymous,
+            allowed_hosts,
+        };
+        let tls =
+            file.tls.map(|tls| ServerTls { cert_file: base.join(tls.cert_file), key_file: base.join(tls.key_file) });
+        let own_certificate = tls.as_ref().map(|tls| tls.cert_file.as_path());
         Ok(Self {
-            access: Access {
-                tokens: file.auth.tokens(base)?,
-                allow_anonymous: overrides.allow_anonymous || file.auth.allow_anonymous,
-                allowed_hosts,
-            },
-            tls: file
-                .tls
-                .map(|tls| ServerTls { cert_file: base.join(tls.cert_file), key_file: base.join(tls.key_file) }),
+            peers: file
+                .peers
+                .map(|peers| peers.resolve(&access, own_certificate, base))
+                .transpose()
+                .context("peers")?,
+            trace_url: file.trace_url,
+            access,
+            tls,
             git,
             heartbeat: file.heartbeat.map(|heartbeat| heartbeat.resolve(base)).transpose()?,
             requirements: path(overrides.requirements, file.requirements),
@@ -247,6 +269,11 @@ impl Config {
     /// Where alerts link back to.
     pub fn monitor_url(&self, listening_on: &str) -> String {
         self.external_url.clone().unwrap_or_else(|| format!("{}://{listening_on}", self.scheme()))
+    }
+
+    pub fn notifier(&self, listening_on: &str) -> NotifierSettings {
+        let sites = Sites { monitor_url: self.monitor_url(listening_on), trace_url: self.trace_url.clone() };
+        NotifierSettings { receivers: self.receivers.clone(), heartbeat: self.heartbeat.clone(), sites }
     }
 
     /// A default folder that was monitored and has vanished is a fault, and no reason to take the other.

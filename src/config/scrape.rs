@@ -8,8 +8,9 @@ use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::connection::{BasicAuth, TlsFiles, credentials};
 use super::scrape_target::{ScrapeTarget, TargetTemplate};
-use super::values::{HttpUrl, Interval, secret};
+use super::values::{HttpUrl, Interval};
 use crate::http_client::{ClientTls, Credentials};
 use crate::telemetry::Labels;
 
@@ -73,22 +74,6 @@ struct HttpDiscovery {
     basic_auth: Option<BasicAuth>,
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct BasicAuth {
-    username: String,
-    password: Option<String>,
-    password_file: Option<PathBuf>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct TlsFiles {
-    ca_file: Option<PathBuf>,
-    cert_file: Option<PathBuf>,
-    key_file: Option<PathBuf>,
-}
-
 /// Paths are relative to `base`.
 pub fn resolve(sections: Vec<ScrapeSection>, base: &Path) -> Result<Vec<ScrapeJob>> {
     let jobs: Vec<_> =
@@ -145,32 +130,5 @@ impl ScrapeSection {
             credentials: credentials(self.bearer_token, self.bearer_token_file, self.basic_auth, base)?,
             tls: self.tls.unwrap_or_default().resolve(base)?,
         })
-    }
-}
-
-impl TlsFiles {
-    pub fn resolve(self, base: &Path) -> Result<ClientTls> {
-        let Self { ca_file, cert_file, key_file } = self;
-        ensure!(cert_file.is_some() == key_file.is_some(), "`tls` needs both `cert_file` and `key_file`, or neither");
-        let identity_files = cert_file.zip(key_file).map(|(certificate, key)| [base.join(certificate), base.join(key)]);
-        Ok(ClientTls { ca_file: ca_file.map(|path| base.join(path)), extra_ca_file: None, identity_files })
-    }
-}
-
-pub fn credentials(
-    token: Option<String>,
-    token_file: Option<PathBuf>,
-    basic: Option<BasicAuth>,
-    base: &Path,
-) -> Result<Credentials> {
-    match (secret("bearer_token", token, token_file, base)?, basic) {
-        (None, None) => Ok(Credentials::None),
-        (Some(token), None) => Ok(Credentials::Bearer(token)),
-        (None, Some(BasicAuth { username, password, password_file })) => {
-            let password = secret("password", password, password_file, base)?
-                .context("`basic_auth` needs `password` or `password_file`")?;
-            Ok(Credentials::Basic { username, password })
-        }
-        (Some(_), Some(_)) => bail!("give a bearer token or `basic_auth`, not both"),
     }
 }

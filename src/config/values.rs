@@ -11,7 +11,6 @@ use serde::Deserialize;
 
 use crate::http_client::http_url;
 use crate::objective::parse::duration;
-use crate::objective::{ParseError, Selector};
 use crate::secret::Secret;
 
 /// A secret that is given as `name`, or in the file `name_file`, which is relative to `base`.
@@ -48,22 +47,20 @@ impl TryFrom<String> for Interval {
 #[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String", extend("type" = ["integer", "string"]))]
-pub struct WarningAfter(pub Option<Duration>);
+pub struct LengthOrNever(pub Option<Duration>);
 
-impl TryFrom<String> for WarningAfter {
+impl TryFrom<String> for LengthOrNever {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
         if text.eq_ignore_ascii_case("never") {
             return Ok(Self(None));
         }
-        duration::duration(&text)
-            .map(|length| Self(Some(length)))
-            .map_err(|why| format!("warning_after: {why}, or `never`"))
+        duration::duration(&text).map(|length| Self(Some(length))).map_err(|why| format!("{why}, or `never`"))
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
 pub struct HttpUrl(pub Url);
@@ -74,25 +71,6 @@ impl TryFrom<String> for HttpUrl {
     /// The error leaves the URL out, because it may hold a secret.
     fn try_from(text: String) -> Result<Self, Self::Error> {
         http_url(&text).map(Self).ok_or("this url is not valid; write it like http://127.0.0.1:9093")
-    }
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-#[schemars(with = "String")]
-pub struct Matchers(pub Selector);
-
-impl TryFrom<String> for Matchers {
-    type Error = ParseError;
-
-    fn try_from(text: String) -> Result<Self, ParseError> {
-        match Selector::parse(&text)? {
-            selector if selector.name.is_none() => Ok(Self(selector)),
-            _ => Err(ParseError {
-                message: "`match` takes no metric name".into(),
-                remedy: "write it like '{priority=\"high\"}'".into(),
-            }),
-        }
     }
 }
 

@@ -21,6 +21,7 @@ mod prefetch;
 mod recovery;
 mod reload;
 mod senders;
+mod silencing;
 pub mod snapshot;
 mod status;
 mod types;
@@ -32,7 +33,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use alert::silence::{AlertScope, Silence, Silences};
+pub use alert::scope::AlertScope;
+pub use alert::silence::{Closing, Silence, Silences};
 pub use backend::{QueryError, ResultRow};
 pub use budget::BudgetStatus;
 pub use budget::burn_rate::burns;
@@ -50,7 +52,7 @@ pub use recovery::Recovery;
 pub use senders::fleet::Stall;
 pub use status::history::{HistoryKey, HistoryPoint};
 pub use status::senders::{SenderCondition, SenderReport, TroubledSender};
-pub use status::{AlertEvent, AlertTransitions, MetricStatus, OkStreak, RequirementStatus, Threshold};
+pub use status::{Acknowledgement, AlertEvent, AlertTransitions, MetricStatus, OkStreak, RequirementStatus, Threshold};
 pub use types::{Alert, AlertChange, DropReason, EndReason, Level, State};
 
 use crate::objective::Model;
@@ -162,20 +164,6 @@ impl Engine {
 
     fn view(&self) -> View<'_> {
         View { senders: &self.registry.senders, clock: self.clock }
-    }
-
-    pub fn silences(&mut self) -> &mut Silences {
-        &mut self.silences
-    }
-
-    /// Says why `scope` can cover no alert, if so.
-    pub fn check_scope(&self, scope: &AlertScope) -> Result<(), String> {
-        scope.check(self.plan.objectives())
-    }
-
-    /// Has the next evaluation retire the open alerts in `scope`, and returns how many there are.
-    pub fn close(&mut self, scope: &AlertScope) -> usize {
-        self.pairs_mut().map(|(compiled, state)| state.close(compiled, scope)).sum()
     }
 
     /// Whether a series with this name might feed anything.

@@ -11,7 +11,7 @@ use reqwest::redirect::Policy;
 use super::tls::ClientTls;
 
 const USER_AGENT: &str = concat!("homeostat/", env!("CARGO_PKG_VERSION"));
-const TENANT_HEADER: HeaderName = HeaderName::from_static("x-scope-orgid");
+pub const TENANT_HEADER: HeaderName = HeaderName::from_static("x-scope-orgid");
 
 #[derive(Clone, Copy, Default)]
 pub enum Proxy {

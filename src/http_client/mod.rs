@@ -11,7 +11,7 @@ mod tls;
 mod url;
 
 pub use backoff::{Backoff, retry_after};
-pub use client::{ClientOptions, Proxy, Redirects};
+pub use client::{ClientOptions, Proxy, Redirects, TENANT_HEADER};
 pub use credentials::Credentials;
 pub use download::{HttpError, download, send};
 pub use renewing::RenewingClient;

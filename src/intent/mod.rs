@@ -10,6 +10,7 @@ mod recorder;
 mod settling;
 mod shareable;
 mod stored;
+mod subject;
 mod summary;
 mod update;
 
@@ -21,4 +22,5 @@ pub use pending::Pending;
 pub use recorder::{Recorder, RecorderReport};
 pub use shareable::Shareable;
 pub use stored::{Stored, in_a_line};
+pub use subject::{OpenIntents, Subject};
 pub use summary::Summary;

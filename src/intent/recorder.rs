@@ -8,7 +8,7 @@ use super::deviation::Deviation;
 use super::folder::{Index, Known, Listed, State};
 use super::pending::Pending;
 use super::settling::settles;
-use super::{Shareable, Stored, Summary, document, update};
+use super::{OpenIntents, Shareable, Stored, Subject, Summary, document, update};
 use crate::engine::AlertTransitions;
 use crate::requirement::Key;
 use crate::requirement::edit::Editor;
@@ -150,9 +150,13 @@ impl Recorder {
         self.index.unclosed().filter_map(summary).collect()
     }
 
-    /// Each requirement's open intent.
-    pub fn open_intents(&self) -> BTreeMap<Key, String> {
-        self.summaries().into_iter().map(|summary| (summary.requirement, summary.id)).collect()
+    pub fn open_intents(&self) -> OpenIntents {
+        OpenIntents(
+            self.summaries()
+                .into_iter()
+                .map(|it| (Subject { requirement: it.requirement, incident: None }, it.id))
+                .collect(),
+        )
     }
 
     /// What keeps transitions from being recorded now.

@@ -1,8 +1,9 @@
 //! What the receivers leave uncovered.
 
+use super::address::Channel;
 use super::fault::{Fault, FaultKind};
 use super::payload::{alert_labels, label_for_group};
-use super::receiver::{Channel, Receiver};
+use super::receiver::Receiver;
 use crate::engine::Alert;
 use crate::objective::{Model, Objective};
 use crate::telemetry::Time;
@@ -20,7 +21,7 @@ pub fn advice(receivers: &[Receiver], model: &Model) -> Vec<String> {
     if !unheard.is_empty() {
         advice.push(format!("a critical alert of {} on {} would reach no receiver", model.key, unheard.join(", ")));
     }
-    let has = |is_kind: fn(&Channel) -> bool| receivers.iter().any(|receiver| is_kind(&receiver.channel));
+    let has = |is_kind: fn(&Channel) -> bool| receivers.iter().any(|receiver| is_kind(&receiver.address.channel));
     let services = [
         ("Slack", has(|it| matches!(it, Channel::Slack(_)))),
         ("PagerDuty", has(|it| matches!(it, Channel::PagerDuty(_)))),
@@ -48,7 +49,7 @@ fn hears(receiver: &Receiver, model: &Model, objective: &Objective) -> bool {
     let labels = alert_labels(model, &objective.name, false, Alert::Critical);
     let is_of_group =
         |label: &str| label == "environment" || objective.by.iter().any(|by| label_for_group(by, &labels) == label);
-    receiver.takes_alerts()
+    receiver.address.channel.takes_alerts()
         && receiver.wants_level(Alert::Critical)
         && receiver.matcher.as_ref().is_none_or(|matcher| matcher.may_match(&labels, is_of_group))
 }

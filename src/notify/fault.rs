@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::payload::{AlertPayload, model_labels};
+use super::payload::AlertPayload;
 use crate::engine::Alert;
 use crate::objective::Model;
 use crate::telemetry::{Labels, Time};
@@ -18,10 +18,11 @@ pub enum FaultKind {
     ReceiverFailing,
     BackendFailing,
     TelemetryStalled,
+    PeerUnreachable,
 }
 
 impl FaultKind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::FileInvalid,
         Self::FolderMissing,
         Self::ObjectiveIncomplete,
@@ -31,6 +32,7 @@ impl FaultKind {
         Self::ReceiverFailing,
         Self::BackendFailing,
         Self::TelemetryStalled,
+        Self::PeerUnreachable,
     ];
 
     pub fn name(self) -> &'static str {
@@ -44,13 +46,14 @@ impl FaultKind {
             Self::ReceiverFailing => "HomeostatReceiverFailing",
             Self::BackendFailing => "HomeostatBackendFailing",
             Self::TelemetryStalled => "HomeostatTelemetryStalled",
+            Self::PeerUnreachable => "HomeostatPeerUnreachable",
         }
     }
 
     /// How long it must last to be an alert. A retry often mends these.
     pub(super) fn hold(self) -> Duration {
         Duration::from_secs(match self {
-            Self::IntentsDelayed | Self::ReceiverFailing => 60,
+            Self::IntentsDelayed | Self::ReceiverFailing | Self::PeerUnreachable => 60,
             Self::BackendFailing => 20,
             Self::TelemetryStalled => 3,
             _ => 0,
@@ -74,7 +77,7 @@ impl Fault {
 
     /// Has it routed like the alerts of a requirement.
     pub fn about(self, model: &Model) -> Self {
-        Self { labels: model_labels(model), ..self }
+        Self { labels: model.labels.clone(), ..self }
     }
 
     pub(super) fn payload(&self, now: Time, monitor_url: &str) -> AlertPayload {

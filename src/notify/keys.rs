@@ -1,20 +1,30 @@
-//! The keys of the notifier's records. Their text is what the data folder holds, so it must not change.
+//! The keys of open alerts. Their text is what the data folder holds, so it must not change.
 
 use std::fmt;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::fault::Fault;
-use super::message::Ticket;
 use crate::engine::MetricStatus;
 use crate::requirement::Key;
+use crate::telemetry::Labels;
 
 /// Identifies an active alert: its topic, a space, and what it is about within the topic.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(transparent)]
 pub struct AlertKey(String);
 
 impl AlertKey {
     pub fn of_metric(requirement: &Key, metric: &MetricStatus) -> Self {
         Self(format!("{requirement} {}", serde_json::json!([metric.name, metric.group])))
+    }
+
+    /// The requirement, metric and group, unless it is a fault's.
+    pub fn metric(&self) -> Option<(Key, String, Labels)> {
+        let (requirement, rest) = self.0.split_once(' ')?;
+        let (metric, group) = serde_json::from_str(rest).ok()?;
+        Some((Key::parse(requirement)?, metric, group))
     }
 
     pub fn of_fault(fault: &Fault) -> Self {
@@ -32,26 +42,6 @@ impl AlertKey {
 }
 
 impl fmt::Display for AlertKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-/// Identifies a ticket that one outbox has been asked for.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct TicketKey(String);
-
-impl TicketKey {
-    pub fn new(ticket: &Ticket, outbox: &str) -> Self {
-        Self(format!("{} {outbox}", ticket.marker()))
-    }
-
-    pub fn from_record(key: String) -> Self {
-        Self(key)
-    }
-}
-
-impl fmt::Display for TicketKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }

@@ -1,11 +1,12 @@
 //! What waits in an outbox. It holds no secret, and takes its receiver's form only when it is sent.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::payload::{AlertPayload, model_labels};
+use super::address::DestinationId;
+use super::incident::Incident;
+use super::payload::AlertPayload;
 use crate::engine::Alert;
 use crate::objective::Model;
 use crate::telemetry::{Labels, Time};
@@ -13,7 +14,8 @@ use crate::telemetry::{Labels, Time};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Message {
     pub id: u64,
-    pub outbox: String,
+    #[serde(rename = "outbox")]
+    pub destination: DestinationId,
     pub time: Time,
     pub content: Content,
 }
@@ -26,53 +28,67 @@ pub enum Content {
     Pushed,
 }
 
-/// Changes to the alerts of one topic.
+/// Changes to the alerts of one incident.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AlertBatch {
-    pub topic: String,
+    #[serde(flatten)]
+    pub incident: Incident,
     #[serde(rename = "notices")]
     pub payloads: Vec<Arc<AlertPayload>>,
-    /// How many of the topic's alerts are open for this receiver afterwards.
-    pub open: usize,
-}
-
-impl AlertBatch {
-    pub fn firing(&self) -> Vec<&AlertPayload> {
-        self.payloads.iter().map(|payload| &**payload).filter(|payload| payload.ends_at.is_none()).collect()
-    }
+    /// Whether the receiver has been told of them before.
+    #[serde(default)]
+    pub is_repeat: bool,
 }
 
 impl Message {
-    pub fn is_all_clear(&self) -> bool {
-        self.alerts().is_some_and(|alerts| alerts.open == 0)
-    }
-
     pub fn alerts(&self) -> Option<&AlertBatch> {
         if let Content::Alerts(alerts) = &self.content { Some(alerts) } else { None }
     }
 
+    pub fn payloads(&self) -> &[Arc<AlertPayload>] {
+        self.alerts().map_or(&[], |alerts| &alerts.payloads)
+    }
+
     /// What it counts for against an outbox's limit.
     pub fn weight(&self) -> usize {
-        self.alerts().map_or(1, |alerts| alerts.payloads.len())
+        self.payloads().len().max(1)
+    }
+
+    /// Messages about one thing keep their order.
+    pub fn thread(&self) -> String {
+        match &self.content {
+            Content::Alerts(alerts) => alerts.incident.to_string(),
+            Content::Ticket(ticket) => ticket.marker(),
+            Content::Pushed => String::new(),
+        }
     }
 }
 
-/// The first message, and those after it until an alert comes up again. One request can say only one
-/// thing about an alert, so its next change waits for the next request.
-pub fn sendable_together<'a>(messages: impl IntoIterator<Item = &'a Arc<Message>>) -> Vec<Arc<Message>> {
-    let mut seen = HashSet::new();
-    let mut together = Vec::new();
-    for message in messages {
-        let mut has_repeat = false;
-        for payload in message.alerts().iter().flat_map(|alerts| &alerts.payloads) {
-            has_repeat |= !seen.insert(&payload.labels);
-        }
-        if has_repeat && !together.is_empty() {
-            break;
-        }
-        together.push(Arc::clone(message));
+/// An incident as it stands when it is sent, and what is new in it. An alert that ended while it waited is only ended.
+#[derive(Debug, Default)]
+pub struct IncidentUpdate {
+    pub incident: Incident,
+    /// Causes first, and then the gravest.
+    pub open: Vec<Arc<AlertPayload>>,
+    /// Those among them that are news, or are repeated.
+    pub firing: Vec<Arc<AlertPayload>>,
+    pub ended: Vec<Arc<AlertPayload>>,
+    pub is_repeat: bool,
+}
+
+impl IncidentUpdate {
+    pub fn is_news(&self) -> bool {
+        !(self.firing.is_empty() && self.ended.is_empty())
     }
-    together
+
+    pub fn news(&self) -> impl Iterator<Item = &Arc<AlertPayload>> {
+        self.firing.iter().chain(&self.ended)
+    }
+
+    /// How many requirements have an alert that is open, or has just ended.
+    pub fn requirements(&self) -> usize {
+        self.open.iter().chain(&self.ended).map(|it| &it.topic).collect::<std::collections::BTreeSet<_>>().len()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -88,7 +104,7 @@ pub struct Ticket {
 impl Ticket {
     /// What a receiver's `match` sees.
     pub fn labels_for(model: &Model, severity: Alert) -> Labels {
-        let mut labels = model_labels(model);
+        let mut labels = model.labels.clone();
         labels.insert("severity".to_owned(), severity.name().to_owned());
         labels
     }
@@ -109,24 +125,4 @@ pub fn clip(text: &str, max_bytes: usize) -> String {
         return text.to_owned();
     }
     format!("{}…", &text[..text.floor_char_boundary(max_bytes - '…'.len_utf8())])
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn messages_share_a_request_until_an_alert_repeats() {
-        let together = |messages: &[&[&str]]| {
-            let payload = |name: &&str| Arc::new(AlertPayload::about_monitor(name, Alert::Warning, "", Time::MIN, ""));
-            let message = |names: &&[&str]| {
-                let alerts =
-                    AlertBatch { topic: String::new(), payloads: names.iter().map(payload).collect(), open: 0 };
-                Arc::new(Message { id: 0, outbox: String::new(), time: Time::MIN, content: Content::Alerts(alerts) })
-            };
-            sendable_together(&messages.iter().map(message).collect::<Vec<_>>()).len()
-        };
-        assert_eq!(together(&[&["a"], &["b"], &["c", "a"], &["d"]]), 2);
-        assert_eq!(together(&[&["a", "a", "b"], &["b"]]), 1);
-    }
 }

@@ -1,151 +1,170 @@
-//! Notifying receivers of alerts and intents. Each has its own outbox, so a dead one delays no other.
+//! Notifying receivers of alerts and intents. Each address has its own outbox, so a dead one delays no other.
 
+mod address;
 mod advice;
 mod channels;
 mod delivery;
+mod destinations;
 mod fault;
+mod incident;
 mod keys;
+mod log;
 mod message;
-mod notification_log;
 mod payload;
 mod receiver;
+mod snapshot;
+mod tickets;
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+pub use address::{Address, Channel};
 pub use advice::{advice, advice_on_faults};
 pub use channels::github::GitHub;
+pub use channels::http::{Connection, Http};
 pub use channels::jira::Jira;
 pub use channels::pagerduty::PagerDuty;
 pub use delivery::heartbeat::Heartbeat;
 pub use delivery::outbox::OutboxStats;
 pub use delivery::test_message::send_test_notification;
 pub use fault::{Fault, FaultKind};
+pub use log::{PagerState, Statuses};
 pub use message::Ticket;
-pub use payload::{alert_labels, label_for_group};
-pub use receiver::{Channel, Receiver};
+pub use payload::{Sites, alert_labels, label_for_group};
+pub use receiver::Receiver;
+pub use snapshot::NotifierSnapshot;
 
-use crate::engine::{AlertTransitions, RequirementStatus};
+use crate::engine::{Acknowledgement, AlertTransitions, RequirementStatus};
+use crate::intent::OpenIntents;
+use crate::requirement::Key;
 use crate::store::{Changes, RecordKind, Store};
-use crate::telemetry::Time;
-use channels::reply::client;
+use crate::telemetry::{Labels, Time};
+use address::DestinationId;
 use delivery::heartbeat::EvaluatorLiveness;
-use delivery::outbox::Outbox;
-use delivery::worker::DeliveryWorker;
-use keys::{AlertKey, TicketKey};
+use delivery::worker::WorkerContext;
+use destinations::Destinations;
+use log::NotificationLog;
 use message::{Content, Message};
-use notification_log::{ActiveAlert, NotificationLog};
+use tickets::Tickets;
 
-/// How long messages are kept for a receiver that is no longer in the settings.
+/// How long messages are kept whose address is not known any more.
 const ORPHANS_KEPT_FOR: Duration = Duration::from_secs(7 * 86_400);
-/// A refusal may be for a permission or a key that somebody then mends.
-const OFFER_AGAIN_AFTER: Duration = Duration::from_secs(600);
-const TICKETS_REMEMBERED_FOR: Duration = Duration::from_secs(400 * 86_400);
+/// A little under the time between two evaluations, so that each has one.
+const REVIEW_EVERY: Duration = Duration::from_millis(900);
+const FOLLOW_FILES_EVERY: Duration = Duration::from_millis(2900);
 
-/// What the last run left to do.
-pub struct NotifierSnapshot {
-    active: BTreeMap<AlertKey, ActiveAlert>,
-    messages: Vec<Message>,
-    tickets: BTreeMap<TicketKey, Time>,
-}
-
-impl NotifierSnapshot {
-    pub fn read(store: &Store) -> Self {
-        let active = store.all(RecordKind::Alert).into_iter();
-        let messages = store.all(RecordKind::Message).into_values();
-        let tickets = store.all(RecordKind::Ticket).into_iter();
-        Self {
-            active: active.map(|(key, alert)| (AlertKey::from_record(key), alert)).collect(),
-            messages: messages.collect(),
-            tickets: tickets.map(|(key, asked_at)| (TicketKey::from_record(key), asked_at)).collect(),
-        }
-    }
+#[derive(Clone, Debug, Default)]
+pub struct NotifierSettings {
+    pub receivers: Vec<Receiver>,
+    pub heartbeat: Option<Heartbeat>,
+    pub sites: Sites,
 }
 
 /// Transitions are taken in, then staged as changes to commit, and only then released to the outboxes.
 pub struct Notifier {
     log: NotificationLog,
-    outboxes: Vec<Arc<Outbox>>,
-    staged: Vec<Message>,
+    destinations: Destinations,
+    tickets: Tickets,
+    staged: BTreeMap<DestinationId, Vec<Message>>,
     last_id: u64,
-    /// When each ticket was asked for.
-    tickets: BTreeMap<TicketKey, Time>,
-    /// When what was refused is offered again, and the tickets among it.
-    refused: Option<(Time, Vec<TicketKey>)>,
+    pager_state: Arc<PagerState>,
+    reviewed_at: Time,
+    followed_files_at: Time,
+    heartbeat: JoinSet<()>,
     liveness: EvaluatorLiveness,
     store: Store,
-    _workers: JoinSet<()>,
 }
 
 impl Notifier {
-    /// `monitor_url` is where alerts link back to.
     pub fn start(
-        receivers: Vec<Receiver>,
-        heartbeat: Option<Heartbeat>,
-        monitor_url: String,
-        saved: NotifierSnapshot,
-        store: Store,
+        settings: NotifierSettings,
+        mut saved: NotifierSnapshot,
+        (store, data): (Store, &Path),
+        intents: watch::Receiver<Arc<OpenIntents>>,
         now: Time,
-    ) -> Result<Self> {
-        // A client holds all the trusted certificates, so there is none while nobody is to be notified.
-        let client = (!receivers.is_empty() || heartbeat.is_some()).then(client).transpose()?;
-        let receivers: Vec<_> = receivers.into_iter().map(Arc::new).collect();
-        let outboxes: Vec<_> = receivers.iter().flat_map(Outbox::all_for).map(Arc::new).collect();
-        let NotifierSnapshot { active, mut messages, mut tickets } = saved;
-        let mut changes = Changes::default();
-        messages.sort_by_key(|message| message.id);
-        let last_id = messages.last().map_or(0, |message| message.id);
-        for message in messages {
-            match outboxes.iter().find(|outbox| outbox.name == message.outbox) {
-                Some(outbox) => outbox.push(message, &mut changes),
-                None if now.since(message.time) > ORPHANS_KEPT_FOR => changes.delete(RecordKind::Message, message.id),
-                None => {}
+    ) -> Self {
+        let liveness = EvaluatorLiveness::default();
+        let context = WorkerContext { store: store.clone(), liveness: liveness.clone(), intents };
+        let (mut destinations, mut changes) = (Destinations::open(data, context), Changes::default());
+        let successions = destinations.configure(settings.receivers, &settings.sites.monitor_url);
+        saved.migrate_format4(&destinations, now, &mut changes);
+        let mut log = NotificationLog::new(saved.active, now);
+        log.sites = settings.sites;
+        log.forget_other_destinations(&destinations);
+        for alert in log.active() {
+            for (to, notified) in alert.notified.iter().filter_map(|(id, it)| Some((destinations.get(id)?, it))) {
+                to.outbox.note_open(&notified.incident, &notified.view(&alert.payload));
             }
         }
-        for (key, _) in tickets.extract_if(.., |_, asked_at| now.since(*asked_at) > TICKETS_REMEMBERED_FOR) {
-            changes.delete(RecordKind::Ticket, key);
-        }
-        store.submit(changes);
-
-        let log = NotificationLog::new(&receivers, active, monitor_url.clone(), now);
-        let liveness = EvaluatorLiveness::default();
-        let mut workers = JoinSet::new();
-        for (outbox, client) in outboxes.iter().zip(client.iter().cycle()) {
-            let worker = DeliveryWorker {
-                outbox: Arc::clone(outbox),
-                client: client.clone(),
-                store: store.clone(),
-                monitor_url: monitor_url.clone(),
-            };
-            workers.spawn(worker.run(log.notified_to(&outbox.receiver.id()), liveness.clone()));
-        }
-        if let Some((heartbeat, client)) = heartbeat.zip(client) {
-            workers.spawn(heartbeat.run(client, liveness.clone()));
-        }
-        Ok(Self {
+        let mut notifier = Self {
+            pager_state: Arc::new(log.pager_state()),
             log,
-            outboxes,
-            staged: Vec::new(),
-            last_id,
-            tickets,
-            refused: None,
+            destinations,
+            tickets: Tickets::new(saved.tickets, now, &mut changes),
+            staged: BTreeMap::new(),
+            last_id: saved.messages.last().map_or(0, |message| message.id),
+            reviewed_at: Time::MIN,
+            followed_files_at: now,
+            heartbeat: JoinSet::new(),
             liveness,
             store,
-            _workers: workers,
-        })
+        };
+        for message in saved.messages {
+            if notifier.destinations.get(&message.destination).is_some() {
+                notifier.staged.entry(message.destination.clone()).or_default().push(message);
+            } else if now.since(message.time) > ORPHANS_KEPT_FOR {
+                changes.delete(RecordKind::Message, message.id);
+            }
+        }
+        notifier.push_staged(changes);
+        notifier.take_rearrangement(&successions);
+        notifier.start_heartbeat(settings.heartbeat);
+        notifier
     }
 
+    /// Carries on with other settings. What is open is told to those that have not heard it.
+    pub fn configure(&mut self, settings: NotifierSettings) {
+        let successions = self.destinations.configure(settings.receivers, &settings.sites.monitor_url);
+        self.log.sites = settings.sites;
+        self.take_rearrangement(&successions);
+        self.start_heartbeat(settings.heartbeat);
+    }
+
+    fn start_heartbeat(&mut self, heartbeat: Option<Heartbeat>) {
+        self.heartbeat = heartbeat.map(|heartbeat| heartbeat.run(self.liveness.clone())).into_iter().collect();
+    }
+
+    /// A receiver's new address also hears of the alerts that came and went while the old one was down.
+    fn take_rearrangement(&mut self, successions: &[(DestinationId, DestinationId)]) {
+        for (old, new) in
+            successions.iter().filter_map(|(old, new)| self.destinations.get(old).zip(self.destinations.get(new)))
+        {
+            for message in old.outbox.messages() {
+                for ended in message.payloads().iter().filter(|payload| !payload.is_firing()) {
+                    self.log.tell_of_past(ended, new);
+                }
+            }
+        }
+        self.log.route_again();
+        self.tickets.forget_refusals();
+    }
+
+    /// By the receiver's name, which an old address may share with the new one.
     pub fn outboxes(&self) -> Vec<OutboxStats> {
-        self.outboxes.iter().map(|outbox| outbox.stats()).collect()
+        let mut by_name = BTreeMap::<_, OutboxStats>::new();
+        for stats in self.destinations.all().map(|it| it.outbox.stats()) {
+            by_name.entry(stats.outbox.clone()).and_modify(|sum| sum.add(&stats)).or_insert(stats);
+        }
+        by_name.into_values().collect()
     }
 
     pub fn failing(&self, now: Time) -> impl Iterator<Item = Fault> {
-        self.outboxes.iter().filter_map(move |outbox| outbox.fault(now))
+        self.destinations.faults(now)
     }
 
     pub fn take_transitions(&mut self, transitions: &AlertTransitions) {
@@ -161,90 +180,129 @@ impl Notifier {
         self.log.has_raised(fault)
     }
 
-    /// After a restart: ends the alerts that the engine no longer has, and sends the rest to new receivers.
+    /// After a restart: ends the alerts that the engine no longer has.
     pub fn reconcile(&mut self, status: &[RequirementStatus], now: Time) {
         self.log.reconcile(status, now);
     }
 
+    /// Returns how many open alerts `is_meant` takes, by their requirement, metric and group.
+    pub fn acknowledge(&mut self, is_meant: impl Fn(&Key, &str, &Labels) -> bool, by: &Acknowledgement) -> usize {
+        self.log.acknowledge(is_meant, by)
+    }
+
+    pub fn pager_state(&self) -> Arc<PagerState> {
+        Arc::clone(&self.pager_state)
+    }
+
+    /// Each peer's state, unless it can't be reached.
+    pub fn take_replicas(&mut self, peers: Vec<Option<PagerState>>, now: Time) {
+        let open = self.log.take_replicas(peers, now);
+        for destination in self.destinations.all() {
+            destination.outbox.note_open_elsewhere(&open);
+        }
+    }
+
+    /// Another monitor has taken this requirement for recovered, so its open alerts are repeated soon.
+    pub fn doubt(&mut self, requirement: &Key, now: Time) {
+        self.log.doubt(|alert, _| alert.payload.topic == requirement.as_str(), now);
+    }
+
     /// Asks each tracker that wants it for a ticket, once.
     pub fn take_ticket(&mut self, ticket: &Ticket, now: Time, changes: &mut Changes) {
-        for outbox in self.outboxes.clone().iter().filter(|outbox| outbox.receiver.wants_ticket(ticket)) {
-            if let Entry::Vacant(unasked) = self.tickets.entry(TicketKey::new(ticket, &outbox.name)) {
-                changes.put(RecordKind::Ticket, unasked.key(), &now);
-                unasked.insert(now);
-                self.stage(outbox, Content::Ticket(ticket.clone()), now, changes);
+        let trackers = self.destinations.all().filter(|to| to.receivers.iter().any(|it| it.wants_ticket(ticket)));
+        for id in Vec::from_iter(trackers.map(|to| to.id.clone())) {
+            if self.tickets.ask(ticket, &id, now, changes) {
+                self.stage(id, Content::Ticket(ticket.clone()), now, changes);
             }
         }
     }
 
     /// Says that intents have been pushed.
     pub fn take_push(&mut self, now: Time, changes: &mut Changes) {
-        for outbox in
-            self.outboxes.clone().iter().filter(|it| matches!(it.receiver.channel, Channel::PullRequest { .. }))
-        {
-            self.stage(outbox, Content::Pushed, now, changes);
+        let proposers = self.destinations.all().filter(|to| matches!(to.address.channel, Channel::PullRequest { .. }));
+        for id in Vec::from_iter(proposers.map(|to| to.id.clone())) {
+            self.stage(id, Content::Pushed, now, changes);
         }
     }
 
     /// Adds to `changes` all that must be on disk before anything is sent.
-    pub fn stage_alerts(&mut self, now: Time, changes: &mut Changes) {
-        self.take_refusals(now, changes);
-        for (receiver, content) in self.log.drain(changes) {
-            for outbox in self.outboxes.clone().iter().filter(|outbox| outbox.receiver.name == receiver) {
-                self.stage(outbox, content.clone(), now, changes);
+    pub fn stage_alerts(&mut self, statuses: &mut Statuses<'_>, now: Time, changes: &mut Changes) {
+        // News goes to the address that a file holds now.
+        if self.log.has_changed() || now.distance_to(self.followed_files_at) >= FOLLOW_FILES_EVERY {
+            self.followed_files_at = now;
+            if let Some(successions) = self.destinations.follow_files() {
+                self.take_rearrangement(&successions);
             }
+        }
+        let is_reviewing = now.distance_to(self.reviewed_at) >= REVIEW_EVERY;
+        if is_reviewing {
+            self.reviewed_at = now;
+            self.review(statuses, now, changes);
+        }
+        self.log.route(&self.destinations, now);
+        if self.log.has_changed() {
+            self.pager_state = Arc::new(self.log.pager_state());
+        }
+        for (destination, content) in self.log.drain(changes) {
+            self.stage(destination, content, now, changes);
+        }
+        if is_reviewing || !self.staged.is_empty() {
+            self.destinations.save(&self.staged.keys().collect());
         }
     }
 
-    /// An alert or intent that is still open is offered again later, and at the next start.
-    fn take_refusals(&mut self, now: Time, changes: &mut Changes) {
-        for outbox in &self.outboxes {
-            for content in outbox.take_refused() {
-                let (_, tickets) = self.refused.get_or_insert((now + OFFER_AGAIN_AFTER, Vec::new()));
-                match content {
+    /// What the passing of time calls for.
+    fn review(&mut self, statuses: &mut Statuses<'_>, now: Time, changes: &mut Changes) {
+        for to in self.destinations.all() {
+            for message in to.outbox.take_refused() {
+                match &message.content {
                     // Alertmanager gets all that is open each minute anyway.
-                    Content::Alerts(_) if matches!(outbox.receiver.channel, Channel::Alertmanager { .. }) => {}
-                    Content::Alerts(alerts) => self.log.forget_refused(&outbox.receiver.name, &alerts),
-                    Content::Ticket(ticket) => {
-                        let key = TicketKey::new(&ticket, &outbox.name);
-                        changes.delete(RecordKind::Ticket, &key);
-                        tickets.push(key);
-                    }
+                    Content::Alerts(_) if matches!(to.address.channel, Channel::Alertmanager { .. }) => {}
+                    Content::Alerts(alerts) => self.log.note_refused(&to.id, alerts, now),
+                    Content::Ticket(ticket) => self.tickets.note_refused(ticket, &to.id, now, changes),
                     Content::Pushed => {}
                 }
             }
         }
-        if let Some((_, tickets)) = self.refused.take_if(|(due, _)| *due <= now) {
-            self.tickets.retain(|key, _| !tickets.contains(key));
-            self.log.notify_remaining();
+        if self.destinations.prune(now, changes) {
+            self.log.forget_other_destinations(&self.destinations);
         }
+        self.log.offer_refused(now);
+        self.log.release_orphans(&self.destinations, statuses, now);
+        self.log.repeat(&self.destinations, statuses, now);
     }
 
-    fn stage(&mut self, outbox: &Outbox, content: Content, time: Time, changes: &mut Changes) {
-        self.last_id += 1;
-        let message = Message { id: self.last_id, outbox: outbox.name.clone(), time, content };
-        changes.put(RecordKind::Message, message.id, &message);
-        self.staged.push(message);
+    fn stage(&mut self, destination: DestinationId, content: Content, time: Time, changes: &mut Changes) {
+        if self.destinations.get(&destination).is_some() {
+            self.last_id += 1;
+            let message = Message { id: self.last_id, destination: destination.clone(), time, content };
+            changes.put(RecordKind::Message, message.id, &message);
+            self.staged.entry(destination).or_default().push(message);
+        }
     }
 
     /// Lets what was staged go out. It also shows that evaluation is alive.
     pub fn release(&mut self) {
-        let mut overflow = Changes::default();
-        for message in self.staged.drain(..) {
-            if let Some(outbox) = self.outboxes.iter().find(|outbox| outbox.name == message.outbox) {
-                outbox.push(message, &mut overflow);
+        self.push_staged(Changes::default());
+        self.liveness.beat();
+    }
+
+    fn push_staged(&mut self, mut changes: Changes) {
+        for (id, messages) in std::mem::take(&mut self.staged) {
+            match self.destinations.get(&id) {
+                Some(destination) => destination.outbox.push(messages, &mut changes),
+                None => messages.iter().for_each(|message| changes.delete(RecordKind::Message, message.id)),
             }
         }
-        if !overflow.is_empty() {
-            self.store.submit(overflow);
+        if !changes.is_empty() {
+            self.store.submit(changes);
         }
-        self.liveness.beat();
     }
 
     /// Returns once every outbox is empty or failing.
     pub async fn drain(&self) {
-        for outbox in &self.outboxes {
-            outbox.until_idle().await;
+        for destination in self.destinations.all() {
+            destination.outbox.until_idle().await;
         }
     }
 }

@@ -16,6 +16,7 @@ pub use model::{
 };
 pub use parse::ParseError;
 pub use parse::condition::{Condition, Operator, Sentence};
+pub use parse::matchers::Matchers;
 pub use parse::query::Query;
 pub use parse::selector::Selector;
 pub use parse::unit::ThresholdUnit;

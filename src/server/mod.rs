@@ -65,7 +65,10 @@ impl Server {
         let http_auth = Authenticator::new(&config.access, http_address)?;
         let grpc_auth = Authenticator::new(&config.access, grpc_address)?;
         for receiver in &config.receivers {
-            receiver.check()?;
+            receiver.address.check()?;
+        }
+        if let Some(peers) = &config.peers {
+            peers.connection.check().context("peers")?;
         }
         if let Some(heartbeat) = &config.heartbeat {
             crate::http_client::reveal_url(&heartbeat.url).context("heartbeat")?;
@@ -103,15 +106,9 @@ impl Server {
         let scrapers = ingest::scrape::Scraper::for_jobs(&config.scrape, &monitor).context("scrape")?;
         let exporter = self_metrics::Exporter::from_environment(&monitor)?;
         let intent_writer = IntentWriter::start(&config, intent_updates, Arc::clone(&monitor))?;
-        let monitor_url = config.monitor_url(&http_address.to_string());
-        let notifier = Notifier::start(
-            config.receivers.clone(),
-            config.heartbeat,
-            monitor_url,
-            notifications,
-            store.clone(),
-            now,
-        )?;
+        let settings = config.notifier(&http_address.to_string());
+        let notifier =
+            Notifier::start(settings, notifications, (store.clone(), &config.data), monitor.watch_intents(), now);
         let checkpointer = Checkpointer::new(Arc::clone(&monitor), store.clone(), checkpoints);
         let mut evaluator =
             Evaluator::new(Arc::clone(&monitor), store, notifier, intent_writer, reported, config.receivers);
@@ -126,6 +123,9 @@ impl Server {
         inputs.spawn(grpc.serve(ingest::otlp_grpc::routes(&monitor, &grpc_auth), Arc::clone(&monitor.rejections)));
         if let Some(client) = client {
             inputs.spawn(ingest::backend::run(client, Arc::clone(&monitor)));
+        }
+        if let Some(peers) = config.peers {
+            inputs.spawn(tasks::peers::run(peers, Arc::clone(&monitor)));
         }
         inputs.spawn(tasks::early_evaluation::run(Arc::clone(&monitor)));
         let evaluation = tokio::spawn(evaluator.run(received));

@@ -39,6 +39,7 @@ pub fn routes(monitor: &Arc<Monitor>, auth: &Arc<Authenticator>) -> Router {
         .route("/api/v1/status", get(status::status))
         .route("/api/v1/explain/{key}", get(status::explain))
         .route("/api/v1/silences", get(silences::list_silences))
+        .route("/api/v1/replica", get(silences::replica))
         .route("/api/v1/overview", get(api::overview::all))
         .route("/api/v1/requirements/{key}", get(api::overview::one))
         .route("/api/v1/history/{key}", get(api::history::history))
@@ -50,6 +51,7 @@ pub fn routes(monitor: &Arc<Monitor>, auth: &Arc<Authenticator>) -> Router {
         .route("/api/v1/silences", post(silences::add_silence))
         .route("/api/v1/silences/{id}", delete(silences::expire_silence))
         .route("/api/v1/alerts/close", post(silences::close_alerts))
+        .route("/api/v1/alerts/ack", post(silences::acknowledge_alerts))
         .layer(DefaultBodyLimit::max(MAX_COMMAND_BYTES));
     // The saved state and the requirements are loaded before any request is answered.
     let probes = Router::new().route("/healthz", get(health)).route("/readyz", get(async || "ready\n"));

@@ -1,6 +1,6 @@
 //! Error budgets and burn alerts, beside counts that the tests keep themselves.
 
-use homeostat::engine::{AlertScope, BudgetStatus, State};
+use homeostat::engine::{AlertScope, BudgetStatus, Silence, State};
 use homeostat::requirement::Key;
 
 use crate::support::*;
@@ -33,8 +33,9 @@ fn minutes(from: u32, to: u32) -> impl Iterator<Item = u32> {
 }
 
 fn silence(sim: &mut Sim, from: u32, to: u32, is_maintenance: bool) {
-    let scope = AlertScope { requirement: Key::parse(KEY).unwrap(), metric: None, group: Default::default() };
-    sim.engine.silences().add(scope, "work".into(), at(from.into()), at(to.into()), is_maintenance);
+    let scope = AlertScope::of(Key::parse(KEY).unwrap());
+    let (starts_at, ends_at) = (at(from.into()), at(to.into()));
+    sim.engine.silences().add(Silence { scope, starts_at, ends_at, maintenance: is_maintenance, ..Silence::default() });
 }
 
 #[test]

@@ -24,11 +24,7 @@ fn one_dies(by: &str, load: i64) -> Sim {
 fn a_dead_service_keeps_its_page_until_a_person_closes_it() {
     let mut sim = one_dies("by: [service]", 150);
     assert_eq!((sim.alerts(), sim.rows()[1].state), (vec![(0, "critical")], State::NoData));
-    sim.engine.close(&AlertScope {
-        requirement: sim.engine.models()[0].key.clone(),
-        metric: None,
-        group: Default::default(),
-    });
+    sim.engine.close(&AlertScope::of(sim.engine.models()[0].key.clone()));
     assert_eq!((reasons(sim.run_to(402)), sim.rows().len()), (vec![EndReason::Closed], 1));
 }
 

@@ -109,7 +109,7 @@ fn a_critical_alert_writes_an_intent_with_its_evidence() {
     assert_eq!(intent["incident"]["deviations"], json!([deviation]));
     assert_eq!(intent["response"], json!(["[ ] Page us"]));
     assert!(intent["acceptance_criteria"][0]["criterion"].as_str().unwrap().contains("SHALL keep load below 100 jobs"));
-    assert_eq!(system.recorder.open_intents().into_values().collect::<Vec<_>>(), ["INT-PERF-20260302-001"]);
+    assert_eq!(system.recorder.open_intents().0.into_values().collect::<Vec<_>>(), ["INT-PERF-20260302-001"]);
 }
 
 #[test]
@@ -248,7 +248,7 @@ fn an_intent_that_cannot_be_written_is_written_once_it_can() {
 fn after_completed_the_next_breach_that_starts_opens_a_linked_one() {
     let mut system = Loop::new();
     system.load(0, 150).set_status(FIRST, "Completed").hold(60..=2400, 90);
-    assert_eq!((system.count(), system.recorder.open_intents().len()), (1, 0));
+    assert_eq!((system.count(), system.recorder.open_intents().0.len()), (1, 0));
     assert_eq!(
         system.load(2410, 1).load(2420, 150).intent(SECOND)["related_intents"],
         json!(["INT-PERF-20260302-001"])
@@ -396,7 +396,7 @@ fn a_completed_intent_among_many_is_seen_to_be_reopened() {
         for _ in 0..polls {
             system.recorder.record([], at(3.0));
         }
-        system.recorder.open_intents().len()
+        system.recorder.open_intents().0.len()
     };
     let mut system = with_many_completed();
     assert_eq!(open_after(&mut system, 2), 0);

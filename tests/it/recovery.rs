@@ -1,6 +1,6 @@
 //! What an engine makes of its checkpoints, its journal and its alerts after a crash.
 
-use homeostat::engine::{Alert, AlertScope, Engine, State};
+use homeostat::engine::{Alert, AlertScope, Engine, Silence, State};
 use homeostat::store::history::{History, Retention};
 
 use crate::support::*;
@@ -237,8 +237,14 @@ fn an_hourly_verdict_and_a_change_of_silences_call_for_a_checkpoint() {
     let is_urgent = |sim: &Sim| sim.engine.checkpoint_interval().is_some_and(|it| it.is_zero());
     let mut sim = Sim::with("load < 100 jobs", "", "evaluation_frequency: hourly").saved();
     assert!(!is_urgent(sim.send(3599, [gauge("load", 1)])) && is_urgent(sim.run_to(3600)));
-    let scope = AlertScope { requirement: sim.engine.models()[0].key.clone(), metric: None, group: Default::default() };
-    sim.engine.silences().add(scope, String::new(), at(3610.0), at(3620.0), true);
+    let scope = AlertScope::of(sim.engine.models()[0].key.clone());
+    sim.engine.silences().add(Silence {
+        scope,
+        starts_at: at(3610.0),
+        ends_at: at(3620.0),
+        maintenance: true,
+        ..Silence::default()
+    });
     for change in [3610, 3620] {
         sim.checkpoint();
         assert!(!is_urgent(sim.run_to(change - 1)) && is_urgent(sim.run_to(change)));

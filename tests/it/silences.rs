@@ -1,6 +1,6 @@
 //! Silences, and closing an alert.
 
-use homeostat::engine::{AlertChange, AlertScope, State};
+use homeostat::engine::{AlertChange, AlertScope, Silence, State};
 use homeostat::requirement::Key;
 use serde_json::json;
 
@@ -8,13 +8,18 @@ use crate::support::*;
 
 fn scope(group: &[(&str, &str)]) -> AlertScope {
     let group = group.iter().map(|(label, value)| ((*label).to_owned(), (*value).to_owned())).collect();
-    AlertScope { requirement: Key::parse(KEY).unwrap(), metric: None, group }
+    AlertScope { group, ..AlertScope::of(Key::parse(KEY).unwrap()) }
 }
 
 fn silenced(group: &[(&str, &str)], from: f64, until: f64) -> Sim {
     let more = "acceptable_range: {warning: load > 80} | deviation_response: {on_warning: [Generate an intent]}";
     let mut sim = Sim::with("load < 100 jobs", "telemetry: {by: [pod], clear_after: 0s}", more);
-    sim.engine.silences().add(scope(group), "work".into(), at(from), at(until), false);
+    sim.engine.silences().add(Silence {
+        scope: scope(group),
+        starts_at: at(from),
+        ends_at: at(until),
+        ..Silence::default()
+    });
     sim
 }
 

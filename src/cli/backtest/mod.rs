@@ -106,7 +106,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let (open, written) = backtest.record(&transitions, intents)?;
     let mut requirements: Vec<_> = results.iter().flat_map(|it| it.status.clone()).collect();
     for requirement in &mut requirements {
-        requirement.intent = open.get(&requirement.id).cloned();
+        requirement.intent = open.of(&requirement.id).next().map(str::to_owned);
     }
     let status = Status { requirements, problems: Vec::new(), samples: Default::default() };
     let replay = Replay::new(status, &transitions, results.iter().flat_map(|it| it.gates.clone()).collect(), written);

@@ -1,6 +1,5 @@
 //! One requirement at a time, a page of history at a time.
 
-use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -13,6 +12,7 @@ use crate::cli::{output, replay};
 use crate::engine::{
     AlertTransitions, Engine, EngineSettings, Gate, LONGEST_TICK, QueryError, RequirementStatus, ResultRow,
 };
+use crate::intent::OpenIntents;
 use crate::intent::Shareable;
 use crate::objective::Model;
 use crate::promql::BackendQuery;
@@ -149,7 +149,7 @@ impl Backtest {
         &self,
         transitions: &[AlertTransitions],
         folder: Option<PathBuf>,
-    ) -> Result<(BTreeMap<Key, String>, Vec<PathBuf>)> {
+    ) -> Result<(OpenIntents, Vec<PathBuf>)> {
         let temporary = tempfile::tempdir()?;
         let (open, written) = replay::record(
             transitions,

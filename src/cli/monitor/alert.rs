@@ -6,11 +6,20 @@ use serde_json::{Value, json};
 
 use crate::cli::client::Address;
 use crate::cli::output::{self, plural};
+use crate::cli::workspace::person;
+use crate::objective::Matchers;
 use crate::requirement::Key;
 use crate::telemetry::Labels;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Say that you have these alerts, which stops their repeats until they end or rise
+    Ack {
+        #[command(flatten)]
+        scope: ScopeArguments,
+        #[command(flatten)]
+        monitor: Address,
+    },
     /// Retire alerts that no data will ever clear; one that is still in breach opens again
     Close {
         #[command(flatten)]
@@ -26,21 +35,28 @@ pub enum Command {
 #[derive(clap::Args)]
 pub struct ScopeArguments {
     /// The requirement's key, such as REQ-NFR-PERF-001
-    #[arg(value_parser = crate::cli::workspace::key)]
-    key: Key,
+    #[arg(value_parser = crate::cli::workspace::key, required_unless_present = "matchers")]
+    key: Option<Key>,
+    /// Only requirements and groups with these labels, such as '{owner="payments"}'
+    #[arg(long = "match", value_name = "MATCHERS")]
+    matchers: Option<Matchers>,
     /// Only this metric
     #[arg(long, value_name = "NAME")]
     metric: Option<String>,
     /// Only groups with this label; may be repeated
     #[arg(long, value_name = "LABEL=VALUE", value_parser = pair)]
     group: Vec<(String, String)>,
+    /// Who is recorded as doing it [default: git's user.name, or else the login]
+    #[arg(long, env = "HOMEOSTAT_AUTHOR", value_name = "NAME")]
+    author: Option<String>,
 }
 
 impl ScopeArguments {
-    pub fn to_json(&self) -> Result<Value> {
-        let group: Labels = self.group.iter().cloned().collect();
-        ensure!(group.len() == self.group.len(), "--group names one label twice; run the command once for each value");
-        Ok(json!({"requirement": self.key, "metric": self.metric, "group": group}))
+    pub fn into_json(self) -> Result<Value> {
+        let Self { key, matchers, metric, group: pairs, author } = self;
+        let group: Labels = pairs.iter().cloned().collect();
+        ensure!(group.len() == pairs.len(), "--group names one label twice; run the command once for each value");
+        Ok(json!({"requirement": key, "match": matchers, "metric": metric, "group": group, "author": person(author)}))
     }
 }
 
@@ -50,11 +66,18 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
     Ok((label.trim().to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.to_owned())))
 }
 
-pub fn run(Command::Close { scope, reason, monitor }: Command) -> Result<ExitCode> {
-    let mut request = scope.to_json()?;
-    request["reason"] = reason.into();
-    let closed =
-        monitor.call(Method::POST, "/api/v1/alerts/close", Some(request))?["closed"].as_u64().unwrap_or_default();
-    output::say(&format!("Closed {}.", plural(closed as usize, "alert")))?;
+pub fn run(command: Command) -> Result<ExitCode> {
+    let (done, count) = match command {
+        Command::Ack { scope, monitor } => {
+            let mut reply = monitor.call(Method::POST, "/api/v1/alerts/ack", Some(scope.into_json()?))?;
+            ("Acknowledged", reply["acknowledged"].take())
+        }
+        Command::Close { scope, reason, monitor } => {
+            let mut request = scope.into_json()?;
+            request["reason"] = reason.into();
+            ("Closed", monitor.call(Method::POST, "/api/v1/alerts/close", Some(request))?["closed"].take())
+        }
+    };
+    output::say(&format!("{done} {}.", plural(count.as_u64().unwrap_or_default() as usize, "alert")))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -6,10 +6,11 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::alert::ScopeArguments;
-use crate::cli::client::Address;
+use crate::cli::client::{self, Address};
 use crate::cli::{OutputFormat, output};
 use crate::clock;
 use crate::engine::Silence;
+use crate::objective::Matchers;
 use crate::objective::parse::duration;
 use crate::telemetry::Time;
 use crate::text::printable;
@@ -42,7 +43,13 @@ pub enum Command {
         common: Common,
     },
     /// Show the silences that are in force or still to come
-    List(Common),
+    List {
+        /// Only those for requirements with these labels, such as '{owner="payments"}'
+        #[arg(long = "match", value_name = "MATCHERS")]
+        matchers: Option<Matchers>,
+        #[command(flatten)]
+        common: Common,
+    },
     /// End a silence now
     Expire {
         id: u64,
@@ -62,16 +69,19 @@ pub struct Common {
 pub fn run(command: Command) -> Result<ExitCode> {
     let (reply, text, format) = match command {
         Command::Add { scope, reason, length, until, start, maintenance, common } => {
-            let mut request = scope.to_json()?;
+            let mut request = scope.into_json()?;
             request["ends_at"] = json!(until.or(length.map(|length| start.unwrap_or_else(clock::now) + length)));
             request["reason"] = reason.into();
             request["starts_at"] = json!(start);
             request["maintenance"] = maintenance.into();
             let reply = common.monitor.call(Method::POST, PATH, Some(request))?;
+            if let Some(warning) = reply["warning"].as_str() {
+                output::complain(&format!("warning: {}", printable(warning)));
+            }
             (reply.clone(), table(json!([reply]))?, common.format)
         }
-        Command::List(common) => {
-            let reply = common.monitor.get(PATH)?;
+        Command::List { matchers, common } => {
+            let reply = common.monitor.get(&client::with_match(PATH, matchers.as_ref()))?;
             (reply.clone(), table(reply["silences"].clone())?, common.format)
         }
         Command::Expire { id, common } => (
@@ -92,10 +102,19 @@ fn table(silences: Value) -> Result<String> {
     let second = |time: Time| time.floor(Duration::from_secs(1)).to_string();
     let row = |it: &Silence| {
         let reason = format!("{}{}", printable(&it.reason), if it.maintenance { " (maintenance)" } else { "" });
-        [it.id.to_string(), it.scope.to_string(), second(it.starts_at), second(it.ends_at), reason]
+        [
+            it.id.to_string(),
+            it.scope.to_string(),
+            second(it.starts_at),
+            second(it.ends_at),
+            printable(&it.author),
+            reason,
+        ]
     };
     Ok(match silences.is_empty() {
         true => "There are no silences.".to_owned(),
-        false => output::table(["ID", "COVERS", "FROM", "UNTIL", "REASON"], silences.iter().map(row).collect()),
+        false => {
+            output::table(["ID", "COVERS", "FROM", "UNTIL", "AUTHOR", "REASON"], silences.iter().map(row).collect())
+        }
     })
 }

@@ -5,7 +5,6 @@ mod merge;
 mod recording;
 mod report;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -17,9 +16,9 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::output;
 use crate::config::{Config, Overrides};
 use crate::engine::{AlertTransitions, DropReason, Engine, EngineSettings};
-use crate::intent::{Recorder, RecorderReport, Shareable};
+use crate::intent::{OpenIntents, Recorder, RecorderReport, Shareable};
 use crate::objective::{self, Model};
-use crate::requirement::{Catalog, Key};
+use crate::requirement::Catalog;
 use crate::server::Status;
 use crate::telemetry::Time;
 use merge::Merged;
@@ -103,7 +102,7 @@ pub fn record(
     folder: PathBuf,
     shareable: Shareable,
     start: Time,
-) -> Result<(BTreeMap<Key, String>, Vec<PathBuf>)> {
+) -> Result<(OpenIntents, Vec<PathBuf>)> {
     let mut recorder = Recorder::new(folder, shareable);
     let mut written = Vec::new();
     for report in recorder.record(transitions.iter().cloned(), start) {

@@ -1,5 +1,6 @@
 //! From verdicts to what people are told.
 
+pub mod scope;
 pub mod silence;
 pub mod state;
 

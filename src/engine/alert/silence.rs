@@ -1,73 +1,28 @@
-//! What people have asked not to be told.
+//! What people have asked not to be told: silences, and the alerts that they have closed.
+
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::plan::CompiledObjective;
+use super::scope::AlertScope;
 use crate::engine::snapshot::saved_struct;
-use crate::requirement::Key;
+use crate::objective::Model;
 use crate::telemetry::{Labels, Time};
-use crate::text;
 
-/// Some alerts of one requirement: all, one metric's, or those whose group has certain labels.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct AlertScope {
-    pub requirement: Key,
-    #[serde(default)]
-    pub metric: Option<String>,
-    #[serde(default)]
-    pub group: Labels,
-}
+/// How long a replica may be down, and still learn of a closing.
+const CLOSINGS_KEPT_FOR: Duration = Duration::from_secs(7 * 86_400);
+const MAX_CLOSINGS: usize = 1000;
 
-impl AlertScope {
-    fn is_about(&self, requirement: &Key, metric: &str) -> bool {
-        self.requirement == *requirement && self.metric.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(metric))
-    }
-
-    fn includes(&self, group: &Labels) -> bool {
-        self.group.iter().all(|(label, value)| group.get(label) == Some(value))
-    }
-
-    pub(in crate::engine) fn covers_objective(&self, compiled: &CompiledObjective) -> bool {
-        self.is_about(&compiled.model.key, &compiled.objective().name)
-    }
-
-    pub(in crate::engine) fn covers(&self, compiled: &CompiledObjective, group: &Labels) -> bool {
-        self.covers_objective(compiled) && self.includes(group)
-    }
-
-    /// A misspelled scope would cover nothing, and nobody would know until the pager rang.
-    pub(in crate::engine) fn check(&self, objectives: &[CompiledObjective]) -> Result<(), String> {
-        let key = &self.requirement;
-        let own: Vec<_> = objectives.iter().filter(|compiled| compiled.model.key == *key).collect();
-        let covered: Vec<_> = own.iter().filter(|compiled| self.covers_objective(compiled)).collect();
-        let is_known =
-            |label: &String| label == "environment" || covered.iter().any(|it| it.objective().by.contains(label));
-        if own.is_empty() {
-            Err(format!("{key} is not monitored"))
-        } else if covered.is_empty() {
-            let names: Vec<_> = own.iter().map(|compiled| compiled.objective().name.as_str()).collect();
-            Err(format!("{key} has no such metric; it has {}", names.join(", ")))
-        } else if let Some(label) = self.group.keys().find(|label| !is_known(label)) {
-            Err(format!("{key} is not grouped by `{label}`"))
-        } else {
-            Ok(())
-        }
-    }
-}
-
-impl std::fmt::Display for AlertScope {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let narrowed = text::metric_label(self.metric.as_deref().unwrap_or_default(), &self.group);
-        write!(f, "{}{}{narrowed}", self.requirement, if narrowed.is_empty() { "" } else { " " })
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Silence {
     pub id: u64,
     #[serde(flatten)]
     pub scope: AlertScope,
     pub reason: String,
+    #[serde(default)]
+    pub author: String,
+    #[serde(default)]
+    pub created_at: Time,
     pub starts_at: Time,
     pub ends_at: Time,
     /// Whether its events are left out of error budgets.
@@ -75,43 +30,90 @@ pub struct Silence {
     pub maintenance: bool,
 }
 
-/// The silences that are in force or still to come.
-#[derive(Clone, Debug, Default)]
+impl Silence {
+    /// Replicas may have given it different ids.
+    fn is_copy_of(&self, other: &Self) -> bool {
+        (self.created_at, self.ends_at, &self.scope) == (other.created_at, other.ends_at, &other.scope)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Closing {
+    pub scope: AlertScope,
+    pub at: Time,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Silences {
+    /// In force, or still to come.
     list: Vec<Silence>,
     last_id: u64,
+    /// Those that people have ended early, so that a replica's copy ends too.
+    expired: Vec<Silence>,
+    closings: Vec<Closing>,
 }
 
 impl Silences {
-    pub fn add(
-        &mut self,
-        scope: AlertScope,
-        reason: String,
-        starts_at: Time,
-        ends_at: Time,
-        maintenance: bool,
-    ) -> Silence {
-        self.last_id += 1;
-        let silence = Silence { id: self.last_id, scope, reason, starts_at, ends_at, maintenance };
+    /// It keeps its id if that has never been used here.
+    pub fn add(&mut self, silence: Silence) -> Silence {
+        self.last_id = silence.id.max(self.last_id.saturating_add(1));
+        let silence = Silence { id: self.last_id, ..silence };
         self.list.push(silence.clone());
         silence
     }
 
     pub fn expire(&mut self, id: u64) -> Option<Silence> {
-        self.list.extract_if(.., |silence| silence.id == id).next()
+        let silence = self.list.extract_if(.., |silence| silence.id == id).next()?;
+        self.expired.push(silence.clone());
+        Some(silence)
     }
 
     pub fn all(&self) -> &[Silence] {
         &self.list
     }
 
+    pub fn note_closing(&mut self, closing: Closing) {
+        self.closings.push(closing);
+    }
+
+    pub(in crate::engine) fn closings(&self) -> &[Closing] {
+        &self.closings
+    }
+
+    /// Takes in what people have told a replica. Returns whether any of it was news.
+    pub fn merge(&mut self, replica: &Self, now: Time) -> bool {
+        let known = |it: &Self| (it.last_id, it.expired.len(), it.closings.len());
+        let before = known(self);
+        for ended in replica.expired.iter().filter(|it| it.ends_at > now) {
+            if !self.expired.iter().any(|own| own.is_copy_of(ended)) {
+                self.list.retain(|own| !own.is_copy_of(ended));
+                self.expired.push(ended.clone());
+            }
+        }
+        for silence in replica.list.iter().filter(|it| it.ends_at > now) {
+            if !self.list.iter().chain(&self.expired).any(|own| own.is_copy_of(silence)) {
+                self.add(silence.clone());
+            }
+        }
+        for closing in replica.closings.iter().filter(|it| now.since(it.at) < CLOSINGS_KEPT_FOR) {
+            if !self.closings.contains(closing) {
+                self.closings.push(closing.clone());
+            }
+        }
+        known(self) != before
+    }
+
     pub(in crate::engine) fn forget_ended(&mut self, now: Time) {
         self.list.retain(|silence| silence.ends_at > now);
+        self.expired.retain(|silence| silence.ends_at > now);
+        self.closings.retain(|closing| now.since(closing.at) < CLOSINGS_KEPT_FOR);
+        self.closings.sort_by_key(|closing| std::cmp::Reverse(closing.at));
+        self.closings.truncate(MAX_CLOSINGS);
     }
 
     /// For an alert that is not the engine's.
-    pub fn cover(&self, requirement: &Key, metric: &str, group: &Labels, now: Time) -> bool {
-        self.in_force(now).any(|Silence { scope, .. }| scope.is_about(requirement, metric) && scope.includes(group))
+    pub fn cover(&self, model: &Model, metric: &str, group: &Labels, now: Time) -> bool {
+        self.in_force(now).any(|silence| silence.scope.covers(model, metric, group))
     }
 
     pub(in crate::engine) fn in_force(&self, now: Time) -> impl Iterator<Item = &Silence> {
@@ -119,6 +121,6 @@ impl Silences {
     }
 }
 
-saved_struct!(AlertScope: requirement, metric, group);
-saved_struct!(Silence: id, scope, reason, starts_at, ends_at, maintenance);
-saved_struct!(Silences: list, last_id);
+saved_struct!(Silence: id, scope, reason, author, created_at, starts_at, ends_at, maintenance);
+saved_struct!(Closing: scope, at);
+saved_struct!(Silences: list, last_id, expired, closings);

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use slab::Slab;
 
-use crate::engine::alert::silence::AlertScope;
+use crate::engine::alert::scope::AlertScope;
 use crate::engine::backend::QueryResult;
 use crate::engine::budget::{Budget, IdleBudgets};
 use crate::engine::clock::EngineClock;
@@ -319,19 +319,22 @@ impl ObjectiveState {
         })
     }
 
-    /// Returns how many open alerts lie in `scope`.
-    pub fn close(&mut self, compiled: &CompiledObjective, scope: &AlertScope) -> usize {
-        let mut closed = 0;
-        for (_, group) in &mut self.groups {
-            if group.alert.open().is_some() && scope.covers(compiled, &group.labels) {
-                group.alert.is_closing = true;
-                closed += 1;
-            }
-        }
-        closed
+    pub fn covered<'a>(
+        &'a self,
+        compiled: &'a CompiledObjective,
+        scope: &'a AlertScope,
+    ) -> impl Iterator<Item = (usize, &'a Group)> {
+        let (model, metric) = (&compiled.model, &compiled.objective().name);
+        let groups = scope.names(model, metric).then(|| self.groups.iter()).into_iter().flatten();
+        groups.filter(|(_, group)| scope.covers(model, metric, &group.labels))
     }
 
-    fn status_of(&self, compiled: &CompiledObjective, group: &Group, view: View<'_>) -> MetricStatus {
+    /// Has the next evaluation retire the alert of a group.
+    pub fn close(&mut self, group: usize) {
+        self.groups[group].alert.is_closing = true;
+    }
+
+    pub fn status_of(&self, compiled: &CompiledObjective, group: &Group, view: View<'_>) -> MetricStatus {
         let has_spread = group.verdict.measured().is_some_and(|it| it.estimate.low.at < it.estimate.high.at);
         let mut notes = self.warnings.list(has_spread);
         notes.extend_from_slice(self.remarks());

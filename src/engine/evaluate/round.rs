@@ -40,7 +40,10 @@ impl ObjectiveState {
         self.note_backend_failure(settings.backend, context.now);
         self.gate_record.was_incomplete |= self.warnings.overflow.is_some();
         for (_, group) in &mut self.groups {
-            group.alert.is_silenced = context.silenced.iter().any(|scope| scope.covers(compiled, &group.labels));
+            group.alert.is_silenced = context
+                .silenced
+                .iter()
+                .any(|scope| scope.covers(&compiled.model, &compiled.objective().name, &group.labels));
             outcome.losses.extend(group.take_news_of_loss(compiled.window).map(|cause| (group.labels.clone(), cause)));
             group.update(compiled, &self.warnings, context, buffers);
             self.gate_record.was_incomplete |= group.verdict.is_partial;

@@ -14,6 +14,7 @@ const LEAST_EXCESS: f64 = 0.2;
 /// How seldom chance alone may name a value of one label.
 const BY_CHANCE: f64 = 0.001;
 const VERSION_LABELS: [&str; 3] = ["service_version", "app_version", "version"];
+const CLUSTER_LABELS: [&str; 3] = ["cluster", "cluster_name", "k8s_cluster_name"];
 /// A version is new for this long, besides the time that an alert takes to open.
 const NEW_FOR: Duration = Duration::from_secs(900);
 /// Versions that come within this time of each other were both there when the monitor began to look.
@@ -116,6 +117,12 @@ impl<'a> LabelBreakdown<'a> {
         found.sort_by(|a, b| (b.bad_share - b.traffic_share).total_cmp(&(a.bad_share - a.traffic_share)));
         found.truncate(MAX_SUSPECTS);
         found
+    }
+
+    /// The cluster that is named, if only one is.
+    pub fn cluster(&self) -> Option<String> {
+        let mut named = self.by_value.keys().filter(|(label, _)| CLUSTER_LABELS.contains(label)).map(|(_, it)| *it);
+        named.next().filter(|first| named.all(|other| other == *first)).map(str::to_owned)
     }
 
     pub fn new_version(&self, objective: &Objective, now: Time) -> Option<NewVersion> {

@@ -24,6 +24,9 @@ pub struct Evidence {
     pub value_before: Option<f64>,
     /// Of bad events.
     pub trace_ids: Vec<String>,
+    /// The one that all the group's series are in. It tells the incidents of two monitors apart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -93,6 +96,6 @@ impl EvidenceLog {
 }
 
 saved_struct!(EvidenceLog: baselines, traces, found);
-saved_struct!(Evidence: suspects, new_version, value_before, trace_ids);
+saved_struct!(Evidence: suspects, new_version, value_before, trace_ids, cluster);
 saved_struct!(Suspect: label, value, traffic_share, bad_share);
 saved_struct!(NewVersion: version, first_seen);

@@ -61,6 +61,7 @@ pub fn attribute(
             new_version: breakdown.new_version(objective, clock.wall()),
             value_before: group.evidence.value_before().map(|value| tidy(value, &compiled.limits)),
             trace_ids: group.evidence.trace_ids(now - objective.window),
+            cluster: breakdown.cluster(),
         };
         group.evidence.found = Some(Box::new(evidence.clone()));
         found.insert((it.transitions, objective.name.clone(), group.labels.clone()), evidence);

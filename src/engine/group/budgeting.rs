@@ -24,7 +24,10 @@ impl Group {
         let mut unbooked = self.data.take_unbooked(step, compiled.window);
         let Some(policy) = &compiled.objective().budget else { return };
         let mut is_void = matches!(self.verdict.aggregated, Aggregated::NoValue(_))
-            || context.maintained.iter().any(|scope| scope.covers(compiled, &self.labels));
+            || context
+                .maintained
+                .iter()
+                .any(|scope| scope.covers(&compiled.model, &compiled.objective().name, &self.labels));
         if compiled.has_two_sides && step.is_last {
             let Budget { join, pending, .. } = &mut self.budget;
             for (_, events) in unbooked.drain(..) {

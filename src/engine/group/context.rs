@@ -1,6 +1,7 @@
 use std::time::Duration;
 
-use crate::engine::alert::silence::{AlertScope, Silences};
+use crate::engine::alert::scope::AlertScope;
+use crate::engine::alert::silence::Silences;
 use crate::engine::clock::{EngineClock, LONGEST_TICK};
 use crate::engine::senders::Senders;
 use crate::telemetry::Time;

@@ -60,6 +60,7 @@ impl Group {
             threshold: Threshold::of(objective),
             window: duration::short_duration(objective.window),
             alert_since: self.alert.since,
+            acknowledged: None,
             silenced: self.alert.is_silenced,
             quiet: self.is_quiet,
             message: shareable_message.clone() + &late.unwrap_or_default(),

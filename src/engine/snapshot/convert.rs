@@ -10,6 +10,7 @@ use slab::Slab;
 use smallvec::{Array, SmallVec};
 
 use super::{Fingerprint, ObjectiveId};
+use crate::objective::Matchers;
 use crate::requirement::Key;
 use crate::telemetry::{SenderId, SeriesId, Time};
 
@@ -85,7 +86,7 @@ macro_rules! saved_as_it_is {
 }
 
 saved_as_it_is!(bool, u8, u16, u32, u64, usize, i64, f32, f64, String, Box<str>, Duration);
-saved_as_it_is!(Time, Key, SeriesId, SenderId, ObjectiveId, Fingerprint);
+saved_as_it_is!(Time, Key, Matchers, SeriesId, SenderId, ObjectiveId, Fingerprint);
 
 macro_rules! saved_as_list {
     ($($collection:ident<T $(: $($bound:ident),+)?>),+) => {$(

@@ -115,6 +115,14 @@ pub enum DropReason {
 pub struct Silences {
     pub list: Vec<Silence>,
     pub last_id: u64,
+    pub expired: Vec<Silence>,
+    pub closings: Vec<Closing>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Closing {
+    pub scope: AlertScope,
+    pub at: Time,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -122,6 +130,8 @@ pub struct Silence {
     pub id: u64,
     pub scope: AlertScope,
     pub reason: String,
+    pub author: String,
+    pub created_at: Time,
     pub starts_at: Time,
     pub ends_at: Time,
     pub maintenance: bool,
@@ -129,7 +139,8 @@ pub struct Silence {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct AlertScope {
-    pub requirement: Key,
+    pub requirement: Option<Key>,
+    pub matchers: Option<crate::objective::Matchers>,
     pub metric: Option<String>,
     pub group: LabelPairs,
 }

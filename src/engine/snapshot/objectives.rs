@@ -382,6 +382,7 @@ pub struct Evidence {
     pub new_version: Option<NewVersion>,
     pub value_before: Option<f64>,
     pub trace_ids: Vec<String>,
+    pub cluster: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

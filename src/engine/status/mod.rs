@@ -78,6 +78,9 @@ pub struct MetricStatus {
     pub threshold: Threshold,
     pub window: String,
     pub alert_since: Option<Time>,
+    /// Who has said that they have the alert. The engine leaves it to whoever notifies.
+    #[serde(default)]
+    pub acknowledged: Option<Acknowledgement>,
     /// Whether a silence covers it.
     pub silenced: bool,
     /// Whether its environment raises no alert.
@@ -114,7 +117,19 @@ pub struct MetricStatus {
     pub is_proven: bool,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Acknowledgement {
+    pub by: String,
+    pub at: Time,
+}
+
 impl MetricStatus {
+    /// Whether its alert only waits for the recovery to have lasted.
+    pub fn is_clearing(&self) -> bool {
+        let is_better = self.alert.is_none_or(|alert| self.state < alert.into());
+        is_better && self.certain && matches!(self.state, State::Ok | State::Warning)
+    }
+
     /// Which of two verdicts is the worse: by state, then by alert, and within a metric by value.
     pub fn cmp_badness(&self, other: &Self) -> std::cmp::Ordering {
         let badness = |it: &Self| {

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use reqwest::{Client, Method, StatusCode, Url};
+use reqwest::{Method, StatusCode, Url};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::reply::{DeliveryError, Reply};
+use super::http::Http;
+use super::reply::DeliveryError;
 use crate::notify::message::{Ticket, clip};
-use crate::secret::Secret;
 
 const MAX_TITLE: usize = 256;
 const MAX_TEXT: usize = 20_000;
@@ -15,24 +16,23 @@ const PAGE: usize = 100;
 const MAX_PAGES: usize = 10;
 const CLOCK_SKEW: Duration = Duration::from_secs(300);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GitHub {
     pub api_url: Url,
     /// `owner/name`
     pub repository: String,
-    pub token: Secret,
     pub labels: Vec<String>,
 }
 
 impl GitHub {
     /// Looks first, because an earlier attempt or a replica may have made the issue already.
-    pub(crate) async fn file(&self, ticket: &Ticket, client: &Client) -> Result<(), DeliveryError> {
+    pub(crate) async fn file(&self, ticket: &Ticket, http: &Http) -> Result<(), DeliveryError> {
         let marker =
             format!("<!-- homeostat {} -->", ticket.marker().replace(|c: char| !c.is_ascii_alphanumeric(), "-"));
         let since = (ticket.created_at - CLOCK_SKEW).timestamp().strftime("%Y-%m-%dT%H:%M:%SZ");
         for page in 1..=MAX_PAGES {
             let path = format!("/issues?state=all&since={since}&per_page={PAGE}&page={page}");
-            let listed = self.call(client, Method::GET, &path, None).await?;
+            let listed = self.call(http, Method::GET, &path, None).await?;
             let issues = listed.as_array().map_or(&[][..], Vec::as_slice);
             if issues.iter().any(|issue| issue["body"].as_str().is_some_and(|body| body.contains(&marker))) {
                 return Ok(());
@@ -43,19 +43,19 @@ impl GitHub {
         }
         let body = format!("{}\n{marker}", fenced(&clip(&ticket.lines.join("\n"), MAX_TEXT)));
         let issue = json!({"title": ticket.heading(MAX_TITLE), "body": body, "labels": self.labels});
-        self.call(client, Method::POST, "/issues", Some(issue)).await.map(drop)
+        self.call(http, Method::POST, "/issues", Some(issue)).await.map(drop)
     }
 
     /// Opens a pull request for `branch`, unless one is open.
-    pub(crate) async fn propose(&self, branch: &str, base: Option<&str>, client: &Client) -> Result<(), DeliveryError> {
+    pub(crate) async fn propose(&self, branch: &str, base: Option<&str>, http: &Http) -> Result<(), DeliveryError> {
         let base = match base {
             Some(base) => base.into(),
-            None => self.call(client, Method::GET, "", None).await?["default_branch"].take(),
+            None => self.call(http, Method::GET, "", None).await?["default_branch"].take(),
         };
         let body = "Homeostat wrote these intents when requirements were breached. It reads their `status` back, from this branch and from its base.";
         let request =
             json!({"title": "Remediation intents from Homeostat", "head": branch, "base": base, "body": body});
-        match self.call(client, Method::POST, "/pulls", Some(request)).await {
+        match self.call(http, Method::POST, "/pulls", Some(request)).await {
             Err(DeliveryError::Refused(why))
                 if why.starts_with(StatusCode::UNPROCESSABLE_ENTITY.as_str())
                     && ["already exists", "No commits between"].iter().any(|it| why.contains(it)) =>
@@ -66,25 +66,11 @@ impl GitHub {
         }
     }
 
-    async fn call(
-        &self,
-        client: &Client,
-        method: Method,
-        path: &str,
-        body: Option<Value>,
-    ) -> Result<Value, DeliveryError> {
-        let token = self.token.reveal()?;
+    async fn call(&self, http: &Http, method: Method, path: &str, body: Option<Value>) -> Result<Value, DeliveryError> {
         let url = format!("{}/repos/{}{path}", self.api_url.as_str().trim_end_matches('/'), self.repository);
-        let mut request = client
-            .request(method, url)
-            .bearer_auth(&token)
-            .header("accept", "application/vnd.github+json")
-            .header("x-github-api-version", "2022-11-28");
-        if let Some(body) = body {
-            request = request.json(&body);
-        }
-        let reply = Reply::to(request).await?;
-        reply.throttled_by_github().map_or_else(|| reply.accepted(Some(&token)), Err)
+        let headers = [("accept", "application/vnd.github+json"), ("x-github-api-version", "2022-11-28")];
+        let reply = http.send(method, url.parse().map_err(anyhow::Error::new)?, &headers, body.as_ref()).await?;
+        reply.throttled_by_github().map_or_else(|| reply.accepted(), Err)
     }
 }
 

@@ -1,34 +1,32 @@
 //! Jira Cloud: an issue for each intent.
 
-use reqwest::{Client, Method, RequestBuilder, Url};
+use reqwest::Url;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::reply::{DeliveryError, Reply};
+use super::http::Http;
+use super::reply::DeliveryError;
 use crate::notify::message::{Ticket, clip};
-use crate::secret::Secret;
 
 const MAX_SUMMARY: usize = 255;
 /// Jira takes 32,767 characters of description, markup included.
 const MAX_DESCRIPTION: usize = 30_000;
 const MAX_LINE: usize = 2000;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Jira {
     pub url: Url,
-    pub email: String,
-    pub token: Secret,
     pub project: String,
     pub issue_type: String,
 }
 
 impl Jira {
     /// Looks first, because an earlier attempt or a replica may have made the issue already.
-    pub(crate) async fn file(&self, ticket: &Ticket, client: &Client) -> Result<(), DeliveryError> {
-        let token = self.token.reveal()?;
+    pub(crate) async fn file(&self, ticket: &Ticket, http: &Http) -> Result<(), DeliveryError> {
         let label: String =
             ticket.marker().chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(MAX_SUMMARY).collect();
         let search = json!({"jql": format!("labels = \"{label}\""), "maxResults": 1});
-        match Reply::to(self.request(client, "search/jql", &token).json(&search)).await?.accepted(Some(&token)) {
+        match self.post(http, "search/jql", search).await {
             Ok(found) if found["issues"].get(0).is_some() => return Ok(()),
             Err(failure @ DeliveryError::Retry { .. }) => return Err(failure),
             // An account may be allowed to create issues but not to search.
@@ -41,15 +39,12 @@ impl Jira {
             "description": document(&ticket.lines),
             "labels": ["homeostat", label],
         });
-        Reply::to(self.request(client, "issue", &token).json(&json!({"fields": fields})))
-            .await?
-            .accepted(Some(&token))
-            .map(drop)
+        self.post(http, "issue", json!({"fields": fields})).await.map(drop)
     }
 
-    fn request(&self, client: &Client, path: &str, token: &str) -> RequestBuilder {
+    async fn post(&self, http: &Http, path: &str, body: Value) -> Result<Value, DeliveryError> {
         let url = format!("{}/rest/api/3/{path}", self.url.as_str().trim_end_matches('/'));
-        client.request(Method::POST, url).basic_auth(&self.email, Some(token))
+        http.post(url.parse().map_err(anyhow::Error::new)?, &body).await?.accepted()
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod alertmanager;
 pub mod github;
+pub mod http;
 pub mod jira;
 pub mod pagerduty;
 pub mod reply;

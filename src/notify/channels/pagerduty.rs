@@ -1,11 +1,16 @@
-//! PagerDuty's Events API v2: one incident for each requirement and severity, however many groups.
+//! PagerDuty's Events API v2. An event for an incident that is open pages nobody, so one can be repeated.
 
-use reqwest::{Client, Url};
+use std::sync::Arc;
+
+use reqwest::Url;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::reply::{DeliveryError, Reply};
+use super::http::Http;
+use super::reply::DeliveryError;
 use crate::engine::Alert;
-use crate::notify::message::{AlertBatch, clip};
+use crate::notify::incident::Incident;
+use crate::notify::message::{IncidentUpdate, clip};
 use crate::notify::payload::AlertPayload;
 use crate::secret::Secret;
 use crate::text::printable;
@@ -15,50 +20,77 @@ const MAX_DEDUP_KEY: usize = 255;
 const MAX_DETAIL: usize = 4000;
 const MAX_LISTED: usize = 20;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PagerDuty {
     pub url: Url,
     pub routing_key: Secret,
-    /// Keeps apart the incidents of monitors that share a key but watch different systems.
-    pub source: String,
+    /// Without one, any other monitor with this key may share its incidents.
+    pub source: Option<String>,
 }
 
 impl PagerDuty {
-    pub(crate) async fn send(&self, alerts: &AlertBatch, client: &Client) -> Result<(), DeliveryError> {
-        let mut event = match (alerts.open, alerts.firing().as_slice()) {
-            (0, _) => json!({"event_action": "resolve"}),
+    pub(crate) fn source(&self) -> &str {
+        self.source.as_deref().unwrap_or("homeostat")
+    }
+
+    pub(crate) async fn send(&self, update: &IncidentUpdate, http: &Http) -> Result<(), DeliveryError> {
+        let mut event = match update.open.first() {
+            None => json!({"event_action": "resolve"}),
             // Some groups have recovered, and the incident goes on.
-            (_, []) => return Ok(()),
-            (open, firing @ [first, ..]) => trigger(first, firing, open, &self.source),
+            Some(_) if update.firing.is_empty() => return Ok(()),
+            Some(lead) => trigger(lead, update, self.source()),
         };
         let routing_key = self.routing_key.reveal()?;
         event["routing_key"] = routing_key.as_str().into();
-        // The same on every replica and after every restart, so a repeat pages nobody.
-        event["dedup_key"] = clip(&format!("{}/{}", self.source, alerts.topic), MAX_DEDUP_KEY).into();
-        Reply::to(client.post(self.url.clone()).json(&event)).await?.accepted(Some(&routing_key)).map(drop)
+        event["dedup_key"] = self.dedup_key(&update.incident).into();
+        http.post(self.url.clone(), &event).await?.hiding(routing_key).accepted().map(drop)
+    }
+
+    fn dedup_key(&self, incident: &Incident) -> String {
+        let key = format!("{}/{incident}", self.source());
+        if key.len() <= MAX_DEDUP_KEY {
+            return key;
+        }
+        format!("{}{:016x}", clip(&key, MAX_DEDUP_KEY - 16), xxhash_rust::xxh3::xxh3_64(key.as_bytes()))
     }
 }
 
-fn trigger(first: &AlertPayload, firing: &[&AlertPayload], open: usize, source: &str) -> Value {
+fn trigger(lead: &AlertPayload, update: &IncidentUpdate, source: &str) -> Value {
+    let open = update.open.len();
     let count = if open > 1 { format!("[{open} alerts] ") } else { String::new() };
-    let detail = |payload: &&AlertPayload| {
-        clip(&format!("{}: {}", payload.annotation("summary"), payload.annotation("description")), MAX_DETAIL)
+    let summary = match update.requirements() {
+        many @ 2.. if update.incident.is_outage() => format!("{many} requirements have no data"),
+        _ => format!("{}: {}", lead.annotation("summary"), lead.annotation("description")),
     };
+    let line = |payload: &Arc<AlertPayload>| {
+        clip(
+            &printable(&format!("{}: {}", payload.annotation("summary"), payload.annotation("description"))),
+            MAX_DETAIL,
+        )
+    };
+    let mut details = json!({
+        "open_alerts": open,
+        "alerts": update.open.iter().take(MAX_LISTED).map(line).collect::<Vec<_>>(),
+        "labels": lead.labels.iter().map(|(label, value)| (label, clip(value, MAX_SUMMARY))).collect::<indexmap::IndexMap<_, _>>(),
+    });
+    for name in ["value", "target", "suspects", "notes", "intent", "deviation_response"] {
+        if let Some(text) = lead.annotations.get(name) {
+            details[name] = clip(text, MAX_DETAIL).into();
+        }
+    }
+    let links = lead.links().filter(|(_, url)| url.len() <= MAX_DETAIL).take(MAX_LISTED);
     json!({
         "event_action": "trigger",
         "client": "Homeostat",
-        "client_url": first.link,
+        "client_url": lead.link,
+        "links": links.map(|(text, href)| json!({"href": href, "text": text})).collect::<Vec<_>>(),
         "payload": {
-            "summary": clip(&printable(&format!("{count}{}", first.annotation("summary"))), MAX_SUMMARY),
-            "source": source, "component": first.topic,
-            "severity": if first.severity == Alert::Critical { "critical" } else { "warning" },
-            "timestamp": first.starts_at,
-            "class": first.label("alertname"),
-            "custom_details": {
-                "open_alerts": open,
-                "alerts": firing.iter().take(MAX_LISTED).map(detail).collect::<Vec<_>>(),
-                "deviation_response": clip(first.annotation("deviation_response"), MAX_DETAIL),
-            },
+            "summary": clip(&printable(&format!("{count}{}", summary.trim_end_matches(": "))), MAX_SUMMARY),
+            "source": source, "component": update.incident.subject(),
+            "severity": if lead.severity == Alert::Critical { "critical" } else { "warning" },
+            "timestamp": lead.starts_at,
+            "class": lead.label("alertname"),
+            "custom_details": details,
         },
     })
 }

@@ -2,20 +2,19 @@
 
 use std::time::Duration;
 
-use anyhow::Context;
 use reqwest::header::HeaderMap;
-use reqwest::{Client, RequestBuilder, StatusCode};
+use reqwest::{RequestBuilder, StatusCode};
 use serde_json::Value;
 
-use crate::http_client::{self, Backoff, ClientOptions, Proxy, Redirects, retry_after};
+use crate::http_client::{self, Backoff, retry_after};
 use crate::notify::message::clip;
 use crate::text::printable;
 
-const TIMEOUT: Duration = Duration::from_secs(10);
 pub const BACKOFF: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
 /// What GitHub wants when it throttles and names no time.
 const THROTTLED_PAUSE: Duration = Duration::from_secs(60);
 const MAX_REPLY_BYTES: usize = 16 << 20;
+const MAX_QUOTED: usize = 300;
 
 #[derive(Debug, thiserror::Error)]
 pub enum DeliveryError {
@@ -33,44 +32,40 @@ impl From<anyhow::Error> for DeliveryError {
     }
 }
 
-/// A redirect would turn a POST into a GET, and a lost alert into a success.
-pub fn client() -> anyhow::Result<Client> {
-    let options = ClientOptions {
-        proxy: Proxy::FromEnvironment,
-        redirects: Redirects::Refuse,
-        timeout: Some(TIMEOUT),
-        ..ClientOptions::default()
-    };
-    options.build().context("can't set up the HTTP client")
-}
-
 pub struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub json: Value,
+    /// The body, if it is a few plain words, as Slack's refusals are.
+    text: Option<String>,
+    /// What an error must not quote.
+    secrets: Vec<String>,
 }
 
 impl Reply {
-    pub async fn to(request: RequestBuilder) -> Result<Self, DeliveryError> {
+    pub async fn to(request: RequestBuilder, secrets: Vec<String>) -> Result<Self, DeliveryError> {
         let mut reply = http_client::send(request).await.map_err(anyhow::Error::new)?;
         let mut bytes = Vec::new();
         // The status says whether it was delivered, even if the rest is cut short.
-        let _may_be_cut_short = http_client::download(&mut reply, MAX_REPLY_BYTES, &mut bytes).await;
-        Ok(Self {
-            status: reply.status(),
-            headers: reply.headers().clone(),
-            json: serde_json::from_slice(&bytes).unwrap_or_default(),
-        })
+        let is_whole = http_client::download(&mut reply, MAX_REPLY_BYTES, &mut bytes).await.is_ok();
+        let json = serde_json::from_slice(&bytes).unwrap_or_default();
+        let is_plain = |text: &String| is_whole && text.len() <= MAX_QUOTED && !text.contains(['<', '{']);
+        let text = String::from_utf8(bytes).ok().filter(is_plain);
+        Ok(Self { status: reply.status(), headers: reply.headers().clone(), json, text, secrets })
     }
 
-    /// With `secret`, an error quotes the service's own words, less that.
-    pub fn accepted(self, secret: Option<&str>) -> Result<Value, DeliveryError> {
+    pub fn hiding(mut self, secret: String) -> Self {
+        self.secrets.push(secret);
+        self
+    }
+
+    /// An error quotes the service's own words.
+    pub fn accepted(self) -> Result<Value, DeliveryError> {
         let mut why = self.status.to_string();
-        let said = ["message", "errorMessages", "errors"].iter().filter_map(|field| self.json.get(field));
-        if let Some(secret) = secret {
-            why.extend(
-                said.map(|said| format!(" {}", clip(&printable(&said.to_string().replace(secret, "(secret)")), 300))),
-            );
+        let fields = ["message", "errorMessages", "errors", "error"].iter().filter_map(|field| self.json.get(field));
+        for said in fields.map(Value::to_string).chain(self.text.clone()).filter(|said| !said.trim().is_empty()) {
+            let said = self.secrets.iter().fold(said, |said, secret| said.replace(secret, "(secret)"));
+            why += &format!(" {}", clip(&printable(said.trim()), MAX_QUOTED));
         }
         match self.status {
             status if status.is_success() => Ok(self.json),

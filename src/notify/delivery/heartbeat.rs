@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use reqwest::Client;
+use reqwest::Method;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
 use crate::http_client::reveal_url;
-use crate::notify::channels::reply::{BACKOFF, DeliveryError, Reply};
+use crate::notify::channels::http::{Connection, Http};
+use crate::notify::channels::reply::{BACKOFF, DeliveryError};
 use crate::secret::Secret;
 
 const STALLED_AFTER: Duration = Duration::from_secs(30);
@@ -27,18 +28,19 @@ impl EvaluatorLiveness {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Heartbeat {
     pub url: Secret,
     pub interval: Duration,
 }
 
 impl Heartbeat {
-    pub(in crate::notify) async fn run(self, client: Client, liveness: EvaluatorLiveness) {
+    pub(in crate::notify) async fn run(self, liveness: EvaluatorLiveness) {
+        let http = Http::new(Connection::default());
         let mut backoff = BACKOFF;
         loop {
             liveness.recent().await;
-            let outcome = self.ping(&client).await;
+            let outcome = self.ping(&http).await;
             match &outcome {
                 Ok(()) => backoff.reset(),
                 Err(error) => tracing::warn!(%error, "the heartbeat failed"),
@@ -51,7 +53,7 @@ impl Heartbeat {
         }
     }
 
-    async fn ping(&self, client: &Client) -> Result<(), DeliveryError> {
-        Reply::to(client.get(reveal_url(&self.url)?)).await?.accepted(None).map(drop)
+    async fn ping(&self, http: &Http) -> Result<(), DeliveryError> {
+        http.send(Method::GET, reveal_url(&self.url)?, &[], None).await?.accepted().map(drop)
     }
 }

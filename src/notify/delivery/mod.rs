@@ -1,40 +1,56 @@
-//! Getting messages out: an outbox and a worker for each address.
+//! Getting messages out: an outbox and a worker for each destination.
 
-mod batching;
 pub mod heartbeat;
 pub mod outbox;
+mod pacing;
 pub mod test_message;
 pub mod worker;
 
-use reqwest::Client;
-
+use super::address::{Address, Channel};
+use super::channels::http::Http;
 use super::channels::reply::DeliveryError;
 use super::channels::{alertmanager, slack, webhook};
-use super::message::Content;
-use super::receiver::{Channel, Receiver};
+use super::message::{IncidentUpdate, Ticket};
 
-/// One attempt. `address` counts for a receiver with several.
-pub async fn deliver(
-    receiver: &Receiver,
-    address: usize,
-    content: &Content,
-    client: &Client,
-    monitor_url: &str,
-) -> Result<(), DeliveryError> {
-    match (&receiver.channel, content) {
-        (Channel::Webhook(url), Content::Alerts(alerts)) => {
-            webhook::send(url, &receiver.name, alerts, client, monitor_url).await
+/// An address that is ready for requests.
+pub struct Route {
+    pub address: Address,
+    /// Whether it has left the settings. Then it only hears the end of what it was told.
+    pub is_retired: bool,
+    pub monitor_url: String,
+    http: Http,
+}
+
+/// What one attempt delivers.
+pub enum Delivery {
+    Incident(IncidentUpdate),
+    Ticket(Ticket),
+    Pushed,
+}
+
+impl Route {
+    pub fn new(address: Address, is_retired: bool, monitor_url: &str) -> Self {
+        Self { http: Http::new(address.connection.clone()), address, is_retired, monitor_url: monitor_url.to_owned() }
+    }
+
+    async fn deliver(&self, delivery: &Delivery) -> Result<(), DeliveryError> {
+        let http = &self.http;
+        match (&self.address.channel, delivery) {
+            (Channel::Alertmanager { url, .. }, Delivery::Incident(update)) => {
+                alertmanager::send(url, &[&update.open[..], &update.ended].concat(), http).await
+            }
+            (_, Delivery::Incident(update)) if !update.is_news() => Ok(()),
+            (Channel::Webhook(url), Delivery::Incident(update)) => {
+                webhook::send(url, &self.address.name, update, http, &self.monitor_url).await
+            }
+            (Channel::Slack(url), Delivery::Incident(update)) => slack::send(url, update, http).await,
+            (Channel::PagerDuty(pagerduty), Delivery::Incident(update)) => pagerduty.send(update, http).await,
+            (Channel::Jira(jira), Delivery::Ticket(ticket)) => jira.file(ticket, http).await,
+            (Channel::GitHubIssues(github), Delivery::Ticket(ticket)) => github.file(ticket, http).await,
+            (Channel::PullRequest { github, branch, base }, Delivery::Pushed) => {
+                github.propose(branch, base.as_deref(), http).await
+            }
+            _ => Err(DeliveryError::Refused("it was queued for a receiver of another kind".into())),
         }
-        (Channel::Alertmanager { urls, .. }, Content::Alerts(alerts)) => {
-            alertmanager::send(&urls[address], &alerts.payloads, client).await
-        }
-        (Channel::Slack(url), Content::Alerts(alerts)) => slack::send(url, alerts, client).await,
-        (Channel::PagerDuty(pagerduty), Content::Alerts(alerts)) => pagerduty.send(alerts, client).await,
-        (Channel::Jira(jira), Content::Ticket(ticket)) => jira.file(ticket, client).await,
-        (Channel::GitHubIssues(github), Content::Ticket(ticket)) => github.file(ticket, client).await,
-        (Channel::PullRequest { github, branch, base }, Content::Pushed) => {
-            github.propose(branch, base.as_deref(), client).await
-        }
-        _ => Err(DeliveryError::Refused("it was queued for a receiver of another kind that had this name".into())),
     }
 }

@@ -1,40 +1,61 @@
-//! The messages that wait for one address, oldest first.
+//! The messages that wait for one destination, and the alerts that are open there.
 
-use std::collections::VecDeque;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
+use tokio::time::Instant;
 
+use super::{Delivery, Route};
+use crate::engine::Alert;
 use crate::notify::channels::reply::DeliveryError;
 use crate::notify::fault::{Fault, FaultKind};
-use crate::notify::message::{AlertBatch, Content, Message, sendable_together};
-use crate::notify::receiver::{Channel, Receiver};
+use crate::notify::incident::Incident;
+use crate::notify::message::{Content, IncidentUpdate, Message};
+use crate::notify::payload::{AlertPayload, CAUSE_LABEL};
 use crate::store::{Changes, RecordKind};
-use crate::telemetry::Time;
+use crate::telemetry::{Labels, Time};
 
-/// How many changes of alerts may wait. Past that the oldest go, but an all-clear goes last.
+/// How many changes of alerts may wait. Past that the oldest go, but an incident's last message goes last.
 const CAPACITY: usize = 30_000;
 /// How long a lost message counts as a fault, unless a later one gets through.
 const LOSS_MATTERS_FOR: Duration = Duration::from_secs(3600);
 
-pub struct Outbox {
-    /// The receiver's name, and for one with several addresses, a number.
-    pub name: String,
-    pub receiver: Arc<Receiver>,
-    pub address: usize,
-    queue: watch::Sender<Queue>,
-}
+pub struct Outbox(watch::Sender<Queue>);
 
-#[derive(Default)]
-struct Queue {
-    messages: VecDeque<Arc<Message>>,
+pub struct Queue {
+    pub route: Arc<Route>,
+    threads: BTreeMap<String, Thread>,
+    open: BTreeMap<String, BTreeMap<Labels, Arc<AlertPayload>>>,
+    /// The incidents that a replica has open. Their all-clear waits for it.
+    open_elsewhere: Arc<BTreeSet<String>>,
     weight: usize,
     stats: OutboxStats,
     /// What was refused since the notifier last asked.
-    refused: Vec<Content>,
+    refused: Vec<Arc<Message>>,
     /// Why the last attempt failed, and until when that matters.
     failure: Option<(String, Time)>,
+}
+
+/// The messages about one incident or ticket, oldest first.
+struct Thread {
+    messages: Vec<Arc<Message>>,
+    since: Instant,
+    highest: Option<Alert>,
+}
+
+/// What decides a thread's turn.
+pub struct Waiting<'a> {
+    pub thread: &'a str,
+    pub since: Instant,
+    /// Among the alerts that its messages raise.
+    pub highest: Option<Alert>,
+    pub is_open: bool,
+    pub is_outage: bool,
+    /// Whether it holds more than repeats.
+    pub has_changes: bool,
 }
 
 /// Counts of messages, since start-up.
@@ -48,67 +69,178 @@ pub struct OutboxStats {
     pub overflowed: u64,
 }
 
-impl Outbox {
-    pub fn all_for(receiver: &Arc<Receiver>) -> impl Iterator<Item = Self> {
-        let addresses = if let Channel::Alertmanager { urls, .. } = &receiver.channel { urls.len() } else { 1 };
-        (0..addresses).map(|address| Self {
-            name: if address == 0 { receiver.name.clone() } else { format!("{} #{}", receiver.name, address + 1) },
-            receiver: Arc::clone(receiver),
-            address,
-            queue: watch::Sender::default(),
+impl OutboxStats {
+    pub fn add(&mut self, other: &Self) {
+        self.waiting += other.waiting;
+        self.delivered += other.delivered;
+        self.retried += other.retried;
+        self.refused += other.refused;
+        self.overflowed += other.overflowed;
+    }
+}
+
+impl Queue {
+    pub fn waiting(&self) -> impl Iterator<Item = Waiting<'_>> {
+        self.threads.iter().filter_map(|(thread, Thread { messages, since, highest })| {
+            let is_open = self.open.contains_key(thread);
+            (is_open || !self.open_elsewhere.contains(thread)).then(|| Waiting {
+                thread,
+                since: *since,
+                highest: *highest,
+                is_open,
+                is_outage: messages.first().and_then(|it| it.alerts()).is_some_and(|it| it.incident.is_outage()),
+                has_changes: messages.iter().any(|it| it.alerts().is_none_or(|alerts| !alerts.is_repeat)),
+            })
         })
     }
 
-    pub fn push(&self, message: Message, changes: &mut Changes) {
-        self.queue.send_modify(|queue| {
-            queue.weight += message.weight();
-            queue.messages.push_back(Arc::new(message));
-            while queue.weight > CAPACITY
-                && let Some(oldest) =
-                    queue.messages.remove(queue.messages.iter().position(|it| !it.is_all_clear()).unwrap_or(0))
-            {
-                tracing::error!(receiver = self.name, "the outbox is full, so its oldest message was dropped");
-                queue.weight -= oldest.weight();
-                queue.stats.overflowed += 1;
-                changes.delete(RecordKind::Message, oldest.id);
+    pub fn all_open(&self) -> impl Iterator<Item = &Arc<AlertPayload>> {
+        self.open.values().flat_map(BTreeMap::values)
+    }
+
+    /// A thread's first message, those after it up to `limit` alerts, and what they come to.
+    pub fn compose(&self, thread: &str, limit: usize) -> Option<(Vec<Arc<Message>>, Delivery)> {
+        let all = &self.threads.get(thread)?.messages;
+        let first = all.first()?;
+        let incident = match &first.content {
+            Content::Alerts(alerts) => alerts.incident.clone(),
+            Content::Ticket(ticket) => return Some((vec![Arc::clone(first)], Delivery::Ticket(ticket.clone()))),
+            Content::Pushed => return Some((all.clone(), Delivery::Pushed)),
+        };
+        let mut weight = 0;
+        let fits = |message: &&Arc<Message>| {
+            weight += message.weight();
+            weight <= limit || message.id == first.id
+        };
+        let messages: Vec<_> = all.iter().take_while(fits).cloned().collect();
+        let payloads = || messages.iter().flat_map(|message| message.payloads());
+        let mut open: Vec<_> = self.open.get(thread).into_iter().flat_map(BTreeMap::values).cloned().collect();
+        open.sort_by_key(|it| (it.labels.contains_key(CAUSE_LABEL), Reverse(it.severity), it.starts_at));
+        let raised: BTreeSet<_> = payloads().filter(|it| it.is_firing()).map(|it| &it.labels).collect();
+        let firing = open.iter().filter(|it| raised.contains(&it.labels) && !self.route.is_retired).cloned().collect();
+        let ended = payloads().filter(|it| !it.is_firing()).cloned().collect();
+        let is_repeat = messages.iter().all(|it| it.alerts().is_some_and(|alerts| alerts.is_repeat));
+        Some((messages.clone(), Delivery::Incident(IncidentUpdate { incident, open, firing, ended, is_repeat })))
+    }
+
+    fn note_change(&mut self, thread: &str, payload: &Arc<AlertPayload>) {
+        let open = self.open.entry(thread.to_owned()).or_default();
+        if payload.is_firing() {
+            open.insert(payload.labels.clone(), Arc::clone(payload));
+        } else if open.get(&payload.labels).is_some_and(|it| it.starts_at == payload.starts_at) {
+            open.remove(&payload.labels);
+        }
+        if open.is_empty() {
+            self.open.remove(thread);
+        }
+    }
+
+    fn remove(&mut self, messages: &[Arc<Message>]) {
+        let ids: BTreeSet<_> = messages.iter().map(|message| message.id).collect();
+        for name in messages.iter().map(|message| message.thread()).collect::<BTreeSet<_>>() {
+            let Some(thread) = self.threads.get_mut(&name) else { continue };
+            for message in thread.messages.extract_if(.., |message| ids.contains(&message.id)) {
+                self.weight -= message.weight();
+                self.stats.waiting -= 1;
+            }
+            thread.highest = thread.messages.iter().filter_map(|message| highest(message)).max();
+            if thread.messages.is_empty() {
+                self.threads.remove(&name);
+            }
+        }
+    }
+
+    fn drop_oldest(&mut self, changes: &mut Changes) {
+        let firsts = self.threads.values().filter_map(|it| Some((it.messages.len() == 1, it.messages.first()?)));
+        let Some((_, oldest)) = firsts.min_by_key(|(is_last, message)| (*is_last, message.id)) else { return };
+        tracing::error!(receiver = self.route.address.name, "the outbox is full, so its oldest message was dropped");
+        changes.delete(RecordKind::Message, oldest.id);
+        self.remove(&[Arc::clone(oldest)]);
+        self.stats.overflowed += 1;
+    }
+}
+
+fn highest(message: &Message) -> Option<Alert> {
+    message.payloads().iter().filter(|it| it.is_firing()).map(|it| it.severity).max()
+}
+
+impl Outbox {
+    pub fn new(route: Route) -> Self {
+        Self(watch::Sender::new(Queue {
+            route: Arc::new(route),
+            threads: BTreeMap::new(),
+            open: BTreeMap::new(),
+            open_elsewhere: Arc::default(),
+            weight: 0,
+            stats: OutboxStats::default(),
+            refused: Vec::new(),
+            failure: None,
+        }))
+    }
+
+    pub fn subscribe(&self) -> watch::Receiver<Queue> {
+        self.0.subscribe()
+    }
+
+    pub fn route(&self) -> Arc<Route> {
+        Arc::clone(&self.0.borrow().route)
+    }
+
+    pub fn reroute(&self, route: Route) {
+        self.0.send_modify(|queue| queue.route = Arc::new(route));
+    }
+
+    /// For an alert that was open before start-up.
+    pub fn note_open(&self, incident: &Incident, payload: &Arc<AlertPayload>) {
+        self.0.send_modify(|queue| queue.note_change(&incident.to_string(), payload));
+    }
+
+    pub fn note_open_elsewhere(&self, incidents: &Arc<BTreeSet<String>>) {
+        self.0.send_if_modified(|queue| {
+            std::mem::replace(&mut queue.open_elsewhere, Arc::clone(incidents)) != *incidents && queue.weight > 0
+        });
+    }
+
+    /// All at once, so that the worker sees all that one evaluation has decided.
+    pub fn push(&self, messages: Vec<Message>, changes: &mut Changes) {
+        self.0.send_modify(|queue| {
+            for message in messages {
+                let name = message.thread();
+                for payload in message.payloads() {
+                    queue.note_change(&name, payload);
+                }
+                queue.weight += message.weight();
+                queue.stats.waiting += 1;
+                let new = || Thread { messages: Vec::new(), since: Instant::now(), highest: None };
+                let thread = queue.threads.entry(name).or_insert_with(new);
+                thread.highest = thread.highest.max(highest(&message));
+                thread.messages.push(Arc::new(message));
+            }
+            while queue.weight > CAPACITY {
+                queue.drop_oldest(changes);
             }
         });
     }
 
-    /// Waits for a message, and leaves it in place.
-    pub async fn first(&self) -> Option<Arc<Message>> {
-        self.queue.subscribe().wait_for(|queue| !queue.messages.is_empty()).await.ok()?.messages.front().cloned()
+    pub fn messages(&self) -> Vec<Arc<Message>> {
+        self.0.borrow().threads.values().flat_map(|thread| thread.messages.clone()).collect()
     }
 
-    pub fn all(&self) -> Vec<Arc<Message>> {
-        self.queue.borrow().messages.iter().cloned().collect()
+    /// Whether nothing waits that could be sent.
+    pub fn is_idle(&self) -> bool {
+        self.0.borrow().waiting().next().is_none()
     }
 
-    pub fn find(&self, id: u64) -> Option<Arc<Message>> {
-        let messages = &self.queue.borrow().messages;
-        messages.binary_search_by_key(&id, |message| message.id).ok().map(|index| Arc::clone(&messages[index]))
-    }
-
-    /// Adds to `alerts`, the content of `first`, the later changes of its topic up to `until` that can
-    /// share its request. Returns the ids of their messages.
-    pub fn join_later(&self, first: &Arc<Message>, alerts: &mut AlertBatch, until: Time) -> Vec<u64> {
-        let queue = self.queue.borrow();
-        let later = queue.messages.iter().filter(|it| it.id > first.id).take_while(|it| it.time <= until);
-        let of_topic = later.filter(|it| it.alerts().is_some_and(|later| later.topic == alerts.topic));
-        let mut ids = Vec::new();
-        for message in sendable_together(std::iter::once(first).chain(of_topic)).iter().skip(1) {
-            let Some(later) = message.alerts() else { continue };
-            alerts.payloads.extend_from_slice(&later.payloads);
-            alerts.open = later.open;
-            ids.push(message.id);
-        }
-        ids
+    /// Whether nothing waits, and nothing is open.
+    pub fn is_done(&self) -> bool {
+        let queue = self.0.borrow();
+        queue.threads.is_empty() && queue.open.is_empty()
     }
 
     /// Records an attempt to deliver these messages. Unless it is to be tried again, they leave.
-    pub fn note(&self, ids: &[u64], outcome: &Result<(), DeliveryError>, now: Time) {
-        self.queue.send_modify(|queue| {
-            let count = ids.len() as u64;
+    pub fn note(&self, messages: &[Arc<Message>], outcome: &Result<(), DeliveryError>, now: Time) {
+        self.0.send_modify(|queue| {
+            let count = messages.len() as u64;
             match outcome {
                 Ok(()) => {
                     queue.failure = None;
@@ -117,6 +249,7 @@ impl Outbox {
                 Err(DeliveryError::Refused(why)) => {
                     queue.failure = Some((format!("refused a message: {why}"), now + LOSS_MATTERS_FOR));
                     queue.stats.refused += count;
+                    queue.refused.extend_from_slice(messages);
                 }
                 Err(DeliveryError::Retry { why, .. }) => {
                     queue.failure = Some((format!("can't be reached, so its messages wait: {why}"), Time::MAX));
@@ -124,20 +257,13 @@ impl Outbox {
                     return;
                 }
             }
-            for id in ids {
-                let index = queue.messages.binary_search_by_key(id, |message| message.id).ok();
-                let Some(message) = index.and_then(|index| queue.messages.remove(index)) else { continue };
-                queue.weight -= message.weight();
-                if outcome.is_err() {
-                    queue.refused.push(message.content.clone());
-                }
-            }
+            queue.remove(messages);
         });
     }
 
-    pub fn take_refused(&self) -> Vec<Content> {
+    pub fn take_refused(&self) -> Vec<Arc<Message>> {
         let mut refused = Vec::new();
-        self.queue.send_if_modified(|queue| {
+        self.0.send_if_modified(|queue| {
             refused = std::mem::take(&mut queue.refused);
             false
         });
@@ -146,35 +272,43 @@ impl Outbox {
 
     pub async fn until_idle(&self) {
         let is_stuck = |queue: &Queue| queue.failure.as_ref().is_some_and(|(_, until)| *until == Time::MAX);
-        drop(self.queue.subscribe().wait_for(|queue| queue.messages.is_empty() || is_stuck(queue)).await);
+        drop(self.0.subscribe().wait_for(|queue| queue.waiting().next().is_none() || is_stuck(queue)).await);
     }
 
     pub fn stats(&self) -> OutboxStats {
-        let queue = self.queue.borrow();
-        OutboxStats { outbox: self.name.clone(), waiting: queue.messages.len(), ..queue.stats }
+        let queue = self.0.borrow();
+        OutboxStats { outbox: queue.route.address.name.clone(), ..queue.stats }
     }
 
     pub fn fault(&self, now: Time) -> Option<Fault> {
-        let (why, _) = self.queue.borrow().failure.clone().filter(|(_, until)| now < *until)?;
-        Some(Fault::new(FaultKind::ReceiverFailing, &self.name, format!("the receiver {:?} {why}", self.name)))
+        let queue = self.0.borrow();
+        let (why, _) = queue.failure.as_ref().filter(|(_, until)| now < *until)?;
+        let name = &queue.route.address.name;
+        Some(Fault::new(FaultKind::ReceiverFailing, name, format!("the receiver {name:?} {why}")))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::notify::address::{Address, Channel};
+    use crate::notify::message::AlertBatch;
     use crate::secret::Secret;
 
     #[test]
-    fn a_full_outbox_drops_its_oldest_and_counts_them() {
+    fn a_full_outbox_drops_its_oldest_but_no_incident_s_last_word() {
         let channel = Channel::Webhook(Secret::Given(String::new()));
-        let receiver = Arc::new(Receiver { name: "ops".into(), channel, levels: None, matcher: None });
-        let outbox = Outbox::all_for(&receiver).next().unwrap();
+        let address = Address { name: "ops".into(), channel, connection: Default::default() };
+        let (destination, outbox) = (address.id(), Outbox::new(Route::new(address, false, "")));
+        let message = |id| {
+            let incident = Incident { topic: u64::min(id, 1).to_string(), ..Incident::default() };
+            let content = Content::Alerts(AlertBatch { incident, payloads: Vec::new(), is_repeat: false });
+            Message { id, destination: destination.clone(), time: Time::MIN, content }
+        };
         let mut changes = Changes::default();
-        for id in 0..CAPACITY as u64 + 3 {
-            outbox.push(Message { id, outbox: "ops".into(), time: Time::MIN, content: Content::Pushed }, &mut changes);
-        }
-        assert_eq!((outbox.all()[0].id, outbox.stats().waiting, outbox.stats().overflowed), (3, CAPACITY, 3));
+        outbox.push((0..CAPACITY as u64 + 3).map(message).collect(), &mut changes);
+        let first: Vec<_> = outbox.messages().iter().take(2).map(|message| message.id).collect();
+        assert_eq!((first, outbox.stats().waiting, outbox.stats().overflowed), (vec![0, 4], CAPACITY, 3));
         assert!(!changes.is_empty());
     }
 }

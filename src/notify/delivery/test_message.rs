@@ -5,27 +5,28 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::deliver;
-use super::outbox::Outbox;
+use super::{Delivery, Route};
 use crate::engine::Alert;
-use crate::notify::channels::reply::client;
-use crate::notify::message::{AlertBatch, Content, Ticket};
+use crate::notify::address::Channel;
+use crate::notify::channels::slack;
+use crate::notify::incident::Incident;
+use crate::notify::message::{IncidentUpdate, Ticket};
 use crate::notify::payload::AlertPayload;
-use crate::notify::receiver::{Channel, Receiver};
+use crate::notify::receiver::Receiver;
 use crate::telemetry::{Labels, Time};
 
 const TEXT: &str = "This is a test from Homeostat. Nothing is wrong.";
 
-/// Tries each address once: an alert and then its end, or a ticket. Returns what was sent.
+/// Tries it once: an alert and then its end, or a ticket. Returns what was sent.
 pub async fn send_test_notification(
     receiver: &Receiver,
     monitor_url: &str,
     lasting: Duration,
     now: Time,
 ) -> Result<&'static str> {
-    let client = client()?;
-    let receiver = Arc::new(receiver.clone());
-    if !receiver.takes_alerts() {
+    let route = Route::new(receiver.address.clone(), false, monitor_url);
+    let channel = &receiver.address.channel;
+    if !channel.takes_alerts() {
         let ticket = Ticket {
             intent: format!("TEST-{}", now.timestamp().strftime("%Y%m%d")),
             created_at: now,
@@ -34,24 +35,17 @@ pub async fn send_test_notification(
             severity: Alert::Critical,
             labels: Labels::new(),
         };
-        deliver(&receiver, 0, &Content::Ticket(ticket), &client, monitor_url).await?;
+        route.deliver(&Delivery::Ticket(ticket)).await?;
         return Ok("a ticket, which you should close");
     }
     let severity = receiver.levels.iter().flatten().copied().max().unwrap_or(Alert::Critical);
     let payload = AlertPayload::about_monitor("HomeostatTest", severity, TEXT, now, monitor_url);
-    let content = |payload: AlertPayload| {
-        let open = usize::from(payload.ends_at.is_none());
-        Content::Alerts(AlertBatch { topic: receiver.topic_of(&payload), payloads: vec![Arc::new(payload)], open })
-    };
-    // Slack takes one message a second.
-    let pause = lasting.max(Duration::from_secs(matches!(receiver.channel, Channel::Slack(_)).into()));
-    for (pause, content) in
-        [(Duration::ZERO, content(payload.clone())), (pause, content(payload.ended("resolved", None, now + pause)))]
-    {
-        tokio::time::sleep(pause).await;
-        for outbox in Outbox::all_for(&receiver) {
-            deliver(&receiver, outbox.address, &content, &client, monitor_url).await?;
-        }
-    }
+    let update = || IncidentUpdate { incident: Incident::of(&payload, channel), ..IncidentUpdate::default() };
+    let open = vec![Arc::new(payload.clone())];
+    route.deliver(&Delivery::Incident(IncidentUpdate { firing: open.clone(), open, ..update() })).await?;
+    let pause = lasting.max(slack::PACE * u32::from(matches!(channel, Channel::Slack(_))));
+    tokio::time::sleep(pause).await;
+    let ended = vec![Arc::new(payload.clone().ended("resolved", None, now + pause))];
+    route.deliver(&Delivery::Incident(IncidentUpdate { ended, ..update() })).await?;
     Ok("an alert, and then its end")
 }

@@ -1,148 +1,145 @@
-//! Empties one outbox, in order.
+//! Empties one outbox.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::Client;
-use tokio::time::{sleep, timeout};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::batching::{GROUP_WAIT, GroupWait};
-use super::deliver;
 use super::heartbeat::EvaluatorLiveness;
-use super::outbox::Outbox;
+use super::outbox::{Outbox, Queue};
+use super::pacing::Pacing;
+use super::{Delivery, Route};
 use crate::clock;
-use crate::http_client::Backoff;
-use crate::notify::channels::alertmanager::{self, Leases};
+use crate::intent::OpenIntents;
+use crate::notify::address::Channel;
 use crate::notify::channels::reply::{BACKOFF, DeliveryError};
-use crate::notify::message::{AlertBatch, Content, sendable_together};
+use crate::notify::channels::{alertmanager, slack, webhook};
+use crate::notify::message::{IncidentUpdate, Message};
 use crate::notify::payload::AlertPayload;
-use crate::notify::receiver::Channel;
-use crate::secret::Secret;
 use crate::store::history::{HistoryEvent, HistoryEventKind};
 use crate::store::{Changes, RecordKind, Store};
 
-const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(100);
+/// How long a page waits to name its intent. Writing one to a folder takes milliseconds.
+const INTENT_WAIT: Duration = Duration::from_secs(1);
 
-pub struct DeliveryWorker {
-    pub outbox: Arc<Outbox>,
-    pub client: Client,
+/// What all workers share.
+#[derive(Clone)]
+pub struct WorkerContext {
     pub store: Store,
-    pub monitor_url: String,
+    pub liveness: EvaluatorLiveness,
+    pub intents: watch::Receiver<Arc<OpenIntents>>,
 }
 
-impl DeliveryWorker {
-    /// `open` is what the receiver had been notified of before start-up.
-    pub async fn run(self, open: Vec<Arc<AlertPayload>>, liveness: EvaluatorLiveness) {
-        match &self.outbox.receiver.channel {
-            Channel::Alertmanager { urls, watchdog } => {
-                self.renew_leases(&urls[self.outbox.address], Leases::new(open), *watchdog, liveness).await;
-            }
-            channel => self.send_each(channel).await,
-        }
+pub async fn run(outbox: Arc<Outbox>, context: WorkerContext) {
+    let worker = Worker { queue: outbox.subscribe(), outbox, context, backoff: BACKOFF };
+    match worker.outbox.route().address.channel {
+        Channel::Alertmanager { .. } => worker.renew_leases().await,
+        _ => worker.send_each().await,
     }
+}
 
-    async fn send_each(&self, channel: &Channel) {
-        let mut backoff = BACKOFF;
-        let mut group_wait = GroupWait::default();
-        while let Some(mut first) = self.outbox.first().await {
-            let mut until = first.time + GROUP_WAIT;
-            if let Channel::Slack(_) = channel {
-                let waiting = self.outbox.all();
-                let Some((due, join_until)) = group_wait.due(&waiting, clock::now()) else {
-                    sleep(LOOK_AGAIN_AFTER).await;
-                    continue;
-                };
-                first = Arc::clone(due);
-                until = join_until;
+struct Worker {
+    outbox: Arc<Outbox>,
+    queue: watch::Receiver<Queue>,
+    context: WorkerContext,
+    backoff: crate::http_client::Backoff,
+}
+
+impl Worker {
+    async fn send_each(mut self) {
+        // What waited before a restart may be out of date until the first evaluation.
+        self.context.liveness.recent().await;
+        let mut pacing = Pacing::default();
+        loop {
+            let (thread, since, is_outage) = self.next_due(&pacing).await;
+            let route = self.outbox.route();
+            let lists_all = matches!(route.address.channel, Channel::Webhook(_)) && !is_outage;
+            let limit = if lists_all { webhook::MAX_ALERTS } else { usize::MAX };
+            let Some((messages, mut delivery)) = self.queue.borrow().compose(&thread, limit) else { continue };
+            if let Delivery::Incident(update) = &mut delivery {
+                self.name_intents(update, since, &route).await;
             }
-            let mut content = first.content.clone();
-            let mut ids = vec![first.id];
-            if let (Channel::Slack(_) | Channel::PagerDuty(_), Content::Alerts(alerts)) = (channel, &mut content) {
-                ids.extend(self.outbox.join_later(&first, alerts, until));
+            let outcome = self.deliver(&route, &messages, &delivery).await;
+            if let (Ok(()), Delivery::Incident(update)) = (&outcome, &delivery) {
+                pacing.note_sent(update, Instant::now());
             }
-            tracing::debug!(receiver = self.outbox.name, ?ids, "sending");
-            let outcome = deliver(&self.outbox.receiver, 0, &content, &self.client, &self.monitor_url).await;
-            if let (Ok(()), Content::Alerts(alerts)) = (&outcome, &content) {
-                group_wait.note_sent(alerts, clock::now());
-            }
-            self.record_outcome(&ids, &outcome, &mut backoff).await;
-            // These two allow one message a second.
-            if let Channel::Slack(_) | Channel::GitHubIssues(_) = channel {
-                sleep(Duration::from_secs(1)).await;
+            if let Channel::Slack(_) | Channel::GitHubIssues(_) = route.address.channel {
+                sleep(slack::PACE).await;
             }
         }
     }
 
-    /// Alertmanager forgets an alert that is not repeated, so each request holds all that is open.
-    async fn renew_leases(&self, url: &Secret, mut leases: Leases, has_watchdog: bool, liveness: EvaluatorLiveness) {
-        let mut backoff = BACKOFF;
+    /// The thread, since when it has waited, and whether it is about an outage.
+    async fn next_due(&mut self, pacing: &Pacing) -> (String, Instant, bool) {
+        loop {
+            let next = {
+                let queue = self.queue.borrow_and_update();
+                let ranked = queue.waiting().map(|it| (pacing.rank(&queue.route.address.channel, &it), it));
+                let next = ranked.min_by_key(|(rank, _)| *rank);
+                next.map(|((_, due), it)| (due, (it.thread.to_owned(), it.since, it.is_outage)))
+            };
+            match next {
+                Some((due, next)) if due <= Instant::now() => return next,
+                Some((due, _)) => drop(timeout_at(due, self.queue.changed()).await),
+                None => drop(self.queue.changed().await),
+            }
+        }
+    }
+
+    async fn renew_leases(mut self) {
         let started_at = clock::now();
         loop {
             // A monitor that has stopped evaluating must not look alive.
-            liveness.recent().await;
-            let messages = sendable_together(&self.outbox.all());
-            for message in &messages {
-                leases.note(&message.content);
+            self.context.liveness.recent().await;
+            let route = self.outbox.route();
+            let (messages, mut update, since) = everything(&self.queue.borrow());
+            self.name_intents(&mut update, since, &route).await;
+            if matches!(route.address.channel, Channel::Alertmanager { watchdog: true, .. }) && !route.is_retired {
+                update.open.push(alertmanager::watchdog(started_at, &route.monitor_url));
             }
-            let mut payloads = leases.current(clock::now());
-            if has_watchdog {
-                payloads.push(alertmanager::watchdog(started_at, &self.monitor_url));
-            }
-            let outcome = alertmanager::send(url, &payloads, &self.client).await;
-            self.record_outcome(&messages.iter().map(|message| message.id).collect::<Vec<_>>(), &outcome, &mut backoff)
-                .await;
-            if !backoff.is_failing() {
-                drop(timeout(alertmanager::RESEND_EVERY, self.outbox.first()).await);
+            let outcome = self.deliver(&route, &messages, &Delivery::Incident(update)).await;
+            if !matches!(outcome, Err(DeliveryError::Retry { .. })) {
+                let has_news = self.queue.wait_for(|queue| queue.waiting().next().is_some());
+                drop(timeout(alertmanager::RESEND_EVERY, has_news).await);
             }
         }
     }
 
-    /// One entry for each message about a requirement, however many alerts it holds.
-    fn note_in_history(&self, ids: &[u64], outcome: &Result<(), DeliveryError>) {
-        let (what, why) = match outcome {
-            Ok(()) => (HistoryEventKind::Delivered, String::new()),
-            Err(DeliveryError::Retry { why, .. }) => (HistoryEventKind::Retried, format!(": {why}")),
-            Err(DeliveryError::Refused(why)) => (HistoryEventKind::Refused, format!(": {why}")),
-        };
-        for message in ids.iter().filter_map(|id| self.outbox.find(*id)) {
-            let (requirement, metric, subject) = match &message.content {
-                Content::Alerts(AlertBatch { payloads, .. }) => {
-                    let Some(first) = payloads.first() else { continue };
-                    let level =
-                        if first.ends_at.is_none() { first.severity.name() } else { first.annotation("ended_as") };
-                    (first.label("requirement"), first.label("metric"), format!("The {level} notice"))
-                }
-                Content::Ticket(ticket) => (
-                    ticket.labels.get("requirement").map_or("", String::as_str),
-                    "",
-                    format!("The ticket for {}", ticket.intent),
-                ),
-                Content::Pushed => continue,
-            };
-            self.store.history.note(HistoryEvent {
-                reason: None,
-                time: clock::now(),
-                requirement: requirement.to_owned(),
-                metric: metric.to_owned(),
-                group: Default::default(),
-                receiver: Some(self.outbox.name.clone()),
-                what,
-                message: subject + &why,
-            });
+    async fn name_intents(&mut self, update: &mut IncidentUpdate, since: Instant, route: &Route) {
+        let awaited = update.firing.iter().find(|it| it.is_page()).and_then(|it| it.subject.as_ref());
+        if let Some(subject) = awaited.filter(|_| !update.is_repeat) {
+            let is_written = self.context.intents.wait_for(|open| open.0.contains_key(subject));
+            drop(timeout_at(since + INTENT_WAIT, is_written).await);
+        }
+        let intents = Arc::clone(&self.context.intents.borrow());
+        for payload in update.open.iter_mut().chain(&mut update.firing).chain(&mut update.ended) {
+            if let Some(id) = payload.subject.as_ref().and_then(|subject| intents.0.get(subject)) {
+                Arc::make_mut(payload).name_intent(id, &route.monitor_url);
+            }
         }
     }
 
     /// Records the outcome before anything more is sent, and pauses if it is to be tried again.
-    async fn record_outcome(&self, ids: &[u64], outcome: &Result<(), DeliveryError>, backoff: &mut Backoff) {
-        let receiver = &self.outbox.name;
-        if !backoff.is_failing() || !matches!(outcome, Err(DeliveryError::Retry { .. })) {
-            self.note_in_history(ids, outcome);
+    async fn deliver(
+        &mut self,
+        route: &Route,
+        messages: &[Arc<Message>],
+        delivery: &Delivery,
+    ) -> Result<(), DeliveryError> {
+        let (receiver, ids) = (&route.address.name, Vec::from_iter(messages.iter().map(|message| message.id)));
+        tracing::debug!(receiver, ?ids, "sending");
+        let outcome = route.deliver(delivery).await;
+        if !self.backoff.is_failing() || !matches!(outcome, Err(DeliveryError::Retry { .. })) {
+            self.note_in_history(receiver, delivery, &outcome);
         }
-        match outcome {
+        match &outcome {
             Err(DeliveryError::Retry { why, after }) => {
                 tracing::warn!(receiver, error = why, "delivery failed and will be tried again");
-                self.outbox.note(ids, outcome, clock::now());
-                return sleep(backoff.next_pause(*after)).await;
+                self.outbox.note(messages, &outcome, clock::now());
+                sleep(self.backoff.next_pause(*after)).await;
+                return outcome;
             }
             Err(DeliveryError::Refused(why)) => {
                 tracing::error!(receiver, error = why, "the receiver refused a message")
@@ -150,12 +147,66 @@ impl DeliveryWorker {
             Ok(()) => {}
         }
         let mut changes = Changes::default();
-        for id in ids {
+        for id in &ids {
             changes.delete(RecordKind::Message, id);
         }
-        self.store.commit(changes).await;
+        self.context.store.commit(changes).await;
         tracing::debug!(receiver, ?ids, "recorded as sent");
-        self.outbox.note(ids, outcome, clock::now());
-        backoff.reset();
+        self.outbox.note(messages, &outcome, clock::now());
+        self.backoff.reset();
+        outcome
     }
+
+    /// One entry for each requirement, however many of its alerts the message holds.
+    fn note_in_history(&self, receiver: &str, delivery: &Delivery, outcome: &Result<(), DeliveryError>) {
+        let (what, why) = match outcome {
+            Ok(()) => (HistoryEventKind::Delivered, String::new()),
+            Err(DeliveryError::Retry { why, .. }) => (HistoryEventKind::Retried, format!(": {why}")),
+            Err(DeliveryError::Refused(why)) => (HistoryEventKind::Refused, format!(": {why}")),
+        };
+        let mut entries = BTreeMap::new();
+        match delivery {
+            Delivery::Incident(update) if !update.is_repeat => {
+                for alert in update.news() {
+                    let level = if alert.is_firing() { alert.severity.name() } else { alert.annotation("ended_as") };
+                    let entry = (alert.label("metric"), format!("The {level} notice"));
+                    entries.entry(alert.label("requirement")).or_insert(entry);
+                }
+            }
+            Delivery::Ticket(ticket) => {
+                let requirement = ticket.labels.get("requirement").map_or("", String::as_str);
+                entries.insert(requirement, ("", format!("The ticket for {}", ticket.intent)));
+            }
+            Delivery::Incident(_) | Delivery::Pushed => {}
+        }
+        for (requirement, (metric, subject)) in entries {
+            self.context.store.history.note(HistoryEvent {
+                reason: None,
+                time: clock::now(),
+                requirement: requirement.to_owned(),
+                metric: metric.to_owned(),
+                group: Default::default(),
+                receiver: Some(receiver.to_owned()),
+                what,
+                message: subject + &why,
+            });
+        }
+    }
+}
+
+/// All incidents as one, and since when the first has waited. A request can say only one thing about an alert.
+fn everything(queue: &Queue) -> (Vec<Arc<Message>>, IncidentUpdate, Instant) {
+    let mut all = IncidentUpdate { open: queue.all_open().cloned().collect(), ..IncidentUpdate::default() };
+    let (mut messages, mut ended, mut since) = (Vec::new(), Vec::<Arc<AlertPayload>>::new(), Instant::now());
+    for waiting in queue.waiting() {
+        if let Some((own, Delivery::Incident(update))) = queue.compose(waiting.thread, usize::MAX) {
+            messages.extend(own);
+            all.firing.extend(update.firing);
+            ended.extend(update.ended);
+            since = since.min(waiting.since);
+        }
+    }
+    let mut said: BTreeSet<_> = queue.all_open().map(|payload| &payload.labels).collect();
+    all.ended = ended.iter().rev().filter(|payload| said.insert(&payload.labels)).cloned().collect();
+    (messages, all, since)
 }

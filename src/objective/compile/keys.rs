@@ -5,13 +5,14 @@ use crate::objective::ParseError;
 use crate::requirement::yaml::Field;
 use crate::requirement::{Problems, nearest};
 
-pub const TELEMETRY_KEYS: [&str; 16] = [
+pub const TELEMETRY_KEYS: [&str; 17] = [
     "select",
     "good",
     "bad",
     "aggregate",
     "combine",
     "by",
+    "incident_per",
     "unit",
     "window",
     "for",

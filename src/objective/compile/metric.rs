@@ -173,6 +173,7 @@ fn assemble(
         period: defaults.period,
         clear_after: block.clear_after.unwrap_or(DEFAULT_CLEAR_AFTER.min(window)),
         min_samples: 0.0,
+        incident_per: block.incident_per,
         by: block.by.into_iter().chain(source.per_label.clone()).collect(),
         source,
         combine: block.combine,

@@ -5,6 +5,7 @@ mod keys;
 mod levels;
 mod metric;
 mod metric_name;
+mod ownership;
 mod telemetry_block;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -98,7 +99,9 @@ impl Model {
     pub fn unmonitored(key: Key, compiled: &Compiled) -> Self {
         Self {
             title: key.to_string(),
-            priority: "medium".to_owned(),
+            labels: ownership::built_in_labels(&key, "medium"),
+            urls: BTreeMap::new(),
+            depends_on: Vec::new(),
             version: 1,
             is_draft: false,
             applies_to: Vec::new(),
@@ -206,7 +209,9 @@ fn compile_file(file: &RequirementFile, root: &Field<'_>, problems: &mut Problem
     let on_warning = section.get("homeostasis.deviation_response.on_warning").lines();
     Some(Model {
         title: root.get("title").text().unwrap_or(key.as_str()).to_owned(),
-        priority: root.get("priority").text().unwrap_or("medium").to_lowercase(),
+        labels: ownership::labels(&key, root),
+        urls: ownership::urls(root),
+        depends_on: file.keys("related_requirements.depends_on"),
         version: file.version(),
         is_draft: root.get("status").is("draft"),
         applies_to: file.applies_to(),

@@ -17,6 +17,7 @@ pub struct TelemetryBlock {
     pub aggregate: Option<Aggregate>,
     pub combine: Option<Combine>,
     pub by: Vec<String>,
+    pub incident_per: Vec<String>,
     pub unit: Option<Unit>,
     pub window: Option<Duration>,
     pub hold: Option<Duration>,
@@ -58,12 +59,12 @@ impl TelemetryBlock {
             ("max", Combine::Max),
         ];
         let silences = [("alert", NoData::Alert), ("critical", NoData::Critical), ("ok", NoData::Ok)];
-        let by = block.get("by").items().into_iter().filter_map(|labels| read(&labels, "telemetry", problems, Ok));
-        let by = by
-            .flat_map(|labels| labels.split([',', ' ']))
-            .filter(|label| !label.is_empty())
-            .map(name::normalize_label)
-            .collect();
+        let by = label_names(&block.get("by"), problems);
+        let incident_per = label_names(&block.get("incident_per"), problems);
+        for label in incident_per.iter().filter(|label| !by.contains(label) && *label != "environment") {
+            let message = format!("`incident_per` names `{label}`, which is not among the `by` labels");
+            problems.error("telemetry", block.get("incident_per").span(), message, format!("add `{label}` to `by`"));
+        }
         Self {
             select: read(&block.get("select"), "selector", problems, Selector::parse),
             good_or_bad: good.or(bad),
@@ -75,6 +76,7 @@ impl TelemetryBlock {
             backend: flag(&block.get("backend"), problems),
             combine: read(&block.get("combine"), "telemetry", problems, |text| choice(text, &combines)),
             by,
+            incident_per,
             unit: read(&block.get("unit"), "unit", problems, source_unit),
             window: read(&block.get("window"), "duration", problems, window),
             hold: read(&block.get("for"), "duration", problems, duration::duration),
@@ -85,6 +87,12 @@ impl TelemetryBlock {
             trust_estimates: flag(&block.get("trust_estimates"), problems).unwrap_or_default(),
         }
     }
+}
+
+fn label_names(field: &Field<'_>, problems: &mut Problems) -> Vec<String> {
+    let lists = field.items().into_iter().filter_map(|labels| read(&labels, "telemetry", problems, Ok));
+    let labels = lists.flat_map(|labels| labels.split([',', ' ']));
+    labels.filter(|label| !label.is_empty()).map(name::normalize_label).collect()
 }
 
 fn query(block: &Field<'_>, problems: &mut Problems) -> Option<Query> {

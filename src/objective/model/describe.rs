@@ -16,7 +16,7 @@ impl Model {
 
     pub fn describe(&self) -> Vec<String> {
         let mut sentences =
-            vec![format!("{} is at version {}, with {} priority.", self.heading(), self.version, self.priority)];
+            vec![format!("{} is at version {}, with {} priority.", self.heading(), self.version, self.priority())];
         if self.is_draft {
             sentences.push("It is a draft, so it is measured and shown but raises no alert or intent.".to_owned());
         } else if self.intent_on_warning {

@@ -13,15 +13,21 @@ pub use objective::{Combine, LimitLevel, NoData, Objective, Trigger};
 pub use outcome::{BAD_OUTCOMES, GOOD_OUTCOMES, OUTCOME_LABELS, outcome_is_bad};
 pub use source::{GoodOrBad, TelemetrySource};
 
+use std::collections::BTreeMap;
+
 use crate::requirement::Key;
-use crate::telemetry::Series;
+use crate::telemetry::{Labels, Series};
 
 /// One requirement, as far as monitoring needs it.
 #[derive(Clone, Debug)]
 pub struct Model {
     pub key: Key,
     pub title: String,
-    pub priority: String,
+    /// What its alerts are routed and found by: `requirement`, `domain`, `priority`, `owner` and its own.
+    pub labels: Labels,
+    /// Its runbook, dashboard and so on, by name.
+    pub urls: BTreeMap<String, String>,
+    pub depends_on: Vec<Key>,
     pub version: u32,
     /// A draft is measured and shown, but raises no alert or intent.
     pub is_draft: bool,
@@ -46,6 +52,20 @@ impl Model {
     /// The tags that mark a series as this requirement's: its own key first.
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
         std::iter::once(&self.key).chain(&self.applies_to)
+    }
+
+    pub fn priority(&self) -> &str {
+        self.labels.get("priority").map_or("", String::as_str)
+    }
+
+    pub fn objective(&self, name: &str) -> Option<&Objective> {
+        self.objectives.iter().find(|objective| objective.name == name)
+    }
+
+    /// The labels of a group that `incident_per` names.
+    pub fn incident_labels(&self, metric: &str, group: &Labels) -> Labels {
+        let named = self.objective(metric).into_iter().flat_map(|objective| &objective.incident_per);
+        named.filter_map(|label| Some((label.clone(), group.get(label)?.clone()))).collect()
     }
 
     /// Whether the series is tagged as this requirement's.

@@ -26,6 +26,8 @@ pub struct Objective {
     pub min_samples: f64,
     pub source: TelemetrySource,
     pub by: Vec<String>,
+    /// Those of the `by` labels whose values each have their own incident and intent.
+    pub incident_per: Vec<String>,
     pub combine: Option<Combine>,
     pub no_data: NoData,
     pub alerts: bool,
@@ -39,6 +41,11 @@ pub struct Objective {
 }
 
 impl Objective {
+    /// Whether its groups can have this label.
+    pub fn groups_by(&self, label: &str) -> bool {
+        label == "environment" || self.by.iter().any(|by| by == label)
+    }
+
     /// Whether events that feed it make a share. A percentage without an aggregate may be a k6 Rate.
     pub fn is_ratio(&self) -> bool {
         self.aggregate == Aggregate::Ratio

@@ -2,6 +2,7 @@
 
 pub mod condition;
 pub mod duration;
+pub mod matchers;
 mod pattern;
 pub mod promql;
 pub mod query;

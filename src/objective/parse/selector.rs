@@ -111,6 +111,11 @@ impl Selector {
         self.first_mismatch(labels).is_none()
     }
 
+    /// The same for labels that are in several places.
+    pub fn matches_with<'a>(&self, value_of: impl Fn(&str) -> Option<&'a str>) -> bool {
+        self.matchers.iter().all(|matcher| matcher.is_match(value_of(&matcher.name).unwrap_or_default()))
+    }
+
     /// Whether some values of the labels that are still `open` might make it match.
     pub fn may_match(&self, labels: &Labels, open: impl Fn(&str) -> bool) -> bool {
         self.matchers.iter().all(|matcher| open(&matcher.name) || accepts(matcher, labels))

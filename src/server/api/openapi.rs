@@ -4,16 +4,17 @@ use schemars::generate::SchemaSettings;
 use schemars::{Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use super::silences::{ClosedAlerts, SilenceList, SilenceRequest};
+use super::silences::{AcknowledgedAlerts, AddedSilence, ClosedAlerts, SilenceList, SilenceRequest};
 use super::{history, intents, overview};
 use crate::engine::Silence;
+use crate::server::shared::replica::ReplicaState;
 use crate::server::shared::webhook::{WebhookRequest, WebhookResponse};
 use crate::server::shared::{Explanation, Status};
 
 type Describe = fn(&mut SchemaGenerator) -> Schema;
 
 /// The method, the path below `/api/v1`, what it does, and what it returns.
-const OPERATIONS: [(&str, &str, &str, Describe); 13] = [
+const OPERATIONS: [(&str, &str, &str, Describe); 15] = [
     ("get", "/status", "Every verdict", SchemaGenerator::subschema_for::<Status>),
     (
         "get",
@@ -48,9 +49,11 @@ const OPERATIONS: [(&str, &str, &str, Describe); 13] = [
         "The silences that are in force or still to come",
         SchemaGenerator::subschema_for::<SilenceList>,
     ),
-    ("post", "/silences", "Add a silence", SchemaGenerator::subschema_for::<Silence>),
+    ("post", "/silences", "Add a silence", SchemaGenerator::subschema_for::<AddedSilence>),
     ("delete", "/silences/{id}", "End a silence", SchemaGenerator::subschema_for::<Silence>),
     ("post", "/alerts/close", "Retire open alerts", SchemaGenerator::subschema_for::<ClosedAlerts>),
+    ("post", "/alerts/ack", "Say who has open alerts", SchemaGenerator::subschema_for::<AcknowledgedAlerts>),
+    ("get", "/replica", "What a peer needs to know", SchemaGenerator::subschema_for::<ReplicaState>),
     (
         "post",
         "/alertmanager",

@@ -126,7 +126,7 @@ pub async fn one(
         };
         let metrics: Vec<_> = explanation.metrics.iter().flat_map(|it| &it.live).flat_map(worst_first).collect();
         let state = metrics.iter().map(|metric| metric.state).max().unwrap_or(engine::State::NoData);
-        let intent = monitor.runtime_status().open_intents.remove(&key);
+        let intent = monitor.open_intents().of(&key).next().map(str::to_owned);
         let limits = model.objectives.iter().flat_map(|objective| {
             objective.levels().map(|(level, Condition { operator, limit })| MetricLimit {
                 metric: objective.name.clone(),
@@ -136,7 +136,7 @@ pub async fn one(
             })
         });
         let silences =
-            monitor.engine().silences().all().iter().filter(|it| it.scope.requirement == key).cloned().collect();
+            monitor.engine().silences().all().iter().filter(|it| it.scope.may_cover(&model)).cloned().collect();
         Ok(Json(RequirementDetail {
             now: clock::now(),
             id: key,

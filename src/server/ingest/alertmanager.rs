@@ -143,7 +143,7 @@ impl ExternalAlerts {
                     && warning_after.is_some_and(|length| now.since(open.starts_at) >= length);
                 let change = match (is_over, open.is_recorded) {
                     (true, is_recorded) => is_recorded.then_some(AlertChange::Resolved(EndReason::Recovered)),
-                    _ if engine.silences().cover(key, &metric.name, &metric.group, now) => None,
+                    _ if engine.silences().cover(&model, &metric.name, &metric.group, now) => None,
                     (false, false) => Some(AlertChange::Raised(open.level.into())),
                     (false, true) => (is_lasting && !std::mem::replace(&mut open.has_lasted, true))
                         .then_some(AlertChange::WarningLasted),
@@ -213,6 +213,7 @@ fn status(model: &Model, labels: &Labels, open: &ExternalAlert) -> MetricStatus 
         high: None,
         certain: false,
         samples: 0,
+        acknowledged: None,
         silenced: false,
         quiet: false,
         missing_edges: Vec::new(),

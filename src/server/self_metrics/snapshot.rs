@@ -77,6 +77,7 @@ impl MetricsSnapshot {
         for model in &models {
             all.add_limits(model);
         }
+        all.add("homeostat_open_intents", &[], monitor.open_intents().0.len() as f64);
         all.add("homeostat_samples_total", &[("outcome", "used")], counts.used as f64);
         all.add("homeostat_samples_total", &[("outcome", "unmatched")], counts.unmatched as f64);
         for reason in DropReason::ALL {
@@ -213,7 +214,6 @@ impl MetricsSnapshot {
                 runtime.faults.iter().filter(|fault| fault.kind == kind).count() as f64,
             );
         }
-        self.add("homeostat_open_intents", &[], runtime.open_intents.len() as f64);
         self.add("homeostat_intent_backlog", &[], runtime.intent_backlog as f64);
         self.add("homeostat_failing_targets", &[], runtime.scrape_problems.len() as f64);
         self.add("homeostat_evaluation_duration_seconds", &[], runtime.evaluation_took.as_secs_f64());

@@ -2,8 +2,10 @@
 
 use tokio::sync::oneshot;
 
+use super::replica::PeerReport;
 use super::requirements::Loaded;
 use super::webhook::{WebhookAlert, WebhookResponse};
+use crate::engine::{Acknowledgement, AlertScope};
 
 pub enum EvaluatorCommand {
     Reload(Box<Loaded>),
@@ -14,5 +16,8 @@ pub enum EvaluatorCommand {
     },
     /// Is answered once the alerts are saved.
     ExternalAlerts(Vec<WebhookAlert>, oneshot::Sender<WebhookResponse>),
+    /// Is answered with the number of alerts, once that is saved.
+    Acknowledge(AlertScope, Acknowledgement, oneshot::Sender<usize>),
+    Peers(Vec<PeerReport>),
     Stop,
 }

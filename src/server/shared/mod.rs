@@ -4,6 +4,7 @@ mod command;
 mod explanation;
 mod memory;
 mod monitor;
+pub mod replica;
 pub mod requirements;
 pub mod webhook;
 

@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
 
 use super::command::EvaluatorCommand;
 use super::explanation::Explanation;
 use super::memory::MemoryGauge;
-use crate::engine::{Engine, IngestStats, RequirementStatus, SampleCounts};
-use crate::intent::{IntentHeader, Listing, Shareable};
-use crate::notify::{Fault, OutboxStats};
+use crate::engine::{Engine, IngestStats, MetricStatus, RequirementStatus, SampleCounts};
+use crate::intent::{IntentHeader, Listing, OpenIntents, Shareable};
+use crate::notify::{Fault, OutboxStats, PagerState};
 use crate::objective::Compiled;
 use crate::requirement::Key;
 use crate::server::http::admission::Admission;
@@ -36,11 +36,11 @@ impl Status {
     pub fn of(
         mut requirements: Vec<RequirementStatus>,
         samples: SampleCounts,
-        open_intents: &BTreeMap<Key, String>,
+        open_intents: &OpenIntents,
         problems: Vec<String>,
     ) -> Self {
         for requirement in &mut requirements {
-            requirement.intent = open_intents.get(&requirement.id).cloned();
+            requirement.intent = open_intents.of(&requirement.id).next().map(str::to_owned);
         }
         Self { requirements, problems, samples }
     }
@@ -62,13 +62,16 @@ pub struct Monitor {
     pub(in crate::server) history: History,
     /// For readers. The writer has a view of its own.
     intents: Mutex<Listing<IntentHeader>>,
+    open_intents: watch::Sender<Arc<OpenIntents>>,
+    /// Tells this run from any other.
+    pub(in crate::server) process: String,
 }
 
 /// What the monitor knows outside the engine.
 #[derive(Clone, Default)]
 pub struct RuntimeStatus {
     compiled: Arc<Compiled>,
-    pub open_intents: BTreeMap<Key, String>,
+    pub pages: Arc<PagerState>,
     pub intent_backlog: usize,
     pub faults: Vec<Fault>,
     /// By the name of the target or discovery.
@@ -104,6 +107,8 @@ impl Monitor {
             shareable,
             history: store.history.clone(),
             intents: Mutex::new(Listing::new(Default::default())),
+            open_intents: watch::Sender::default(),
+            process: format!("{:016x}", fastrand::u64(..)),
         }
     }
 
@@ -191,20 +196,35 @@ impl Monitor {
         let problems =
             runtime.faults.into_iter().map(|fault| fault.message).chain(runtime.scrape_problems.into_values());
         let samples = self.engine().counts().clone();
-        Status::of(self.verdicts(), samples, &runtime.open_intents, problems.collect())
+        Status::of(self.verdicts(), samples, &self.open_intents(), problems.collect())
     }
 
     /// The engine is locked for one requirement at a time, so that readers hold up no request.
     pub(in crate::server) fn verdicts(&self) -> Vec<RequirementStatus> {
         let models = self.engine().models().to_vec();
-        models.iter().filter_map(|model| self.engine_when_free().status_of(&model.key)).collect()
+        let mut verdicts: Vec<_> =
+            models.iter().filter_map(|model| self.engine_when_free().status_of(&model.key)).collect();
+        for RequirementStatus { id, metrics, .. } in &mut verdicts {
+            self.add_acknowledgements(id, metrics);
+        }
+        verdicts
+    }
+
+    fn add_acknowledgements(&self, requirement: &Key, metrics: &mut [MetricStatus]) {
+        let pages = Arc::clone(&lock(&self.runtime_status).pages);
+        for metric in metrics {
+            metric.acknowledged = pages.acknowledgement(requirement, metric);
+        }
     }
 
     /// The error says why the requirement is not monitored.
     pub fn explain(&self, key: &Key) -> Result<Explanation, String> {
         let RuntimeStatus { compiled, scrape_problems, .. } = self.runtime_status();
         let diagnosed = self.engine().diagnose(key, &|tag| compiled.defines(tag));
-        let (model, diagnoses) = diagnosed.ok_or_else(|| compiled.why_not_monitored(key))?;
+        let (model, mut diagnoses) = diagnosed.ok_or_else(|| compiled.why_not_monitored(key))?;
+        for diagnosis in &mut diagnoses {
+            self.add_acknowledgements(key, &mut diagnosis.verdicts);
+        }
         Ok(Explanation::of(&model, diagnoses, scrape_problems.into_values().collect()))
     }
 
@@ -236,15 +256,24 @@ impl Monitor {
         lock(&self.runtime_status).faults = faults;
     }
 
-    pub(in crate::server) fn note_round(&self, outboxes: Vec<OutboxStats>, took: Duration) {
+    pub(in crate::server) fn note_round(&self, outboxes: Vec<OutboxStats>, pages: Arc<PagerState>, took: Duration) {
         let mut runtime = lock(&self.runtime_status);
+        runtime.pages = pages;
         runtime.outboxes = outboxes;
         runtime.evaluated_at = clock::now();
         runtime.evaluation_took = took;
     }
 
-    pub(in crate::server) fn note_intents(&self, open: BTreeMap<Key, String>) {
-        lock(&self.runtime_status).open_intents = open;
+    pub(in crate::server) fn note_intents(&self, open: OpenIntents) {
+        self.open_intents.send_replace(Arc::new(open));
+    }
+
+    pub(in crate::server) fn open_intents(&self) -> Arc<OpenIntents> {
+        Arc::clone(&self.open_intents.borrow())
+    }
+
+    pub(in crate::server) fn watch_intents(&self) -> watch::Receiver<Arc<OpenIntents>> {
+        self.open_intents.subscribe()
     }
 
     pub(in crate::server) fn note_intent_backlog(&self, length: usize) {

@@ -9,11 +9,14 @@ use tokio::task::block_in_place;
 use tokio::time::{Instant, MissedTickBehavior};
 
 use super::intent_writer::IntentWriter;
-use crate::engine::{Alert, AlertChange, AlertTransitions, EndReason, Engine, RequirementStatus, Stall};
-use crate::notify::{self, Fault, FaultKind, Notifier, Receiver, Ticket};
+use crate::engine::{
+    Acknowledgement, Alert, AlertChange, AlertScope, AlertTransitions, EndReason, Engine, RequirementStatus, Stall,
+};
+use crate::notify::{self, Fault, FaultKind, Notifier, Receiver, Statuses, Ticket};
 use crate::objective::parse::duration::short_duration;
 use crate::server::ingest::alertmanager::ExternalAlerts;
 use crate::server::self_metrics;
+use crate::server::shared::replica::PeerReport;
 use crate::server::shared::requirements::Loaded;
 use crate::server::shared::{EvaluatorCommand, Monitor};
 use crate::store::history::{History, HistoryEvent, HistoryEventKind};
@@ -38,6 +41,7 @@ pub struct Evaluator {
     receivers: Vec<Receiver>,
     file_faults: Vec<Fault>,
     database_faults: Vec<Fault>,
+    peer_faults: Vec<Fault>,
     advice: Vec<String>,
     looked_for_damage_at: Option<Instant>,
     fed_at: Option<Instant>,
@@ -66,6 +70,7 @@ impl Evaluator {
             receivers,
             file_faults: Vec::new(),
             database_faults: Vec::new(),
+            peer_faults: Vec::new(),
             advice: Vec::new(),
             looked_for_damage_at: None,
             fed_at: None,
@@ -102,6 +107,16 @@ impl Evaluator {
                     self.round(None, false).await;
                     let _asker_has_left = done.send(response);
                 }
+                Some(EvaluatorCommand::Acknowledge(scope, by, done)) => {
+                    let count = self.acknowledge(&scope, &by);
+                    self.round(None, false).await;
+                    let _asker_has_left = done.send(count);
+                }
+                Some(EvaluatorCommand::Peers(reports)) => {
+                    if self.take_peers(reports) {
+                        self.round(None, true).await;
+                    }
+                }
                 Some(EvaluatorCommand::Stop) => return self.finish().await,
             }
         }
@@ -121,7 +136,7 @@ impl Evaluator {
         }
         self.notifier.release();
         self.intent_writer.release();
-        self.monitor.note_round(self.notifier.outboxes(), began.elapsed());
+        self.monitor.note_round(self.notifier.outboxes(), self.notifier.pager_state(), began.elapsed());
     }
 
     fn decide(&mut self, loaded: Option<Loaded>, saves_silences: bool, changes: &mut Changes) {
@@ -174,7 +189,36 @@ impl Evaluator {
         let faults = self.faults(now);
         self.notifier.take_faults(&faults, now);
         self.monitor.note_faults(faults);
-        self.notifier.stage_alerts(now, changes);
+        let status_of = |key: &_| self.monitor.engine_when_free().status_of(key);
+        self.notifier.stage_alerts(&mut Statuses::new(&status_of), now, changes);
+    }
+
+    fn acknowledge(&mut self, scope: &AlertScope, by: &Acknowledgement) -> usize {
+        let engine = self.monitor.engine();
+        let is_meant =
+            |key: &_, metric: &_, group: &_| engine.model(key).is_some_and(|it| scope.covers(&it, metric, group));
+        self.notifier.acknowledge(is_meant, by)
+    }
+
+    /// Returns whether people have told a peer something that is news here.
+    fn take_peers(&mut self, reports: Vec<PeerReport>) -> bool {
+        let (now, mut engine) = (clock::now(), self.monitor.engine());
+        let (mut pages, mut has_news) = (Vec::new(), false);
+        self.peer_faults.clear();
+        for PeerReport { name, state } in reports {
+            match &state {
+                Ok(state) => has_news |= engine.silences().merge(&state.silences, now),
+                Err(why) => {
+                    let message = format!("the peer {name} can't be reached, so silences may differ: {why}");
+                    self.peer_faults.push(Fault::new(FaultKind::PeerUnreachable, name, message));
+                }
+            }
+            pages.push(state.ok().map(|state| state.pages));
+        }
+        engine.follow_closings();
+        drop(engine);
+        self.notifier.take_replicas(pages, now);
+        has_news
     }
 
     fn stage_for_intents(&mut self, from_engine: Vec<AlertTransitions>, now: Time, changes: &mut Changes) {
@@ -231,7 +275,8 @@ impl Evaluator {
     }
 
     fn faults(&self, now: Time) -> Vec<Fault> {
-        let mut faults = [self.file_faults.clone(), self.database_faults.clone(), self.intent_writer.faults()].concat();
+        let mut faults =
+            [&self.file_faults[..], &self.database_faults, &self.peer_faults, &self.intent_writer.faults()].concat();
         faults.extend(self.monitor.engine().incomplete().map(|(model, metric, why)| {
             let subject = format!("{} {metric}", model.key);
             Fault::new(FaultKind::ObjectiveIncomplete, &subject, format!("{subject} is {why}")).about(model)

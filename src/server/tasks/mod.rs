@@ -4,5 +4,6 @@ pub mod checkpointer;
 pub mod early_evaluation;
 pub mod evaluator;
 pub mod intent_writer;
+pub mod peers;
 pub mod reloader;
 pub mod supervisor;

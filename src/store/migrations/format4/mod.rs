@@ -35,7 +35,8 @@ pub fn upgrade(old: Memory) -> Result<Snapshot> {
         registry,
     };
     parts.push(Part::new(HEAD, 0, &head));
-    let silences = Silences { list: each(old.silences.list, silence), last_id: old.silences.last_id };
+    let silences =
+        Silences { list: each(old.silences.list, silence), last_id: old.silences.last_id, ..Silences::default() };
     Ok(Snapshot { parts, silences, ..Snapshot::default() })
 }
 
@@ -48,8 +49,10 @@ fn silence(old: types::Silence) -> Silence {
     let types::Silence { id, requirement, metric, group, reason, starts_at, ends_at, maintenance } = old;
     Silence {
         id,
-        scope: AlertScope { requirement, metric, group: list(group) },
+        scope: AlertScope { requirement: Some(requirement), matchers: None, metric, group: list(group) },
         reason,
+        author: String::new(),
+        created_at: starts_at,
         starts_at,
         ends_at,
         maintenance,
