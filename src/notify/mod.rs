@@ -267,7 +267,7 @@ impl Notifier {
         if self.destinations.prune(now, changes) {
             self.log.forget_other_destinations(&self.destinations);
         }
-        self.log.offer_refused(now);
+        self.log.offer_refused(&self.destinations, now);
         self.log.release_orphans(&self.destinations, statuses, now);
         self.log.repeat(&self.destinations, statuses, now);
     }

@@ -111,3 +111,13 @@ async fn a_pinned_client_that_can_not_be_built_says_why_until_it_can() {
     let request = client.current().unwrap().get(format!("https://localhost:{}", service.address.port()));
     assert_eq!(request.send().await.unwrap().text().await.unwrap(), "load 1\n");
 }
+
+#[test]
+fn a_receiver_shows_its_certificate_to_a_server_that_it_alone_trusts() {
+    let (service, workspace) = (Service::start(), Workspace::new());
+    service.give_files(&workspace);
+    let entry =
+        |name, more| format!("{{name: {name}, alertmanager: {{urls: ['https://{}'], {more}}}}}", service.address);
+    workspace.write("homeostat.yml", format!("receivers: [{}, {}]", entry("with", TLS), entry("without", "")));
+    assert_eq!(["with", "without"].map(|name| workspace.run(&format!("notify test {name}")).code), [0, 1]);
+}

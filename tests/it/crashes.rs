@@ -132,7 +132,7 @@ fn sigterm_saves_what_has_just_come() {
 }
 
 #[test]
-fn a_receiver_that_is_down_across_a_restart_gets_everything_in_order_and_delays_no_other() {
+fn a_receiver_that_is_down_across_a_restart_hears_of_every_breach_and_delays_no_other() {
     let is_up = Arc::new(AtomicBool::new(false));
     let switch = Arc::clone(&is_up);
     let down =
@@ -154,12 +154,14 @@ fn a_receiver_that_is_down_across_a_restart_gets_everything_in_order_and_delays_
     }
     eventually(|| (monitor.own("homeostat_outbox_depth{receiver=\"down\"}") == 4.0).then_some(()));
     is_up.store(true, Ordering::SeqCst);
-    eventually(|| (down.taken().len() == 4).then_some(()));
-    let alerts = |server: &MockServer| server.taken().iter().map(|body| body["alerts"].clone()).collect::<Vec<_>>();
-    assert_eq!(
-        (down.heard(), alerts(&down)),
-        ([FIRING, RESOLVED, FIRING, RESOLVED].map(String::from).into(), alerts(&hook))
-    );
+    // Both breaches are over, so neither is sent as a page.
+    down.hears(RESOLVED);
+    let ends = |server: &MockServer| {
+        let alerts = server.taken().into_iter().flat_map(|body| body["alerts"].as_array().unwrap().clone());
+        let ends = alerts.filter(|alert| alert["status"] == "resolved");
+        ends.map(|alert| [alert["startsAt"].clone(), alert["endsAt"].clone()]).collect::<Vec<_>>()
+    };
+    assert_eq!((down.heard(), ends(&down)), ([RESOLVED, RESOLVED].map(String::from).into(), ends(&hook)));
 }
 
 #[test]

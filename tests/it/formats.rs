@@ -3,7 +3,7 @@
 use homeostat::engine::snapshot::{HEAD, Head, PartReader};
 use homeostat::engine::{BackendUse, Engine, EngineSettings};
 use homeostat::store::history::Retention;
-use homeostat::store::{Checkpoints, Store};
+use homeostat::store::{Changes, Checkpoints, RecordKind, Store};
 use homeostat::telemetry::Time;
 use serde_json::{Value, json};
 
@@ -83,4 +83,35 @@ fn the_budget_of_a_file_that_was_away_comes_back() {
     engine.evaluate(now);
     let budget = engine.status().remove(0).metrics.remove(0).budget.unwrap();
     assert_eq!((budget.total_events, budget.bad_events), (3001.0, 30.0));
+}
+
+/// The record is written as format 4 has it, since no saved folder holds a page.
+#[test]
+fn an_incident_that_the_release_opened_is_resolved_under_its_own_key() {
+    #[derive(serde::Serialize)]
+    struct Notice {
+        starts_at: Time,
+        #[serde(flatten)]
+        rest: Value,
+    }
+    #[derive(serde::Serialize)]
+    struct OpenAlert {
+        notice: Notice,
+        told: [String; 1],
+    }
+    let (pager, workspace) = (Pager::start(), Workspace::holding(include_str!("formats/4/requirement.yml")));
+    let labels = json!({"environment": "production"});
+    let rest = json!({"topic": KEY, "labels": labels, "annotations": {}, "severity": "critical", "is_silence": false, "link": ""});
+    let told = [format!("#pagerduty-{:08x}", xxhash_rust::xxh3::xxh3_64(br#"key "homeostat""#) >> 32)];
+    let mut changes = Changes::default();
+    let alert = OpenAlert { notice: Notice { starts_at: at(0.0), rest }, told };
+    changes.put(RecordKind::Alert, format!("{KEY} {}", json!(["load", labels])), &alert);
+    let store = Store::open(&workspace.path("made"), Retention::default()).unwrap();
+    store.submit(changes);
+    eventually(|| store.is_written().then_some(()));
+    workspace.write(".homeostat/homeostat.db", std::fs::read(workspace.path("made/homeostat.db")).unwrap());
+    workspace.write("homeostat.yml", format!("receivers: [{}]", pager.as_receiver("renamed", "")));
+    let _monitor = workspace.start("");
+    let event = pager.server.request(0).json;
+    assert_eq!([&event["event_action"], &event["dedup_key"]], ["resolve", "homeostat/REQ-NFR-PERF-001/critical"]);
 }

@@ -107,7 +107,7 @@ fn a_file_that_breaks_keeps_its_last_good_version_even_across_a_restart() {
     hook.hears("resolved RequirementBreached");
     let ends: Vec<_> =
         hook.taken().into_iter().filter(|body| body["commonLabels"]["alertname"] == "RequirementBreached").collect();
-    assert_eq!((hook.heard().len(), &ends[1]["commonLabels"]), (5, &ends[0]["commonLabels"]), "{:?}", hook.heard());
+    assert_eq!((hook.taken().len(), &ends[1]["commonLabels"]), (4, &ends[0]["commonLabels"]), "{:?}", hook.heard());
 }
 
 #[test]

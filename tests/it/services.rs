@@ -91,7 +91,11 @@ fn a_hundred_groups_make_one_slack_message_and_one_page() {
     let message = chat.request(0);
     let page = pager.request(0).json;
     assert_eq!(message.json["text"], format!("{KEY}: 100 critical"));
-    let sent = String::from_utf8_lossy(&message.body);
+    let mut blocks = message.json["blocks"].as_array().unwrap().clone();
+    let links = blocks.pop().unwrap()["text"]["text"].as_str().unwrap().to_owned();
+    let is_link = regex::Regex::new(r"^(<http://[\w.:/#?=%&;-]+\|[\w-]+> *)+$").unwrap();
+    assert!(is_link.is_match(&links), "{links}");
+    let sent = json!(blocks).to_string();
     assert!(
         sent.contains("&lt;!channel&gt;")
             && sent.contains("and 95 more")
@@ -324,7 +328,7 @@ fn what_was_refused_goes_out_once_the_settings_are_mended_and_a_renamed_pager_st
 }
 
 #[test]
-fn an_alertmanager_that_was_down_hears_each_start_and_end_in_order() {
+fn an_alertmanager_that_was_down_hears_what_is_open_by_then() {
     let is_up = std::sync::Arc::new(std::sync::OnceLock::new());
     let switch = is_up.clone();
     let alertmanager = MockServer::new(move |_| switch.get().copied().unwrap_or(StatusCode::BAD_GATEWAY));
@@ -336,9 +340,6 @@ fn an_alertmanager_that_was_down_hears_each_start_and_end_in_order() {
     }
     is_up.set(StatusCode::OK).unwrap();
     let _monitor = monitor.restart("");
-    eventually(|| (alertmanager.taken().len() == 3).then_some(()));
-    assert_eq!(
-        alertmanager.taken().iter().map(|body| body[0]["annotations"]["ended_as"].is_string()).collect::<Vec<_>>(),
-        [false, true, false]
-    );
+    let body = eventually(|| alertmanager.taken().pop());
+    assert!(body.as_array().unwrap().len() == 1 && body[0]["annotations"]["ended_as"].is_null(), "{body}");
 }

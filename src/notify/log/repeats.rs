@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{ActiveAlert, NotificationLog, Statuses};
+use crate::engine::MetricStatus;
 use crate::notify::address::{Channel, DestinationId};
 use crate::notify::destinations::{Destination, Destinations};
 use crate::notify::incident::Incident;
@@ -29,7 +30,7 @@ struct Timers {
     renewed_at: Time,
     /// When a replica's all-clear may have ended it.
     doubted_at: Option<Time>,
-    /// When all its alerts were found to be clearing.
+    /// When all its alerts were found to be clearing or silenced.
     passed_over_at: Time,
 }
 
@@ -47,10 +48,12 @@ impl NotificationLog {
         }
     }
 
-    pub fn offer_refused(&mut self, now: Time) {
+    pub fn offer_refused(&mut self, destinations: &Destinations, now: Time) {
         for (key, alert) in &mut self.active {
-            let due =
-                alert.notified.iter_mut().filter(|(_, it)| it.is_refused && now.since(it.at) >= OFFER_AGAIN_AFTER);
+            let due = alert.notified.iter_mut().filter(|(id, it)| {
+                let is_wanted = || destinations.get(id).is_some_and(|to| to.wants(&alert.payload));
+                it.is_refused && now.since(it.at) >= OFFER_AGAIN_AFTER && is_wanted()
+            });
             for (destination, notified) in due {
                 (notified.is_refused, notified.at) = (false, now);
                 self.unsent.push(destination, notified, &alert.payload, false);
@@ -124,7 +127,8 @@ impl NotificationLog {
         now: Time,
     ) {
         let timers = self.repeats.0.entry((to.id.clone(), incident)).or_default();
-        let lasting: Vec<_> = keys.iter().filter(|key| !statuses.is_clearing(key)).take(MAX_REPEATED).collect();
+        let is_quiet = |status: &MetricStatus| status.is_clearing() || status.silenced;
+        let lasting: Vec<_> = keys.iter().filter(|key| !statuses.get(key).is_some_and(is_quiet)).take(MAX_REPEATED).collect();
         if lasting.is_empty() {
             timers.passed_over_at = now;
             return;

@@ -1,6 +1,8 @@
 mod disk;
 pub mod fleet;
 mod http;
+mod link;
+mod pager;
 mod points;
 mod sim;
 pub mod wire;
@@ -8,6 +10,8 @@ mod workspace;
 
 pub use disk::Disk;
 pub use http::{MockServer, Seen};
+pub use link::Link;
+pub use pager::Pager;
 pub use points::{Pt, batch, counter, delta, gauge, histogram, request};
 pub use sim::{Sim, scraped};
 pub use workspace::{Running, Workspace, eventually};
