@@ -116,7 +116,9 @@ impl Schema {
     ) -> Expr {
         let Some((copied, info)) = self.of_targets(wanted, window) else { return series.clone() };
         let target = self.target();
-        let others = all().by("group", &target).matching("unless on", &target, &targets(&[], window));
+        // A backend's lookback may reach further than the window does.
+        let known = targets(&[], window).or(&named_targets(&[]));
+        let others = all().by("group", &target).matching("unless on", &target, &known);
         series.times_matching(&target, &copied, &info.or(&others))
     }
 

@@ -107,8 +107,7 @@ fn an_incident_that_the_release_opened_is_resolved_under_its_own_key() {
     let alert = OpenAlert { notice: Notice { starts_at: at(0.0), rest }, told };
     changes.put(RecordKind::Alert, format!("{KEY} {}", json!(["load", labels])), &alert);
     let store = Store::open(&workspace.path("made"), Retention::default()).unwrap();
-    store.submit(changes);
-    eventually(|| store.is_written().then_some(()));
+    tokio::runtime::Runtime::new().unwrap().block_on(store.commit(changes));
     workspace.write(".homeostat/homeostat.db", std::fs::read(workspace.path("made/homeostat.db")).unwrap());
     workspace.write("homeostat.yml", format!("receivers: [{}]", pager.as_receiver("renamed", "")));
     let _monitor = workspace.start("");

@@ -141,6 +141,53 @@ fn a_fall_after_a_failed_scrape_is_a_restart() {
     );
 }
 
+#[test]
+fn neither_a_worker_that_lacks_the_series_nor_a_long_turn_of_one_proves_a_restart() {
+    for turns in ["ABABABACBABAB", "AAAACBBBB", "AAABAAAAAAAAAABBBBBBBBBBAAAAAAAAAA"] {
+        let text =
+            |worker| ["errors_total 1000\n", "errors_total 300\n", "other_total 1\n"][usize::from(worker - b'A')];
+        assert!(!has_paged(&scraping(errors(), turns.bytes().map(|worker| text(worker).to_owned()))), "{turns}");
+    }
+}
+
+#[test]
+fn doubt_about_other_workers_ends_with_their_series() {
+    let pool = (0..60).map(|turn| {
+        let (worker, total) = (turn % 8, 100 * (turn * 15 + 5000) / 8);
+        format!(
+            "jobs_total{{version=\"1\"}} {}\nprocess_start_time_seconds {}\n",
+            total + worker,
+            EPOCH - 5000 - worker * 7
+        )
+    });
+    let single = (1..120).map(|turn: i64| {
+        let total = 1500 * turn.min(60) + 600 * (turn - 60).max(0);
+        format!("jobs_total{{version=\"2\"}} {total}\nprocess_start_time_seconds {}\n", EPOCH + 890)
+    });
+    let sim =
+        scraping(Sim::with("jobs >= 50 jobs per second", "telemetry: {select: jobs_total}", ""), pool.chain(single));
+    assert_eq!((sim.value(), sim.state()), (Some(40.0), State::Critical));
+}
+
+#[test]
+fn a_trace_s_spans_are_confirmed_in_every_slice() {
+    let mut sim = Sim::with("ok >= 97 percent", &format!("telemetry: {{{}}}", SUCCESS[1]), "");
+    for second in 1..600 {
+        let span = |trace: u32, id: u32, code: u32| {
+            let end = at(second.into()).nanos();
+            json!({
+                "traceId": format!("{trace:032x}"), "spanId": format!("{id:016x}"), "name": "pay", "traceState": "ot=th:e666",
+                "startTimeUnixNano": end - 1000, "endTimeUnixNano": end, "status": {"code": code},
+            })
+        };
+        let retry = (second % 10 == 5).then(|| span(1 + second / 50, second * 2, 2));
+        let spans: Vec<_> = retry.into_iter().chain([span(1000 + second, second * 2 + 1, 0)]).collect();
+        let export = json!({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]});
+        sim.deliver(second, &decode_traces(export.to_string().as_bytes(), Encoding::Json).unwrap());
+    }
+    assert!(sim.state() == State::Critical && sim.row().high < Some(93.0), "{:?}", sim.row());
+}
+
 /// Each is how many spans there are, their threshold, and whether they have failed after 900 ms. Giants have one trace.
 fn sending_spans(line: &str, telemetry: &str, kinds: &[(u32, &str, bool)]) -> Sim {
     let mut sim = Sim::with(line, &format!("telemetry: {{{telemetry}}}"), "").saved();

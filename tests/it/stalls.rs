@@ -266,3 +266,14 @@ fn good_events_from_a_slower_sender_are_no_outage_at_the_start() {
         assert_eq!(paged_at(&sim).is_some(), pages, "{:?}", sim.alerts());
     }
 }
+
+/// A sweep begins each minute, and takes two evaluations for so many series.
+#[test]
+fn a_pause_in_the_middle_of_a_sweep_keeps_the_senders_of_the_series_that_stay() {
+    let mut sim = Sim::with("load < 100 jobs", "telemetry: {window: 10s}", "");
+    sim.send(1, [gauge("load", 1).from("early")]);
+    sim.send(959, (0..66_000).map(|pod| gauge("load", 1).label("pod", &pod.to_string()).from("crowd")));
+    sim.run_to(960).jump_to(1000).run_to(1001);
+    sim.send(1002, [gauge("load", 150).from("early")]).run_to(1003);
+    assert_eq!(sim.value(), Some(150.0));
+}

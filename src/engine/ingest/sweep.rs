@@ -69,9 +69,10 @@ impl Registry {
         }
     }
 
-    /// A series that has come since it was looked at has a sender that is not idle either.
-    fn finish(&mut self, Sweep { in_use, mut idle, partial, .. }: Sweep, appender: &mut Appender<'_>) {
-        idle.retain(|index| self.series[*index].is_idle(appender.clock));
+    /// A series may have reported since it was looked at, or a pause may have given it more time.
+    fn finish(&mut self, Sweep { mut in_use, mut idle, partial, .. }: Sweep, appender: &mut Appender<'_>) {
+        let revived = idle.extract_if(.., |index| !self.series[*index].is_idle(appender.clock));
+        in_use.extend(revived.map(|index| self.series[index].sender));
         for index in &partial {
             self.series.untracked(*index).is_outdated = true;
         }

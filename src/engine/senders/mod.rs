@@ -31,6 +31,8 @@ pub struct Sender {
     pub series: Vec<u32>,
     /// For a push group: when a total last showed that its pushes come from one process.
     pub steady_at: Option<Time>,
+    /// The time of its last failed scrape.
+    pub failed_at: Option<Time>,
     /// The types that it has declared along with its samples.
     pub declarations: MetadataCache,
     seen_at: Time,
@@ -94,6 +96,7 @@ impl Sender {
             membership: None,
             series: Vec::new(),
             steady_at: None,
+            failed_at: None,
             declarations: MetadataCache::default(),
             seen_at: now,
             resumed_at: Time::MIN,
@@ -228,6 +231,7 @@ impl Senders {
             sender.note_report(sign.time, series, now);
         } else if sign.is_up {
             sender.standing = if sign.is_stale { Standing::Removed } else { Standing::Down };
+            sender.failed_at = Some(sign.time);
         }
     }
 
@@ -272,6 +276,6 @@ impl Paged for Sender {
     const PER_PAGE: usize = 256;
 }
 
-saved_struct!(Sender: id, intervals, heartbeats, standing, membership, series, seen_at, newest, previous, second, received, declarations; resumed_at, steady_at);
+saved_struct!(Sender: id, intervals, heartbeats, standing, membership, series, seen_at, newest, previous, second, received, declarations; resumed_at, steady_at, failed_at);
 saved_struct!(Heartbeat: stamped, arrived);
 saved_enum!(Standing: Reporting, Down, Removed);

@@ -79,6 +79,7 @@ pub struct Stream {
     pub leads: [Duration; 2],
     pub writer_interval_millis: u32,
     pub writer_lag_millis: u32,
+    pub writer_lag_at: u32,
 }
 
 #[derive(Serialize, Deserialize)]

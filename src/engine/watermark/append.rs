@@ -260,7 +260,10 @@ impl Timeline {
         let millis = |length: Duration| u32::try_from(length.as_millis()).unwrap_or(u32::MAX);
         stream.writer_interval_millis =
             interval.map_or(stream.writer_interval_millis, |it| millis(it.min(FIRST_ROUND)));
-        stream.writer_lag_millis = lag.map_or(stream.writer_lag_millis, millis);
+        if let Some(lag) = lag {
+            stream.writer_lag_millis = millis(lag);
+            stream.writer_lag_at = u32::try_from(stream.heard_at.timestamp().as_second()).unwrap_or_default();
+        }
     }
 
     /// What came before `time` is not known. If no other data lies before it either, counting starts over there.

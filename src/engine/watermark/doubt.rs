@@ -84,8 +84,7 @@ impl Timeline {
                     continue;
                 }
                 let missed = missed_time(end.since(reported), interval).min(end.since(span.start));
-                let missed = missed
-                    + Duration::from_millis(stream.writer_lag_millis.into()) * u32::from(compiled.is_count_or_rate);
+                let missed = missed + stream.writer_lag(compiled.window) * u32::from(compiled.is_count_or_rate);
                 fill = fill + series.expected_in(missed, stream.watermark).unwrap_or_default();
             }
         }

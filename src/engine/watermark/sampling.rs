@@ -50,11 +50,11 @@ impl Timeline {
             *heaviest = Some(HeavySpan { trace: if is_usual { !span.trace } else { span.trace }, ..span });
         }
         let others = held[usize::from(is_bad)].filter(|it| it.trace != span.trace);
-        if let Some((known, slice)) = others.and_then(|it| Some((it, self.window.kept(it.time)?))) {
+        if let Some(known) = others.filter(|it| self.window.kept(it.time).is_some()) {
             if known.weight > span.weight {
                 return None;
             }
-            slice.confirm(guess(is_bad));
+            self.window.confirm(guess(is_bad));
             held[usize::from(is_bad)] = None;
         }
         self.note_change();
@@ -68,7 +68,9 @@ impl Timeline {
         (slot, time): (StreamSlot, Time),
         (events, seen): (EventCounts, LastSeen),
     ) -> &mut Slice {
-        self.sampling.get_or_insert_default().held[usize::from(hold.is_bad)] = Some(HeavySpan { time, ..hold.span });
+        let held = &mut self.sampling.get_or_insert_default().held[usize::from(hold.is_bad)];
+        let of_trace = held.filter(|it| it.trace == hold.span.trace).map_or(0.0, |it| it.weight);
+        *held = Some(HeavySpan { time, weight: hold.span.weight.max(of_trace), ..hold.span });
         self.note_change();
         let mut booked = EventCounts::default();
         if hold.is_usual {

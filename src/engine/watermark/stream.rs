@@ -89,6 +89,8 @@ pub struct Stream {
     pub writer_interval_millis: u32,
     /// The time that all but the last of them have yet to report, added up.
     pub writer_lag_millis: u32,
+    /// When that was last seen, in seconds.
+    pub writer_lag_at: u32,
     /// By how much its sender's other series were ahead of it, at its last two deliveries.
     pub leads: [Duration; 2],
 }
@@ -126,8 +128,15 @@ impl Stream {
             is_at_baseline: false,
             writer_interval_millis: 0,
             writer_lag_millis: 0,
+            writer_lag_at: 0,
             leads: [Duration::ZERO; 2],
         }
+    }
+
+    /// It lapses once the series that showed it have ended.
+    pub fn writer_lag(&self, window: Duration) -> Duration {
+        let age = self.heard_at.since(Time::from_secs(self.writer_lag_at.into()));
+        Duration::from_millis(self.writer_lag_millis.into()) * u32::from(age <= window + self.interval() * 2)
     }
 
     pub fn add_series(&mut self, progress: Progress) -> usize {
@@ -272,6 +281,6 @@ impl Stream {
 }
 
 saved_struct!(Stream: sender, framing, is_of_events, lane, lacks_totals, series, free_slots, periodic, clock, watermark, newest, pending, reports, export_interval, heard_at,
-    silent_since, changed_at, leads, writer_interval_millis, writer_lag_millis; followed_to, last_straggler, is_at_baseline);
+    silent_since, changed_at, leads, writer_interval_millis, writer_lag_millis, writer_lag_at; followed_to, last_straggler, is_at_baseline);
 saved_struct!(PendingReport: time, arrived, slice);
 saved_enum!(Framing: Whole, Split, Sharded);

@@ -70,6 +70,10 @@ impl Window {
         self.slices.iter_mut().rfind(|slice| slice.until == until)
     }
 
+    pub fn confirm(&mut self, guess: guess::Guess) {
+        self.slices.iter_mut().for_each(|slice| slice.confirm(guess));
+    }
+
     fn find_or_add(&mut self, time: Time) -> usize {
         if self.slices.len() > MAX_SLICES
             && let Some(oldest) = self.slices.pop_front()

@@ -128,7 +128,8 @@ impl NotificationLog {
     ) {
         let timers = self.repeats.0.entry((to.id.clone(), incident)).or_default();
         let is_quiet = |status: &MetricStatus| status.is_clearing() || status.silenced;
-        let lasting: Vec<_> = keys.iter().filter(|key| !statuses.get(key).is_some_and(is_quiet)).take(MAX_REPEATED).collect();
+        let lasting: Vec<_> =
+            keys.iter().filter(|key| !statuses.get(key).is_some_and(is_quiet)).take(MAX_REPEATED).collect();
         if lasting.is_empty() {
             timers.passed_over_at = now;
             return;

@@ -14,13 +14,15 @@ pub const QUICK_PUSH: Duration = Duration::from_secs(90);
 const SETTLED_REPORTS: u8 = 8;
 /// A new process does not count at once so much as one has in so long.
 const LONG_LIFE: Duration = Duration::from_secs(900);
+/// By how much a jump must exceed what a former total would have grown, to be that total again.
+const CLOSE_RETURN: f64 = 10.0;
 const LARGE_TOTAL: f64 = 1000.0;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Trend {
     /// Since it last fell: its rises in quick pushes, or otherwise its reports.
     rises: u8,
-    /// Since it last had no former totals. One by less than half counts twice.
+    /// Since it last had no former totals. One by less than half counts twice, and a return counts too.
     falls: u8,
 }
 
@@ -108,7 +110,11 @@ impl CumulativeState {
         let falls = self.trend.falls * u8::from(own().nth(1).is_some());
         let below = own().filter(|(_, it)| it.count <= point.total.count);
         let highest = below.max_by(|(_, a), (_, b)| a.count.total_cmp(&b.count).then(a.time.cmp(&b.time)));
-        self.trend.falls = falls.saturating_add(u8::from(has_fallen) * (2 - u8::from(has_halved)));
+        // A burst does not land just where a former total stood.
+        let has_returned = highest
+            .is_some_and(|(_, it)| point.total.count - count >= CLOSE_RETURN * (point.total.count - it.count).max(1.0));
+        self.trend.falls =
+            falls.saturating_add(u8::from(has_fallen) * (2 - u8::from(has_halved)) + u8::from(has_returned));
         let is_last = highest.is_some_and(|(_, it)| it.time == time);
         // One that keeps falling is of several processes.
         let guess = Guess::restart((has_fallen && is_last) || self.trend.falls < 2);

@@ -88,7 +88,7 @@ impl SeriesState {
             start_is_of_process,
             is_pushed: self.protocol == Protocol::Push,
             sender_is_steady: sender.steady_at.is_some_and(|it| time.since(it) <= QUICK_PUSH),
-            was_away: self.is_left_out,
+            was_away: self.is_left_out && sender.failed_at >= self.newest(),
             has_room: !appender.room.is_full(),
             total,
             usual_interval,

@@ -54,6 +54,7 @@ impl Streams {
                 leads: [Duration::ZERO; 2],
                 writer_interval_millis: 0,
                 writer_lag_millis: 0,
+                writer_lag_at: 0,
             });
             self.all.len() - 1
         })
