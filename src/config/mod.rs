@@ -273,7 +273,12 @@ impl Config {
 
     pub fn notifier(&self, listening_on: &str) -> NotifierSettings {
         let sites = Sites { monitor_url: self.monitor_url(listening_on), trace_url: self.trace_url.clone() };
-        NotifierSettings { receivers: self.receivers.clone(), heartbeat: self.heartbeat.clone(), sites }
+        NotifierSettings {
+            receivers: self.receivers.clone(),
+            heartbeat: self.heartbeat.clone(),
+            sites,
+            has_peers: self.peers.is_some(),
+        }
     }
 
     /// A default folder that was monitored and has vanished is a fault, and no reason to take the other.

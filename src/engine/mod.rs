@@ -34,7 +34,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use alert::scope::AlertScope;
-pub use alert::silence::{Closing, Silence, Silences};
+pub use alert::silence::{Silence, Silences};
 pub use backend::{QueryError, ResultRow};
 pub use budget::BudgetStatus;
 pub use budget::burn_rate::burns;

@@ -28,13 +28,19 @@ impl Engine {
 
     /// Closes what people have closed on a replica: the alerts that were open then, and the lack of
     /// data that had begun by then, which a replica that was down is later to notice.
-    pub fn follow_closings(&mut self) {
-        for Closing { scope, at } in self.silences.closings().to_vec() {
-            self.close_if(&scope, |status| {
+    /// Returns whether it has closed any.
+    pub fn follow_closings(&mut self) -> bool {
+        let mut has_closed = false;
+        for index in 0..self.silences.closings().len() {
+            let Closing { scope, at, is_done: false } = self.silences.closings()[index].clone() else { continue };
+            let closed = self.close_if(&scope, |status| {
                 let began = if status.alert == Some(Alert::NoData) { status.last_data } else { None };
                 began.or(status.alert_since).is_some_and(|began| began <= at)
             });
+            self.silences.closings()[index].is_done = closed > 0;
+            has_closed |= closed > 0;
         }
+        has_closed
     }
 
     fn close_if(&mut self, scope: &AlertScope, is_meant: impl Fn(&MetricStatus) -> bool) -> usize {

@@ -55,6 +55,14 @@ struct SavedDestination {
     is_retired: bool,
 }
 
+#[derive(Default)]
+pub struct Rearrangement {
+    /// Each that has been retired, with the one that has its name now.
+    pub successions: Vec<(DestinationId, DestinationId)>,
+    /// Those that are retired no more.
+    pub returned: Vec<DestinationId>,
+}
+
 pub struct Destinations {
     all: BTreeMap<DestinationId, Destination>,
     receivers: Vec<Receiver>,
@@ -97,8 +105,7 @@ impl Destinations {
         self.all.get(id)
     }
 
-    /// Returns each destination that has been retired by this, with the one that has its name now.
-    pub fn configure(&mut self, receivers: Vec<Receiver>, monitor_url: &str) -> Vec<(DestinationId, DestinationId)> {
+    pub fn configure(&mut self, receivers: Vec<Receiver>, monitor_url: &str) -> Rearrangement {
         self.receivers = receivers;
         monitor_url.clone_into(&mut self.monitor_url);
         self.pin();
@@ -106,7 +113,7 @@ impl Destinations {
     }
 
     /// The same, if a file now holds another key or URL.
-    pub fn follow_files(&mut self) -> Option<Vec<(DestinationId, DestinationId)>> {
+    pub fn follow_files(&mut self) -> Option<Rearrangement> {
         self.pin().then(|| self.arrange())
     }
 
@@ -124,7 +131,7 @@ impl Destinations {
         std::mem::replace(&mut self.pinned, pinned) != self.pinned
     }
 
-    fn arrange(&mut self) -> Vec<(DestinationId, DestinationId)> {
+    fn arrange(&mut self) -> Rearrangement {
         let mut wanted = BTreeMap::<_, (Address, Vec<_>)>::new();
         for receiver in &self.receivers {
             let Some(address) = self.pinned.get(&receiver.address.name) else { continue };
@@ -134,18 +141,23 @@ impl Destinations {
             }
             wanted.entry(id).or_insert_with(|| (address.clone(), Vec::new())).1.push(receiver.clone());
         }
-        let mut successions = Vec::new();
-        for old in self.all.values_mut().filter(|it| !wanted.contains_key(&it.id)) {
-            let was_live = !old.is_retired() || self.saved.get(&old.id).is_some_and(|it| !it.is_retired);
-            let namesake = wanted.iter().find(|(_, (address, _))| was_live && address.name == old.address.name);
-            successions.extend(namesake.map(|(new, _)| (old.id.clone(), new.clone())));
+        let mut changes = Rearrangement::default();
+        for old in self.all.values_mut() {
+            // At start-up, only the file knows how it stood.
+            let was_retired = old.is_retired() && self.saved.get(&old.id).is_none_or(|it| it.is_retired);
+            if wanted.contains_key(&old.id) {
+                changes.returned.extend(was_retired.then(|| old.id.clone()));
+                continue;
+            }
+            let namesake = wanted.iter().find(|(_, (address, _))| !was_retired && address.name == old.address.name);
+            changes.successions.extend(namesake.map(|(new, _)| (old.id.clone(), new.clone())));
             old.receivers.clear();
             old.outbox.reroute(Route::new(old.address.clone(), true, &self.monitor_url));
         }
         for (id, (address, receivers)) in wanted {
             self.put(id, address, receivers);
         }
-        successions
+        changes
     }
 
     fn put(&mut self, id: DestinationId, address: Address, receivers: Vec<Receiver>) {

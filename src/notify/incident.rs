@@ -24,10 +24,11 @@ impl Incident {
         Self { topic: topic(&payload.topic, payload, channel), labels: payload.incident_labels.clone() }
     }
 
-    /// For all the requirements whose data stopped at about one time. A later outage pages again.
+    /// For all the requirements of one place whose data stopped at about one time. A later outage pages again.
     pub fn of_outage(since: Option<Time>, payload: &AlertPayload, channel: &Channel) -> Self {
         let minute = since.map(|since| since.floor(Duration::from_secs(60)).to_string());
-        let labels = minute.map(|minute| ("since".to_owned(), minute)).into_iter().collect();
+        let mut labels = payload.place();
+        labels.extend(minute.map(|minute| ("since".to_owned(), minute)));
         Self { topic: topic(NO_DATA_ALERT, payload, channel), labels }
     }
 

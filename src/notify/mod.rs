@@ -46,8 +46,9 @@ use crate::store::{Changes, RecordKind, Store};
 use crate::telemetry::{Labels, Time};
 use address::DestinationId;
 use delivery::heartbeat::EvaluatorLiveness;
+use delivery::outbox::OpenElsewhere;
 use delivery::worker::WorkerContext;
-use destinations::Destinations;
+use destinations::{Destinations, Rearrangement};
 use log::NotificationLog;
 use message::{Content, Message};
 use tickets::Tickets;
@@ -63,6 +64,7 @@ pub struct NotifierSettings {
     pub receivers: Vec<Receiver>,
     pub heartbeat: Option<Heartbeat>,
     pub sites: Sites,
+    pub has_peers: bool,
 }
 
 /// Transitions are taken in, then staged as changes to commit, and only then released to the outboxes.
@@ -91,7 +93,7 @@ impl Notifier {
         let liveness = EvaluatorLiveness::default();
         let context = WorkerContext { store: store.clone(), liveness: liveness.clone(), intents };
         let (mut destinations, mut changes) = (Destinations::open(data, context), Changes::default());
-        let successions = destinations.configure(settings.receivers, &settings.sites.monitor_url);
+        let rearrangement = destinations.configure(settings.receivers, &settings.sites.monitor_url);
         saved.migrate_format4(&destinations, now, &mut changes);
         let mut log = NotificationLog::new(saved.active, now);
         log.sites = settings.sites;
@@ -121,17 +123,21 @@ impl Notifier {
                 changes.delete(RecordKind::Message, message.id);
             }
         }
+        notifier.hold_all_clears(if settings.has_peers { OpenElsewhere::Unknown } else { OpenElsewhere::Nothing });
         notifier.push_staged(changes);
-        notifier.take_rearrangement(&successions);
+        notifier.take_rearrangement(rearrangement);
         notifier.start_heartbeat(settings.heartbeat);
         notifier
     }
 
     /// Carries on with other settings. What is open is told to those that have not heard it.
     pub fn configure(&mut self, settings: NotifierSettings) {
-        let successions = self.destinations.configure(settings.receivers, &settings.sites.monitor_url);
+        let rearrangement = self.destinations.configure(settings.receivers, &settings.sites.monitor_url);
         self.log.sites = settings.sites;
-        self.take_rearrangement(&successions);
+        if !settings.has_peers {
+            self.hold_all_clears(OpenElsewhere::Nothing);
+        }
+        self.take_rearrangement(rearrangement);
         self.start_heartbeat(settings.heartbeat);
     }
 
@@ -140,7 +146,7 @@ impl Notifier {
     }
 
     /// A receiver's new address also hears of the alerts that came and went while the old one was down.
-    fn take_rearrangement(&mut self, successions: &[(DestinationId, DestinationId)]) {
+    fn take_rearrangement(&mut self, Rearrangement { successions, returned }: Rearrangement) {
         for (old, new) in
             successions.iter().filter_map(|(old, new)| self.destinations.get(old).zip(self.destinations.get(new)))
         {
@@ -149,6 +155,9 @@ impl Notifier {
                     self.log.tell_of_past(ended, new);
                 }
             }
+        }
+        for destination in &returned {
+            self.log.tell_again(destination);
         }
         self.log.route_again();
         self.tickets.forget_refusals();
@@ -196,7 +205,11 @@ impl Notifier {
 
     /// Each peer's state, unless it can't be reached.
     pub fn take_replicas(&mut self, peers: Vec<Option<PagerState>>, now: Time) {
-        let open = self.log.take_replicas(peers, now);
+        let open = self.log.take_replicas(peers, &self.destinations, now);
+        self.hold_all_clears(OpenElsewhere::Known(Arc::new(open)));
+    }
+
+    fn hold_all_clears(&self, open: OpenElsewhere) {
         for destination in self.destinations.all() {
             destination.outbox.note_open_elsewhere(&open);
         }
@@ -204,7 +217,7 @@ impl Notifier {
 
     /// Another monitor has taken this requirement for recovered, so its open alerts are repeated soon.
     pub fn doubt(&mut self, requirement: &Key, now: Time) {
-        self.log.doubt(|alert, _| alert.payload.topic == requirement.as_str(), now);
+        self.log.doubt(|alert, _, _| alert.payload.topic == requirement.as_str(), now);
     }
 
     /// Asks each tracker that wants it for a ticket, once.
@@ -230,8 +243,8 @@ impl Notifier {
         // News goes to the address that a file holds now.
         if self.log.has_changed() || now.distance_to(self.followed_files_at) >= FOLLOW_FILES_EVERY {
             self.followed_files_at = now;
-            if let Some(successions) = self.destinations.follow_files() {
-                self.take_rearrangement(&successions);
+            if let Some(rearrangement) = self.destinations.follow_files() {
+                self.take_rearrangement(rearrangement);
             }
         }
         let is_reviewing = now.distance_to(self.reviewed_at) >= REVIEW_EVERY;

@@ -145,6 +145,12 @@ impl AlertPayload {
         self.ends_at.is_none()
     }
 
+    /// Its environment and cluster.
+    pub fn place(&self) -> Labels {
+        let is_place = |(label, _): &(&String, &String)| matches!(label.as_str(), "environment" | "cluster");
+        self.incident_labels.iter().filter(is_place).map(|(label, value)| (label.clone(), value.clone())).collect()
+    }
+
     pub fn is_page(&self) -> bool {
         self.is_firing() && self.severity == Alert::Critical
     }

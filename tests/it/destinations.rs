@@ -159,3 +159,30 @@ fn a_refusal_s_short_text_is_logged_without_the_url_s_secret() {
     eventually(|| monitor.log().contains("404 Not Found channel_not_found at /services/(secret)").then_some(()));
     assert!(!monitor.log().contains("SECRET"));
 }
+
+#[test]
+fn an_address_that_comes_back_hears_the_page_that_it_missed() {
+    let (pager, link) = (Pager::start(), Link::start());
+    let monitor = workspace(&through(&link, "pager")).start("");
+    monitor.send([gauge("load", 150)]);
+    until_waiting(&monitor, 1);
+    let monitor = restart_with(monitor, "");
+    until_waiting(&monitor, 0);
+    link.lead_to(&pager.server.address);
+    let _monitor = restart_with(monitor, &through(&link, "pager"));
+    pager.comes_to_have(&[INCIDENT]);
+}
+
+#[test]
+fn an_all_clear_that_is_refused_is_offered_again() {
+    let pager = MockServer::new(|earlier| if earlier == 1 { StatusCode::FORBIDDEN } else { StatusCode::ACCEPTED });
+    let receiver = format!("{{name: p, pagerduty: {{routing_key: key, url: 'http://{}'}}}}", pager.address);
+    let monitor = workspace(&receiver).start("");
+    for (index, value) in [150, 1].into_iter().enumerate() {
+        monitor.send([gauge("load", value)]);
+        pager.request(index);
+    }
+    eventually(|| (monitor.own("homeostat_messages_total{outcome=\"refused\"") == 1.0).then_some(()));
+    let _monitor = monitor.restart("");
+    assert_eq!(pager.request(2).json["event_action"], "resolve");
+}

@@ -112,3 +112,33 @@ fn requirements_that_lose_their_data_together_are_one_message_and_one_page() {
     pager.comes_to_have(&[]);
     assert_eq!(pager.opened(), 1);
 }
+
+#[test]
+fn dependents_in_a_cycle_outlast_their_cause_and_another_service_is_no_cause() {
+    let (pager, per) = (Pager::start(), "by: [service], incident_per: [service]");
+    let monitor = start(&[(1, &[2, 3], per), (2, &[1, 3], per), (3, &[], per)], &[pager.as_receiver("pager", "")]);
+    let of = |service, number, value| load(number, value).label("service", service);
+    let [a, b] = [r#"{service="a"}"#, r#"{service="b"}"#];
+    monitor.send([of("a", 3, 150), of("a", 1, 150), of("a", 2, 150), of("b", 1, 150)]);
+    pager.comes_to_have(&[&incident(1, b), &incident(3, a)]);
+    monitor.send([of("a", 3, 1)]);
+    pager.comes_to_have(&[&incident(1, b), &incident(2, a)]);
+}
+
+#[test]
+fn each_environment_has_its_own_outage_however_brief() {
+    let (pager, hook) = (Pager::start(), MockServer::accepting());
+    let telemetry = |number| if number <= 3 { "window: 2s" } else { "window: 2s, no_data: critical" };
+    let requirements: Vec<_> = (1..=6).map(|number| (number, &[][..], telemetry(number))).collect();
+    let monitor = start(
+        &requirements,
+        &[pager.as_receiver("pager", ""), hook.as_webhook("ops", "match: '{severity=\"no_data\"}'")],
+    );
+    let report =
+        || monitor.send((1..=6).flat_map(|number| ["east", "west"].map(|it| load(number, 1).resource("env", it))));
+    report();
+    eventually(|| (pager.open().len() == 2).then_some(()));
+    report();
+    pager.comes_to_have(&[]);
+    assert!(hook.seen().len() <= 4 && pager.opened() == 2, "{:?}", hook.heard());
+}

@@ -125,9 +125,10 @@ fn lose_the_pod([a, b]: &[Replica; 2], pager: &Pager) {
 #[test]
 fn a_replica_that_loses_the_breaching_pod_leaves_the_incident_to_its_peer() {
     let pager = Pager::start();
-    let replicas = pair(&pager, 1, "window: 2s, clear_after: 0s");
+    let mut replicas = pair(&pager, 1, "window: 2s, clear_after: 0s");
     lose_the_pod(&replicas, &pager);
     eventually(|| (replicas[0].monitor.own("homeostat_outbox_depth") == 1.0).then_some(()));
+    replicas[0].revive(&pager);
     std::thread::sleep(Duration::from_secs(1));
     assert_eq!(pager.open(), [incident(0)]);
     eventually(|| {
@@ -148,6 +149,39 @@ fn an_all_clear_from_a_replica_that_cannot_see_its_peer_is_undone_at_once() {
         replicas[1].hear(&[true], true);
         (pager.opened() == 2 && pager.open() == [incident(0)]).then_some(())
     });
+}
+
+#[test]
+fn a_replica_that_missed_the_recovery_neither_pages_again_nor_hands_on_its_acknowledgement() {
+    let pager = Pager::start();
+    let [a, mut b] = pair(&pager, 2, "clear_after: 0s, aggregate: last");
+    [&a, &b].map(|replica| replica.hear(&[true, true], true));
+    eventually(|| (pager.server.seen().len() == 4).then_some(()));
+    b.run(&format!("alert ack {KEY}"));
+    a.monitor.wait_for("acknowledged", b.monitor.wait_for("alert", "critical")["acknowledged"].take());
+    b.kill();
+    a.hear(&[false, false], true);
+    pager.comes_to_have(&[]);
+    a.hear(&[true, false], true);
+    pager.comes_to_have(&[&incident(0)]);
+    b.revive(&pager);
+    std::thread::sleep(Duration::from_secs(6));
+    assert_eq!(
+        (pager.open(), &a.monitor.wait_for("alert", "critical")["acknowledged"]),
+        (vec![incident(0)], &Value::Null)
+    );
+}
+
+#[test]
+fn a_closing_closes_once() {
+    let pager = Pager::start();
+    let replicas = pair(&pager, 1, "window: 1s, no_data: critical");
+    replicas.each_ref().map(|replica| replica.hear(&[false], true));
+    replicas.each_ref().map(|replica| replica.monitor.wait_for("alert", "no_data"));
+    replicas[0].run(&format!("alert close {KEY}"));
+    std::thread::sleep(Duration::from_secs(7));
+    let closings = replicas.each_ref().map(|replica| replica.monitor.log().matches("reason=\"closed\"").count());
+    assert_eq!(closings, [1, 1]);
 }
 
 #[test]

@@ -37,10 +37,12 @@ impl Silence {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Closing {
     pub scope: AlertScope,
     pub at: Time,
+    /// Whether it has closed something on this replica. What opens again after that stays open.
+    pub is_done: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
@@ -72,12 +74,12 @@ impl Silences {
         &self.list
     }
 
-    pub fn note_closing(&mut self, closing: Closing) {
-        self.closings.push(closing);
+    pub fn note_closing(&mut self, scope: AlertScope, at: Time) {
+        self.closings.push(Closing { scope, at, is_done: true });
     }
 
-    pub(in crate::engine) fn closings(&self) -> &[Closing] {
-        &self.closings
+    pub(in crate::engine) fn closings(&mut self) -> &mut [Closing] {
+        &mut self.closings
     }
 
     /// Takes in what people have told a replica. Returns whether any of it was news.
@@ -96,8 +98,8 @@ impl Silences {
             }
         }
         for closing in replica.closings.iter().filter(|it| now.since(it.at) < CLOSINGS_KEPT_FOR) {
-            if !self.closings.contains(closing) {
-                self.closings.push(closing.clone());
+            if !self.closings.iter().any(|own| (own.at, &own.scope) == (closing.at, &closing.scope)) {
+                self.closings.push(Closing { is_done: false, ..closing.clone() });
             }
         }
         known(self) != before
@@ -122,5 +124,5 @@ impl Silences {
 }
 
 saved_struct!(Silence: id, scope, reason, author, created_at, starts_at, ends_at, maintenance);
-saved_struct!(Closing: scope, at);
+saved_struct!(Closing: scope, at, is_done);
 saved_struct!(Silences: list, last_id, expired, closings);

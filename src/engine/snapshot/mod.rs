@@ -123,6 +123,7 @@ pub struct Silences {
 pub struct Closing {
     pub scope: AlertScope,
     pub at: Time,
+    pub is_done: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

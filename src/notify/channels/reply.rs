@@ -13,6 +13,8 @@ use crate::text::printable;
 pub const BACKOFF: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
 /// What GitHub wants when it throttles and names no time.
 const THROTTLED_PAUSE: Duration = Duration::from_secs(60);
+/// A refusal may be for a permission or a key that somebody then mends.
+pub const OFFER_AGAIN_AFTER: Duration = Duration::from_secs(600);
 const MAX_REPLY_BYTES: usize = 16 << 20;
 const MAX_QUOTED: usize = 300;
 

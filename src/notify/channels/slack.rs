@@ -49,7 +49,8 @@ fn body(update: &IncidentUpdate, payloads: &[&AlertPayload], worst: &AlertPayloa
 
 fn headline(update: &IncidentUpdate, payloads: &[&AlertPayload]) -> String {
     let subject = match update.incident.is_outage() {
-        true => format!("Telemetry of {} requirements", update.requirements()),
+        true if update.requirements() > 1 => format!("Telemetry of {} requirements", update.requirements()),
+        true => "Telemetry".to_owned(),
         false => metric_label(update.incident.subject(), &update.incident.labels),
     };
     if update.is_repeat {

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::{Delivery, Route};
 use crate::engine::Alert;
-use crate::notify::channels::reply::DeliveryError;
+use crate::notify::channels::reply::{DeliveryError, OFFER_AGAIN_AFTER};
 use crate::notify::fault::{Fault, FaultKind};
 use crate::notify::incident::Incident;
 use crate::notify::message::{Content, IncidentUpdate, Message};
@@ -29,8 +29,7 @@ pub struct Queue {
     pub route: Arc<Route>,
     threads: BTreeMap<String, Thread>,
     open: BTreeMap<String, BTreeMap<Labels, Arc<AlertPayload>>>,
-    /// The incidents that a replica has open. Their all-clear waits for it.
-    open_elsewhere: Arc<BTreeSet<String>>,
+    open_elsewhere: OpenElsewhere,
     weight: usize,
     stats: OutboxStats,
     /// What was refused since the notifier last asked.
@@ -39,11 +38,32 @@ pub struct Queue {
     failure: Option<(String, Time)>,
 }
 
+/// The incidents that a replica has open. Their all-clear waits for it.
+#[derive(Clone, PartialEq)]
+pub enum OpenElsewhere {
+    Nothing,
+    /// Until the peers have been asked, after start-up.
+    Unknown,
+    Known(Arc<BTreeSet<String>>),
+}
+
+impl OpenElsewhere {
+    fn may_have(&self, incident: &str) -> bool {
+        match self {
+            Self::Nothing => false,
+            Self::Unknown => true,
+            Self::Known(open) => open.contains(incident),
+        }
+    }
+}
+
 /// The messages about one incident or ticket, oldest first.
 struct Thread {
     messages: Vec<Arc<Message>>,
     since: Instant,
     highest: Option<Alert>,
+    /// After a refusal.
+    put_off_until: Option<Instant>,
 }
 
 /// What decides a thread's turn.
@@ -81,9 +101,10 @@ impl OutboxStats {
 
 impl Queue {
     pub fn waiting(&self) -> impl Iterator<Item = Waiting<'_>> {
-        self.threads.iter().filter_map(|(thread, Thread { messages, since, highest })| {
+        self.threads.iter().filter_map(|(thread, Thread { messages, since, highest, put_off_until })| {
             let is_open = self.open.contains_key(thread);
-            (is_open || !self.open_elsewhere.contains(thread)).then(|| Waiting {
+            let is_held = self.open_elsewhere.may_have(thread) || put_off_until.is_some_and(|it| Instant::now() < it);
+            (is_open || !is_held).then(|| Waiting {
                 thread,
                 since: *since,
                 highest: *highest,
@@ -135,6 +156,11 @@ impl Queue {
         }
     }
 
+    fn note_refusal(&mut self, why: &str, count: u64, now: Time) {
+        self.failure = Some((format!("refused a message: {why}"), now + LOSS_MATTERS_FOR));
+        self.stats.refused += count;
+    }
+
     fn remove(&mut self, messages: &[Arc<Message>]) {
         let ids: BTreeSet<_> = messages.iter().map(|message| message.id).collect();
         for name in messages.iter().map(|message| message.thread()).collect::<BTreeSet<_>>() {
@@ -170,7 +196,7 @@ impl Outbox {
             route: Arc::new(route),
             threads: BTreeMap::new(),
             open: BTreeMap::new(),
-            open_elsewhere: Arc::default(),
+            open_elsewhere: OpenElsewhere::Nothing,
             weight: 0,
             stats: OutboxStats::default(),
             refused: Vec::new(),
@@ -187,7 +213,10 @@ impl Outbox {
     }
 
     pub fn reroute(&self, route: Route) {
-        self.0.send_modify(|queue| queue.route = Arc::new(route));
+        self.0.send_modify(|queue| {
+            queue.route = Arc::new(route);
+            queue.threads.values_mut().for_each(|thread| thread.put_off_until = None);
+        });
     }
 
     /// For an alert that was open before start-up.
@@ -195,9 +224,9 @@ impl Outbox {
         self.0.send_modify(|queue| queue.note_change(&incident.to_string(), payload));
     }
 
-    pub fn note_open_elsewhere(&self, incidents: &Arc<BTreeSet<String>>) {
+    pub fn note_open_elsewhere(&self, incidents: &OpenElsewhere) {
         self.0.send_if_modified(|queue| {
-            std::mem::replace(&mut queue.open_elsewhere, Arc::clone(incidents)) != *incidents && queue.weight > 0
+            std::mem::replace(&mut queue.open_elsewhere, incidents.clone()) != *incidents && queue.weight > 0
         });
     }
 
@@ -211,9 +240,10 @@ impl Outbox {
                 }
                 queue.weight += message.weight();
                 queue.stats.waiting += 1;
-                let new = || Thread { messages: Vec::new(), since: Instant::now(), highest: None };
+                let new = || Thread { messages: Vec::new(), since: Instant::now(), highest: None, put_off_until: None };
                 let thread = queue.threads.entry(name).or_insert_with(new);
                 thread.highest = thread.highest.max(highest(&message));
+                thread.put_off_until = None;
                 thread.messages.push(Arc::new(message));
             }
             while queue.weight > CAPACITY {
@@ -247,8 +277,7 @@ impl Outbox {
                     queue.stats.delivered += count;
                 }
                 Err(DeliveryError::Refused(why)) => {
-                    queue.failure = Some((format!("refused a message: {why}"), now + LOSS_MATTERS_FOR));
-                    queue.stats.refused += count;
+                    queue.note_refusal(why, count, now);
                     queue.refused.extend_from_slice(messages);
                 }
                 Err(DeliveryError::Retry { why, .. }) => {
@@ -258,6 +287,16 @@ impl Outbox {
                 }
             }
             queue.remove(messages);
+        });
+    }
+
+    /// Records a refusal, but keeps the thread's messages for another attempt.
+    pub fn put_off(&self, thread: &str, why: &str, now: Time) {
+        self.0.send_modify(|queue| {
+            queue.note_refusal(why, 1, now);
+            if let Some(thread) = queue.threads.get_mut(thread) {
+                thread.put_off_until = Some(Instant::now() + OFFER_AGAIN_AFTER);
+            }
         });
     }
 

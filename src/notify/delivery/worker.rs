@@ -23,6 +23,9 @@ use crate::store::{Changes, RecordKind, Store};
 
 /// How long a page waits to name its intent. Writing one to a folder takes milliseconds.
 const INTENT_WAIT: Duration = Duration::from_secs(1);
+/// For what has been put off.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(30);
+const ALL_CLEAR_OFFERED_FOR: Duration = Duration::from_secs(86_400);
 
 /// What all workers share.
 #[derive(Clone)]
@@ -83,7 +86,7 @@ impl Worker {
             match next {
                 Some((due, next)) if due <= Instant::now() => return next,
                 Some((due, _)) => drop(timeout_at(due, self.queue.changed()).await),
-                None => drop(self.queue.changed().await),
+                None => drop(timeout(LOOK_AGAIN_AFTER, self.queue.changed()).await),
             }
         }
     }
@@ -142,7 +145,15 @@ impl Worker {
                 return outcome;
             }
             Err(DeliveryError::Refused(why)) => {
-                tracing::error!(receiver, error = why, "the receiver refused a message")
+                tracing::error!(receiver, error = why, "the receiver refused a message");
+                // An incident that stayed open would swallow the next page.
+                let keeps_incidents = matches!(route.address.channel, Channel::PagerDuty(_) | Channel::Webhook(_));
+                let is_all_clear = matches!(delivery, Delivery::Incident(update) if update.open.is_empty());
+                let recent = messages.last().filter(|it| clock::now().since(it.time) < ALL_CLEAR_OFFERED_FOR);
+                if let Some(message) = recent.filter(|_| keeps_incidents && is_all_clear) {
+                    self.outbox.put_off(&message.thread(), why, clock::now());
+                    return outcome;
+                }
             }
             Ok(()) => {}
         }

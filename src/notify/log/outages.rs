@@ -1,10 +1,10 @@
 //! Telling when many requirements have lost their data for one cause: it stopped at about one time.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::notify::payload::AlertPayload;
-use crate::telemetry::Time;
+use crate::telemetry::{Labels, Time};
 
 const LEAST_REQUIREMENTS: usize = 3;
 /// Senders report in turn, some only once a minute.
@@ -34,19 +34,24 @@ impl Gathering {
     }
 }
 
-/// When each requirement without data last had some, if ever.
-pub struct Silent(BTreeSet<(Option<Time>, String)>);
+/// For each place, when each requirement without data last had some, if ever.
+pub struct Silent(BTreeMap<Labels, BTreeSet<(Option<Time>, String)>>);
 
 impl Silent {
     pub fn among<'a>(alerts: impl Iterator<Item = &'a AlertPayload>) -> Self {
-        let second = |time: Time| time.floor(Duration::from_secs(1));
-        Self(alerts.filter(|it| it.is_no_data).map(|it| (it.last_data.map(second), it.topic.clone())).collect())
+        let mut places = BTreeMap::<_, BTreeSet<_>>::new();
+        for alert in alerts.filter(|it| it.is_no_data) {
+            let second = alert.last_data.map(|time| time.floor(Duration::from_secs(1)));
+            places.entry(alert.place()).or_default().insert((second, alert.topic.clone()));
+        }
+        Self(places)
     }
 
     /// If the alert is one of many: when the first of them last had data.
     pub fn outage_of(&self, payload: &AlertPayload) -> Option<Option<Time>> {
         let [from, to] = [payload.last_data.map(|it| it - TOGETHER), payload.last_data.map(|it| it + TOGETHER)];
-        let mut together = self.0.range((from, String::new())..).take_while(|(time, _)| *time <= to).peekable();
+        let silent = self.0.get(&payload.place())?;
+        let mut together = silent.range((from, String::new())..).take_while(|(time, _)| *time <= to).peekable();
         let since = together.peek().filter(|_| payload.is_no_data)?.0;
         let mut requirements = BTreeSet::new();
         let are_many =

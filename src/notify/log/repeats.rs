@@ -7,18 +7,19 @@ use std::time::Duration;
 use super::{ActiveAlert, NotificationLog, Statuses};
 use crate::engine::MetricStatus;
 use crate::notify::address::{Channel, DestinationId};
+use crate::notify::channels::reply::OFFER_AGAIN_AFTER;
 use crate::notify::destinations::{Destination, Destinations};
 use crate::notify::incident::Incident;
 use crate::notify::keys::AlertKey;
 use crate::notify::message::AlertBatch;
 use crate::telemetry::Time;
 
-/// A refusal may be for a permission or a key that somebody then mends.
-const OFFER_AGAIN_AFTER: Duration = Duration::from_secs(600);
 /// An incident that another monitor has resolved is open again within a minute.
 const RENEW_EVERY: Duration = Duration::from_secs(45);
 /// A replica sees a recovery a moment before or after this one. A repeat in between would page again.
 const SETTLE_FOR: Duration = Duration::from_secs(3);
+/// After a restart, a breach may be over without the monitor knowing yet.
+const FIRST_REPORTS_WITHIN: Duration = Duration::from_secs(90);
 /// How many of an incident's alerts a repeat brings up to date.
 const MAX_REPEATED: usize = 20;
 
@@ -30,7 +31,7 @@ struct Timers {
     renewed_at: Time,
     /// When a replica's all-clear may have ended it.
     doubted_at: Option<Time>,
-    /// When all its alerts were found to be clearing or silenced.
+    /// When all its alerts were found to be clearing, silenced or stale.
     passed_over_at: Time,
 }
 
@@ -63,9 +64,9 @@ impl NotificationLog {
     }
 
     /// Has the incidents that `may_have_ended` takes repeated soon.
-    pub fn doubt(&mut self, may_have_ended: impl Fn(&ActiveAlert, &Incident) -> bool, now: Time) {
+    pub fn doubt(&mut self, may_have_ended: impl Fn(&ActiveAlert, &DestinationId, &Incident) -> bool, now: Time) {
         for alert in self.active.values() {
-            for (id, notified) in alert.notified.iter().filter(|(_, it)| may_have_ended(alert, &it.incident)) {
+            for (id, notified) in alert.notified.iter().filter(|(id, it)| may_have_ended(alert, id, &it.incident)) {
                 self.repeats
                     .0
                     .entry((id.clone(), notified.incident.clone()))
@@ -127,7 +128,10 @@ impl NotificationLog {
         now: Time,
     ) {
         let timers = self.repeats.0.entry((to.id.clone(), incident)).or_default();
-        let is_quiet = |status: &MetricStatus| status.is_clearing() || status.silenced;
+        let is_stale = |status: &MetricStatus| {
+            status.last_data < Some(self.started_at) && now.since(self.started_at) < FIRST_REPORTS_WITHIN
+        };
+        let is_quiet = |status: &MetricStatus| status.is_clearing() || status.silenced || is_stale(status);
         let lasting: Vec<_> =
             keys.iter().filter(|key| !statuses.get(key).is_some_and(is_quiet)).take(MAX_REPEATED).collect();
         if lasting.is_empty() {

@@ -28,6 +28,15 @@ impl NotificationLog {
         }
     }
 
+    /// While it was out of the settings, the starts that waited for it were dropped.
+    pub fn tell_again(&mut self, returned: &DestinationId) {
+        for alert in self.active.values() {
+            if let Some(notified) = alert.notified.get(returned) {
+                self.unsent.push(returned, notified, &alert.payload, false);
+            }
+        }
+    }
+
     pub fn forget_other_destinations(&mut self, destinations: &Destinations) {
         for (key, alert) in &mut self.active {
             if alert.notified.extract_if(.., |id, _| destinations.get(id).is_none()).count() > 0 {
@@ -56,10 +65,10 @@ impl NotificationLog {
         }
     }
 
-    /// An alert that is over is told once, and only where that wakes nobody.
+    /// A breach that is over is told once, and only where that wakes nobody.
     pub fn tell_of_past(&mut self, ended: &Arc<AlertPayload>, destination: &Destination) {
         let channel = &destination.address.channel;
-        if !channel.pages() && destination.wants(ended) {
+        if !channel.pages() && !ended.is_no_data && destination.wants(ended) {
             self.unsent.push(&destination.id, &Notified::new(Incident::of(ended, channel), Time::MIN), ended, false);
         }
     }
@@ -105,22 +114,22 @@ impl NotificationLog {
         Some(Notified { cause: Some(cause.payload.topic.clone()), ..Notified::new(incident, now) })
     }
 
-    /// The open pages of what a page's requirement depends on, in its own environment and cluster.
+    /// The open pages of what a page's requirement depends on, unless they are of another place.
     fn causes_of<'a>(&'a self, page: &'a AlertPayload) -> impl Iterator<Item = (&'a AlertKey, &'a ActiveAlert)> {
-        let is_elsewhere = move |other: &AlertPayload, label: &str| {
-            page.incident_labels
-                .get(label)
-                .zip(other.incident_labels.get(label))
-                .is_some_and(|(own, other)| own != other)
+        let is_elsewhere = |other: &AlertPayload| {
+            page.incident_labels.iter().any(|(label, own)| other.incident_labels.get(label).is_some_and(|it| it != own))
         };
         let needed = page.depends_on.iter().filter(|key| page.is_page() && key.as_str() != page.topic);
-        needed.flat_map(|key| self.active.range(AlertKey::in_topic(key.as_str()))).filter(move |(_, alert)| {
-            alert.payload.is_page() && !["environment", "cluster"].iter().any(|it| is_elsewhere(&alert.payload, it))
-        })
+        let open = needed.flat_map(|key| self.active.range(AlertKey::in_topic(key.as_str())));
+        open.filter(move |(_, alert)| alert.payload.is_page() && !is_elsewhere(&alert.payload))
     }
 
     /// Takes the pages that have outlasted their cause out of its incident, so that they are routed again.
     pub fn release_orphans(&mut self, destinations: &Destinations, statuses: &mut Statuses<'_>, now: Time) {
+        // Dependents in a cycle would be each other's cause for ever.
+        let pages = self.active().filter(|alert| alert.payload.is_page()).flat_map(|alert| &alert.notified);
+        let rooted: BTreeSet<_> =
+            pages.filter(|(_, it)| it.cause.is_none()).map(|(id, it)| (id, &it.incident)).collect();
         let mut orphans = BTreeSet::<(AlertKey, DestinationId)>::new();
         for (key, alert) in &self.active {
             for (id, joined) in alert.notified.iter().filter(|(_, it)| it.cause.is_some()) {
@@ -128,7 +137,8 @@ impl NotificationLog {
                     |cause: &ActiveAlert| cause.notified.get(id).is_some_and(|it| it.incident == joined.incident);
                 // Where it is wanted no more, it stays in the incident until it ends.
                 let is_wanted = destinations.get(id).is_some_and(|it| it.wants(&alert.payload));
-                if is_wanted && !self.causes_of(&alert.payload).any(|(_, cause)| is_there(cause)) {
+                let has_cause = self.causes_of(&alert.payload).any(|(_, cause)| is_there(cause));
+                if is_wanted && !(has_cause && rooted.contains(&(id, &joined.incident))) {
                     orphans.insert((key.clone(), id.clone()));
                 }
             }

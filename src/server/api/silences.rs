@@ -9,7 +9,7 @@ use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 
 use crate::clock;
-use crate::engine::{Acknowledgement, AlertScope, Closing, Engine, Silence};
+use crate::engine::{Acknowledgement, AlertScope, Engine, Silence};
 use crate::objective::Matchers;
 use crate::requirement::Key;
 use crate::server::http::error::ApiError;
@@ -175,7 +175,7 @@ pub async fn close_alerts(
             closed => {
                 let (author, reason) = (request.author(), request.reason);
                 tracing::info!(closed, author, reason, "the alerts of {scope} were closed");
-                engine.silences().note_closing(Closing { scope, at: clock::now() });
+                engine.silences().note_closing(scope, clock::now());
                 Ok(closed)
             }
         }

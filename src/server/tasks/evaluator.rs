@@ -215,7 +215,7 @@ impl Evaluator {
             }
             pages.push(state.ok().map(|state| state.pages));
         }
-        engine.follow_closings();
+        has_news |= engine.follow_closings();
         drop(engine);
         self.notifier.take_replicas(pages, now);
         has_news
