@@ -7,6 +7,8 @@ version: 1
 title: Checkouts succeed
 priority: critical
 status: approved
+owner: checkout
+links: {runbook: "https://wiki.example.com/runbooks/checkout-errors"}
 description: A checkout that fails through our fault is a lost order.
 
 acceptance_criteria:

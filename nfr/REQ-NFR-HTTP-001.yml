@@ -7,6 +7,8 @@ version: 1
 title: Every route of the shop is quick and works
 priority: high
 status: approved
+owner: shop
+links: {runbook: "https://wiki.example.com/runbooks/slow-routes"}
 description: One slow or broken route hides in the average of all, so each is judged alone.
 
 acceptance_criteria:

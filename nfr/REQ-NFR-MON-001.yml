@@ -6,6 +6,8 @@ version: 1
 title: The monitor keeps up
 priority: high
 status: approved
+owner: platform
+links: {runbook: "https://wiki.example.com/runbooks/monitor-behind"}
 description: A verdict that comes late, or rests on part of the data, is no verdict.
 
 acceptance_criteria:

@@ -6,6 +6,8 @@ version: 1
 title: The monitor loses nothing
 priority: high
 status: approved
+owner: platform
+links: {runbook: "https://wiki.example.com/runbooks/monitor-losses"}
 description: An alert that nobody hears of, or an intent that is never written, helps nobody.
 
 acceptance_criteria:

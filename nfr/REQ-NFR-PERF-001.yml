@@ -7,6 +7,8 @@ version: 1
 title: Checkout answers within half a second
 priority: high
 status: approved
+owner: checkout
+links: {runbook: "https://wiki.example.com/runbooks/checkout-latency"}
 description: Shoppers abandon a checkout that hesitates, so nearly all of them must get a quick answer.
 
 acceptance_criteria:

@@ -7,6 +7,8 @@ version: 1
 title: Orders do not pile up
 priority: medium
 status: approved
+owner: orders
+links: {runbook: "https://wiki.example.com/runbooks/order-backlog"}
 description: Orders that wait in the queue miss the next delivery van.
 
 acceptance_criteria:

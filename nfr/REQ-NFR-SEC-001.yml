@@ -7,6 +7,8 @@ version: 1
 title: Nobody gets to guess at an account's password
 priority: high
 status: approved
+owner: security
+links: {runbook: "https://wiki.example.com/runbooks/password-guessing"}
 description: Many failed logins on one account suggest that somebody is guessing its password.
 
 acceptance_criteria:

@@ -1,7 +1,7 @@
 //! A value that no log, error or reply may show.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,10 @@ use serde::{Deserialize, Serialize};
 pub enum Secret {
     Given(String),
     /// Read for each use, because secrets are rotated.
-    File(PathBuf),
+    File {
+        setting: String,
+        path: PathBuf,
+    },
 }
 
 impl Secret {
@@ -22,14 +25,21 @@ impl Secret {
     pub fn reveal(&self) -> Result<String> {
         match self {
             Self::Given(secret) => Ok(secret.clone()),
-            Self::File(path) => {
-                ensure!(!path.to_string_lossy().contains("://"), "a `_file` setting holds a URL, not a file's name");
+            Self::File { setting, path } => {
                 let text = crate::requirement::yaml::read_text(path)
-                    .with_context(|| format!("can't read {}", path.display()))?;
-                ensure!(!text.trim().is_empty(), "{} is empty", path.display());
+                    .with_context(|| format!("can't read {}", file_in(setting, path)))?;
+                ensure!(!text.trim().is_empty(), "{} is empty", file_in(setting, path));
                 Ok(text.trim().to_owned())
             }
         }
+    }
+}
+
+/// How an error names the file of a `_file` setting. A name that no file has may be the secret itself.
+pub fn file_in(setting: &str, path: &Path) -> String {
+    match path.symlink_metadata() {
+        Ok(_) => format!("{} (`{setting}`)", path.display()),
+        Err(_) => format!("the file in `{setting}` (its name is not shown, in case it is a secret)"),
     }
 }
 

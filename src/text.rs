@@ -22,16 +22,28 @@ pub fn metric_label(name: &str, group: &Labels) -> String {
     for (index, (label, value)) in group.iter().enumerate() {
         let _cannot_fail = write!(text, "{}{}={value:?}", if index == 0 { '{' } else { ',' }, printable(label));
     }
-    text + if group.is_empty() { "" } else { "}" }
+    visible(&text) + if group.is_empty() { "" } else { "}" }
 }
 
-/// Text that can neither move a terminal's cursor nor start a line of its own.
+/// Text that can't move a terminal's cursor, start a line of its own, reorder what follows, or hide anything.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() { shown.extend(c.escape_default()) } else { shown.push(c) }
+        if crate::is_unprintable(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
     }
     shown
+}
+
+/// The same for prose, which keeps its lines and tabs.
+pub fn visible(text: &str) -> String {
+    crate::with_invisible_as(text, |c| c.escape_default().to_string())
+}
+
+/// JSON that means the same, and is safe to print.
+pub fn printable_json(json: &str) -> String {
+    crate::with_invisible_as(json, |c| {
+        c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
+    })
 }
 
 /// Drops the last digits, which are only rounding noise, unless they keep a number off a limit.

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use crate::engine::{MetricStatus, SampleCounts, State};
+use crate::objective::Matchers;
 use crate::requirement::Finding;
 use crate::server::Status;
 use crate::text::{self, printable};
@@ -18,7 +19,7 @@ pub fn say(text: &str) -> Result<()> {
 }
 
 pub fn say_json(value: &impl Serialize) -> Result<()> {
-    write_line(io::stdout(), &serde_json::to_string_pretty(value)?)
+    write_line(io::stdout(), &text::printable_json(&serde_json::to_string_pretty(value)?))
 }
 
 /// A reader that stops early, such as `head`, is no error.
@@ -33,6 +34,13 @@ pub fn complain(text: &str) {
     let lines: Vec<_> = text.lines().map(printable).collect();
     // With standard error gone, there is nowhere left to say so.
     let _ = writeln!(io::stderr(), "{}", lines.join("\n"));
+}
+
+/// An empty list must not pass for good news.
+pub fn warn_if_none(requirements: &serde_json::Value, matchers: Option<&Matchers>) {
+    if let Some(matchers) = matchers.filter(|_| requirements.get(0).is_none()) {
+        complain(&format!("warning: nothing matches {matchers}"));
+    }
 }
 
 /// A YAML file as it is, under a comment that says where.

@@ -4,19 +4,24 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::client::Address;
+use super::client::{Address, with_match};
 use super::output::{self, plural};
 use crate::engine::BudgetStatus;
 use crate::markdown::table;
+use crate::objective::Matchers;
 use crate::objective::parse::duration;
 use crate::requirement::files::Draft;
 use crate::server::api::history::{Compliance, ComplianceReport, MetricCompliance};
+use crate::text::printable_json;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// How far back it goes
     #[arg(long, default_value = "30d", value_name = "LENGTH", value_parser = duration::duration)]
     since: Duration,
+    /// Only what these matchers pick, such as '{owner="payments"}'
+    #[arg(long = "match", value_name = "MATCHERS")]
+    matchers: Option<Matchers>,
     /// Write it to this file
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -32,10 +37,12 @@ enum ReportFormat {
     Json,
 }
 
-pub fn run(Arguments { since, out, format, monitor }: Arguments) -> Result<ExitCode> {
-    let reply = monitor.get(&format!("/api/v1/report?since={}", duration::short_duration(since)))?;
+pub fn run(Arguments { since, matchers, out, format, monitor }: Arguments) -> Result<ExitCode> {
+    let path = format!("/api/v1/report?since={}", duration::short_duration(since));
+    let reply = monitor.get(&with_match(&path, matchers.as_ref()))?;
+    output::warn_if_none(&reply["requirements"], matchers.as_ref());
     let text = match format {
-        ReportFormat::Json => format!("{reply:#}"),
+        ReportFormat::Json => printable_json(&format!("{reply:#}")),
         ReportFormat::Markdown => {
             markdown(&serde_json::from_value(reply).context("the reply is not a monitor's report")?)
         }

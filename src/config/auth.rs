@@ -88,8 +88,12 @@ impl AuthSection {
             let name = format!("HOMEOSTAT_{}_TOKEN", role.name().to_uppercase());
             let given = std::env::var(&name).ok();
             let named = std::env::var_os(format!("{name}_FILE")).map(PathBuf::from);
-            let from_environment = secret("token", given, named, Path::new("")).context(name)?;
-            let from_settings = file.as_ref().map(|path| Secret::File(base.join(path)));
+            let from_environment = secret("token", given, named, Path::new("")).with_context(|| name.clone())?;
+            let from_environment = from_environment.map(|token| match token {
+                Secret::File { path, .. } => Secret::File { setting: format!("{name}_FILE"), path },
+                given => given,
+            });
+            let from_settings = secret(&format!("{}_token", role.name()), None, file.clone(), base)?;
             if let Some(token) = from_environment.or(from_settings) {
                 tokens.push((role, token));
             }

@@ -3,6 +3,7 @@
 mod auth;
 mod backend;
 mod connection;
+mod errors;
 mod git;
 mod peers;
 mod receivers;
@@ -29,7 +30,7 @@ use crate::engine::{EngineSettings, Limits};
 use crate::http_client::http_url;
 use crate::intent::{Remote, Shareable};
 use crate::notify::{Heartbeat, NotifierSettings, Receiver, Sites};
-use crate::requirement::{nearest, yaml};
+use crate::requirement::yaml;
 use crate::store::history::Retention;
 use values::{Count, HttpUrl, Interval, LengthOrNever, MemorySize};
 
@@ -163,7 +164,7 @@ impl Config {
             overrides.config.clone().or_else(|| FILE_NAMES.map(PathBuf::from).into_iter().find(|path| path.exists()));
         let Some(path) = found else { return Self::without_file(overrides) };
         let read = || {
-            let file: Option<SettingsFile> = yaml::from_text(&yaml::read_text(&path)?).map_err(without_values)?;
+            let file: Option<SettingsFile> = errors::parse(&yaml::read_text(&path)?)?;
             Self::merge(file.unwrap_or_default(), path.parent().unwrap_or(Path::new("")), overrides)
         };
         let config = read().with_context(|| path.display().to_string())?;
@@ -297,15 +298,4 @@ impl Config {
             ),
         }
     }
-}
-
-/// A stray word may be a secret, so it is quoted only where it is a slip for one that is expected.
-fn without_values(error: std::io::Error) -> anyhow::Error {
-    let unknown = crate::pattern(r"(?s)unknown (field|variant) `(.*)`(, expected .*)");
-    let message = error.to_string();
-    let redacted = unknown.replace(&message, |parts: &regex::Captures<'_>| {
-        let is_slip = nearest(&parts[2], parts[3].split('`').skip(1).step_by(2)).is_some_and(|(_, edits)| edits <= 2);
-        if is_slip { parts[0].to_owned() } else { format!("unknown {}{}", &parts[1], &parts[3]) }
-    });
-    anyhow::anyhow!("{redacted}")
 }

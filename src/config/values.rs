@@ -17,7 +17,9 @@ use crate::secret::Secret;
 pub fn secret(name: &str, given: Option<String>, file: Option<PathBuf>, base: &Path) -> Result<Option<Secret>> {
     ensure!(given.is_none() || file.is_none(), "give `{name}` or `{name}_file`, not both");
     ensure!(given.as_ref().is_none_or(|given| !given.trim().is_empty()), "`{name}` is empty");
-    Ok(given.map(Secret::Given).or(file.map(|path| Secret::File(base.join(path)))))
+    Ok(given
+        .map(Secret::Given)
+        .or(file.map(|path| Secret::File { setting: format!("{name}_file"), path: base.join(path) })))
 }
 
 pub fn required(name: &str, given: Option<String>, file: Option<PathBuf>, base: &Path) -> Result<Secret> {

@@ -41,10 +41,18 @@ fn document(model: &Model, objective: &Objective, budget: BudgetPolicy, ratio: &
     if objective.query.is_some() {
         goal["timeSliceWindow"] = in_minutes(objective.window).into();
     }
+    let mut metadata =
+        json!({"name": name, "displayName": clipped(&model.title), "labels": {"requirement": model.key}});
+    for (label, value) in model.own_labels() {
+        metadata["labels"][label] = json!(value);
+    }
+    for (name, url) in &model.urls {
+        metadata["annotations"][format!("{name}_url")] = json!(url);
+    }
     json!({
         "apiVersion": "openslo/v1",
         "kind": "SLO",
-        "metadata": {"name": name, "displayName": clipped(&model.title), "labels": {"requirement": model.key}},
+        "metadata": metadata,
         "spec": {
             "service": model.key.domain().to_lowercase(),
             "indicator": {"metadata": {"name": name}, "spec": {"ratioMetric": ratio}},

@@ -14,6 +14,22 @@ properties:
   status:
     enum: [draft, approved, implemented, validated, deprecated]
     description: A draft raises no alert, and what is deprecated is not monitored
+  owner: {type: string, minLength: 1, maxLength: 200, description: The team that gets its alerts. It is their label `owner`}
+  labels:
+    type: [object, "null"]
+    description: More labels for its alerts, intents and metrics
+    maxProperties: 30
+    propertyNames:
+      pattern: "^[A-Za-z][ -~]*$"
+      not: {enum: [requirement, domain, priority, alertname, alertstate, severity, metric, subject, caused_by, req, le]}
+    additionalProperties: {type: [string, number, boolean], minLength: 1, maxLength: 200}
+  links:
+    type: [object, "null"]
+    description: Links for its alerts, such as runbook and dashboard
+    maxProperties: 30
+    propertyNames: {pattern: "^[A-Za-z][ -~]*$"}
+    properties: {runbook: {$ref: "#/definitions/url"}, dashboard: {$ref: "#/definitions/url"}}
+    additionalProperties: {$ref: "#/definitions/url"}
   version: {type: integer, minimum: 1}
   created_at: {$ref: "#/definitions/time"}
   updated_at: {$ref: "#/definitions/time"}
@@ -108,6 +124,7 @@ definitions:
   intent: {type: string, pattern: "^INT-"}
   text: {type: string, minLength: 1}
   time: {type: string, description: "In UTC, like 2026-03-02T10:00:00Z"}
+  url: {type: string, pattern: "^https?://"}
   list: {type: [array, string, "null"]}
   duration: {type: string, examples: [30s, 5 minutes, 1h]}
   conditions:
@@ -165,6 +182,7 @@ definitions:
       aggregate: {type: string, examples: [p95, mean, max, min, count, rate, last]}
       combine: {enum: [sum, mean, avg, min, max], description: How several gauges make one value}
       by: {type: [array, string], description: Labels. Each combination of their values gets a verdict}
+      incident_per: {type: [array, string], description: Some of the `by` labels. Each combination of their values gets its own incident and intent}
       unit: {type: [string, integer], description: "The source's unit, where it declares none"}
       window: {$ref: "#/definitions/duration"}
       for: {$ref: "#/definitions/duration"}

@@ -11,6 +11,8 @@ use crate::objective::parse::duration::short_duration;
 use crate::objective::parse::query::matcher;
 use crate::objective::{Aggregate, Condition, Model, NoData, Objective};
 use crate::promql::{Expr, RuleBuilder};
+use crate::telemetry::Labels;
+use crate::text::visible;
 
 /// An environment that has reported within this time is missed when it stops.
 const REMEMBERED: Duration = Duration::from_hours(24);
@@ -33,6 +35,9 @@ pub fn groups(models: &[Model], quiet_environments: &[String]) -> (Value, Vec<St
                 }
             } else {
                 remark("no rule can be written; give it a `telemetry.select` or `query`");
+            }
+            for label in objective.by.iter().filter(|by| model.own_labels().any(|(own, _)| own == *by)) {
+                remark(&format!("its alerts have the group's `{label}`, and not the requirement's"));
             }
             if objective.period.is_some() {
                 remark("the rules judge it all the time, not hourly or daily");
@@ -168,7 +173,9 @@ impl Rules<'_> {
         {
             let paging =
                 self.select("ALERTS", &[matcher("severity", "=", "critical"), matcher("alertstate", "=", "firing")]);
-            let ignored = ["alertname", "alertstate", "severity", "domain", "priority"];
+            let own = self.own_labels();
+            let mut ignored = vec!["alertname", "alertstate", "severity", "domain", "priority"];
+            ignored.extend(own.keys().map(String::as_str));
             let warning = value.and(&warning).matching("unless ignoring", &ignored, &paging);
             alerts.push(self.alert(Alert::Warning, &warning, objective.warning.hold));
         }
@@ -181,11 +188,21 @@ impl Rules<'_> {
         alerts
     }
 
+    /// A rule's label would replace a group's, and Prometheus fails a rule whose alerts are alike.
+    fn own_labels(&self) -> Labels {
+        let own = self.model.own_labels().filter(|(label, _)| !self.objective.groups_by(label));
+        own.map(|(label, value)| (label.clone(), value.clone())).collect()
+    }
+
     fn alert(&self, alert: Alert, expression: &Expr, hold: Duration) -> Value {
         let Self { model, objective, .. } = *self;
         let is_no_data = alert == Alert::NoData;
         let severity = if is_no_data && objective.no_data == NoData::Critical { Alert::Critical } else { alert };
-        let mut labels = alert_labels(model, &literal(&objective.name), is_no_data, severity);
+        let mut labels = alert_labels(model, &objective.name, is_no_data, severity);
+        for (label, _) in model.own_labels() {
+            labels.remove(label);
+        }
+        labels.extend(self.own_labels());
         let summary = format!("{} {}: {} ({})", model.key, alert.name(), objective.name, model.title);
         let mut rule = json!({"alert": labels.remove("alertname"), "expr": format!("{expression}\n")});
         for (key, length) in [("for", hold), ("keep_firing_for", objective.clear_after * u32::from(!is_no_data))] {
@@ -193,10 +210,12 @@ impl Rules<'_> {
                 rule[key] = short_duration(length).into();
             }
         }
-        labels.entry("priority".into()).and_modify(|priority| *priority = literal(priority));
-        rule["labels"] = json!(labels);
+        rule["labels"] = labels.into_iter().map(|(label, value)| (label, literal(&value))).collect();
         rule["annotations"] =
-            json!({"summary": literal(&summary), "target": literal(&Threshold::of(objective).to_string())});
+            json!({"summary": literal(&visible(&summary)), "target": literal(&Threshold::of(objective).to_string())});
+        for (name, url) in &model.urls {
+            rule["annotations"][format!("{name}_url")] = literal(url).into();
+        }
         if !is_no_data {
             rule["annotations"]["value"] = "{{ $value }}".into();
         }

@@ -7,6 +7,8 @@ use anyhow::{Context, Result, ensure};
 use reqwest::{Certificate, ClientBuilder, Identity};
 use serde::{Deserialize, Serialize};
 
+use crate::secret::file_in;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ClientTls {
     /// The only authorities to trust, in place of the system's.
@@ -29,15 +31,16 @@ impl ClientTls {
 
     pub(super) fn apply(&self, mut builder: ClientBuilder) -> Result<ClientBuilder> {
         if let Some(path) = &self.ca_file {
-            let certificates = Certificate::from_pem_bundle(&read(path)?).unwrap_or_default();
-            ensure!(!certificates.is_empty(), "{} holds no PEM certificate", path.display());
+            let certificates = Certificate::from_pem_bundle(&read("ca_file", path)?).unwrap_or_default();
+            ensure!(!certificates.is_empty(), "{} holds no PEM certificate", file_in("ca_file", path));
             builder = builder.tls_certs_only(certificates);
         }
         if let Some(path) = &self.extra_ca_file {
-            builder = builder.tls_certs_merge(Certificate::from_pem_bundle(&read(path)?)?);
+            builder =
+                builder.tls_certs_merge(Certificate::from_pem_bundle(&read("--ca-file` or `tls.cert_file", path)?)?);
         }
         if let Some([certificate, key]) = &self.identity_files {
-            let pem = [read(certificate)?, read(key)?].join(&b'\n');
+            let pem = [read("cert_file", certificate)?, read("key_file", key)?].join(&b'\n');
             let unusable = || format!("{} and {} are no PEM certificate and key", certificate.display(), key.display());
             builder = builder.identity(Identity::from_pem(&pem).with_context(unusable)?);
         }
@@ -45,6 +48,6 @@ impl ClientTls {
     }
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).with_context(|| format!("can't read {}", path.display()))
+fn read(setting: &str, path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("can't read {}", file_in(setting, path)))
 }

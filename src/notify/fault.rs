@@ -77,7 +77,12 @@ impl Fault {
 
     /// Has it routed like the alerts of a requirement.
     pub fn about(self, model: &Model) -> Self {
-        Self { labels: model.labels.clone(), ..self }
+        self.labelled(model.labels.clone())
+    }
+
+    /// The same for a file that has no model.
+    pub fn labelled(self, labels: Labels) -> Self {
+        Self { labels, ..self }
     }
 
     pub(super) fn payload(&self, now: Time, monitor_url: &str) -> AlertPayload {

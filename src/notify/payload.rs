@@ -220,13 +220,12 @@ pub fn alert_labels(model: &Model, metric: &str, is_no_data: bool, severity: Ale
 
 /// Alertmanager refuses a whole alert over one label name outside `[a-zA-Z_][a-zA-Z0-9_]*`.
 pub fn label_for_group(label: &str, taken: &Labels) -> String {
-    let ascii: String = label
+    let mut ascii: String = label
         .chars()
         .map(|c| if c.is_ascii_alphanumeric() || c == '_' { c.to_string() } else { format!("_{:x}", u32::from(c)) })
         .collect();
-    if taken.contains_key(&ascii) || ascii.starts_with(|c: char| c.is_ascii_digit()) {
-        format!("group_{ascii}")
-    } else {
-        ascii
+    while taken.contains_key(&ascii) || ascii == CAUSE_LABEL || ascii.starts_with(|c: char| c.is_ascii_digit()) {
+        ascii.insert_str(0, "group_");
     }
+    ascii
 }

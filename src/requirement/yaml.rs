@@ -42,7 +42,16 @@ pub fn from_text<T: de::DeserializeOwned>(text: &str) -> io::Result<T> {
         .map_err(|error| io::Error::other(error.render_with_formatter(&UserMessageFormatter)))
 }
 
-/// The same for a generated file, which is as large as it needs to be, and has no aliases.
+/// The keys and positions that lead to where `from_text` fails.
+pub fn path_of_error<T: de::DeserializeOwned>(text: &str) -> serde_path_to_error::Path {
+    let mut track = serde_path_to_error::Track::new();
+    let _known_to_fail = serde_saphyr::with_deserializer_from_str_with_options(text, options(), |deserializer| {
+        T::deserialize(serde_path_to_error::Deserializer::new(deserializer, &mut track))
+    });
+    track.path()
+}
+
+/// Like `from_text`, for a generated file, which is as large as it needs to be, and has no aliases.
 pub fn from_large_text<T: de::DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::Error> {
     let mut options = options();
     options.budget = serde_saphyr::budget! { max_events: usize::MAX, max_nodes: usize::MAX, max_total_scalar_bytes: usize::MAX, max_aliases: 0 };

@@ -75,7 +75,7 @@ fn an_empty_or_missing_token_stops_start_up() {
     for (variable, why) in [
         ("HOMEOSTAT_READ_TOKEN=", "is empty"),
         ("HOMEOSTAT_READ_TOKEN_FILE=blank", "is empty"),
-        ("HOMEOSTAT_READ_TOKEN_FILE=absent", "can't read absent"),
+        ("HOMEOSTAT_READ_TOKEN_FILE=absent", "can't read the file in `HOMEOSTAT_READ_TOKEN_FILE`"),
     ] {
         let refused = workspace.run(&format!("{variable} run --listen 127.0.0.1:0 --grpc-listen 127.0.0.1:0"));
         assert!(refused.code == 2 && refused.stderr.contains(why), "{}", refused.stderr);

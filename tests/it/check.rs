@@ -230,9 +230,9 @@ error[priority]: `ürgent` is not a priority
   = help: use one of: critical, high, medium, low
 
 error[condition]: `p95 is high` is not a condition
-  --> nfr/REQ-NFR-PERF-001.yml:38:11
+  --> nfr/REQ-NFR-PERF-001.yml:40:11
    |
-38 |           p95 is high
+40 |           p95 is high
    |           ^^^^^^^^^^^
    |
    = help: write it like `p95 > 500ms` or `p95 > 500ms for 5 minutes`

@@ -16,6 +16,8 @@ fn offline_it_says_how_the_file_was_understood() {
         Workspace::holding(include_str!("../../nfr/REQ-NFR-PERF-001.yml")).run("explain req-nfr-perf-001 --offline");
     let expected = "\
 REQ-NFR-PERF-001 (Checkout answers within half a second) is at version 1, with high priority.
+Its alerts are labelled owner=\"checkout\".
+Its link `runbook` is <https://wiki.example.com/runbooks/checkout-latency>.
 
 checkout_latency_p95
   The target is to keep the p95 below 500 milliseconds.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn sloth(bad: &str, total: &str) -> String {
-    let slo = json!({"name": "api-error-rate", "objective": 99.9, "sli": {"events": {"error_query": bad, "total_query": total}}, "labels": {"team": "a"}});
+    let slo = json!({"name": "api-error-rate", "objective": 99.9, "sli": {"events": {"error_query": bad, "total_query": total}}, "labels": {"team": "a", "severity": "b"}});
     json!({"version": "prometheus/v1", "service": "shop", "slos": [slo, {"name": "other", "objective": 99, "sli": {"plugin": {}}}]}).to_string()
 }
 
@@ -38,7 +38,7 @@ fn plain_counters_become_selectors_and_the_rest_is_named() {
         [&metrics[0]["telemetry"], &metrics[0]["threshold"]],
         [&expected, &json!({"operator": ">=", "value": 99.9, "unit": "percent"})]
     );
-    assert_eq!(report["imported"][0]["not_carried_over"], json!(["`labels` is left out: team"]));
+    assert_eq!(report["imported"][0]["not_carried_over"], json!(["`labels.severity` is left out"]));
     assert!(report["skipped"][0].as_str().unwrap().contains("plugin"));
 }
 

@@ -34,6 +34,7 @@ mod memory_limit;
 mod objectives;
 mod otlp;
 mod own_telemetry;
+mod owners;
 mod past;
 mod patterns;
 mod percentiles;

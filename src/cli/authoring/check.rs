@@ -10,7 +10,7 @@ use crate::cli::output::{self, plural};
 use crate::config::{Config, Overrides};
 use crate::notify::{self, Receiver};
 use crate::objective::{Compiled, Model};
-use crate::requirement::{self, Catalog, Finding, KnownIntents, Problems};
+use crate::requirement::{self, Catalog, Finding, KnownIntents, Problem, Problems, Severity, yaml};
 use crate::stage;
 
 #[derive(clap::Args)]
@@ -43,10 +43,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let changes =
         since.map(|since| requirement::changes_since(&since, &folder, &catalog)).transpose()?.unwrap_or_default();
     ensure!(catalog.all().next().is_some() || !changes.is_empty(), "{} holds no .yml or .yaml file", folder.display());
-    let intents = if config.names_intents { Some(config.intents) } else { stage::intents_near(&folder) };
+    let intents = if config.names_intents { Some(config.intents.clone()) } else { stage::intents_near(&folder) };
     let known = intents.map(|folder| KnownIntents::load(&folder)).unwrap_or_default();
-    let findings = stage::findings(&catalog, &known, |compiled| {
-        [changes, if checks_receivers { unheard(&catalog, compiled, &config.receivers) } else { Vec::new() }].concat()
+    let findings = stage::findings(&catalog, &known, |compiled| match checks_receivers {
+        true => [changes, unheard(&catalog, compiled, &config.receivers), unmet(compiled, &config)].concat(),
+        false => changes,
     });
 
     let errors = findings.iter().filter(|finding| finding.is_error()).count();
@@ -83,4 +84,21 @@ fn unheard(catalog: &Catalog, compiled: &Compiled, receivers: &[Receiver]) -> Ve
         file.findings(&problems)
     };
     compiled.models.iter().flat_map(of_model).collect()
+}
+
+/// The receivers whose `match` nothing can meet.
+fn unmet(compiled: &Compiled, config: &Config) -> Vec<Finding> {
+    let path = config.file.clone().unwrap_or_default();
+    let text = yaml::read_text(&path).unwrap_or_default();
+    let of_receiver = |receiver: &Receiver| {
+        let message = receiver.advice_on_match(&compiled.models)?;
+        let written = receiver.matcher.as_ref()?.text.trim();
+        let start = text.find(written).unwrap_or_default();
+        let remedy = "correct it, or give a requirement that `owner` or those `labels`".to_owned();
+        let problem = Problem { severity: Severity::Warning, code: "receiver", span: start..start, message, remedy };
+        // The rest of the line may hold a secret.
+        let source_line = requirement::single_spaced(written);
+        Some(Finding { marked: 0..source_line.len(), source_line, ..Finding::locate(&problem, path.clone(), &text) })
+    };
+    config.receivers.iter().filter_map(of_receiver).collect()
 }

@@ -4,6 +4,7 @@ pub mod history;
 pub mod message;
 pub mod senders;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,12 @@ use senders::SenderReport;
 pub struct RequirementStatus {
     pub id: Key,
     pub title: String,
+    /// `requirement`, `domain`, `priority`, `owner` and its own.
+    #[serde(default)]
+    pub labels: Labels,
+    /// Its runbook, dashboard and so on, by name.
+    #[serde(default)]
+    pub links: BTreeMap<String, String>,
     pub state: State,
     /// The open intent. The engine leaves it to whoever keeps the intents.
     pub intent: Option<String>,
@@ -39,7 +46,16 @@ pub struct OkStreak {
 impl RequirementStatus {
     pub(in crate::engine) fn of(model: &Model, metrics: Vec<MetricStatus>, ok: Option<OkStreak>) -> Option<Self> {
         let state = metrics.iter().map(|metric| metric.state).max()?;
-        Some(Self { id: model.key.clone(), title: model.title.clone(), state, intent: None, metrics, ok })
+        Some(Self {
+            id: model.key.clone(),
+            title: model.title.clone(),
+            labels: model.labels.clone(),
+            links: model.urls.clone(),
+            state,
+            intent: None,
+            metrics,
+            ok,
+        })
     }
 }
 

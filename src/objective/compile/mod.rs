@@ -21,8 +21,10 @@ use super::parse::duration;
 use crate::requirement::yaml::Field;
 use crate::requirement::{Artifact, Catalog, Finding, Key, Problems, RequirementFile, Type};
 use crate::telemetry::name;
+use crate::text::visible;
 use keys::{choice, read};
 use metric::FileDefaults;
+pub use ownership::Ownership;
 
 /// An intent names no more files of each kind than this.
 const MAX_LINKS: usize = 50;
@@ -189,6 +191,7 @@ fn gather(catalog: &Catalog, files: Vec<CompiledFile>) -> Compiled {
 
 fn compile_file(file: &RequirementFile, root: &Field<'_>, problems: &mut Problems) -> Option<Model> {
     let key = file.key();
+    let ownership = Ownership::read(file, root, problems);
     let section = root.get("non_functional");
     let kind = key.clone().or_else(|| Key::parse(file.stem())).map(|key| key.kind());
     let is_nfr = kind.map_or(root.get("type").is("NFR"), |kind| kind == Type::NonFunctional);
@@ -206,11 +209,13 @@ fn compile_file(file: &RequirementFile, root: &Field<'_>, problems: &mut Problem
         problems.error("no-id", root.get("id").span(), "this can't be monitored without a valid id", remedy);
         return None;
     };
-    let on_warning = section.get("homeostasis.deviation_response.on_warning").lines();
+    ownership.warn_of_groups(&objectives, root, problems);
+    let response = |path| section.get(path).lines().iter().map(|line| visible(line)).collect::<Vec<_>>();
+    let on_warning = response("homeostasis.deviation_response.on_warning");
     Some(Model {
-        title: root.get("title").text().unwrap_or(key.as_str()).to_owned(),
-        labels: ownership::labels(&key, root),
-        urls: ownership::urls(root),
+        title: visible(root.get("title").text().unwrap_or(key.as_str())),
+        labels: ownership.labels,
+        urls: ownership.urls,
         depends_on: file.keys("related_requirements.depends_on"),
         version: file.version(),
         is_draft: root.get("status").is("draft"),
@@ -218,7 +223,7 @@ fn compile_file(file: &RequirementFile, root: &Field<'_>, problems: &mut Problem
         links: TraceLinks::default(),
         intent_on_warning: on_warning.iter().any(|line| asks_for_an_intent(line)),
         on_warning,
-        on_critical: section.get("homeostasis.deviation_response.on_critical").lines(),
+        on_critical: response("homeostasis.deviation_response.on_critical"),
         objectives,
         key,
     })

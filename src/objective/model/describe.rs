@@ -17,6 +17,11 @@ impl Model {
     pub fn describe(&self) -> Vec<String> {
         let mut sentences =
             vec![format!("{} is at version {}, with {} priority.", self.heading(), self.version, self.priority())];
+        let labels: Vec<_> = self.own_labels().map(|(label, value)| format!("{label}={value:?}")).collect();
+        if !labels.is_empty() {
+            sentences.push(format!("Its alerts are labelled {}.", labels.join(", ")));
+        }
+        sentences.extend(self.urls.iter().map(|(name, url)| format!("Its link `{name}` is <{url}>.")));
         if self.is_draft {
             sentences.push("It is a draft, so it is measured and shown but raises no alert or intent.".to_owned());
         } else if self.intent_on_warning {
@@ -191,6 +196,8 @@ impl Objective {
             level("a warning", self.warning.conditions.clone(), self.warning.hold),
             level("critical", critical, self.critical.hold),
             burns.then(|| burning.to_owned()),
+            (!self.incident_per.is_empty())
+                .then(|| format!("Each {} has its own incident and intent.", self.incident_per.join(" and "))),
             Some(format!("An alert falls after {} at a lower level, and {silence}.", short_duration(self.clear_after))),
         ];
         sentences.into_iter().flatten().collect()

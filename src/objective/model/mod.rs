@@ -15,6 +15,7 @@ pub use source::{GoodOrBad, TelemetrySource};
 
 use std::collections::BTreeMap;
 
+use super::parse::ownership::BUILT_IN;
 use crate::requirement::Key;
 use crate::telemetry::{Labels, Series};
 
@@ -56,6 +57,11 @@ impl Model {
 
     pub fn priority(&self) -> &str {
         self.labels.get("priority").map_or("", String::as_str)
+    }
+
+    /// Its `owner` and `labels`.
+    pub fn own_labels(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.labels.iter().filter(|(label, _)| !BUILT_IN.contains(&label.as_str()))
     }
 
     pub fn objective(&self, name: &str) -> Option<&Objective> {

@@ -3,6 +3,7 @@
 pub mod condition;
 pub mod duration;
 pub mod matchers;
+pub mod ownership;
 mod pattern;
 pub mod promql;
 pub mod query;

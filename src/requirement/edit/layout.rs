@@ -33,12 +33,16 @@ impl Serialize for Quoting<'_> {
 pub fn in_blocks(value: &Value) -> Result<String, SerializeError> {
     fn is_quoted(text: &str) -> bool {
         let is_word = text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c));
-        let is_ordinary = |c: char| c == '\n' || c == ' ' || !(c.is_control() || c.is_whitespace() || c == '\u{feff}');
+        let is_ordinary = |c: char| c == '\n' || c == ' ' || !(crate::is_unprintable(c) || c.is_whitespace());
         let is_paragraph = text.ends_with('\n') && !text.ends_with("\n\n") && text.chars().all(is_ordinary);
         !(text.starts_with(char::is_alphabetic) && (is_word || is_paragraph))
     }
     let options = serde_saphyr::ser_options! { compact_list_indent: false, folded_wrap_chars: usize::MAX };
-    serde_saphyr::to_string_with_options(&Quoting(value, is_quoted), options)
+    let text = serde_saphyr::to_string_with_options(&Quoting(value, is_quoted), options)?;
+    Ok(crate::with_invisible_as(&text, |c| match u32::from(c) {
+        code @ ..=0xffff => format!("\\u{code:04x}"),
+        code => format!("\\U{code:08x}"),
+    }))
 }
 
 /// The lines that put `value` between `head`, which ends with a key or a dash, and the rest of that line.

@@ -8,6 +8,9 @@ title: {{title}}
 priority: {{priority}}
 # draft, approved, implemented, validated or deprecated. A draft raises no alert.
 status: {{status}}
+owner: {{owner}}
+labels: {{labels}}
+links: {{links}}
 description: {{description}}
 
 # Word each criterion so that a test can decide it. `homeostat ears template` shows the patterns.

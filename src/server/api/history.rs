@@ -13,12 +13,13 @@ use super::unreadable_history;
 use crate::clock;
 use crate::engine::{BudgetStatus, RequirementStatus, Threshold};
 use crate::objective::parse::duration;
+use crate::objective::{Matchers, Model};
 use crate::requirement::Key;
 use crate::server::http::error::ApiError;
 use crate::server::http::run_blocking;
 use crate::server::shared::Monitor;
 use crate::store::history::{HistoryEvent, HistorySeries, HistorySummary};
-use crate::telemetry::{Malformed, Time};
+use crate::telemetry::{Labels, Malformed, Time};
 
 const LONGEST: Duration = Duration::from_secs(400 * 86_400);
 
@@ -31,6 +32,17 @@ pub struct TimeRange {
     from: Option<Time>,
     /// Now by default.
     to: Option<Time>,
+}
+
+/// With `serde(flatten)`, unknown keys would be let through.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReportQuery {
+    since: Option<String>,
+    from: Option<Time>,
+    to: Option<Time>,
+    #[serde(rename = "match")]
+    matchers: Option<Matchers>,
 }
 
 impl TimeRange {
@@ -72,6 +84,8 @@ pub struct ComplianceReport {
 pub struct Compliance {
     pub id: Key,
     pub title: String,
+    #[serde(default)]
+    pub labels: Labels,
     pub intent: Option<String>,
     pub critical_alerts: u32,
     pub metrics: Vec<MetricCompliance>,
@@ -87,6 +101,17 @@ pub struct MetricCompliance {
     pub quiet: bool,
     /// As it is now, and the least of its groups.
     pub budget: Option<BudgetStatus>,
+}
+
+impl MetricCompliance {
+    /// The history tells environments apart, but not the groups within one.
+    fn may_meet(&self, matchers: &Matchers, model: &Model) -> bool {
+        let mut labels = model.labels.clone();
+        labels.insert("metric".to_owned(), self.name.clone());
+        labels.entry("environment".to_owned()).or_insert_with(|| self.summary.environment.clone());
+        let is_grouping = |label: &str| model.objective(&self.name).is_some_and(|it| it.groups_by(label));
+        matchers.0.may_match(&labels, |label| is_grouping(label) && !labels.contains_key(label))
+    }
 }
 
 pub async fn history(
@@ -116,15 +141,15 @@ pub async fn history(
 
 pub async fn report(
     State(monitor): State<Arc<Monitor>>,
-    Query(query): Query<TimeRange>,
+    Query(ReportQuery { since, from, to, matchers }): Query<ReportQuery>,
 ) -> Result<Json<ComplianceReport>, ApiError> {
     run_blocking(move || {
         let history = &monitor.history;
         let now = clock::now();
-        let range = query.range(now)?;
+        let range = TimeRange { since, from, to }.range(now)?;
         let mut summaries = history.summaries(&range, history.step_for(&range, now)).map_err(unreadable_history)?;
         let pages = history.pages(&range).map_err(unreadable_history)?;
-        let compliance = |RequirementStatus { id, title, intent, metrics: rows, .. }| {
+        let compliance = |RequirementStatus { id, title, labels, intent, metrics: rows, .. }| {
             let mut metrics = Vec::new();
             for same in rows.chunk_by(|a, b| a.name == b.name) {
                 for summary in
@@ -145,18 +170,23 @@ pub async fn report(
                     });
                 }
             }
-            Compliance {
+            if let Some(matchers) = &matchers {
+                let model = monitor.engine().model(&id)?;
+                metrics.retain(|metric| metric.may_meet(matchers, &model));
+            }
+            (!metrics.is_empty()).then(|| Compliance {
                 critical_alerts: pages.get(id.as_str()).copied().unwrap_or_default(),
                 id,
                 title,
+                labels,
                 intent,
                 metrics,
-            }
+            })
         };
         Ok(Json(ComplianceReport {
             from: range.start,
             to: range.end,
-            requirements: monitor.status().requirements.into_iter().map(compliance).collect(),
+            requirements: monitor.status().requirements.into_iter().filter_map(compliance).collect(),
         }))
     })
     .await

@@ -1,5 +1,6 @@
 //! The JSON that the page and `report` read.
 
+mod filter;
 pub mod history;
 pub mod intents;
 pub mod openapi;

@@ -4,6 +4,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
+use super::filter::Filter;
 use super::silences::{AcknowledgedAlerts, AddedSilence, ClosedAlerts, SilenceList, SilenceRequest};
 use super::{history, intents, overview};
 use crate::engine::Silence;
@@ -66,14 +67,18 @@ pub fn document() -> Value {
     let settings = SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
     let mut generator = settings.into_generator();
     let mut paths = json!({});
-    let query = schemars::schema_for!(history::TimeRange).to_value();
+    let queries = [
+        (schemars::schema_for!(history::TimeRange).to_value(), &["/history/{key}", "/report"][..]),
+        (schemars::schema_for!(Filter).to_value(), &["/status", "/overview", "/report", "/silences"]),
+    ];
     let content = |schema: Schema| json!({"application/json": {"schema": schema}});
     for (method, path, summary, reply) in OPERATIONS {
         let name = path.split_once('{').map(|(_, name)| name.trim_end_matches('}'));
         let in_path =
             name.map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}));
-        let fields = query["properties"].as_object().filter(|_| path.starts_with("/history") || path == "/report");
-        let in_query = fields.into_iter().flatten().map(|(name, it)| json!({"name": name, "in": "query", "description": it["description"], "schema": {"type": "string"}}));
+        let taken = queries.iter().filter(|(_, paths)| method == "get" && paths.contains(&path));
+        let fields = taken.filter_map(|(query, _)| query["properties"].as_object());
+        let in_query = fields.flatten().map(|(name, it)| json!({"name": name, "in": "query", "description": it["description"], "schema": {"type": "string"}}));
         let status = if (method, path) == ("post", "/silences") { "201" } else { "200" };
         let (role, body): (_, Describe) = match (method, path) {
             (_, "/alertmanager") => ("ingest", SchemaGenerator::subschema_for::<WebhookRequest>),

@@ -1,12 +1,14 @@
 //! The current state: a summary of every requirement, and one in full.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{Path, State};
+use axum::extract::{Path, Query, State};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::filter::Filter;
 use crate::clock;
 use crate::engine::{self, BudgetStatus, Diagnosis, MetricStatus, RequirementStatus, SampleCounts, Silence};
 use crate::objective::{Condition, LimitLevel, Model, Operator};
@@ -14,7 +16,7 @@ use crate::requirement::Key;
 use crate::server::http::error::ApiError;
 use crate::server::http::run_blocking;
 use crate::server::shared::{Explanation, Monitor};
-use crate::telemetry::Time;
+use crate::telemetry::{Labels, Time};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Overview {
@@ -29,6 +31,8 @@ pub struct Overview {
 struct RequirementSummary {
     id: Key,
     title: String,
+    labels: Labels,
+    links: BTreeMap<String, String>,
     state: engine::State,
     is_draft: bool,
     intent: Option<String>,
@@ -49,6 +53,8 @@ pub struct RequirementDetail {
     now: Time,
     id: Key,
     title: String,
+    labels: Labels,
+    links: BTreeMap<String, String>,
     state: engine::State,
     intent: Option<String>,
     /// Within each metric, the worst group first.
@@ -71,14 +77,17 @@ fn wanted(model: &Model) -> Vec<String> {
     model.objectives.iter().map(|objective| objective.what_to_send(model)).collect()
 }
 
-pub async fn all(State(monitor): State<Arc<Monitor>>) -> Result<Json<Overview>, ApiError> {
+pub async fn all(
+    State(monitor): State<Arc<Monitor>>,
+    Query(filter): Query<Filter>,
+) -> Result<Json<Overview>, ApiError> {
     run_blocking(move || {
-        let status = monitor.status();
+        let status = filter.status(&monitor);
         let models = monitor.engine().models().to_vec();
         let now = clock::now();
         // Without its history, the overview still says how things stand.
         let mut trends = monitor.history.trends(now).unwrap_or_default();
-        let summarize = |RequirementStatus { id, title, state, intent, metrics, .. }| {
+        let summarize = |RequirementStatus { id, title, labels, links, state, intent, metrics, .. }| {
             let model = &models[models.binary_search_by(|model| model.key.cmp(&id)).ok()?];
             let budgets = metrics.iter().filter(|it| !it.quiet).filter_map(|it| it.budget.as_ref());
             let budget = BudgetStatus::least(budgets).cloned();
@@ -92,6 +101,8 @@ pub async fn all(State(monitor): State<Arc<Monitor>>) -> Result<Json<Overview>, 
             Some(RequirementSummary {
                 id,
                 title,
+                labels,
+                links,
                 state,
                 is_draft: model.is_draft,
                 intent,
@@ -141,6 +152,8 @@ pub async fn one(
             now: clock::now(),
             id: key,
             title: model.title.clone(),
+            labels: model.labels.clone(),
+            links: model.urls.clone(),
             state,
             intent,
             metrics,

@@ -24,6 +24,7 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use super::rejections::{RejectionReason, Rejections};
 use crate::config::ServerTls;
 use crate::lock;
+use crate::secret::file_in;
 
 const MAX_CONNECTIONS: u64 = 4096;
 const MAX_HEADER_BYTES: usize = 32 << 10;
@@ -33,11 +34,13 @@ const NEXT_REQUEST_WITHIN: Duration = Duration::from_secs(150);
 const REREAD_CERTIFICATE_EVERY: Duration = Duration::from_secs(10);
 
 fn load_acceptor(tls: &ServerTls) -> Result<TlsAcceptor> {
-    let unusable = |path: &PathBuf, what| format!("tls: {} is not a readable PEM {what}", path.display());
+    let unusable =
+        |setting, path: &PathBuf, what| format!("tls: {} is not a readable PEM {what}", file_in(setting, path));
     let chain = CertificateDer::pem_file_iter(&tls.cert_file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let chain = chain.ok().with_context(|| unusable(&tls.cert_file, "certificate"))?;
+    let chain = chain.ok().with_context(|| unusable("cert_file", &tls.cert_file, "certificate"))?;
     // The parser's error may quote the key.
-    let key = PrivateKeyDer::from_pem_file(&tls.key_file).ok().with_context(|| unusable(&tls.key_file, "key"))?;
+    let key =
+        PrivateKeyDer::from_pem_file(&tls.key_file).ok().with_context(|| unusable("key_file", &tls.key_file, "key"))?;
     let builder = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
         .with_safe_default_protocol_versions()?;
     let mut config = builder.with_no_client_auth().with_single_cert(chain, key).context("tls")?;

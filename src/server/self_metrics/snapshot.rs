@@ -42,6 +42,13 @@ pub const FAMILIES: [(&str, &str); 26] = [
 /// The labels that a group's must not take the place of.
 const RESERVED: [&str; 5] = ["requirement", "metric", "state", "severity", "unit"];
 
+/// A requirement's `owner` and `labels`. One whose name the series or their target use gets `label_` in front.
+fn labels_of(model: &Model) -> Labels {
+    let is_taken = |label: &str| RESERVED.contains(&label) || ["level", "operator", "job", "instance"].contains(&label);
+    let name = |label: &String| if is_taken(label) { format!("label_{label}") } else { label.clone() };
+    model.own_labels().map(|(label, value)| (name(label), value.clone())).collect()
+}
+
 #[derive(Default)]
 pub struct MetricsSnapshot(BTreeMap<&'static str, Vec<Line>>);
 
@@ -72,7 +79,9 @@ impl MetricsSnapshot {
 
         let mut all = Self::default();
         for requirement in status {
-            all.add_verdicts(&requirement, &monitor.shareable);
+            if let Ok(index) = models.binary_search_by(|model| model.key.cmp(&requirement.id)) {
+                all.add_verdicts(&requirement, &labels_of(&models[index]), &monitor.shareable);
+            }
         }
         for model in &models {
             all.add_limits(model);
@@ -108,14 +117,15 @@ impl MetricsSnapshot {
 
     /// Groups that differ only in labels that may not be shared are counted together, and the worst
     /// of them gives the value.
-    fn add_verdicts(&mut self, requirement: &RequirementStatus, shareable: &Shareable) {
-        let taken = RESERVED.map(|label| (label.to_owned(), String::new())).into();
+    fn add_verdicts(&mut self, requirement: &RequirementStatus, own: &Labels, shareable: &Shareable) {
+        let taken = RESERVED.map(|label| (label.to_owned(), String::new())).into_iter().chain(own.clone()).collect();
         let mut alike = BTreeMap::<Labels, Vec<&MetricStatus>>::new();
         for row in &requirement.metrics {
             let mut labels: Labels = shareable
                 .keep(&row.group)
                 .into_iter()
                 .map(|(label, value)| (label_for_group(&label, &taken), value))
+                .chain(own.clone())
                 .collect();
             labels.extend([
                 ("requirement".to_owned(), requirement.id.to_string()),
@@ -176,6 +186,7 @@ impl MetricsSnapshot {
     }
 
     fn add_limits(&mut self, model: &Model) {
+        let own = Arc::new(labels_of(model));
         for objective in &model.objectives {
             let conditions = objective.levels().map(|(level, it)| ((level.name(), it.operator.symbol()), it.limit));
             for ((level, operator), limit) in conditions.collect::<BTreeMap<_, _>>() {
@@ -186,7 +197,7 @@ impl MetricsSnapshot {
                     ("operator", operator),
                     ("unit", &objective.unit.text),
                 ];
-                self.add("homeostat_limit", &labels, limit);
+                self.add_to("homeostat_limit", &own, &labels, limit);
             }
         }
     }

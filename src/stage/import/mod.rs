@@ -3,6 +3,7 @@
 mod counters;
 mod indicator;
 pub mod openslo;
+mod ownership;
 pub mod pyrra;
 pub mod sloth;
 
@@ -18,6 +19,7 @@ use crate::objective::parse::duration::short_duration;
 use crate::requirement::{Key, Type, single_spaced};
 use crate::telemetry::name;
 use indicator::Indicator;
+use ownership::Carried;
 
 /// The periods that a budget can have.
 const PERIODS: RangeInclusive<Duration> = Duration::from_hours(1)..=Duration::from_hours(365 * 24);
@@ -40,7 +42,7 @@ pub struct Slo {
     /// Labels that the file groups by, outside its queries.
     by: Vec<String>,
     alerts: bool,
-    runbook: Option<String>,
+    carried: Carried,
     /// Whether a person must mend it before it can alert.
     is_draft: bool,
     lost: Vec<String>,
@@ -162,7 +164,7 @@ impl ChangeSet<'_> {
         let left_out = lost.iter().map(|what| format!("- {what}\n")).collect::<String>();
         let left_out =
             if lost.is_empty() { String::new() } else { format!("\nNot carried over as it was:\n{left_out}") };
-        let known = json!({
+        let mut known = json!({
             "status": if slo.is_draft { "draft" } else { "approved" },
             "category": "reliability",
             "description": format!("{}\n{left_out}", if slo.description.is_empty() { &sentence } else { &slo.description }),
@@ -178,8 +180,11 @@ impl ChangeSet<'_> {
                 "measurement": {"method": "Queried from the metrics backend", "conditions": "Production traffic"},
                 "telemetry": telemetry,
             }],
-            "on_critical": std::iter::once("Page the on-call engineer".to_owned()).chain(slo.runbook.iter().map(|url| format!("Follow {url}"))).collect::<Vec<_>>(),
+            "on_critical": std::iter::once("Page the on-call engineer".to_owned()).chain(slo.carried.runbook.iter().map(|url| format!("Follow {url}"))).collect::<Vec<_>>(),
         });
+        for (name, value) in slo.carried.fields() {
+            known[name] = value;
+        }
         let own: String =
             slo.service.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-").chars().take(15).collect();
         let own = Some(own.trim_matches('-')).filter(|own| Key::is_domain(own));

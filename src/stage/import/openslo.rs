@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::indicator::{Indicator, enclosed, with_window};
-use super::{Found, Measure, PERIODS, Slo, name_the_rest, percentage, text};
+use super::{Carried, Found, Measure, PERIODS, Slo, name_the_rest, percentage, text};
 use crate::objective::USUAL_PERIOD;
 use crate::objective::parse::duration::short_duration;
 
@@ -76,7 +76,10 @@ impl<'a> SloReader<'a> {
 
     fn slo(mut self, name: &str, document: &'a Value, objective: &'a Value) -> Result<Slo, &'static str> {
         let spec = &document["spec"];
-        name_the_rest(&document["metadata"], "name displayName", "metadata.", &mut self.lost);
+        name_the_rest(&document["metadata"], "name displayName labels annotations", "metadata.", &mut self.lost);
+        let mut carried = Carried::default();
+        carried.take_labels(&document["metadata"]["labels"], "metadata.labels", "", &mut self.lost);
+        carried.take_annotations(&document["metadata"]["annotations"], "metadata.annotations", &mut self.lost);
         name_the_rest(
             spec,
             "description service indicator indicatorRef timeWindow budgetingMethod objectives",
@@ -130,7 +133,7 @@ impl<'a> SloReader<'a> {
             measure: Measure::Share(indicator),
             by: Vec::new(),
             alerts: true,
-            runbook: None,
+            carried,
             is_draft: self.is_draft,
             lost: self.lost,
         })

@@ -5,11 +5,12 @@ use serde_json::Value;
 
 use super::counters::parse;
 use super::indicator::{Indicator, summed};
-use super::{Found, Measure, PERIODS, Slo, name_the_rest, percentage, text};
+use super::{Carried, Found, Measure, PERIODS, Slo, name_the_rest, percentage, text};
 use crate::objective::parse::duration::duration;
 use crate::objective::{Aggregate, Selector, USUAL_PERIOD};
 
-const RUNBOOK: &str = "pyrra.dev/runbook_url";
+/// Pyrra hands on the labels that start so.
+const PREFIX: &str = "pyrra.dev/";
 
 pub fn read(documents: &[Value]) -> Found {
     let mut found = Found::default();
@@ -44,8 +45,10 @@ fn one(document: &Value) -> Result<Slo, &'static str> {
     let mut lost = Vec::new();
     // The rest of `metadata` is Kubernetes' own.
     let of_kubernetes = "uid resourceVersion generation creationTimestamp managedFields";
-    name_the_rest(metadata, &format!("name namespace annotations {of_kubernetes}"), "metadata.", &mut lost);
-    name_the_rest(&metadata["annotations"], RUNBOOK, "metadata.annotations.", &mut lost);
+    name_the_rest(metadata, &format!("name namespace labels annotations {of_kubernetes}"), "metadata.", &mut lost);
+    let mut carried = Carried::default();
+    carried.take_labels(&metadata["labels"], "metadata.labels", PREFIX, &mut lost);
+    carried.take_annotations(&metadata["annotations"], "metadata.annotations", &mut lost);
     name_the_rest(spec, "description target window indicator alerting", "", &mut lost);
     let measure = measure(kind, indicator, target, &by, &mut lost)?;
     let period = duration(&text(&spec["window"])).ok().filter(|period| PERIODS.contains(period));
@@ -61,7 +64,7 @@ fn one(document: &Value) -> Result<Slo, &'static str> {
         measure,
         by,
         alerts: alerts(&spec["alerting"], &mut lost),
-        runbook: metadata["annotations"][RUNBOOK].as_str().map(str::to_owned),
+        carried,
         is_draft: false,
         lost,
     })

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::indicator::{Indicator, enclosed, with_window};
-use super::{Found, Measure, Slo, name_the_rest, percentage, text};
+use super::{Carried, Found, Measure, Slo, name_the_rest, percentage, text};
 use crate::objective::USUAL_PERIOD;
 
 pub fn read(documents: &[Value]) -> Found {
@@ -42,10 +42,14 @@ fn one(spec: &Value, slo: &Value) -> Result<Slo, &'static str> {
         };
     let alerting = &slo["alerting"];
     let mut lost = Vec::new();
-    name_the_rest(spec, "version service slos", "", &mut lost);
-    name_the_rest(slo, "name objective description sli alerting", "", &mut lost);
-    name_the_rest(alerting, "annotations page_alert pageAlert ticket_alert ticketAlert", "alerting.", &mut lost);
-    name_the_rest(&alerting["annotations"], "runbook runbook_url", "alerting.annotations.", &mut lost);
+    name_the_rest(spec, "version service labels slos", "", &mut lost);
+    name_the_rest(slo, "name objective description labels sli alerting", "", &mut lost);
+    name_the_rest(alerting, "labels annotations page_alert pageAlert ticket_alert ticketAlert", "alerting.", &mut lost);
+    let mut carried = Carried::default();
+    for (holder, path) in [(spec, "labels"), (slo, "labels"), (alerting, "alerting.labels")] {
+        carried.take_labels(&holder["labels"], path, "", &mut lost);
+    }
+    carried.take_annotations(&alerting["annotations"], "alerting.annotations", &mut lost);
     let disabled = ["page_alert", "ticket_alert"].map(|name| {
         name_the_rest(field(alerting, name), "disable", &format!("alerting.{name}."), &mut lost);
         field(alerting, name)["disable"] == true
@@ -64,10 +68,7 @@ fn one(spec: &Value, slo: &Value) -> Result<Slo, &'static str> {
         measure: Measure::Share(indicator),
         by: Vec::new(),
         alerts: disabled != [true; 2],
-        runbook: ["runbook", "runbook_url"]
-            .iter()
-            .find_map(|name| alerting["annotations"][name].as_str())
-            .map(str::to_owned),
+        carried,
         // Nobody has asked for its pages.
         is_draft: disabled == [true, false],
         lost,

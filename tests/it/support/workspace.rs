@@ -161,6 +161,21 @@ impl Workspace {
         }
     }
 
+    /// Runs a command until its standard error holds `words`, be that a refusal or a line of its log. Returns all of it.
+    #[track_caller]
+    pub fn first_words(&self, line: &str, words: &str) -> String {
+        let mut child = self.command("", line).stderr(fs::File::create(self.path("log")).unwrap()).spawn().unwrap();
+        let deadline = Instant::now() + Duration::from_secs(20);
+        while !self.read("log").contains(words) && child.try_wait().unwrap().is_none() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        let _already_ended = child.kill();
+        child.wait().unwrap();
+        let said = self.read("log");
+        assert!(said.contains(words), "no {words} in: {said}");
+        said
+    }
+
     /// Starts `run` on free ports.
     pub fn start(self, more: &str) -> Running {
         self.start_after("", more)

@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 
 use crate::cli::output;
 use crate::cli::workspace::Flags;
+use crate::objective::{Matchers, Ownership};
 use crate::requirement::{Index, Key, Type};
 use crate::stage;
 use crate::text::printable;
@@ -18,12 +19,15 @@ pub struct Arguments {
     /// Only this status
     #[arg(long, value_parser = ["draft", "approved", "implemented", "validated", "deprecated"], ignore_case = true)]
     status: Option<String>,
+    /// Only what these matchers pick, such as '{owner="payments"}'
+    #[arg(long = "match", value_name = "MATCHERS")]
+    matchers: Option<Matchers>,
     /// Include the archive
     #[arg(long)]
     all: bool,
 }
 
-pub fn run(Arguments { kind, domain, status, all }: &Arguments, flags: &Flags) -> Result<()> {
+pub fn run(Arguments { kind, domain, status, matchers, all }: &Arguments, flags: &Flags) -> Result<()> {
     let workspace = flags.workspace()?;
     let catalog = workspace.catalog()?;
     let index = Index::read(&workspace.requirements);
@@ -37,13 +41,17 @@ pub fn run(Arguments { kind, domain, status, all }: &Arguments, flags: &Flags) -
             ));
             continue;
         };
+        let Ownership { labels, urls } = Ownership::of(file);
         let is_wanted = kind.is_none_or(|it| it == key.kind())
             && domain.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(key.domain()))
-            && status.as_ref().is_none_or(|it| file.has_status(it));
+            && status.as_ref().is_none_or(|it| file.has_status(it))
+            && matchers.as_ref().is_none_or(|it| it.0.matches(&labels));
         if is_wanted {
             let mut entry = index.entry(file);
             entry["id"] = json!(key);
             entry["file"] = json!(file.path);
+            entry["labels"] = json!(labels);
+            entry["links"] = json!(urls);
             entries.push(entry);
         }
     }
@@ -53,9 +61,9 @@ pub fn run(Arguments { kind, domain, status, all }: &Arguments, flags: &Flags) -
     };
     let rows =
         entries.iter().map(|entry| ["id", "status", "priority", "version", "title"].map(|field| cell(&entry[field])));
-    flags.report(&json!({"requirements": entries}), || {
-        output::table(["KEY", "STATUS", "PRIORITY", "VERSION", "TITLE"], rows.collect())
-    })
+    let listing = json!({"requirements": entries});
+    output::warn_if_none(&listing["requirements"], matchers.as_ref());
+    flags.report(&listing, || output::table(["KEY", "STATUS", "PRIORITY", "VERSION", "TITLE"], rows.collect()))
 }
 
 pub fn show(key: &Key, flags: &Flags) -> Result<()> {

@@ -212,10 +212,15 @@ impl Watcher {
                     kept.extend(model_in(path, text, self.adjust));
                 }
             }
-            let fault = |message| Fault::new(FaultKind::FileInvalid, file.path.display(), message);
+            let fault = |message| {
+                // Whoever still gets its alerts is told.
+                let mut labels = objective::Ownership::of(file).labels;
+                labels.extend(kept.first().into_iter().flat_map(|model| model.labels.clone()));
+                Fault::new(FaultKind::FileInvalid, file.path.display(), message).labelled(labels)
+            };
             if let Some(model) = kept.first() {
                 let error = error.unwrap_or_else(|| format!("{} no longer holds a requirement", file.path.display()));
-                faults.push(fault(format!("{} is monitored as it last was valid: {error}", model.key)).about(model));
+                faults.push(fault(format!("{} is monitored as it last was valid: {error}", model.key)));
             } else if let Some(error) = error {
                 faults.push(fault(format!("not monitored: {error}")));
             }
