@@ -106,7 +106,7 @@ async fn a_pinned_client_that_can_not_be_built_says_why_until_it_can() {
         timeout: Some(Duration::from_secs(10)),
         ..ClientOptions::default()
     });
-    assert!(client.current().unwrap_err().to_string().contains("ca.pem"));
+    assert!(client.current().unwrap_err().to_string().contains("`ca_file`"));
     service.give_files(&workspace);
     let request = client.current().unwrap().get(format!("https://localhost:{}", service.address.port()));
     assert_eq!(request.send().await.unwrap().text().await.unwrap(), "load 1\n");

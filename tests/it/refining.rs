@@ -85,7 +85,7 @@ fn commands_that_race_get_keys_and_versions_of_their_own() {
 
 #[test]
 fn refining_changes_only_what_it_must_however_the_file_was_saved() {
-    let text = NFR.replace("priority: high", "priority: high  # agreed\nowner: {team: shop}");
+    let text = NFR.replace("priority: high", "priority: high  # agreed\nsponsor: {team: shop}");
     let line = format!(
         "req refine {KEY} --comment Tighter --set priority=critical --set {METRICS}[checkout_latency_p95].threshold.value=450 --stage design --issue 'Too slow'"
     );

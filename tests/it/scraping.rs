@@ -189,7 +189,7 @@ fn a_wrong_scrape_setting_stops_start_up() {
     for (entry, named) in [
         ("interval: 1s", "needs `targets`"),
         ("dns_sd: [localhost]", "name:port"),
-        ("targets: ['127.0.0.1:1'], bearer_token_file: nowhere", "nowhere"),
+        ("targets: ['127.0.0.1:1'], bearer_token_file: nowhere", "`bearer_token_file`"),
         ("targets: ['127.0.0.1:1'], bearer_token: a, basic_auth: {username: u, password: p}", "not both"),
         ("targets: ['127.0.0.1:1'], tls: {ca_file: homeostat.yml}", "no PEM certificate"),
         ("targets: ['127.0.0.1:1'], tls: {cert_file: a}", "key_file"),

@@ -83,7 +83,8 @@ fn owner<'a>(field: &Field<'a>, problems: &mut Problems) -> Option<&'a str> {
     if field.text().is_some() || !field.is_given() {
         return field.text();
     }
-    let name = only(field.items()).and_then(|it| it.text().or(it.get("team").text()).or(only(it.entries())?.text()));
+    let name =
+        only(field.items()).and_then(|it| it.text().or(it.get("team").text()).or_else(|| only(it.entries())?.text()));
     let outcome = name.map_or("it is left out".to_owned(), |name| format!("it is read as `{name}`"));
     problems.warning(
         "owner",
@@ -126,7 +127,7 @@ fn code(key: &str) -> &'static str {
 fn accepted<'a>(
     key: &'static str,
     pairs: impl IntoIterator<Item = Pair<'a>>,
-    accept: fn(&str, &str) -> Result<(String, String), ParseError>,
+    accept: impl Fn(&str, &str) -> Result<(String, String), ParseError>,
     problems: &mut Problems,
 ) -> BTreeMap<String, String> {
     let mut all = BTreeMap::new();
