@@ -38,6 +38,7 @@ mod otlp;
 mod own_telemetry;
 mod pages;
 mod pairs;
+mod owners;
 mod past;
 mod patterns;
 mod percentiles;

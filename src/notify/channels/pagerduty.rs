@@ -71,7 +71,7 @@ fn trigger(lead: &AlertPayload, update: &IncidentUpdate, source: &str) -> Value 
     let mut details = json!({
         "open_alerts": open,
         "alerts": update.open.iter().take(MAX_LISTED).map(line).collect::<Vec<_>>(),
-        "labels": lead.labels.iter().map(|(label, value)| (label, clip(value, MAX_SUMMARY))).collect::<indexmap::IndexMap<_, _>>(),
+        "labels": lead.labels.iter().map(|(label, value)| (label, clip(&printable(value), MAX_SUMMARY))).collect::<indexmap::IndexMap<_, _>>(),
     });
     for name in ["value", "target", "suspects", "notes", "intent", "deviation_response"] {
         if let Some(text) = lead.annotations.get(name) {

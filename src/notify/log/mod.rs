@@ -20,7 +20,7 @@ use super::fault::{Fault, FaultKind};
 use super::incident::Incident;
 use super::keys::AlertKey;
 use super::message::{AlertBatch, Content};
-use super::payload::{AlertPayload, CAUSE_LABEL, Sites};
+use super::payload::{AlertPayload, CAUSE_LABEL, MOVED, Sites};
 use crate::engine::{Acknowledgement, AlertChange, AlertTransitions, EndReason, RequirementStatus};
 use crate::requirement::Key;
 use crate::store::{Changes, RecordKind};
@@ -134,9 +134,17 @@ impl NotificationLog {
         self.faults_since.retain(|key, _| present.contains_key(key));
         for (key, fault) in &present {
             let since = *self.faults_since.entry(key.clone()).or_insert(now);
-            if !self.active.contains_key(key) && now.since(since) >= fault.kind.hold() {
+            let payload = fault.payload(now, &self.sites.monitor_url);
+            if self.active.get(key).is_some_and(|it| it.payload.labels == payload.labels) {
+                continue;
+            }
+            // With other labels it may be another team's.
+            if let Some(before) = self.active.remove(key) {
+                self.end(key.clone(), before, MOVED, None, now);
+            }
+            if now.since(since) >= fault.kind.hold() {
                 tracing::error!(alert = %fault.kind.name(), "{}", text::printable(&fault.message));
-                self.start(key.clone(), fault.payload(now, &self.sites.monitor_url), now);
+                self.start(key.clone(), payload, now);
             }
         }
         // Just after a restart, a fault that takes a try to show may only not have shown yet.

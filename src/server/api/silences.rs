@@ -84,7 +84,7 @@ impl SilenceRequest {
     }
 
     fn author(&self) -> String {
-        Some(self.author.trim()).filter(|name| !name.is_empty()).unwrap_or("unknown").to_owned()
+        printable(Some(self.author.trim()).filter(|name| !name.is_empty()).unwrap_or("unknown"))
     }
 
     fn without_times(self) -> Result<Self, Malformed> {
@@ -173,7 +173,7 @@ pub async fn close_alerts(
         match engine.close(&scope) {
             0 => Err(ApiError::not_found(format!("{scope} has no open alert"))),
             closed => {
-                let (author, reason) = (request.author(), request.reason);
+                let (author, reason) = (request.author(), printable(&request.reason));
                 tracing::info!(closed, author, reason, "the alerts of {scope} were closed");
                 engine.silences().note_closing(scope, clock::now());
                 Ok(closed)

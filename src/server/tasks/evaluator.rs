@@ -239,6 +239,7 @@ impl Evaluator {
         let advice: Vec<_> = models
             .iter()
             .flat_map(|model| notify::advice(&self.receivers, model))
+            .chain(self.receivers.iter().filter_map(|receiver| receiver.advice_on_match(&models)))
             .chain(notify::advice_on_faults(&self.receivers).map(str::to_owned))
             .collect();
         for new in advice.iter().filter(|it| !self.advice.contains(it)) {
