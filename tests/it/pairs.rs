@@ -111,7 +111,7 @@ fn lose_the_pod([a, b]: &[Replica; 2], pager: &Pager) {
     let alert = |replica: &Replica| replica.monitor.status()["requirements"][0]["metrics"][0]["alert"].take();
     let knows = |replica: &Replica| replica.monitor.get("/api/v1/replica").text().unwrap().contains("critical");
     eventually(|| {
-        [a, b].map(|replica| replica.hear(&[true], true));
+        [a, b].iter().for_each(|replica| replica.hear(&[true], true));
         (pager.open() == [incident(0)] && knows(a) && knows(b)).then_some(())
     });
     eventually(|| {
@@ -132,7 +132,7 @@ fn a_replica_that_loses_the_breaching_pod_leaves_the_incident_to_its_peer() {
     std::thread::sleep(Duration::from_secs(1));
     assert_eq!(pager.open(), [incident(0)]);
     eventually(|| {
-        replicas.each_ref().map(|replica| replica.hear(&[false], true));
+        replicas.iter().for_each(|replica| replica.hear(&[false], true));
         pager.open().is_empty().then_some(())
     });
     assert_eq!(pager.opened(), 1);
@@ -155,7 +155,7 @@ fn an_all_clear_from_a_replica_that_cannot_see_its_peer_is_undone_at_once() {
 fn a_replica_that_missed_the_recovery_neither_pages_again_nor_hands_on_its_acknowledgement() {
     let pager = Pager::start();
     let [a, mut b] = pair(&pager, 2, "clear_after: 0s, aggregate: last");
-    [&a, &b].map(|replica| replica.hear(&[true, true], true));
+    [&a, &b].iter().for_each(|replica| replica.hear(&[true, true], true));
     eventually(|| (pager.server.seen().len() == 4).then_some(()));
     b.run(&format!("alert ack {KEY}"));
     a.monitor.wait_for("acknowledged", b.monitor.wait_for("alert", "critical")["acknowledged"].take());
@@ -176,8 +176,10 @@ fn a_replica_that_missed_the_recovery_neither_pages_again_nor_hands_on_its_ackno
 fn a_closing_closes_once() {
     let pager = Pager::start();
     let replicas = pair(&pager, 1, "window: 1s, no_data: critical");
-    replicas.each_ref().map(|replica| replica.hear(&[false], true));
-    replicas.each_ref().map(|replica| replica.monitor.wait_for("alert", "no_data"));
+    replicas.iter().for_each(|replica| replica.hear(&[false], true));
+    for replica in &replicas {
+        replica.monitor.wait_for("alert", "no_data");
+    }
     replicas[0].run(&format!("alert close {KEY}"));
     std::thread::sleep(Duration::from_secs(7));
     let closings = replicas.each_ref().map(|replica| replica.monitor.log().matches("reason=\"closed\"").count());
@@ -266,7 +268,7 @@ fn a_pair_that_is_killed_partitioned_and_healed_leaves_no_breach_without_an_inci
     // A restart ends the pause between retries.
     replicas.iter_mut().for_each(|replica| replica.revive(&pager));
     eventually(|| {
-        replicas.each_ref().map(|replica| replica.hear(&[false; REQUIREMENTS], true));
+        replicas.iter().for_each(|replica| replica.hear(&[false; REQUIREMENTS], true));
         std::thread::sleep(Duration::from_millis(200));
         pager.open().is_empty().then_some(())
     });
