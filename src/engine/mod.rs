@@ -42,7 +42,7 @@ pub use checkpoint::Checkpoint;
 pub use clock::LONGEST_TICK;
 pub use evaluate::gate::{Gate, GateOutcome};
 pub use evaluation::Round;
-pub use evidence::{Evidence, Suspect};
+pub use evidence::{Evidence, Suspect, WorstSeries};
 pub use explain::{Diagnosis, MatchedSeries, NearMiss, NearMissReason};
 pub use ingest::outcome::{IngestStats, SampleCounts};
 pub use plan::limits::Limits;

@@ -128,3 +128,79 @@ fn a_label_that_the_good_metric_lacks_names_nobody() {
     let points = [delta("all", 600).label("route", "/a"), delta("all", 400).label("route", "/b"), delta("ok", 900)];
     assert_eq!(named(sim.send(1, points).run_to(2)), [""; 0]);
 }
+
+/// The sentences about gauges of the pods `p0`, `p1` and so on, which are all in one region.
+fn worst(line: &str, more: &str, values: &[f64]) -> String {
+    let settings = EngineSettings { suspect_labels: vec!["pod".into(), "region".into()], ..EngineSettings::default() };
+    let mut sim = Sim::load(&file(&[metric(line, &format!("telemetry: {{{more}}}"))], ""), settings);
+    let of_pod = |(index, value): (usize, &f64)| {
+        gauge("load", *value)
+            .label("pod", &format!("p{index}"))
+            .label("region", "east")
+            .label("user", &value.to_string())
+    };
+    sim.every((0..400).step_by(10), |_| values.iter().enumerate().map(of_pod));
+    found(&sim).sentences(&sim.row().unit).join(" ")
+}
+
+#[test]
+fn a_gauge_names_the_series_that_breach_worst_first() {
+    assert_eq!(
+        [
+            worst("load < 100 jobs", "", &[10.0, 200.0, 950.0, 99.0]),
+            worst("load < 100 jobs", "", &[101.0, 102.0, 103.0, 104.0]),
+            worst("load >= 5 jobs", "", &[4.0, 9.0, 1.0]),
+            worst("load == 3 jobs", "", &[3.0, 4.0, 0.0]),
+            worst("load < 100 jobs", "combine: mean", &[10.0, 20.0, 950.0]),
+            worst("load < 1 s", "unit: ms", &[900.0, 2500.0]),
+        ],
+        [
+            "Worst series: pod=p2 at 950 jobs; pod=p1 at 200 jobs.",
+            "Worst series: pod=p3 at 104 jobs; pod=p2 at 103 jobs; pod=p1 at 102 jobs.",
+            "Worst series: pod=p2 at 1 jobs; pod=p0 at 4 jobs.",
+            "Worst series: pod=p2 at 0 jobs; pod=p1 at 4 jobs.",
+            "Worst series: pod=p2 at 950 jobs.",
+            "Worst series: pod=p1 at 2.5 s.",
+        ]
+    );
+}
+
+#[test]
+fn a_sum_names_the_parts_that_pull_it_past_its_limit() {
+    let of_sum = |line, values: &[f64]| worst(line, "combine: sum", values);
+    assert_eq!(
+        [
+            of_sum("load < 100 jobs", &[10.0, 40.0, 60.0]),
+            of_sum("load >= 3 jobs", &[1.0, 0.0, 1.0]),
+            of_sum("load == 3 jobs", &[1.0, 0.0, 1.0]),
+            of_sum("load == 3 jobs", &[1.0, 2.0, 1.0]),
+            of_sum("load < 100 jobs", &[50.0, 50.0, 50.0]),
+        ],
+        [
+            "Worst series: pod=p2 at 60 jobs; pod=p1 at 40 jobs.",
+            "Worst series: pod=p1 at 0 jobs.",
+            "Worst series: pod=p1 at 0 jobs.",
+            "Worst series: pod=p1 at 2 jobs.",
+            "",
+        ]
+    );
+}
+
+#[test]
+fn a_series_that_its_group_already_names_is_left_out() {
+    assert_eq!(worst("load < 100 jobs", "", &[950.0]), "");
+    let mut sim = watching("load < 100 jobs");
+    sim.send(1, [gauge("load", 950).label("user", "a"), gauge("load", 1).label("user", "b")]).run_to(2);
+    assert_eq!(json!(found(&sim)).get("worst_series"), None);
+}
+
+#[test]
+fn the_alert_names_one_pod_of_thirty_and_a_restart_keeps_that() {
+    let (hook, workspace) = (MockServer::accepting(), Workspace::holding(&file(&[metric("load < 100 jobs", "")], "")));
+    workspace.write("homeostat.yml", format!("receivers: [{}]", hook.as_webhook("ops", "")));
+    let monitor = workspace.start("");
+    monitor.send((0..30).map(|pod| gauge("load", if pod == 17 { 950 } else { 9 }).label("pod", &format!("p{pod}"))));
+    let told = hook.request(0).json["alerts"][0].to_string();
+    assert!(told.contains("Worst series: pod=p17 at 950 jobs."), "{told}");
+    monitor.restart("").wait_for("worst_series", json!([{"labels": {"pod": "p17"}, "value": 950.0}]));
+}

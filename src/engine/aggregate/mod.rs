@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use crate::engine::plan::CompiledObjective;
 use crate::engine::snapshot::{saved_enum, saved_struct};
+use crate::engine::types::Level;
 use crate::engine::window::units::snap;
 use crate::engine::window::{Coverage, Extremes, Slice};
 use crate::objective::{Aggregate, Combine, CrossSeries, GoodOrBad, Objective, Operator, Quantile};
@@ -342,17 +343,19 @@ pub fn combine(
 }
 
 pub fn worse(objective: &Objective, a: f64, b: f64) -> f64 {
-    let badness = |value: f64| {
-        let excess = value - objective.target.limit;
-        let distance = match objective.target.operator {
-            Operator::Less | Operator::AtMost => excess,
-            Operator::Greater | Operator::AtLeast => -excess,
-            Operator::Equal => excess.abs(),
-            Operator::NotEqual => -excess.abs(),
-        };
-        (verdict::judge(objective, &Estimate::exact(value)).level, distance)
+    if badness(objective, b) > badness(objective, a) { b } else { a }
+}
+
+/// The level of one value, and how far it lies on the wrong side of the target.
+pub fn badness(objective: &Objective, value: f64) -> (Option<Level>, f64) {
+    let excess = value - objective.target.limit;
+    let distance = match objective.target.operator {
+        Operator::Less | Operator::AtMost => excess,
+        Operator::Greater | Operator::AtLeast => -excess,
+        Operator::Equal => excess.abs(),
+        Operator::NotEqual => -excess.abs(),
     };
-    if badness(b) > badness(a) { b } else { a }
+    (verdict::judge(objective, &Estimate::exact(value)).level, distance)
 }
 
 saved_struct!(Measurement: estimate, samples, kind, insufficient);

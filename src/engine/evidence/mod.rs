@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::snapshot::saved_struct;
-use crate::telemetry::Time;
+use crate::telemetry::{Labels, Time};
 use crate::text::{self, printable};
 
 /// What was found when an alert opened.
@@ -19,6 +19,9 @@ use crate::text::{self, printable};
 pub struct Evidence {
     /// The strongest first.
     pub suspects: Vec<Suspect>,
+    /// Of a gauge. The worst first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub worst_series: Vec<WorstSeries>,
     pub new_version: Option<NewVersion>,
     /// The value about a window before the state left `ok`.
     pub value_before: Option<f64>,
@@ -38,6 +41,14 @@ pub struct Suspect {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct WorstSeries {
+    /// The shareable ones that tell it from the others of its group.
+    pub labels: Labels,
+    /// In the threshold's unit.
+    pub value: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NewVersion {
     pub version: String,
     pub first_seen: Time,
@@ -50,7 +61,12 @@ impl Evidence {
                 [traffic_share, bad_share].map(|share| text::number((share * 1000.0).round() / 10.0, &[]));
             format!("{label}={value} has {traffic}% of the events and {bad}% of the bad ones.")
         });
+        let worst = Vec::from_iter(self.worst_series.iter().map(|WorstSeries { labels, value }| {
+            let labels = Vec::from_iter(labels.iter().map(|(label, value)| format!("{label}={value}")));
+            format!("{} at {} {unit}", labels.join(", "), text::number(*value, &[]))
+        }));
         let others = [
+            (!worst.is_empty()).then(|| format!("Worst series: {}.", worst.join("; "))),
             self.new_version
                 .as_ref()
                 .map(|new| format!("Version {} first reported at {}.", new.version, new.first_seen)),
@@ -96,6 +112,7 @@ impl EvidenceLog {
 }
 
 saved_struct!(EvidenceLog: baselines, traces, found);
-saved_struct!(Evidence: suspects, new_version, value_before, trace_ids, cluster);
+saved_struct!(Evidence: suspects, new_version, value_before, trace_ids, cluster, worst_series);
+saved_struct!(WorstSeries: labels, value);
 saved_struct!(Suspect: label, value, traffic_share, bad_share);
 saved_struct!(NewVersion: version, first_seen);

@@ -2,6 +2,7 @@
 
 pub mod diagnose;
 pub mod suspects;
+mod worst_series;
 
 use std::collections::BTreeSet;
 use std::time::Duration;

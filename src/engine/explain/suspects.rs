@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use hashbrown::HashMap;
 
+use super::worst_series;
 use crate::engine::clock::EngineClock;
 use crate::engine::evaluate::ObjectiveState;
 use crate::engine::evidence::Evidence;
@@ -12,6 +13,7 @@ use crate::engine::ingest::registry::Registry;
 use crate::engine::pages::Pages;
 use crate::engine::plan::Plan;
 use crate::engine::status::AlertTransitions;
+use crate::objective::SeriesRole;
 use crate::text::tidy;
 
 /// A group whose breach has become news. All three are indexes.
@@ -36,9 +38,13 @@ pub fn attribute(
     }
     let mut breakdowns: HashMap<_, _> =
         raised.iter().map(|it| ((it.objective, it.group), LabelBreakdown::default())).collect();
+    let mut members = HashMap::<_, Vec<_>>::new();
     for objective in raised.iter().map(|it| it.objective).collect::<BTreeSet<_>>() {
         for (series, binding) in registry.feeding(objective) {
             if let Some(breakdown) = breakdowns.get_mut(&(binding.objective, binding.group)) {
+                if matches!(binding.role, SeriesRole::Latest(_)) {
+                    members.entry((binding.objective, binding.group)).or_default().push((series, binding.slot));
+                }
                 let window = plan.objectives()[binding.objective].window;
                 breakdown.add(
                     series.meta.shareable(),
@@ -56,7 +62,13 @@ pub fn attribute(
         let objective = compiled.objective();
         let breakdown = &breakdowns[&(it.objective, it.group)];
         let Some(group) = objectives[it.objective].group_if_kept(it.group) else { continue };
+        // The gauges have moved on since a breach that is already over.
+        let samples = group.data.sampled().filter(|_| transitions.get(it.transitions).is_some_and(|it| !it.is_past));
+        let values = samples.map(|it| it.comparable_gauges(compiled, group.judged_until(), &registry.senders));
+        let members = members.get(&(it.objective, it.group)).into_iter().flatten();
+        let gauges = members.filter_map(|(series, slot)| Some((*series, *values.as_ref()?.get(slot)?))).collect();
         let evidence = Evidence {
+            worst_series: worst_series::find(gauges, group, compiled),
             suspects: breakdown.suspects(objective),
             new_version: breakdown.new_version(objective, clock.wall()),
             value_before: group.evidence.value_before().map(|value| tidy(value, &compiled.limits)),

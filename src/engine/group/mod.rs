@@ -105,6 +105,11 @@ impl Group {
         self.refilling_until = self.alert.alarm.level().map(|_| now + compiled.window);
     }
 
+    /// Where its window ended when it was last judged.
+    pub fn judged_until(&self) -> Time {
+        self.step.time
+    }
+
     /// `known_for` is how long the loss may go on without being noted again.
     pub fn note_loss(&mut self, cause: LossCause, window: Duration, known_for: Duration, now: Time) {
         let until = (now + window.min(LONGEST_DOUBT) + known_for).max(self.loss.map_or(now, |loss| loss.until));

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use hashbrown::HashMap;
+
 use super::context::{EvalContext, Step};
 use super::untyped::Untyped;
 use crate::engine::aggregate::estimate::{Estimate, Unknown};
@@ -10,11 +12,12 @@ use crate::engine::aggregate::{
     self, Aggregated, AggregationBuffers, Aggregator, InsufficientReason, Measurement, NoValueReason, ValueKind, units,
 };
 use crate::engine::plan::CompiledObjective;
+use crate::engine::senders::Senders;
 use crate::engine::senders::interval::overdue_after;
 use crate::engine::snapshot::saved_struct;
-use crate::engine::watermark::Timeline;
 use crate::engine::watermark::doubt::Absence;
 use crate::engine::watermark::summaries::Gauges;
+use crate::engine::watermark::{StreamSlot, Timeline};
 use crate::engine::window::event_counts::EventCounts;
 use crate::engine::window::{Extremes, Slice};
 use crate::objective::{Aggregate, Binding, Combine, CrossSeries, GoodOrBad, NoData, Objective, SeriesRole};
@@ -369,6 +372,28 @@ impl SampleData {
         objective
             .combine
             .map_or(self.cross_series == Some(CrossSeries::Sum), |it| matches!(it, Combine::Sum | Combine::Mean))
+    }
+
+    pub fn is_summed(&self, objective: &Objective) -> bool {
+        let is_chosen = matches!(objective.aggregate, Aggregate::Min | Aggregate::Max);
+        objective.combine.map_or(!is_chosen && self.cross_series == Some(CrossSeries::Sum), |it| it == Combine::Sum)
+    }
+
+    /// The gauges whose values at `end` can be held against the limits. A summary's can't, nor can those of unclear unit.
+    pub fn comparable_gauges(
+        &self,
+        compiled: &CompiledObjective,
+        end: Time,
+        senders: &Senders,
+    ) -> HashMap<StreamSlot, f64> {
+        if self.cross_series.is_none() || self.may_be_fractions(compiled) {
+            return HashMap::new();
+        }
+        let gauges = self.timeline.gauges(end - compiled.window..end, senders);
+        gauges
+            .filter(|((slot, _), is_seen)| *is_seen && !self.timeline.is_quantile(*slot))
+            .map(|(gauge, _)| gauge)
+            .collect()
     }
 
     /// A misspelled `good` metric must not look like a total outage.

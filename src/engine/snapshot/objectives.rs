@@ -383,6 +383,13 @@ pub struct Evidence {
     pub value_before: Option<f64>,
     pub trace_ids: Vec<String>,
     pub cluster: Option<String>,
+    pub worst_series: Vec<WorstSeries>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct WorstSeries {
+    pub labels: Vec<(String, String)>,
+    pub value: f64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

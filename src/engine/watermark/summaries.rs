@@ -66,6 +66,10 @@ impl Timeline {
         self.summaries.as_ref().is_some_and(|it| !it.quantiles.is_empty() && !it.counts.is_empty())
     }
 
+    pub fn is_quantile(&self, slot: StreamSlot) -> bool {
+        self.summaries.as_ref().is_some_and(|it| it.quantiles.contains_key(&slot))
+    }
+
     pub fn add_quantile(&mut self, slot: StreamSlot, family: u64, quantile: f64) {
         self.summaries.get_or_insert_default().quantiles.insert(slot, (family, quantile));
     }

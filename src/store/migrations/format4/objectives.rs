@@ -184,6 +184,7 @@ fn budget(old: old::Budget) -> Budget {
 fn evidence(old: old::Evidence) -> Evidence {
     Evidence {
         cluster: None,
+        worst_series: Vec::new(),
         suspects: each(old.suspects, |(label, value, traffic_share, bad_share)| Suspect {
             label,
             value,
