@@ -67,6 +67,46 @@ def test_a_breach_from_the_first_run_to_a_silence(tmp_path: Path) -> None:
         browser.find("main.stale")
 
 
+def test_the_link_of_an_alert_opens_its_metric_and_group_at_its_time(tmp_path: Path) -> None:
+    metrics = [metric(name, "<", 100, "jobs", by=["queue"]) for name in ("first", "depth", "unfed")]
+    lines = [f'{name}{{queue="q{n}",pod="a"}} {1000 + n}' for name in ("first", "depth") for n in range(60)]
+    lines += ['depth{queue="a&b c",pod="hot"} 150', 'depth{queue="a&b c",pod="calm"} 1']
+    with run_monitor(tmp_path, KEY, requirement(*metrics)) as monitor, run_browser(tmp_path) as browser:
+        url, text = f"http://{monitor.http}", "\n".join(["# TYPE first gauge", "# TYPE depth gauge", *lines, ""])
+        requests.put(f"{url}/metrics/job/shop/requirement/{KEY}", data=text, timeout=10).raise_for_status()
+        eventually(lambda: monitor.metrics()["depth"]["alert"])
+        order = {"requirement": KEY, "metric": "depth", "group": {"queue": "a&b c"}, "author": "ada"}
+        requests.post(f"{url}/api/v1/alerts/ack", json=order, timeout=10).raise_for_status()
+        order = {"match": '{metric="first"}', "reason": "work", "author": "bob", "ends_at": "2200-01-01T00:00:00Z"}
+        requests.post(f"{url}/api/v1/silences", json=order, timeout=10).raise_for_status()
+
+        page = f"{url}/#/requirements/{KEY}?metric=depth"
+        browser.driver.get(f"{page}&group.queue=a%26b%20c&at=2026-03-02T10:00:00Z")
+        card = ".metric:has(code[aria-current])"
+        browser.shows("queue=a&b c", "tr:has(code[aria-current])")
+        browser.shows("150 jobs", f"{card} .tiles")
+        browser.shows("pod=hot", f"{card} .findings")
+        browser.shows("Acknowledged by ada", card)
+        script = "return [scrollY, document.querySelector(arguments[0]).getBoundingClientRect().top]"
+        scrolled, top = browser.driver.execute_script(script, card)
+        assert scrolled > 900
+        assert abs(top) < 2
+        loaded = browser.driver.execute_script("return performance.getEntriesByType('resource').map(it => it.name)")
+        assert any("from=2026-03-02T09%3A30%3A00.000Z&to=2026-03-02T10%3A30" in it for it in loaded)
+        browser.click(".segments a[href*='since=1h']")
+        browser.shows("1h", ".segments [aria-current]")
+        browser.shows("150 jobs", f"{card} .tiles")
+
+        browser.shows('{metric="first"}\twork\tbob')
+        browser.click("option[value=unfed]")
+        browser.find("[name=author]").send_keys("eve")
+        browser.find("[name=reason]").send_keys("later" + Keys.ENTER)
+        browser.shows("unfed\tlater\teve")
+        browser.driver.get(f"{page}&group.queue=gone&at=never")
+        browser.shows("The group queue=gone has no verdict now")
+        assert browser.errors() == []
+
+
 def test_the_page_asks_for_each_token_when_it_needs_it(tmp_path: Path) -> None:
     for role in ("read", "admin"):
         (tmp_path / role).write_text(f"{role}-secret")

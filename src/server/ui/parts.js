@@ -1,7 +1,7 @@
 // Pieces that several views show.
 
 import { h, list, table } from "./dom.js";
-import { amount, moment, percent, sentence } from "./format.js";
+import { amount, labels, moment, percent, sentence } from "./format.js";
 import { address } from "./range.js";
 
 /** @type {Record<string, string>} */
@@ -50,7 +50,7 @@ export function budgetLeft(budget) {
  * @param {string} unit
  * @returns {Child}
  */
-export function findings({ suspects, new_version, value_before, trace_ids }, unit) {
+export function findings({ suspects, worst_series, new_version, value_before, trace_ids }, unit) {
   const share = (/** @type {number} */ part, /** @type {string} */ tone) =>
     h("span.budget", {}, meter(Number(part), tone), percent(Number(part)));
   const rows = listed(suspects).map((it) => [
@@ -58,6 +58,7 @@ export function findings({ suspects, new_version, value_before, trace_ids }, uni
     share(it.traffic_share, "is-plain"),
     share(it.bad_share, "is-critical"),
   ]);
+  const worst = listed(worst_series).map((it) => [h("code", {}, labels(it.labels)), amount(it.value, unit)]);
   const others = [
     new_version && [
       "Version ",
@@ -71,9 +72,9 @@ export function findings({ suspects, new_version, value_before, trace_ids }, uni
     ],
   ];
   return [
-    rows.length > 0
-      ? table(["Suspect", "Share of traffic", "Share of bad events"], rows)
-      : h("p.quiet", {}, "No label value stands out."),
+    rows.length > 0 && table(["Suspect", "Share of traffic", "Share of bad events"], rows),
+    worst.length > 0 && table(["Worst series", "Value when the alert rose"], worst),
+    rows.length + worst.length === 0 && h("p.quiet", {}, "No label value stands out."),
     list(others.filter(Boolean)),
   ];
 }

@@ -5,7 +5,7 @@ import { Chart } from "./chart.js";
 import { h, list, table, update } from "./dom.js";
 import { age, amount, labels, moment, number, percent, sentence, target } from "./format.js";
 import { badge, budgetLeft, card, findings, intentLink, prose } from "./parts.js";
-import { address, picker, range } from "./range.js";
+import { parameters, picker, range, rangeAddress } from "./range.js";
 import { silences } from "./silences.js";
 
 const MAX_GROUPS = 50;
@@ -36,7 +36,7 @@ export function requirement(key) {
    * @param {Date} to
    */
   function zoom(from, to) {
-    location.hash = address(path, new URLSearchParams({ from: from.toISOString(), to: to.toISOString() }));
+    location.hash = rangeAddress(path, { from: from.toISOString(), to: to.toISOString() });
   }
 
   async function refresh() {
@@ -45,6 +45,7 @@ export function requirement(key) {
       call(path.slice(1)),
       call(`history/${encodeURIComponent(key)}?${range()}`).catch((error) => error),
     ]);
+    const isFirst = rest.hidden;
     rest.hidden = false;
     update(
       heading,
@@ -65,6 +66,7 @@ export function requirement(key) {
     names.forEach((name, index) => cards.get(name)?.draw(detail, index, past));
     update(happenings, past instanceof Error ? h("p.spent", {}, past.message) : log(past));
     silencing.draw(detail);
+    if (isFirst) cards.get(parameters().get("metric") ?? "")?.element.scrollIntoView();
   }
 
   function close() {
@@ -83,6 +85,25 @@ function fitted(past) {
   const first = past.times.find((_, index) => past.curves.some((curve) => curve.value[index] !== null));
   const start = Math.min((first ?? 0) - past.step_seconds, Date.parse(past.to) / 1000 - 10 * past.step_seconds);
   return { ...past, from: new Date(Math.max(start * 1000, Date.parse(past.from))).toISOString() };
+}
+
+/**
+ * The group that an alert's link names, if it is to this metric.
+ * @param {string} metric
+ * @returns {Labels | undefined}
+ */
+function linkedGroup(metric) {
+  if (parameters().get("metric") !== metric) return undefined;
+  const named = [...parameters()].filter(([name]) => name.startsWith("group."));
+  return Object.fromEntries(named.map(([name, value]) => [name.slice("group.".length), value]));
+}
+
+/**
+ * @param {Labels} a
+ * @param {Labels} b
+ */
+function isSameGroup(a, b) {
+  return Object.keys({ ...a, ...b }).every((label) => a[label] === b[label]);
 }
 
 class MetricCard {
@@ -110,25 +131,32 @@ class MetricCard {
    */
   draw(detail, index, past) {
     const verdicts = detail.metrics.filter((it) => it.name === this.name);
-    const worst = /** @type {Verdict | undefined} */ (verdicts[0]);
+    const wanted = linkedGroup(this.name);
+    const linked = wanted && verdicts.find((it) => isSameGroup(it.group, wanted));
+    const shown = /** @type {Verdict | undefined} */ (linked ?? verdicts[0]);
     const { understood, live } = detail.explanation.metrics[index];
-    const breach = verdicts.find((it) => it.alert === "critical" || it.alert === "warning");
+    const breach = (linked ? [linked] : verdicts).find((it) => it.alert === "critical" || it.alert === "warning");
     const remarks = [
       ...new Set([...(live?.near_misses ?? []).map((miss) => miss.message), ...verdicts.flatMap((it) => it.notes)]),
     ];
     update(
       this.#top,
-      h("h2", {}, this.name, " ", badge(worst?.state ?? "no_data"), worst?.silenced && badge("silenced")),
-      worst && [
-        h("p", {}, labels(worst.group) && [h("code", {}, labels(worst.group)), " "], `${worst.message}.`),
-        tiles(worst, detail.now),
+      h("h2", {}, this.name, " ", badge(shown?.state ?? "no_data"), shown?.silenced && badge("silenced")),
+      !linked &&
+        labels(wanted) &&
+        h("p.notice", {}, "The group ", h("code", {}, labels(wanted)), " has no verdict now."),
+      shown && [
+        h("p", {}, labels(shown.group) && [h("code", {}, labels(shown.group)), " "], `${shown.message}.`),
+        shown.acknowledged &&
+          h("p", {}, `Acknowledged by ${shown.acknowledged.by} at ${moment(shown.acknowledged.at)}.`),
+        tiles(shown, detail.now),
       ],
       breach && h("div.findings", {}, findings(breach, breach.unit)),
     );
-    if (!(past instanceof Error)) this.#plot(past, detail, worst);
+    if (!(past instanceof Error)) this.#plot(past, detail, shown);
     update(
       this.#bottom,
-      h("div", {}, (verdicts.length > 1 || labels(worst?.group)) && groups(verdicts, detail.now)),
+      h("div", {}, (verdicts.length > 1 || labels(shown?.group)) && groups(verdicts, linked, detail.now)),
       h("div", {}, remarks.length > 0 && [h("h3", {}, "To look at"), list(remarks.map((it) => prose(sentence(it))))]),
       h(
         "div",
@@ -152,10 +180,10 @@ class MetricCard {
   /**
    * @param {Past} past
    * @param {Detail} detail
-   * @param {Verdict | undefined} worst
+   * @param {Verdict | undefined} shown
    */
-  #plot(past, detail, worst) {
-    const [unit, first] = [worst?.unit, worst?.group.environment];
+  #plot(past, detail, shown) {
+    const [unit, first] = [shown?.unit, shown?.group.environment];
     const limits = detail.limits.filter((limit) => limit.metric === this.name);
     if (range().size === 0) past = fitted(past);
     const curves = past.curves.filter((it) => it.metric === this.name && it.unit === unit);
@@ -236,12 +264,18 @@ function tiles(it, now) {
 
 /**
  * @param {Verdict[]} verdicts
+ * @param {Verdict | undefined} linked It has a row, however far down it is.
  * @param {string} now
  */
-function groups(verdicts, now) {
+function groups(verdicts, linked, now) {
   const row = (/** @type {Verdict} */ it) => [
-    h("code", {}, labels(it.group) || "no labels"),
-    [badge(it.state), it.quiet && h("small", {}, "quiet"), it.silenced && h("small", {}, "silenced")],
+    h("code", { "aria-current": it === linked && "true" }, labels(it.group) || "no labels"),
+    [
+      badge(it.state),
+      it.quiet && h("small", {}, "quiet"),
+      it.silenced && h("small", {}, "silenced"),
+      it.acknowledged && h("small", {}, `acknowledged by ${it.acknowledged.by}`),
+    ],
     amount(it.value, it.unit, it.threshold.value),
     number(it.samples),
     budgetLeft(it.budget),
@@ -249,7 +283,10 @@ function groups(verdicts, now) {
   ];
   return [
     h("h3", {}, verdicts.length > MAX_GROUPS ? `The worst ${MAX_GROUPS} of ${verdicts.length} groups` : "Groups"),
-    table(["Group", "State", "Value", "Samples", "Budget left", "Data age"], verdicts.slice(0, MAX_GROUPS).map(row)),
+    table(
+      ["Group", "State", "Value", "Samples", "Budget left", "Data age"],
+      verdicts.filter((it, index) => index < MAX_GROUPS || it === linked).map(row),
+    ),
   ];
 }
 

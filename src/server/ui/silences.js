@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 import { h, table, update } from "./dom.js";
-import { labels, moment } from "./format.js";
+import { labels, moment, sentence } from "./format.js";
 import { card } from "./parts.js";
 
 const LENGTHS = { "30 minutes": 0.5, "2 hours": 2, "8 hours": 8, "1 day": 24, "7 days": 168 };
@@ -17,13 +17,19 @@ export function silences(requirement, refresh) {
   const [present, outcome, metrics] = [h("div"), h("p", { role: "status" }), h("select", { name: "metric" })];
 
   /**
-   * @param {Promise<unknown>} request
+   * @param {Promise<Partial<Silence>>} request
    * @param {string} success
    */
   async function report(request, success) {
-    const failure = await request.then(refresh).catch((/** @type {Error} */ error) => error);
-    update(outcome, failure ? h("span.spent", {}, failure.message) : success);
-    return !failure;
+    try {
+      const { warning } = await request;
+      await refresh();
+      update(outcome, success, warning && [" ", h("span.spent", {}, `${sentence(warning)}.`)]);
+      return true;
+    } catch (error) {
+      update(outcome, h("span.spent", {}, /** @type {Error} */ (error).message));
+      return false;
+    }
   }
 
   /** @param {Event} event */
@@ -36,6 +42,7 @@ export function silences(requirement, refresh) {
       requirement,
       metric: fields.get("metric") || null,
       reason: fields.get("reason"),
+      author: fields.get("author") || undefined,
       maintenance: fields.has("maintenance"),
       ends_at,
     };
@@ -51,6 +58,7 @@ export function silences(requirement, refresh) {
     h("label", {}, "Metric", metrics),
     h("label", {}, "For", h("select", { name: "hours" }, lengths)),
     h("label.wide", {}, "Reason", h("input", { name: "reason", required: true, autocomplete: "off" })),
+    h("label", {}, "Author", h("input", { name: "author", autocomplete: "name", placeholder: "Optional" })),
     h(
       "label.check",
       {},
@@ -62,8 +70,9 @@ export function silences(requirement, refresh) {
 
   /** @param {Silence} it */
   const row = (it) => [
-    [it.metric ?? "All metrics", labels(it.group)].filter(Boolean).join(" · "),
+    [it.metric ?? "All metrics", labels(it.group), it.match].filter(Boolean).join(" · "),
     [it.reason, it.maintenance && h("small", {}, "maintenance")],
+    it.author,
     moment(it.starts_at),
     moment(it.ends_at),
     h(
@@ -88,7 +97,8 @@ export function silences(requirement, refresh) {
       );
       update(
         present,
-        detail.silences.length > 0 && table(["Covers", "Reason", "From", "Until", ""], detail.silences.map(row)),
+        detail.silences.length > 0 &&
+          table(["Covers", "Reason", "Author", "From", "Until", ""], detail.silences.map(row)),
       );
     },
   };

@@ -30,6 +30,7 @@ interface Budget {
 
 interface Evidence {
   suspects?: { label: string; value: string; traffic_share: number; bad_share: number }[];
+  worst_series?: { labels: Labels; value: number }[];
   new_version?: { version: string; first_seen: string } | null;
   value_before?: number | null;
   trace_ids?: string[];
@@ -41,6 +42,7 @@ interface Verdict extends Evidence {
   state: State;
   alert: State | null;
   alert_since: string | null;
+  acknowledged?: { by: string; at: string } | null;
   silenced: boolean;
   quiet: boolean;
   value: number | null;
@@ -81,7 +83,11 @@ interface Silence {
   id: number;
   metric: string | null;
   group: Labels;
+  match: string | null;
   reason: string;
+  author: string;
+  /** Only in the reply that adds it. */
+  warning?: string | null;
   starts_at: string;
   ends_at: string;
   maintenance: boolean;
