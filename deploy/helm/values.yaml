@@ -23,7 +23,7 @@ requirements:
     resources:
       requests: {cpu: 10m, memory: 32Mi}
 
-# 2 makes an HA pair. Each replica needs the whole stream.
+# 2 makes an HA pair. Each replica needs the whole stream. The chart gives them each other's addresses as `peers`.
 replicas: 1
 
 # Any of homeostat.yml, such as `receivers`, `backend` or `intents.git`. It goes into a ConfigMap,

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use tracing_subscriber::EnvFilter;
 
 use super::OutputFormat;
-use crate::config::{Config, Overrides};
-use crate::server::Server;
+use crate::config::Overrides;
+use crate::server::{Server, SettingsWatcher};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -43,7 +43,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { config, requirements, intents, data, listen, grpc_listen, log, log_format, allow_anonymous } =
         arguments;
-    let config = Config::load(Overrides {
+    let (file, config) = SettingsWatcher::open(Overrides {
         config,
         requirements,
         intents,
@@ -69,7 +69,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         let intents =
             config.git.as_ref().map_or(config.intents.display().to_string(), |git| format!("git:{}", git.branch));
         let receivers = config.receivers.len();
-        let mut server = Server::start(config, |_| {}).await?;
+        let mut server = Server::start_watching(config, Some(file), |_| {}).await?;
         let http = server.http_address;
         let grpc = server.grpc_address;
         let requirements = server.monitor.requirements();

@@ -14,7 +14,7 @@ use super::values::{Count, HttpUrl, Interval};
 use crate::http_client::{ClientTls, Credentials};
 use crate::objective::parse::duration;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct BackendConfig {
     pub url: Url,
     /// Whether it feeds every objective that does not say otherwise.

@@ -6,6 +6,7 @@ mod connection;
 mod git;
 mod peers;
 mod receivers;
+mod reloading;
 mod scrape;
 mod scrape_target;
 mod tls;

@@ -29,19 +29,34 @@ pub struct ScrapeJob {
     pub tls: ClientTls,
 }
 
-#[derive(Clone, Debug)]
+impl ScrapeJob {
+    /// Whether both would scrape a target in the same way.
+    pub fn scrapes_like(&self, other: &Self) -> bool {
+        (self.interval, self.timeout, &self.credentials, &self.tls)
+            == (other.interval, other.timeout, &other.credentials, &other.tls)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Discovery {
     pub source: DiscoverySource,
     pub refresh: Duration,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum DiscoverySource {
     /// A path, whose last part may hold a `*`.
     Files(PathBuf),
     Http(Url, Credentials),
     /// `name:port`
     Dns(String),
+}
+
+impl DiscoverySource {
+    /// Whether it is in the same place, whatever the credentials.
+    pub fn is_at(&self, other: &Self) -> bool {
+        self == other || matches!((self, other), (Self::Http(own, _), Self::Http(other, _)) if own == other)
+    }
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

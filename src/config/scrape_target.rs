@@ -18,7 +18,7 @@ pub struct ScrapeTarget {
 }
 
 /// What a job adds to an address to make a target of it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct TargetTemplate {
     pub scheme: String,
     pub path: String,

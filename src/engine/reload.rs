@@ -1,4 +1,4 @@
-//! Carrying what was learned over to another set of models.
+//! Carrying what was learned over to other models or settings.
 
 use std::sync::Arc;
 
@@ -7,6 +7,7 @@ use hashbrown::{HashMap, HashSet};
 use super::Engine;
 use super::evaluate::ObjectiveState;
 use super::plan::Plan;
+use super::plan::settings::EngineSettings;
 use super::snapshot::{Fingerprint, ObjectiveId};
 use super::status::AlertTransitions;
 use super::types::EndReason;
@@ -49,6 +50,15 @@ impl Engine {
         self.plan = plan;
         self.fit_to_plan(self.clock.now());
         transitions
+    }
+
+    /// Carries on with other settings. Every objective stays, and so do its alerts.
+    pub fn configure(&mut self, settings: EngineSettings, now: Time) {
+        if *self.plan.settings() != settings {
+            self.clock.advance_to(now);
+            self.plan = Plan::new(self.models().iter().map(|model| Model::clone(model)).collect(), settings);
+            self.fit_to_plan(self.clock.now());
+        }
     }
 
     /// Gives each objective of the plan the state that was made for it, or a new one.

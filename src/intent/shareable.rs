@@ -8,7 +8,7 @@ const USUAL: &str = "environment env deployment_environment deployment_environme
     host hostname host_name pod pod_name k8s_pod_name kubernetes_pod_name";
 
 /// The labels whose values may be written where they are kept and shared. Others could name a person.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Shareable(Vec<String>);
 
 impl Default for Shareable {

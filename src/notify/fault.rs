@@ -19,10 +19,11 @@ pub enum FaultKind {
     BackendFailing,
     TelemetryStalled,
     PeerUnreachable,
+    SettingsInvalid,
 }
 
 impl FaultKind {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::FileInvalid,
         Self::FolderMissing,
         Self::ObjectiveIncomplete,
@@ -33,6 +34,7 @@ impl FaultKind {
         Self::BackendFailing,
         Self::TelemetryStalled,
         Self::PeerUnreachable,
+        Self::SettingsInvalid,
     ];
 
     pub fn name(self) -> &'static str {
@@ -47,6 +49,7 @@ impl FaultKind {
             Self::BackendFailing => "HomeostatBackendFailing",
             Self::TelemetryStalled => "HomeostatTelemetryStalled",
             Self::PeerUnreachable => "HomeostatPeerUnreachable",
+            Self::SettingsInvalid => "HomeostatSettingsInvalid",
         }
     }
 

@@ -20,10 +20,11 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinHandle, JoinSet};
 
 pub use shared::{Explanation, MetricExplanation, Monitor, Status};
+pub use tasks::settings::SettingsWatcher;
 
 use crate::clock;
 use crate::config::Config;
-use crate::engine::{BackendUse, Engine, EngineSettings};
+use crate::engine::Engine;
 use crate::intent::Pending;
 use crate::notify::{Notifier, NotifierSnapshot};
 use crate::objective::Model;
@@ -36,6 +37,7 @@ use tasks::checkpointer::Checkpointer;
 use tasks::evaluator::Evaluator;
 use tasks::intent_writer::IntentWriter;
 use tasks::reloader::Watcher;
+use tasks::settings::{LiveSettings, Sources};
 use tasks::supervisor::{self, Supervisor};
 
 pub struct Server {
@@ -43,7 +45,7 @@ pub struct Server {
     pub http_address: SocketAddr,
     pub grpc_address: SocketAddr,
     inputs: JoinSet<()>,
-    reread: std::sync::mpsc::Sender<()>,
+    reread: [std::sync::mpsc::Sender<()>; 2],
     evaluation: JoinHandle<()>,
     checkpointing: (JoinHandle<()>, oneshot::Sender<()>),
     _exporter: Option<self_metrics::Exporter>,
@@ -51,9 +53,13 @@ pub struct Server {
 }
 
 impl Server {
-    /// What can be wrong in the settings is tried first, so that a failure leaves nothing behind.
-    /// `adjust` is applied to every model that is loaded.
+    /// With settings that never change. `adjust` is applied to every model that is loaded.
     pub async fn start(config: Config, adjust: fn(&mut Model)) -> Result<Self> {
+        Self::start_watching(config, None, adjust).await
+    }
+
+    /// What can be wrong in the settings is tried first, so that a failure leaves nothing behind.
+    pub async fn start_watching(config: Config, file: Option<SettingsWatcher>, adjust: fn(&mut Model)) -> Result<Self> {
         let _supervisor = Supervisor::start();
         if !config.data.exists() {
             tasks::reloader::check_readable(&config.requirements()?)?;
@@ -64,20 +70,8 @@ impl Server {
         let grpc_address = grpc.address;
         let http_auth = Authenticator::new(&config.access, http_address)?;
         let grpc_auth = Authenticator::new(&config.access, grpc_address)?;
-        for receiver in &config.receivers {
-            receiver.address.check()?;
-        }
-        if let Some(peers) = &config.peers {
-            peers.connection.check().context("peers")?;
-        }
-        if let Some(heartbeat) = &config.heartbeat {
-            crate::http_client::reveal_url(&heartbeat.url).context("heartbeat")?;
-        }
-
-        let client = config.backend.clone().map(ingest::backend::Client::new).transpose().context("backend")?;
-        let backend = config.backend.as_ref().map_or(BackendUse::Missing, |it| {
-            if it.is_default { BackendUse::ByDefault } else { BackendUse::OnRequest }
-        });
+        config.check_secrets()?;
+        config.backend.clone().map(ingest::backend::Client::new).transpose().context("backend")?;
 
         let store = Store::open(&config.data, config.history)?;
         let last_good: LastGood = store.only(RecordKind::Requirements);
@@ -94,7 +88,7 @@ impl Server {
         } else {
             saved_models
         };
-        let mut engine = Engine::new(models, EngineSettings { backend, ..config.engine.clone() }, now);
+        let mut engine = Engine::new(models, config.live_engine(), now);
         let recovery = engine.restore(snapshot, now);
         engine.start_journal();
         store.note_unreadable(recovery.unreadable);
@@ -103,7 +97,7 @@ impl Server {
         }
         let (commands, received) = mpsc::unbounded_channel();
         let monitor = Arc::new(Monitor::new(engine, config.shareable.clone(), config.memory_limit, &store, commands));
-        let scrapers = ingest::scrape::Scraper::for_jobs(&config.scrape, &monitor).context("scrape")?;
+        let sources = Sources::new(&config, &monitor)?;
         let exporter = self_metrics::Exporter::from_environment(&monitor)?;
         let intent_writer = IntentWriter::start(&config, intent_updates, Arc::clone(&monitor))?;
         let settings = config.notifier(&http_address.to_string());
@@ -111,23 +105,17 @@ impl Server {
             Notifier::start(settings, notifications, (store.clone(), &config.data), monitor.watch_intents(), now);
         let checkpointer = Checkpointer::new(Arc::clone(&monitor), store.clone(), checkpoints);
         let mut evaluator =
-            Evaluator::new(Arc::clone(&monitor), store, notifier, intent_writer, reported, config.receivers);
+            Evaluator::new(Arc::clone(&monitor), store, notifier, intent_writer, reported, config.receivers.clone());
         evaluator.begin(loaded).await;
 
-        let reread = watcher.spawn(Arc::clone(&monitor))?;
         let mut inputs = JoinSet::new();
-        for scraper in scrapers {
-            inputs.spawn(scraper.run());
-        }
+        sources.spawn(&mut inputs);
         inputs.spawn(http.serve(routes::routes(&monitor, &http_auth), Arc::clone(&monitor.rejections)));
         inputs.spawn(grpc.serve(ingest::otlp_grpc::routes(&monitor, &grpc_auth), Arc::clone(&monitor.rejections)));
-        if let Some(client) = client {
-            inputs.spawn(ingest::backend::run(client, Arc::clone(&monitor)));
-        }
-        if let Some(peers) = config.peers {
-            inputs.spawn(tasks::peers::run(peers, Arc::clone(&monitor)));
-        }
         inputs.spawn(tasks::early_evaluation::run(Arc::clone(&monitor)));
+        let authenticators = [http_auth, grpc_auth];
+        let settings = LiveSettings { config, http_address, authenticators, sources, monitor: Arc::clone(&monitor) };
+        let reread = [watcher.spawn(Arc::clone(&monitor))?, settings.spawn(file)?];
         let evaluation = tokio::spawn(evaluator.run(received));
         let (stop, stopped) = oneshot::channel();
         let checkpointing = (tokio::spawn(checkpointer.run(stopped)), stop);
@@ -144,9 +132,11 @@ impl Server {
         })
     }
 
-    /// Has the requirement files read again now, whether or not they look changed.
+    /// Has the requirement files and the settings read again now, whether or not they look changed.
     pub fn reload(&self) {
-        let _already_stopped = self.reread.send(());
+        for reader in &self.reread {
+            let _already_stopped = reader.send(());
+        }
     }
 
     /// Ends the process if a task returns, as a panic does. None is meant to before `stop`.

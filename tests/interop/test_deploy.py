@@ -210,6 +210,26 @@ def test_tls_moves_probes_and_scrapes_to_https_and_replaces_the_pods() -> None:
     assert chart["ServiceMonitor"]["spec"]["endpoints"][0]["scheme"] == "https"
 
 
+def test_only_a_setting_that_needs_a_restart_replaces_the_pods() -> None:
+    def checksum(**values: object) -> object:
+        return render(CONFIG_MAP | values)["StatefulSet"]["spec"]["template"]["metadata"]["annotations"]
+
+    live = {"receivers": [], "limits": {"series": 5}, "intents": {"warning_after": "1h"}}
+    assert checksum(settings=live, replicas=2) == checksum()
+    for fixed in ({"history": {"keep": "7d"}}, {"shareable_labels": []}, {"intents": {"git": {"url": "a"}}}):
+        assert checksum(settings=fixed) != checksum()
+
+
+def test_the_pods_of_a_pair_are_peers() -> None:
+    def peers(**values: object) -> object:
+        return yaml.safe_load(render(CONFIG_MAP | values)["ConfigMap"]["data"]["homeostat.yml"]).get("peers")
+
+    hosts = [f"homeostat-{pod}.homeostat.default.svc:4318" for pod in "01"]
+    assert (peers(), peers(replicas=2)) == (None, {"urls": [f"http://{it}" for it in hosts]})
+    secure = {"tls": {"cert_file": "a", "key_file": "b"}, "peers": {"tls": {"ca_file": "c"}}}
+    assert peers(replicas=2, settings=secure) == {"urls": [f"https://{it}" for it in hosts], "tls": {"ca_file": "c"}}
+
+
 @pytest.mark.parametrize(("values", "update"), [(CONFIG_MAP, project), (GIT_SYNC, sync)], ids=["ConfigMap", "git"])
 def test_a_pod_loads_and_reloads_its_requirements(
     tmp_path: Path, values: dict[str, Any], update: Callable[[Path, dict[str, str]], None]
@@ -244,6 +264,8 @@ def test_a_pair_of_pods_raises_one_alert_and_writes_one_intent(tmp_path: Path, a
         "intents": {"git": {"url": remote.as_uri()}},
         # Helm reads numbers as floats, and can print a large one as 2e+06.
         "limits": {"series": 2_000_000},
+        # The pods' own names are a cluster's.
+        "peers": {"urls": [f"http://{free_address()}"]},
     }
     chart = render(CONFIG_MAP | {"replicas": 2, "settings": settings})
     for pod in "01":

@@ -51,6 +51,7 @@ mod senders;
 mod sentences;
 mod server;
 mod services;
+mod settings;
 mod shape;
 mod shortcuts;
 mod silences;

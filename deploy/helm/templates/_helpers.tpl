@@ -15,8 +15,21 @@
 {readOnlyRootFilesystem: true, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 {{- end }}
 
+{{/* Takes the root context and a pod's number. */}}
+{{- define "homeostat.podUrl" -}}
+{{- $root := first . }}{{ $name := include "homeostat.name" $root -}}
+{{ include "homeostat.scheme" $root }}://{{ $name }}-{{ last . }}.{{ $name }}.{{ $root.Release.Namespace }}.svc:4318
+{{- end }}
+
 {{- define "homeostat.defaults" -}}
-external_url: {{ include "homeostat.scheme" . }}://{{ include "homeostat.name" . }}-0.{{ include "homeostat.name" . }}.{{ .Release.Namespace }}.svc:4318
+external_url: {{ include "homeostat.podUrl" (list . 0) }}
+{{- if gt (int .Values.replicas) 1 }}
+peers:
+  urls:
+    {{- range until (int .Values.replicas) }}
+    - {{ include "homeostat.podUrl" (list $ .) }}
+    {{- end }}
+{{- end }}
 {{- if not (dig "intents" "git" "" .Values.settings) }}
 intents: {dir: /var/lib/homeostat/intents}
 {{- end }}
@@ -40,6 +53,13 @@ grpc_listen: 0.0.0.0:4317
 {{- $fixed := include "homeostat.fixed" . | fromYaml -}}
 {{- range keys $fixed }}{{ if hasKey $.Values.settings . }}{{ fail (printf "the chart sets settings.%s" .) }}{{ end }}{{ end -}}
 {{- mergeOverwrite (include "homeostat.defaults" . | fromYaml) .Values.settings $fixed | toYaml -}}
+{{- end }}
+
+{{/* The settings that only a start takes. A running monitor takes the others from the ConfigMap. */}}
+{{- define "homeostat.startSettings" -}}
+{{- $all := include "homeostat.settings" . | fromYaml -}}
+{{- $fixed := pick $all "requirements" "data" "listen" "grpc_listen" "auth" "tls" "history" "shareable_labels" -}}
+{{- set $fixed "intents" (omit (default dict $all.intents) "warning_after") | toYaml -}}
 {{- end }}
 
 {{- define "homeostat.gitSync" -}}

@@ -16,8 +16,8 @@ spec:
     metadata:
       labels: {{ include "homeostat.labels" . }}
       annotations:
-        # Settings are read only at start-up, so a change must replace the pods.
-        checksum/settings: {{ include "homeostat.settings" . | sha256sum | quote }}
+        # Only a change that needs a restart replaces the pods.
+        checksum/settings: {{ include "homeostat.startSettings" . | sha256sum | quote }}
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

@@ -117,6 +117,8 @@ impl ObjectiveState {
     /// Takes up the limits and settings that hold now.
     pub fn conform(&mut self, compiled: &CompiledObjective, plan: &Plan) {
         self.is_touched = false;
+        // The last answer of a backend that was removed would grow old, and look like an outage.
+        self.result.take_if(|_| !plan.settings().backend.exists());
         for (_, group) in &mut self.groups {
             group.judged_at = None;
             group.is_quiet = plan.is_quiet(&group.labels);

@@ -16,7 +16,7 @@ pub const MAX_NAME_BYTES: usize = 1024;
 pub const MAX_LABELS: usize = 512;
 pub const MAX_GROUP_VALUE_BYTES: usize = 1024;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limits {
     pub series: usize,
     pub series_per_objective: usize,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::limits::Limits;
 use crate::objective::{Model, Objective};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct EngineSettings {
     /// Environments that are shown but raise no alert.
     pub quiet_environments: Vec<String>,

@@ -35,7 +35,7 @@ const SETTINGS: [(&str, &str); 11] = [
     ("push.followTags", "false"),
 ];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Remote {
     pub url: Secret,
     pub token: Option<Secret>,

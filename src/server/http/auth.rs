@@ -25,6 +25,8 @@ const REREAD_TOKENS_EVERY: Duration = Duration::from_secs(2);
 
 pub struct Authenticator {
     access: Access,
+    /// Those of the newest settings.
+    allowed_hosts: Mutex<Vec<String>>,
     is_on_loopback: bool,
     tokens: Mutex<CachedTokens>,
 }
@@ -51,7 +53,16 @@ impl Authenticator {
         for (role, secret) in &access.tokens {
             secret.reveal().with_context(|| format!("the {} token", role.name()))?;
         }
-        Ok(Arc::new(Self { access: access.clone(), is_on_loopback, tokens: Mutex::new(CachedTokens::read(access)) }))
+        Ok(Arc::new(Self {
+            access: access.clone(),
+            allowed_hosts: Mutex::new(access.allowed_hosts.clone()),
+            is_on_loopback,
+            tokens: Mutex::new(CachedTokens::read(access)),
+        }))
+    }
+
+    pub fn allow_hosts(&self, hosts: &[String]) {
+        *lock(&self.allowed_hosts) = hosts.to_vec();
     }
 
     /// Puts the checks before `routes`. `respond` words an error in their protocol.
@@ -108,7 +119,7 @@ impl Authenticator {
     fn is_allowed(&self, authority: &str) -> bool {
         let name = name_in(authority);
         !is_local(&name)
-            && self.access.allowed_hosts.iter().any(|allowed| name_in(&allowed.to_ascii_lowercase()) == name)
+            && lock(&self.allowed_hosts).iter().any(|allowed| name_in(&allowed.to_ascii_lowercase()) == name)
     }
 
     fn check_token(&self, headers: &HeaderMap, role: AccessRole) -> Result<(), ApiError> {

@@ -5,10 +5,14 @@ use tokio::sync::oneshot;
 use super::replica::PeerReport;
 use super::requirements::Loaded;
 use super::webhook::{WebhookAlert, WebhookResponse};
-use crate::engine::{Acknowledgement, AlertScope};
+use crate::engine::{Acknowledgement, AlertScope, EngineSettings};
+use crate::notify::{Fault, NotifierSettings};
 
 pub enum EvaluatorCommand {
     Reload(Box<Loaded>),
+    Settings(Box<(NotifierSettings, EngineSettings)>),
+    /// Stands until the next `Settings`.
+    WrongSettings(Fault),
     /// Evaluate now, and then answer.
     Round {
         saves_silences: bool,

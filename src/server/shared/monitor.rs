@@ -27,7 +27,7 @@ use crate::{clock, lock};
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Status {
     pub requirements: Vec<RequirementStatus>,
-    /// The monitor's own faults, and the targets that fail.
+    /// The monitor's own faults, the settings that wait for a restart, and the targets that fail.
     pub problems: Vec<String>,
     pub samples: SampleCounts,
 }
@@ -76,6 +76,8 @@ pub struct RuntimeStatus {
     pub faults: Vec<Fault>,
     /// By the name of the target or discovery.
     pub scrape_problems: BTreeMap<String, String>,
+    /// Names the settings that have changed, and that only a start takes.
+    restart_needed: Option<String>,
     pub outboxes: Vec<OutboxStats>,
     /// When the last evaluation ended.
     pub evaluated_at: Time,
@@ -145,6 +147,16 @@ impl Monitor {
         }
     }
 
+    pub(in crate::server) fn limit_memory(&self, setting: Option<u64>) {
+        if let Some((old, new)) = self.memory.as_ref().zip(MemoryGauge::new(setting)) {
+            *lock(old) = new;
+        }
+    }
+
+    pub(in crate::server) fn note_restart_needed(&self, notice: Option<String>) {
+        lock(&self.runtime_status).restart_needed = notice;
+    }
+
     pub(in crate::server) fn note_intents_folder(&self, root: std::path::PathBuf) {
         *lock(&self.intents) = Listing::new(root);
     }
@@ -193,8 +205,8 @@ impl Monitor {
 
     pub fn status(&self) -> Status {
         let runtime = self.runtime_status();
-        let problems =
-            runtime.faults.into_iter().map(|fault| fault.message).chain(runtime.scrape_problems.into_values());
+        let faults = runtime.faults.into_iter().map(|fault| fault.message);
+        let problems = faults.chain(runtime.restart_needed).chain(runtime.scrape_problems.into_values());
         let samples = self.engine().counts().clone();
         Status::of(self.verdicts(), samples, &self.open_intents(), problems.collect())
     }

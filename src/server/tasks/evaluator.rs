@@ -10,9 +10,11 @@ use tokio::time::{Instant, MissedTickBehavior};
 
 use super::intent_writer::IntentWriter;
 use crate::engine::{
-    Acknowledgement, Alert, AlertChange, AlertScope, AlertTransitions, EndReason, Engine, RequirementStatus, Stall,
+    Acknowledgement, Alert, AlertChange, AlertScope, AlertTransitions, EndReason, Engine, EngineSettings,
+    RequirementStatus, Stall,
 };
-use crate::notify::{self, Fault, FaultKind, Notifier, Receiver, Statuses, Ticket};
+use crate::notify::{self, Fault, FaultKind, Notifier, NotifierSettings, Receiver, Statuses, Ticket};
+use crate::objective::Model;
 use crate::objective::parse::duration::short_duration;
 use crate::server::ingest::alertmanager::ExternalAlerts;
 use crate::server::self_metrics;
@@ -42,6 +44,7 @@ pub struct Evaluator {
     file_faults: Vec<Fault>,
     database_faults: Vec<Fault>,
     peer_faults: Vec<Fault>,
+    settings_fault: Option<Fault>,
     advice: Vec<String>,
     looked_for_damage_at: Option<Instant>,
     fed_at: Option<Instant>,
@@ -71,6 +74,7 @@ impl Evaluator {
             file_faults: Vec::new(),
             database_faults: Vec::new(),
             peer_faults: Vec::new(),
+            settings_fault: None,
             advice: Vec::new(),
             looked_for_damage_at: None,
             fed_at: None,
@@ -96,6 +100,11 @@ impl Evaluator {
             match command {
                 None => self.round(None, false).await,
                 Some(EvaluatorCommand::Reload(loaded)) => self.round(Some(*loaded), false).await,
+                Some(EvaluatorCommand::Settings(settings)) => {
+                    block_in_place(|| self.configure(*settings));
+                    self.round(None, false).await;
+                }
+                Some(EvaluatorCommand::WrongSettings(fault)) => self.settings_fault = Some(fault),
                 Some(EvaluatorCommand::Round { saves_silences, done }) => {
                     self.round(None, saves_silences).await;
                     let _asker_has_left = done.send(());
@@ -233,21 +242,34 @@ impl Evaluator {
         }
     }
 
-    fn reload(&mut self, loaded: Loaded, changes: &mut Changes) -> Vec<AlertTransitions> {
-        let Loaded { mut compiled, last_good, faults } = loaded;
-        let models = compiled.take_models();
+    fn configure(&mut self, (notifier, engine): (NotifierSettings, EngineSettings)) {
+        self.settings_fault = None;
+        self.receivers.clone_from(&notifier.receivers);
+        self.notifier.configure(notifier);
+        self.monitor.engine().configure(engine, clock::now());
+        let models = self.monitor.engine().models().to_vec();
+        self.advise(models.iter().map(Arc::as_ref));
+        tracing::info!(receivers = self.receivers.len(), "took the settings");
+    }
+
+    fn advise<'a>(&mut self, models: impl Iterator<Item = &'a Model>) {
         let advice: Vec<_> = models
-            .iter()
             .flat_map(|model| notify::advice(&self.receivers, model))
             .chain(notify::advice_on_faults(&self.receivers).map(str::to_owned))
             .collect();
         for new in advice.iter().filter(|it| !self.advice.contains(it)) {
             tracing::warn!("{}", text::printable(new));
         }
+        self.advice = advice;
+    }
+
+    fn reload(&mut self, loaded: Loaded, changes: &mut Changes) -> Vec<AlertTransitions> {
+        let Loaded { mut compiled, last_good, faults } = loaded;
+        let models = compiled.take_models();
+        self.advise(models.iter());
         if !self.is_first_round {
             tracing::info!(requirements = models.len(), "reloaded");
         }
-        self.advice = advice;
         self.file_faults = faults;
         changes.put(RecordKind::Requirements, "last_good", &last_good);
         self.monitor.note_compiled(compiled);
@@ -297,6 +319,7 @@ impl Evaluator {
             let message = format!("the state can't be saved, so a restart would lose it: {why}");
             faults.push(Fault::new(FaultKind::StateNotSaved, "data", message));
         }
+        faults.extend(self.settings_fault.clone());
         faults.extend(self.notifier.failing(now));
         faults
     }

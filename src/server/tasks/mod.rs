@@ -6,4 +6,5 @@ pub mod evaluator;
 pub mod intent_writer;
 pub mod peers;
 pub mod reloader;
+pub mod settings;
 pub mod supervisor;

@@ -35,12 +35,12 @@ struct PollSlot {
 }
 
 struct Poller {
-    client: Client,
+    client: Arc<Client>,
     monitor: Arc<Monitor>,
     concurrency: Semaphore,
 }
 
-pub async fn run(client: Client, monitor: Arc<Monitor>) {
+pub async fn run(client: Arc<Client>, monitor: Arc<Monitor>) {
     let interval = client.settings.interval;
     let concurrency = Semaphore::new(client.settings.concurrency);
     let poller = Arc::new(Poller { client, monitor, concurrency });

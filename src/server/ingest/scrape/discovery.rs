@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use reqwest::Url;
 use serde::Deserialize;
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, watch};
 
 use super::{Scraper, get_body};
 use crate::config::{Discovery, DiscoverySource, ScrapeTarget, TargetTemplate};
@@ -27,15 +28,48 @@ struct TargetGroup {
     labels: Option<Labels>,
 }
 
-/// Sends each new list under `index`. After a failure, the last good list stands.
-pub(super) async fn run(index: usize, scraper: &Scraper, found: mpsc::Sender<(usize, Vec<ScrapeTarget>)>) {
-    let Discovery { source, refresh } = &scraper.job.discoveries[index];
-    let template = &scraper.job.template;
-    let name = match source {
+pub(super) struct Findings {
+    /// After a failure, the last good list stands.
+    pub targets: Vec<ScrapeTarget>,
+    /// Whether the targets that are being scraped must stay as they are until its first try.
+    pub is_awaited: bool,
+}
+
+/// Keeps `found` up to date and says so, for as long as anybody reads it.
+pub(super) async fn run(
+    discovery: Discovery,
+    scraper: Arc<Scraper>,
+    found: watch::Sender<Findings>,
+    news: Arc<Notify>,
+) {
+    let name = match &discovery.source {
         DiscoverySource::Files(pattern) => format!("file_sd {}", pattern.display()),
         DiscoverySource::Http(url, _) => format!("http_sd {}", redacted(url)),
         DiscoverySource::Dns(name) => format!("dns_sd {name}"),
     };
+    let take = |targets: Option<Vec<ScrapeTarget>>, failure: Option<&anyhow::Error>| {
+        scraper.report(&name, failure);
+        found.send_modify(|findings| {
+            findings.is_awaited = false;
+            if let Some(targets) = targets {
+                findings.targets = targets;
+            }
+        });
+        news.notify_one();
+    };
+    tokio::select! {
+        () = search(&discovery, &scraper, take) => {}
+        () = found.closed() => {}
+    }
+    scraper.monitor.note_source(&name, None);
+}
+
+async fn search(
+    Discovery { source, refresh }: &Discovery,
+    scraper: &Scraper,
+    take: impl Fn(Option<Vec<ScrapeTarget>>, Option<&anyhow::Error>),
+) {
+    let template = &scraper.job.template;
     let mut by_file = BTreeMap::new();
     let retry_after = RETRY_AFTER.min(*refresh);
     let mut backoff = Backoff::new(retry_after, retry_after);
@@ -48,12 +82,7 @@ pub(super) async fn run(index: usize, scraper: &Scraper, found: mpsc::Sender<(us
             DiscoverySource::Http(url, credentials) => split(fetch(url, credentials, scraper).await),
             DiscoverySource::Dns(name) => split(resolve(name, template).await),
         };
-        scraper.report(&name, failure.as_ref());
-        if let Some(targets) = targets
-            && found.send((index, targets)).await.is_err()
-        {
-            return;
-        }
+        take(targets, failure.as_ref());
         tokio::time::sleep(if failure.is_some() { backoff.next_pause(Duration::ZERO) } else { *refresh }).await;
     }
 }

@@ -1,8 +1,8 @@
 //! Scraping Prometheus targets.
 
 mod discovery;
+mod roster;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -11,9 +11,10 @@ use std::time::Duration;
 use anyhow::Result;
 use reqwest::RequestBuilder;
 use reqwest::header::ACCEPT;
-use tokio::sync::oneshot;
-use tokio::task::JoinSet;
+use tokio::sync::watch;
 use tokio::time::{Instant, MissedTickBehavior};
+
+pub use roster::run;
 
 use crate::config::{ScrapeJob, ScrapeTarget};
 use crate::http_client::{self, ClientOptions, HttpError, RenewingClient};
@@ -42,53 +43,26 @@ pub struct Scraper {
 }
 
 impl Scraper {
-    /// Jobs with the same TLS settings share a client, because each holds all the trusted certificates.
-    pub fn for_jobs(jobs: &[ScrapeJob], monitor: &Arc<Monitor>) -> Result<Vec<Self>> {
-        let mut all: Vec<Self> = Vec::new();
+    /// Jobs with the same TLS settings share a client, also with those in `earlier`, because each holds all the
+    /// trusted certificates.
+    pub fn for_jobs(jobs: &[ScrapeJob], earlier: &[Arc<Self>], monitor: &Arc<Monitor>) -> Result<Vec<Arc<Self>>> {
+        let mut all: Vec<Arc<Self>> = Vec::new();
         for job in jobs {
             job.credentials.check()?;
-            let client = match all.iter().find(|other| other.job.tls == job.tls) {
+            let client = match all.iter().chain(earlier).find(|other| other.job.tls == job.tls) {
                 Some(other) => Arc::clone(&other.client),
                 None => new_client(job, None),
             };
             client.current()?;
-            all.push(Self { job: job.clone(), client, monitor: Arc::clone(monitor) });
+            all.push(Arc::new(Self { job: job.clone(), client, monitor: Arc::clone(monitor) }));
         }
         Ok(all)
     }
 
-    /// Keeps one loop running for each target that is listed or discovered.
-    pub async fn run(self) {
-        let scraper = Arc::new(self);
-        let mut tasks = JoinSet::new();
-        let mut running = BTreeMap::new();
-        let (found, mut findings) = tokio::sync::mpsc::channel(1);
-        for index in 0..scraper.job.discoveries.len() {
-            let scraper = Arc::clone(&scraper);
-            let found = found.clone();
-            tasks.spawn(async move { discovery::run(index, &scraper, found).await });
-        }
-        let mut discovered = vec![Vec::new(); scraper.job.discoveries.len()];
-        loop {
-            let wanted: BTreeSet<&ScrapeTarget> =
-                scraper.job.targets.iter().chain(discovered.iter().flatten()).collect();
-            // Dropping a loop's sender tells it to end.
-            running.retain(|target, _| wanted.contains(target));
-            for target in wanted {
-                running.entry(target.clone()).or_insert_with(|| {
-                    let (keep, dropped) = oneshot::channel::<()>();
-                    tasks.spawn(Arc::clone(&scraper).scrape_loop(Arc::new(target.clone()), dropped));
-                    keep
-                });
-            }
-            while tasks.try_join_next().is_some() {}
-            let Some((index, targets)) = findings.recv().await else { return };
-            discovered[index] = targets;
-        }
-    }
-
-    async fn scrape_loop(self: Arc<Self>, target: Arc<ScrapeTarget>, mut dropped: oneshot::Receiver<()>) {
-        let client = self.client_for(&target);
+    /// Returns the value of `interruption`, and never while a scrape is being taken in.
+    async fn scrape_until<T>(self: &Arc<Self>, target: &Arc<ScrapeTarget>, interruption: impl Future<Output = T>) -> T {
+        let mut interruption = std::pin::pin!(interruption);
+        let client = self.client_for(target);
         let phase =
             SPACING.as_nanos() * u128::from(STARTED.fetch_add(1, Ordering::Relaxed)) % self.job.interval.as_nanos();
         let second_turn = Instant::now() + self.job.interval + Duration::from_nanos_u128(phase);
@@ -100,14 +74,14 @@ impl Scraper {
                 if !std::mem::take(&mut is_first) {
                     ticks.tick().await;
                 }
-                (clock::now(), self.fetch(&client, &target).await)
+                (clock::now(), self.fetch(&client, target).await)
             };
             let (time, fetched) = tokio::select! {
                 scraped = turn => scraped,
-                _ = &mut dropped => break,
+                cause = &mut interruption => return cause,
             };
-            let scraper = Arc::clone(&self);
-            let target = Arc::clone(&target);
+            let scraper = Arc::clone(self);
+            let target = Arc::clone(target);
             let is_large = fetched.as_ref().is_ok_and(|(_, bytes)| bytes.len() > SMALL_PAGE_BYTES);
             let work = move || scraper.ingest(&target, fetched, time);
             let task = if is_large { tokio::task::spawn_blocking(work) } else { tokio::spawn(async { work() }) };
@@ -115,9 +89,6 @@ impl Scraper {
                 tracing::error!(%error, "a scrape was lost");
             }
         }
-        // An empty scrape ends all its gauges, `up` among them.
-        tokio::task::block_in_place(|| self.monitor.ingest(&self.empty_batch(&target).0));
-        self.monitor.note_source(&target.name(), None);
     }
 
     /// One of several addresses behind a name needs a client of its own. The job's might reach any of them.
@@ -172,6 +143,19 @@ impl Scraper {
             (true, Some(error)) => tracing::warn!(source, error, "can't be read"),
             (true, None) => tracing::info!(source, "is back"),
             (false, _) => {}
+        }
+    }
+}
+
+/// Scrapes a target as its newest job says, until it has none.
+async fn scrape_loop(target: Arc<ScrapeTarget>, mut scrapers: watch::Receiver<Arc<Scraper>>) {
+    loop {
+        let scraper = Arc::clone(&scrapers.borrow_and_update());
+        if scraper.scrape_until(&target, scrapers.changed()).await.is_err() {
+            // An empty scrape ends all its gauges, `up` among them.
+            tokio::task::block_in_place(|| scraper.monitor.ingest(&scraper.empty_batch(&target).0));
+            scraper.monitor.note_source(&target.name(), None);
+            return;
         }
     }
 }

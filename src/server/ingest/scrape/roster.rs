@@ -1,0 +1,106 @@
+//! Which targets are scraped, as discovery and the settings change.
+//!
+//! A target is known by its URL and labels, not by its job, so an edit ends only those that are listed no more.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
+
+use super::discovery::{self, Findings};
+use super::{Scraper, scrape_loop};
+use crate::config::{Discovery, ScrapeTarget};
+
+/// Keeps one loop running for each target that the jobs list or discover.
+pub async fn run(mut jobs: watch::Receiver<Vec<Arc<Scraper>>>) {
+    let mut roster = Roster::default();
+    jobs.mark_changed();
+    loop {
+        tokio::select! {
+            change = jobs.changed() => match change {
+                Ok(()) => roster.take_jobs(jobs.borrow_and_update().clone()),
+                Err(_) => return,
+            },
+            () = roster.has_findings.notified() => {}
+        }
+        roster.arrange();
+    }
+}
+
+/// Dropping a search, or a target's sender, tells its task to end.
+#[derive(Default)]
+struct Roster {
+    scrapers: Vec<Arc<Scraper>>,
+    searches: Vec<Search>,
+    targets: BTreeMap<ScrapeTarget, watch::Sender<Arc<Scraper>>>,
+    has_findings: Arc<Notify>,
+    tasks: JoinSet<()>,
+}
+
+/// A discovery that is running.
+struct Search {
+    discovery: Discovery,
+    scraper: Arc<Scraper>,
+    findings: watch::Receiver<Findings>,
+}
+
+impl Roster {
+    fn take_jobs(&mut self, scrapers: Vec<Arc<Scraper>>) {
+        let old = std::mem::take(&mut self.searches);
+        for scraper in &scrapers {
+            for discovery in &scraper.job.discoveries {
+                let findings = self.findings_of(discovery, scraper, &old);
+                self.searches.push(Search { discovery: discovery.clone(), scraper: Arc::clone(scraper), findings });
+            }
+        }
+        self.scrapers = scrapers;
+    }
+
+    /// A search that has not changed goes on. One that asks the same source in another way starts from its last list.
+    fn findings_of(
+        &mut self,
+        discovery: &Discovery,
+        scraper: &Arc<Scraper>,
+        old: &[Search],
+    ) -> watch::Receiver<Findings> {
+        let mut alike = old.iter().filter(|it| {
+            it.discovery.source.is_at(&discovery.source) && it.scraper.job.template == scraper.job.template
+        });
+        if let Some(same) = alike.clone().find(|it| it.discovery == *discovery && it.scraper.job.tls == scraper.job.tls)
+        {
+            return same.findings.clone();
+        }
+        let targets = alike.next().map(|it| it.findings.borrow().targets.clone()).unwrap_or_default();
+        let (found, findings) = watch::channel(Findings { targets, is_awaited: !self.targets.is_empty() });
+        self.tasks.spawn(discovery::run(discovery.clone(), Arc::clone(scraper), found, Arc::clone(&self.has_findings)));
+        findings
+    }
+
+    fn arrange(&mut self) {
+        while self.tasks.try_join_next().is_some() {}
+        // A new search may list the targets of one that it replaces.
+        if self.searches.iter().any(|search| search.findings.borrow().is_awaited) {
+            return;
+        }
+        let listed = self.scrapers.iter().map(|scraper| (scraper.job.targets.clone(), scraper));
+        let found = self.searches.iter().map(|search| (search.findings.borrow().targets.clone(), &search.scraper));
+        let mut wanted = BTreeMap::new();
+        for (targets, scraper) in listed.chain(found) {
+            for target in targets {
+                wanted.entry(target).or_insert(scraper);
+            }
+        }
+        self.targets.retain(|target, _| wanted.contains_key(target));
+        for (target, scraper) in wanted {
+            let running = self.targets.entry(target).or_insert_with_key(|target| {
+                let (running, scrapers) = watch::channel(Arc::clone(scraper));
+                self.tasks.spawn(scrape_loop(Arc::new(target.clone()), scrapers));
+                running
+            });
+            if !running.borrow().job.scrapes_like(&scraper.job) {
+                running.send_replace(Arc::clone(scraper));
+            }
+        }
+    }
+}
