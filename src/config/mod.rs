@@ -7,6 +7,7 @@ mod errors;
 mod git;
 mod peers;
 mod receivers;
+mod reloading;
 mod scrape;
 mod scrape_target;
 mod tls;
