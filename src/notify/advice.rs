@@ -63,7 +63,7 @@ fn may_match_a_group(matcher: &Selector, objective: &Objective, labels: &Labels)
 
 impl Receiver {
     /// A sentence, if neither a requirement nor an alert about the monitor can meet its `match`.
-    pub fn advice_on_match(&self, models: &[Model]) -> Option<String> {
+    pub fn advice_on_match(&self, models: &[&Model]) -> Option<String> {
         let matcher = self.matcher.as_ref()?;
         let is_met = match self.address.channel.takes_alerts() {
             true => models.iter().any(|model| meets_an_alert(matcher, model)) || meets_the_monitor(matcher, models),
@@ -87,7 +87,7 @@ fn meets_an_alert(matcher: &Selector, model: &Model) -> bool {
 }
 
 /// A fault about one requirement has its labels too.
-fn meets_the_monitor(matcher: &Selector, models: &[Model]) -> bool {
+fn meets_the_monitor(matcher: &Selector, models: &[&Model]) -> bool {
     let meets = |fault: Fault| matcher.may_match(&fault.payload(Time::MIN, "").labels, |label| label == "subject");
     let watchdog = [("alertname".to_owned(), "Watchdog".to_owned())].into();
     FaultKind::ALL.into_iter().any(|kind| {

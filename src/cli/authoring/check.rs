@@ -91,7 +91,7 @@ fn unmet(compiled: &Compiled, config: &Config) -> Vec<Finding> {
     let path = config.file.clone().unwrap_or_default();
     let text = yaml::read_text(&path).unwrap_or_default();
     let of_receiver = |receiver: &Receiver| {
-        let message = receiver.advice_on_match(&compiled.models)?;
+        let message = receiver.advice_on_match(&Vec::from_iter(&compiled.models))?;
         let written = receiver.matcher.as_ref()?.text.trim();
         let start = text.find(written).unwrap_or_default();
         let remedy = "correct it, or give a requirement that `owner` or those `labels`".to_owned();

@@ -248,14 +248,15 @@ impl Evaluator {
         self.notifier.configure(notifier);
         self.monitor.engine().configure(engine, clock::now());
         let models = self.monitor.engine().models().to_vec();
-        self.advise(models.iter().map(Arc::as_ref));
+        self.advise(&Vec::from_iter(models.iter().map(Arc::as_ref)));
         tracing::info!(receivers = self.receivers.len(), "took the settings");
     }
 
-    fn advise<'a>(&mut self, models: impl Iterator<Item = &'a Model>) {
+    fn advise(&mut self, models: &[&Model]) {
         let advice: Vec<_> = models
+            .iter()
             .flat_map(|model| notify::advice(&self.receivers, model))
-            .chain(self.receivers.iter().filter_map(|receiver| receiver.advice_on_match(&models)))
+            .chain(self.receivers.iter().filter_map(|receiver| receiver.advice_on_match(models)))
             .chain(notify::advice_on_faults(&self.receivers).map(str::to_owned))
             .collect();
         for new in advice.iter().filter(|it| !self.advice.contains(it)) {
@@ -267,7 +268,7 @@ impl Evaluator {
     fn reload(&mut self, loaded: Loaded, changes: &mut Changes) -> Vec<AlertTransitions> {
         let Loaded { mut compiled, last_good, faults } = loaded;
         let models = compiled.take_models();
-        self.advise(models.iter());
+        self.advise(&Vec::from_iter(&models));
         if !self.is_first_round {
             tracing::info!(requirements = models.len(), "reloaded");
         }
