@@ -102,7 +102,7 @@ fn lacks_some_of(new: &Value, old: &Value) -> bool {
             new.len() < old.len() || new.iter().zip(old).any(|(new, old)| lacks_some_of(new, old))
         }
         (Value::String(new), Value::String(old)) => new != old && old.starts_with(new.as_str()),
-        _ => new.is_null() && !old.is_null(),
+        _ => std::mem::discriminant(new) != std::mem::discriminant(old) && !old.is_null(),
     }
 }
 
