@@ -7,6 +7,9 @@ properties:
   id: {type: string, pattern: "^INT-", examples: [INT-20260302-001, INT-PERF-20260302-001]}
   title: {type: string, minLength: 1, maxLength: 200}
   description: {type: string}
+  owner: {type: string, description: The owner of the breached requirement}
+  labels: {type: object, description: The labels of the breached requirement}
+  links: {type: object, description: "The runbook and other links of the breached requirement, by name"}
   domain: {type: string, description: The domain of the requirement that is derived from it}
   classification:
     type: object
@@ -38,6 +41,13 @@ properties:
     properties:
       id: {type: string}
       requirement: {$ref: "#/definitions/key"}
+      subject: {type: string, description: A digest of the values of the `incident_per` labels}
+      per:
+        type: object
+        description: The `incident_per` labels. A value that is not shareable is null
+        additionalProperties: {type: [string, "null"]}
+      depends_on: {type: array, items: {$ref: "#/definitions/key"}}
+      recurrences: {type: integer, description: How often it was unresolved again after it had been resolved}
       kind: {enum: [breach, undecided]}
       severity: {$ref: "#/definitions/level"}
       started_at: {type: string}
@@ -53,6 +63,10 @@ properties:
       new_version: {type: [object, "null"], properties: {version: {type: string}, first_seen: {type: string}}}
       value_before: {type: [number, "null"]}
       trace_ids: {$ref: "#/definitions/texts"}
+      cluster: {type: string}
+      worst_series:
+        type: array
+        items: {type: object, properties: {labels: {type: object}, value: {type: [number, "null"]}}}
       metrics: {$ref: "#/definitions/texts"}
       deviations_omitted: {type: integer}
       deviations:
@@ -73,7 +87,7 @@ properties:
             requirement_version: {type: integer}
             started_at: {type: string}
             resolved_at: {type: [string, "null"]}
-            end_reason: {enum: [recovered, limit_changed, measurement_changed, group_gone, not_monitored, closed]}
+            end_reason: {enum: [recovered, limit_changed, measurement_changed, group_gone, not_monitored, closed, null]}
   acceptance_criteria:
     type: [array, "null"]
     items:

@@ -44,7 +44,7 @@ impl IntentDecision {
         if intent.has_status(status) {
             return Ok(());
         }
-        // Reopening one could give a requirement two that are open.
+        // Reopening one could give a subject two that are open.
         ensure!(intent.is_open(), "{id} is {}, and stays so", intent.status());
         ensure!(self != Self::Approve || !intent.has_status("in_progress"), "{id} is in progress already");
         let mut entry = json!({"status": status, "timestamp": now, "author": author});

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Shareable;
+use super::{Scope, Shareable};
 use crate::engine::{AlertChange, AlertEvent, AlertTransitions, EndReason, Evidence, Level, MetricStatus, Threshold};
 use crate::telemetry::{Labels, Time};
 
@@ -66,6 +66,8 @@ pub struct Deviation {
     pub calls_for_intent: bool,
     #[serde(default)]
     pub evidence: Evidence,
+    #[serde(default)]
+    pub scope: Scope,
 }
 
 impl Deviation {
@@ -112,7 +114,10 @@ impl Deviation {
     ) -> Option<Self> {
         let level = breach.level?;
         let group = shareable.keep(&breach.group);
+        let mut evidence = breach.evidence.clone();
+        evidence.cluster.take_if(|_| !shareable.labels().iter().any(|label| label.contains("cluster")));
         Some(Self {
+            scope: Scope::of(&transitions.model, &breach.name, &breach.group, shareable),
             metric: breach.name.clone(),
             groups: (group.len() < breach.group.len()).then_some(1),
             group,
@@ -134,7 +139,7 @@ impl Deviation {
                 DeviationKind::Undecided
             },
             has_changed: !changes.is_empty(),
-            evidence: breach.evidence.clone(),
+            evidence,
             calls_for_intent: changes.iter().any(|change| {
                 [AlertChange::Raised(Level::Critical.into()), AlertChange::WarningLasted].contains(change)
             }),
@@ -149,8 +154,8 @@ impl Deviation {
         entry
     }
 
-    fn identity(&self) -> (&str, &Labels, Level) {
-        (&self.metric, &self.group, self.level)
+    fn identity(&self) -> (&Scope, &str, &Labels, Level) {
+        (&self.scope, &self.metric, &self.group, self.level)
     }
 
     /// Whether an entry in a file is about the same metric and group.
@@ -172,8 +177,8 @@ impl Deviation {
 /// An alert that has ended, and why.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ending {
-    metric: String,
-    group: Labels,
+    pub metric: String,
+    pub group: Labels,
     pub reason: EndReason,
 }
 

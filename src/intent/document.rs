@@ -1,9 +1,12 @@
 //! The text of a new intent.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 use serde_saphyr::FlowSeq;
 
+use super::Scope;
 use super::deviation::{Deviation, DeviationKind, MAX_LISTED};
 use super::pending::RequirementBrief;
 use crate::engine::Level;
@@ -14,6 +17,10 @@ use crate::text;
 
 pub const SOURCE_TYPE: &str = "runtime_feedback";
 const AUTHOR: &str = "homeostat";
+/// Labels that other fields of an intent give.
+const GIVEN_ELSEWHERE: [&str; 4] = ["requirement", "domain", "priority", "owner"];
+/// The findings that are written even if there are none.
+const USUAL_FINDINGS: [&str; 4] = ["suspects", "new_version", "value_before", "trace_ids"];
 const MAX_TITLE_CHARS: usize = 200;
 
 #[derive(Serialize)]
@@ -21,6 +28,12 @@ struct IntentDocument<'a> {
     id: &'a str,
     title: String,
     description: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    owner: Option<&'a String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    labels: BTreeMap<&'a String, &'a String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    links: &'a BTreeMap<String, String>,
     classification: Value,
     source: Value,
     status: &'static str,
@@ -28,7 +41,7 @@ struct IntentDocument<'a> {
     incident: Incident<'a>,
     acceptance_criteria: [Value; 1],
     response: Vec<String>,
-    related_intents: FlowSeq<Vec<&'a str>>,
+    related_intents: FlowSeq<&'a [String]>,
     derived_requirements: [Key; 0],
     version: u32,
     created_at: Time,
@@ -39,6 +52,12 @@ struct IntentDocument<'a> {
 struct Incident<'a> {
     id: String,
     requirement: &'a Key,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    subject: Option<&'a str>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    per: &'a BTreeMap<String, Option<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    depends_on: Option<FlowSeq<&'a [Key]>>,
     kind: DeviationKind,
     severity: Level,
     started_at: Time,
@@ -50,6 +69,8 @@ struct Incident<'a> {
     new_version: OneLine,
     value_before: Option<f64>,
     trace_ids: &'a [String],
+    #[serde(flatten)]
+    other_findings: BTreeMap<String, OneLine>,
     metrics: Vec<&'a str>,
     deviations: Vec<OneLine>,
     deviations_omitted: usize,
@@ -61,7 +82,7 @@ pub fn render(
     brief: &RequirementBrief,
     lead: &Deviation,
     deviations: &[Deviation],
-    earlier: Option<&str>,
+    related: &[String],
     now: Time,
 ) -> Result<String, serde_saphyr::SerializeError> {
     let severity = deviations.iter().map(|deviation| deviation.level).max().unwrap_or(lead.level);
@@ -70,8 +91,11 @@ pub fn render(
     metrics.dedup();
     let intent = IntentDocument {
         id,
-        title: title(&brief.key, &lead.metric, lead.kind),
+        title: title(&brief.key, &lead.scope, &lead.metric, lead.kind),
         description: description(brief, lead),
+        owner: brief.labels.get("owner"),
+        labels: brief.labels.iter().filter(|(label, _)| !GIVEN_ELSEWHERE.contains(&label.as_str())).collect(),
+        links: &brief.urls,
         classification: json!({"work_type": "remediate", "category": "bug", "priority": priority(severity), "impact": "high"}),
         source: json!({"type": SOURCE_TYPE, "author": AUTHOR, "timestamp": now}),
         status: "draft",
@@ -79,6 +103,9 @@ pub fn render(
         incident: Incident {
             id: id.replacen("INT", "INC", 1),
             requirement: &brief.key,
+            subject: lead.scope.digest.as_deref(),
+            per: &lead.scope.per,
+            depends_on: (!brief.depends_on.is_empty()).then_some(FlowSeq(&brief.depends_on)),
             kind: lead.kind,
             severity,
             started_at: deviations.iter().map(|deviation| deviation.started_at).min().unwrap_or(now),
@@ -90,13 +117,17 @@ pub fn render(
             new_version: OneLine(json!(lead.evidence.new_version)),
             value_before: lead.evidence.value_before,
             trace_ids: &lead.evidence.trace_ids,
+            other_findings: findings(lead)
+                .filter(|(name, _)| !USUAL_FINDINGS.contains(&name.as_str()))
+                .map(|(name, finding)| (name, OneLine(finding)))
+                .collect(),
             metrics,
             deviations: deviations.iter().take(MAX_LISTED).map(|deviation| OneLine(deviation.entry())).collect(),
             deviations_omitted: deviations.len().saturating_sub(MAX_LISTED),
         },
         acceptance_criteria: [criterion(brief, lead)],
         response: checklist(brief, severity).collect(),
-        related_intents: FlowSeq(earlier.into_iter().collect()),
+        related_intents: FlowSeq(related),
         derived_requirements: [],
         version: 1,
         created_at: now,
@@ -109,17 +140,23 @@ pub fn render(
     )
 }
 
+/// What was found when its alert opened, by the name of its field in `incident`.
+pub fn findings(deviation: &Deviation) -> impl Iterator<Item = (String, Value)> + use<> {
+    let all = if let Value::Object(all) = json!(deviation.evidence) { all } else { Default::default() };
+    all.into_iter().filter(|(_, it)| !it.is_null() && *it != json!([]))
+}
+
 pub fn priority(level: Level) -> &'static str {
     if level == Level::Critical { "critical" } else { "high" }
 }
 
-pub fn title(key: &Key, metric: &str, kind: DeviationKind) -> String {
+pub fn title(key: &Key, scope: &Scope, metric: &str, kind: DeviationKind) -> String {
     let metric = text::printable(metric);
     let title = match kind {
         DeviationKind::Undecided => format!("Measure {metric} finely enough to judge {key}"),
         DeviationKind::Breach => format!("Bring {metric} back within {key}"),
     };
-    title.chars().take(MAX_TITLE_CHARS).collect()
+    (title + &scope.in_words()).chars().take(MAX_TITLE_CHARS).collect()
 }
 
 pub fn checklist(brief: &RequirementBrief, level: Level) -> impl Iterator<Item = String> {

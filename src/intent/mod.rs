@@ -2,6 +2,7 @@
 
 mod decision;
 mod deviation;
+mod disputes;
 mod document;
 mod folder;
 mod git;
@@ -16,11 +17,12 @@ mod update;
 
 pub use decision::{IntentDecision, link};
 pub use deviation::items;
+pub use disputes::Disputes;
 pub use folder::{Folder, IntentHeader, Listing};
 pub use git::{Checkout, Remote};
 pub use pending::Pending;
 pub use recorder::{Recorder, RecorderReport};
 pub use shareable::Shareable;
 pub use stored::{Stored, in_a_line};
-pub use subject::{OpenIntents, Subject};
-pub use summary::Summary;
+pub use subject::{OpenIntents, Scope, Subject};
+pub use summary::{Outcome, Progress, Summary};

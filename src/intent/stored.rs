@@ -18,6 +18,8 @@ pub struct Stored {
     pub path: PathBuf,
     /// The requirement that it is the monitor's intent for.
     pub requirement: Option<Key>,
+    /// Which of that requirement's subjects it is for.
+    pub(super) digest: Option<String>,
     /// Its contents, or why they can't be read.
     pub contents: Result<Value, String>,
 }
@@ -44,7 +46,11 @@ impl Stored {
                 listed.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').find_map(Key::parse)
             }),
         };
-        Self { path: path.to_owned(), requirement, contents }
+        let digest = match &contents {
+            Ok(intent) => intent["incident"]["subject"].as_str(),
+            Err(_) => text.as_deref().ok().and_then(digest_in),
+        };
+        Self { path: path.to_owned(), requirement, digest: digest.map(str::to_owned), contents }
     }
 
     pub fn id(&self) -> &str {
@@ -119,11 +125,17 @@ pub(super) fn stem_of(path: &Path) -> &str {
     path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()
 }
 
+/// For a text that does not parse.
+fn digest_in(text: &str) -> Option<&str> {
+    let value = text.lines().find_map(|line| line.trim_start().strip_prefix("subject:"))?;
+    value.split(|c: char| !c.is_ascii_hexdigit()).find(|word| word.len() == 16)
+}
+
 fn is_status(value: &Value, status: &str) -> bool {
     value.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case(status))
 }
 
-fn keys_in(list: &Value) -> Vec<Key> {
+pub(super) fn keys_in(list: &Value) -> Vec<Key> {
     items(list).iter().chain([list]).filter_map(Value::as_str).filter_map(Key::parse).collect()
 }
 

@@ -1,50 +1,47 @@
 //! Recording escalation, recovery and recurrence in an intent that is open.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::deviation::{DEVIATION_KEYS, Deviation, DeviationKind, Ending, MAX_LISTED, items, level_in, time_in};
-use super::document;
 use super::pending::RequirementBrief;
+use super::stored::keys_in;
+use super::summary::Span;
+use super::{Pending, Scope, document};
 use crate::engine::Level;
 use crate::requirement::edit::{Editor, Refused};
 use crate::telemetry::Time;
 
 const DEVIATIONS: &str = "/incident/deviations";
+/// How many ids are added to a list one by one. Each edit reads the whole file again.
+const MAX_ADDED_SINGLY: usize = 10;
 
-/// Brings the file in line with `open`, the breaches that are open at `now`. A field that a person
-/// has made into something else stays theirs and holds up no other; those are returned.
-pub fn apply(
-    file: &mut Editor,
-    brief: &RequirementBrief,
-    open: &[Deviation],
-    ended: &[Ending],
-    now: Time,
-) -> Vec<Refused> {
-    let before = file.value().clone();
-    let mut update = Update { file, before: &before, skipped: Vec::new() };
-    // A recording that is replayed again starts with what led up to the intent.
-    let is_past = time_in(&before["incident"]["started_at"]) > Some(now);
-    let added = update.match_up(open.iter().filter(|it| it.has_changed && (it.calls_for_intent || !is_past)));
-    let has_later_breach = update.close(open, ended, now);
-    update.append(&added);
-    if let Some(latest) = added.first() {
-        update.renew_evidence(latest);
-    }
-    update.prove(brief, open);
-    update.escalate(brief, open);
-    if !added.is_empty() {
-        update.set("/incident", "resolved_at", Value::Null);
-    } else if open.is_empty() && !has_later_breach && before["incident"]["resolved_at"].is_null() {
-        update.set("/incident", "resolved_at", now);
-    }
-    if *update.file.value() != before {
-        if let Some(version) = before["version"].as_u64() {
-            update.set("", "version", version.saturating_add(1));
+/// Brings the file in line with the breaches that were open at the time of `pending`. A field that a
+/// person has made into something else stays theirs and holds up no other; those are returned.
+pub fn apply(file: &mut Editor, pending: &Pending) -> Vec<Refused> {
+    Update::run(file, pending.time, |update| {
+        if pending.is_reopening {
+            update.reopen(&pending.open);
+        } else {
+            update.record(pending);
         }
-        update.set("", "updated_at", now);
-    }
-    update.skipped
+    })
+}
+
+/// Adds to `related_intents`.
+pub fn relate(file: &mut Editor, ids: &BTreeSet<String>, now: Time) -> Vec<Refused> {
+    Update::run(file, now, |update| match update.before["related_intents"].as_array() {
+        Some(listed) if ids.len() > MAX_ADDED_SINGLY => {
+            update.set(
+                "",
+                "related_intents",
+                Vec::from_iter(listed.iter().cloned().chain(ids.iter().map(|id| json!(id)))),
+            );
+        }
+        _ => update.skipped.extend(ids.iter().filter_map(|id| update.file.include("/related_intents", id).err())),
+    })
 }
 
 struct Update<'a> {
@@ -54,6 +51,81 @@ struct Update<'a> {
 }
 
 impl<'a> Update<'a> {
+    fn run(file: &mut Editor, now: Time, edit: impl FnOnce(&mut Update<'_>)) -> Vec<Refused> {
+        let before = file.value().clone();
+        let mut update = Update { file, before: &before, skipped: Vec::new() };
+        edit(&mut update);
+        if *update.file.value() != before {
+            if let Some(version) = before["version"].as_u64() {
+                update.set("", "version", version.saturating_add(1));
+            }
+            update.set("", "updated_at", now);
+        }
+        update.skipped
+    }
+
+    fn record(&mut self, Pending { time: now, brief, open, ended, .. }: &Pending) {
+        let incident = &self.before["incident"];
+        let scope = Scope::in_incident(incident);
+        let own: Vec<_> = open.iter().filter(|it| it.scope.is_same(&scope)).collect();
+        // A breach stays in the intent that it began in, even if `incident_per` changes.
+        let is_inherited = |it: &&Deviation| {
+            it.scope.cuts_across(&scope)
+                && self.listed().iter().any(|entry| entry["resolved_at"].is_null() && it.has_subject_of(entry))
+        };
+        let lasting: Vec<_> = open.iter().filter(is_inherited).chain(own.iter().copied()).collect();
+        // A recording that is replayed again starts with what led up to the intent.
+        let is_past = time_in(&incident["started_at"]) > Some(*now);
+        let added = self.match_up(own.iter().copied().filter(|it| it.has_changed && (it.calls_for_intent || !is_past)));
+        let has_later_breach = self.close(&lasting, ended, *now);
+        self.append(&added);
+        self.prove(brief, &own);
+        self.escalate(brief, &own);
+        if let Some(latest) = added.first() {
+            self.renew_evidence(latest);
+            self.unresolve();
+            if keys_in(&incident["depends_on"]) != brief.depends_on {
+                self.set("/incident", "depends_on", &brief.depends_on);
+            }
+        } else if lasting.is_empty() && !has_later_breach && incident["resolved_at"].is_null() {
+            self.set("/incident", "resolved_at", now);
+        }
+    }
+
+    /// Takes back the end of breaches that go on.
+    fn reopen(&mut self, lasting: &[Deviation]) {
+        let mut unlisted = Vec::new();
+        for deviation in lasting {
+            let is_it = |entry: &Value| Span::in_entry(entry).is_some_and(|it| it.has_cut_short(deviation));
+            match self.listed().iter().rposition(is_it) {
+                _ if self.listed().iter().any(|entry| is_ongoing(entry, deviation)) => {}
+                Some(index) => {
+                    for key in ["resolved_at", "end_reason"]
+                        .into_iter()
+                        .filter(|key| !self.before["incident"]["deviations"][index][key].is_null())
+                    {
+                        self.skipped.extend(self.file.set(&format!("{DEVIATIONS}/{index}"), key, Value::Null).err());
+                    }
+                }
+                None => unlisted.push(deviation),
+            }
+        }
+        self.append(&unlisted);
+        self.unresolve();
+    }
+
+    fn unresolve(&mut self) {
+        let incident = &self.before["incident"];
+        self.set("/incident", "resolved_at", Value::Null);
+        if time_in(&incident["resolved_at"]).is_some() {
+            self.set(
+                "/incident",
+                "recurrences",
+                incident["recurrences"].as_u64().unwrap_or_default().saturating_add(1),
+            );
+        }
+    }
+
     fn listed(&self) -> &'a [Value] {
         items(&self.before["incident"]["deviations"])
     }
@@ -63,12 +135,7 @@ impl<'a> Update<'a> {
         let listed = self.listed();
         let mut unlisted = Vec::new();
         for deviation in deviations {
-            let is_ongoing = |entry: &Value| {
-                entry["resolved_at"].is_null()
-                    && deviation.has_subject_of(entry)
-                    && level_in(&entry["level"]) == Some(deviation.level)
-            };
-            match listed.iter().position(|entry| is_ongoing(entry) || deviation.is_recorded_as(entry)) {
+            match listed.iter().position(|entry| is_ongoing(entry, deviation) || deviation.is_recorded_as(entry)) {
                 Some(index) if deviation.groups.map(|count| count as u64) > listed[index]["groups"].as_u64() => {
                     self.set(&format!("{DEVIATIONS}/{index}"), "groups", deviation.groups);
                 }
@@ -80,7 +147,7 @@ impl<'a> Update<'a> {
     }
 
     /// Ends the entries whose breach is over. Returns whether an open one starts after `now`.
-    fn close(&mut self, open: &[Deviation], ended: &[Ending], now: Time) -> bool {
+    fn close(&mut self, open: &[&Deviation], ended: &[Ending], now: Time) -> bool {
         let mut has_later_breach = false;
         for (index, entry) in
             self.listed().iter().enumerate().filter(|(_, entry)| entry.is_object() && entry["resolved_at"].is_null())
@@ -134,16 +201,13 @@ impl<'a> Update<'a> {
 
     /// Each finding stands until a later breach has another.
     fn renew_evidence(&mut self, latest: &Deviation) {
-        let Value::Object(findings) = json!(latest.evidence) else { return };
-        for (name, finding) in
-            findings.iter().filter(|(name, it)| !it.is_null() && **it != json!([]) && *name != "value_before")
-        {
-            self.set("/incident", name, finding);
+        for (name, finding) in document::findings(latest).filter(|(name, _)| name != "value_before") {
+            self.set("/incident", &name, finding);
         }
     }
 
     /// Turns a request for finer measurement into one for a fix.
-    fn prove(&mut self, brief: &RequirementBrief, open: &[Deviation]) {
+    fn prove(&mut self, brief: &RequirementBrief, open: &[&Deviation]) {
         let proven = open.iter().find(|it| it.calls_for_intent && it.kind == DeviationKind::Breach);
         let Some(proven) = proven.filter(|_| self.before["incident"]["kind"] == json!(DeviationKind::Undecided)) else {
             return;
@@ -151,13 +215,13 @@ impl<'a> Update<'a> {
         self.set("/incident", "kind", DeviationKind::Breach);
         self.add("", "acceptance_criteria", document::criterion(brief, proven));
         let first_metric = self.before["incident"]["deviations"][0]["metric"].as_str().unwrap_or_default();
-        if self.before["title"] == document::title(&brief.key, first_metric, DeviationKind::Undecided) {
-            self.set("", "title", document::title(&brief.key, &proven.metric, DeviationKind::Breach));
+        if self.before["title"] == document::title(&brief.key, &proven.scope, first_metric, DeviationKind::Undecided) {
+            self.set("", "title", document::title(&brief.key, &proven.scope, &proven.metric, DeviationKind::Breach));
         }
     }
 
     /// A field is raised only while it still holds what the monitor wrote.
-    fn escalate(&mut self, brief: &RequirementBrief, open: &[Deviation]) {
+    fn escalate(&mut self, brief: &RequirementBrief, open: &[&Deviation]) {
         let was_warning = level_in(&self.before["incident"]["severity"]) == Some(Level::Warning);
         if !was_warning || !open.iter().any(|it| it.has_changed && it.level == Level::Critical) {
             return;
@@ -186,4 +250,10 @@ impl<'a> Update<'a> {
             Some(_) => self.skipped.extend(self.file.push(&pointer, item).err()),
         }
     }
+}
+
+fn is_ongoing(entry: &Value, deviation: &Deviation) -> bool {
+    entry["resolved_at"].is_null()
+        && deviation.has_subject_of(entry)
+        && level_in(&entry["level"]) == Some(deviation.level)
 }

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::address::DestinationId;
 use super::incident::Incident;
 use super::payload::AlertPayload;
+use super::tickets::FollowUp;
 use crate::engine::Alert;
+use crate::intent::Summary;
 use crate::objective::Model;
 use crate::telemetry::{Labels, Time};
 
@@ -99,6 +101,12 @@ pub struct Ticket {
     pub lines: Vec<String>,
     pub severity: Alert,
     pub labels: Labels,
+    /// The runbook and so on, by name.
+    #[serde(default)]
+    pub links: Vec<(String, reqwest::Url)>,
+    /// If it is about a ticket that has been filed.
+    #[serde(default)]
+    pub follow_up: Option<FollowUp>,
 }
 
 impl Ticket {
@@ -107,6 +115,35 @@ impl Ticket {
         let mut labels = model.labels.clone();
         labels.insert("severity".to_owned(), severity.name().to_owned());
         labels
+    }
+
+    /// The requirement may have been removed since.
+    pub fn about(intent: &Summary, model: Option<&Model>) -> Self {
+        let severity = intent.severity.into();
+        let mut labels: Labels = intent.scope.shareable_labels().collect();
+        labels.insert("requirement".to_owned(), intent.requirement.to_string());
+        labels.extend(model.into_iter().flat_map(|model| Self::labels_for(model, severity)));
+        let urls = model.into_iter().flat_map(|model| &model.urls);
+        Self {
+            intent: intent.id.clone(),
+            created_at: intent.created_at,
+            title: intent.title.clone(),
+            lines: labels
+                .get("owner")
+                .map(|it| format!("Owner: {it}."))
+                .into_iter()
+                .chain(intent.lines.clone())
+                .collect(),
+            severity,
+            labels,
+            links: urls.filter_map(|(name, url)| Some((name.clone(), crate::http_client::http_url(url)?))).collect(),
+            follow_up: None,
+        }
+    }
+
+    pub fn following(self, intent: &Summary) -> Self {
+        let follow_up = Some(FollowUp::new(intent.progress, intent.resolved_at));
+        Self { follow_up, lines: Vec::new(), links: Vec::new(), ..self }
     }
 
     /// What the ticket is found by. Two repositories can have an intent with the same id.

@@ -207,14 +207,23 @@ impl Notifier {
         self.log.doubt(|alert, _| alert.payload.topic == requirement.as_str(), now);
     }
 
-    /// Asks each tracker that wants it for a ticket, once.
+    /// Asks each tracker that wants it for a ticket, once. A follow-up also goes wherever the ticket went.
     pub fn take_ticket(&mut self, ticket: &Ticket, now: Time, changes: &mut Changes) {
-        let trackers = self.destinations.all().filter(|to| to.receivers.iter().any(|it| it.wants_ticket(ticket)));
+        let trackers = self.destinations.all().filter(|to| !to.address.channel.takes_alerts()).filter(|to| {
+            to.receivers.iter().any(|it| it.wants_ticket(ticket))
+                || (ticket.follow_up.is_some() && self.tickets.has_asked(ticket, &to.id))
+        });
         for id in Vec::from_iter(trackers.map(|to| to.id.clone())) {
             if self.tickets.ask(ticket, &id, now, changes) {
                 self.stage(id, Content::Ticket(ticket.clone()), now, changes);
             }
         }
+    }
+
+    /// The ids of the intents whose tickets are still to be closed.
+    pub fn intents_with_tickets(&self) -> std::collections::BTreeSet<String> {
+        let reachable = self.tickets.unclosed().filter(|(_, to)| self.destinations.get(to).is_some());
+        reachable.map(|(intent, _)| intent.to_owned()).collect()
     }
 
     /// Says that intents have been pushed.

@@ -8,6 +8,7 @@ use super::incident::Incident;
 use super::keys::AlertKey;
 use super::log::{ActiveAlert, Notified};
 use super::message::Message;
+use super::tickets::TicketRecord;
 use crate::store::{Changes, RecordKind, Store};
 use crate::telemetry::Time;
 
@@ -15,7 +16,7 @@ pub struct NotifierSnapshot {
     pub(super) active: BTreeMap<AlertKey, ActiveAlert>,
     /// Oldest first.
     pub(super) messages: Vec<Message>,
-    pub(super) tickets: BTreeMap<String, Time>,
+    pub(super) tickets: BTreeMap<String, TicketRecord>,
 }
 
 impl NotifierSnapshot {
@@ -48,13 +49,13 @@ impl NotifierSnapshot {
                 changes.put(RecordKind::Message, message.id, message);
             }
         }
-        for (old, asked_at) in self.tickets.clone() {
+        for (old, record) in self.tickets.clone() {
             if let Some((marker, to)) = old.split_once(' ').and_then(|(marker, name)| Some((marker, named(name)?))) {
                 let new = format!("{marker} {}", to.id);
                 changes.delete(RecordKind::Ticket, &old);
-                changes.put(RecordKind::Ticket, &new, &asked_at);
+                changes.put(RecordKind::Ticket, &new, &record);
                 self.tickets.remove(&old);
-                self.tickets.insert(new, asked_at);
+                self.tickets.insert(new, record);
             }
         }
     }

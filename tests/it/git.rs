@@ -336,3 +336,23 @@ fn an_intent_gives_way_to_a_persons_with_its_number_and_a_damaged_clone_is_made_
         "{renumbered}"
     );
 }
+
+#[test]
+#[ignore = "needs git"]
+fn links_follow_an_intent_that_is_renumbered() {
+    let repository = Repository::new();
+    let mut monitor = repository.monitor("");
+    let dependent =
+        monitor.workspace.read("nfr/other.yml") + &format!("related_requirements: {{depends_on: [{KEY}]}}\n");
+    monitor.workspace.write("nfr/other.yml", dependent);
+    monitor = monitor.restart("");
+    monitor.send([gauge("load", 150), gauge("other", 150)]);
+    repository.intent(1);
+    repository.0.write(&repository.intent(0).1, "title: A person's own\n");
+    repository.push("main");
+    let texts = [2, 1].map(|index| repository.intent(index).0);
+    let names = repository.intents();
+    for (text, other) in texts.iter().zip(&names[1..]) {
+        assert!(text.contains(&format!("related_intents: [{}]", other.trim_end_matches(".yml"))), "{text}");
+    }
+}

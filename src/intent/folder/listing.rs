@@ -79,16 +79,29 @@ impl<T> Listing<T> {
         dropped
     }
 
+    /// Reads one file that has just been written, without a walk. Returns what was kept of it before.
+    pub fn refresh_one(&mut self, path: &Path, read: impl FnOnce(&Path, Option<&T>) -> T) -> Option<Listed<T>> {
+        let listed = |before| Listed { path: path.into(), stamp: stamp(path), kept: read(path, before) };
+        match self.files.binary_search_by(|it| it.path.as_os_str().cmp(path.as_os_str())) {
+            Ok(place) => {
+                let new = listed(Some(&self.files[place].kept));
+                Some(std::mem::replace(&mut self.files[place], new))
+            }
+            Err(place) => {
+                let new = listed(None);
+                self.files.insert(place, new);
+                None
+            }
+        }
+    }
+
     /// Whether a file may have been added, moved, replaced or removed since the last refresh.
     pub fn have_folders_changed(&self) -> bool {
         !self.are_folders_settled || self.folders.iter().any(Listed::has_changed)
     }
 
-    /// Makes the next refresh read a file again, even if it looks unchanged.
-    pub fn distrust(&mut self, path: &Path) {
-        if let Some(place) = place_in(&self.files, path) {
-            self.files[place].stamp = 0;
-        }
+    pub fn get(&self, path: &Path) -> Option<&Listed<T>> {
+        place_in(&self.files, path).map(|place| &self.files[place])
     }
 }
 

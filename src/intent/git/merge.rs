@@ -20,15 +20,19 @@ struct FileVersion {
 }
 
 impl FileVersion {
-    /// The id that its name starts with, or else its path.
     fn id(&self) -> String {
-        let name = self.path.rsplit('/').next().unwrap_or_default();
-        let parts: Vec<_> = name.split(['-', '.', '_', ' ']).collect();
-        let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-        let date = parts.windows(2).position(|pair| pair[0].len() == 8 && is_number(pair[0]) && is_number(pair[1]));
-        let is_intent = parts[0] == "INT" && (name.ends_with(".yml") || name.ends_with(".yaml"));
-        date.filter(|_| is_intent).map_or(self.path.clone(), |date| parts[..date + 2].join("-"))
+        id_of(&self.path)
     }
+}
+
+/// The id that a file's name starts with, or else its path.
+fn id_of(path: &str) -> String {
+    let name = path.rsplit('/').next().unwrap_or_default();
+    let parts: Vec<_> = name.split(['-', '.', '_', ' ']).collect();
+    let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let date = parts.windows(2).position(|pair| pair[0].len() == 8 && is_number(pair[0]) && is_number(pair[1]));
+    let is_intent = parts[0] == "INT" && (name.ends_with(".yml") || name.ends_with(".yaml"));
+    date.filter(|_| is_intent).map_or(path.to_owned(), |date| parts[..date + 2].join("-"))
 }
 
 impl Checkout {
@@ -47,7 +51,7 @@ impl Checkout {
         let mut ids: BTreeSet<_> = ours.keys().chain(theirs.keys()).cloned().collect();
         let mut stale = Vec::new();
         let mut merged = Vec::new();
-        let mut has_renumbered = false;
+        let mut renumbered = Vec::new();
         for id in ids.clone().into_iter().filter(|id| ours.get(id) != theirs.get(id)) {
             let our = ours.get(&id);
             let their = theirs.get(&id);
@@ -73,7 +77,8 @@ impl Checkout {
                             our.path.replace(old, new),
                             String::from_utf8_lossy(&our_text).replace(old, new).into(),
                         ));
-                        has_renumbered = ids.insert(free);
+                        renumbered.push((id.clone(), free.clone()));
+                        ids.insert(free);
                     }
                     merged.push((their.path.clone(), their_text));
                 }
@@ -84,7 +89,30 @@ impl Checkout {
                 _ => {}
             }
         }
-        self.commit_merge(&stale, &merged).await.map(|()| has_renumbered)
+        self.follow_renumbering(&renumbered, &theirs, &mut merged).await?;
+        self.commit_merge(&stale, &merged).await.map(|()| !renumbered.is_empty())
+    }
+
+    /// Where only the branch has named an old id, it meant its own intent.
+    async fn follow_renumbering(
+        &mut self,
+        renumbered: &[(String, String)],
+        theirs: &BTreeMap<String, FileVersion>,
+        merged: &mut [(String, Vec<u8>)],
+    ) -> Result<()> {
+        for (path, text) in merged {
+            for (old, new) in renumbered {
+                let Some(naming) = str::from_utf8(text).ok().filter(|it| it.contains(old)) else { continue };
+                let on_base = match theirs.get(&id_of(path)) {
+                    Some(their) => self.text(their).await?,
+                    None => Vec::new(),
+                };
+                if !String::from_utf8_lossy(&on_base).contains(old) {
+                    *text = naming.replace(old, new).into();
+                }
+            }
+        }
+        Ok(())
     }
 
     async fn commit_merge(&mut self, stale: &[String], merged: &[(String, Vec<u8>)]) -> Result<()> {
@@ -153,9 +181,10 @@ impl Checkout {
 }
 
 /// What tells two intents apart that have one id.
-fn origin(text: &[u8]) -> [Value; 2] {
+fn origin(text: &[u8]) -> [Value; 4] {
     let mut intent: Value = yaml::from_text(&String::from_utf8_lossy(text)).unwrap_or_default();
-    ["source", "created_at"].map(|field| intent.get_mut(field).map(Value::take).unwrap_or_default())
+    ["/source", "/created_at", "/incident/requirement", "/incident/subject"]
+        .map(|field| intent.pointer_mut(field).map(Value::take).unwrap_or_default())
 }
 
 fn next_free(id: &str, taken: &BTreeSet<String>) -> String {

@@ -2,9 +2,9 @@
 //! write starts from what the remote has, and counts as done only once it has been pushed.
 
 mod merge;
+mod program;
 
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -15,7 +15,6 @@ use tokio::process::Command;
 use crate::secret::Secret;
 use crate::text::printable;
 
-const TIMEOUT: Duration = Duration::from_secs(300);
 const THEIR_BRANCH: &str = "refs/remotes/origin/branch";
 const THEIR_BASE: &str = "refs/remotes/origin/base";
 const SHA1: &str = "sha1";
@@ -166,7 +165,7 @@ impl Checkout {
             .chain(authorization.as_deref().map(|it| ("http.extraHeader", it)));
         let settings: Vec<_> = SETTINGS.into_iter().chain(access).collect();
         let mut command = Command::new("git");
-        command.args(arguments).current_dir(&self.folder).stdin(Stdio::null()).kill_on_drop(true);
+        command.args(arguments).current_dir(&self.folder);
         // The data folder often lies inside another repository, which must never be taken for the clone.
         command
             .env("GIT_DIR", self.folder.join(".git"))
@@ -183,9 +182,11 @@ impl Checkout {
             command.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
         let was_sound = std::mem::replace(&mut self.is_sound, false);
-        let output = tokio::time::timeout(TIMEOUT, command.output()).await;
-        let output =
-            output.map_err(|_| anyhow!("git {} did not end in time", arguments[0]))?.context("can't run git")?;
+        let limit = program::time_limit(arguments[0]);
+        let output = tokio::time::timeout(limit, program::output(command)).await;
+        let output = output
+            .map_err(|_| anyhow!("git {} did not end within {limit:?}", arguments[0]))?
+            .context("can't run git")?;
         if !output.status.success() {
             let said = String::from_utf8_lossy(&[output.stderr, output.stdout].concat())
                 .replace(url.trim_end_matches('/'), "the repository");

@@ -34,6 +34,8 @@ pub async fn send_test_notification(
             lines: vec![format!("{TEXT} Close this ticket.")],
             severity: Alert::Critical,
             labels: Labels::new(),
+            links: Vec::new(),
+            follow_up: None,
         };
         route.deliver(&Delivery::Ticket(ticket)).await?;
         return Ok("a ticket, which you should close");

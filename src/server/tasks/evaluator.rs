@@ -12,7 +12,7 @@ use super::intent_writer::IntentWriter;
 use crate::engine::{
     Acknowledgement, Alert, AlertChange, AlertScope, AlertTransitions, EndReason, Engine, RequirementStatus, Stall,
 };
-use crate::notify::{self, Fault, FaultKind, Notifier, Receiver, Statuses, Ticket};
+use crate::notify::{self, Fault, FaultKind, Notifier, Receiver, Statuses};
 use crate::objective::parse::duration::short_duration;
 use crate::server::ingest::alertmanager::ExternalAlerts;
 use crate::server::self_metrics;
@@ -255,23 +255,7 @@ impl Evaluator {
     }
 
     fn follow_intents(&mut self, now: Time, changes: &mut Changes) {
-        let progress = self.intent_writer.progress(changes);
-        if progress.has_pushed {
-            self.notifier.take_push(now, changes);
-        }
-        for summary in progress.due_for_tickets {
-            let Some(model) = self.monitor.engine().model(&summary.requirement) else { continue };
-            let severity = summary.severity.into();
-            let ticket = Ticket {
-                intent: summary.id,
-                created_at: summary.created_at,
-                title: summary.title,
-                lines: summary.lines,
-                severity,
-                labels: Ticket::labels_for(&model, severity),
-            };
-            self.notifier.take_ticket(&ticket, now, changes);
-        }
+        self.intent_writer.follow(&mut self.notifier, now, changes);
     }
 
     fn faults(&self, now: Time) -> Vec<Fault> {

@@ -1,0 +1,116 @@
+//! What follows from the intents as they are: tickets, pull requests, and reopening what a replica has ended.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::IntentWriter;
+use crate::intent::{Progress, RecorderReport, Summary};
+use crate::lock;
+use crate::notify::{Notifier, Ticket};
+use crate::requirement::Key;
+use crate::store::{Changes, RecordKind};
+use crate::telemetry::Time;
+
+/// How long the replica that wrote something has to tell the trackers, before the others look.
+const AUTHOR_FIRST: Duration = Duration::from_secs(60);
+
+/// What the thread last found, and what it has done since the evaluator last asked.
+#[derive(Default)]
+pub struct Reading {
+    pub open: Vec<Arc<Summary>>,
+    /// Only those whose tickets are open.
+    pub closed: Vec<Summary>,
+    pub reports: Vec<RecorderReport>,
+    pub has_pushed: bool,
+}
+
+/// What this process has written of each open intent. Trackers have no way to write a thing only
+/// once, so replicas must not try at the same moment.
+#[derive(Default)]
+pub struct Authorship(BTreeMap<String, Authored>);
+
+#[derive(Clone, Copy, Default)]
+struct Authored {
+    opening: bool,
+    progress: Option<Progress>,
+}
+
+impl Authorship {
+    fn take(&mut self, reading: &Reading) {
+        let open: BTreeMap<_, _> = reading.open.iter().map(|it| (&it.id, it.progress)).collect();
+        for report in &reading.reports {
+            if let RecorderReport::Opened { id, .. } | RecorderReport::Updated { id, has_progressed: true, .. } = report
+            {
+                let authored = self.0.entry(id.clone()).or_default();
+                authored.opening |= matches!(report, RecorderReport::Opened { .. });
+                authored.progress = open.get(id).copied();
+            }
+        }
+        self.0.retain(|id, _| open.contains_key(id));
+    }
+
+    fn may_file(&self, intent: &Summary, now: Time) -> bool {
+        self.0.get(&intent.id).is_some_and(|it| it.opening) || now.since(intent.created_at) >= AUTHOR_FIRST
+    }
+
+    fn may_comment(&self, intent: &Summary, now: Time) -> bool {
+        self.0.get(&intent.id).is_some_and(|it| it.progress == Some(intent.progress))
+            || now.since(intent.progressed_at) >= AUTHOR_FIRST
+    }
+}
+
+impl IntentWriter {
+    /// Acts on what the thread has done and read since the last call.
+    pub fn follow(&mut self, notifier: &mut Notifier, now: Time, changes: &mut Changes) {
+        let mut exchange = lock(&self.exchange);
+        for id in exchange.done.drain(..) {
+            changes.delete(RecordKind::IntentUpdate, id);
+        }
+        let reading = exchange.reading.take();
+        drop(exchange);
+        if let Some(reading) = reading {
+            if reading.has_pushed {
+                notifier.take_push(now, changes);
+            }
+            self.offer_tickets(&reading, notifier, now, changes);
+            self.disputes.take_intents(&reading.open);
+        }
+        if self.to_writer.is_some() {
+            self.reopen(notifier, now, changes);
+        }
+    }
+
+    fn offer_tickets(&mut self, reading: &Reading, notifier: &mut Notifier, now: Time, changes: &mut Changes) {
+        self.authorship.take(reading);
+        let with_tickets = notifier.intents_with_tickets();
+        for intent in reading.open.iter().map(Arc::as_ref).chain(&reading.closed) {
+            let model = self.monitor.engine().model(&intent.requirement);
+            if model.is_none() && !with_tickets.contains(&intent.id) {
+                continue;
+            }
+            let is_closed = intent.progress.outcome.is_some();
+            let ticket = Ticket::about(intent, model.as_deref());
+            if model.is_some() && !is_closed && self.authorship.may_file(intent, now) {
+                notifier.take_ticket(&ticket, now, changes);
+            }
+            if is_closed || self.authorship.may_comment(intent, now) {
+                notifier.take_ticket(&ticket.following(intent), now, changes);
+            }
+        }
+        lock(&self.exchange).with_tickets = notifier.intents_with_tickets();
+    }
+
+    fn reopen(&mut self, notifier: &mut Notifier, now: Time, changes: &mut Changes) {
+        let breaches_of = |key: &Key| {
+            let engine = self.monitor.engine_when_free();
+            Some((engine.model(key)?, engine.breaches(key)))
+        };
+        for pending in self.disputes.due(breaches_of, &self.shareable, now) {
+            let requirement = pending.requirement();
+            tracing::warn!(%requirement, "an intent says that a breach is over which goes on here, so it is reopened");
+            notifier.doubt(requirement, now);
+            self.stage_pending(pending, changes);
+        }
+    }
+}
