@@ -154,6 +154,7 @@ fn five_hundred_dependents_change_their_dependency_s_intent_only_a_few_times() {
     let began = Instant::now();
     monitor.send((0..500).map(|service| load(&service.to_string(), 150)));
     eventually(|| (monitor.own("homeostat_open_intents") == 501.0).then_some(()));
+    eventually(|| (monitor.own("homeostat_intent_backlog") == 0.0).then_some(()));
     println!("500 intents took {:?}", began.elapsed());
     let cause = workspace.yaml(&path);
     assert!(cause["related_intents"].as_array().unwrap().len() == 500 && cause["version"].as_u64() < Some(5));

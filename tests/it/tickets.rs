@@ -184,8 +184,7 @@ fn a_ticket_of_the_released_version_is_followed() {
     for receiver in ["jira", "github"] {
         changes.put(RecordKind::Ticket, format!("{MARKER} {receiver}"), &homeostat::clock::now());
     }
-    store.submit(changes);
-    eventually(|| store.is_written().then_some(()));
+    tokio::runtime::Runtime::new().unwrap().block_on(store.commit(changes));
     workspace.write(".homeostat/homeostat.db", std::fs::read(workspace.path("made/homeostat.db")).unwrap());
     let _monitor = workspace.start("");
     both(&tracker, [JIRA_TRANSITIONS, GITHUB_ISSUE], 1);

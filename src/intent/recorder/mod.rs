@@ -3,6 +3,7 @@
 mod backlog;
 mod links;
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -93,6 +94,11 @@ impl Recorder {
         now: Time,
     ) -> Vec<RecorderReport> {
         self.backlog.extend(transitions.into_iter().map(|transitions| Pending::of(&transitions, &self.shareable)));
+        self.catch_up(now, |_| {})
+    }
+
+    /// The same for the backlog alone. `meanwhile` is called after each update.
+    pub fn catch_up(&mut self, now: Time, mut meanwhile: impl FnMut(&Self)) -> Vec<RecorderReport> {
         let has_work = !(self.backlog.is_empty() && self.unlinked.is_empty());
         if !has_work && self.obstacles.is_empty() && !self.index.poll() {
             return Vec::new();
@@ -112,9 +118,11 @@ impl Recorder {
             if waiting.is_for_existing && !is_for_existing {
                 continue;
             }
-            if !obstacles.contains_key(&subject) {
-                let Err(error) = self.write(&waiting, now, &mut reports) else { continue };
-                obstacles.insert(subject, error.to_string());
+            if let Entry::Vacant(obstacle) = obstacles.entry(subject) {
+                let written = self.write(&waiting, now, &mut reports);
+                meanwhile(self);
+                let Err(error) = written else { continue };
+                obstacle.insert(error.to_string());
             }
             self.backlog.0.push(Waiting { is_for_existing, ..waiting });
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use tokio::runtime::Handle;
@@ -17,6 +17,7 @@ use crate::{clock, lock, text};
 /// How soon a person's change to an intent's status is noticed.
 const REREAD_EVERY: Duration = Duration::from_secs(3);
 const RETRY_REMOTE_AFTER: Duration = Duration::from_secs(5);
+const NAME_NEW_EVERY: Duration = Duration::from_millis(100);
 const PUSH_ATTEMPTS: u32 = 4;
 
 pub struct WriterThread {
@@ -62,7 +63,7 @@ impl WriterThread {
     /// After a rejected push, the updates are recorded again on top of what the remote has now. Unlike
     /// replaying the commit, that finds a replica's intent for the same breach, and a free number.
     fn record(&mut self) -> Result<Vec<RecorderReport>> {
-        let Some(checkout) = &mut self.checkout else { return Ok(self.recorder.record([], clock::now())) };
+        let Some(checkout) = &mut self.checkout else { return Ok(self.record_in_folder()) };
         let mut attempts = 0;
         loop {
             wait_for(checkout.pull(), &mut self.until_unwanted)?;
@@ -89,6 +90,17 @@ impl WriterThread {
                 return Err(error);
             }
         }
+    }
+
+    /// Pages wait only briefly to name their intents, so the first of many do not wait for the last.
+    fn record_in_folder(&mut self) -> Vec<RecorderReport> {
+        let mut named_at = Instant::now();
+        self.recorder.catch_up(clock::now(), |recorder| {
+            if named_at.elapsed() >= NAME_NEW_EVERY {
+                self.monitor.note_intents(recorder.open_intents());
+                named_at = Instant::now();
+            }
+        })
     }
 
     fn note_done(&self, ids: BTreeSet<u64>) {
