@@ -13,7 +13,7 @@ use crate::engine::{
     Acknowledgement, Alert, AlertChange, AlertScope, AlertTransitions, EndReason, Engine, EngineSettings,
     RequirementStatus, Stall,
 };
-use crate::notify::{self, Fault, FaultKind, Notifier, NotifierSettings, Receiver, Statuses, Ticket};
+use crate::notify::{self, Fault, FaultKind, Notifier, NotifierSettings, Receiver, Statuses};
 use crate::objective::Model;
 use crate::objective::parse::duration::short_duration;
 use crate::server::ingest::alertmanager::ExternalAlerts;
@@ -279,23 +279,7 @@ impl Evaluator {
     }
 
     fn follow_intents(&mut self, now: Time, changes: &mut Changes) {
-        let progress = self.intent_writer.progress(changes);
-        if progress.has_pushed {
-            self.notifier.take_push(now, changes);
-        }
-        for summary in progress.due_for_tickets {
-            let Some(model) = self.monitor.engine().model(&summary.requirement) else { continue };
-            let severity = summary.severity.into();
-            let ticket = Ticket {
-                intent: summary.id,
-                created_at: summary.created_at,
-                title: summary.title,
-                lines: summary.lines,
-                severity,
-                labels: Ticket::labels_for(&model, severity),
-            };
-            self.notifier.take_ticket(&ticket, now, changes);
-        }
+        self.intent_writer.follow(&mut self.notifier, now, changes);
     }
 
     fn faults(&self, now: Time) -> Vec<Fault> {
