@@ -11,6 +11,7 @@ use super::deviation::{Deviation, DeviationKind, MAX_LISTED};
 use super::pending::RequirementBrief;
 use crate::engine::Level;
 use crate::requirement::Key;
+use crate::requirement::edit::layout::in_blocks;
 use crate::requirement::layout::OneLine;
 use crate::telemetry::Time;
 use crate::text;
@@ -134,10 +135,10 @@ pub fn render(
         updated_at: now,
     };
     // Folding would spread a line of a checklist over several.
-    serde_saphyr::to_string_with_options(
-        &intent,
-        serde_saphyr::ser_options! { compact_list_indent: false, folded_wrap_chars: 4096 },
-    )
+    let options = serde_saphyr::ser_options! { compact_list_indent: false, folded_wrap_chars: 4096 };
+    let text = serde_saphyr::to_string_with_options(&intent, options)?;
+    // Only a text in quotes can hold an escape.
+    if crate::text::visible(&text) == text { Ok(text) } else { in_blocks(&json!(intent)) }
 }
 
 /// What was found when its alert opened, by the name of its field in `incident`.

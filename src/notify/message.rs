@@ -75,6 +75,8 @@ pub struct IncidentUpdate {
     /// Those among them that are news, or are repeated.
     pub firing: Vec<Arc<AlertPayload>>,
     pub ended: Vec<Arc<AlertPayload>>,
+    /// Whether the receiver refused its last all-clear, and so may take a new breach for the old one.
+    pub owes_all_clear: bool,
     pub is_repeat: bool,
 }
 

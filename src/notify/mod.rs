@@ -41,6 +41,7 @@ pub use snapshot::NotifierSnapshot;
 
 use crate::engine::{Acknowledgement, AlertTransitions, RequirementStatus};
 use crate::intent::OpenIntents;
+use crate::objective::Model;
 use crate::requirement::Key;
 use crate::store::{Changes, RecordKind, Store};
 use crate::telemetry::{Labels, Time};
@@ -187,6 +188,11 @@ impl Notifier {
 
     pub fn has_raised(&self, fault: &Fault) -> bool {
         self.log.has_raised(fault)
+    }
+
+    /// An open alert whose requirement has another owner or other labels goes to those that want it now, too.
+    pub fn follow_labels(&mut self, models: &[Model]) {
+        self.log.follow_labels(models);
     }
 
     /// After a restart: ends the alerts that the engine no longer has.

@@ -60,10 +60,7 @@ impl AlertPayload {
         let is_no_data = alert == Alert::NoData;
         let no_data_pages = model.objective(&metric.name).is_some_and(|it| it.no_data == NoData::Critical);
         let severity = if is_no_data && no_data_pages { Alert::Critical } else { alert };
-        let mut labels = alert_labels(model, &metric.name, is_no_data, severity);
-        for (label, value) in &metric.group {
-            labels.insert(label_for_group(label, &labels), value.clone());
-        }
+        let labels = with_group(alert_labels(model, &metric.name, is_no_data, severity), &metric.group);
         let response = match severity {
             Alert::Critical => model.on_critical.join("\n"),
             Alert::Warning => model.on_warning.join("\n"),
@@ -221,6 +218,13 @@ pub fn alert_labels(model: &Model, metric: &str, is_no_data: bool, severity: Ale
     let name = if is_no_data { NO_DATA_ALERT } else { "RequirementBreached" };
     let mut labels = model.labels.clone();
     labels.extend(owned([("alertname", name), ("metric", metric), ("severity", severity.name())]));
+    labels
+}
+
+pub fn with_group(mut labels: Labels, group: &Labels) -> Labels {
+    for (label, value) in group {
+        labels.insert(label_for_group(label, &labels), value.clone());
+    }
     labels
 }
 

@@ -174,8 +174,11 @@ fn an_address_that_comes_back_hears_the_page_that_it_missed() {
 }
 
 #[test]
-fn an_all_clear_that_is_refused_is_offered_again() {
-    let pager = MockServer::new(|earlier| if earlier == 1 { StatusCode::FORBIDDEN } else { StatusCode::ACCEPTED });
+fn an_all_clear_that_is_refused_is_offered_again_at_the_next_start_and_before_the_next_page() {
+    let pager =
+        MockServer::new(
+            |earlier| if earlier == 1 || earlier == 4 { StatusCode::FORBIDDEN } else { StatusCode::ACCEPTED },
+        );
     let receiver = format!("{{name: p, pagerduty: {{routing_key: key, url: 'http://{}'}}}}", pager.address);
     let monitor = workspace(&receiver).start("");
     for (index, value) in [150, 1].into_iter().enumerate() {
@@ -183,6 +186,12 @@ fn an_all_clear_that_is_refused_is_offered_again() {
         pager.request(index);
     }
     eventually(|| (monitor.own("homeostat_messages_total{outcome=\"refused\"") == 1.0).then_some(()));
-    let _monitor = monitor.restart("");
-    assert_eq!(pager.request(2).json["event_action"], "resolve");
+    let monitor = monitor.restart("");
+    pager.request(2);
+    for (index, value) in [(3, 150), (4, 1), (6, 150)] {
+        monitor.send([gauge("load", value)]);
+        pager.request(index);
+    }
+    let taken: Vec<_> = pager.taken().into_iter().map(|mut event| event["event_action"].take()).collect();
+    assert_eq!(taken, ["trigger", "resolve", "trigger", "resolve", "trigger"]);
 }

@@ -326,3 +326,34 @@ fn invisible_characters_are_shown_as_escapes() {
     let status = monitor.workspace.json(&format!("status --url {}", monitor.url));
     assert_eq!(status["requirements"][0]["metrics"][0]["group"]["region"], ODD);
 }
+
+#[test]
+fn a_corrected_owner_hears_of_the_open_breach_and_a_number_keeps_its_spelling() {
+    let (old, new) = (MockServer::accepting(), MockServer::accepting());
+    let workspace = Workspace::holding(&load("clear_after: 0s", "owner: typo\n"));
+    let receivers = [
+        old.as_webhook("old", "match: '{owner=\"typo\"}'"),
+        new.as_webhook("new", "match: '{owner=\"007\", release=\"1.10\"}'"),
+    ];
+    workspace.write("homeostat.yml", format!("receivers: [{}]", receivers.join(", ")));
+    let monitor = workspace.start("");
+    monitor.send([gauge("load", 150)]);
+    old.hears("firing");
+    monitor
+        .workspace
+        .write(&format!("nfr/{KEY}.yml"), load("clear_after: 0s", "owner: 007\nlabels: {release: 1.10}\n"));
+    new.hears("firing");
+    monitor.send([gauge("load", 1)]);
+    for (receiver, owner) in [(&old, "typo"), (&new, "007")] {
+        assert_eq!(receiver.request(1).json["commonLabels"]["owner"], owner);
+    }
+}
+
+#[test]
+fn an_intent_holds_an_invisible_character_as_an_escape() {
+    let monitor = Workspace::holding(&load("by: [pod]", "")).start("--intents out");
+    monitor.send([gauge("load", 150).label("pod", "a\u{202e}b")]);
+    let path = format!("out/runtime/{}", monitor.intent());
+    assert!(!monitor.workspace.read(&path).contains('\u{202e}'));
+    assert_eq!(monitor.workspace.yaml(&path)["incident"]["deviations"][0]["group"]["pod"], "a\u{202e}b");
+}

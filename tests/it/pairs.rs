@@ -273,3 +273,27 @@ fn a_pair_that_is_killed_partitioned_and_healed_leaves_no_breach_without_an_inci
         pager.open().is_empty().then_some(())
     });
 }
+
+#[test]
+fn a_replica_that_was_down_pages_for_nothing_that_was_closed_meanwhile() {
+    let pager = Pager::start();
+    let [a, mut b] = pair(&pager, 2, "window: 2s, no_data: critical");
+    let report = |replica: &Replica, places: &[&str]| {
+        let load = |index, place| gauge("load", 1).label("requirement", &key(index)).resource("env", place);
+        replica.monitor.send(places.iter().flat_map(|place| [load(0, place), load(1, place)]));
+        std::thread::sleep(Duration::from_millis(200));
+    };
+    [&a, &b].iter().for_each(|replica| report(replica, &["east", "west"]));
+    b.kill();
+    eventually(|| {
+        report(&a, &["west"]);
+        (pager.open().len() == 2).then_some(())
+    });
+    a.run("alert close --match '{environment=\"east\"}'");
+    b.revive(&pager);
+    eventually(|| {
+        [&a, &b].iter().for_each(|replica| report(replica, &["west"]));
+        (b.monitor.log().matches("reason=\"closed\"").count() == 2).then_some(())
+    });
+    assert_eq!((pager.open().len(), pager.opened()), (0, 2));
+}

@@ -216,3 +216,33 @@ fn peers_can_come_and_go() {
     change(&monitor, "{}");
     has_no_problems(&monitor);
 }
+
+#[test]
+fn settings_from_a_pipe_are_read_once() {
+    let (hook, workspace) = (MockServer::accepting(), workspace(""));
+    workspace.write("piped.yml", telling(&hook));
+    let monitor = workspace.start_after("mkfifo pipe; (cat piped.yml > pipe &)", "--config pipe");
+    monitor.send([gauge("load", 150)]);
+    hook.hears("firing RequirementBreached critical");
+}
+
+#[test]
+fn new_labels_on_a_scrape_entry_leave_a_sum_whole() {
+    let targets = [(40, 0), (70, 1300)].map(|(load, delay)| {
+        MockServer::new(move |_| {
+            std::thread::sleep(Duration::from_millis(delay));
+            format!("load {load}\n")
+        })
+    });
+    let entry = |zone| {
+        let [a, b] = targets.each_ref().map(|it| &it.address);
+        format!("scrape: [{{targets: ['{a}', '{b}'], interval: 2s, labels: {{requirement: {KEY}, zone: {zone}}}}}]")
+    };
+    let monitor = started("combine: sum, aggregate: last", &entry("east"));
+    monitor.wait_for("value", 110.0);
+    change(&monitor, &entry("west"));
+    for _ in 0..25 {
+        assert_eq!(first(&monitor)["value"], 110.0);
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}

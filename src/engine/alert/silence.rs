@@ -1,5 +1,6 @@
 //! What people have asked not to be told: silences, and the alerts that they have closed.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -41,8 +42,9 @@ impl Silence {
 pub struct Closing {
     pub scope: AlertScope,
     pub at: Time,
-    /// Whether it has closed something on this replica. What opens again after that stays open.
-    pub is_done: bool,
+    /// For one that came from a peer: the groups that it has closed here. What opens again after that stays open.
+    #[serde(skip)]
+    pub followed: Option<BTreeSet<String>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
@@ -75,7 +77,7 @@ impl Silences {
     }
 
     pub fn note_closing(&mut self, scope: AlertScope, at: Time) {
-        self.closings.push(Closing { scope, at, is_done: true });
+        self.closings.push(Closing { scope, at, followed: None });
     }
 
     pub(in crate::engine) fn closings(&mut self) -> &mut [Closing] {
@@ -99,7 +101,7 @@ impl Silences {
         }
         for closing in replica.closings.iter().filter(|it| now.since(it.at) < CLOSINGS_KEPT_FOR) {
             if !self.closings.iter().any(|own| (own.at, &own.scope) == (closing.at, &closing.scope)) {
-                self.closings.push(Closing { is_done: false, ..closing.clone() });
+                self.closings.push(Closing { followed: Some(BTreeSet::new()), ..closing.clone() });
             }
         }
         known(self) != before
@@ -124,5 +126,5 @@ impl Silences {
 }
 
 saved_struct!(Silence: id, scope, reason, author, created_at, starts_at, ends_at, maintenance);
-saved_struct!(Closing: scope, at, is_done);
+saved_struct!(Closing: scope, at, followed);
 saved_struct!(Silences: list, last_id, expired, closings);

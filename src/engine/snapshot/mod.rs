@@ -123,7 +123,7 @@ pub struct Silences {
 pub struct Closing {
     pub scope: AlertScope,
     pub at: Time,
-    pub is_done: bool,
+    pub followed: Option<Vec<String>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -34,15 +34,22 @@ impl PagerDuty {
     }
 
     pub(crate) async fn send(&self, update: &IncidentUpdate, http: &Http) -> Result<(), DeliveryError> {
-        let mut event = match update.open.first() {
-            None => json!({"event_action": "resolve"}),
-            // Some groups have recovered, and the incident goes on.
-            Some(_) if update.firing.is_empty() => return Ok(()),
-            Some(lead) => trigger(lead, update, self.source()),
-        };
+        let resolve = || self.post(json!({"event_action": "resolve"}), &update.incident, http);
+        let Some(lead) = update.open.first() else { return resolve().await };
+        // Some groups have recovered, and the incident goes on.
+        if update.firing.is_empty() {
+            return Ok(());
+        }
+        if update.owes_all_clear {
+            let _the_page_matters_more = resolve().await;
+        }
+        self.post(trigger(lead, update, self.source()), &update.incident, http).await
+    }
+
+    async fn post(&self, mut event: Value, incident: &Incident, http: &Http) -> Result<(), DeliveryError> {
         let routing_key = self.routing_key.reveal()?;
         event["routing_key"] = routing_key.as_str().into();
-        event["dedup_key"] = self.dedup_key(&update.incident).into();
+        event["dedup_key"] = self.dedup_key(incident).into();
         http.post(self.url.clone(), &event).await?.hiding(routing_key).accepted().map(drop)
     }
 

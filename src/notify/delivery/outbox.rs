@@ -64,6 +64,7 @@ struct Thread {
     highest: Option<Alert>,
     /// After a refusal.
     put_off_until: Option<Instant>,
+    was_refused: bool,
 }
 
 /// What decides a thread's turn.
@@ -101,7 +102,7 @@ impl OutboxStats {
 
 impl Queue {
     pub fn waiting(&self) -> impl Iterator<Item = Waiting<'_>> {
-        self.threads.iter().filter_map(|(thread, Thread { messages, since, highest, put_off_until })| {
+        self.threads.iter().filter_map(|(thread, Thread { messages, since, highest, put_off_until, .. })| {
             let is_open = self.open.contains_key(thread);
             let is_held = self.open_elsewhere.may_have(thread) || put_off_until.is_some_and(|it| Instant::now() < it);
             (is_open || !is_held).then(|| Waiting {
@@ -121,7 +122,8 @@ impl Queue {
 
     /// A thread's first message, those after it up to `limit` alerts, and what they come to.
     pub fn compose(&self, thread: &str, limit: usize) -> Option<(Vec<Arc<Message>>, Delivery)> {
-        let all = &self.threads.get(thread)?.messages;
+        let Thread { messages: all, was_refused, .. } = self.threads.get(thread)?;
+        let owes_all_clear = *was_refused && !self.open_elsewhere.may_have(thread);
         let first = all.first()?;
         let incident = match &first.content {
             Content::Alerts(alerts) => alerts.incident.clone(),
@@ -141,7 +143,10 @@ impl Queue {
         let firing = open.iter().filter(|it| raised.contains(&it.labels) && !self.route.is_retired).cloned().collect();
         let ended = payloads().filter(|it| !it.is_firing()).cloned().collect();
         let is_repeat = messages.iter().all(|it| it.alerts().is_some_and(|alerts| alerts.is_repeat));
-        Some((messages.clone(), Delivery::Incident(IncidentUpdate { incident, open, firing, ended, is_repeat })))
+        Some((
+            messages.clone(),
+            Delivery::Incident(IncidentUpdate { incident, open, firing, ended, owes_all_clear, is_repeat }),
+        ))
     }
 
     fn note_change(&mut self, thread: &str, payload: &Arc<AlertPayload>) {
@@ -240,7 +245,13 @@ impl Outbox {
                 }
                 queue.weight += message.weight();
                 queue.stats.waiting += 1;
-                let new = || Thread { messages: Vec::new(), since: Instant::now(), highest: None, put_off_until: None };
+                let new = || Thread {
+                    messages: Vec::new(),
+                    since: Instant::now(),
+                    highest: None,
+                    put_off_until: None,
+                    was_refused: false,
+                };
                 let thread = queue.threads.entry(name).or_insert_with(new);
                 thread.highest = thread.highest.max(highest(&message));
                 thread.put_off_until = None;
@@ -296,6 +307,7 @@ impl Outbox {
             queue.note_refusal(why, 1, now);
             if let Some(thread) = queue.threads.get_mut(thread) {
                 thread.put_off_until = Some(Instant::now() + OFFER_AGAIN_AFTER);
+                thread.was_refused = true;
             }
         });
     }

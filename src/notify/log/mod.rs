@@ -47,6 +47,8 @@ pub struct Notified {
     /// When it was last sent, or refused.
     at: Time,
     is_refused: bool,
+    /// Those that it was told with, if it has others now.
+    labels: Option<Labels>,
     /// The requirement whose incident it has joined.
     cause: Option<String>,
     /// Since when that has had no page there.
@@ -62,6 +64,9 @@ impl Notified {
     /// The alert as this destination knows it.
     pub fn view(&self, payload: &Arc<AlertPayload>) -> Arc<AlertPayload> {
         let mut payload = Arc::clone(payload);
+        if let Some(labels) = &self.labels {
+            Arc::make_mut(&mut payload).labels.clone_from(labels);
+        }
         if let Some(cause) = &self.cause {
             Arc::make_mut(&mut payload).labels.insert(CAUSE_LABEL.to_owned(), cause.clone());
         }

@@ -10,7 +10,8 @@ use crate::notify::address::DestinationId;
 use crate::notify::destinations::{Destination, Destinations};
 use crate::notify::incident::Incident;
 use crate::notify::keys::AlertKey;
-use crate::notify::payload::{AlertPayload, MOVED};
+use crate::notify::payload::{AlertPayload, MOVED, alert_labels, with_group};
+use crate::objective::Model;
 use crate::telemetry::Time;
 
 /// A cause and its dependents are not judged on the same reports, so they may not clear in the same second.
@@ -24,6 +25,24 @@ impl NotificationLog {
         for notified in self.active.values_mut().flat_map(|alert| alert.notified.values_mut()) {
             if notified.is_refused {
                 notified.at = Time::MIN;
+            }
+        }
+    }
+
+    /// `models` are in the order of their keys.
+    pub fn follow_labels(&mut self, models: &[Model]) {
+        for (key, ActiveAlert { payload, notified, .. }) in &mut self.active {
+            let Some((requirement, metric, group)) = key.metric() else { continue };
+            let Ok(index) = models.binary_search_by(|model| model.key.cmp(&requirement)) else { continue };
+            let labels =
+                with_group(alert_labels(&models[index], &metric, payload.is_no_data, payload.severity), &group);
+            if labels != payload.labels {
+                let before = std::mem::replace(&mut Arc::make_mut(payload).labels, labels);
+                for notified in notified.values_mut() {
+                    notified.labels.get_or_insert_with(|| before.clone());
+                }
+                self.unrouted.insert(key.clone());
+                self.changed.insert(key.clone());
             }
         }
     }

@@ -169,12 +169,19 @@ impl Evaluator {
             engine = self.monitor.engine_when_free();
             now = clock::now();
         }
+        // What a peer has closed ends before anybody hears of it.
+        let has_closed = !transitions.is_empty() && engine.follow_closings();
+        if has_closed {
+            let ends = engine.evaluate(now);
+            save_alerts(&engine, &ends, changes);
+            transitions.extend(ends);
+        }
         self.monitor.read_memory(&mut engine);
         let step = now.floor(self.store.history.retention.step);
         if std::mem::replace(&mut self.noted_step, step) != step {
             self.store.history.note_points(now, engine.take_history_points());
         }
-        if saves_silences {
+        if saves_silences || has_closed {
             changes.put(RecordKind::Silences, "all", &engine.save_silences());
         }
         // An evaluation takes the histograms that have waited for parts, and notes how far timers have run.
@@ -272,6 +279,7 @@ impl Evaluator {
         if !self.is_first_round {
             tracing::info!(requirements = models.len(), "reloaded");
         }
+        self.notifier.follow_labels(&models);
         self.file_faults = faults;
         changes.put(RecordKind::Requirements, "last_good", &last_good);
         self.monitor.note_compiled(compiled);

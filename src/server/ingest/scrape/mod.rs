@@ -60,7 +60,12 @@ impl Scraper {
     }
 
     /// Returns the value of `interruption`, and never while a scrape is being taken in.
-    async fn scrape_until<T>(self: &Arc<Self>, target: &Arc<ScrapeTarget>, interruption: impl Future<Output = T>) -> T {
+    async fn scrape_until<T>(
+        self: &Arc<Self>,
+        target: &Arc<ScrapeTarget>,
+        predecessor: &mut Option<ScrapeTarget>,
+        interruption: impl Future<Output = T>,
+    ) -> T {
         let mut interruption = std::pin::pin!(interruption);
         let client = self.client_for(target);
         let phase =
@@ -83,7 +88,11 @@ impl Scraper {
             let scraper = Arc::clone(self);
             let target = Arc::clone(target);
             let is_large = fetched.as_ref().is_ok_and(|(_, bytes)| bytes.len() > SMALL_PAGE_BYTES);
-            let work = move || scraper.ingest(&target, fetched, time);
+            let predecessor = predecessor.take();
+            let work = move || {
+                predecessor.iter().for_each(|it| scraper.end(it));
+                scraper.ingest(&target, fetched, time);
+            };
             let task = if is_large { tokio::task::spawn_blocking(work) } else { tokio::spawn(async { work() }) };
             if let Err(error) = task.await {
                 tracing::error!(%error, "a scrape was lost");
@@ -136,6 +145,12 @@ impl Scraper {
         self.monitor.admission.recycle_batch(batch);
     }
 
+    /// An empty scrape ends all its gauges, `up` among them.
+    fn end(&self, target: &ScrapeTarget) {
+        self.monitor.ingest(&self.empty_batch(target).0);
+        self.monitor.note_source(&target.name(), None);
+    }
+
     /// Keeps a target's or a discovery's failure in the status, and logs its start and end.
     fn report(&self, source: &str, failure: Option<&anyhow::Error>) {
         let failure = failure.map(|error| text::printable(&format!("{error:#}")));
@@ -147,15 +162,25 @@ impl Scraper {
     }
 }
 
-/// Scrapes a target as its newest job says, until it has none.
-async fn scrape_loop(target: Arc<ScrapeTarget>, mut scrapers: watch::Receiver<Arc<Scraper>>) {
+#[derive(Clone)]
+struct Orders {
+    scraper: Arc<Scraper>,
+    /// Whether its address goes on under other labels.
+    has_successor: bool,
+}
+
+/// Scrapes a target as its newest job says, until it has none. The target that it replaces ends with its first
+/// scrape, so that a sum neither lacks it nor holds it twice.
+async fn scrape_loop(
+    target: Arc<ScrapeTarget>,
+    mut predecessor: Option<ScrapeTarget>,
+    mut orders: watch::Receiver<Orders>,
+) {
     loop {
-        let scraper = Arc::clone(&scrapers.borrow_and_update());
-        if scraper.scrape_until(&target, scrapers.changed()).await.is_err() {
-            // An empty scrape ends all its gauges, `up` among them.
-            tokio::task::block_in_place(|| scraper.monitor.ingest(&scraper.empty_batch(&target).0));
-            scraper.monitor.note_source(&target.name(), None);
-            return;
+        let Orders { scraper, has_successor } = orders.borrow_and_update().clone();
+        if has_successor || scraper.scrape_until(&target, &mut predecessor, orders.changed()).await.is_err() {
+            let ending = predecessor.iter().chain((!has_successor).then_some(&*target));
+            return tokio::task::block_in_place(|| ending.for_each(|it| scraper.end(it)));
         }
     }
 }

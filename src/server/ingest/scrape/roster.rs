@@ -9,7 +9,7 @@ use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
 use super::discovery::{self, Findings};
-use super::{Scraper, scrape_loop};
+use super::{Orders, Scraper, scrape_loop};
 use crate::config::{Discovery, ScrapeTarget};
 
 /// Keeps one loop running for each target that the jobs list or discover.
@@ -33,7 +33,7 @@ pub async fn run(mut jobs: watch::Receiver<Vec<Arc<Scraper>>>) {
 struct Roster {
     scrapers: Vec<Arc<Scraper>>,
     searches: Vec<Search>,
-    targets: BTreeMap<ScrapeTarget, watch::Sender<Arc<Scraper>>>,
+    targets: BTreeMap<ScrapeTarget, watch::Sender<Orders>>,
     has_findings: Arc<Notify>,
     tasks: JoinSet<()>,
 }
@@ -64,14 +64,14 @@ impl Roster {
         scraper: &Arc<Scraper>,
         old: &[Search],
     ) -> watch::Receiver<Findings> {
-        let mut alike = old.iter().filter(|it| {
-            it.discovery.source.is_at(&discovery.source) && it.scraper.job.template == scraper.job.template
-        });
+        let at_source = old.iter().filter(|it| it.discovery.source.is_at(&discovery.source));
+        let mut alike = at_source.clone().filter(|it| it.scraper.job.template == scraper.job.template);
         if let Some(same) = alike.clone().find(|it| it.discovery == *discovery && it.scraper.job.tls == scraper.job.tls)
         {
             return same.findings.clone();
         }
-        let targets = alike.next().map(|it| it.findings.borrow().targets.clone()).unwrap_or_default();
+        let last = alike.next().or(at_source.clone().next());
+        let targets = last.map(|it| it.findings.borrow().targets.clone()).unwrap_or_default();
         let (found, findings) = watch::channel(Findings { targets, is_awaited: !self.targets.is_empty() });
         self.tasks.spawn(discovery::run(discovery.clone(), Arc::clone(scraper), found, Arc::clone(&self.has_findings)));
         findings
@@ -91,15 +91,21 @@ impl Roster {
                 wanted.entry(target).or_insert(scraper);
             }
         }
-        self.targets.retain(|target, _| wanted.contains_key(target));
+        let gone = self.targets.extract_if(.., |target, _| !wanted.contains_key(target));
+        let mut gone: BTreeMap<_, _> = gone.map(|it| ((it.0.url.clone(), it.0.pinned), it)).collect();
         for (target, scraper) in wanted {
+            let orders = Orders { scraper: Arc::clone(scraper), has_successor: false };
             let running = self.targets.entry(target).or_insert_with_key(|target| {
-                let (running, scrapers) = watch::channel(Arc::clone(scraper));
-                self.tasks.spawn(scrape_loop(Arc::new(target.clone()), scrapers));
+                let predecessor = gone.remove(&(target.url.clone(), target.pinned)).map(|(old, running)| {
+                    running.send_modify(|orders| orders.has_successor = true);
+                    old
+                });
+                let (running, orders) = watch::channel(orders.clone());
+                self.tasks.spawn(scrape_loop(Arc::new(target.clone()), predecessor, orders));
                 running
             });
-            if !running.borrow().job.scrapes_like(&scraper.job) {
-                running.send_replace(Arc::clone(scraper));
+            if !running.borrow().scraper.job.scrapes_like(&scraper.job) {
+                running.send_replace(orders);
             }
         }
     }

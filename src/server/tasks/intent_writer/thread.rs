@@ -134,7 +134,11 @@ impl WriterThread {
         }
         let fault = |report: RecorderReport| match &report {
             RecorderReport::Delayed { requirement, .. } => {
-                Some(Fault::new(FaultKind::IntentsDelayed, requirement, report.to_string()))
+                let labels = self.monitor.engine().model(requirement).map(|model| model.labels.clone());
+                Some(
+                    Fault::new(FaultKind::IntentsDelayed, requirement, report.to_string())
+                        .labelled(labels.unwrap_or_default()),
+                )
             }
             _ => None,
         };

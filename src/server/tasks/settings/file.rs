@@ -72,7 +72,9 @@ impl SettingsWatcher {
 
     fn read(&mut self) -> Option<Contents> {
         self.path = self.path.take().or_else(|| FILE_NAMES.map(PathBuf::from).into_iter().find(|path| path.exists()));
-        Some(yaml::read_text(self.path.as_ref()?).map_err(|error| error.to_string()))
+        // A pipe can be read only once, and that is for the settings themselves.
+        let path = self.path.as_ref().filter(|path| path.is_file() || !path.exists())?;
+        Some(yaml::read_text(path).map_err(|error| error.to_string()))
     }
 
     fn text(&self) -> Option<&str> {
@@ -92,7 +94,7 @@ impl SettingsWatcher {
     }
 }
 
-/// Whether a key, an entry or the end of a word is missing.
+/// Whether a key, an entry or the end of a word or number is missing.
 fn lacks_some_of(new: &Value, old: &Value) -> bool {
     match (new, old) {
         (Value::Object(new), Value::Object(old)) => {
@@ -102,6 +104,7 @@ fn lacks_some_of(new: &Value, old: &Value) -> bool {
             new.len() < old.len() || new.iter().zip(old).any(|(new, old)| lacks_some_of(new, old))
         }
         (Value::String(new), Value::String(old)) => new != old && old.starts_with(new.as_str()),
+        (Value::Number(new), Value::Number(old)) => new != old && old.to_string().starts_with(&new.to_string()),
         _ => std::mem::discriminant(new) != std::mem::discriminant(old) && !old.is_null(),
     }
 }
