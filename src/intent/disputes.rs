@@ -8,11 +8,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::deviation::Deviation;
-use super::{Pending, Shareable, Summary};
+use super::{Pending, Shareable, Subject, Summary};
 use crate::engine::{AlertTransitions, MetricStatus, State};
 use crate::objective::Model;
 use crate::requirement::Key;
-use crate::telemetry::Time;
+use crate::telemetry::{Labels, Time};
 
 /// Replicas see a true recovery a second or so apart.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -54,14 +54,17 @@ impl Disputes {
         breaches_of: impl Fn(&Key) -> Option<(Arc<Model>, Vec<MetricStatus>)>,
         shareable: &Shareable,
         now: Time,
-    ) -> Vec<Pending> {
+    ) -> Vec<(Subject, Pending)> {
         let (mut by_requirement, mut due) = (BTreeMap::new(), Vec::new());
         self.suspects.retain(|id, (intent, wrong_since)| {
             let lasting = by_requirement
                 .entry(intent.requirement.clone())
                 .or_insert_with_key(|key| lasting(breaches_of(key)?, shareable, now));
-            let Some(lasting) = lasting else { return false };
-            let denied: Vec<_> = lasting.open.iter().filter(|it| denies(intent, it)).cloned().collect();
+            let Some(Lasting { update, last_data }) = lasting else { return false };
+            // Resolutions are written to the second.
+            let ended_by = revision(intent).1 + Duration::from_secs(1);
+            let is_newer = |it: &&Deviation| last_data.get(&(it.metric.clone(), it.group.clone())) >= Some(&ended_by);
+            let denied: Vec<_> = update.open.iter().filter(|it| denies(intent, it)).filter(is_newer).cloned().collect();
             if denied.is_empty() {
                 return false;
             }
@@ -69,22 +72,32 @@ impl Disputes {
                 return true;
             }
             self.disputed.insert(id.clone(), revision(intent));
-            due.push(lasting.reopening(intent.scope.clone(), denied));
+            due.push((intent.subject(), update.reopening(intent.scope.clone(), denied)));
             false
         });
         due
     }
 }
 
-/// Without data, this monitor knows no better than the one that ended the breach.
+/// The breaches that go on here.
+struct Lasting {
+    update: Pending,
+    /// By metric and shareable group. Only with data from after an end does this monitor know better.
+    last_data: BTreeMap<(String, Labels), Time>,
+}
+
 fn lasting(
     (model, mut breaches): (Arc<Model>, Vec<MetricStatus>),
     shareable: &Shareable,
     time: Time,
-) -> Option<Pending> {
+) -> Option<Lasting> {
     breaches.retain(|it| !it.is_clearing() && it.state != State::NoData);
+    breaches.sort_by_key(|it| it.last_data);
+    let last_data =
+        breaches.iter().filter_map(|it| Some(((it.name.clone(), shareable.keep(&it.group)), it.last_data?)));
+    let last_data = last_data.collect();
     let transitions = AlertTransitions { time, model, events: Vec::new(), breaches, is_past: false };
-    (!transitions.breaches.is_empty()).then(|| Pending::of(&transitions, shareable))
+    (!transitions.breaches.is_empty()).then(|| Lasting { update: Pending::of(&transitions, shareable), last_data })
 }
 
 fn denies(intent: &Summary, breach: &Deviation) -> bool {

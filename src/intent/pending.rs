@@ -54,10 +54,6 @@ pub struct RequirementBrief {
 }
 
 impl Pending {
-    pub fn requirement(&self) -> &Key {
-        &self.brief.key
-    }
-
     pub fn calls_for_intent(&self) -> bool {
         self.open.iter().any(|deviation| deviation.calls_for_intent)
     }

@@ -47,11 +47,11 @@ pub struct Scope {
 
 impl Scope {
     pub(super) fn of(model: &Model, metric: &str, group: &Labels, shareable: &Shareable) -> Self {
-        let labels = model.incident_labels(metric, group);
-        let mut shown = shareable.keep(&labels);
+        let mut shown = shareable.keep(group);
+        let labels = model.objective(metric).into_iter().flat_map(|objective| &objective.incident_per);
         Self {
             digest: Subject::of(model, metric, group).incident,
-            per: labels.into_keys().map(|label| (label.clone(), shown.remove(&label))).collect(),
+            per: labels.map(|label| (label.clone(), shown.remove(label))).collect(),
         }
     }
 
@@ -88,6 +88,6 @@ impl Scope {
             None => format!("one {label}"),
         };
         let all = Vec::from_iter(self.per.iter().map(words));
-        if all.is_empty() { String::new() } else { printable(&format!(" for {}", all.join(", "))) }
+        if self.digest.is_none() { String::new() } else { printable(&format!(" for {}", all.join(", "))) }
     }
 }

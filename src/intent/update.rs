@@ -32,15 +32,13 @@ pub fn apply(file: &mut Editor, pending: &Pending) -> Vec<Refused> {
 
 /// Adds to `related_intents`.
 pub fn relate(file: &mut Editor, ids: &BTreeSet<String>, now: Time) -> Vec<Refused> {
-    Update::run(file, now, |update| match update.before["related_intents"].as_array() {
-        Some(listed) if ids.len() > MAX_ADDED_SINGLY => {
-            update.set(
-                "",
-                "related_intents",
-                Vec::from_iter(listed.iter().cloned().chain(ids.iter().map(|id| json!(id)))),
-            );
+    Update::run(file, now, |update| {
+        // One edit is quicker than many, but can't keep a comment in the list.
+        let listed = update.before["related_intents"].as_array().filter(|_| ids.len() > MAX_ADDED_SINGLY);
+        let all = listed.map(|listed| Vec::from_iter(listed.iter().cloned().chain(ids.iter().map(|id| json!(id)))));
+        if all.is_none_or(|all| update.file.set("", "related_intents", all).is_err()) {
+            update.skipped.extend(ids.iter().filter_map(|id| update.file.include("/related_intents", id).err()));
         }
-        _ => update.skipped.extend(ids.iter().filter_map(|id| update.file.include("/related_intents", id).err())),
     })
 }
 

@@ -40,7 +40,7 @@ pub use receiver::Receiver;
 pub use snapshot::NotifierSnapshot;
 
 use crate::engine::{Acknowledgement, AlertTransitions, RequirementStatus};
-use crate::intent::OpenIntents;
+use crate::intent::{OpenIntents, Subject};
 use crate::objective::Model;
 use crate::requirement::Key;
 use crate::store::{Changes, RecordKind, Store};
@@ -221,9 +221,9 @@ impl Notifier {
         }
     }
 
-    /// Another monitor has taken this requirement for recovered, so its open alerts are repeated soon.
-    pub fn doubt(&mut self, requirement: &Key, now: Time) {
-        self.log.doubt(|alert, _, _| alert.payload.topic == requirement.as_str(), now);
+    /// Another monitor has taken this subject for recovered, so its open alerts are repeated soon.
+    pub fn doubt(&mut self, subject: &Subject, now: Time) {
+        self.log.doubt(|alert, _, _| alert.payload.subject.as_ref() == Some(subject), now);
     }
 
     /// Asks each tracker that wants it for a ticket, once. A follow-up also goes wherever the ticket went.

@@ -96,6 +96,17 @@ fn values_that_are_not_shareable_part_intents_but_are_not_written() {
 }
 
 #[test]
+fn a_series_without_the_label_holds_no_other_subject_s_intent_open() {
+    let monitor = Workspace::holding(&requirement("by: [account], incident_per: [account], clear_after: 0s"))
+        .start("--intents out");
+    let report = |value| monitor.send([gauge("load", value).label("account", "7"), gauge("load", 150)]);
+    report(150);
+    titled(&monitor.workspace, "one account", is_unresolved);
+    report(1);
+    titled(&monitor.workspace, "one account", is_resolved);
+}
+
+#[test]
 fn a_breach_ends_in_the_intent_that_it_began_in_when_incident_per_comes_or_goes() {
     let whole = requirement("by: [service], clear_after: 0s");
     let workspace = Workspace::holding(&whole);
@@ -177,17 +188,21 @@ fn an_intent_that_a_replica_resolves_during_the_breach_is_reopened_and_the_page_
     let [(blind, _), (seeing, hook)] = replicas(PER_SERVICE);
     let folder = &blind.workspace;
     for replica in [&blind, &seeing] {
-        replica.send([load("a", 150)]);
+        replica.send([load("a", 150), load("b", 150)]);
         replica.intent();
     }
+    titled(folder, "service=b", is_unresolved);
     blind.send([load("a", 1)]);
-    titled(folder, "service=a", is_resolved);
+    let resolved = titled(folder, "service=a", is_resolved);
+    sleep(Duration::from_secs(7));
+    assert_eq!(titled(folder, "service=a", |_| true), resolved, "what it saw before the end proves nothing");
+    seeing.send([load("a", 150), load("b", 150)]);
     let reopened = titled(folder, "service=a", is_unresolved);
     let deviations = reopened["incident"]["deviations"].as_array().unwrap();
     assert!(deviations.len() == 1 && deviations[0]["resolved_at"].is_null() && deviations[0]["end_reason"].is_null());
-    assert_eq!(hook.request(1).json["status"], "firing");
+    assert_eq!(hook.request(2).json["groupLabels"]["service"], "a");
     sleep(Duration::from_secs(7));
-    assert_eq!((titled(folder, "service=a", |_| true), hook.seen().len()), (reopened, 2), "neither answers the other");
+    assert_eq!((titled(folder, "service=a", |_| true), hook.seen().len()), (reopened, 3), "neither answers the other");
     seeing.send([load("a", 1)]);
     titled(folder, "service=a", is_resolved);
 }

@@ -208,3 +208,32 @@ fn a_search_whose_reply_is_cut_short_is_tried_again_and_makes_no_second_ticket()
     settle(&monitor);
     assert_eq!(tracker.seen().len(), 10, "each has had four searches and one issue");
 }
+
+#[test]
+fn each_jira_project_gets_its_own_issue_and_a_closed_copy_of_the_intent_closes_none() {
+    let tracker = MockServer::judging(|_, earlier| {
+        let made = written(earlier, JIRA_ISSUES).into_iter().map(|it| json!({"id": "7", "fields": it["fields"]}));
+        Json(json!({"issues": Vec::from_iter(made)}))
+    });
+    let workspace = workspace(&tracker, None);
+    let jira = |project, levels| {
+        let url = format!("http://{}", tracker.address);
+        format!(
+            "{{name: {project}, jira: {{url: '{url}', project: {project}, email: a, token: b}}, levels: [{levels}]}}"
+        )
+    };
+    workspace.write(
+        "homeostat.yml",
+        format!("intents: {{dir: out}}\nreceivers: [{}, {}]", jira("OPS", "warning"), jira("PAY", "critical")),
+    );
+    let monitor = workspace.start("");
+    monitor.send([gauge("load", 90)]);
+    eventually(|| (written(&tracker.seen(), JIRA_ISSUES).len() == 1).then_some(()));
+    let text = monitor.workspace.read(&format!("out/runtime/{}", monitor.intent()));
+    monitor
+        .workspace
+        .write(&format!("out/copies/{}", monitor.intent()), text.replacen("status: draft", "status: rejected", 1));
+    monitor.send([gauge("load", 150)]);
+    eventually(|| (written(&tracker.seen(), JIRA_ISSUES).len() == 2).then_some(()));
+    assert!(tracker.seen().iter().all(|it| it.path != "/rest/api/3/issue/7"));
+}

@@ -146,7 +146,9 @@ impl Recorder {
     /// Of those among `ids` that are completed or rejected.
     pub fn closed_among(&self, ids: &BTreeSet<String>) -> Vec<Summary> {
         let closed = self.index.listing.files().iter().filter(|it| matches!(it.kept.state, State::Closed { .. }));
-        let wanted = closed.filter(|it| !ids.is_empty() && ids.contains(it.id()));
+        // A copy may be closed while the intent itself is open.
+        let open: BTreeSet<_> = self.index.open().map(|(_, it)| it.id.as_str()).collect();
+        let wanted = closed.filter(|it| ids.contains(it.id()) && !open.contains(it.id()));
         let read = wanted.filter_map(|it| Summary::of(&Stored::read(&it.path, None)));
         read.filter(|it| it.progress.outcome.is_some()).collect()
     }

@@ -30,6 +30,12 @@ pub struct Jira {
     pub issue_type: String,
 }
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Found {
+    is_elsewhere: bool,
+    id: u64,
+}
+
 impl Jira {
     /// Each step looks first, because an earlier attempt or a replica may have taken it already.
     pub(crate) async fn file(&self, ticket: &Ticket, http: &Http) -> Result<(), DeliveryError> {
@@ -38,9 +44,13 @@ impl Jira {
         let Some(follow_up) = &ticket.follow_up else { return self.create(ticket, &label, http).await };
         for pause in SEARCH_PAUSES {
             tokio::time::sleep(Duration::from_secs(pause)).await;
-            if let Some(id) = self.find(&label, http).await? {
+            if let Some(Found { id, .. }) = self.find(&label, http).await? {
                 return match follow_up.progress.outcome {
-                    Some(outcome) => self.close(id, outcome, http).await,
+                    Some(outcome) => match self.close(id, outcome, http).await {
+                        // A replica may have closed it in between.
+                        Err(DeliveryError::Refused(_)) => self.close(id, outcome, http).await,
+                        closed => closed,
+                    },
                     None => self.comment(id, follow_up, http).await,
                 };
             }
@@ -49,17 +59,23 @@ impl Jira {
         Ok(())
     }
 
-    async fn find(&self, label: &str, http: &Http) -> Result<Option<u64>, DeliveryError> {
-        let search = json!({"jql": format!("labels = \"{label}\""), "maxResults": 1});
-        let found = self.call(http, Method::POST, "search/jql", Some(search)).await?;
-        let id = |issue: &Value| issue["id"].as_str().and_then(|id| id.parse().ok()).ok_or_else(unreadable);
-        Ok(list(&found, "issues")?.first().map(id).transpose()?)
+    /// The oldest in its own project, since a clone keeps the label. Otherwise one that may have been moved.
+    async fn find(&self, label: &str, http: &Http) -> Result<Option<Found>, DeliveryError> {
+        let search = json!({"jql": format!("labels = \"{label}\""), "maxResults": 50, "fields": ["project"]});
+        let reply = self.call(http, Method::POST, "search/jql", Some(search)).await?;
+        let found = list(&reply, "issues")?.iter().map(|issue| {
+            let project = issue["fields"]["project"]["key"].as_str();
+            let is_elsewhere = project.is_some_and(|key| !key.eq_ignore_ascii_case(&self.project));
+            let id = issue["id"].as_str().and_then(|id| id.parse().ok());
+            id.map(|id| Found { is_elsewhere, id }).ok_or_else(unreadable)
+        });
+        Ok(found.collect::<Result<Vec<_>, _>>()?.into_iter().min())
     }
 
     async fn create(&self, ticket: &Ticket, label: &str, http: &Http) -> Result<(), DeliveryError> {
         match self.find(label, http).await {
             // An account may be allowed to create issues but not to search.
-            Ok(None) | Err(DeliveryError::Refused(_)) => {}
+            Ok(None | Some(Found { is_elsewhere: true, .. })) | Err(DeliveryError::Refused(_)) => {}
             found => return found.map(drop),
         }
         let links = ticket.links.iter().filter(|(_, url)| url.as_str().len() <= MAX_LINE).take(MAX_LINKS);

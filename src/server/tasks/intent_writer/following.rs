@@ -25,38 +25,51 @@ pub struct Reading {
     pub has_pushed: bool,
 }
 
-/// What this process has written of each open intent. Trackers have no way to write a thing only
-/// once, so replicas must not try at the same moment.
+/// When this process may tell the trackers of each open intent. They have no way to write a thing only
+/// once, so replicas must not try at the same moment. `None` until the intents have been read.
 #[derive(Default)]
-pub struct Authorship(BTreeMap<String, Authored>);
+pub struct Authorship(Option<BTreeMap<String, Turns>>);
 
-#[derive(Clone, Copy, Default)]
-struct Authored {
-    opening: bool,
-    progress: Option<Progress>,
+#[derive(Clone, Copy)]
+struct Turns {
+    to_file: Time,
+    to_comment: Time,
+    progress: Progress,
 }
 
 impl Authorship {
-    fn take(&mut self, reading: &Reading) {
-        let open: BTreeMap<_, _> = reading.open.iter().map(|it| (&it.id, it.progress)).collect();
+    fn take(&mut self, reading: &Reading, now: Time) {
+        let known = self.0.take();
+        let mut all = BTreeMap::new();
+        for intent in &reading.open {
+            // The times in a file are those of its breach, which may be long before it could be written.
+            let turn = |written_at| if known.is_some() { now } else { written_at } + AUTHOR_FIRST;
+            let before = known.as_ref().and_then(|known| known.get(&intent.id));
+            let to_file = before.map_or(turn(intent.created_at), |it| it.to_file);
+            let to_comment = before
+                .filter(|it| it.progress == intent.progress)
+                .map_or(turn(intent.progressed_at), |it| it.to_comment);
+            all.insert(intent.id.clone(), Turns { to_file, to_comment, progress: intent.progress });
+        }
         for report in &reading.reports {
             if let RecorderReport::Opened { id, .. } | RecorderReport::Updated { id, has_progressed: true, .. } = report
+                && let Some(turns) = all.get_mut(id)
             {
-                let authored = self.0.entry(id.clone()).or_default();
-                authored.opening |= matches!(report, RecorderReport::Opened { .. });
-                authored.progress = open.get(id).copied();
+                turns.to_comment = now;
+                if matches!(report, RecorderReport::Opened { .. }) {
+                    turns.to_file = now;
+                }
             }
         }
-        self.0.retain(|id, _| open.contains_key(id));
+        self.0 = Some(all);
     }
 
     fn may_file(&self, intent: &Summary, now: Time) -> bool {
-        self.0.get(&intent.id).is_some_and(|it| it.opening) || now.since(intent.created_at) >= AUTHOR_FIRST
+        self.0.as_ref().and_then(|all| all.get(&intent.id)).is_some_and(|turns| turns.to_file <= now)
     }
 
     fn may_comment(&self, intent: &Summary, now: Time) -> bool {
-        self.0.get(&intent.id).is_some_and(|it| it.progress == Some(intent.progress))
-            || now.since(intent.progressed_at) >= AUTHOR_FIRST
+        self.0.as_ref().and_then(|all| all.get(&intent.id)).is_some_and(|turns| turns.to_comment <= now)
     }
 }
 
@@ -82,7 +95,7 @@ impl IntentWriter {
     }
 
     fn offer_tickets(&mut self, reading: &Reading, notifier: &mut Notifier, now: Time, changes: &mut Changes) {
-        self.authorship.take(reading);
+        self.authorship.take(reading, now);
         let with_tickets = notifier.intents_with_tickets();
         for intent in reading.open.iter().map(Arc::as_ref).chain(&reading.closed) {
             let model = self.monitor.engine().model(&intent.requirement);
@@ -106,10 +119,10 @@ impl IntentWriter {
             let engine = self.monitor.engine_when_free();
             Some((engine.model(key)?, engine.breaches(key)))
         };
-        for pending in self.disputes.due(breaches_of, &self.shareable, now) {
-            let requirement = pending.requirement();
+        for (subject, pending) in self.disputes.due(breaches_of, &self.shareable, now) {
+            let requirement = &subject.requirement;
             tracing::warn!(%requirement, "an intent says that a breach is over which goes on here, so it is reopened");
-            notifier.doubt(requirement, now);
+            notifier.doubt(&subject, now);
             self.stage_pending(pending, changes);
         }
     }
