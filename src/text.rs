@@ -36,7 +36,7 @@ pub fn printable(text: &str) -> String {
 
 /// The same for prose, which keeps its lines and tabs.
 pub fn visible(text: &str) -> String {
-    crate::with_invisible_as(text, |c| c.escape_default().to_string())
+    crate::with_invisible_as(text, |c| if c.is_whitespace() { c.to_string() } else { c.escape_default().to_string() })
 }
 
 /// JSON that means the same, and is safe to print.

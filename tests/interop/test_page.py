@@ -134,9 +134,10 @@ def test_every_reply_fits_the_openapi_document(tmp_path: Path) -> None:
         eventually(lambda: monitor.get(f"history/{KEY}")["curves"])
         order = {"requirement": KEY, "reason": "work"}
         orders = {"/api/v1/alerts/close": order, "/api/v1/silences": order | {"ends_at": "2200-01-01T00:00:00Z"}}
+        orders["/api/v1/alerts/ack"] = order
         orders["/api/v1/alertmanager"] = {"alerts": []}
         calls = [(method, path, it) for path, methods in document["paths"].items() for method, it in methods.items()]
-        for method, path, operation in sorted(calls, key=lambda call: ["post", "get", "delete"].index(call[0])):
+        for method, path, operation in sorted(calls, key=lambda call: (["post", "get", "delete"].index(call[0]), call[1])):
             url = f"http://{monitor.http}" + path.format(key=KEY, id=1 if "silences" in path else intent)
             reply = requests.request(method, url, json=orders[path] if method == "post" else None, timeout=10)
             schema = operation["responses"][str(reply.status_code)]["content"]["application/json"]["schema"]

@@ -1,6 +1,7 @@
 """Scraping Go programs, which answer in protobuf. Their text output says what must be read."""
 
 import re
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -33,6 +34,10 @@ def assert_scraped(folder: Path, address: str, steady: str, work: Callable[[], N
 
     work()
     before = as_text()
+    # Go works its start out from the boot time, so it may say a later one. One after the monitor's counts in full.
+    text = requests.get(f"http://{address}/metrics", timeout=30).text
+    (started,) = re.findall(r"^process_start_time_seconds (\S+)", text, re.MULTILINE)
+    eventually(lambda: time.time() > float(started) + 1)
     with (
         serve(watch) as watched,
         run_monitor(folder, KEY, probing(before), scrape=[scrape_job(watched, job="go")]) as monitor,
