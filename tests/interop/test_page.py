@@ -137,7 +137,9 @@ def test_every_reply_fits_the_openapi_document(tmp_path: Path) -> None:
         orders["/api/v1/alerts/ack"] = order
         orders["/api/v1/alertmanager"] = {"alerts": []}
         calls = [(method, path, it) for path, methods in document["paths"].items() for method, it in methods.items()]
-        for method, path, operation in sorted(calls, key=lambda call: (["post", "get", "delete"].index(call[0]), call[1])):
+        for method, path, operation in sorted(
+            calls, key=lambda call: (["post", "get", "delete"].index(call[0]), call[1])
+        ):
             url = f"http://{monitor.http}" + path.format(key=KEY, id=1 if "silences" in path else intent)
             reply = requests.request(method, url, json=orders[path] if method == "post" else None, timeout=10)
             schema = operation["responses"][str(reply.status_code)]["content"]["application/json"]["schema"]

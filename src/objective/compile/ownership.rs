@@ -31,10 +31,11 @@ impl Ownership {
     pub(super) fn read(file: &RequirementFile, root: &Field<'_>, problems: &mut Problems) -> Self {
         warn_of_strays(root, problems);
         let own =
-            pairs(&root.get("labels"), "tier: gold", problems).into_iter().map(|pair| pair.as_written(&file.text));
+            pairs(&root.get("labels"), "tier: gold", problems).into_iter().map(|pair| pair.with_spelling(&file.text));
         let mut labels = accepted("labels", own, ownership::label, problems);
         let field = root.get("owner");
-        let owner = owner(&field, problems).map(|name| Pair::new("owner", Some(name), &field).as_written(&file.text));
+        let owner =
+            owner(&field, problems).map(|name| Pair::new("owner", Some(name), &field).with_spelling(&file.text));
         for (label, owner) in accepted("owner", owner, ownership::label, problems) {
             if labels.insert(label, owner.clone()).is_some_and(|other| other != owner) {
                 problems.warning("owner", field.span(), "`labels` names another owner, which is left out", "keep one");
@@ -75,7 +76,7 @@ impl<'a> Pair<'a> {
     }
 
     /// YAML reads `0042` and `1.10` as numbers, which spells them anew.
-    fn as_written(self, source: &'a str) -> Self {
+    fn with_spelling(self, source: &'a str) -> Self {
         let is_number = |text: &str| text.parse::<f64>().is_ok();
         let written = source.get(self.place.span()).filter(|text| is_number(text) && self.value.is_some_and(is_number));
         Self { value: written.or(self.value), ..self }

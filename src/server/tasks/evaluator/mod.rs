@@ -1,6 +1,9 @@
 //! The loop that decides. In each round, the alerts that have changed are committed with their
 //! notifications, and only then does anybody hear of them.
 
+mod announcing;
+mod faults;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,25 +12,21 @@ use tokio::task::block_in_place;
 use tokio::time::{Instant, MissedTickBehavior};
 
 use super::intent_writer::IntentWriter;
-use crate::engine::{
-    Acknowledgement, Alert, AlertChange, AlertScope, AlertTransitions, EndReason, Engine, EngineSettings,
-    RequirementStatus, Stall,
-};
+use crate::engine::{Acknowledgement, AlertScope, AlertTransitions, Engine, EngineSettings, RequirementStatus};
 use crate::notify::{self, Fault, FaultKind, Notifier, NotifierSettings, Receiver, Statuses};
 use crate::objective::Model;
-use crate::objective::parse::duration::short_duration;
 use crate::server::ingest::alertmanager::ExternalAlerts;
 use crate::server::self_metrics;
 use crate::server::shared::replica::PeerReport;
 use crate::server::shared::requirements::Loaded;
 use crate::server::shared::{EvaluatorCommand, Monitor};
-use crate::store::history::{History, HistoryEvent, HistoryEventKind};
 use crate::store::{Changes, RecordKind, Store};
 use crate::telemetry::Time;
 use crate::{clock, text};
+use announcing::announce;
+use faults::Faults;
 
 const EVALUATE_EVERY: Duration = Duration::from_secs(1);
-const LOOK_FOR_DAMAGE_EVERY: Duration = Duration::from_secs(8);
 /// For a round this short, handing the thread's other tasks over would be much of its cost.
 const BRIEF_ROUND: Duration = Duration::from_millis(10);
 const FEED_ITSELF_EVERY: Duration = Duration::from_secs(5);
@@ -41,12 +40,8 @@ pub struct Evaluator {
     intent_writer: IntentWriter,
     external_alerts: ExternalAlerts,
     receivers: Vec<Receiver>,
-    file_faults: Vec<Fault>,
-    database_faults: Vec<Fault>,
-    peer_faults: Vec<Fault>,
-    settings_fault: Option<Fault>,
+    faults: Faults,
     advice: Vec<String>,
-    looked_for_damage_at: Option<Instant>,
     fed_at: Option<Instant>,
     is_first_round: bool,
     was_brief: bool,
@@ -71,12 +66,8 @@ impl Evaluator {
             intent_writer,
             external_alerts,
             receivers,
-            file_faults: Vec::new(),
-            database_faults: Vec::new(),
-            peer_faults: Vec::new(),
-            settings_fault: None,
+            faults: Faults::default(),
             advice: Vec::new(),
-            looked_for_damage_at: None,
             fed_at: None,
             is_first_round: true,
             was_brief: false,
@@ -104,7 +95,7 @@ impl Evaluator {
                     block_in_place(|| self.configure(*settings));
                     self.round(None, false).await;
                 }
-                Some(EvaluatorCommand::WrongSettings(fault)) => self.settings_fault = Some(fault),
+                Some(EvaluatorCommand::WrongSettings(fault)) => self.faults.of_settings = Some(fault),
                 Some(EvaluatorCommand::Round { saves_silences, done }) => {
                     self.round(None, saves_silences).await;
                     let _asker_has_left = done.send(());
@@ -187,10 +178,6 @@ impl Evaluator {
         // An evaluation takes the histograms that have waited for parts, and notes how far timers have run.
         self.monitor.journal(&mut engine);
         drop(engine);
-        if self.looked_for_damage_at.is_none_or(|time| time.elapsed() >= LOOK_FOR_DAMAGE_EVERY) {
-            self.looked_for_damage_at = Some(Instant::now());
-            self.database_faults = self.store.set_aside().iter().map(|path| damage(path)).collect();
-        }
         for transitions in &transitions {
             announce(transitions, &self.store.history);
             self.notifier.take_transitions(transitions);
@@ -201,8 +188,11 @@ impl Evaluator {
             let alerting: Vec<_> = self.monitor.engine().statuses().filter(has_alert).collect();
             self.notifier.reconcile(&alerting, now);
         }
-        self.follow_intents(now, changes);
-        let faults = self.faults(now);
+        self.intent_writer.follow(&mut self.notifier, now, changes);
+        let mut faults = self.faults.reported(&self.store);
+        faults.extend(self.intent_writer.faults());
+        faults.extend(faults::of_engine(&self.monitor.engine(), &self.notifier, now));
+        faults.extend(self.notifier.failing(now));
         self.notifier.take_faults(&faults, now);
         self.monitor.note_faults(faults);
         let status_of = |key: &_| self.monitor.engine_when_free().status_of(key);
@@ -220,13 +210,13 @@ impl Evaluator {
     fn take_peers(&mut self, reports: Vec<PeerReport>) -> bool {
         let (now, mut engine) = (clock::now(), self.monitor.engine());
         let (mut pages, mut has_news) = (Vec::new(), false);
-        self.peer_faults.clear();
+        self.faults.of_peers.clear();
         for PeerReport { name, state } in reports {
             match &state {
                 Ok(state) => has_news |= engine.silences().merge(&state.silences, now),
                 Err(why) => {
                     let message = format!("the peer {name} can't be reached, so silences may differ: {why}");
-                    self.peer_faults.push(Fault::new(FaultKind::PeerUnreachable, name, message));
+                    self.faults.of_peers.push(Fault::new(FaultKind::PeerUnreachable, name, message));
                 }
             }
             pages.push(state.ok().map(|state| state.pages));
@@ -250,7 +240,7 @@ impl Evaluator {
     }
 
     fn configure(&mut self, (notifier, engine): (NotifierSettings, EngineSettings)) {
-        self.settings_fault = None;
+        self.faults.of_settings = None;
         self.receivers.clone_from(&notifier.receivers);
         self.notifier.configure(notifier);
         self.monitor.engine().configure(engine, clock::now());
@@ -280,42 +270,10 @@ impl Evaluator {
             tracing::info!(requirements = models.len(), "reloaded");
         }
         self.notifier.follow_labels(&models);
-        self.file_faults = faults;
+        self.faults.of_files = faults;
         changes.put(RecordKind::Requirements, "last_good", &last_good);
         self.monitor.note_compiled(compiled);
         self.monitor.engine().reload(models, clock::now())
-    }
-
-    fn follow_intents(&mut self, now: Time, changes: &mut Changes) {
-        self.intent_writer.follow(&mut self.notifier, now, changes);
-    }
-
-    fn faults(&self, now: Time) -> Vec<Fault> {
-        let mut faults =
-            [&self.file_faults[..], &self.database_faults, &self.peer_faults, &self.intent_writer.faults()].concat();
-        faults.extend(self.monitor.engine().incomplete().map(|(model, metric, why)| {
-            let subject = format!("{} {metric}", model.key);
-            Fault::new(FaultKind::ObjectiveIncomplete, &subject, format!("{subject} is {why}")).about(model)
-        }));
-        if let Some((objectives, why)) = self.monitor.engine().outage(now) {
-            let message = format!("the backend fails, and {objectives} of its objectives have no verdict: {why}");
-            faults.push(Fault::new(FaultKind::BackendFailing, "backend", message));
-        }
-        for Stall { pipeline, senders, behind_by, is_proven } in self.monitor.engine().stalls() {
-            let behind_by = short_duration(Duration::from_secs(behind_by.as_secs()));
-            let message = format!(
-                "{pipeline} has stalled, and is {behind_by} behind: nothing comes from any of its senders ({senders})"
-            );
-            let fault = Fault::new(FaultKind::TelemetryStalled, pipeline, message);
-            faults.extend((is_proven || self.notifier.has_raised(&fault)).then_some(fault));
-        }
-        if let Some(why) = self.store.trouble() {
-            let message = format!("the state can't be saved, so a restart would lose it: {why}");
-            faults.push(Fault::new(FaultKind::StateNotSaved, "data", message));
-        }
-        faults.extend(self.settings_fault.clone());
-        faults.extend(self.notifier.failing(now));
-        faults
     }
 
     /// What does not get out in time is on disk, and goes out after the next start.
@@ -324,7 +282,7 @@ impl Evaluator {
         let deadline = Instant::now() + SHUTDOWN_GRACE;
         drop(tokio::time::timeout_at(deadline, self.intent_writer.stop()).await);
         let mut changes = Changes::default();
-        self.follow_intents(clock::now(), &mut changes);
+        self.intent_writer.follow(&mut self.notifier, clock::now(), &mut changes);
         self.store.commit(changes).await;
         self.notifier.release();
         drop(tokio::time::timeout_at(deadline, self.notifier.drain()).await);
@@ -340,43 +298,5 @@ impl Evaluator {
 fn save_alerts(engine: &Engine, transitions: &[AlertTransitions], changes: &mut Changes) {
     for alert in transitions.iter().flat_map(|it| engine.save_alerts(it)) {
         changes.put(RecordKind::AlertState, alert.key(), &alert);
-    }
-}
-
-fn damage(path: &std::path::Path) -> Fault {
-    let message = format!(
-        "the database was damaged, so what could not be read has started over; it is kept as {}, and this alert ends when that is moved away",
-        path.display()
-    );
-    Fault::new(FaultKind::DatabaseDamaged, path.file_name().unwrap_or_default().display(), message)
-}
-
-/// To the log and the history.
-fn announce(transitions: &AlertTransitions, history: &History) {
-    for event in &transitions.events {
-        let Some((alert, what)) = event.change.name().zip(HistoryEventKind::of(event.change)) else { continue };
-        let requirement = &transitions.model.key;
-        let status = &event.metric;
-        let metric = text::metric_label(&status.name, &status.group);
-        let message = text::printable(&status.message);
-        history.note(HistoryEvent {
-            time: transitions.time,
-            requirement: requirement.to_string(),
-            metric: status.name.clone(),
-            group: status.group.clone(),
-            receiver: None,
-            what,
-            reason: event.change.reason(),
-            message: status.message.clone(),
-        });
-        match event.change {
-            AlertChange::Raised(Alert::Critical) => {
-                tracing::error!(%requirement, %metric, %alert, value = status.value, "{message}")
-            }
-            AlertChange::Raised(_) => tracing::warn!(%requirement, %metric, %alert, value = status.value, "{message}"),
-            _ => {
-                tracing::info!(%requirement, %metric, %alert, reason = event.change.reason().map(EndReason::name), value = status.value, "{message}")
-            }
-        }
     }
 }
