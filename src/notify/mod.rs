@@ -267,7 +267,7 @@ impl Notifier {
             self.reviewed_at = now;
             self.review(statuses, now, changes);
         }
-        self.log.route(&self.destinations, now);
+        self.log.route(&self.destinations, statuses, now);
         if self.log.has_changed() {
             self.pager_state = Arc::new(self.log.pager_state());
         }

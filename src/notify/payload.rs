@@ -86,7 +86,7 @@ impl AlertPayload {
             starts_at,
             ends_at: None,
             link: link_to(&model.key, metric, starts_at, &sites.monitor_url),
-            incident_labels: incident_labels(model, metric),
+            incident_labels: incident_labels(model, &metric.name, &metric.group, metric.evidence.cluster.as_ref()),
             depends_on: model.depends_on.clone(),
             last_data: metric.last_data,
             subject: (!is_no_data).then(|| Subject::of(model, &metric.name, &metric.group)),
@@ -204,11 +204,11 @@ fn link_to(requirement: &Key, metric: &MetricStatus, at: Time, monitor_url: &str
     format!("{monitor_url}/#/requirements/{requirement}?metric={}{group}&at={at}", encoded(&metric.name))
 }
 
-fn incident_labels(model: &Model, metric: &MetricStatus) -> Labels {
-    let named = |label: &str| metric.group.get(label).or(model.labels.get(label));
-    let places =
-        [("environment", named("environment")), ("cluster", named("cluster").or(metric.evidence.cluster.as_ref()))];
-    let mut labels = model.incident_labels(&metric.name, &metric.group);
+/// `cluster` is the one that the group's series name.
+pub fn incident_labels(model: &Model, metric: &str, group: &Labels, cluster: Option<&String>) -> Labels {
+    let named = |label: &str| group.get(label).or(model.labels.get(label));
+    let places = [("environment", named("environment")), ("cluster", named("cluster").or(cluster))];
+    let mut labels = model.incident_labels(metric, group);
     labels.extend(places.into_iter().filter_map(|(label, value)| Some((label.to_owned(), value?.clone()))));
     labels
 }

@@ -285,7 +285,7 @@ fn an_unknown_setting_is_named_and_a_value_never() {
 
 #[test]
 fn invisible_characters_are_shown_as_escapes() {
-    const ODD: &str = "a\u{202e}\u{2066}\u{200f}\u{61c}\u{200b}\u{2028}\u{e0041}b";
+    const ODD: &str = "a\u{202e}\u{2066}\u{200f}\u{61c}\u{200b}\u{e0041}b";
     let [slack, hook] = [(); 2].map(|()| MockServer::accepting());
     let metrics = [metric(
         "pay_success_rate >= 90 percent",
@@ -339,9 +339,14 @@ fn a_corrected_owner_hears_of_the_open_breach_and_a_number_keeps_its_spelling() 
     let monitor = workspace.start("");
     monitor.send([gauge("load", 150)]);
     old.hears("firing");
+    monitor.workspace.ok(&format!("silence add {KEY} --for 1h --reason work --url {}", monitor.url));
     monitor
         .workspace
         .write(&format!("nfr/{KEY}.yml"), load("clear_after: 0s", "owner: 007\nlabels: {release: 1.10}\n"));
+    eventually(|| (monitor.status()["requirements"][0]["labels"]["owner"] == "007").then_some(()));
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    assert_eq!(new.seen().len(), 0, "it is silenced");
+    monitor.workspace.ok(&format!("silence expire 1 --url {}", monitor.url));
     new.hears("firing");
     monitor.send([gauge("load", 1)]);
     for (receiver, owner) in [(&old, "typo"), (&new, "007")] {

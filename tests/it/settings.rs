@@ -241,6 +241,7 @@ fn new_labels_on_a_scrape_entry_leave_a_sum_whole() {
     let monitor = started("combine: sum, aggregate: last", &entry("east"));
     monitor.wait_for("value", 110.0);
     change(&monitor, &entry("west"));
+    change(&monitor, &entry("north"));
     for _ in 0..25 {
         assert_eq!(first(&monitor)["value"], 110.0);
         std::thread::sleep(Duration::from_millis(100));

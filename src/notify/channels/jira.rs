@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::http::Http;
 use super::reply::DeliveryError;
-use crate::intent::Outcome;
+use crate::intent::{Outcome, items};
 use crate::notify::message::{Ticket, clip};
 use crate::notify::tickets::{Comment, FollowUp, unreadable};
 
@@ -59,13 +59,19 @@ impl Jira {
         Ok(())
     }
 
-    /// The oldest in its own project, since a clone keeps the label. Otherwise one that may have been moved.
+    /// It stays with an issue that is moved.
+    fn project_label(&self) -> String {
+        format!("homeostat-{}", self.project.replace(char::is_whitespace, "-"))
+    }
+
+    /// The oldest that was made for its project, since a clone keeps the labels. Otherwise any.
     async fn find(&self, label: &str, http: &Http) -> Result<Option<Found>, DeliveryError> {
-        let search = json!({"jql": format!("labels = \"{label}\""), "maxResults": 50, "fields": ["project"]});
+        let search = json!({"jql": format!("labels = \"{label}\""), "maxResults": 50, "fields": ["project", "labels"]});
         let reply = self.call(http, Method::POST, "search/jql", Some(search)).await?;
         let found = list(&reply, "issues")?.iter().map(|issue| {
             let project = issue["fields"]["project"]["key"].as_str();
-            let is_elsewhere = project.is_some_and(|key| !key.eq_ignore_ascii_case(&self.project));
+            let was_made_here = items(&issue["fields"]["labels"]).contains(&self.project_label().into());
+            let is_elsewhere = !was_made_here && project.is_some_and(|key| !key.eq_ignore_ascii_case(&self.project));
             let id = issue["id"].as_str().and_then(|id| id.parse().ok());
             id.map(|id| Found { is_elsewhere, id }).ok_or_else(unreadable)
         });
@@ -87,7 +93,7 @@ impl Jira {
             "issuetype": {"name": self.issue_type},
             "summary": ticket.heading(MAX_SUMMARY),
             "description": document(links.chain(ticket.lines.iter().map(|line| plain(line)))),
-            "labels": ["homeostat", label],
+            "labels": ["homeostat", label, self.project_label()],
         });
         self.call(http, Method::POST, "issue", Some(json!({"fields": fields}))).await.map(drop)
     }

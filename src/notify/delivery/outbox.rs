@@ -282,6 +282,10 @@ impl Outbox {
     pub fn note(&self, messages: &[Arc<Message>], outcome: &Result<(), DeliveryError>, now: Time) {
         self.0.send_modify(|queue| {
             let count = messages.len() as u64;
+            // A second all-clear could end the incident that this attempt has opened.
+            if let Some(thread) = messages.first().and_then(|message| queue.threads.get_mut(&message.thread())) {
+                thread.was_refused = false;
+            }
             match outcome {
                 Ok(()) => {
                     queue.failure = None;

@@ -90,8 +90,10 @@ pub struct NotificationLog {
     active: BTreeMap<AlertKey, ActiveAlert>,
     /// Whose records are to be written or deleted.
     changed: BTreeSet<AlertKey>,
-    /// Those that may have destinations to be told to.
+    /// Those that are news, and are yet to be told.
     unrouted: BTreeSet<AlertKey>,
+    /// Those that may have further destinations, since the settings or their labels have changed.
+    rerouted: BTreeSet<AlertKey>,
     /// Alerts that were over before anybody was told.
     unheard: Vec<Arc<AlertPayload>>,
     unsent: Unsent,

@@ -10,7 +10,7 @@ use crate::notify::address::DestinationId;
 use crate::notify::destinations::{Destination, Destinations};
 use crate::notify::incident::Incident;
 use crate::notify::keys::AlertKey;
-use crate::notify::payload::{AlertPayload, MOVED, alert_labels, with_group};
+use crate::notify::payload::{AlertPayload, MOVED, alert_labels, incident_labels, with_group};
 use crate::objective::Model;
 use crate::telemetry::Time;
 
@@ -21,7 +21,7 @@ const LONGEST_CHAIN: usize = 32;
 impl NotificationLog {
     /// After a change of the settings: each open alert goes to those that want it and have not taken it.
     pub fn route_again(&mut self) {
-        self.unrouted.extend(self.active.keys().cloned());
+        self.rerouted.extend(self.active.keys().cloned());
         for notified in self.active.values_mut().flat_map(|alert| alert.notified.values_mut()) {
             if notified.is_refused {
                 notified.at = Time::MIN;
@@ -38,10 +38,13 @@ impl NotificationLog {
                 with_group(alert_labels(&models[index], &metric, payload.is_no_data, payload.severity), &group);
             if labels != payload.labels {
                 let before = std::mem::replace(&mut Arc::make_mut(payload).labels, labels);
+                let cluster = payload.incident_labels.get("cluster").cloned();
+                Arc::make_mut(payload).incident_labels =
+                    incident_labels(&models[index], &metric, &group, cluster.as_ref());
                 for notified in notified.values_mut() {
                     notified.labels.get_or_insert_with(|| before.clone());
                 }
-                self.unrouted.insert(key.clone());
+                self.rerouted.insert(key.clone());
                 self.changed.insert(key.clone());
             }
         }
@@ -64,7 +67,7 @@ impl NotificationLog {
         }
     }
 
-    pub fn route(&mut self, destinations: &Destinations, now: Time) {
+    pub fn route(&mut self, destinations: &Destinations, statuses: &mut Statuses<'_>, now: Time) {
         for ended in std::mem::take(&mut self.unheard) {
             for destination in destinations.all() {
                 self.tell_of_past(&ended, destination);
@@ -72,7 +75,10 @@ impl NotificationLog {
         }
         let is_gathering = self.gathering.goes_on(now);
         let is_held = |alert: &ActiveAlert| is_gathering && Gathering::is_for(&alert.payload);
-        let due: Vec<_> = self.unrouted.extract_if(.., |key| !self.active.get(key).is_some_and(is_held)).collect();
+        let mut due: Vec<_> = self.unrouted.extract_if(.., |key| !self.active.get(key).is_some_and(is_held)).collect();
+        // Nobody new is woken for what is silenced, or as good as over.
+        let may_wake = |key: &AlertKey| !statuses.get(key).is_some_and(|it| it.silenced || it.is_clearing());
+        due.extend(self.rerouted.extract_if(.., may_wake).filter(|key| !self.unrouted.contains(key)));
         if due.is_empty() {
             return;
         }

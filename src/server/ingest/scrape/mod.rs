@@ -4,8 +4,8 @@ mod discovery;
 mod roster;
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -22,7 +22,7 @@ use crate::server::http::encoding;
 use crate::server::shared::Monitor;
 use crate::telemetry::exposition::{self, ExpositionFormat, Timing};
 use crate::telemetry::{Batch, Kind, MAX_BODY_BYTES, Point, Protocol, Replaced, ResourceScope, Time, Value};
-use crate::{clock, text};
+use crate::{clock, lock, text};
 
 /// Protobuf comes first because only it carries native histograms.
 const FORMATS: &str = "application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding=delimited;q=0.9,\
@@ -63,7 +63,7 @@ impl Scraper {
     async fn scrape_until<T>(
         self: &Arc<Self>,
         target: &Arc<ScrapeTarget>,
-        predecessor: &mut Option<ScrapeTarget>,
+        predecessors: &Predecessors,
         interruption: impl Future<Output = T>,
     ) -> T {
         let mut interruption = std::pin::pin!(interruption);
@@ -88,9 +88,9 @@ impl Scraper {
             let scraper = Arc::clone(self);
             let target = Arc::clone(target);
             let is_large = fetched.as_ref().is_ok_and(|(_, bytes)| bytes.len() > SMALL_PAGE_BYTES);
-            let predecessor = predecessor.take();
+            let predecessors = Vec::from_iter(lock(predecessors).extract_if(.., |it| *it != *target));
             let work = move || {
-                predecessor.iter().for_each(|it| scraper.end(it));
+                predecessors.iter().for_each(|it| scraper.end(it));
                 scraper.ingest(&target, fetched, time);
             };
             let task = if is_large { tokio::task::spawn_blocking(work) } else { tokio::spawn(async { work() }) };
@@ -162,25 +162,27 @@ impl Scraper {
     }
 }
 
+/// The targets that an address has been under other labels, and that have yet to end.
+type Predecessors = Arc<Mutex<Vec<ScrapeTarget>>>;
+
 #[derive(Clone)]
 struct Orders {
     scraper: Arc<Scraper>,
-    /// Whether its address goes on under other labels.
+    predecessors: Predecessors,
     has_successor: bool,
 }
 
-/// Scrapes a target as its newest job says, until it has none. The target that it replaces ends with its first
-/// scrape, so that a sum neither lacks it nor holds it twice.
-async fn scrape_loop(
-    target: Arc<ScrapeTarget>,
-    mut predecessor: Option<ScrapeTarget>,
-    mut orders: watch::Receiver<Orders>,
-) {
+/// Scrapes a target as its newest job says, until it has none. Its predecessors end with its first scrape, so
+/// that a sum neither lacks the address nor holds it twice.
+async fn scrape_loop(target: Arc<ScrapeTarget>, mut orders: watch::Receiver<Orders>) {
     loop {
-        let Orders { scraper, has_successor } = orders.borrow_and_update().clone();
-        if has_successor || scraper.scrape_until(&target, &mut predecessor, orders.changed()).await.is_err() {
-            let ending = predecessor.iter().chain((!has_successor).then_some(&*target));
-            return tokio::task::block_in_place(|| ending.for_each(|it| scraper.end(it)));
+        let Orders { scraper, predecessors, has_successor } = orders.borrow_and_update().clone();
+        if has_successor {
+            return;
+        }
+        if scraper.scrape_until(&target, &predecessors, orders.changed()).await.is_err() {
+            let ending = std::mem::take(&mut *lock(&predecessors));
+            return tokio::task::block_in_place(|| ending.iter().chain([&*target]).for_each(|it| scraper.end(it)));
         }
     }
 }

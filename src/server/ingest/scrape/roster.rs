@@ -9,8 +9,9 @@ use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
 use super::discovery::{self, Findings};
-use super::{Orders, Scraper, scrape_loop};
+use super::{Orders, Predecessors, Scraper, scrape_loop};
 use crate::config::{Discovery, ScrapeTarget};
+use crate::lock;
 
 /// Keeps one loop running for each target that the jobs list or discover.
 pub async fn run(mut jobs: watch::Receiver<Vec<Arc<Scraper>>>) {
@@ -91,22 +92,33 @@ impl Roster {
                 wanted.entry(target).or_insert(scraper);
             }
         }
-        let gone = self.targets.extract_if(.., |target, _| !wanted.contains_key(target));
-        let mut gone: BTreeMap<_, _> = gone.map(|it| ((it.0.url.clone(), it.0.pinned), it)).collect();
+        let mut gone = BTreeMap::<_, Vec<_>>::new();
+        for (target, running) in self.targets.extract_if(.., |target, _| !wanted.contains_key(target)) {
+            gone.entry((target.url.clone(), target.pinned)).or_default().push((target, running));
+        }
         for (target, scraper) in wanted {
-            let orders = Orders { scraper: Arc::clone(scraper), has_successor: false };
             let running = self.targets.entry(target).or_insert_with_key(|target| {
-                let predecessor = gone.remove(&(target.url.clone(), target.pinned)).map(|(old, running)| {
-                    running.send_modify(|orders| orders.has_successor = true);
-                    old
-                });
-                let (running, orders) = watch::channel(orders.clone());
-                self.tasks.spawn(scrape_loop(Arc::new(target.clone()), predecessor, orders));
+                let at_address = gone.get_mut(&(target.url.clone(), target.pinned));
+                let predecessors = at_address.and_then(|gone| take_over(target, gone)).unwrap_or_default();
+                let (running, orders) =
+                    watch::channel(Orders { scraper: Arc::clone(scraper), predecessors, has_successor: false });
+                self.tasks.spawn(scrape_loop(Arc::new(target.clone()), orders));
                 running
             });
             if !running.borrow().scraper.job.scrapes_like(&scraper.job) {
-                running.send_replace(orders);
+                running.send_modify(|orders| orders.scraper = Arc::clone(scraper));
             }
         }
     }
+}
+
+/// Stops the one among `gone` that is most like `target`, and returns what is to end in its place.
+fn take_over(target: &ScrapeTarget, gone: &mut Vec<(ScrapeTarget, watch::Sender<Orders>)>) -> Option<Predecessors> {
+    let in_common =
+        |old: &ScrapeTarget| old.labels.iter().filter(|(label, it)| target.labels.get(*label) == Some(it)).count();
+    let (old, running) = gone.swap_remove((0..gone.len()).max_by_key(|index| in_common(&gone[*index].0))?);
+    running.send_modify(|orders| orders.has_successor = true);
+    let predecessors = Arc::clone(&running.borrow().predecessors);
+    lock(&predecessors).push(old);
+    Some(predecessors)
 }
