@@ -1,7 +1,6 @@
 """Scraping Go programs, which answer in protobuf. Their text output says what must be read."""
 
 import re
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -19,8 +18,11 @@ from harness.requirement import KEY
 from harness.server import Reply, Request, forward, serve
 
 
-def assert_scraped(folder: Path, address: str, steady: str, work: Callable[[], None]) -> None:
-    """Compares the series whose selectors match `steady`. Nothing but `work` may change those."""
+def assert_scraped(folder: Path, address: str, steady: str, work: Callable[[], None], has_start: bool) -> None:
+    """Compares the series whose selectors match `steady`. Nothing but `work` may change those.
+
+    With `has_start`, the totals are known to have begun within the window, so all that they hold counts.
+    """
     media_types = []
 
     def watch(request: Request) -> Reply:
@@ -34,19 +36,16 @@ def assert_scraped(folder: Path, address: str, steady: str, work: Callable[[], N
 
     work()
     before = as_text()
-    # Go works its start out from the boot time, so it may say a later one. One after the monitor's counts in full.
-    text = requests.get(f"http://{address}/metrics", timeout=30).text
-    (started,) = re.findall(r"^process_start_time_seconds (\S+)", text, re.MULTILINE)
-    eventually(lambda: time.time() > float(started) + 1)
     with (
         serve(watch) as watched,
         run_monitor(folder, KEY, probing(before), scrape=[scrape_job(watched, job="go")]) as monitor,
     ):
-        # The second scrape starts once the first, the baseline, has been read.
+        # The second scrape starts once the first has been read.
         eventually(lambda: len(media_types) > 1)
         work()
         after = as_text()
-        expected = {it: after[it] - (value if it.aggregate == "count" else 0) for it, value in before.items()}
+        earlier = {it: value for it, value in before.items() if it.aggregate == "count" and not has_start}
+        expected = {it: after[it] - earlier.get(it, 0) for it in before}
         assert sum(it.aggregate == "count" and value > 0 for it, value in expected.items()) >= 10
         assert_read(monitor, expected)
     assert set(media_types) == {"application/vnd.google.protobuf"}
@@ -69,7 +68,9 @@ def test_node_exporter(tmp_path: Path) -> None:
             # Without these, the first scrape is only a baseline.
             node.expose(re.sub(r".*_created.*\n", "", generate_latest(registry).decode()))
 
-        assert_scraped(tmp_path, node.address, r"login_|node_memory_MemTotal|\w+_info\{|process_max_fds", work)
+        assert_scraped(
+            tmp_path, node.address, r"login_|node_memory_MemTotal|\w+_info\{|process_max_fds", work, has_start=False
+        )
 
 
 def test_prometheus(tmp_path: Path) -> None:
@@ -81,4 +82,4 @@ def test_prometheus(tmp_path: Path) -> None:
                 requests.get(f"http://{prometheus.address}/api/v1/query", query, timeout=30)
 
         steady = r'.*handler="/api/v1/query"|prometheus_engine_query_duration|\w+_info\{'
-        assert_scraped(tmp_path, prometheus.address, steady, work)
+        assert_scraped(tmp_path, prometheus.address, steady, work, has_start=True)
