@@ -6,14 +6,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::address::DestinationId;
+use super::channels::reply::OFFER_AGAIN_AFTER;
 use super::message::Ticket;
 use crate::intent::Progress;
 use crate::store::{Changes, RecordKind};
 use crate::telemetry::Time;
 
 const REMEMBERED_FOR: Duration = Duration::from_secs(400 * 86_400);
-/// A refusal may be for a permission or a key that somebody then mends.
-const OFFER_AGAIN_AFTER: Duration = Duration::from_secs(600);
 /// After so many, a breach that comes and goes gets no more comments.
 const MAX_RECURRENCES: u64 = 10;
 

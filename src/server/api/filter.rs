@@ -15,11 +15,14 @@ pub struct Filter {
 }
 
 impl Filter {
+    pub fn scope(self) -> Option<AlertScope> {
+        self.matchers.map(|matchers| AlertScope { matchers: Some(matchers), ..AlertScope::default() })
+    }
+
     /// The groups that match. Each requirement has the worst state among those.
     pub fn status(self, monitor: &Monitor) -> Status {
         let mut status = monitor.status();
-        if self.matchers.is_some() {
-            let scope = AlertScope { matchers: self.matchers, ..AlertScope::default() };
+        if let Some(scope) = self.scope() {
             status.requirements.retain_mut(|requirement| {
                 let Some(model) = monitor.engine().model(&requirement.id) else { return false };
                 requirement.metrics.retain(|metric| scope.covers(&model, &metric.name, &metric.group));

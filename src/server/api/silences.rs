@@ -8,6 +8,7 @@ use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 
+use super::filter::Filter;
 use crate::clock;
 use crate::engine::{Acknowledgement, AlertScope, Engine, Silence};
 use crate::objective::Matchers;
@@ -41,12 +42,6 @@ pub struct SilenceRequest {
     /// For a silence: whether its events are left out of error budgets.
     #[serde(default)]
     maintenance: bool,
-}
-
-#[derive(Deserialize)]
-pub struct SilenceFilter {
-    #[serde(rename = "match")]
-    matchers: Option<Matchers>,
 }
 
 #[derive(Serialize, schemars::JsonSchema)]
@@ -108,13 +103,12 @@ async fn change<T: Send + 'static>(
 /// With a filter, those that may cover a requirement which meets it.
 pub async fn list_silences(
     State(monitor): State<Arc<Monitor>>,
-    Query(filter): Query<SilenceFilter>,
+    Query(filter): Query<Filter>,
 ) -> Result<Json<SilenceList>, ApiError> {
     run_blocking(move || {
         let mut silences = monitor.engine().silences().all().to_vec();
-        if let Some(matchers) = filter.matchers {
-            let (mut models, filter) =
-                (monitor.engine().models().to_vec(), AlertScope { matchers: Some(matchers), ..AlertScope::default() });
+        if let Some(filter) = filter.scope() {
+            let mut models = monitor.engine().models().to_vec();
             models.retain(|model| filter.may_cover(model));
             silences.retain(|silence| models.iter().any(|model| silence.scope.may_cover(model)));
         }
