@@ -5,12 +5,14 @@ mod backtest;
 mod backup;
 mod client;
 mod demo;
+mod discover;
 mod monitor;
 mod notify;
 mod output;
 mod replay;
 mod report;
 mod run;
+mod test;
 mod workflow;
 mod workspace;
 
@@ -21,7 +23,7 @@ use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
 use crate::stage::load;
 use authoring::{check, ears, export, import, init, intent, req};
-use monitor::{alert, explain, silence, status};
+use monitor::{alert, explain, gate, series, silence, status};
 
 /// Every command exits with this on bad usage or unreadable input.
 const UNUSABLE_INPUT: u8 = 2;
@@ -44,6 +46,14 @@ enum Command {
     Status(status::Arguments),
     /// Say how a requirement was understood, what feeds it, and why it has no data
     Explain(explain::Arguments),
+    /// List the telemetry that is arriving, and what it feeds
+    Series(series::Arguments),
+    /// Propose requirements for the telemetry that is arriving
+    Discover(discover::Arguments),
+    /// Run the tests beside the requirements
+    Test(test::Arguments),
+    /// Ask a running monitor whether a release may go on; the exit code is the answer
+    Gate(gate::Arguments),
     /// Hold back notifications and intents
     #[command(subcommand)]
     Silence(silence::Command),
@@ -94,6 +104,10 @@ pub fn main() -> ExitCode {
         Command::Check(arguments) => check::run(arguments),
         Command::Status(arguments) => status::run(arguments),
         Command::Explain(arguments) => explain::run(arguments),
+        Command::Series(arguments) => series::run(arguments),
+        Command::Discover(arguments) => discover::run(arguments),
+        Command::Test(arguments) => test::run(arguments),
+        Command::Gate(arguments) => gate::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),
         Command::Silence(command) => silence::run(command),
         Command::Alert(command) => alert::run(command),

@@ -6,6 +6,7 @@ mod aggregate;
 mod alert;
 mod backend;
 mod budget;
+pub mod canary;
 mod checkpoint;
 mod clock;
 mod evaluate;

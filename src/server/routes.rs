@@ -46,7 +46,9 @@ pub fn routes(monitor: &Arc<Monitor>, auth: &Arc<Authenticator>) -> Router {
         .route("/api/v1/report", get(api::history::report))
         .route("/api/v1/intents", get(api::intents::all))
         .route("/api/v1/intents/{id}", get(api::intents::one))
-        .route("/metrics", get(metrics));
+        .route("/metrics", get(metrics))
+        .merge(api::series::routes())
+        .merge(api::gate::routes());
     let admin = Router::new()
         .route("/api/v1/silences", post(silences::add_silence))
         .route("/api/v1/silences/{id}", delete(silences::expire_silence))

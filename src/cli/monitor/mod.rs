@@ -2,5 +2,7 @@
 
 pub mod alert;
 pub mod explain;
+pub mod gate;
+pub mod series;
 pub mod silence;
 pub mod status;

@@ -1,10 +1,12 @@
 //! The JSON that the page and `report` read.
 
 mod filter;
+pub mod gate;
 pub mod history;
 pub mod intents;
 pub mod openapi;
 pub mod overview;
+pub mod series;
 pub mod silences;
 pub mod status;
 

@@ -1,0 +1,1 @@
+//! A canary against its baseline.

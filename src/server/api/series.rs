@@ -1,0 +1,3 @@
+pub fn routes() -> axum::Router<std::sync::Arc<crate::server::shared::Monitor>> {
+    axum::Router::new()
+}
