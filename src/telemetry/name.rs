@@ -103,6 +103,13 @@ fn split_last_word(name: &str) -> Option<(&str, &str)> {
     name.bytes().rposition(|byte| byte == b'_').map(|at| (&name[..at], &name[at + 1..]))
 }
 
+/// Whether a label names a process or its machine, which come and go.
+pub fn is_of_a_process(label: &str) -> bool {
+    let stem = ["_name", "_id", "_uid", "_ip"].iter().find_map(|it| label.strip_suffix(it)).unwrap_or(label);
+    ["pod", "instance", "host", "hostname", "node", "container", "process", "pid", "replica", "version", "revision"]
+        .contains(&stem.rsplit('_').next().unwrap_or_default())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -77,6 +77,18 @@ impl Unit {
         Self { per: period, ..self }
     }
 
+    /// Seconds, bytes or a ratio, and for a rate those of each second.
+    #[must_use]
+    pub fn base(self) -> Self {
+        let size = match self.dimension {
+            Dimension::Time => SECOND,
+            Dimension::Bytes => 8,
+            Dimension::Fraction => Self::RATIO.size,
+            Dimension::Plain | Dimension::Other => 1,
+        };
+        Self { size, per: self.per.map(|_| Duration::from_secs(1)), ..self }
+    }
+
     /// Every unit's usual name.
     pub fn names() -> impl Iterator<Item = &'static str> {
         NAMES.iter().filter_map(|(names, ..)| names.split(' ').next())

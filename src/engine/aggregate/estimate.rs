@@ -25,6 +25,21 @@ pub enum Unknown {
     Weight,
     /// Whether it is a gauge or a counter.
     Type,
+    /// Which of several divisors is meant.
+    Divisor,
+    /// Whether a trend will go on.
+    Trend,
+    /// When a job last succeeded, if not since it was first seen.
+    LastTime,
+    /// Just what the value was, now and then.
+    Past,
+}
+
+impl Unknown {
+    /// Whether the value rests on a guess about the sender, and is not just an estimate.
+    pub fn is_guess(self) -> bool {
+        !matches!(self, Self::Attributes | Self::Trend | Self::Past)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,6 +69,11 @@ impl Estimate {
             is_exponential: false,
             widened_by: None,
         }
+    }
+
+    /// The value and its bounds, from low to high.
+    pub fn numbers(&self) -> [f64; 3] {
+        [self.low.at, self.value, self.high.at]
     }
 
     /// Whether the true value meets `condition`, if the bounds can tell.

@@ -2,8 +2,10 @@
 
 pub mod estimate;
 pub mod quantile;
+pub mod quotient;
 pub mod rank;
 mod readings;
+pub mod times;
 pub mod units;
 pub mod verdict;
 
@@ -30,7 +32,7 @@ pub enum Aggregated {
     Missing,
     /// There is data, but it gives no value.
     NoValue(NoValueReason),
-    /// Series report, but nothing has happened.
+    /// Series report, but nothing has happened, or there is nothing yet to divide by or compare with.
     Idle,
     Measured(Measurement),
 }
@@ -48,6 +50,9 @@ pub enum NoValueReason {
     /// No series has a label that `good` or `bad` asks about.
     LabelNeverSeen,
     UnixTime,
+    NotAUnixTime,
+    /// One side of a quotient is a counter, and the other a gauge.
+    MixedOperands,
     NotAFlag,
     NoBuckets,
     NoSum,
@@ -116,12 +121,17 @@ impl Aggregator<'_> {
             return Aggregated::Missing;
         }
         match self.compiled.objective().aggregate {
-            aggregate if !aggregate.is_distribution() && slices.iter().any(|slice| slice.sum.is_nan()) => {
-                Aggregated::NoValue(NoValueReason::UnknownType)
+            aggregate if !aggregate.is_distribution() && slices.iter().any(|it| (it.sum + it.marked).is_nan()) => {
+                let names = &self.compiled.objective().source.names;
+                let is_of_sums = aggregate == Aggregate::Sum || names.iter().any(|name| name.ends_with("_sum"));
+                Aggregated::NoValue(if is_of_sums { NoValueReason::NoSum } else { NoValueReason::UnknownType })
             }
             Aggregate::Ratio | Aggregate::ByKind if self.compiled.objective().is_ratio() => self.ratio(slices),
-            Aggregate::Ratio | Aggregate::Count | Aggregate::Rate | Aggregate::ByKind => self.count(slices),
-            Aggregate::Last => Aggregated::Missing,
+            Aggregate::Ratio | Aggregate::Count | Aggregate::Sum | Aggregate::Rate | Aggregate::ByKind => {
+                self.count(slices)
+            }
+            Aggregate::Quotient => self.quotient(slices),
+            Aggregate::Last | Aggregate::Age | Aggregate::TimeLeft | Aggregate::TimeToZero => Aggregated::Missing,
             aggregate => self.distribution(aggregate, slices),
         }
     }
@@ -264,7 +274,9 @@ impl Aggregator<'_> {
             };
             let worst = share(most_bad);
             let best = share(least_bad);
-            Estimate::between(worst, worst.min(best), worst.max(best))
+            // Times that lie astride a bucket edge are as likely to be on either side.
+            let value = if objective.source.satisfied.is_some() { worst.midpoint(best) } else { worst };
+            Estimate::between(value, worst.min(best), worst.max(best))
         };
         let insufficient =
             (count < self.min_samples).then(|| InsufficientReason::Samples(Some(among(self.min_samples))));
@@ -340,6 +352,16 @@ pub fn combine(
         (None, _) if cross_series == CrossSeries::Worst => Estimate::exact(worst),
         (Some(Combine::Sum) | None, _) => Estimate::exact(snap(sum, &compiled.limits)),
     })
+}
+
+/// The same for values that have bounds of their own.
+pub fn combine_estimates(compiled: &CompiledObjective, all: &[Estimate]) -> Option<Measurement> {
+    let of = |index: usize| combine(compiled, all.iter().map(|it| it.numbers()[index]), CrossSeries::Worst);
+    let [low, value, high] = [of(0)?.value, of(1)?.value, of(2)?.value];
+    let widened_by = all.iter().find_map(|it| it.widened_by).filter(|_| low != high);
+    let estimate =
+        Estimate { widened_by, ..Estimate::between(value, low.min(high).min(value), low.max(high).max(value)) };
+    Some(Measurement { estimate, samples: all.len() as f64, kind: ValueKind::Latest, insufficient: None })
 }
 
 pub fn worse(objective: &Objective, a: f64, b: f64) -> f64 {

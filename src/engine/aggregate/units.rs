@@ -12,7 +12,10 @@ const LONGEST_LIKELY_SECONDS: f64 = 60.0;
 
 pub fn is_unix_time(objective: &Objective, measured: &Measurement, wall: Time) -> bool {
     let unit = objective.unit.unit;
-    let Some(length) = unit.length().filter(|_| unit.per.is_none() && measured.kind != ValueKind::Events) else {
+    let Some(length) = unit
+        .length()
+        .filter(|_| unit.per.is_none() && measured.kind != ValueKind::Events && !objective.aggregate.is_derived())
+    else {
         return false;
     };
     let is_near_now = |seconds: f64| NEAR_NOW.contains(&(seconds * 1e9 / wall.nanos() as f64));
@@ -32,7 +35,10 @@ pub fn is_too_much_for_a_flag(objective: &Objective, measured: &Measurement) -> 
 
 /// Whether a source without a unit could be a fraction as well as a percentage.
 pub fn may_be_fraction(objective: &Objective) -> bool {
-    objective.whole_share() == Some(100.0) && objective.breach_conditions().any(|it| it.limit > 1.0)
+    objective.is_share()
+        && !objective.aggregate.is_derived()
+        && objective.whole_share() == Some(100.0)
+        && objective.breach_conditions().any(|it| it.limit > 1.0)
 }
 
 /// For percentages that all lie between 0 and 1.

@@ -45,7 +45,7 @@ fn judge_only(objective: &Objective, estimate: &Estimate, counts: impl Fn(&Condi
     let open = |condition: &Condition| counts(condition) && estimate.decide(*condition).is_none();
     let shown = |condition: &Condition| open(condition) && condition.holds(estimate.value);
     let lacks_unit = estimate.widened_by == Some(Unknown::Unit);
-    let is_guess = estimate.widened_by.is_some_and(|it| it != Unknown::Attributes);
+    let is_guess = estimate.widened_by.is_some_and(Unknown::is_guess);
     let critical = || objective.critical_conditions();
     let any = || objective.breach_conditions();
     let found = None

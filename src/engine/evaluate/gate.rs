@@ -50,12 +50,15 @@ pub struct Gate {
     pub worst: Option<f64>,
 }
 
+/// A time, the value then, and the target of its group.
+type Seen = (Time, f64, f64);
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct GateRecord {
     /// For each environment with data that needs a verdict, whether it has had one.
     was_judged: BTreeMap<String, bool>,
-    missed: Option<(Time, f64)>,
-    undecided: Option<(Time, f64)>,
+    missed: Option<Seen>,
+    undecided: Option<Seen>,
     worst: Option<f64>,
     pub was_incomplete: bool,
 }
@@ -76,11 +79,11 @@ impl GateRecord {
         }
         let Some(value) = verdict.measured().map(|measured| measured.estimate.value) else { return };
         if verdict.effective.misses_target == Some(true) {
-            self.missed.get_or_insert((now, value));
+            self.missed.get_or_insert((now, value, objective.target.limit));
         }
         let is_disputed_miss = verdict.is_disputed && verdict.observed.misses_target == Some(true);
         if is_judged && (verdict.is_target_undecided() || is_disputed_miss) {
-            self.undecided.get_or_insert((now, value));
+            self.undecided.get_or_insert((now, value, objective.target.limit));
         }
         if is_judged || verdict.effective.level.is_some() {
             self.worst = Some(self.worst.map_or(value, |worst| aggregate::worse(objective, worst, value)));
@@ -89,7 +92,7 @@ impl GateRecord {
 
     pub fn note_past(&mut self, breach: &PastBreach) {
         if let Some(value) = breach.status.value.filter(|_| breach.level == Level::Critical) {
-            self.missed.get_or_insert((breach.from, value));
+            self.missed.get_or_insert((breach.from, value, breach.status.threshold.value));
         }
     }
 
@@ -106,10 +109,11 @@ impl GateRecord {
             _ => (GateOutcome::NoVerdict, None),
         };
         let shown = |value| tidy(value, &compiled.limits);
-        let (time, value) = seen.map(|(time, value)| (time, shown(value))).unzip();
+        let (time, value) = seen.map(|(time, value, _)| (time, shown(value))).unzip();
         let requirement = compiled.model.key.clone();
         let metric = objective.name.clone();
-        let threshold = Threshold::of(objective);
+        let threshold =
+            Threshold { value: seen.map_or(objective.target.limit, |(.., limit)| limit), ..Threshold::of(objective) };
         Gate { requirement, metric, threshold, outcome, time, value, worst: self.worst.map(shown) }
     }
 }

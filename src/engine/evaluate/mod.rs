@@ -1,6 +1,7 @@
 //! One objective at run time: its groups, and what an evaluation changes.
 
 pub mod gate;
+mod judging;
 mod ok_streak;
 mod query_results;
 pub mod round;
@@ -122,6 +123,8 @@ impl ObjectiveState {
         for (_, group) in &mut self.groups {
             group.judged_at = None;
             group.is_quiet = plan.is_quiet(&group.labels);
+            group.of_override = compiled.override_for(&group.labels);
+            let compiled = group.limits(compiled);
             if let Some(samples) = group.data.samples() {
                 samples.take_limits(&compiled.limits);
             }
@@ -245,7 +248,7 @@ impl ObjectiveState {
         *self.by_labels.entry(labels).or_insert_with_key(|labels| {
             let mut group = Group::new(compiled, labels.clone(), parent, is_quiet);
             group.budget = self.idle_budgets.remove(labels);
-            group.budget.conform(compiled.objective().budget.as_ref());
+            group.budget.conform(group.limits(compiled).objective().budget.as_ref());
             self.groups.insert(group)
         })
     }
@@ -341,7 +344,7 @@ impl ObjectiveState {
         let mut notes = self.warnings.list(has_spread);
         notes.extend_from_slice(self.remarks());
         group.status(
-            compiled,
+            group.limits(compiled),
             view.senders,
             view.clock,
             self.bucket_unit.as_ref().map(|(name, scale)| (name.as_str(), *scale)),
@@ -356,7 +359,7 @@ impl ObjectiveState {
     pub fn take_history_points(&mut self, compiled: &CompiledObjective, clock: EngineClock) -> Vec<HistoryPoint> {
         let mut points = Vec::new();
         for (_, group) in &mut self.groups {
-            group.add_to_history(compiled, clock, &mut points);
+            group.add_to_history(group.limits(compiled), clock, &mut points);
         }
         points
     }

@@ -45,9 +45,9 @@ impl ObjectiveState {
                 .iter()
                 .any(|scope| scope.covers(&compiled.model, &compiled.objective().name, &group.labels));
             outcome.losses.extend(group.take_news_of_loss(compiled.window).map(|cause| (group.labels.clone(), cause)));
-            group.update(compiled, &self.warnings, context, buffers);
-            self.gate_record.was_incomplete |= group.verdict.is_partial;
         }
+        self.update_groups(compiled, context, buffers);
+        self.gate_record.was_incomplete |= self.groups.iter().any(|(_, group)| group.verdict.is_partial);
         self.bury_leftovers(context);
         let visibility = self.visibility();
         self.choose_shown(&visibility);
@@ -56,6 +56,7 @@ impl ObjectiveState {
         let view = View { senders: context.senders, clock: context.clock };
         for index in 0..self.groups.capacity() {
             let Some(group) = self.groups.get_mut(index) else { continue };
+            let compiled = group.limits(compiled);
             if group.presence.is_shown {
                 self.gate_record.note(compiled.objective(), group, context.clock.wall());
             }
@@ -95,6 +96,6 @@ impl ObjectiveState {
         buffers: &mut AggregationBuffers,
     ) -> bool {
         compiled.objective().period.is_none()
-            && self.groups.iter_mut().any(|(_, group)| group.has_worsened(compiled, context, buffers))
+            && self.groups.iter_mut().any(|(_, group)| group.has_worsened(group.limits(compiled), context, buffers))
     }
 }

@@ -20,8 +20,12 @@ impl ObjectiveState {
     pub fn finish_restoring(&mut self, compiled: &CompiledObjective) {
         for (index, group) in &mut self.groups {
             self.by_labels.insert(group.labels.clone(), index);
-            group.verdict =
-                Verdict::of(compiled.objective(), group.verdict.aggregated, self.warnings.has_unusable_series());
+            group.of_override = compiled.override_for(&group.labels);
+            group.verdict = Verdict::of(
+                group.limits(compiled).objective(),
+                group.verdict.aggregated,
+                self.warnings.has_unusable_series(),
+            );
         }
     }
 
@@ -32,8 +36,9 @@ impl ObjectiveState {
         context: &EvalContext<'_>,
         buffers: &mut AggregationBuffers,
     ) {
+        self.update_groups(compiled, context, buffers);
         for (_, group) in &mut self.groups {
-            group.update(compiled, &self.warnings, context, buffers);
+            let compiled = group.limits(compiled);
             if group.may_alert(compiled) {
                 group.step_alert(compiled, context, buffers);
             }

@@ -100,7 +100,7 @@ impl ObjectiveState {
         for (index, idle) in visibility.reporting.iter().filter(|(index, _)| !visibility.represented.contains(index)) {
             let parent = &mut self.groups[*index];
             if parent.verdict.aggregated == Aggregated::Missing {
-                parent.stand_in(compiled.objective(), *idle, &self.warnings, now);
+                parent.stand_in(parent.limits(compiled).objective(), *idle, &self.warnings, now);
             }
         }
         // It also speaks for groups that were turned away, so that their requirement is not simply ok.

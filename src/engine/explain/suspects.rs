@@ -58,13 +58,13 @@ pub fn attribute(
     }
     let mut found = HashMap::new();
     for it in raised {
-        let compiled = &plan.objectives()[it.objective];
-        let objective = compiled.objective();
         let breakdown = &breakdowns[&(it.objective, it.group)];
         let Some(group) = objectives[it.objective].group_if_kept(it.group) else { continue };
+        let compiled = group.limits(&plan.objectives()[it.objective]);
+        let objective = compiled.objective();
         // The gauges have moved on since a breach that is already over.
         let samples = group.data.sampled().filter(|_| transitions.get(it.transitions).is_some_and(|it| !it.is_past));
-        let values = samples.map(|it| it.comparable_gauges(compiled, group.judged_until(), &registry.senders));
+        let values = samples.map(|it| it.comparable_gauges(compiled, group.judged_until(), (&registry.senders, clock)));
         let members = members.get(&(it.objective, it.group)).into_iter().flatten();
         let gauges = members.filter_map(|(series, slot)| Some((*series, *values.as_ref()?.get(slot)?))).collect();
         let evidence = Evidence {

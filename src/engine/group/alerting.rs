@@ -93,13 +93,18 @@ impl Group {
         let objective = compiled.objective();
         let before = self.alert.open();
         let wants_to_rise = self.verdict.effective.level > self.alert.alarm.level();
-        self.rising_since = self.rising_since.or(Some((self.step, context.now))).filter(|_| wants_to_rise);
+        self.rising_since =
+            wants_to_rise.then(|| self.rising_since.take().unwrap_or_else(|| (self.step, context.now).into()));
         let tick = Tick {
             data_elapsed: self.step.elapsed,
             clock_elapsed: context.elapsed * u32::from(self.step.is_last),
             no_data_after: self.no_data_after(compiled, context),
             is_redone: context.is_redone,
-            must_wait: self.rising_since.is_some_and(|since| self.must_wait(compiled, since, context)),
+            must_wait: self
+                .rising_since
+                .as_deref()
+                .copied()
+                .is_some_and(|since| self.must_wait(compiled, since, context)),
         };
         let lags = objective.lags() && self.verdict.measured().is_some_and(|it| it.kind != ValueKind::Latest);
         self.alert.alarm.step(objective, &self.verdict, tick, || {

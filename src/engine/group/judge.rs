@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Group;
 use super::context::{EvalContext, Step};
+use super::past::Past;
 use crate::engine::aggregate::verdict::{Comparison, Verdict};
 use crate::engine::aggregate::{
     self, Aggregated, AggregationBuffers, InsufficientReason, Measurement, NoValueReason, ValueKind, units,
@@ -64,15 +65,17 @@ impl Group {
             !is_due && self.verdict.measured().is_some_and(|it| it.insufficient != Some(InsufficientReason::Schedule));
         if stands {
             let standing = self.verdict;
+            if objective.relative_to.is_some() {
+                self.measure(compiled, warnings, context, buffers);
+            }
             self.judge(objective, standing.aggregated, warnings, context.now);
         } else {
-            let aggregated = match self.data.aggregate(compiled, self.step, context, buffers) {
+            let aggregated = match self.measure(compiled, warnings, context, buffers) {
                 Aggregated::Measured(measured) if !is_due => {
                     Aggregated::Measured(Measurement { insufficient: Some(InsufficientReason::Schedule), ..measured })
                 }
                 aggregated => aggregated,
             };
-            let aggregated = self.unless_misread(objective, aggregated, warnings, context.clock.wall());
             self.judge(objective, aggregated, warnings, context.now);
             self.second_reading = None;
         }
@@ -98,6 +101,39 @@ impl Group {
         }
     }
 
+    /// The first reading, as it is held against the limits.
+    fn measure(
+        &mut self,
+        compiled: &CompiledObjective,
+        warnings: &Warnings,
+        context: &EvalContext<'_>,
+        buffers: &mut AggregationBuffers,
+    ) -> Aggregated {
+        let own = self.data.aggregate(compiled, self.step, context, buffers);
+        let own = self.unless_misread(compiled.objective(), own, warnings, context.clock.wall());
+        let has_only_divisors = || self.data.sampled().is_some_and(|it| it.has_counted_series && !it.has_marked_series);
+        if compiled.aggregate == Aggregate::Quotient
+            && matches!(own, Aggregated::Measured(_))
+            && self.is_wide(compiled)
+            && has_only_divisors()
+        {
+            return Aggregated::Idle;
+        }
+        if let Some(ago) = compiled.objective().relative_to {
+            let is_whole =
+                self.loss_cause().is_none() && self.data.sampled().is_none_or(|it| !it.timeline.has_overdue_reports());
+            if is_whole {
+                self.past.get_or_insert_default().note(compiled, ago, self.step.time, &own);
+            }
+        }
+        self.against_the_past(compiled, own)
+    }
+
+    fn against_the_past(&self, compiled: &CompiledObjective, own: Aggregated) -> Aggregated {
+        let Some(ago) = compiled.objective().relative_to else { return own };
+        self.past.as_deref().unwrap_or(&Past::default()).relate(compiled, ago, self.step.time, own)
+    }
+
     /// A fault, where the source is plainly not what the file takes it for.
     fn unless_misread(
         &self,
@@ -109,8 +145,10 @@ impl Group {
         let Aggregated::Measured(measured) = &aggregated else { return aggregated };
         // An age that has been well may really be counted from 1970, as when a job's last success is forgotten.
         let has_been_well = self.evidence.value_before().is_some() && objective.target.is_upper_limit();
+        // A dividend that counts failures is forgotten while there are none.
+        let lacks_series = warnings.lacks_label() && !(has_been_well && objective.aggregate == Aggregate::Quotient);
         let fault = None
-            .or(warnings.lacks_label().then_some(NoValueReason::LabelNeverSeen))
+            .or(lacks_series.then_some(NoValueReason::LabelNeverSeen))
             .or((!has_been_well && units::is_unix_time(objective, measured, wall)).then_some(NoValueReason::UnixTime))
             .or(units::is_too_much_for_a_flag(objective, measured).then_some(NoValueReason::NotAFlag));
         fault.map_or(aggregated, Aggregated::NoValue)
@@ -152,7 +190,7 @@ impl Group {
             return None;
         }
         let (filled, events) = samples.aggregate_filled(compiled, self.step, context, buffers)?;
-        let objective = compiled.objective();
+        let (objective, filled) = (compiled.objective(), self.against_the_past(compiled, filled));
         Some(self.with_burn_rate(objective, Verdict::of(objective, filled, false), events).0.effective)
     }
 
@@ -181,7 +219,8 @@ impl Group {
         buffers: &mut AggregationBuffers,
     ) -> bool {
         let objective = compiled.objective();
-        let is_worth_a_look = self.has_fresh_breach(compiled) && !objective.alerts_on_burn();
+        let is_as_sent = !objective.aggregate.is_derived() && objective.relative_to.is_none();
+        let is_worth_a_look = self.has_fresh_breach(compiled) && !objective.alerts_on_burn() && is_as_sent;
         let Some(samples) = self.data.samples().filter(|_| is_worth_a_look) else { return false };
         let present = self.verdict.observed.level.max(self.verdict.highest);
         let is_worse = |aggregated| Verdict::of(objective, aggregated, false).effective.level > present;
@@ -232,8 +271,9 @@ impl Group {
         let in_backlog =
             (!self.step.is_last && self.step.time < first.time + timeline.longest_interval()).then_some(first.time);
         if self.verdict.measured().is_some_and(|it| it.kind == ValueKind::Latest) && !timeline.has_counted_summaries() {
-            let may_lack_senders =
-                cause.is_some_and(|it| it.operator.is_below()) || objective.combine == Some(Combine::Mean);
+            let may_lack_senders = cause.is_some_and(|it| it.operator.is_below())
+                || objective.combine == Some(Combine::Mean)
+                || objective.aggregate == Aggregate::Quotient;
             return samples.is_combined(objective)
                 && may_lack_senders
                 && (in_backlog.is_some() || timeline.is_in_first_round(context.now));
@@ -269,6 +309,7 @@ impl Group {
         match self.verdict.measured().is_some_and(|it| it.kind == ValueKind::Latest) {
             true => {
                 objective.combine != Some(Combine::Mean)
+                    && objective.aggregate != Aggregate::Quotient
                     && self.data.sampled().is_some_and(|it| it.is_combined(objective))
             }
             false => compiled.is_count_or_rate,
@@ -280,6 +321,7 @@ impl Group {
         let is_latest = verdict.measured().is_some_and(|measured| measured.kind == ValueKind::Latest);
         let cross_series = self.data.sampled().and_then(|it| it.cross_series).unwrap_or_default();
         match (objective.combine.filter(|_| is_latest), objective.aggregate) {
+            (Some(Combine::Sum), Aggregate::Quotient) => false,
             (Some(Combine::Max | Combine::Sum), _) | (None, Aggregate::Max) => cause.operator.is_above(),
             (Some(Combine::Min), _) | (None, Aggregate::Min) => cause.operator.is_below(),
             (None, _) if is_latest && cross_series == CrossSeries::Worst => !cause.same_direction(objective.target),

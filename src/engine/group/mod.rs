@@ -5,7 +5,9 @@ pub mod backlog;
 mod budgeting;
 pub mod context;
 pub mod data;
+mod derived;
 mod judge;
+mod past;
 mod rest;
 pub mod samples;
 mod status;
@@ -28,6 +30,7 @@ use crate::telemetry::{Labels, Time};
 use backlog::BacklogBreaches;
 use context::Step;
 use data::GroupData;
+use past::Past;
 
 #[derive(Clone, Debug)]
 pub struct Group {
@@ -35,6 +38,8 @@ pub struct Group {
     /// For a `by` group, the group of its whole environment.
     pub parent: Option<usize>,
     pub is_quiet: bool,
+    /// Which of the objective's overrides gives its limits.
+    pub of_override: Option<u8>,
     pub presence: Presence,
     pub data: GroupData,
     pub verdict: Verdict,
@@ -44,12 +49,13 @@ pub struct Group {
     /// Until when its window lacks what its alert was raised on, after a reload.
     refilling_until: Option<Time>,
     loss: Option<Loss>,
+    past: Option<Box<Past>>,
     /// The last at which it was judged.
     step: Step,
     /// With unreported time filled, where any is.
     second_reading: Option<Comparison>,
     /// The step and the time since which its verdict has been above its alert.
-    rising_since: Option<(Step, Time)>,
+    rising_since: Option<Box<(Step, Time)>>,
     pub backlog: BacklogBreaches,
     /// When it was last judged, and what has come since.
     pub judged_at: Option<Time>,
@@ -74,6 +80,7 @@ impl Group {
     pub fn new(compiled: &CompiledObjective, labels: Labels, parent: Option<usize>, is_quiet: bool) -> Self {
         Self {
             presence: Presence { is_shown: labels.is_empty(), ..Presence::default() },
+            of_override: compiled.override_for(&labels),
             labels,
             parent,
             is_quiet,
@@ -84,6 +91,7 @@ impl Group {
             evidence: EvidenceLog::default(),
             refilling_until: None,
             loss: None,
+            past: None,
             step: Step::default(),
             second_reading: None,
             rising_since: None,
@@ -91,6 +99,17 @@ impl Group {
             judged_at: None,
             fresh: EventCounts::default(),
         }
+    }
+
+    /// The objective, with the limits that hold here.
+    #[inline]
+    pub fn limits<'a>(&self, compiled: &'a CompiledObjective) -> &'a CompiledObjective {
+        compiled.with_override(self.of_override)
+    }
+
+    /// Whether it has fewer labels than the objective has under `by`.
+    pub fn is_wide(&self, compiled: &CompiledObjective) -> bool {
+        compiled.objective().by.iter().any(|label| !self.labels.contains_key(label))
     }
 
     /// For an objective that is now measured in another way. Its alert and its budget stay.
@@ -101,6 +120,7 @@ impl Group {
         self.presence.orphaned = Timer::default();
         self.presence.is_dead = false;
         self.second_reading = None;
+        self.past = None;
         self.alert.is_remeasured = self.alert.alarm.level().is_some();
         self.refilling_until = self.alert.alarm.level().map(|_| now + compiled.window);
     }
@@ -172,12 +192,14 @@ impl Group {
     /// Whether anything happened in the window, as opposed to series reporting that nothing did.
     pub fn has_events(&self) -> bool {
         match self.verdict.aggregated {
-            Aggregated::Measured(measured) => measured.samples > 0.0 || measured.kind == ValueKind::Latest,
+            Aggregated::Measured(measured) => {
+                measured.samples > 0.0 || measured.kind == ValueKind::Latest || self.past.is_some()
+            }
             aggregated => matches!(aggregated, Aggregated::NoValue(_)),
         }
     }
 }
 
 saved_struct!(Presence: is_shown, has_ever_been_fed, has_had_series, is_dead, orphaned);
-saved_struct!(Group: labels, parent, presence, data, verdict, alert, budget, evidence, refilling_until, loss;
-    is_quiet, step, second_reading, rising_since, backlog, judged_at, fresh);
+saved_struct!(Group: labels, parent, presence, data, verdict, alert, budget, evidence, refilling_until, loss, past;
+    is_quiet, of_override, step, second_reading, rising_since, backlog, judged_at, fresh);

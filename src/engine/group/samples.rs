@@ -6,11 +6,13 @@ use std::time::Duration;
 use hashbrown::HashMap;
 
 use super::context::{EvalContext, Step};
+use super::derived::DerivedGauges;
 use super::untyped::Untyped;
 use crate::engine::aggregate::estimate::{Estimate, Unknown};
 use crate::engine::aggregate::{
     self, Aggregated, AggregationBuffers, Aggregator, InsufficientReason, Measurement, NoValueReason, ValueKind, units,
 };
+use crate::engine::clock::EngineClock;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::senders::Senders;
 use crate::engine::senders::interval::overdue_after;
@@ -31,7 +33,7 @@ pub struct SampleData {
     pub cross_series: Option<CrossSeries>,
     has_observed_series: bool,
     pub has_counted_series: bool,
-    has_marked_series: bool,
+    pub has_marked_series: bool,
     /// Once it has a series without a unit: whether all values so far have lain between 0 and 1.
     has_only_fractions: Option<bool>,
     /// While its gauges wait for a type, which may say that they are counters.
@@ -80,7 +82,7 @@ impl SampleData {
 
     /// The wall clock stands in for the data's where silence has a meaning.
     fn follows_clock(&self, objective: &Objective) -> bool {
-        objective.no_data == NoData::Ok || self.timeline.has_pushed_gauges()
+        objective.no_data == NoData::Ok || self.timeline.has_pushed_gauges() || objective.aggregate.reads_unix_time()
     }
 
     /// Brings the watermarks up to date, and returns where the window is to end.
@@ -115,6 +117,9 @@ impl SampleData {
     }
 
     pub fn is_silent(&self, compiled: &CompiledObjective, context: &EvalContext<'_>) -> bool {
+        if compiled.aggregate.reads_unix_time() && self.timeline.standing_times().next().is_some() {
+            return false;
+        }
         let heard_at = self.timeline.heard_at();
         context.now.since(heard_at) >= self.longest_silence(compiled)
             || self.timeline.awaits_old_backlog
@@ -162,8 +167,9 @@ impl SampleData {
         step: Step,
         buffers: &mut AggregationBuffers,
     ) -> Aggregated {
-        self.aggregator(compiled, 0.0, buffers)
-            .read(self.timeline.window.newest(step.time - compiled.window..step.time))
+        let (mut aggregator, borrowed) = (self.aggregator(compiled, 0.0, buffers), self.borrowed(true));
+        let newest = self.timeline.window.newest(step.time - compiled.window..step.time);
+        if borrowed.is_empty() { aggregator.read(newest) } else { aggregator.read(&[newest, &borrowed].concat()) }
     }
 
     /// Of the slices alone, after `span.start` and up to its end.
@@ -188,8 +194,13 @@ impl SampleData {
         context: &EvalContext<'_>,
         buffers: &mut AggregationBuffers,
     ) -> Aggregated {
-        if self.is_silent(compiled, context) || self.timeline.has_only_old_news() {
+        if compiled.aggregate.reads_unix_time() {
+            self.timeline.follow_successions(context.now);
+        } else if self.is_silent(compiled, context) || self.timeline.has_only_old_news() {
             return Aggregated::Missing;
+        }
+        if compiled.aggregate.is_derived() {
+            return self.aggregate_derived(compiled, step, context, None, buffers);
         }
         let span = step.time - compiled.window..step.time;
         let oldest = self.timeline.window.next_after(span.start);
@@ -221,6 +232,27 @@ impl SampleData {
                 .review(self.timeline.gauges(span.clone(), context.senders).map(|(gauge, _)| gauge), compiled.target);
         }
         self.complete(compiled, span, gauges, from_slices)
+    }
+
+    /// `fill` makes it the second reading, and has what senders have not reported.
+    fn aggregate_derived(
+        &mut self,
+        compiled: &CompiledObjective,
+        step: Step,
+        context: &EvalContext<'_>,
+        fill: Option<Vec<Slice>>,
+        buffers: &mut AggregationBuffers,
+    ) -> Aggregated {
+        let gauges = self.derived(compiled, step.time, (context.senders, context.clock));
+        let gauges = DerivedGauges { with_lapsed: fill.is_some(), ..gauges };
+        let (of_gauges, has_gauges) = (gauges.read(), gauges.has_any());
+        let more = fill.into_iter().flatten().chain(self.borrowed(false));
+        match (of_gauges, self.aggregate_with(compiled, &(step.time - compiled.window..step.time), more, buffers)) {
+            (Aggregated::Missing, Aggregated::Missing) => Aggregated::Missing,
+            (Aggregated::Missing, _) if has_gauges => Aggregated::NoValue(NoValueReason::MixedOperands),
+            (Aggregated::Missing, of_counters) => of_counters,
+            (of_gauges, _) => of_gauges,
+        }
     }
 
     /// `with_lapsed` is for the second reading.
@@ -271,6 +303,10 @@ impl SampleData {
         let are_all_seen = || self.timeline.gauges(span.clone(), context.senders).all(|(_, is_seen)| is_seen);
         if self.is_silent(compiled, context) || (fill.is_none() && are_all_seen()) {
             return None;
+        }
+        if compiled.aggregate.is_derived() {
+            let filled = self.aggregate_derived(compiled, step, context, Some(Vec::from_iter(fill)), buffers);
+            return Some((filled, EventCounts::default()));
         }
         let gauges = self.gauges(compiled, &span, context, true);
         let events = fill.as_ref().map(|fill| fill.unbooked).unwrap_or_default();
@@ -384,10 +420,17 @@ impl SampleData {
         &self,
         compiled: &CompiledObjective,
         end: Time,
-        senders: &Senders,
+        (senders, clock): (&Senders, EngineClock),
     ) -> HashMap<StreamSlot, f64> {
-        if self.cross_series.is_none() || self.may_be_fractions(compiled) {
+        let objective = compiled.objective();
+        let is_of_the_whole =
+            objective.relative_to.is_some() || (objective.aggregate.is_derived() && self.is_summed(objective));
+        if self.cross_series.is_none() || self.may_be_fractions(compiled) || is_of_the_whole {
             return HashMap::new();
+        }
+        if compiled.aggregate.is_derived() {
+            let each = self.derived(compiled, end, (senders, clock)).each();
+            return each.into_iter().flatten().map(|(slot, it)| (slot, it.value)).collect();
         }
         let gauges = self.timeline.gauges(end - compiled.window..end, senders);
         gauges

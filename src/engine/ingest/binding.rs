@@ -145,6 +145,11 @@ impl Appender<'_> {
             let Some((group, slot)) = state.connect(compiled, &matched, is_quiet, key, progress, self.now) else {
                 continue;
             };
+            if objective.aggregate.is_derived()
+                && let (SeriesRole::Latest(_), Some(samples)) = (matched.role, state.samples(group))
+            {
+                samples.timeline.enrol(slot, objective, (&series.labels, matched.sides), self.now);
+            }
             self.room.take(state.weight() - weight);
             let feed = Feed { role: matched.role, objective: index, group, scale: matched.scale };
             bindings.push(GroupBinding::new(feed, slot));
@@ -249,4 +254,4 @@ impl Save for GroupBinding {
 saved_enum!(SeriesRole: Latest(cross_series), Observations, Events(contribution));
 saved_enum!(CrossSeries: Worst, Sum, Between);
 saved_struct!(Contribution: total, marked, is_unclear, has_labels);
-saved_enum!(Measure: Amount, MinusAmount, Count, UpTo(edge), RangeUpTo(edge), Zeros, Ones);
+saved_enum!(Measure: Amount, MinusAmount, Count, UpTo(edge), RangeUpTo(edge), Zeros, Ones, Apdex(edge), RangeApdex(edge));

@@ -55,7 +55,7 @@ impl Registry {
         let indexes = sweep.next..self.series.capacity().min(sweep.next + SERIES_AT_ONCE);
         sweep.next = indexes.end;
         for (index, series) in indexes.filter_map(|index| Some((index, self.series.get(index)?))) {
-            if series.is_idle(appender.clock) {
+            if series.is_idle(appender.clock) && !appender.holds_time(&series.bindings) {
                 sweep.idle.push(index);
                 continue;
             }

@@ -2,7 +2,7 @@
 
 use super::CompiledObjective;
 use super::settings::Source;
-use crate::engine::snapshot::{self, EventSource, Fingerprint, ObjectiveId, Save, saved_enum};
+use crate::engine::snapshot::{self, Derivation, EventSource, Fingerprint, ObjectiveId, Save, saved_enum};
 use crate::objective::{Aggregate, Combine, GoodOrBad, Model, Objective, Query, Selector};
 use crate::telemetry::unit::{Dimension, Unit};
 
@@ -20,6 +20,13 @@ impl Fingerprint {
     pub fn of(compiled: &CompiledObjective) -> Self {
         let objective = compiled.objective();
         let source = &objective.source;
+        let derivation = Derivation {
+            divide_by: source.divisor.as_ref().map(|it| it.selector.canonical()),
+            of_totals: source.divisor.as_ref().and_then(|it| it.of_totals),
+            satisfied: source.satisfied,
+            relative_to: objective.relative_to,
+            attribute: source.attribute.clone(),
+        };
         let events = EventSource {
             names: source.names.clone(),
             select: source.selector.as_ref().map(Selector::canonical),
@@ -32,6 +39,7 @@ impl Fingerprint {
             assumed_unit: source.assumed_unit.map(saved_unit),
             is_from_backend: compiled.source == Source::Backend,
             query: objective.query.as_ref().map(Query::canonical),
+            derivation: (derivation != Derivation::default()).then(|| derivation.into()),
         };
         let tags = compiled.model.keys().filter(|_| source.selector.is_none()).cloned().collect();
         Self { aggregate: saved_aggregate(objective.aggregate), window: objective.window, events, tags }
@@ -39,8 +47,9 @@ impl Fingerprint {
 
     /// Spells a saved fingerprint as this release does, so that the canonical form is free to change.
     pub fn respell(&mut self) {
-        let EventSource { select, good_or_bad, query, .. } = &mut self.events;
-        for text in select.iter_mut().chain(good_or_bad) {
+        let EventSource { select, good_or_bad, query, derivation, .. } = &mut self.events;
+        for text in select.iter_mut().chain(good_or_bad).chain(derivation.as_mut().and_then(|it| it.divide_by.as_mut()))
+        {
             if let Ok(selector) = Selector::parse(text) {
                 *text = selector.canonical();
             }
@@ -68,6 +77,11 @@ fn saved_aggregate(aggregate: Aggregate) -> snapshot::Aggregation {
         Aggregate::Max => snapshot::Aggregation::Max,
         Aggregate::Min => snapshot::Aggregation::Min,
         Aggregate::Count => snapshot::Aggregation::Count,
+        Aggregate::Sum => snapshot::Aggregation::Sum,
+        Aggregate::Age => snapshot::Aggregation::Age,
+        Aggregate::TimeLeft => snapshot::Aggregation::TimeLeft,
+        Aggregate::TimeToZero => snapshot::Aggregation::TimeToZero,
+        Aggregate::Quotient => snapshot::Aggregation::Quotient,
         Aggregate::Rate => snapshot::Aggregation::Rate,
         Aggregate::Last => snapshot::Aggregation::Last,
         Aggregate::Ratio => snapshot::Aggregation::Ratio,

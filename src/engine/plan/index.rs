@@ -25,7 +25,7 @@ impl Postings {
         let digests = required.map(|(label, value)| SeriesId::default().with(label, value));
         let rarest = digests.min_by_key(|digest| self.by_label.get(digest).map_or(0, Vec::len));
         match (rarest, &source.selector) {
-            _ if source.marks_another_metric() => self.others.push(index),
+            _ if source.reaches_past_select() => self.others.push(index),
             (Some(digest), _) => {
                 self.by_label.entry(digest).or_default().push(index);
                 self.selective.push(index);

@@ -46,6 +46,9 @@ pub enum Prefilter {
 pub struct CompiledObjective {
     pub model: Arc<Model>,
     pub index: usize,
+    /// Which of the objective's overrides it is, if it is one.
+    of_override: Option<u8>,
+    overrides: Box<[Self]>,
     pub source: Source,
     pub id: ObjectiveId,
     /// These are the objective's, kept here because every point needs them.
@@ -65,8 +68,47 @@ pub struct CompiledObjective {
 }
 
 impl CompiledObjective {
+    fn new(model: &Arc<Model>, index: usize, of_override: Option<u8>, source: Source) -> Self {
+        let objective = objective_of(model, index, of_override);
+        let overrides = (0..=u8::MAX).take(objective.overrides.len());
+        let marks_good = matches!(objective.source.good_or_bad, Some(GoodOrBad::Good(_)));
+        Self {
+            model: Arc::clone(model),
+            index,
+            of_override,
+            overrides: overrides.map(|it| Self::new(model, index, Some(it), source)).collect(),
+            source,
+            id: ObjectiveId::of(model, objective),
+            limits: objective.limits().into_iter().collect(),
+            window: objective.window,
+            aggregate: objective.aggregate,
+            target: objective.target,
+            allowed_share: objective.budget.as_ref().map_or(0.0, |it| it.allowed),
+            is_ratio: objective.is_ratio(),
+            is_count_or_rate: objective.is_count_or_rate(),
+            needs_whole_reports: !only_worsens(objective),
+            marks_good,
+            has_two_sides: marks_good && source == Source::Samples && objective.source.marks_another_metric(),
+        }
+    }
+
     pub fn objective(&self) -> &Objective {
-        &self.model.objectives[self.index]
+        objective_of(&self.model, self.index, self.of_override)
+    }
+
+    pub fn override_for(&self, group: &Labels) -> Option<u8> {
+        self.objective().override_for(group).and_then(|index| index.try_into().ok())
+    }
+
+    /// With the limits of an override. One that already has such limits stays as it is.
+    #[inline]
+    pub fn with_override(&self, index: Option<u8>) -> &Self {
+        index.and_then(|index| self.overrides.get(usize::from(index))).unwrap_or(self)
+    }
+
+    #[inline]
+    pub fn has_overrides(&self) -> bool {
+        !self.overrides.is_empty()
     }
 
     pub fn bind(&self, series: &Series) -> Result<Binding, Mismatch> {
@@ -74,9 +116,15 @@ impl CompiledObjective {
     }
 }
 
+fn objective_of(model: &Model, index: usize, of_override: Option<u8>) -> &Objective {
+    let objective = &model.objectives[index];
+    of_override.map_or(objective, |it| &objective.overrides[usize::from(it)].objective)
+}
+
 /// More samples can only make a maximum or a count higher, and a minimum lower.
 fn only_worsens(objective: &Objective) -> bool {
     match objective.aggregate {
+        _ if objective.relative_to.is_some() => false,
         Aggregate::Min => objective.breach_conditions().all(|it| it.operator.is_below()),
         aggregate => (aggregate == Aggregate::Max || objective.is_count_or_rate()) && !objective.can_be_too_low(),
     }
@@ -98,26 +146,7 @@ impl Plan {
                 for label in objective.deciding_labels().flat_map(Series::sources_of) {
                     deciding_labels.get_or_insert_with(label, str::to_owned);
                 }
-                let limits = objective.limits().into_iter().collect();
-                let window = objective.window;
-                let aggregate = objective.aggregate;
-                let marks_good = matches!(objective.source.good_or_bad, Some(GoodOrBad::Good(_)));
-                objectives.push(CompiledObjective {
-                    model: Arc::clone(model),
-                    index,
-                    source,
-                    id: ObjectiveId::of(model, objective),
-                    limits,
-                    window,
-                    aggregate,
-                    target: objective.target,
-                    allowed_share: objective.budget.map_or(0.0, |it| it.allowed),
-                    is_ratio: objective.is_ratio(),
-                    is_count_or_rate: objective.is_count_or_rate(),
-                    needs_whole_reports: !only_worsens(objective),
-                    marks_good,
-                    has_two_sides: marks_good && source == Source::Samples && objective.source.marks_another_metric(),
-                });
+                objectives.push(CompiledObjective::new(model, index, None, source));
             }
         }
         Self { models, objectives, by_stem, deciding_labels, settings }

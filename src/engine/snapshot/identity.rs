@@ -39,6 +39,17 @@ pub struct EventSource {
     pub assumed_unit: Option<Unit>,
     pub is_from_backend: bool,
     pub query: Option<String>,
+    pub derivation: Option<Box<Derivation>>,
+}
+
+/// What a value is worked out from, besides one aggregate of one metric.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Derivation {
+    pub divide_by: Option<String>,
+    pub of_totals: Option<bool>,
+    pub satisfied: Option<Duration>,
+    pub relative_to: Option<Duration>,
+    pub attribute: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +63,11 @@ pub enum Aggregation {
     Last,
     Ratio,
     ByKind,
+    Sum,
+    Age,
+    TimeLeft,
+    TimeToZero,
+    Quotient,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -60,6 +60,7 @@ pub struct Group {
     pub evidence: EvidenceLog,
     pub refilling_until: Option<Time>,
     pub loss: Option<Loss>,
+    pub past: Option<super::Past>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -210,6 +210,8 @@ pub enum Measure {
     RangeUpTo(f64),
     Zeros,
     Ones,
+    Apdex(f64),
+    RangeApdex(f64),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -28,6 +28,33 @@ pub struct Timeline {
     pub catch_up: Option<[Time; 2]>,
     pub sampling: Option<Sampling>,
     pub summaries: Option<Summaries>,
+    pub members: Option<Members>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Members {
+    pub recall: Recall,
+    pub all: Vec<(StreamSlot, Member)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Recall {
+    Nothing,
+    LastTime,
+    Trend,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Member {
+    pub sides: [bool; 2],
+    pub labels: Vec<(u64, u64)>,
+    pub first_seen: Time,
+    pub points: Vec<(Time, f64)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Past {
+    pub values: Vec<(Time, [f64; 3])>,
 }
 
 #[derive(Serialize, Deserialize)]

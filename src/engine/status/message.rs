@@ -26,9 +26,27 @@ pub(in crate::engine) fn verdict(
         Aggregated::Missing if objective.pages_on_silence_after().is_some() => {
             return format!("{name} has no recent data");
         }
+        Aggregated::Missing if let Some(divisor) = &objective.source.divisor => {
+            return format!("{name} has no data in the last {window} that pairs with `{}`", divisor.selector.text);
+        }
+        Aggregated::Missing if objective.aggregate.reads_unix_time() => {
+            return format!("{name} has no series that holds a time");
+        }
         Aggregated::Missing => return format!("{name} has no data in the last {window}"),
         Aggregated::Idle if verdict.is_partial => {
             return format!("{name} has no events among the samples that were taken");
+        }
+        Aggregated::Idle if let Some(ago) = objective.relative_to => {
+            return format!(
+                "{name} is reported, but has no value both now and from {} ago",
+                duration::short_duration(ago)
+            );
+        }
+        Aggregated::Idle if let Some(divisor) = &objective.source.divisor => {
+            return format!("{name} has no value, because `{}` gives nothing to divide by", divisor.selector.text);
+        }
+        Aggregated::Idle if objective.aggregate == Aggregate::TimeToZero => {
+            return format!("{name} has no trend yet, which takes three reports over half a window of {window}");
         }
         Aggregated::Idle => return format!("{name} is reported, but nothing happened in the last {window}"),
         Aggregated::NoValue(fault) => return format!("{name} has no value: {}", explain_fault(fault, objective)),
@@ -48,9 +66,16 @@ pub(in crate::engine) fn verdict(
             _ => String::new(),
         };
     }
+    let is_forecast = objective.aggregate == Aggregate::TimeToZero;
+    if is_forecast && estimate.value >= objective.forecast_horizon() {
+        text += " or more";
+    }
+    if let Some(ago) = objective.relative_to {
+        text += &format!(" of its value {} ago", duration::short_duration(ago));
+    }
     text += &standing(objective, verdict);
     text += &insufficient(objective, &measured, verdict.effective.level.is_some());
-    if objective.is_estimate() {
+    if objective.is_estimate() && !is_forecast {
         text += "; its query gives an estimate";
     }
     if !verdict.observed.is_certain {
@@ -59,6 +84,10 @@ pub(in crate::engine) fn verdict(
             _ if is_too_rough => "; the backend's increases are too rough to decide it".to_owned(),
             ValueKind::Latest => {
                 "; its series or quantiles lie on both sides of a limit, and a histogram would decide it".to_owned()
+            }
+            ValueKind::Events if let Some(satisfied) = objective.source.satisfied => {
+                let [first, second] = [satisfied, satisfied * 4].map(duration::short_duration);
+                format!("; to decide it, add a bucket edge at {first} and at {second}")
             }
             ValueKind::Events if !objective.is_ratio() => "; some events may not be those that it counts".to_owned(),
             ValueKind::Events => "; some events are known neither as good nor as bad".to_owned(),
@@ -140,6 +169,10 @@ fn explain_unknown(unknown: Unknown, objective: &Objective) -> &'static str {
         Unknown::Start => {
             "one of its totals may or may not have begun again from zero, and a `_created` line would tell"
         }
+        Unknown::Divisor => "several series of `divide_by` match one of `select`, so narrow it",
+        Unknown::Trend => "that is a forecast from its trend",
+        Unknown::LastTime => "its source has said 0 since it was first seen",
+        Unknown::Past => "its value now or then is known only within bounds",
         Unknown::Weight => "that rests on how many one sampled span stands for",
         Unknown::Type => {
             "its source has no type yet and may be a counter, so set `telemetry.aggregate` to `last` or `count`"
@@ -155,8 +188,14 @@ fn explain_fault(fault: NoValueReason, objective: &Objective) -> String {
         }
         NoValueReason::MoreMarkedThanTotal => format!("`{marker}` counts more events than there are in total"),
         NoValueReason::GoodNeverSeen => format!("no series has ever matched `{marker}`"),
+        NoValueReason::LabelNeverSeen if let Some(divisor) = &objective.source.divisor => format!(
+            "`{}` is reported, but nothing to divide by it; for failures that are absent until the first, use `bad`",
+            divisor.selector.text
+        ),
+        NoValueReason::NotAUnixTime => "its source holds no Unix time; if it is a length of time, remove `aggregate`".to_owned(),
+        NoValueReason::MixedOperands => "one side of `divide_by` is a counter and the other a gauge; if both are gauges set `aggregate: last`, or else use a `query`".to_owned(),
         NoValueReason::LabelNeverSeen => format!("none of its series has the labels that `{marker}` asks about"),
-        NoValueReason::UnixTime => "its source holds a Unix time and no duration; send the time that has passed or is left, or subtract `time()` in a `query`".to_owned(),
+        NoValueReason::UnixTime => "its source holds a Unix time and no duration; set `telemetry.aggregate` to `age` or `time_left`".to_owned(),
         NoValueReason::NotAFlag => "its source is named like a flag, but is more than 1; set `telemetry.unit`".to_owned(),
         NoValueReason::NoBuckets => format!("its source has neither buckets nor a {} quantile", objective.aggregate),
         NoValueReason::UnknownType => "CSV does not say if its points are amounts or timings; use k6's JSON, or select the name with `_sum` or `_count`".to_owned(),

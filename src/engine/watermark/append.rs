@@ -107,8 +107,12 @@ impl Timeline {
         let key = StreamKey { sender: stream.sender, framing: stream.framing, is_of_events: false, lane };
         let clock = stream.clock.forked(stamped, stream.newest, now);
         let quantile = self.summaries.as_ref().and_then(|it| it.quantiles.get(slot).copied());
+        let member = self.members.as_mut().and_then(|members| members.remove(*slot));
         self.remove_series(*slot);
         *slot = self.add_series(key, Progress { attendance: Attendance::Absent, ..series }, now);
+        if let Some((members, member)) = self.members.as_mut().zip(member) {
+            members.insert(*slot, member);
+        }
         if let Some((family, quantile)) = quantile {
             self.add_quantile(*slot, family, quantile);
         }

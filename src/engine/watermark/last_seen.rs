@@ -79,6 +79,11 @@ impl LastSeen {
             slice.marked += finite(self.parts[0]);
             slice.unclear += finite(self.parts[1]);
             slice.unbooked = EventCounts::of_counted(&slice, compiled.marks_good);
+        } else if compiled.aggregate != Aggregate::Mean && compiled.objective().relative_to.is_some() {
+            // Its limits are no values, so there are no zones between them.
+            if self.count > 0.0 && self.sum.is_finite() {
+                slice.observe(finite(self.sum / self.count), finite(self.count), Some(&compiled.limits));
+            }
         } else if compiled.aggregate != Aggregate::Mean {
             let limits = &compiled.limits;
             for (zone, weight) in self.parts.iter().enumerate().filter(|(_, weight)| **weight > 0.0) {

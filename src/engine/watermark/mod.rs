@@ -7,7 +7,7 @@ pub mod append;
 mod catch_up;
 mod corrections;
 pub mod doubt;
-mod gauges;
+pub mod gauges;
 pub mod last_seen;
 mod offset;
 pub mod progress;
@@ -31,6 +31,7 @@ pub use advance::LONGEST_CATCH_UP;
 use corrections::Corrections;
 use doubt::FIRST_ROUND;
 use gauges::GaugeUpdate;
+use gauges::members::Members;
 pub use offset::ONE_REPORT;
 use offset::StreamClock;
 use progress::{Cadence, Progress};
@@ -72,9 +73,10 @@ pub struct Timeline {
     unplaced: Vec<(Time, EventCounts)>,
     /// After a crash: running totals that were last heard between these times may have counted more.
     catch_up: Option<[Time; 2]>,
-    /// Most groups have neither sampled spans nor summaries.
+    /// Most groups have neither sampled spans, nor summaries, nor values that are derived.
     sampling: Option<Box<Sampling>>,
     summaries: Option<Box<Summaries>>,
+    members: Option<Box<Members>>,
     /// How many pushed gauges it has.
     pushed: usize,
     /// Since when the end has waited for the backlogs of other senders.
@@ -123,6 +125,7 @@ impl Timeline {
             catch_up: None,
             sampling: None,
             summaries: None,
+            members: None,
             pushed: 0,
             catching_up_since: None,
             awaits_old_backlog: false,
@@ -216,6 +219,7 @@ impl Timeline {
         if let Some(summaries) = &mut self.summaries {
             summaries.quantiles.remove(&slot);
         }
+        self.members.as_mut().and_then(|members| members.remove(slot));
     }
 
     pub fn slots(&self) -> impl Iterator<Item = StreamSlot> {
@@ -248,5 +252,5 @@ impl Timeline {
 }
 
 saved_struct!(Timeline: window, streams, by_sender, end, heard_at, usual_silence, last_data, counting_since, updates, corrections,
-    unplaced, pushed, first_heard_at, catch_up, sampling, summaries; heard_since, awaits_old_backlog, resumed_at, usual_delay, set_back_by, catching_up_since, has_changed, is_booked);
+    unplaced, pushed, first_heard_at, catch_up, sampling, summaries, members; heard_since, awaits_old_backlog, resumed_at, usual_delay, set_back_by, catching_up_since, has_changed, is_booked);
 saved_struct!(StreamSlot: stream, series);

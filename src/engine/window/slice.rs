@@ -232,8 +232,11 @@ impl Slice {
     }
 
     pub fn add_events(&mut self, contribution: Contribution, data: &Histogram<'_>, scale: Scale) {
+        // A histogram may be on both sides of a quotient, and only its sum has the unit.
+        let scale_of = |it| if it == Measure::Amount || contribution.marked.is_none() { scale } else { Scale::ONE };
         if let Some(total) = contribution.total {
             let (amount, _) = measure(total, data);
+            let scale = scale_of(total);
             self.count += if total == Measure::Amount { data.count } else { amount };
             self.sum += scale.roughly(amount);
             self.unclear += if contribution.is_unclear { scale.roughly(amount) } else { 0.0 };
@@ -242,7 +245,7 @@ impl Slice {
         }
         if let Some(marked) = contribution.marked {
             let (amount, unclear) = measure(marked, data);
-            self.marked += amount;
+            self.marked += scale_of(marked).roughly(amount);
             self.unclear += unclear;
         }
     }
@@ -251,7 +254,7 @@ impl Slice {
 /// How much is certainly counted, and how much more may be.
 fn measure(measure: Measure, data: &Histogram<'_>) -> (f64, f64) {
     match measure {
-        Measure::Amount => (data.sum.unwrap_or_default(), 0.0),
+        Measure::Amount => (data.sum.unwrap_or(if data.count > 0.0 { f64::NAN } else { 0.0 }), 0.0),
         Measure::MinusAmount => (-data.sum.unwrap_or_default(), 0.0),
         Measure::Count => (data.count, 0.0),
         Measure::Ones => (data.sum.filter(|sum| [0.0, 1.0].contains(sum)).unwrap_or(f64::NAN), 0.0),
@@ -260,6 +263,8 @@ fn measure(measure: Measure, data: &Histogram<'_>) -> (f64, f64) {
             let (below, astride) = self::measure(Measure::UpTo(edge), data);
             (below, astride - data.count)
         }
+        Measure::Apdex(edge) => halves([edge, edge * 4.0].map(|it| self::measure(Measure::UpTo(it), data))),
+        Measure::RangeApdex(edge) => halves([edge, edge * 4.0].map(|it| self::measure(Measure::RangeUpTo(it), data))),
         Measure::UpTo(_) if data.buckets.is_empty() => (0.0, data.count),
         Measure::UpTo(edge) => data.buckets.iter().fold((0.0, 0.0), |(below, astride), bucket| {
             let snapped = |bound| super::units::snap(bound, &[edge]);
@@ -270,6 +275,10 @@ fn measure(measure: Measure, data: &Histogram<'_>) -> (f64, f64) {
             }
         }),
     }
+}
+
+fn halves([a, b]: [(f64, f64); 2]) -> (f64, f64) {
+    (f64::midpoint(a.0, b.0), f64::midpoint(a.1, b.1))
 }
 
 saved_struct!(Slice: until, newest, coverage, points, count, sum, marked, unclear, unbucketed, extremes, buckets, is_exponential, cells, unbooked, guesses);

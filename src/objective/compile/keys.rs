@@ -5,7 +5,7 @@ use crate::objective::ParseError;
 use crate::requirement::yaml::Field;
 use crate::requirement::{Problems, nearest};
 
-pub const TELEMETRY_KEYS: [&str; 17] = [
+pub const TELEMETRY_KEYS: [&str; 22] = [
     "select",
     "good",
     "bad",
@@ -23,9 +23,14 @@ pub const TELEMETRY_KEYS: [&str; 17] = [
     "query",
     "budget",
     "backend",
+    "divide_by",
+    "satisfied",
+    "relative_to",
+    "attribute",
+    "overrides",
 ];
 /// These are at home in too many places to be taken for strays.
-const COMMON_WORDS: [&str; 4] = ["unit", "query", "budget", "backend"];
+const COMMON_WORDS: [&str; 7] = ["unit", "query", "budget", "backend", "attribute", "satisfied", "overrides"];
 
 /// Each mapping of the model, and the keys that belong in it.
 const HOMES: [(&str, &[&str]); 11] = [

@@ -2,19 +2,21 @@
 
 use std::time::Duration;
 
-use super::budget;
 use super::keys::{self, read};
 use super::metric_name::{self, MetricName};
 use super::telemetry_block::{self, TelemetryBlock};
+use super::{budget, derivation, overrides};
 use crate::objective::parse::duration;
 use crate::objective::{Aggregate, Condition, Objective, Operator, ParseError, ThresholdUnit, Trigger};
 use crate::requirement::Problems;
 use crate::requirement::yaml::Field;
 use crate::telemetry::name;
-use crate::telemetry::unit::Dimension;
+use crate::telemetry::unit::{Dimension, Unit};
 
 const DEFAULT_WINDOW: Duration = Duration::from_secs(300);
 const DEFAULT_CLEAR_AFTER: Duration = Duration::from_secs(120);
+/// A share that is compared with its past has no target to derive this from.
+const RELATIVE_SHARE_SAMPLES: f64 = 100.0;
 
 /// What the rest of the file says about every metric.
 pub struct FileDefaults<'a> {
@@ -48,7 +50,14 @@ pub fn compile(entry: &Field<'_>, defaults: &FileDefaults<'_>, problems: &mut Pr
 
     let mut objective = assemble(written_name, target, unit, block, defaults, problems);
     check_coherence(&objective, entry, problems);
-    objective.budget = budget::compile(&objective, &entry.get("telemetry.budget"), problems);
+    complete(&mut objective, entry, defaults, problems);
+    Some(objective)
+}
+
+/// Works out what follows from the target: the budget, and the fewest samples for a verdict.
+pub fn complete(objective: &mut Objective, entry: &Field<'_>, defaults: &FileDefaults<'_>, problems: &mut Problems) {
+    objective.budget = budget::compile(objective, &entry.get("telemetry.budget"), problems);
+    objective.budget.take_if(|_| objective.relative_to.is_some());
     if objective.aggregate.has_minimum_samples() || objective.is_ratio() {
         // Such a percentage is nearly always a gauge, for which a sample size changes nothing.
         let mut ignored = Problems::default();
@@ -59,9 +68,8 @@ pub fn compile(entry: &Field<'_>, defaults: &FileDefaults<'_>, problems: &mut Pr
         let stated = stated.and_then(|size| {
             read(&size, "sample-size", problems, |text| duration::sample_size(text, objective.window))
         });
-        objective.min_samples = stated.unwrap_or_else(|| default_sample_size(&objective));
+        objective.min_samples = stated.unwrap_or_else(|| default_sample_size(objective));
     }
-    Some(objective)
 }
 
 /// One entry of a data requirement's `quality_targets`.
@@ -91,9 +99,10 @@ pub fn compile_quality_target(
     let block = TelemetryBlock::read(&entry.get("telemetry"), problems);
     let mut objective = assemble(entry.name, Condition { operator, limit }, unit, block, defaults, problems);
     check_query_unit(&objective, &entry.get("telemetry"), problems);
-    objective.budget = budget::compile(&objective, &entry.get("telemetry.budget"), problems);
+    derivation::check(&objective, &entry.get("telemetry"), &entry.get("unit"), problems);
     objective.is_optional = objective.source.selector.is_none() && objective.query.is_none();
-    objective.min_samples = default_sample_size(&objective);
+    complete(&mut objective, entry, defaults, problems);
+    overrides::attach(&mut objective, entry, defaults, problems);
     Some(objective)
 }
 
@@ -127,7 +136,7 @@ fn threshold(block: &Field<'_>, problems: &mut Problems) -> Option<(Condition, T
     Some((Condition { operator: operator?, limit: limit? }, unit?))
 }
 
-fn limit(field: &Field<'_>, unit: Option<&ThresholdUnit>, problems: &mut Problems) -> Option<f64> {
+pub fn limit(field: &Field<'_>, unit: Option<&ThresholdUnit>, problems: &mut Problems) -> Option<f64> {
     if !field.is_given() {
         let message = format!("`{}` is missing", field.name);
         let remedy = format!("add a number, as in `{}: 99`", field.name);
@@ -154,6 +163,9 @@ fn assemble(
     defaults: &FileDefaults<'_>,
     problems: &mut Problems,
 ) -> Objective {
+    if block.satisfied.is_some() && unit.unit == Unit::PLAIN {
+        unit.unit = Unit::RATIO;
+    }
     let normalized = name::normalize(written_name);
     let name = MetricName::new(&normalized, &unit, block.aggregate);
     if block.aggregate.is_none() && block.good_or_bad.is_none() {
@@ -183,7 +195,9 @@ fn assemble(
         is_optional: false,
         budget: None,
         query: block.query,
-        asks_for_backend: block.backend,
+        asks_for_backend: block.backend.or(block.attribute.map(|_| false)),
+        relative_to: block.relative_to,
+        overrides: Vec::new(),
     }
 }
 
@@ -191,23 +205,18 @@ fn assemble(
 fn check_coherence(objective: &Objective, entry: &Field<'_>, problems: &mut Problems) {
     let block = entry.get("telemetry");
     if objective.aggregate == Aggregate::Ratio {
-        match objective.whole_share() {
-            None => {
-                let message = "`good` and `bad` make a share, but the threshold is not one";
-                problems.error("telemetry", entry.get("threshold.unit").span(), message, "use `percent` or `ratio`");
-            }
-            Some(whole) if !(0.0..=whole).contains(&objective.target.limit) => {
-                let message = format!("a share in {} lies between 0 and {whole}", objective.unit.text);
-                problems.error(
-                    "threshold-value",
-                    entry.get("threshold.value").span(),
-                    message,
-                    "correct the value or the unit",
-                );
-            }
-            Some(_) => {}
+        if objective.whole_share().is_none() {
+            let message = match objective.source.satisfied {
+                Some(_) => "an Apdex score lies between 0 and 1, but the threshold is in another unit",
+                None => "`good` and `bad` make a share, but the threshold is not one",
+            };
+            problems.error("telemetry", entry.get("threshold.unit").span(), message, "use `percent` or `ratio`");
         }
-        if objective.source.marker().is_some() && block.get("aggregate").is_given() {
+        check_share(objective, &entry.get("threshold.value"), problems);
+        if objective.source.marker().is_some()
+            && block.get("aggregate").is_given()
+            && !block.get("aggregate").is("apdex")
+        {
             problems.error(
                 "telemetry",
                 block.get("aggregate").span(),
@@ -217,15 +226,24 @@ fn check_coherence(objective: &Objective, entry: &Field<'_>, problems: &mut Prob
         }
     }
     check_query_unit(objective, &block, problems);
+    derivation::check(objective, &block, &entry.get("threshold.unit"), problems);
     if objective.combine.is_some() && objective.source.pre_aggregated.is_none() {
         let message = format!("`combine` is for latest values, and this metric is a {}", objective.aggregate);
         problems.error("telemetry", block.get("combine").span(), message, "remove it, or set `aggregate: last`");
     }
 }
 
+pub fn check_share(objective: &Objective, value: &Field<'_>, problems: &mut Problems) {
+    let whole = objective.whole_share().filter(|_| objective.is_share());
+    if let Some(whole) = whole.filter(|whole| !(0.0..=*whole).contains(&objective.target.limit)) {
+        let message = format!("a share in {} lies between 0 and {whole}", objective.unit.text);
+        problems.error("threshold-value", value.span(), message, "correct the value or the unit");
+    }
+}
+
 /// A query's result has no unit. Seconds that were taken for milliseconds would never breach.
 fn check_query_unit(objective: &Objective, block: &Field<'_>, problems: &mut Problems) {
-    if objective.query.is_none() {
+    if objective.query.is_none() || objective.relative_to.is_some() {
         return;
     }
     let limit = &objective.unit;
@@ -252,7 +270,8 @@ fn default_sample_size(objective: &Objective) -> f64 {
     let target = objective.target;
     match (objective.aggregate, objective.whole_share()) {
         (Aggregate::Percentile(quantile), _) => quantile.samples_to_absorb_one(!target.operator.is_above()),
-        (_, Some(whole)) if objective.is_ratio() => {
+        _ if objective.is_ratio() && objective.relative_to.is_some() => RELATIVE_SHARE_SAMPLES,
+        (_, Some(whole)) if objective.is_ratio() || objective.divides_events() => {
             let shows_bad = objective.source.shows_bad_share;
             let allowed = if shows_bad { target.limit } else { whole - target.limit };
             let with_one_bad = |count: f64| whole * if shows_bad { 1.0 } else { count - 1.0 } / count;

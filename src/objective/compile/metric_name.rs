@@ -47,7 +47,7 @@ impl<'a> MetricName<'a> {
 
     /// The `X` and the label of `X_per_label`, where things are counted.
     fn per_label(&self, aggregate: Aggregate, unit: &ThresholdUnit) -> Option<(&'a str, &'a str)> {
-        let counts = matches!(aggregate, Aggregate::Count | Aggregate::Rate | Aggregate::ByKind);
+        let counts = aggregate.is_total() || aggregate == Aggregate::ByKind;
         let parts = self.stem.rsplit_once("_per_").filter(|(_, label)| label.starts_with(char::is_alphabetic));
         parts.filter(|_| counts && unit.unit.dimension == Dimension::Plain)
     }
@@ -76,7 +76,7 @@ pub fn aggregate(
 pub fn take_window(unit: &mut ThresholdUnit, aggregate: Aggregate) -> Option<Duration> {
     match aggregate {
         Aggregate::Rate => None,
-        Aggregate::Count => unit.unit.per,
+        Aggregate::Count | Aggregate::Sum => unit.unit.per,
         _ if unit.has_own_window || unit.unit.dimension == Dimension::Fraction => unit.unit.per.take(),
         _ => None,
     }
@@ -96,7 +96,11 @@ pub fn source(
         (None, Some((subject, _))) => ["", "_attempts", "_requests"].map(|ending| format!("{subject}{ending}")).into(),
         _ => vec![selected.or(counted).unwrap_or(name.whole).to_owned()],
     };
-    let is_plain = block.good_or_bad.is_none() && block.query.is_none() && block.unit.is_none();
+    let is_plain = block.good_or_bad.is_none()
+        && block.query.is_none()
+        && block.unit.is_none()
+        && block.relative_to.is_none()
+        && !aggregate.is_derived();
     let is_flag =
         unit.unit.dimension == Dimension::Fraction && is_plain && name.outcome.is_none() && name::is_flag(&names[0]);
     TelemetrySource {
@@ -105,9 +109,13 @@ pub fn source(
         pre_aggregated: pre_aggregated(name, selected, aggregate, block),
         selector: block.select.clone(),
         good_or_bad: block.good_or_bad.clone().or(name.outcome.map(|_| GoodOrBad::Outcome)),
-        shows_bad_share: name.outcome.map_or(target.is_upper_limit(), |(_, shows_bad)| shows_bad),
+        shows_bad_share: block.satisfied.is_none()
+            && name.outcome.map_or(target.is_upper_limit(), |(_, shows_bad)| shows_bad),
         assumed_unit: block.unit.or(Some(Unit::RATIO).filter(|it| is_flag && *it != unit.unit)),
         per_label: per_label.map(|(_, label)| label.to_owned()).filter(|_| block.by.is_empty()),
+        divisor: block.divisor.clone(),
+        satisfied: block.satisfied,
+        attribute: block.attribute.clone(),
     }
 }
 
@@ -121,7 +129,7 @@ fn pre_aggregated(
     let own = selected.unwrap_or(name.whole).to_owned();
     match aggregate {
         _ if block.good_or_bad.is_some() => None,
-        Aggregate::Count | Aggregate::Rate if block.aggregate.is_some() => None,
+        _ if aggregate.is_total() && block.aggregate.is_some() => None,
         _ if !aggregate.is_distribution() || Aggregate::split_name(name::stem(&own).0).1 == Some(aggregate) => {
             Some(own)
         }

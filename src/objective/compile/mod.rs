@@ -1,10 +1,12 @@
 //! From requirement files to models.
 
 mod budget;
+mod derivation;
 mod keys;
 mod levels;
 mod metric;
 mod metric_name;
+mod overrides;
 mod ownership;
 mod telemetry_block;
 
@@ -271,6 +273,9 @@ fn homeostasis(root: &Field<'_>, source: &str, problems: &mut Problems) -> Vec<O
     }
     if objectives.len() == entries.len() {
         levels::attach(&model, source, &mut objectives, problems);
+        for (objective, entry) in objectives.iter_mut().zip(&entries) {
+            overrides::attach(objective, entry, &defaults, problems);
+        }
     } else {
         levels::check_form(&model, source, problems);
     }

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use super::derivation;
 use super::keys::{self, choice, read};
 use crate::objective::parse::duration;
-use crate::objective::{Aggregate, Combine, GoodOrBad, NoData, ParseError, Query, Selector, ThresholdUnit};
+use crate::objective::{Aggregate, Combine, Divisor, GoodOrBad, NoData, ParseError, Query, Selector, ThresholdUnit};
 use crate::requirement::Problems;
 use crate::requirement::yaml::Field;
 use crate::telemetry::name;
@@ -27,6 +28,10 @@ pub struct TelemetryBlock {
     pub trust_estimates: bool,
     pub query: Option<Query>,
     pub backend: Option<bool>,
+    pub divisor: Option<Divisor>,
+    pub satisfied: Option<Duration>,
+    pub relative_to: Option<Duration>,
+    pub attribute: Option<String>,
 }
 
 impl TelemetryBlock {
@@ -65,13 +70,24 @@ impl TelemetryBlock {
             let message = format!("`incident_per` names `{label}`, which is not among the `by` labels");
             problems.error("telemetry", block.get("incident_per").span(), message, format!("add `{label}` to `by`"));
         }
+        let stated = Some(block.get("aggregate")).filter(|it| !it.is("apdex"));
+        let stated = stated.and_then(|it| read(&it, "aggregate", problems, aggregate));
+        let divisor = derivation::divisor(block, stated, problems);
+        let satisfied = derivation::satisfied(block, problems);
+        // Unless `good` says otherwise, every request can satisfy.
+        let all = satisfied.and_then(|_| Selector::parse("{}").ok()).map(GoodOrBad::Good);
         Self {
             select: read(&block.get("select"), "selector", problems, Selector::parse),
-            good_or_bad: good.or(bad),
+            good_or_bad: good.or(bad).or(all),
             aggregate: query
                 .as_ref()
                 .map(|_| Aggregate::Last)
-                .or_else(|| read(&block.get("aggregate"), "aggregate", problems, aggregate)),
+                .or(divisor.as_ref().map(|_| Aggregate::Quotient))
+                .or(stated),
+            divisor,
+            satisfied,
+            relative_to: read(&block.get("relative_to"), "duration", problems, derivation::time_ago),
+            attribute: read(&block.get("attribute"), "telemetry", problems, |it| Ok(name::normalize_label(it))),
             query,
             backend: flag(&block.get("backend"), problems),
             combine: read(&block.get("combine"), "telemetry", problems, |text| choice(text, &combines)),
@@ -106,7 +122,8 @@ fn query(block: &Field<'_>, problems: &mut Problems) -> Option<Query> {
         );
     }
     let is_idle = |key: &Field<'_>| key.exists() && !key.is("last") && key.flag() != Some(true);
-    for key in ["select", "good", "bad", "aggregate", "backend"].map(|key| block.get(key)).into_iter().filter(is_idle) {
+    let of_series = ["select", "good", "bad", "aggregate", "backend", "divide_by", "satisfied", "attribute"];
+    for key in of_series.map(|key| block.get(key)).into_iter().filter(is_idle) {
         problems.error(
             "telemetry",
             key.name_span(),
@@ -118,7 +135,7 @@ fn query(block: &Field<'_>, problems: &mut Problems) -> Option<Query> {
 }
 
 pub fn aggregate(text: &str) -> Result<Aggregate, ParseError> {
-    let remedy = "use a percentile such as p95, or mean, max, min, count, rate or last";
+    let remedy = "use a percentile such as p95, or mean, max, min, count, sum, rate, last, apdex, age, time_left or time_to_zero";
     Aggregate::parse(text).ok_or_else(|| ParseError::new(format!("`{text}` is not an aggregate"), remedy))
 }
 

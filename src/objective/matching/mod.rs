@@ -1,8 +1,10 @@
 //! Whether a series feeds an objective, in which unit and group. Decided when it is first seen.
 
+mod quotient;
 mod role;
 mod unknown;
 
+pub use quotient::{EXPORTER_LABELS, Side};
 pub use role::{Contribution, CrossSeries, Measure, SeriesRole};
 
 use super::model::{Aggregate, Model, Objective};
@@ -24,6 +26,8 @@ pub struct Binding {
     pub is_guessed: bool,
     /// Whether it is read as a gauge only because its type has not come, and its total could then page.
     pub may_be_counter: bool,
+    /// For a quotient, which sides it is on.
+    pub sides: [bool; 2],
 }
 
 /// Why a series does not feed an objective.
@@ -58,9 +62,13 @@ impl Candidate<'_> {
     fn bind(self, model: &Model) -> Result<Binding, Mismatch> {
         // The `_count` and `_sum` beside such buckets give all else.
         let is_range = self.series.kind.is_histogram() && self.series.label(RANGE_LABEL).is_some();
-        let edge = self.objective.source.marker().and_then(|marker| marker.up_to);
-        if is_range && self.objective.aggregate.quantile().is_none() && edge.is_none() {
+        let source = &self.objective.source;
+        let has_edge = source.satisfied.is_some() || source.marker().is_some_and(|marker| marker.up_to.is_some());
+        if is_range && self.objective.aggregate.quantile().is_none() && !has_edge {
             return Err(Mismatch::Name);
+        }
+        if source.divisor.is_some() {
+            return self.bind_operand(model);
         }
         let as_whole = self.role_under_whole_name();
         let measure = self.measure();
@@ -76,9 +84,19 @@ impl Candidate<'_> {
             }
             (selected, ..) => return Err(selected.err().unwrap_or(Mismatch::Name)),
         };
-        let role = match (role, edge.filter(|_| is_range)) {
-            (SeriesRole::Events(Contribution { marked, .. }), Some(edge)) => {
-                let marked = Some(marked.map(|_| Measure::RangeUpTo(edge)).ok_or(Mismatch::Name)?);
+        let role = match (role, self.satisfied_edge()?) {
+            (SeriesRole::Events(counted), Some(edge)) => {
+                SeriesRole::Events(Contribution { marked: counted.marked.map(|_| Measure::Apdex(edge)), ..counted })
+            }
+            _ => role,
+        };
+        let role = match role {
+            SeriesRole::Events(Contribution { marked, .. }) if is_range && has_edge => {
+                let marked = Some(match marked {
+                    Some(Measure::UpTo(edge)) => Measure::RangeUpTo(edge),
+                    Some(Measure::Apdex(edge)) => Measure::RangeApdex(edge),
+                    _ => return Err(Mismatch::Name),
+                });
                 SeriesRole::Events(Contribution { marked, ..Contribution::default() })
             }
             _ => role,
@@ -87,7 +105,21 @@ impl Candidate<'_> {
         let role = self.allowing_for_unknown_labels(role, is_unsure, &mut note)?;
         let is_guessed = is_unsure && !self.meets_a_matcher();
         let may_be_counter = matches!(role, SeriesRole::Latest(_)) && self.may_be_counter();
-        Ok(Binding { role, scale, unit, group: self.group(as_whole.is_some())?, note, is_guessed, may_be_counter })
+        let group = self.group(as_whole.is_some())?;
+        Ok(Binding { role, scale, unit, group, note, is_guessed, may_be_counter, sides: [true, false] })
+    }
+
+    /// For an Apdex score, the longest time that satisfies in the series' own unit.
+    pub fn satisfied_edge(self) -> Result<Option<f64>, Mismatch> {
+        let Self { objective, series } = self;
+        let Some(satisfied) = objective.source.satisfied else { return Ok(None) };
+        if !has_observations(series) {
+            return Err(self.refusal("has no single times, so it gives no Apdex score; send a histogram"));
+        }
+        let unit = series.unit().or(objective.source.assumed_unit).or(series.usual_time_unit);
+        let unit =
+            unit.and_then(Unit::length).ok_or_else(|| self.refusal("is in no unit of time; set `telemetry.unit`"))?;
+        Ok(Some(satisfied.div_duration_f64(unit)))
     }
 
     fn may_be_counter(self) -> bool {
@@ -104,11 +136,15 @@ impl Candidate<'_> {
 
     /// Prometheus has pairs such as `x`, in milliseconds, and `x_seconds`. A selector means just one.
     pub fn is_other_spelling(self) -> bool {
-        let Self { objective, series } = self;
-        let selected = objective.source.selector.as_ref().and_then(|selector| selector.name.as_deref());
+        let selected = self.objective.source.selector.as_ref().and_then(|selector| selector.name.as_deref());
+        selected.is_some_and(|name| self.is_other_spelling_of(name))
+    }
+
+    fn is_other_spelling_of(self, wanted: &str) -> bool {
+        let series = self.series;
         let names_its_unit = matches!(series.protocol, Protocol::Scrape | Protocol::RemoteWrite | Protocol::Push)
             && series.usual_time_unit.is_none();
-        names_its_unit && series.unit().is_none() && selected.is_some_and(|name| name::stem(name).1.is_some())
+        names_its_unit && series.unit().is_none() && name::stem(wanted).1.is_some()
     }
 
     fn selects(self, model: &Model) -> Result<(), Mismatch> {
@@ -136,7 +172,11 @@ impl Candidate<'_> {
             return (!is_bucket && self.is_named(wanted)).then_some(Measure::Amount);
         }
         if self.is_named(wanted) {
-            return Some(if series.kind == Kind::UntypedEvents { Measure::Ones } else { Measure::Count });
+            return Some(match series.kind {
+                _ if self.objective.aggregate == Aggregate::Sum => Measure::Amount,
+                Kind::UntypedEvents => Measure::Ones,
+                _ => Measure::Count,
+            });
         }
         let (_, part) = wanted.rsplit_once('_').filter(|(whole, _)| self.is_named(whole))?;
         match part {
@@ -185,13 +225,17 @@ impl Candidate<'_> {
         let Self { objective, series } = self;
         let mut target = objective.unit.unit;
         let mut source = series.unit().or(objective.fallback_unit(series.usual_time_unit));
-        if let SeriesRole::Events(contribution) = role {
+        if objective.aggregate == Aggregate::TimeToZero {
+            return Ok((Scale::ONE, None));
+        } else if objective.aggregate.reads_unix_time() {
+            target = Unit::SECONDS;
+        } else if let SeriesRole::Events(contribution) = role {
             if objective.is_ratio() {
                 return Ok((Scale::ONE, None));
             }
             target = target.each(None);
             source = if contribution.total == Some(Measure::Amount) { source } else { Some(Unit::PLAIN) };
-            if target.dimension == Dimension::Fraction {
+            if objective.is_share() {
                 // Seconds per second, such as CPU time, are a share.
                 let seconds = source
                     .and_then(|unit| unit.scale_to(Unit::SECONDS))
@@ -203,11 +247,15 @@ impl Candidate<'_> {
             source = Some(Unit::RATIO);
         }
         let Some(unit) = source else { return Ok((Scale::ONE, None)) };
-        let scale = unit.scale_to(target).ok_or_else(|| {
-            let given = series.unit_name().unwrap_or("another unit");
-            self.refusal(&format!("is in {given}, which can't be converted to {}", objective.unit.text))
-        })?;
-        Ok((scale, source))
+        // Against its own past, any one unit will do.
+        Ok((self.scale(unit, if objective.relative_to.is_some() { unit.base() } else { target })?, source))
+    }
+
+    fn scale(self, from: Unit, to: Unit) -> Result<Scale, Mismatch> {
+        from.scale_to(to).ok_or_else(|| {
+            let given = self.series.unit_name().unwrap_or("another unit");
+            self.refusal(&format!("is in {given}, which can't be converted to {}", self.objective.unit.text))
+        })
     }
 
     fn group(self, is_pre_aggregated: bool) -> Result<Labels, Mismatch> {

@@ -63,12 +63,16 @@ pub enum Measure {
     Zeros,
     /// Points that may be amounts or observations. The two agree only while all are 0 or 1.
     Ones,
+    /// The observations up to an edge, and half of the others up to four times that.
+    Apdex(f64),
+    /// The same for one `vmrange` bucket.
+    RangeApdex(f64),
 }
 
 impl Candidate<'_> {
     /// The role of a series that has the metric's whole name, if that makes it the value itself.
     pub fn role_under_whole_name(self) -> Option<SeriesRole> {
-        let series = self.series;
+        let (series, aggregate) = (self.series, self.objective.aggregate);
         self.measure_named(self.objective.source.pre_aggregated.as_deref()?)?;
         let cross_series = match (series.rate_part, series.kind) {
             (Some(RatePart::Share), _) => CrossSeries::Between,
@@ -76,7 +80,7 @@ impl Candidate<'_> {
                 return Some(SeriesRole::Events(self.contribution_of_rate(part)));
             }
             (_, Kind::Untyped) if self.counts() && series.unit().is_none_or(|unit| unit.per.is_none()) => return None,
-            (_, Kind::UpDown) if !self.objective.aggregate.is_distribution() => CrossSeries::Sum,
+            (_, Kind::UpDown) if !aggregate.is_distribution() && !aggregate.is_derived() => CrossSeries::Sum,
             (_, Kind::Gauge | Kind::UpDown | Kind::Untyped) => self.cross_series(),
             _ => return None,
         };
@@ -118,7 +122,8 @@ impl Candidate<'_> {
         let total = Some(selector.and_then(|selector| selector.up_to).map_or(measure, Measure::UpTo));
         let is_level = matches!(kind, Kind::Gauge | Kind::UpDown | Kind::Untyped | Kind::Quantile);
         let is_raw = matches!(kind, Kind::Measurements | Kind::Flags | Kind::UntypedEvents);
-        let latest = SeriesRole::Latest(if kind == Kind::UpDown { CrossSeries::Sum } else { self.cross_series() });
+        let is_summed = kind == Kind::UpDown && !self.objective.aggregate.is_derived();
+        let latest = SeriesRole::Latest(if is_summed { CrossSeries::Sum } else { self.cross_series() });
         let refuse = |why: &str| Err(self.refusal(why));
         let cannot = |advice: &str| {
             refuse(&format!("can't give the {} that this metric asks for; {advice}", self.objective.aggregate))
@@ -136,6 +141,13 @@ impl Candidate<'_> {
                 Ok(SeriesRole::Observations)
             }
             aggregate if aggregate.is_distribution() => cannot("send a histogram or a gauge"),
+            // Some clients declare the time at which a process began as a counter.
+            Aggregate::Age | Aggregate::TimeLeft if kind == Kind::Counter => Ok(latest),
+            aggregate if aggregate.gives_time() && (is_level || is_raw) => Ok(latest),
+            aggregate if aggregate.gives_time() => cannot("send a gauge"),
+            Aggregate::Sum if is_level && kind != Kind::Untyped => {
+                cannot("to add up gauges, use `combine: sum` in place of `aggregate`")
+            }
             Aggregate::Last | Aggregate::ByKind if is_level => Ok(latest),
             Aggregate::Last if is_raw => Ok(latest),
             Aggregate::Last => cannot("send a gauge, or set `telemetry.aggregate`"),
@@ -179,7 +191,7 @@ impl Candidate<'_> {
     }
 
     fn counts(self) -> bool {
-        matches!(self.objective.aggregate, Aggregate::Count | Aggregate::Rate)
+        self.objective.aggregate.is_total()
     }
 
     fn quantile_role(self) -> Result<SeriesRole, Mismatch> {

@@ -4,6 +4,8 @@ use super::{Candidate, Contribution, Mismatch, SeriesRole};
 use crate::objective::model::GoodOrBad;
 use crate::objective::parse::selector::{Selector, is_of_failures, lack_of_label};
 
+pub const LOST_ATTRIBUTES: &str = "has passed its SDK's cardinality limit, and lost its attributes";
+
 impl Candidate<'_> {
     /// Whether it is an overflow series that only its missing attributes keep from being selected.
     pub(super) fn may_be_selected(self, selected: &Result<(), Mismatch>) -> bool {
@@ -40,7 +42,7 @@ impl Candidate<'_> {
                 SeriesRole::Events(contribution) => contribution.total,
                 SeriesRole::Observations if series.kind.is_histogram() => None,
                 _ if is_unsure && !self.meets_a_matcher() => return Err(Mismatch::Tag),
-                _ => return Err(self.refusal("has passed its SDK's cardinality limit, and lost its attributes")),
+                _ => return Err(self.refusal(LOST_ATTRIBUTES)),
             };
             *note = Some(format!(
                 "`{}` has passed its SDK's cardinality limit, so some of its events have no attributes",

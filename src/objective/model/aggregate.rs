@@ -7,8 +7,17 @@ pub enum Aggregate {
     Max,
     Min,
     Count,
+    /// What the observations add up to.
+    Sum,
     Rate,
     Last,
+    /// The gauge holds a Unix time: how long ago that was, or how far ahead it is.
+    Age,
+    TimeLeft,
+    /// When the gauge's trend reaches zero.
+    TimeToZero,
+    /// One metric divided by another: gauges pair by pair, or the increases of counters.
+    Quotient,
     /// The share of good events, or of bad ones.
     Ratio,
     /// The series decide: `Last` for a gauge, `Count` for a counter.
@@ -29,7 +38,11 @@ impl Aggregate {
 
     pub fn parse(word: &str) -> Option<Self> {
         match word.to_ascii_lowercase().as_str() {
-            "count" | "sum" => Some(Self::Count),
+            "count" => Some(Self::Count),
+            "sum" => Some(Self::Sum),
+            "age" => Some(Self::Age),
+            "time_left" => Some(Self::TimeLeft),
+            "time_to_zero" => Some(Self::TimeToZero),
             "rate" => Some(Self::Rate),
             "last" => Some(Self::Last),
             "average" => Some(Self::Mean),
@@ -52,6 +65,25 @@ impl Aggregate {
         matches!(self, Self::Percentile(_) | Self::Mean | Self::Max | Self::Min)
     }
 
+    /// Whether it adds up what has happened in the window.
+    pub fn is_total(self) -> bool {
+        matches!(self, Self::Count | Self::Sum | Self::Rate)
+    }
+
+    pub fn reads_unix_time(self) -> bool {
+        matches!(self, Self::Age | Self::TimeLeft)
+    }
+
+    /// Whether it makes a length of time from each gauge.
+    pub fn gives_time(self) -> bool {
+        self.reads_unix_time() || self == Self::TimeToZero
+    }
+
+    /// Whether a gauge's value is only the start of what is judged.
+    pub fn is_derived(self) -> bool {
+        self.gives_time() || self == Self::Quotient
+    }
+
     /// The quantile that it is, from 0 for the minimum to 1 for the maximum.
     pub fn quantile(self) -> Option<f64> {
         match self {
@@ -67,7 +99,7 @@ impl Aggregate {
     }
 
     pub fn has_minimum_samples(self) -> bool {
-        matches!(self, Self::Percentile(_) | Self::Mean | Self::Ratio)
+        matches!(self, Self::Percentile(_) | Self::Mean | Self::Ratio | Self::Quotient)
     }
 }
 
@@ -79,6 +111,11 @@ impl fmt::Display for Aggregate {
             Self::Max => "max",
             Self::Min => "min",
             Self::Count => "count",
+            Self::Sum => "sum",
+            Self::Age => "age",
+            Self::TimeLeft => "time_left",
+            Self::TimeToZero => "time_to_zero",
+            Self::Quotient => "quotient",
             Self::Rate => "rate",
             Self::Last => "last",
             Self::Ratio => "ratio",

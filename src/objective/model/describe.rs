@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Aggregate, Combine, GoodOrBad, Model, NoData, Objective};
+use super::{Aggregate, Combine, GoodOrBad, Model, NoData, Objective, Override};
 use crate::objective::parse::condition::Condition;
 use crate::objective::parse::duration::short_duration;
 use crate::requirement::single_spaced;
@@ -40,6 +40,13 @@ impl Objective {
         let groups = if self.by.is_empty() { String::new() } else { format!(", for each {}", self.by.join(" and ")) };
         let sentences = [
             Some(format!("The target is to keep {} {}{groups}.", self.value_in_words(), self.in_words(self.target))),
+            self.relative_to.map(|ago| {
+                format!(
+                    "That is as a share of its own value {} earlier, so its first verdict takes that long.",
+                    short_duration(ago)
+                )
+            }),
+            self.overrides_in_words(),
             Some(format!("It is judged {each}, over the last {}.", short_duration(self.window))),
             Some(self.source_in_words(model)),
             self.unit_in_words(),
@@ -51,8 +58,7 @@ impl Objective {
                     short_duration(it.period)
                 )
             }),
-            self.trust_estimates
-                .then(|| "An interpolated value is trusted, so it can be critical without proof.".to_owned()),
+            self.trust_estimates.then(|| "An estimate is trusted, so it can be critical without proof.".to_owned()),
         ];
         sentences.into_iter().flatten().chain(self.alerts_in_words()).collect()
     }
@@ -72,6 +78,20 @@ impl Objective {
         };
         let in_unit = unit.map(|unit| format!(", in {unit}")).unwrap_or_default();
         match self.aggregate {
+            _ if let Some(attribute) = &source.attribute => {
+                format!("Send spans or log records {known_by}, with a number in `{attribute}`.")
+            }
+            _ if let Some(satisfied) = source.satisfied => {
+                let [first, second] = [satisfied, satisfied * 4].map(short_duration);
+                format!("Send a histogram {known_by}, with a bucket edge at {first} and at {second}.")
+            }
+            Aggregate::Quotient => {
+                let divisor = source.second_selector().map_or("", |it| &it.text);
+                format!("Send a metric {known_by}, and one that matches `{divisor}`: two gauges, or two counters.")
+            }
+            Aggregate::Age | Aggregate::TimeLeft => format!("Send a gauge {known_by}, with a Unix time as its value."),
+            Aggregate::TimeToZero => format!("Send a gauge {known_by}, with what is left as its value."),
+            Aggregate::Sum => format!("Send a histogram, a counter or each value, {known_by}{in_unit}."),
             Aggregate::Ratio if source.marker().is_none() => {
                 format!("Send a counter {known_by}, and outcome=\"success\" or outcome=\"failure\".")
             }
@@ -91,19 +111,40 @@ impl Objective {
         format!("{} {} {}", condition.operator.in_words(), condition.limit, self.unit.text)
     }
 
+    fn overrides_in_words(&self) -> Option<String> {
+        let each = self.overrides.iter().map(|Override { groups, objective }| {
+            let levels = [("a warning", &objective.warning), ("critical", &objective.critical)].map(|(name, level)| {
+                level.conditions.iter().map(|it| format!(", {name} {}", self.in_words(*it))).collect::<String>()
+            });
+            format!("For `{}` the target is {}{}.", groups.text, self.in_words(objective.target), levels.concat())
+        });
+        each.reduce(|all, next| format!("{all} {next}"))
+    }
+
     fn value_in_words(&self) -> String {
+        let each = match self.aggregate {
+            Aggregate::Age => "age",
+            Aggregate::TimeLeft => "time left",
+            Aggregate::TimeToZero => "time until its trend reaches zero",
+            Aggregate::Quotient => "quotient",
+            _ => "latest value",
+        };
         let of_gauges = match self.combine {
-            Some(Combine::Sum) => "the sum of the latest values",
-            Some(Combine::Mean) => "the mean of the latest values",
-            Some(Combine::Min) => "the lowest latest value",
-            Some(Combine::Max) => "the highest latest value",
-            None => "the worst series' latest value",
+            Some(Combine::Sum) if self.source.divisor.is_some() => "the quotient of the sums".to_owned(),
+            Some(Combine::Sum) => "the sum of the latest values".to_owned(),
+            Some(Combine::Mean) => format!("the mean of each series' {each}"),
+            Some(Combine::Min) => format!("the lowest {each}"),
+            Some(Combine::Max) => format!("the highest {each}"),
+            None => format!("the worst series' {each}"),
         };
         match self.aggregate {
+            _ if self.source.satisfied.is_some() => "the Apdex score".to_owned(),
+            Aggregate::Quotient => format!("{of_gauges}, or that of two counters' increases,"),
+            aggregate if aggregate.gives_time() => of_gauges,
             Aggregate::Ratio => {
                 format!("the share of {} events", if self.source.shows_bad_share { "bad" } else { "good" })
             }
-            Aggregate::Last => of_gauges.to_owned(),
+            Aggregate::Last => of_gauges,
             Aggregate::ByKind if self.is_ratio() => format!("{of_gauges}, or a k6 rate,"),
             Aggregate::ByKind => format!("{of_gauges}, or a counter's increase,"),
             aggregate => format!("the {aggregate}"),
@@ -130,10 +171,27 @@ impl Objective {
             Some(GoodOrBad::Outcome) => {
                 " Their label `outcome`, `result` or `status` says which events are good.".to_owned()
             }
+            Some(GoodOrBad::Good(good)) if let Some(satisfied) = source.satisfied => {
+                let [whole, half] = [satisfied, satisfied * 4].map(short_duration);
+                let which = if good.labels().next().is_some() { format!(" of `{}`", good.text) } else { String::new() };
+                format!(" An event{which} scores 1 up to {whole}, and a half up to {half}.")
+            }
             Some(GoodOrBad::Good(good)) => format!(" Good events are those of `{}`.", good.text),
             Some(GoodOrBad::Bad(bad)) => format!(" Bad events are those of `{}`.", bad.text),
             None => String::new(),
         };
+        if let Some(divisor) = &source.divisor {
+            sentence += &format!(" They are divided by those of `{}`.", divisor.selector.text);
+        }
+        if let Some(attribute) = &source.attribute {
+            sentence += &format!(" The value of each span or log record is its `{attribute}`.");
+        }
+        if self.aggregate.reads_unix_time() {
+            sentence += " Each holds a Unix time, which stands until it is replaced or its series ends.";
+        }
+        if self.aggregate == Aggregate::TimeToZero && !self.trust_estimates {
+            sentence += " A forecast only warns, until the gauge is at zero.";
+        }
         if let Some(gauge) = source.pre_aggregated.as_ref().filter(|gauge| !source.names.contains(gauge)) {
             sentence += &format!(" A gauge named `{gauge}` is taken as the value itself.");
         }
@@ -148,14 +206,19 @@ impl Objective {
 
     /// The unit that a source without one is taken to be in. A plain number and a ratio of events have none.
     pub fn assumed_unit(&self, usual_time_unit: Option<Unit>) -> Option<&str> {
-        let converts = self.aggregate != Aggregate::Ratio && self.unit.unit.dimension != Dimension::Plain;
+        let converts = self.takes_the_limits_unit() && self.unit.unit.dimension != Dimension::Plain;
         converts.then(|| self.fallback_unit(usual_time_unit).and_then(|unit| unit.name()).unwrap_or(&self.unit.text))
+    }
+
+    fn takes_the_limits_unit(&self) -> bool {
+        let is_own = self.aggregate == Aggregate::Ratio || self.aggregate.gives_time();
+        !is_own && self.relative_to.is_none() && !(self.aggregate == Aggregate::Quotient && self.is_share())
     }
 
     fn unit_in_words(&self) -> Option<String> {
         match self.assumed_unit(None) {
             Some(unit) => Some(format!("A source with no unit is taken to be in {unit}.")),
-            None if self.aggregate == Aggregate::Ratio => None,
+            None if !self.takes_the_limits_unit() => None,
             None => Some("That is a plain number, so a source in any unit is taken as it is.".to_owned()),
         }
     }
@@ -166,8 +229,9 @@ impl Objective {
         } else {
             "; with fewer, the missing ones are assumed to be good"
         };
+        let verdict = if self.aggregate == Aggregate::Quotient { "Of counters, a verdict" } else { "A verdict" };
         (self.min_samples > 1.0 && self.aggregate != Aggregate::ByKind)
-            .then(|| format!("A verdict needs {} samples{with_fewer}.", self.min_samples))
+            .then(|| format!("{verdict} needs {} samples{with_fewer}.", self.min_samples))
     }
 
     fn alerts_in_words(&self) -> Vec<String> {

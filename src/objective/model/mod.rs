@@ -9,9 +9,9 @@ mod source;
 
 pub use aggregate::{Aggregate, Quantile};
 pub use budget::{BudgetPolicy, USUAL_PERIOD};
-pub use objective::{Combine, LimitLevel, NoData, Objective, Trigger};
+pub use objective::{Combine, LimitLevel, NoData, Objective, Override, Trigger};
 pub use outcome::{BAD_OUTCOMES, GOOD_OUTCOMES, OUTCOME_LABELS, outcome_is_bad};
-pub use source::{GoodOrBad, TelemetrySource};
+pub use source::{Divisor, GoodOrBad, TelemetrySource};
 
 use std::collections::BTreeMap;
 

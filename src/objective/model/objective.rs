@@ -5,8 +5,8 @@ use crate::objective::parse::condition::Condition;
 use crate::objective::parse::query::Query;
 use crate::objective::parse::selector::Selector;
 use crate::objective::parse::unit::ThresholdUnit;
-use crate::telemetry::Series;
 use crate::telemetry::unit::{Dimension, Scale, Unit};
+use crate::telemetry::{Labels, Series, name};
 
 /// One metric and its limits. Every number is in `unit`.
 #[derive(Clone, Debug)]
@@ -38,9 +38,30 @@ pub struct Objective {
     pub query: Option<Query>,
     /// `None` leaves it to the settings.
     pub asks_for_backend: Option<bool>,
+    /// The value is judged as a share of what it was this long ago.
+    pub relative_to: Option<Duration>,
+    pub overrides: Vec<Override>,
+}
+
+/// Other limits for some groups.
+#[derive(Clone, Debug)]
+pub struct Override {
+    pub groups: Selector,
+    /// It differs in its limits, and in what follows from them.
+    pub objective: Objective,
 }
 
 impl Objective {
+    /// The first override that a group matches.
+    pub fn override_for(&self, group: &Labels) -> Option<usize> {
+        self.overrides.iter().position(|it| it.groups.matches(group))
+    }
+
+    /// With the limits that hold for a group.
+    pub fn for_group(&self, group: &Labels) -> &Self {
+        self.override_for(group).map_or(self, |index| &self.overrides[index].objective)
+    }
+
     /// Whether its groups can have this label.
     pub fn groups_by(&self, label: &str) -> bool {
         label == "environment" || self.by.iter().any(|by| by == label)
@@ -48,8 +69,35 @@ impl Objective {
 
     /// Whether events that feed it make a share. A percentage without an aggregate may be a k6 Rate.
     pub fn is_ratio(&self) -> bool {
-        self.aggregate == Aggregate::Ratio
-            || (self.aggregate == Aggregate::ByKind && self.unit.unit.dimension == Dimension::Fraction)
+        self.aggregate == Aggregate::Ratio || (self.aggregate == Aggregate::ByKind && self.is_share())
+    }
+
+    /// Whether what it measures is a share, before any comparison with the past.
+    pub fn is_share(&self) -> bool {
+        self.unit.unit.dimension == Dimension::Fraction && self.relative_to.is_none()
+    }
+
+    /// Whether it is a quotient that, of counters, is a share of events and not of time or bytes.
+    pub fn divides_events(&self) -> bool {
+        let Some(divisor) = self.source.divisor.as_ref().filter(|it| it.of_totals != Some(false)) else { return false };
+        let name = divisor.selector.name.as_ref().unwrap_or(&self.source.names[0]);
+        self.is_share() && !name.ends_with("_sum") && name::stem(name).1.is_none()
+    }
+
+    /// From a quotient of its operands' amounts to the threshold's unit.
+    pub fn quotient_factor(&self) -> f64 {
+        self.whole_share().unwrap_or_else(|| self.unit.things_per())
+    }
+
+    /// From seconds to the threshold's unit, where that is a time.
+    pub fn scale_of_seconds(&self) -> Scale {
+        Unit::SECONDS.scale_to(self.unit.unit).unwrap_or(Scale::ONE)
+    }
+
+    /// A trend that reaches zero later than this, or never, is shown as this.
+    pub fn forecast_horizon(&self) -> f64 {
+        let year = self.scale_of_seconds().exactly(365.0 * 86_400.0);
+        self.breach_conditions().map(|it| it.limit * 10.0).fold(year, f64::max)
     }
 
     /// Whether it is the share of a flag's points that are 1, each of which is an event.
@@ -64,39 +112,24 @@ impl Objective {
 
     /// Whether its groups are processes, which come and go.
     pub fn is_by_process(&self) -> bool {
-        let names_process = |label: &String| {
-            let stem = ["_name", "_id", "_uid", "_ip"].iter().find_map(|it| label.strip_suffix(it)).unwrap_or(label);
-            let word = stem.rsplit('_').next().unwrap_or_default();
-            [
-                "pod",
-                "instance",
-                "host",
-                "hostname",
-                "node",
-                "container",
-                "process",
-                "pid",
-                "replica",
-                "version",
-                "revision",
-            ]
-            .contains(&word)
-        };
-        self.by.iter().any(names_process)
+        self.by.iter().any(|label| name::is_of_a_process(label))
     }
 
     pub fn is_count_or_rate(&self) -> bool {
-        matches!(self.aggregate, Aggregate::Count | Aggregate::Rate | Aggregate::ByKind) && !self.is_ratio()
+        (self.aggregate.is_total() || self.aggregate == Aggregate::ByKind) && !self.is_ratio()
     }
 
     /// Whether a count can breach by being too low, so that it needs a whole window.
     pub fn can_be_too_low(&self) -> bool {
-        !self.target.is_upper_limit() || self.breach_conditions().any(|condition| condition.operator.is_below())
+        !self.target.is_upper_limit()
+            || self.relative_to.is_some()
+            || self.breach_conditions().any(|condition| condition.operator.is_below())
     }
 
     /// Whether a spike lingers in its window.
     pub fn lags(&self) -> bool {
-        matches!(self.aggregate, Aggregate::Percentile(_)) || self.is_ratio()
+        (matches!(self.aggregate, Aggregate::Percentile(_) | Aggregate::Quotient) || self.is_ratio())
+            && self.relative_to.is_none()
     }
 
     /// Whether it has a hold that a spike could outlast.
@@ -108,9 +141,9 @@ impl Objective {
         self.budget.is_some_and(|budget| budget.alerts)
     }
 
-    /// Whether its query extrapolates or interpolates.
+    /// Whether it is a forecast, or its query extrapolates or interpolates.
     pub fn is_estimate(&self) -> bool {
-        self.query.as_ref().is_some_and(|query| query.is_estimate)
+        self.aggregate == Aggregate::TimeToZero || self.query.as_ref().is_some_and(|query| query.is_estimate)
     }
 
     /// From the unit of its query's result to the threshold's.
@@ -137,7 +170,8 @@ impl Objective {
     /// Every label that `bind` reads. Series that agree in these, and in name, unit and kind, are bound alike.
     pub fn deciding_labels(&self) -> impl Iterator<Item = &str> {
         let source = &self.source;
-        let selected = source.selector.iter().flat_map(Selector::labels).chain(self.good_or_bad_labels());
+        let selectors = source.selector.iter().chain(source.divisor.iter().map(|it| &it.selector));
+        let selected = selectors.flat_map(Selector::labels).chain(self.good_or_bad_labels());
         let grouping = self.by.iter().chain(&source.per_label).map(String::as_str);
         selected.chain(grouping).chain(Series::defining_labels().map(|label| label as &str))
     }

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use crate::objective::parse::selector::Selector;
 use crate::telemetry::name;
 use crate::telemetry::unit::Unit;
@@ -21,6 +23,18 @@ pub struct TelemetrySource {
     pub is_flag: bool,
     /// The `X` of a name that ends with `_per_X`. A series without that label can't be judged.
     pub per_label: Option<String>,
+    pub divisor: Option<Divisor>,
+    /// For an Apdex score, which is a ratio: the longest time that satisfies.
+    pub satisfied: Option<Duration>,
+    /// The label of a span or log record that holds its value.
+    pub attribute: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Divisor {
+    pub selector: Selector,
+    /// Whether both sides are running totals, where the file says.
+    pub of_totals: Option<bool>,
 }
 
 #[derive(Clone, Debug)]
@@ -46,6 +60,21 @@ impl TelemetrySource {
         marked.is_some_and(|marked| self.names.iter().all(|name| !Self::is_one_family(name, marked)))
     }
 
+    /// Whether `divide_by` selects from the dividend's own metric.
+    pub fn divides_by_itself(&self) -> bool {
+        self.divisor.as_ref().is_some_and(|it| it.selector.name.as_ref().is_none_or(|name| self.names.contains(name)))
+    }
+
+    /// The selector beside `select`, if there is one.
+    pub fn second_selector(&self) -> Option<&Selector> {
+        self.marker().or(self.divisor.as_ref().map(|divisor| &divisor.selector))
+    }
+
+    /// Whether that one can take series which `select` does not.
+    pub fn reaches_past_select(&self) -> bool {
+        self.marks_another_metric() || self.divisor.is_some()
+    }
+
     /// Whether `select` picks one of a summary's series, which is then read like a gauge.
     pub fn selects_quantile(&self) -> bool {
         self.selector.as_ref().is_some_and(|selector| selector.mentions("quantile"))
@@ -60,7 +89,7 @@ impl TelemetrySource {
     /// Every stem that a feeding series can have, for an index.
     pub fn stems(&self) -> impl Iterator<Item = &str> {
         let names =
-            self.names.iter().chain(&self.pre_aggregated).chain(self.marker().and_then(|marker| marker.name.as_ref()));
+            self.names.iter().chain(&self.pre_aggregated).chain(self.second_selector().and_then(|it| it.name.as_ref()));
         names.flat_map(|name| {
             [name::stem(name).0, name::split_unit(name).0]
                 .into_iter()

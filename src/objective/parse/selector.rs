@@ -28,6 +28,19 @@ impl Selector {
             let remedy = "write it in single quotes, like 'http_requests_total{route=\"/pay\", code=~\"5..\"}'";
             ParseError::new(format!("`{text}` is not a selector: {why}"), remedy)
         };
+        let computed = || {
+            let remedy = "select one metric, and put another under `divide_by` or a function under `aggregate`; \
+                with a backend, `query` takes any PromQL";
+            ParseError::new(format!("`{text}` is not a selector: it has a function or an operator"), remedy)
+        };
+        let is_computed = |it| !matches!(it, Expr::VectorSelector(_) | Expr::NumberLiteral(_) | Expr::StringLiteral(_));
+        // A name with hyphens reads as a subtraction.
+        if text.len() <= MAX_BYTES
+            && text.contains([' ', '(', '/', '*', '+'])
+            && parse_promql(text).is_ok_and(is_computed)
+        {
+            return Err(computed());
+        }
         let (written_name, braces) = text.split_at(text.find('{').unwrap_or(text.len()));
         let written_name = written_name.trim();
         if text.len() > MAX_BYTES || !written_name.chars().all(|c| c.is_alphanumeric() || "_:.".contains(c)) {
@@ -147,6 +160,11 @@ impl Selector {
 
     pub fn mentions(&self, label: &str) -> bool {
         self.labels().any(|mentioned| mentioned == label)
+    }
+
+    /// Whether both ask the same of a label.
+    pub fn agrees_on(&self, label: &str, other: &Self) -> bool {
+        self.matchers.iter().filter(|it| it.name == label).eq(other.matchers.iter().filter(|it| it.name == label))
     }
 
     pub fn labels(&self) -> impl Iterator<Item = &str> {

@@ -23,6 +23,22 @@ pub struct ThresholdUnit {
 }
 
 impl ThresholdUnit {
+    /// The 1000 of `errors per 1000 requests`, and otherwise 1.
+    pub fn things_per(&self) -> f64 {
+        let text = self.text.to_lowercase();
+        let after = text.split_once(" per ").or(text.split_once('/')).filter(|_| self.is_per_thing);
+        let number = |word: &str| match word {
+            "hundred" => Some(1e2),
+            "thousand" | "mille" => Some(1e3),
+            "million" => Some(1e6),
+            _ => match word.strip_suffix('k') {
+                Some(thousands) => thousands.parse().ok().map(|it: f64| it * 1e3),
+                None => word.replace(',', "").parse().ok(),
+            },
+        };
+        after.into_iter().flat_map(|(_, things)| things.split_whitespace()).map_while(number).product()
+    }
+
     pub fn parse(text: &str) -> Result<Self, ParseError> {
         let expanded = expand(text);
         let mut pieces = PER.split(&expanded).map(str::trim);

@@ -57,7 +57,7 @@ impl Live {
 
 /// A monitor that judges by another limit or window has loaded another version of the file.
 fn meets(objective: &Objective, row: &MetricStatus) -> Option<bool> {
-    let target = objective.target;
+    let target = objective.for_group(&row.group).target;
     let is_same = (row.threshold.operator, row.threshold.value, &row.threshold.unit, &row.window)
         == (target.operator, target.limit, &objective.unit.text, &duration::short_duration(objective.window));
     let is_missed = row.value.is_some_and(|value| !target.holds(value));

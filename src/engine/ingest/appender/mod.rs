@@ -58,7 +58,7 @@ impl<'a> Appender<'a> {
     }
 
     pub fn window_of(&self, binding: &GroupBinding) -> Duration {
-        self.compiled(binding).window
+        self.plan.objectives()[binding.objective].window
     }
 
     /// The limits, in the series' own unit, that its buckets must decide.
@@ -94,7 +94,9 @@ impl<'a> Appender<'a> {
         let value = self.converter(binding).value(value);
         let (samples, placement) = self.place(binding, arrival)?;
         samples.timeline.queue_gauge(binding.slot, placement.time, Some(value));
-        let may_wait = samples.is_combined(compiled.objective()) || samples.timeline.has_counted_summaries();
+        let may_wait = samples.is_combined(compiled.objective())
+            || compiled.aggregate == Aggregate::Quotient
+            || samples.timeline.has_counted_summaries();
         samples.timeline.append(placement, None, may_wait, compiled, |slice| {
             slice.points += 1.0;
             None
@@ -268,7 +270,19 @@ impl<'a> Appender<'a> {
     }
 
     pub fn compiled(&self, binding: &GroupBinding) -> &'a CompiledObjective {
-        &self.plan.objectives()[binding.objective]
+        let compiled = &self.plan.objectives()[binding.objective];
+        match compiled.has_overrides() {
+            true => self.objectives[binding.objective].group_at(binding.group).limits(compiled),
+            false => compiled,
+        }
+    }
+
+    /// Whether one of its groups takes a series for a Unix time that still stands.
+    pub fn holds_time(&self, bindings: &[GroupBinding]) -> bool {
+        bindings.iter().filter(|it| self.plan.objectives()[it.objective].aggregate.reads_unix_time()).any(|it| {
+            let samples = self.objectives[it.objective].group_at(it.group).data.sampled();
+            samples.is_some_and(|samples| samples.timeline.holds_time(it.slot))
+        })
     }
 
     fn keeps_shape(&self, binding: &GroupBinding) -> bool {

@@ -46,6 +46,7 @@ pub fn read(purpose: Purpose) -> Option<(ObjectiveId, Fingerprint)> {
         assumed_unit: part("assumed").and_then(unit),
         is_from_backend: part("query").is_some(),
         query: part("query").filter(|query| !query.is_empty()).map(str::to_owned),
+        derivation: None,
     };
     let tags = purpose.tags.into_iter().collect();
     Some((

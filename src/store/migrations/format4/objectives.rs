@@ -61,6 +61,7 @@ fn group(old: old::Group, index: (usize, usize), source: &EventSource, timelines
     Group {
         labels: list(old.labels),
         parent: old.parent,
+        past: None,
         presence: Presence {
             is_shown: old.is_shown,
             has_ever_been_fed: old.has_ever_been_fed,

@@ -154,6 +154,7 @@ impl Timelines {
             catch_up: None,
             sampling: None,
             summaries: None,
+            members: None,
             pushed: all
                 .iter()
                 .flat_map(|stream| &stream.series)

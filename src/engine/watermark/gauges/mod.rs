@@ -1,5 +1,7 @@
 //! The values of gauges, as of the window's end.
 
+pub mod members;
+
 use std::ops::Range;
 use std::time::Duration;
 
@@ -49,6 +51,9 @@ impl Timeline {
             {
                 *value = update.value;
                 *time = update.time;
+                if let Some((members, value)) = self.members.as_mut().zip(update.value) {
+                    members.note(update.slot, (update.time, value), [self.window.slice_length(), self.window.length()]);
+                }
             }
             !is_due
         });
