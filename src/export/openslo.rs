@@ -90,7 +90,10 @@ fn ratio(model: &Model, objective: &Objective, lost: &mut Vec<String>) -> Option
         let kind = if objective.source.shows_bad_share { "failure" } else { "success" };
         return Some(json!({"counter": false, "rawType": kind, "raw": source(&share)}));
     }
-    if objective.counts_flags() {
+    if !objective.overrides.is_empty() {
+        lost.push("every group has the one target, and not its override".into());
+    }
+    if objective.counts_flags() || objective.source.satisfied.is_some() {
         return None;
     }
     let inputs = RuleBuilder::new(objective, model).inputs;

@@ -179,7 +179,20 @@ definitions:
       select: {type: string, description: A PromQL selector. With it the series need no tag}
       good: {type: string, description: Matchers or a selector for the good events}
       bad: {type: string, description: Matchers or a selector for the bad events}
-      aggregate: {type: string, examples: [p95, mean, max, min, count, rate, last]}
+      aggregate: {type: string, examples: [p95, mean, max, min, count, sum, rate, last, apdex, age, time_left, time_to_zero]}
+      divide_by: {type: string, description: A selector. Gauges are divided pair by pair and counters by their increases}
+      satisfied: {type: string, description: The longest time that satisfies in an Apdex score, examples: [250ms]}
+      relative_to: {type: string, description: Judges the value as a share of what it was this long ago, examples: [1h, 1d, 1 week]}
+      attribute: {type: string, description: The attribute of a span or log record that holds its value}
+      overrides:
+        type: array
+        description: Other targets. The first that a group matches holds
+        maxItems: 200
+        items:
+          type: object
+          required: [match, value]
+          additionalProperties: false
+          properties: {match: {type: string, examples: ['{service="search"}']}, value: {type: [number, string]}}
       combine: {enum: [sum, mean, avg, min, max], description: How several gauges make one value}
       by: {type: [array, string], description: Labels. Each combination of their values gets a verdict}
       incident_per: {type: [array, string], description: Some of the `by` labels. Each combination of their values gets its own incident and intent}
@@ -196,4 +209,4 @@ definitions:
         properties: {period: {$ref: "#/definitions/duration"}, alerts: {type: boolean}}
       backend: {type: boolean, description: Whether the metrics backend feeds it}
       query: {type: string, description: "PromQL for the backend, in which $window is the window. Under a time, size or share limit, it needs unit"}
-      trust_estimates: {type: boolean, description: Lets an interpolated percentile page}
+      trust_estimates: {type: boolean, description: Lets an interpolated percentile or a forecast page}

@@ -9,8 +9,8 @@ use crate::engine::{Alert, Level, Threshold, burns};
 use crate::notify::alert_labels;
 use crate::objective::parse::duration::short_duration;
 use crate::objective::parse::query::matcher;
-use crate::objective::{Aggregate, Condition, Model, NoData, Objective};
-use crate::promql::{Expr, RuleBuilder};
+use crate::objective::{Aggregate, Combine, Condition, Model, NoData, Objective, Override};
+use crate::promql::{Expr, RuleBuilder, Shape};
 use crate::telemetry::Labels;
 use crate::text::visible;
 
@@ -33,11 +33,26 @@ pub fn groups(models: &[Model], quiet_environments: &[String]) -> (Value, Vec<St
                 if objective.alerts && !model.is_draft {
                     rules.extend(of.alerts());
                 }
+            } else if objective.source.attribute.is_some() {
+                remark("no rule can be written, because Prometheus has no spans or log records");
             } else {
                 remark("no rule can be written; give it a `telemetry.select` or `query`");
             }
             for label in objective.by.iter().filter(|by| model.own_labels().any(|(own, _)| own == *by)) {
                 remark(&format!("its alerts have the group's `{label}`, and not the requirement's"));
+            }
+            let has_gauges = of.builder.inputs.iter().any(|it| matches!(it.shape, Shape::Operand(_)));
+            if objective.source.divisor.is_some() && has_gauges && objective.combine != Some(Combine::Sum) {
+                remark("the rules divide only gauges whose labels all agree; for others, write a `query`");
+            } else if objective.source.divisor.is_some() && !objective.by.is_empty() {
+                remark("the rules need the `by` labels on both sides of `divide_by`");
+            }
+            if objective.aggregate.reads_unix_time() {
+                remark("the rules lose a time once its sender stops repeating it");
+            }
+            if !objective.overrides.is_empty() && objective.alerts_on_burn() && objective.aggregate != Aggregate::Ratio
+            {
+                remark("the rules burn every group's budget by the one target, and not by its override");
             }
             if objective.period.is_some() {
                 remark("the rules judge it all the time, not hourly or daily");
@@ -100,7 +115,19 @@ impl Rules<'_> {
         let record = |(what, expression): (&str, Option<Expr>)| {
             Some(json!({"record": format!("homeostat:{what}"), "expr": format!("{}\n", expression?), "labels": labels}))
         };
-        Some([("events", all), ("bad_events", bad), ("value", Some(value))].into_iter().filter_map(record).collect())
+        let (own, value) = match objective.relative_to {
+            Some(ago) => (Some(value), self.against_the_past(ago)),
+            None => (None, value),
+        };
+        let all = [("events", all), ("bad_events", bad), ("measured", own), ("value", Some(value))];
+        Some(all.into_iter().filter_map(record).collect())
+    }
+
+    /// The first window that was recorded was not a whole one.
+    fn against_the_past(&self, ago: Duration) -> Expr {
+        let own = self.recorded("measured");
+        let then = own.offset(ago).compare(">", 0.0).and(&own.offset(ago + self.objective.window));
+        unlabelled(&self.builder.rounded(own * self.objective.whole_share().unwrap_or(1.0) / then))
     }
 
     /// As in the monitor, a ratio's missing events are taken for good. Other values wait for their samples.
@@ -114,7 +141,7 @@ impl Rules<'_> {
         }
         match objective.aggregate {
             _ if objective.query.is_some() || !objective.aggregate.has_minimum_samples() => past,
-            Aggregate::Ratio if !condition.same_direction(objective.target) => {
+            Aggregate::Ratio if !condition.same_direction(objective.target) && objective.relative_to.is_none() => {
                 self.share(&events.clamp_min(objective.min_samples)).filter(condition).or(&past.unless(&events))
             }
             _ => past.unless(&events.compare("<", objective.min_samples)),
@@ -134,9 +161,27 @@ impl Rules<'_> {
         if objective.source.shows_bad_share { share } else { Expr::from(1.0) - share }
     }
 
-    /// What puts it at `level` or above.
+    /// What puts a group at `level` or above. The first override that it matches gives its limits.
     fn breach(&self, level: Level) -> Option<Expr> {
+        let mut each = Vec::new();
+        let mut earlier = Vec::new();
+        let unless_earlier = |breach: Expr, earlier: &[Expr]| earlier.iter().fold(breach, |rest, it| rest.unless(it));
+        for Override { groups, objective } in &self.objective.overrides {
+            let matching = self.select("homeostat:value", &groups.written_matchers());
+            let own = Rules { objective, builder: RuleBuilder::new(objective, self.model), ..*self }
+                .breach_of_own_limits(level);
+            each.extend(own.map(|it| unless_earlier(it.and(&matching), &earlier)));
+            earlier.push(matching);
+        }
+        each.extend(self.breach_of_own_limits(level).map(|it| unless_earlier(it, &earlier)));
+        Expr::any(each)
+    }
+
+    fn breach_of_own_limits(&self, level: Level) -> Option<Expr> {
         let objective = self.objective;
+        if level == Level::Critical && objective.aggregate == Aggregate::TimeToZero && !objective.trust_estimates {
+            return Some(self.recorded("value").compare("<=", 0.0));
+        }
         let (all, own): (Vec<_>, Vec<_>) = match level {
             Level::Critical => (objective.critical_conditions().collect(), objective.critical.conditions.clone()),
             Level::Warning => (objective.breach_conditions().collect(), objective.own_conditions().collect()),
@@ -180,9 +225,11 @@ impl Rules<'_> {
             alerts.push(self.alert(Alert::Warning, &warning, objective.warning.hold));
         }
         if objective.no_data != NoData::Ok && !objective.is_optional {
+            let name = if objective.relative_to.is_some() { "homeostat:measured" } else { "homeostat:value" };
+            let value = self.select(name, self.loud);
             let now = value.by("count", &["environment"]);
             let before = value.range(REMEMBERED).apply("last_over_time").by("count", &["environment"]);
-            let never = self.recorded("value").apply("absent").apply("count").matching("unless on", &[], &before);
+            let never = self.select(name, &[]).apply("absent").apply("count").matching("unless on", &[], &before);
             alerts.push(self.alert(Alert::NoData, &before.unless(&now).or(&never), objective.window));
         }
         alerts
@@ -211,8 +258,10 @@ impl Rules<'_> {
             }
         }
         rule["labels"] = labels.into_iter().map(|(label, value)| (label, literal(&value))).collect();
-        rule["annotations"] =
-            json!({"summary": literal(&visible(&summary)), "target": literal(&Threshold::of(objective).to_string())});
+        let others =
+            objective.overrides.iter().map(|it| format!("; {} for {}", Threshold::of(&it.objective), it.groups.text));
+        let target = Threshold::of(objective).to_string() + &others.collect::<String>();
+        rule["annotations"] = json!({"summary": literal(&visible(&summary)), "target": literal(&target)});
         for (name, url) in &model.urls {
             rule["annotations"][format!("{name}_url")] = literal(url).into();
         }

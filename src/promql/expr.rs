@@ -6,6 +6,7 @@ use std::{fmt, ops};
 use crate::objective::Condition;
 use crate::objective::parse::duration::short_duration;
 use crate::objective::parse::query::{is_plain, label, matcher, quoted};
+use crate::telemetry::unit::Scale;
 
 /// PromQL reads these as something else where a metric's name stands.
 const RESERVED: [&str; 8] = ["atan2", "bool", "group_left", "group_right", "ignoring", "inf", "nan", "on"];
@@ -25,6 +26,7 @@ enum Precedence {
     Comparison,
     Sum,
     Product,
+    Power,
     Atom,
 }
 
@@ -77,6 +79,10 @@ impl Expr {
 
     pub fn clamp_min(&self, least: f64) -> Self {
         Self::call("clamp_min", [self.clone(), least.into()])
+    }
+
+    pub fn to_the(&self, exponent: &Self) -> Self {
+        self.binary(" ^ ", Precedence::Power, exponent)
     }
 
     /// `label_replace` or `label_join`.
@@ -135,6 +141,14 @@ impl Expr {
 
     pub fn compare(&self, operator: &str, other: impl Into<Self>) -> Self {
         self.binary(&format!(" {operator} "), Precedence::Comparison, &other.into())
+    }
+
+    pub fn scaled(self, scale: Scale) -> Self {
+        match scale.roughly(1.0) {
+            1.0 => self,
+            factor if factor < 1.0 => self / scale.inverse().roughly(1.0),
+            factor => self * factor,
+        }
     }
 
     /// The series for which the condition holds.

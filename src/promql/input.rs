@@ -8,10 +8,9 @@ use super::selection::Alternative;
 use super::{Expr, Schema, Selection};
 use crate::objective::parse::query::matcher;
 use crate::objective::{
-    Aggregate, Candidate, Contribution, CrossSeries, Measure, Mismatch, Model, Objective, Selector, SeriesRole,
-    TelemetrySource,
+    Aggregate, Candidate, CrossSeries, Measure, Mismatch, Model, Objective, Selector, SeriesRole, Side, TelemetrySource,
 };
-use crate::telemetry::unit::{Dimension, Scale};
+use crate::telemetry::unit::{Dimension, Scale, Unit};
 use crate::telemetry::{Kind, Labels, Protocol, Series, TAG_LABELS, name};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,6 +23,8 @@ pub enum Shape {
     /// All events, and the good or bad ones among them. Each is counted up to a bucket edge, if it has one.
     Total(Option<f64>),
     Marked(Option<f64>),
+    /// The gauges on one side of a quotient. Of counters, the dividend is `Marked` and the divisor `Total`.
+    Operand(Side),
 }
 
 #[derive(Clone, Debug)]
@@ -46,7 +47,7 @@ impl Input {
             Shape::Total(Some(edge)) | Shape::Marked(Some(edge)) => Some(self.series.up_to(edge)),
             Shape::Total(None) | Shape::Marked(None) => Some(self.series.clone()),
             Shape::Histogram => Some(self.series.part("_count")),
-            Shape::Latest(_) | Shape::Bare => None,
+            Shape::Latest(_) | Shape::Bare | Shape::Operand(_) => None,
         }
     }
 }
@@ -65,7 +66,7 @@ impl Objective {
     /// Selectors for those whose own labels fit too.
     pub fn name_patterns(&self, model: &Model, schema: &Schema) -> Vec<String> {
         let mut all = selected(self, model, schema);
-        if let Some(marker) = self.source.marker().filter(|_| self.source.marks_another_metric()) {
+        if let Some(marker) = self.source.second_selector().filter(|_| self.source.reaches_past_select()) {
             all.extend(narrowed(vec![Alternative::default()], marker, self, schema));
         }
         let selector =
@@ -89,7 +90,9 @@ impl Objective {
 pub fn usual_names(objective: &Objective) -> Vec<String> {
     let Objective { source, aggregate, .. } = objective;
     let units: &[&str] = match objective.unit.unit.dimension {
-        _ if *aggregate == Aggregate::Ratio => &[""],
+        _ if source.satisfied.is_some() => &["_seconds", "_milliseconds"],
+        _ if *aggregate == Aggregate::Ratio || aggregate.is_derived() => &[""],
+        _ if objective.relative_to.is_some() => &["", "_seconds", "_bytes"],
         Dimension::Time => &["_seconds", "_milliseconds", ""],
         Dimension::Bytes => &["_bytes", ""],
         Dimension::Fraction => &["_ratio", "_percent", ""],
@@ -99,8 +102,9 @@ pub fn usual_names(objective: &Objective) -> Vec<String> {
         Some(selected) => vec![selected],
         None => source.names.iter().chain(&source.pre_aggregated).collect(),
     };
-    bases.extend(source.marker().and_then(|marker| marker.written_name.as_ref()));
-    let has_edge = source.selector.iter().chain(source.marker()).any(|selector| selector.up_to.is_some());
+    bases.extend(source.second_selector().and_then(|marker| marker.written_name.as_ref()));
+    let has_edge =
+        source.satisfied.is_some() || source.selector.iter().chain(source.marker()).any(|it| it.up_to.is_some());
     let mut names = Vec::new();
     for base in bases {
         let is_whole = ["_total", "_bucket", "_count", "_sum"].iter().any(|ending| base.ends_with(ending));
@@ -108,7 +112,8 @@ pub fn usual_names(objective: &Objective) -> Vec<String> {
             source.pre_aggregated.as_ref() == Some(base) && (*aggregate != Aggregate::ByKind || objective.is_ratio());
         let endings: &[&str] = match aggregate {
             _ if is_whole || (is_gauge && !source.names.contains(base)) => &[""],
-            Aggregate::Last => &[""],
+            Aggregate::Last | Aggregate::Age | Aggregate::TimeLeft | Aggregate::TimeToZero => &[""],
+            Aggregate::Sum => &["_total", "_bucket"],
             _ if aggregate.is_distribution() => &["_bucket", ""],
             _ if has_edge => &["_bucket"],
             _ if source.selector.is_some() && *aggregate != Aggregate::ByKind => &["_total", "_bucket", ""],
@@ -131,6 +136,9 @@ enum Form {
 
 /// Also says why names that are meant for the objective can't be used.
 pub fn inputs(objective: &Objective, model: &Model, schema: &Schema) -> (Vec<Input>, Vec<String>) {
+    if objective.source.attribute.is_some() {
+        return (Vec::new(), vec!["a metrics backend has no spans or log records, which `attribute` reads".to_owned()]);
+    }
     let names = || schema.names.iter();
     let histograms = names().filter_map(|name| name.strip_suffix("_bucket").or(name.strip_suffix("_sum")));
     let others = names().filter(|name| !name.ends_with("_bucket"));
@@ -177,21 +185,37 @@ impl Matching<'_> {
         let Self { objective, model, schema } = *self;
         let series = series_named(objective, name, form);
         let candidate = Candidate { objective, series: &series };
-        let input = |role, (shape, measure): (Shape, Measure), alternatives| {
-            let (scale, unit) = candidate.conversion(role)?;
-            let is_count = matches!(shape, Shape::Total(_) | Shape::Marked(_)) && measure == Measure::Count;
-            let name = if is_count && form == Form::Classic { format!("{name}_count") } else { name.to_owned() };
-            Ok(Input {
-                series: Selection { name, alternatives },
+        let built = |(scale, unit): (Scale, Option<Unit>), (shape, measure), alternatives| {
+            let ending = match (shape, measure, form) {
+                (Shape::Total(_) | Shape::Marked(_), Measure::Count, Form::Classic) => "_count",
+                (Shape::Total(_) | Shape::Marked(_), Measure::Amount, Form::Classic) => "_sum",
+                _ => "",
+            };
+            let is_as_sent = !objective.aggregate.is_derived() && objective.relative_to.is_none();
+            Input {
+                series: Selection { name: format!("{name}{ending}"), alternatives },
                 shape,
                 scale,
                 unit: unit.and_then(|unit| unit.name()),
                 native: (form == Form::Native).then_some(measure),
-                has_lost_unit: unit.is_none() && series.protocol == Protocol::Otlp,
-            })
+                has_lost_unit: is_as_sent && unit.is_none() && series.protocol == Protocol::Otlp,
+            }
         };
-        let counted = |measure, shape: fn(Option<f64>) -> Shape| {
-            (shape(if let Measure::UpTo(edge) = measure { Some(edge) } else { None }), measure)
+        if objective.source.divisor.is_some() {
+            let operand = |(side, measure)| {
+                let shape = match (candidate.is_running_total()?, side) {
+                    (false, _) => (Shape::Operand(side), measure),
+                    (true, Side::Dividend) => counted(measure, Shape::Marked),
+                    (true, Side::Divisor) => counted(measure, Shape::Total),
+                };
+                Ok(built(candidate.operand_conversion(side, measure)?, shape, self.selected_as(side)))
+            };
+            let sides = [Side::Dividend, Side::Divisor].into_iter();
+            return sides.filter_map(|side| Some((side, candidate.operand_measure(side)?))).map(operand).collect();
+        }
+        let input = |role, (shape, measure): (Shape, Measure), alternatives| {
+            let (scale, unit) = candidate.conversion(role)?;
+            Ok(built((scale, unit), (shape, measure), alternatives))
         };
         let mut own = selected(objective, model, schema);
         let is_named = !candidate.is_other_spelling();
@@ -219,15 +243,39 @@ impl Matching<'_> {
         let marked = marker.name.as_deref().map_or(measure, |name| candidate.measure_named(name));
         if let Some(marked) = marked.filter(|_| form != Form::Number || marker.up_to.is_none()) {
             let wider = if objective.source.marks_another_metric() { vec![Alternative::default()] } else { own };
-            let shape = counted(marker.up_to.map_or(marked, Measure::UpTo), Shape::Marked);
-            inputs.push(input(
-                SeriesRole::Events(Contribution::default()),
-                shape,
-                narrowed(wider, marker, objective, schema),
-            )?);
+            let part = |measure, scale| {
+                built(
+                    (scale, None),
+                    counted(measure, Shape::Marked),
+                    narrowed(wider.clone(), marker, objective, schema),
+                )
+            };
+            match candidate.satisfied_edge()? {
+                Some(edge) => inputs.extend([edge, edge * 4.0].map(|it| part(Measure::UpTo(it), Scale::new(1, 2)))),
+                None => inputs.push(part(marker.up_to.map_or(marked, Measure::UpTo), Scale::ONE)),
+            }
         }
         Ok(inputs)
     }
+
+    fn selected_as(&self, side: Side) -> Vec<Alternative> {
+        let Self { objective, model, schema } = *self;
+        let source = &objective.source;
+        let Some(divisor) = source.second_selector().filter(|_| side == Side::Divisor) else {
+            return selected(objective, model, schema);
+        };
+        let needs_tag = source.selector.is_none() && divisor.name.is_none();
+        narrowed(
+            if needs_tag { selected(objective, model, schema) } else { vec![Alternative::default()] },
+            divisor,
+            objective,
+            schema,
+        )
+    }
+}
+
+fn counted(measure: Measure, shape: fn(Option<f64>) -> Shape) -> (Shape, Measure) {
+    (shape(if let Measure::UpTo(edge) = measure { Some(edge) } else { None }), measure)
 }
 
 pub(super) fn has_label(label: &str) -> Matcher {

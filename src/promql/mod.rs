@@ -9,10 +9,11 @@ mod query;
 mod rules;
 mod schema;
 mod selection;
+mod times;
 
 pub use expr::Expr;
 pub use input::{Input, Shape};
 pub use query::{BackendQuery, QueryPart, Request};
 pub use rules::RuleBuilder;
 pub use schema::{Schema, TARGET_INFO};
-pub use selection::{LOOKBACK, Selection};
+pub use selection::{LOOKBACK, PART_LABEL, Selection};

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::input::has_label;
 use super::schema::{TARGET, TARGET_INFO};
 use super::selection::{Alternative, LOOKBACK, deduplicated};
-use super::{Expr, Input, QueryPart, Schema, Selection, Shape};
+use super::{Expr, Input, QueryPart, Schema, Selection, Shape, times};
 use crate::objective::parse::selector::is_of_failures;
 use crate::objective::{Aggregate, Combine, GoodOrBad, NoData, OUTCOME_LABELS, Objective, Operator};
 use crate::telemetry::{ENVIRONMENT_LABELS, OVERFLOW_LABELS, RANGE_LABEL, REPLICA_LABELS, SERVICE_LABELS, name};
@@ -47,7 +47,13 @@ impl PartBuilder<'_> {
         let series = &self.input.series;
         let mut parts = match self.input.shape {
             _ if self.input.native.is_some() => self.counter(series, &[]),
+            Shape::Latest(_) if self.objective.aggregate.gives_time() => {
+                self.latest(series, &|live| times::of_gauges(self.objective, self.input, &live))
+            }
             Shape::Latest(_) => self.latest(series, &|all| all),
+            Shape::Operand(_) => {
+                vec![(QueryPart::Operand, self.joined(&deduplicated(&series.live(self.objective.window))))]
+            }
             Shape::Bare => self.bare(),
             Shape::Histogram if self.objective.aggregate == Aggregate::Mean => {
                 let sums = self.steady(&self.increase(&series.part("_sum")));
@@ -173,7 +179,7 @@ impl PartBuilder<'_> {
             _ => vec![(QueryPart::Latest, of("min")), (QueryPart::Latest, of("max"))],
         };
         parts.push((QueryPart::Points, of("count")));
-        for condition in objective.breach_conditions() {
+        for condition in objective.with_overrides().flat_map(Objective::breach_conditions) {
             if condition.operator == Operator::Equal && objective.combine.is_none() {
                 let on_it = live.compare("==", self.input.scale.inverse().exactly(condition.limit));
                 parts.push((QueryPart::Latest, self.across("max", &[], &on_it)));
@@ -240,7 +246,7 @@ impl PartBuilder<'_> {
         }
         let mut increase = summed(&increase);
         let samples = self.over("count_over_time", &self.one_of_each());
-        let is_count = !objective.is_ratio() && !objective.aggregate.is_distribution();
+        let is_count = objective.is_count_or_rate();
         if is_count && !objective.by.is_empty() && !objective.can_be_too_low() && !is_native {
             // Of many accounts, few have events. One row for each environment says that the rest have none.
             let environments = self.schema.grouping(ENVIRONMENT_LABELS.into_iter().chain(more.iter().copied()));

@@ -14,6 +14,8 @@ const MAX_QUERY_BYTES: usize = 16_000;
 pub enum QueryPart {
     /// The latest values of gauges: the least and the most, or what `combine` asks for.
     Latest,
+    /// Each gauge on one side of a quotient, with all its labels.
+    Operand,
     /// How many gauges there are, or how many points they have.
     Points,
     /// What the observations add up to.

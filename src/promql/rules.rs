@@ -3,10 +3,10 @@
 use indexmap::IndexSet;
 
 use super::selection::{LOOKBACK, as_part, deduplicated};
-use super::{Expr, Input, Schema, Selection, Shape, input};
+use super::{Expr, Input, Schema, Selection, Shape, input, times};
 use crate::objective::parse::query::matcher;
 use crate::objective::{
-    Aggregate, BAD_OUTCOMES, Combine, GOOD_OUTCOMES, GoodOrBad, Model, OUTCOME_LABELS, Objective, Operator,
+    Aggregate, BAD_OUTCOMES, Combine, GOOD_OUTCOMES, GoodOrBad, Model, OUTCOME_LABELS, Objective, Operator, Side,
 };
 use crate::telemetry::ENVIRONMENT_LABELS;
 use crate::telemetry::unit::Scale;
@@ -20,14 +20,6 @@ pub struct RuleBuilder<'a> {
     objective: &'a Objective,
     /// The most usual first.
     pub inputs: Vec<Input>,
-}
-
-fn scaled(expression: Expr, scale: Scale) -> Expr {
-    match scale.roughly(1.0) {
-        1.0 => expression,
-        factor if factor < 1.0 => expression / scale.inverse().roughly(1.0),
-        factor => expression * factor,
-    }
 }
 
 impl<'a> RuleBuilder<'a> {
@@ -81,7 +73,7 @@ impl<'a> RuleBuilder<'a> {
 
     fn histogram_quantile(&self, histogram: &Input, quantile: f64) -> Expr {
         let buckets = self.across("sum", &["le"], &self.increase(&histogram.series.part("_bucket")));
-        scaled(Expr::call("histogram_quantile", [quantile.into(), buckets]), histogram.scale)
+        Expr::scaled(Expr::call("histogram_quantile", [quantile.into(), buckets]), histogram.scale)
     }
 
     /// A function of each gauge's points.
@@ -97,11 +89,15 @@ impl<'a> RuleBuilder<'a> {
             Some(query) => {
                 let result = Expr::verbatim(&query.over(objective.window));
                 let series = if query.is_scalar { result.apply("vector") } else { result };
-                self.combined(&scaled(series, objective.query_scale()))
+                self.combined(&Expr::scaled(series, objective.query_scale()))
+            }
+            None if objective.aggregate == Aggregate::Quotient => {
+                Expr::any(self.quotient_of_gauges().into_iter().chain(self.quotient_of_counters()))?
+                    * objective.quotient_factor()
             }
             None => Expr::any(self.latest().into_iter().chain(self.over_the_window()))?,
         };
-        let is_computed = objective.aggregate == Aggregate::Mean
+        let is_computed = matches!(objective.aggregate, Aggregate::Mean | Aggregate::Quotient)
             || matches!(objective.combine, Some(Combine::Sum | Combine::Mean))
             || objective.query_scale() != Scale::ONE
             || self.inputs.iter().any(|input| input.scale != Scale::ONE);
@@ -111,7 +107,7 @@ impl<'a> RuleBuilder<'a> {
     /// So that exactly on a limit is not past it. A limit that is finer than the rounding goes without.
     pub fn rounded(&self, value: Expr) -> Expr {
         let keeps = |limit: f64| (limit * PRECISION).round() / PRECISION == limit;
-        if self.objective.limits().into_iter().all(keeps) {
+        if self.objective.with_overrides().flat_map(Objective::limits).all(keeps) {
             (value * PRECISION).apply("round") / PRECISION
         } else {
             value
@@ -129,12 +125,44 @@ impl<'a> RuleBuilder<'a> {
             _ => None,
         };
         let read = |of: &dyn Fn(Selection) -> Expr| {
-            Some(self.combined(&self.pooled(|input| Some(scaled(of(gauges(input)?), input.scale)))?))
+            let value = |input: &Input| match aggregate.gives_time() {
+                true => Some(times::of_gauges(self.objective, input, &of(gauges(input)?))),
+                false => Some(of(gauges(input)?).scaled(input.scale)),
+            };
+            Some(self.combined(&self.pooled(value)?))
         };
         if window <= LOOKBACK {
             return read(&|gauges| gauges.each(|series| series));
         }
         Expr::any([read(&|gauges| gauges.live(window))?, read(&|gauges| gauges.over("last_over_time", window))?])
+    }
+
+    /// PromQL can't find the labels that both sides have, so all must agree but those that tell the sides apart.
+    fn quotient_of_gauges(&self) -> Option<Expr> {
+        let objective = self.objective;
+        let selectors = objective.source.selector.iter().chain(objective.source.second_selector());
+        let ignored: IndexSet<_> = selectors.flat_map(|it| it.labels()).filter(|it| !objective.pairs_on(it)).collect();
+        let side = |side| {
+            let input = self.inputs.iter().find(|input| input.shape == Shape::Operand(side))?;
+            let gauges = input.series.each(|it| it).scaled(input.scale);
+            Some(match objective.combine {
+                Some(Combine::Sum) => self.across("sum", &[], &gauges),
+                _ => deduplicated(&gauges).without("sum", &Vec::from_iter(ignored.iter().copied())),
+            })
+        };
+        let quotient = side(Side::Dividend)? / side(Side::Divisor)?.compare(">", 0.0);
+        Some(if objective.combine == Some(Combine::Sum) { quotient } else { self.combined(&quotient) })
+    }
+
+    fn quotient_of_counters(&self) -> Option<Expr> {
+        let divisor = self.events()?.compare(">", 0.0);
+        Some(self.marked()?.or(&(Expr::from(0.0) * divisor.clone())) / divisor)
+    }
+
+    /// The good or bad events, or the dividend.
+    fn marked(&self) -> Option<Expr> {
+        let is_marked = |it: &Input| matches!(it.shape, Shape::Marked(_));
+        self.total(|it| Some(self.increase(&it.counters().filter(|_| is_marked(it))?).scaled(it.scale)))
     }
 
     fn combined(&self, series: &Expr) -> Expr {
@@ -177,12 +205,12 @@ impl<'a> RuleBuilder<'a> {
         let objective = self.objective;
         let extreme = |which: &str, quantile| {
             let each = self.pooled(|input| match self.of_points(&format!("{which}_over_time"), input) {
-                Some(points) => Some(self.across(which, &[], &scaled(points, input.scale))),
+                Some(points) => Some(self.across(which, &[], &Expr::scaled(points, input.scale))),
                 None => (input.shape == Shape::Histogram).then(|| self.histogram_quantile(input, quantile)),
             });
             Some(each?.by(which, &self.group_labels()))
         };
-        let count = || self.total(|input| Some(scaled(self.increase(&input.counters()?), input.scale)));
+        let count = || self.total(|input| Some(Expr::scaled(self.increase(&input.counters()?), input.scale)));
         match objective.aggregate {
             _ if objective.is_ratio() => None,
             Aggregate::Percentile(quantile) => {
@@ -195,7 +223,7 @@ impl<'a> RuleBuilder<'a> {
                     Shape::Histogram => Some(self.increase(&input.series.part("_sum"))),
                     _ => self.of_points("sum_over_time", input),
                 };
-                Some(self.total(|input| Some(scaled(sum(input)?, input.scale)))? / self.events()?)
+                Some(self.total(|input| Some(Expr::scaled(sum(input)?, input.scale)))? / self.events()?)
             }
             Aggregate::Rate => {
                 let period = objective.unit.unit.per.map_or(1.0, |period| period.as_secs_f64());
@@ -208,7 +236,8 @@ impl<'a> RuleBuilder<'a> {
     /// Leaves a count out of `too_low` until it has had a whole window. `value` is the value's record.
     pub fn after_a_whole_window(&self, too_low: Expr, value: &Expr) -> Expr {
         let window = self.objective.window;
-        if self.objective.is_ratio() || !self.inputs.iter().any(|input| matches!(input.shape, Shape::Total(_))) {
+        if !self.objective.is_count_or_rate() || !self.inputs.iter().any(|input| matches!(input.shape, Shape::Total(_)))
+        {
             return too_low;
         }
         let mut ready = value.offset(window);
@@ -223,8 +252,9 @@ impl<'a> RuleBuilder<'a> {
     pub fn events(&self) -> Option<Expr> {
         match self.objective.aggregate {
             Aggregate::Percentile(_) => self.first_histogram(|input| self.up_to(input, f64::INFINITY)),
-            Aggregate::Mean | Aggregate::Ratio => self.total(|input| match input.shape {
+            Aggregate::Mean | Aggregate::Ratio | Aggregate::Quotient => self.total(|input| match input.shape {
                 Shape::Marked(_) => None,
+                Shape::Total(_) => Some(self.increase(&input.counters()?).scaled(input.scale)),
                 Shape::Bare => self.of_points("count_over_time", input),
                 _ => Some(self.increase(&input.counters()?)),
             }),
@@ -235,15 +265,14 @@ impl<'a> RuleBuilder<'a> {
     /// `events` is the record of all events, under the labels of its group alone.
     pub fn bad_events(&self, events: &Expr) -> Option<Expr> {
         let Objective { source, target, .. } = self.objective;
-        let marked =
-            || self.total(|it| Some(self.increase(&it.counters().filter(|_| matches!(it.shape, Shape::Marked(_)))?)));
         // Without a series, there were no such events. But a bucket or a metric that is missing is a mistake.
         let must_exist = source.marker().is_some_and(|it| it.up_to.is_some())
+            || source.satisfied.is_some()
             || (source.marks_another_metric() && matches!(source.good_or_bad, Some(GoodOrBad::Good(_))));
         let or_none = |some: Expr| if must_exist { some } else { some.or(&(Expr::from(0.0) * events.clone())) };
         let good = match (&source.good_or_bad, self.objective.aggregate) {
-            (Some(GoodOrBad::Bad(_)), _) => return marked().map(or_none),
-            (Some(GoodOrBad::Good(_)), _) => or_none(marked()?),
+            (Some(GoodOrBad::Bad(_)), _) => return self.marked().map(or_none),
+            (Some(GoodOrBad::Good(_)), _) => or_none(self.marked()?),
             (Some(GoodOrBad::Outcome), _) => or_none(self.total(|input| self.good_outcomes(input))?),
             (None, Aggregate::Percentile(_)) => {
                 let below = self.first_histogram(|it| self.up_to(it, it.scale.inverse().exactly(target.limit)))?;

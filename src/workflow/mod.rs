@@ -119,6 +119,9 @@ pub struct RecordedLimit {
     pub requirement: Key,
     pub metric: String,
     pub words: String,
+    /// The same for the groups that have limits of their own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<String>,
     /// Whether it is judged only once it has data.
     pub is_optional: bool,
     /// The limit and the groups that the intent gives, if this is what it is about.

@@ -37,6 +37,11 @@ pub fn of(model: &Model, intent: Option<&Stored>) -> Vec<RecordedLimit> {
             requirement: model.key.clone(),
             metric: objective.name.clone(),
             words: words(&Threshold::of(objective), &short_duration(objective.window)),
+            overrides: objective
+                .overrides
+                .iter()
+                .map(|it| words(&Threshold::of(&it.objective), &short_duration(objective.window)))
+                .collect(),
             is_optional: objective.is_optional,
             breached_as: breaches().next().map(|it| words(&it.threshold, &it.window)),
             breached_groups: breaches().map(|it| it.group.clone()).collect(),
@@ -54,8 +59,9 @@ pub fn in_words(status: &RequirementStatus) -> String {
 pub fn compare(limit: &RecordedLimit, status: &RequirementStatus) -> Result<Vec<String>> {
     let RecordedLimit { requirement: key, metric, words: asked, .. } = limit;
     let rows: Vec<_> = status.metrics.iter().filter(|it| it.name == *metric).collect();
+    let was_asked = |words: &String| words == asked || limit.overrides.contains(words);
     ensure!(
-        rows.iter().all(|it| words(&it.threshold, &it.window) == *asked) && (limit.is_optional || !rows.is_empty()),
+        rows.iter().all(|it| was_asked(&words(&it.threshold, &it.window))) && (limit.is_optional || !rows.is_empty()),
         "{key} is no longer held to `{metric} {asked}`, and another limit shows no fix; put it back, or if it was wrong, abort"
     );
     let Some(breached_as) = &limit.breached_as else { return Ok(Vec::new()) };
@@ -69,6 +75,6 @@ pub fn compare(limit: &RecordedLimit, status: &RequirementStatus) -> Result<Vec<
     let silent = limit.breached_groups.iter().filter(|group| !alerting.iter().any(|row| is_in(group, row)));
     let silent = silent.map(|group| format!("{} was breached, and reports nothing now", metric_label(metric, group)));
     let moved =
-        (breached_as != asked).then(|| format!("{metric} breached `{breached_as}`, and is judged by `{asked}`"));
+        (!was_asked(breached_as)).then(|| format!("{metric} breached `{breached_as}`, and is judged by `{asked}`"));
     Ok(silent.chain(moved).collect())
 }

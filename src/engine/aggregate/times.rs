@@ -5,13 +5,8 @@ use super::estimate::{Estimate, Unknown};
 use crate::engine::plan::CompiledObjective;
 use crate::engine::watermark::gauges::members::Member;
 use crate::engine::window::units::snap;
-use crate::objective::{Aggregate, Objective};
+use crate::objective::{Aggregate, FEWEST_TREND_POINTS, Objective, UNIX_SECONDS};
 use crate::telemetry::Time;
-
-/// In seconds, these are the years 1973 and 11476. A larger number is in a finer unit.
-pub const UNIX_SECONDS: std::ops::Range<f64> = 1e8..3e11;
-/// A trend needs so many points, over half a window.
-pub const FEWEST_POINTS: usize = 3;
 
 #[derive(Clone, Copy)]
 pub struct NotAUnixTime;
@@ -44,7 +39,7 @@ pub fn to_zero(objective: &Objective, member: &Member, value: f64, start: Time) 
     let points = member.points.iter().filter(|(time, _)| *time >= start);
     // Taken from the latest value, a gauge that stands still has no slope from rounding.
     let points: Vec<_> = points.map(|(time, it)| (time.since(start).as_secs_f64(), it - value)).collect();
-    if points.len() < FEWEST_POINTS || points.last()?.0 - points[0].0 < objective.window.as_secs_f64() / 2.0 {
+    if points.len() < FEWEST_TREND_POINTS || points.last()?.0 - points[0].0 < objective.window.as_secs_f64() / 2.0 {
         return None;
     }
     let middle = points.iter().map(|(time, _)| time).sum::<f64>() / points.len() as f64;

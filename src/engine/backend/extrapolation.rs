@@ -78,7 +78,7 @@ impl Increases {
             Aggregator { compiled, min_samples: min_samples * parts, series: 1, buffers }
                 .read(&[counted.slice(compiled)])
         };
-        let middle = self.with_marked_in_total(error);
+        let middle = if compiled.is_ratio { self.with_marked_in_total(error) } else { self.clone() };
         let aggregated = read(&middle);
         let Aggregated::Measured(mut measured) = aggregated else { return (aggregated, false) };
         let is_certain = |measured: &Measurement| verdict::judge(compiled.objective(), &measured.estimate).is_certain;
@@ -119,6 +119,8 @@ impl Increases {
             let more = bad * (factor - 1.0);
             skewed.total += more;
             skewed.marked += if compiled.marks_good { 0.0 } else { more };
+        } else if compiled.aggregate == Aggregate::Quotient {
+            skewed.marked *= factor;
         } else if matches!(compiled.aggregate, Aggregate::Percentile(_)) {
             let is_above = |bucket: &&mut Bucket| {
                 if factor > 1.0 { bucket.lower >= estimate.high.at } else { bucket.upper > estimate.low.at }

@@ -5,20 +5,26 @@ use std::collections::BTreeMap;
 use super::extrapolation::{ExtrapolationError, Increases};
 use super::{GroupResult, ResultRow};
 use crate::engine::aggregate::estimate::Estimate;
+use crate::engine::aggregate::quotient::{Operands, is_within};
 use crate::engine::aggregate::{
-    self, Aggregated, AggregationBuffers, InsufficientReason, Measurement, NoValueReason, ValueKind, units,
+    self, Aggregated, AggregationBuffers, InsufficientReason, Measurement, NoValueReason, ValueKind, times, units,
 };
 use crate::engine::plan::CompiledObjective;
+use crate::engine::watermark::gauges::members::digests;
 use crate::engine::window::units::{Converter, snap};
-use crate::objective::{Aggregate, CrossSeries, Measure, outcome_is_bad};
-use crate::promql::{BackendQuery, QueryPart, Shape};
+use crate::objective::{Aggregate, CrossSeries, Measure, Objective, Side, outcome_is_bad};
+use crate::promql::{BackendQuery, PART_LABEL, QueryPart, Shape};
+use crate::telemetry::unit::Scale;
 use crate::telemetry::{Bucket, Labels, OVERFLOW_LABELS, RANGE_LABEL, environment_in};
 
-/// One group's rows, each with its input and part.
+/// With its input and part.
+type Row<'a> = (usize, QueryPart, &'a ResultRow);
+
+/// One group's rows.
 struct GroupRows<'a> {
     compiled: &'a CompiledObjective,
     query: &'a BackendQuery,
-    all: Vec<(usize, QueryPart, &'a ResultRow)>,
+    all: Vec<Row<'a>>,
 }
 
 #[derive(Default)]
@@ -63,8 +69,13 @@ pub fn read(
         }
     }
     let error = ExtrapolationError::of_samples(fewest);
-    let groups =
-        groups.into_iter().map(|(group, all)| (group, GroupRows { compiled, query, all }.group_result(error, buffers)));
+    if objective.source.divisor.is_some() {
+        match_divisors(&mut groups, objective, query);
+    }
+    let groups = groups.into_iter().map(|(group, all)| {
+        let compiled = compiled.with_override(compiled.override_for(&group));
+        (group, GroupRows { compiled, query, all }.group_result(error, buffers))
+    });
     let mut groups: BTreeMap<_, _> =
         groups.filter(|(_, group_result)| group_result.aggregated != Aggregated::Missing).collect();
     let remark = (groups.is_empty() && fewest < 2.0)
@@ -74,6 +85,23 @@ pub fn read(
         *result = Aggregated::NoValue(NoValueReason::LabelNeverSeen).into();
     }
     GroupResults { groups, stalled, remarks: remark.into_iter().chain(lack_of_label).collect() }
+}
+
+/// A divisor that lacks a `by` label serves each group within its own. One in a group that `select` leaves out serves none.
+fn match_divisors(groups: &mut BTreeMap<Labels, Vec<Row<'_>>>, objective: &Objective, query: &BackendQuery) {
+    let is_divisor =
+        |(input, ..): &Row<'_>| matches!(query.inputs[*input].shape, Shape::Total(_) | Shape::Operand(Side::Divisor));
+    let is_wide = |group: &Labels| objective.by.iter().any(|label| !group.contains_key(label));
+    let wide = groups.iter().filter(|(group, _)| is_wide(group));
+    let lenders: Vec<(_, Vec<_>)> =
+        wide.map(|(group, rows)| (group.clone(), rows.iter().copied().filter(is_divisor).collect())).collect();
+    groups.retain(|group, rows| {
+        let is_wanted = !rows.iter().all(is_divisor) || (!is_wide(group) && objective.needs_divisor_in(group));
+        rows.extend(
+            lenders.iter().filter(|(wider, _)| wider != group && is_within(group, wider)).flat_map(|(_, lent)| lent),
+        );
+        is_wanted
+    });
 }
 
 fn group_of(by: &[String], labels: &Labels) -> Labels {
@@ -88,14 +116,13 @@ impl GroupRows<'_> {
     }
 
     fn converter(&self, input: usize) -> Converter<'_> {
-        Converter {
-            scale: self
-                .query
-                .inputs
-                .get(input)
-                .map_or_else(|| self.compiled.objective().query_scale(), |input| input.scale),
-            limits: &self.compiled.limits,
-        }
+        let scale = match self.query.inputs.get(input) {
+            // The query has converted them.
+            _ if self.compiled.aggregate.gives_time() => Scale::ONE,
+            Some(input) => input.scale,
+            None => self.compiled.objective().query_scale(),
+        };
+        Converter { scale, limits: &self.compiled.limits }
     }
 
     fn values(&self, part: QueryPart) -> impl Iterator<Item = f64> {
@@ -110,6 +137,9 @@ impl GroupRows<'_> {
 
     fn group_result(&self, error: ExtrapolationError, buffers: &mut AggregationBuffers) -> GroupResult {
         let objective = self.compiled.objective();
+        if self.of(QueryPart::Operand).next().is_some() {
+            return self.quotient().into();
+        }
         let counted = match (self.counted(QueryPart::Increase), self.counted(QueryPart::Fallen)) {
             (steady, Some(fallen)) => Some(steady.unwrap_or_default().with_fallen(fallen)),
             (steady, None) => steady,
@@ -118,7 +148,7 @@ impl GroupRows<'_> {
             let (mut aggregated, is_too_rough) = counted.read(self.compiled, error, objective.min_samples, buffers);
             if let (Aggregated::Measured(measured), None) = (&mut aggregated, self.of(QueryPart::Old).next()) {
                 let is_partial =
-                    measured.kind == ValueKind::Events && !objective.is_ratio() && objective.can_be_too_low();
+                    measured.kind == ValueKind::Events && objective.is_count_or_rate() && objective.can_be_too_low();
                 measured.insufficient = measured.insufficient.or(is_partial.then_some(InsufficientReason::Time));
             }
             let newest = self.counted(QueryPart::Newest).map(|it| it.read(self.compiled, error, 0.0, buffers).0);
@@ -146,7 +176,11 @@ impl GroupRows<'_> {
                 GroupResult { aggregated: Aggregated::Measured(Measurement { estimate, ..gauges }), ..pooled }
             }
             (Some(measured), _) if objective.query.is_some() && objective.budget.is_some() => self.over_time(measured),
+            (Some(measured), _) if objective.aggregate == Aggregate::TimeToZero => {
+                Aggregated::Measured(times::as_forecast(objective, measured)).into()
+            }
             (Some(measured), _) => Aggregated::Measured(measured).into(),
+            (None, Some(_)) if self.lacks_dividend() => Aggregated::NoValue(NoValueReason::LabelNeverSeen).into(),
             (None, Some(_)) if lacks_good => Aggregated::NoValue(NoValueReason::GoodNeverSeen).into(),
             (None, group_result) => group_result.unwrap_or(Aggregated::Missing.into()),
         };
@@ -160,6 +194,33 @@ impl GroupRows<'_> {
             result.lacks_unit = inputs.any(|it| it.unit.is_none());
         }
         result
+    }
+
+    /// Whether the backend has no such name, which is then likely to be misspelled.
+    fn lacks_dividend(&self) -> bool {
+        self.compiled.aggregate == Aggregate::Quotient
+            && !self.compiled.objective().source.divides_by_itself()
+            && !self.query.inputs.iter().any(|input| matches!(input.shape, Shape::Marked(_)))
+    }
+
+    fn quotient(&self) -> Aggregated {
+        if self.of(QueryPart::Increase).next().is_some() {
+            return Aggregated::NoValue(NoValueReason::MixedOperands);
+        }
+        let objective = self.compiled.objective();
+        let [dividends, divisors] = [Side::Dividend, Side::Divisor].map(|side| {
+            let own = self
+                .of(QueryPart::Operand)
+                .filter(|(input, _)| self.query.inputs[*input].shape == Shape::Operand(side));
+            let pairs_on =
+                |label: &str, _: &str| objective.pairs_on(label) && ![PART_LABEL, "__name__"].contains(&label);
+            Vec::from_iter(
+                own.map(|(input, row)| (digests(&row.labels, pairs_on), self.converter(input).value(row.value))),
+            )
+        });
+        let [dividends, divisors] =
+            [&dividends, &divisors].map(|all| all.iter().map(|(labels, value)| (&**labels, *value)).collect());
+        Operands { dividends, divisors }.divide(self.compiled)
     }
 
     fn of_gauges(&self) -> Option<Measurement> {
@@ -266,14 +327,14 @@ impl GroupRows<'_> {
                 }
                 Shape::Marked(Some(edge)) => {
                     let (marked, unclear) = up_to(edge);
-                    counted.marked += marked;
-                    counted.unclear += unclear;
+                    counted.marked += converter.scale.roughly(marked);
+                    counted.unclear += converter.scale.roughly(unclear);
                 }
                 Shape::Marked(None) => {
-                    counted.marked +=
-                        rows.iter().filter(|row| !self.lacks_attributes(row)).map(|row| amount(row)).sum::<f64>();
+                    let known = rows.iter().filter(|row| !self.lacks_attributes(row));
+                    counted.marked += converter.scale.roughly(known.map(|row| amount(row)).sum());
                 }
-                Shape::Latest(_) | Shape::Bare => {}
+                Shape::Latest(_) | Shape::Bare | Shape::Operand(_) => {}
             }
         }
         counted.sum += self.values(QueryPart::Sum).sum::<f64>();

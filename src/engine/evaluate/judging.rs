@@ -18,24 +18,27 @@ impl ObjectiveState {
         buffers: &mut AggregationBuffers,
     ) {
         let may_lend = compiled.aggregate == Aggregate::Quotient && !compiled.objective().by.is_empty();
+        if !may_lend {
+            return self
+                .groups
+                .iter_mut()
+                .for_each(|(_, it)| it.update(it.limits(compiled), &self.warnings, context, buffers));
+        }
+        let mut groups: Vec<_> = self.groups.iter_mut().map(|(_, group)| group).collect();
+        groups.sort_by_key(|group| group.labels.len());
         let mut lenders = Vec::<(Labels, Divisors)>::new();
-        for (_, group) in self.groups.iter_mut().filter(|(_, it)| may_lend && it.is_wide(compiled)) {
+        for group in groups {
+            let mut borrowed = Divisors::default();
+            for (_, divisors) in lenders.iter().filter(|(wider, _)| is_within(&group.labels, wider)) {
+                borrowed.gauges.extend_from_slice(&divisors.gauges);
+                borrowed.counted.extend_from_slice(&divisors.counted);
+            }
+            group.data.samples().into_iter().for_each(|it| it.timeline.borrow_divisors(std::mem::take(&mut borrowed)));
             group.update(group.limits(compiled), &self.warnings, context, buffers);
-            let end = group.judged_until();
-            if let Some(samples) = group.data.samples().filter(|it| it.series > 0 && !it.is_silent(compiled, context)) {
+            let (end, is_wide) = (group.judged_until(), group.is_wide(compiled));
+            if let Some(samples) = group.data.samples().filter(|it| is_wide && !it.is_silent(compiled, context)) {
                 lenders.push((group.labels.clone(), samples.divisors(compiled, end, (context.senders, context.clock))));
             }
-        }
-        for (_, group) in self.groups.iter_mut().filter(|(_, it)| !(may_lend && it.is_wide(compiled))) {
-            if let Some(samples) = group.data.samples().filter(|_| may_lend) {
-                let mut borrowed = Divisors::default();
-                for (_, divisors) in lenders.iter().filter(|(wider, _)| is_within(&group.labels, wider)) {
-                    borrowed.gauges.extend_from_slice(&divisors.gauges);
-                    borrowed.counted.extend_from_slice(&divisors.counted);
-                }
-                samples.timeline.borrow_divisors(borrowed);
-            }
-            group.update(group.limits(compiled), &self.warnings, context, buffers);
         }
     }
 }

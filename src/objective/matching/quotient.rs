@@ -4,7 +4,7 @@ use super::{Binding, Candidate, Contribution, CrossSeries, Measure, Mismatch, Se
 use crate::objective::model::{Model, Objective, TelemetrySource};
 use crate::objective::parse::selector::Selector;
 use crate::telemetry::unit::{Dimension, Scale, Unit};
-use crate::telemetry::{ENVIRONMENT_LABELS, Kind, REPLICA_LABELS, SERVICE_LABELS, name};
+use crate::telemetry::{ENVIRONMENT_LABELS, Kind, Labels, REPLICA_LABELS, SERVICE_LABELS, name};
 
 /// The labels that name an exporter, and not what it measures. The first says whether there are two.
 pub const EXPORTER_LABELS: [&str; 10] = [
@@ -38,6 +38,17 @@ impl Objective {
         };
         let selectors = source.selector.as_ref().zip(source.divisor.as_ref());
         !REPLICA_LABELS.contains(&label) && !selectors.is_some_and(|(select, it)| tells_apart(select, &it.selector))
+    }
+
+    /// A group that `select` leaves out needs none.
+    pub fn needs_divisor_in(&self, labels: &Labels) -> bool {
+        let is_open = |label: &str| {
+            let is_of_group = self.groups_by(label) || ENVIRONMENT_LABELS.contains(&label);
+            !is_of_group
+                || !labels.contains_key(label)
+                || self.source.second_selector().is_some_and(|it| it.mentions(label))
+        };
+        self.source.selector.as_ref().is_none_or(|select| select.may_match(labels, is_open))
     }
 }
 
@@ -80,19 +91,12 @@ impl Candidate<'_> {
         (!is_unasked && !is_other_spelling).then(|| selector.and_then(|it| it.up_to).map_or(measure, Measure::UpTo))
     }
 
-    /// A group that `select` leaves out needs no divisor.
     fn is_selected_as_divisor(self, model: &Model) -> bool {
         let Self { objective, series } = self;
-        let Some(divisor) = objective.source.second_selector() else { return false };
-        let is_open = |label: &str| {
-            let is_of_group = objective.groups_by(label) || ENVIRONMENT_LABELS.contains(&label);
-            !is_of_group || series.label(label).is_none() || divisor.mentions(label)
-        };
-        divisor.matches(&series.labels)
-            && match &objective.source.selector {
-                Some(select) => select.may_match(&series.labels, is_open),
-                None => divisor.name.is_some() || model.is_tag_of(series),
-            }
+        let needs_tag = |divisor: &Selector| objective.source.selector.is_none() && divisor.name.is_none();
+        let is_selected =
+            |divisor: &Selector| divisor.matches(&series.labels) && (!needs_tag(divisor) || model.is_tag_of(series));
+        objective.source.second_selector().is_some_and(is_selected) && objective.needs_divisor_in(&series.labels)
     }
 
     /// Whether its increases are divided, and not its latest value.

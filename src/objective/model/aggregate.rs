@@ -1,4 +1,10 @@
 use std::fmt;
+use std::ops::Range;
+
+/// In seconds, these are the years 1973 and 11476. A larger Unix time is in a finer unit.
+pub const UNIX_SECONDS: Range<f64> = 1e8..3e11;
+/// A trend needs so many points, over half a window.
+pub const FEWEST_TREND_POINTS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Aggregate {

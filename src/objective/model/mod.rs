@@ -7,7 +7,7 @@ mod objective;
 mod outcome;
 mod source;
 
-pub use aggregate::{Aggregate, Quantile};
+pub use aggregate::{Aggregate, FEWEST_TREND_POINTS, Quantile, UNIX_SECONDS};
 pub use budget::{BudgetPolicy, USUAL_PERIOD};
 pub use objective::{Combine, LimitLevel, NoData, Objective, Override, Trigger};
 pub use outcome::{BAD_OUTCOMES, GOOD_OUTCOMES, OUTCOME_LABELS, outcome_is_bad};

@@ -57,6 +57,11 @@ impl Objective {
         self.overrides.iter().position(|it| it.groups.matches(group))
     }
 
+    /// Itself, and then its overrides.
+    pub fn with_overrides(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(self.overrides.iter().map(|it| &it.objective))
+    }
+
     /// With the limits that hold for a group.
     pub fn for_group(&self, group: &Labels) -> &Self {
         self.override_for(group).map_or(self, |index| &self.overrides[index].objective)

@@ -58,6 +58,14 @@ pub fn assert_near(actual: Option<f64>, expected: f64, tolerance: f64) {
     );
 }
 
+/// Asserts that a metric with this `telemetry` is an error, whose message or remedy has `words`.
+#[track_caller]
+pub fn assert_refused(line: &str, telemetry: &str, words: &str) {
+    let compiled = compile(&file(&[metric(line, &format!("telemetry: {{{telemetry}}}"))], ""));
+    let errors = format!("{:?}", Vec::from_iter(compiled.errors()));
+    assert!(errors.contains(words), "{telemetry}: {errors}");
+}
+
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     std::io::Write::write_all(&mut encoder, bytes).unwrap();

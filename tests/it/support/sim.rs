@@ -40,6 +40,12 @@ impl Sim {
         Self::load(&file(&[metric(line, in_metric)], in_target_state), EngineSettings::default())
     }
 
+    /// `telemetry` is what stands between the braces of that block.
+    #[track_caller]
+    pub fn fed(line: &str, telemetry: &str) -> Self {
+        Self::with(line, &format!("telemetry: {{{telemetry}}}"), "")
+    }
+
     #[track_caller]
     pub fn load(text: &str, settings: EngineSettings) -> Self {
         let compiled = compile(text);
@@ -190,6 +196,11 @@ impl Sim {
     /// Each row's label values and state.
     pub fn groups(&self) -> Vec<(String, State)> {
         self.rows().into_iter().map(|row| (row.group.into_values().collect::<Vec<_>>().join(","), row.state)).collect()
+    }
+
+    /// Each row's label values and value.
+    pub fn values(&self) -> Vec<(String, Option<f64>)> {
+        self.groups().into_iter().zip(self.rows()).map(|((group, _), row)| (group, row.value)).collect()
     }
 
     /// Each change of alert, and its second.
