@@ -27,6 +27,7 @@ pub fn routes(monitor: &Arc<Monitor>, auth: &Arc<Authenticator>) -> Router {
     let ingest = Router::new()
         .route("/v1/metrics", post(otlp_http::metrics))
         .route("/v1/traces", post(otlp_http::traces))
+        .route("/v1/logs", post(otlp_http::logs))
         .route("/api/v1/write", post(remote_write::write))
         .route(
             "/api/v1/alertmanager",

@@ -1,1 +1,177 @@
-//! To come.
+//! OTLP logs, as the events of `log_records`.
+
+use homeostat::engine::{DropReason, EngineSettings, Limits, State};
+use homeostat::telemetry::otlp::{Encoding, LogOptions, decode_logs};
+use homeostat::telemetry::{Batch, MetadataCache};
+use serde_json::{Value, json};
+
+use crate::support::wire::Msg;
+use crate::support::*;
+
+const ERRORS: &str = "telemetry: {select: log_records, bad: '{severity=~\"error|fatal\"}'}";
+const COUNT: &str = "telemetry: {select: log_records}";
+
+fn attribute(key: &str, value: impl ToString) -> Value {
+    json!({"key": key, "value": {"stringValue": value.to_string()}})
+}
+
+fn record(second: u32, severity: u32) -> Value {
+    json!({"timeUnixNano": at(second.into()).nanos().to_string(), "severityNumber": severity, "body": {"stringValue": "a secret"}})
+}
+
+fn export(records: impl IntoIterator<Item = Value>) -> String {
+    let scope = json!({"logRecords": Vec::from_iter(records)});
+    json!({"resourceLogs": [{"resource": {"attributes": [attribute("service.name", "app")]}, "scopeLogs": [scope]}]})
+        .to_string()
+}
+
+fn decoded(second: u32, records: impl IntoIterator<Item = Value>) -> Batch {
+    let options = LogOptions { arrival: Some(at(second.into())), is_unwanted: false };
+    decode_logs(export(records).as_bytes(), Encoding::Json, options).unwrap()
+}
+
+fn label_of(record: Value, label: &str) -> Option<String> {
+    decoded(0, [record]).sample(0).unwrap().describe(&MetadataCache::default()).labels.remove(label)
+}
+
+/// A protobuf request whose records each have a severity number and one attribute.
+fn protobuf(records: &[(i64, &[u8])]) -> Msg {
+    let record = |&(severity, text): &(i64, &[u8])| {
+        Msg::new().int(2, severity).bytes(6, Msg::new().bytes(1, "path").bytes(2, Msg::new().bytes(1, text)))
+    };
+    Msg::new().bytes(1, Msg::new().bytes(2, Msg::new().each(2, records.iter().map(record))))
+}
+
+#[test]
+fn severity_comes_from_the_number_or_else_from_a_word() {
+    let by_number = (1..=24).map(|number| label_of(record(0, number), "severity").unwrap());
+    let expected = ["trace", "debug", "info", "warn", "error", "fatal"].into_iter().flat_map(|word| [word; 4]);
+    assert_eq!(Vec::from_iter(by_number), Vec::from_iter(expected));
+    for (sent, expected) in [
+        (json!({"severityNumber": "SEVERITY_NUMBER_ERROR2", "severityText": "info"}), Some("error")),
+        (json!({"severityText": "WARNING"}), Some("warn")),
+        (json!({"severityText": "Fatal3", "severityNumber": 99}), Some("fatal")),
+        (json!({"attributes": [attribute("severity", "CRITICAL")]}), Some("fatal")),
+        (json!({"attributes": [attribute("severity", "high")], "severityNumber": 9}), Some("info")),
+        (json!({"severityText": "loud"}), None),
+    ] {
+        assert_eq!(label_of(sent.clone(), "severity").as_deref(), expected, "{sent}");
+    }
+}
+
+#[test]
+fn attributes_are_labels_with_plain_numbers_and_the_body_is_none() {
+    for (value, text) in [
+        (json!({"intValue": "-120"}), "-120"),
+        (json!({"doubleValue": 1e21}), "1000000000000000000000"),
+        (json!({"doubleValue": 2.5e-7}), "0.00000025"),
+    ] {
+        let sent = json!({"attributes": [{"key": "latency.ms", "value": value}]});
+        assert_eq!(label_of(sent, "latency_ms").unwrap(), text);
+    }
+    assert_eq!(label_of(json!({"eventName": "login"}), "event_name").unwrap(), "login");
+    let twice = json!({"eventName": "login", "attributes": [attribute("event.name", "login")]});
+    assert_eq!(label_of(twice, "event_name").unwrap(), "login");
+    assert!(!format!("{:?}", decoded(0, [record(0, 9)])).contains("secret"));
+}
+
+#[test]
+fn a_record_has_its_own_time_or_else_the_observed_one_or_else_that_of_its_arrival() {
+    let [own, observed] = [1.0, 2.0].map(|second| at(second).nanos());
+    let records = [
+        json!({"timeUnixNano": own, "observedTimeUnixNano": observed}),
+        json!({"observedTimeUnixNano": observed}),
+        json!({}),
+    ];
+    assert_eq!(Vec::from_iter(decoded(3, records).samples().map(|it| it.time())), [1.0, 2.0, 3.0].map(at));
+    let recorded = decode_logs(export([json!({})]).as_bytes(), Encoding::Json, LogOptions::default()).unwrap();
+    assert!(recorded.sample(0).unwrap().fault().unwrap().contains("needs a time"));
+}
+
+#[test]
+fn identical_records_all_count_and_a_retry_does_not_even_after_a_crash() {
+    let mut sim = Sim::with("lines < 999 per 5 minutes", COUNT, "").saved();
+    let request = || vec![record(9, 17); 50];
+    assert_eq!(sim.deliver(10, &decoded(10, request())).value(), Some(50.0));
+    assert_eq!(sim.deliver(15, &decoded(15, request())).value(), Some(50.0));
+    assert_eq!(sim.deliver(16, &decoded(16, vec![record(9, 17); 7])).value(), Some(57.0));
+    assert_eq!(sim.counts().dropped(DropReason::Duplicate), 50);
+    assert_eq!(sim.crash_until(20).deliver(25, &decoded(25, request())).value(), Some(57.0));
+}
+
+#[test]
+fn errors_page_and_records_give_no_percentile() {
+    let mut sim = Sim::with("ok >= 99 percent", ERRORS, "");
+    for second in (5..=400).step_by(5) {
+        let severity = |index| if second > 200 && index < 10 { 17 } else { 9 };
+        sim.deliver(second, &decoded(second, (0..20).map(|index| record(second, severity(index)))));
+        assert!(second > 200 || sim.alerts().is_empty());
+    }
+    assert_eq!(sim.alerts().last().unwrap().1, "critical");
+
+    let mut sim = Sim::with("lines_p95 < 9 ms", COUNT, "");
+    assert_eq!(sim.deliver(1, &decoded(1, vec![record(1, 9); 50])).state(), State::NoData);
+}
+
+#[test]
+fn attributes_without_end_reach_no_limit() {
+    let limits = Limits { series_per_objective: 100, ..Limits::default() };
+    let settings = EngineSettings { limits, suspect_labels: vec!["route".into()], ..EngineSettings::default() };
+    for (label, most_series) in [("user_id", 2), ("route", 12)] {
+        let mut sim = Sim::load(&file(&[metric("ok >= 50 percent", ERRORS)], ""), settings.clone());
+        let with_label = |index: u32| {
+            let mut record = record(9, if index.is_multiple_of(4) { 17 } else { 9 });
+            record["attributes"] = json!([attribute(label, index)]);
+            record
+        };
+        for second in [10, 11] {
+            let row = sim.deliver(second, &decoded(second, (0..1000).map(with_label))).row();
+            assert_eq!((row.value, row.samples, row.certain), (Some(75.0), 1000, true));
+        }
+        assert_eq!(sim.engine.series(), most_series);
+    }
+}
+
+#[test]
+fn logs_come_over_http_and_grpc_and_bad_input_loses_nothing_else() {
+    let monitor = Workspace::holding(&file(&[metric("lines < 999 per 5 minutes", COUNT)], "")).start("");
+    let post = |content_type, body: Vec<u8>| monitor.post("/v1/logs", content_type).body(body).send().unwrap();
+    let too_late = json!({"timeUnixNano": i64::MAX.to_string()});
+    let reply: Value = post("application/json", export([json!({}), too_late]).into()).json().unwrap();
+    assert_eq!(reply["partialSuccess"]["rejectedLogRecords"], "1");
+    monitor.wait_for("value", 1.0);
+
+    assert_eq!(post("application/x-protobuf", b"\x0a\x7fcut short".into()).status(), 400);
+    assert_eq!(post("application/json", b"{\"resourceLogs\": 7}".into()).status(), 400);
+    assert_eq!(monitor.own("homeostat_refused_requests_total{reason=\"malformed\"}"), 2.0);
+    let reply = post("application/x-protobuf", protobuf(&[(9, b"/a"), (9, b"/\xff"), (17, b"/b")]).0);
+    assert!(String::from_utf8_lossy(&reply.bytes().unwrap()).contains("not UTF-8"));
+    assert_eq!(monitor.wait_for("value", 3.0)["certain"], false);
+
+    let Msg(message) = protobuf(&[(9, b"/a")]);
+    let client = reqwest::blocking::Client::builder().no_proxy().http2_prior_knowledge().build().unwrap();
+    let call = client.post(format!("{}/opentelemetry.proto.collector.logs.v1.LogsService/Export", monitor.grpc_url));
+    let frame = [&[0, 0, 0, 0, message.len() as u8][..], &message].concat();
+    assert_eq!(call.header("content-type", "application/grpc").body(frame).send().unwrap().status(), 200);
+    monitor.wait_for("value", 4.0);
+}
+
+#[test]
+fn logs_that_feed_nothing_are_counted_and_hardly_read() {
+    let unwanted = LogOptions { arrival: Some(at(0.0)), is_unwanted: true };
+    let Msg(bytes) = protobuf(&[(9, &b"/a"[..]); 1000]);
+    for (body, encoding) in [(bytes, Encoding::Protobuf), (export(vec![record(0, 9); 1000]).into(), Encoding::Json)] {
+        let batch = decode_logs(&body, encoding, unwanted).unwrap();
+        assert_eq!((batch.len(), batch.unread), (4, 996));
+    }
+    let monitor = Workspace::holding(&file(&[metric("load < 9 jobs", "")], "")).start("");
+    monitor.post("/v1/logs", "application/json").body(export(vec![json!({}); 1000])).send().unwrap();
+    assert_eq!(monitor.status()["samples"], json!({"used": 0, "unmatched": 1000, "dropped": {}}));
+}
+
+#[test]
+fn a_recording_of_logs_is_replayed() {
+    let workspace = Workspace::holding(&file(&[metric("ok >= 90 percent", ERRORS)], ""));
+    workspace.write("logs.jsonl", export((0..100).map(|index| record(index, if index % 25 == 0 { 21 } else { 9 }))));
+    assert!(workspace.ok("replay logs.jsonl").contains("96"));
+}

@@ -13,7 +13,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use crate::telemetry::exposition::{self, ExpositionFormat, Timing};
-use crate::telemetry::otlp::{self, Encoding};
+use crate::telemetry::otlp::{self, Encoding, LogOptions};
 use crate::telemetry::{Batch, Protocol, ResourceScope, Time, k6};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
@@ -118,6 +118,7 @@ struct OtlpSignals {
     resource_metrics: Option<IgnoredAny>,
     #[serde(alias = "resource_spans")]
     resource_spans: Option<IgnoredAny>,
+    #[serde(alias = "resource_logs")]
     resource_logs: Option<IgnoredAny>,
 }
 
@@ -128,7 +129,8 @@ fn otlp_document(document: &str) -> Result<Vec<Batch>> {
     }
     let metrics = resource_metrics.map(|_| otlp::decode_metrics(document.as_bytes(), Encoding::Json));
     let spans = resource_spans.map(|_| otlp::decode_traces(document.as_bytes(), Encoding::Json));
-    Ok(metrics.into_iter().chain(spans).collect::<Result<_, _>>()?)
+    let logs = resource_logs.map(|_| otlp::decode_logs(document.as_bytes(), Encoding::Json, LogOptions::default()));
+    Ok(metrics.into_iter().chain(spans).chain(logs).collect::<Result<_, _>>()?)
 }
 
 /// The text formats are ordered by series and not by time, so they are read whole.

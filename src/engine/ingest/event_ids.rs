@@ -1,4 +1,4 @@
-//! The spans that have come lately, to know a retry by. Their number is bounded, whatever the traffic.
+//! The spans and log records that have come lately, to know a retry by. Their number is bounded, whatever the traffic.
 
 use std::time::Duration;
 

@@ -5,10 +5,12 @@ use std::hash::Hash;
 
 use hashbrown::HashMap;
 
+use super::appender::Appender;
 use super::outcome::SampleOutcome;
+use super::registry::Registry;
 use super::series_index::{Generation, SeriesRef};
 use crate::engine::plan::{Plan, Prefilter};
-use crate::telemetry::{NameId, Sample, SeriesId, SharedKey};
+use crate::telemetry::{NameId, Sample, Series, SeriesId, SharedKey, name};
 
 /// The size of each cache.
 const REMEMBERED: usize = 1 << 16;
@@ -50,6 +52,29 @@ impl MatchCache {
 
     pub fn forget_series_refs(&mut self) {
         self.findings.retain(|_, (_, found)| found.is_err());
+    }
+}
+
+impl Registry {
+    /// Events are kept apart by the labels that may be named as suspects, and one of those may have no end of values.
+    /// So once an objective has a tenth of its series, a new event keeps only those of its own labels that decide something.
+    pub(super) fn fold_if_crowded(
+        &mut self,
+        mut series: Series,
+        sample: Sample<'_>,
+        appender: &Appender<'_>,
+    ) -> Series {
+        let plan = appender.plan;
+        let most = plan.settings().limits.series_per_objective / 10;
+        if series.kind.is_events()
+            && plan.bind(&series).any(|(index, bound)| bound.is_ok() && appender.objectives[index].series >= most)
+            && self.find(appender.digest_of_bindings(&series).and(sample.sender().digest())).is_none()
+        {
+            for (label, _) in sample.labels().filter(|(label, _)| plan.looks_at(label) == [false, true]) {
+                series.labels.remove(&name::normalize_label(label));
+            }
+        }
+        series
     }
 }
 

@@ -24,16 +24,20 @@ use crate::server::http::encoding;
 use crate::server::http::error::ApiError;
 use crate::server::shared::Monitor;
 use crate::telemetry::Malformed;
-use crate::telemetry::otlp::{Encoding, Signal};
+use crate::telemetry::otlp::{Encoding, LogOptions, Signal};
 
 pub fn routes(monitor: &Arc<Monitor>, auth: &Arc<Authenticator>) -> Router {
     let export = |signal| post(move |State(monitor), headers, body| export(monitor, headers, body, signal));
     let routes = Router::new()
         .route("/opentelemetry.proto.collector.metrics.v1.MetricsService/Export", export(Signal::Metrics))
-        .route("/opentelemetry.proto.collector.trace.v1.TraceService/Export", export(Signal::Traces));
+        .route("/opentelemetry.proto.collector.trace.v1.TraceService/Export", export(Signal::Traces))
+        .route(
+            "/opentelemetry.proto.collector.logs.v1.LogsService/Export",
+            export(Signal::Logs(LogOptions::default())),
+        );
     auth.protect(routes, Some(AccessRole::Ingest), &monitor.rejections, error_response)
         .with_state(Arc::clone(monitor))
-        .fallback(async || Status::unimplemented("only metrics and traces are taken").into_http::<Body>())
+        .fallback(async || Status::unimplemented("only metrics, traces and logs are taken").into_http::<Body>())
 }
 
 async fn export(monitor: Arc<Monitor>, headers: HeaderMap, body: Body, signal: Signal) -> Response {

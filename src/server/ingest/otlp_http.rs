@@ -13,13 +13,14 @@ use prost::Message;
 use serde_json::{Value, json};
 
 use super::admit;
+use crate::clock;
 use crate::engine::IngestStats;
 use crate::server::http::admission::Effort;
 use crate::server::http::encoding;
 use crate::server::http::error::ApiError;
 use crate::server::shared::Monitor;
 use crate::telemetry::Protocol;
-use crate::telemetry::otlp::{self, Encoding, Signal};
+use crate::telemetry::otlp::{self, Encoding, LOG_RECORDS, LogOptions, Signal};
 
 const PROTOBUF: &str = "application/x-protobuf";
 
@@ -32,7 +33,7 @@ struct RpcStatus {
     message: String,
 }
 
-/// The replies to metrics and to traces differ in one field's name, and not at all in protobuf.
+/// The replies to the three signals differ in one field's name, and not at all in protobuf.
 pub fn protobuf_reply(stats: &IngestStats) -> ExportMetricsServiceResponse {
     let partial = |(count, why): (u64, &str)| ExportMetricsPartialSuccess {
         rejected_data_points: count.cast_signed(),
@@ -41,8 +42,16 @@ pub fn protobuf_reply(stats: &IngestStats) -> ExportMetricsServiceResponse {
     ExportMetricsServiceResponse { partial_success: stats.refusal().map(partial) }
 }
 
-pub fn ingest(monitor: &Monitor, bytes: &[u8], encoding: Encoding, signal: Signal) -> Result<IngestStats, ApiError> {
+pub fn ingest(
+    monitor: &Monitor,
+    bytes: &[u8],
+    encoding: Encoding,
+    mut signal: Signal,
+) -> Result<IngestStats, ApiError> {
     otlp::check_size(bytes, encoding)?;
+    if let Signal::Logs(options) = &mut signal {
+        *options = LogOptions { arrival: Some(clock::now()), is_unwanted: !monitor.engine().may_want(LOG_RECORDS) };
+    }
     let mut batch = monitor.admission.empty_batch(Protocol::Otlp);
     otlp::decode(bytes, encoding, signal, &mut batch)?;
     let stats = monitor.ingest(&batch);
@@ -56,6 +65,10 @@ pub async fn metrics(State(monitor): State<Arc<Monitor>>, headers: HeaderMap, bo
 
 pub async fn traces(State(monitor): State<Arc<Monitor>>, headers: HeaderMap, body: Body) -> Response {
     export(monitor, headers, body, Signal::Traces, "rejectedSpans").await
+}
+
+pub async fn logs(State(monitor): State<Arc<Monitor>>, headers: HeaderMap, body: Body) -> Response {
+    export(monitor, headers, body, Signal::Logs(LogOptions::default()), "rejectedLogRecords").await
 }
 
 async fn export(monitor: Arc<Monitor>, headers: HeaderMap, body: Body, signal: Signal, rejected: &str) -> Response {

@@ -40,6 +40,8 @@ pub struct Batch {
     pub declarations: Vec<(String, Family)>,
     /// The sender whose earlier gauges this batch replaces.
     pub replaces: Option<(SenderId, Replaced)>,
+    /// How many more samples were sent, and left unread because no objective wants them.
+    pub unread: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,6 +135,7 @@ impl Batch {
             bytes: 0,
             declarations: Vec::new(),
             replaces: None,
+            unread: 0,
         }
     }
 
@@ -164,6 +167,7 @@ impl Batch {
         self.pending = LabelSet::default();
         self.bytes = 0;
         self.replaces = None;
+        self.unread = 0;
     }
 
     /// No less than what it holds.

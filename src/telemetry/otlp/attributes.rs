@@ -1,4 +1,4 @@
-//! Attributes as labels, and the resources and scopes that metrics and spans both come in.
+//! Attributes as labels, and the resources and scopes that every signal comes in.
 
 use std::fmt::Write;
 

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod histograms;
+mod logs;
 mod metrics;
 mod traces;
 
@@ -10,6 +11,8 @@ use std::sync::LazyLock;
 
 use prost::Message;
 use prost_reflect::{DescriptorPool, DeserializeOptions, DynamicMessage, MessageDescriptor};
+
+pub use logs::{LOG_RECORDS, LogOptions};
 
 use super::{Batch, Malformed, Protocol, Time};
 
@@ -27,6 +30,7 @@ pub enum Encoding {
 pub enum Signal {
     Metrics,
     Traces,
+    Logs(LogOptions),
 }
 
 impl Signal {
@@ -36,6 +40,7 @@ impl Signal {
         let name = match self {
             Self::Metrics => "opentelemetry.proto.collector.metrics.v1.ExportMetricsServiceRequest",
             Self::Traces => "opentelemetry.proto.collector.trace.v1.ExportTraceServiceRequest",
+            Self::Logs(_) => "opentelemetry.proto.collector.logs.v1.ExportLogsServiceRequest",
         };
         let descriptor = SCHEMA.as_ref().and_then(|schema| schema.get_message_by_name(name));
         descriptor.ok_or_else(|| Malformed(format!("this build has no schema for {name}")))
@@ -59,11 +64,17 @@ pub fn decode_traces(body: &[u8], encoding: Encoding) -> Result<Batch, Malformed
     decode(body, encoding, Signal::Traces, &mut batch).map(|()| batch)
 }
 
+pub fn decode_logs(body: &[u8], encoding: Encoding, options: LogOptions) -> Result<Batch, Malformed> {
+    let mut batch = Batch::new(Protocol::Otlp);
+    decode(body, encoding, Signal::Logs(options), &mut batch).map(|()| batch)
+}
+
 pub fn decode(body: &[u8], encoding: Encoding, signal: Signal, batch: &mut Batch) -> Result<(), Malformed> {
-    let request = as_protobuf(body, encoding, signal)?;
+    let request = || as_protobuf(body, encoding, signal);
     match signal {
-        Signal::Metrics => metrics::decode(&request, batch),
-        Signal::Traces => traces::decode(&request, encoding, batch),
+        Signal::Metrics => metrics::decode(&request()?, batch),
+        Signal::Traces => traces::decode(&request()?, encoding, batch),
+        Signal::Logs(options) => logs::decode(body, encoding, options, batch),
     }
 }
 

@@ -1,0 +1,173 @@
+//! Log records, as the events of `log_records`. A body is never read.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::attributes::BatchBuilder;
+use super::traces::trace_id;
+use super::{Encoding, Signal, as_protobuf, time};
+use crate::telemetry::protobuf::{each_field, each_inner};
+use crate::telemetry::{Batch, Event, Exemplar, Kind, Malformed, NameId, Point, Time, Value};
+
+pub const LOG_RECORDS: &str = "log_records";
+/// Each stands for four severity numbers. After it come the words that logging libraries have for it.
+const SEVERITIES: [&[&str]; 6] = [
+    &["trace", "finest", "finer", "verbose"],
+    &["debug", "fine"],
+    &["info", "information", "informational", "notice"],
+    &["warn", "warning"],
+    &["error", "err", "severe"],
+    &["fatal", "critical", "crit", "alert", "emerg", "emergency", "panic"],
+];
+/// How many records of each scope are read while no objective wants any. They show what is arriving.
+const EXAMPLES: usize = 4;
+
+/// What the receiver knows that a request does not say.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LogOptions {
+    /// The time of records that have none. A recording has no such time.
+    pub arrival: Option<Time>,
+    /// Whether no objective wants logs, so that all but a few records are only counted.
+    pub is_unwanted: bool,
+}
+
+/// The fields of a record that are read, but for its attributes.
+#[derive(Default)]
+struct Record<'a> {
+    time: u64,
+    observed_time: u64,
+    severity_number: u64,
+    severity_text: &'a [u8],
+    /// What an attribute `severity` says.
+    severity_attribute: Option<usize>,
+    event_name: &'a str,
+    trace_id: &'a [u8],
+    is_damaged: bool,
+}
+
+pub fn decode(body: &[u8], encoding: Encoding, options: LogOptions, batch: &mut Batch) -> Result<(), Malformed> {
+    let examples = (options.is_unwanted && encoding == Encoding::Json).then(|| json_examples(body, batch)).flatten();
+    let request = as_protobuf(examples.as_deref().unwrap_or(body), encoding, Signal::Logs(options))?;
+    // A record has no id, and two may be alike in every byte. So it is known by its request and its place there.
+    let mut id = if options.is_unwanted { 0 } else { xxh3_64(&request) as u32 };
+    let names = ["severity", "event_name", "event.name"].map(NameId::of);
+    let mut severities = [None; SEVERITIES.len()];
+    BatchBuilder::read(&request, "logs", batch, |builder, resource_scope, scope| {
+        let metric = builder.batch.metric(resource_scope, LOG_RECORDS, "", Kind::Increments);
+        let mut to_read = if options.is_unwanted { EXAMPLES } else { usize::MAX };
+        each_inner(scope, 2, |message| {
+            if to_read == 0 {
+                builder.batch.unread += 1;
+                return Ok(());
+            }
+            to_read -= 1;
+            id = id.wrapping_add(1);
+            let record = Record::read(message, builder, names);
+            let batch = &mut *builder.batch;
+            if let Some(level) = record.severity() {
+                let label = *severities[level].get_or_insert_with(|| batch.intern("severity", SEVERITIES[level][0]));
+                batch.attach(label);
+            }
+            batch.label("event_name", record.event_name);
+            if let Some(trace_id) = trace_id(record.trace_id) {
+                batch.add_exemplar(Exemplar { value: 1.0, trace_id });
+            }
+            batch.push(metric, record.point(id, options.arrival));
+            batch.check_size()
+        })
+    })
+}
+
+impl<'a> Record<'a> {
+    /// Attaches its attributes. Logs pass on text from anywhere, so a damaged record costs no other.
+    fn read(message: &'a [u8], builder: &mut BatchBuilder<'a>, [severity, event_names @ ..]: [NameId; 3]) -> Self {
+        let mut record = Self::default();
+        let mut has_event_name = false;
+        builder.begin_labels();
+        let walked = each_field(message, |number, field| {
+            match number {
+                1 => record.time = field.fixed()?,
+                2 => record.severity_number = field.integer()?,
+                3 => record.severity_text = field.bytes()?,
+                6 => match builder.label(field.bytes()?) {
+                    Ok(label) if builder.batch.name_id(label) == severity => {
+                        record.severity_attribute = severity_named(builder.batch.pair(label).1.as_bytes());
+                    }
+                    Ok(label) => {
+                        has_event_name |= event_names.contains(&builder.batch.name_id(label));
+                        builder.batch.attach(label);
+                    }
+                    // Its other attributes say which groups have lost it.
+                    Err(_) => record.is_damaged = true,
+                },
+                9 => record.trace_id = field.bytes()?,
+                11 => record.observed_time = field.fixed()?,
+                12 => record.event_name = field.text()?,
+                _ => {}
+            }
+            Ok(())
+        });
+        let event_name = if has_event_name { "" } else { record.event_name };
+        Self { event_name, is_damaged: record.is_damaged || walked.is_err(), ..record }
+    }
+
+    /// An index into `SEVERITIES`.
+    fn severity(&self) -> Option<usize> {
+        match self.severity_number {
+            number @ 1..=24 => Some((number as usize - 1) / 4),
+            _ => severity_named(self.severity_text).or(self.severity_attribute),
+        }
+    }
+
+    fn point(&self, id: u32, arrival: Option<Time>) -> Point<'static> {
+        let invalid = |why| Point::at(Time::default(), Value::Invalid(why));
+        let stamped = time(self.time).or(time(self.observed_time));
+        match stamped.or(arrival) {
+            _ if self.is_damaged => invalid("a log record is damaged, or has an attribute that is not UTF-8"),
+            None => invalid("a recorded log record needs a time or an observed time"),
+            // Without a time, nothing tells a retry from the same thing happening again.
+            Some(time) => Point::at(
+                time,
+                Value::Event(Event { value: 1.0, weight: 1.0, trace: 0, id: stamped.map(|_| id.into()) }),
+            ),
+        }
+    }
+}
+
+/// OpenTelemetry's own short names may end in a digit, as `ERROR2` does.
+fn severity_named(text: &[u8]) -> Option<usize> {
+    let ([word @ .., b'2'..=b'4'] | word) = text;
+    SEVERITIES.iter().position(|words| words.iter().any(|known| known.as_bytes().eq_ignore_ascii_case(word)))
+}
+
+/// The request with only the first records of each scope. Skipping JSON costs far less than reflection does.
+/// `None` if it has another shape, which the full reader then explains.
+fn json_examples(body: &[u8], batch: &mut Batch) -> Option<Vec<u8>> {
+    #[derive(Deserialize, Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Request<'a> {
+        #[serde(borrow)]
+        resource_logs: Vec<Resource<'a>>,
+    }
+    #[derive(Deserialize, Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Resource<'a> {
+        #[serde(borrow, skip_serializing_if = "Option::is_none")]
+        resource: Option<&'a RawValue>,
+        scope_logs: Vec<Scope<'a>>,
+    }
+    #[derive(Deserialize, Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Scope<'a> {
+        #[serde(borrow, skip_serializing_if = "Option::is_none")]
+        scope: Option<&'a RawValue>,
+        log_records: Vec<&'a RawValue>,
+    }
+    let mut request: Request<'_> = serde_json::from_slice(body).ok()?;
+    for Scope { log_records, .. } in request.resource_logs.iter_mut().flat_map(|it| &mut it.scope_logs) {
+        batch.unread += log_records.len().saturating_sub(EXAMPLES) as u64;
+        log_records.truncate(EXAMPLES);
+    }
+    serde_json::to_vec(&request).ok()
+}
