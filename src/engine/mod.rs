@@ -230,6 +230,7 @@ impl Engine {
             registry.take_declarations(batch, &mut appender);
         }
         let stats = self.ingest_samples(batch.samples(), now);
+        self.counts.unmatched += batch.unread;
         let (registry, mut appender) = self.appender(now);
         registry.end_replaced(batch, &mut appender);
         stats

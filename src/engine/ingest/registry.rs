@@ -131,6 +131,7 @@ impl Registry {
         appender: &mut Appender<'_>,
     ) -> Result<SeriesRef, SampleOutcome> {
         let series = self.describe(sample);
+        let series = self.fold_if_crowded(series, sample, appender);
         let origin = (sample.sender(), sample.time());
         let part = series.whole().ok_or(SampleOutcome::Unmatched).and_then(|(whole, part)| {
             let index = self.bind_series(
