@@ -5,12 +5,12 @@ mod backend;
 mod connection;
 mod errors;
 mod git;
+mod listeners;
 mod peers;
 mod receivers;
 mod reloading;
 mod scrape;
 mod scrape_target;
-mod tls;
 mod values;
 mod workflow;
 
@@ -22,10 +22,10 @@ use serde::Deserialize;
 
 pub use auth::{Access, AccessRole};
 pub use backend::BackendConfig;
+pub use listeners::{ServerTls, Statsd};
 pub use peers::Peers;
 pub use scrape::{Discovery, DiscoverySource, ScrapeJob};
 pub use scrape_target::{ScrapeTarget, TargetTemplate};
-pub use tls::ServerTls;
 
 use crate::engine::{EngineSettings, Limits};
 use crate::http_client::http_url;
@@ -63,6 +63,7 @@ pub struct Config {
     pub data: PathBuf,
     pub listen: String,
     pub grpc_listen: String,
+    pub statsd: Option<Statsd>,
     external_url: Option<String>,
     trace_url: Option<String>,
     pub peers: Option<Peers>,
@@ -92,6 +93,8 @@ struct SettingsFile {
     data: Option<PathBuf>,
     listen: Option<String>,
     grpc_listen: Option<String>,
+    /// Opens a UDP port for StatsD.
+    statsd: Option<Statsd>,
     /// Where alerts link back to.
     external_url: Option<HttpUrl>,
     /// Makes a trace a link. It holds `{trace_id}`.
@@ -232,6 +235,9 @@ impl Config {
                 .transpose()
                 .context("peers")?,
             trace_url: file.trace_url,
+            statsd: file
+                .statsd
+                .map(|it| Statsd { allow_anonymous: it.allow_anonymous || access.allow_anonymous, ..it }),
             access,
             tls,
             git,

@@ -50,6 +50,7 @@ impl Config {
             ("data", put_back(&mut self.data, &running.data)),
             ("listen", put_back(&mut self.listen, &running.listen)),
             ("grpc_listen", put_back(&mut self.grpc_listen, &running.grpc_listen)),
+            ("statsd", put_back(&mut self.statsd, &running.statsd)),
             ("auth", auth),
             ("tls", tls),
             ("history.keep", put_back(&mut self.history.keep, &running.history.keep)),

@@ -31,6 +31,7 @@ use crate::objective::Model;
 use crate::store::{Checkpoints, RecordKind, Store};
 use http::auth::Authenticator;
 use http::listener::Listener;
+use ingest::statsd::StatsdListener;
 use shared::EvaluatorCommand;
 use shared::requirements::LastGood;
 use tasks::checkpointer::Checkpointer;
@@ -70,6 +71,10 @@ impl Server {
         let grpc_address = grpc.address;
         let http_auth = Authenticator::new(&config.access, http_address)?;
         let grpc_auth = Authenticator::new(&config.access, grpc_address)?;
+        let statsd = match &config.statsd {
+            Some(settings) => Some(StatsdListener::bind(settings).await?),
+            None => None,
+        };
         config.check_secrets()?;
         config.backend.clone().map(ingest::backend::Client::new).transpose().context("backend")?;
 
@@ -112,6 +117,9 @@ impl Server {
         sources.spawn(&mut inputs);
         inputs.spawn(http.serve(routes::routes(&monitor, &http_auth), Arc::clone(&monitor.rejections)));
         inputs.spawn(grpc.serve(ingest::otlp_grpc::routes(&monitor, &grpc_auth), Arc::clone(&monitor.rejections)));
+        if let Some(statsd) = statsd {
+            statsd.spawn(&monitor, &mut inputs);
+        }
         inputs.spawn(tasks::early_evaluation::run(Arc::clone(&monitor)));
         let authenticators = [http_auth, grpc_auth];
         let settings = LiveSettings { config, http_address, authenticators, sources, monitor: Arc::clone(&monitor) };

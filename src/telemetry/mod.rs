@@ -13,6 +13,7 @@ mod protobuf;
 pub mod remote_write;
 mod sample;
 mod series;
+pub mod statsd;
 mod time;
 pub mod unit;
 

@@ -81,6 +81,7 @@ pub enum Protocol {
     Push,
     /// Prometheus text or k6 output from a file.
     Recording,
+    Statsd,
 }
 
 impl Protocol {
@@ -92,6 +93,7 @@ impl Protocol {
             Self::K6RemoteWrite => "k6's remote write",
             Self::Push => "push",
             Self::Recording => "recording",
+            Self::Statsd => "StatsD",
         }
     }
 }
@@ -102,7 +104,7 @@ pub enum Kind {
     Gauge,
     /// A level that adds up over series: OTLP's cumulative sum that is not monotonic.
     UpDown,
-    /// Changes to a level that is itself never sent. StatsD counters arrive like this too.
+    /// Changes to a level that is itself never sent. A Collector's StatsD counters arrive like this too.
     DeltaUpDown,
     Counter,
     DeltaCounter,
@@ -116,9 +118,9 @@ pub enum Kind {
     Untyped,
     /// A distribution of what is there now, such as the ages of a queue's items.
     GaugeHistogram,
-    /// One measurement at a time: a span's duration, or a point of a k6 Trend.
+    /// One measurement at a time: a span's duration, a StatsD timer, or a point of a k6 Trend.
     Measurements,
-    /// Amounts to add up: a k6 Counter.
+    /// Amounts to add up: log records, or a counter of StatsD or k6.
     Increments,
     /// Zeros and ones: a k6 Rate.
     Flags,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::unit::Unit;
-use super::{Bucket, Kind, Protocol, SeriesId, k6, name};
+use super::{Bucket, Kind, Protocol, SeriesId, k6, name, statsd};
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -106,12 +106,14 @@ impl Series {
             rate_part: None,
         };
         k6::recognise(&mut series, sent_name);
+        statsd::recognise(&mut series);
         series
     }
 
-    /// The requirement keys in a tag's value, which may be a JSON array.
+    /// The requirement keys in a tag's value, which may be a JSON array, or joined from a tag that was repeated.
     pub fn keys_in(tag: &str) -> impl Iterator<Item = String> {
-        tag.split(',').map(|key| key.trim_matches(|c: char| c.is_whitespace() || "[]\"".contains(c)).to_uppercase())
+        tag.split([',', ';'])
+            .map(|key| key.trim_matches(|c: char| c.is_whitespace() || "[]\"".contains(c)).to_uppercase())
     }
 
     /// The labels, normalized but otherwise as sent, that a series' `label` may come from.

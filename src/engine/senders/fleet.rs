@@ -87,8 +87,11 @@ fn clipped(text: &str) -> Box<str> {
 }
 
 fn name_of(series: &Series) -> Box<str> {
-    let process = ["instance", "k8s_pod_name", "pod", "host_name"].iter().find_map(|label| series.label(label));
-    let parts: Vec<_> = series.label("job").into_iter().chain(process).collect();
+    let names: [&[&str]; 2] = match series.protocol {
+        Protocol::Statsd => [&["service", "job"], &["host", "instance", "container_id"]],
+        _ => [&["job"], &["instance", "k8s_pod_name", "pod", "host_name"]],
+    };
+    let parts: Vec<_> = names.iter().filter_map(|labels| labels.iter().find_map(|label| series.label(label))).collect();
     if parts.is_empty() { "a sender without a name".into() } else { clipped(&parts.join("/")) }
 }
 

@@ -168,6 +168,7 @@ pub enum Protocol {
     K6RemoteWrite,
     Push,
     Recording,
+    Statsd,
 }
 
 #[derive(Serialize, Deserialize)]

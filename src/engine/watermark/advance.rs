@@ -96,7 +96,7 @@ impl Timeline {
             self.note_new_report(index, before, time, None);
         }
         let stream = &mut self.streams[index];
-        if stream.framing == Framing::Whole || stream.is_of_events {
+        if stream.framing.is_whole() || stream.is_of_events {
             stream.watermark = stream.watermark.max(time);
         } else if time > stream.watermark + ONE_REPORT {
             stream.pending_at(time, heartbeat.arrived);

@@ -119,6 +119,10 @@ impl Timeline {
         self.streams.iter().any(|it| it.lacks_totals == Some(true))
     }
 
+    pub fn has_datagrams(&self) -> bool {
+        self.streams.iter().any(|it| it.framing == Framing::Datagrams)
+    }
+
     pub fn senders(&self) -> impl Iterator<Item = usize> {
         self.streams.iter().map(|it| it.sender)
     }

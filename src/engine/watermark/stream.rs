@@ -27,17 +27,24 @@ pub enum Framing {
     Split,
     /// Each series has its shard, and one shard can stall alone.
     Sharded,
+    /// Each is whole, but may be lost without a trace.
+    Datagrams,
 }
 
 impl Framing {
     /// How long the series of a new sender may take to show up.
     fn discovery_time(self) -> Duration {
         match self {
-            Self::Whole => Duration::ZERO,
+            Self::Whole | Self::Datagrams => Duration::ZERO,
             // A collector sends the pieces of an export one straight after the other.
             Self::Split => Duration::from_millis(750),
             Self::Sharded => DEADLINE,
         }
+    }
+
+    #[inline]
+    pub fn is_whole(self) -> bool {
+        matches!(self, Self::Whole | Self::Datagrams)
     }
 
     pub fn of(protocol: Protocol) -> Self {
@@ -45,6 +52,7 @@ impl Framing {
             Protocol::Scrape | Protocol::Push | Protocol::Recording => Self::Whole,
             Protocol::Otlp => Self::Split,
             Protocol::RemoteWrite | Protocol::K6RemoteWrite => Self::Sharded,
+            Protocol::Statsd => Self::Datagrams,
         }
     }
 }
@@ -53,7 +61,7 @@ impl Framing {
 pub struct Stream {
     pub sender: usize,
     pub framing: Framing,
-    /// Whether it carries spans or k6's points.
+    /// Whether it carries single events, such as spans.
     pub is_of_events: bool,
     /// Series that are steadily far behind the others of their sender go on in the next lane, which has its own clock.
     pub lane: u8,
@@ -240,10 +248,7 @@ impl Stream {
     /// Whether a point at `time` belongs to a report of which other series may still come.
     #[inline]
     pub fn must_wait(&self, time: Time) -> bool {
-        self.framing != Framing::Whole
-            && !self.is_of_events
-            && self.series.len() > 1
-            && time > self.watermark + ONE_REPORT
+        !self.framing.is_whole() && !self.is_of_events && self.series.len() > 1 && time > self.watermark + ONE_REPORT
     }
 
     /// Returns the slice of the pending report at `time`, which is `None` until something is put there.
@@ -283,4 +288,4 @@ impl Stream {
 saved_struct!(Stream: sender, framing, is_of_events, lane, lacks_totals, series, free_slots, periodic, clock, watermark, newest, pending, reports, export_interval, heard_at,
     silent_since, changed_at, leads, writer_interval_millis, writer_lag_millis, writer_lag_at; followed_to, last_straggler, is_at_baseline);
 saved_struct!(PendingReport: time, arrived, slice);
-saved_enum!(Framing: Whole, Split, Sharded);
+saved_enum!(Framing: Whole, Split, Sharded, Datagrams);

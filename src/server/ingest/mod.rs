@@ -7,6 +7,7 @@ pub mod otlp_http;
 pub mod pushgateway;
 pub mod remote_write;
 pub mod scrape;
+pub mod statsd;
 
 use std::sync::Arc;
 

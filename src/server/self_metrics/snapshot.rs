@@ -9,8 +9,9 @@ use crate::notify::{FaultKind, label_for_group};
 use crate::objective::Model;
 use crate::server::shared::{Monitor, RuntimeStatus};
 use crate::telemetry::Labels;
+use crate::telemetry::statsd::LineOutcome;
 
-pub const FAMILIES: [(&str, &str); 26] = [
+pub const FAMILIES: [(&str, &str); 28] = [
     ("homeostat_state", "How many groups of a metric are in each state."),
     ("homeostat_alerts", "How many groups of a metric have an alert of each severity."),
     ("homeostat_value", "The value of a metric, in its threshold's unit."),
@@ -26,6 +27,8 @@ pub const FAMILIES: [(&str, &str); 26] = [
     ("homeostat_samples_total", "Samples received, by whether they were used or unmatched."),
     ("homeostat_dropped_samples_total", "Samples dropped, by reason."),
     ("homeostat_refused_requests_total", "Requests and connections refused, by reason."),
+    ("homeostat_statsd_lines_total", "StatsD lines received, by whether they were read, malformed or ignored."),
+    ("homeostat_statsd_dropped_datagrams_total", "StatsD datagrams that came faster than they could be taken."),
     ("homeostat_series", "The series that feed objectives."),
     ("homeostat_outbox_depth", "Messages that wait for a receiver."),
     ("homeostat_messages_total", "Messages for a receiver, by outcome."),
@@ -225,6 +228,10 @@ impl MetricsSnapshot {
                 runtime.faults.iter().filter(|fault| fault.kind == kind).count() as f64,
             );
         }
+        for (outcome, name) in LineOutcome::ALL {
+            self.add("homeostat_statsd_lines_total", &[("outcome", name)], runtime.statsd_lines.of(outcome) as f64);
+        }
+        self.add("homeostat_statsd_dropped_datagrams_total", &[], runtime.dropped_datagrams as f64);
         self.add("homeostat_intent_backlog", &[], runtime.intent_backlog as f64);
         self.add("homeostat_failing_targets", &[], runtime.scrape_problems.len() as f64);
         self.add("homeostat_evaluation_duration_seconds", &[], runtime.evaluation_took.as_secs_f64());

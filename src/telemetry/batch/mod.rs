@@ -42,6 +42,8 @@ pub struct Batch {
     pub replaces: Option<(SenderId, Replaced)>,
     /// How many more samples were sent, and left unread because no objective wants them.
     pub unread: u64,
+    /// Whether the receiver has dropped some of this protocol's input since the batch before.
+    pub follows_loss: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,7 +87,7 @@ pub struct MetricRef(usize);
 #[derive(Debug)]
 struct MetricHeader {
     resource_scope: ResourceScope,
-    /// Of the name, and in OTLP of the unit and kind.
+    /// Of the name, and in OTLP and StatsD of the unit and kind.
     digest: SeriesId,
     name: Extent,
     unit: Extent,
@@ -96,6 +98,13 @@ struct MetricHeader {
     is_up: bool,
     is_scrapers: bool,
     has_start_of_process: bool,
+}
+
+impl MetricHeader {
+    #[inline]
+    fn series_id(&self, labels: LabelSet) -> SeriesId {
+        self.resource_scope.digest.and(self.digest).and(labels.digest)
+    }
 }
 
 #[derive(Debug)]
@@ -136,6 +145,7 @@ impl Batch {
             declarations: Vec::new(),
             replaces: None,
             unread: 0,
+            follows_loss: false,
         }
     }
 
@@ -168,6 +178,7 @@ impl Batch {
         self.bytes = 0;
         self.replaces = None;
         self.unread = 0;
+        self.follows_loss = false;
     }
 
     /// No less than what it holds.
@@ -238,8 +249,8 @@ impl Batch {
     pub fn metric(&mut self, resource_scope: ResourceScope, name: &str, unit: &str, kind: Kind) -> MetricRef {
         let (name, unit) = if self.is_overfull() { ("", "") } else { (name, unit) };
         let mut digest = SeriesId::default().with("__name__", name).with_code(self.protocol as u8);
-        if self.protocol == Protocol::Otlp {
-            // OTLP lets instruments of another type or unit share a name.
+        if matches!(self.protocol, Protocol::Otlp | Protocol::Statsd) {
+            // These let instruments of another type or unit share a name.
             digest = digest.with("__unit__", unit).with_code(0x40 + kind as u8);
         }
         let header = MetricHeader {
@@ -251,13 +262,19 @@ impl Batch {
             is_buckets: name.ends_with("_bucket")
                 && matches!(kind, Kind::Part | Kind::Untyped)
                 && !resource_scope.has_edge,
-            is_up: name == "up",
+            is_up: name == "up" && self.protocol != Protocol::Statsd,
             has_start_of_process: false,
             is_scrapers: name.starts_with("scrape_"),
         };
         self.bytes += size_of::<MetricHeader>();
         self.headers.push(header);
         MetricRef(self.headers.len() - 1)
+    }
+
+    /// What `Sample::id` gives for its points.
+    #[inline]
+    pub(super) fn series_id(&self, metric: MetricRef, labels: LabelSet) -> SeriesId {
+        self.headers[metric.0].series_id(labels)
     }
 
     /// Adds a point to the series that `metric` and the labels added so far describe.

@@ -30,7 +30,7 @@ impl<'a> Sample<'a> {
 
     #[inline]
     pub fn id(self) -> SeriesId {
-        self.header.resource_scope.digest.and(self.header.digest).and(self.row.labels.digest)
+        self.header.series_id(self.row.labels)
     }
 
     /// For a `_bucket` line: an id that all buckets of its histogram share, and its own edge.
