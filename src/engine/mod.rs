@@ -233,6 +233,9 @@ impl Engine {
         self.counts.unmatched += batch.unread;
         let (registry, mut appender) = self.appender(now);
         registry.end_replaced(batch, &mut appender);
+        if batch.follows_loss {
+            registry.note_dropped(batch.protocol(), &mut appender);
+        }
         stats
     }
 

@@ -21,6 +21,7 @@ pub enum LossCause {
     Crash,
     /// After a crash, a running total has come back too late to count what it had missed.
     MissedTotals,
+    Datagrams,
 }
 
 impl LossCause {
@@ -28,6 +29,7 @@ impl LossCause {
         match self {
             Self::Limit(limit) => limit.sentence(),
             Self::Refused => "incomplete: samples were refused as invalid, or as far in the future".to_owned(),
+            Self::Datagrams => "incomplete: StatsD datagrams came faster than the monitor could take them".to_owned(),
             Self::Crash | Self::MissedTotals => {
                 "incomplete: the monitor crashed, and may have lost some of its data".to_owned()
             }
@@ -36,4 +38,4 @@ impl LossCause {
 }
 
 saved_struct!(Loss: cause, until; journaled_until);
-saved_enum!(LossCause: Limit(limit), Refused, Crash, MissedTotals);
+saved_enum!(LossCause: Limit(limit), Refused, Crash, MissedTotals, Datagrams);

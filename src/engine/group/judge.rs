@@ -84,6 +84,7 @@ impl Group {
         if let Some(second) = self.second_reading {
             self.verdict = self.verdict.doubted_by(second);
         }
+        self.allow_for_lost_datagrams(compiled);
         if let Some(loss) = self.loss_cause() {
             // What was lost can only have added to a total, so a total that is too low proves nothing.
             // A power cut takes too little for that.
@@ -125,7 +126,9 @@ impl Group {
     /// Gives it the verdict that follows from an aggregate.
     fn judge(&mut self, objective: &Objective, aggregated: Aggregated, warnings: &Warnings, now: Time) {
         let is_refusing = warnings.has_unusable_series()
-            || self.loss.is_some_and(|loss| matches!(loss.cause, LossCause::Limit(_) | LossCause::Refused));
+            || self.loss.is_some_and(|loss| {
+                matches!(loss.cause, LossCause::Limit(_) | LossCause::Refused | LossCause::Datagrams)
+            });
         self.verdict = Verdict::of(objective, aggregated, is_refusing);
         let is_sum_so_far = self.verdict.measured().is_none_or(|measured| {
             measured.kind != ValueKind::Latest
@@ -264,7 +267,7 @@ impl Group {
     }
 
     /// Whether it is a count, a rate or a sum of gauges.
-    fn is_total(&self, compiled: &CompiledObjective) -> bool {
+    pub(super) fn is_total(&self, compiled: &CompiledObjective) -> bool {
         let objective = compiled.objective();
         match self.verdict.measured().is_some_and(|it| it.kind == ValueKind::Latest) {
             true => {

@@ -5,6 +5,7 @@ pub mod backlog;
 mod budgeting;
 pub mod context;
 pub mod data;
+mod datagrams;
 mod judge;
 mod rest;
 pub mod samples;

@@ -42,6 +42,7 @@ impl Group {
             }
         }
         notes.extend(self.loss_cause().map(LossCause::sentence).into_iter().chain(report.notes()));
+        notes.extend(self.note_on_lost_datagrams(compiled));
         let shareable_message = message::verdict(compiled, verdict, &missing_edges, is_too_rough)
             + &self.budget.burn.map(|burn| format!("; {}", burn.in_words())).unwrap_or_default()
             + message::doubt(verdict);

@@ -84,6 +84,7 @@ fn cadence(series: &Series, role: SeriesRole) -> Cadence {
     match series.kind {
         kind if kind.is_events() => Cadence::Events,
         kind if kind.is_delta() => Cadence::Delta,
+        _ if series.protocol == Protocol::Statsd => Cadence::Pushed,
         kind if series.protocol == Protocol::Push && !kind.is_histogram() && !matches!(role, SeriesRole::Events(_)) => {
             Cadence::Pushed
         }

@@ -22,6 +22,7 @@ use std::time::Duration;
 use hashbrown::HashSet;
 use smallvec::SmallVec;
 
+use crate::engine::evidence::loss::LossCause;
 use crate::engine::plan::Prefilter;
 use crate::engine::senders::{Sign, Standing};
 use crate::engine::types::DropReason;
@@ -255,6 +256,15 @@ impl Registry {
         }
         histogram.rest(&mut self.pool);
         !whole.histogram.insert(histogram).is_discovering()
+    }
+
+    /// Puts in doubt all groups that a protocol feeds, since nothing says whose datagrams were dropped.
+    pub fn note_dropped(&self, protocol: Protocol, appender: &mut Appender<'_>) {
+        for binding in self.series.iter().filter(|(_, it)| it.protocol == protocol).flat_map(|(_, it)| &it.bindings) {
+            let window = appender.window_of(binding);
+            let group = appender.objectives[binding.objective].group(binding.group);
+            group.note_loss(LossCause::Datagrams, window, Duration::ZERO, appender.now);
+        }
     }
 
     /// Ends the series that a scrape or push has left out.

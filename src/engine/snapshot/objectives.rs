@@ -90,6 +90,7 @@ pub enum LossCause {
     Refused,
     Crash,
     MissedTotals,
+    Datagrams,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -87,6 +87,7 @@ pub enum Framing {
     Whole,
     Split,
     Sharded,
+    Datagrams,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -20,6 +20,7 @@ use crate::server::http::admission::Admission;
 use crate::server::http::rejections::Rejections;
 use crate::store::history::History;
 use crate::store::{Journal, Receipt, Store};
+use crate::telemetry::statsd::LineCounts;
 use crate::telemetry::{Batch, Protocol, Time};
 use crate::{clock, lock};
 
@@ -79,6 +80,8 @@ pub struct RuntimeStatus {
     /// Names the settings that have changed, and that only a start takes.
     restart_needed: Option<String>,
     pub outboxes: Vec<OutboxStats>,
+    pub statsd_lines: LineCounts,
+    pub dropped_datagrams: u64,
     /// When the last evaluation ended.
     pub evaluated_at: Time,
     pub evaluation_took: Duration,
@@ -290,6 +293,12 @@ impl Monitor {
 
     pub(in crate::server) fn note_intent_backlog(&self, length: usize) {
         lock(&self.runtime_status).intent_backlog = length;
+    }
+
+    pub(in crate::server) fn note_statsd(&self, lines: LineCounts, dropped_datagrams: u64) {
+        let mut runtime = lock(&self.runtime_status);
+        runtime.statsd_lines = lines;
+        runtime.dropped_datagrams = dropped_datagrams;
     }
 
     /// Returns whether the target or discovery has just failed or come back.

@@ -71,4 +71,4 @@ impl Save for SeriesState {
 
 saved_enum!(Kind: Gauge, UpDown, DeltaUpDown, Counter, DeltaCounter, Histogram, DeltaHistogram, Quantile, Part, Untyped,
     GaugeHistogram, Measurements, Increments, Flags, UntypedEvents);
-saved_enum!(Protocol: Otlp, Scrape, RemoteWrite, K6RemoteWrite, Push, Recording);
+saved_enum!(Protocol: Otlp, Scrape, RemoteWrite, K6RemoteWrite, Push, Recording, Statsd);

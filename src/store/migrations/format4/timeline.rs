@@ -77,6 +77,7 @@ impl Timelines {
                     Protocol::Otlp => Framing::Split,
                     Protocol::RemoteWrite | Protocol::K6RemoteWrite => Framing::Sharded,
                     Protocol::Scrape | Protocol::Push | Protocol::Recording => Framing::Whole,
+                    Protocol::Statsd => Framing::Datagrams,
                 };
                 let streams = timelines.streams.entry((feed.watch, feed.group)).or_default();
                 let slot =
