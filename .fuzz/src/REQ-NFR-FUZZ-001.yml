@@ -1,4 +1,4 @@
-# Every aggregate, on a name that is short enough for a fuzzer to find, and on spans.
+# Every aggregate, on a name that is short enough for a fuzzer to find, and on spans and logs.
 id: REQ-NFR-FUZZ-001
 non_functional:
   homeostasis:
@@ -15,3 +15,4 @@ non_functional:
         - {name: good, threshold: {operator: '>', value: 99, unit: percent}, telemetry: {select: a, good: '{le="1"}'}}
         - {name: bad, threshold: {operator: '<', value: 1, unit: percent}, telemetry: {select: a, bad: '{b="c"}'}}
         - {name: span_p99, threshold: {operator: '<', value: 1, unit: s}, telemetry: {select: span_duration}}
+        - {name: logs, threshold: {operator: '<', value: 1, unit: percent}, telemetry: {select: log_records, bad: '{severity="error"}', by: b}}
