@@ -3,6 +3,7 @@
 mod alerting;
 mod backend;
 mod evaluation;
+mod events;
 mod files;
 mod formats;
 mod options;
@@ -23,7 +24,7 @@ use options::OPTIONS;
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 18] = [
+const PARTS: [(&str, Part); 20] = [
     ("steady", steady::beside_peers),
     ("burst", remote_write::beside_peers),
     ("connections", remote_write::two_connections),
@@ -37,6 +38,8 @@ const PARTS: [(&str, Part); 18] = [
     ("values", otlp::raw_values),
     ("spans", otlp::spans),
     ("span-window", otlp::span_window),
+    ("logs", events::logs),
+    ("statsd", events::statsd),
     ("webhook", alerting::under_load),
     ("backend", backend::querying),
     ("replay", files::replay),

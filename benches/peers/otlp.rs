@@ -23,7 +23,7 @@ use crate::servers::{self, Endpoint, Server};
 use crate::workload::{self, EDGES, HISTOGRAMS_OF_AN_INSTANCE, Limits, Totals, Workload};
 
 const POINTS_IN_A_REQUEST: usize = 2000;
-const REQUIREMENTS: usize = 200;
+pub const REQUIREMENTS: usize = 200;
 const RAW_VALUES: usize = 2_000_000;
 
 /// What the OpenTelemetry conventions have an HTTP server set.
@@ -202,7 +202,7 @@ fn judge_raw(server: Server, endpoint: Endpoint, requests: &[Vec<Bytes>]) -> Res
     Ok(usage)
 }
 
-fn verify_all_raw(server: &Server, sent: usize) -> Result<()> {
+pub fn verify_all_raw(server: &Server, sent: usize) -> Result<()> {
     let status = server.status()?;
     workload::verify_counts(&status, sent, 0)?;
     (0..REQUIREMENTS).try_for_each(|number| {
@@ -269,13 +269,13 @@ fn metrics_request(exports: &[metrics::ResourceMetrics]) -> Bytes {
     ExportMetricsServiceRequest { resource_metrics: exports.to_vec() }.encode_to_vec().into()
 }
 
-fn resource(instance: usize) -> Resource {
+pub fn resource(instance: usize) -> Resource {
     let names = ["service.instance.id", "service.name", "k8s.namespace.name", "k8s.pod.name"];
     let labels = names.into_iter().zip(workload::target(instance).map(|(_, value)| value));
     Resource { attributes: attributes(labels), ..Default::default() }
 }
 
-fn attributes<'a>(labels: impl IntoIterator<Item = (&'a str, String)>) -> Vec<KeyValue> {
+pub fn attributes<'a>(labels: impl IntoIterator<Item = (&'a str, String)>) -> Vec<KeyValue> {
     let text = |value| Some(AnyValue { value: Some(any_value::Value::StringValue(value)) });
     labels
         .into_iter()

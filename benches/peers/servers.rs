@@ -28,6 +28,7 @@ pub enum Endpoint {
     RemoteWrite,
     Metrics,
     Traces,
+    Logs,
 }
 
 pub struct Server {
@@ -170,6 +171,7 @@ impl Server {
             Endpoint::RemoteWrite => ("/api/v1/write", "snappy"),
             Endpoint::Metrics => ("/v1/metrics", "identity"),
             Endpoint::Traces => ("/v1/traces", "identity"),
+            Endpoint::Logs => ("/v1/logs", "identity"),
         };
         let request =
             self.clients[shard].post(format!("{}{path}", self.url)).header("content-type", "application/x-protobuf");
