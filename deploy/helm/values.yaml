@@ -30,6 +30,10 @@ replicas: 1
 # so name secrets by their `_file` settings. The chart sets `requirements`, `data` and the addresses.
 settings: {}
 
+# Opens UDP port 8125. StatsD has no tokens, so whatever can reach the pods can then send to it.
+statsd:
+  enabled: false
+
 # More variables for the monitor, as in a container's `env`.
 env: []
 

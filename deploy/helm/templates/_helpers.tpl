@@ -47,6 +47,10 @@ requirements: {{ ternary "/etc/requirements" (printf "/etc/requirements/current/
 data: /var/lib/homeostat/data
 listen: 0.0.0.0:4318
 grpc_listen: 0.0.0.0:4317
+{{- if hasKey .Values.settings "statsd" }}{{ fail "the chart sets settings.statsd; set statsd.enabled" }}{{ end }}
+{{- if .Values.statsd.enabled }}
+statsd: {listen: "0.0.0.0:8125", allow_anonymous: true}
+{{- end }}
 {{- end }}
 
 {{- define "homeostat.settings" -}}
@@ -58,7 +62,7 @@ grpc_listen: 0.0.0.0:4317
 {{/* The settings that only a start takes. A running monitor takes the others from the ConfigMap. */}}
 {{- define "homeostat.startSettings" -}}
 {{- $all := include "homeostat.settings" . | fromYaml -}}
-{{- $fixed := pick $all "requirements" "data" "listen" "grpc_listen" "auth" "tls" "history" "shareable_labels" -}}
+{{- $fixed := pick $all "requirements" "data" "listen" "grpc_listen" "statsd" "auth" "tls" "history" "shareable_labels" -}}
 {{- set $fixed "intents" (omit (default dict $all.intents) "warning_after") | toYaml -}}
 {{- end }}
 

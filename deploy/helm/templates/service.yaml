@@ -12,3 +12,6 @@ spec:
   ports:
     - {name: http, port: 4318, targetPort: http}
     - {name: grpc, port: 4317, targetPort: grpc}
+    {{- if .Values.statsd.enabled }}
+    - {name: statsd, port: 8125, targetPort: statsd, protocol: UDP}
+    {{- end }}

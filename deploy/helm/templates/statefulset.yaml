@@ -59,6 +59,9 @@ spec:
           ports:
             - {name: http, containerPort: 4318}
             - {name: grpc, containerPort: 4317}
+            {{- if .Values.statsd.enabled }}
+            - {name: statsd, containerPort: 8125, protocol: UDP}
+            {{- end }}
           startupProbe:
             httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 2
