@@ -188,6 +188,7 @@ def test_the_chart_lints_and_confines_every_container(tmp_path: Path, values: di
     [
         ({"image": ""}, "set image"),
         ({"secret": ""}, "set secret"),
+        ({"settings": {"statsd": {}}}, "set statsd.enabled"),
         ({"requirements": {}}, "set either"),
         ({"requirements": {"configMap": "nfr", "git": GIT}}, "set either"),
         ({"requirements": {"git": GIT | {"image": ""}}}, "set requirements.git.image"),
@@ -198,6 +199,17 @@ def test_the_chart_says_what_is_wrong_with_its_values(change: dict[str, Any], co
     done = attempt("helm", "template", DEPLOY / "helm", "--values=-", input=json.dumps(CONFIG_MAP | change))
     assert done.returncode != 0
     assert complaint in done.stderr
+
+
+def test_statsd_opens_a_udp_port_and_replaces_the_pods() -> None:
+    without, chart = render(CONFIG_MAP), render(CONFIG_MAP | {"statsd": {"enabled": True}})
+    assert "statsd" not in json.dumps(without)
+    before, after = (it["StatefulSet"]["spec"]["template"] for it in (without, chart))
+    assert before["metadata"]["annotations"] != after["metadata"]["annotations"]
+    assert {"name": "statsd", "containerPort": 8125, "protocol": "UDP"} in after["spec"]["containers"][0]["ports"]
+    assert chart["Service"]["spec"]["ports"][-1]["protocol"] == "UDP"
+    settings = yaml.safe_load(chart["ConfigMap"]["data"]["homeostat.yml"])
+    assert settings["statsd"] == {"listen": "0.0.0.0:8125", "allow_anonymous": True}
 
 
 def test_tls_moves_probes_and_scrapes_to_https_and_replaces_the_pods() -> None:
