@@ -11,6 +11,7 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     if let Ok(whole) = whole {
         homeostat_fuzz::judge(&whole);
         let skimmed = skimmed.expect("what can be read can be skimmed");
-        assert_eq!(skimmed.len() as u64 + skimmed.unread, whole.len() as u64);
+        // JSON may hold one field twice, in two spellings.
+        assert!(encoding == Encoding::Json || skimmed.len() as u64 + skimmed.unread == whole.len() as u64);
     }
 });
