@@ -59,7 +59,7 @@ impl Timeline {
     pub fn gauges(&self, span: Range<Time>, senders: &Senders) -> impl Iterator<Item = ((StreamSlot, f64), bool)> {
         let window = span.end.since(span.start);
         let end = self.end.unwrap_or(span.end);
-        self.streams.with_slots().flat_map(move |(index, stream)| {
+        self.streams.with_slots().filter(|(_, it)| !it.is_superseded(senders)).flat_map(move |(index, stream)| {
             let is_gone = self.is_gone(stream, senders, window);
             stream.series.iter().zip(0..).filter_map(move |(series, place)| {
                 let LastReport::Gauge(Some(value), time) = series.last else { return None };

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::StreamKey;
 use super::offset::{ONE_REPORT, StreamClock};
 use super::progress::{Attendance, Cadence, Progress};
+use crate::engine::senders::Senders;
 use crate::engine::senders::interval::{DEADLINE, IntervalEstimator, overdue_after};
 use crate::engine::snapshot::{saved_enum, saved_struct};
 use crate::engine::window::{Slice, Window};
@@ -184,6 +185,11 @@ impl Stream {
     /// If not, any report of its sender says that nothing has happened here.
     pub fn has_periodic_series(&self) -> bool {
         self.periodic > 0
+    }
+
+    /// StatsD's gauges have no interval to miss and no stale markers, so only a successor ends them before their window.
+    pub fn is_superseded(&self, senders: &Senders) -> bool {
+        self.framing == Framing::Datagrams && senders.at(self.sender).is_replaced()
     }
 
     pub fn has_pending_reports(&self) -> bool {
