@@ -181,6 +181,40 @@ fn a_gauge_stands_for_a_window_whatever_the_pace_of_its_lines() {
 }
 
 #[test]
+fn a_rollout_does_not_double_a_sum_of_gauges() {
+    let mut sim = Sim::with("connections < 100 sockets", "telemetry: {combine: sum, for: 1m}", "");
+    for second in (10..=600).step_by(10) {
+        let containers = if second <= 200 { ["a", "b"] } else { ["c", "d"] };
+        send(&mut sim, second, &containers.map(|it| format!("connections:40|g|#KEY,service:shop|c:{it}\n")).concat());
+        assert!(second < 250 || sim.value() == Some(80.0), "{second}: {:?}", sim.row());
+    }
+    assert!(!has_paged(&sim));
+}
+
+#[test]
+fn rare_errors_page_in_a_burst_and_the_alert_ends_while_their_service_talks() {
+    let mut sim = Sim::of("errors < 10 per 5 minutes");
+    for second in 1..=1500 {
+        let errors = if second == 700 { 50 } else { usize::from(second % 400 == 5) };
+        send(
+            &mut sim,
+            second,
+            &("calls:1|c|#service:shop\n".to_owned() + &"errors:1|c|#KEY,service:shop\n".repeat(errors)),
+        );
+    }
+    assert_eq!(Vec::from_iter(sim.alerts().into_iter().map(|(_, alert)| alert)), ["critical", "resolved"]);
+}
+
+#[test]
+fn lines_that_are_stamped_late_count_beside_punctual_ones() {
+    let mut sim = Sim::of("jobs < 9999 per 5 minutes");
+    for second in (10..=900).step_by(10) {
+        send(&mut sim, second, &format!("jobs:1|c|#KEY\njobs:10|c|#KEY|T{}", EPOCH + i64::from(second) - 60));
+    }
+    assert_near(sim.value(), 330.0, 11.0);
+}
+
+#[test]
 fn a_rate_that_is_too_low_only_warns_unless_it_is_trusted() {
     for (more, alert) in [("", Alert::Warning), ("telemetry: {trust_estimates: true}", Alert::Critical)] {
         let mut sim = Sim::with("orders > 8 per second", more, "");
