@@ -114,6 +114,7 @@ pub enum Framing {
     Whole,
     Split,
     Sharded,
+    Datagrams,
 }
 
 #[derive(Serialize, Deserialize)]
