@@ -102,6 +102,9 @@ pub fn short_id(event: Event) -> Option<u32> {
 fn saved_event(event: Event) -> snapshot::Value {
     let nanos = (event.value * 1e9 + 0.5) as u64;
     match short_id(event) {
+        id if event.attribute != 0 => {
+            snapshot::Value::Attribute(event.attribute, id, event.value, event.weight, event.trace)
+        }
         Some(id) if event.weight == 1.0 && nanos as f64 / 1e9 == event.value => snapshot::Value::Span(id, nanos),
         id => snapshot::Value::Event(id, event.value, event.weight, event.trace),
     }
@@ -117,10 +120,13 @@ pub fn point<'a>(
     let value = match value {
         snapshot::Value::Number(number) => Value::Number(number),
         snapshot::Value::Event(id, value, weight, trace) => {
-            Value::Event(Event { value, weight, trace, id: id.map(u64::from) })
+            Value::Event(Event { value, weight, trace, id: id.map(u64::from), attribute: 0 })
+        }
+        snapshot::Value::Attribute(attribute, id, value, weight, trace) => {
+            Value::Event(Event { value, weight, trace, id: id.map(u64::from), attribute })
         }
         snapshot::Value::Span(id, nanos) => {
-            Value::Event(Event { value: nanos as f64 / 1e9, weight: 1.0, trace: 0, id: Some(id.into()) })
+            Value::Event(Event { value: nanos as f64 / 1e9, weight: 1.0, trace: 0, id: Some(id.into()), attribute: 0 })
         }
         snapshot::Value::Histogram(snapshot::Histogram { count, sum, min, max, buckets: bytes, exponential }) => {
             let numbers = pod_collect_to_vec::<_, [f64; 3]>(&bytes).into_iter();

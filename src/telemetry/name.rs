@@ -51,6 +51,19 @@ pub fn normalize_label(name: &str) -> String {
     underscored(name, |c| c.is_ascii_alphanumeric())
 }
 
+/// Whether a label, as sent, is `normalized`. Most names are told apart without allocating.
+#[inline]
+pub fn is_label(sent: &str, normalized: &str) -> bool {
+    let is_alike = |(a, b): (u8, u8)| a == b || (b == b'_' && a.is_ascii_punctuation());
+    match sent.len().cmp(&normalized.len()) {
+        std::cmp::Ordering::Equal => sent.bytes().zip(normalized.bytes()).all(is_alike),
+        std::cmp::Ordering::Less => false,
+        std::cmp::Ordering::Greater => {
+            sent.bytes().last() == normalized.bytes().last() && normalize_label(sent) == normalized
+        }
+    }
+}
+
 /// Letters outside ASCII are kept: as underscores, all names in another script would be one name.
 fn underscored(name: &str, allowed: impl Fn(char) -> bool) -> String {
     if name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') && !name.contains("__") {

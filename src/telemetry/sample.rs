@@ -196,6 +196,8 @@ pub struct Event {
     pub trace: u32,
     /// What tells a repeat from another event at the same time.
     pub id: Option<u64>,
+    /// A digest of the name of the attribute that `value` was read from. 0 for the event's own value.
+    pub attribute: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

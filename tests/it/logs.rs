@@ -175,3 +175,40 @@ fn a_recording_of_logs_is_replayed() {
     workspace.write("logs.jsonl", export((0..100).map(|index| record(index, if index % 25 == 0 { 21 } else { 9 }))));
     assert!(workspace.ok("replay logs.jsonl").contains("96"));
 }
+
+fn timed(second: u32, key: &str, value: impl ToString) -> Value {
+    let mut record = record(second, 9);
+    record["attributes"] = json!([attribute(key, value), attribute("size", 1000)]);
+    record
+}
+
+#[test]
+fn each_objective_reads_its_own_attribute_once_even_after_a_retry_and_a_crash() {
+    let metrics = [
+        metric("login_max < 1 seconds", "telemetry: {select: log_records, attribute: login.latency_ms}"),
+        metric("sent < 9 kilobytes", "telemetry: {select: log_records, attribute: size, unit: bytes, aggregate: sum}"),
+        metric("lines < 9 records", COUNT),
+    ];
+    let mut sim = Sim::load(&file(&metrics, ""), EngineSettings::default()).saved();
+    let records = || {
+        [
+            timed(10, "login.latency_ms", 250),
+            timed(10, "login_latency_ms", 700.5),
+            timed(10, "login.latency_ms", "-"),
+            record(10, 9),
+        ]
+    };
+    sim.deliver(10, &decoded(10, records())).deliver(11, &decoded(11, records())).crash_until(13).run_to(20);
+    assert_eq!(Vec::from_iter(sim.rows().iter().map(|row| row.value)), [Some(0.7005), Some(3.0), Some(4.0)]);
+}
+
+#[test]
+fn an_attribute_that_is_no_number_is_lost_data_and_one_that_is_absent_is_named() {
+    let mut sim = Sim::fed("login_max < 500 ms", "select: log_records, attribute: took");
+    assert!(sim.deliver(10, &decoded(10, [record(10, 9)])).row().message.contains("with a number in `took`"));
+    let row = sim.deliver(11, &decoded(11, [timed(11, "took", 20), timed(11, "took", "9s")])).row();
+    assert_eq!((row.value, row.certain), (Some(20.0), false));
+    let mut sim = Sim::fed("login_p95 < 500 ms", "select: log_records");
+    assert!(sim.deliver(10, &decoded(10, [record(10, 9)])).row().notes.concat().contains("under `attribute`"));
+    assert_refused("logins < 5 logins", "select: log_records, attribute: took, aggregate: count", "counts events");
+}

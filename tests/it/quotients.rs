@@ -1,6 +1,6 @@
 //! `divide_by`.
 
-use homeostat::engine::State;
+use homeostat::engine::{EngineSettings, State};
 
 use crate::support::*;
 
@@ -172,7 +172,8 @@ fn a_counter_over_a_gauge_says_so() {
 
 #[test]
 fn the_pairs_and_the_worst_of_them_outlive_a_restart() {
-    let mut sim = Sim::fed(USE, OVER_LIMIT).saved();
+    let settings = EngineSettings { suspect_labels: vec!["pod".into()], ..EngineSettings::default() };
+    let mut sim = Sim::load(&file(&[metric(USE, &format!("telemetry: {{{OVER_LIMIT}}}"))], ""), settings).saved();
     let pods = |used| [of("a", "used", used), of("a", "limit", 20), of("b", "used", 90), of("b", "limit", 900)];
     assert_eq!(sim.send(0, pods(10)).run_to(10).restart_at(12).run_to(13).value(), Some(50.0));
     let worst = sim.send(15, pods(19)).run_to(25).row().evidence.worst_series;

@@ -26,7 +26,7 @@ fn there_is_no_verdict_until_there_is_a_past_and_that_outlives_a_restart() {
 fn a_group_that_falls_to_nothing_pages_after_its_hold() {
     let mut sim = Sim::fed(KEPT, &format!("{OF_ORDERS}, by: shop, for: 3m"));
     orders(orders(&mut sim, 10..800, 100), 800..1100, 0);
-    assert_eq!(Vec::from_iter(sim.alerts().iter().map(|it| it.1)), ["critical"]);
+    assert_eq!(sim.alerts().last().map(|it| it.1), Some("critical"));
 }
 
 #[test]

@@ -140,11 +140,18 @@ impl Registry {
     fn take_point(&mut self, index: u32, sample: Sample<'_>, appender: &mut Appender<'_>) -> Result<(), DropReason> {
         self.check_elected(index, Sign::of(sample), appender)?;
         let series = &mut self.series[index as usize];
-        series.accept(sample.point(), self.senders.at_mut(series.sender), appender, &mut self.spare[0])?;
-        for binding in &mut series.bindings {
-            appender.note_exemplars(binding, sample);
+        let each = series.reads_attributes(appender).then(|| series.as_each_is_read(sample, appender));
+        let mut take = |point| {
+            series.accept(point, self.senders.at_mut(series.sender), appender, &mut self.spare[0])?;
+            for binding in &mut series.bindings {
+                appender.note_exemplars(binding, sample);
+            }
+            Ok(())
+        };
+        match each {
+            None => take(sample.point()),
+            Some(each) => series::any_use(each.into_iter().map(take)).unwrap_or(Ok(())),
         }
-        Ok(())
     }
 
     /// Takes a point from the journal again.

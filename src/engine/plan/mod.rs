@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::engine::snapshot::ObjectiveId;
 use crate::objective::{Aggregate, Binding, Condition, GoodOrBad, Mismatch, Model, Objective};
@@ -65,6 +66,8 @@ pub struct CompiledObjective {
     pub marks_good: bool,
     /// Whether its good events are those of another metric.
     pub has_two_sides: bool,
+    /// That of the events which it takes.
+    pub attribute: u32,
 }
 
 impl CompiledObjective {
@@ -88,6 +91,7 @@ impl CompiledObjective {
             is_count_or_rate: objective.is_count_or_rate(),
             needs_whole_reports: !only_worsens(objective),
             marks_good,
+            attribute: objective.source.attribute.as_ref().map_or(0, |it| xxh3_64(it.as_bytes()) as u32 | 1),
             has_two_sides: marks_good && source == Source::Samples && objective.source.marks_another_metric(),
         }
     }

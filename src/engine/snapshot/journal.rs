@@ -51,6 +51,9 @@ pub enum Value {
     /// The same in fewer bytes, for a span that is not sampled: its id, and its length in nanoseconds.
     #[serde(rename = "d")]
     Span(u32, u64),
+    /// An event's attribute: the digest of its name, and then as `Event`.
+    #[serde(rename = "a")]
+    Attribute(u32, Option<u32>, f64, f64, u32),
     #[serde(rename = "s")]
     Stale,
 }

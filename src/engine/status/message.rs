@@ -26,6 +26,9 @@ pub(in crate::engine) fn verdict(
         Aggregated::Missing if objective.pages_on_silence_after().is_some() => {
             return format!("{name} has no recent data");
         }
+        Aggregated::Missing if let Some(attribute) = &objective.source.attribute => {
+            return format!("{name} has no data in the last {window} with a number in `{attribute}`");
+        }
         Aggregated::Missing if let Some(divisor) = &objective.source.divisor => {
             return format!("{name} has no data in the last {window} that pairs with `{}`", divisor.selector.text);
         }

@@ -82,9 +82,12 @@ pub fn check(objective: &Objective, block: &Field<'_>, limit: &Field<'_>, proble
     if source.satisfied.is_some() && !objective.target.operator.is_above() {
         refuse(&block.get("satisfied"), "a higher Apdex score is better", "use the operator \">=\"");
     }
-    if source.attribute.is_some() && source.satisfied.is_none() && objective.is_ratio() {
-        let remedy = "give an `aggregate` such as `mean`, or remove `attribute`";
-        refuse(&block.get("attribute"), "a share of events counts them, whatever their `attribute`", remedy);
+    if source.attribute.is_some()
+        && source.satisfied.is_none()
+        && (objective.is_ratio() || block.get("aggregate").is("count"))
+    {
+        let remedy = "give an `aggregate` such as `mean` or `sum`, or remove `attribute`";
+        refuse(&block.get("attribute"), "this counts events, whatever their `attribute`", remedy);
     }
     if source.attribute.is_some() && objective.asks_for_backend == Some(true) {
         let remedy = "remove `backend`, and send the spans or logs here";

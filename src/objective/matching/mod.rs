@@ -47,7 +47,14 @@ pub enum Mismatch {
 impl Objective {
     /// A label that this starts to read must join `deciding_labels`.
     pub fn bind(&self, model: &Model, series: &Series) -> Result<Binding, Mismatch> {
-        Candidate { objective: self, series }.bind(model)
+        let Some(attribute) = &self.source.attribute else { return Candidate { objective: self, series }.bind(model) };
+        let last_word =
+            attribute.rsplit_once('_').map(|(_, word)| word).filter(|it| it.len() > 1 && !["min", "by"].contains(it));
+        let declared_unit = last_word.and_then(Unit::named).and_then(Unit::name).unwrap_or_default().to_owned();
+        let values = Series { kind: Kind::Measurements, declared_unit, usual_time_unit: None, ..series.clone() };
+        let binding = Candidate { objective: self, series: &values }.bind(model)?;
+        let why = "has no single events, whose `attribute` could be read; select `log_records` or `span_duration`";
+        if series.kind.is_events() { Ok(binding) } else { Err(Candidate { objective: self, series }.refusal(why)) }
     }
 }
 
@@ -165,7 +172,7 @@ impl Candidate<'_> {
 
     /// If `wanted` names the series, which of its numbers is meant.
     pub fn measure_named(self, wanted: &str) -> Option<Measure> {
-        let series = self.series;
+        let Self { objective: &Objective { aggregate, ref source, .. }, series } = self;
         if !has_observations(series) {
             // A `_bucket` series is used through its histogram only.
             let is_bucket = series.name.ends_with("_bucket") && series.labels.contains_key("le");
@@ -173,7 +180,9 @@ impl Candidate<'_> {
         }
         if self.is_named(wanted) {
             return Some(match series.kind {
-                _ if self.objective.aggregate == Aggregate::Sum => Measure::Amount,
+                _ if aggregate == Aggregate::Sum || (aggregate.is_total() && source.attribute.is_some()) => {
+                    Measure::Amount
+                }
                 Kind::UntypedEvents => Measure::Ones,
                 _ => Measure::Count,
             });

@@ -6,6 +6,7 @@ use super::{Candidate, Mismatch, has_observations};
 use crate::objective::model::{Aggregate, outcome_is_bad};
 use crate::telemetry::Kind;
 use crate::telemetry::k6::RatePart;
+use crate::telemetry::otlp::LOG_RECORDS;
 
 const MICROMETER_TIMERS: [&str; 2] = ["http_server_requests", "http_client_requests"];
 pub const NOT_A_SHARE: &str = "counts events, not a percentage; say which are `good` or `bad` under `telemetry`";
@@ -139,6 +140,9 @@ impl Candidate<'_> {
             Aggregate::Percentile(_) if kind == Kind::Quantile => Ok(latest),
             aggregate if aggregate.is_distribution() && (is_level || is_raw || kind.is_histogram()) => {
                 Ok(SeriesRole::Observations)
+            }
+            aggregate if aggregate.is_distribution() && series.name == LOG_RECORDS => {
+                cannot("say under `attribute` which number of each record is meant")
             }
             aggregate if aggregate.is_distribution() => cannot("send a histogram or a gauge"),
             // Some clients declare the time at which a process began as a counter.

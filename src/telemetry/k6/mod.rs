@@ -98,7 +98,7 @@ fn built_in(name: &str) -> (Kind, &'static str) {
 /// Adds a point with the labels that are already in `batch`.
 fn push(batch: &mut Batch, name: &str, (kind, unit): (Kind, &str), time: Time, value: f64) {
     let value = if kind.is_events() {
-        Value::Event(Event { value, weight: 1.0, trace: 0, id: None })
+        Value::Event(Event { value, weight: 1.0, trace: 0, id: None, attribute: 0 })
     } else {
         Value::Number(value)
     };

@@ -129,7 +129,7 @@ impl<'a> Record<'a> {
             // Without a time, nothing tells a retry from the same thing happening again.
             Some(time) => Point::at(
                 time,
-                Value::Event(Event { value: 1.0, weight: 1.0, trace: 0, id: stamped.map(|_| id.into()) }),
+                Value::Event(Event { value: 1.0, weight: 1.0, trace: 0, id: stamped.map(|_| id.into()), attribute: 0 }),
             ),
         }
     }

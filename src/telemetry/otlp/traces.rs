@@ -104,7 +104,7 @@ impl<'a> Span<'a> {
         let value = end.nanos().abs_diff(start.nanos()) as f64 / 1e9;
         let (weight, trace) =
             weight(self.trace_state).map_or((1.0, 0), |weight| (weight, xxh3_64(self.trace_id) as u32));
-        Point::at(end, Value::Event(Event { value, weight, trace, id }))
+        Point::at(end, Value::Event(Event { value, weight, trace, id, attribute: 0 }))
     }
 }
 

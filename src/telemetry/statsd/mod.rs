@@ -152,7 +152,7 @@ impl Decoder {
                 Ok(value) => {
                     self.events = self.events.wrapping_add(1);
                     let trace = if fields.weight > 1.0 { self.events } else { 0 };
-                    let event = Event { value, weight: fields.weight, trace, id: None };
+                    let event = Event { value, weight: fields.weight, trace, id: None, attribute: 0 };
                     filling.batch.push_to(metric, labels, Point::at(time, Value::Event(event)));
                     Ok(())
                 }

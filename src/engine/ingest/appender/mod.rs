@@ -262,8 +262,9 @@ impl<'a> Appender<'a> {
         }
         let converter = self.converter(binding);
         let compiled = self.compiled(binding);
+        let is_known_bad = compiled.is_ratio || compiled.attribute != 0;
         for exemplar in
-            sample.exemplars().filter(|it| compiled.is_ratio || !compiled.target.holds(converter.value(it.value)))
+            sample.exemplars().filter(|it| is_known_bad || !compiled.target.holds(converter.value(it.value)))
         {
             self.objectives[binding.objective].group(binding.group).evidence.note_trace(exemplar.trace_id, self.now);
         }
@@ -275,6 +276,11 @@ impl<'a> Appender<'a> {
             true => self.objectives[binding.objective].group_at(binding.group).limits(compiled),
             false => compiled,
         }
+    }
+
+    #[inline]
+    pub fn attribute_of(&self, binding: &GroupBinding) -> u32 {
+        self.plan.objectives()[binding.objective].attribute
     }
 
     /// Whether one of its groups takes a series for a Unix time that still stands.

@@ -1,5 +1,6 @@
 //! One series that feeds objectives: what it last said, and what each new point adds.
 
+mod attributes;
 mod counting;
 mod meta;
 pub mod order;
@@ -328,16 +329,19 @@ impl SeriesState {
     fn event(
         &mut self,
         Incoming { point, arrival, .. }: Incoming<'_>,
-        event @ Event { value, weight, trace, .. }: Event,
+        event @ Event { value, weight, trace, attribute, .. }: Event,
         appender: &mut Appender<'_>,
     ) -> Result<(), DropReason> {
         if journal::short_id(event).is_some_and(|id| !appender.event_ids.insert(self.id, point.time, id)) {
             return Err(DropReason::Duplicate);
         }
         let value = value.clamp(f64::MIN, f64::MAX);
-        let event = Counted { value, weight, trace, is_amount: self.kind == Kind::Increments };
-        any_use(self.bindings.iter_mut().map(|binding| appender.add_event(binding, point.time, arrival, event)))
-            .unwrap_or(Ok(()))
+        let event = Counted { value, weight, trace, is_amount: self.kind == Kind::Increments && attribute == 0 };
+        let add = |binding: &mut GroupBinding| {
+            (appender.attribute_of(binding) == attribute)
+                .then(|| appender.add_event(binding, point.time, arrival, event))
+        };
+        any_use(self.bindings.iter_mut().filter_map(add)).unwrap_or(Ok(()))
     }
 
     fn set_latest(
@@ -361,6 +365,6 @@ struct Incoming<'a> {
 
 /// A point is used if one of its uses takes it. All are tried.
 #[inline]
-fn any_use(results: impl Iterator<Item = Result<(), DropReason>>) -> Option<Result<(), DropReason>> {
+pub(super) fn any_use(results: impl Iterator<Item = Result<(), DropReason>>) -> Option<Result<(), DropReason>> {
     results.reduce(Result::or)
 }
