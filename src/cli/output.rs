@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::engine::{MetricStatus, SampleCounts, State};
+use crate::engine::{BudgetStatus, MetricStatus, SampleCounts, State};
 use crate::objective::Matchers;
 use crate::requirement::Finding;
 use crate::server::Status;
@@ -95,6 +95,7 @@ pub fn status(status: &Status) -> String {
     requirements.sort_by_key(|requirement| std::cmp::Reverse(requirement.state));
     let mut rows = Vec::new();
     let mut remarks = Vec::new();
+    let mut periods = std::collections::BTreeSet::new();
     for requirement in requirements {
         for metric in &requirement.metrics {
             rows.push([
@@ -127,9 +128,10 @@ pub fn status(status: &Status) -> String {
                     remarks.push(remark);
                 }
             }
+            periods.extend(metric.budget.as_ref().and_then(BudgetStatus::period_in_words));
         }
     }
-    remarks.extend(status.problems.iter().cloned().chain(samples(&status.samples)));
+    remarks.extend(periods.into_iter().chain(status.problems.iter().cloned()).chain(samples(&status.samples)));
     let remarks: Vec<_> = remarks.iter().map(|remark| printable(remark)).collect();
     let header = ["REQUIREMENT", "METRIC", "STATE", "ALERT", "VALUE", "TARGET", "SAMPLES", "INTENT"];
     format!("{}\n\n{}", table(header, rows), remarks.join("\n"))

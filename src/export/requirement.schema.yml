@@ -193,7 +193,12 @@ definitions:
         type: [object, "null"]
         description: Sets the period of the error budget, and has its burn alert
         additionalProperties: false
-        properties: {period: {$ref: "#/definitions/duration"}, alerts: {type: boolean}}
+        properties:
+          period:
+            description: A rolling length, or a period that starts afresh by the calendar
+            anyOf: [{enum: [calendar_week, calendar_month, calendar_quarter]}, {$ref: "#/definitions/duration"}]
+          timezone: {type: string, description: The zone of a calendar period, default: UTC, examples: [Europe/Berlin]}
+          alerts: {type: boolean}
       backend: {type: boolean, description: Whether the metrics backend feeds it}
       query: {type: string, description: "PromQL for the backend, in which $window is the window. Under a time, size or share limit, it needs unit"}
       trust_estimates: {type: boolean, description: Lets an interpolated percentile page}

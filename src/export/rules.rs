@@ -39,6 +39,10 @@ pub fn groups(models: &[Model], quiet_environments: &[String]) -> (Value, Vec<St
             for label in objective.by.iter().filter(|by| model.own_labels().any(|(own, _)| own == *by)) {
                 remark(&format!("its alerts have the group's `{label}`, and not the requirement's"));
             }
+            if let Some(period) = objective.budget.as_ref().map(|it| &it.period).filter(|it| it.calendar().is_some()) {
+                let length = short_duration(period.usual_length());
+                remark(&format!("no rule keeps the budget of {period}; as in the monitor, burn alerts go by {length}"));
+            }
             if objective.period.is_some() {
                 remark("the rules judge it all the time, not hourly or daily");
             }

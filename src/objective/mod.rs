@@ -12,8 +12,9 @@ pub(crate) use matching::Candidate;
 pub use matching::{Binding, Contribution, CrossSeries, Measure, Mismatch, SeriesRole};
 pub use model::{
     Aggregate, BAD_OUTCOMES, BudgetPolicy, Combine, GOOD_OUTCOMES, GoodOrBad, LimitLevel, Model, NoData,
-    OUTCOME_LABELS, Objective, Quantile, TelemetrySource, TraceLinks, Trigger, USUAL_PERIOD, outcome_is_bad,
+    OUTCOME_LABELS, Objective, Quantile, TelemetrySource, TraceLinks, Trigger, outcome_is_bad,
 };
+pub use model::{BudgetPeriod, Calendar, CalendarUnit, Zone};
 pub use parse::ParseError;
 pub use parse::condition::{Condition, Operator, Sentence};
 pub use parse::matchers::Matchers;

@@ -59,6 +59,7 @@ mod reloading;
 mod remote_write;
 mod replay;
 mod reported;
+mod reports;
 mod requirement_tests;
 mod scraping;
 mod senders;

@@ -2,6 +2,7 @@
 
 use super::Group;
 use crate::engine::aggregate;
+use crate::engine::budget::QUARTER_HOUR;
 use crate::engine::clock::EngineClock;
 use crate::engine::evidence::loss::LossCause;
 use crate::engine::plan::CompiledObjective;
@@ -68,7 +69,7 @@ impl Group {
             last_data: self.data.last_data().map(|time| clock.to_wall(time)),
             data_time: self.data.data_time().map(|time| clock.to_wall(time)),
             senders: report,
-            budget: self.budget_status(objective),
+            budget: self.budget_status(objective, clock),
             evidence: self.evidence.found.as_deref().cloned().unwrap_or_default(),
             missing_edges,
             notes,
@@ -90,17 +91,18 @@ impl Group {
         };
         let mut events = EventCounts::default();
         for (time, booked) in std::mem::take(&mut self.budget.unrecorded) {
-            if clock.now().since(time) < LATE_FOR_HISTORY {
+            // As in the budget, what is reported at midnight belongs to the day before.
+            let happened = clock.to_wall(time).shifted(-1);
+            let is_present = happened.floor(QUARTER_HOUR) == clock.wall().floor(QUARTER_HOUR);
+            if is_present && clock.now().since(time) < LATE_FOR_HISTORY {
                 events += booked;
             } else {
-                let time = Some(clock.to_wall(time));
                 points.push(HistoryPoint {
                     key: key(),
-                    time,
+                    time: Some(happened),
                     state: State::NoData,
                     value: None,
-                    total: booked.total,
-                    bad: booked.bad,
+                    events: booked,
                     budget: None,
                 });
             }
@@ -109,18 +111,11 @@ impl Group {
             return;
         }
         let value = self.verdict.measured().map(|it| [it.estimate.value, it.estimate.low.at, it.estimate.high.at]);
-        let budget = self.budget_status(objective).filter(|it| it.total_events > 0.0).and_then(|it| it.remaining);
+        let budget =
+            self.budget_status(objective, clock).filter(|it| it.total_events > 0.0).and_then(|it| it.remaining);
         let Some(point) = points.iter_mut().find(|point| point.time.is_none() && point.key.environment == environment)
         else {
-            points.push(HistoryPoint {
-                key: key(),
-                time: None,
-                state,
-                value,
-                total: events.total,
-                bad: events.bad,
-                budget,
-            });
+            points.push(HistoryPoint { key: key(), time: None, state, value, events, budget });
             return;
         };
         let is_worse =
@@ -128,7 +123,6 @@ impl Group {
         point.value = value.filter(|value| is_worse(*value)).or(point.value);
         point.budget = budget.into_iter().chain(point.budget).reduce(f64::min);
         point.state = point.state.max(state);
-        point.total += events.total;
-        point.bad += events.bad;
+        point.events += events;
     }
 }

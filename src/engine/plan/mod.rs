@@ -111,7 +111,7 @@ impl Plan {
                     window,
                     aggregate,
                     target: objective.target,
-                    allowed_share: objective.budget.map_or(0.0, |it| it.allowed),
+                    allowed_share: objective.budget.as_ref().map_or(0.0, |it| it.allowed),
                     is_ratio: objective.is_ratio(),
                     is_count_or_rate: objective.is_count_or_rate(),
                     needs_whole_reports: !only_worsens(objective),

@@ -1,6 +1,7 @@
 //! What the history is given.
 
 use crate::engine::types::State;
+use crate::engine::window::event_counts::EventCounts;
 use crate::telemetry::Time;
 
 /// Which series of the history a point belongs to.
@@ -23,8 +24,7 @@ pub struct HistoryPoint {
     /// With its lower and upper bound.
     pub value: Option<[f64; 3]>,
     /// The events since the last one.
-    pub total: f64,
-    pub bad: f64,
+    pub events: EventCounts,
     /// What is left of the budget.
     pub budget: Option<f64>,
 }

@@ -44,12 +44,8 @@ impl Objective {
             Some(self.source_in_words(model)),
             self.unit_in_words(),
             self.minimum_in_words(),
-            self.budget.map(|it| {
-                format!(
-                    "Its error budget is {}% of the events of {}.",
-                    (it.allowed * 1e10).round() / 1e8,
-                    short_duration(it.period)
-                )
+            self.budget.as_ref().map(|it| {
+                format!("Its error budget is {}% of the events of {}.", (it.allowed * 1e10).round() / 1e8, it.period)
             }),
             self.trust_estimates
                 .then(|| "An interpolated value is trusted, so it can be critical without proof.".to_owned()),

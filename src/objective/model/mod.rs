@@ -2,13 +2,15 @@
 
 mod aggregate;
 mod budget;
+mod calendar;
 mod describe;
 mod objective;
 mod outcome;
 mod source;
 
 pub use aggregate::{Aggregate, Quantile};
-pub use budget::{BudgetPolicy, USUAL_PERIOD};
+pub use budget::{BudgetPeriod, BudgetPolicy};
+pub use calendar::{Calendar, CalendarUnit, Zone};
 pub use objective::{Combine, LimitLevel, NoData, Objective, Trigger};
 pub use outcome::{BAD_OUTCOMES, GOOD_OUTCOMES, OUTCOME_LABELS, outcome_is_bad};
 pub use source::{GoodOrBad, TelemetrySource};

@@ -105,7 +105,7 @@ impl Objective {
     }
 
     pub fn alerts_on_burn(&self) -> bool {
-        self.budget.is_some_and(|budget| budget.alerts)
+        self.budget.as_ref().is_some_and(|budget| budget.alerts)
     }
 
     /// Whether its query extrapolates or interpolates.

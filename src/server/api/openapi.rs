@@ -69,7 +69,7 @@ pub fn document() -> Value {
     let mut paths = json!({});
     let queries = [
         (schemars::schema_for!(history::TimeRange).to_value(), &["/history/{key}", "/report"][..]),
-        (schemars::schema_for!(Filter).to_value(), &["/status", "/overview", "/report", "/silences"]),
+        (schemars::schema_for!(Filter).to_value(), &["/status", "/overview", "/history/{key}", "/report", "/silences"]),
     ];
     let content = |schema: Schema| json!({"application/json": {"schema": schema}});
     for (method, path, summary, reply) in OPERATIONS {
