@@ -6,10 +6,14 @@ use serde_json::{Value, json};
 
 use crate::objective::parse::duration::short_duration;
 use crate::objective::parse::query::matcher;
-use crate::objective::{BudgetPolicy, GOOD_OUTCOMES, GoodOrBad, Model, Objective};
+use crate::objective::{
+    BudgetPeriod, BudgetPolicy, Calendar, CalendarUnit, GOOD_OUTCOMES, GoodOrBad, Model, Objective,
+};
 use crate::promql::{Expr, RuleBuilder, Selection, Shape};
 
 const MAX_NAME_CHARS: usize = 63;
+/// A Monday, so it begins a week as well as a month and a quarter.
+const CALENDAR_START: &str = "2024-01-01 00:00:00";
 
 /// Also returns what could not be carried over.
 pub fn documents(models: &[Model]) -> (Vec<Value>, Vec<String>) {
@@ -18,7 +22,7 @@ pub fn documents(models: &[Model]) -> (Vec<Value>, Vec<String>) {
     for model in models {
         for objective in &model.objectives {
             let mut lost = Vec::new();
-            if let Some((budget, ratio)) = objective.budget.zip(ratio(model, objective, &mut lost)) {
+            if let Some((budget, ratio)) = objective.budget.as_ref().zip(ratio(model, objective, &mut lost)) {
                 documents.push(document(model, objective, budget, &ratio));
                 lost.push("its window, alerts, minimum sample size and responses are left out, and all environments count as one".into());
             } else {
@@ -32,10 +36,8 @@ pub fn documents(models: &[Model]) -> (Vec<Value>, Vec<String>) {
     (documents, remarks)
 }
 
-fn document(model: &Model, objective: &Objective, budget: BudgetPolicy, ratio: &Value) -> Value {
+fn document(model: &Model, objective: &Objective, budget: &BudgetPolicy, ratio: &Value) -> Value {
     let name = name(model, objective);
-    // OpenSLO has no seconds.
-    let in_minutes = |length: Duration| short_duration(Duration::from_mins(length.as_secs().div_ceil(60)));
     let mut goal =
         json!({"displayName": clipped(&objective.name), "target": ((1.0 - budget.allowed) * 1e12).round() / 1e12});
     if objective.query.is_some() {
@@ -56,11 +58,31 @@ fn document(model: &Model, objective: &Objective, budget: BudgetPolicy, ratio: &
         "spec": {
             "service": model.key.domain().to_lowercase(),
             "indicator": {"metadata": {"name": name}, "spec": {"ratioMetric": ratio}},
-            "timeWindow": [{"duration": in_minutes(budget.period), "isRolling": true}],
+            "timeWindow": [time_window(&budget.period)],
             "budgetingMethod": if objective.query.is_some() { "RatioTimeslices" } else { "Occurrences" },
             "objectives": [goal],
         },
     })
+}
+
+/// OpenSLO has no seconds.
+fn in_minutes(length: Duration) -> String {
+    short_duration(Duration::from_mins(length.as_secs().div_ceil(60)))
+}
+
+fn time_window(period: &BudgetPeriod) -> Value {
+    match period {
+        BudgetPeriod::Rolling(length) => json!({"duration": in_minutes(*length), "isRolling": true}),
+        BudgetPeriod::Calendar(Calendar { unit, zone }) => {
+            let duration = match unit {
+                CalendarUnit::Week => "1w",
+                CalendarUnit::Month => "1M",
+                CalendarUnit::Quarter => "1Q",
+            };
+            let calendar = json!({"startTime": CALENDAR_START, "timeZone": zone.name()});
+            json!({"duration": duration, "isRolling": false, "calendar": calendar})
+        }
+    }
 }
 
 /// A label of DNS, which the metric's place keeps distinct where it is cut.

@@ -34,9 +34,10 @@ impl Burn {
 /// Each alert's level, windows and factor. Below 1 the budget outlasts the period, which is no news.
 pub fn burns(policy: &BudgetPolicy) -> impl Iterator<Item = (Level, [Duration; 2], f64)> {
     let alerts = BURNS.into_iter().map(|(level, hours, share)| (level, HOUR * hours, share));
-    let fitting = alerts.filter(|(_, long, _)| policy.alerts && *long <= policy.period);
-    fitting.map(|(level, long, share)| {
-        (level, [long, long / SHORT_PART], (share * policy.period.div_duration_f64(long)).max(1.0))
+    let period = policy.period.usual_length();
+    let fitting = alerts.filter(move |(_, long, _)| policy.alerts && *long <= period);
+    fitting.map(move |(level, long, share)| {
+        (level, [long, long / SHORT_PART], (share * period.div_duration_f64(long)).max(1.0))
     })
 }
 

@@ -1,6 +1,7 @@
 //! Error budgets: the bad events of a long period, and how fast they come.
 
 pub mod burn_rate;
+pub mod compliance;
 pub mod join;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -9,10 +10,10 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::engine::clock::EngineClock;
 use crate::engine::snapshot::saved_struct;
 use crate::engine::window::event_counts::EventCounts;
 use crate::objective::BudgetPolicy;
-use crate::objective::parse::duration;
 use crate::telemetry::{Labels, Time};
 use crate::text::tidy;
 use burn_rate::{Burn, burns};
@@ -20,12 +21,26 @@ use join::GoodTotalJoin;
 
 const HOUR: Duration = Duration::from_secs(3600);
 const HISTORY_STEP: Duration = Duration::from_secs(10);
-const MAX_UNRECORDED: usize = 64;
+/// In every time zone, days begin on a multiple of this.
+pub const QUARTER_HOUR: Duration = Duration::from_secs(900);
+/// Past this many, what waits for the history is kept by the quarter hour, for a day.
+const MAX_FINE_UNRECORDED: usize = 32;
+const MAX_UNRECORDED: usize = MAX_FINE_UNRECORDED + 96;
 const BINS_OF_THE_PERIOD: u32 = 120;
 const BINS_OF_A_WINDOW: u32 = 30;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BudgetStatus {
+    /// A length such as `30d`, or `calendar_week`, `calendar_month` or `calendar_quarter`.
     pub period: String,
+    /// When the present calendar period began. A rolling period has neither this nor the next two.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub period_start: Option<Time>,
+    /// When the budget starts afresh.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub period_end: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timezone: Option<String>,
     /// 1 when untouched, and negative when overspent. Null for a ready-made value, which has no events.
     pub remaining: Option<f64>,
     /// The bounds of `remaining` that the data proves.
@@ -33,13 +48,22 @@ pub struct BudgetStatus {
     pub remaining_high: Option<f64>,
     /// Over the last hour. At 1, the budget lasts just the period. Null without events.
     pub burn_rate: Option<f64>,
-    /// The share of the period in which events were being counted.
+    /// The share of the period in which events were being counted. Of a calendar period, only the part that has passed counts.
     pub coverage: f64,
     pub total_events: f64,
     pub bad_events: f64,
 }
 
 impl BudgetStatus {
+    /// When a calendar period began and ends.
+    pub fn period_in_words(&self) -> Option<String> {
+        let (period, zone) = (&self.period, self.timezone.as_ref()?);
+        Some(format!(
+            "The {period} budgets in {zone} began at {}, and end at {}.",
+            self.period_start?, self.period_end?
+        ))
+    }
+
     /// Of those that have had events.
     pub fn least<'a>(all: impl Iterator<Item = &'a Self>) -> Option<&'a Self> {
         all.filter(|it| it.total_events > 0.0).reduce(|a, b| if b.remaining < a.remaining { b } else { a })
@@ -89,11 +113,11 @@ struct Bin {
 }
 
 impl Ring {
-    fn add(&mut self, bins: u32, time: Time, events: EventCounts, seconds: f64) {
+    /// `until` is where the bin of `time` ends.
+    fn add(&mut self, time: Time, until: Time, events: EventCounts, seconds: f64) {
         if events.is_empty() && seconds == 0.0 {
             return;
         }
-        let until = time.ceil(self.length / bins);
         let index = self.bins.partition_point(|bin| bin.until < time);
         match self.bins.get_mut(index).filter(|bin| bin.until <= until) {
             Some(bin) => {
@@ -104,18 +128,20 @@ impl Ring {
         }
     }
 
-    fn events(&self) -> EventCounts {
-        let mut sum = EventCounts::default();
-        for bin in &self.bins {
-            sum += bin.events;
+    /// The events and the seconds of the bins that end after `start`.
+    fn after(&self, start: Time) -> (EventCounts, f64) {
+        let mut events = EventCounts::default();
+        let mut seconds = 0.0;
+        for bin in self.bins.iter().filter(|bin| bin.until > start) {
+            events += bin.events;
+            seconds += bin.seconds;
         }
-        sum
+        (events, seconds)
     }
+}
 
-    /// How much of its length has such seconds.
-    fn share(&self) -> f64 {
-        (self.bins.iter().fold(0.0, |sum, bin| sum + bin.seconds) / self.length.as_secs_f64()).min(1.0)
-    }
+fn share(seconds: f64, length: Duration) -> f64 {
+    if length.is_zero() { 0.0 } else { (seconds / length.as_secs_f64()).min(1.0) }
 }
 
 impl Budget {
@@ -143,8 +169,10 @@ impl Budget {
                 .next()
                 .unwrap_or(Ring { length, bins: VecDeque::new() })
         };
-        self.rings =
-            [Ring { length: policy.period, bins: period }].into_iter().chain(lengths.into_iter().map(ring)).collect();
+        self.rings = [Ring { length: policy.period.greatest_length(), bins: period }]
+            .into_iter()
+            .chain(lengths.into_iter().map(ring))
+            .collect();
         self.limit = policy.limit;
     }
 
@@ -154,10 +182,11 @@ impl Budget {
         gap.filter(|gap| *gap <= window + window / 4).unwrap_or_default()
     }
 
-    /// `time` is that of the events, which may lie in the past.
+    /// `time` is that of the events, which may lie in the past. What is reported at midnight has happened before it.
     pub fn book(
         &mut self,
         policy: &BudgetPolicy,
+        clock: EngineClock,
         time: Time,
         BudgetIncrement { events, observed, watched }: BudgetIncrement,
     ) {
@@ -166,16 +195,25 @@ impl Budget {
             self.make_rings(policy);
         }
         if !events.is_empty() {
-            // Nobody takes them where there is no history.
-            let is_full = self.unrecorded.len() >= MAX_UNRECORDED;
-            match self.unrecorded.last_mut().filter(|(last, _)| is_full || last.distance_to(time) < HISTORY_STEP) {
-                Some((_, unrecorded)) => *unrecorded += events,
-                None => self.unrecorded.push((time, events)),
-            }
+            self.keep_for_history(time, events);
         }
-        for (index, ring) in self.rings.iter_mut().enumerate() {
-            let (bins, length) = if index == 0 { (BINS_OF_THE_PERIOD, observed) } else { (BINS_OF_A_WINDOW, watched) };
-            ring.add(bins, time, events, length.as_secs_f64());
+        let Some((period, windows)) = self.rings.split_first_mut() else { return };
+        // No bin holds events of two calendar periods, so a late one goes to its own and nothing has to be reset.
+        let end = policy.period.calendar().map(|it| clock.to_engine(it.period_at(clock.to_wall(time).shifted(-1)).end));
+        let until = time.ceil(period.length / BINS_OF_THE_PERIOD).min(end.unwrap_or(Time::MAX));
+        period.add(time, until, events, observed.as_secs_f64());
+        for window in windows {
+            window.add(time, time.ceil(window.length / BINS_OF_A_WINDOW), events, watched.as_secs_f64());
+        }
+    }
+
+    fn keep_for_history(&mut self, time: Time, events: EventCounts) {
+        // Nobody takes them where there is no history.
+        let is_full = self.unrecorded.len() >= MAX_UNRECORDED;
+        let step = if self.unrecorded.len() < MAX_FINE_UNRECORDED { HISTORY_STEP } else { QUARTER_HOUR };
+        match self.unrecorded.last_mut().filter(|(last, _)| is_full || last.ceil(step) == time.ceil(step)) {
+            Some((_, unrecorded)) => *unrecorded += events,
+            None => self.unrecorded.push((time, events)),
         }
     }
 
@@ -193,11 +231,18 @@ impl Budget {
     /// A window's events, and how much of it was watched.
     fn over(&self, window: Duration) -> (EventCounts, f64) {
         let ring = self.rings.iter().skip(1).find(|ring| ring.length == window);
-        ring.map(|ring| (ring.events(), ring.share())).unwrap_or_default()
+        let (events, seconds) = ring.map(|ring| ring.after(Time::MIN)).unwrap_or_default();
+        (events, share(seconds, window))
     }
 
-    pub fn status(&self, policy: &BudgetPolicy, is_ready_made: bool) -> BudgetStatus {
-        let all = self.rings.first().map(Ring::events).unwrap_or_default();
+    pub fn status(&self, policy: &BudgetPolicy, clock: EngineClock, is_ready_made: bool) -> BudgetStatus {
+        let calendar = policy.period.calendar();
+        let present = calendar.map(|it| it.period_at(clock.wall()));
+        let (start, length) = match &present {
+            Some(period) => (clock.to_engine(period.start), clock.wall().since(period.start)),
+            None => (Time::MIN, policy.period.usual_length()),
+        };
+        let (all, observed) = self.rings.first().map(|ring| ring.after(start)).unwrap_or_default();
         let hour = self.over(HOUR).0;
         let spent =
             |bad: f64, total: f64| (total > 0.0).then(|| tidy(bad.clamp(0.0, total) / total / policy.allowed, &[]));
@@ -207,12 +252,15 @@ impl Budget {
                 .map(|spent| tidy(1.0 - spent, &[]))
         };
         BudgetStatus {
-            period: duration::short_duration(policy.period),
+            period: policy.period.name(),
+            period_start: present.as_ref().map(|it| it.start),
+            period_end: present.map(|it| it.end),
+            timezone: calendar.map(|it| it.zone.name().to_owned()),
             remaining: left(all.bad),
             remaining_low: left(all.most_bad),
             remaining_high: left(all.least_bad),
             burn_rate: spent(hour.bad, hour.total),
-            coverage: tidy(self.rings.first().map_or(0.0, Ring::share), &[]),
+            coverage: tidy(share(observed, length), &[]),
             total_events: all.total,
             bad_events: all.bad.min(all.total).max(0.0),
         }

@@ -7,6 +7,7 @@ use crate::engine::aggregate::{Aggregated, ValueKind};
 use crate::engine::budget::burn_rate::Burn;
 use crate::engine::budget::join::Pair;
 use crate::engine::budget::{Budget, BudgetIncrement, BudgetStatus};
+use crate::engine::clock::EngineClock;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::types::State;
 use crate::engine::window::event_counts::EventCounts;
@@ -43,12 +44,12 @@ impl Group {
         let observed = self.budget.observed_time(self.data.last_data().min(Some(step.time)), compiled.window);
         if !is_void {
             for (time, events) in unbooked {
-                self.budget.book(policy, time, BudgetIncrement { events, ..BudgetIncrement::default() });
+                self.budget.book(policy, context.clock, time, BudgetIncrement { events, ..BudgetIncrement::default() });
             }
             let observed = observed * u32::from(counts_events(&self.verdict));
             let increment =
                 BudgetIncrement { observed, watched: step.elapsed.max(observed), ..BudgetIncrement::default() };
-            self.budget.book(policy, step.time, increment);
+            self.budget.book(policy, context.clock, step.time, increment);
         }
         // Without data, the budget's period moves on by the clock.
         self.budget.expire(if step.is_last && self.verdict.aggregated == Aggregated::Missing {
@@ -66,12 +67,13 @@ impl Group {
         unreported: EventCounts,
     ) -> (Verdict, Option<Burn>) {
         // While nothing can be booked, the target must speak for itself.
-        let policy = objective.budget.filter(|it| it.alerts && counts_events(&verdict) && !self.budget.join.has_lapsed);
+        let policy =
+            objective.budget.as_ref().filter(|it| it.alerts && counts_events(&verdict) && !self.budget.join.has_lapsed);
         let Some((policy, measured)) = policy.zip(verdict.measured().filter(|it| it.is_whole_or_thin())) else {
             return (verdict, None);
         };
         let by_conditions = verdict::without_target(objective, measured);
-        let burn = self.budget.find_burn(&policy, unreported, objective.min_samples, objective.trust_estimates);
+        let burn = self.budget.find_burn(policy, unreported, objective.min_samples, objective.trust_estimates);
         let effective = match burn.filter(|burn| Some(burn.level) > by_conditions.level) {
             Some(burn) => {
                 Comparison { level: Some(burn.level), cause: None, is_proven: burn.is_proven, ..by_conditions }
@@ -83,8 +85,8 @@ impl Group {
         (Verdict { state, effective, highest: effective.level, ..verdict }, burn)
     }
 
-    pub fn budget_status(&self, objective: &Objective) -> Option<BudgetStatus> {
+    pub fn budget_status(&self, objective: &Objective, clock: EngineClock) -> Option<BudgetStatus> {
         let is_ready_made = self.verdict.measured().is_some_and(|it| it.kind == ValueKind::Latest);
-        objective.budget.as_ref().map(|policy| self.budget.status(policy, is_ready_made))
+        objective.budget.as_ref().map(|policy| self.budget.status(policy, clock, is_ready_made))
     }
 }

@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{ChangeSet, NewRequirement};
-use crate::objective::parse::duration::short_duration;
+use crate::objective::BudgetPeriod;
 use crate::requirement::{Key, Type, single_spaced};
 use crate::telemetry::name;
 use indicator::Indicator;
@@ -37,7 +37,7 @@ pub struct Slo {
     description: String,
     /// The share of good events, in percent.
     target: f64,
-    period: Duration,
+    period: BudgetPeriod,
     measure: Measure,
     /// Labels that the file groups by, outside its queries.
     by: Vec<String>,
@@ -96,7 +96,10 @@ impl Slo {
         if !self.by.is_empty() {
             metric.telemetry["by"] = json!(self.by);
         }
-        metric.telemetry["budget"] = json!({"period": short_duration(self.period)});
+        metric.telemetry["budget"] = json!({"period": self.period.name()});
+        if let Some(calendar) = self.period.calendar() {
+            metric.telemetry["budget"]["timezone"] = calendar.zone.name().into();
+        }
         if !self.alerts {
             metric.telemetry["alert"] = false.into();
         }
@@ -158,7 +161,8 @@ impl ChangeSet<'_> {
             });
         }
         let (operator, side, bound) = if is_upper_limit { ("<=", "below", "most") } else { (">=", "above", "least") };
-        let period = short_duration(slo.period);
+        let period = &slo.period;
+        let counted = period.calendar().map_or(format!("its last {period}"), |it| format!("the events of {it}"));
         let service = single_spaced(&slo.service);
         let sentence = format!("The {service} service SHALL keep {metric} at or {side} {limit} {unit} over {period}.");
         let left_out = lost.iter().map(|what| format!("- {what}\n")).collect::<String>();
@@ -171,7 +175,7 @@ impl ChangeSet<'_> {
             "acceptance_criteria": [{
                 "criterion": sentence,
                 "testable": true,
-                "test_scenario": format!("Given the service is in production\nWhen its last {period} are counted\nThen {metric} is at {bound} {limit} {unit}\n"),
+                "test_scenario": format!("Given the service is in production\nWhen {counted} are counted\nThen {metric} is at {bound} {limit} {unit}\n"),
             }],
             "metrics": [{
                 "name": metric,

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use jiff::civil::DateTime;
 use serde_json::Value;
 
 use super::indicator::{Indicator, enclosed, with_window};
 use super::{Carried, Found, Measure, PERIODS, Slo, name_the_rest, percentage, text};
-use crate::objective::USUAL_PERIOD;
 use crate::objective::parse::duration::short_duration;
+use crate::objective::{BudgetPeriod, Calendar, CalendarUnit, Zone};
 
 /// The second is its name in Kubernetes, where a group needs a dot.
 const VERSIONS: [&str; 2] = ["openslo/v1", "openslo.com/v1"];
@@ -139,9 +140,12 @@ impl<'a> SloReader<'a> {
         })
     }
 
-    fn period(&mut self, window: &Value) -> Duration {
-        if window["isRolling"] == false || window["calendar"].is_object() {
-            self.lost.push("its window follows the calendar, and becomes a rolling one".into());
+    fn period(&mut self, window: &Value) -> BudgetPeriod {
+        if !window["isRolling"].as_bool().unwrap_or(!window["calendar"].is_object()) {
+            if let Some(calendar) = self.calendar(window) {
+                return BudgetPeriod::Calendar(calendar);
+            }
+            self.lost.push("its calendar window is no week, month (1M) or quarter, and becomes a rolling one".into());
         }
         let period = length(&window["duration"]).filter(|period| PERIODS.contains(period));
         if period.is_none() && !window.is_null() {
@@ -150,7 +154,24 @@ impl<'a> SloReader<'a> {
                 window["duration"]
             ));
         }
-        period.unwrap_or(USUAL_PERIOD)
+        period.map(BudgetPeriod::Rolling).unwrap_or_default()
+    }
+
+    fn calendar(&mut self, window: &Value) -> Option<Calendar> {
+        let (unit, begins) = match window["duration"].as_str()? {
+            "1w" | "7d" => (CalendarUnit::Week, "Monday"),
+            "1M" => (CalendarUnit::Month, "the 1st"),
+            "1Q" | "3M" => (CalendarUnit::Quarter, "the 1st of January, April, July and October"),
+            _ => return None,
+        };
+        let [start, zone] = ["startTime", "timeZone"].map(|key| text(&window["calendar"][key]));
+        let is_aligned = |start: DateTime| start == DateTime::from(unit.first_day(start.date()));
+        if !(start.is_empty() || start.parse().is_ok_and(is_aligned)) {
+            self.lost.push(format!("its periods begin at midnight on {begins}, whatever its `startTime` of {start}"));
+        }
+        let zone = Zone::named(if zone.is_empty() { "UTC" } else { &zone })
+            .map_err(|why| self.lost.push(format!("{}, so its calendar is that of UTC", why.message)));
+        Some(Calendar { unit, zone: zone.unwrap_or_default() })
     }
 
     fn indicator(&mut self, sli: &Value, objective: &Value) -> Result<Indicator, &'static str> {

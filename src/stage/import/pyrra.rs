@@ -7,7 +7,7 @@ use super::counters::parse;
 use super::indicator::{Indicator, summed};
 use super::{Carried, Found, Measure, PERIODS, Slo, name_the_rest, percentage, text};
 use crate::objective::parse::duration::duration;
-use crate::objective::{Aggregate, Selector, USUAL_PERIOD};
+use crate::objective::{Aggregate, BudgetPeriod, Selector};
 
 /// Pyrra hands on the labels that start so.
 const PREFIX: &str = "pyrra.dev/";
@@ -60,7 +60,7 @@ fn one(document: &Value) -> Result<Slo, &'static str> {
         name,
         description: text(&spec["description"]),
         target,
-        period: period.unwrap_or(USUAL_PERIOD),
+        period: period.map(BudgetPeriod::Rolling).unwrap_or_default(),
         measure,
         by,
         alerts: alerts(&spec["alerting"], &mut lost),

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::indicator::{Indicator, enclosed, with_window};
 use super::{Carried, Found, Measure, Slo, name_the_rest, percentage, text};
-use crate::objective::USUAL_PERIOD;
+use crate::objective::BudgetPeriod;
 
 pub fn read(documents: &[Value]) -> Found {
     let mut found = Found::default();
@@ -64,7 +64,7 @@ fn one(spec: &Value, slo: &Value) -> Result<Slo, &'static str> {
         name: Some(text(&slo["name"])).filter(|it| !it.is_empty()).ok_or("it has no `name`")?,
         description: text(&slo["description"]),
         target: percentage(&slo["objective"], 1.0).ok_or("its `objective` is not a percentage between 0 and 100")?,
-        period: USUAL_PERIOD,
+        period: BudgetPeriod::default(),
         measure: Measure::Share(indicator),
         by: Vec::new(),
         alerts: disabled != [true; 2],
