@@ -1,24 +1,48 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::client::{Address, with_match};
 use super::output::{self, plural};
-use crate::engine::BudgetStatus;
-use crate::markdown::table;
-use crate::objective::Matchers;
-use crate::objective::parse::duration;
+use crate::engine::{BudgetStatus, PeriodVerdict, WholePeriod};
+use crate::markdown::{self, table};
+use crate::objective::{Matchers, Zone};
 use crate::requirement::files::Draft;
-use crate::server::api::history::{Compliance, ComplianceReport, MetricCompliance};
+use crate::server::api::history::{ComplianceOutcome, ComplianceReport};
 use crate::text::printable_json;
+
+const METRIC_COLUMNS: [&str; 11] = [
+    "Requirement",
+    "Metric",
+    "Target",
+    "Had data",
+    "Judged",
+    "Ok",
+    "Critical",
+    "Good events",
+    "Budget left now",
+    "Events",
+    "Whole period",
+];
+const LEGEND: &str = "Had data and Judged are the shares of the time with data, and with enough of it in one window for a verdict. \
+    Ok and Critical are shares of the judged time. Whole period judges the target on all events together, of all groups. \
+    An outcome is the worst of both. Events leave out maintenance, and outcomes quiet environments.";
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// How far back it goes
-    #[arg(long, default_value = "30d", value_name = "LENGTH", value_parser = duration::duration)]
-    since: Duration,
+    /// A calendar month, such as 2026-12
+    #[arg(long, conflicts_with_all = ["since", "until"])]
+    month: Option<String>,
+    /// How far back from its end it goes, or the date or time at which it starts [default: 30d]
+    #[arg(long, value_name = "LENGTH|TIME")]
+    since: Option<String>,
+    /// How long ago it ends, or the date or time at which it does. A date is not included [default: now]
+    #[arg(long, value_name = "LENGTH|TIME")]
+    until: Option<String>,
+    /// The zone of the month, and of dates and times, such as Europe/Berlin [default: UTC]
+    #[arg(long, value_name = "ZONE")]
+    timezone: Option<String>,
     /// Only what these matchers pick, such as '{owner="payments"}'
     #[arg(long = "match", value_name = "MATCHERS")]
     matchers: Option<Matchers>,
@@ -37,9 +61,13 @@ enum ReportFormat {
     Json,
 }
 
-pub fn run(Arguments { since, matchers, out, format, monitor }: Arguments) -> Result<ExitCode> {
-    let path = format!("/api/v1/report?since={}", duration::short_duration(since));
-    let reply = monitor.get(&with_match(&path, matchers.as_ref()))?;
+pub fn run(Arguments { month, since, until, timezone, matchers, out, format, monitor }: Arguments) -> Result<ExitCode> {
+    let since = since.or(month.is_none().then(|| "30d".to_owned()));
+    let given = [("month", month), ("since", since), ("until", until), ("timezone", timezone)];
+    let query = url::form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(given.into_iter().filter_map(|(name, value)| Some((name, value?))))
+        .finish();
+    let reply = monitor.get(&with_match(&format!("/api/v1/report?{query}"), matchers.as_ref()))?;
     output::warn_if_none(&reply["requirements"], matchers.as_ref());
     let text = match format {
         ReportFormat::Json => printable_json(&format!("{reply:#}")),
@@ -56,24 +84,6 @@ pub fn run(Arguments { since, matchers, out, format, monitor }: Arguments) -> Re
     Ok(ExitCode::SUCCESS)
 }
 
-/// From best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum ComplianceOutcome {
-    Met,
-    Unobserved,
-    Warned,
-    Breached,
-}
-
-fn outcome(MetricCompliance { summary, .. }: &MetricCompliance) -> ComplianceOutcome {
-    let times = [
-        (summary.critical_seconds, ComplianceOutcome::Breached),
-        (summary.warning_seconds, ComplianceOutcome::Warned),
-        (summary.ok_seconds, ComplianceOutcome::Met),
-    ];
-    times.into_iter().find(|(seconds, _)| *seconds > 0.0).map_or(ComplianceOutcome::Unobserved, |(_, outcome)| outcome)
-}
-
 /// Only all is 100%, and only nothing is 0%.
 fn percent(part: f64, whole: f64) -> String {
     let share = (part / whole).min(1.0);
@@ -85,20 +95,33 @@ fn percent(part: f64, whole: f64) -> String {
     }
 }
 
-fn markdown(ComplianceReport { from, to, requirements }: &ComplianceReport) -> String {
-    let worst = |it: &Compliance| {
-        it.metrics.iter().filter(|metric| !metric.quiet).map(outcome).max().unwrap_or(ComplianceOutcome::Unobserved)
+/// The verdict on all events together, and what that leaves of the period's own budget.
+fn whole_period(whole: WholePeriod) -> String {
+    let verdict = match whole.verdict {
+        PeriodVerdict::Met => "met",
+        PeriodVerdict::Missed => "missed",
+        PeriodVerdict::Undecided => "undecided",
+        PeriodVerdict::TooFewEvents => return "too few events".to_owned(),
     };
-    let words = |outcome| ["met whenever judged", "never judged", "had warnings", "breached"][outcome as usize];
+    let [low, high] = [whole.remaining_low, whole.remaining_high].map(|left| format!("{:.1}%", left * 100.0));
+    format!("{verdict}, {} of the budget left", if low == high { low } else { format!("{low} to {high}") })
+}
+
+fn markdown(
+    ComplianceReport { from, to, timezone, elapsed_seconds, notes, requirements, .. }: &ComplianceReport,
+) -> String {
+    let words = |outcome: ComplianceOutcome| {
+        ["met whenever judged", "never judged", "had warnings", "breached"][outcome as usize]
+    };
     let mut sorted: Vec<_> = requirements.iter().collect();
-    sorted.sort_by_key(|it| std::cmp::Reverse(worst(it)));
+    sorted.sort_by_key(|it| std::cmp::Reverse(it.outcome));
     let counts =
-        sorted.chunk_by(|a, b| worst(a) == worst(b)).map(|same| format!("{} {}", same.len(), words(worst(same[0]))));
+        sorted.chunk_by(|a, b| a.outcome == b.outcome).map(|same| format!("{} {}", same.len(), words(same[0].outcome)));
     let of_requirements = sorted.iter().map(|it| {
         [
             it.id.to_string(),
             it.title.clone(),
-            words(worst(it)).to_owned(),
+            words(it.outcome).to_owned(),
             it.critical_alerts.to_string(),
             it.intent.clone().unwrap_or("-".into()),
         ]
@@ -117,21 +140,29 @@ fn markdown(ComplianceReport { from, to, requirements }: &ComplianceReport) -> S
                 it.id.to_string(),
                 format!("{}{place}{}", metric.name, if metric.quiet { " (quiet)" } else { "" }),
                 metric.threshold.to_string(),
-                percent(judged, to.since(*from).as_secs_f64()),
+                percent(summary.recorded_seconds, *elapsed_seconds),
+                percent(judged, *elapsed_seconds),
                 percent(summary.ok_seconds, judged),
                 percent(summary.critical_seconds, judged),
                 percent(summary.good_events, summary.total_events),
                 metric.budget.as_ref().and_then(left).unwrap_or("-".into()),
+                format!("{:.0}", summary.total_events),
+                metric.whole_period.map_or("-".into(), whole_period),
             ]
         });
-    let [from, to] = [from, to].map(|time| time.timestamp().strftime("%Y-%m-%d %H:%M UTC"));
-    [
+    let zone = Zone::named(timezone).unwrap_or_default();
+    let [from, to] = [from, to].map(|time| format!("{} {}", zone.shown(*time), zone.name()));
+    let counts = counts.collect::<Vec<_>>().join(", ");
+    let mut parts = vec![
         "# Compliance report".to_owned(),
-        format!("From {from} to {to}. Of {}: {}.", plural(sorted.len(), "requirement"), counts.collect::<Vec<_>>().join(", ")),
+        format!("From {from} to {to}. Of {}: {counts}.", plural(sorted.len(), "requirement")),
+    ];
+    parts.extend(notes.iter().map(|note| format!("**{}**", markdown::plain(note))));
+    parts.extend([
         table(["Requirement", "Title", "Outcome", "Critical alerts", "Open intent"], of_requirements.collect()),
         "## Metrics".to_owned(),
-        table(["Requirement", "Metric", "Target", "Judged", "Ok", "Critical", "Good events", "Budget left now"], of_metrics.collect()),
-        "Judged is the share of the time that had a verdict; nothing is known of the rest. Ok and Critical are shares of that. Events leave out maintenance, and outcomes quiet environments.".to_owned(),
-    ]
-    .join("\n\n")
+        table(METRIC_COLUMNS, of_metrics.collect()),
+        LEGEND.to_owned(),
+    ]);
+    parts.join("\n\n")
 }

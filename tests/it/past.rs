@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use homeostat::engine::{HistoryKey, HistoryPoint, State};
+use homeostat::engine::{EventCounts, HistoryKey, HistoryPoint, State};
 use homeostat::store::history::{History, Retention};
 use homeostat::telemetry::Time;
 
@@ -18,8 +18,7 @@ fn point(metric: &str, value: f64, state: State) -> HistoryPoint {
         time: None,
         state,
         value: Some([value, value - 1.5, value + 1.5]),
-        total: 1000.0,
-        bad: 3.0,
+        events: EventCounts { total: 1000.0, bad: 3.0, least_bad: 3.0, most_bad: 3.0 },
         budget: Some(1.0 - value / 400.0),
     }
 }
@@ -53,8 +52,9 @@ fn coarser_steps_keep_the_mean_the_bounds_the_events_and_the_gaps() {
     let curve = history.curves(KEY, &[at(0.0), at(300.0)], Duration::from_secs(300)).unwrap().remove(0);
     let lists = [curve.value, curve.low, curve.high, curve.good_events, curve.total_events, curve.budget_remaining];
     assert_eq!(lists, [145.0, -1.5, 291.5, 29_910.0, 30_000.0, 0.275].map(|first| vec![Some(first), None]));
-    for step in [10, 300, 3600] {
-        let summaries = history.summaries(&(at(0.0)..at(900.0)), Duration::from_secs(step)).unwrap();
+    // Each age is answered from another step.
+    for age in [900, DAY, 8 * DAY] {
+        let summaries = history.totals(&(at(0.0)..at(900.0)), at(age.into())).unwrap().summaries;
         let it = &summaries[&(KEY.into(), "a".into())][0];
         assert_eq!([it.ok_seconds, it.critical_seconds, it.total_events], [200.0, 110.0, 31_000.0]);
     }
@@ -67,7 +67,7 @@ fn each_step_is_kept_for_its_time_and_the_size_stays_bounded() {
     let history = open(&workspace);
     // No finer than each stretch is kept at the end.
     let seconds = (0..end - 8 * DAY)
-        .step_by(3600)
+        .step_by(900)
         .chain((end - 8 * DAY..end - 18_000).step_by(300))
         .chain((end - 18_000..=end).step_by(10));
     note(&history, seconds, |second| {
@@ -87,7 +87,7 @@ fn each_step_is_kept_for_its_time_and_the_size_stays_bounded() {
         .query_row("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", [], |row| row.get(0))
         .unwrap();
     println!("{} bytes a metric", bytes / 10);
-    assert!(bytes / 10 < 400_000, "{bytes}");
+    assert!(bytes / 10 < 450_000, "{bytes}");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //! its size nor its loss touches what alerts depend on.
 
 mod reading;
+mod totals;
 mod writing;
 
 use std::path::{Path, PathBuf};
@@ -11,9 +12,10 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use reading::{HistorySeries, HistorySummary};
+pub use reading::HistorySeries;
+pub use totals::{HistorySummary, HistoryTotals};
 
-use crate::engine::{Alert, AlertChange, EndReason, HistoryPoint};
+use crate::engine::{Alert, AlertChange, EndReason, HistoryPoint, QUARTER_HOUR};
 use crate::telemetry::{Labels, Time};
 
 pub(super) const NAME: &str = "history.db";
@@ -40,6 +42,19 @@ impl Retention {
     fn tiers(self) -> [(Duration, Duration); 3] {
         [(self.step, HOUR * 4), (FIVE_MINUTES, HOUR * 24 * 7), (HOUR, self.keep)]
             .map(|(step, kept)| (step, kept.min(self.keep)))
+    }
+
+    /// Each resolution that `time` is written in. Some zones' months begin within an hour of UTC, so
+    /// around the turn of a month there are quarter hours too.
+    fn tiers_at(self, time: Time) -> impl Iterator<Item = (Duration, Duration)> {
+        let month = |time: Time| jiff::tz::Offset::UTC.to_datetime(time.timestamp()).month();
+        let is_turn = month(time - HOUR * 12) != month(time + HOUR * 14);
+        self.all_tiers().into_iter().filter(move |(step, _)| is_turn || *step != QUARTER_HOUR)
+    }
+
+    fn all_tiers(self) -> [(Duration, Duration); 4] {
+        let [finest, minutes, hours] = self.tiers();
+        [finest, minutes, (QUARTER_HOUR, self.keep), hours]
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Result};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{HOUR, History, HistoryEvent, seconds};
 use crate::telemetry::Time;
@@ -32,28 +32,17 @@ pub struct HistorySeries {
     pub budget_remaining: Vec<Option<f64>>,
 }
 
-/// One metric in one environment, over a stretch of time.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct HistorySummary {
-    pub environment: String,
-    pub ok_seconds: f64,
-    pub warning_seconds: f64,
-    pub critical_seconds: f64,
-    pub good_events: f64,
-    pub total_events: f64,
-}
-
 /// By requirement and metric.
 pub type ByMetric<T> = BTreeMap<(String, String), Vec<T>>;
 
 impl History {
     /// Before the first write, there is nothing to read.
-    fn read<T: Default>(&self, ask: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    pub(super) fn read<T: Default>(&self, ask: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         if !self.path.exists() {
             return Ok(T::default());
         }
         let database = Connection::open_with_flags(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        if database.table_exists(None, "happenings")? { ask(&database) } else { Ok(T::default()) }
+        if database.column_exists(None, "points", "noted")? { ask(&database) } else { Ok(T::default()) }
     }
 
     /// The finest step that is still kept for the start of `range`, and has not too many in it.
@@ -127,40 +116,6 @@ impl History {
         })
     }
 
-    /// `range` is widened to whole steps.
-    pub fn summaries(&self, range: &Range<Time>, step: Duration) -> Result<ByMetric<HistorySummary>> {
-        let each = self.retention.step.as_secs_f64();
-        self.read(|database| {
-            let sums = "SELECT curve, total(ok), total(warning), total(critical), total(total), total(bad) FROM points
-                WHERE step = ? AND time BETWEEN ? AND ? GROUP BY curve";
-            let mut sums = database.prepare(sums)?;
-            let rows =
-                sums.query_map((step.as_secs() as i64, seconds(range.start.floor(step)), seconds(range.end)), |row| {
-                    let [ok, warning, critical, total, bad] =
-                        [row.get::<_, f64>(1)?, row.get(2)?, row.get(3)?, row.get(4)?, row.get(5)?];
-                    let ok_seconds = ok * each;
-                    let warning_seconds = warning * each;
-                    let critical_seconds = critical * each;
-                    let good_events = (total - bad).min(total).max(0.0);
-                    Ok((
-                        row.get(0)?,
-                        HistorySummary {
-                            environment: String::new(),
-                            ok_seconds,
-                            warning_seconds,
-                            critical_seconds,
-                            good_events,
-                            total_events: total,
-                        },
-                    ))
-                })?;
-            by_metric(database, rows.collect::<Result<_>>()?, |environment, summary| HistorySummary {
-                environment,
-                ..summary
-            })
-        })
-    }
-
     /// The newest first. Those before `range` are included as far as there is room, since they say what was open at its start.
     pub fn happenings(&self, requirement: &str, range: &Range<Time>) -> Result<Vec<HistoryEvent>> {
         self.read(|database| {
@@ -170,17 +125,9 @@ impl History {
             Ok(rows.collect::<Result<Vec<_>>>()?.iter().filter_map(|json| serde_json::from_str(json).ok()).collect())
         })
     }
-
-    /// For each requirement, how many critical alerts opened.
-    pub fn pages(&self, range: &Range<Time>) -> Result<BTreeMap<String, u32>> {
-        self.read(|database| {
-            let count = "SELECT requirement, count(*) FROM happenings WHERE is_alert AND what = 'critical' AND time BETWEEN ? AND ? GROUP BY 1";
-            database.prepare(count)?.query_map((seconds(range.start), seconds(range.end)), |row| Ok((row.get(0)?, row.get(1)?)))?.collect()
-        })
-    }
 }
 
-fn by_metric<T, U>(
+pub(super) fn by_metric<T, U>(
     database: &Connection,
     mut of_curves: BTreeMap<i64, T>,
     with: impl Fn(String, T) -> U,

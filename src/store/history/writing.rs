@@ -1,4 +1,4 @@
-//! Each value goes into all three resolutions at once, so nothing has to be rolled up later.
+//! Each value goes into all resolutions at once, so nothing has to be rolled up later.
 
 use std::path::PathBuf;
 use std::sync::mpsc::Receiver;
@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 use rusqlite::{Connection, ErrorCode, Result, Transaction, params};
 
 use super::{FIVE_MINUTES, HistoryWrite, Retention, seconds};
-use crate::engine::{HistoryKey, HistoryPoint, State};
+use crate::engine::{EventCounts, HistoryKey, HistoryPoint, State};
 use crate::telemetry::Time;
 
 /// Points lie in the order of time, so that a step of all curves is written to a few pages.
@@ -22,19 +22,29 @@ const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS happenings (requirement TEXT, time INTEGER, is_alert INTEGER, what TEXT, json TEXT);
     CREATE INDEX IF NOT EXISTS happenings_of ON happenings (requirement, time);
     CREATE INDEX IF NOT EXISTS happenings_at ON happenings (time);
-    CREATE TABLE IF NOT EXISTS late (noted INTEGER, time INTEGER, curve INTEGER, total REAL, bad REAL);
-    PRAGMA user_version = 1";
+    CREATE TABLE IF NOT EXISTS late (noted INTEGER, time INTEGER, curve INTEGER, total REAL, bad REAL)";
+
+/// From the tables above, which are version 1. `surplus` and `shortfall` are by how much `bad` may be too high and too low.
+/// `noted` counts the finest steps that had data.
+const TO_VERSION_2: &str = "BEGIN;
+    ALTER TABLE points ADD surplus REAL DEFAULT 0; ALTER TABLE points ADD shortfall REAL DEFAULT 0;
+    ALTER TABLE points ADD noted INTEGER;
+    ALTER TABLE late ADD surplus REAL DEFAULT 0; ALTER TABLE late ADD shortfall REAL DEFAULT 0;
+    UPDATE points SET noted = max(measured, ok + warning + critical);
+    PRAGMA user_version = 2; COMMIT";
 
 /// A bound that is absent is infinite, and a point without a value has them the wrong way round.
-const ADD_POINT: &str = "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+const ADD_POINT: &str = "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+    surplus = surplus + excluded.surplus, shortfall = shortfall + excluded.shortfall, noted = noted + excluded.noted,
     measured = measured + excluded.measured, sum = sum + excluded.sum, low = min(low, excluded.low), high = max(high, excluded.high),
     total = total + excluded.total, bad = bad + excluded.bad, budget = coalesce(excluded.budget, budget),
     ok = ok + excluded.ok, warning = warning + excluded.warning, critical = critical + excluded.critical";
 
 /// The events that were noted after a time: those that came late for an earlier point, and those of later points.
 /// `?2` is the finest resolution.
-const NOTED_AFTER: &str = "SELECT time, curve, total, bad FROM late WHERE noted > ?4 AND time / ?2 * ?2 <= ?3
-    UNION ALL SELECT time, curve, total, bad FROM points WHERE step = ?2 AND time > ?3";
+const NOTED_AFTER: &str =
+    "SELECT time, curve, total, bad, surplus, shortfall FROM late WHERE noted > ?4 AND time / ?2 * ?2 <= ?3
+    UNION ALL SELECT time, curve, total, bad, surplus, shortfall FROM points WHERE step = ?2 AND time > ?3";
 /// Late events are listed for longer than a checkpoint can be old.
 const LATE_LISTED_FOR: Duration = Duration::from_secs(3600);
 
@@ -78,7 +88,12 @@ impl HistoryWriter {
 
     fn connect(&mut self) -> Result<Connection> {
         self.curves.clear();
-        Connection::open(&self.path).and_then(|database| database.execute_batch(SCHEMA).map(|()| database))
+        let database = Connection::open(&self.path)?;
+        database.execute_batch(SCHEMA)?;
+        if !database.column_exists(None, "points", "noted")? {
+            database.execute_batch(TO_VERSION_2)?;
+        }
+        Ok(database)
     }
 
     fn write(&mut self, database: &mut Connection, batch: &[HistoryWrite]) -> Result<()> {
@@ -109,12 +124,13 @@ impl HistoryWriter {
 
     fn forget_events_after(&self, transaction: &Transaction<'_>, time: Time) -> Result<()> {
         let forget = format!(
-            "UPDATE points SET total = max(points.total - later.total, 0), bad = max(points.bad - later.bad, 0)
-            FROM (SELECT time / ?1 * ?1 AS time, curve, sum(total) AS total, sum(bad) AS bad FROM ({NOTED_AFTER})
-                GROUP BY 1, 2) AS later
+            "UPDATE points SET total = max(points.total - later.total, 0), bad = max(points.bad - later.bad, 0),
+                surplus = max(points.surplus - later.surplus, 0), shortfall = max(points.shortfall - later.shortfall, 0)
+            FROM (SELECT time / ?1 * ?1 AS time, curve, sum(total) AS total, sum(bad) AS bad,
+                sum(surplus) AS surplus, sum(shortfall) AS shortfall FROM ({NOTED_AFTER}) GROUP BY 1, 2) AS later
             WHERE points.step = ?1 AND points.time = later.time AND points.curve = later.curve"
         );
-        let steps = self.retention.tiers().map(|(step, _)| step.as_secs() as i64);
+        let steps = self.retention.all_tiers().map(|(step, _)| step.as_secs() as i64);
         for step in steps.into_iter().rev() {
             transaction.execute(&forget, [step, steps[0], seconds(time), time.nanos()])?;
         }
@@ -134,15 +150,18 @@ impl HistoryWriter {
                 *self.curves.entry(point.key.clone()).or_insert(id)
             }
         };
+        let EventCounts { total, bad, least_bad, most_bad } = point.events;
+        let [surplus, shortfall] = [bad - least_bad, most_bad - bad];
         if let Some(time) = point.time {
-            let row = (now.nanos(), seconds(time), curve, point.total, point.bad);
-            transaction.prepare_cached("INSERT INTO late VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
+            let row = (now.nanos(), seconds(time), curve, total, bad, surplus, shortfall);
+            transaction.prepare_cached("INSERT INTO late VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(row)?;
         }
         let [value, low, high] = point.value.unwrap_or([0.0, f64::INFINITY, f64::NEG_INFINITY]);
         let [ok, warning, critical] = [State::Ok, State::Warning, State::Critical].map(|state| point.state == state);
         let mut add = transaction.prepare_cached(ADD_POINT)?;
-        self.retention.tiers().into_iter().try_for_each(|(step, _)| {
-            let time = seconds(point.time.unwrap_or(now).floor(step));
+        let time = point.time.unwrap_or(now);
+        self.retention.tiers_at(time).try_for_each(|(step, _)| {
+            let time = seconds(time.floor(step));
             add.execute(params![
                 step.as_secs() as i64,
                 time,
@@ -151,12 +170,15 @@ impl HistoryWriter {
                 value,
                 low,
                 high,
-                point.total,
-                point.bad,
+                total,
+                bad,
                 ok,
                 warning,
                 critical,
-                point.budget
+                point.budget,
+                surplus,
+                shortfall,
+                point.time.is_none()
             ])
             .map(drop)
         })
@@ -167,7 +189,7 @@ impl HistoryWriter {
             return Ok(());
         }
         self.pruned_at = now;
-        for (step, kept) in self.retention.tiers() {
+        for (step, kept) in self.retention.all_tiers() {
             transaction.execute(
                 "DELETE FROM points WHERE step = ? AND time < ?",
                 (step.as_secs() as i64, seconds(now - kept - step)),
