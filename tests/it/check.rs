@@ -299,3 +299,43 @@ fn a_missing_or_empty_folder_is_unusable_input() {
         assert!(finished.code == 2 && finished.stderr.contains(named), "{}", finished.stderr);
     }
 }
+
+#[test]
+fn only_model_reports_all_that_stops_or_changes_monitoring_and_no_more() {
+    let short = file(&[metric("load < 9 x", "")], "");
+    let changed = |from: &str, to: &str| short.replacen(from, to, 1);
+    let monthly = file(&[metric("login_success_rate >= 99 percent", "telemetry: {budget: {period: 1 month}}")], "");
+    let broken = changed("value: 9", "value: many");
+    for (text, expected) in [
+        (short.clone(), &[][..]),
+        (changed("status: approved\npriority: high\n", ""), &[]),
+        (changed(KEY, "req-nfr-perf-001") + "version: first\nderived_from: [INT-9]", &[]),
+        (broken.replace("approved", "deprecated"), &[]),
+        (broken, &["error threshold-value"]),
+        (changed("homeostasis", "homeostasys"), &["error model", "error unknown-key"]),
+        (changed("approved", "darft"), &["error status"]),
+        (changed("high", "hihg"), &["error priority"]),
+        (changed(KEY, "PERF-1"), &["error key-format"]),
+        (changed("id:", "key:"), &["error required"]),
+        ("- id: REQ-NFR-PERF-001".to_owned(), &["error required"]),
+        (short.clone() + "title: [", &["error yaml"]),
+        (short.clone() + "related_requirements: {depends_on: [REQ-NFR-DB-001]}", &["error dependency"]),
+        (short.clone() + "ownr: payments", &["warning owner"]),
+        (monthly, &["warning budget-period"]),
+    ] {
+        let workspace = Workspace::new();
+        let all = workspace.write("nfr/short.yml", &text).json("check");
+        let [json, plain] =
+            ["json", "text"].map(|format| workspace.run(&format!("check --only model --format {format}")));
+        let problems = json.json()["problems"].as_array().unwrap().clone();
+        let word = |it: &serde_json::Value, key: &str| it[key].as_str().unwrap().to_owned();
+        let found: Vec<_> = problems.iter().map(|it| word(it, "severity") + " " + &word(it, "code")).collect();
+        assert_eq!(found, expected, "{text}");
+        assert!(problems.iter().all(|it| all["problems"].as_array().unwrap().contains(it)));
+        let errors = expected.iter().filter(|it| it.starts_with("error")).count();
+        assert_eq!([json.code, plain.code], [i32::from(errors > 0); 2]);
+        assert!(json.json()["errors"] == errors && plain.stdout.contains(&format!("1 file: {errors} error")));
+    }
+    let twice = Workspace::holding(&short);
+    assert_eq!(twice.write("nfr/copy.yml", &short).json("check --only model")["problems"][0]["code"], "duplicate-id");
+}

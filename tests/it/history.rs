@@ -75,6 +75,7 @@ fn content_needs_a_new_version_and_a_key_may_not_vanish() {
     assert_eq!(found(), [""; 0]);
     workspace.write(FILE, NFR.replace("value: 500", "value: 499"));
     assert_eq!((found(), workspace.typed("check --since start").code), (vec!["unversioned-change".to_owned()], 1));
+    workspace.ok("check --since start --only model");
     std::fs::create_dir(workspace.path("nfr/moved")).unwrap();
     std::fs::rename(workspace.path(FILE), workspace.path(&format!("nfr/moved/{KEY}.yml"))).unwrap();
     assert_eq!(found(), ["unversioned-change"]);
@@ -82,5 +83,6 @@ fn content_needs_a_new_version_and_a_key_may_not_vanish() {
     assert_eq!(found(), [""; 0]);
     std::fs::remove_dir_all(workspace.path("nfr/moved")).unwrap();
     assert_eq!(found(), ["key-vanished"]);
+    assert_eq!(workspace.typed("check --since start --only model").code, 1);
     workspace.refuses("check --since=--output=x", "no commit");
 }

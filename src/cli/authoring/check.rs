@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -29,12 +30,21 @@ pub struct Arguments {
     /// Also fail where content has changed since this commit with no new version, or a key has vanished
     #[arg(long, value_name = "GIT_REF")]
     since: Option<String>,
+    /// Report only one kind of problem
+    #[arg(long, value_enum, value_name = "KIND")]
+    only: Option<ProblemKind>,
     #[arg(long, value_enum, default_value_t)]
     format: OutputFormat,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ProblemKind {
+    /// What stops or changes monitoring
+    Model,
+}
+
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let Arguments { dir, requirements, intents, config, since, format } = arguments;
+    let Arguments { dir, requirements, intents, config, since, only, format } = arguments;
     let checks_receivers = config.is_some();
     let config =
         Config::load(Overrides { config, requirements: dir.or(requirements), intents, ..Overrides::default() })?;
@@ -45,10 +55,20 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     ensure!(catalog.all().next().is_some() || !changes.is_empty(), "{} holds no .yml or .yaml file", folder.display());
     let intents = if config.names_intents { Some(config.intents.clone()) } else { stage::intents_near(&folder) };
     let known = intents.map(|folder| KnownIntents::load(&folder)).unwrap_or_default();
-    let findings = stage::findings(&catalog, &known, |compiled| match checks_receivers {
-        true => [changes, unheard(&catalog, compiled, &config.receivers), unmet(compiled, &config)].concat(),
-        false => changes,
+    let mut monitored = Vec::new();
+    let mut findings = stage::findings(&catalog, &known, |compiled| {
+        let routing =
+            checks_receivers.then(|| [unheard(&catalog, compiled, &config.receivers), unmet(compiled, &config)]);
+        let more = [changes, routing.unwrap_or_default().concat()].concat();
+        monitored.extend(compiled.findings.iter().chain(&more).filter(|it| it.code != "unversioned-change").cloned());
+        more
     });
+    if let Some(ProblemKind::Model) = only {
+        monitored.extend(requirement::validate_for_monitoring(&catalog));
+        let place = |it: &Finding| (it.file.clone(), it.line, it.column, it.message.clone());
+        let monitored: BTreeSet<_> = monitored.iter().map(place).collect();
+        findings.retain(|it| monitored.contains(&place(it)));
+    }
 
     let errors = findings.iter().filter(|finding| finding.is_error()).count();
     let files = catalog.files.len();

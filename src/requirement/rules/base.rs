@@ -42,6 +42,18 @@ pub fn check(file: &RequirementFile, root: &Field<'_>, problems: &mut Problems) 
     }
 }
 
+/// A missing status or priority has a default. A misspelled one may make a draft page, or send a page elsewhere.
+pub fn check_for_monitoring(file: &RequirementFile, root: &Field<'_>, problems: &mut Problems) {
+    if file.key().is_none() && expect(problems, Error, "required", root, "id", "REQ-NFR-PERF-001") {
+        bad_key(&root.get("id"), problems);
+    }
+    for (name, choices) in [("priority", &PRIORITIES[..]), ("status", &STATUSES)] {
+        if root.get(name).is_given() {
+            one_of(root, name, choices, problems);
+        }
+    }
+}
+
 fn placeholders(field: &Field<'_>, problems: &mut Problems) {
     if field.text().is_some_and(|text| text.split(':').next() == Some(PLACEHOLDER)) {
         let message = format!("`{}` has not been filled in, and this is no longer a draft", field.name);

@@ -68,7 +68,8 @@ fn key_in(field: &Field<'_>) -> Option<Key> {
 pub fn check(file: &RequirementFile, root: &Field<'_>, graph: &Graph, intents: &KnownIntents, problems: &mut Problems) {
     origins(root, intents, problems);
     if let Some(key) = file.key() {
-        relations(&key, root, graph, problems);
+        let relations = root.get("related_requirements").entries().chain([root.get("non_functional.applies_to")]);
+        follow(&key, relations.flat_map(|relation| relation.items()), graph, problems);
     }
     let status = root.get("status");
     let has_tests =
@@ -103,9 +104,9 @@ fn origins(root: &Field<'_>, intents: &KnownIntents, problems: &mut Problems) {
     }
 }
 
-fn relations(key: &Key, root: &Field<'_>, graph: &Graph, problems: &mut Problems) {
-    let relations = root.get("related_requirements").entries().chain([root.get("non_functional.applies_to")]);
-    for link in relations.flat_map(|relation| relation.items()) {
+/// Checks links from the requirement `key` to others.
+pub fn follow<'a>(key: &Key, links: impl IntoIterator<Item = Field<'a>>, graph: &Graph, problems: &mut Problems) {
+    for link in links {
         let target = key_in(&link);
         if target.as_ref() == Some(key) {
             problems.error("self-reference", link.span(), format!("{key} refers to itself"), "remove this entry");

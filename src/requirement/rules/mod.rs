@@ -9,20 +9,39 @@ pub use history::changes_since;
 pub use links::KnownIntents;
 
 use super::yaml::Field;
-use super::{Catalog, Finding, Problems, Severity};
+use super::{Catalog, Finding, Problems, RequirementFile, Severity};
 
 /// Every rule that the files of `catalog` break.
 pub fn validate(catalog: &Catalog, intents: &KnownIntents) -> Vec<Finding> {
     let graph = links::Graph::of(catalog);
+    apply(catalog.files.iter(), |file, root, problems| {
+        base::check(file, root, problems);
+        sections::check(file, root, problems);
+        links::check(file, root, &graph, intents, problems);
+    })
+}
+
+/// Those of them that are about what the monitor reads: the id, the status, the priority that routes
+/// an alert, and the dependencies that hold one back.
+pub fn validate_for_monitoring(catalog: &Catalog) -> Vec<Finding> {
+    let graph = links::Graph::of(catalog);
+    apply(catalog.files.iter().filter(|file| !file.has_status("deprecated")), |file, root, problems| {
+        base::check_for_monitoring(file, root, problems);
+        if let Some(key) = file.key() {
+            links::follow(&key, root.get("related_requirements.depends_on").items(), &graph, problems);
+        }
+    })
+}
+
+fn apply<'a>(
+    files: impl Iterator<Item = &'a RequirementFile>,
+    rules: impl Fn(&RequirementFile, &Field<'_>, &mut Problems),
+) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for file in &catalog.files {
+    for file in files {
         let mut problems = file.problems.clone();
         match file.root() {
-            Some(root) if root.is_map() => {
-                base::check(file, &root, &mut problems);
-                sections::check(file, &root, &mut problems);
-                links::check(file, &root, &graph, intents, &mut problems);
-            }
+            Some(root) if root.is_map() => rules(file, &root, &mut problems),
             Some(root) => {
                 let remedy = "start it with a line such as `id: REQ-NFR-PERF-001`";
                 problems.error("required", root.span(), "this file holds no requirement", remedy);
