@@ -37,8 +37,9 @@ use std::time::Duration;
 pub use alert::scope::AlertScope;
 pub use alert::silence::{Silence, Silences};
 pub use backend::{QueryError, ResultRow};
-pub use budget::BudgetStatus;
 pub use budget::burn_rate::burns;
+pub use budget::compliance::{PeriodVerdict, WholePeriod};
+pub use budget::{BudgetStatus, QUARTER_HOUR};
 pub use checkpoint::Checkpoint;
 pub use clock::LONGEST_TICK;
 pub use evaluate::gate::{Gate, GateOutcome};
@@ -55,6 +56,7 @@ pub use status::history::{HistoryKey, HistoryPoint};
 pub use status::senders::{SenderCondition, SenderReport, TroubledSender};
 pub use status::{Acknowledgement, AlertEvent, AlertTransitions, MetricStatus, OkStreak, RequirementStatus, Threshold};
 pub use types::{Alert, AlertChange, DropReason, EndReason, Level, State};
+pub use window::event_counts::EventCounts;
 
 use crate::objective::Model;
 use crate::promql::BackendQuery;

@@ -18,7 +18,7 @@ pub use edit::{Assignment, layout};
 pub use index::Index;
 pub use key::{Key, Type};
 pub use problem::{Finding, Problem, Problems, Severity, nearest};
-pub use rules::{KnownIntents, changes_since, validate};
+pub use rules::{KnownIntents, changes_since, validate, validate_for_monitoring};
 
 /// Text that a person has wrapped, on one line.
 pub fn single_spaced(text: &str) -> String {

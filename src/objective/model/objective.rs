@@ -143,7 +143,7 @@ impl Objective {
     }
 
     pub fn alerts_on_burn(&self) -> bool {
-        self.budget.is_some_and(|budget| budget.alerts)
+        self.budget.as_ref().is_some_and(|budget| budget.alerts)
     }
 
     /// Whether it is a forecast, or its query extrapolates or interpolates.

@@ -247,7 +247,9 @@ function tiles(it, now) {
     ),
     it.budget && [
       tile(
-        `Budget left of ${it.budget.period}`,
+        it.budget.period_start && it.budget.period_end
+          ? `Budget left, ${moment(it.budget.period_start)} to ${moment(it.budget.period_end)}`
+          : `Budget left of ${it.budget.period}`,
         budgetLeft(budget),
         budget
           ? `${isOpen ? "about " : ""}${number(Math.round(budget.bad_events))} bad of ${number(budget.total_events)}; ${percent(budget.coverage)} of the period observed`

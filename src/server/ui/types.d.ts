@@ -19,6 +19,8 @@ interface Threshold {
 
 interface Budget {
   period: string;
+  period_start?: string;
+  period_end?: string;
   remaining: number | null;
   remaining_low: number | null;
   remaining_high: number | null;
