@@ -11,9 +11,9 @@ pub use compile::{Compiled, Ownership, compile, compile_folder};
 pub(crate) use matching::Candidate;
 pub use matching::{Binding, Contribution, CrossSeries, EXPORTER_LABELS, Measure, Mismatch, SeriesRole, Side};
 pub use model::{
-    Aggregate, BAD_OUTCOMES, BudgetPolicy, Combine, Divisor, FEWEST_TREND_POINTS, GOOD_OUTCOMES, GoodOrBad, LimitLevel,
-    Model, NoData, OUTCOME_LABELS, Objective, Override, Quantile, TelemetrySource, TraceLinks, Trigger, UNIX_SECONDS,
-    BudgetPeriod, Calendar, CalendarUnit, Zone, outcome_is_bad,
+    Aggregate, BAD_OUTCOMES, BudgetPeriod, BudgetPolicy, Calendar, CalendarUnit, Combine, Divisor, FEWEST_TREND_POINTS,
+    GOOD_OUTCOMES, GoodOrBad, LimitLevel, Model, NoData, OUTCOME_LABELS, Objective, Override, Quantile,
+    TelemetrySource, TraceLinks, Trigger, UNIX_SECONDS, Zone, outcome_is_bad,
 };
 pub use parse::ParseError;
 pub use parse::condition::{Condition, Operator, Sentence};

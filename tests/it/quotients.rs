@@ -171,13 +171,14 @@ fn a_counter_over_a_gauge_says_so() {
 }
 
 #[test]
-fn the_pairs_and_the_worst_of_them_outlive_a_restart() {
+fn the_worst_pair_is_named_and_pairs_outlive_a_restart() {
     let settings = EngineSettings { suspect_labels: vec!["pod".into()], ..EngineSettings::default() };
     let mut sim = Sim::load(&file(&[metric(USE, &format!("telemetry: {{{OVER_LIMIT}}}"))], ""), settings).saved();
     let pods = |used| [of("a", "used", used), of("a", "limit", 20), of("b", "used", 90), of("b", "limit", 900)];
-    assert_eq!(sim.send(0, pods(10)).run_to(10).restart_at(12).run_to(13).value(), Some(50.0));
-    let worst = sim.send(15, pods(19)).run_to(25).row().evidence.worst_series;
+    let worst = sim.send(0, pods(19)).run_to(10).row().evidence.worst_series;
     assert_eq!(Vec::from_iter(worst.iter().map(|it| (&*it.labels["pod"], it.value))), [("a", 95.0)]);
+    assert_eq!(sim.restart_at(12).run_to(13).value(), Some(95.0));
+    assert_eq!(sim.send(15, pods(10)).run_to(25).value(), Some(50.0));
 }
 
 #[test]

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::window::event_counts::EventCounts;
 use crate::objective::{Objective, Operator};
+use crate::telemetry::Labels;
 use crate::text::tidy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -28,6 +29,17 @@ pub struct WholePeriod {
 }
 
 impl WholePeriod {
+    /// The events of all `by` groups are pooled, which says nothing where overrides allow them different shares.
+    pub fn of_environment(objective: &Objective, environment: &Labels, events: EventCounts) -> Option<Self> {
+        let own = objective.for_group(environment);
+        let allowed = |objective: &Objective| objective.budget.as_ref().map(|it| it.allowed);
+        let mut within = objective.overrides.iter().filter(|it| {
+            it.groups.labels().any(|label| label != "environment")
+                && it.groups.may_match(environment, |label| label != "environment")
+        });
+        within.all(|it| allowed(&it.objective) == allowed(own)).then(|| Self::judge(own, events))?
+    }
+
     /// `None` without events or a budget. As in a window, events that the minimum sample size lacks are assumed good.
     pub fn judge(objective: &Objective, events: EventCounts) -> Option<Self> {
         let policy = objective.budget.as_ref().filter(|_| events.total > 0.0)?;

@@ -71,7 +71,7 @@ impl Disk {
             is_damaged: false,
         };
         let models = engine.models().iter().map(|model| (**model).clone()).collect();
-        *engine = Engine::new(models, engine.settings().clone(), now);
+        *engine = Engine::new(models, Default::default(), now);
         let recovery = engine.restore(snapshot, now);
         engine.start_journal();
         recovery

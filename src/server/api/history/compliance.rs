@@ -157,11 +157,12 @@ fn compliance(
         for summary in summaries.into_iter().flatten().filter(|it| is_picked(name, &it.environment)) {
             let here =
                 own().filter(|row| row.group.get("environment").map_or("", String::as_str) == summary.environment);
+            let environment = [("environment".to_owned(), summary.environment.clone())].into();
             metrics.push(MetricCompliance {
                 name: name.clone(),
-                threshold: Threshold::of(objective),
-                whole_period: WholePeriod::judge(objective, summary.events),
-                quiet: monitor.engine().is_quiet(&[("environment".to_owned(), summary.environment.clone())].into()),
+                threshold: Threshold::of(objective.for_group(&environment)),
+                whole_period: WholePeriod::of_environment(objective, &environment, summary.events),
+                quiet: monitor.engine().is_quiet(&environment),
                 budget: BudgetStatus::least(here.filter_map(|row| row.budget.as_ref())).cloned(),
                 summary,
             });
