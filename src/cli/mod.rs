@@ -6,6 +6,7 @@ mod backup;
 mod client;
 mod demo;
 mod discover;
+mod junit;
 mod monitor;
 mod notify;
 mod output;

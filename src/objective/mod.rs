@@ -7,7 +7,7 @@ mod matching;
 mod model;
 pub mod parse;
 
-pub use compile::{Compiled, Ownership, compile, compile_folder};
+pub use compile::{Compiled, Ownership, compile, compile_folder, keys};
 pub(crate) use matching::Candidate;
 pub use matching::{Binding, Contribution, CrossSeries, Measure, Mismatch, SeriesRole};
 pub use model::{

@@ -112,7 +112,7 @@ def test_the_schemas_take_what_is_written_and_refuse_slips(tmp_path: Path) -> No
     homeostat(tmp_path, "intent", "approve", intent.stem)
     homeostat(tmp_path, "intent", "derive", intent.stem)
 
-    for path in [*tmp_path.glob("**/REQ-*.yml"), *ROOT.glob("nfr/*.yml")]:
+    for path in [*tmp_path.glob("**/REQ-*.yml"), *ROOT.glob("nfr/*[0-9].yml")]:
         assert errors(tmp_path, "requirement", path.read_text(encoding="utf-8")) == [], path
     assert errors(tmp_path, "intent", intent.read_text()) == []
     pages = "".join((ROOT / f"docs/{page}.md").read_text(encoding="utf-8") for page in ["configuration", "receivers"])

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::cli::output::{self, plural};
 use crate::cli::workspace::Flags;
 use crate::requirement::ears::{self, Review, ReviewDecision};
-use crate::requirement::{Key, RequirementFile, Severity, yaml};
+use crate::requirement::{Key, RequirementFile, Severity, is_test_file, yaml};
 use crate::stage;
 use crate::text::printable;
 
@@ -40,7 +40,9 @@ pub fn run(Arguments { command, flags }: Arguments) -> Result<ExitCode> {
             .report(&json!({"template": ears::TEMPLATE}), || ears::TEMPLATE.trim_end().to_owned())
             .map(|()| ExitCode::SUCCESS);
     };
-    let reviews: Vec<_> = files.iter().map(|path| review(path, &flags)).collect::<Result<_>>()?;
+    let reviews: Vec<_> =
+        files.iter().filter(|path| !is_test_file(path)).map(|path| review(path, &flags)).collect::<Result<_>>()?;
+    anyhow::ensure!(!reviews.is_empty(), "a *.test.yml file holds no specification; run it with `homeostat test`");
     let failing = if strict { Severity::Warning } else { Severity::Error };
     let mut report = summary(&reviews, failing);
     report["requirements"] = json!(reviews.iter().flat_map(|it| &it.requirements).collect::<Vec<_>>());

@@ -33,6 +33,10 @@ impl Recording {
         Ok(Self { path: path.to_owned(), batches: batches.fuse() })
     }
 
+    pub fn of(path: &Path, batches: impl Iterator<Item = Batch> + 'static) -> Self {
+        Self { path: path.to_owned(), batches: (Box::new(batches.map(Ok)) as Batches).fuse() }
+    }
+
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
         let checked = |batch: Batch| {
             ensure!(

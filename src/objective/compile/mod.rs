@@ -1,7 +1,7 @@
 //! From requirement files to models.
 
 mod budget;
-mod keys;
+pub mod keys;
 mod levels;
 mod metric;
 mod metric_name;
