@@ -13,7 +13,10 @@ pub mod tags;
 pub mod template;
 pub mod yaml;
 
-pub use catalog::{ARCHIVE_NAME, Artifact, Catalog, Criterion, RequirementFile, folders_and_yaml_files, yaml_files};
+pub use catalog::{
+    ARCHIVE_NAME, Artifact, Catalog, Criterion, RequirementFile, folders_and_yaml_files, is_test_file, test_files,
+    yaml_files,
+};
 pub use edit::{Assignment, layout};
 pub use index::Index;
 pub use key::{Key, Type};

@@ -221,6 +221,13 @@ impl<'a> Field<'a> {
         self.node?.scalar().map(str::trim).filter(|text| !text.is_empty())
     }
 
+    /// The text as `source` spells it. YAML reads `0x40` and `1.10` as numbers, which spells them anew.
+    pub fn spelling(&self, source: &'a str) -> Option<&'a str> {
+        let text = self.text()?;
+        let is_bare = |written: &&str| written.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c));
+        Some(source.get(self.span()).filter(|it| text.parse::<f64>().is_ok() && is_bare(it)).unwrap_or(text))
+    }
+
     /// Whether the text is `word`, in any letter case.
     pub fn is(&self, word: &str) -> bool {
         self.text().is_some_and(|text| text.eq_ignore_ascii_case(word))

@@ -1,47 +1,24 @@
 //! A replay's gate, in the formats that CI systems show.
 
-use quick_xml::escape::escape;
-
 use super::report::{Replay, failure};
+use crate::cli::junit::{self, Case, Fault};
 use crate::engine::{Gate, GateOutcome};
 use crate::markdown::table;
-use crate::text::{self, printable};
+use crate::text;
 
 /// One test case for each metric. One without a verdict is an error and not a skip, since skips pass.
 pub fn junit(replay: &Replay) -> String {
-    let xml = |text: &str| escape(printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")).into_owned();
-    let counts = |gates: &[Gate]| {
-        let with = |wanted: &[GateOutcome]| gates.iter().filter(|gate| wanted.contains(&gate.outcome)).count();
-        format!(
-            r#"tests="{}" failures="{}" errors="{}""#,
-            gates.len(),
-            with(&[GateOutcome::Missed]),
-            with(&[GateOutcome::Undecided, GateOutcome::NoVerdict])
-        )
+    let case = |gate: &Gate| Case {
+        suite: gate.requirement.to_string(),
+        name: gate.metric.clone(),
+        fault: failure(gate).map(|message| Fault {
+            is_error: gate.outcome != GateOutcome::Missed,
+            kind: gate.outcome.name(),
+            message,
+        }),
+        output: format!("target {}, worst value {}", gate.threshold, worst(gate)),
     };
-    let mut lines = vec![
-        r#"<?xml version="1.0" encoding="UTF-8"?>"#.to_owned(),
-        format!(r#"<testsuites name="homeostat" {}>"#, counts(&replay.gates)),
-    ];
-    for suite in replay.gates.chunk_by(|a, b| a.requirement == b.requirement) {
-        lines.push(format!(r#"  <testsuite name="{}" {}>"#, suite[0].requirement, counts(suite)));
-        for gate in suite {
-            lines.push(format!(r#"    <testcase classname="{}" name="{}">"#, gate.requirement, xml(&gate.metric)));
-            let element = if gate.outcome == GateOutcome::Missed { "failure" } else { "error" };
-            lines
-                .extend(failure(gate).map(|why| {
-                    format!(r#"      <{element} type="{}" message="{}"/>"#, gate.outcome.name(), xml(&why))
-                }));
-            lines.push(format!(
-                "      <system-out>{}</system-out>",
-                xml(&format!("target {}, worst value {}", gate.threshold, worst(gate)))
-            ));
-            lines.push("    </testcase>".to_owned());
-        }
-        lines.push("  </testsuite>".to_owned());
-    }
-    lines.push("</testsuites>".to_owned());
-    lines.join("\n")
+    junit::report(&Vec::from_iter(replay.gates.iter().map(case)))
 }
 
 pub fn markdown(replay: &Replay) -> String {

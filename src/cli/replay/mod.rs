@@ -1,13 +1,13 @@
 //! Recorded telemetry, judged on a virtual clock.
 
 mod ci;
+mod driver;
 mod merge;
 mod recording;
 mod report;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
 
 use annotate_snippets::Renderer;
 use anyhow::{Result, bail, ensure};
@@ -15,17 +15,16 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::output;
 use crate::config::{Config, Overrides};
-use crate::engine::{AlertTransitions, DropReason, Engine, EngineSettings};
+use crate::engine::{AlertTransitions, Engine, EngineSettings};
 use crate::intent::{OpenIntents, Recorder, RecorderReport, Shareable};
 use crate::objective::{self, Model};
 use crate::requirement::Catalog;
 use crate::server::Status;
 use crate::telemetry::Time;
-use merge::Merged;
-use recording::Recording;
+pub use driver::Driver;
+pub use recording::Recording;
 pub use report::{Replay, TimelineEvent, events, failure};
 
-const TICK: Duration = Duration::from_secs(1);
 /// Smaller recordings are over before a bar could be read.
 const PROGRESS_FROM_BYTES: u64 = 4 << 20;
 
@@ -88,12 +87,11 @@ pub fn judge(
     until: Option<Time>,
 ) -> Result<(Engine, Vec<AlertTransitions>, Time)> {
     let progress = progress_bar(files);
-    let mut samples = Merged::new(files.iter().map(|path| Recording::open(path, &progress)).collect::<Result<_>>()?)?;
-    let start = samples.next_time().into_iter().chain(until).min().unwrap_or_default();
-    let mut engine = Engine::new(models, settings, start);
-    let transitions = play(&mut engine, &mut samples, start, until)?;
+    let recordings = files.iter().map(|path| Recording::open(path, &progress)).collect::<Result<_>>()?;
+    let mut driver = Driver::new(recordings, models, settings, until)?;
+    driver.finish(until)?;
     progress.finish_and_clear();
-    Ok((engine, transitions, start))
+    Ok((driver.engine, driver.transitions, driver.start))
 }
 
 /// Returns the intents that are open, and the files that were written.
@@ -140,38 +138,5 @@ fn progress_bar(files: &[PathBuf]) -> ProgressBar {
             ProgressBar::new(bytes).with_style(style).with_finish(ProgressFinish::AndClear)
         }
         _ => ProgressBar::hidden(),
-    }
-}
-
-/// Evaluates on each whole second, and once more at the end.
-fn play(engine: &mut Engine, samples: &mut Merged, start: Time, until: Option<Time>) -> Result<Vec<AlertTransitions>> {
-    let mut transitions = Vec::new();
-    let mut has_warned = false;
-    let mut tick = start.ceil(TICK);
-    let mut last_sample = start;
-    let idle_horizon = engine.idle_horizon();
-    loop {
-        let due = samples.take_until(tick.min(until.unwrap_or(Time::MAX)))?;
-        last_sample =
-            due.samples().map(|sample| sample.time()).filter(|time| *time <= tick).fold(last_sample, Time::max);
-        let end = until.or(samples.next_time().is_none().then_some(last_sample)).filter(|end| *end <= tick);
-        let stats = engine.ingest_samples(due.samples(), end.unwrap_or(tick));
-        ensure!(
-            stats.counts.dropped(DropReason::Late) == 0,
-            "near {tick}, a file goes back in time by more than a window; sort it, or give its parts as separate files"
-        );
-        if !has_warned && let Some((_, why)) = stats.refusal() {
-            has_warned = true;
-            output::complain(&format!("warning: {why}"));
-        }
-        if let Some(end) = end {
-            transitions.extend(engine.conclude(end));
-            return Ok(transitions);
-        }
-        transitions.extend(engine.evaluate(tick));
-        tick = tick + TICK;
-        if tick.since(last_sample) > idle_horizon {
-            tick = samples.next_time().into_iter().chain(until).min().map_or(tick, |next| next.ceil(TICK).max(tick));
-        }
     }
 }

@@ -44,7 +44,7 @@ impl RequirementFile {
         Ok(Self::parse(folder.join(name), encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
     }
 
-    fn read(path: PathBuf) -> Self {
+    pub fn read(path: PathBuf) -> Self {
         match yaml::read_text(&path) {
             Ok(text) => Self::parse(path, text),
             Err(error) => Self::unreadable(path, &error),
@@ -184,11 +184,30 @@ fn is_hidden(path: &Path) -> bool {
 
 /// Whether a file at this place within the folder is read as a requirement.
 pub fn is_requirement_path(inner: &Path) -> bool {
-    is_yaml(inner) && !inner.ancestors().any(is_hidden) && inner.file_stem().is_some_and(|stem| stem != INDEX_NAME)
+    is_yaml(inner)
+        && !is_test_file(inner)
+        && !inner.ancestors().any(is_hidden)
+        && inner.file_stem().is_some_and(|stem| stem != INDEX_NAME)
 }
 
-/// Every `.yml` and `.yaml` file below `folder`, in name order, outside hidden folders.
+/// Whether it is named like `REQ-NFR-API-001.test.yml`.
+pub fn is_test_file(path: &Path) -> bool {
+    let inner_ending = path.file_stem().and_then(|stem| Path::new(stem).extension());
+    is_yaml(path) && inner_ending.is_some_and(|ending| ending.eq_ignore_ascii_case("test"))
+}
+
+/// Every `.yml` and `.yaml` file below `folder` that is no test file, in name order, outside hidden folders.
 pub fn yaml_files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, walkdir::Error>> + use<> {
+    all_yaml_files(folder).filter(|found| !found.as_ref().is_ok_and(|path| is_test_file(path)))
+}
+
+/// The test files below `folder`, outside the archive.
+pub fn test_files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, walkdir::Error>> {
+    all_yaml_files(folder)
+        .filter(|found| found.as_ref().map_or(true, |it| is_test_file(it) && !is_archived(folder, it)))
+}
+
+fn all_yaml_files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, walkdir::Error>> + use<> {
     let file = |entry: DirEntry| entry.file_type().is_file().then(|| entry.into_path());
     // Siblings' whole paths are in the order of their names, and are quicker to compare.
     let walk = WalkDir::new(folder).sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()));

@@ -1,0 +1,56 @@
+//! A test's series, as a recording.
+
+use std::time::Duration;
+
+use super::values::Values;
+use crate::objective::ParseError;
+use crate::telemetry::exposition::{self, ExpositionFormat, Timing};
+use crate::telemetry::{Batch, Kind, Labels, Point, Protocol, ResourceScope, Time};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SeriesName {
+    metric: String,
+    labels: Labels,
+}
+
+impl SeriesName {
+    /// It is written as in a scrape, so the same decoder reads it.
+    pub fn parse(text: &str) -> Result<Self, ParseError> {
+        let mut batch = Batch::new(Protocol::Recording);
+        let line = format!("{text} 0 0");
+        let decoded = exposition::decode(
+            line.as_bytes(),
+            ExpositionFormat::Text,
+            Timing::Recorded,
+            &mut batch,
+            Default::default(),
+        );
+        let sample = batch.sample(0).filter(|_| decoded.is_ok() && batch.len() == 1).ok_or_else(|| {
+            let why = decoded.err().map(|why| why.0.replacen("line 1", "", 1)).unwrap_or_default();
+            let remedy = "write it in single quotes, like 'http_requests_total{route=\"/pay\", code=\"200\"}'";
+            ParseError::new(format!("`{text}` is not a series{why}"), remedy)
+        })?;
+        let labels = sample.labels().map(|(label, value)| (label.to_owned(), value.to_owned())).collect();
+        Ok(Self { metric: sample.name().to_owned(), labels })
+    }
+}
+
+/// One batch for each step, made when it is asked for.
+pub fn batches(series: Vec<(SeriesName, Values)>, start: Time, interval: Duration) -> impl Iterator<Item = Batch> {
+    let mut running = Vec::from_iter(series.into_iter().map(|(name, values)| (name, values.expand())));
+    std::iter::successors(Some(start), move |time| Some(*time + interval)).map_while(move |time| {
+        let mut batch = Batch::new(Protocol::Recording);
+        running.retain_mut(|(name, values)| {
+            let step = values.next();
+            if let Some(value) = step.flatten() {
+                let metric = batch.metric(ResourceScope::default(), &name.metric, "", Kind::Untyped);
+                for (label, value) in &name.labels {
+                    batch.label(label, value);
+                }
+                batch.push(metric, Point::at(time, value));
+            }
+            step.is_some()
+        });
+        (!running.is_empty()).then_some(batch)
+    })
+}
