@@ -19,6 +19,7 @@ use anyhow::{Context, Result};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinHandle, JoinSet};
 
+pub use api::gate::GateAnswer;
 pub use shared::{Explanation, MetricExplanation, Monitor, Status};
 pub use tasks::settings::SettingsWatcher;
 

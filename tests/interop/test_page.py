@@ -133,15 +133,21 @@ def test_every_reply_fits_the_openapi_document(tmp_path: Path) -> None:
         intent = eventually(lambda: monitor.get("status")["requirements"][0]["intent"])
         eventually(lambda: monitor.get(f"history/{KEY}")["curves"])
         order = {"requirement": KEY, "reason": "work"}
-        orders = {"/api/v1/alerts/close": order, "/api/v1/silences": order | {"ends_at": "2200-01-01T00:00:00Z"}}
+        orders: dict[str, object] = {"/api/v1/alerts/close": order, "/api/v1/silences": order | {"ends_at": "2200-01-01T00:00:00Z"}}
         orders["/api/v1/alerts/ack"] = order
         orders["/api/v1/alertmanager"] = {"alerts": []}
+        gate = orders["/api/v1/gate"] = {"requirements": KEY}
+        orders["/api/v1/gate/flagger"] = orders["/api/v1/gate/flagger/rollback"] = {"metadata": gate}
         calls = [(method, path, it) for path, methods in document["paths"].items() for method, it in methods.items()]
         for method, path, operation in sorted(
             calls, key=lambda call: (["post", "get", "delete"].index(call[0]), call[1])
         ):
             url = f"http://{monitor.http}" + path.format(key=KEY, id=1 if "silences" in path else intent)
-            reply = requests.request(method, url, json=orders[path] if method == "post" else None, timeout=10)
+            body, query = orders[path] if method == "post" else None, gate if path == "/api/v1/gate" else None
+            reply = requests.request(method, url, params=query, json=body, timeout=10)
+            if path == "/api/v1/gate/flagger":
+                assert (reply.status_code, reply.text[:7]) == (412, "failed:")
+                continue
             schema = operation["responses"][str(reply.status_code)]["content"]["application/json"]["schema"]
             jsonschema.validate(reply.json(), schema | {"components": document["components"]})
-        assert len(calls) == 15
+        assert len(calls) == 19

@@ -49,7 +49,7 @@ pub fn attribute(
                 breakdown.add(
                     series.meta.shareable(),
                     clock.to_wall(series.meta.first_seen),
-                    binding.recent,
+                    &binding.recent,
                     now,
                     window,
                 );

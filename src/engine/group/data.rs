@@ -157,6 +157,17 @@ impl GroupData {
         }
     }
 
+    /// Whether its backend has stopped getting samples from its services.
+    pub fn is_stalled(&self) -> bool {
+        matches!(self, Self::Backend(backend) if backend.is_stalled)
+    }
+
+    /// The events of the window, where a backend has counted them.
+    pub fn queried_events(&self) -> Option<EventCounts> {
+        let Self::Backend(BackendData { result, failure: None, .. }) = self else { return None };
+        result.as_ref().map(|it| it.events)
+    }
+
     /// Whether a limit is undecided only because increases are extrapolated.
     pub fn is_too_rough(&self) -> bool {
         matches!(self, Self::Backend(BackendData { result: Some(result), .. }) if result.is_too_rough)

@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 
 use super::appender::Appender;
 use super::outcome::SampleOutcome;
-use crate::engine::evidence::attribution::Recent;
 use crate::engine::evidence::loss::LossCause;
+use crate::engine::evidence::recent::Recent;
 use crate::engine::plan::limits::{Limit, MAX_GROUP_VALUE_BYTES, MAX_LABELS, SWEEP_EVERY};
 use crate::engine::plan::room;
 use crate::engine::senders::Senders;

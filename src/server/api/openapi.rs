@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::filter::Filter;
 use super::silences::{AcknowledgedAlerts, AddedSilence, ClosedAlerts, SilenceList, SilenceRequest};
-use super::{history, intents, overview};
+use super::{gate, history, intents, overview};
 use crate::engine::Silence;
 use crate::server::shared::replica::ReplicaState;
 use crate::server::shared::webhook::{WebhookRequest, WebhookResponse};
@@ -15,7 +15,7 @@ use crate::server::shared::{Explanation, Status};
 type Describe = fn(&mut SchemaGenerator) -> Schema;
 
 /// The method, the path below `/api/v1`, what it does, and what it returns.
-const OPERATIONS: [(&str, &str, &str, Describe); 15] = [
+const OPERATIONS: [(&str, &str, &str, Describe); 19] = [
     ("get", "/status", "Every verdict", SchemaGenerator::subschema_for::<Status>),
     (
         "get",
@@ -54,6 +54,15 @@ const OPERATIONS: [(&str, &str, &str, Describe); 15] = [
     ("delete", "/silences/{id}", "End a silence", SchemaGenerator::subschema_for::<Silence>),
     ("post", "/alerts/close", "Retire open alerts", SchemaGenerator::subschema_for::<ClosedAlerts>),
     ("post", "/alerts/ack", "Say who has open alerts", SchemaGenerator::subschema_for::<AcknowledgedAlerts>),
+    ("get", "/gate", "Whether a release may go on", SchemaGenerator::subschema_for::<gate::GateAnswer>),
+    ("post", "/gate", "The same, asked in a body", SchemaGenerator::subschema_for::<gate::GateAnswer>),
+    ("post", "/gate/flagger", "Succeeds if the gate is passed", SchemaGenerator::subschema_for::<gate::GateAnswer>),
+    (
+        "post",
+        "/gate/flagger/rollback",
+        "Succeeds if the gate has failed",
+        SchemaGenerator::subschema_for::<gate::GateAnswer>,
+    ),
     ("get", "/replica", "What a peer needs to know", SchemaGenerator::subschema_for::<ReplicaState>),
     (
         "post",
@@ -70,6 +79,7 @@ pub fn document() -> Value {
     let queries = [
         (schemars::schema_for!(history::TimeRange).to_value(), &["/history/{key}", "/report"][..]),
         (schemars::schema_for!(Filter).to_value(), &["/status", "/overview", "/report", "/silences"]),
+        (schemars::schema_for!(gate::GateRequest).to_value(), &["/gate"]),
     ];
     let content = |schema: Schema| json!({"application/json": {"schema": schema}});
     for (method, path, summary, reply) in OPERATIONS {
@@ -82,6 +92,8 @@ pub fn document() -> Value {
         let status = if (method, path) == ("post", "/silences") { "201" } else { "200" };
         let (role, body): (_, Describe) = match (method, path) {
             (_, "/alertmanager") => ("ingest", SchemaGenerator::subschema_for::<WebhookRequest>),
+            (_, "/gate") => ("read", SchemaGenerator::subschema_for::<gate::GateRequest>),
+            _ if path.starts_with("/gate/") => ("read", SchemaGenerator::subschema_for::<gate::FlaggerRequest>),
             _ => (if method == "get" { "read" } else { "admin" }, SchemaGenerator::subschema_for::<SilenceRequest>),
         };
         let operation = &mut paths[format!("/api/v1{path}")][method];

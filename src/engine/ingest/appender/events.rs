@@ -90,6 +90,7 @@ impl Appender<'_> {
                 .as_increase(stamped, |it| add_increase(slice, it, role, converter, compiled)),
         };
         let (events, seen) = add_others(&mut Slice::default(), None);
+        binding.recent.note_weight(weight, self.now, compiled.window);
         let span = HeavySpan { weight, trace: event.trace, time: arrival.now };
         let is_bad = events.most_bad > 0.0 || compiled.is_count_or_rate;
         let samples = self.objectives[binding.objective]
