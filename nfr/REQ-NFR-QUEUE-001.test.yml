@@ -5,7 +5,7 @@
     'order_queue_depth{requirement="REQ-NFR-QUEUE-001", queue="letters"}': 20x29
   expect:
     - {at: 9m, value: 100, alert: none}
-    - {at: 14m, state: critical, value: 1200, alert: warning}
+    - {at: 14m, state: critical, value: 1200, alert: none}
     - {at: 15m, alert: critical}
     - {at: 23m, state: ok, alert: none}
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{ReplayFormat, ci};
 use crate::cli::output;
-use crate::engine::{AlertTransitions, EndReason, Gate, GateOutcome};
+use crate::engine::{AlertTransitions, Conclusion, EndReason, Gate, GateOutcome};
 use crate::requirement::Key;
 use crate::server::Status;
 use crate::telemetry::{Labels, Time};
@@ -67,17 +67,12 @@ impl Replay {
         }
     }
 
-    /// With nothing judged at all, nothing has passed.
-    fn outcome(&self) -> GateOutcome {
-        self.gates.iter().map(|gate| gate.outcome).max().unwrap_or(GateOutcome::NoVerdict)
+    fn outcome(&self) -> Conclusion {
+        Conclusion::worst(self.gates.iter().map(|gate| gate.outcome.into()))
     }
 
     pub fn exit_code(&self) -> u8 {
-        match self.outcome() {
-            GateOutcome::Met => 0,
-            GateOutcome::Missed => 1,
-            GateOutcome::Undecided | GateOutcome::NoVerdict => 3,
-        }
+        self.outcome().exit_code()
     }
 
     fn text(&self) -> String {
@@ -110,11 +105,9 @@ impl Replay {
 
     pub fn conclusion(&self) -> &'static str {
         match self.outcome() {
-            GateOutcome::Met => "Passed: every target was met.",
-            GateOutcome::Missed => "Failed: a target was missed.",
-            GateOutcome::Undecided | GateOutcome::NoVerdict => {
-                "Inconclusive: the data does not show that every target was met."
-            }
+            Conclusion::Passed => "Passed: every target was met.",
+            Conclusion::Failed => "Failed: a target was missed.",
+            Conclusion::Inconclusive => "Inconclusive: the data does not show that every target was met.",
         }
     }
 }

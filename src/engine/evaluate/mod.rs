@@ -6,6 +6,7 @@ mod query_results;
 pub mod round;
 mod saving;
 mod size;
+pub mod standing;
 mod visibility;
 
 use std::collections::BTreeMap;
@@ -288,7 +289,7 @@ impl ObjectiveState {
         sampled.any(|samples| samples.timeline.senders().any(|it| it == sender))
     }
 
-    fn is_dormant(&self, compiled: &CompiledObjective) -> bool {
+    pub fn is_dormant(&self, compiled: &CompiledObjective) -> bool {
         compiled.objective().is_optional && !self.is_fed() && !self.warnings.is_refusing()
     }
 

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::ObjectiveState;
+use super::standing::Standing;
 use crate::engine::group::context::EvalContext;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::status::OkStreak;
@@ -14,15 +15,15 @@ use crate::telemetry::Time;
 pub struct OkTracker {
     ok_since: Option<Time>,
     /// From when it has had data without a break, to its newest sample.
-    data: Option<(Time, Time)>,
+    pub(super) data: Option<(Time, Time)>,
+    pub(super) standing: Standing,
     /// Those that it was judged by.
     limits: SmallVec<[f64; 3]>,
 }
 
 impl ObjectiveState {
     pub(super) fn track_ok(&mut self, compiled: &CompiledObjective, context: &EvalContext<'_>) {
-        let loud =
-            || self.groups.iter().map(|(_, group)| group).filter(|group| group.presence.is_shown && !group.is_quiet);
+        let loud = || self.loud_groups().map(|(_, group)| group);
         let is_ok = loud().next().is_some()
             && !compiled.objective().is_estimate()
             && self.warnings.overflow.is_none()

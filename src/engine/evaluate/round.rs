@@ -83,6 +83,7 @@ impl ObjectiveState {
             }
         }
         self.track_ok(compiled, context);
+        self.track_standing(compiled, &outcome, context.clock);
         self.drop_unused_groups(context.now);
         outcome
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::recent::Recent;
 use super::{NewVersion, Suspect};
 use crate::engine::window::event_counts::EventCounts;
 use crate::objective::Objective;
@@ -20,39 +21,6 @@ const NEW_FOR: Duration = Duration::from_secs(900);
 /// Versions that come within this time of each other were both there when the monitor began to look.
 const TOGETHER: Duration = Duration::from_secs(60);
 
-/// One series' events and bad events in about the last window, by its thirds.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Recent {
-    /// The end of the newest third.
-    until: Time,
-    thirds: [[f32; 2]; 4],
-}
-
-impl Recent {
-    #[inline]
-    pub fn add(&mut self, events: EventCounts, now: Time, window: Duration) {
-        if now > self.until {
-            self.move_on(now, window);
-        }
-        self.thirds[0][0] += events.total as f32;
-        self.thirds[0][1] += events.bad as f32;
-    }
-
-    fn move_on(&mut self, now: Time, window: Duration) {
-        let third = window / 3;
-        let until = now.ceil(window / 3);
-        let passed = (until.since(self.until).div_duration_f64(third).round() as usize).min(self.thirds.len());
-        self.thirds.rotate_right(passed);
-        self.thirds[..passed].fill([0.0; 2]);
-        self.until = until;
-    }
-
-    fn sum(mut self, now: Time, window: Duration) -> [f64; 2] {
-        self.add(EventCounts::default(), now, window);
-        [0, 1].map(|part| self.thirds.iter().map(|third| f64::from(third[part])).sum())
-    }
-}
-
 /// The series of one group, summed by label value.
 #[derive(Default)]
 pub struct LabelBreakdown<'a> {
@@ -66,11 +34,11 @@ impl<'a> LabelBreakdown<'a> {
         &mut self,
         labels: impl Iterator<Item = (&'a str, &'a str)>,
         first_seen: Time,
-        recent: Recent,
+        recent: &Recent,
         now: Time,
         window: Duration,
     ) {
-        let [total, bad] = recent.sum(now, window);
+        let (EventCounts { total, bad, .. }, _) = recent.events(now, window);
         let add = |sum: &mut [f64; 2]| *sum = [sum[0] + total, sum[1] + bad];
         add(&mut self.all);
         for (label, value) in labels {

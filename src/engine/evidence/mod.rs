@@ -2,6 +2,7 @@
 
 pub mod attribution;
 pub mod loss;
+pub mod recent;
 pub mod warnings;
 
 use std::time::Duration;

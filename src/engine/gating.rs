@@ -1,0 +1,253 @@
+//! Whether a release may go on. It passes only on evidence, and fails only on proof.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::budget::BudgetStatus;
+use super::canary::statistics::Finding;
+use super::canary::{CanaryFigures, Sides, parts, percent};
+use super::evaluate::gate::GateOutcome;
+use super::evaluate::standing::{Obstacle, Standing};
+use super::evaluate::{ObjectiveState, View};
+use super::group::Group;
+use super::plan::CompiledObjective;
+use super::status::MetricStatus;
+use super::{Engine, LONGEST_TICK, State};
+use crate::objective::parse::duration::short_duration;
+use crate::objective::{Aggregate, NoData};
+use crate::requirement::Key;
+use crate::telemetry::Time;
+use crate::text::metric_label;
+
+#[derive(Clone, Debug, Default)]
+pub struct GateQuestion {
+    /// For how long every metric must have been ok.
+    pub ok_for: Duration,
+    /// The share of each error budget that must be left, from 0 to 1.
+    pub budget_above: Option<f64>,
+    pub sides: Option<Sides>,
+}
+
+/// Ordered from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Conclusion {
+    Passed,
+    Inconclusive,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckKind {
+    Target,
+    Budget,
+    Canary,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct GateCheck {
+    pub requirement: Key,
+    pub metric: String,
+    pub check: CheckKind,
+    pub outcome: Conclusion,
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<CanaryFigures>,
+}
+
+impl Conclusion {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Inconclusive => "inconclusive",
+            Self::Failed => "failed",
+        }
+    }
+
+    /// With nothing judged at all, nothing has passed.
+    pub fn worst(all: impl IntoIterator<Item = Self>) -> Self {
+        all.into_iter().max().unwrap_or(Self::Inconclusive)
+    }
+
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Passed => 0,
+            Self::Failed => 1,
+            Self::Inconclusive => 3,
+        }
+    }
+}
+
+impl From<GateOutcome> for Conclusion {
+    fn from(outcome: GateOutcome) -> Self {
+        match outcome {
+            GateOutcome::Met => Self::Passed,
+            GateOutcome::Missed => Self::Failed,
+            GateOutcome::Undecided | GateOutcome::NoVerdict => Self::Inconclusive,
+        }
+    }
+}
+
+impl CheckKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Target => "target",
+            Self::Budget => "budget",
+            Self::Canary => "canary",
+        }
+    }
+}
+
+impl Engine {
+    /// One requirement's checks, if it is monitored. The error says what is wrong with the question.
+    pub fn gate(&self, key: &Key, question: &GateQuestion, wall: Time) -> Option<Result<Vec<GateCheck>, String>> {
+        self.plan.find(key).map(|(_, range)| self.gate_checks(range, question, wall))
+    }
+
+    fn gate_checks(&self, range: Range<usize>, question: &GateQuestion, wall: Time) -> Result<Vec<GateCheck>, String> {
+        let now = self.clock.to_engine(wall).max(self.clock.now());
+        let data_since = self.pairs_in(range.clone()).filter_map(|(_, state)| Some(state.data_span()?.0)).min();
+        let is_current = self.evaluated_at.is_some_and(|at| now.since(at) <= LONGEST_TICK);
+        let mut checks = Vec::new();
+        for (index, (compiled, state)) in range.clone().zip(self.pairs_in(range)) {
+            // An optional metric that nothing feeds is left out, as long as another has data.
+            if state.is_dormant(compiled) && data_since.is_some() {
+                continue;
+            }
+            let objective = compiled.objective();
+            let metric = Metric { compiled, state, view: self.view(), now };
+            let mut add = |check, (outcome, message), comparison| {
+                let stalled = || (Conclusion::Inconclusive, "the monitor has not evaluated it lately".to_owned());
+                let (outcome, message) = if is_current { (outcome, message) } else { stalled() };
+                let (requirement, metric) = (compiled.model.key.clone(), objective.name.clone());
+                checks.push(GateCheck { requirement, metric, check, outcome, message, comparison });
+            };
+            let sides = question.sides.as_ref().filter(|_| objective.budget.is_some() && objective.query.is_none());
+            let (outcome, message) = metric.target(question.ok_for, data_since);
+            // An outage that the baseline shares holds a canary up, but is not its fault.
+            let worst = if sides.is_some() { Conclusion::Inconclusive } else { Conclusion::Failed };
+            add(CheckKind::Target, (outcome.min(worst), message), None);
+            if let Some(share) = question.budget_above.filter(|_| objective.budget.is_some()) {
+                add(CheckKind::Budget, metric.budget(share), None);
+            }
+            if let Some(sides) = sides {
+                sides.check_labels(compiled, self.plan.settings())?;
+                let parts = parts::of((index, compiled, state), &self.registry, now);
+                let result = sides.compare(&parts, |group| metric.allowed_share(&metric.status(group)))?;
+                let outcome = match result.finding {
+                    Finding::Worse => Conclusion::Failed,
+                    Finding::NoWorse => Conclusion::Passed,
+                    Finding::Undecided => Conclusion::Inconclusive,
+                };
+                add(CheckKind::Canary, (outcome, result.message), result.figures);
+            }
+        }
+        Ok(checks)
+    }
+}
+
+struct Metric<'a> {
+    compiled: &'a CompiledObjective,
+    state: &'a ObjectiveState,
+    view: View<'a>,
+    now: Time,
+}
+
+impl Metric<'_> {
+    fn status(&self, group: &Group) -> MetricStatus {
+        self.state.status_of(self.compiled, group, self.view)
+    }
+
+    fn statuses(&self) -> impl Iterator<Item = MetricStatus> {
+        self.state.loud_groups().map(|(_, group)| self.status(group))
+    }
+
+    /// `data_since` is since when some metric of the requirement has had data.
+    fn target(&self, ok_for: Duration, data_since: Option<Time>) -> (Conclusion, String) {
+        let objective = self.compiled.objective();
+        let obstacle = self.state.obstacle(objective, self.now, Duration::ZERO);
+        let Standing { clear_since, missed_at } = self.state.standing();
+        let since_miss = missed_at.map(|at| self.now.since(at)).filter(|since| *since < ok_for);
+        let doubt = match (obstacle, since_miss) {
+            (Some(Obstacle::Missed(group)), _) => return (Conclusion::Failed, verdict(&self.status(group))),
+            (_, Some(since)) => return (Conclusion::Failed, format!("it missed its target {} ago", in_seconds(since))),
+            (Some(Obstacle::Unproven(group)), _) => Some(verdict(&self.status(group))),
+            (Some(Obstacle::Silent(length)), _) => Some(format!("no data has come for {}", in_seconds(length))),
+            (Some(Obstacle::TurnsSeriesAway), _) => Some("a limit turns some of its series away".to_owned()),
+            (Some(Obstacle::OnlyQuiet), _) => Some("only `quiet_environments` report".to_owned()),
+            (None, None) => self.statuses().find_map(|status| {
+                let late = status.senders.late_names().map(|names| format!("senders are late: {names}"));
+                let open = status.alert.map(|alert| format!("its {} alert has yet to clear", alert.name()));
+                Some(place(&status) + &late.or(open)?)
+            }),
+        };
+        let (None, Some(since)) = (&doubt, clear_since.zip(data_since).map(|(clear, data)| clear.max(data))) else {
+            return (Conclusion::Inconclusive, doubt.unwrap_or("no metric of this requirement has data".to_owned()));
+        };
+        // Time counts as far as the data has come, and has been judged.
+        let newest = self.state.data_span().filter(|_| objective.no_data != NoData::Ok).map(|(_, newest)| newest);
+        let judged = objective.period.map_or(self.now, |period| self.now.floor(period));
+        let lasted = newest.unwrap_or(judged).min(judged).since(since);
+        if lasted < ok_for {
+            let message = format!("ok for {}, of the {} asked for", in_seconds(lasted), short_duration(ok_for));
+            return (Conclusion::Inconclusive, message);
+        }
+        let thin = self.state.loud_groups().filter(|(_, group)| group.verdict.state != State::Ok).count();
+        let left_out = if thin > 0 { format!("; groups with too few events to count: {thin}") } else { String::new() };
+        (Conclusion::Passed, format!("ok for {}{left_out}", in_seconds(lasted)))
+    }
+
+    fn budget(&self, above: f64) -> (Conclusion, String) {
+        let of_group = |status: MetricStatus| {
+            let budget = status.budget.as_ref()?;
+            let BudgetStatus { period, coverage, total_events, .. } = budget;
+            let (low, high) = budget.remaining_low.zip(budget.remaining_high).filter(|_| *total_events > 0.0)?;
+            // Until then, one bad event is more than the whole budget.
+            let is_thin = (total_events * self.allowed_share(&status) * 1e6).round() < 1e6;
+            let outcome = match (low > above, high > above) {
+                (true, _) if is_thin => return None,
+                (true, _) => Conclusion::Passed,
+                (false, false) if !is_thin => Conclusion::Failed,
+                _ => Conclusion::Inconclusive,
+            };
+            let left = if low == high { percent(low) } else { format!("{} to {}", percent(low), percent(high)) };
+            let message = format!(
+                "{}{left} of the {period} budget is left, and over {} is asked for; that rests on {} events, in {} of the period",
+                place(&status),
+                percent(above),
+                total_events.round(),
+                percent(*coverage)
+            );
+            Some((outcome, low, message))
+        };
+        let worst = self.statuses().filter_map(of_group).max_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
+        let too_few = || (Conclusion::Inconclusive, "its budget has counted too few events".to_owned());
+        worst.map_or_else(too_few, |(outcome, _, message)| (outcome, message))
+    }
+
+    /// The share of bad events that a group's own target allows.
+    fn allowed_share(&self, status: &MetricStatus) -> f64 {
+        let objective = self.compiled.objective();
+        match objective.whole_share().filter(|_| !matches!(objective.aggregate, Aggregate::Percentile(_))) {
+            Some(whole) if status.threshold.operator.is_below() => status.threshold.value / whole,
+            Some(whole) => 1.0 - status.threshold.value / whole,
+            None => self.compiled.allowed_share,
+        }
+    }
+}
+
+fn place(status: &MetricStatus) -> String {
+    if status.group.is_empty() { String::new() } else { format!("{} ", metric_label("", &status.group)) }
+}
+
+fn verdict(status: &MetricStatus) -> String {
+    format!("{}{}: {}", place(status), status.state.name(), status.message)
+}
+
+fn in_seconds(length: Duration) -> String {
+    short_duration(Duration::from_secs(length.as_secs()))
+}
