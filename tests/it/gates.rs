@@ -1,1 +1,281 @@
-//! To come.
+//! Release gates: the decision on a virtual clock, and then the command and the HTTP shapes.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use homeostat::engine::Conclusion::{self, Failed, Inconclusive, Passed};
+use homeostat::engine::{CheckKind, EngineSettings, GateCheck, GateQuestion, Sides};
+use homeostat::telemetry::otlp::{Encoding, decode_traces};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const SUCCESS: &str = "ok >= 99 percent";
+const REQUESTS: &str = r#"select: requests, bad: '{code="500"}'"#;
+
+fn watching(line: &str, telemetry: &str) -> Sim {
+    let settings = EngineSettings { suspect_labels: vec!["version".into()], ..EngineSettings::default() };
+    Sim::load(&file(&[metric(line, &format!("telemetry: {{{telemetry}}}"))], ""), settings)
+}
+
+fn requests(version: &str, good: u32, bad: u32) -> [Pt; 2] {
+    [("200", good), ("500", bad)]
+        .map(|(code, count)| delta("requests", count).label("code", code).label("version", version).from(version))
+}
+
+fn send<P: IntoIterator<Item = Pt>>(sim: &mut Sim, seconds: RangeInclusive<u32>, points: impl Fn() -> P) -> &mut Sim {
+    sim.every(seconds.step_by(10), |_| points())
+}
+
+fn ask(sim: &Sim, question: &GateQuestion) -> Result<Vec<GateCheck>, String> {
+    sim.engine.gate(&sim.engine.models()[0].key, question, sim.now()).unwrap()
+}
+
+/// Of the last check, which is the most special one that was asked for.
+#[track_caller]
+fn expect(sim: &Sim, question: &GateQuestion, outcome: Conclusion, words: &str) {
+    let check = ask(sim, question).unwrap().pop().unwrap();
+    assert!(check.outcome == outcome && check.message.contains(words), "{check:#?}");
+}
+
+fn ok_for(minutes: u64) -> GateQuestion {
+    GateQuestion { ok_for: Duration::from_mins(minutes), ..GateQuestion::default() }
+}
+
+fn sides(canary: &str, baseline: &str) -> GateQuestion {
+    let sides = Sides::new(canary.parse().unwrap(), baseline.parse().unwrap()).unwrap();
+    GateQuestion { sides: Some(sides), ..GateQuestion::default() }
+}
+
+fn v2() -> GateQuestion {
+    sides(r#"{version="v2"}"#, r#"{version="v1"}"#)
+}
+
+#[test]
+fn the_streak_must_be_long_enough_and_unbroken() {
+    let mut sim = watching("load < 100 jobs", "for: 5m");
+    expect(&sim, &ok_for(0), Inconclusive, "no_data");
+    send(&mut sim, 10..=600, || [gauge("load", 5)]);
+    expect(&sim, &ok_for(10), Inconclusive, "ok for 590s, of the 10m");
+    // The clock alone adds nothing.
+    expect(sim.run_to(615), &ok_for(10), Inconclusive, "ok for 590s");
+    expect(sim.send(620, [gauge("load", 5)]), &ok_for(10), Passed, "ok for 610s");
+    expect(sim.send(630, [gauge("load", 500)]), &ok_for(0), Failed, "500 jobs");
+    send(&mut sim, 640..=1200, || [gauge("load", 5)]);
+    assert_eq!(sim.alerts().iter().filter(|(_, alert)| *alert == "critical").count(), 0);
+    expect(&sim, &ok_for(9), Passed, "");
+    expect(&sim, &ok_for(10), Failed, "missed its target 561s ago");
+    expect(send(&mut sim, 1210..=1240, || [gauge("load", 5)]), &ok_for(10), Passed, "");
+    expect(sim.restart_at(1245).send(1250, [gauge("load", 5)]), &ok_for(1), Inconclusive, "");
+}
+
+#[test]
+fn stale_data_passes_nothing_though_the_state_stays_ok() {
+    let mut sim = watching(SUCCESS, REQUESTS);
+    expect(send(&mut sim, 10..=600, || requests("v1", 100, 0)), &ok_for(5), Passed, "");
+    expect(sim.run_to(720), &ok_for(0), Inconclusive, "no data has come for 2m");
+    assert_eq!(sim.state().name(), "ok");
+    send(&mut sim, 730..=800, || requests("v1", 100, 0));
+    expect(&sim, &ok_for(0), Passed, "");
+    expect(&sim, &ok_for(5), Inconclusive, "of the 5m");
+    expect(sim.jump_to(831), &ok_for(0), Inconclusive, "has not evaluated");
+}
+
+#[test]
+fn doubt_silence_and_quiet_environments_are_no_evidence() {
+    let mut sim = watching("latency_p95 < 500 ms", "");
+    send(&mut sim, 10..=60, || [histogram("latency", &[100.0, 520.0], &[0, 100, 0]).unit("ms")]);
+    expect(&sim, &ok_for(0), Inconclusive, "500");
+    expect(watching("errors < 5 per 5 minutes", "no_data: ok").run_to(600), &ok_for(0), Inconclusive, "has data");
+    let mut sim = watching("load < 100 jobs", "");
+    expect(send(&mut sim, 10..=60, || [gauge("load", 5).label("env", "dev")]), &ok_for(0), Inconclusive, "quiet");
+}
+
+#[test]
+fn a_seldom_used_route_holds_up_no_release_but_a_thin_version_does() {
+    for (by, outcome) in [("route", Passed), ("version", Inconclusive)] {
+        let mut sim = watching(SUCCESS, &format!("{REQUESTS}, by: [{by}]"));
+        let traffic = || {
+            [("a", 100), ("b", 1)].map(|(value, count)| delta("requests", count).label("code", "200").label(by, value))
+        };
+        expect(send(&mut sim, 10..=400, traffic), &ok_for(5), outcome, "");
+    }
+}
+
+#[test]
+fn the_budget_must_be_provably_above_the_line() {
+    let above = |share| GateQuestion { budget_above: Some(share), ..GateQuestion::default() };
+    let mut sim = watching(SUCCESS, REQUESTS);
+    expect(send(&mut sim, 10..=30, || requests("v1", 10, 0)), &above(0.1), Inconclusive, "too few events");
+    let mut sim = watching(SUCCESS, REQUESTS);
+    send(&mut sim, 10..=100, || requests("v1", 992, 8));
+    expect(&sim, &above(0.19), Passed, "20% of the 30d budget");
+    expect(&sim, &above(0.2), Failed, "10000 events");
+}
+
+#[test]
+fn a_canary_fails_on_proof_and_passes_on_enough_data() {
+    for (good, bad, outcome) in [(1000, 5, Passed), (95, 5, Failed), (10, 0, Inconclusive), (29, 0, Inconclusive)] {
+        for by in ["", "by: [version]"] {
+            let mut sim = watching(SUCCESS, &format!("{REQUESTS}, {by}"));
+            send(&mut sim, 10..=60, || [requests("v1", 9950, 50), requests("v2", good, bad)].concat());
+            let check = ask(&sim, &v2()).unwrap().pop().unwrap();
+            let canary = check.comparison.unwrap().canary;
+            assert_eq!(
+                (check.outcome, canary.events, canary.most_bad),
+                (outcome, f64::from(6 * (good + bad)), f64::from(6 * bad))
+            );
+        }
+    }
+}
+
+#[test]
+fn an_outage_of_both_sides_holds_the_canary_up_without_failing_it() {
+    let mut sim = watching(SUCCESS, REQUESTS);
+    send(&mut sim, 10..=100, || [requests("v1", 9500, 500), requests("v2", 950, 50)].concat());
+    let outcomes = Vec::from_iter(ask(&sim, &v2()).unwrap().into_iter().map(|it| (it.check, it.outcome)));
+    assert_eq!(outcomes, [(CheckKind::Target, Inconclusive), (CheckKind::Canary, Passed)]);
+}
+
+#[test]
+fn a_canary_that_is_absent_or_has_gone_silent_does_not_pass() {
+    let mut sim = watching(SUCCESS, REQUESTS);
+    expect(send(&mut sim, 10..=60, || requests("v1", 1000, 0)), &v2(), Inconclusive, "`version` is \"v1\"");
+    send(&mut sim, 70..=160, || [requests("v1", 1000, 0), requests("v2", 1000, 0)].concat());
+    expect(&sim, &v2(), Passed, "");
+    expect(send(&mut sim, 170..=200, || requests("v1", 1000, 0)), &v2(), Inconclusive, "stopped reporting");
+}
+
+#[test]
+fn a_slow_canary_fails_and_one_that_the_buckets_hide_does_not_pass() {
+    for (edge, slow, outcome, words) in
+        [(500.0, 10, Passed, ""), (500.0, 100, Failed, ""), (400.0, 100, Inconclusive, "edge")]
+    {
+        let mut sim = watching("latency_p95 < 500 ms", "");
+        let latency = |version, counts: [u64; 3]| {
+            histogram("latency", &[edge, 900.0], &counts).unit("ms").label("version", version)
+        };
+        send(&mut sim, 10..=60, || [latency("v1", [9900, 100, 0]), latency("v2", [1000 - slow, slow, 0])]);
+        expect(&sim, &v2(), outcome, words);
+    }
+}
+
+#[test]
+fn each_route_is_compared_with_itself() {
+    let mut sim = watching(SUCCESS, &format!("{REQUESTS}, by: [route]"));
+    let on = |route, points: [Pt; 2]| points.map(|point| point.label("route", route));
+    let hard = || [on("hard", requests("v1", 991, 9)), on("hard", requests("v2", 991, 9))].concat();
+    send(&mut sim, 10..=200, || [hard(), on("easy", requests("v1", 100_000, 0)).into()].concat());
+    expect(&sim, &v2(), Passed, "");
+    // Nothing shows that a route which only the canary has was always as bad.
+    send(&mut sim, 210..=250, || [hard(), on("new", requests("v2", 0, 100)).into()].concat());
+    expect(&sim, &v2(), Inconclusive, "");
+}
+
+#[test]
+fn a_sampled_span_is_one_observation() {
+    for (bad, outcome) in [(2, Inconclusive), (20, Failed)] {
+        let mut sim = watching(SUCCESS, r#"select: span_duration, bad: '{span_status="error"}'"#);
+        let end = at(9.0).nanos();
+        let span = |id: u32| {
+            json!({
+                "traceId": format!("{id:032x}"), "spanId": format!("{id:016x}"), "name": "pay", "traceState": "ot=th:fd70a4",
+                "startTimeUnixNano": end - 1000, "endTimeUnixNano": end, "status": {"code": if id <= bad { 2 } else { 0 }},
+                "attributes": [{"key": "version", "value": {"stringValue": if id <= 50 { "v2" } else { "v1" }}}],
+            })
+        };
+        let export = json!({"resourceSpans": [{"scopeSpans": [{"spans": Vec::from_iter((1..=150).map(span))}]}]});
+        sim.deliver(10, &decode_traces(export.to_string().as_bytes(), Encoding::Json).unwrap()).run_to(20);
+        expect(&sim, &v2(), outcome, "");
+    }
+}
+
+#[test]
+fn good_events_in_another_metric_are_compared_by_group() {
+    let telemetry = "select: tries, good: wins";
+    let refusal = ask(&watching(SUCCESS, telemetry), &v2()).unwrap_err();
+    assert!(refusal.ends_with("add `version` to its `telemetry.by`"), "{refusal}");
+    for (wins, outcome) in [(999, Passed), (950, Failed)] {
+        let mut sim = watching(SUCCESS, &format!("{telemetry}, by: [version]"));
+        let side = |version, wins| [delta("tries", 1000), delta("wins", wins)].map(|it| it.label("version", version));
+        expect(send(&mut sim, 10..=60, || [side("v1", 999), side("v2", wins)].concat()), &v2(), outcome, "6000 events");
+    }
+}
+
+/// A monitor whose `v2` is broken, and whose `v3` is well.
+fn running(variables: &str) -> Running {
+    let workspace = Workspace::holding(&file(&[metric(SUCCESS, &format!("telemetry: {{{REQUESTS}}}"))], ""));
+    let load = file(&[metric("load < 9 x", "")], "").replace(KEY, "REQ-NFR-PERF-002");
+    workspace.write("nfr/load.yml", load);
+    let monitor = workspace.start(variables);
+    monitor.send([requests("v1", 100_000, 100), requests("v2", 900, 100), requests("v3", 5000, 5)].concat());
+    monitor
+}
+
+#[test]
+fn the_command_exits_as_replay_does_and_refuses_a_wrong_question() {
+    let monitor = running("");
+    let gate = |more: &str| format!("gate {KEY} --url {} {more}", monitor.url);
+    let canary = |version: &str| format!(r#"--canary '{{version="{version}"}}' --baseline '{{version="v1"}}'"#);
+    eventually(|| (monitor.workspace.typed(&gate("--budget-above 10%")).code == 0).then_some(()));
+    for (more, code) in [
+        (canary("v3"), 0),
+        (canary("v2"), 1),
+        (canary("v4"), 3),
+        ("--for 1h".into(), 3),
+        ("--budget-above 90%".into(), 1),
+        ("REQ-NFR-PERF-002".into(), 3),
+    ] {
+        let finished = monitor.workspace.typed(&gate(&more));
+        assert_eq!(finished.code, code, "{more}: {}{}", finished.stdout, finished.stderr);
+    }
+    for (more, cause) in [
+        ("REQ-NFR-PERF-003", "no file defines REQ-NFR-PERF-003"),
+        ("--for soon", "`soon` is not a duration"),
+        ("--budget-above 0.1", "such as 10%"),
+        (r#"--canary '{}' --baseline '{version="v1"}'"#, "names no label"),
+        (r#"--canary 'version="v2"' --baseline '{version="v1"}'"#, "with braces"),
+        (&canary("v1"), "must pick different series"),
+        (r#"--canary '{version=~"v.*"}' --baseline '{version="v1"}'"#, "overlap: both pick requests"),
+        (r#"--canary '{track="new"}' --baseline '{track!="new"}'"#, "or to `shareable_labels`"),
+    ] {
+        monitor.workspace.refuses(&gate(more), cause);
+    }
+    let without_events = format!("gate REQ-NFR-PERF-002 --url {} --budget-above 1%", monitor.url);
+    monitor.workspace.refuses(&without_events, "a budget check needs");
+}
+
+#[test]
+fn argo_reads_the_body_and_flagger_the_status() {
+    let monitor = running("HOMEOSTAT_READ_TOKEN=reader");
+    let question = |version: &str| json!({"requirements": KEY, "canary": format!("{{version=\"{version}\"}}"), "baseline": "{version=\"v1\"}"});
+    let post = |path: &str, body: Value| {
+        let request = monitor.post(&format!("/api/v1/gate{path}"), "application/json");
+        request.basic_auth("flagger", Some("reader")).json(&body).send().unwrap()
+    };
+    let hook = |metadata| json!({"name": "shop", "namespace": "test", "phase": "Progressing", "checksum": "1", "metadata": metadata});
+    eventually(|| post("/flagger", hook(question("v3"))).status().is_success().then_some(()));
+    for (version, outcome, statuses) in
+        [("v3", "passed", [200, 412]), ("v2", "failed", [412, 200]), ("v4", "inconclusive", [412, 412])]
+    {
+        assert_eq!(
+            post("", question(version)).error_for_status().unwrap().json::<Value>().unwrap()["outcome"],
+            outcome
+        );
+        assert_eq!(
+            ["/flagger", "/flagger/rollback"].map(|path| post(path, hook(question(version))).status().as_u16()),
+            statuses
+        );
+    }
+    assert!(post("/flagger", hook(question("v2"))).text().unwrap().contains("10% of 1000 events were bad"));
+    let misspelled = json!({"requirements": KEY, "canery": "{}"});
+    let by_query = monitor.request(reqwest::Method::GET, &format!("/api/v1/gate?requirements={KEY}&canery=1"));
+    for reply in [
+        post("", misspelled.clone()),
+        post("/flagger", hook(misspelled)),
+        by_query.bearer_auth("reader").send().unwrap(),
+    ] {
+        assert!(reply.status().is_client_error() && reply.text().unwrap().contains("unknown field `canery`"));
+    }
+    assert_eq!(monitor.post("/api/v1/gate", "application/json").json(&question("v3")).send().unwrap().status(), 401);
+}
