@@ -6,6 +6,7 @@ use std::time::Duration;
 use homeostat::engine::Conclusion::{self, Failed, Inconclusive, Passed};
 use homeostat::engine::{CheckKind, EngineSettings, GateCheck, GateQuestion, Sides};
 use homeostat::telemetry::otlp::{Encoding, decode_traces};
+use prost::Message;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -208,7 +209,9 @@ fn running(variables: &str) -> Running {
     let load = file(&[metric("load < 9 x", "")], "").replace(KEY, "REQ-NFR-PERF-002");
     workspace.write("nfr/load.yml", load);
     let monitor = workspace.start(variables);
-    monitor.send([requests("v1", 100_000, 100), requests("v2", 900, 100), requests("v3", 5000, 5)].concat());
+    let points = [requests("v1", 100_000, 100), requests("v2", 900, 100), requests("v3", 5000, 5)].concat();
+    let export = monitor.post("/v1/metrics", "application/x-protobuf").bearer_auth("writer");
+    export.body(request(points, homeostat::clock::now()).encode_to_vec()).send().unwrap().error_for_status().unwrap();
     monitor
 }
 
@@ -247,7 +250,7 @@ fn the_command_exits_as_replay_does_and_refuses_a_wrong_question() {
 
 #[test]
 fn argo_reads_the_body_and_flagger_the_status() {
-    let monitor = running("HOMEOSTAT_READ_TOKEN=reader");
+    let monitor = running("HOMEOSTAT_READ_TOKEN=reader HOMEOSTAT_INGEST_TOKEN=writer");
     let question = |version: &str| json!({"requirements": KEY, "canary": format!("{{version=\"{version}\"}}"), "baseline": "{version=\"v1\"}"});
     let post = |path: &str, body: Value| {
         let request = monitor.post(&format!("/api/v1/gate{path}"), "application/json");

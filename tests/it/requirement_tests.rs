@@ -25,6 +25,9 @@ fn every_example_has_tests_and_they_pass() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/nfr");
     let report = Workspace::new().json(&format!("test '{folder}'"));
     assert_eq!(json!([report["failed"], report["errors"]]), json!([0, 0]), "{report:#}");
+    let tests = report["files"].as_array().unwrap().iter().flat_map(|file| file["tests"].as_array().unwrap());
+    let ignored = Vec::from_iter(tests.flat_map(|test| test["ignored"].as_array().unwrap()));
+    assert!(ignored.iter().all(|series| series.as_str().unwrap().starts_with("homeostat_")), "{ignored:?}");
     assert_eq!(report["files"].as_array().unwrap().len(), homeostat::requirement::yaml_files(folder.as_ref()).count());
 }
 
@@ -42,6 +45,12 @@ fn a_failure_shows_the_line_the_difference_and_the_alerts() {
     let xml = workspace.run("test --format junit").stdout;
     assert!(xml.contains(r#"tests="1" failures="1" errors="0""#) && xml.contains("a &lt;test&gt;"), "{xml}");
     assert!(xml.contains(&format!(r#"<failure type="expectation" message="{headline}"/>"#)), "{xml}");
+}
+
+#[test]
+fn a_series_that_feeds_nothing_is_named() {
+    let tests = one_test("1", "at: 0s, alert: none").replace("  expect", "    lode: 500\n  expect");
+    assert_eq!(with_tests(&tests).json("test")["files"][0]["tests"][0]["ignored"], json!(["lode"]));
 }
 
 #[test]
@@ -86,7 +95,7 @@ fn a_mistake_names_its_line_and_the_other_tests_still_run() {
         (one_test("1", "at: 1m"), 5, "checks nothing"),
         (one_test("1", "at: 1m, alert: "), 5, "`alert` is empty"),
         (one_test("1", "alert: none"), 5, "`at` is missing"),
-        (one_test("1", "at: 90d, alert: none"), 5, "35 days"),
+        (one_test("1", "at: 90d, alert: none"), 5, "`90d` can't be used"),
         (one_test("1", "at: 1m, alert: none, stat: ok"), 5, "no key `stat`"),
         (one_test("1", "at: 1m, alert: firing"), 5, "not a choice"),
         (one_test("1", "at: 1m, metric: lode, alert: none"), 5, "no metric `lode`"),

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::values::Values;
-use crate::objective::ParseError;
+use crate::objective::{Model, ParseError};
 use crate::telemetry::exposition::{self, ExpositionFormat, Timing};
-use crate::telemetry::{Batch, Kind, Labels, Point, Protocol, ResourceScope, Time};
+use crate::telemetry::{Batch, Kind, Labels, Point, Protocol, ResourceScope, Series, Time, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SeriesName {
@@ -33,6 +33,27 @@ impl SeriesName {
         let labels = sample.labels().map(|(label, value)| (label.to_owned(), value.to_owned())).collect();
         Ok(Self { metric: sample.name().to_owned(), labels })
     }
+
+    /// By itself, or as a part of a histogram.
+    pub fn feeds(&self, model: &Model) -> bool {
+        let is_taken = |series: &Series| model.objectives.iter().any(|objective| objective.bind(model, series).is_ok());
+        let mut batch = Batch::new(Protocol::Recording);
+        self.add_to(&mut batch, Point::at(Time::default(), Value::Number(0.0)));
+        let series = batch.sample(0).map(|sample| sample.describe(&Default::default()));
+        series.is_some_and(|series| is_taken(&series) || series.whole().is_some_and(|(whole, _)| is_taken(&whole)))
+    }
+
+    fn add_to(&self, batch: &mut Batch, point: Point<'_>) {
+        let metric = batch.metric(ResourceScope::default(), &self.metric, "", Kind::Untyped);
+        for (label, value) in &self.labels {
+            batch.label(label, value);
+        }
+        batch.push(metric, point);
+    }
+
+    pub fn in_words(&self) -> String {
+        crate::text::metric_label(&self.metric, &self.labels)
+    }
 }
 
 /// One batch for each step, made when it is asked for.
@@ -43,11 +64,7 @@ pub fn batches(series: Vec<(SeriesName, Values)>, start: Time, interval: Duratio
         running.retain_mut(|(name, values)| {
             let step = values.next();
             if let Some(value) = step.flatten() {
-                let metric = batch.metric(ResourceScope::default(), &name.metric, "", Kind::Untyped);
-                for (label, value) in &name.labels {
-                    batch.label(label, value);
-                }
-                batch.push(metric, Point::at(time, value));
+                name.add_to(&mut batch, Point::at(time, value));
             }
             step.is_some()
         });

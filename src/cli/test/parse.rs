@@ -48,6 +48,10 @@ impl<'a> Parser<'a> {
         let mut names = BTreeSet::new();
         let mut tests = Vec::new();
         for mut field in root.items() {
+            if !field.is_map() {
+                self.problems.error(CODE, field.span(), "this is no test", "give it `name`, `series` and `expect`");
+                continue;
+            }
             field.name = "test";
             let before = self.problems.iter().count();
             let test = self.test(&field);

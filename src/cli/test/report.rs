@@ -78,9 +78,8 @@ fn headline(file: &FileResult, failure: &Failure) -> String {
     format!("{}:{}: at {}, {}", file.file.display(), failure.line, failure.at, Vec::from_iter(differences).join("; "))
 }
 
-/// Empty for a test that has passed.
 fn details(file: &FileResult, test: &TestResult) -> Vec<String> {
-    let mut lines = Vec::new();
+    let mut lines = Vec::from_iter(test.ignored.iter().map(|series| format!("note: {series} feeds no metric")));
     for failure in &test.failures {
         lines.push(headline(file, failure));
         lines.extend(failure.verdicts.iter().map(|verdict| format!("  {verdict}")));

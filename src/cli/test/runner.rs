@@ -36,6 +36,8 @@ pub struct TestResult {
     pub failures: Vec<Failure>,
     /// Each change of alert, up to the last expectation.
     pub alerts: Vec<String>,
+    /// The series that feed no metric, on purpose or by a misspelling.
+    pub ignored: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -93,6 +95,7 @@ fn run_test(
 ) -> Result<Option<TestResult>> {
     let Test { name, span, start, interval, series, expectations } = test;
     let line_of = |span: &Range<usize>| file.text.bytes().take(span.start).filter(|it| *it == b'\n').count() + 1;
+    let ignored = series.iter().filter(|(name, _)| !name.feeds(model)).map(|(name, _)| name.in_words()).collect();
     let steps = expectations.last().map_or(0, |last| last.at.as_secs() / interval.as_secs()) as usize + 1;
     let recording = Recording::of(&file.path, input::batches(series, start, interval).take(steps));
     let mut driver = Driver::new(vec![recording], vec![model.clone()], settings.clone(), Some(start))?;
@@ -127,7 +130,14 @@ fn run_test(
         format!("{} {} {}", offset(event.time.since(start)), event.alert, metric_label(&event.metric, &event.group))
     });
     let passed = failures.is_empty();
-    Ok(unseen.is_empty().then(|| TestResult { name, line: line_of(&span), passed, failures, alerts: alerts.collect() }))
+    Ok(unseen.is_empty().then(|| TestResult {
+        name,
+        line: line_of(&span),
+        passed,
+        failures,
+        alerts: alerts.collect(),
+        ignored,
+    }))
 }
 
 fn failure(expectation: &Expectation, line: usize, rows: &[MetricStatus]) -> Option<Failure> {
