@@ -1,23 +1,29 @@
 //! One series' events in about the last window, for suspects and canaries.
 
+use std::num::NonZeroI64;
 use std::time::Duration;
 
 use crate::engine::window::event_counts::EventCounts;
 use crate::telemetry::Time;
 
+/// Most series never have a doubt, and take no room for one.
+#[derive(Clone, Debug)]
+pub enum Recent {
+    Exact(Thirds),
+    Doubtful(Box<(Thirds, [Doubt; 4])>),
+}
+
 /// By thirds of the window, the newest first. The newest is still filling, so there are four.
-#[derive(Clone, Debug, Default)]
-pub struct Recent {
-    /// The end of the newest third.
-    until: Time,
+#[derive(Clone, Copy, Debug)]
+pub struct Thirds {
+    /// The first nanosecond after the newest third. `Recent` uses its zero as a tag.
+    next: NonZeroI64,
     /// Events, and bad events.
-    thirds: [[f32; 2]; 4],
-    /// Most series never have any.
-    doubts: Option<Box<[Doubt; 4]>>,
+    counts: [[f32; 2]; 4],
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Doubt {
+pub struct Doubt {
     /// How many fewer and how many more events may have been bad.
     fewer: f32,
     more: f32,
@@ -25,16 +31,23 @@ struct Doubt {
     weight: f32,
 }
 
+impl Default for Recent {
+    fn default() -> Self {
+        Self::Exact(Thirds { next: NonZeroI64::MIN, counts: Default::default() })
+    }
+}
+
 impl Recent {
     #[inline]
     pub fn add(&mut self, events: EventCounts, now: Time, window: Duration) {
-        if now > self.until {
-            self.move_on(now, window);
+        let (thirds, doubts) = self.parts();
+        if now.nanos() >= thirds.next.get() {
+            thirds.move_on(doubts, now, window);
         }
-        self.thirds[0][0] += events.total as f32;
-        self.thirds[0][1] += events.bad as f32;
+        thirds.counts[0][0] += events.total as f32;
+        thirds.counts[0][1] += events.bad as f32;
         if events.least_bad < events.most_bad {
-            let doubt = &mut self.doubts.get_or_insert_default()[0];
+            let doubt = self.newest_doubt();
             doubt.fewer += (events.bad - events.least_bad) as f32;
             doubt.more += (events.most_bad - events.bad) as f32;
         }
@@ -42,35 +55,55 @@ impl Recent {
 
     pub fn note_weight(&mut self, weight: f64, now: Time, window: Duration) {
         self.add(EventCounts::default(), now, window);
-        let doubt = &mut self.doubts.get_or_insert_default()[0];
+        let doubt = self.newest_doubt();
         doubt.weight = doubt.weight.max(weight as f32);
-    }
-
-    fn move_on(&mut self, now: Time, window: Duration) {
-        let third = window / 3;
-        let until = now.ceil(third);
-        let passed = (until.since(self.until).div_duration_f64(third).round() as usize).min(self.thirds.len());
-        self.thirds.rotate_right(passed);
-        self.thirds[..passed].fill([0.0; 2]);
-        if let Some(doubts) = &mut self.doubts {
-            doubts.rotate_right(passed);
-            doubts[..passed].fill(Doubt::default());
-        }
-        self.until = until;
     }
 
     /// Their sum, and the most that one of them stands for.
     pub fn events(&self, now: Time, window: Duration) -> (EventCounts, f64) {
         let mut current = self.clone();
         current.add(EventCounts::default(), now, window);
-        let [total, bad] = [0, 1].map(|part| current.thirds.iter().map(|third| f64::from(third[part])).sum());
+        let (thirds, doubts) = current.parts();
+        let [total, bad] = [0, 1].map(|part| thirds.counts.iter().map(|third| f64::from(third[part])).sum());
         let mut events = EventCounts { total, bad, least_bad: bad, most_bad: bad };
         let mut weight = 1.0_f64;
-        for doubt in current.doubts.iter().flat_map(|doubts| doubts.iter()) {
+        for doubt in doubts {
             events.least_bad -= f64::from(doubt.fewer);
             events.most_bad += f64::from(doubt.more);
             weight = weight.max(doubt.weight.into());
         }
         (events, weight)
     }
+
+    #[inline]
+    fn parts(&mut self) -> (&mut Thirds, &mut [Doubt]) {
+        match self {
+            Self::Exact(thirds) => (thirds, &mut []),
+            Self::Doubtful(both) => (&mut both.0, &mut both.1),
+        }
+    }
+
+    fn newest_doubt(&mut self) -> &mut Doubt {
+        if let Self::Exact(thirds) = *self {
+            *self = Self::Doubtful(Box::new((thirds, Default::default())));
+        }
+        &mut self.parts().1[0]
+    }
+}
+
+impl Thirds {
+    fn move_on(&mut self, doubts: &mut [Doubt], now: Time, window: Duration) {
+        let third = window / 3;
+        let next = now.ceil(third).shifted(1);
+        let passed = next.since(Time::from_nanos(self.next.get())).div_duration_f64(third).round() as usize;
+        shift(&mut self.counts, passed);
+        shift(doubts, passed);
+        self.next = NonZeroI64::new(next.nanos()).unwrap_or(self.next);
+    }
+}
+
+fn shift<T: Copy + Default>(thirds: &mut [T], passed: usize) {
+    let passed = passed.min(thirds.len());
+    thirds.rotate_right(passed);
+    thirds[..passed].fill(T::default());
 }
