@@ -133,7 +133,10 @@ def test_every_reply_fits_the_openapi_document(tmp_path: Path) -> None:
         intent = eventually(lambda: monitor.get("status")["requirements"][0]["intent"])
         eventually(lambda: monitor.get(f"history/{KEY}")["curves"])
         order = {"requirement": KEY, "reason": "work"}
-        orders: dict[str, object] = {"/api/v1/alerts/close": order, "/api/v1/silences": order | {"ends_at": "2200-01-01T00:00:00Z"}}
+        orders: dict[str, object] = {
+            "/api/v1/alerts/close": order,
+            "/api/v1/silences": order | {"ends_at": "2200-01-01T00:00:00Z"},
+        }
         orders["/api/v1/alerts/ack"] = order
         orders["/api/v1/alertmanager"] = {"alerts": []}
         gate = orders["/api/v1/gate"] = {"requirements": KEY}
