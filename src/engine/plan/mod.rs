@@ -110,6 +110,11 @@ impl CompiledObjective {
         index.and_then(|index| self.overrides.get(usize::from(index))).unwrap_or(self)
     }
 
+    /// Its own, and those of its overrides.
+    pub fn all_limits(&self) -> impl Iterator<Item = f64> {
+        std::iter::once(self).chain(&self.overrides).flat_map(|it| it.limits.iter().copied())
+    }
+
     #[inline]
     pub fn has_overrides(&self) -> bool {
         !self.overrides.is_empty()

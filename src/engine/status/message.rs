@@ -69,8 +69,7 @@ pub(in crate::engine) fn verdict(
             _ => String::new(),
         };
     }
-    let is_forecast = objective.aggregate == Aggregate::TimeToZero;
-    if is_forecast && estimate.value >= objective.forecast_horizon() {
+    if objective.aggregate == Aggregate::TimeToZero && estimate.value >= objective.forecast_horizon() {
         text += " or more";
     }
     if let Some(ago) = objective.relative_to {
@@ -78,7 +77,7 @@ pub(in crate::engine) fn verdict(
     }
     text += &standing(objective, verdict);
     text += &insufficient(objective, &measured, verdict.effective.level.is_some());
-    if objective.is_estimate() && !is_forecast {
+    if objective.is_estimate() {
         text += "; its query gives an estimate";
     }
     if !verdict.observed.is_certain {

@@ -2,7 +2,7 @@
 
 mod budget;
 mod derivation;
-mod keys;
+pub mod keys;
 mod levels;
 mod metric;
 mod metric_name;

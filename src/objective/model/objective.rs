@@ -146,9 +146,9 @@ impl Objective {
         self.budget.as_ref().is_some_and(|budget| budget.alerts)
     }
 
-    /// Whether it is a forecast, or its query extrapolates or interpolates.
+    /// Whether its query extrapolates or interpolates.
     pub fn is_estimate(&self) -> bool {
-        self.aggregate == Aggregate::TimeToZero || self.query.as_ref().is_some_and(|query| query.is_estimate)
+        self.query.as_ref().is_some_and(|query| query.is_estimate)
     }
 
     /// From the unit of its query's result to the threshold's.

@@ -1,0 +1,73 @@
+//! A test's series, as a recording.
+
+use std::time::Duration;
+
+use super::values::Values;
+use crate::objective::{Model, ParseError};
+use crate::telemetry::exposition::{self, ExpositionFormat, Timing};
+use crate::telemetry::{Batch, Kind, Labels, Point, Protocol, ResourceScope, Series, Time, Value};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SeriesName {
+    metric: String,
+    labels: Labels,
+}
+
+impl SeriesName {
+    /// It is written as in a scrape, so the same decoder reads it.
+    pub fn parse(text: &str) -> Result<Self, ParseError> {
+        let mut batch = Batch::new(Protocol::Recording);
+        let line = format!("{text} 0 0");
+        let decoded = exposition::decode(
+            line.as_bytes(),
+            ExpositionFormat::Text,
+            Timing::Recorded,
+            &mut batch,
+            Default::default(),
+        );
+        let sample = batch.sample(0).filter(|_| decoded.is_ok() && batch.len() == 1).ok_or_else(|| {
+            let why = decoded.err().map(|why| why.0.replacen("line 1", "", 1)).unwrap_or_default();
+            let remedy = "write it in single quotes, like 'http_requests_total{route=\"/pay\", code=\"200\"}'";
+            ParseError::new(format!("`{text}` is not a series{why}"), remedy)
+        })?;
+        let labels = sample.labels().map(|(label, value)| (label.to_owned(), value.to_owned())).collect();
+        Ok(Self { metric: sample.name().to_owned(), labels })
+    }
+
+    /// By itself, or as a part of a histogram.
+    pub fn feeds(&self, model: &Model) -> bool {
+        let is_taken = |series: &Series| model.objectives.iter().any(|objective| objective.bind(model, series).is_ok());
+        let mut batch = Batch::new(Protocol::Recording);
+        self.add_to(&mut batch, Point::at(Time::default(), Value::Number(0.0)));
+        let series = batch.sample(0).map(|sample| sample.describe(&Default::default()));
+        series.is_some_and(|series| is_taken(&series) || series.whole().is_some_and(|(whole, _)| is_taken(&whole)))
+    }
+
+    fn add_to(&self, batch: &mut Batch, point: Point<'_>) {
+        let metric = batch.metric(ResourceScope::default(), &self.metric, "", Kind::Untyped);
+        for (label, value) in &self.labels {
+            batch.label(label, value);
+        }
+        batch.push(metric, point);
+    }
+
+    pub fn in_words(&self) -> String {
+        crate::text::metric_label(&self.metric, &self.labels)
+    }
+}
+
+/// One batch for each step, made when it is asked for.
+pub fn batches(series: Vec<(SeriesName, Values)>, start: Time, interval: Duration) -> impl Iterator<Item = Batch> {
+    let mut running = Vec::from_iter(series.into_iter().map(|(name, values)| (name, values.expand())));
+    std::iter::successors(Some(start), move |time| Some(*time + interval)).map_while(move |time| {
+        let mut batch = Batch::new(Protocol::Recording);
+        running.retain_mut(|(name, values)| {
+            let step = values.next();
+            if let Some(value) = step.flatten() {
+                name.add_to(&mut batch, Point::at(time, value));
+            }
+            step.is_some()
+        });
+        (!running.is_empty()).then_some(batch)
+    })
+}
