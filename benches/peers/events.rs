@@ -18,6 +18,8 @@ use crate::workload::{self, Limits};
 /// A debug build only shows that the part works.
 const SCALE: usize = if cfg!(debug_assertions) { 1 } else { 50 };
 const EVENTS: usize = 40_000 * SCALE;
+/// Fewer, since each takes a system call. A verdict needs 100.
+const SINGLE_LINES: usize = REQUIREMENTS * (100 + 20 * SCALE);
 /// What the SDKs send at the most.
 const RECORDS_IN_A_REQUEST: usize = 500;
 const FEW_ERRORS: Limits<'_> =
@@ -94,7 +96,8 @@ fn log_request(first: usize) -> Bytes {
 pub fn statsd() -> Result<()> {
     let address = UdpSocket::bind("127.0.0.1:0")?.local_addr()?.to_string();
     let settings = format!("statsd: {{listen: '{address}'}}");
-    for (what, lines, count) in [("Timers, 16 to a datagram", 16, EVENTS), ("Timers, one to a datagram", 1, EVENTS / 8)]
+    for (what, lines, count) in
+        [("Timers, 16 to a datagram", 16, EVENTS), ("Timers, one to a datagram", 1, SINGLE_LINES)]
     {
         let files = (0..REQUIREMENTS).map(|number| workload::file(number, "response_time_p95", ""));
         let server = Server::homeostat(files, &settings)?;
