@@ -15,7 +15,7 @@ pub mod yaml;
 
 pub use catalog::{
     ARCHIVE_NAME, Artifact, Catalog, Criterion, RequirementFile, folders_and_yaml_files, is_test_file, test_files,
-    yaml_files,
+    test_paths, yaml_files,
 };
 pub use edit::{Assignment, layout};
 pub use index::Index;

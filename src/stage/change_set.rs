@@ -9,7 +9,7 @@ use super::Workspace;
 use crate::intent;
 use crate::requirement::edit::OpenFile;
 use crate::requirement::files::{self, Draft};
-use crate::requirement::{Catalog, Finding, Index, Key, KnownIntents, RequirementFile, git, single_spaced};
+use crate::requirement::{Catalog, Finding, Index, Key, KnownIntents, RequirementFile, git, single_spaced, test_paths};
 use crate::telemetry::Time;
 
 /// Who makes a change and when, and whether they want it committed.
@@ -46,14 +46,15 @@ impl Signature {
 enum FileWrite {
     New(PathBuf, String),
     Edit(OpenFile),
-    Move(OpenFile, PathBuf),
+    /// From where, to where, and with which text.
+    Move(PathBuf, PathBuf, String),
 }
 
 impl FileWrite {
     fn paths(&self) -> Vec<&Path> {
         match self {
             Self::New(path, _) | Self::Edit(OpenFile { path, .. }) => vec![path],
-            Self::Move(file, path) => vec![&file.path, path],
+            Self::Move(from, to, _) => vec![from, to],
         }
     }
 }
@@ -146,7 +147,16 @@ impl<'a> ChangeSet<'a> {
     pub(super) fn move_to(&mut self, file: OpenFile, path: PathBuf) {
         self.catalog.files.retain(|known| known.path != file.path);
         self.note(&file, path.clone());
-        self.writes.push(FileWrite::Move(file, path));
+        self.writes.push(FileWrite::Move(file.path, path, file.editor.text().to_owned()));
+    }
+
+    /// Moves a requirement's tests to beside its new place.
+    pub(super) fn move_tests(&mut self, from: &Path, to: &Path) -> Result<()> {
+        for (tests, place) in test_paths(from).into_iter().zip(test_paths(to)).filter(|(it, _)| it.is_file()) {
+            let text = fs::read_to_string(&tests).with_context(|| format!("can't read {}", tests.display()))?;
+            self.writes.push(FileWrite::Move(tests, place, text));
+        }
+        Ok(())
     }
 
     fn note(&mut self, file: &OpenFile, path: PathBuf) {
@@ -196,7 +206,7 @@ impl<'a> ChangeSet<'a> {
         let of_requirements = self.writes.iter().map(|write| match write {
             FileWrite::New(path, text) => (path, Draft::new_file(path, text)),
             FileWrite::Edit(file) => (&file.path, file.draft()),
-            FileWrite::Move(file, path) => (path, Draft::moving(&file.path, path, file.editor.text())),
+            FileWrite::Move(from, to, text) => (to, Draft::moving(from, to, text)),
         });
         let of_intents = self.intent_edits.iter().map(|file| (&file.path, file.draft()));
         let of_index = index.iter().map(|text| (&self.index.path, Draft::over(&self.index.path, text)));
@@ -211,7 +221,7 @@ impl<'a> ChangeSet<'a> {
             draft.put_in_place().with_context(|| unwritable(path))?;
         }
         for write in &self.writes {
-            let FileWrite::Move(OpenFile { path, .. }, _) = write else { continue };
+            let FileWrite::Move(path, ..) = write else { continue };
             fs::remove_file(path).with_context(|| format!("can't remove {}", path.display()))?;
         }
 

@@ -61,6 +61,7 @@ impl ChangeSet<'_> {
         let revision = Revision { comment: comment.to_owned(), ..Revision::default() };
         let version = self.raise(key, &mut file, &revision, "deprecated", "archive: Retire")?;
         let place = self.workspace.requirements.join(ARCHIVE_NAME).join(format!("{key}.yml"));
+        self.move_tests(&file.path, &place)?;
         self.move_to(file, place);
         Ok(version)
     }

@@ -14,6 +14,7 @@ FILE = requirement(
     metric("log_records", "<", 5000, "per 5 minutes"),
     metric("logins_ok", ">=", 99.5, "percent", select='log_records{requirement="REQ-F-AUTH-001"}', bad=ERRORS),
     metric("warnings", "<", 5000, "per 5 minutes", select='log_records{service_name="login", severity="warn"}'),
+    metric("slowest_max", "<", 60, "seconds", select="log_records", attribute="latency_ms"),
     applies_to=["REQ-F-AUTH-001"],
 )
 
@@ -27,7 +28,9 @@ def test_every_record_counts_and_no_body_is_kept(tmp_path: Path, protocol: str) 
         app.record(degraded())
         count = len(app.recorded)
         expected = {"log_records": count, "logins_ok": success_rate(app.recorded), "warnings": count}
-        monitor.await_values(pytest.approx(expected))
+        monitor.await_values(
+            pytest.approx(expected | {"slowest_max": max(it.milliseconds for it in app.recorded) / 1000})
+        )
         # One for each severity, and none for each user.
         assert len(monitor.feeders()["logins_ok"]) == 2
         saved = [path.read_bytes() for path in (tmp_path / ".homeostat").rglob("*") if path.is_file()]

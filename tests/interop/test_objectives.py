@@ -20,7 +20,9 @@ OWN_LIMIT = [{"match": '{pod="a"}', "value": 99}]
 EXPECTED: list[tuple[dict[str, object], dict[str, tuple[float, str]]]] = [
     (metric("worst_use", "<", 90, "percent", select="used_bytes", divide_by="limit_bytes"), {"": (95, "critical")}),
     (
-        metric("own_use", "<", 20, "percent", select="used_bytes", divide_by="limit_bytes", by="pod", overrides=OWN_LIMIT),
+        metric(
+            "own_use", "<", 20, "percent", select="used_bytes", divide_by="limit_bytes", by="pod", overrides=OWN_LIMIT
+        ),
         {"a": (95, "ok"), "b": (25, "critical")},
     ),
     (
@@ -106,12 +108,12 @@ def test_exported_rules_give_the_same(tmp_path: Path) -> None:
     for labels, value, _ in stream(ahead):
         series[history.as_text([(labels, 0, 0)]).rsplit(" ", 2)[0]] += f"{value} "
     rows = [(it["name"], pod, *row) for it, groups in EXPECTED for pod, row in groups.items()]
-    values = [{"labels": f'{{metric="{name}", pod="{pod}"}}', "value": round(value * 10)} for name, pod, value, _ in rows]
-    alerts = [
-        {"labels": f'{{metric="{name}", pod="{pod}", severity="{state}"}}', "value": 1}
-        for name, pod, _, state in rows
-        if state != "ok"
-    ]
+
+    def sample(value: float, **labels: object) -> dict[str, object]:
+        return {"labels": "{" + ",".join(f'{name}="{it}"' for name, it in labels.items() if it) + "}", "value": value}
+
+    values = [sample(round(value * 10), metric=name, pod=pod) for name, pod, value, _ in rows]
+    alerts = [sample(1, metric=name, pod=pod, severity=state) for name, pod, _, state in rows if state != "ok"]
     checks = [
         ("round(10 * max by (metric, pod) (homeostat:value))", "30m", values),
         ('count by (metric, pod, severity) (ALERTS{alertstate="firing"})', "30m", alerts),

@@ -163,7 +163,9 @@ fn a_refused_refinement_changes_nothing_and_old_errors_do_not_count() {
 #[test]
 fn an_archived_requirement_is_kept_but_no_longer_counts() {
     let workspace = Workspace::holding(NFR);
+    workspace.write(&FILE.replace(".yml", ".test.yml"), "- name: a test");
     workspace.ok(&format!("req archive {KEY} --comment Replaced"));
+    assert_eq!(workspace.list("nfr/_archive"), [format!("{KEY}.test.yml"), format!("{KEY}.yml")]);
     let archived = workspace.json(&format!("req show {KEY}"));
     assert_eq!(
         json!([&archived["status"], &archived["version"], &archived["version_history"][0]["change_type"]]),

@@ -15,7 +15,7 @@ use indexmap::IndexSet;
 
 use super::output;
 use crate::config::{Config, Overrides};
-use crate::requirement::{is_test_file, test_files};
+use crate::requirement::{is_test_file, test_files, test_paths};
 use report::Report;
 
 #[derive(clap::Args)]
@@ -68,7 +68,7 @@ fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
     } else if is_test_file(path) {
         vec![path.to_owned()]
     } else {
-        ["test.yml", "test.yaml"].into_iter().map(|it| path.with_extension(it)).filter(|it| it.is_file()).collect()
+        test_paths(path).into_iter().filter(|it| it.is_file()).collect()
     };
     ensure!(
         !files.is_empty(),

@@ -196,6 +196,11 @@ pub fn is_test_file(path: &Path) -> bool {
     is_yaml(path) && inner_ending.is_some_and(|ending| ending.eq_ignore_ascii_case("test"))
 }
 
+/// Where the tests of a requirement file may be.
+pub fn test_paths(requirement: &Path) -> [PathBuf; 2] {
+    ["test.yml", "test.yaml"].map(|ending| requirement.with_extension(ending))
+}
+
 /// Every `.yml` and `.yaml` file below `folder` that is no test file, in name order, outside hidden folders.
 pub fn yaml_files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, walkdir::Error>> + use<> {
     all_yaml_files(folder).filter(|found| !found.as_ref().is_ok_and(|path| is_test_file(path)))
