@@ -42,9 +42,12 @@ pub fn groups(models: &[Model], quiet_environments: &[String]) -> (Value, Vec<St
                 remark(&format!("its alerts have the group's `{label}`, and not the requirement's"));
             }
             let has_gauges = of.builder.inputs.iter().any(|it| matches!(it.shape, Shape::Operand(_)));
-            if objective.source.divisor.is_some() && has_gauges && objective.combine != Some(Combine::Sum) {
+            if has_gauges && objective.combine == Some(Combine::Sum) {
+                remark("the rules add up all gauges on each side of `divide_by`, also those that pair with none");
+            } else if has_gauges {
                 remark("the rules divide only gauges whose labels all agree; for others, write a `query`");
-            } else if objective.source.divisor.is_some() && !objective.by.is_empty() {
+            }
+            if objective.source.divisor.is_some() && !objective.by.is_empty() {
                 remark("the rules need the `by` labels on both sides of `divide_by`");
             }
             if objective.aggregate.reads_unix_time() {

@@ -156,7 +156,12 @@ impl<'a> RuleBuilder<'a> {
 
     fn quotient_of_counters(&self) -> Option<Expr> {
         let divisor = self.events()?.compare(">", 0.0);
-        Some(self.marked()?.or(&(Expr::from(0.0) * divisor.clone())) / divisor)
+        let (dividend, mut none) = (self.marked()?, Expr::from(0.0) * divisor.clone());
+        if !self.objective.source.divides_by_itself() {
+            // A metric that no group has is likely to be misspelled.
+            none = none.matching("and on", &[], &dividend);
+        }
+        Some(dividend.or(&none) / divisor)
     }
 
     /// The good or bad events, or the dividend.

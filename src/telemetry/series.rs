@@ -1,6 +1,7 @@
 //! A series with its name and labels normalized, for matching against objectives.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
@@ -178,6 +179,38 @@ impl Series {
     fn maximum_of(&self) -> Option<(&str, Unit)> {
         let (stem, unit) = name::split_unit(self.name.strip_suffix("_max")?);
         Some((stem, unit?))
+    }
+
+    /// Whether the next process that does the same work would have this label too. On a machine of its own, the host stays.
+    pub fn outlasts_process(&self, label: &str) -> bool {
+        let starts = |label: &str, starts: &[&str]| starts.iter().any(|it| label.starts_with(it));
+        // Kubernetes and Docker make up a host name for each container.
+        let is_made_up = |host: &str| {
+            let is_hash = |word: &str| {
+                word.len() >= 8
+                    && word.bytes().all(|it| it.is_ascii_alphanumeric())
+                    && word.contains(|c: char| c.is_ascii_digit())
+            };
+            matches!(host.rsplit('-').collect::<Vec<_>>()[..], [last, hash, _, ..] if last.len() == 5 && is_hash(hash))
+                || (host.len() == 12 && host.bytes().all(|it| it.is_ascii_hexdigit()))
+        };
+        let is_in_container = self.labels.keys().any(|it| it == "pod" || starts(it, &["k8s_", "container_"]))
+            || self.label("host_name").is_some_and(is_made_up);
+        match label {
+            "instance" if self.protocol == Protocol::Otlp => false,
+            "instance" => !is_in_container || self.labels[label].parse::<SocketAddr>().is_err(),
+            _ if label.ends_with("version")
+                || starts(label, &["service_instance", "process_", "telemetry_", "os_"]) =>
+            {
+                false
+            }
+            _ if !is_in_container => true,
+            "uid" | "pod_template_hash" | "cloud_availability_zone" => false,
+            _ => {
+                !name::is_of_a_process(label)
+                    && !starts(label, &["container_", "host_", "k8s_job_", "k8s_pod_", "k8s_replicaset_"])
+            }
+        }
     }
 
     /// Whether it holds what an SDK had no room to keep apart. Its points' own attributes are unknown.

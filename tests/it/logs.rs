@@ -208,6 +208,9 @@ fn an_attribute_that_is_no_number_is_lost_data_and_one_that_is_absent_is_named()
     assert!(sim.deliver(10, &decoded(10, [record(10, 9)])).row().message.contains("with a number in `took`"));
     let row = sim.deliver(11, &decoded(11, [timed(11, "took", 20), timed(11, "took", "9s")])).row();
     assert_eq!((row.value, row.certain), (Some(20.0), false));
+    let mut sim = Sim::fed("spent < 500 ms", "select: log_records, attribute: tookSeconds, aggregate: sum");
+    assert_eq!(sim.deliver(10, &decoded(10, [record(10, 9)])).state(), State::NoData);
+    assert_eq!(sim.deliver(11, &decoded(11, [timed(11, "tookSeconds", 2)])).value(), Some(2000.0));
     let mut sim = Sim::fed("login_p95 < 500 ms", "select: log_records");
     assert!(sim.deliver(10, &decoded(10, [record(10, 9)])).row().notes.concat().contains("under `attribute`"));
     assert_refused("logins < 5 logins", "select: log_records, attribute: took, aggregate: count", "counts events");

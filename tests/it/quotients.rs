@@ -96,7 +96,7 @@ fn several_divisors_give_bounds_and_no_page() {
         [gauge("used", 10), gauge("limit", 10).label("kind", "soft"), gauge("limit", 20).label("kind", "hard")],
     )
     .run_to(10);
-    assert_eq!((sim.state(), sim.row().low, sim.row().high), (State::Warning, Some(50.0), Some(100.0)));
+    assert_eq!((sim.state(), sim.row().low, sim.row().high), (State::Warning, Some(33.333333333333), Some(100.0)));
     assert!(sim.row().message.contains("several series of `divide_by`"));
 }
 
@@ -189,4 +189,37 @@ fn what_divide_by_cannot_do_is_refused() {
     assert_refused(USE, &format!("{OVER_LIMIT}, aggregate: p95"), "remove `aggregate`");
     assert_refused("use_p95 < 90 percent", OVER_LIMIT, "no percentile");
     assert_refused(USE, &format!("{OVER_LIMIT}, bad: failed"), "does not go with `bad`");
+}
+
+#[test]
+fn a_sum_is_of_the_series_that_pair() {
+    let mut sim = Sim::fed(USE, &format!("{OVER_LIMIT}, combine: sum"));
+    let unpaired =
+        [of("unlimited", "used", 900), of("unlimited", "limit", 0), of("lost", "used", 900), of("other", "limit", 900)];
+    let heap = [of("old", "used", 20), of("old", "limit", 100), of("eden", "used", 30), of("eden", "limit", -1)];
+    assert_eq!(sim.send(0, heap.into_iter().chain(unpaired)).run_to(10).value(), Some(50.0));
+}
+
+#[test]
+fn a_total_is_not_proved_to_breach_by_the_limit_of_each_part() {
+    let limit = |container| of("a", "limit", 100).label("container", container);
+    let mut sim = Sim::fed(USE, OVER_LIMIT);
+    assert_eq!(sim.send(0, [of("a", "used", 120), limit("app"), limit("proxy")]).run_to(10).state(), State::Warning);
+}
+
+#[test]
+fn counters_of_two_senders_page_neither_at_the_start_nor_when_one_stops() {
+    for stops in ["taken", "given"] {
+        let mut sim = Sim::fed("kept_up >= 90 percent", "select: taken_total, divide_by: given_total");
+        for second in (0..4000).step_by(15) {
+            for (name, second) in
+                [("given", second), ("taken", second + 7)].into_iter().filter(|it| second < 900 || it.0 != stops)
+            {
+                sim.scrape(second, name, &format!("{name}_total {}\n", second * 10));
+            }
+            assert!(second != 885 || sim.state() == State::Ok);
+        }
+        assert!(sim.alerts().iter().all(|it| it.1 != "critical"), "{stops}: {:?}", sim.alerts());
+        assert_eq!((sim.state(), sim.alerts().last().map(|it| it.1)), (State::NoData, Some("no_data")), "{stops}");
+    }
 }

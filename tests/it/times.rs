@@ -101,3 +101,37 @@ fn a_time_needs_a_limit_in_time() {
     assert_refused("disk < 5 hours", OF_DISK, "more of it is better");
     assert_refused(AGE, &format!("{OF_BACKUP}, combine: sum"), "use `min` or `max`");
 }
+
+#[test]
+fn a_run_that_fails_carries_on_from_the_last_whatever_its_pod_and_image() {
+    let run = |second: u32, time: f64| {
+        let [tag, host] = [format!("v{second}"), format!("node-{second}")];
+        [gauge("last_backup", time).resource("container.image.tag", &tag).resource("host.name", &host).from(&tag)]
+    };
+    let mut sim = Sim::fed(AGE, OF_BACKUP);
+    for (second, time) in [(0, unix(0)), (600, unix(600)), (1200, 0.0), (1800, 0.0)] {
+        sim.send(second, run(second, time)).send(second + 300, run(second, time));
+    }
+    assert_eq!(sim.run_to(3000).value(), Some(40.0));
+    let mut never = Sim::fed(AGE, OF_BACKUP);
+    assert_eq!(never.every((0..4000).step_by(600), |second| run(second, 0.0)).alerts(), [(3600, "critical")]);
+}
+
+#[test]
+fn a_new_target_does_not_end_the_time_of_a_dead_one() {
+    let mut sim = Sim::fed(AGE, OF_BACKUP);
+    sim.scrape(0, "10.0.0.1:9100", &format!("last_backup {}\n", unix(0)));
+    assert_eq!(
+        sim.scrape(1200, "10.0.0.2:9100", &format!("last_backup {}\n", unix(1200))).run_to(1800).value(),
+        Some(30.0)
+    );
+}
+
+#[test]
+fn a_series_that_holds_no_time_never_passes_for_well_and_hides_no_breach() {
+    for (other, state) in [(unix(0), State::NoData), (unix(-7200), State::Critical)] {
+        let both =
+            [gauge("last_backup", 20_260_302_100_000.0).label("db", "a"), gauge("last_backup", other).label("db", "b")];
+        assert_eq!(Sim::fed(AGE, OF_BACKUP).send(0, both).state(), state);
+    }
+}

@@ -25,26 +25,28 @@ pub struct Operands<'a> {
 
 impl<'a> Operands<'a> {
     pub fn divide(&self, compiled: &CompiledObjective) -> Aggregated {
-        let measured = if compiled.objective().combine == Some(Combine::Sum) {
-            let sum = |all: &[Operand<'_>]| all.iter().map(|(_, value)| value).sum::<f64>();
-            let has_both = !self.dividends.is_empty() && !self.divisors.is_empty();
-            let divisor = self.divisors.iter().map(|(_, value)| value.max(0.0)).sum();
-            Vec::from_iter(has_both.then(|| divided(compiled, sum(&self.dividends), &[divisor])))
+        let pairs = self.pairs();
+        let each: Vec<_> = if compiled.objective().combine == Some(Combine::Sum) {
+            // A pool whose limit is -1 draws on those of the others. One whose limit is 0 has none.
+            let limited = || pairs.values().filter(|(_, divisors)| divisors.iter().any(|(_, it)| *it != 0.0));
+            let divisors: BTreeMap<_, _> = limited().flat_map(|(_, divisors)| divisors).copied().collect();
+            let divisor = divisors.values().map(|it| it.max(0.0)).sum();
+            Vec::from_iter(divided(compiled, limited().map(|(dividend, _)| dividend).sum(), &[(&[], divisor)]))
         } else {
-            self.pairs(compiled).into_values().collect()
+            pairs.values().filter_map(|(dividend, divisors)| divided(compiled, *dividend, divisors)).collect()
         };
-        match combine_estimates(compiled, &Vec::from_iter(measured.iter().copied().flatten())) {
+        match combine_estimates(compiled, &each) {
             Some(measured) => Aggregated::Measured(measured),
-            None if measured.is_empty() => Aggregated::Missing,
+            None if pairs.is_empty() => Aggregated::Missing,
             None => Aggregated::Idle,
         }
     }
 
-    /// Each dividend that has a divisor, by its labels. Those that share the most labels with it are taken.
-    pub fn pairs(&self, compiled: &CompiledObjective) -> HashMap<&'a [(u64, u64)], Option<Estimate>> {
+    /// Each dividend that has divisors, by its labels. Those that share the most labels with it are taken.
+    pub fn pairs(&self) -> BTreeMap<&'a [(u64, u64)], (f64, Vec<Operand<'a>>)> {
         let ignored = self.labels_of_exporters();
         let [dividends, divisors] = [&self.dividends, &self.divisors].map(|all| by_label_names(all, &ignored));
-        let mut found = HashMap::<_, (f64, usize, Vec<f64>)>::new();
+        let mut found = BTreeMap::<_, (f64, usize, Vec<_>)>::new();
         for (own_names, dividends) in &dividends {
             for (names, divisors) in &divisors {
                 let shared: BTreeSet<_> = own_names.intersection(names).collect();
@@ -53,7 +55,7 @@ impl<'a> Operands<'a> {
                 };
                 let mut by_key = HashMap::<_, Vec<_>>::new();
                 for (labels, value) in divisors {
-                    by_key.entry(key(labels)).or_default().push(*value);
+                    by_key.entry(key(labels)).or_default().push((*labels, *value));
                 }
                 for (labels, value) in dividends {
                     let Some(matches) = by_key.get(&key(labels)) else { continue };
@@ -65,10 +67,7 @@ impl<'a> Operands<'a> {
                 }
             }
         }
-        found
-            .into_iter()
-            .map(|(labels, (dividend, _, divisors))| (labels, divided(compiled, dividend, &divisors)))
-            .collect()
+        found.into_iter().map(|(labels, (dividend, _, divisors))| (labels, (dividend, divisors))).collect()
     }
 
     /// Where two exporters send the two sides, the labels that name them never agree.
@@ -103,9 +102,14 @@ fn by_label_names<'a>(all: &[Operand<'a>], ignored: &[u64]) -> BTreeMap<BTreeSet
     sorted
 }
 
-/// A divisor of 0, or the -1 that stands for no limit, gives no value. Several give bounds.
-fn divided(compiled: &CompiledObjective, dividend: f64, divisors: &[f64]) -> Option<Estimate> {
-    let each = divisors.iter().filter(|it| **it > 0.0).map(|it| Estimate::exact(quotient(compiled, dividend, *it)));
+/// A divisor of 0, or the -1 that stands for no limit, gives no value. Of several, any one may be meant, or their sum.
+pub fn divided(compiled: &CompiledObjective, dividend: f64, divisors: &[Operand<'_>]) -> Option<Estimate> {
+    let each = divisors.iter().map(|(_, it)| it.max(0.0));
+    let each = each
+        .clone()
+        .chain([each.sum()])
+        .filter(|it| *it > 0.0)
+        .map(|it| Estimate::exact(quotient(compiled, dividend, it)));
     let all = each.reduce(|all, next| all.hull(next, worse(compiled.objective(), all.value, next.value)))?;
     Some(Estimate { widened_by: (all.low != all.high).then_some(Unknown::Divisor), ..all })
 }

@@ -8,6 +8,9 @@ use crate::engine::window::units::snap;
 use crate::objective::{Aggregate, FEWEST_TREND_POINTS, Objective, UNIX_SECONDS};
 use crate::telemetry::Time;
 
+/// In seconds. No wrong time zone puts what has happened further ahead.
+const LONGEST_LEAD: f64 = 86_400.0;
+
 #[derive(Clone, Copy)]
 pub struct NotAUnixTime;
 
@@ -20,14 +23,17 @@ pub fn of_unix_time(
     let scale = compiled.objective().scale_of_seconds();
     let shown = |seconds: f64| snap(scale.roughly(seconds), &compiled.limits);
     let Some((_, stated)) = member.points.back() else {
-        let least = shown(now.since(member.first_seen).as_secs_f64());
+        let least = shown(now.since(member.awaited_since).as_secs_f64());
         let unknown =
             Estimate { widened_by: Some(Unknown::LastTime), ..Estimate::between(least, least, f64::INFINITY) };
         return (compiled.aggregate == Aggregate::Age).then_some(Ok(unknown));
     };
     let seconds =
         [1.0, 1e3, 1e6, 1e9].into_iter().map(|per_second| stated / per_second).find(|it| UNIX_SECONDS.contains(it));
-    let age = seconds.map(|it| wall.nanos() as f64 / 1e9 - it).ok_or(NotAUnixTime);
+    let age = seconds
+        .map(|it| wall.nanos() as f64 / 1e9 - it)
+        .filter(|age| compiled.aggregate != Aggregate::Age || *age > -LONGEST_LEAD)
+        .ok_or(NotAUnixTime);
     Some(age.map(|age| Estimate::exact(shown(if compiled.aggregate == Aggregate::Age { age } else { -age }))))
 }
 

@@ -212,8 +212,7 @@ impl GroupRows<'_> {
             let own = self
                 .of(QueryPart::Operand)
                 .filter(|(input, _)| self.query.inputs[*input].shape == Shape::Operand(side));
-            let pairs_on =
-                |label: &str, _: &str| objective.pairs_on(label) && ![PART_LABEL, "__name__"].contains(&label);
+            let pairs_on = |label: &str| objective.pairs_on(label) && ![PART_LABEL, "__name__"].contains(&label);
             Vec::from_iter(
                 own.map(|(input, row)| (digests(&row.labels, pairs_on), self.converter(input).value(row.value))),
             )

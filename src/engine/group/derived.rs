@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::samples::SampleData;
 use crate::engine::aggregate::estimate::Estimate;
-use crate::engine::aggregate::quotient::{Operand, Operands};
-use crate::engine::aggregate::times::{self, NotAUnixTime};
-use crate::engine::aggregate::{Aggregated, NoValueReason, combine_estimates};
+use crate::engine::aggregate::quotient::{Operand, Operands, divided};
+use crate::engine::aggregate::times;
+use crate::engine::aggregate::{Aggregated, NoValueReason, combine_estimates, verdict};
 use crate::engine::clock::EngineClock;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::senders::Senders;
@@ -33,9 +33,17 @@ impl<'a> DerivedGauges<'a> {
         if self.compiled.aggregate == Aggregate::Quotient {
             return self.operands().divide(self.compiled);
         }
-        let Ok(each) = self.each() else { return Aggregated::NoValue(NoValueReason::NotAUnixTime) };
+        let (each, has_misfit) = self.each();
         let is_forecast = self.compiled.aggregate == Aggregate::TimeToZero;
         match combine_estimates(self.compiled, &Vec::from_iter(each.into_iter().map(|(_, it)| it))) {
+            // A series that holds no time must neither pass for well nor hide another's breach.
+            measured
+                if has_misfit
+                    && measured
+                        .is_none_or(|it| verdict::judge(self.compiled.objective(), &it.estimate).level.is_none()) =>
+            {
+                Aggregated::NoValue(NoValueReason::NotAUnixTime)
+            }
             Some(measured) if is_forecast => {
                 Aggregated::Measured(times::as_forecast(self.compiled.objective(), measured))
             }
@@ -45,34 +53,33 @@ impl<'a> DerivedGauges<'a> {
         }
     }
 
-    /// What each series gives by itself, in the threshold's unit. One that holds no time is a fault if all are such.
-    pub fn each(&self) -> Result<Vec<(StreamSlot, Estimate)>, NotAUnixTime> {
+    /// What each series gives by itself, in the threshold's unit, and whether one holds no Unix time though it should.
+    pub fn each(&self) -> (Vec<(StreamSlot, Estimate)>, bool) {
         let compiled = self.compiled;
-        Ok(match compiled.aggregate {
+        match compiled.aggregate {
             Aggregate::Quotient => {
-                let pairs = self.operands().pairs(compiled);
-                let dividends = self.members().filter(|(_, member, _)| member.sides[Side::Dividend as usize]);
-                dividends.filter_map(|(slot, member, _)| Some((slot, (*pairs.get(&*member.labels)?)?))).collect()
+                let pairs = self.operands().pairs();
+                let of = |member: &Member| {
+                    let (dividend, divisors) =
+                        pairs.get(&*member.labels).filter(|_| member.sides[Side::Dividend as usize])?;
+                    divided(compiled, *dividend, divisors)
+                };
+                (self.members().filter_map(|(slot, member, _)| Some((slot, of(member)?))).collect(), false)
             }
             Aggregate::TimeToZero => {
-                let left = |member, value| times::to_zero(compiled.objective(), member, value, self.span.start);
-                self.members()
-                    .filter_map(|(slot, member, value)| Some((slot, Estimate::exact(left(member, value)?))))
-                    .collect()
+                let left = |member, value| {
+                    times::to_zero(compiled.objective(), member, value, self.span.start).map(Estimate::exact)
+                };
+                (self.members().filter_map(|(slot, member, value)| Some((slot, left(member, value)?))).collect(), false)
             }
             _ => {
                 let now = [self.span.end, self.clock.to_wall(self.span.end)];
-                let all = self
-                    .timeline
-                    .standing_times()
-                    .filter_map(|(slot, it)| Some((slot, times::of_unix_time(compiled, it, now)?)));
-                let all: Vec<_> = all.collect();
-                if !all.is_empty() && all.iter().all(|(_, time)| time.is_err()) {
-                    return Err(NotAUnixTime);
-                }
-                all.into_iter().filter_map(|(slot, time)| Some((slot, time.ok()?))).collect()
+                let of = |(slot, member)| Some((slot, times::of_unix_time(compiled, member, now)?));
+                let all: Vec<_> = self.timeline.standing_times().filter_map(of).collect();
+                let has_misfit = all.iter().any(|(_, time)| time.is_err());
+                (all.into_iter().filter_map(|(slot, time)| Some((slot, time.ok()?))).collect(), has_misfit)
             }
-        })
+        }
     }
 
     pub fn has_any(&self) -> bool {

@@ -74,7 +74,10 @@ impl SampleData {
             SeriesRole::Latest(cross_series) => self.cross_series = Some(cross_series),
             SeriesRole::Events(contribution) => {
                 self.has_counted_series = true;
-                self.has_marked_series |= contribution.marked.is_some();
+                if contribution.marked.is_some() {
+                    self.has_marked_series = true;
+                    self.timeline.expect_dividend();
+                }
             }
             SeriesRole::Observations => self.has_observed_series = true,
         }
@@ -250,6 +253,12 @@ impl SampleData {
         match (of_gauges, self.aggregate_with(compiled, &(step.time - compiled.window..step.time), more, buffers)) {
             (Aggregated::Missing, Aggregated::Missing) => Aggregated::Missing,
             (Aggregated::Missing, _) if has_gauges => Aggregated::NoValue(NoValueReason::MixedOperands),
+            (Aggregated::Missing, _) if self.timeline.has_lost_a_side() => Aggregated::Missing,
+            (Aggregated::Missing, Aggregated::Measured(measured))
+                if self.has_watched_too_little(compiled, step.time - compiled.window) =>
+            {
+                Aggregated::Measured(Measurement { insufficient: Some(InsufficientReason::Time), ..measured })
+            }
             (Aggregated::Missing, of_counters) => of_counters,
             (of_gauges, _) => of_gauges,
         }
@@ -343,7 +352,10 @@ impl SampleData {
             }
             // Its senders have reported all through the window, and nothing has happened.
             (None, Aggregated::Missing)
-                if compiled.is_count_or_rate && self.has_counted_series && !objective.can_be_too_low() =>
+                if compiled.is_count_or_rate
+                    && self.has_counted_series
+                    && !objective.can_be_too_low()
+                    && (compiled.attribute == 0 || self.timeline.last_data.is_some()) =>
             {
                 Aggregated::Measured(Measurement {
                     estimate: Estimate::exact(0.0),
@@ -365,8 +377,8 @@ impl SampleData {
     /// Whether its value may be too low only because counting began after `start`.
     fn has_watched_too_little(&self, compiled: &CompiledObjective, start: Time) -> bool {
         let since = self.timeline.counting_since;
-        if compiled.has_two_sides && compiled.marks_good {
-            // A sender of good events alone does not begin to count when that of the totals does.
+        if compiled.has_two_sides || compiled.aggregate == Aggregate::Quotient {
+            // A sender of good events or dividends alone does not begin to count when that of the totals does.
             let start = start - self.timeline.usual_silence().unwrap_or_default();
             return since > Some(start) && self.timeline.has_sender_without_totals();
         }
@@ -429,8 +441,8 @@ impl SampleData {
             return HashMap::new();
         }
         if compiled.aggregate.is_derived() {
-            let each = self.derived(compiled, end, (senders, clock)).each();
-            return each.into_iter().flatten().map(|(slot, it)| (slot, it.value)).collect();
+            let (each, _) = self.derived(compiled, end, (senders, clock)).each();
+            return each.into_iter().map(|(slot, it)| (slot, it.value)).collect();
         }
         let gauges = self.timeline.gauges(end - compiled.window..end, senders);
         gauges

@@ -149,7 +149,7 @@ impl Appender<'_> {
             if objective.aggregate.is_derived()
                 && let (SeriesRole::Latest(_), Some(samples)) = (matched.role, state.samples(group))
             {
-                samples.timeline.enrol(slot, objective, (&series.labels, matched.sides), self.now);
+                samples.timeline.enrol(slot, objective, (series, matched.sides), self.now);
             }
             self.room.take(state.weight() - weight);
             let feed = Feed { role: matched.role, objective: index, group, scale: matched.scale };

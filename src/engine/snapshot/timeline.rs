@@ -35,6 +35,7 @@ pub struct Timeline {
 pub struct Members {
     pub recall: Recall,
     pub all: Vec<(StreamSlot, Member)>,
+    pub has_lost_dividend: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,6 +50,7 @@ pub struct Member {
     pub sides: [bool; 2],
     pub labels: Vec<(u64, u64)>,
     pub first_seen: Time,
+    pub awaited_since: Time,
     pub points: Vec<(Time, f64)>,
 }
 

@@ -220,7 +220,7 @@ fn check_coherence(objective: &Objective, entry: &Field<'_>, problems: &mut Prob
             problems.error(
                 "telemetry",
                 block.get("aggregate").span(),
-                "`good` and `bad` make a share, with no other aggregate",
+                "`good`, `bad` and `satisfied` make a share, with no other aggregate",
                 "remove `aggregate`",
             );
         }

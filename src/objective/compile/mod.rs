@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use regex::Regex;
 
-use super::model::{Model, Objective, TraceLinks};
+use super::model::{Aggregate, Model, Objective, TraceLinks};
 use super::parse::duration;
 use crate::requirement::yaml::Field;
 use crate::requirement::{Artifact, Catalog, Finding, Key, Problems, RequirementFile, Type};
@@ -292,6 +292,18 @@ fn advise(objective: &Objective, entry: &Field<'_>, section: &Field<'_>, problem
             entry.get("name").span(),
             message,
             "lengthen the window, or evaluate continuously",
+        );
+    }
+    let operator = objective.target.operator;
+    if (objective.aggregate == Aggregate::Age && operator.is_above())
+        || (objective.aggregate == Aggregate::TimeLeft && operator.is_below())
+    {
+        let message = format!("`{}` alerts while its time is fresh, and not once it is overdue", objective.name);
+        problems.warning(
+            "condition",
+            entry.get("threshold").span(),
+            message,
+            "a threshold says what is acceptable, so turn its operator round",
         );
     }
     if section.get("category").is("scalability")

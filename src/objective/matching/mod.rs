@@ -48,8 +48,13 @@ impl Objective {
     /// A label that this starts to read must join `deciding_labels`.
     pub fn bind(&self, model: &Model, series: &Series) -> Result<Binding, Mismatch> {
         let Some(attribute) = &self.source.attribute else { return Candidate { objective: self, series }.bind(model) };
-        let last_word =
-            attribute.rsplit_once('_').map(|(_, word)| word).filter(|it| it.len() > 1 && !["min", "by"].contains(it));
+        // Of `latency_ms` or `latencyMs`. As last words, `min`, `by` and most single letters are seldom units.
+        let last_word = attribute
+            .rfind(|c: char| c == '_' || c.is_ascii_uppercase())
+            .map(|at| attribute[at..].trim_start_matches('_'));
+        let last_word = last_word.filter(|it| {
+            *it == "s" || (it.len() > 1 && !["min", "by"].iter().any(|word| it.eq_ignore_ascii_case(word)))
+        });
         let declared_unit = last_word.and_then(Unit::named).and_then(Unit::name).unwrap_or_default().to_owned();
         let values = Series { kind: Kind::Measurements, declared_unit, usual_time_unit: None, ..series.clone() };
         let binding = Candidate { objective: self, series: &values }.bind(model)?;

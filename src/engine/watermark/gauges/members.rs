@@ -8,11 +8,12 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::engine::senders::interval::overdue_after;
 use crate::engine::snapshot::{saved_enum, saved_struct};
-use crate::engine::watermark::progress::{Cadence, LastReport};
+use crate::engine::watermark::progress::{Cadence, LastReport, Progress};
+use crate::engine::watermark::stream::Stream;
 use crate::engine::watermark::{StreamSlot, Timeline};
 use crate::engine::window::Slice;
 use crate::objective::{Aggregate, Objective};
-use crate::telemetry::{Labels, Time, name};
+use crate::telemetry::{Labels, Series, Time};
 
 /// Digests of labels and their values, in the order of the former.
 pub type LabelDigests = Vec<(u64, u64)>;
@@ -22,6 +23,7 @@ pub struct Members {
     recall: Recall,
     all: HashMap<StreamSlot, Member>,
     pub borrowed: Divisors,
+    has_lost_dividend: bool,
 }
 
 /// Which of a gauge's earlier values are kept.
@@ -40,7 +42,9 @@ pub struct Member {
     pub sides: [bool; 2],
     /// Those that it is paired on, or that the series which replaces it would have too.
     pub labels: LabelDigests,
-    pub first_seen: Time,
+    first_seen: Time,
+    /// The same, or when the first of those that it follows was seen.
+    pub awaited_since: Time,
     pub points: VecDeque<(Time, f64)>,
 }
 
@@ -56,26 +60,11 @@ pub fn digest(label: &str) -> u64 {
     xxh3_64(label.as_bytes())
 }
 
-pub fn digests(labels: &Labels, keeps: impl Fn(&str, &str) -> bool) -> LabelDigests {
-    let kept = labels.iter().filter(|(label, value)| !value.is_empty() && keeps(label, value));
+pub fn digests(labels: &Labels, keeps: impl Fn(&str) -> bool) -> LabelDigests {
+    let kept = labels.iter().filter(|(label, value)| !value.is_empty() && keeps(label));
     let mut digests: Vec<_> = kept.map(|(label, value)| (digest(label), digest(value))).collect();
     digests.sort_unstable();
     digests
-}
-
-/// The next run of a job is another process, but two hosts are two jobs. A pod's or container's host is itself.
-fn outlasts_process(label: &str, value: &str, labels: &Labels) -> bool {
-    match label {
-        "host" | "host_name" | "hostname" => !["k8s_pod_name", "pod", "container_id"]
-            .iter()
-            .filter_map(|it| labels.get(*it))
-            .any(|it| it.starts_with(value)),
-        "uid" | "pod_template_hash" => false,
-        _ => {
-            !name::is_of_a_process(label)
-                && !["process_", "k8s_job_", "k8s_pod_", "k8s_replicaset_"].iter().any(|it| label.starts_with(it))
-        }
-    }
 }
 
 impl Members {
@@ -117,15 +106,21 @@ impl Timeline {
         self.members.get_or_insert_default().borrowed = divisors;
     }
 
-    pub fn enrol(&mut self, slot: StreamSlot, objective: &Objective, (labels, sides): (&Labels, [bool; 2]), now: Time) {
+    /// A dividend has come, whose sender may have divisors too.
+    pub fn expect_dividend(&mut self) {
+        self.members.iter_mut().for_each(|it| it.has_lost_dividend = false);
+    }
+
+    pub fn enrol(&mut self, slot: StreamSlot, objective: &Objective, (series, sides): (&Series, [bool; 2]), now: Time) {
+        let labels = &series.labels;
         let (recall, labels) = match objective.aggregate {
-            Aggregate::Quotient => (Recall::Nothing, digests(labels, |label, _| objective.pairs_on(label))),
+            Aggregate::Quotient => (Recall::Nothing, digests(labels, |label| objective.pairs_on(label))),
             Aggregate::TimeToZero => (Recall::Trend, Vec::new()),
-            _ => (Recall::LastTime, digests(labels, |label, value| outlasts_process(label, value, labels))),
+            _ => (Recall::LastTime, digests(labels, |label| series.outlasts_process(label))),
         };
         let members = self.members.get_or_insert_default();
         members.recall = recall;
-        members.insert(slot, Member { sides, labels, first_seen: now, points: VecDeque::new() });
+        members.insert(slot, Member { sides, labels, first_seen: now, awaited_since: now, points: VecDeque::new() });
     }
 
     /// Whether it is a Unix time that stands, however long its sender is silent.
@@ -140,7 +135,24 @@ impl Timeline {
         all.filter(|(slot, _)| self.holds_time(**slot)).map(|(slot, member)| (*slot, member))
     }
 
-    /// Ends the times of silent processes that others have followed. One that has no time yet takes over theirs.
+    /// Whether the counters on one side of a quotient had senders of their own, which have all stopped.
+    pub fn has_lost_a_side(&mut self) -> bool {
+        let has_stopped = |stream: &Stream| {
+            let is_overdue = stream.overdue_after().is_some_and(|it| self.heard_at.since(stream.heard_at) > it);
+            stream.series.iter().any(Progress::is_running_total) && (is_overdue || !stream.has_periodic_series())
+        };
+        let side = |lacks_totals| self.streams.iter().filter(move |it| it.lacks_totals == Some(lacks_totals));
+        let has_borrowed = self.members().is_some_and(|it| !it.borrowed.counted.is_empty());
+        let lacks_divisor = !has_borrowed && side(false).all(has_stopped);
+        // Once its series are forgotten, nothing else says that the dividend is not simply zero.
+        if side(true).any(|it| it.taken_slots().next().is_some()) {
+            let has_lost_dividend = side(true).filter(|it| it.taken_slots().next().is_some()).all(has_stopped);
+            self.members.get_or_insert_default().has_lost_dividend = has_lost_dividend;
+        }
+        lacks_divisor || self.members().is_some_and(|it| it.has_lost_dividend)
+    }
+
+    /// Ends the times of silent processes that others have followed. One that says 0 carries on where they were.
     pub fn follow_successions(&mut self, now: Time) {
         let mut newest = HashMap::<_, Time>::new();
         for (_, member) in self.standing_times() {
@@ -148,25 +160,32 @@ impl Timeline {
             *since = member.first_seen.max(*since);
         }
         let Some(members) = self.members.as_deref_mut().filter(|it| it.all.len() > newest.len()) else { return };
-        let mut left = HashMap::<_, (Time, f64)>::new();
+        let later = |a: Option<(Time, f64)>, b| a.into_iter().chain(b).max_by(|a: &(Time, f64), b| a.1.total_cmp(&b.1));
+        let mut left = HashMap::new();
         for (slot, member) in &members.all {
             let series = &mut self.streams[slot.stream as usize].series[slot.series as usize];
+            if newest.get(&member.labels).is_none_or(|since| *since <= series.heard_at) {
+                continue;
+            }
+            let (since, point) = left.entry(member.labels.clone()).or_insert((member.awaited_since, None));
+            (*since, *point) = (member.awaited_since.min(*since), later(*point, member.points.back().copied()));
             let is_silent = series.interval().is_none_or(|it| now.since(series.heard_at) > overdue_after(it));
-            let is_followed = newest.get(&member.labels).is_some_and(|since| *since > series.heard_at);
-            let is_pushed = series.cadence == Cadence::Pushed;
-            let LastReport::Gauge(value, _) = &mut series.last else { continue };
-            value.take_if(|_| is_silent && is_followed && !is_pushed);
-            if let (None, Some(point)) = (value, member.points.back()) {
-                let latest = left.entry(member.labels.clone()).or_insert(*point);
-                *latest = if point.1 > latest.1 { *point } else { *latest };
+            if let (LastReport::Gauge(value, _), true) =
+                (&mut series.last, is_silent && series.cadence != Cadence::Pushed)
+            {
+                *value = None;
             }
         }
-        for member in members.all.values_mut().filter(|it| it.points.is_empty()) {
-            member.points.extend(left.get(&member.labels));
+        for (slot, member) in &mut members.all {
+            let says = self.streams[slot.stream as usize].series[slot.series as usize].last;
+            if let (LastReport::Gauge(Some(..=0.0), _), Some((since, point))) = (says, left.get(&member.labels)) {
+                member.awaited_since = member.awaited_since.min(*since);
+                member.points = later(*point, member.points.back().copied()).into_iter().collect();
+            }
         }
     }
 }
 
-saved_struct!(Members: recall, all; borrowed);
-saved_struct!(Member: sides, labels, first_seen, points);
+saved_struct!(Members: recall, all, has_lost_dividend; borrowed);
+saved_struct!(Member: sides, labels, first_seen, awaited_since, points);
 saved_enum!(Recall: Nothing, LastTime, Trend);
