@@ -114,7 +114,10 @@ fn a_run_that_fails_carries_on_from_the_last_whatever_its_pod_and_image() {
     }
     assert_eq!(sim.run_to(3000).value(), Some(40.0));
     let mut never = Sim::fed(AGE, OF_BACKUP);
-    assert_eq!(never.every((0..4000).step_by(600), |second| run(second, 0.0)).alerts(), [(3600, "critical")]);
+    assert_eq!(
+        never.every((0..3600).step_by(700), |second| run(second, 0.0)).run_to(3700).alerts(),
+        [(3600, "critical")]
+    );
 }
 
 #[test]
