@@ -44,6 +44,8 @@ pub use clock::LONGEST_TICK;
 pub use evaluate::gate::{Gate, GateOutcome};
 pub use evaluation::Round;
 pub use evidence::{Evidence, Suspect, WorstSeries};
+pub use explain::inventory::{ArrivingMetric, FedMetric, Inventory, LabelValues, Readings, SeriesList};
+pub use ingest::seen_metrics::reading::{ELIDED, Edges, Reading};
 pub use explain::{Diagnosis, MatchedSeries, NearMiss, NearMissReason};
 pub use ingest::outcome::{IngestStats, SampleCounts};
 pub use plan::limits::Limits;
@@ -56,7 +58,7 @@ pub use status::senders::{SenderCondition, SenderReport, TroubledSender};
 pub use status::{Acknowledgement, AlertEvent, AlertTransitions, MetricStatus, OkStreak, RequirementStatus, Threshold};
 pub use types::{Alert, AlertChange, DropReason, EndReason, Level, State};
 
-use crate::objective::Model;
+use crate::objective::{Model, Selector};
 use crate::promql::BackendQuery;
 use crate::requirement::Key;
 use crate::telemetry::{Batch, Labels, Sample, Time};
@@ -308,6 +310,11 @@ impl Engine {
             explain::diagnose::diagnose(compiled, index, state, &self.registry, self.view(), is_defined)
         };
         Some((Arc::clone(model), range.clone().zip(self.pairs_in(range)).map(diagnose).collect()))
+    }
+
+    /// What has arrived lately, or as much of it as `selector` picks.
+    pub fn inventory(&self, selector: Option<Selector>) -> Inventory {
+        Inventory::of(&self.registry.seen_metrics, &self.plan, selector)
     }
 
     /// For the history: each objective in each environment where it has something to say.

@@ -133,7 +133,7 @@ fn live_lines(live: &Diagnosis) -> Vec<String> {
     if !findings.is_empty() {
         lines.push(format!("  {} to look at:", plural(findings.len(), "thing")));
     } else if live.series_count == 0 {
-        lines.push("  Nothing with its name or its tag has arrived.".to_owned());
+        lines.push("  Nothing with its name or its tag has arrived. `homeostat series` lists what has.".to_owned());
     }
     lines.extend(findings.iter().map(|finding| format!("    - {}.", printable(finding))));
     lines

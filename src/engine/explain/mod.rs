@@ -1,6 +1,8 @@
 //! Which series feed a metric, and which nearly do.
 
 pub mod diagnose;
+pub mod inventory;
+mod relatives;
 pub mod suspects;
 mod worst_series;
 
@@ -9,7 +11,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::ingest::seen_metrics::{SeenMetric, SeenMetrics};
+use crate::engine::ingest::seen_metrics::SeenMetrics;
 use crate::engine::ingest::series::SeriesState;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::status::MetricStatus;
@@ -19,6 +21,7 @@ use crate::objective::{Aggregate, Mismatch, Model, Objective};
 use crate::requirement::{Key, nearest};
 use crate::telemetry::{Series, Time, name};
 use crate::text;
+use relatives::Relatives;
 
 const MAX_SERIES: usize = 20;
 const MAX_NEAR_MISSES: usize = 12;
@@ -91,10 +94,16 @@ impl Diagnosis {
             verdicts.iter().all(|it| it.samples == 0) || verdicts.iter().any(|it| it.state == State::NoData);
         let unhelpful =
             findings.matched.iter().filter_map(|&(series, interval)| why_unhelpful(objective, series, interval));
-        let missed = findings
-            .seen_metrics
-            .all()
-            .filter_map(|seen| near_miss(&compiled.model, objective, seen, findings.is_defined));
+        let seen = findings.seen_metrics;
+        let examples = || seen.all().filter_map(|metric| Some((seen.example(metric)?, metric.fault)));
+        let mut relatives = Relatives::of(objective);
+        let missed = examples().filter_map(|(series, fault)| {
+            let miss = near_miss(&compiled.model, objective, &series, fault, findings.is_defined);
+            if miss.is_none() && findings.matched.is_empty() {
+                relatives.consider(&series);
+            }
+            miss
+        });
         let closest = findings
             .closest
             .iter()
@@ -102,6 +111,9 @@ impl Diagnosis {
             .map(|how| NearMiss { reason: NearMissReason::OtherLabel, message: text::printable(how) });
         let missed = missed.collect::<BTreeSet<_>>();
         let mut near_misses: Vec<_> = unhelpful.chain(missed).chain(closest).collect();
+        if near_misses.iter().all(|miss| miss.reason > NearMissReason::OtherLabel) {
+            near_misses.extend(relatives.nearest());
+        }
         near_misses
             .retain(|miss| lacks_data || matches!(miss.reason, NearMissReason::Refused | NearMissReason::SlowReports));
         near_misses.sort_by_key(|miss| miss.reason);
@@ -167,16 +179,16 @@ fn why_unhelpful(objective: &Objective, series: &SeriesState, interval: Option<D
 fn near_miss(
     model: &Model,
     objective: &Objective,
-    seen: &SeenMetric,
+    series: &Series,
+    fault: Option<&str>,
     is_defined: &dyn Fn(&str) -> bool,
 ) -> Option<NearMiss> {
-    let series = &seen.example;
     let name = &series.name;
     let key = &model.key;
     let wanted = objective.source.names.first()?;
     let undefined = series.tags.iter().find(|tag| !is_defined(tag));
     let Err(mismatch) = objective.bind(model, series) else {
-        return seen.fault.map(|why| NearMiss {
+        return fault.map(|why| NearMiss {
             reason: NearMissReason::BadPoints,
             message: text::printable(&format!("a point of `{name}` was refused: {why}")),
         });

@@ -44,6 +44,9 @@ impl Registry {
         let first = batch.samples().next().map(Sample::sender);
         let only_sender = first.filter(|first| batch.samples().all(|sample| sample.sender() == *first));
         let plan = appender.plan;
+        for (name, family) in &batch.declarations {
+            self.seen_metrics.declare(name, family);
+        }
         for (name, family) in batch.declarations.iter().filter(|(name, _)| plan.may_want(name)) {
             let (known, family) = match only_sender.filter(|_| batch.names().any(|sent| sent.starts_with(name))) {
                 Some(sender) => {

@@ -44,6 +44,7 @@ struct Admitted<'a> {
     id: SeriesId,
     edge: Option<f64>,
     series_ref: Result<SeriesRef, SampleOutcome>,
+    is_new: bool,
 }
 
 impl Registry {
@@ -62,7 +63,8 @@ impl Registry {
             let (id, edge) = sample.bucket().map_or_else(|| (sample.id(), None), |(id, edge)| (id, Some(edge)));
             let lookup = self.look_up(id, sample, appender);
             // Which replica a new series follows depends on the samples before it.
-            if next.len() == READ_AHEAD || matches!(lookup, Lookup::New(..)) {
+            let is_new = matches!(lookup, Lookup::New(..));
+            if next.len() == READ_AHEAD || is_new {
                 self.take_together(&next, appender, stats);
                 next.clear();
             }
@@ -70,7 +72,7 @@ impl Registry {
                 Lookup::Known(found) => found,
                 Lookup::New(cache_key, generation) => self.match_series(id, (cache_key, generation), sample, appender),
             };
-            next.push(Admitted { sample, id, edge, series_ref });
+            next.push(Admitted { sample, id, edge, series_ref, is_new });
         }
         self.take_together(&next, appender, stats);
     }
@@ -84,12 +86,15 @@ impl Registry {
 
     #[inline]
     fn take(&mut self, admitted: &Admitted<'_>, appender: &mut Appender<'_>, stats: &mut IngestStats) {
-        let &Admitted { sample, id, edge, series_ref } = admitted;
+        let &Admitted { sample, id, edge, series_ref, is_new } = admitted;
         let sender = match series_ref.ok().and_then(|series_ref| series_ref.ends().next()) {
             Some(index) => self.series[index as usize].sender,
             None => self.senders.slot(sample.sender(), appender.now),
         };
         self.senders.note(sender, id, Sign::of(sample), appender.now);
+        if series_ref.is_err() || is_new || self.seen_metrics.is_due(sample, sender) {
+            self.note_seen((sample, id, sender), Ok(series_ref.ok()), appender);
+        }
         let series_ref = match series_ref {
             Ok(series_ref) => series_ref,
             Err(outcome) => return stats.record(sample, outcome, 1 + sample.later_buckets().len()),
@@ -128,7 +133,10 @@ impl Registry {
                 .then_some((DropReason::Future, FROM_THE_FUTURE)),
         };
         if let Some((reason, why)) = refusal {
-            if self.note_seen(sample, Some(why), appender) == Prefilter::Possible {
+            let id = sample.bucket().map_or(sample.id(), |(id, _)| id);
+            let sender = self.senders.slot(sample.sender(), appender.now);
+            self.note_seen((sample, id, sender), Err(why), appender);
+            if self.prefilter(sample, appender) == Prefilter::Possible {
                 appender.note_refusal(&self.describe(sample));
             }
             return Err(reason);
@@ -263,6 +271,7 @@ impl Registry {
         let Some(sender) = self.senders.find(id) else { return };
         if batch.is_empty() {
             sender.standing = Standing::Removed;
+            self.seen_metrics.forget_sender(id);
         } else if batch.protocol() == Protocol::Push {
             sender.standing = Standing::Reporting;
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
+use smallvec::SmallVec;
 
 use super::appender::Appender;
 use super::binding::{GroupBinding, GroupBindings};
@@ -12,7 +13,7 @@ use super::declarations::DeclaredLately;
 use super::dedup::Dedup;
 use super::match_cache::MatchCache;
 use super::outcome::SampleOutcome;
-use super::seen_metrics::SeenMetrics;
+use super::seen_metrics::{SeenMetrics, Sighting};
 use super::series::SeriesState;
 use super::series::sharing::SharedParts;
 use super::series_index::{Generation, SeriesIndex, SeriesRef};
@@ -87,7 +88,7 @@ impl Registry {
         appender: &Appender<'_>,
     ) -> Lookup {
         // The end of a series that was never seen is not its beginning.
-        if self.note_seen(sample, None, appender) != Prefilter::Possible || (sample.is_stale() && !is_known) {
+        if self.prefilter(sample, appender) != Prefilter::Possible || (sample.is_stale() && !is_known) {
             return Lookup::Known(Err(SampleOutcome::Unmatched));
         }
         // A series that has fed something must be let go of in person.
@@ -112,16 +113,28 @@ impl Registry {
             Err(SampleOutcome::Unmatched) if sample.is_overflow() => {}
             _ => self.match_cache.remember(cache_key, generation, found),
         }
-        found.inspect(|_| self.seen_metrics.keep(sample))
+        found
     }
 
-    /// Notes a sample that is not in the index.
     #[inline]
-    pub fn note_seen(&mut self, sample: Sample<'_>, fault: Option<&'static str>, appender: &Appender<'_>) -> Prefilter {
-        let family = sample.family_id();
-        let prefilter = self.match_cache.prefilter(family, sample, appender.plan);
-        self.seen_metrics.note(family, sample, prefilter != Prefilter::None, fault, &self.declarations, appender.now);
-        prefilter
+    pub fn prefilter(&mut self, sample: Sample<'_>, appender: &Appender<'_>) -> Prefilter {
+        self.match_cache.prefilter(sample.family_id(), sample, appender.plan)
+    }
+
+    /// Notes that a sample of the sender in `slot` has arrived. `outcome` is where it goes, or why it is refused outright.
+    pub fn note_seen(
+        &mut self,
+        (sample, id, slot): (Sample<'_>, SeriesId, usize),
+        outcome: Result<Option<SeriesRef>, &'static str>,
+        appender: &Appender<'_>,
+    ) {
+        let mut feeds = SmallVec::<[usize; 8]>::new();
+        for index in outcome.ok().flatten().into_iter().flat_map(SeriesRef::ends) {
+            feeds.extend(self.series[index as usize].bindings.iter().map(|binding| binding.objective));
+        }
+        let sighting = Sighting { sample, id, sender: (slot, self.senders.at(slot).id), now: appender.now };
+        let is_wanted = || self.match_cache.prefilter(sample.family_id(), sample, appender.plan) != Prefilter::None;
+        self.seen_metrics.note(sighting, &feeds, outcome.err(), is_wanted);
     }
 
     fn open(
@@ -254,7 +267,7 @@ impl Registry {
         }
         self.declarations_version = self.declarations_version.wrapping_add(1);
         self.match_cache = MatchCache::default();
-        self.seen_metrics = SeenMetrics::default();
+        self.seen_metrics.move_objectives(places);
         self.list_by_objective();
     }
 

@@ -46,7 +46,7 @@ impl Registry {
         if sweep.is_review {
             self.reviewed_at = self.swept_at;
             self.match_cache = MatchCache::default();
-            self.seen_metrics.forget_before(now - REVIEW_EVERY * 6);
+            self.seen_metrics.forget_idle(now);
         }
         self.finish(sweep, appender);
     }
