@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::filter::Filter;
 use super::silences::{AcknowledgedAlerts, AddedSilence, ClosedAlerts, SilenceList, SilenceRequest};
-use super::{history, intents, overview};
-use crate::engine::Silence;
+use super::{history, intents, overview, series};
+use crate::engine::{Readings, SeriesList, Silence};
 use crate::server::shared::replica::ReplicaState;
 use crate::server::shared::webhook::{WebhookRequest, WebhookResponse};
 use crate::server::shared::{Explanation, Status};
@@ -15,7 +15,7 @@ use crate::server::shared::{Explanation, Status};
 type Describe = fn(&mut SchemaGenerator) -> Schema;
 
 /// The method, the path below `/api/v1`, what it does, and what it returns.
-const OPERATIONS: [(&str, &str, &str, Describe); 15] = [
+const OPERATIONS: [(&str, &str, &str, Describe); 17] = [
     ("get", "/status", "Every verdict", SchemaGenerator::subschema_for::<Status>),
     (
         "get",
@@ -35,6 +35,8 @@ const OPERATIONS: [(&str, &str, &str, Describe); 15] = [
         "How a requirement was understood, and what feeds it",
         SchemaGenerator::subschema_for::<Explanation>,
     ),
+    ("get", "/series", "The metrics that are arriving", SchemaGenerator::subschema_for::<SeriesList>),
+    ("get", "/series/readings", "What each series of a metric has said", SchemaGenerator::subschema_for::<Readings>),
     (
         "get",
         "/history/{key}",
@@ -69,6 +71,7 @@ pub fn document() -> Value {
     let mut paths = json!({});
     let queries = [
         (schemars::schema_for!(history::TimeRange).to_value(), &["/history/{key}", "/report"][..]),
+        (schemars::schema_for!(series::SeriesFilter).to_value(), &["/series", "/series/readings"]),
         (schemars::schema_for!(Filter).to_value(), &["/status", "/overview", "/report", "/silences"]),
     ];
     let content = |schema: Schema| json!({"application/json": {"schema": schema}});
