@@ -3,6 +3,7 @@
 pub mod cli;
 pub mod clock;
 pub mod config;
+pub mod discover;
 pub mod engine;
 pub mod export;
 pub mod http_client;

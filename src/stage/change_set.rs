@@ -84,9 +84,8 @@ impl Workspace {
         by.check_can_commit(&self.requirements)?;
         if !self.requirements.exists() {
             // Only a folder can be locked, and one that is refused must leave none behind.
-            let mut dry_run = ChangeSet::new(self, by, Catalog::default());
-            work(&mut dry_run).and_then(|_| dry_run.new_findings(Vec::new()))?;
-            ensure!(!dry_run.writes.is_empty(), "there is no requirements folder {}", self.requirements.display());
+            let (has_writes, _) = self.preview(by, |change| work(change).map(|_| !change.writes.is_empty()))?;
+            ensure!(has_writes, "there is no requirements folder {}", self.requirements.display());
             fs::create_dir_all(&self.requirements).with_context(|| unwritable(&self.requirements))?;
         }
         ensure!(self.requirements.is_dir(), "{} is not a folder", self.requirements.display());
@@ -98,9 +97,28 @@ impl Workspace {
         let warnings = change.new_findings(before)?;
         change.save().map(|()| (outcome, warnings))
     }
+
+    /// What `change` would return. It changes nothing.
+    pub fn preview<T>(
+        &self,
+        by: &Signature,
+        work: impl Fn(&mut ChangeSet<'_>) -> Result<T>,
+    ) -> Result<(T, Vec<Finding>)> {
+        let catalog = if self.requirements.exists() { self.catalog()? } else { Catalog::default() };
+        let mut change = ChangeSet::new(self, by, catalog);
+        let before = change.findings();
+        Ok((work(&mut change)?, change.new_findings(before)?))
+    }
 }
 
 impl<'a> ChangeSet<'a> {
+    /// Has the commit name all the new requirements, and not only the last.
+    pub fn describe_as_one<'k>(&mut self, what: &str, keys: impl Iterator<Item = &'k Key>) {
+        let trailers: Vec<_> = keys.map(|key| ("Requirement", key.as_str())).collect();
+        let heading = format!("create: Add {} drafts", trailers.len());
+        self.message = message(&heading, what, &[&[("Change-Type", "created")], &trailers[..]].concat());
+    }
+
     fn new(workspace: &'a Workspace, by: &'a Signature, catalog: Catalog) -> Self {
         let index = Index::read(&workspace.requirements);
         let intents = workspace.read_intents();

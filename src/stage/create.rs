@@ -20,6 +20,13 @@ pub struct NewRequirement {
 }
 
 impl NewRequirement {
+    /// A domain that is named after a service, if its name can be made one.
+    pub fn domain_of(service: &str) -> Option<String> {
+        let own: String =
+            service.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-").chars().take(15).collect();
+        Some(own.trim_matches('-').to_owned()).filter(|own| Key::is_domain(own))
+    }
+
     /// Takes its words from an EARS sentence, and for an NFR, its model too.
     pub fn state(&mut self, sentence: &str) -> Result<Option<Understanding>> {
         let sentence = single_spaced(sentence);

@@ -78,7 +78,9 @@ fn in_detail(label: &str, LabelValues { count, values }: &LabelValues) -> String
     match *count {
         None => label.to_owned(),
         Some(count) if values.is_empty() => format!("{label} ({})", output::plural(count, "value")),
-        Some(count) if count > values.len() => format!("{label}: {} and {} more", values.join(", "), count - values.len()),
+        Some(count) if count > values.len() => {
+            format!("{label}: {} and {} more", values.join(", "), count - values.len())
+        }
         Some(_) => format!("{label}: {}", values.join(", ")),
     }
 }

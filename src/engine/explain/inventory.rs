@@ -64,7 +64,7 @@ pub struct Inventory {
     /// By the name of the whole, so that a histogram's lines lie together.
     metrics: BTreeMap<String, Vec<(SeenMetric, Vec<FedMetric>)>>,
     shareable: Vec<String>,
-    is_incomplete: bool,
+    pub is_incomplete: bool,
 }
 
 fn family(name: &str) -> &str {
@@ -136,9 +136,11 @@ impl Gathered {
             let first = values.into_iter().filter(|value| *value != ELIDED && shareable.contains(label));
             (label.clone(), LabelValues { count, values: first.take(MAX_VALUES_SHOWN).map(str::to_owned).collect() })
         };
-        let is_summary = kind == Kind::Histogram.name() && readings.iter().all(|reading| {
-            reading.buckets.is_empty() && (reading.is_assembled || reading.kind == Kind::Quantile || reading.value > 0.0)
-        });
+        let is_summary = kind == Kind::Histogram.name()
+            && readings.iter().all(|reading| {
+                reading.buckets.is_empty()
+                    && (reading.is_assembled || reading.kind == Kind::Quantile || reading.value > 0.0)
+            });
         ArrivingMetric {
             name,
             kind: if is_summary { Kind::Quantile.name() } else { kind }.to_owned(),

@@ -8,6 +8,7 @@ import { badge, budgetLeft, card, intentLink, prose } from "./parts.js";
 import { address, parameters } from "./range.js";
 
 const PAGE = 100;
+const NONE_LOADED = "No requirement is loaded. Send telemetry here, and run “homeostat discover”.";
 /** @type {State[]} */
 const STATES = ["critical", "warning", "no_data", "insufficient_data", "ok"];
 const HEADER = ["State", "Requirement", "Value", "Recent", "Budget left", "Data age", "Intent"];
@@ -73,7 +74,7 @@ export function overview() {
             HEADER,
             found.slice(0, shown).map((it) => row(it, now)),
           )
-        : h("p.empty", {}, requirements.length > 0 ? "No requirement matches." : "No requirement is loaded."),
+        : h("p.empty", {}, requirements.length > 0 ? "No requirement matches." : NONE_LOADED),
       found.length > shown &&
         h(
           "p.empty",

@@ -1,0 +1,95 @@
+//! The share of a service's requests that succeed.
+
+use serde_json::json;
+
+use super::Survey;
+use super::conventions::Limits;
+use super::proposal::{Proposal, ProposedMetric};
+use super::servers::View;
+use crate::engine::Reading;
+use crate::objective::Selector;
+use crate::text::number;
+
+/// In percent, the strictest first. A service that misses the last one is broken, and sets no norm.
+const TARGETS: [f64; 3] = [99.9, 99.5, 99.0];
+/// A burn alert takes up to nine minutes to see an outage. Below this share, one minute is enough.
+const OUTAGE: f64 = 80.0;
+
+#[derive(Clone, Copy)]
+struct Outcomes {
+    total: f64,
+    bad: f64,
+}
+
+impl Outcomes {
+    fn of(readings: &[&Reading], bad: &Selector) -> Self {
+        let bad = readings.iter().filter(|reading| bad.matches(&reading.labels)).map(|reading| reading.value);
+        Self { total: readings.iter().map(|reading| reading.value).sum(), bad: bad.sum::<f64>() + 0.0 }
+    }
+
+    fn percent_bad(self, count: f64) -> f64 {
+        100.0 * count / self.total.max(1.0)
+    }
+
+    /// About the 95% bounds of a Poisson count.
+    fn at_most(self) -> f64 {
+        self.percent_bad(self.bad + 2.0 * self.bad.sqrt() + 3.0)
+    }
+
+    fn at_least(self) -> f64 {
+        self.percent_bad(self.bad - 2.0 * self.bad.sqrt())
+    }
+
+    fn in_words(self) -> String {
+        format!("{:.0} of {:.0} requests failed ({}%)", self.bad, self.total, number(self.percent_bad(self.bad), &[]))
+    }
+}
+
+/// The first whose labels are there.
+pub fn bad_selector(view: &View<'_>) -> Option<Selector> {
+    let mut selectors = view.server.bad.iter().filter_map(|text| Selector::parse(text).ok());
+    selectors.find(|bad| bad.needed_labels().all(|label| view.selection.first_present([label]).is_some()))
+}
+
+/// A service can't count the requests that never reach it, so a proxy's count is a second metric.
+pub fn describe(views: &[View<'_>], survey: &Survey, proposal: &mut Proposal) {
+    proposal.description = "Errors spend a budget. It pages when the budget burns fast, or in an outage.".into();
+    let used = |proxy| {
+        let has_requests = |view: &&View<'_>| view.selection.readings.iter().any(|reading| reading.value > 0.0);
+        views.iter().filter(has_requests).find(|view| view.server.proxy == proxy)
+    };
+    for (view, name) in [false, true].into_iter().filter_map(used).zip(["availability", "proxy_success_share"]) {
+        add_metric(view, name, survey, proposal);
+    }
+}
+
+fn add_metric(view: &View<'_>, name: &str, survey: &Survey, proposal: &mut Proposal) {
+    let Some(bad) = bad_selector(view) else { return };
+    let all = Outcomes::of(&view.selection.readings, &bad);
+    let routes = view.selection.groups(&view.routes());
+    let routes = routes.iter().map(|(route, readings)| (route.first().copied(), Outcomes::of(readings, &bad)));
+    let (route, worst) = routes.max_by(|a, b| a.1.at_least().total_cmp(&b.1.at_least())).unwrap_or((None, all));
+    let expected = view.margin() * all.at_most().max(worst.at_least());
+    let target = TARGETS.into_iter().find(|target| expected <= 100.0 - target).unwrap_or(TARGETS[TARGETS.len() - 1]);
+
+    let source = &view.server.source;
+    proposal.evidence.push(format!("By {source}, {} {}.", all.in_words(), view.selection.extent()));
+    if let Some(route) = route.filter(|_| worst.at_least() > 0.0 && worst.total < all.total) {
+        proposal.evidence.push(format!("On {}, {}.", view.route_in_words(route, survey), worst.in_words()));
+    }
+    if all.percent_bad(all.bad).max(worst.at_least()) > 100.0 - target {
+        proposal.is_missed = true;
+        proposal.evidence.push(format!("That misses {target}% already, and no lower target is ever proposed."));
+    }
+    proposal.metrics.push(ProposedMetric {
+        name: name.into(),
+        description: format!("The share of requests that end without a server error{}", view.for_each_route()),
+        source: format!("From {source}"),
+        operator: ">=".into(),
+        unit: "percent".into(),
+        limits: Limits { warning: None, target, critical: Some(OUTAGE) },
+        // The usual minimum, in which one error meets the target, keeps a quiet route's few errors from paging.
+        sample_size: None,
+        telemetry: view.telemetry(&view.selection, json!({"bad": bad.text, "for": "1m", "budget": {"period": "30d"}})),
+    });
+}

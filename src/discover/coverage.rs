@@ -1,0 +1,41 @@
+//! Whether the requirements that there are watch something already.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::engine::Reading;
+use crate::objective::{self, Model, Objective};
+use crate::requirement::{Catalog, Key};
+
+pub struct Coverage {
+    models: Vec<Model>,
+    /// Also of files that are deprecated or archived, which is how a person turns a proposal down.
+    titles: BTreeMap<String, Key>,
+}
+
+impl Coverage {
+    pub fn of(catalog: &Catalog) -> Self {
+        let titled = catalog.all().filter_map(|file| Some((file.root()?.get("title").text()?.to_owned(), file.key()?)));
+        Self { models: objective::compile(catalog).models, titles: titled.collect() }
+    }
+
+    pub fn by_title(&self, title: &str) -> Option<String> {
+        self.titles.get(title).map(|key| format!("{key} has this title"))
+    }
+
+    /// Says which requirements do it, if each group has a series that feeds an objective of the right sort.
+    pub fn of_groups<'a>(
+        &self,
+        groups: impl IntoIterator<Item = Vec<&'a Reading>>,
+        is_of_sort: impl Fn(&Objective) -> bool,
+    ) -> Option<String> {
+        let objectives = self.models.iter().flat_map(|model| model.objectives.iter().map(move |it| (model, it)));
+        let objectives: Vec<_> = objectives.filter(|(_, objective)| is_of_sort(objective)).collect();
+        let watcher = |reading: &&Reading| {
+            let series = reading.series();
+            objectives.iter().find(|(model, it)| it.bind(model, &series).is_ok()).map(|(model, _)| model.key.as_str())
+        };
+        let keys: BTreeSet<_> =
+            groups.into_iter().map(|group| group.iter().find_map(watcher)).collect::<Option<_>>()?;
+        (!keys.is_empty()).then(|| format!("it is covered by {}", Vec::from_iter(keys).join(", ")))
+    }
+}
