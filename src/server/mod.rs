@@ -61,8 +61,8 @@ impl Server {
     /// What can be wrong in the settings is tried first, so that a failure leaves nothing behind.
     pub async fn start_watching(config: Config, file: Option<SettingsWatcher>, adjust: fn(&mut Model)) -> Result<Self> {
         let _supervisor = Supervisor::start();
-        if !config.data.exists() {
-            tasks::reloader::check_readable(&config.requirements()?)?;
+        if let Some(folder) = config.requirements().ok().filter(|_| !config.data.exists()) {
+            tasks::reloader::check_readable(&folder)?;
         }
         let http = Listener::bind(&config.listen, "--listen", config.tls.as_ref()).await?;
         let grpc = Listener::bind(&config.grpc_listen, "--grpc-listen", config.tls.as_ref()).await?;
@@ -79,7 +79,12 @@ impl Server {
         intent_updates.sort_by_key(|pending| pending.id);
         let (notifications, reported) = (NotifierSnapshot::read(&store), store.only(RecordKind::Reported));
         let (checkpoints, snapshot) = Checkpoints::load(&store)?;
-        let (folder, now) = (config.requirements_after(last_good.folder())?, clock::now());
+        let folder = match config.requirements_after(last_good.folder()) {
+            // A monitor that has had requirements must not go on without them for want of a flag.
+            Err(why) if last_good.folder().is_none() => tasks::reloader::make_folder(why)?,
+            folder => folder?,
+        };
+        let now = clock::now();
         let saved_models = last_good.models(adjust);
         let (watcher, loaded) = Watcher::start(&folder, last_good, adjust)?;
         // Where their record is lost, the files are the best guess at what the windows were for.

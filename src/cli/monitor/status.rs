@@ -20,6 +20,9 @@ pub struct Arguments {
 pub fn run(Arguments { matchers, monitor, format }: Arguments) -> Result<ExitCode> {
     let reply = monitor.get(&with_match("/api/v1/status", matchers.as_ref()))?;
     output::warn_if_none(&reply["requirements"], matchers.as_ref());
+    if matchers.is_none() && reply["requirements"].get(0).is_none() {
+        output::complain("No requirement is monitored. `homeostat discover` proposes some for what is arriving.");
+    }
     match format {
         OutputFormat::Json => output::say_json(&reply)?,
         OutputFormat::Text => output::say(&output::status(

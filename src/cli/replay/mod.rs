@@ -20,7 +20,7 @@ use crate::intent::{OpenIntents, Recorder, RecorderReport, Shareable};
 use crate::objective::{self, Model};
 use crate::requirement::Catalog;
 use crate::server::Status;
-use crate::telemetry::Time;
+use crate::telemetry::{Sample, Time};
 use merge::Merged;
 use recording::Recording;
 pub use report::{Replay, TimelineEvent, events, failure};
@@ -94,6 +94,16 @@ pub fn judge(
     let transitions = play(&mut engine, &mut samples, start, until)?;
     progress.finish_and_clear();
     Ok((engine, transitions, start))
+}
+
+/// Hands on the samples of each second that has any, in order.
+pub fn each_second(files: &[PathBuf], mut take: impl FnMut(Vec<Sample<'_>>, Time)) -> Result<()> {
+    let progress = progress_bar(files);
+    let mut samples = Merged::new(files.iter().map(|path| Recording::open(path, &progress)).collect::<Result<_>>()?)?;
+    while let Some(tick) = samples.next_time().map(|next| next.ceil(TICK)) {
+        take(samples.take_until(tick)?.samples().collect(), tick);
+    }
+    Ok(())
 }
 
 /// Returns the intents that are open, and the files that were written.

@@ -9,7 +9,8 @@ non_functional:
       # _success_rate or _error_rate for a share. Missing a threshold is critical.
       metrics: {{metrics}}
       measurement_window: {{measurement_window}}
-      # To be warned before a target is missed, add:
+      acceptable_range: {{acceptable_range}}
+      # To be warned before a target is missed, write:
       # acceptable_range: {warning: NAME > NUMBER}
     # These lines go into alerts and intents.
     deviation_response:

@@ -185,10 +185,7 @@ impl ChangeSet<'_> {
         for (name, value) in slo.carried.fields() {
             known[name] = value;
         }
-        let own: String =
-            slo.service.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-").chars().take(15).collect();
-        let own = Some(own.trim_matches('-')).filter(|own| Key::is_domain(own));
-        let domain = domain.or(own).unwrap_or("SLO").to_owned();
+        let domain = domain.map(str::to_owned).or(NewRequirement::domain_of(&slo.service)).unwrap_or("SLO".into());
         let key =
             self.add(&NewRequirement { kind: Type::NonFunctional, domain, title: title.clone(), intent: None, known })?;
         Ok(Imported { key, title, is_new: true, not_carried_over: lost })

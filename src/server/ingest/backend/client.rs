@@ -210,6 +210,29 @@ impl Client {
                     .map(|it| ResultSeries { metric: query.read_labels(request, &it.metric).into(), ..it }),
             );
         }
+        Ok(Self::rows_of(all))
+    }
+
+    pub async fn metric_names(&self, times: &RangeInclusive<Time>) -> Result<Vec<String>, QueryError> {
+        let form = [("start", seconds(*times.start())), ("end", seconds(*times.end()))];
+        self.send(self.http()?.get(self.at("label/__name__/values")).query(&form)).await
+    }
+
+    /// Any PromQL, at each step of `times`.
+    pub async fn ask(
+        &self,
+        text: &str,
+        times: RangeInclusive<Time>,
+        step: Duration,
+    ) -> Result<Vec<(Time, ResultRow)>, QueryError> {
+        let (path, form) = match times.start() == times.end() {
+            true => ("query", vec![("time", seconds(*times.end()))]),
+            false => ("query_range", range_form(&times, step)),
+        };
+        self.fetch_series(path, text, &form).await.map(Self::rows_of)
+    }
+
+    fn rows_of(all: Vec<ResultSeries>) -> Vec<(Time, ResultRow)> {
         let mut rows = Vec::new();
         for ResultSeries { metric, value, values, histogram, histograms } in all {
             let row = |time, value, buckets| {
@@ -229,7 +252,7 @@ impl Client {
                 ));
             }
         }
-        Ok(rows)
+        rows
     }
 
     fn http(&self) -> Result<reqwest::Client, QueryError> {

@@ -34,6 +34,13 @@ pub fn check_readable(folder: &Path) -> Result<()> {
     listed.with_context(|| unreadable(folder))
 }
 
+/// For a first start. Of the usual folders, this one hides none that is made later.
+pub fn make_folder(why: anyhow::Error) -> Result<PathBuf> {
+    let [.., folder] = crate::config::REQUIREMENT_FOLDERS;
+    std::fs::create_dir(folder).with_context(|| format!("{why}, because {folder} can't be made"))?;
+    Ok(folder.into())
+}
+
 fn unreadable(folder: &Path) -> String {
     format!("can't read the requirements folder {}", folder.display())
 }
@@ -65,7 +72,10 @@ impl Watcher {
             match read {
                 Err(error) => return Err(error),
                 Ok((ref catalog, _)) if catalog.files.is_empty() => {
-                    tracing::warn!("{} holds nothing to monitor", folder.display());
+                    tracing::warn!(
+                        "{} holds nothing to monitor; send telemetry here, and run `homeostat discover`",
+                        folder.display()
+                    );
                     last_good.files.clear();
                 }
                 Ok(_) => {}
