@@ -144,4 +144,4 @@ def test_every_reply_fits_the_openapi_document(tmp_path: Path) -> None:
             reply = requests.request(method, url, json=orders[path] if method == "post" else None, timeout=10)
             schema = operation["responses"][str(reply.status_code)]["content"]["application/json"]["schema"]
             jsonschema.validate(reply.json(), schema | {"components": document["components"]})
-        assert len(calls) == 15
+        assert len(calls) == 17
