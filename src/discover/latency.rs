@@ -54,8 +54,9 @@ fn common_edges(readings: &[&Reading]) -> Vec<f64> {
     bucketed.map(of).reduce(|a, b| a.into_iter().filter(|edge| b.contains(edge)).collect()).unwrap_or_default()
 }
 
+/// A gauge of the mean counts as one.
 fn count(readings: &[&Reading]) -> f64 {
-    readings.iter().map(|reading| reading.value).sum()
+    readings.iter().map(|reading| if has_observations(reading) { reading.value } else { 1.0 }).sum()
 }
 
 /// The edge that the p99 lies under. The slowest of a few requests is often a cold start, and is let go.

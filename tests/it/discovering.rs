@@ -1,1 +1,424 @@
-//! To come.
+//! `homeostat discover`: what it recognises, the limits that it proposes, and whom they wake.
+
+use std::collections::BTreeMap;
+use std::f64::consts::TAU;
+use std::fmt::Write;
+
+use homeostat::engine::{Engine, EngineSettings, LONGEST_TICK};
+use homeostat::objective;
+use homeostat::telemetry::exposition::{self, ExpositionFormat, Timing};
+use homeostat::telemetry::{Batch, Protocol, Replaced};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const EDGES: [f64; 9] = [0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0];
+const OTEL: &str = "http_server_request_duration_seconds";
+
+/// The lines of a histogram, from the count in each bucket of `EDGES`, and past them.
+fn lines(name: &str, labels: &str, counts: &[u64; 10]) -> String {
+    let scale = if name.ends_with("seconds") { 1.0 } else { 1000.0 };
+    let edges = EDGES.iter().map(|edge| (edge * scale).to_string()).chain(["+Inf".into()]);
+    let (mut text, mut running) = (String::new(), 0);
+    for (edge, count) in edges.zip(counts) {
+        running += count;
+        writeln!(text, "{name}_bucket{{{labels},le=\"{edge}\"}} {running}").unwrap();
+    }
+    text + &format!("{name}_sum{{{labels}}} {}\n{name}_count{{{labels}}} {running}\n", running as f64 * 10.0 * scale)
+}
+
+/// `count` requests that each took `seconds`.
+fn timed(name: &str, labels: &str, count: u64, seconds: f64) -> String {
+    let mut counts = [0; 10];
+    counts[EDGES.partition_point(|edge| *edge < seconds)] = count;
+    lines(name, labels, &counts)
+}
+
+fn shop(route: &str, status: u32, count: u64, seconds: f64) -> String {
+    let labels = format!("service_name=\"shop\",http_route=\"{route}\",http_response_status_code=\"{status}\"");
+    timed(OTEL, &labels, count, seconds)
+}
+
+fn stamped(text: &str, second: u32) -> String {
+    text.lines().map(|line| format!("{line} {}\n", (EPOCH + i64::from(second)) * 1000)).collect()
+}
+
+fn recorded(text: &str) -> Workspace {
+    let workspace = Workspace::new();
+    workspace.write("seen.prom", stamped(text, 0));
+    workspace
+}
+
+fn proposals(workspace: &Workspace, more: &str) -> Vec<Value> {
+    workspace.json(&format!("discover seen.prom {more}"))["proposals"].as_array().unwrap().clone()
+}
+
+fn field(proposals: &[Value], name: &str) -> Value {
+    proposals.iter().map(|proposal| proposal[name].clone()).collect()
+}
+
+/// The written drafts, approved, on a virtual clock.
+struct Watch {
+    engine: Engine,
+    second: u32,
+    /// Each one's metric and group.
+    pages: Vec<String>,
+}
+
+impl Watch {
+    fn of(workspace: &Workspace) -> Self {
+        let mut compiled = objective::compile_folder(&workspace.path(".ai-workspace/requirements")).unwrap().1;
+        compiled.models.iter_mut().for_each(|model| model.is_draft = false);
+        Self { engine: Engine::new(compiled.models, EngineSettings::default(), at(0.0)), second: 0, pages: Vec::new() }
+    }
+
+    /// Scrapes `text`, and lets a minute pass.
+    fn minute(&mut self, text: &str) {
+        let mut batch = Batch::new(Protocol::Scrape);
+        let origin = batch.sender("");
+        batch.replace(origin, Replaced::All);
+        let timing = Timing::Scraped(at(self.second.into()));
+        exposition::decode(text.as_bytes(), ExpositionFormat::Text, timing, &mut batch, origin).unwrap();
+        self.engine.ingest(&batch, at(self.second.into()));
+        for second in (self.second..self.second + 60).step_by(LONGEST_TICK.as_secs() as usize) {
+            for event in self.engine.evaluate(at(second.into())).into_iter().flat_map(|it| it.events) {
+                if event.change.name() == Some("critical") {
+                    self.pages.push(homeostat::text::metric_label(&event.status.name, &event.status.group));
+                }
+            }
+        }
+        self.second += 60;
+    }
+}
+
+/// Every convention, after `n` minutes of the same traffic.
+fn everything(n: u64) -> String {
+    let (many, now) = (2000 * n, EPOCH);
+    let histograms = [
+        (OTEL, r#"service_name="new",http_route="/a",http_response_status_code="200""#),
+        ("http_server_duration_milliseconds", r#"job="team/old",http_target="/a",http_status_code="200""#),
+        ("http_server_requests_seconds", r#"application="spring",uri="/a",status="200""#),
+        ("rpc_server_duration_milliseconds", r#"job="rpc-old",rpc_method="Get",rpc_grpc_status_code="0""#),
+        ("rpc_server_call_duration_seconds", r#"job="rpc-new",rpc_method="a/Get",rpc_response_status_code="OK""#),
+        ("grpc_server_call_duration_seconds", r#"job="grpc",grpc_method="a/Get",grpc_status="OK""#),
+        ("grpc_server_handling_seconds", r#"job="grpc-go",grpc_method="Get",grpc_type="unary""#),
+        ("istio_request_duration_milliseconds", r#"destination_workload="mesh",response_code="200""#),
+        ("envoy_cluster_upstream_rq_time", r#"envoy_cluster_name="envoy""#),
+        ("nginx_ingress_controller_request_duration_seconds", r#"service="nginx",status="200",path="/""#),
+    ];
+    let mut text: String = histograms.iter().map(|(name, labels)| timed(name, labels, many, 0.04)).collect();
+    let disk = r#"instance="a",mountpoint="/",fstype="ext4""#;
+    let container = r#"namespace="n",pod="p",container="c",image="i""#;
+    write!(
+        text,
+        r#"grpc_server_handled_total{{job="grpc-go",grpc_method="Get",grpc_code="OK"}} {many}
+istio_requests_total{{destination_workload="mesh",response_code="200"}} {many}
+envoy_cluster_upstream_rq_xx{{envoy_cluster_name="envoy",envoy_response_code_class="2"}} {many}
+nginx_ingress_controller_requests{{service="nginx",status="200",path="/"}} {many}
+haproxy_backend_http_responses_total{{proxy="haproxy",code="2xx"}} {many}
+haproxy_backend_response_time_average_seconds{{proxy="haproxy"}} 0.04
+http_server_requests_seconds_count{{application="bare",uri="/a",status="200"}} {many}
+http_server_requests_seconds_sum{{application="bare",uri="/a",status="200"}} {n}
+node_filesystem_avail_bytes{{{disk}}} 50
+node_filesystem_size_bytes{{{disk}}} 100
+node_filesystem_avail_bytes{{instance="a",mountpoint="/snap/x",fstype="squashfs"}} 0
+node_filesystem_size_bytes{{instance="a",mountpoint="/snap/x",fstype="squashfs"}} 100
+node_filesystem_files_free{{{disk}}} 50
+node_filesystem_files{{{disk}}} 100
+node_memory_MemAvailable_bytes{{instance="a"}} 50
+node_memory_MemTotal_bytes{{instance="a"}} 100
+system_filesystem_utilization_ratio{{host_name="b",mountpoint="/",type="xfs"}} 0.5
+system_memory_utilization{{host_name="b",state="used"}} 0.5
+container_memory_working_set_bytes{{{container}}} 50
+container_spec_memory_limit_bytes{{{container}}} 100
+container_cpu_cfs_throttled_periods_total{{{container}}} {n}
+container_cpu_cfs_periods_total{{{container}}} {many}
+probe_success{{instance="site"}} 1
+probe_ssl_earliest_cert_expiry{{instance="site"}} {expiry}
+certmanager_certificate_expiration_timestamp_seconds{{namespace="n",name="site"}} {expiry}
+backup_last_success_timestamp_seconds{{job="backup"}} {now}
+kube_cronjob_status_last_successful_time{{job="kube",cronjob="report"}} {now}
+"#,
+        expiry = now + 60 * 86_400
+    )
+    .unwrap();
+    text
+}
+
+#[test]
+fn every_convention_gives_drafts_that_pass_check_and_are_fed() {
+    let workspace = recorded(&everything(1));
+    let found = proposals(&workspace, "--write");
+    let mut domains = BTreeMap::<_, u32>::new();
+    for proposal in &found {
+        let key = proposal["key"].as_str().unwrap();
+        *domains.entry(&key["REQ-NFR-".len()..key.len() - 4]).or_default() += 1;
+    }
+    assert_eq!(
+        json!(domains),
+        json!({
+            "NEW": 2, "OLD": 2, "SPRING": 2, "BARE": 2, "RPC-OLD": 2, "RPC-NEW": 2, "GRPC": 2, "GRPC-GO": 2, "MESH": 2,
+            "ENVOY": 2, "NGINX": 2, "HAPROXY": 2, "DISK": 3, "MEMORY": 2, "CONTAINER": 2, "PROBE": 1, "CERT": 2, "BATCH": 2,
+        })
+    );
+    assert!(
+        found.iter().all(|it| it["is_missed"] == false && it["text"].as_str().unwrap().contains("\nstatus: draft\n"))
+    );
+    workspace.ok("check");
+
+    let mut watch = Watch::of(&workspace);
+    (1..=8).for_each(|minute| watch.minute(&everything(minute)));
+    let rows = watch.engine.status().into_iter().flat_map(|it| it.metrics).filter(|it| it.name != "disk_full_in");
+    let unwell: Vec<_> = rows.filter(|it| it.state.name() != "ok").map(|it| (it.message, it.notes)).collect();
+    assert_eq!((unwell, watch.pages), (vec![], vec![]));
+
+    let before = workspace.snapshot();
+    assert_eq!(workspace.json("discover seen.prom --write")["skipped"].as_array().unwrap().len(), found.len());
+    assert!(workspace.snapshot() == before);
+}
+
+#[test]
+fn without_write_it_changes_nothing() {
+    let workspace = recorded(&shop("/pay", 200, 500, 0.04));
+    let before = workspace.snapshot();
+    assert!(
+        workspace.ok("discover seen.prom").contains("REQ-NFR-SHOP-002  HTTP requests to shop are answered in time")
+    );
+    assert!(workspace.ok("discover seen.prom --print").contains("proposed_by"));
+    assert!(workspace.snapshot() == before);
+}
+
+#[test]
+fn limits_follow_the_evidence_and_a_broken_state_sets_no_norm() {
+    for (good, bad, seconds, targets, is_missed) in [
+        (50, 0, 0.01, ["99", "0.25"], false),
+        (5_000, 0, 0.08, ["99.5", "0.5"], false),
+        (500_000, 20, 0.2, ["99.9", "1"], false),
+        (500, 500, 8.0, ["99", "2.5"], true),
+    ] {
+        let healthy = shop("/healthz", 503, 1_000_000, 9.0);
+        let found =
+            proposals(&recorded(&(shop("/pay", 200, good, seconds) + &shop("/pay", 500, bad, seconds) + &healthy)), "");
+        assert_eq!(
+            json!([found[0]["targets"][0], found[1]["targets"][0], field(&found, "is_missed")]),
+            json!([
+                format!("availability >= {} percent", targets[0]),
+                format!("latency_p99 <= {} seconds", targets[1]),
+                [is_missed, is_missed]
+            ])
+        );
+    }
+}
+
+#[test]
+fn a_route_that_is_slow_by_nature_loosens_no_other_and_one_that_turns_slow_pages() {
+    let text = |minutes: u64, slow_minutes: u64| {
+        let mut counts = [0; 10];
+        (counts[0], counts[5]) = (30 * (minutes - slow_minutes), 30 * slow_minutes);
+        let labels = r#"service_name="shop",http_route="/search",http_response_status_code="200""#;
+        shop("/", 200, 100_000 * minutes, 0.01)
+            + &shop("/report(s)", 200, 30 * minutes, 0.9)
+            + &lines(OTEL, labels, &counts)
+    };
+    let workspace = recorded(&text(1, 0));
+    let targets = proposals(&workspace, "--write")[1]["targets"].clone();
+    assert_eq!(
+        json!([targets[0], targets[2]]),
+        json!(["latency_p99 <= 0.25 seconds", "slow_route_latency_p99 <= 2.5 seconds"])
+    );
+    let mut watch = Watch::of(&workspace);
+    (1..=30).for_each(|minute| watch.minute(&text(minute, 0)));
+    assert_eq!(watch.pages, [""; 0]);
+    (1..=5).for_each(|minute| watch.minute(&text(30 + minute, minute)));
+    assert_eq!(watch.pages, [r#"latency_p50{http_route="/search"}"#]);
+}
+
+#[test]
+fn a_service_in_several_conventions_gets_one_proposal_of_each_kind() {
+    let text = shop("/pay", 200, 500, 0.04)
+        + &timed("http_server_duration_milliseconds", r#"job="team/shop",http_status_code="200""#, 500, 0.04)
+        + &timed("http_server_requests_seconds", r#"application="app",job="shop",status="200""#, 500, 0.04)
+        + &timed(
+            "istio_request_duration_milliseconds",
+            r#"destination_workload="shop",response_code="200""#,
+            500,
+            0.04,
+        );
+    assert_eq!(
+        field(&proposals(&recorded(&text), ""), "targets"),
+        json!([
+            ["availability >= 99 percent", "proxy_success_share >= 99 percent"],
+            ["latency_p99 <= 0.25 seconds", "latency_p50 <= 0.25 seconds"]
+        ])
+    );
+}
+
+#[test]
+fn what_is_covered_or_was_turned_down_is_skipped() {
+    let workspace = recorded(&(shop("/pay", 200, 500, 0.04) + &shop("/cart", 200, 500, 0.04)));
+    let own =
+        |matchers: &str| file(&[metric("mine_p95 < 1 s", &format!("telemetry: {{select: '{OTEL}{matchers}'}}"))], "");
+    workspace.write("nfr/mine.yml", own("{http_route=\"/pay\"}"));
+    assert_eq!(proposals(&workspace, "").len(), 2, "one route is still unwatched");
+    workspace.write("nfr/mine.yml", own(""));
+    let found = proposals(&workspace, "--write");
+    assert_eq!(field(&found, "title"), json!(["HTTP requests to shop succeed"]));
+
+    let path = found[0]["path"].as_str().unwrap();
+    workspace.write(path, workspace.read(path).replace("status: draft", "status: deprecated"));
+    let again = workspace.json("discover seen.prom");
+    assert_eq!(
+        json!([again["proposals"], field(again["skipped"].as_array().unwrap(), "reason")]),
+        json!([[], ["REQ-NFR-SHOP-001 has this title", format!("it is covered by {KEY}")]])
+    );
+}
+
+#[test]
+fn label_values_stay_text() {
+    let names = ["../../x", "a\"}\nstatus: approved\n#", "'{{id}}' \\ $metric", "\u{1b}[2J\u{202e}", "商店", " TODO: "];
+    let text = |minutes: u64| -> String {
+        let labels = |name: &str, route: &str| {
+            let name = name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+            format!("service_name=\"{name}\",http_route=\"{route}{name}\",http_response_status_code=\"200\"")
+        };
+        let of = |name| {
+            timed(OTEL, &labels(name, "/"), 900 * minutes, 0.01)
+                + &timed(OTEL, &labels(name, "/(-#&~"), 200 * minutes, 0.9)
+        };
+        names.map(of).concat()
+    };
+    let workspace = recorded(&text(1));
+    assert!(!workspace.ok("discover seen.prom --print").contains(['\u{1b}', '\u{202e}']));
+    for proposal in proposals(&workspace, "--write") {
+        let path = format!(".ai-workspace/requirements/non-functional/{}.yml", proposal["key"].as_str().unwrap());
+        assert_eq!(workspace.yaml(&path)["status"], "draft");
+    }
+    workspace.ok("check");
+    let mut watch = Watch::of(&workspace);
+    (1..=3).for_each(|minute| watch.minute(&text(minute)));
+    let states: Vec<_> = watch.engine.status().iter().map(|it| it.state.name()).collect();
+    assert_eq!(states, ["ok"; 12]);
+}
+
+#[test]
+fn a_jobs_limit_follows_its_rhythm_and_not_its_present_age() {
+    let limit = |hours: u32, succeeded: fn(u32) -> i64| {
+        let line = |hour| format!("etl_last_success_seconds{{job=\"etl\"}} {}", EPOCH + 3600 * succeeded(hour));
+        let workspace = Workspace::new();
+        workspace.write("seen.prom", (0..=hours).map(|hour| stamped(&line(hour), hour * 3600)).collect::<String>());
+        let found = proposals(&workspace, "").remove(0);
+        json!([found["targets"][0], found["is_missed"]])
+    };
+    assert_eq!(limit(30, i64::from), json!(["since_last_success <= 4 hours", false]));
+    assert_eq!(limit(3, i64::from), json!(["since_last_success <= 30 hours", false]), "it may rest at night");
+    assert_eq!(limit(3, |_| -500), json!(["since_last_success <= 30 hours", true]));
+}
+
+#[test]
+fn a_users_file_adds_replaces_and_removes_conventions() {
+    let text = timed("till_seconds", r#"shop="north",result="ok""#, 500, 0.04) + "probe_success 1\nqueue_depth 70\n";
+    let workspace = recorded(&text);
+    workspace.write(
+        "own.yml",
+        r#"
+without: [probes]
+servers:
+  - {name: till, source: the tills, duration: till_seconds, service: [shop], bad: ['{result="failed"}']}
+levels:
+  - name: queue
+    domain: QUEUE
+    title: Queues are short
+    description: Work waits.
+    metrics:
+      - name: depth
+        description: Jobs that wait
+        operator: "<"
+        unit: jobs
+        limits: [{warning: 50, target: 100}, {warning: 500, target: 1000}]
+        telemetry: {select: queue_depth}
+"#,
+    );
+    let found = proposals(&workspace, "--conventions own.yml");
+    assert_eq!(field(&found, "key"), json!(["REQ-NFR-NORTH-001", "REQ-NFR-NORTH-002", "REQ-NFR-QUEUE-001"]));
+    assert_eq!(found[2]["targets"], json!(["depth < 1000 jobs"]));
+    for (own, cause) in [
+        ("server: []", "server"),
+        ("without: [prob]", "`prob`"),
+        ("servers: [{name: a, source: b, duration: 'rate(x[5m])'}]", "the convention `a`"),
+    ] {
+        workspace.write("own.yml", own).refuses("discover seen.prom --write --conventions own.yml", cause);
+    }
+}
+
+#[test]
+fn run_starts_without_requirements_and_takes_up_what_discover_writes() {
+    let monitor = Workspace::new().start("");
+    assert!(monitor.log().contains("`homeostat discover`"), "{}", monitor.log());
+    let discover = format!("discover --write --url {}", monitor.url);
+    assert!(monitor.workspace.typed(&discover).stderr.contains("Nothing was recognised"));
+    let point = histogram("http.server.duration", &[100.0, 300.0, 900.0], &[0, 500, 0, 0]).unit("ms").untagged();
+    monitor.send([point.resource("service.name", "shop").label("http.status_code", "200")]);
+    assert!(monitor.workspace.ok(&discover).contains("latency_p99 <= 900 milliseconds"));
+    eventually(|| (monitor.status()["requirements"].as_array()?.len() == 2).then_some(()));
+}
+
+/// A shop and its host. At the day's peak it has twenty times the night's traffic, thrice the latency and six times the errors.
+struct Shop {
+    random: fastrand::Rng,
+    /// For each route, its good and its bad requests by bucket.
+    totals: [[[u64; 10]; 2]; 3],
+}
+
+impl Shop {
+    /// Each with its requests a minute at the peak, and its median seconds at night.
+    const ROUTES: [(&str, f64, f64); 3] = [("/", 300.0, 0.02), ("/pay", 40.0, 0.05), ("/rare", 1.0, 0.03)];
+
+    fn minute(&mut self, minute: u32, more_errors: f64) -> String {
+        let load = (1.0 - (TAU * f64::from(minute) / 1440.0).cos()) / 2.0;
+        let mut text = String::new();
+        for ((route, peak, median), totals) in Self::ROUTES.into_iter().zip(&mut self.totals) {
+            for _ in 0..(peak * (0.05 + 0.95 * load) * (0.8 + 0.4 * self.random.f64()) + self.random.f64()) as u32 {
+                let normal = (-2.0 * (1.0 - self.random.f64()).ln()).sqrt() * (TAU * self.random.f64()).cos();
+                let seconds = median * (1.0 + 2.0 * load) * (0.6 * normal).exp();
+                let is_bad = self.random.f64() < 0.0003 * (1.0 + 5.0 * load) + more_errors;
+                totals[usize::from(is_bad)][EDGES.partition_point(|edge| *edge < seconds)] += 1;
+            }
+            for (status, counts) in [200, 500].into_iter().zip(totals) {
+                let labels = format!("job=\"shop\",http_route=\"{route}\",http_response_status_code=\"{status}\"");
+                text += &lines(OTEL, &labels, counts);
+            }
+        }
+        let probe = u8::from(self.random.f64() > 0.002);
+        let backed_up = EPOCH + i64::from(minute / 1440) * 86_400;
+        let (memory, disk) = (70.0 - 55.0 * load, 40.0 - 10.0 * load);
+        text + &format!(
+            "probe_success {probe}\nbackup_last_success_seconds {backed_up}\n\
+             node_memory_MemAvailable_bytes {memory}\nnode_memory_MemTotal_bytes 100\n\
+             node_filesystem_avail_bytes {disk}\nnode_filesystem_size_bytes 100\n"
+        )
+    }
+}
+
+/// The week starts at night. It ends with a real fault, to show that the silence was no blindness.
+fn a_healthy_week_pages_nobody(seed: u64, minutes_looked_at: u32) {
+    let mut shop = Shop { random: fastrand::Rng::with_seed(seed), totals: Default::default() };
+    let workspace = Workspace::new();
+    let recording = (0..minutes_looked_at).map(|minute| stamped(&shop.minute(minute, 0.0), minute * 60));
+    workspace.write("seen.prom", recording.collect::<String>());
+    assert_eq!(field(&proposals(&workspace, "--write"), "is_missed"), json!(vec![false; 6]));
+    let mut watch = Watch::of(&workspace);
+    (0..7 * 1440).for_each(|minute| watch.minute(&shop.minute(minute, 0.0)));
+    assert_eq!(watch.pages, [""; 0]);
+    (0..15).for_each(|minute| watch.minute(&shop.minute(7 * 1440 + minute, 0.9)));
+    assert!(watch.pages.iter().any(|page| page == r#"availability{http_route="/"}"#), "{:?}", watch.pages);
+}
+
+#[test]
+fn a_healthy_week_pages_nobody_after_a_look_at_a_whole_day() {
+    a_healthy_week_pages_nobody(1, 1440);
+}
+
+#[test]
+fn a_healthy_week_pages_nobody_after_a_look_at_a_quiet_hour() {
+    a_healthy_week_pages_nobody(2, 60);
+}

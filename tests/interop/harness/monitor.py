@@ -62,9 +62,16 @@ def run_monitor(folder: Path, key: str, requirement: str, **settings: object) ->
     """Monitors one requirement file, whose text is `requirement`."""
     (folder / "nfr").mkdir()
     (folder / "nfr" / f"{key}.yml").write_text(requirement, encoding="utf-8")
+    with start_monitor(folder, key, **settings) as monitor:
+        yield monitor
+
+
+@contextmanager
+def start_monitor(folder: Path, key: str, **settings: object) -> Iterator[Monitor]:
+    """Monitors whatever `folder` holds, which may be nothing."""
     any_port = {"listen": "127.0.0.1:0", "grpc_listen": "127.0.0.1:0"}
     (folder / "homeostat.yml").write_text(json.dumps(any_port | settings))
-    command = (os.environ["HOMEOSTAT_BIN"], "run", "--requirements=nfr", "--intents=intents")
+    command = (os.environ["HOMEOSTAT_BIN"], "run", "--intents=intents")
     with spawn(folder / "homeostat.log", *command) as process:
         http, grpc = (process.logged(rf"listening .*\b{port}=(\S+)\s") for port in ("http", "grpc"))
         yield Monitor(http, grpc, folder / "intents", key, process)

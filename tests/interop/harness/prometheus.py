@@ -27,8 +27,9 @@ class NodeExporter(Server):
 
 
 @contextmanager
-def run_node_exporter(folder: Path) -> Iterator[NodeExporter]:
+def run_node_exporter(folder: Path, *more_collectors: str) -> Iterator[NodeExporter]:
     collectors = [f"--collector.{name}" for name in ("disable-defaults", "meminfo", "uname", "textfile")]
+    collectors += [f"--collector.{name}" for name in more_collectors]
     flags = ("--collector.textfile.directory=.", "--web.listen-address=127.0.0.1:0")
     with spawn(folder / "node-exporter.log", "prometheus-node-exporter", *collectors, *flags) as process:
         yield NodeExporter(process, process.logged(LISTENING))
