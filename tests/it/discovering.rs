@@ -83,7 +83,7 @@ impl Watch {
         for second in (self.second..self.second + 60).step_by(LONGEST_TICK.as_secs() as usize) {
             for event in self.engine.evaluate(at(second.into())).into_iter().flat_map(|it| it.events) {
                 if event.change.name() == Some("critical") {
-                    self.pages.push(homeostat::text::metric_label(&event.status.name, &event.status.group));
+                    self.pages.push(homeostat::text::metric_label(&event.metric.name, &event.metric.group));
                 }
             }
         }
