@@ -8,9 +8,9 @@ non_functional:
       # A name that ends with _p95, _mean or _max asks for that aggregate, and one that ends with
       # _success_rate or _error_rate for a share. Missing a threshold is critical.
       metrics: {{metrics}}
-      measurement_window: {{measurement_window}}
       acceptable_range: {{acceptable_range}}
-      # To be warned before a target is missed, write:
+      measurement_window: {{measurement_window}}
+      # To be warned before a target is missed, add:
       # acceptable_range: {warning: NAME > NUMBER}
     # These lines go into alerts and intents.
     deviation_response:
