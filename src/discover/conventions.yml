@@ -1,7 +1,7 @@
 # What `homeostat discover` recognises. docs/discover.md explains each key, and how to add a file of your own.
 
 # Probes call these all day, and would hide the errors of real requests.
-health_checks: '(\w+ )?(/api|/v\d+|/-|/q)*/_*(actuator|health|healthz|healthy|health[-_]?check|live|livez|liveness|ready|readyz|readiness|ping|metrics)(/.*)?|.*grpc[.](health|reflection)[.].*'
+health_checks: '([A-Z]+ )?(/api|/v[0-9]+|/-|/q)*/_*(actuator|health(z|y|[-_]?check)?|live(z|ness)?|readyz?|readiness|ping|metrics)(/.*)?|.*grpc[.](health|reflection)[.].*'
 
 # Where one service shows up in several of these, the first counts.
 servers:
@@ -74,6 +74,12 @@ servers:
     duration: 'span_duration{span_kind="server", rpc_system!=""}'
     bad: ['{span_status="error"}']
     route: [span_name]
+  - name: span-metrics
+    source: the Collector's span metrics
+    duration: 'traces_span_metrics_duration_milliseconds{span_kind="SPAN_KIND_SERVER"}'
+    unit: milliseconds
+    bad: ['{status_code="STATUS_CODE_ERROR"}']
+    route: [http_route, span_name]
   - name: ingress-nginx
     source: ingress-nginx
     proxy: true

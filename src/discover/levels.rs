@@ -40,6 +40,9 @@ pub fn propose(level: &Level, survey: &Survey, coverage: &Coverage, found: &mut 
             };
             let title = level.title.replace("$metric", name).replace("$service", &service.shown());
             let title = tidy_title(&title);
+            if found.proposals.iter().any(|proposal| proposal.title == title) {
+                continue;
+            }
             if let Some(reason) = first.covered_by(coverage).or_else(|| coverage.by_title(&title)) {
                 found.skip(title, reason);
                 continue;

@@ -30,6 +30,7 @@ pub struct Selection<'a> {
 pub struct Service {
     /// Empty where its series have no label that names it.
     pub name: String,
+    label: Option<String>,
     /// With the names that its other labels give it.
     aliases: BTreeSet<String>,
 }
@@ -43,6 +44,11 @@ impl Service {
     /// Many services can share a `job`, so two aliases that agree prove nothing.
     pub fn is(&self, other: &Self) -> bool {
         self.aliases.contains(&comparable(&other.name)) || other.aliases.contains(&comparable(&self.name))
+    }
+
+    /// In one convention, `a/shop` is not `b/shop`.
+    pub fn is_sibling_of(&self, other: &Self) -> bool {
+        self.label == other.label && self.name != other.name
     }
 
     pub fn shown(&self) -> String {
@@ -99,7 +105,10 @@ impl<'a> Selection<'a> {
             let others = labels.iter().filter_map(|label| readings[0].labels.get(label));
             let aliases = others.chain([&name]).map(|alias| comparable(alias)).collect();
             let spelled = Some(&self.name).filter(|name| name.eq_ignore_ascii_case(&readings[0].name));
-            (Service { name, aliases }, Self { name: spelled.unwrap_or(&readings[0].name).clone(), matchers, readings })
+            (
+                Service { name, label: named.map(|(label, _)| label.clone()), aliases },
+                Self { name: spelled.unwrap_or(&readings[0].name).clone(), matchers, readings },
+            )
         };
         whole.map(select).collect()
     }

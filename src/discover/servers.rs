@@ -108,7 +108,9 @@ fn views_by_service<'a>(aspect: Aspect, survey: &'a Survey, conventions: &'a Con
             let is_same = |known: &View<'_>| {
                 known.service.is(&view.service) && (server.proxy || known.server.protocol == server.protocol)
             };
-            match services.iter_mut().find(|views| is_same(&views[0])) {
+            let is_sibling =
+                |known: &View<'_>| known.server.name == server.name && known.service.is_sibling_of(&view.service);
+            match services.iter_mut().find(|views| is_same(&views[0]) && !views.iter().any(is_sibling)) {
                 Some(views) => views.push(view),
                 None => services.push(vec![view]),
             }

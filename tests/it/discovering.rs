@@ -103,6 +103,10 @@ fn everything(n: u64) -> String {
         ("grpc_server_call_duration_seconds", r#"job="grpc",grpc_method="a/Get",grpc_status="OK""#),
         ("grpc_server_handling_seconds", r#"job="grpc-go",grpc_method="Get",grpc_type="unary""#),
         ("istio_request_duration_milliseconds", r#"destination_workload="mesh",response_code="200""#),
+        (
+            "traces_span_metrics_duration_milliseconds",
+            r#"job="spans",span_kind="SPAN_KIND_SERVER",span_name="GET /a",status_code="STATUS_CODE_UNSET""#,
+        ),
         ("envoy_cluster_upstream_rq_time", r#"envoy_cluster_name="envoy""#),
         ("nginx_ingress_controller_request_duration_seconds", r#"service="nginx",status="200",path="/""#),
     ];
@@ -157,7 +161,7 @@ fn every_convention_gives_drafts_that_pass_check_and_are_fed() {
     assert_eq!(
         json!(domains),
         json!({
-            "NEW": 2, "OLD": 2, "SPRING": 2, "BARE": 2, "RPC-OLD": 2, "RPC-NEW": 2, "GRPC": 2, "GRPC-GO": 2, "MESH": 2,
+            "SPANS": 2, "NEW": 2, "OLD": 2, "SPRING": 2, "BARE": 2, "RPC-OLD": 2, "RPC-NEW": 2, "GRPC": 2, "GRPC-GO": 2, "MESH": 2,
             "ENVOY": 2, "NGINX": 2, "HAPROXY": 2, "DISK": 3, "MEMORY": 2, "CONTAINER": 2, "PROBE": 1, "CERT": 2, "BATCH": 2,
         })
     );
@@ -251,6 +255,41 @@ fn a_service_in_several_conventions_gets_one_proposal_of_each_kind() {
             ["latency_p99 <= 0.25 seconds", "latency_p50 <= 0.25 seconds"]
         ])
     );
+}
+
+#[test]
+fn namesakes_in_two_namespaces_are_two_services() {
+    let text = ["a/shop", "b/shop"].map(|job| timed(OTEL, &format!("job=\"{job}\""), 500, 0.04)).concat();
+    assert_eq!(proposals(&recorded(&text), "").len(), 4);
+}
+
+#[test]
+fn spans_and_exponential_histograms_get_limits_that_they_can_decide() {
+    let resource = |name: &str| json!({"attributes": [{"key": "service.name", "value": {"stringValue": name}}]});
+    let span = |id: u32| {
+        json!({
+            "traceId": format!("{id:032x}"), "spanId": format!("{id:016x}"), "name": "POST /pay", "kind": 2,
+            "startTimeUnixNano": at(0.0).nanos(), "endTimeUnixNano": at(0.08).nanos(),
+        })
+    };
+    let spans =
+        json!([{"resource": resource("traced"), "scopeSpans": [{"spans": Vec::from_iter((1..=200).map(span))}]}]);
+    // All lie between 2^(50/8) and 2^(51/8) ms, which is under 128.
+    let point = json!({"timeUnixNano": at(1.0).nanos(), "count": 200, "scale": 3, "positive": {"offset": 50, "bucketCounts": [200]}});
+    let metric = json!({
+        "name": "http.server.duration", "unit": "ms",
+        "exponentialHistogram": {"aggregationTemporality": 1, "dataPoints": [point]},
+    });
+    let metrics = json!([{"resource": resource("native"), "scopeMetrics": [{"metrics": [metric]}]}]);
+    let workspace = Workspace::new();
+    workspace
+        .write("seen.prom", format!("{}\n{}", json!({"resourceSpans": spans}), json!({"resourceMetrics": metrics})));
+    let found = proposals(&workspace, "--write");
+    assert_eq!(
+        Vec::from_iter(found.iter().map(|it| it["targets"][0].as_str().unwrap())),
+        ["latency_p99 <= 512 milliseconds", "availability >= 99 percent", "latency_p99 <= 0.5 seconds"]
+    );
+    workspace.ok("replay seen.prom");
 }
 
 #[test]

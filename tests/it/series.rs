@@ -67,8 +67,8 @@ fn the_lines_of_a_histogram_or_summary_are_one_metric() {
 fn deltas_add_up_and_totals_stay_fresh_while_they_feed_something() {
     let metrics = [metric("sent < 9999 x", ""), metric("taken < 9999 x", "")];
     let mut sim = Sim::load(&file(&metrics, ""), EngineSettings::default());
-    sim.every((0..=120).step_by(10), |second| [delta("sent", 2), counter("taken", second)]);
-    assert_eq!([readings(&sim, "sent")[0].value, readings(&sim, "taken")[0].value], [26.0, 120.0]);
+    sim.every((0..=300).step_by(10), |second| [delta("sent", 2), counter("taken", second)]);
+    assert_eq!([readings(&sim, "sent")[0].value, readings(&sim, "taken")[0].value], [62.0, 300.0]);
     sim.reload(&metrics[1..], "");
     assert_eq!(listed(&sim, "{}").iter().map(|it| it.feeds.len()).collect::<Vec<_>>(), [0, 1]);
 }

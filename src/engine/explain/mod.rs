@@ -95,9 +95,12 @@ impl Diagnosis {
         let unhelpful =
             findings.matched.iter().filter_map(|&(series, interval)| why_unhelpful(objective, series, interval));
         let seen = findings.seen_metrics;
-        let examples = || seen.all().filter_map(|metric| Some((seen.example(metric)?, metric.fault)));
+        let stems = compiled.model.objectives.iter().flat_map(|objective| objective.source.stems());
+        let words: BTreeSet<_> = stems.flat_map(|stem| stem.split('_')).collect();
+        let is_near = |name: &str| name.split('_').any(|word| words.contains(word));
+        let examples = seen.all().filter_map(|metric| Some((seen.example(metric, is_near)?, metric.fault)));
         let mut relatives = Relatives::of(objective);
-        let missed = examples().filter_map(|(series, fault)| {
+        let missed = examples.filter_map(|(series, fault)| {
             let miss = near_miss(&compiled.model, objective, &series, fault, findings.is_defined);
             if miss.is_none() && findings.matched.is_empty() {
                 relatives.consider(&series);

@@ -92,7 +92,7 @@ impl Registry {
             None => self.senders.slot(sample.sender(), appender.now),
         };
         self.senders.note(sender, id, Sign::of(sample), appender.now);
-        if series_ref.is_err() || is_new || self.seen_metrics.is_due(sample, sender) {
+        if series_ref.is_err() || is_new || self.seen_metrics.is_due(sample, sender, appender.now) {
             self.note_seen((sample, id, sender), Ok(series_ref.ok()), appender);
         }
         let series_ref = match series_ref {
@@ -268,10 +268,12 @@ impl Registry {
     /// Ends the series that a scrape or push has left out.
     pub fn end_replaced(&mut self, batch: &Batch, appender: &mut Appender<'_>) {
         let Some((id, replaced)) = batch.replaces else { return };
+        if batch.is_empty() {
+            self.seen_metrics.forget_sender(id);
+        }
         let Some(sender) = self.senders.find(id) else { return };
         if batch.is_empty() {
             sender.standing = Standing::Removed;
-            self.seen_metrics.forget_sender(id);
         } else if batch.protocol() == Protocol::Push {
             sender.standing = Standing::Reporting;
         }

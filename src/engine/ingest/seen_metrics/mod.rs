@@ -28,7 +28,9 @@ const MAX_SERIES_OF_A_METRIC: usize = 2048;
 const MAX_EXAMPLE_BYTES: usize = 8 << 10;
 const MAX_DECLARATIONS: usize = 8192;
 /// Totals lose nothing when they are read seldom. Series that feed something are spared most looks in this way.
-const LOOK_AT_FED_EVERY: Duration = Duration::from_secs(60);
+const LOOK_AT_FED_EVERY: Duration = Duration::from_secs(300);
+/// A report may come in many requests.
+const LOOK_AT_FED_FOR: Duration = Duration::from_secs(30);
 const KEPT_FOR: Duration = Duration::from_hours(1);
 /// A weekly job pushes once a week.
 const PUSHES_KEPT_FOR: Duration = Duration::from_hours(8 * 24);
@@ -74,7 +76,7 @@ struct SeenSeries {
 struct Source {
     id: SenderId,
     service: SeriesId,
-    /// The time of the report in which its fed series were last looked at.
+    /// When the last look at its fed series began.
     looked_at: Time,
     /// The labels of its first series that was kept. The others hold only how they differ.
     base: Option<Arc<str>>,
@@ -99,14 +101,15 @@ pub struct SeenMetrics {
 impl SeenMetrics {
     /// Whether a sample of a known series that feeds something is worth noting.
     #[inline]
-    pub fn is_due(&mut self, sample: Sample<'_>, slot: usize) -> bool {
+    pub fn is_due(&mut self, sample: Sample<'_>, slot: usize, now: Time) -> bool {
         let Some(Some(source)) = self.sources.get_mut(slot) else { return true };
-        let distance = sample.time().distance_to(source.looked_at);
-        if distance >= LOOK_AT_FED_EVERY {
-            source.looked_at = sample.time();
+        if now.since(source.looked_at) >= LOOK_AT_FED_EVERY {
+            source.looked_at = now;
         }
-        let is_in_report = distance < Duration::from_millis(500) || distance >= LOOK_AT_FED_EVERY;
-        is_in_report || sample.kind().is_events() || sample.kind().is_delta() || sample.is_stale()
+        now.since(source.looked_at) < LOOK_AT_FED_FOR
+            || sample.kind().is_events()
+            || sample.kind().is_delta()
+            || sample.is_stale()
     }
 
     /// `feeds` are the objectives that took it, and `fault` is why it was refused outright.
@@ -153,7 +156,7 @@ impl SeenMetrics {
     }
 
     #[inline]
-    fn source(&mut self, Sighting { sample, sender: (slot, id), .. }: Sighting<'_>) -> &mut Source {
+    fn source(&mut self, Sighting { sample, sender: (slot, id), now, .. }: Sighting<'_>) -> &mut Source {
         if self.sources.len() <= slot {
             self.sources.resize(slot + 1, None);
         }
@@ -164,7 +167,7 @@ impl SeenMetrics {
             let values = SERVICE_LABELS.iter().map(|label| (*label, series.label(label)));
             let named = values.chain([("environment", series.environment())]);
             let service = named.fold(SeriesId::default(), |id, (label, value)| id.with(label, value.unwrap_or("")));
-            Source { id, service, looked_at: sample.time(), base: None }
+            Source { id, service, looked_at: now, base: None }
         })
     }
 

@@ -133,8 +133,12 @@ fn as_whole(series: Series) -> Series {
 }
 
 impl SeenMetrics {
-    /// One series of a metric, as the objectives would be offered it.
-    pub fn example(&self, metric: &SeenMetric) -> Option<Series> {
+    /// One series of a metric, as the objectives would be offered it. Its labels take time to unpack, so one without
+    /// a tag gets them only if `is_near` picks its name.
+    pub fn example(&self, metric: &SeenMetric, is_near: impl Fn(&str) -> bool) -> Option<Series> {
+        if metric.template.tags.is_empty() && !is_near(metric.name()) {
+            return Some(as_whole(metric.declared(&self.declarations)));
+        }
         Some(as_whole(metric.describe(metric.series.first()?, &self.declarations)))
     }
 

@@ -73,7 +73,7 @@ impl Tally {
                 self.edges = Edges::Anywhere;
                 self.value += event.weight;
                 self.sum += event.value * event.weight;
-                self.count(event.value, |count| *count += event.weight);
+                self.count(self.edges.above(event.value), |count| *count += event.weight);
             }
             _ => return 0,
         }
@@ -111,13 +111,16 @@ impl Tally {
         self.edges = if histogram.exponential { Edges::PowersOfTwo } else { Edges::Listed };
         self.value += histogram.count;
         self.sum += histogram.sum.filter(|sum| sum.is_finite()).unwrap_or_default();
+        let mut edge = f64::NEG_INFINITY;
         for bucket in histogram.buckets {
-            self.count(bucket.upper, |count| *count += bucket.count);
+            if bucket.upper > edge {
+                edge = self.edges.above(bucket.upper);
+            }
+            self.count(edge, |count| *count += bucket.count);
         }
     }
 
-    fn count(&mut self, value: f64, change: impl FnOnce(&mut f64)) {
-        let edge = self.edges.above(value);
+    fn count(&mut self, edge: f64, change: impl FnOnce(&mut f64)) {
         let index = match self.buckets.last() {
             Some((last, _)) if *last >= edge => self.buckets.partition_point(|(known, _)| *known < edge),
             _ => self.buckets.len(),
