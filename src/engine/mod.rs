@@ -6,13 +6,14 @@ mod aggregate;
 mod alert;
 mod backend;
 mod budget;
-pub mod canary;
+mod canary;
 mod checkpoint;
 mod clock;
 mod evaluate;
 mod evaluation;
 mod evidence;
 mod explain;
+mod gating;
 mod group;
 mod ingest;
 mod journal;
@@ -37,8 +38,10 @@ use std::time::Duration;
 pub use alert::scope::AlertScope;
 pub use alert::silence::{Silence, Silences};
 pub use backend::{QueryError, ResultRow};
-pub use budget::BudgetStatus;
 pub use budget::burn_rate::burns;
+pub use budget::compliance::{PeriodVerdict, WholePeriod};
+pub use budget::{BudgetStatus, QUARTER_HOUR};
+pub use canary::{CanaryFigures, Sides};
 pub use checkpoint::Checkpoint;
 pub use clock::LONGEST_TICK;
 pub use evaluate::gate::{Gate, GateOutcome};
@@ -46,6 +49,7 @@ pub use evaluation::Round;
 pub use evidence::{Evidence, Suspect, WorstSeries};
 pub use explain::inventory::{ArrivingMetric, FedMetric, Inventory, LabelValues, Readings, SeriesList};
 pub use explain::{Diagnosis, MatchedSeries, NearMiss, NearMissReason};
+pub use gating::{CheckKind, Conclusion, GateCheck, GateQuestion};
 pub use ingest::outcome::{IngestStats, SampleCounts};
 pub use ingest::seen_metrics::reading::{ELIDED, Edges, Reading};
 pub use plan::limits::Limits;
@@ -57,6 +61,7 @@ pub use status::history::{HistoryKey, HistoryPoint};
 pub use status::senders::{SenderCondition, SenderReport, TroubledSender};
 pub use status::{Acknowledgement, AlertEvent, AlertTransitions, MetricStatus, OkStreak, RequirementStatus, Threshold};
 pub use types::{Alert, AlertChange, DropReason, EndReason, Level, State};
+pub use window::event_counts::EventCounts;
 
 use crate::objective::{Model, Selector};
 use crate::promql::BackendQuery;
@@ -232,8 +237,12 @@ impl Engine {
             registry.take_declarations(batch, &mut appender);
         }
         let stats = self.ingest_samples(batch.samples(), now);
+        self.counts.unmatched += batch.unread;
         let (registry, mut appender) = self.appender(now);
         registry.end_replaced(batch, &mut appender);
+        if batch.follows_loss {
+            registry.note_dropped(batch.protocol(), &mut appender);
+        }
         stats
     }
 

@@ -13,12 +13,15 @@ pub mod tags;
 pub mod template;
 pub mod yaml;
 
-pub use catalog::{ARCHIVE_NAME, Artifact, Catalog, Criterion, RequirementFile, folders_and_yaml_files, yaml_files};
+pub use catalog::{
+    ARCHIVE_NAME, Artifact, Catalog, Criterion, RequirementFile, folders_and_yaml_files, is_test_file, test_files,
+    yaml_files,
+};
 pub use edit::{Assignment, layout};
 pub use index::Index;
 pub use key::{Key, Type};
 pub use problem::{Finding, Problem, Problems, Severity, nearest};
-pub use rules::{KnownIntents, changes_since, validate};
+pub use rules::{KnownIntents, changes_since, validate, validate_for_monitoring};
 
 /// Text that a person has wrapped, on one line.
 pub fn single_spaced(text: &str) -> String {

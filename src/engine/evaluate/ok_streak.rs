@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::ObjectiveState;
+use super::standing::Standing;
 use crate::engine::group::context::EvalContext;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::status::OkStreak;
@@ -14,23 +15,23 @@ use crate::telemetry::Time;
 pub struct OkTracker {
     ok_since: Option<Time>,
     /// From when it has had data without a break, to its newest sample.
-    data: Option<(Time, Time)>,
+    pub(super) data: Option<(Time, Time)>,
+    pub(super) standing: Standing,
     /// Those that it was judged by.
     limits: SmallVec<[f64; 3]>,
 }
 
 impl ObjectiveState {
     pub(super) fn track_ok(&mut self, compiled: &CompiledObjective, context: &EvalContext<'_>) {
-        let loud =
-            || self.groups.iter().map(|(_, group)| group).filter(|group| group.presence.is_shown && !group.is_quiet);
+        let loud = || self.loud_groups().map(|(_, group)| group);
         let is_ok = loud().next().is_some()
             && !compiled.objective().is_estimate()
             && self.warnings.overflow.is_none()
             && loud().all(|it| it.verdict.state == State::Ok && it.verdict.is_certain());
         let newest = loud().filter(|it| it.verdict.measured().is_some()).filter_map(|it| it.data.last_data()).max();
         let own = &mut self.ok_tracker;
-        if own.limits != compiled.limits {
-            *own = OkTracker { limits: compiled.limits.clone(), ..OkTracker::default() };
+        if !compiled.all_limits().eq(own.limits.iter().copied()) {
+            *own = OkTracker { limits: compiled.all_limits().collect(), ..OkTracker::default() };
         }
         let since = |old: Option<Time>| old.filter(|old| *old >= context.clock.running_since).unwrap_or(context.now);
         own.ok_since = is_ok.then(|| since(own.ok_since));

@@ -5,6 +5,7 @@ pub mod backlog;
 mod budgeting;
 pub mod context;
 pub mod data;
+mod datagrams;
 mod derived;
 mod judge;
 mod past;

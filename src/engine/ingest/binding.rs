@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 
 use super::appender::Appender;
 use super::outcome::SampleOutcome;
-use crate::engine::evidence::attribution::Recent;
 use crate::engine::evidence::loss::LossCause;
+use crate::engine::evidence::recent::Recent;
 use crate::engine::plan::limits::{Limit, MAX_GROUP_VALUE_BYTES, MAX_LABELS, SWEEP_EVERY};
 use crate::engine::plan::room;
 use crate::engine::senders::Senders;
@@ -84,6 +84,7 @@ fn cadence(series: &Series, role: SeriesRole) -> Cadence {
     match series.kind {
         kind if kind.is_events() => Cadence::Events,
         kind if kind.is_delta() => Cadence::Delta,
+        _ if series.protocol == Protocol::Statsd => Cadence::Pushed,
         kind if series.protocol == Protocol::Push && !kind.is_histogram() && !matches!(role, SeriesRole::Events(_)) => {
             Cadence::Pushed
         }

@@ -22,6 +22,7 @@ use std::time::Duration;
 use hashbrown::HashSet;
 use smallvec::SmallVec;
 
+use crate::engine::evidence::loss::LossCause;
 use crate::engine::plan::Prefilter;
 use crate::engine::senders::{Sign, Standing};
 use crate::engine::types::DropReason;
@@ -147,11 +148,18 @@ impl Registry {
     fn take_point(&mut self, index: u32, sample: Sample<'_>, appender: &mut Appender<'_>) -> Result<(), DropReason> {
         self.check_elected(index, Sign::of(sample), appender)?;
         let series = &mut self.series[index as usize];
-        series.accept(sample.point(), self.senders.at_mut(series.sender), appender, &mut self.spare[0])?;
-        for binding in &mut series.bindings {
-            appender.note_exemplars(binding, sample);
+        let each = series.reads_attributes(appender).then(|| series.as_each_is_read(sample, appender));
+        let mut take = |point| {
+            series.accept(point, self.senders.at_mut(series.sender), appender, &mut self.spare[0])?;
+            for binding in &mut series.bindings {
+                appender.note_exemplars(binding, sample);
+            }
+            Ok(())
+        };
+        match each {
+            None => take(sample.point()),
+            Some(each) => series::any_use(each.into_iter().map(take)).unwrap_or(Ok(())),
         }
-        Ok(())
     }
 
     /// Takes a point from the journal again.
@@ -263,6 +271,15 @@ impl Registry {
         }
         histogram.rest(&mut self.pool);
         !whole.histogram.insert(histogram).is_discovering()
+    }
+
+    /// Puts in doubt all groups that a protocol feeds, since nothing says whose datagrams were dropped.
+    pub fn note_dropped(&self, protocol: Protocol, appender: &mut Appender<'_>) {
+        for binding in self.series.iter().filter(|(_, it)| it.protocol == protocol).flat_map(|(_, it)| &it.bindings) {
+            let window = appender.window_of(binding);
+            let group = appender.objectives[binding.objective].group(binding.group);
+            group.note_loss(LossCause::Datagrams, window, Duration::ZERO, appender.now);
+        }
     }
 
     /// Ends the series that a scrape or push has left out.

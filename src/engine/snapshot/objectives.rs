@@ -91,6 +91,7 @@ pub enum LossCause {
     Refused,
     Crash,
     MissedTotals,
+    Datagrams,
 }
 
 #[derive(Serialize, Deserialize)]

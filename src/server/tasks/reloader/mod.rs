@@ -145,6 +145,10 @@ impl Watcher {
                 self.as_it_was(&error)
             }
         };
+        // Its author most likely meant something else, and may never run `check`.
+        if let Some(finding) = loaded.compiled.findings.iter().find(|finding| finding.code == "budget-period") {
+            tracing::warn!("{finding}");
+        }
         let has_unreadable = loaded.compiled.errors().any(|finding| finding.code == "unreadable");
         self.retry_at = has_unreadable.then(|| now + RETRY_UNREADABLE_AFTER);
         self.last_good = loaded.last_good.clone();
