@@ -20,10 +20,11 @@ use crate::intent::{OpenIntents, Recorder, RecorderReport, Shareable};
 use crate::objective::{self, Model};
 use crate::requirement::Catalog;
 use crate::server::Status;
+use crate::telemetry::exposition::Timing;
 use crate::telemetry::{Sample, Time};
 pub use driver::Driver;
-pub use recording::Recording;
 use merge::Merged;
+pub use recording::Recording;
 pub use report::{Replay, TimelineEvent, events, failure};
 
 /// Smaller recordings are over before a bar could be read.
@@ -95,10 +96,11 @@ pub fn judge(
     Ok((driver.engine, driver.transitions, driver.start))
 }
 
-/// Hands on the samples of each second that has any, in order.
+/// Hands on the samples of each second that has any, in order. A saved scrape without timestamps is of the present.
 pub fn each_second(files: &[PathBuf], mut take: impl FnMut(Vec<Sample<'_>>, Time)) -> Result<()> {
     let progress = progress_bar(files);
-    let mut samples = Merged::new(files.iter().map(|path| Recording::open(path, &progress)).collect::<Result<_>>()?)?;
+    let open = |path: &PathBuf| Recording::open_timed(path, &progress, Timing::Scraped(crate::clock::now()));
+    let mut samples = Merged::new(files.iter().map(open).collect::<Result<_>>()?)?;
     while let Some(tick) = samples.next_time().map(|next| next.ceil(Duration::from_secs(1))) {
         take(samples.take_until(tick)?.samples().collect(), tick);
     }

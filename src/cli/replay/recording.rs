@@ -29,7 +29,12 @@ pub struct Recording {
 
 impl Recording {
     pub fn open(path: &Path, progress: &ProgressBar) -> Result<Self> {
-        let batches = batches(path, progress).with_context(|| path.display().to_string())?;
+        Self::open_timed(path, progress, Timing::Recorded)
+    }
+
+    /// `timing` is for exposition text.
+    pub fn open_timed(path: &Path, progress: &ProgressBar, timing: Timing) -> Result<Self> {
+        let batches = batches(path, progress, timing).with_context(|| path.display().to_string())?;
         Ok(Self { path: path.to_owned(), batches: batches.fuse() })
     }
 
@@ -53,7 +58,7 @@ impl Recording {
     }
 }
 
-fn batches(path: &Path, progress: &ProgressBar) -> Result<Batches> {
+fn batches(path: &Path, progress: &ProgressBar, timing: Timing) -> Result<Batches> {
     let mut file = BufReader::new(progress.wrap_read(File::open(path)?));
     let bytes: Box<dyn Read> =
         if file.fill_buf()?.starts_with(&GZIP_MAGIC) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
@@ -77,7 +82,7 @@ fn batches(path: &Path, progress: &ProgressBar) -> Result<Batches> {
             let mut decoder = k6::CsvDecoder::new(text)?;
             in_batches(move |batch| Ok(decoder.row(batch)?))
         }
-        None => Box::new(std::iter::once(exposition_text(text))),
+        None => Box::new(std::iter::once(exposition_text(text, timing))),
     })
 }
 
@@ -138,7 +143,7 @@ fn otlp_document(document: &str) -> Result<Vec<Batch>> {
 }
 
 /// The text formats are ordered by series and not by time, so they are read whole.
-fn exposition_text(mut text: impl Read) -> Result<Batch> {
+fn exposition_text(mut text: impl Read, timing: Timing) -> Result<Batch> {
     let mut body = Vec::new();
     text.read_to_end(&mut body)?;
     let (format, read_as) = match body.trim_ascii_end().ends_with(b"# EOF") {
@@ -149,7 +154,7 @@ fn exposition_text(mut text: impl Read) -> Result<Batch> {
         ),
     };
     let mut batch = Batch::new(Protocol::Recording);
-    exposition::decode(&body, format, Timing::Recorded, &mut batch, ResourceScope::default())
+    exposition::decode(&body, format, timing, &mut batch, ResourceScope::default())
         .map_err(|error| anyhow!("{error} (read as {read_as})"))?;
     // Seconds since 2001, taken for milliseconds, fall in early 1970.
     let mistaken_seconds = Time::from_millis(1_000_000_000)..Time::from_millis(10_000_000_000);
