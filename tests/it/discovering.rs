@@ -183,7 +183,9 @@ fn every_convention_gives_drafts_that_pass_check_and_are_fed() {
 
 #[test]
 fn without_write_it_changes_nothing() {
-    let workspace = recorded(&shop("/pay", 200, 500, 0.04));
+    let workspace = Workspace::new();
+    // A saved scrape has no timestamps.
+    workspace.write("seen.prom", shop("/pay", 200, 500, 0.04));
     let before = workspace.snapshot();
     assert!(
         workspace.ok("discover seen.prom").contains("REQ-NFR-SHOP-002  HTTP requests to shop are answered in time")

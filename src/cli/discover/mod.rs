@@ -96,8 +96,6 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         (outcome, warnings) = workspace.change(&signature, work)?;
     }
     let (drafts, skipped) = outcome;
-    // No draft names what implements it, and `check` will say so once it matters.
-    warnings.retain(|finding| finding.code != "unimplemented");
     let report = json!({"proposals": drafts, "skipped": skipped, "written": is_written, "warnings": warnings});
     arguments.flags.report(&report, || text(&drafts, &skipped, arguments.print))?;
     workspace::warn_of(&warnings);
