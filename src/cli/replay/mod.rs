@@ -8,6 +8,7 @@ mod report;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use annotate_snippets::Renderer;
 use anyhow::{Result, bail, ensure};
