@@ -40,7 +40,7 @@ pub struct ArrivingMetric {
 
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct LabelValues {
-    /// How many values it has. It is null for the attributes of events, whose values are not kept.
+    /// How many values it has. It is null for the attributes of spans and logs, whose values are not kept.
     pub count: Option<usize>,
     /// The first few, if the label is shareable.
     pub values: Vec<String>,

@@ -9,8 +9,8 @@ const MAX_VALUE_BYTES: usize = 256;
 /// Stands for a value that is not kept.
 pub const ELIDED: &str = "…";
 
-/// No two events are alike, so these labels alone tell their series apart.
-const EVENT_LABELS: [&str; 10] = [
+/// No two spans or log records are alike, so these labels alone tell their series apart.
+const EVENT_LABELS: [&str; 11] = [
     "span_name",
     "span_kind",
     "span_status",
@@ -19,9 +19,16 @@ const EVENT_LABELS: [&str; 10] = [
     "rpc.system",
     "rpc.system.name",
     "severity",
+    "event_name",
     "requirement",
     "req",
 ];
+
+/// The tags of StatsD's and k6's events are labels like any other.
+#[inline]
+pub fn has_free_attributes(sample: Sample<'_>) -> bool {
+    sample.kind().is_events() && matches!(sample.name(), "span_duration" | "log_records")
+}
 
 #[inline]
 pub fn event_id(sample: Sample<'_>, shared: &mut SharedKey) -> SeriesId {
@@ -32,7 +39,8 @@ pub fn event_id(sample: Sample<'_>, shared: &mut SharedKey) -> SeriesId {
 
 /// An event's other attributes differ from one to the next, and may hold anything. Only their names are kept.
 pub fn worth_keeping(mut labels: Labels, sample: Sample<'_>) -> Labels {
-    let of_one_event = sample.labels().filter(|(label, _)| sample.kind().is_events() && !EVENT_LABELS.contains(label));
+    let of_one_event =
+        sample.labels().filter(|(label, _)| has_free_attributes(sample) && !EVENT_LABELS.contains(label));
     for (label, _) in of_one_event {
         labels.entry(name::normalize_label(label)).and_modify(|value| *value = ELIDED.to_owned());
     }

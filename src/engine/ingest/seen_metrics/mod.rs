@@ -123,7 +123,7 @@ impl SeenMetrics {
     ) {
         let Sighting { sample, id, sender: (_, sender), now } = sighting;
         let key = sample.family_id().and(self.source(sighting).service);
-        let id = if sample.kind().is_events() { labels::event_id(sample, &mut self.shared_key) } else { id };
+        let id = if labels::has_free_attributes(sample) { labels::event_id(sample, &mut self.shared_key) } else { id };
         let rank = [sender.digest().halves()[0], id.halves()[0]];
         let Some(metric) = self.metrics.get_mut(&key) else {
             let has_room = self.bytes < MAX_BYTES
