@@ -212,10 +212,13 @@ fn series_and_spans_that_never_repeat_cost_no_memory() {
         [written, spans(&[], ids.map(|id| vec![("id", id.to_string())]))]
     };
     let mut take = |batches: &[Batch]| batches.iter().for_each(|batch| drop(engine.ingest(batch, at(1.0))));
-    take(&batches(0..1));
-    let later = batches(1..1000);
-    assert_eq!(allocation_counter::measure(|| take(&later)).count_total, 0);
-    assert_eq!((engine.counts().unmatched, engine.counts().used), (3000, 1000));
+    // These fill the sample that `series` lists. Later ones can only take the place of one in it.
+    take(&batches(1000..4000));
+    let [series, spans] = batches(4000..5000).map(|batch| [batch]);
+    let grown = allocation_counter::measure(|| take(&series));
+    assert!(grown.count_current <= 1 && grown.bytes_current <= 16, "{grown:?}");
+    assert_eq!(allocation_counter::measure(|| take(&spans)).count_total, 0);
+    assert_eq!((engine.counts().unmatched, engine.counts().used), (12_000, 4000));
 }
 
 #[test]

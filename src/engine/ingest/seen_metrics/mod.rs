@@ -21,7 +21,7 @@ use tally::Tally;
 
 const MAX_BYTES: usize = 8 << 20;
 /// A series that feeds something is known already, so it gets little room.
-const MAX_BYTES_FOR_FED: usize = MAX_BYTES / 16;
+const MAX_BYTES_FOR_FED: usize = MAX_BYTES / 64;
 /// A metric with a tag or a wanted name is a likely near miss, so it finds room when others don't.
 const MAX_BYTES_FOR_WANTED: usize = MAX_BYTES + MAX_BYTES / 4;
 const MAX_SERIES_OF_A_METRIC: usize = 2048;
@@ -69,6 +69,8 @@ struct SeenSeries {
     rank: Rank,
     labels: PackedLabels,
     tally: Tally,
+    /// Whether it fed something when it was first seen.
+    was_fed: bool,
     seen_at: Time,
 }
 
@@ -92,6 +94,8 @@ pub struct SeenMetrics {
     declared: usize,
     shared_key: SharedKey,
     bytes: usize,
+    /// The part of them for series that were fed. It may be too high until the next count.
+    fed_bytes: usize,
     /// How often the most series that a metric may keep has been halved.
     halvings: u32,
     /// Whether a metric has been left out since the last review.
@@ -148,7 +152,7 @@ impl SeenMetrics {
                 }
                 self.make_room();
             }
-            Err(_) if !feeds.is_empty() && self.bytes > MAX_BYTES_FOR_FED && !metric.series.is_empty() => {
+            Err(_) if !feeds.is_empty() && self.fed_bytes > MAX_BYTES_FOR_FED && !metric.series.is_empty() => {
                 metric.is_sampled = true;
             }
             Err(_) => self.add(key, rank, sighting, feeds, fault),
@@ -182,11 +186,13 @@ impl SeenMetrics {
         let source = self.source(sighting);
         let has_base = source.base.is_some();
         let labels = PackedLabels::new(&labels, &mut source.base);
-        let mut series = SeenSeries { rank, labels, tally: Tally::default(), seen_at: sighting.now };
+        let was_fed = !feeds.is_empty();
+        let mut series = SeenSeries { rank, labels, was_fed, tally: Tally::default(), seen_at: sighting.now };
         if fault.is_none() {
             series.tally.take(sample);
         }
         self.bytes += series.bytes() + if has_base { 0 } else { series.labels.base().len() };
+        self.fed_bytes += series.bytes() * usize::from(was_fed);
         let most = self.most_series();
         let metric = self.metrics.entry(key).or_insert_with(|| {
             let cutoff = [u64::MAX; 2];
@@ -223,11 +229,12 @@ impl SeenMetrics {
             source.base.take_if(|base| Arc::strong_count(base) == 1);
         }
         let mut bases = HashSet::new();
-        self.bytes = 0;
+        (self.bytes, self.fed_bytes) = (0, 0);
         for metric in self.metrics.values_mut() {
             metric.series.shrink_to_fit();
             self.bytes += metric.own_bytes();
             for series in &metric.series {
+                self.fed_bytes += series.bytes() * usize::from(series.was_fed);
                 let base = series.labels.base();
                 self.bytes += series.bytes() + if bases.insert(base.as_ptr()) { base.len() } else { 0 };
             }
