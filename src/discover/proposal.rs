@@ -98,9 +98,8 @@ impl Proposal {
             "evidence": {"proposed_by": "homeostat discover", "observed_until": survey.now, "observed": self.evidence},
             "metrics": self.metrics.iter().map(|metric| metric.entry(survey)).collect::<Vec<_>>(),
         });
-        let levels: [(_, fn(&Limits) -> Option<f64>); 2] =
-            [("warning", |it| it.warning), ("critical", |it| it.critical)];
-        for (level, limit_in) in levels {
+        for level in ["warning", "critical"] {
+            let limit_in = |limits: &Limits| if level == "warning" { limits.warning } else { limits.critical };
             let conditions = self.metrics.iter().filter_map(|metric| Some(metric.condition(limit_in(&metric.limits)?)));
             let conditions: Vec<_> = conditions.collect();
             if !conditions.is_empty() {
