@@ -29,7 +29,8 @@ impl Coverage {
         is_of_sort: impl Fn(&Objective) -> bool,
     ) -> Option<String> {
         let objectives = self.models.iter().flat_map(|model| model.objectives.iter().map(move |it| (model, it)));
-        let objectives: Vec<_> = objectives.filter(|(_, objective)| is_of_sort(objective)).collect();
+        let objectives: Vec<_> =
+            objectives.filter(|(_, objective)| objective.alerts && is_of_sort(objective)).collect();
         let watcher = |reading: &&Reading| {
             let series = reading.series();
             objectives.iter().find(|(model, it)| it.bind(model, &series).is_ok()).map(|(model, _)| model.key.as_str())

@@ -301,6 +301,8 @@ fn what_is_covered_or_was_turned_down_is_skipped() {
         |matchers: &str| file(&[metric("mine_p95 < 1 s", &format!("telemetry: {{select: '{OTEL}{matchers}'}}"))], "");
     workspace.write("nfr/mine.yml", own("{http_route=\"/pay\"}"));
     assert_eq!(proposals(&workspace, "").len(), 2, "one route is still unwatched");
+    workspace.write("nfr/mine.yml", own("").replace("telemetry: {", "telemetry: {alert: false, "));
+    assert_eq!(proposals(&workspace, "").len(), 2, "only a load test judges it");
     workspace.write("nfr/mine.yml", own(""));
     let found = proposals(&workspace, "--write");
     assert_eq!(field(&found, "title"), json!(["HTTP requests to shop succeed"]));
@@ -455,6 +457,7 @@ fn a_healthy_week_pages_nobody(seed: u64, minutes_looked_at: u32) {
 }
 
 #[test]
+#[ignore = "a week takes over a minute without optimisation, so only the harder one runs by default"]
 fn a_healthy_week_pages_nobody_after_a_look_at_a_whole_day() {
     a_healthy_week_pages_nobody(1, 1440);
 }
