@@ -80,7 +80,7 @@ fn spans_are_counted_by_name_and_outcome_and_their_other_values_are_not_kept() {
             "traceId": format!("{id:032x}"), "spanId": format!("{id:016x}"), "name": "POST /pay", "kind": 2,
             "startTimeUnixNano": at(0.0).nanos(), "endTimeUnixNano": at(0.2).nanos(),
             "attributes": [{"key": "user.id", "value": {"stringValue": format!("user-{id}")}}],
-            "status": {"code": if id % 10 == 0 { 2 } else { 0 }},
+            "status": {"code": if id.is_multiple_of(10) { 2 } else { 0 }},
         })
     };
     let export = json!({"resourceSpans": [{"scopeSpans": [{"spans": (1..=100).map(span).collect::<Vec<_>>()}]}]});
