@@ -130,15 +130,15 @@ levels:
           by: [instance, mountpoint]
           for: 5m
       - name: disk_full_in
-        description: When the last six hours' trend fills it. A forecast only warns
+        description: When the last hour's trend fills it. A forecast only warns
         operator: ">="
         unit: hours
-        limits: [{target: 12}]
+        limits: [{target: 4}]
         telemetry:
           select: 'node_filesystem_avail_bytes{fstype!~"$pseudo_types", mountpoint!~"$pseudo_mounts"}'
           aggregate: time_to_zero
           by: [instance, mountpoint]
-          window: 6h
+          window: 1h
   - name: inodes
     domain: DISK
     title: File systems have free inodes
