@@ -47,9 +47,11 @@ pub use clock::LONGEST_TICK;
 pub use evaluate::gate::{Gate, GateOutcome};
 pub use evaluation::Round;
 pub use evidence::{Evidence, Suspect, WorstSeries};
+pub use explain::inventory::{ArrivingMetric, FedMetric, Inventory, LabelValues, Readings, SeriesList};
 pub use explain::{Diagnosis, MatchedSeries, NearMiss, NearMissReason};
 pub use gating::{CheckKind, Conclusion, GateCheck, GateQuestion};
 pub use ingest::outcome::{IngestStats, SampleCounts};
+pub use ingest::seen_metrics::reading::{ELIDED, Edges, Reading};
 pub use plan::limits::Limits;
 pub use plan::room::MemoryReading;
 pub use plan::settings::{BackendUse, EngineSettings};
@@ -61,7 +63,7 @@ pub use status::{Acknowledgement, AlertEvent, AlertTransitions, MetricStatus, Ok
 pub use types::{Alert, AlertChange, DropReason, EndReason, Level, State};
 pub use window::event_counts::EventCounts;
 
-use crate::objective::Model;
+use crate::objective::{Model, Selector};
 use crate::promql::BackendQuery;
 use crate::requirement::Key;
 use crate::telemetry::{Batch, Labels, Sample, Time};
@@ -317,6 +319,11 @@ impl Engine {
             explain::diagnose::diagnose(compiled, index, state, &self.registry, self.view(), is_defined)
         };
         Some((Arc::clone(model), range.clone().zip(self.pairs_in(range)).map(diagnose).collect()))
+    }
+
+    /// What has arrived lately, or as much of it as `selector` picks.
+    pub fn inventory(&self, selector: Option<Selector>) -> Inventory {
+        Inventory::of(&self.registry.seen_metrics, &self.plan, selector)
     }
 
     /// For the history: each objective in each environment where it has something to say.

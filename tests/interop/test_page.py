@@ -153,4 +153,4 @@ def test_every_reply_fits_the_openapi_document(tmp_path: Path) -> None:
                 continue
             schema = operation["responses"][str(reply.status_code)]["content"]["application/json"]["schema"]
             jsonschema.validate(reply.json(), schema | {"components": document["components"]})
-        assert len(calls) == 19
+        assert len(calls) == 21

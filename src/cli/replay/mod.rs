@@ -8,6 +8,7 @@ mod report;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use annotate_snippets::Renderer;
 use anyhow::{Result, bail, ensure};
@@ -20,8 +21,10 @@ use crate::intent::{OpenIntents, Recorder, RecorderReport, Shareable};
 use crate::objective::{self, Model};
 use crate::requirement::Catalog;
 use crate::server::Status;
-use crate::telemetry::Time;
+use crate::telemetry::exposition::Timing;
+use crate::telemetry::{Sample, Time};
 pub use driver::Driver;
+use merge::Merged;
 pub use recording::Recording;
 pub use report::{Replay, TimelineEvent, events, failure};
 
@@ -92,6 +95,17 @@ pub fn judge(
     driver.finish(until)?;
     progress.finish_and_clear();
     Ok((driver.engine, driver.transitions, driver.start))
+}
+
+/// Hands on the samples of each second that has any, in order. A saved scrape without timestamps is of the present.
+pub fn each_second(files: &[PathBuf], mut take: impl FnMut(Vec<Sample<'_>>, Time)) -> Result<()> {
+    let progress = progress_bar(files);
+    let open = |path: &PathBuf| Recording::open_timed(path, &progress, Timing::Scraped(crate::clock::now()));
+    let mut samples = Merged::new(files.iter().map(open).collect::<Result<_>>()?)?;
+    while let Some(tick) = samples.next_time().map(|next| next.ceil(Duration::from_secs(1))) {
+        take(samples.take_until(tick)?.samples().collect(), tick);
+    }
+    Ok(())
 }
 
 /// Returns the intents that are open, and the files that were written.

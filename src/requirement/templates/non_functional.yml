@@ -8,6 +8,7 @@ non_functional:
       # A name that ends with _p95, _mean or _max asks for that aggregate, and one that ends with
       # _success_rate or _error_rate for a share. Missing a threshold is critical.
       metrics: {{metrics}}
+      acceptable_range: {{acceptable_range}}
       measurement_window: {{measurement_window}}
       # To be warned before a target is missed, add:
       # acceptable_range: {warning: NAME > NUMBER}
