@@ -88,7 +88,7 @@ pub fn idle() -> Result<()> {
 }
 
 /// Runs a command to its end. Returns its cost, how long it took, and its JSON.
-fn run(folder: &Path, arguments: &[&str]) -> Result<(Usage, Duration, Value)> {
+pub fn run(folder: &Path, arguments: &[&str]) -> Result<(Usage, Duration, Value)> {
     let began = Instant::now();
     let (usage, exit) =
         Process::start(Command::new(&OPTIONS.homeostat).args(arguments).args(["--format", "json"]), folder)?

@@ -2,6 +2,7 @@
 
 mod alerting;
 mod backend;
+mod commands;
 mod evaluation;
 mod events;
 mod files;
@@ -24,7 +25,7 @@ use options::OPTIONS;
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 20] = [
+const PARTS: [(&str, Part); 21] = [
     ("steady", steady::beside_peers),
     ("burst", remote_write::beside_peers),
     ("connections", remote_write::two_connections),
@@ -44,6 +45,7 @@ const PARTS: [(&str, Part); 20] = [
     ("backend", backend::querying),
     ("replay", files::replay),
     ("check", files::check),
+    ("commands", commands::small_and_large),
     ("idle", files::idle),
 ];
 
