@@ -152,11 +152,11 @@ fn markdown(
         });
     let zone = Zone::named(timezone).unwrap_or_default();
     let [from, to] = [from, to].map(|time| format!("{} {}", zone.shown(*time), zone.name()));
-    let counts = counts.collect::<Vec<_>>().join(", ");
-    let mut parts = vec![
-        "# Compliance report".to_owned(),
-        format!("From {from} to {to}. Of {}: {counts}.", plural(sorted.len(), "requirement")),
-    ];
+    let headline = match sorted.len() {
+        0 => "There is no requirement to report on.".to_owned(),
+        all => format!("Of {}: {}.", plural(all, "requirement"), Vec::from_iter(counts).join(", ")),
+    };
+    let mut parts = vec!["# Compliance report".to_owned(), format!("From {from} to {to}. {headline}")];
     parts.extend(notes.iter().map(|note| format!("**{}**", markdown::plain(note))));
     parts.extend([
         table(["Requirement", "Title", "Outcome", "Critical alerts", "Open intent"], of_requirements.collect()),

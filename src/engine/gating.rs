@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::budget::BudgetStatus;
+use super::canary::scope::Scope;
 use super::canary::statistics::Finding;
 use super::canary::{CanaryFigures, Sides, parts, percent};
 use super::evaluate::gate::GateOutcome;
@@ -16,10 +17,10 @@ use super::group::Group;
 use super::plan::CompiledObjective;
 use super::status::MetricStatus;
 use super::{Engine, LONGEST_TICK, State};
+use crate::objective::NoData;
 use crate::objective::parse::duration::short_duration;
-use crate::objective::{Aggregate, NoData};
 use crate::requirement::Key;
-use crate::telemetry::Time;
+use crate::telemetry::{Labels, Time};
 use crate::text::metric_label;
 
 #[derive(Clone, Debug, Default)]
@@ -57,6 +58,13 @@ pub struct GateCheck {
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comparison: Option<CanaryFigures>,
+}
+
+impl GateCheck {
+    /// Whether it only says that a metric has nothing to compare.
+    pub fn is_left_out(&self) -> bool {
+        self.check == CheckKind::Canary && self.outcome == Conclusion::Passed && self.comparison.is_none()
+    }
 }
 
 impl Conclusion {
@@ -108,6 +116,12 @@ impl Engine {
         self.plan.find(key).map(|(_, range)| self.gate_checks(range, question, wall))
     }
 
+    /// The budget of each group of a metric, those that are idle too.
+    pub fn budgets(&self, key: &Key, metric: &str) -> Vec<(Labels, BudgetStatus)> {
+        let budgets = |index: usize| self.objectives[index].budgets(&self.plan.objectives()[index], self.clock);
+        self.plan.index_of(key, metric).map(budgets).unwrap_or_default()
+    }
+
     fn gate_checks(&self, range: Range<usize>, question: &GateQuestion, wall: Time) -> Result<Vec<GateCheck>, String> {
         let now = self.clock.to_engine(wall).max(self.clock.now());
         let data_since = self.pairs_in(range.clone()).filter_map(|(_, state)| Some(state.data_span()?.0)).min();
@@ -126,24 +140,36 @@ impl Engine {
                 let (requirement, metric) = (compiled.model.key.clone(), objective.name.clone());
                 checks.push(GateCheck { requirement, metric, check, outcome, message, comparison });
             };
-            let sides = question.sides.as_ref().filter(|_| objective.budget.is_some() && objective.query.is_none());
-            let (outcome, message) = metric.target(question.ok_for, data_since);
+            let canary = question.sides.as_ref().map(|sides| (sides, Scope::of(compiled, state)));
             // An outage that the baseline shares holds a canary up, but is not its fault.
-            let worst = if sides.is_some() { Conclusion::Inconclusive } else { Conclusion::Failed };
-            add(CheckKind::Target, (outcome.min(worst), message), None);
+            let is_compared = canary.is_some_and(|(_, scope)| scope == Scope::Compared);
+            let worst = if is_compared { Conclusion::Inconclusive } else { Conclusion::Failed };
+            let capped = |(outcome, message): (Conclusion, String)| (outcome.min(worst), message);
+            add(CheckKind::Target, capped(metric.target(question.ok_for, data_since)), None);
             if let Some(share) = question.budget_above.filter(|_| objective.budget.is_some()) {
-                add(CheckKind::Budget, metric.budget(share), None);
+                let mut budgets = state.budgets(compiled, self.clock);
+                budgets.retain(|(group, _)| !self.is_quiet(group));
+                add(CheckKind::Budget, capped(metric.budget(budgets, share)), None);
             }
-            if let Some(sides) = sides {
-                sides.check_labels(compiled, self.plan.settings())?;
-                let parts = parts::of((index, compiled, state), &self.registry, now);
-                let result = sides.compare(&parts, |group| metric.allowed_share(&metric.status(group)))?;
-                let outcome = match result.finding {
-                    Finding::Worse => Conclusion::Failed,
-                    Finding::NoWorse => Conclusion::Passed,
-                    Finding::Undecided => Conclusion::Inconclusive,
-                };
-                add(CheckKind::Canary, (outcome, result.message), result.figures);
+            let not_compared = |outcome, why: &str| (outcome, format!("not compared: {why}"));
+            match canary {
+                None => {}
+                Some((_, Scope::LeftOut)) => {
+                    add(CheckKind::Canary, not_compared(Conclusion::Passed, "it has no share of bad events"), None);
+                }
+                Some((_, Scope::Unknown(why))) => {
+                    add(CheckKind::Canary, not_compared(Conclusion::Inconclusive, why), None);
+                }
+                Some((sides, Scope::Compared)) => {
+                    sides.check_labels(compiled, self.plan.settings())?;
+                    let result = sides.compare(compiled, &parts::of((index, compiled, state), &self.registry, now))?;
+                    let outcome = match result.finding {
+                        Finding::Worse => Conclusion::Failed,
+                        Finding::NoWorse => Conclusion::Passed,
+                        Finding::Undecided => Conclusion::Inconclusive,
+                    };
+                    add(CheckKind::Canary, (outcome, result.message), result.figures);
+                }
             }
         }
         Ok(checks)
@@ -169,6 +195,8 @@ impl Metric<'_> {
     /// `data_since` is since when some metric of the requirement has had data.
     fn target(&self, ok_for: Duration, data_since: Option<Time>) -> (Conclusion, String) {
         let objective = self.compiled.objective();
+        // A Unix time stands until another comes, however long its sender is silent.
+        let stands = objective.aggregate.reads_unix_time();
         let obstacle = self.state.obstacle(objective, self.now, Duration::ZERO);
         let Standing { clear_since, missed_at } = self.state.standing();
         let since_miss = missed_at.map(|at| self.now.since(at)).filter(|since| *since < ok_for);
@@ -180,16 +208,18 @@ impl Metric<'_> {
             (Some(Obstacle::TurnsSeriesAway), _) => Some("a limit turns some of its series away".to_owned()),
             (Some(Obstacle::OnlyQuiet), _) => Some("only `quiet_environments` report".to_owned()),
             (None, None) => self.statuses().find_map(|status| {
-                let late = status.senders.late_names().map(|names| format!("senders are late: {names}"));
+                let late =
+                    status.senders.late_names().filter(|_| !stands).map(|names| format!("senders are late: {names}"));
                 let open = status.alert.map(|alert| format!("its {} alert has yet to clear", alert.name()));
-                Some(place(&status) + &late.or(open)?)
+                Some(place(&status.group) + &late.or(open)?)
             }),
         };
         let (None, Some(since)) = (&doubt, clear_since.zip(data_since).map(|(clear, data)| clear.max(data))) else {
             return (Conclusion::Inconclusive, doubt.unwrap_or("no metric of this requirement has data".to_owned()));
         };
         // Time counts as far as the data has come, and has been judged.
-        let newest = self.state.data_span().filter(|_| objective.no_data != NoData::Ok).map(|(_, newest)| newest);
+        let goes_by_clock = stands || objective.no_data == NoData::Ok;
+        let newest = self.state.data_span().filter(|_| !goes_by_clock).map(|(_, newest)| newest);
         let judged = objective.period.map_or(self.now, |period| self.now.floor(period));
         let lasted = newest.unwrap_or(judged).min(judged).since(since);
         if lasted < ok_for {
@@ -201,13 +231,13 @@ impl Metric<'_> {
         (Conclusion::Passed, format!("ok for {}{left_out}", in_seconds(lasted)))
     }
 
-    fn budget(&self, above: f64) -> (Conclusion, String) {
-        let of_group = |status: MetricStatus| {
-            let budget = status.budget.as_ref()?;
+    fn budget(&self, budgets: Vec<(Labels, BudgetStatus)>, above: f64) -> (Conclusion, String) {
+        let of_group = |(group, budget): &(Labels, BudgetStatus)| {
+            let allowed = self.compiled.objective().for_group(group).budget.as_ref()?.allowed;
             let BudgetStatus { period, coverage, total_events, .. } = budget;
             let (low, high) = budget.remaining_low.zip(budget.remaining_high).filter(|_| *total_events > 0.0)?;
             // Until then, one bad event is more than the whole budget.
-            let is_thin = (total_events * self.allowed_share(&status) * 1e6).round() < 1e6;
+            let is_thin = (total_events * allowed * 1e6).round() < 1e6;
             let outcome = match (low > above, high > above) {
                 (true, _) if is_thin => return None,
                 (true, _) => Conclusion::Passed,
@@ -217,35 +247,25 @@ impl Metric<'_> {
             let left = if low == high { percent(low) } else { format!("{} to {}", percent(low), percent(high)) };
             let message = format!(
                 "{}{left} of the {period} budget is left, and over {} is asked for; that rests on {} events, in {} of the period",
-                place(&status),
+                place(group),
                 percent(above),
                 total_events.round(),
                 percent(*coverage)
             );
             Some((outcome, low, message))
         };
-        let worst = self.statuses().filter_map(of_group).max_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
+        let worst = budgets.iter().filter_map(of_group).max_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
         let too_few = || (Conclusion::Inconclusive, "its budget has counted too few events".to_owned());
         worst.map_or_else(too_few, |(outcome, _, message)| (outcome, message))
     }
-
-    /// The share of bad events that a group's own target allows.
-    fn allowed_share(&self, status: &MetricStatus) -> f64 {
-        let objective = self.compiled.objective();
-        match objective.whole_share().filter(|_| !matches!(objective.aggregate, Aggregate::Percentile(_))) {
-            Some(whole) if status.threshold.operator.is_below() => status.threshold.value / whole,
-            Some(whole) => 1.0 - status.threshold.value / whole,
-            None => self.compiled.allowed_share,
-        }
-    }
 }
 
-fn place(status: &MetricStatus) -> String {
-    if status.group.is_empty() { String::new() } else { format!("{} ", metric_label("", &status.group)) }
+fn place(group: &Labels) -> String {
+    if group.is_empty() { String::new() } else { format!("{} ", metric_label("", group)) }
 }
 
 fn verdict(status: &MetricStatus) -> String {
-    format!("{}{}: {}", place(status), status.state.name(), status.message)
+    format!("{}{}: {}", place(&status.group), status.state.name(), status.message)
 }
 
 fn in_seconds(length: Duration) -> String {

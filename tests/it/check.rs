@@ -314,6 +314,8 @@ fn only_model_reports_all_that_stops_or_changes_monitoring_and_no_more() {
         (broken, &["error threshold-value"]),
         (changed("homeostasis", "homeostasys"), &["error model", "error unknown-key"]),
         (changed("approved", "darft"), &["error status"]),
+        (changed("status:", "stauts:"), &["error status"]),
+        (changed("priority:", "Priority:"), &["error priority"]),
         (changed("high", "hihg"), &["error priority"]),
         (changed(KEY, "PERF-1"), &["error key-format"]),
         (changed("id:", "key:"), &["error required"]),

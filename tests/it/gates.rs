@@ -134,8 +134,12 @@ fn a_canary_fails_on_proof_and_passes_on_enough_data() {
 fn an_outage_of_both_sides_holds_the_canary_up_without_failing_it() {
     let mut sim = watching(SUCCESS, REQUESTS);
     send(&mut sim, 10..=100, || [requests("v1", 9500, 500), requests("v2", 950, 50)].concat());
-    let outcomes = Vec::from_iter(ask(&sim, &v2()).unwrap().into_iter().map(|it| (it.check, it.outcome)));
-    assert_eq!(outcomes, [(CheckKind::Target, Inconclusive), (CheckKind::Canary, Passed)]);
+    let question = GateQuestion { budget_above: Some(0.1), ..v2() };
+    let outcomes = Vec::from_iter(ask(&sim, &question).unwrap().into_iter().map(|it| (it.check, it.outcome)));
+    assert_eq!(
+        outcomes,
+        [(CheckKind::Target, Inconclusive), (CheckKind::Budget, Inconclusive), (CheckKind::Canary, Passed)]
+    );
 }
 
 #[test]
@@ -169,8 +173,139 @@ fn each_route_is_compared_with_itself() {
     send(&mut sim, 10..=200, || [hard(), on("easy", requests("v1", 100_000, 0)).into()].concat());
     expect(&sim, &v2(), Passed, "");
     // Nothing shows that a route which only the canary has was always as bad.
-    send(&mut sim, 210..=250, || [hard(), on("new", requests("v2", 0, 100)).into()].concat());
-    expect(&sim, &v2(), Inconclusive, "");
+    send(&mut sim, 210..=250, || [hard(), on("/new", requests("v2", 0, 100)).into()].concat());
+    expect(&sim, &v2(), Inconclusive, r#"nothing to compare with its bad events in {route="/new"}"#);
+    let mut sim = watching(SUCCESS, &format!("{REQUESTS}, by: [route]"));
+    send(&mut sim, 10..=60, || [on("old", requests("v1", 1000, 0)), on("/new", requests("v2", 0, 100))].concat());
+    expect(&sim, &v2(), Inconclusive, r#"{route="/new"}"#);
+}
+
+#[test]
+fn a_lax_route_does_not_hide_a_strict_one() {
+    for (bad, outcome, words) in [(3, Failed, "target is >= 99 percent, 3% of 2000 events"), (0, Passed, "")] {
+        let overrides = r#"by: [route], overrides: [{match: '{route="search"}', value: 90}]"#;
+        let mut sim = watching(SUCCESS, &format!("{REQUESTS}, {overrides}"));
+        let pay = || [requests("v1", 1900, 0), requests("v2", 100 - bad, bad)].concat().into_iter();
+        let search = || [requests("v1", 19_000, 1000), requests("v2", 950, 50)].concat().into_iter();
+        send(&mut sim, 10..=200, || {
+            pay().map(|it| it.label("route", "pay")).chain(search().map(|it| it.label("route", "search")))
+        });
+        expect(&sim, &v2(), outcome, words);
+    }
+}
+
+#[test]
+fn events_from_before_the_window_count_for_neither_side() {
+    for (late, bad, outcome) in [("v1", 30, Failed), ("v2", 0, Passed)] {
+        let mut sim = watching(SUCCESS, REQUESTS);
+        let traffic = || [requests("v1", 9000, 0), requests("v2", 1000 - bad, bad)].concat();
+        send(&mut sim, 1000..=1600, traffic).send(1601, requests(late, 0, 50_000).map(|it| it.time(100)));
+        expect(send(&mut sim, 1610..=1620, traffic), &v2(), outcome, "and 0% of");
+    }
+    // A pod that was cut off sends all that it has kept, in order.
+    let mut sim = watching(SUCCESS, REQUESTS);
+    let traffic = || [requests("v1", 9000, 0), requests("v2", 970, 30)].concat();
+    let cut_off = |second, bad| requests("v1", 2000 - bad, bad).map(|it| it.from("cut-off").time(second));
+    sim.every((10..=100).step_by(10), |_| traffic());
+    sim.send(100, cut_off(100, 0));
+    send(&mut sim, 110..=900, traffic);
+    for second in (110..=900).step_by(10) {
+        sim.send(900, cut_off(second, if second < 450 { 2000 } else { 0 }));
+    }
+    expect(sim.run_to(902), &v2(), Failed, "and 0% of");
+}
+
+#[test]
+fn bad_events_in_another_metric_are_compared_where_their_labels_say_whose_they_are() {
+    for telemetry in ["select: errors, divide_by: tries", "select: tries, bad: errors"] {
+        for (label, errors, outcome, words) in [
+            ("version", 75, Failed, "15% of 3000 events"),
+            ("version", 0, Passed, "0% of 3000 events"),
+            ("release", 75, Inconclusive, "same group and `version` as errors"),
+        ] {
+            let mut sim = watching("error_rate < 1 percent", telemetry);
+            let side = |version, tries, errors| {
+                [delta("tries", tries).label("version", version), delta("errors", errors).label(label, version)]
+            };
+            send(&mut sim, 10..=60, || [side("v1", 9500, 0), side("v2", 500, errors)].concat());
+            expect(&sim, &v2(), outcome, words);
+        }
+    }
+}
+
+#[test]
+fn every_metric_says_whether_it_was_compared() {
+    for (line, telemetry, outcome, words) in [
+        ("load < 100 jobs", "select: load", Passed, "not compared: it has no share"),
+        ("full < 90 percent", "select: load, divide_by: room", Passed, "not compared: it has no share"),
+        ("won > 90 percent", "select: wins, divide_by: requests", Inconclusive, "not compared: this `divide_by`"),
+        ("login_success_rate > 90 percent", "query: sum(x), unit: percent", Inconclusive, "not compared: a `query`"),
+        ("won > 90 percent", r#"select: 'requests{code="200"}', divide_by: requests"#, Passed, "0% of 6000 events"),
+        ("ok >= 100 percent", REQUESTS, Passed, "the canary has had none"),
+    ] {
+        let mut sim = watching(line, telemetry);
+        let others = || vec![gauge("load", 5), gauge("room", 10), delta("wins", 1990)];
+        send(&mut sim, 10..=60, || [requests("v1", 1000, 0).into(), requests("v2", 1000, 0).into(), others()].concat());
+        expect(&sim, &v2(), outcome, words);
+    }
+    let mut sim = watching("ok >= 100 percent", REQUESTS);
+    expect(send(&mut sim, 10..=60, || [requests("v1", 9000, 0), requests("v2", 999, 1)].concat()), &v2(), Failed, "");
+}
+
+#[test]
+fn a_canary_that_has_lost_pods_names_them_and_waits() {
+    let mut sim = watching(SUCCESS, REQUESTS);
+    let traffic = || [requests("v1", 1000, 0), requests("v2", 1000, 0)].concat();
+    let doomed = || requests("v2", 1000, 0).map(|it| it.label("pod", "b").from("doomed")).into();
+    send(&mut sim, 10..=60, || [traffic(), doomed()].concat());
+    expect(send(&mut sim, 70..=120, traffic), &v2(), Inconclusive, "1 of its 2 senders stopped reporting");
+    expect(send(&mut sim, 130..=500, traffic), &v2(), Passed, "");
+}
+
+#[test]
+fn unknown_outcomes_get_no_advice_on_buckets() {
+    let mut sim = watching("login_success_rate >= 99 percent", "");
+    let login = |version, outcome, count| delta("login", count).label("version", version).label("outcome", outcome);
+    send(&mut sim, 10..=60, || [login("v1", "ok", 9500), login("v2", "ok", 480), login("v2", "odd", 20)]);
+    expect(&sim, &v2(), Inconclusive, "a known outcome");
+}
+
+#[test]
+fn a_spent_budget_outlasts_its_route_but_not_its_version() {
+    for (by, outcome) in [("route", Failed), ("version", Passed)] {
+        let mut sim = watching(SUCCESS, &format!("{REQUESTS}, by: [{by}], budget: {{period: 2h, alerts: false}}"));
+        let on = |value, code| delta("requests", 1000).label("code", code).label(by, value);
+        let question = GateQuestion { budget_above: Some(0.1), ..GateQuestion::default() };
+        send(&mut sim, 10..=30, || [on("a", "200"), on("b", "500")]);
+        expect(send(&mut sim, 40..=900, || [on("a", "200")]), &question, outcome, "");
+        // By now its series are forgotten.
+        expect(send(&mut sim, 910..=3600, || [on("a", "200")]), &question, outcome, "");
+        expect(send(&mut sim, 3610..=7400, || [on("a", "200")]), &question, Passed, "");
+    }
+}
+
+#[test]
+fn a_unix_time_stands_and_goes_by_the_clock() {
+    for (line, aggregate, time) in [("backup < 25 hours", "age", 0), ("cert > 14 days", "time_left", 90 * 86_400)] {
+        for last in [10, 60] {
+            let mut sim = watching(line, &format!("select: stamp, aggregate: {aggregate}"));
+            send(&mut sim, 10..=last, || [gauge("stamp", (EPOCH + time) as f64)]);
+            expect(sim.run_to(200), &ok_for(2), Passed, "");
+            expect(sim.run_to(900), &ok_for(14), Passed, "");
+            expect(&sim, &ok_for(15), Inconclusive, "of the 15m");
+        }
+    }
+}
+
+#[test]
+fn a_stalled_service_breaks_the_streak_but_an_idle_route_does_not() {
+    for (sender, outcome) in [("b", Inconclusive), ("a", Passed)] {
+        let mut sim = watching(SUCCESS, &format!("{REQUESTS}, by: [part]"));
+        let part = |name, sender| delta("requests", 1000).label("code", "200").label("part", name).from(sender);
+        send(&mut sim, 10..=600, || [part("a", "a"), part("b", sender)]);
+        send(&mut sim, 610..=800, || [part("a", "a")]);
+        expect(send(&mut sim, 810..=900, || [part("a", "a"), part("b", sender)]), &ok_for(10), outcome, "ok for");
+    }
 }
 
 #[test]
@@ -246,6 +381,7 @@ fn the_command_exits_as_replay_does_and_refuses_a_wrong_question() {
     }
     let without_events = format!("gate REQ-NFR-PERF-002 --url {} --budget-above 1%", monitor.url);
     monitor.workspace.refuses(&without_events, "a budget check needs");
+    monitor.workspace.refuses(&without_events.replace("--budget-above 1%", &canary("v3")), "a canary check needs");
 }
 
 #[test]
@@ -271,6 +407,11 @@ fn argo_reads_the_body_and_flagger_the_status() {
         );
     }
     assert!(post("/flagger", hook(question("v2"))).text().unwrap().contains("10% of 1000 events were bad"));
+    for (path, body) in
+        [("", question("v3")), ("/flagger", hook(question("v3"))), ("/flagger/rollback", hook(question("v2")))]
+    {
+        assert_eq!(post(&format!("{path}?for=1h"), body).status(), 400);
+    }
     let misspelled = json!({"requirements": KEY, "canery": "{}"});
     let by_query = monitor.request(reqwest::Method::GET, &format!("/api/v1/gate?requirements={KEY}&canery=1"));
     for reply in [

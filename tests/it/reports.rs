@@ -149,6 +149,29 @@ fn thin_traffic_is_judged_over_the_whole_period_and_gaps_are_named() {
     monitor.workspace.write(&format!("nfr/{KEY}.yml"), requirement.replace("approved", "deprecated"));
     let left_out = format!("no longer monitored is left out: {KEY} login_success_rate");
     eventually(|| markdown(&monitor, &format!("--month {month}")).contains(&left_out).then_some(()));
+    for (environment, is_named) in [("prod", true), ("dev", false)] {
+        let text = markdown(&monitor, &format!("--month {month} --match '{{environment=\"{environment}\"}}'"));
+        assert!(text.contains(&left_out) == is_named && text.contains("There is no requirement"), "{text}");
+        assert_eq!(text.contains(&format!("before {month}-10")), is_named, "{text}");
+    }
+    assert!(markdown(&monitor, "--until now").starts_with("# Compliance"));
+}
+
+#[test]
+fn a_thin_route_hides_no_verdict_and_is_not_hidden() {
+    let (month, start, _) = last_month();
+    let requirement = file(&[metric(SUCCESS, "telemetry: {by: [route]}")], "");
+    for (bad, outcome, seconds) in [(0, "met", "ok_seconds"), (1, "warned", "warning_seconds")] {
+        let on = |route, points: [Pt; 2]| points.map(|it| it.label("route", route));
+        let points = || [on("/", logins(100_000, 0)), on("/pay", logins(1 - bad, bad))].concat();
+        let monitor = with_past(&requirement, (1..=20).map(|index| (start + MINUTE * 10 * index, points())));
+        let it = report(&monitor, &format!("--month {month}"))["requirements"][0].take();
+        let metric = &it["metrics"][0];
+        assert_eq!(
+            json!([it["outcome"], metric[seconds], metric["whole_period"]["verdict"]]),
+            json!([outcome, 200.0, "met"])
+        );
+    }
 }
 
 #[test]

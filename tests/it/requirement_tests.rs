@@ -119,6 +119,39 @@ fn a_mistake_names_its_line_and_the_other_tests_still_run() {
 }
 
 #[test]
+fn a_test_that_shows_nothing_is_a_mistake() {
+    let metrics = [
+        metric("ok >= 99 percent", r#"telemetry: {select: r_total, bad: '{code="500"}', by: [route]}"#),
+        metric("lat_p95 < 500 ms", "telemetry: {select: lat_seconds}"),
+        metric("full < 90 percent", "telemetry: {select: used_bytes, divide_by: limit_bytes}"),
+        metric("backup < 2 hours", "telemetry: {select: last_seconds, aggregate: age}"),
+    ];
+    let workspace = Workspace::holding(&file(&metrics, ""));
+    let (good, quiet) = (r#"'r_total{code="200"}': 0+999x9"#, r#"{'r_total{code="500",env="staging"}': 0+999x9}"#);
+    let buckets = r#"{'lat_seconds_bucket{le="0.5"}': 0+99x9, 'lat_seconds_bucket{le="+Inf"}': 0+50x9}"#;
+    let late = r#"{'r_total{code="500",route="/p"}': _x9 0+99x9, other_total: 0+1x9}"#;
+    for (series, expectation, mistake) in [
+        (&*format!("{{{good}}}"), "metric: lat_p95, alert: none", Some("never feed lat_p95")),
+        (&format!("{{{good}}}"), "metric: lat_p95, state: no_data", None),
+        (quiet, "metric: ok, alert: none", Some("a quiet environment")),
+        (quiet, "metric: ok, alert: none, state: critical", None),
+        (&format!(r#"{{{good}, 'r_total{{code="500"}}': 0-99x9}}"#), "alert: none", Some("refuses")),
+        (buckets, "alert: none", Some("refuses")),
+        ("{usde_bytes: 99x9, limit_bytes: 100x9}", "alert: none", Some("only one side")),
+        ("{nope: _x9}", "alert: none", Some("never has a value")),
+        ("", "alert: none", Some("`series` is missing")),
+        ("{}", "alert: none", None),
+        ("{last_seconds: 1772445600x9}", "alert: none", Some("starts in 1970")),
+        (late, "group: {route: /p}, alert: none", None),
+    ] {
+        workspace.write(FILE, format!("- name: a\n  series: {series}\n  expect: [{{at: 4m, {expectation}}}]\n"));
+        let report = workspace.run("test --format json").json();
+        let found = report["files"][0]["problems"][0]["message"].as_str().unwrap_or_default();
+        assert!(mistake.map_or(report["passed"] == 1, |words| found.contains(words)), "{series}: {report:#}");
+    }
+}
+
+#[test]
 fn nothing_to_run_is_no_pass() {
     for tests in ["", "[]", "# soon\n", "name: a", "- ["] {
         let finished = with_tests(tests).run("test --format junit");

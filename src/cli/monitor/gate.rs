@@ -57,7 +57,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
 fn text(answer: &GateAnswer) -> String {
     let rows = answer.checks.iter().map(|it| {
-        [it.requirement.as_str(), &it.metric, it.check.name(), it.outcome.name(), &it.message].map(printable)
+        let outcome = if it.is_left_out() { "-" } else { it.outcome.name() };
+        [it.requirement.as_str(), &it.metric, it.check.name(), outcome, &it.message].map(printable)
     });
     let conclusion = match answer.outcome {
         Conclusion::Passed => "Passed: the release may go on.",

@@ -7,6 +7,7 @@ use std::time::Duration;
 use crate::engine::{Alert, MetricStatus, State};
 use crate::objective::parse::duration;
 use crate::objective::{Condition, Operator, ParseError, Selector};
+use crate::telemetry::Labels;
 use crate::text;
 
 pub struct Expectation {
@@ -36,8 +37,8 @@ pub struct Difference {
 }
 
 impl Expectation {
-    pub fn picks(&self, row: &MetricStatus) -> bool {
-        self.metrics.contains(&row.name) && self.group.as_ref().is_none_or(|group| group.matches(&row.group))
+    pub fn picks(&self, metric: &str, group: &Labels) -> bool {
+        self.metrics.iter().any(|it| it == metric) && self.group.as_ref().is_none_or(|it| it.matches(group))
     }
 
     /// Of several rows, the worst alert and the worst state count.

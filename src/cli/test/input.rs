@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::values::Values;
-use crate::objective::{Model, ParseError};
+use crate::objective::{Binding, Model, ParseError};
 use crate::telemetry::exposition::{self, ExpositionFormat, Timing};
 use crate::telemetry::{Batch, Kind, Labels, Point, Protocol, ResourceScope, Series, Time, Value};
 
@@ -34,13 +34,19 @@ impl SeriesName {
         Ok(Self { metric: sample.name().to_owned(), labels })
     }
 
-    /// By itself, or as a part of a histogram.
-    pub fn feeds(&self, model: &Model) -> bool {
-        let is_taken = |series: &Series| model.objectives.iter().any(|objective| objective.bind(model, series).is_ok());
+    /// The metrics that it feeds, by itself or as a part of a histogram.
+    pub fn bindings<'a>(&self, model: &'a Model) -> Vec<(&'a str, Binding)> {
         let mut batch = Batch::new(Protocol::Recording);
         self.add_to(&mut batch, Point::at(Time::default(), Value::Number(0.0)));
         let series = batch.sample(0).map(|sample| sample.describe(&Default::default()));
-        series.is_some_and(|series| is_taken(&series) || series.whole().is_some_and(|(whole, _)| is_taken(&whole)))
+        let whole = series.as_ref().and_then(Series::whole).map(|(whole, _)| whole);
+        let bound = model.objectives.iter().flat_map(|objective| {
+            series
+                .iter()
+                .chain(&whole)
+                .filter_map(|it| Some((objective.name.as_str(), objective.bind(model, it).ok()?)))
+        });
+        bound.collect()
     }
 
     fn add_to(&self, batch: &mut Batch, point: Point<'_>) {

@@ -5,6 +5,7 @@ mod input;
 mod parse;
 mod report;
 mod runner;
+mod vacuity;
 mod values;
 
 use std::path::{Path, PathBuf};

@@ -67,7 +67,7 @@ impl<'a> Parser<'a> {
         check_closed(test, &["name", "start", "interval", "series", "expect"], self.problems);
         self.require(test, "name", "say what it shows, as in `name: an outage pages`");
         self.require(test, "expect", "add a list of lines such as `- {at: 10m, alert: none}`");
-        if !test.get("series").exists() {
+        if !test.get("series").is_map() && !test.get("series").is_given() {
             self.require(test, "series", "add some, or write `series: {}` to test silence");
         }
         let mut expectations = Vec::from_iter(test.get("expect").items().iter().map(|it| self.expectation(it)));
@@ -97,6 +97,9 @@ impl<'a> Parser<'a> {
             });
             let name = name.map_err(|why| self.problems.error(CODE, entry.name_span(), why.message, why.remedy));
             let values = self.read(&entry, Values::parse);
+            if values.as_ref().is_some_and(|it| !it.has_number()) {
+                self.problems.error(CODE, entry.span(), "this series never has a value", "give it one, or remove it");
+            }
             steps += values.as_ref().map_or(0, Values::steps);
             if steps > MAX_VALUES {
                 let message = format!("a test may have {MAX_VALUES} values, and this series goes beyond that");
@@ -181,7 +184,7 @@ impl<'a> Parser<'a> {
     fn require(&mut self, mapping: &Field<'a>, key: &'a str, remedy: &str) {
         let field = mapping.get(key);
         // `read` reports a key with nothing after it.
-        if !field.exists() || (key == "expect" && !field.is_given()) {
+        if !field.exists() || (matches!(key, "expect" | "series") && !field.is_given()) {
             self.problems.error(CODE, field.span(), format!("`{key}` is missing"), remedy);
         }
     }

@@ -1,6 +1,5 @@
 //! Running one test file against the requirement beside it.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,14 +10,13 @@ use serde::Serialize;
 use super::expectation::{Difference, Expectation};
 use super::input;
 use super::parse::{CODE, Parser, Test};
+use super::vacuity::{Feeds, MAX_LISTED};
 use crate::cli::replay::{self, Driver, Recording};
-use crate::engine::{EngineSettings, MetricStatus};
+use crate::engine::{DropReason, EngineSettings, MetricStatus};
 use crate::objective::{self, Model};
 use crate::requirement::{Catalog, Finding, Problems, RequirementFile};
+use crate::telemetry::Time;
 use crate::text::metric_label;
-
-/// How many groups a message names.
-const MAX_LISTED: usize = 10;
 
 #[derive(Serialize)]
 pub struct FileResult {
@@ -95,58 +93,67 @@ fn run_test(
 ) -> Result<Option<TestResult>> {
     let Test { name, span, start, interval, series, expectations } = test;
     let line_of = |span: &Range<usize>| file.text.bytes().take(span.start).filter(|it| *it == b'\n').count() + 1;
-    let ignored = series.iter().filter(|(name, _)| !name.feeds(model)).map(|(name, _)| name.in_words()).collect();
+    let (mut feeds, mut ignored) = (Feeds { model, bindings: Vec::new(), start }, Vec::new());
+    for (name, _) in &series {
+        let bindings = name.bindings(model);
+        ignored.extend(bindings.is_empty().then(|| name.in_words()));
+        feeds.bindings.extend(bindings);
+    }
     let steps = expectations.last().map_or(0, |last| last.at.as_secs() / interval.as_secs()) as usize + 1;
     let recording = Recording::of(&file.path, input::batches(series, start, interval).take(steps));
     let mut driver = Driver::new(vec![recording], vec![model.clone()], settings.clone(), Some(start))?;
     let rows = |driver: &Driver| driver.engine.status_of(&model.key).map(|it| it.metrics).unwrap_or_default();
-    // A group may be absent when it is looked at. One that never exists is a misspelling.
-    let mut unseen = Vec::from_iter(expectations.iter().filter(|it| it.group.is_some()));
-    let mut seen = BTreeSet::new();
     let mut failures = Vec::new();
     for expectation in &expectations {
-        while driver.step_toward(start + expectation.at)? {
-            for row in if unseen.is_empty() { Vec::new() } else { rows(&driver) } {
-                unseen.retain(|it| !it.picks(&row));
-                seen.extend((seen.len() < MAX_LISTED).then(|| metric_label(&row.name, &row.group)));
-            }
-        }
-        failures.extend(failure(expectation, line_of(&expectation.span), &rows(&driver)));
+        let time = start + expectation.at;
+        while driver.step_toward(time)? {}
+        failures.extend(failure(expectation, line_of(&expectation.span), &rows(&driver), (model, time)));
     }
 
-    let counts = driver.engine.counts();
-    if counts.used == 0 && (counts.unmatched > 0 || !counts.dropped.is_empty()) {
-        let notes = Vec::from_iter(rows(&driver).into_iter().flat_map(|row| row.notes));
+    let remedy = |usual: String| rows(&driver).into_iter().flat_map(|row| row.notes).next().unwrap_or(usual);
+    if feeds.bindings.is_empty() && !ignored.is_empty() {
         let usual = format!("`homeostat explain {} --offline` gives the names and labels that would", model.key);
-        let message = format!("no series of this test feeds {}", model.key);
-        problems.error(CODE, span, message, notes.into_iter().next().unwrap_or(usual));
+        problems.error(CODE, span, format!("no series of this test feeds {}", model.key), remedy(usual));
         return Ok(None);
     }
-    for expectation in &unseen {
-        let remedy = format!("its groups are: {}", Vec::from_iter(seen.iter().cloned()).join(", "));
-        problems.error(CODE, expectation.span.clone(), "this test never has such a group", remedy);
+    let refusals = [DropReason::Invalid, DropReason::Unusable, DropReason::Limit];
+    let refused: u64 = refusals.into_iter().map(|reason| driver.engine.counts().dropped(reason)).sum();
+    if refused > 0 {
+        let usual = "a count is never negative, and each bucket includes those below it, up to `le=\"+Inf\"`";
+        let is_invalid = driver.engine.counts().dropped(DropReason::Invalid) > 0;
+        let remedy =
+            if is_invalid { usual.to_owned() } else { remedy("use fewer series, in the metric's unit".into()) };
+        problems.error(CODE, span, format!("the monitor refuses {refused} of this test's values"), remedy);
+        return Ok(None);
+    }
+    let mut is_sound = true;
+    for expectation in &expectations {
+        if let Err(why) = feeds.check(expectation, &driver.engine) {
+            problems.error(CODE, expectation.span.clone(), why.message, why.remedy);
+            is_sound = false;
+        }
     }
     let alerts = replay::events(&driver.transitions).into_iter().map(|event| {
         format!("{} {} {}", offset(event.time.since(start)), event.alert, metric_label(&event.metric, &event.group))
     });
     let passed = failures.is_empty();
-    Ok(unseen.is_empty().then(|| TestResult {
-        name,
-        line: line_of(&span),
-        passed,
-        failures,
-        alerts: alerts.collect(),
-        ignored,
-    }))
+    Ok(is_sound.then(|| TestResult { name, line: line_of(&span), passed, failures, alerts: alerts.collect(), ignored }))
 }
 
-fn failure(expectation: &Expectation, line: usize, rows: &[MetricStatus]) -> Option<Failure> {
-    let mut picked = Vec::from_iter(rows.iter().filter(|row| expectation.picks(row)));
+fn failure(
+    expectation: &Expectation,
+    line: usize,
+    rows: &[MetricStatus],
+    (model, time): (&Model, Time),
+) -> Option<Failure> {
+    let mut picked = Vec::from_iter(rows.iter().filter(|row| expectation.picks(&row.name, &row.group)));
     let differences = Some(expectation.differences(&picked)).filter(|it| !it.is_empty())?;
     picked.sort_by_key(|row| std::cmp::Reverse((row.alert, row.state)));
     let verdicts = picked.iter().take(MAX_LISTED).map(|row| {
         let words = Vec::from_iter([&row.message].into_iter().chain(&row.notes).map(String::as_str)).join("; ");
-        format!("{} is {}: {words}", metric_label(&row.name, &row.group), row.state.name())
+        let reads_clock = model.objective(&row.name).is_some_and(|it| it.aggregate.reads_unix_time());
+        let clock = if reads_clock { format!("; by the test's `start`, it is {time}") } else { String::new() };
+        format!("{} is {}: {words}{clock}", metric_label(&row.name, &row.group), row.state.name())
     });
     Some(Failure { line, at: offset(expectation.at), differences, verdicts: verdicts.collect() })
 }

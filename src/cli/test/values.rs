@@ -35,6 +35,10 @@ impl Values {
         self.0.iter().map(|run| u64::from(run.length)).sum()
     }
 
+    pub fn has_number(&self) -> bool {
+        self.0.iter().any(|run| matches!(run.first, Some(Value::Number(number)) if !number.is_nan()))
+    }
+
     /// One for each step.
     pub fn expand(self) -> impl Iterator<Item = Option<Value<'static>>> {
         self.0.into_iter().flat_map(|run| {

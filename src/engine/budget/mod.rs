@@ -284,6 +284,10 @@ impl IdleBudgets {
         self.by_group.remove(group).unwrap_or_default()
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&Labels, &Budget)> {
+        self.by_group.iter()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.by_group.is_empty()
     }

@@ -1,6 +1,7 @@
 //! A canary's recent events, against those of its baseline.
 
 pub mod parts;
+pub mod scope;
 pub mod statistics;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,11 +9,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::group::Group;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::plan::settings::EngineSettings;
-use crate::objective::{Matchers, Selector};
-use crate::text;
+use crate::engine::status::Threshold;
+use crate::objective::{Matchers, Objective, Selector};
+use crate::telemetry::{Labels, name};
+use crate::text::{self, metric_label};
 use parts::Part;
 use statistics::{Comparison, Finding, Stratum, Tally};
 
@@ -87,18 +89,19 @@ impl Sides {
         ))
     }
 
-    /// `allowed_in` gives the share of bad events that a group's target allows. Fails if the sides overlap.
-    pub fn compare(
-        &self,
-        parts: &[Part<'_>],
-        mut allowed_in: impl FnMut(&Group) -> f64,
-    ) -> Result<CanaryResult, String> {
+    /// Fails if the sides overlap.
+    pub fn compare(&self, compiled: &CompiledObjective, parts: &[Part<'_>]) -> Result<CanaryResult, String> {
         let picks = |side: &Selector, part: &Part<'_>| side.matches_with(|label| part.label(label));
         let canary = Vec::from_iter(parts.iter().filter(|part| picks(&self.canary, part)));
         let baseline = Vec::from_iter(parts.iter().filter(|part| picks(&self.baseline, part)));
         if let Some(both) = canary.iter().find(|part| picks(&self.baseline, part)) {
             let (canary, baseline, name) = (&self.canary.text, &self.baseline.text, both.name());
             return Err(format!("the canary {canary} and the baseline {baseline} overlap: both pick {name}"));
+        }
+        if let Some(part) = self.without_totals(parts) {
+            let labels = Vec::from_iter(self.labels()).join("` and `");
+            let message = format!("no series of all events has the same group and `{labels}` as {}", part.name());
+            return Ok(CanaryResult { finding: Finding::Undecided, message, figures: None });
         }
         for (name, side, own) in [("canary", &self.canary, &canary), ("baseline", &self.baseline, &baseline)] {
             let lack = if own.is_empty() {
@@ -114,60 +117,145 @@ impl Sides {
             return Ok(CanaryResult { finding: Finding::Undecided, message, figures: None });
         }
 
-        let Comparison { p_value, most_excess } = Comparison::of(&strata(&canary, &baseline));
-        let mut groups = BTreeMap::new();
-        for part in &canary {
-            groups.entry(&part.group.labels).or_insert((part.group, 0.0)).1 += part.events.total;
+        // A lax target's margin must not cover for a strict one's.
+        let mut by_target = BTreeMap::<_, (&Objective, [Vec<_>; 2])>::new();
+        for (index, side) in [&canary, &baseline].into_iter().enumerate() {
+            for part in side {
+                let objective = part.group.limits(compiled).objective();
+                let (_, sides) =
+                    by_target.entry(objective.target.limit.to_bits()).or_insert((objective, <_>::default()));
+                sides[index].push(*part);
+            }
         }
-        let allowed: f64 = groups.into_values().map(|(group, events)| allowed_in(group) * events).sum();
-        let [canary, baseline] = [&canary, &baseline].map(|side| SideFigures::of(side));
-        let margin = text::tidy(allowed / canary.events.max(1.0), &[]);
-        let finding = Comparison { p_value, most_excess }.finding(margin);
-        let figures = CanaryFigures { canary, baseline, p_value, most_excess, margin };
-        Ok(CanaryResult { finding, message: figures.in_words(finding), figures: Some(figures) })
+        by_target.retain(|_, (_, [canary, _])| !canary.is_empty());
+        let (tests, splitting) = (by_target.len(), self.splitting_labels(&canary, &baseline));
+        let results = by_target.values().map(|(objective, sides)| test(objective, sides, &splitting, tests));
+        let mut result = results.max_by_key(|it| it.finding).ok_or("the canary has no events")?;
+        if let Some(stopped) = stopped_senders(&canary) {
+            result.finding = result.finding.max(Finding::Undecided);
+            result.message = format!("{}; {stopped}", result.message);
+        }
+        Ok(result)
+    }
+
+    /// Where another metric counts the bad events, only its labels say whose they are.
+    fn without_totals<'a>(&self, parts: &'a [Part<'a>]) -> Option<&'a Part<'a>> {
+        let labels = self.labels();
+        let place = |part: &'a Part<'a>| (&part.group.labels, Vec::from_iter(labels.iter().map(|it| part.label(it))));
+        let counted = BTreeSet::from_iter(parts.iter().filter(|part| part.events.total > 0.0).map(place));
+        parts.iter().find(|part| !counted.contains(&place(part)))
+    }
+
+    /// Like is compared with like, such as a route or an environment with itself. A label that picks the sides or names
+    /// a process splits them only if some value is on both.
+    fn splitting_labels<'a>(&self, canary: &[&Part<'a>], baseline: &[&Part<'a>]) -> BTreeSet<&'a String> {
+        let [own, others] =
+            [canary, baseline].map(|side| BTreeSet::from_iter(side.iter().flat_map(|it| &it.group.labels)));
+        let picking = self.labels();
+        let of_traffic =
+            own.union(&others).filter(|(label, _)| !picking.contains(label.as_str()) && !name::is_of_a_process(label));
+        own.intersection(&others).chain(of_traffic).map(|(label, _)| *label).collect()
     }
 
     fn values_seen(&self, parts: &[Part<'_>]) -> String {
         let of_label = |label: &str| {
             let values = BTreeSet::from_iter(parts.iter().filter_map(|part| part.label(label)));
-            let named = Vec::from_iter(values.iter().take(MAX_NAMED).map(|value| format!("{value:?}"))).join(", ");
-            match values.len() {
-                0 => format!("; no events have a label `{label}`"),
-                count => format!("; `{label}` is {named}{}", if count > MAX_NAMED { " and others" } else { "" }),
+            match values.is_empty() {
+                true => format!("; no events have a label `{label}`"),
+                false => format!("; `{label}` is {}", some_of(values.iter().map(|value| format!("{value:?}")))),
             }
         };
         self.labels().into_iter().filter(|_| !parts.is_empty()).map(of_label).collect()
     }
 }
 
-/// Like is compared with like: the sides are split by each group label that has some value on both. That takes in a
-/// route and an environment, but not a version or a pod.
-fn strata(canary: &[&Part<'_>], baseline: &[&Part<'_>]) -> Vec<Stratum> {
-    let [own, others] = [canary, baseline].map(|side| BTreeSet::from_iter(side.iter().flat_map(|it| &it.group.labels)));
-    let shared = BTreeSet::from_iter(own.intersection(&others).map(|(label, _)| *label));
+/// Of the groups that share one target. It is one of so many `tests`, which share the chance of a false failure.
+fn test(
+    objective: &Objective,
+    sides: &[Vec<&Part<'_>>; 2],
+    splitting: &BTreeSet<&String>,
+    tests: usize,
+) -> CanaryResult {
+    let strata = strata(sides, splitting);
+    let possible = |it: &Stratum| Stratum { canary: it.canary.clamped(), baseline: it.baseline.clamped() };
+    let Comparison { p_value, most_excess } = Comparison::of(&Vec::from_iter(strata.values().map(possible)));
+    let p_value = (p_value * tests as f64).min(1.0);
+    let [canary, baseline] = sides.each_ref().map(|side| SideFigures::of(side));
+    let margin = scope::allowed_share(objective);
+    let figures = CanaryFigures { canary, baseline, p_value, most_excess, margin };
+
+    let unmatched = strata.iter().filter(|(_, it)| it.baseline.total <= 0.0 && it.canary.most_bad > 0.0);
+    let unmatched = some_of(unmatched.map(|(group, _)| metric_label("", group)));
+    let is_no_share = strata.values().any(|it| it.canary.least_bad.round() > it.canary.total.round());
+    let is_unclear = [canary, baseline].iter().any(|side| side.least_bad < side.most_bad);
+    let source = &objective.source;
+    let goes_by_buckets = objective.aggregate.quantile().is_some()
+        || source.satisfied.is_some()
+        || source.selector.iter().chain(source.second_selector()).any(|it| it.up_to.is_some());
+    let (excess, matters) = (percent(most_excess.max(0.0)), percent(margin));
+    let undecided = |why: &str| (Finding::Undecided, format!("it may be {excess} worse, and {matters} matters, {why}"));
+    let (finding, conclusion) = match (Comparison { p_value, most_excess }).finding(margin) {
+        Finding::Worse if p_value < 1e-9 => (Finding::Worse, "that is worse than chance allows (p < 1e-9)".to_owned()),
+        Finding::Worse => (Finding::Worse, format!("that is worse than chance allows (p = {p_value:.1e})")),
+        _ if is_no_share => (Finding::Undecided, "the canary has counted more bad events than events".to_owned()),
+        // No number of events proves a share of nothing.
+        _ if margin <= 0.0 && canary.most_bad <= 0.0 && canary.events >= objective.min_samples => {
+            (Finding::NoWorse, "the target allows no bad event, and the canary has had none".to_owned())
+        }
+        Finding::NoWorse if margin > 0.0 => {
+            (Finding::NoWorse, format!("it is at most {excess} worse, which is under the {matters} that matters"))
+        }
+        _ if margin <= 0.0 && canary.most_bad > 0.0 => undecided("since the target allows no bad event"),
+        _ if !unmatched.is_empty() => {
+            undecided(&format!("and the baseline has nothing to compare with its bad events in {unmatched}"))
+        }
+        _ if is_unclear && goes_by_buckets => undecided("so it needs more events, or a bucket edge at the limit"),
+        _ if is_unclear => undecided("so it needs more events, or a known outcome for each"),
+        _ => undecided("so it needs more events"),
+    };
+    let place = if tests > 1 { format!("where the target is {}, ", Threshold::of(objective)) } else { String::new() };
+    let (canary, baseline) = (canary.in_words(), baseline.in_words());
+    let message = format!("{place}{canary} were bad in the canary, and {baseline} in the baseline; {conclusion}");
+    CanaryResult { finding, message, figures: Some(figures) }
+}
+
+fn strata(sides: &[Vec<&Part<'_>>; 2], splitting: &BTreeSet<&String>) -> BTreeMap<Labels, Stratum> {
     let mut strata = BTreeMap::<_, [Tally; 2]>::new();
-    for (index, side) in [canary, baseline].into_iter().enumerate() {
+    for (index, side) in sides.iter().enumerate() {
         // A sampled span is one observation, however many events it stands for.
         let weight = side.iter().map(|part| part.weight).fold(1.0, f64::max);
         // The first span of its weight has been counted as one event only.
         let mut uncounted = Tally { most_bad: f64::from(weight > 1.0), ..Tally::default() };
         for part in side {
-            let key = Vec::from_iter(shared.iter().map(|label| part.group.labels.get(*label)));
+            let mut key = part.group.labels.clone();
+            key.retain(|label, _| splitting.contains(label));
             let sum = &mut strata.entry(key).or_default()[index];
             *sum = sum.plus(tally(part).divided_by(weight)).plus(std::mem::take(&mut uncounted));
         }
     }
-    strata.into_values().map(|[canary, baseline]| Stratum { canary, baseline }).collect()
+    strata.into_iter().map(|(key, [canary, baseline])| (key, Stratum { canary, baseline })).collect()
+}
+
+/// What a pod did before it died was never reported.
+fn stopped_senders(canary: &[&Part<'_>]) -> Option<String> {
+    let all = BTreeSet::from_iter(canary.iter().filter_map(|part| part.sender));
+    let reporting = BTreeSet::from_iter(canary.iter().filter(|part| part.is_reporting).filter_map(|part| part.sender));
+    let (stopped, names) = (all.len() - reporting.len(), all.difference(&reporting).map(ToString::to_string));
+    (stopped > 0).then(|| format!("{stopped} of its {} senders stopped reporting: {}", all.len(), some_of(names)))
+}
+
+fn some_of(mut names: impl Iterator<Item = String>) -> String {
+    let first = Vec::from_iter(names.by_ref().take(MAX_NAMED)).join(", ");
+    if names.next().is_some() { first + " and others" } else { first }
 }
 
 fn tally(part: &Part<'_>) -> Tally {
-    let within = |bad: f64| bad.min(part.events.total).max(0.0);
-    Tally { total: part.events.total, least_bad: within(part.events.least_bad), most_bad: within(part.events.most_bad) }
+    Tally { total: part.events.total, least_bad: part.events.least_bad, most_bad: part.events.most_bad }
 }
 
 impl SideFigures {
     fn of(side: &[&Part<'_>]) -> Self {
-        let sum = side.iter().fold(Tally::default(), |sum, part| sum.plus(tally(part)));
+        let sum = side.iter().fold(Tally::default(), |sum, part| sum.plus(tally(part))).clamped();
         Self { events: sum.total.round(), least_bad: sum.least_bad.round(), most_bad: sum.most_bad.round() }
     }
 
@@ -175,27 +263,6 @@ impl SideFigures {
         let [least, most] = [self.least_bad, self.most_bad].map(|bad| percent(bad / self.events.max(1.0)));
         let share = if least == most { least } else { format!("{least} to {most}") };
         format!("{share} of {} events", self.events)
-    }
-}
-
-impl CanaryFigures {
-    fn in_words(&self, finding: Finding) -> String {
-        let (excess, margin) = (percent(self.most_excess.max(0.0)), percent(self.margin));
-        let is_unclear = [self.canary, self.baseline].iter().any(|side| side.least_bad < side.most_bad);
-        let conclusion = match finding {
-            Finding::Worse if self.p_value < 1e-9 => "that is worse than chance allows (p < 1e-9)".to_owned(),
-            Finding::Worse => format!("that is worse than chance allows (p = {:.1e})", self.p_value),
-            Finding::NoWorse => format!("it is at most {excess} worse, which is under the {margin} that matters"),
-            Finding::Undecided => format!(
-                "it may be {excess} worse, and {margin} matters, so it needs more events{}",
-                if is_unclear { ", or a bucket edge at the limit" } else { "" }
-            ),
-        };
-        format!(
-            "{} were bad in the canary, and {} in the baseline; {conclusion}",
-            self.canary.in_words(),
-            self.baseline.in_words()
-        )
     }
 }
 

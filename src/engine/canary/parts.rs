@@ -17,6 +17,9 @@ use crate::text::metric_label;
 pub struct Part<'a> {
     pub group: &'a Group,
     series: Option<&'a SeriesState>,
+    /// Who sends the series.
+    pub sender: Option<&'a str>,
+    /// A series may count only the bad events, or only all of them.
     pub events: EventCounts,
     /// The most events that one sampled span stood for.
     pub weight: f64,
@@ -48,20 +51,28 @@ pub fn of<'a>(
 ) -> Vec<Part<'a>> {
     let mut parts = if counts_by_series(compiled) {
         Vec::from_iter(registry.feeding(index).map(|(series, binding)| {
-            let interval = series.usual_interval(registry.senders.at(series.sender));
+            let sender = registry.senders.at(series.sender);
+            let interval = series.usual_interval(sender);
             let patience: Duration = interval.map_or(compiled.window / 3, overdue_after) + DEADLINE;
             let (events, weight) = binding.recent.events(now, compiled.window);
             let is_reporting = !series.is_left_out && now.since(series.seen_at) <= patience;
-            Part { group: state.group_at(binding.group), series: Some(series), events, weight, is_reporting }
+            Part {
+                group: state.group_at(binding.group),
+                series: Some(series),
+                sender: Some(sender.name()),
+                events,
+                weight,
+                is_reporting,
+            }
         }))
     } else {
         Vec::from_iter(state.loud_groups().map(|(_, group)| {
             let events = group.data.queried_events().or_else(|| judged_events(compiled, group)).unwrap_or_default();
             let is_reporting = !group.data.is_stalled() && group.data.sampled().is_none_or(|it| !it.is_overdue(now));
-            Part { group, series: None, events, weight: 1.0, is_reporting }
+            Part { group, series: None, sender: None, events, weight: 1.0, is_reporting }
         }))
     };
-    parts.retain(|part| part.events.total > 0.0 && !part.group.is_quiet);
+    parts.retain(|part| !part.events.is_empty() && !part.group.is_quiet);
     parts
 }
 

@@ -27,6 +27,13 @@ impl Tally {
         }
     }
 
+    /// Two series that count bad events and all events need not report together.
+    #[must_use]
+    pub fn clamped(self) -> Self {
+        let [least_bad, most_bad] = [self.least_bad, self.most_bad].map(|bad| bad.min(self.total).max(0.0));
+        Self { least_bad, most_bad, ..self }
+    }
+
     #[must_use]
     pub fn divided_by(self, divisor: f64) -> Self {
         Self { total: self.total / divisor, least_bad: self.least_bad / divisor, most_bad: self.most_bad / divisor }
@@ -40,12 +47,13 @@ pub struct Stratum {
     pub baseline: Tally,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Ordered from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Finding {
-    Worse,
     /// It is not worse by as much as the margin.
     NoWorse,
     Undecided,
+    Worse,
 }
 
 #[derive(Clone, Copy, Debug)]

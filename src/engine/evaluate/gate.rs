@@ -48,6 +48,9 @@ pub struct Gate {
     pub value: Option<f64>,
     /// The worst value that had a verdict.
     pub worst: Option<f64>,
+    /// Whether data was lost or turned away, so that it can't be met.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub incomplete: bool,
 }
 
 /// A time, the value then, and the target of its group.
@@ -114,6 +117,15 @@ impl GateRecord {
         let metric = objective.name.clone();
         let threshold =
             Threshold { value: seen.map_or(objective.target.limit, |(.., limit)| limit), ..Threshold::of(objective) };
-        Gate { requirement, metric, threshold, outcome, time, value, worst: self.worst.map(shown) }
+        Gate {
+            requirement,
+            metric,
+            threshold,
+            outcome,
+            time,
+            value,
+            worst: self.worst.map(shown),
+            incomplete: self.was_incomplete,
+        }
     }
 }

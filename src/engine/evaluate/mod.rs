@@ -17,7 +17,7 @@ use slab::Slab;
 
 use crate::engine::alert::scope::AlertScope;
 use crate::engine::backend::QueryResult;
-use crate::engine::budget::{Budget, IdleBudgets};
+use crate::engine::budget::{Budget, BudgetStatus, IdleBudgets};
 use crate::engine::clock::EngineClock;
 use crate::engine::evidence::loss::LossCause;
 use crate::engine::evidence::warnings::Warnings;
@@ -351,6 +351,23 @@ impl ObjectiveState {
             self.bucket_unit.as_ref().map(|(name, scale)| (name.as_str(), *scale)),
             notes,
         )
+    }
+
+    /// A route that rests has still spent what it has. A pod or a version that is gone will spend no more.
+    pub fn budgets(&self, compiled: &CompiledObjective, clock: EngineClock) -> Vec<(Labels, BudgetStatus)> {
+        let keeps_idle = !compiled.objective().is_by_process();
+        let live = self.groups_in_order().filter(|group| group.presence.is_shown || keeps_idle).filter_map(|group| {
+            Some((group.labels.clone(), group.budget_status(group.limits(compiled).objective(), clock)?))
+        });
+        let idle = self.idle_budgets.iter().filter(|_| keeps_idle).filter_map(|(group, budget)| {
+            let policy = compiled.objective().for_group(group).budget.as_ref()?;
+            // Nothing has kept it up to date.
+            let mut budget = budget.clone();
+            budget.conform(Some(policy));
+            budget.expire(clock.now());
+            Some((group.clone(), budget.status(policy, clock, false)))
+        });
+        live.chain(idle).collect()
     }
 
     pub fn has_unrecorded_events(&self) -> bool {

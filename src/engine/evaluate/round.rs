@@ -84,7 +84,7 @@ impl ObjectiveState {
             }
         }
         self.track_ok(compiled, context);
-        self.track_standing(compiled, &outcome, context.clock);
+        self.track_standing(compiled, &outcome, context);
         self.drop_unused_groups(context.now);
         outcome
     }

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use super::ObjectiveState;
 use super::round::RoundOutcome;
-use crate::engine::clock::EngineClock;
 use crate::engine::group::Group;
+use crate::engine::group::context::EvalContext;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::types::{Level, State};
+use crate::engine::watermark::doubt::Trouble;
 use crate::objective::{NoData, Objective};
 use crate::telemetry::Time;
 
@@ -73,16 +74,32 @@ impl ObjectiveState {
             .or(environments.is_empty().then_some(Obstacle::OnlyQuiet))
     }
 
-    pub(super) fn track_standing(&mut self, compiled: &CompiledObjective, round: &RoundOutcome, clock: EngineClock) {
-        let now = clock.now();
+    pub(super) fn track_standing(
+        &mut self,
+        compiled: &CompiledObjective,
+        round: &RoundOutcome,
+        context: &EvalContext<'_>,
+    ) {
+        let (clock, now) = (context.clock, context.clock.now());
         // Spans come at no fixed interval, and what a short gap hides is still in the window after it.
-        let obstacle = self.obstacle(compiled.objective(), now, compiled.window / 3);
+        let patience = compiled.window / 3;
+        let obstacle = self.obstacle(compiled.objective(), now, patience);
         let past = round.past.iter().filter(|(group, _)| !self.groups[*group].is_quiet).map(|(_, it)| it.level).max();
-        let is_clear = obstacle.is_none() && past.is_none();
+        let is_clear = obstacle.is_none() && past.is_none() && !self.has_stalled_group(compiled, context, patience);
         let has_missed = matches!(obstacle, Some(Obstacle::Missed(_))) || past == Some(Level::Critical);
         let Standing { clear_since, missed_at } = &mut self.ok_tracker.standing;
         *clear_since = is_clear.then(|| clear_since.filter(|since| *since >= clock.running_since).unwrap_or(now));
         *missed_at = has_missed.then_some(now).or(*missed_at);
+    }
+
+    /// A route may be idle while its senders report, and a pod may have been replaced.
+    fn has_stalled_group(&self, compiled: &CompiledObjective, context: &EvalContext<'_>, patience: Duration) -> bool {
+        let objective = compiled.objective();
+        let is_silent = |group: &&Group| overdue_silence(objective, group, context.now) > Some(patience);
+        let silent = self.loud_groups().map(|(_, group)| group).filter(is_silent).filter_map(|it| it.data.sampled());
+        let mut troubles =
+            silent.flat_map(|it| it.timeline.troubles(context.senders, compiled.window, context.clock, false));
+        troubles.any(|(_, trouble)| matches!(trouble, Some(Trouble::Late(_)))) && !objective.is_by_process()
     }
 
     pub fn standing(&self) -> Standing {
@@ -97,7 +114,7 @@ impl ObjectiveState {
 
 /// For how long a group has been silent, if it should have reported by now.
 fn overdue_silence(objective: &Objective, group: &Group, now: Time) -> Option<Duration> {
-    if objective.no_data == NoData::Ok {
+    if objective.no_data == NoData::Ok || objective.aggregate.reads_unix_time() {
         return None;
     }
     match group.data.sampled().map(|samples| &samples.timeline) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::recent::Recent;
 use super::{NewVersion, Suspect};
 use crate::engine::window::event_counts::EventCounts;
-use crate::objective::Objective;
+use crate::objective::{Aggregate, Objective};
 use crate::telemetry::Time;
 
 const MAX_SUSPECTS: usize = 5;
@@ -51,6 +51,10 @@ impl<'a> LabelBreakdown<'a> {
     }
 
     pub fn suspects(&self, objective: &Objective) -> Vec<Suspect> {
+        // Its two sides need not be events, nor have the same labels.
+        if objective.aggregate == Aggregate::Quotient {
+            return Vec::new();
+        }
         let [total, bad] = self.all;
         let mut found = Vec::new();
         // A label that says which events are bad explains nothing.

@@ -114,6 +114,12 @@ impl Group {
         let value = self.verdict.measured().map(|it| [it.estimate.value, it.estimate.low.at, it.estimate.high.at]);
         let budget =
             self.budget_status(objective, clock).filter(|it| it.total_events > 0.0).and_then(|it| it.remaining);
+        // The history pools the groups' events, so a busy group would hide a thin one that keeps failing.
+        let is_failing = self.parent.is_some()
+            && self.verdict.is_thin_but_fine()
+            && value.is_some_and(|[_, low, high]| !objective.target.holds(low) && !objective.target.holds(high))
+            && budget.is_none_or(|left| left < 0.0);
+        let state = if is_failing { state.max(State::Warning) } else { state };
         let Some(point) = points.iter_mut().find(|point| point.time.is_none() && point.key.environment == environment)
         else {
             points.push(HistoryPoint { key: key(), time: None, state, value, events, budget });
@@ -123,7 +129,8 @@ impl Group {
             |[new, ..]: [f64; 3]| point.value.is_none_or(|[old, ..]| aggregate::worse(objective, old, new) != old);
         point.value = value.filter(|value| is_worse(*value)).or(point.value);
         point.budget = budget.into_iter().chain(point.budget).reduce(f64::min);
-        point.state = point.state.max(state);
+        let has_verdict = |state| !matches!(state, State::InsufficientData | State::NoData);
+        point.state = std::cmp::max_by_key(point.state, state, |it| (has_verdict(*it), *it));
         point.events += events;
     }
 }

@@ -20,6 +20,7 @@ pub struct HistoryPoint {
     pub key: HistoryKey,
     /// For events that came late, when they happened.
     pub time: Option<Time>,
+    /// The worst of the groups that have a verdict, if any has.
     pub state: State,
     /// With its lower and upper bound.
     pub value: Option<[f64; 3]>,

@@ -4,10 +4,11 @@ use super::{expect, quoted};
 use crate::requirement::Severity::{Error, Warning};
 use crate::requirement::template::PLACEHOLDER;
 use crate::requirement::yaml::Field;
-use crate::requirement::{Key, Problems, RequirementFile, Type};
+use crate::requirement::{Key, Problems, RequirementFile, Type, nearest};
 
 const PRIORITIES: [&str; 4] = ["critical", "high", "medium", "low"];
 const STATUSES: [&str; 5] = ["draft", "approved", "implemented", "validated", "deprecated"];
+const CHOICES: [(&str, &[&str]); 2] = [("priority", &PRIORITIES), ("status", &STATUSES)];
 
 pub fn check(file: &RequirementFile, root: &Field<'_>, problems: &mut Problems) {
     identity(file, root, problems);
@@ -16,8 +17,11 @@ pub fn check(file: &RequirementFile, root: &Field<'_>, problems: &mut Problems) 
             problems.error("required", root.get(name).span(), format!("`{name}` must be text"), "put it in quotes");
         }
     }
-    one_of(root, "priority", &PRIORITIES, problems);
-    one_of(root, "status", &STATUSES, problems);
+    for (name, choices) in CHOICES {
+        if !is_misspelled(root, name, problems) {
+            one_of(root, name, choices, problems);
+        }
+    }
     let version = root.get("version");
     if expect(problems, Error, "required", root, "version", "1")
         && version.text().and_then(|text| text.parse::<std::num::NonZeroU32>().ok()).is_none()
@@ -47,11 +51,24 @@ pub fn check_for_monitoring(file: &RequirementFile, root: &Field<'_>, problems: 
     if file.key().is_none() && expect(problems, Error, "required", root, "id", "REQ-NFR-PERF-001") {
         bad_key(&root.get("id"), problems);
     }
-    for (name, choices) in [("priority", &PRIORITIES[..]), ("status", &STATUSES)] {
-        if root.get(name).is_given() {
+    for (name, choices) in CHOICES {
+        if !is_misspelled(root, name, problems) && root.get(name).is_given() {
             one_of(root, name, choices, problems);
         }
     }
+}
+
+/// Reports a key that is one letter away from `name`, and stands in its place.
+fn is_misspelled(root: &Field<'_>, name: &'static str, problems: &mut Problems) -> bool {
+    let is_near = |entry: &Field<'_>| nearest(entry.name, [name]).is_some_and(|(_, distance)| distance <= 1);
+    let Some(entry) = root.entries().find(is_near).filter(|_| !root.get(name).exists()) else { return false };
+    problems.error(
+        name,
+        entry.name_span(),
+        format!("`{}` has no effect", entry.name),
+        format!("did you mean `{name}`?"),
+    );
+    true
 }
 
 fn placeholders(field: &Field<'_>, problems: &mut Problems) {

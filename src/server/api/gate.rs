@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use axum::extract::{DefaultBodyLimit, Query, State};
+use axum::extract::{DefaultBodyLimit, Query, RawQuery, Request, State};
 use axum::http::StatusCode;
+use axum::middleware::map_request;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use schemars::JsonSchema;
@@ -53,10 +54,17 @@ pub struct GateAnswer {
 
 pub fn routes() -> Router<Arc<Monitor>> {
     Router::new()
-        .route("/api/v1/gate", get(by_query).post(by_body))
-        .route("/api/v1/gate/flagger", post(flagger_advance))
-        .route("/api/v1/gate/flagger/rollback", post(flagger_rollback))
+        .route("/api/v1/gate", get(by_query).merge(post(by_body).route_layer(map_request(without_query))))
+        .route("/api/v1/gate/flagger", post(flagger_advance).route_layer(map_request(without_query)))
+        .route("/api/v1/gate/flagger/rollback", post(flagger_rollback).route_layer(map_request(without_query)))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+}
+
+/// A check that was asked for in the wrong place must not be skipped.
+async fn without_query(RawQuery(query): RawQuery, request: Request) -> Result<Request, ApiError> {
+    let refusal =
+        || ApiError::new(StatusCode::BAD_REQUEST, "a POST takes its parameters in the body, not in the URL".to_owned());
+    query.is_none_or(|it| it.is_empty()).then_some(request).ok_or_else(refusal)
 }
 
 type Reply = Result<Json<GateAnswer>, ApiError>;
@@ -102,9 +110,11 @@ async fn answer(monitor: Arc<Monitor>, request: GateRequest) -> Reply {
         }
         // What was asked for must not pass for want of anything to check.
         let asked = [question.budget_above.map(|_| CheckKind::Budget), question.sides.map(|_| CheckKind::Canary)];
-        if let Some(kind) = asked.into_iter().flatten().find(|kind| checks.iter().all(|it| it.check != *kind)) {
+        let is_unchecked = |kind: &CheckKind| checks.iter().all(|it| it.check != *kind || it.is_left_out());
+        if let Some(kind) = asked.into_iter().flatten().find(is_unchecked) {
+            let with_budget = if kind == CheckKind::Budget { " with an error budget" } else { "" };
             return Err(refuse(format!(
-                "a {} check needs a percentile, or a share of events with a target below 100%, and there is none in {}",
+                "a {} check needs a percentile, or a share of events{with_budget}, and there is none in {}",
                 kind.name(),
                 Vec::from_iter(keys.iter().map(Key::as_str)).join(", ")
             )));

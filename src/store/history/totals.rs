@@ -38,14 +38,15 @@ pub struct HistorySummary {
     pub total_events: f64,
     #[serde(skip)]
     pub events: EventCounts,
+    /// From the first step that holds anything to the last.
+    #[serde(skip)]
+    pub recorded: Option<Range<Time>>,
 }
 
 #[derive(Default)]
 pub struct HistoryTotals {
     /// The range that was asked for, widened to the finest steps that are still kept at its ends.
     pub counted: Range<Time>,
-    /// From the first step in it that holds anything to the last.
-    pub recorded: Option<Range<Time>>,
     pub summaries: ByMetric<HistorySummary>,
     /// How many opened, by requirement, and then by metric and environment.
     pub critical_alerts: BTreeMap<String, BTreeMap<(String, String), u32>>,
@@ -88,11 +89,9 @@ impl History {
                     good_events: (total - bad).min(total).max(0.0),
                     total_events: total,
                     events: EventCounts { total, bad, least_bad: bad - sum(7)?, most_bad: bad + sum(8)? },
+                    recorded: Some(Time::from_secs(row.get(9)?)..Time::from_secs(row.get(10)?)),
                 };
                 of_curves.insert(row.get(0)?, summary);
-                let own = Time::from_secs(row.get(9)?)..Time::from_secs(row.get(10)?);
-                let all = totals.recorded.take().unwrap_or(own.clone());
-                totals.recorded = Some(all.start.min(own.start)..all.end.max(own.end));
             }
             totals.summaries = by_metric(database, of_curves, |environment, it| HistorySummary { environment, ..it })?;
             let mut alerts = database.prepare(CRITICAL_ALERTS)?;

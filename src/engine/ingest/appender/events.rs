@@ -11,7 +11,7 @@ use crate::engine::watermark::sampling::HeavySpan;
 use crate::engine::window::Slice;
 use crate::engine::window::event_counts::EventCounts;
 use crate::engine::window::increase::Increase;
-use crate::objective::SeriesRole;
+use crate::objective::{Aggregate, SeriesRole};
 use crate::telemetry::{Bucket, Histogram, Time};
 
 #[derive(Clone, Copy)]
@@ -90,22 +90,24 @@ impl Appender<'_> {
                 .as_increase(stamped, |it| add_increase(slice, it, role, converter, compiled)),
         };
         let (events, seen) = add_others(&mut Slice::default(), None);
-        binding.recent.note_weight(weight, self.now, compiled.window);
         let span = HeavySpan { weight, trace: event.trace, time: arrival.now };
-        let is_bad = events.most_bad > 0.0 || compiled.is_count_or_rate;
+        let is_bad = (events.most_bad > 0.0 && compiled.aggregate != Aggregate::Quotient) || compiled.is_count_or_rate;
         let samples = self.objectives[binding.objective]
             .samples(binding.group)
             .filter(|_| !matches!(role, SeriesRole::Latest(_)));
-        let Some(hold) = samples.and_then(|it| it.timeline.weigh(span, is_bad)) else {
-            return self.add_in_full(binding, stamped, arrival, event);
-        };
-        let added = self.add_in_full(binding, stamped, arrival, Counted { weight: 1.0, ..event });
+        let hold = samples.and_then(|it| it.timeline.weigh(span, is_bad));
+        let certain = if hold.is_some() { Counted { weight: 1.0, ..event } } else { event };
+        let added = self.add_in_full(binding, stamped, arrival, certain);
+        if added.is_ok() {
+            binding.recent.note_weight(weight, self.placed.0, compiled.window);
+        }
+        let Some(hold) = hold else { return added };
         let limits = self.keeps_shape(binding).then_some(&*compiled.limits);
         if let Some(samples) = self.objectives[binding.objective].samples(binding.group) {
             add_others(samples.timeline.hold(hold, (binding.slot, self.placed.0), (events, seen)), limits);
         }
         if hold.is_usual {
-            self.note_events(binding, events);
+            self.note_events(binding, events, added.is_err());
         }
         added
     }

@@ -137,7 +137,7 @@ impl<'a> Appender<'a> {
             slice.unbooked += events;
             Some(LastSeen::of_value(value, weight, compiled))
         });
-        self.note_events(binding, events);
+        self.note_events(binding, events, placement.is_late);
         outcome(placement)
     }
 
@@ -203,7 +203,7 @@ impl<'a> Appender<'a> {
         if compiled.is_count_or_rate && compiled.target.is_upper_limit() {
             self.note_fresh(binding, EventCounts::of_value(f64::INFINITY, increase.data.count, compiled.target));
         }
-        self.note_events(binding, events);
+        self.note_events(binding, events, placement.is_late);
         outcome(placement)
     }
 
@@ -243,12 +243,19 @@ impl<'a> Appender<'a> {
         }
     }
 
+    /// Follows `place`, whose time the events have.
     #[inline]
-    fn note_events(&mut self, binding: &mut GroupBinding, events: EventCounts) {
-        self.note_fresh(binding, events);
-        binding.recent.add(events, self.now, self.window_of(binding));
-        if events.least_bad > 0.0 {
-            self.had_bad_events.push(binding.objective);
+    fn note_events(&mut self, binding: &mut GroupBinding, events: EventCounts, is_late: bool) {
+        let compiled = &self.plan.objectives()[binding.objective];
+        if !is_late {
+            binding.recent.add(events, self.placed.0, compiled.window);
+        }
+        // A quotient's events are only for canaries: it may be of bytes or seconds.
+        if compiled.aggregate != Aggregate::Quotient {
+            self.note_fresh(binding, events);
+            if events.least_bad > 0.0 {
+                self.had_bad_events.push(binding.objective);
+            }
         }
     }
 
@@ -321,6 +328,8 @@ fn add_increase(
             slice.add_counted(&counted);
             let events = if compiled.is_ratio {
                 EventCounts::of_counted(&counted, compiled.marks_good)
+            } else if compiled.aggregate == Aggregate::Quotient {
+                EventCounts::of_counted(&counted, compiled.target.operator.is_above())
             } else {
                 EventCounts::default()
             };

@@ -115,16 +115,21 @@ pub async fn report(
         let metrics = requirements.iter().flat_map(|it| &it.metrics);
         let recorded = Duration::from_secs_f64(metrics.map(|it| it.summary.recorded_seconds).fold(0.0, f64::max));
         let coverage = if elapsed.is_zero() { 0.0 } else { recorded.div_duration_f64(elapsed).min(1.0) };
-        let mut notes = notes_on_range(&range, &totals, monitor.history.retention.keep, &zone, now);
-        if totals.recorded.is_some() && !requirements.is_empty() && recorded + NEGLIGIBLE < elapsed {
+        if let Some(matchers) = matchers {
+            keep_matching(&monitor, &mut totals, matchers);
+        }
+        let summaries = requirements.iter().flat_map(|it| &it.metrics).map(|it| &it.summary);
+        let spans = summaries.chain(totals.summaries.values().flatten()).filter_map(|it| it.recorded.clone());
+        let span = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        let mut notes =
+            notes_on_range(&range, (&totals.counted, span.as_ref()), monitor.history.retention.keep, &zone, now);
+        if span.is_some() && !requirements.is_empty() && recorded + NEGLIGIBLE < elapsed {
             let percent = (coverage * 1e4).floor() / 100.0;
             let so_far = if range.end > now { " so far" } else { "" };
             notes.push(format!("The history covers only {percent}% of the period{so_far}."));
         }
-        match matchers {
-            Some(matchers) => notes.extend(note_on_groups(&monitor, &requirements, matchers)),
-            None => notes.extend(note_on_the_rest(&totals)),
-        }
+        notes.extend(matchers.and_then(|it| note_on_groups(&monitor, &requirements, it)));
+        notes.extend(note_on_the_rest(&totals));
         Ok(Json(ComplianceReport {
             from: range.start,
             to: range.end,
@@ -150,20 +155,21 @@ fn compliance(
     let mut metrics = Vec::new();
     for objective in &model.objectives {
         let name = &objective.name;
-        let own = || rows.iter().filter(|row| row.name == *name);
+        let budgets = monitor.engine().budgets(&id, name);
         // A quality target has no row while nothing feeds it.
-        let unrecorded = || own().next().map(|_| vec![HistorySummary::default()]);
+        let unrecorded = || rows.iter().any(|row| row.name == *name).then(|| vec![HistorySummary::default()]);
         let summaries = totals.summaries.remove(&(id.to_string(), name.clone())).or_else(unrecorded);
         for summary in summaries.into_iter().flatten().filter(|it| is_picked(name, &it.environment)) {
-            let here =
-                own().filter(|row| row.group.get("environment").map_or("", String::as_str) == summary.environment);
+            let here = budgets
+                .iter()
+                .filter(|(group, _)| group.get("environment").map_or("", String::as_str) == summary.environment);
             let environment = [("environment".to_owned(), summary.environment.clone())].into();
             metrics.push(MetricCompliance {
                 name: name.clone(),
                 threshold: Threshold::of(objective.for_group(&environment)),
                 whole_period: WholePeriod::of_environment(objective, &environment, summary.events),
                 quiet: monitor.engine().is_quiet(&environment),
-                budget: BudgetStatus::least(here.filter_map(|row| row.budget.as_ref())).cloned(),
+                budget: BudgetStatus::least(here.map(|(_, budget)| budget)).cloned(),
                 summary,
             });
         }
@@ -175,8 +181,30 @@ fn compliance(
     (!metrics.is_empty()).then_some(Compliance { id, title, labels, outcome, intent, critical_alerts, metrics })
 }
 
+/// Of what is no longer monitored. Any label of a requirement that is gone may have matched.
+fn keep_matching(monitor: &Monitor, totals: &mut HistoryTotals, matchers: &Matchers) {
+    totals.summaries.retain(|(key, metric), summaries| {
+        let model = Key::parse(key).and_then(|key| monitor.engine().model(&key));
+        summaries.retain(|HistorySummary { environment, .. }| match &model {
+            Some(model) => may_meet(matchers, model, metric, environment),
+            None => {
+                let known = [("requirement", key), ("metric", metric), ("environment", environment)];
+                let labels = Labels::from(known.map(|(label, value)| (label.to_owned(), value.clone())));
+                matchers.0.may_match(&labels, |label| !labels.contains_key(label))
+            }
+        });
+        !summaries.is_empty()
+    });
+}
+
 /// Where the ends of what was counted are not those of the period.
-fn notes_on_range(range: &Range<Time>, totals: &HistoryTotals, keep: Duration, zone: &Zone, now: Time) -> Vec<String> {
+fn notes_on_range(
+    range: &Range<Time>,
+    (counted, recorded): (&Range<Time>, Option<&Range<Time>>),
+    keep: Duration,
+    zone: &Zone,
+    now: Time,
+) -> Vec<String> {
     if range.start > now {
         return vec!["The period has not begun.".to_owned()];
     }
@@ -185,7 +213,7 @@ fn notes_on_range(range: &Range<Time>, totals: &HistoryTotals, keep: Duration, z
     if range.end > now {
         notes.push(format!("The period is not over, so the figures go up to {}.", shown(now)));
     }
-    match &totals.recorded {
+    match recorded {
         None => notes.push("The history holds nothing of this period.".to_owned()),
         Some(recorded) => {
             if recorded.start > range.start + NEGLIGIBLE {
@@ -195,7 +223,7 @@ fn notes_on_range(range: &Range<Time>, totals: &HistoryTotals, keep: Duration, z
                 notes.push(format!("The history holds nothing of this period after {}.", shown(recorded.end)));
             }
             if recorded.start + NEGLIGIBLE < range.start || recorded.end > range.end + NEGLIGIBLE {
-                let [start, end] = [totals.counted.start, totals.counted.end].map(shown);
+                let [start, end] = [counted.start, counted.end].map(shown);
                 notes.push(format!("The history's steps are coarse there, so the figures go from {start} to {end}."));
             }
         }

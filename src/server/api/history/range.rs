@@ -50,8 +50,9 @@ impl TimeRange {
             Self { month: Some(_), .. } => return Err(Malformed("a `month` has its own start and end".into())),
             Self { until: Some(_), to: Some(_), .. } => return Err(Malformed("give `until` or `to`, not both".into())),
             Self { since, until, from, to, .. } => {
-                let end = until.as_ref().map_or(Ok(to.unwrap_or(now)), |until| instant(until, now, &zone))?;
-                from.unwrap_or(instant(since.as_deref().unwrap_or("1h"), end, &zone)?)..end
+                let read = |text, reference| if text == "now" { Ok(now) } else { instant(text, reference, &zone) };
+                let end = until.as_deref().map_or(Ok(to.unwrap_or(now)), |until| read(until, now))?;
+                from.unwrap_or(read(since.as_deref().unwrap_or("1h"), end)?)..end
             }
         };
         if range.is_empty() || range.end.since(range.start) > LONGEST {
