@@ -1,5 +1,6 @@
 //! A test's series, as a recording.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::values::Values;
@@ -60,6 +61,24 @@ impl SeriesName {
     pub fn in_words(&self) -> String {
         crate::text::metric_label(&self.metric, &self.labels)
     }
+}
+
+/// A bucket that holds less than the one below it. The engine would even that out, as it must for a racing scrape.
+pub fn falling_bucket(series: &[(SeriesName, Values)]) -> Option<&SeriesName> {
+    let mut histograms = BTreeMap::<_, Vec<_>>::new();
+    for (name, values) in series.iter().filter(|(name, _)| name.metric.ends_with("_bucket")) {
+        let mut whole = name.clone();
+        let Some(edge) = whole.labels.remove("le").and_then(|it| it.parse::<f64>().ok()) else { continue };
+        histograms.entry(whole).or_default().push((edge, name, values));
+    }
+    let falls = |below: &Values, above: &Values| {
+        let mut steps = below.clone().expand().zip(above.clone().expand());
+        steps.any(|step| matches!(step, (Some(Value::Number(below)), Some(Value::Number(above))) if above < below))
+    };
+    histograms.into_values().find_map(|mut buckets| {
+        buckets.sort_by(|a, b| a.0.total_cmp(&b.0));
+        buckets.windows(2).find(|pair| falls(pair[0].2, pair[1].2)).map(|pair| pair[1].1)
+    })
 }
 
 /// One batch for each step, made when it is asked for.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::expectation::Expectation;
 use crate::engine::{Alert, Engine, State};
-use crate::objective::{Aggregate, Binding, Model, Objective, ParseError, SeriesRole};
+use crate::objective::{Aggregate, Binding, Model, NoData, Objective, ParseError, SeriesRole};
 use crate::telemetry::Time;
 use crate::text::metric_label;
 
@@ -27,18 +27,20 @@ impl Feeds<'_> {
             let groups = Vec::from_iter(groups.into_iter().take(MAX_LISTED)).join(", ");
             return Err(ParseError::new("this test never has such a group", format!("its groups are: {groups}")));
         }
-        let is_of_silence = expectation.state == Some(State::NoData) || expectation.alert == Some(Some(Alert::NoData));
+        let objectives = || expectation.metrics.iter().filter_map(|name| self.model.objective(name));
+        let fed = Vec::from_iter(objectives().filter(|it| self.has_all_sides(it)));
+        let is_silence_ok = fed.is_empty() && objectives().all(|it| it.no_data == NoData::Ok);
+        let is_of_silence = expectation.state == Some(if is_silence_ok { State::Ok } else { State::NoData })
+            || expectation.alert == Some(Some(Alert::NoData));
         if self.bindings.is_empty() || is_of_silence {
             return Ok(());
         }
-        let objectives = expectation.metrics.iter().filter_map(|name| self.model.objective(name));
-        let fed = Vec::from_iter(objectives.filter(|it| self.has_all_sides(it)));
         let checks_only_calm =
             expectation.alert == Some(None) && expectation.state.is_none() && expectation.value.is_none();
         if fed.is_empty() {
             let how = if picked.is_empty() { "never feed" } else { "feed only one side of" };
             let message = format!("the series of this test {how} {}", expectation.metrics.join(" or "));
-            Err(ParseError::new(message, "add what it lacks, or expect `state: no_data`"))
+            Err(ParseError::new(message, "add what it lacks, or expect the `state` that silence gives"))
         } else if self.start == Time::default() && fed.iter().any(|it| it.aggregate.reads_unix_time()) {
             let remedy = "give the test a `start` near the times in its series, such as 2026-03-02T10:00:00Z";
             Err(ParseError::new("this is about a Unix time, but the test's clock starts in 1970", remedy))

@@ -21,8 +21,11 @@ impl Scope {
     pub fn of(compiled: &CompiledObjective, state: &ObjectiveState) -> Self {
         let objective = compiled.objective();
         if objective.query.is_some() {
-            let is_of_events = objective.budget.is_some() || objective.aggregate == Aggregate::Ratio;
-            return if is_of_events { Self::Unknown("a `query` gives no events; use `select`") } else { Self::LeftOut };
+            return match objective.budget.is_some() || objective.is_share() || objective.aggregate.quantile().is_some()
+            {
+                true => Self::Unknown("a `query` gives no events; use `select`, or gate on it without a canary"),
+                false => Self::LeftOut,
+            };
         }
         if objective.budget.is_some() {
             return Self::Compared;

@@ -356,7 +356,7 @@ impl ObjectiveState {
     /// A route that rests has still spent what it has. A pod or a version that is gone will spend no more.
     pub fn budgets(&self, compiled: &CompiledObjective, clock: EngineClock) -> Vec<(Labels, BudgetStatus)> {
         let keeps_idle = !compiled.objective().is_by_process();
-        let live = self.groups_in_order().filter(|group| group.presence.is_shown || keeps_idle).filter_map(|group| {
+        let live = self.groups_in_order().filter(|group| keeps_idle || group.has_events()).filter_map(|group| {
             Some((group.labels.clone(), group.budget_status(group.limits(compiled).objective(), clock)?))
         });
         let idle = self.idle_budgets.iter().filter(|_| keeps_idle).filter_map(|(group, budget)| {

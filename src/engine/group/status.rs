@@ -1,7 +1,7 @@
 //! A group as the status and the history show it.
 
 use super::Group;
-use crate::engine::aggregate;
+use crate::engine::aggregate::{self, InsufficientReason};
 use crate::engine::budget::QUARTER_HOUR;
 use crate::engine::clock::EngineClock;
 use crate::engine::evidence::loss::LossCause;
@@ -116,8 +116,11 @@ impl Group {
             self.budget_status(objective, clock).filter(|it| it.total_events > 0.0).and_then(|it| it.remaining);
         // The history pools the groups' events, so a busy group would hide a thin one that keeps failing.
         let is_failing = self.parent.is_some()
-            && self.verdict.is_thin_but_fine()
-            && value.is_some_and(|[_, low, high]| !objective.target.holds(low) && !objective.target.holds(high))
+            && self
+                .verdict
+                .measured()
+                .is_some_and(|it| matches!(it.insufficient, Some(InsufficientReason::Samples(_))))
+            && self.verdict.observed.misses_target == Some(true)
             && budget.is_none_or(|left| left < 0.0);
         let state = if is_failing { state.max(State::Warning) } else { state };
         let Some(point) = points.iter_mut().find(|point| point.time.is_none() && point.key.environment == environment)
