@@ -258,8 +258,8 @@ fn a_canary_that_has_lost_pods_names_them_and_waits() {
     let traffic = || [requests("v1", 1000, 0), requests("v2", 1000, 0)].concat();
     let doomed = || requests("v2", 1000, 0).map(|it| it.label("pod", "b").from("doomed")).into();
     send(&mut sim, 10..=60, || [traffic(), doomed()].concat());
-    expect(send(&mut sim, 70..=120, traffic), &v2(), Inconclusive, "1 of its 2 senders stopped reporting");
-    expect(send(&mut sim, 130..=500, traffic), &v2(), Passed, "");
+    expect(send(&mut sim, 70..=120, traffic), &v2(), Inconclusive, "1 of the canary's senders stopped");
+    expect(send(&mut sim, 130..=500, traffic), &v2(), Passed, "doomed");
 }
 
 #[test]

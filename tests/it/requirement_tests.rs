@@ -136,6 +136,7 @@ fn a_test_that_shows_nothing_is_a_mistake() {
         (quiet, "metric: ok, alert: none", Some("a quiet environment")),
         (quiet, "metric: ok, alert: none, state: critical", None),
         (&format!(r#"{{{good}, 'r_total{{code="500"}}': 0-99x9}}"#), "alert: none", Some("refuses")),
+        (&buckets.replace("+Inf", "9"), "alert: none", Some("has no `le=")),
         (buckets, "alert: none", Some("less than the bucket below")),
         ("{usde_bytes: 99x9, limit_bytes: 100x9}", "alert: none", Some("only one side")),
         ("{nope: _x9}", "alert: none", Some("never has a value")),

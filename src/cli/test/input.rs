@@ -63,8 +63,8 @@ impl SeriesName {
     }
 }
 
-/// A bucket that holds less than the one below it. The engine would even that out, as it must for a racing scrape.
-pub fn falling_bucket(series: &[(SeriesName, Values)]) -> Option<&SeriesName> {
+/// The engine would even out a bucket that holds less than the one below it, as it must for a racing scrape.
+pub fn flaw_in_buckets(series: &[(SeriesName, Values)]) -> Option<String> {
     let mut histograms = BTreeMap::<_, Vec<_>>::new();
     for (name, values) in series.iter().filter(|(name, _)| name.metric.ends_with("_bucket")) {
         let mut whole = name.clone();
@@ -75,9 +75,14 @@ pub fn falling_bucket(series: &[(SeriesName, Values)]) -> Option<&SeriesName> {
         let mut steps = below.clone().expand().zip(above.clone().expand());
         steps.any(|step| matches!(step, (Some(Value::Number(below)), Some(Value::Number(above))) if above < below))
     };
-    histograms.into_values().find_map(|mut buckets| {
+    histograms.into_iter().find_map(|(whole, mut buckets)| {
         buckets.sort_by(|a, b| a.0.total_cmp(&b.0));
-        buckets.windows(2).find(|pair| falls(pair[0].2, pair[1].2)).map(|pair| pair[1].1)
+        let count = SeriesName { metric: format!("{}_count", whole.metric.strip_suffix("_bucket")?), ..whole.clone() };
+        if buckets.last()?.0.is_finite() && series.iter().all(|(name, _)| *name != count) {
+            return Some(format!("{} has no `le=\"+Inf\"`", whole.in_words()));
+        }
+        let pair = buckets.windows(2).find(|pair| falls(pair[0].2, pair[1].2))?;
+        Some(format!("{} holds less than the bucket below it", pair[1].1.in_words()))
     })
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::expectation::{Expectation, ExpectedValue};
-use super::input::{SeriesName, falling_bucket};
+use super::input::{SeriesName, flaw_in_buckets};
 use super::values::Values;
 use crate::engine::{Alert, State};
 use crate::objective::keys::{check_closed, choice};
@@ -108,9 +108,13 @@ impl<'a> Parser<'a> {
             }
             series.extend(name.ok().zip(values));
         }
-        if let Some(bucket) = falling_bucket(&series) {
-            let message = format!("{} holds less than the bucket below it", bucket.in_words());
-            self.problems.error(CODE, all.name_span(), message, "count in each bucket all that is up to its `le`");
+        if let Some(message) = flaw_in_buckets(&series) {
+            self.problems.error(
+                CODE,
+                all.name_span(),
+                message,
+                "count in each bucket all that is up to its `le`, and end with +Inf",
+            );
         }
         series
     }

@@ -119,10 +119,10 @@ fn run_test(
     let refusals = [DropReason::Invalid, DropReason::Unusable, DropReason::Limit];
     let refused: u64 = refusals.into_iter().map(|reason| driver.engine.counts().dropped(reason)).sum();
     if refused > 0 {
-        let usual = "a count is never negative, and a histogram needs a bucket with `le=\"+Inf\"`";
-        let is_invalid = driver.engine.counts().dropped(DropReason::Invalid) > 0;
-        let remedy =
-            if is_invalid { usual.to_owned() } else { remedy("use fewer series, in the metric's unit".into()) };
+        let remedy = match driver.engine.counts().dropped(DropReason::Invalid) {
+            0 => remedy("use fewer series, in the metric's unit".into()),
+            _ => "a count can be neither negative nor infinite".into(),
+        };
         problems.error(CODE, span, format!("the monitor refuses {refused} of this test's values"), remedy);
         return Ok(None);
     }

@@ -90,10 +90,11 @@ impl Sides {
     }
 
     /// Fails if the sides overlap.
-    pub fn compare(&self, compiled: &CompiledObjective, parts: &[Part<'_>]) -> Result<CanaryResult, String> {
+    pub fn compare(&self, compiled: &CompiledObjective, known: &[Part<'_>]) -> Result<CanaryResult, String> {
+        let parts = &Vec::from_iter(known.iter().filter(|part| !part.events.is_empty()));
         let picks = |side: &Selector, part: &Part<'_>| side.matches_with(|label| part.label(label));
-        let canary = Vec::from_iter(parts.iter().filter(|part| picks(&self.canary, part)));
-        let baseline = Vec::from_iter(parts.iter().filter(|part| picks(&self.baseline, part)));
+        let canary = Vec::from_iter(parts.iter().copied().filter(|part| picks(&self.canary, part)));
+        let baseline = Vec::from_iter(parts.iter().copied().filter(|part| picks(&self.baseline, part)));
         if let Some(both) = canary.iter().find(|part| picks(&self.baseline, part)) {
             let (canary, baseline, name) = (&self.canary.text, &self.baseline.text, both.name());
             return Err(format!("the canary {canary} and the baseline {baseline} overlap: both pick {name}"));
@@ -131,19 +132,24 @@ impl Sides {
         let (tests, splitting) = (by_target.len(), self.splitting_labels(&canary, &baseline));
         let results = by_target.values().map(|(objective, sides)| test(objective, sides, &splitting, tests));
         let mut result = results.max_by_key(|it| it.finding).ok_or("the canary has no events")?;
-        if let Some(stopped) = stopped_senders(&canary) {
+        // What a pod did just before it died was never reported.
+        let stopped = stopped_senders(known.iter().filter(|part| picks(&self.canary, part)));
+        if canary.iter().filter_map(|part| part.sender).any(|sender| stopped.contains(sender)) {
             result.finding = result.finding.max(Finding::Undecided);
-            result.message = format!("{}; {stopped}", result.message);
+        }
+        if !stopped.is_empty() {
+            let names = some_of(stopped.iter().map(ToString::to_string));
+            result.message += &format!("; {} of the canary's senders stopped reporting: {names}", stopped.len());
         }
         Ok(result)
     }
 
     /// Where another metric counts the bad events, only its labels say whose they are.
-    fn without_totals<'a>(&self, parts: &'a [Part<'a>]) -> Option<&'a Part<'a>> {
+    fn without_totals<'a>(&self, parts: &[&'a Part<'a>]) -> Option<&'a Part<'a>> {
         let labels = self.labels();
         let place = |part: &'a Part<'a>| (&part.group.labels, Vec::from_iter(labels.iter().map(|it| part.label(it))));
-        let counted = BTreeSet::from_iter(parts.iter().filter(|part| part.events.total > 0.0).map(place));
-        parts.iter().find(|part| !counted.contains(&place(part)))
+        let counted = BTreeSet::from_iter(parts.iter().copied().filter(|part| part.events.total > 0.0).map(place));
+        parts.iter().copied().find(|part| !counted.contains(&place(part)))
     }
 
     /// Like is compared with like, such as a route or an environment with itself. A label that picks the sides or names
@@ -157,7 +163,7 @@ impl Sides {
         own.intersection(&others).chain(of_traffic).map(|(label, _)| *label).collect()
     }
 
-    fn values_seen(&self, parts: &[Part<'_>]) -> String {
+    fn values_seen(&self, parts: &[&Part<'_>]) -> String {
         let of_label = |label: &str| {
             let values = BTreeSet::from_iter(parts.iter().filter_map(|part| part.label(label)));
             match values.is_empty() {
@@ -236,12 +242,9 @@ fn strata(sides: &[Vec<&Part<'_>>; 2], splitting: &BTreeSet<&String>) -> BTreeMa
     strata.into_iter().map(|(key, [canary, baseline])| (key, Stratum { canary, baseline })).collect()
 }
 
-/// What a pod did before it died was never reported.
-fn stopped_senders(canary: &[&Part<'_>]) -> Option<String> {
-    let all = BTreeSet::from_iter(canary.iter().filter_map(|part| part.sender));
-    let reporting = BTreeSet::from_iter(canary.iter().filter(|part| part.is_reporting).filter_map(|part| part.sender));
-    let (stopped, names) = (all.len() - reporting.len(), all.difference(&reporting).map(ToString::to_string));
-    (stopped > 0).then(|| format!("{stopped} of its {} senders stopped reporting: {}", all.len(), some_of(names)))
+fn stopped_senders<'a>(parts: impl Iterator<Item = &'a Part<'a>> + Clone) -> BTreeSet<&'a str> {
+    let reporting = BTreeSet::from_iter(parts.clone().filter(|part| part.is_reporting).filter_map(|part| part.sender));
+    parts.filter_map(|part| part.sender).filter(|sender| !reporting.contains(sender)).collect()
 }
 
 fn some_of(mut names: impl Iterator<Item = String>) -> String {

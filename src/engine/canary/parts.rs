@@ -43,7 +43,7 @@ pub fn counts_by_series(compiled: &CompiledObjective) -> bool {
     compiled.source == Source::Samples && !compiled.has_two_sides
 }
 
-/// Those that have had events, outside quiet environments. `index` is the objective's.
+/// Those outside quiet environments. `index` is the objective's.
 pub fn of<'a>(
     (index, compiled, state): (usize, &CompiledObjective, &'a ObjectiveState),
     registry: &'a Registry,
@@ -72,7 +72,7 @@ pub fn of<'a>(
             Part { group, series: None, sender: None, events, weight: 1.0, is_reporting }
         }))
     };
-    parts.retain(|part| !part.events.is_empty() && !part.group.is_quiet);
+    parts.retain(|part| !part.group.is_quiet);
     parts
 }
 
