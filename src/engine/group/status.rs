@@ -1,7 +1,7 @@
 //! A group as the status and the history show it.
 
 use super::Group;
-use crate::engine::aggregate;
+use crate::engine::aggregate::{self, InsufficientReason};
 use crate::engine::budget::QUARTER_HOUR;
 use crate::engine::clock::EngineClock;
 use crate::engine::evidence::loss::LossCause;
@@ -114,6 +114,15 @@ impl Group {
         let value = self.verdict.measured().map(|it| [it.estimate.value, it.estimate.low.at, it.estimate.high.at]);
         let budget =
             self.budget_status(objective, clock).filter(|it| it.total_events > 0.0).and_then(|it| it.remaining);
+        // The history pools the groups' events, so a busy group would hide a thin one that keeps failing.
+        let is_failing = self.parent.is_some()
+            && self
+                .verdict
+                .measured()
+                .is_some_and(|it| matches!(it.insufficient, Some(InsufficientReason::Samples(_))))
+            && self.verdict.observed.misses_target == Some(true)
+            && budget.is_none_or(|left| left < 0.0);
+        let state = if is_failing { state.max(State::Warning) } else { state };
         let Some(point) = points.iter_mut().find(|point| point.time.is_none() && point.key.environment == environment)
         else {
             points.push(HistoryPoint { key: key(), time: None, state, value, events, budget });
@@ -123,7 +132,8 @@ impl Group {
             |[new, ..]: [f64; 3]| point.value.is_none_or(|[old, ..]| aggregate::worse(objective, old, new) != old);
         point.value = value.filter(|value| is_worse(*value)).or(point.value);
         point.budget = budget.into_iter().chain(point.budget).reduce(f64::min);
-        point.state = point.state.max(state);
+        let has_verdict = |state| !matches!(state, State::InsufficientData | State::NoData);
+        point.state = std::cmp::max_by_key(point.state, state, |it| (has_verdict(*it), *it));
         point.events += events;
     }
 }
