@@ -122,6 +122,7 @@ pub fn failure(gate: &Gate) -> Option<String> {
         GateOutcome::Met => None,
         GateOutcome::Missed => Some(format!("missed its target, first{when}")),
         GateOutcome::Undecided => Some(format!("could not be decided, first{when}")),
+        GateOutcome::NoVerdict if gate.incomplete => Some("has no verdict, because data was lost".to_owned()),
         GateOutcome::NoVerdict => Some("never had enough data for a verdict".to_owned()),
     }
 }

@@ -14,8 +14,9 @@ use crate::engine::window::units::snap;
 use crate::objective::{Combine, EXPORTER_LABELS};
 use crate::telemetry::Labels;
 
+type Digests<'a> = &'a [(u64, u64)];
 /// A gauge's labels, and its value.
-pub type Operand<'a> = (&'a [(u64, u64)], f64);
+pub type Operand<'a> = (Digests<'a>, f64);
 
 /// The gauges of one group.
 pub struct Operands<'a> {
@@ -43,7 +44,7 @@ impl<'a> Operands<'a> {
     }
 
     /// Each dividend that has divisors, by its labels. Those that share the most labels with it are taken.
-    pub fn pairs(&self) -> BTreeMap<&'a [(u64, u64)], (f64, Vec<Operand<'a>>)> {
+    pub fn pairs(&self) -> BTreeMap<Digests<'a>, (f64, Vec<Operand<'a>>)> {
         let ignored = self.labels_of_exporters();
         let [dividends, divisors] = [&self.dividends, &self.divisors].map(|all| by_label_names(all, &ignored));
         let mut found = BTreeMap::<_, (f64, usize, Vec<_>)>::new();
@@ -90,7 +91,7 @@ pub fn is_within(group: &Labels, wider: &Labels) -> bool {
         && wider.iter().all(|(label, value)| group.get(label) == Some(value))
 }
 
-type ByLabels<'a> = HashMap<&'a [(u64, u64)], f64>;
+type ByLabels<'a> = HashMap<Digests<'a>, f64>;
 
 /// Gauges with the same labels differ only in what their selector picks, as two states do, and are added up.
 fn by_label_names<'a>(all: &[Operand<'a>], ignored: &[u64]) -> BTreeMap<BTreeSet<u64>, ByLabels<'a>> {

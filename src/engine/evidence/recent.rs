@@ -39,24 +39,34 @@ impl Default for Recent {
 
 impl Recent {
     #[inline]
-    pub fn add(&mut self, events: EventCounts, now: Time, window: Duration) {
-        let (thirds, doubts) = self.parts();
-        if now.nanos() >= thirds.next.get() {
-            thirds.move_on(doubts, now, window);
-        }
-        thirds.counts[0][0] += events.total as f32;
-        thirds.counts[0][1] += events.bad as f32;
+    pub fn add(&mut self, events: EventCounts, time: Time, window: Duration) {
+        let Some(third) = self.third_of(time, window) else { return };
+        let counts = &mut self.parts().0.counts[third];
+        counts[0] += events.total as f32;
+        counts[1] += events.bad as f32;
         if events.least_bad < events.most_bad {
-            let doubt = self.newest_doubt();
+            let doubt = self.doubt(third);
             doubt.fewer += (events.bad - events.least_bad) as f32;
             doubt.more += (events.most_bad - events.bad) as f32;
         }
     }
 
-    pub fn note_weight(&mut self, weight: f64, now: Time, window: Duration) {
-        self.add(EventCounts::default(), now, window);
-        let doubt = self.newest_doubt();
+    pub fn note_weight(&mut self, weight: f64, time: Time, window: Duration) {
+        let Some(third) = self.third_of(time, window) else { return };
+        let doubt = self.doubt(third);
         doubt.weight = doubt.weight.max(weight as f32);
+    }
+
+    /// `None` if it is no longer kept.
+    #[inline]
+    fn third_of(&mut self, time: Time, window: Duration) -> Option<usize> {
+        let (thirds, doubts) = self.parts();
+        if time.nanos() >= thirds.next.get() {
+            thirds.move_on(doubts, time, window);
+        }
+        let age = thirds.next.get().abs_diff(time.nanos()).saturating_sub(1);
+        let third = (window.as_nanos() as u64 / 3).max(1);
+        if age < third { Some(0) } else { Some((age / third) as usize).filter(|it| *it < thirds.counts.len()) }
     }
 
     /// Their sum, and the most that one of them stands for.
@@ -83,11 +93,11 @@ impl Recent {
         }
     }
 
-    fn newest_doubt(&mut self) -> &mut Doubt {
+    fn doubt(&mut self, third: usize) -> &mut Doubt {
         if let Self::Exact(thirds) = *self {
             *self = Self::Doubtful(Box::new((thirds, Default::default())));
         }
-        &mut self.parts().1[0]
+        &mut self.parts().1[third]
     }
 }
 
