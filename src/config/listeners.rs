@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -20,6 +20,13 @@ pub struct Statsd {
     pub listen: String,
     /// Lets it be off loopback, and opens nothing else.
     pub allow_anonymous: bool,
+}
+
+impl Statsd {
+    /// `statsd:` with nothing after it asks for the port too.
+    pub(super) fn even_if_bare<'de, D: Deserializer<'de>>(section: D) -> Result<Option<Self>, D::Error> {
+        Ok(Some(Option::deserialize(section)?.unwrap_or_default()))
+    }
 }
 
 impl Default for Statsd {

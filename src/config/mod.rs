@@ -94,6 +94,7 @@ struct SettingsFile {
     listen: Option<String>,
     grpc_listen: Option<String>,
     /// Opens a UDP port for StatsD.
+    #[serde(deserialize_with = "Statsd::even_if_bare")]
     statsd: Option<Statsd>,
     /// Where alerts link back to.
     external_url: Option<HttpUrl>,

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
+use super::otlp::LOG_RECORDS;
 use super::unit::Unit;
 use super::{Bucket, Kind, Protocol, SeriesId, k6, name, statsd};
 
@@ -65,13 +66,21 @@ impl Series {
     ) -> Self {
         let mut labels = Labels::new();
         let mut tags = Vec::new();
-        for level in levels {
+        let is_log = Self::is_log_record(name, kind, protocol);
+        for (depth, level) in levels.into_iter().enumerate() {
+            let has_environment = environment_in(&labels).is_some();
             for (label, value) in normalize_labels(level) {
                 if TAG_LABELS.contains(&label.as_str()) {
                     tags.extend(Self::keys_in(&value));
                 }
+                // A record may speak of any service or environment, and its resource says which one it is from.
+                let renames_its_sender = is_log
+                    && depth == 2
+                    && (has_environment && ENVIRONMENT_LABELS.contains(&label.as_str())
+                        || label.starts_with("service_") && labels.contains_key(&label));
                 // A target's or push path's labels win, as in Prometheus; otherwise the innermost level does.
                 match (protocol, labels.contains_key(&label)) {
+                    _ if renames_its_sender => labels.insert(format!("exported_{label}"), value),
                     (Protocol::Scrape, true) => labels.insert(format!("exported_{label}"), value),
                     (Protocol::Push, true) => None,
                     _ => labels.insert(label, value),
@@ -109,6 +118,10 @@ impl Series {
         k6::recognise(&mut series, sent_name);
         statsd::recognise(&mut series);
         series
+    }
+
+    pub(super) fn is_log_record(name: &str, kind: Kind, protocol: Protocol) -> bool {
+        protocol == Protocol::Otlp && kind.is_events() && name == LOG_RECORDS
     }
 
     /// The requirement keys in a tag's value, which may be a JSON array, or joined from a tag that was repeated.
@@ -163,7 +176,11 @@ impl Series {
 
     /// The declared unit, or else the one in the name.
     pub fn unit(&self) -> Option<Unit> {
-        Unit::declared(&self.declared_unit).or(name::stem(&self.name).1).or_else(|| Some(self.maximum_of()?.1))
+        // No client times in minutes or days, so those in a timer's name say what it is about, as in `last_7_days`.
+        let is_timer = self.protocol == Protocol::Statsd && self.usual_time_unit.is_some();
+        let named = || name::stem(&self.name).1.or_else(|| Some(self.maximum_of()?.1));
+        Unit::declared(&self.declared_unit)
+            .or_else(|| named().filter(|it| !(is_timer && it.length() > Unit::SECONDS.length())))
     }
 
     /// Another stem that it goes by: without a declared unit that ends its name, or `x_max` for `x_seconds_max`.
@@ -198,6 +215,7 @@ impl Series {
             || self.label("host_name").is_some_and(is_made_up);
         match label {
             "instance" if self.protocol == Protocol::Otlp => false,
+            "severity" if self.kind.is_events() => false,
             "instance" => !is_in_container || self.labels[label].parse::<SocketAddr>().is_err(),
             _ if label.ends_with("version")
                 || starts(label, &["service_instance", "process_", "telemetry_", "os_"]) =>

@@ -20,14 +20,21 @@ fn record(second: u32, severity: u32) -> Value {
 }
 
 fn export(records: impl IntoIterator<Item = Value>) -> String {
+    export_from(("service.name", "app"), records)
+}
+
+fn export_from((key, value): (&str, &str), records: impl IntoIterator<Item = Value>) -> String {
     let scope = json!({"logRecords": Vec::from_iter(records)});
-    json!({"resourceLogs": [{"resource": {"attributes": [attribute("service.name", "app")]}, "scopeLogs": [scope]}]})
-        .to_string()
+    json!({"resourceLogs": [{"resource": {"attributes": [attribute(key, value)]}, "scopeLogs": [scope]}]}).to_string()
 }
 
 fn decoded(second: u32, records: impl IntoIterator<Item = Value>) -> Batch {
+    read(second, export(records))
+}
+
+fn read(second: u32, json: impl AsRef<[u8]>) -> Batch {
     let options = LogOptions { arrival: Some(at(second.into())), is_unwanted: false };
-    decode_logs(export(records).as_bytes(), Encoding::Json, options).unwrap()
+    decode_logs(json.as_ref(), Encoding::Json, options).unwrap()
 }
 
 fn label_of(record: Value, label: &str) -> Option<String> {
@@ -214,4 +221,89 @@ fn an_attribute_that_is_no_number_is_lost_data_and_one_that_is_absent_is_named()
     let mut sim = Sim::fed("login_p95 < 500 ms", "select: log_records");
     assert!(sim.deliver(10, &decoded(10, [record(10, 9)])).row().notes.concat().contains("under `attribute`"));
     assert_refused("logins < 5 logins", "select: log_records, attribute: took, aggregate: count", "counts events");
+}
+
+#[test]
+fn a_sender_that_logs_in_bursts_holds_back_no_page_and_makes_none() {
+    // Each burst is 200 records. With them, 10 and 2.5 percent of the other's errors leave 94 and 98.5 percent.
+    for (burst_seconds, errors_every, paged_by) in [(1, 5, 1050), (1, 20, 1290), (20, 5, 1050)] {
+        let mut sim = Sim::with("ok >= 99 percent", ERRORS, "");
+        for second in 0..1300_u32 {
+            if second % 5 == 0 {
+                let is_bad = |index| index == 0 && second >= 900 && second % errors_every == 0;
+                let records = (0..10).map(|index| record(second, if is_bad(index) { 17 } else { 9 }));
+                sim.deliver(second, &decoded(second, records));
+            }
+            if second % 120 < burst_seconds {
+                let burst =
+                    export_from(("service.name", "cron"), vec![record(second, 9); 200 / burst_seconds as usize]);
+                sim.deliver(second, &read(second, burst));
+            }
+        }
+        let alerts = sim.alerts();
+        let paged_at = alerts.iter().find(|(_, alert)| *alert == "critical").map(|(second, _)| *second);
+        assert!(paged_at.is_some_and(|it| (900..paged_by).contains(&it)), "{burst_seconds} {errors_every}: {alerts:?}");
+    }
+}
+
+#[test]
+fn each_run_of_a_job_replaces_the_time_that_the_last_one_logged() {
+    let mut sim = Sim::fed("backup_age < 90 minutes", "select: log_records, attribute: ts, aggregate: age");
+    for second in (0..4).map(|run| run * 3600) {
+        let records = [timed(second, "ts", EPOCH + i64::from(second))];
+        sim.deliver(second, &read(second, export_from(("service.instance.id", &second.to_string()), records)));
+    }
+    assert_eq!(sim.run_to(16_300).alerts(), [(16_200, "critical")]);
+}
+
+#[test]
+fn in_json_a_body_costs_nothing_and_a_damaged_record_only_itself() {
+    let with = |secret: &[u8], record: Value| {
+        let request = export([record, self::record(1, 17)]);
+        let (before, after) = request.split_once("\"a secret\"").unwrap();
+        read(1, [before.as_bytes(), secret, after.as_bytes()].concat())
+    };
+    for body in [&br#""cut \ud83d""#[..], b"\"\xff\"", b"5", b"{}"] {
+        let row = Sim::fed("lines < 9 records", "select: log_records").deliver(1, &with(body, record(1, 9))).row();
+        assert_eq!((row.value, row.certain), (Some(2.0), true));
+    }
+    let damaged = json!({"severityNumber": 17, "attributes": [attribute("path", "a secret"), attribute("kind", "a")]});
+    let batch = with(br#""cut \ud83d""#, damaged);
+    assert_eq!(Vec::from_iter(batch.sample(0).unwrap().labels()), [("kind", "a"), ("severity", "error")]);
+    let row = Sim::fed("lines < 9 records", "select: log_records").deliver(1, &batch).row();
+    assert_eq!((row.value, row.certain), (Some(1.0), false));
+
+    let wrong = br#"{"resourceLogs": [{"scopeLogs": [{"logRecords": "a secret"}]}]}"#;
+    let error = decode_logs(wrong, Encoding::Json, LogOptions::default()).unwrap_err().0;
+    assert!(error.contains("line 1") && !error.contains("secret"), "{error}");
+    let in_snake_case = r#"{"resource_logs": [{"resource": null, "scope_logs": [{}, {"log_records": [{}]}]}]}"#;
+    assert_eq!([in_snake_case, "{}"].map(|it| read(1, it).len()), [1, 0]);
+}
+
+#[test]
+fn a_series_keeps_only_the_attributes_that_decide_something_or_may_be_shared() {
+    let settings = EngineSettings { suspect_labels: vec!["route".into()], ..EngineSettings::default() };
+    let mut sim = Sim::load(&file(&[metric("ok >= 99 percent", ERRORS)], ""), settings).saved();
+    let mut sent = record(1, 17);
+    let secrets = ["exception.stacktrace", "log.record.original", "user_id"].map(|it| attribute(it, "a secret"));
+    sent["attributes"] = json!([&secrets[..], &[attribute("route", "/a")]].concat());
+    let batch = decoded(1, [sent]);
+    let expected = r#"log_records{job="app",route="/a",service_name="app",severity="error"}"#;
+    assert_eq!(sim.deliver(1, &batch).diagnosis().matched[0].series, expected);
+    assert_eq!(sim.crash_until(2).diagnosis().matched[0].series, expected);
+    let example = batch.sample(0).unwrap().example(&MetadataCache::default());
+    assert_eq!(["user_id", "severity"].map(|it| example.label(it)), [Some("…"), Some("error")]);
+}
+
+#[test]
+fn a_record_does_not_rename_its_sender_and_loses_no_attribute() {
+    for (resource, own) in [("env", "env"), ("env", "environment"), ("service.name", "service.name")] {
+        let batch = read(1, export_from((resource, "production"), [timed(1, own, "test")]));
+        let series = batch.sample(0).unwrap().describe(&MetadataCache::default());
+        assert_eq!(series.environment().or(series.label("job")), Some("production"));
+        assert_eq!(series.label(&format!("exported_{}", own.replace('.', "_"))), Some("test"));
+    }
+    assert_eq!(label_of(timed(1, "env", "test"), "env").unwrap(), "test");
+    let mut sim = Sim::fed("lines < 9 records", "select: 'log_records{exported_severity=\"high\"}'");
+    assert_eq!(sim.deliver(1, &decoded(1, [timed(1, "severity", "high"), record(1, 9)])).value(), Some(1.0));
 }

@@ -2,6 +2,7 @@
 
 use std::net::UdpSocket;
 
+use homeostat::config::{Config, Overrides, Statsd};
 use homeostat::engine::{Alert, State};
 use homeostat::telemetry::statsd::{self, Decoder, LineOutcome};
 use homeostat::telemetry::{Batch, MetadataCache, Protocol, Value};
@@ -11,6 +12,7 @@ use crate::properties::{nearest_rank, seeded};
 use crate::support::*;
 
 const ANY_PORT: &str = "statsd: {listen: '127.0.0.1:0'}";
+const TWO_COUNTERS: [&str; 2] = ["select: calls, good: successes", "select: successes, divide_by: calls"];
 
 fn decoded(decoder: &mut Decoder, second: u32, text: impl AsRef<[u8]>) -> Batch {
     let mut batch = Batch::new(Protocol::Statsd);
@@ -137,9 +139,13 @@ proptest! {
 
 #[test]
 fn a_timer_is_in_milliseconds_unless_its_name_or_the_requirement_says_otherwise() {
-    for (line, more, expected) in
-        [("t:2|ms", "", 2.0), ("t.seconds:2|ms", "", 2000.0), ("t:2|ms", "telemetry: {unit: seconds}", 2000.0)]
-    {
+    for (line, more, expected) in [
+        ("t:2|ms", "", 2.0),
+        ("t.seconds:2|ms", "", 2000.0),
+        ("t:2|ms", "telemetry: {unit: seconds}", 2000.0),
+        ("t.last_7_days:2|ms", "telemetry: {select: t_last_7_days}", 2.0),
+        ("t.days:2|ms", "telemetry: {unit: seconds}", 2000.0),
+    ] {
         assert_eq!(send(&mut Sim::with("t_max < 9 ms", more, ""), 1, &format!("{line}|#KEY")).value(), Some(expected));
     }
     assert_eq!(send(&mut Sim::of("t_max < 9 seconds"), 1, "t:250|ms|#KEY").value(), Some(0.25));
@@ -229,13 +235,87 @@ fn a_rate_that_is_too_low_only_warns_unless_it_is_trusted() {
 
 #[test]
 fn random_loss_between_two_counters_pages_nobody_but_an_outage_does() {
-    let mut random = fastrand::Rng::with_seed(7);
-    let mut sim = Sim::with("ok >= 99.9 percent", "telemetry: {select: calls, good: successes}", "");
-    for second in 1..=2000 {
-        let successes = if second > 1800 { 5 } else { 10 };
-        let lines = [["calls:1|c\n"].repeat(10), ["successes:1|c\n"].repeat(successes)].concat();
-        send(&mut sim, second, &String::from_iter(lines.into_iter().filter(|_| random.f64() > 0.2)));
-        assert!(second > 1800 || !has_paged(&sim), "{:?}", sim.row());
+    for telemetry in TWO_COUNTERS {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut sim = Sim::fed("ok >= 99.9 percent", telemetry);
+        for second in 1..=2000 {
+            let successes = if second > 1800 { 5 } else { 10 };
+            let lines = [["calls:1|c\n"].repeat(10), ["successes:1|c\n"].repeat(successes)].concat();
+            send(&mut sim, second, &String::from_iter(lines.into_iter().filter(|_| random.f64() > 0.2)));
+            assert!(second > 1800 || !has_paged(&sim), "{:?}", sim.row());
+        }
+        assert!(has_paged(&sim));
+    }
+}
+
+#[test]
+fn sampling_two_counters_pages_nobody_but_an_outage_does() {
+    for (telemetry, rates) in TWO_COUNTERS.into_iter().flat_map(|it| [(it, [0.1, 0.1]), (it, [1.0, 0.02])]) {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut sim = Sim::fed("ok >= 99 percent", telemetry);
+        for second in 1..=1500 {
+            let mut sampled = |name, count, rate: f64| {
+                format!("{name}:1|c|@{rate}\n").repeat((0..count).filter(|_| random.f64() < rate).count())
+            };
+            let successes = if second > 1200 { 20 } else { 50 };
+            send(&mut sim, second, &(sampled("calls", 50, rates[0]) + &sampled("successes", successes, rates[1])));
+            assert!(second > 1200 || !has_paged(&sim), "{:?}", sim.row());
+            assert!(second < 10 || sim.state() != State::NoData, "{:?}", sim.row());
+        }
+        assert!(has_paged(&sim));
+    }
+}
+
+#[test]
+fn a_small_quotient_has_a_small_margin_and_a_share_by_labels_has_none() {
+    for (telemetry, errors) in
+        [("select: errors, divide_by: calls", 130), ("select: 'calls{bad=\"true\"}', divide_by: calls", 101)]
+    {
+        let mut sim = Sim::fed("failed < 1 percent", telemetry);
+        let lines = format!("calls:{}|c\ncalls:{errors}|c|#bad\nerrors:{errors}|c", 10_000 - errors);
+        for second in (100..=900).step_by(100) {
+            send(&mut sim, second, &lines);
+        }
+        assert!(has_paged(&sim), "{:?}", sim.row());
+    }
+}
+
+#[test]
+fn each_run_of_a_job_replaces_the_time_that_the_last_one_sent() {
+    for process in ["c:", "#service:backup,version:"] {
+        let mut sim = Sim::fed("backup_age < 90 minutes", "select: done, aggregate: age");
+        for second in (0..4).map(|run| run * 3600) {
+            send(&mut sim, second, &format!("done:{}|g|{process}{second}", EPOCH + i64::from(second)));
+        }
+        assert_eq!(sim.run_to(16_300).alerts(), [(16_200, "critical")]);
+    }
+}
+
+#[test]
+fn a_summed_gauge_is_doubt_while_it_is_silent_beside_a_new_one() {
+    for process in ["c:", "#service:shop,version:", "#service:shop,host:"] {
+        for old_goes_on in [false, true] {
+            let mut sim = Sim::fed("depth < 100 jobs", "select: depth, combine: sum");
+            for second in (10..=700).step_by(10) {
+                let old = format!("depth:60|g|{process}1\n").repeat(usize::from(second < 300 || old_goes_on));
+                send(&mut sim, second, &old);
+                send(&mut sim, second + 1, &format!("depth:60|g|{process}2\n").repeat(usize::from(second >= 300)));
+                assert_eq!(has_paged(sim.run_to(second + 5)), old_goes_on && second > 300, "{second}: {:?}", sim.row());
+            }
+        }
+    }
+}
+
+#[test]
+fn a_stray_old_timestamp_holds_back_no_page() {
+    let mut sim = Sim::fed("t_p95 < 500 ms", "select: t, window: 20s");
+    for second in 1..=10 {
+        let lines = match second {
+            1 => "t:900|ms\n".repeat(50) + &format!("t:5|ms|T{}", EPOCH - 3600),
+            5 => format!("other:5|ms|T{}", EPOCH - 3596),
+            _ => "other:1|c".to_owned(),
+        };
+        send(&mut sim, second, &lines);
     }
     assert!(has_paged(&sim));
 }
@@ -312,5 +392,15 @@ fn a_port_off_loopback_or_in_use_is_refused() {
     ] {
         workspace.write("homeostat.yml", format!("statsd: {{listen: '{listen}'}}"));
         workspace.refuses("run --listen 127.0.0.1:0 --grpc-listen 127.0.0.1:0", cause);
+    }
+}
+
+#[test]
+fn a_bare_section_asks_for_the_usual_port() {
+    let workspace = Workspace::holding("");
+    for (settings, expected) in [("statsd:\n", Some(Statsd::default())), ("{}", None)] {
+        workspace.write("homeostat.yml", settings);
+        let overrides = Overrides { config: Some(workspace.path("homeostat.yml")), ..Overrides::default() };
+        assert_eq!(Config::load(overrides).unwrap().statsd, expected);
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::context::{EvalContext, Step};
 use super::derived::DerivedGauges;
@@ -34,6 +34,8 @@ pub struct SampleData {
     has_observed_series: bool,
     pub has_counted_series: bool,
     pub has_marked_series: bool,
+    /// Whether some marked events are not also counted, by the same points, among all events.
+    pub has_separate_marked_series: bool,
     /// Once it has a series without a unit: whether all values so far have lain between 0 and 1.
     has_only_fractions: Option<bool>,
     /// While its gauges wait for a type, which may say that they are counters.
@@ -53,6 +55,7 @@ impl SampleData {
             has_observed_series: false,
             has_counted_series: false,
             has_marked_series: false,
+            has_separate_marked_series: false,
             has_only_fractions: None,
             untyped: None,
             target: None,
@@ -76,6 +79,7 @@ impl SampleData {
                 self.has_counted_series = true;
                 if contribution.marked.is_some() {
                     self.has_marked_series = true;
+                    self.has_separate_marked_series |= contribution.total.is_none();
                     self.timeline.expect_dividend();
                 }
             }
@@ -215,7 +219,7 @@ impl SampleData {
             None => self.aggregate_over(compiled, span.clone(), compiled.objective().min_samples, buffers),
         };
         self.cached = Some((oldest, from_slices));
-        let gauges = self.gauges(compiled, &span, context, false);
+        let gauges = self.gauges(compiled, &span, context, None);
         if self.may_be_fractions(compiled) {
             let slices = self.timeline.window.over(span.clone()).iter().map(|slice| slice.extremes);
             let extremes = slices.fold(Extremes::default(), Extremes::merge);
@@ -227,6 +231,10 @@ impl SampleData {
         }
         let from_slices = match &gauges.observations {
             Some(summarised) => self.aggregate_with(compiled, &span, [summarised.clone()], buffers),
+            None if from_slices == Aggregated::NoValue(NoValueReason::MoreMarkedThanTotal) => {
+                let missing = self.totals_missing_by_chance(compiled, &span);
+                self.aggregate_with(compiled, &span, missing, buffers)
+            }
             None => from_slices,
         };
         self.untyped.take_if(|it| it.is_over(self.timeline.usual_silence().unwrap_or_default(), context.now));
@@ -264,20 +272,21 @@ impl SampleData {
         }
     }
 
-    /// `with_lapsed` is for the second reading.
+    /// `ended` makes it the second reading, which leaves those out and takes the ones that have lapsed.
     fn gauges(
         &mut self,
         compiled: &CompiledObjective,
         span: &Range<Time>,
         context: &EvalContext<'_>,
-        with_lapsed: bool,
+        ended: Option<&HashSet<StreamSlot>>,
     ) -> Gauges {
         if self.cross_series.is_none() {
             return Gauges::default();
         }
-        let gauges = self.timeline.gauges(span.clone(), context.senders).filter(|(_, is_seen)| *is_seen || with_lapsed);
+        let gauges = self.timeline.gauges(span.clone(), context.senders);
+        let gauges = gauges.filter(|((slot, _), is_seen)| ended.map_or(*is_seen, |it| !it.contains(slot)));
         let gauges = gauges.map(|(gauge, _)| gauge).collect();
-        self.timeline.sort_gauges(gauges, span, compiled.objective(), with_lapsed)
+        self.timeline.sort_gauges(gauges, span, compiled.objective(), ended.is_some())
     }
 
     fn aggregate_with(
@@ -310,14 +319,18 @@ impl SampleData {
         let span = step.time - compiled.window..step.time;
         let fill = self.timeline.unreported(&span, compiled, context.senders);
         let are_all_seen = || self.timeline.gauges(span.clone(), context.senders).all(|(_, is_seen)| is_seen);
-        if self.is_silent(compiled, context) || (fill.is_none() && are_all_seen()) {
+        let predecessors = match compiled.aggregate.is_derived() {
+            true => HashSet::new(),
+            false => self.timeline.silent_predecessors(context.now),
+        };
+        if self.is_silent(compiled, context) || (fill.is_none() && are_all_seen() && predecessors.is_empty()) {
             return None;
         }
         if compiled.aggregate.is_derived() {
             let filled = self.aggregate_derived(compiled, step, context, Some(Vec::from_iter(fill)), buffers);
             return Some((filled, EventCounts::default()));
         }
-        let gauges = self.gauges(compiled, &span, context, true);
+        let gauges = self.gauges(compiled, &span, context, Some(&predecessors));
         let events = fill.as_ref().map(|fill| fill.unbooked).unwrap_or_default();
         let from_slices =
             self.aggregate_with(compiled, &span, fill.into_iter().chain(gauges.observations.clone()), buffers);
@@ -459,4 +472,4 @@ impl SampleData {
     }
 }
 
-saved_struct!(SampleData: timeline, series, cross_series, has_observed_series, has_counted_series, has_marked_series, has_only_fractions, untyped; target, cached);
+saved_struct!(SampleData: timeline, series, cross_series, has_observed_series, has_counted_series, has_marked_series, has_separate_marked_series, has_only_fractions, untyped; target, cached);

@@ -9,6 +9,7 @@ use serde_json::json;
 use smallvec::SmallVec;
 
 use super::appender::Appender;
+use super::appender::events::Counted;
 use super::outcome::SampleOutcome;
 use crate::engine::evidence::loss::LossCause;
 use crate::engine::evidence::recent::Recent;
@@ -20,7 +21,7 @@ use crate::engine::types::DropReason;
 use crate::engine::watermark::progress::{Cadence, Progress};
 use crate::engine::watermark::stream::Framing;
 use crate::engine::watermark::{StreamKey, StreamSlot};
-use crate::objective::{Contribution, CrossSeries, Measure, Mismatch, NoData, SeriesRole};
+use crate::objective::{Aggregate, Contribution, CrossSeries, Measure, Mismatch, NoData, SeriesRole};
 use crate::telemetry::unit::Scale;
 use crate::telemetry::{Protocol, REPLICA_LABELS, Series, SeriesId};
 
@@ -146,8 +147,9 @@ impl Appender<'_> {
             let Some((group, slot)) = state.connect(compiled, &matched, is_quiet, key, progress, self.now) else {
                 continue;
             };
-            if objective.aggregate.is_derived()
+            if (objective.aggregate.is_derived() || series.protocol == Protocol::Statsd)
                 && let (SeriesRole::Latest(_), Some(samples)) = (matched.role, state.samples(group))
+                && (objective.aggregate.is_derived() || samples.is_combined(objective))
             {
                 samples.timeline.enrol(slot, objective, (series, matched.sides), self.now);
             }
@@ -191,6 +193,23 @@ impl Appender<'_> {
                 let window = self.plan.objectives()[index].window;
                 self.objectives[index].note_loss(&matched.group, LossCause::Refused, window, Duration::ZERO, self.now);
             }
+        }
+    }
+
+    /// Follows a sampled line. Where it is on just one side of a share, chance moves that share.
+    pub fn note_sample_rate(&mut self, binding: &GroupBinding, Counted { value, weight, is_amount, .. }: Counted) {
+        let SeriesRole::Events(Contribution { marked, total, .. }) = binding.role else { return };
+        let compiled = self.compiled(binding);
+        if (compiled.has_two_sides || compiled.aggregate == Aggregate::Quotient)
+            && let Some(samples) = self.objectives[binding.objective].samples(binding.group)
+        {
+            let variance = |measure: Option<Measure>| match measure {
+                None => 0.0,
+                Some(it) if is_amount || it == Measure::Amount => binding.scale.roughly(value).powi(2),
+                Some(_) => 1.0,
+            };
+            let each = [marked, total].map(|it| (variance(it) * weight * (weight - 1.0)).min(f32::MAX.into()));
+            samples.timeline.add_variance(self.placed.0, each);
         }
     }
 

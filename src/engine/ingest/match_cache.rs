@@ -10,7 +10,7 @@ use super::outcome::SampleOutcome;
 use super::registry::Registry;
 use super::series_index::{Generation, SeriesRef};
 use crate::engine::plan::{Plan, Prefilter};
-use crate::telemetry::{NameId, Sample, Series, SeriesId, SharedKey, name};
+use crate::telemetry::{NameId, Sample, Series, SeriesId, SharedKey};
 
 /// The size of each cache.
 const REMEMBERED: usize = 1 << 16;
@@ -56,25 +56,29 @@ impl MatchCache {
 }
 
 impl Registry {
-    /// Events are kept apart by the labels that may be named as suspects, and one of those may have no end of values.
-    /// So once an objective has a tenth of its series, a new event keeps only those of its own labels that decide something.
-    pub(super) fn fold_if_crowded(
-        &mut self,
-        mut series: Series,
-        sample: Sample<'_>,
-        appender: &Appender<'_>,
-    ) -> Series {
+    /// Leaves out those of an event's own labels that must not be kept.
+    ///
+    /// A log record's are its content, and those of an event that gives a time would tell one run of a job from the next.
+    /// So these keep only the labels that decide something or may be named as suspects. One of the latter may have no
+    /// end of values, so once an objective has a tenth of its series, any new event keeps only the former.
+    pub(super) fn fold_if_crowded(&mut self, series: Series, sample: Sample<'_>, appender: &Appender<'_>) -> Series {
+        if !series.kind.is_events() {
+            return series;
+        }
         let plan = appender.plan;
         let most = plan.settings().limits.series_per_objective / 10;
-        if series.kind.is_events()
-            && plan.bind(&series).any(|(index, bound)| bound.is_ok() && appender.objectives[index].series >= most)
-            && self.find(appender.digest_of_bindings(&series).and(sample.sender().digest())).is_none()
-        {
-            for (label, _) in sample.labels().filter(|(label, _)| plan.looks_at(label) == [false, true]) {
-                series.labels.remove(&name::normalize_label(label));
-            }
+        let fed = Vec::from_iter(plan.bind(&series).filter(|(_, bound)| bound.is_ok()).map(|(index, _)| index));
+        let is_crowded = fed.iter().any(|index| appender.objectives[*index].series >= most)
+            && self.find(appender.digest_of_bindings(&series).and(sample.sender().digest())).is_none();
+        let keeps_others =
+            !sample.is_log_record() && !fed.iter().any(|index| plan.objectives()[*index].aggregate.reads_unix_time());
+        if keeps_others && !is_crowded {
+            return series;
         }
-        series
+        sample.describe_with(&self.declarations, |label, value| {
+            let [decides, may_be_suspected] = plan.looks_at(label);
+            (decides || if may_be_suspected { !is_crowded } else { keeps_others }).then_some(value)
+        })
     }
 }
 

@@ -14,7 +14,7 @@ use crate::telemetry::{Protocol, SERVICE_LABELS, Series, SeriesId, Time};
 use crate::text::printable;
 
 /// In a rollout, how long a new sender may run beside the one that it replaces.
-const LONGEST_OVERLAP: Duration = Duration::from_secs(120);
+pub const LONGEST_OVERLAP: Duration = Duration::from_secs(120);
 const USUAL_EXPORT_INTERVAL: Duration = Duration::from_secs(60);
 const MAX_NAME_BYTES: usize = 120;
 

@@ -109,6 +109,7 @@ pub struct SampleData {
     pub has_observed_series: bool,
     pub has_counted_series: bool,
     pub has_marked_series: bool,
+    pub has_separate_marked_series: bool,
     pub has_only_fractions: Option<bool>,
     pub untyped: Option<Untyped>,
 }

@@ -63,6 +63,7 @@ pub struct Past {
 pub struct Sampling {
     pub heaviest: Option<HeavySpan>,
     pub held: [Option<HeavySpan>; 2],
+    pub variances: Vec<(Time, [f64; 2])>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -109,6 +110,8 @@ pub struct Stream {
     pub writer_interval_millis: u32,
     pub writer_lag_millis: u32,
     pub writer_lag_at: u32,
+    pub pause_seconds: u16,
+    pub busy_since: u32,
 }
 
 #[derive(Serialize, Deserialize)]

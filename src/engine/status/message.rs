@@ -175,7 +175,7 @@ fn explain_unknown(unknown: Unknown, objective: &Objective) -> &'static str {
         Unknown::Trend => "that is a forecast from its trend",
         Unknown::LastTime => "its source has said 0 since it was first seen",
         Unknown::Past => "its value now or then is known only within bounds",
-        Unknown::Weight => "that rests on how many one sampled span stands for",
+        Unknown::Weight => "that rests on how many one sampled span or line stands for",
         Unknown::Type => {
             "its source has no type yet and may be a counter, so set `telemetry.aggregate` to `last` or `count`"
         }

@@ -6,6 +6,7 @@ use super::doubt::FIRST_ROUND;
 use super::last_seen::LastSeen;
 use super::offset::ONE_REPORT;
 use super::progress::{Attendance, Cadence, LastReport, Progress};
+use super::stream::whole_seconds;
 use super::{StreamKey, StreamSlot, Timeline};
 use crate::engine::plan::CompiledObjective;
 use crate::engine::senders::interval::{DEADLINE, overdue_after};
@@ -219,10 +220,13 @@ impl Timeline {
             return;
         }
         let gap = if stream.is_of_events { before..time } else { gap };
-        let mut missed: LastSeen =
-            stream.series.iter().filter_map(|it| it.expected_in(gap.end.since(gap.start), before)).sum();
-        missed.seconds = gap.end.since(gap.start).as_secs_f32();
-        if stream.is_of_events && missed.count() < TELLING_EVENTS {
+        let length = gap.end.since(gap.start);
+        let rhythm = stream.rhythm(before, length.min(self.window.length()));
+        let mut missed: LastSeen = stream.series.iter().filter_map(|it| it.expected_in(length, before, rhythm)).sum();
+        missed.seconds = length.as_secs_f32();
+        if stream.is_of_events
+            && (stream.note_pause(gap.clone(), self.window.length()) || missed.count() < TELLING_EVENTS)
+        {
             return;
         }
         self.note_resumption(time);
@@ -266,7 +270,7 @@ impl Timeline {
             interval.map_or(stream.writer_interval_millis, |it| millis(it.min(FIRST_ROUND)));
         if let Some(lag) = lag {
             stream.writer_lag_millis = millis(lag);
-            stream.writer_lag_at = u32::try_from(stream.heard_at.timestamp().as_second()).unwrap_or_default();
+            stream.writer_lag_at = whole_seconds(stream.heard_at);
         }
     }
 
@@ -284,7 +288,8 @@ impl Timeline {
         let stream = &self.streams[slot.stream as usize];
         let series = &stream.series[slot.series as usize];
         let gap = series.reached..now - stream.clock.usual_delay;
-        if let Some(missed) = series.expected_in(gap.end.since(gap.start), series.reached) {
+        let length = gap.end.since(gap.start);
+        if let Some(missed) = series.expected_in(length, series.reached, stream.rhythm(series.reached, length)) {
             self.corrections.add(gap, missed, self.window.slice_length());
         }
         self.end_series(slot, now);

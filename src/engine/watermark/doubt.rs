@@ -85,7 +85,8 @@ impl Timeline {
                 }
                 let missed = missed_time(end.since(reported), interval).min(end.since(span.start));
                 let missed = missed + stream.writer_lag(compiled.window) * u32::from(compiled.is_count_or_rate);
-                fill = fill + series.expected_in(missed, stream.watermark).unwrap_or_default();
+                let rhythm = stream.rhythm(stream.watermark, missed);
+                fill = fill + series.expected_in(missed, stream.watermark, rhythm).unwrap_or_default();
             }
         }
         (!fill.is_empty()).then(|| fill.to_slice(compiled))
@@ -138,6 +139,11 @@ impl Timeline {
     ) -> Option<Time> {
         let live = self.streams.iter().filter(|it| !it.series.is_empty() && !self.is_gone(it, senders, window));
         let live = live.filter(|it| it.longest_hold_up().is_none_or(|longest| clock.waited_since(since) < longest));
+        // Events that were already older than the window when they came promise none within it.
+        let is_stray = |it: &Stream| {
+            it.is_of_events && it.watermark > Time::MIN && it.heard_at.min(time).since(it.watermark) > window + DEADLINE
+        };
+        let live = live.filter(|it| !is_stray(it));
         // Each part is how far it has reported, and whether its next report may still come.
         let parts = live.flat_map(|stream| {
             let missing = stream.series.iter().filter(|it| stream.framing == Framing::Sharded && it.is_missing());

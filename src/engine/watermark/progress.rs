@@ -88,12 +88,16 @@ impl Progress {
     }
 
     /// What it would count in `length`, as it was last seen. A series that its sender's reports up
-    /// to `watermark` have left out was last seen to count nothing.
-    pub fn expected_in(&self, length: Duration, watermark: Time) -> Option<LastSeen> {
+    /// to `watermark` have left out was last seen to count nothing. Events that come in bursts
+    /// are spread over the pause between two: `rhythm` is how long their sender has been busy, and that pause.
+    pub fn expected_in(&self, length: Duration, watermark: Time, rhythm: [Duration; 2]) -> Option<LastSeen> {
         let LastReport::Counted(seen) = &self.last else { return None };
         let seconds = f64::from(seen.seconds);
         let (seconds, stands_for) = match self.cadence {
-            Cadence::Events => (seconds.max(1.0), DEADLINE.as_secs_f64().max(seconds)),
+            Cadence::Events => {
+                let (seconds, [busy, pause]) = (seconds.max(1.0), rhythm.map(|it| it.as_secs_f64()));
+                (seconds * (pause / busy.max(seconds)).max(1.0), DEADLINE.as_secs_f64().max(seconds))
+            }
             Cadence::Delta => (seconds, ONE_REPORT.as_secs_f64()),
             Cadence::Periodic | Cadence::Pushed => (seconds, f64::INFINITY),
         };

@@ -3,6 +3,8 @@
 //! So all but one of those are held on a guess for the heaviest bad span, and for a good one that is heavier than any
 //! other. They count for certain once a span of that kind in another trace is as heavy.
 
+use std::ops::Range;
+
 use super::last_seen::LastSeen;
 use super::progress::LastReport;
 use super::{StreamSlot, Timeline};
@@ -18,6 +20,8 @@ pub struct Sampling {
     heaviest: Option<HeavySpan>,
     /// The good and the bad span that are held.
     held: [Option<HeavySpan>; 2],
+    /// By slice: the variance that StatsD's sample rates give to the marked events, and to all.
+    variances: Vec<(Time, [f64; 2])>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -40,9 +44,29 @@ fn guess(is_bad: bool) -> Guess {
 }
 
 impl Timeline {
+    pub fn add_variance(&mut self, time: Time, more: [f64; 2]) {
+        let all = &mut self.sampling.get_or_insert_default().variances;
+        match all.last_mut().filter(|(last, _)| time < *last + self.window.slice_length()) {
+            Some((last, sums)) if time.distance_to(*last) <= self.window.length() => {
+                *sums = [sums[0] + more[0], sums[1] + more[1]];
+            }
+            Some(_) => {}
+            None => {
+                all.retain(|(then, _)| time.since(*then) <= self.window.length() * 2);
+                all.push((time, more));
+            }
+        }
+    }
+
+    pub fn variance(&self, span: &Range<Time>) -> [f64; 2] {
+        let all = self.sampling.iter().flat_map(|it| &it.variances);
+        let within = all.filter(|(time, _)| *time + self.window.slice_length() > span.start && *time <= span.end);
+        within.fold([0.0; 2], |sums, (_, more)| [sums[0] + more[0], sums[1] + more[1]])
+    }
+
     /// Takes note of a span that is about to be added, and says if it is to be held.
     pub fn weigh(&mut self, span: HeavySpan, is_bad: bool) -> Option<Hold> {
-        let Sampling { heaviest, held } = &mut **self.sampling.get_or_insert_default();
+        let Sampling { heaviest, held, .. } = &mut **self.sampling.get_or_insert_default();
         heaviest.take_if(|it| span.time.since(it.time) > self.window.length());
         let is_usual = heaviest.is_some_and(|it| span.weight <= it.weight && span.trace != it.trace);
         if heaviest.is_none_or(|it| span.weight >= it.weight) {
@@ -89,5 +113,5 @@ impl Timeline {
     }
 }
 
-saved_struct!(Sampling: heaviest, held);
+saved_struct!(Sampling: heaviest, held, variances);
 saved_struct!(HeavySpan: weight, trace, time);

@@ -1,6 +1,7 @@
 //! One sender's part in one group, and its watermark: the time up to which its reports are whole.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::time::Duration;
 
 use smallvec::SmallVec;
@@ -100,6 +101,9 @@ pub struct Stream {
     pub writer_lag_millis: u32,
     /// When that was last seen, in seconds.
     pub writer_lag_at: u32,
+    /// For events, in seconds: its last pause, and since when it has been busy. Each pause uses up as much busy time.
+    pause_seconds: u16,
+    busy_since: u32,
     /// By how much its sender's other series were ahead of it, at its last two deliveries.
     pub leads: [Duration; 2],
 }
@@ -138,6 +142,8 @@ impl Stream {
             writer_interval_millis: 0,
             writer_lag_millis: 0,
             writer_lag_at: 0,
+            pause_seconds: 0,
+            busy_since: 0,
             leads: [Duration::ZERO; 2],
         }
     }
@@ -146,6 +152,21 @@ impl Stream {
     pub fn writer_lag(&self, window: Duration) -> Duration {
         let age = self.heard_at.since(Time::from_secs(self.writer_lag_at.into()));
         Duration::from_millis(self.writer_lag_millis.into()) * u32::from(age <= window + self.interval() * 2)
+    }
+
+    /// How long it has been busy by `time`, and its last pause. Before its first, that is the present `silence`.
+    pub fn rhythm(&self, time: Time, silence: Duration) -> [Duration; 2] {
+        let pause = if self.pause_seconds == 0 { silence } else { Duration::from_secs(self.pause_seconds.into()) };
+        [time.since(Time::from_secs(self.busy_since.into())), pause]
+    }
+
+    /// Notes a time without events. Returns whether such pauses are its habit, and so no loss.
+    pub fn note_pause(&mut self, pause: Range<Time>, window: Duration) -> bool {
+        let length = pause.end.since(pause.start).min(window);
+        let [busy, last] = self.rhythm(pause.start, Duration::ZERO);
+        self.busy_since = whole_seconds(pause.end - busy.min(window * 2).saturating_sub(length));
+        self.pause_seconds = u16::try_from(length.as_secs()).unwrap_or(u16::MAX);
+        busy < last && length <= overdue_after(last)
     }
 
     pub fn add_series(&mut self, progress: Progress) -> usize {
@@ -248,6 +269,9 @@ impl Stream {
         self.silent_since = now;
         let before = self.newest;
         self.newest = before.max(time);
+        if before == Time::MIN {
+            self.busy_since = whole_seconds(time);
+        }
         (time > before + ONE_REPORT && before > Time::MIN).then_some(before)
     }
 
@@ -291,7 +315,11 @@ impl Stream {
     }
 }
 
+pub(super) fn whole_seconds(time: Time) -> u32 {
+    u32::try_from(time.timestamp().as_second()).unwrap_or_default()
+}
+
 saved_struct!(Stream: sender, framing, is_of_events, lane, lacks_totals, series, free_slots, periodic, clock, watermark, newest, pending, reports, export_interval, heard_at,
-    silent_since, changed_at, leads, writer_interval_millis, writer_lag_millis, writer_lag_at; followed_to, last_straggler, is_at_baseline);
+    silent_since, changed_at, leads, writer_interval_millis, writer_lag_millis, writer_lag_at, pause_seconds, busy_since; followed_to, last_straggler, is_at_baseline);
 saved_struct!(PendingReport: time, arrived, slice);
 saved_enum!(Framing: Whole, Split, Sharded, Datagrams);

@@ -4,6 +4,7 @@ use super::{Batch, Exemplar, Extent, Label, MetricHeader, StoredSample, StoredVa
 use crate::telemetry::series::TAG_LABELS;
 use crate::telemetry::{
     Histogram, Kind, MetadataCache, NameId, OVERFLOW_LABELS, Point, Protocol, SenderId, Series, SeriesId, Time, Value,
+    name,
 };
 
 /// One point of one series, borrowed from its batch.
@@ -203,12 +204,33 @@ impl<'a> Sample<'a> {
     /// Builds its `Series`. This allocates, so it is for a series' first sample only.
     /// `declared` is what remote write has said of types and units in other requests.
     pub fn describe(self, declared: &MetadataCache) -> Series {
+        self.describe_with(declared, |_, value| Some(value))
+    }
+
+    /// As it may be kept and shown before any objective wants it. A log record's own attributes are its content,
+    /// so only their names are there.
+    pub fn example(self, declared: &MetadataCache) -> Series {
+        let is_plain = |label: &str| {
+            let mut plain = Series::defining_labels().chain(["severity", "event_name"]);
+            !self.is_log_record() || plain.any(|it| name::is_label(label, it))
+        };
+        self.describe_with(declared, |label, value| Some(if is_plain(label) { value } else { "…" }))
+    }
+
+    pub fn is_log_record(self) -> bool {
+        Series::is_log_record(self.name(), self.kind(), self.batch.protocol)
+    }
+
+    /// `own` says what becomes of the value of each of the point's own labels.
+    pub fn describe_with(self, declared: &MetadataCache, own: impl Fn(&str, &'a str) -> Option<&'a str>) -> Series {
         let protocol = self.batch.protocol;
         let kind_and_unit = match (self.kind(), self.unit()) {
             (Kind::Untyped, "") if protocol == Protocol::RemoteWrite => declared.kind_and_unit(self.name()),
             (kind, "") if protocol == Protocol::RemoteWrite => (kind, declared.kind_and_unit(self.name()).1),
             own => own,
         };
-        Series::new(self.name(), kind_and_unit, protocol, self.levels().map(|level| self.batch.pairs(level).collect()))
+        let [resource, scope] = self.header.resource_scope.labels.map(|level| self.batch.pairs(level).collect());
+        let own = self.labels().filter_map(|(label, value)| Some((label, own(label, value)?))).collect();
+        Series::new(self.name(), kind_and_unit, protocol, [resource, scope, own])
     }
 }

@@ -1,12 +1,12 @@
 //! Log records, as the events of `log_records`. A body is never read.
 
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use std::borrow::Cow;
+
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::attributes::BatchBuilder;
 use super::traces::trace_id;
-use super::{Encoding, Signal, as_protobuf, time};
+use super::{Encoding, json_logs, time};
 use crate::telemetry::protobuf::{each_field, each_inner};
 use crate::telemetry::{Batch, Event, Exemplar, Kind, Malformed, NameId, Point, Time, Value};
 
@@ -47,15 +47,18 @@ struct Record<'a> {
 }
 
 pub fn decode(body: &[u8], encoding: Encoding, options: LogOptions, batch: &mut Batch) -> Result<(), Malformed> {
-    let examples = (options.is_unwanted && encoding == Encoding::Json).then(|| json_examples(body, batch)).flatten();
-    let request = as_protobuf(examples.as_deref().unwrap_or(body), encoding, Signal::Logs(options))?;
+    let most = if options.is_unwanted { EXAMPLES } else { usize::MAX };
+    let request = match encoding {
+        Encoding::Protobuf => Cow::Borrowed(body),
+        Encoding::Json => json_logs::as_protobuf(body, most, &mut batch.unread)?.into(),
+    };
     // A record has no id, and two may be alike in every byte. So it is known by its request and its place there.
-    let mut id = if options.is_unwanted { 0 } else { xxh3_64(&request) as u32 };
+    let mut id = if options.is_unwanted { 0 } else { xxh3_64(body) as u32 };
     let names = ["severity", "event_name", "event.name"].map(NameId::of);
     let mut severities = [None; SEVERITIES.len()];
     BatchBuilder::read(&request, "logs", batch, |builder, resource_scope, scope| {
         let metric = builder.batch.metric(resource_scope, LOG_RECORDS, "", Kind::Increments);
-        let mut to_read = if options.is_unwanted { EXAMPLES } else { usize::MAX };
+        let mut to_read = most;
         each_inner(scope, 2, |message| {
             if to_read == 0 {
                 builder.batch.unread += 1;
@@ -92,7 +95,9 @@ impl<'a> Record<'a> {
                 3 => record.severity_text = field.bytes()?,
                 6 => match builder.label(field.bytes()?) {
                     Ok(label) if builder.batch.name_id(label) == severity => {
-                        record.severity_attribute = severity_named(builder.batch.pair(label).1.as_bytes());
+                        let said = builder.batch.pair(label).1.to_owned();
+                        record.severity_attribute = severity_named(said.as_bytes());
+                        builder.batch.label("exported_severity", &said);
                     }
                     Ok(label) => {
                         has_event_name |= event_names.contains(&builder.batch.name_id(label));
@@ -139,35 +144,4 @@ impl<'a> Record<'a> {
 fn severity_named(text: &[u8]) -> Option<usize> {
     let ([word @ .., b'2'..=b'4'] | word) = text;
     SEVERITIES.iter().position(|words| words.iter().any(|known| known.as_bytes().eq_ignore_ascii_case(word)))
-}
-
-/// The request with only the first records of each scope. Skipping JSON costs far less than reflection does.
-/// `None` if it has another shape, which the full reader then explains.
-fn json_examples(body: &[u8], batch: &mut Batch) -> Option<Vec<u8>> {
-    #[derive(Deserialize, Serialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Request<'a> {
-        #[serde(borrow)]
-        resource_logs: Vec<Resource<'a>>,
-    }
-    #[derive(Deserialize, Serialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Resource<'a> {
-        #[serde(borrow, skip_serializing_if = "Option::is_none")]
-        resource: Option<&'a RawValue>,
-        scope_logs: Vec<Scope<'a>>,
-    }
-    #[derive(Deserialize, Serialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Scope<'a> {
-        #[serde(borrow, skip_serializing_if = "Option::is_none")]
-        scope: Option<&'a RawValue>,
-        log_records: Vec<&'a RawValue>,
-    }
-    let mut request: Request<'_> = serde_json::from_slice(body).ok()?;
-    for Scope { log_records, .. } in request.resource_logs.iter_mut().flat_map(|it| &mut it.scope_logs) {
-        batch.unread += log_records.len().saturating_sub(EXAMPLES) as u64;
-        log_records.truncate(EXAMPLES);
-    }
-    serde_json::to_vec(&request).ok()
 }

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod histograms;
+mod json_logs;
 mod logs;
 mod metrics;
 mod traces;
@@ -11,6 +12,7 @@ use std::sync::LazyLock;
 
 use prost::Message;
 use prost_reflect::{DescriptorPool, DeserializeOptions, DynamicMessage, MessageDescriptor};
+use serde::Deserializer;
 
 pub use logs::{LOG_RECORDS, LogOptions};
 
@@ -33,18 +35,12 @@ pub enum Signal {
     Logs(LogOptions),
 }
 
-impl Signal {
-    fn descriptor(self) -> Result<MessageDescriptor, Malformed> {
-        static SCHEMA: LazyLock<Option<DescriptorPool>> =
-            LazyLock::new(|| DescriptorPool::decode(opentelemetry_proto::DESCRIPTORS).ok());
-        let name = match self {
-            Self::Metrics => "opentelemetry.proto.collector.metrics.v1.ExportMetricsServiceRequest",
-            Self::Traces => "opentelemetry.proto.collector.trace.v1.ExportTraceServiceRequest",
-            Self::Logs(_) => "opentelemetry.proto.collector.logs.v1.ExportLogsServiceRequest",
-        };
-        let descriptor = SCHEMA.as_ref().and_then(|schema| schema.get_message_by_name(name));
-        descriptor.ok_or_else(|| Malformed(format!("this build has no schema for {name}")))
-    }
+/// `name` is what follows `opentelemetry.proto.`.
+fn descriptor(name: &str) -> Result<MessageDescriptor, Malformed> {
+    static SCHEMA: LazyLock<Option<DescriptorPool>> =
+        LazyLock::new(|| DescriptorPool::decode(opentelemetry_proto::DESCRIPTORS).ok());
+    let found = SCHEMA.as_ref().and_then(|schema| schema.get_message_by_name(&format!("opentelemetry.proto.{name}")));
+    found.ok_or_else(|| Malformed(format!("this build has no schema for {name}")))
 }
 
 /// Refuses JSON that would take too much to read. Two bytes of it can stand for a struct of hundreds.
@@ -70,23 +66,27 @@ pub fn decode_logs(body: &[u8], encoding: Encoding, options: LogOptions) -> Resu
 }
 
 pub fn decode(body: &[u8], encoding: Encoding, signal: Signal, batch: &mut Batch) -> Result<(), Malformed> {
-    let request = || as_protobuf(body, encoding, signal);
+    let request = |name| as_protobuf(body, encoding, name);
     match signal {
-        Signal::Metrics => metrics::decode(&request()?, batch),
-        Signal::Traces => traces::decode(&request()?, encoding, batch),
+        Signal::Metrics => metrics::decode(&request("collector.metrics.v1.ExportMetricsServiceRequest")?, batch),
+        Signal::Traces => traces::decode(&request("collector.trace.v1.ExportTraceServiceRequest")?, encoding, batch),
         Signal::Logs(options) => logs::decode(body, encoding, options, batch),
     }
 }
 
-/// Reads JSON by reflection: opentelemetry-proto's own reader drops metrics that it can't follow.
-fn as_protobuf(body: &[u8], encoding: Encoding, signal: Signal) -> Result<Cow<'_, [u8]>, Malformed> {
+fn as_protobuf<'a>(body: &'a [u8], encoding: Encoding, name: &str) -> Result<Cow<'a, [u8]>, Malformed> {
     if encoding == Encoding::Protobuf {
         return Ok(body.into());
     }
-    let options = DeserializeOptions::new().deny_unknown_fields(false);
     let mut json = serde_json::Deserializer::from_slice(body);
-    let message = DynamicMessage::deserialize_with_options(signal.descriptor()?, &mut json, &options);
-    message.and_then(|message| json.end().map(|()| message.encode_to_vec().into())).map_err(Malformed::because)
+    let message = reflected(&descriptor(name)?, &mut json);
+    message.and_then(|message| json.end().map(|()| message.into())).map_err(Malformed::because)
+}
+
+/// Reads JSON by reflection: opentelemetry-proto's own reader drops metrics that it can't follow.
+fn reflected<'de, D: Deserializer<'de>>(descriptor: &MessageDescriptor, json: D) -> Result<Vec<u8>, D::Error> {
+    let options = DeserializeOptions::new().deny_unknown_fields(false);
+    DynamicMessage::deserialize_with_options(descriptor.clone(), json, &options).map(|it| it.encode_to_vec())
 }
 
 /// OTLP leaves an unknown time at zero.

@@ -338,8 +338,13 @@ impl SeriesState {
         let value = value.clamp(f64::MIN, f64::MAX);
         let event = Counted { value, weight, trace, is_amount: self.kind == Kind::Increments && attribute == 0 };
         let add = |binding: &mut GroupBinding| {
-            (appender.attribute_of(binding) == attribute)
-                .then(|| appender.add_event(binding, point.time, arrival, event))
+            (appender.attribute_of(binding) == attribute).then(|| {
+                appender.add_event(binding, point.time, arrival, event)?;
+                if weight > 1.0 && self.protocol == Protocol::Statsd {
+                    appender.note_sample_rate(binding, event);
+                }
+                Ok(())
+            })
         };
         any_use(self.bindings.iter_mut().filter_map(add)).unwrap_or(Ok(()))
     }

@@ -3,17 +3,18 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::engine::senders::interval::overdue_after;
+use crate::engine::senders::fleet::LONGEST_OVERLAP;
+use crate::engine::senders::interval::{DEADLINE, overdue_after};
 use crate::engine::snapshot::{saved_enum, saved_struct};
 use crate::engine::watermark::progress::{Cadence, LastReport, Progress};
-use crate::engine::watermark::stream::Stream;
+use crate::engine::watermark::stream::{Framing, Stream};
 use crate::engine::watermark::{StreamSlot, Timeline};
 use crate::engine::window::Slice;
 use crate::objective::{Aggregate, Objective};
-use crate::telemetry::{Labels, Series, Time};
+use crate::telemetry::{Labels, Series, Time, name};
 
 /// Digests of labels and their values, in the order of the former.
 pub type LabelDigests = Vec<(u64, u64)>;
@@ -67,6 +68,16 @@ pub fn digests(labels: &Labels, keeps: impl Fn(&str) -> bool) -> LabelDigests {
     digests
 }
 
+/// By their labels: when the last of them was first seen.
+fn newest_of_each<'a>(members: impl Iterator<Item = &'a Member>) -> HashMap<LabelDigests, Time> {
+    let mut newest = HashMap::<_, Time>::new();
+    for member in members {
+        let since = newest.entry(member.labels.clone()).or_insert(member.first_seen);
+        *since = member.first_seen.max(*since);
+    }
+    newest
+}
+
 impl Members {
     pub fn get(&self, slot: StreamSlot) -> Option<&Member> {
         self.all.get(&slot)
@@ -116,7 +127,9 @@ impl Timeline {
         let (recall, labels) = match objective.aggregate {
             Aggregate::Quotient => (Recall::Nothing, digests(labels, |label| objective.pairs_on(label))),
             Aggregate::TimeToZero => (Recall::Trend, Vec::new()),
-            _ => (Recall::LastTime, digests(labels, |label| series.outlasts_process(label))),
+            it if it.reads_unix_time() => (Recall::LastTime, digests(labels, |label| series.outlasts_process(label))),
+            // A wrong guess is only doubt here, so another host may follow too.
+            _ => (Recall::Nothing, digests(labels, |it| series.outlasts_process(it) && !name::is_of_a_process(it))),
         };
         let members = self.members.get_or_insert_default();
         members.recall = recall;
@@ -152,27 +165,37 @@ impl Timeline {
         lacks_divisor || self.members().is_some_and(|it| it.has_lost_dividend)
     }
 
+    /// The gauges that have fallen silent since a new process began to send their like. StatsD does not say if they have ended.
+    pub fn silent_predecessors(&self, now: Time) -> HashSet<StreamSlot> {
+        let all = || self.members().into_iter().flat_map(|it| &it.all);
+        let newest = newest_of_each(all().map(|(_, member)| member));
+        let is_followed = |(slot, member): &(&StreamSlot, &Member)| {
+            let series = &self.streams[slot.stream as usize].series[slot.series as usize];
+            let is_overdue = now.since(series.heard_at) > overdue_after(series.interval().unwrap_or(DEADLINE));
+            let overlap = LONGEST_OVERLAP * u32::from(is_overdue);
+            newest.get(&member.labels).is_some_and(|it| *it > member.first_seen && *it + overlap >= series.heard_at)
+        };
+        all().filter(is_followed).map(|(slot, _)| *slot).collect()
+    }
+
     /// Ends the times of silent processes that others have followed. One that says 0 carries on where they were.
     pub fn follow_successions(&mut self, now: Time) {
-        let mut newest = HashMap::<_, Time>::new();
-        for (_, member) in self.standing_times() {
-            let since = newest.entry(member.labels.clone()).or_insert(member.first_seen);
-            *since = member.first_seen.max(*since);
-        }
+        let newest = newest_of_each(self.standing_times().map(|(_, member)| member));
         let Some(members) = self.members.as_deref_mut().filter(|it| it.all.len() > newest.len()) else { return };
         let later = |a: Option<(Time, f64)>, b| a.into_iter().chain(b).max_by(|a: &(Time, f64), b| a.1.total_cmp(&b.1));
         let mut left = HashMap::new();
         for (slot, member) in &members.all {
-            let series = &mut self.streams[slot.stream as usize].series[slot.series as usize];
+            let stream = &mut self.streams[slot.stream as usize];
+            let series = &mut stream.series[slot.series as usize];
             if newest.get(&member.labels).is_none_or(|since| *since <= series.heard_at) {
                 continue;
             }
             let (since, point) = left.entry(member.labels.clone()).or_insert((member.awaited_since, None));
             (*since, *point) = (member.awaited_since.min(*since), later(*point, member.points.back().copied()));
             let is_silent = series.interval().is_none_or(|it| now.since(series.heard_at) > overdue_after(it));
-            if let (LastReport::Gauge(value, _), true) =
-                (&mut series.last, is_silent && series.cadence != Cadence::Pushed)
-            {
+            // A push stands until its group is deleted. StatsD has nothing to delete.
+            let stands = series.cadence == Cadence::Pushed && stream.framing != Framing::Datagrams;
+            if let (LastReport::Gauge(value, _), true) = (&mut series.last, is_silent && !stands) {
                 *value = None;
             }
         }

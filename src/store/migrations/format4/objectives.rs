@@ -55,6 +55,7 @@ fn group(old: old::Group, index: (usize, usize), source: &EventSource, timelines
         has_observed_series: old.has_observed_series,
         has_counted_series: !old.senders.is_empty(),
         has_marked_series: old.has_marked_series,
+        has_separate_marked_series: false,
         has_only_fractions: None,
         untyped: None,
     };

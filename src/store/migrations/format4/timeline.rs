@@ -55,6 +55,8 @@ impl Streams {
                 writer_interval_millis: 0,
                 writer_lag_millis: 0,
                 writer_lag_at: 0,
+                pause_seconds: 0,
+                busy_since: 0,
             });
             self.all.len() - 1
         })
