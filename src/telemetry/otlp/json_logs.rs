@@ -1,6 +1,7 @@
 //! Logs in JSON, turned into protobuf record by record. A body may hold anything, so it is skipped, and never quoted.
 
 use std::collections::BTreeMap;
+use std::iter::once;
 
 use prost::encoding::bytes::encode;
 use prost_reflect::MessageDescriptor;
@@ -76,16 +77,14 @@ fn beginning_with(head: Option<&RawValue>, descriptor: &MessageDescriptor) -> Re
 fn record(json: &RawValue, descriptor: &MessageDescriptor) -> Vec<u8> {
     let Ok(mut fields) = BTreeMap::<String, &RawValue>::deserialize(json) else { return vec![DAMAGE] };
     fields.remove("body");
-    let read = |fields: &mut dyn Iterator<Item = (&str, &RawValue)>| {
-        reflected(descriptor, MapDeserializer::<_, serde_json::Error>::new(fields)).ok()
-    };
     let each = || fields.iter().map(|(name, value)| (name.as_str(), *value));
-    read(&mut each()).unwrap_or_else(|| {
+    reflected(descriptor, MapDeserializer::new(each())).unwrap_or_else(|_| {
         // What can be read of it says which groups have lost it.
+        let read = |name: &str, value: &RawValue| reflected(descriptor, MapDeserializer::new(once((name, value)))).ok();
+        let others = each().filter(|(name, _)| *name != "attributes").filter_map(|(name, value)| read(name, value));
         let attributes = fields.get("attributes").and_then(|it| Vec::<&RawValue>::deserialize(*it).ok());
-        let attributes = Vec::from_iter(attributes.into_iter().flatten().filter_map(|it| to_raw_value(&[it]).ok()));
-        let parts = each().filter(|(name, _)| *name != "attributes");
-        let parts = parts.chain(attributes.iter().map(|it| ("attributes", &**it)));
-        parts.filter_map(|part| read(&mut std::iter::once(part))).flatten().chain([DAMAGE]).collect()
+        let attributes =
+            attributes.into_iter().flatten().filter_map(|it| read("attributes", &to_raw_value(&[it]).ok()?));
+        others.chain(attributes).flatten().chain([DAMAGE]).collect()
     })
 }
