@@ -78,6 +78,14 @@ fn newest_of_each<'a>(members: impl Iterator<Item = &'a Member>) -> HashMap<Labe
     newest
 }
 
+impl Member {
+    /// Whether its `series` has been silent since its like came at `since`, or since the end of that rollout.
+    fn is_followed(&self, series: &Progress, since: Time, now: Time) -> bool {
+        let is_overdue = now.since(series.heard_at) > overdue_after(series.interval().unwrap_or(DEADLINE));
+        since > self.first_seen && since + LONGEST_OVERLAP * u32::from(is_overdue) >= series.heard_at
+    }
+}
+
 impl Members {
     pub fn get(&self, slot: StreamSlot) -> Option<&Member> {
         self.all.get(&slot)
@@ -171,9 +179,7 @@ impl Timeline {
         let newest = newest_of_each(all().map(|(_, member)| member));
         let is_followed = |(slot, member): &(&StreamSlot, &Member)| {
             let series = &self.streams[slot.stream as usize].series[slot.series as usize];
-            let is_overdue = now.since(series.heard_at) > overdue_after(series.interval().unwrap_or(DEADLINE));
-            let overlap = LONGEST_OVERLAP * u32::from(is_overdue);
-            newest.get(&member.labels).is_some_and(|it| *it > member.first_seen && *it + overlap >= series.heard_at)
+            newest.get(&member.labels).is_some_and(|since| member.is_followed(series, *since, now))
         };
         all().filter(is_followed).map(|(slot, _)| *slot).collect()
     }
@@ -187,15 +193,15 @@ impl Timeline {
         for (slot, member) in &members.all {
             let stream = &mut self.streams[slot.stream as usize];
             let series = &mut stream.series[slot.series as usize];
-            if newest.get(&member.labels).is_none_or(|since| *since <= series.heard_at) {
+            if newest.get(&member.labels).is_none_or(|since| !member.is_followed(series, *since, now)) {
                 continue;
             }
             let (since, point) = left.entry(member.labels.clone()).or_insert((member.awaited_since, None));
             (*since, *point) = (member.awaited_since.min(*since), later(*point, member.points.back().copied()));
             let is_silent = series.interval().is_none_or(|it| now.since(series.heard_at) > overdue_after(it));
-            // A push stands until its group is deleted. StatsD has nothing to delete.
-            let stands = series.cadence == Cadence::Pushed && stream.framing != Framing::Datagrams;
-            if let (LastReport::Gauge(value, _), true) = (&mut series.last, is_silent && !stands) {
+            // A push stands until its group is deleted. StatsD has nothing to delete, and no interval to miss.
+            let has_ended = stream.framing == Framing::Datagrams || (is_silent && series.cadence != Cadence::Pushed);
+            if let (LastReport::Gauge(value, _), true) = (&mut series.last, has_ended) {
                 *value = None;
             }
         }
