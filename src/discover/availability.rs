@@ -4,10 +4,10 @@ use serde_json::json;
 
 use super::Survey;
 use super::conventions::Limits;
+use super::failures::Failures;
 use super::proposal::{Proposal, ProposedMetric};
 use super::servers::View;
 use crate::engine::Reading;
-use crate::objective::Selector;
 use crate::text::number;
 
 /// In percent, the strictest first. A service that misses the last one is broken, and sets no norm.
@@ -22,8 +22,8 @@ struct Outcomes {
 }
 
 impl Outcomes {
-    fn of(readings: &[&Reading], bad: &Selector) -> Self {
-        let bad = readings.iter().filter(|reading| bad.matches(&reading.labels)).map(|reading| reading.value);
+    fn of(readings: &[&Reading], failures: &Failures) -> Self {
+        let bad = readings.iter().filter(|reading| failures.include(&reading.labels)).map(|reading| reading.value);
         Self { total: readings.iter().map(|reading| reading.value).sum(), bad: bad.sum::<f64>() + 0.0 }
     }
 
@@ -45,12 +45,6 @@ impl Outcomes {
     }
 }
 
-/// The first whose labels are there.
-pub fn bad_selector(view: &View<'_>) -> Option<Selector> {
-    let mut selectors = view.server.bad.iter().filter_map(|text| Selector::parse(text).ok());
-    selectors.find(|bad| bad.needed_labels().all(|label| view.selection.first_present([label]).is_some()))
-}
-
 /// A service can't count the requests that never reach it, so a proxy's count is a second metric.
 pub fn describe(views: &[View<'_>], survey: &Survey, proposal: &mut Proposal) {
     proposal.description = "Errors spend a budget. It pages when the budget burns fast, or in an outage.".into();
@@ -64,23 +58,29 @@ pub fn describe(views: &[View<'_>], survey: &Survey, proposal: &mut Proposal) {
 }
 
 fn add_metric(view: &View<'_>, name: &str, survey: &Survey, proposal: &mut Proposal) {
-    let Some(bad) = bad_selector(view) else { return };
-    let all = Outcomes::of(&view.selection.readings, &bad);
-    let routes = view.selection.groups(&view.routes());
-    let routes = routes.iter().map(|(route, readings)| (route.first().copied(), Outcomes::of(readings, &bad)));
-    let (route, worst) = routes.max_by(|a, b| a.1.at_least().total_cmp(&b.1.at_least())).unwrap_or((None, all));
+    let Some(failures) = Failures::of(view) else { return };
+    // Observers count the same requests, so their counts are never added up.
+    let observers = view.selection.groups(view.server.observer.as_slice());
+    let observers = observers.values().map(|readings| Outcomes::of(readings, &failures));
+    let Some(all) = observers.max_by(|a, b| a.total.total_cmp(&b.total).then(a.bad.total_cmp(&b.bad))) else { return };
+    let parts = view.selection.groups(&view.parts());
+    let parts = parts.iter().map(|(part, readings)| (view.route.map(|_| part[0]), Outcomes::of(readings, &failures)));
+    let (route, worst) = parts.max_by(|a, b| a.1.at_least().total_cmp(&b.1.at_least())).unwrap_or((None, all));
     let expected = view.margin() * all.at_most().max(worst.at_least());
     let target = TARGETS.into_iter().find(|target| expected <= 100.0 - target).unwrap_or(TARGETS[TARGETS.len() - 1]);
 
     let source = &view.server.source;
     proposal.evidence.push(format!("By {source}, {} {}.", all.in_words(), view.selection.extent()));
-    if let Some(route) = route.filter(|_| worst.at_least() > 0.0 && worst.total < all.total) {
-        proposal.evidence.push(format!("On {}, {}.", view.route_in_words(route, survey), worst.in_words()));
+    if worst.at_least() > 0.0 && worst.total < all.total {
+        let part = route.map_or("By another observer".into(), |it| format!("On {}", view.route_in_words(it, survey)));
+        proposal.evidence.push(format!("{part}, {}.", worst.in_words()));
     }
+    proposal.evidence.extend(view.remarks(survey));
     if all.percent_bad(all.bad).max(worst.at_least()) > 100.0 - target {
         proposal.is_missed = true;
         proposal.evidence.push(format!("That misses {target}% already, and no lower target is ever proposed."));
     }
+    let (key, matchers) = failures.setting();
     proposal.metrics.push(ProposedMetric {
         name: name.into(),
         description: format!("The share of requests that end without a server error{}", view.for_each_route()),
@@ -90,6 +90,6 @@ fn add_metric(view: &View<'_>, name: &str, survey: &Survey, proposal: &mut Propo
         limits: Limits { warning: None, target, critical: Some(OUTAGE) },
         // The usual minimum, in which one error meets the target, keeps a quiet route's few errors from paging.
         sample_size: None,
-        telemetry: view.telemetry(&view.selection, json!({"bad": bad.text, "for": "1m", "budget": {"period": "30d"}})),
+        telemetry: view.telemetry(&view.selection, json!({key: matchers, "for": "1m", "budget": {"period": "30d"}})),
     });
 }

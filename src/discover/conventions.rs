@@ -49,6 +49,8 @@ pub struct Server {
     pub bad: Vec<String>,
     #[serde(default)]
     pub route: Vec<String>,
+    /// A label whose values each report the same requests.
+    pub observer: Option<String>,
 }
 
 fn usual_protocol() -> String {
@@ -75,9 +77,21 @@ pub struct Level {
     pub names: Option<String>,
     #[serde(default)]
     pub service: Vec<String>,
+    pub exempt: Option<Exemption>,
     pub metrics: Vec<LevelMetric>,
     #[serde(skip)]
     pub names_pattern: Option<Regex>,
+}
+
+/// Which series may be past a limit for good, as a read-only file system may be full.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Exemption {
+    /// A selector of a gauge with the same labels, which is not 0 for them.
+    #[serde(rename = "if")]
+    pub flag: String,
+    /// The labels that a selector can leave them out by.
+    pub by: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -165,6 +179,7 @@ impl Conventions {
         let metrics = self.levels.iter().flat_map(|level| level.metrics.iter().map(move |metric| (level, metric)));
         let mut naming = metrics.filter(|(level, metric)| {
             level.names_pattern.as_ref().is_some_and(|pattern| pattern.is_match(&name))
+                || level.exempt.as_ref().is_some_and(|exempt| names(&exempt.flag))
                 || ["select", "divide_by"].iter().filter_map(|key| metric.setting(key)).any(names)
         });
         let (_, metric) = naming.next()?;
@@ -194,10 +209,12 @@ impl Server {
         ensure!(selectors.iter().any(|it| it.is_some()), "it needs `requests`, `duration` or `mean_duration`");
         selectors.into_iter().flatten().try_for_each(|text| prepare_selector(text, patterns))?;
         for text in &self.bad {
-            ensure!(Selector::parse(text)?.name.is_none(), "`bad` takes matchers, with no metric name");
+            let bad = Selector::parse(text)?;
+            ensure!(bad.name.is_none(), "`bad` takes matchers, with no metric name");
+            ensure!(self.bad.len() == 1 || bad.labels().count() == 1, "each of several `bad` takes one matcher");
         }
         ensure!(Unit::named(&self.unit).and_then(Unit::length).is_some(), "`{}` is no unit of time", self.unit);
-        for label in self.service.iter_mut().chain(&mut self.route) {
+        for label in self.service.iter_mut().chain(&mut self.route).chain(&mut self.observer) {
             *label = name::normalize_label(label);
         }
         Ok(())
@@ -209,6 +226,7 @@ impl Level {
         ensure!(Key::is_domain(&self.domain), "`{}` is no domain of a key, such as DISK", self.domain);
         ensure!(!self.metrics.is_empty(), "it has no `metrics`");
         self.names_pattern = self.names.as_ref().map(|names| Regex::new(&format!("^(?:{names})$"))).transpose()?;
+        self.exempt.iter_mut().try_for_each(|exempt| prepare_selector(&mut exempt.flag, patterns))?;
         for metric in &mut self.metrics {
             ensure!(["<", "<=", ">", ">="].contains(&metric.operator.as_str()), "`operator` takes <, <=, > or >=");
             ensure!(!metric.limits.is_empty(), "`{}` has no `limits`", metric.name);

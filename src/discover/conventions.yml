@@ -1,9 +1,9 @@
 # What `homeostat discover` recognises. docs/discover.md explains each key, and how to add a file of your own.
 
-# Probes call these all day, and would hide the errors of real requests.
-health_checks: '([A-Z]+ )?(/api|/v[0-9]+|/-|/q)*/_*(actuator|health(z|y|[-_]?check)?|live(z|ness)?|readyz?|readiness|ping|metrics)(/.*)?|.*grpc[.](health|reflection)[.].*'
+# Probes call these all day, and would hide the errors of real requests. Only whole routes fit: `/live/{stream}` is real.
+health_checks: '([A-Z]+ )?((/api|/v[0-9]+|/-|/q)*/_*(health(z|y|[-_]?check)?|live(z|ness)?|readyz?|readiness|ping)(/(live(ness)?|ready|readiness|start(up|ed)))?/?|(/-|/q)?/_*metrics/?|(/api)?/actuator(/.*)?)|.*grpc[.](health|reflection)[.].*'
 
-# Where one service shows up in several of these, the first counts.
+# Where one service shows up in several of these, the first counts. A pattern in `bad` starts with its plainest failure.
 servers:
   - name: opentelemetry-http
     source: OpenTelemetry's HTTP metrics
@@ -31,31 +31,39 @@ servers:
     source: OpenTelemetry's RPC metrics
     protocol: RPC
     duration: rpc_server_call_duration_seconds
-    bad: ['{rpc_response_status_code=~"UNKNOWN|DEADLINE_EXCEEDED|INTERNAL|UNAVAILABLE|DATA_LOSS"}', '{error_type!=""}']
+    bad: ['{rpc_response_status_code=~"INTERNAL|UNKNOWN|DEADLINE_EXCEEDED|UNAVAILABLE|DATA_LOSS"}', '{error_type!=""}']
     route: [rpc_method]
   - name: opentelemetry-rpc-old
     source: OpenTelemetry's older RPC metrics
     protocol: RPC
     duration: 'rpc_server_duration_milliseconds{rpc_service!~"grpc[.].*"}'
     unit: milliseconds
-    bad: ['{rpc_grpc_status_code=~"2|4|13|14|15"}', '{error_type!=""}']
+    bad: ['{rpc_grpc_status_code=~"13|2|4|14|15"}', '{error_type!=""}']
     route: [rpc_method]
   - name: grpc
     source: gRPC's own metrics
     protocol: RPC
     duration: grpc_server_call_duration_seconds
-    bad: ['{grpc_status=~"UNKNOWN|DEADLINE_EXCEEDED|INTERNAL|UNAVAILABLE|DATA_LOSS"}']
+    bad: ['{grpc_status=~"INTERNAL|UNKNOWN|DEADLINE_EXCEEDED|UNAVAILABLE|DATA_LOSS"}']
     route: [grpc_method]
   - name: grpc-prometheus
     source: gRPC's Prometheus interceptors
     protocol: RPC
-    requests: 'grpc_server_handled_total{grpc_service!~"grpc[.].*"}'
-    # A stream lasts as long as its caller likes.
+    # A stream lasts as long as its caller likes, and often ends with an error when the caller leaves.
+    requests: 'grpc_server_handled_total{grpc_service!~"grpc[.].*", grpc_type!~"(?i).*stream.*"}'
     duration: 'grpc_server_handling_seconds{grpc_service!~"grpc[.].*", grpc_type!~"(?i).*stream.*"}'
     bad:
-      - '{grpc_code=~"(?i)unknown|deadline_?exceeded|internal|unavailable|data_?loss"}'
-      - '{code=~"UNKNOWN|DEADLINE_EXCEEDED|INTERNAL|UNAVAILABLE|DATA_LOSS"}'
+      - '{grpc_code=~"(?i)Internal|Unknown|Deadline_?Exceeded|Unavailable|Data_?Loss"}'
+      - '{code=~"INTERNAL|UNKNOWN|DEADLINE_EXCEEDED|UNAVAILABLE|DATA_LOSS"}'
     route: [grpc_method]
+  - name: micrometer-grpc
+    source: Micrometer's gRPC timer
+    protocol: RPC
+    duration: 'grpc_server_processing_duration_seconds{service!~"grpc[.].*", methodType!~"(?i).*stream.*"}'
+    # Its own `service` is the gRPC interface.
+    service: [service_name, application, app, exported_job, job]
+    bad: ['{statusCode=~"INTERNAL|UNKNOWN|DEADLINE_EXCEEDED|UNAVAILABLE|DATA_LOSS"}']
+    route: [method]
   # Spans come after metrics, because a sampler may have skewed them.
   - name: http-spans
     source: server spans
@@ -86,7 +94,8 @@ servers:
     requests: nginx_ingress_controller_requests
     duration: nginx_ingress_controller_request_duration_seconds
     service: [exported_service, service, ingress]
-    bad: ['{status=~"5.."}']
+    # With 499 the caller gave up, which is all that shows of a service that hangs.
+    bad: ['{status=~"5..|499"}']
     route: [path]
   - name: haproxy
     source: HAProxy
@@ -98,12 +107,14 @@ servers:
   - name: istio
     source: Istio
     proxy: true
-    # The caller's sidecar reports the same requests again.
-    requests: 'istio_requests_total{reporter!="source"}'
-    duration: 'istio_request_duration_milliseconds{reporter!="source"}'
+    requests: 'istio_requests_total{destination_service_name!~"$no_destination"}'
+    duration: 'istio_request_duration_milliseconds{destination_service_name!~"$no_destination", reporter!="source"}'
     unit: milliseconds
-    service: [destination_canonical_service, destination_service_name, destination_workload, destination_service]
-    bad: ['{response_code=~"5.."}']
+    # Only the callers' sidecars see a service that is down, and then they know no workload for it.
+    observer: reporter
+    service: [destination_service_name, destination_canonical_service, destination_workload, destination_service]
+    # With 0 there was no response. A gRPC call that fails has the code 200.
+    bad: ['{response_code=~"5..|0"}', '{grpc_response_status=~"13|2|4|14|15"}']
   - name: envoy
     source: Envoy
     proxy: true
@@ -118,6 +129,7 @@ levels:
     domain: DISK
     title: File systems have free space
     description: A full disk fails every write.
+    exempt: {if: node_filesystem_readonly, by: [mountpoint, device]}
     metrics:
       - name: disk_free
         description: The share of a file system that is free
@@ -143,6 +155,7 @@ levels:
     domain: DISK
     title: File systems have free inodes
     description: A file system without inodes takes no new file, however much space is free.
+    exempt: {if: node_filesystem_readonly, by: [mountpoint, device]}
     metrics:
       - name: inodes_free
         description: The share of a file system's inodes that are free
@@ -167,6 +180,22 @@ levels:
         telemetry:
           select: 'system_filesystem_utilization{type!~"$pseudo_types", mountpoint!~"$pseudo_mounts", mode!="ro"}'
           unit: ratio
+          by: [host_name, mountpoint]
+          for: 5m
+  - name: opentelemetry-disk-usage
+    domain: DISK
+    title: File systems that the Collector watches have free space
+    description: A full disk fails every write.
+    metrics:
+      - name: disk_used
+        description: The share of a file system that is used
+        operator: "<="
+        unit: percent
+        limits: [{warning: 80, target: 90}, {warning: 90, target: 95}]
+        telemetry:
+          select: 'system_filesystem_usage_bytes{state="used", type!~"$pseudo_types", mountpoint!~"$pseudo_mounts", mode!="ro"}'
+          # Only root can write to what is reserved.
+          divide_by: 'system_filesystem_usage_bytes{state=~"used|free", type!~"$pseudo_types", mountpoint!~"$pseudo_mounts", mode!="ro"}'
           by: [host_name, mountpoint]
           for: 5m
   - name: memory
@@ -199,6 +228,22 @@ levels:
           unit: ratio
           by: [host_name]
           for: 10m
+  - name: opentelemetry-memory-usage
+    domain: MEMORY
+    title: Hosts that the Collector watches have memory available
+    description: A host that runs out of memory kills processes.
+    metrics:
+      - name: memory_used
+        description: The share of a host's memory that is used
+        operator: "<="
+        unit: percent
+        limits: [{warning: 90, target: 95}, {warning: 95, target: 97}]
+        telemetry:
+          select: 'system_memory_usage_bytes{state="used"}'
+          # The slab states are parts of these.
+          divide_by: 'system_memory_usage_bytes{state=~"used|free|buffered|cached|inactive"}'
+          by: [host_name]
+          for: 10m
   - name: container-memory
     domain: CONTAINER
     title: Containers stay within their memory limits
@@ -228,7 +273,7 @@ levels:
         telemetry:
           select: 'container_cpu_cfs_throttled_periods_total{image!="", container!="POD"}'
           divide_by: 'container_cpu_cfs_periods_total{image!="", container!="POD"}'
-          by: [namespace, container|name]
+          by: [namespace, pod, container|name]
           for: 15m
   - name: probes
     domain: PROBE
@@ -240,7 +285,8 @@ levels:
         operator: ">="
         unit: percent
         limits: [{target: 99, critical: 50}]
-        sample_size: 4
+        # One failure of two is not under 50%, and a probe every two minutes gives two in a window.
+        sample_size: 2
         telemetry:
           select: probe_success
           aggregate: mean
@@ -298,8 +344,10 @@ levels:
           select: $metric
           aggregate: age
           unit: seconds
+          by: [cluster|k8s_cluster_name, exported_namespace|namespace|k8s_namespace_name]
 
 # Each `$name` in a selector above stands for one of these.
 patterns:
+  no_destination: 'unknown|BlackHoleCluster|(Inbound)?PassthroughCluster.*'
   pseudo_types: 'tmpfs|devtmpfs|ramfs|rootfs|overlay|squashfs|erofs|iso9660|nsfs|autofs|proc|sysfs|efivarfs|cgroup2?|fuse[.].*'
   pseudo_mounts: '/(dev|proc|run|snap|sys|var/lib/(docker|containers|kubelet))/.+'

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::engine::Reading;
-use crate::objective::{self, Model, Objective};
+use crate::objective::{self, Binding, Model, Objective};
 use crate::requirement::{Catalog, Key};
+use crate::telemetry::Series;
 
 pub struct Coverage {
     models: Vec<Model>,
@@ -22,18 +23,19 @@ impl Coverage {
         self.titles.get(title).map(|key| format!("{key} has this title"))
     }
 
-    /// Says which requirements do it, if each group has a series that feeds an objective of the right sort.
+    /// Says which requirements do it, if each group has a series that an objective judges in the right way.
     pub fn of_groups<'a>(
         &self,
         groups: impl IntoIterator<Item = Vec<&'a Reading>>,
-        is_of_sort: impl Fn(&Objective) -> bool,
+        series_of: impl Fn(&Reading) -> Series,
+        judges: impl Fn(&Objective, &Binding) -> bool,
     ) -> Option<String> {
         let objectives = self.models.iter().flat_map(|model| model.objectives.iter().map(move |it| (model, it)));
-        let objectives: Vec<_> =
-            objectives.filter(|(_, objective)| objective.alerts && is_of_sort(objective)).collect();
+        let objectives: Vec<_> = objectives.filter(|(_, objective)| objective.alerts).collect();
         let watcher = |reading: &&Reading| {
-            let series = reading.series();
-            objectives.iter().find(|(model, it)| it.bind(model, &series).is_ok()).map(|(model, _)| model.key.as_str())
+            let series = series_of(reading);
+            let found = objectives.iter().find(|(model, it)| it.bind(model, &series).is_ok_and(|how| judges(it, &how)));
+            found.map(|(model, _)| model.key.as_str())
         };
         let keys: BTreeSet<_> =
             groups.into_iter().map(|group| group.iter().find_map(watcher)).collect::<Option<_>>()?;

@@ -14,10 +14,10 @@ use crate::text::number;
 /// In seconds. Nobody wants to be woken for less than the first. What is slower than the second sets no norm.
 const STRICTEST: f64 = 0.25;
 const LOOSEST: f64 = 2.5;
-/// Routes that need this many times the usual limit get one of their own.
+/// Routes that need this many times the quickest route's limit get one of their own.
 const SLOW_ROUTE_FACTOR: f64 = 2.5;
-/// They are listed in two selectors.
-const MAX_SLOW_ROUTES_BYTES: usize = 600;
+/// Their names are in four selectors.
+const MAX_NAMED_ROUTES_BYTES: usize = 600;
 
 /// The limits that can be proposed, ascending, in the source's unit.
 struct Ladder {
@@ -121,6 +121,7 @@ pub fn describe(views: &[View<'_>], survey: &Survey, proposal: &mut Proposal) {
         false => "the mean was read".into(),
     };
     proposal.evidence.push(format!("By {}, {requests} {}.", view.server.source, view.selection.extent()));
+    proposal.evidence.extend(view.remarks(survey));
     for Tier { prefix, selection, slowest } in tiers(view, &routes, survey) {
         let Route { name, observed, limit, .. } = *slowest;
         let (statistic, unit) = (if has_buckets { "p99" } else { "mean" }, ladder.unit);
@@ -179,13 +180,13 @@ struct Tier<'a> {
 fn tiers<'a>(view: &View<'a>, routes: &'a [Route<'a>], survey: &Survey) -> Vec<Tier<'a>> {
     let split = || {
         let label = view.route.filter(|label| survey.shareable.iter().any(|it| it == label))?;
-        let mut left = routes.iter().map(|route| route.requests).sum::<f64>() / 2.0;
-        let usual = routes.iter().find(|route| {
-            left -= route.requests;
-            left <= 0.0
-        })?;
-        let (quick, slow) = routes.split_at(routes.partition_point(|it| it.limit <= usual.limit * SLOW_ROUTE_FACTOR));
-        let pattern = slow.iter().map(|route| regex::escape(route.name)).collect::<Vec<_>>().join("|");
+        let most = routes.first()?.limit * SLOW_ROUTE_FACTOR;
+        let (quick, slow) = routes.split_at(routes.partition_point(|it| it.limit <= most));
+        // The routes with less of the traffic are named, so that a new route gets the limit of most requests.
+        let requests = |routes: &[Route<'_>]| routes.iter().map(|route| route.requests).sum::<f64>();
+        let (named, of_quick, of_slow) =
+            if requests(slow) <= requests(quick) { (slow, "!~", "=~") } else { (quick, "=~", "!~") };
+        let pattern = named.iter().map(|route| regex::escape(route.name)).collect::<Vec<_>>().join("|");
         let tier = |prefix, operator, routes: &'a [Route<'a>]| {
             Some(Tier {
                 prefix,
@@ -193,8 +194,8 @@ fn tiers<'a>(view: &View<'a>, routes: &'a [Route<'a>], survey: &Survey) -> Vec<T
                 selection: view.selection.narrowed(label, operator, &pattern)?,
             })
         };
-        (pattern.len() <= MAX_SLOW_ROUTES_BYTES)
-            .then_some(vec![tier("", "!~", quick)?, tier("slow_route_", "=~", slow)?])
+        (pattern.len() <= MAX_NAMED_ROUTES_BYTES)
+            .then_some(vec![tier("", of_quick, quick)?, tier("slow_route_", of_slow, slow)?])
     };
     let all = routes.last().map(|slowest| Tier { prefix: "", selection: view.selection.clone(), slowest });
     split().unwrap_or_else(|| all.into_iter().collect())

@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::conventions::{Level, LevelMetric};
+use super::conventions::{Exemption, Level, LevelMetric, Limits};
 use super::coverage::Coverage;
 use super::proposal::{Proposal, ProposedMetric, tidy_title};
-use super::selection::{Selection, Service};
+use super::runs::Runs;
+use super::selection::{Selection, Service, shown};
 use super::{Discovery, Survey};
 use crate::engine::Reading;
+use crate::objective::Selector;
 use crate::telemetry::unit::Unit;
-use crate::telemetry::{Labels, name};
+use crate::telemetry::{Kind, name};
 use crate::text::number;
 
 const DAY_SECONDS: f64 = 86_400.0;
@@ -24,6 +26,15 @@ struct Found<'a> {
     selection: Selection<'a>,
     divisor: Option<Selection<'a>>,
     by: Vec<String>,
+    /// For a job whose runs each have a series: the most seconds between two.
+    run_gap: Option<f64>,
+}
+
+/// One series' values, in the limit's unit.
+struct Observed<'a> {
+    reading: &'a Reading,
+    now: f64,
+    earlier: Vec<f64>,
 }
 
 pub fn propose(level: &Level, survey: &Survey, coverage: &Coverage, found: &mut Discovery) {
@@ -40,9 +51,12 @@ pub fn propose(level: &Level, survey: &Survey, coverage: &Coverage, found: &mut 
             };
             let title = level.title.replace("$metric", name).replace("$service", &service.shown());
             let title = tidy_title(&title);
-            if found.proposals.iter().any(|proposal| proposal.title == title) {
+            if found.proposals.iter().any(|it| it.title == title) || found.skipped.iter().any(|it| it.title == title) {
                 continue;
             }
+            let exempt =
+                level.exempt.as_ref().and_then(|exemption| first.exempt(exemption, survey)).unwrap_or_default();
+            let Some(first) = first.without(&exempt) else { continue };
             if let Some(reason) = first.covered_by(coverage).or_else(|| coverage.by_title(&title)) {
                 found.skip(title, reason);
                 continue;
@@ -56,8 +70,13 @@ pub fn propose(level: &Level, survey: &Survey, coverage: &Coverage, found: &mut 
                 evidence: Vec::new(),
                 is_missed: false,
             };
-            for metric in std::iter::once(first).chain(metrics.flatten()) {
+            for metric in std::iter::once(first).chain(metrics.flatten().filter_map(|it| it.without(&exempt))) {
                 metric.add_to(&mut proposal, survey);
+            }
+            if let Some(Exemption { flag, .. }) = &level.exempt {
+                let left_out =
+                    |(label, value): &(_, &str)| format!("Left out for `{flag}`: the {label} {}.", shown(value));
+                proposal.evidence.extend(exempt.iter().map(left_out));
             }
             found.proposals.push(proposal);
         }
@@ -80,13 +99,52 @@ impl<'a> Found<'a> {
         let divisor = if metric.setting("divide_by").is_some() { Some(select("divide_by")?) } else { None };
         let wanted = metric.telemetry.get("by").and_then(Value::as_array).into_iter().flatten();
         let by = wanted.filter_map(|labels| selection.first_present(labels.as_str()?.split('|'))).map(str::to_owned);
-        Some(Self { by: by.collect(), metric, selection, divisor })
+        let mut found = Self { by: by.collect(), metric, selection, divisor, run_gap: None };
+        let is_age = metric.setting("aggregate") == Some("age");
+        if let Some(runs) = is_age.then(|| Runs::of(&found.selection, |it| found.unix_time(it))).flatten() {
+            found.by.retain(|label| !runs.by.contains(label));
+            found.by.extend(runs.by);
+            (found.selection.readings, found.run_gap) = (runs.latest, Some(runs.longest_gap));
+        }
+        Some(found)
     }
 
-    /// A file may divide another gauge by the same divisor, such as the used bytes and not the free ones.
+    /// Another gauge over the same divisor says nothing of this one.
     fn covered_by(&self, coverage: &Coverage) -> Option<String> {
-        let covers = |selection: &Selection<'_>| coverage.of_groups(selection.groups(&self.by).into_values(), |_| true);
-        covers(&self.selection).or_else(|| covers(self.divisor.as_ref()?))
+        coverage.of_groups(self.selection.groups(&self.by).into_values(), Reading::series, |_, how| how.sides[0])
+    }
+
+    /// The label values that leave out the flagged series which would warn, and none that is not flagged.
+    fn exempt<'e>(&self, exemption: &'e Exemption, survey: &'a Survey) -> Option<BTreeSet<(&'e str, &'a str)>> {
+        let flags = Selection::of(&Selector::parse(&exemption.flag).ok()?, survey)?.readings;
+        let flagged: BTreeSet<_> = flags.iter().filter(|flag| flag.value != 0.0).map(|flag| &flag.labels).collect();
+        let others: Vec<_> = self.selection.readings.iter().filter(|it| !flagged.contains(&it.labels)).collect();
+        let own_value = |reading: &'a Reading| {
+            let mut values = exemption.by.iter().filter_map(|label| Some((label, reading.labels.get(label)?)));
+            let own = values.find(|(label, value)| others.iter().all(|other| other.labels.get(*label) != Some(value)));
+            own.map(|(label, value)| (label.as_str(), value.as_str()))
+        };
+        let warning = self.values(survey).into_iter().filter(|it| !self.is_quiet(it.now, &self.metric.limits[0]));
+        Some(warning.filter(|it| flagged.contains(&it.reading.labels)).filter_map(|it| own_value(it.reading)).collect())
+    }
+
+    fn without(mut self, exempt: &BTreeSet<(&str, &str)>) -> Option<Self> {
+        for (label, value) in exempt {
+            self.selection = self.selection.narrowed(label, "!=", value)?;
+        }
+        Some(self)
+    }
+
+    fn is_within(&self, value: f64, limit: f64) -> bool {
+        if self.metric.operator.starts_with('<') { value <= limit } else { value >= limit }
+    }
+
+    fn is_quiet(&self, value: f64, limits: &Limits) -> bool {
+        self.is_within(value, limits.warning.unwrap_or(limits.target))
+    }
+
+    fn worst(&self, values: impl Iterator<Item = f64>) -> Option<f64> {
+        values.reduce(|a, b| if self.is_within(a, b) { b } else { a })
     }
 
     fn source_unit(&self, reading: &Reading) -> Option<Unit> {
@@ -106,39 +164,64 @@ impl<'a> Found<'a> {
         Some(self.source_unit(reading).unwrap_or(Unit::SECONDS).scale_to(Unit::SECONDS)?.roughly(value))
     }
 
-    /// Each series' value now, in the limit's unit. A forecast has none.
-    fn values(&self, survey: &Survey) -> Vec<f64> {
-        let now = survey.now.timestamp().as_duration().as_secs_f64();
-        let divisors = self.divisor.as_ref().map(|divisor| {
-            let shared = |label: &&String| divisor.readings[0].labels.contains_key(*label);
-            let on: Vec<_> = self.selection.readings[0].labels.keys().filter(shared).cloned().collect();
-            (divisor.groups(&on), on)
-        });
-        let divisor_of = |labels: &Labels| match &divisors {
-            Some((groups, on)) => {
-                let values: Vec<_> = on.iter().map(|label| labels.get(label).map_or("", String::as_str)).collect();
-                Some(groups.get(&values)?[0].value).filter(|divisor| *divisor != 0.0)
-            }
-            None => Some(1.0),
+    fn unix_time(&self, reading: &Reading) -> Option<f64> {
+        self.seconds(reading.value, reading).filter(|time| UNIX_TIMES.contains(time))
+    }
+
+    /// The labels that the two sides of a quotient agree in. Counters are summed over a whole group.
+    fn paired_on(&self, divisor: &Selection<'_>) -> Vec<String> {
+        let first = self.selection.readings[0];
+        if first.kind == Kind::Counter || first.name.ends_with("_total") {
+            return self.by.clone();
+        }
+        let selectors = self.metric.selector("select", "metric").zip(self.metric.selector("divide_by", "metric"));
+        let is_shared = |label: &&String| {
+            divisor.readings[0].labels.contains_key(*label)
+                && selectors
+                    .as_ref()
+                    .is_none_or(|(a, b)| first.name != divisor.readings[0].name || a.agrees_on(label, b))
         };
-        let value = |reading: &&Reading| match self.metric.setting("aggregate") {
+        first.labels.keys().filter(is_shared).cloned().collect()
+    }
+
+    /// A forecast has none.
+    fn values(&self, survey: &Survey) -> Vec<Observed<'a>> {
+        let now = survey.now.timestamp().as_duration().as_secs_f64();
+        let sum = |readings: &[&Reading]| readings.iter().map(|reading| reading.value).sum::<f64>();
+        let quotients: Vec<_> = match &self.divisor {
+            Some(divisor) => {
+                let on = self.paired_on(divisor);
+                let divisors = divisor.groups(&on);
+                let pair = |(key, all): (_, Vec<&'a Reading>)| Some((all[0], sum(&all), sum(divisors.get(&key)?)));
+                self.selection.groups(&on).into_iter().filter_map(pair).filter(|it| it.2 != 0.0).collect()
+            }
+            None => self.selection.readings.iter().map(|reading| (*reading, reading.value, 1.0)).collect(),
+        };
+        let observe = |(reading, value, divisor): (&'a Reading, f64, f64)| match self.metric.setting("aggregate") {
             Some(aggregate @ ("age" | "time_left")) => {
-                let time = self.seconds(reading.value, reading).filter(|time| UNIX_TIMES.contains(time))?;
-                self.in_own_unit(if aggregate == "age" { now - time } else { time - now }, Some(Unit::SECONDS))
+                let time = self.unix_time(reading)?;
+                let now =
+                    self.in_own_unit(if aggregate == "age" { now - time } else { time - now }, Some(Unit::SECONDS))?;
+                Some(Observed { reading, now, earlier: Vec::new() })
             }
             Some("time_to_zero") => None,
-            _ => self.in_own_unit(reading.value / divisor_of(&reading.labels)?, self.source_unit(reading)),
+            _ => {
+                let convert = |value: &f64| self.in_own_unit(value / divisor, self.source_unit(reading));
+                let extremes = survey.extremes.get(&(reading.name.clone(), reading.labels.clone()));
+                let earlier = extremes.into_iter().flatten().filter_map(convert).collect();
+                Some(Observed { reading, now: convert(&value)?, earlier })
+            }
         };
-        self.selection.readings.iter().filter_map(value).collect()
+        quotients.into_iter().filter_map(observe).collect()
     }
 
     /// How old a job's last success gets while all is well. Its present age may be that of a job that is broken.
     fn usual_age(&self) -> Option<(f64, String)> {
         let rises = self.selection.readings.iter().filter_map(|reading| self.seconds(reading.largest_rise, reading));
-        let gap = rises.fold(0.0, f64::max);
+        let gap = rises.chain(self.run_gap).fold(0.0, f64::max);
         let in_own_unit = |seconds| self.in_own_unit(seconds, Some(Unit::SECONDS));
-        if gap >= DAY_SECONDS || (gap > 0.0 && self.selection.covers_a_day()) {
-            let (gap, extent) = (in_own_unit(gap)?, self.selection.extent());
+        if gap >= DAY_SECONDS || self.run_gap.is_some() || (gap > 0.0 && self.selection.covers_a_day()) {
+            let (gap, extent) = (in_own_unit(gap)?, self.run_gap.map_or(self.selection.extent(), |_| "so far".into()));
             Some((gap, format!("Its successes were up to {} {} apart {extent}.", number(gap, &[]), self.metric.unit)))
         } else {
             Some((
@@ -150,22 +233,27 @@ impl<'a> Found<'a> {
 
     fn add_to(self, proposal: &mut Proposal, survey: &Survey) {
         let LevelMetric { name, description, operator, unit, limits, sample_size, telemetry } = self.metric;
-        let is_upper_limit = operator.starts_with('<');
-        let is_within = |value: f64, limit: f64| if is_upper_limit { value <= limit } else { value >= limit };
         let values = self.values(survey);
-        let worst = values.iter().copied().reduce(if is_upper_limit { f64::max } else { f64::min });
+        let worst = self.worst(values.iter().map(|it| it.now));
+        let earlier = || values.iter().flat_map(|it| it.earlier.iter().copied());
+        let loosest = &limits[limits.len() - 1];
+        // What misses every step is broken, and loosens no limit for the others.
+        let sound = values.iter().map(|it| it.now).chain(earlier()).filter(|it| self.is_within(*it, loosest.target));
         let usual_age = self.usual_age().filter(|_| self.metric.setting("aggregate") == Some("age"));
-        let usual = usual_age.as_ref().map(|(age, _)| *age).or(worst);
-        let quiet =
-            limits.iter().find(|it| usual.is_none_or(|usual| is_within(usual, it.warning.unwrap_or(it.target))));
-        let limits = *quiet.unwrap_or(&limits[limits.len() - 1]);
+        let usual = usual_age.as_ref().map(|(age, _)| *age).or(self.worst(sound)).or(worst);
+        let limits = *limits.iter().find(|it| usual.is_none_or(|usual| self.is_quiet(usual, it))).unwrap_or(loosest);
 
         if let Some(worst) = worst {
             let among =
                 if values.len() > 1 { format!(", in the worst of {} series", values.len()) } else { String::new() };
             proposal.evidence.push(format!("{name} was {} {unit}{among}.", number(worst, &[limits.target])));
             proposal.evidence.extend(usual_age.map(|(_, why)| why));
-            if !is_within(worst, limits.target) {
+            let ever = self.worst(earlier().chain([worst])).unwrap_or(worst);
+            if number(ever, &[limits.target]) != number(worst, &[limits.target]) {
+                let (ever, extent) = (number(ever, &[limits.target]), self.selection.extent());
+                proposal.evidence.push(format!("The worst that it held for some minutes was {ever} {unit} {extent}."));
+            }
+            if !self.is_within(ever, limits.target) {
                 proposal.is_missed = true;
                 proposal.evidence.push(format!("That misses {} {unit} already.", limits.target));
             }
@@ -174,6 +262,13 @@ impl<'a> Found<'a> {
         telemetry["select"] = self.selection.text().into();
         if let Some(divisor) = &self.divisor {
             telemetry["divide_by"] = divisor.text().into();
+        }
+        if self.run_gap.is_some() {
+            telemetry.insert("combine".into(), "min".into());
+            proposal.evidence.push(
+                "Each run seems to have its own series, so the latest counts. If they are hosts, remove `combine`."
+                    .into(),
+            );
         }
         telemetry.insert("by".into(), json!(self.by));
         let has_unit = self.selection.readings[0].series().unit().is_some();

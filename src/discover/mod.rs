@@ -4,11 +4,15 @@
 mod availability;
 mod conventions;
 mod coverage;
+mod failures;
 mod latency;
 mod levels;
 mod proposal;
+mod runs;
 mod selection;
 mod servers;
+
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
@@ -17,13 +21,15 @@ pub use proposal::{Proposal, ProposedMetric};
 
 use crate::engine::Reading;
 use crate::requirement::Catalog;
-use crate::telemetry::Time;
+use crate::telemetry::{Labels, Time};
 use coverage::Coverage;
 
 /// What was observed, and what the settings say about it.
 #[derive(Default)]
 pub struct Survey {
     pub readings: Vec<Reading>,
+    /// The low and high values that gauges have held for some minutes, by name and labels. Only a backend knows them.
+    pub extremes: BTreeMap<(String, Labels), Vec<f64>>,
     pub now: Time,
     pub is_of_backend: bool,
     pub quiet_environments: Vec<String>,

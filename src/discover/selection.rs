@@ -9,13 +9,15 @@ use crate::engine::{ELIDED, Reading};
 use crate::objective::Selector;
 use crate::objective::parse::duration::short_duration;
 use crate::objective::parse::query;
-use crate::telemetry::{Kind, environment_in};
+use crate::telemetry::{Kind, Time, environment_in};
 use crate::text::printable;
 
 const MAX_VALUE_BYTES: usize = 256;
 const MAX_SHOWN_CHARS: usize = 80;
 /// A backend's day is short by a step or two.
 const A_DAY: Duration = Duration::from_hours(23);
+/// About when a monitor forgets a series.
+const GONE_AFTER: Duration = Duration::from_hours(1);
 
 #[derive(Clone)]
 pub struct Selection<'a> {
@@ -59,6 +61,12 @@ impl Service {
 /// A label's value, for prose.
 pub fn shown(value: &str) -> String {
     printable(value).chars().take(MAX_SHOWN_CHARS).collect()
+}
+
+fn rounded(length: Duration) -> String {
+    let seconds = length.as_secs();
+    let step = [3600, 60].into_iter().find(|step| seconds >= 2 * step).unwrap_or(1);
+    short_duration(Duration::from_secs((seconds + step / 2) / step * step))
 }
 
 impl<'a> Selection<'a> {
@@ -145,7 +153,17 @@ impl<'a> Selection<'a> {
 
     fn length(&self) -> Duration {
         let since = self.readings.iter().map(|reading| reading.since).min().unwrap_or_default();
-        self.readings.iter().map(|reading| reading.until).max().unwrap_or_default().since(since)
+        self.until().since(since)
+    }
+
+    fn until(&self) -> Time {
+        self.readings.iter().map(|reading| reading.until).max().unwrap_or_default()
+    }
+
+    /// How long it has been gone, in words. Only a backend still has such series.
+    pub fn silence(&self, survey: &Survey) -> Option<String> {
+        let length = survey.now.since(self.until());
+        (survey.is_of_backend && length > GONE_AFTER).then(|| rounded(length))
     }
 
     fn is_sampled(&self) -> bool {
@@ -159,11 +177,9 @@ impl<'a> Selection<'a> {
 
     /// Such as `in 3h, in a sample of its series`.
     pub fn extent(&self) -> String {
-        let seconds = self.length().as_secs();
-        let step = [3600, 60].into_iter().find(|step| seconds >= 2 * step).unwrap_or(1);
-        let length = match seconds {
-            0 => "so far".to_owned(),
-            _ => format!("in {}", short_duration(Duration::from_secs((seconds + step / 2) / step * step))),
+        let length = match self.length() {
+            length if length.as_secs() == 0 => "so far".to_owned(),
+            length => format!("in {}", rounded(length)),
         };
         length + if self.is_sampled() { ", in a sample of its series" } else { "" }
     }

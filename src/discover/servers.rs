@@ -4,17 +4,27 @@ use serde_json::{Map, Value, json};
 
 use super::conventions::{Conventions, Server};
 use super::coverage::Coverage;
+use super::failures::Failures;
 use super::proposal::{Proposal, tidy_title};
 use super::selection::{Selection, Service, shown};
 use super::{Discovery, Survey, availability, latency};
-use crate::objective::{Objective, Selector};
+use crate::engine::Reading;
+use crate::objective::{Binding, GoodOrBad, Objective, Selector, SeriesRole};
 use crate::stage::NewRequirement;
 
 /// A label with more values holds paths, and not routes.
 const MAX_ROUTES: usize = 200;
+const MAX_LISTED_ROUTES: usize = 10;
 /// Where a service runs in several of these, each is judged alone.
-const PLACES: [&str; 6] =
-    ["cluster", "k8s_cluster_name", "namespace", "exported_namespace", "k8s_namespace_name", "service_namespace"];
+const PLACES: [&str; 7] = [
+    "cluster",
+    "k8s_cluster_name",
+    "namespace",
+    "exported_namespace",
+    "k8s_namespace_name",
+    "service_namespace",
+    "destination_service_namespace",
+];
 
 /// A service's requests, as one convention reports them.
 pub struct View<'a> {
@@ -23,6 +33,8 @@ pub struct View<'a> {
     pub selection: Selection<'a>,
     pub route: Option<&'a str>,
     pub by: Vec<String>,
+    /// The label of its routes, and those that were left out.
+    health_checks: Option<(&'a str, Vec<&'a str>)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,6 +73,28 @@ impl View<'_> {
         self.route.map(str::to_owned).into_iter().collect()
     }
 
+    /// The labels of the parts that each need to be watched, the route first.
+    pub fn parts(&self) -> Vec<String> {
+        self.routes().into_iter().chain(self.server.observer.clone()).collect()
+    }
+
+    /// What its selector leaves out.
+    pub fn remarks(&self, survey: &Survey) -> impl Iterator<Item = String> {
+        let health_checks = self.health_checks.as_ref().map(|(label, routes)| {
+            let names = match routes.len() <= MAX_LISTED_ROUTES && survey.shareable.iter().any(|it| it == label) {
+                true => routes.iter().map(|route| shown(route)).collect::<Vec<_>>().join(", "),
+                false => format!("{} of its routes", routes.len()),
+            };
+            format!("Left out as health checks: {names}.")
+        });
+        let unnamed = self.server.service.last().filter(|_| self.service.name.is_empty()).map(|label| {
+            format!(
+                "No label names the service, so only series without `{label}` count. For a saved scrape, use --job."
+            )
+        });
+        health_checks.into_iter().chain(unnamed)
+    }
+
     pub fn for_each_route(&self) -> &'static str {
         if self.route.is_some() { ", for each route" } else { "" }
     }
@@ -74,15 +108,23 @@ impl Aspect {
         }
     }
 
-    fn can_be_told_from(self, view: &View<'_>) -> bool {
-        self == Self::Latency || availability::bad_selector(view).is_some()
+    /// Why nothing can be proposed from it.
+    fn obstacle(self, view: &View<'_>, survey: &Survey) -> Option<String> {
+        let is_mute = self == Self::Availability && Failures::of(view).is_none();
+        let silence = view.selection.silence(survey).map(|length| format!("it has not reported for {length}"));
+        silence.or_else(|| is_mute.then(|| Failures::why_none(view)))
     }
 
-    fn is_judged_by(self, objective: &Objective) -> bool {
-        let has_edge = objective.source.marker().is_some_and(|marker| marker.up_to.is_some());
+    fn covered_by(self, view: &View<'_>, coverage: &Coverage) -> Option<String> {
+        let parts = view.selection.groups(&view.parts()).into_values();
         match self {
-            Self::Availability => objective.is_ratio() && !has_edge,
-            Self::Latency => has_edge || objective.unit.unit.length().is_some(),
+            Self::Availability => {
+                let failures = Failures::of(view)?;
+                coverage.of_groups(parts, |reading| failures.example(reading), counts_as_bad)
+            }
+            Self::Latency => {
+                coverage.of_groups(parts, Reading::series, |it, _| has_edge(it) || it.unit.unit.length().is_some())
+            }
         }
     }
 
@@ -93,6 +135,21 @@ impl Aspect {
     }
 }
 
+fn has_edge(objective: &Objective) -> bool {
+    objective.source.marker().is_some_and(|marker| marker.up_to.is_some())
+}
+
+/// Whether all events of a series count against a ratio.
+fn counts_as_bad(objective: &Objective, binding: &Binding) -> bool {
+    let SeriesRole::Events(events) = binding.role else { return false };
+    let marks_bad = match objective.source.good_or_bad {
+        Some(GoodOrBad::Good(_)) => false,
+        Some(_) => true,
+        None => objective.target.is_upper_limit(),
+    };
+    objective.is_ratio() && !has_edge(objective) && events.marked.is_some() == marks_bad
+}
+
 /// The first view is the one that the limits come from.
 fn views_by_service<'a>(aspect: Aspect, survey: &'a Survey, conventions: &'a Conventions) -> Vec<Vec<View<'a>>> {
     let mut services: Vec<Vec<View<'a>>> = Vec::new();
@@ -101,9 +158,6 @@ fn views_by_service<'a>(aspect: Aspect, survey: &'a Survey, conventions: &'a Con
         let selections = selectors.filter_map(|selector| Selection::of(&selector, survey));
         for (service, selection) in selections.flat_map(|selection| selection.by_service(&server.service)) {
             let Some(view) = view(server, service, selection, survey, conventions) else { continue };
-            if !aspect.can_be_told_from(&view) {
-                continue;
-            }
             // A proxy does not tell gRPC from other HTTP.
             let is_same = |known: &View<'_>| {
                 known.service.is(&view.service) && (server.proxy || known.server.protocol == server.protocol)
@@ -128,27 +182,38 @@ fn view<'a>(
     conventions: &Conventions,
 ) -> Option<View<'a>> {
     let route = selection.first_present(server.route.iter().map(String::as_str));
-    let selection = match route {
+    let real = match route {
         Some(label) => selection.narrowed(label, "!~", &conventions.health_checks)?,
-        None => selection,
+        None => selection.clone(),
+    };
+    let left_out = |label| (label, Vec::from_iter(&selection.values(label) - &real.values(label)));
+    let health_checks = route.map(left_out).filter(|(_, routes)| !routes.is_empty());
+    // Or else its selector would take the series of every service.
+    let selection = match server.service.last().filter(|_| service.name.is_empty()) {
+        Some(label) => real.narrowed(label, "=", "")?,
+        None => real,
     };
     let selection = selection.without_quiet(survey);
     let route = route.filter(|label| selection.values(label).len() <= MAX_ROUTES);
     let places = PLACES.into_iter().filter(|label| selection.values(label).len() > 1);
-    let by = places.chain(route).map(str::to_owned).collect();
-    Some(View { server, service, selection, route, by })
+    let observer = selection.first_present(server.observer.as_deref());
+    let by = places.chain(route).chain(observer).map(str::to_owned).collect();
+    Some(View { server, service, selection, route, by, health_checks })
 }
 
 pub fn propose(survey: &Survey, conventions: &Conventions, coverage: &Coverage, found: &mut Discovery) {
     let mut proposals = Vec::new();
     for aspect in [Aspect::Availability, Aspect::Latency] {
-        for views in views_by_service(aspect, survey, conventions) {
-            let first = &views[0];
-            let title = aspect.title(first);
-            let covers = |view: &View<'_>| {
-                coverage.of_groups(view.selection.groups(&view.routes()).into_values(), |it| aspect.is_judged_by(it))
+        for mut views in views_by_service(aspect, survey, conventions) {
+            let (title, obstacle) = (aspect.title(&views[0]), aspect.obstacle(&views[0], survey));
+            views.retain(|view| aspect.obstacle(view, survey).is_none());
+            let Some(first) = views.first() else {
+                found.skip(title, obstacle.unwrap_or_default());
+                continue;
             };
-            if let Some(reason) = views.iter().find_map(covers).or_else(|| coverage.by_title(&title)) {
+            let title = aspect.title(first);
+            let covered = views.iter().find_map(|view| aspect.covered_by(view, coverage));
+            if let Some(reason) = covered.or_else(|| coverage.by_title(&title)) {
                 found.skip(title, reason);
                 continue;
             }

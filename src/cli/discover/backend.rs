@@ -1,35 +1,51 @@
 //! Readings from a server with the Prometheus API.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::discover::{Conventions, Use};
+use crate::discover::{Conventions, Survey, Use};
 use crate::engine::{Edges, Reading, ResultRow};
 use crate::objective::TelemetrySource;
 use crate::objective::parse::query;
 use crate::server::ingest::backend::Client;
 use crate::telemetry::{Bucket, HistogramPart, Kind, Labels, Protocol, RANGE_LABEL, Series, TAG_LABELS, Time, name};
 
-/// At how many times it is asked whether a metric was there, and how old a timestamp was.
+/// At how many times it is asked whether a series was there, and what a gauge said.
 const PROBES: u32 = 288;
+/// A gauge that is past a limit for less than this pages nobody.
+const HELD: &str = "5m";
 /// Requests are summed over processes, to keep the answers small.
 const PROCESS_LABELS: &str =
     "instance, pod, pod_name, kubernetes_pod_name, k8s_pod_name, controller_pod, service_instance_id";
 
-pub async fn read(client: &Client, conventions: &Conventions, times: RangeInclusive<Time>) -> Result<Vec<Reading>> {
+/// Fills in what was observed in the `length` before the survey's time.
+pub async fn read(client: &Client, conventions: &Conventions, length: Duration, survey: &mut Survey) -> Result<()> {
+    let times = survey.now - length..=survey.now;
     let mut lines = Vec::new();
     for name in client.metric_names(&times).await? {
         if let Some(used_as) = conventions.use_of(&name) {
-            let read = read_metric(client, &name, used_as, &times).await;
+            let read = read_metric(client, &name, used_as, &times, survey).await;
             lines.extend(read.with_context(|| format!("can't read {name}; a shorter --since asks for less"))?);
         }
     }
-    Ok(Reading::assemble(lines.into_iter()))
+    survey.readings = Reading::assemble(lines.into_iter());
+    for unseen in survey.readings.iter_mut().filter(|reading| reading.until < reading.since) {
+        unseen.until = unseen.since;
+    }
+    Ok(())
 }
 
-async fn read_metric(client: &Client, name: &str, used_as: Use, times: &RangeInclusive<Time>) -> Result<Vec<Reading>> {
+/// A series that no probe saw ends before it starts, so that the other lines of its histogram give the times.
+async fn read_metric(
+    client: &Client,
+    name: &str,
+    used_as: Use,
+    times: &RangeInclusive<Time>,
+    survey: &mut Survey,
+) -> Result<Vec<Reading>> {
     let (end, seconds) = (*times.end(), times.end().since(*times.start()).as_secs());
     let step = Duration::from_secs((seconds / u64::from(PROBES)).max(60));
     let probed = end - step * u32::try_from(seconds / step.as_secs())?..=end;
@@ -41,11 +57,38 @@ async fn read_metric(client: &Client, name: &str, used_as: Use, times: &RangeInc
         _ => metric.clone(),
     };
     let rows = client.ask(&text, end..=end, step).await?;
-    let is_bucket = name.ends_with("_bucket");
-    let present =
-        if is_bucket { Vec::new() } else { client.ask(&format!("count({metric})"), probed.clone(), step).await? };
-    let since = present.iter().map(|(time, _)| *time).min().unwrap_or(end);
-    let mut readings: Vec<_> = rows.iter().filter_map(|(_, row)| reading(name, is_total, row, since..=end)).collect();
+    let mut readings: Vec<_> =
+        rows.iter().filter_map(|(_, row)| reading(name, is_total, row, end..=*times.start())).collect();
+    let over_time = async |extreme: &str, of: &str| -> Result<BTreeMap<Labels, f64>> {
+        let mut text = format!("{extreme}_over_time({of}[{seconds}s:{}s])", step.as_secs());
+        if used_as == Use::Requests {
+            text = format!("{extreme} without ({PROCESS_LABELS}) ({text})");
+        }
+        let rows = client.ask(&text, end..=end, step).await?;
+        Ok(rows
+            .iter()
+            .filter(|(_, row)| row.value.is_finite())
+            .map(|(_, row)| (normalized(&row.labels), row.value))
+            .collect())
+    };
+    if !name.ends_with("_bucket") {
+        let stamps = format!("timestamp({metric})");
+        let (first, last) = (over_time("min", &stamps).await?, over_time("max", &stamps).await?);
+        for reading in &mut readings {
+            if let Some((first, last)) = first.get(&reading.labels).zip(last.get(&reading.labels)) {
+                // It may have gone on until the next probe.
+                reading.until = (Time::from_secs_f64(*last) + step).min(end);
+                reading.since = Time::from_secs_f64(*first).max(*times.start());
+            }
+        }
+    }
+    if used_as == Use::Level && !is_total {
+        for (extreme, opposite) in [("min", "max"), ("max", "min")] {
+            for (labels, value) in over_time(extreme, &format!("{opposite}_over_time({metric}[{HELD}])")).await? {
+                survey.extremes.entry((name::normalize(name), labels)).or_default().push(value);
+            }
+        }
+    }
     if used_as == Use::Timestamp {
         let rises = format!("{metric} - ({metric} offset {}s > 0) > 0", step.as_secs());
         for (_, row) in client.ask(&rises, probed, step).await? {

@@ -30,6 +30,9 @@ pub struct Arguments {
     /// Look at these recordings, in any format that `replay` reads [default: look at the running monitor]
     #[arg(value_name = "FILE", conflicts_with_all = ["url", "backend"])]
     files: Vec<PathBuf>,
+    /// The `job` of the files' series that have none, as those of a saved scrape don't
+    #[arg(long, value_name = "NAME", requires = "files", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    job: Option<String>,
     /// The monitor's URL [default: HOMEOSTAT_URL, or else where `run` would listen]
     #[arg(long)]
     url: Option<String>,
@@ -66,6 +69,8 @@ struct Draft {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let signature = arguments.signing.signature();
+    ensure!(arguments.write || !signature.commits, "--commit needs --write");
     let conventions = match &arguments.conventions {
         Some(path) => {
             let read = || Conventions::with(Some(&yaml::read_text(path)?));
@@ -89,7 +94,6 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         change.describe_as_one("Proposed by discover", drafts.iter().map(|draft| &draft.key));
         Ok((drafts, found.skipped))
     };
-    let signature = arguments.signing.signature();
     let (mut outcome, mut warnings) = workspace.preview(&signature, work)?;
     let is_written = arguments.write && !outcome.0.is_empty();
     if is_written {
@@ -133,8 +137,7 @@ fn survey(arguments: &Arguments, conventions: &Conventions, config: Config) -> R
             );
         }
         survey.now = survey.now - client.settings.delay;
-        survey.readings =
-            super::block_on(backend::read(&client, conventions, survey.now - arguments.since..=survey.now))?;
+        super::block_on(backend::read(&client, conventions, arguments.since, &mut survey))?;
         survey.is_of_backend = true;
         is_incomplete = false;
     } else if arguments.files.is_empty() {
@@ -160,6 +163,11 @@ fn survey(arguments: &Arguments, conventions: &Conventions, config: Config) -> R
         let inventory = engine.map(|engine| engine.inventory(None));
         is_incomplete = inventory.as_ref().is_some_and(|inventory| inventory.is_incomplete);
         survey.readings = inventory.map(|inventory| inventory.readings().readings).unwrap_or_default();
+        if let Some(job) = &arguments.job {
+            for reading in &mut survey.readings {
+                reading.labels.entry("job".into()).or_insert_with(|| job.clone());
+            }
+        }
     }
     if is_incomplete {
         output::complain("warning: there are more metrics than there is room to remember; --backend has no such limit");
