@@ -28,7 +28,8 @@ impl<'a> Runs<'a> {
         let by: Vec<_> = labels.into_iter().filter(tells_apart).cloned().collect();
         let (mut latest, mut longest_gap) = (Vec::new(), 0.0_f64);
         for readings in selection.groups(&by).into_values() {
-            let mut runs: Vec<_> = readings.iter().filter_map(|it| Some((time_of(it)?, *it))).collect();
+            // A run that says 0 would pass for the latest success.
+            let mut runs: Vec<_> = readings.iter().map(|it| Some((time_of(it)?, *it))).collect::<Option<_>>()?;
             runs.sort_by(|a, b| a.0.total_cmp(&b.0));
             let mut gaps: Vec<_> = runs.windows(2).map(|pair| pair[1].0 - pair[0].0).collect();
             gaps.sort_by(f64::total_cmp);

@@ -202,3 +202,32 @@ def test_a_backend_gives_proposals_that_it_can_feed(tmp_path: Path, program: str
             eventually(
                 lambda: monitor.get("status")["requirements"], lambda now: [it["state"] for it in now] == ["ok"] * 5
             )
+
+
+@pytest.mark.parametrize("program", ["prometheus", "victoria-metrics"])
+def test_a_backends_evidence_is_that_of_each_series(tmp_path: Path, program: str) -> None:
+    now = int(time.time()) - 5
+    points: list[Point] = []
+    for ago in range(1440, -1, -1):
+        values: list[tuple[str, dict[str, str], float]] = [
+            ("node_memory_MemAvailable_bytes", {"job": "node"}, 1e8 if 600 < ago < 640 else 6e9),
+            ("node_memory_MemTotal_bytes", {"job": "node"}, 1e10),
+        ]
+        for job, born, gone in (("old", 1440, 0), ("young", 10, 0), ("gone", 1440, 1200)):
+            if gone <= ago <= born:
+                labels = {"job": job, "status": "200"}
+                values.append(("http_server_requests_seconds_count", labels, 600 * (born - ago)))
+                for edge in ("0.1", "0.25", "0.5", "+Inf"):
+                    values.append(("http_server_requests_seconds_bucket", labels | {"le": edge}, 600 * (born - ago)))
+        milliseconds = (now - ago * 60) * 1000
+        points += [({"__name__": name, "instance": "a"} | more, value, milliseconds) for name, more, value in values]
+
+    with run_backend(tmp_path, program) as backend:
+        plant(backend, points)
+        found = discover(tmp_path, f"--backend=http://{backend.address}")
+    assert not [title for title in found if "gone" in title]
+    latencies = [found[f"HTTP requests to {job} are answered in time"]["targets"][0] for job in ("old", "young")]
+    assert latencies == ["latency_p99 <= 0.25 seconds", "latency_p99 <= 0.5 seconds"]
+    memory = found["Hosts have memory available"]
+    assert (memory["targets"], memory["is_missed"]) == (["memory_available >= 5 percent"], True)
+    assert "for some minutes was 1 percent" in memory["evidence"][1]

@@ -102,6 +102,7 @@ fn everything(n: u64) -> String {
         ("rpc_server_call_duration_seconds", r#"job="rpc-new",rpc_method="a/Get",rpc_response_status_code="OK""#),
         ("grpc_server_call_duration_seconds", r#"job="grpc",grpc_method="a/Get",grpc_status="OK""#),
         ("grpc_server_handling_seconds", r#"job="grpc-go",grpc_method="Get",grpc_type="unary""#),
+        ("grpc_server_processing_duration_seconds", r#"job="grpc-java",service="a.B",method="Get",statusCode="OK""#),
         ("istio_request_duration_milliseconds", r#"destination_workload="mesh",response_code="200""#),
         (
             "traces_span_metrics_duration_milliseconds",
@@ -161,7 +162,7 @@ fn every_convention_gives_drafts_that_pass_check_and_are_fed() {
     assert_eq!(
         json!(domains),
         json!({
-            "SPANS": 2, "NEW": 2, "OLD": 2, "SPRING": 2, "BARE": 2, "RPC-OLD": 2, "RPC-NEW": 2, "GRPC": 2, "GRPC-GO": 2, "MESH": 2,
+            "SPANS": 2, "GRPC-JAVA": 2, "NEW": 2, "OLD": 2, "SPRING": 2, "BARE": 2, "RPC-OLD": 2, "RPC-NEW": 2, "GRPC": 2, "GRPC-GO": 2, "MESH": 2,
             "ENVOY": 2, "NGINX": 2, "HAPROXY": 2, "DISK": 3, "MEMORY": 2, "CONTAINER": 2, "PROBE": 1, "CERT": 2, "BATCH": 2,
         })
     );
@@ -355,6 +356,184 @@ fn a_jobs_limit_follows_its_rhythm_and_not_its_present_age() {
     assert_eq!(limit(30, i64::from), json!(["since_last_success <= 4 hours", false]));
     assert_eq!(limit(3, i64::from), json!(["since_last_success <= 30 hours", false]), "it may rest at night");
     assert_eq!(limit(3, |_| -500), json!(["since_last_success <= 30 hours", true]));
+}
+
+/// Who is paged when a counter's events turn from the `healthy` labels to the `failing` ones.
+fn pages_of(name: &str, healthy: &[&str], failing: &str) -> Vec<String> {
+    let text = |good: u64, bad: u64| {
+        let healthy = healthy.iter().map(|labels| format!("{name}{{{labels}}} {}\n", 2000 * good));
+        healthy.chain((bad > 0).then(|| format!("{name}{{{failing}}} {}\n", 2000 * bad))).collect::<String>()
+    };
+    let workspace = recorded(&text(1, 0));
+    proposals(&workspace, "--write");
+    let mut watch = Watch::of(&workspace);
+    (1..=6).for_each(|minute| watch.minute(&text(minute, 0)));
+    assert_eq!((watch.engine.status()[0].state.name(), &watch.pages), ("ok", &vec![]));
+    (1..=5).for_each(|minute| watch.minute(&text(6, minute)));
+    watch.pages
+}
+
+#[test]
+fn every_way_to_fail_pages() {
+    let istio = |reporter: &str, more: &str| format!(r#"destination_service_name="shop",reporter="{reporter}",{more}"#);
+    let fine = r#"destination_canonical_service="shop",response_code="200",grpc_response_status="0""#;
+    let healthy = [istio("source", fine), istio("destination", fine), istio("destination", r#"response_code="200""#)];
+    for (reporter, how) in [
+        ("source", r#"destination_canonical_service="unknown",response_code="503""#),
+        ("destination", r#"response_code="200",grpc_response_status="14""#),
+        ("destination", r#"response_code="0""#),
+    ] {
+        let pages = pages_of("istio_requests_total", &healthy.each_ref().map(String::as_str), &istio(reporter, how));
+        assert_eq!(pages, [format!("availability{{reporter=\"{reporter}\"}}")]);
+    }
+    for (name, healthy, failing) in [
+        ("nginx_ingress_controller_requests", r#"service="a",status="200""#, r#"service="a",status="499""#),
+        (&format!("{OTEL}_count"), r#"job="a",http_response_status_code="200""#, r#"job="a",error_type="Timeout""#),
+    ] {
+        assert_eq!(pages_of(name, &[healthy], failing), ["availability"]);
+    }
+}
+
+#[test]
+fn the_end_of_a_stream_is_no_failure() {
+    let healthy = r#"job="etcd",grpc_type="unary",grpc_code="OK""#;
+    let watch = r#"job="etcd",grpc_type="bidi_stream",grpc_code="Unavailable""#;
+    assert_eq!(pages_of("grpc_server_handled_total", &[healthy], watch), [""; 0]);
+}
+
+#[test]
+fn only_whole_routes_are_health_checks_and_the_evidence_names_them() {
+    let real = ["/api/v1/metrics/{id}", "/api/v1/metrics", "/live/{stream}", "/health/records/{id}"];
+    let checks = ["/actuator/health", "/health/ready", "/healthz", "/metrics"];
+    let text: String = real.iter().chain(&checks).map(|route| shop(route, 200, 100, 0.01)).collect();
+    assert_eq!(
+        proposals(&recorded(&text), "")[0]["evidence"],
+        json!([
+            "By OpenTelemetry's HTTP metrics, 0 of 400 requests failed (0%) so far.",
+            format!("Left out as health checks: {}.", checks.join(", "))
+        ])
+    );
+}
+
+#[test]
+fn a_metric_covers_only_what_it_would_page_for() {
+    let requests =
+        "http_requests_total{job=\"api\",code=\"200\"} 600\nhttp_requests_total{job=\"api\",code=\"429\"} 1\n";
+    let memory = "node_memory_MemAvailable_bytes 4\nnode_memory_MemTotal_bytes 8\nnode_memory_Cached_bytes 1\n";
+    for (seen, telemetry, is_covered) in [
+        (requests, r#"select: http_requests_total, bad: '{code="429"}'"#, false),
+        (requests, r#"select: http_requests_total, good: '{code!="429"}'"#, false),
+        (requests, r#"select: http_requests_total, bad: '{code=~"429|5.."}'"#, true),
+        (requests, r#"select: http_requests_total, good: '{code=~"2.."}'"#, true),
+        (requests, r#"select: 'http_requests_total{code=~"5.."}', divide_by: http_requests_total"#, true),
+        (memory, "select: node_memory_Cached_bytes, divide_by: node_memory_MemTotal_bytes", false),
+        (memory, "select: node_memory_MemAvailable_bytes, divide_by: node_memory_MemTotal_bytes", true),
+    ] {
+        let workspace = recorded(seen);
+        workspace
+            .write("nfr/mine.yml", file(&[metric("mine < 5 percent", &format!("telemetry: {{{telemetry}}}"))], ""));
+        assert_eq!(proposals(&workspace, "").is_empty(), is_covered, "{telemetry}");
+    }
+}
+
+/// The first proposal's first target and whether it is missed, and who is paged in twenty minutes.
+fn outcome_of(text: impl Fn(u64) -> String) -> Value {
+    let workspace = recorded(&text(1));
+    let found = proposals(&workspace, "--write");
+    let mut watch = Watch::of(&workspace);
+    (1..=20).for_each(|minute| watch.minute(&text(minute)));
+    json!([found[0]["targets"][0], found[0]["is_missed"], watch.pages])
+}
+
+#[test]
+fn a_full_disk_loosens_no_limit_and_pages_only_if_it_is_writable() {
+    let disks = |read_only: u8| {
+        let disk = |(host, mount, device, free, flag): (&str, &str, &str, u8, u8)| {
+            let labels = format!(r#"{{instance="{host}",mountpoint="{mount}",device="{device}"}}"#);
+            format!(
+                "node_filesystem_avail_bytes{labels} {free}\nnode_filesystem_size_bytes{labels} 100\n\
+                 node_filesystem_readonly{labels} {flag}\n"
+            )
+        };
+        [("a", "/usr", "image", 0, read_only), ("b", "/usr", "sda", 50, 0)].map(disk).concat()
+    };
+    assert_eq!(outcome_of(|_| disks(1)), json!(["disk_free >= 10 percent", false, []]));
+    assert_eq!(
+        outcome_of(|_| disks(0)),
+        json!(["disk_free >= 10 percent", true, [r#"disk_free{instance="a",mountpoint="/usr"}"#]])
+    );
+}
+
+#[test]
+fn the_collectors_usage_by_state_gives_shares() {
+    let states = |name: &str, used: u8, other: &str| {
+        let line = |(state, bytes)| format!("{name}{{host_name=\"h\",state=\"{state}\"}} {bytes}\n");
+        [("used", used), ("free", 100 - used), (other, 50)].map(line).concat()
+    };
+    let disk = |used| outcome_of(|_| states("system_filesystem_usage_bytes", used, "reserved"));
+    assert_eq!(disk(85), json!(["disk_used <= 95 percent", false, []]));
+    assert_eq!(disk(96), json!(["disk_used <= 95 percent", true, [r#"disk_used{host_name="h"}"#]]));
+    let memory = |other| outcome_of(|_| states("system_memory_usage_bytes", 99, other));
+    assert_eq!(memory("cached"), json!(["memory_used <= 95 percent", false, []]));
+    assert_eq!(
+        memory("slab_reclaimable"),
+        json!(["memory_used <= 97 percent", true, [r#"memory_used{host_name="h"}"#]])
+    );
+}
+
+#[test]
+fn one_throttled_pod_is_judged_as_it_was_proposed() {
+    let pod = |name: &str, throttled: u64, periods: u64| {
+        let labels = format!(r#"{{pod="{name}",container="c",image="i"}}"#);
+        format!(
+            "container_cpu_cfs_throttled_periods_total{labels} {throttled}\ncontainer_cpu_cfs_periods_total{labels} {periods}\n"
+        )
+    };
+    assert_eq!(
+        outcome_of(|n| pod("a", 540 * n, 600 * n) + &pod("b", 0, 600 * n)),
+        json!(["container_cpu_throttled <= 80 percent", true, [r#"container_cpu_throttled{container="c",pod="a"}"#]])
+    );
+}
+
+#[test]
+fn runs_of_one_job_are_told_from_hosts_and_namesakes() {
+    let job = |label: &str, hours_ago: [i64; 3]| {
+        let line =
+            |n: usize| format!("backup_last_success_seconds{{{label}=\"{n}\"}} {}\n", EPOCH - 3600 * hours_ago[n]);
+        outcome_of(|_| (0..3).map(line).collect())
+    };
+    let limit = "since_last_success <= 30 hours";
+    assert_eq!(job("exported_instance", [1, 25, 49]), json!([limit, false, []]));
+    assert_eq!(job("exported_instance", [41, 65, 89]), json!([limit, true, ["since_last_success"]]));
+    assert_eq!(job("instance", [1, 2, 70]), json!([limit, true, ["since_last_success"]]));
+    assert_eq!(job("namespace", [1, 25, 49]), json!([limit, true, [r#"since_last_success{namespace="2"}"#]]));
+}
+
+#[test]
+fn a_probe_every_two_minutes_gets_a_verdict() {
+    let workspace = Workspace::new();
+    workspace.write("seen.prom", (0..10).map(|n| stamped("probe_success 1", n * 120)).collect::<String>());
+    proposals(&workspace, "--write");
+    workspace.ok("replay seen.prom");
+}
+
+#[test]
+fn a_slow_route_with_most_of_the_traffic_loosens_no_other() {
+    let found = proposals(&recorded(&(shop("/a", 200, 600, 0.02) + &shop("/report", 200, 700, 0.9))), "");
+    assert_eq!(
+        json!([found[1]["targets"][0], found[1]["targets"][2]]),
+        json!(["latency_p99 <= 0.25 seconds", "slow_route_latency_p99 <= 2.5 seconds"])
+    );
+}
+
+#[test]
+fn what_a_saved_scrape_does_not_say_is_not_guessed() {
+    let workspace = recorded("http_requests_total{code=\"200\"} 900\n");
+    assert!(workspace.ok("discover seen.prom --print").contains(r#"http_requests_total{job=""}"#));
+    assert!(workspace.ok("discover seen.prom --print --job api").contains(r#"http_requests_total{job="api"}"#));
+    workspace.refuses("discover seen.prom --commit", "--write");
+    let unknown = recorded("http_requests_total{job=\"api\",http_status=\"200\"} 900\n");
+    assert!(unknown.ok("discover seen.prom").contains("(looked for `code`, `status`, `status_code`)"));
 }
 
 #[test]
