@@ -147,7 +147,8 @@ fn counts_as_bad(objective: &Objective, binding: &Binding) -> bool {
         Some(_) => true,
         None => objective.target.is_upper_limit(),
     };
-    objective.is_ratio() && !has_edge(objective) && events.marked.is_some() == marks_bad
+    let is_share = objective.is_ratio() || (objective.source.divisor.is_some() && objective.is_share());
+    is_share && !has_edge(objective) && events.marked.is_some() == marks_bad
 }
 
 /// The first view is the one that the limits come from.

@@ -460,7 +460,11 @@ fn a_full_disk_loosens_no_limit_and_pages_only_if_it_is_writable() {
     assert_eq!(outcome_of(|_| disks(1)), json!(["disk_free >= 10 percent", false, []]));
     assert_eq!(
         outcome_of(|_| disks(0)),
-        json!(["disk_free >= 10 percent", true, [r#"disk_free{instance="a",mountpoint="/usr"}"#]])
+        json!([
+            "disk_free >= 10 percent",
+            true,
+            [r#"disk_full_in{instance="a",mountpoint="/usr"}"#, r#"disk_free{instance="a",mountpoint="/usr"}"#]
+        ])
     );
 }
 
@@ -529,8 +533,8 @@ fn a_slow_route_with_most_of_the_traffic_loosens_no_other() {
 #[test]
 fn what_a_saved_scrape_does_not_say_is_not_guessed() {
     let workspace = recorded("http_requests_total{code=\"200\"} 900\n");
-    assert!(workspace.ok("discover seen.prom --print").contains(r#"http_requests_total{job=""}"#));
-    assert!(workspace.ok("discover seen.prom --print --job api").contains(r#"http_requests_total{job="api"}"#));
+    assert!(workspace.ok("discover seen.prom --print").contains(r#"http_requests_total{job=\"\"}"#));
+    assert!(workspace.ok("discover seen.prom --print --job api").contains(r#"http_requests_total{job=\"api\"}"#));
     workspace.refuses("discover seen.prom --commit", "--write");
     let unknown = recorded("http_requests_total{job=\"api\",http_status=\"200\"} 900\n");
     assert!(unknown.ok("discover seen.prom").contains("(looked for `code`, `status`, `status_code`)"));
