@@ -290,9 +290,9 @@ fn a_series_keeps_only_the_attributes_that_decide_something_or_may_be_shared() {
     let batch = decoded(1, [sent]);
     let expected = r#"log_records{job="app",route="/a",service_name="app",severity="error"}"#;
     assert_eq!(sim.deliver(1, &batch).diagnosis().series[0].series, expected);
+    let listed = json!(sim.engine.inventory(None).readings()).to_string();
+    assert!(listed.contains("user_id") && !listed.contains("a secret"), "{listed}");
     assert_eq!(sim.crash_until(2).diagnosis().series[0].series, expected);
-    let example = batch.sample(0).unwrap().example(&MetadataCache::default());
-    assert_eq!(["user_id", "severity"].map(|it| example.label(it)), [Some("…"), Some("error")]);
 }
 
 #[test]

@@ -4,7 +4,6 @@ use super::{Batch, Exemplar, Extent, Label, MetricHeader, StoredSample, StoredVa
 use crate::telemetry::series::TAG_LABELS;
 use crate::telemetry::{
     Histogram, Kind, MetadataCache, NameId, OVERFLOW_LABELS, Point, Protocol, SenderId, Series, SeriesId, Time, Value,
-    name,
 };
 
 /// One point of one series, borrowed from its batch.
@@ -205,16 +204,6 @@ impl<'a> Sample<'a> {
     /// `declared` is what remote write has said of types and units in other requests.
     pub fn describe(self, declared: &MetadataCache) -> Series {
         self.describe_with(declared, |_, value| Some(value))
-    }
-
-    /// As it may be kept and shown before any objective wants it. A log record's own attributes are its content,
-    /// so only their names are there.
-    pub fn example(self, declared: &MetadataCache) -> Series {
-        let is_plain = |label: &str| {
-            let mut plain = Series::defining_labels().chain(["severity", "event_name"]);
-            !self.is_log_record() || plain.any(|it| name::is_label(label, it))
-        };
-        self.describe_with(declared, |label, value| Some(if is_plain(label) { value } else { "…" }))
     }
 
     pub fn is_log_record(self) -> bool {
