@@ -203,12 +203,10 @@ impl Series {
         let starts = |label: &str, starts: &[&str]| starts.iter().any(|it| label.starts_with(it));
         // Kubernetes and Docker make up a host name for each container.
         let is_made_up = |host: &str| {
-            let is_hash = |word: &str| {
-                word.len() >= 8
-                    && word.bytes().all(|it| it.is_ascii_alphanumeric())
-                    && word.contains(|c: char| c.is_ascii_digit())
-            };
-            matches!(host.rsplit('-').collect::<Vec<_>>()[..], [last, hash, _, ..] if last.len() == 5 && is_hash(hash))
+            let is_random = |word: &str| word.bytes().all(|it| b"bcdfghjklmnpqrstvwxz2456789".contains(&it));
+            // That of a deployment's template, or the minute of a CronJob's run.
+            let is_hash = |word: &str| word.len() >= 8 && (is_random(word) || word.parse::<u64>().is_ok());
+            matches!(host.rsplit('-').collect::<Vec<_>>()[..], [last, hash, _, ..] if last.len() == 5 && is_random(last) && is_hash(hash))
                 || (host.len() == 12 && host.bytes().all(|it| it.is_ascii_hexdigit()))
         };
         let is_in_container = self.labels.keys().any(|it| it == "pod" || starts(it, &["k8s_", "container_"]))

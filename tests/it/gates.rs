@@ -423,3 +423,11 @@ fn argo_reads_the_body_and_flagger_the_status() {
     }
     assert_eq!(monitor.post("/api/v1/gate", "application/json").json(&question("v3")).send().unwrap().status(), 401);
 }
+
+#[test]
+fn a_canary_with_a_service_name_of_its_own_is_compared() {
+    let mut sim = watching("ok >= 99 percent", &format!("{REQUESTS}, by: service_name"));
+    let named = |version, bad| requests(version, 500, bad).map(|it| it.resource("service.name", version));
+    send(&mut sim, 10..=100, || named("v1", 0).into_iter().chain(named("v2", 500)));
+    expect(&sim, &v2(), Conclusion::Failed, "in the canary");
+}

@@ -307,3 +307,18 @@ fn a_record_does_not_rename_its_sender_and_loses_no_attribute() {
     let mut sim = Sim::fed("lines < 9 records", "select: 'log_records{exported_severity=\"high\"}'");
     assert_eq!(sim.deliver(1, &decoded(1, [timed(1, "severity", "high"), record(1, 9)])).value(), Some(1.0));
 }
+
+#[test]
+fn a_stall_just_after_a_deploy_is_no_habit_and_pages_nobody() {
+    let mut sim = Sim::with("ok >= 99 percent", ERRORS, "");
+    for second in (0..1800).step_by(5) {
+        let from = |instance, records| read(second, export_from(("service.instance.id", instance), records));
+        let mut few = vec![record(second, 9); 10];
+        few[0] = record(second, if second % 10 == 0 { 17 } else { 9 });
+        sim.deliver(second, &from("small", few));
+        if !(1000..1200).contains(&second) {
+            sim.deliver(second, &from(if second < 970 { "old" } else { "new" }, vec![record(second, 9); 60]));
+        }
+    }
+    assert!(sim.alerts().iter().all(|it| it.1 != "critical"), "{:?}", sim.alerts());
+}

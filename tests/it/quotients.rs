@@ -223,3 +223,19 @@ fn counters_of_two_senders_page_neither_at_the_start_nor_when_one_stops() {
         assert_eq!((sim.state(), sim.alerts().last().map(|it| it.1)), (State::NoData, Some("no_data")), "{stops}");
     }
 }
+
+#[test]
+fn a_sender_of_dividends_that_ends_leaves_those_of_the_others_judged() {
+    let mut sim = Sim::fed("failing < 1 percent", "select: errors_total, divide_by: calls_total");
+    for second in (0..3000_u32).step_by(15) {
+        sim.scrape(
+            second,
+            "app",
+            &format!("calls_total {}\nerrors_total {}\n", second * 10, second.saturating_sub(2400)),
+        );
+        if second < 400 {
+            sim.scrape(second, "worker", "errors_total 0\n");
+        }
+    }
+    assert_eq!(Vec::from_iter(sim.alerts().iter().map(|it| it.1)), ["critical"]);
+}

@@ -54,16 +54,12 @@ fn the_next_run_of_a_job_replaces_the_last_but_another_host_does_not() {
     let mut sim = Sim::fed(AGE, OF_BACKUP);
     assert_eq!(sim.send(0, run("a", "1", 0)).send(1800, run("a", "2", 1800)).run_to(2400).value(), Some(10.0));
     assert_eq!(sim.send(3000, run("b", "3", 3000)).value(), Some(20.0));
-}
-
-#[test]
-fn a_process_that_ran_on_beside_its_successor_is_replaced_too() {
-    let mut sim = Sim::fed(AGE, OF_BACKUP);
-    sim.every((0..=4000).step_by(20), |second| {
-        let running = [("1", second <= 240), ("2", second >= 200)].into_iter().filter(|(_, runs)| *runs);
-        Vec::from_iter(running.map(|(run, _)| gauge("last_backup", unix(second.into())).from(run)))
-    });
-    assert_eq!((sim.value(), sim.alerts()), (Some(0.0), vec![]));
+    for ([first, next], age) in
+        [(["prod-useast1a-db001", "prod-useast1a-db002"], 11.0), (["job-29031020-x7k2p", "job-29031030-b4wq9"], 1.0)]
+    {
+        let mut sim = Sim::fed(AGE, OF_BACKUP);
+        assert_eq!(sim.send(0, run(first, "1", 0)).send(600, run(next, "2", 600)).run_to(660).value(), Some(age));
+    }
 }
 
 #[test]

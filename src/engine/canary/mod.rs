@@ -13,7 +13,7 @@ use crate::engine::plan::CompiledObjective;
 use crate::engine::plan::settings::EngineSettings;
 use crate::engine::status::Threshold;
 use crate::objective::{Matchers, Objective, Selector};
-use crate::telemetry::{Labels, name};
+use crate::telemetry::{Labels, SERVICE_LABELS, name};
 use crate::text::{self, metric_label};
 use parts::Part;
 use statistics::{Comparison, Finding, Stratum, Tally};
@@ -153,13 +153,18 @@ impl Sides {
     }
 
     /// Like is compared with like, such as a route or an environment with itself. A label that picks the sides or names
-    /// a process splits them only if some value is on both.
+    /// a process or its workload splits them only if some value is on both.
     fn splitting_labels<'a>(&self, canary: &[&Part<'a>], baseline: &[&Part<'a>]) -> BTreeSet<&'a String> {
         let [own, others] =
             [canary, baseline].map(|side| BTreeSet::from_iter(side.iter().flat_map(|it| &it.group.labels)));
         let picking = self.labels();
-        let of_traffic =
-            own.union(&others).filter(|(label, _)| !picking.contains(label.as_str()) && !name::is_of_a_process(label));
+        let names_workload = |label: &str| {
+            SERVICE_LABELS.contains(&label)
+                || ["deployment", "workload", "replicaset", "rollout", "track"].iter().any(|it| label.contains(it))
+        };
+        let of_traffic = own.union(&others).filter(|(label, _)| {
+            !picking.contains(label.as_str()) && !name::is_of_a_process(label) && !names_workload(label)
+        });
         own.intersection(&others).chain(of_traffic).map(|(label, _)| *label).collect()
     }
 

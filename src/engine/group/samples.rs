@@ -80,7 +80,6 @@ impl SampleData {
                 if contribution.marked.is_some() {
                     self.has_marked_series = true;
                     self.has_separate_marked_series |= contribution.total.is_none();
-                    self.timeline.expect_dividend();
                 }
             }
             SeriesRole::Observations => self.has_observed_series = true,

@@ -153,6 +153,12 @@ impl Appender<'_> {
             {
                 samples.timeline.enrol(slot, objective, (series, matched.sides), self.now);
             }
+            if objective.aggregate == Aggregate::Quotient
+                && let (SeriesRole::Events(_), [true, _], Some(samples)) =
+                    (matched.role, matched.sides, state.samples(group))
+            {
+                samples.timeline.enrol_counted_dividend(slot, self.now);
+            }
             self.room.take(state.weight() - weight);
             let feed = Feed { role: matched.role, objective: index, group, scale: matched.scale };
             bindings.push(GroupBinding::new(feed, slot));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::offset::ONE_REPORT;
 use super::progress::{Cadence, Progress};
-use super::stream::Framing;
+use super::stream::{Framing, Stream};
 use super::{StreamSlot, Timeline};
 use crate::engine::clock::EngineClock;
 use crate::engine::plan::CompiledObjective;
@@ -17,6 +17,8 @@ use crate::telemetry::Time;
 pub const LONGEST_CATCH_UP: Duration = Duration::from_secs(30);
 /// Gauges in a backlog are judged no more often than they would have been on time.
 const SHORTEST_STEP: Duration = Duration::from_secs(1);
+/// A large fleet that starts at once must not cost its size squared.
+const MAX_PREDECESSORS: usize = 256;
 
 impl Timeline {
     /// Brings each stream's watermark up to date, and returns where the window is to end.
@@ -36,6 +38,7 @@ impl Timeline {
                 continue;
             }
             self.follow_sender(index, compiled, senders, clock);
+            self.inherit_habit(index, now);
             if self.streams[index]
                 .release(&mut self.window, |arrived| is_final || clock.waited_since(arrived) >= DEADLINE)
             {
@@ -59,6 +62,15 @@ impl Timeline {
         self.awaits_old_backlog = false;
         let target = if is_final { newest } else { self.wait_for_backlogs(newest, now) };
         (target > Time::MIN).then_some(target)
+    }
+
+    /// After a deploy, a stall of the new process is no more a habit than it would have been of the old one.
+    fn inherit_habit(&mut self, index: usize, now: Time) {
+        let stream = &self.streams[index];
+        let others = self.streams.iter().take(if stream.is_new_to_events(now) { MAX_PREDECESSORS } else { 0 });
+        if let Some(habit) = others.filter(|it| stream.has_taken_over_from(it)).map(Stream::habit).min() {
+            self.streams[index].take_habit(habit);
+        }
     }
 
     /// Where a stream has no series that must be in every report, any report of its sender moves it on.

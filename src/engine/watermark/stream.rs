@@ -20,6 +20,9 @@ const MAX_PENDING: usize = 1024;
 /// The longest that a silent sender is doubt, unless it reports more seldom than that.
 const LONGEST_ABSENCE: Duration = Duration::from_secs(900);
 
+/// For so long, a new sender of events may turn out to replace another.
+const LONGEST_HANDOVER: Duration = Duration::from_secs(120);
+
 /// How a sender's reports are cut into requests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Framing {
@@ -158,6 +161,30 @@ impl Stream {
     pub fn rhythm(&self, time: Time, silence: Duration) -> [Duration; 2] {
         let pause = if self.pause_seconds == 0 { silence } else { Duration::from_secs(self.pause_seconds.into()) };
         [time.since(Time::from_secs(self.busy_since.into())), pause]
+    }
+
+    /// Whether it sends events, has only just begun, and has not paused yet.
+    pub fn is_new_to_events(&self, now: Time) -> bool {
+        self.is_of_events
+            && self.pause_seconds == 0
+            && now.since(Time::from_secs(self.busy_since.into())) < LONGEST_HANDOVER
+    }
+
+    /// Whether it began as `other` stopped, and has gone on since.
+    pub fn has_taken_over_from(&self, other: &Self) -> bool {
+        other.is_of_events
+            && other.busy_since < self.busy_since
+            && other.newest.distance_to(Time::from_secs(self.busy_since.into())) < LONGEST_HANDOVER / 2
+            && self.newest.since(other.newest) > DEADLINE * 2
+    }
+
+    /// Since when it has been busy, and its last pause.
+    pub fn habit(&self) -> (u32, u16) {
+        (self.busy_since, self.pause_seconds)
+    }
+
+    pub fn take_habit(&mut self, habit: (u32, u16)) {
+        (self.busy_since, self.pause_seconds) = habit;
     }
 
     /// Notes a time without events. Returns whether such pauses are its habit, and so no loss.

@@ -125,9 +125,16 @@ impl Timeline {
         self.members.get_or_insert_default().borrowed = divisors;
     }
 
-    /// A dividend has come, whose sender may have divisors too.
-    pub fn expect_dividend(&mut self) {
-        self.members.iter_mut().for_each(|it| it.has_lost_dividend = false);
+    /// Of a quotient of counters, only the dividends are members.
+    pub fn enrol_counted_dividend(&mut self, slot: StreamSlot, now: Time) {
+        let member = Member {
+            sides: [true, false],
+            labels: Vec::new(),
+            first_seen: now,
+            awaited_since: now,
+            points: VecDeque::new(),
+        };
+        self.members.get_or_insert_default().insert(slot, member);
     }
 
     pub fn enrol(&mut self, slot: StreamSlot, objective: &Objective, (series, sides): (&Series, [bool; 2]), now: Time) {
@@ -162,12 +169,14 @@ impl Timeline {
             let is_overdue = stream.overdue_after().is_some_and(|it| self.heard_at.since(stream.heard_at) > it);
             stream.series.iter().any(Progress::is_running_total) && (is_overdue || !stream.has_periodic_series())
         };
-        let side = |lacks_totals| self.streams.iter().filter(move |it| it.lacks_totals == Some(lacks_totals));
         let has_borrowed = self.members().is_some_and(|it| !it.borrowed.counted.is_empty());
-        let lacks_divisor = !has_borrowed && side(false).all(has_stopped);
-        // Once its series are forgotten, nothing else says that the dividend is not simply zero.
-        if side(true).any(|it| it.taken_slots().next().is_some()) {
-            let has_lost_dividend = side(true).filter(|it| it.taken_slots().next().is_some()).all(has_stopped);
+        let lacks_divisor =
+            !has_borrowed && self.streams.iter().filter(|it| it.lacks_totals == Some(false)).all(has_stopped);
+        // Once their series are forgotten, nothing else says that the dividend is not simply zero.
+        let slots = self.members().into_iter().flat_map(|it| it.all.keys());
+        let senders: Vec<_> = slots.map(|slot| &self.streams[slot.stream as usize]).collect();
+        if !senders.is_empty() {
+            let has_lost_dividend = senders.iter().all(|it| it.lacks_totals == Some(true) && has_stopped(it));
             self.members.get_or_insert_default().has_lost_dividend = has_lost_dividend;
         }
         lacks_divisor || self.members().is_some_and(|it| it.has_lost_dividend)
