@@ -17,7 +17,7 @@ pub fn small_and_large() -> Result<()> {
     for instances in [2, 36] {
         of_a_monitor(Workload { instances, ..Workload::usual() })?;
     }
-    for services in [2, 500] {
+    for services in [2, 200] {
         discover_in_a_scrape(services)?;
     }
     for requirements in [1, 200] {

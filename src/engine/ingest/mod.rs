@@ -93,7 +93,7 @@ impl Registry {
             None => self.senders.slot(sample.sender(), appender.now),
         };
         self.senders.note(sender, id, Sign::of(sample), appender.now);
-        if series_ref.is_err() || is_new || self.seen_metrics.is_due(sample, sender, appender.now) {
+        if series_ref.is_err() || is_new || self.seen_metrics.is_due(sample, sender) {
             self.note_seen((sample, id, sender), Ok(series_ref.ok()), appender);
         }
         let series_ref = match series_ref {

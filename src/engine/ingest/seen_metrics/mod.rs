@@ -78,7 +78,7 @@ struct SeenSeries {
 struct Source {
     id: SenderId,
     service: SeriesId,
-    /// When the last look at its fed series began.
+    /// When the last look at its fed series began. By their own clock, so that a backlog is spared as many.
     looked_at: Time,
     /// The labels of its first series that was kept. The others hold only how they differ.
     base: Option<Arc<str>>,
@@ -105,12 +105,12 @@ pub struct SeenMetrics {
 impl SeenMetrics {
     /// Whether a sample of a known series that feeds something is worth noting.
     #[inline]
-    pub fn is_due(&mut self, sample: Sample<'_>, slot: usize, now: Time) -> bool {
+    pub fn is_due(&mut self, sample: Sample<'_>, slot: usize) -> bool {
         let Some(Some(source)) = self.sources.get_mut(slot) else { return true };
-        if now.since(source.looked_at) >= LOOK_AT_FED_EVERY {
-            source.looked_at = now;
+        if sample.time().distance_to(source.looked_at) >= LOOK_AT_FED_EVERY {
+            source.looked_at = sample.time();
         }
-        now.since(source.looked_at) < LOOK_AT_FED_FOR
+        sample.time().distance_to(source.looked_at) < LOOK_AT_FED_FOR
             || sample.kind().is_events()
             || sample.kind().is_delta()
             || sample.is_stale()
@@ -160,7 +160,7 @@ impl SeenMetrics {
     }
 
     #[inline]
-    fn source(&mut self, Sighting { sample, sender: (slot, id), now, .. }: Sighting<'_>) -> &mut Source {
+    fn source(&mut self, Sighting { sample, sender: (slot, id), .. }: Sighting<'_>) -> &mut Source {
         if self.sources.len() <= slot {
             self.sources.resize(slot + 1, None);
         }
@@ -171,7 +171,7 @@ impl SeenMetrics {
             let values = SERVICE_LABELS.iter().map(|label| (*label, series.label(label)));
             let named = values.chain([("environment", series.environment())]);
             let service = named.fold(SeriesId::default(), |id, (label, value)| id.with(label, value.unwrap_or("")));
-            Source { id, service, looked_at: now, base: None }
+            Source { id, service, looked_at: sample.time(), base: None }
         })
     }
 
