@@ -146,7 +146,7 @@ def test_every_reply_fits_the_openapi_document(tmp_path: Path) -> None:
             calls, key=lambda call: (["post", "get", "delete"].index(call[0]), call[1])
         ):
             url = f"http://{monitor.http}" + path.format(key=KEY, id=1 if "silences" in path else intent)
-            body, query = orders[path] if method == "post" else None, gate if path == "/api/v1/gate" else None
+            body, query = (orders[path], None) if method == "post" else (None, gate if path == "/api/v1/gate" else None)
             reply = requests.request(method, url, params=query, json=body, timeout=10)
             if path == "/api/v1/gate/flagger":
                 assert (reply.status_code, reply.text[:7]) == (412, "failed:")
