@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
+use tempfile::TempDir;
 
 use crate::files::run;
 use crate::formats::Stream;
@@ -17,7 +18,7 @@ pub fn small_and_large() -> Result<()> {
     for instances in [2, 36] {
         of_a_monitor(Workload { instances, ..Workload::usual() })?;
     }
-    for services in [2, 200] {
+    for services in [2, 500] {
         discover_in_a_scrape(services)?;
     }
     for requirements in [1, 200] {
@@ -32,12 +33,19 @@ fn timed(folder: &Path, arguments: &[&str], input: &str) -> Result<Value> {
     Ok(answer)
 }
 
+/// Without a requirements folder of its own, a command would take that of the project above.
+fn empty_project() -> Result<TempDir> {
+    let folder = servers::folder()?;
+    servers::write_requirements(folder.path(), [])?;
+    Ok(folder)
+}
+
 fn count(list: &Value) -> usize {
     list.as_array().map_or(0, Vec::len)
 }
 
 fn of_a_monitor(workload: Workload) -> Result<()> {
-    let folder = servers::folder()?;
+    let folder = empty_project()?;
     let ask = |server: &Server, arguments: &[&str]| {
         timed(folder.path(), &[arguments, &["--url", &server.url]].concat(), &format!("{} series", workload.series()))
     };
@@ -72,7 +80,7 @@ fn discover_in_a_scrape(services: usize) -> Result<()> {
         writeln!(text, r#"{NAME}_bucket{{{labels},le="+Inf"}} 10000"#)?;
         writeln!(text, "{NAME}_sum{{{labels}}} 500\n{NAME}_count{{{labels}}} 10000")?;
     }
-    let folder = servers::folder()?;
+    let folder = empty_project()?;
     fs::write(folder.path().join("scrape.txt"), text)?;
     let input = format!("writing for a scrape of {services} services with {ROUTES} routes");
     ensure!(count(&timed(folder.path(), &["discover", "scrape.txt", "--write"], &input)?["proposals"]) == services * 2);
