@@ -2,11 +2,10 @@
 
 use serde_json::json;
 
-use super::Survey;
 use super::conventions::Limits;
 use super::failures::Failures;
 use super::proposal::{Proposal, ProposedMetric};
-use super::servers::View;
+use super::servers::{View, telemetry};
 use crate::engine::Reading;
 use crate::text::number;
 
@@ -14,6 +13,8 @@ use crate::text::number;
 const TARGETS: [f64; 3] = [99.9, 99.5, 99.0];
 /// A burn alert takes up to nine minutes to see an outage. Below this share, one minute is enough.
 const OUTAGE: f64 = 80.0;
+/// Where no route has this share of the requests, each may be too quiet to prove an outage of them all.
+const MAIN_ROUTE_SHARE: f64 = 0.2;
 
 #[derive(Clone, Copy)]
 struct Outcomes {
@@ -22,7 +23,7 @@ struct Outcomes {
 }
 
 impl Outcomes {
-    fn of(readings: &[&Reading], failures: &Failures) -> Self {
+    fn of(readings: &[&Reading], failures: &Failures<'_>) -> Self {
         let bad = readings.iter().filter(|reading| failures.include(&reading.labels)).map(|reading| reading.value);
         Self { total: readings.iter().map(|reading| reading.value).sum(), bad: bad.sum::<f64>() + 0.0 }
     }
@@ -46,25 +47,26 @@ impl Outcomes {
 }
 
 /// A service can't count the requests that never reach it, so a proxy's count is a second metric.
-pub fn describe(views: &[View<'_>], survey: &Survey, proposal: &mut Proposal) {
+pub fn describe(views: &[View<'_>], proposal: &mut Proposal) {
     proposal.description = "Errors spend a budget. It pages when the budget burns fast, or in an outage.".into();
     let used = |proxy| {
         let has_requests = |view: &&View<'_>| view.selection.readings.iter().any(|reading| reading.value > 0.0);
         views.iter().filter(has_requests).find(|view| view.server.proxy == proxy)
     };
     for (view, name) in [false, true].into_iter().filter_map(used).zip(["availability", "proxy_success_share"]) {
-        add_metric(view, name, survey, proposal);
+        add_metric(view, name, proposal);
     }
 }
 
-fn add_metric(view: &View<'_>, name: &str, survey: &Survey, proposal: &mut Proposal) {
-    let Some(failures) = Failures::of(view) else { return };
+fn add_metric(view: &View<'_>, name: &str, proposal: &mut Proposal) {
+    let Ok(failures) = &view.failures else { return };
     // Observers count the same requests, so their counts are never added up.
     let observers = view.selection.groups(view.server.observer.as_slice());
-    let observers = observers.values().map(|readings| Outcomes::of(readings, &failures));
+    let observers = observers.values().map(|readings| Outcomes::of(readings, failures));
     let Some(all) = observers.max_by(|a, b| a.total.total_cmp(&b.total).then(a.bad.total_cmp(&b.bad))) else { return };
     let parts = view.selection.groups(&view.parts());
-    let parts = parts.iter().map(|(part, readings)| (view.route.map(|_| part[0]), Outcomes::of(readings, &failures)));
+    let parts = parts.iter().map(|(part, readings)| (view.route.map(|_| part[0]), Outcomes::of(readings, failures)));
+    let busiest = parts.clone().map(|(_, it)| it.total).fold(0.0, f64::max);
     let (route, worst) = parts.max_by(|a, b| a.1.at_least().total_cmp(&b.1.at_least())).unwrap_or((None, all));
     let expected = view.margin() * all.at_most().max(worst.at_least());
     let target = TARGETS.into_iter().find(|target| expected <= 100.0 - target).unwrap_or(TARGETS[TARGETS.len() - 1]);
@@ -72,24 +74,29 @@ fn add_metric(view: &View<'_>, name: &str, survey: &Survey, proposal: &mut Propo
     let source = &view.server.source;
     proposal.evidence.push(format!("By {source}, {} {}.", all.in_words(), view.selection.extent()));
     if worst.at_least() > 0.0 && worst.total < all.total {
-        let part = route.map_or("By another observer".into(), |it| format!("On {}", view.route_in_words(it, survey)));
+        let part = route.map_or("By another observer".into(), |it| format!("On {}", view.route_in_words(it)));
         proposal.evidence.push(format!("{part}, {}.", worst.in_words()));
     }
-    proposal.evidence.extend(view.remarks(survey));
+    proposal.evidence.extend(view.remarks.clone());
     if all.percent_bad(all.bad).max(worst.at_least()) > 100.0 - target {
         proposal.is_missed = true;
         proposal.evidence.push(format!("That misses {target}% already, and no lower target is ever proposed."));
     }
     let (key, matchers) = failures.setting();
-    proposal.metrics.push(ProposedMetric {
-        name: name.into(),
-        description: format!("The share of requests that end without a server error{}", view.for_each_route()),
+    let metric = |name, for_each: &str, by: &[String]| ProposedMetric {
+        name,
+        description: format!("The share of requests that end without a server error{for_each}"),
         source: format!("From {source}"),
         operator: ">=".into(),
         unit: "percent".into(),
         limits: Limits { warning: None, target, critical: Some(OUTAGE) },
         // The usual minimum, in which one error meets the target, keeps a quiet route's few errors from paging.
         sample_size: None,
-        telemetry: view.telemetry(&view.selection, json!({key: matchers, "for": "1m", "budget": {"period": "30d"}})),
-    });
+        telemetry: telemetry(&view.selection, by, json!({key: matchers, "for": "1m", "budget": {"period": "30d"}})),
+    };
+    proposal.metrics.push(metric(name.into(), view.for_each_route(), &view.by));
+    if busiest < MAIN_ROUTE_SHARE * all.total {
+        let by: Vec<_> = view.by.iter().filter(|label| Some(label.as_str()) != view.route).cloned().collect();
+        proposal.metrics.push(metric(format!("overall_{name}"), ", over all routes", &by));
+    }
 }

@@ -7,7 +7,6 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::engine::Reading;
 use crate::objective::parse::query;
 use crate::objective::{Selector, TelemetrySource};
 use crate::requirement::{Key, yaml};
@@ -20,6 +19,9 @@ const BUILT_IN: &str = include_str!("conventions.yml");
 #[serde(deny_unknown_fields, default)]
 pub struct Conventions {
     pub(super) health_checks: String,
+    /// The same, compiled once for all services.
+    #[serde(skip)]
+    health_check_selector: Option<Selector>,
     pub(super) servers: Vec<Server>,
     pub(super) levels: Vec<Level>,
     patterns: BTreeMap<String, String>,
@@ -47,6 +49,8 @@ pub struct Server {
     pub service: Vec<String>,
     #[serde(default)]
     pub bad: Vec<String>,
+    #[serde(skip)]
+    pub bad_selectors: Vec<Selector>,
     #[serde(default)]
     pub route: Vec<String>,
     /// A label whose values each report the same requests.
@@ -78,6 +82,8 @@ pub struct Level {
     #[serde(default)]
     pub service: Vec<String>,
     pub exempt: Option<Exemption>,
+    /// Selectors of the Unix times of a job's last and next start.
+    pub schedule: Option<[String; 2]>,
     pub metrics: Vec<LevelMetric>,
     #[serde(skip)]
     pub names_pattern: Option<Regex>,
@@ -154,8 +160,8 @@ impl Conventions {
         if all.health_checks.is_empty() {
             all.health_checks = built_in.health_checks;
         }
-        let not_health_checks = format!("{{{}}}", query::matcher("route", "!~", &all.health_checks));
-        Selector::parse(&not_health_checks).context("`health_checks`")?;
+        let health_checks = format!("{{{}}}", query::matcher("route", "=~", &all.health_checks));
+        all.health_check_selector = Some(Selector::parse(&health_checks).context("`health_checks`")?);
         for server in &mut all.servers {
             server.prepare(&all.patterns).with_context(|| format!("the convention `{}`", server.name))?;
         }
@@ -163,6 +169,10 @@ impl Conventions {
             level.prepare(&all.patterns).with_context(|| format!("the convention `{}`", level.name))?;
         }
         Ok(all)
+    }
+
+    pub(super) fn is_health_check(&self, route: &str) -> bool {
+        self.health_check_selector.as_ref().is_some_and(|it| it.matches_with(|_| Some(route)))
     }
 
     /// Whether a metric of this name, in any spelling, is recognised.
@@ -176,10 +186,12 @@ impl Conventions {
                 return Some(Use::Level);
             }
         }
+        if self.levels.iter().flat_map(Level::side_selectors).any(|text| names(text)) {
+            return Some(Use::Level);
+        }
         let metrics = self.levels.iter().flat_map(|level| level.metrics.iter().map(move |metric| (level, metric)));
         let mut naming = metrics.filter(|(level, metric)| {
             level.names_pattern.as_ref().is_some_and(|pattern| pattern.is_match(&name))
-                || level.exempt.as_ref().is_some_and(|exempt| names(&exempt.flag))
                 || ["select", "divide_by"].iter().filter_map(|key| metric.setting(key)).any(names)
         });
         let (_, metric) = naming.next()?;
@@ -212,6 +224,7 @@ impl Server {
             let bad = Selector::parse(text)?;
             ensure!(bad.name.is_none(), "`bad` takes matchers, with no metric name");
             ensure!(self.bad.len() == 1 || bad.labels().count() == 1, "each of several `bad` takes one matcher");
+            self.bad_selectors.push(bad);
         }
         ensure!(Unit::named(&self.unit).and_then(Unit::length).is_some(), "`{}` is no unit of time", self.unit);
         for label in self.service.iter_mut().chain(&mut self.route).chain(&mut self.observer) {
@@ -222,11 +235,18 @@ impl Server {
 }
 
 impl Level {
+    /// Of the gauges that shape a proposal, and are not in it.
+    fn side_selectors(&self) -> impl Iterator<Item = &String> {
+        self.exempt.iter().map(|exempt| &exempt.flag).chain(self.schedule.iter().flatten())
+    }
+
     fn prepare(&mut self, patterns: &BTreeMap<String, String>) -> Result<()> {
         ensure!(Key::is_domain(&self.domain), "`{}` is no domain of a key, such as DISK", self.domain);
         ensure!(!self.metrics.is_empty(), "it has no `metrics`");
         self.names_pattern = self.names.as_ref().map(|names| Regex::new(&format!("^(?:{names})$"))).transpose()?;
-        self.exempt.iter_mut().try_for_each(|exempt| prepare_selector(&mut exempt.flag, patterns))?;
+        for text in self.exempt.iter_mut().map(|exempt| &mut exempt.flag).chain(self.schedule.iter_mut().flatten()) {
+            prepare_selector(text, patterns)?;
+        }
         for metric in &mut self.metrics {
             ensure!(["<", "<=", ">", ">="].contains(&metric.operator.as_str()), "`operator` takes <, <=, > or >=");
             ensure!(!metric.limits.is_empty(), "`{}` has no `limits`", metric.name);
@@ -242,10 +262,4 @@ impl Level {
         }
         Ok(())
     }
-}
-
-/// Whether `selector` picks the reading, under any spelling of its unit.
-pub fn picks(selector: &Selector, reading: &Reading) -> bool {
-    let stem = |name| name::stem(name).0;
-    selector.name.as_deref().map(stem) == Some(stem(&reading.name)) && selector.matches(&reading.labels)
 }

@@ -1,7 +1,7 @@
 # What `homeostat discover` recognises. docs/discover.md explains each key, and how to add a file of your own.
 
 # Probes call these all day, and would hide the errors of real requests. Only whole routes fit: `/live/{stream}` is real.
-health_checks: '([A-Z]+ )?((/api|/v[0-9]+|/-|/q)*/_*(health(z|y|[-_]?check)?|live(z|ness)?|readyz?|readiness|ping)(/(live(ness)?|ready|readiness|start(up|ed)))?/?|(/-|/q)?/_*metrics/?|(/api)?/actuator(/.*)?)|.*grpc[.](health|reflection)[.].*'
+health_checks: '([A-Z]+ )?((/api|/v[0-9]+|/-|/q|/management)*/_*(health(z|y|[-_]?check)?|live(z|ness)?|readyz?|readiness|ping)(/(live(ness)?|ready|readiness|start(up|ed)))?/?|(/-|/q)?/_*metrics/?|(/api)?/actuator(/.*)?)|.*grpc[.](health|reflection)[.].*'
 
 # Where one service shows up in several of these, the first counts. A pattern in `bad` starts with its plainest failure.
 servers:
@@ -9,7 +9,8 @@ servers:
     source: OpenTelemetry's HTTP metrics
     duration: http_server_request_duration_seconds
     bad: ['{http_response_status_code=~"5.."}', '{error_type!=""}']
-    route: [http_route]
+    # The Prometheus client for Ruby has a histogram of the same name, by `path`.
+    route: [http_route, path]
   - name: opentelemetry-http-old
     source: OpenTelemetry's older HTTP metrics
     duration: http_server_duration_milliseconds
@@ -27,6 +28,11 @@ servers:
     duration: http_request_duration_seconds
     bad: ['{code=~"5.."}', '{status=~"5.."}', '{status_code=~"5.."}']
     route: [route, handler, path]
+  - name: prometheus-rack
+    source: the Rack metrics of the Prometheus client for Ruby
+    requests: http_server_requests_total
+    bad: ['{code=~"5.."}', '{status=~"5.."}']
+    route: [path]
   - name: opentelemetry-rpc
     source: OpenTelemetry's RPC metrics
     protocol: RPC
@@ -64,6 +70,12 @@ servers:
     service: [service_name, application, app, exported_job, job]
     bad: ['{statusCode=~"INTERNAL|UNKNOWN|DEADLINE_EXCEEDED|UNAVAILABLE|DATA_LOSS"}']
     route: [method]
+  - name: micrometer-grpc-observations
+    source: Micrometer's gRPC observations
+    protocol: RPC
+    duration: 'grpc_server_seconds{rpc_service!~"grpc[.].*", rpc_type!~"(?i).*stream.*"}'
+    bad: ['{grpc_status_code=~"INTERNAL|UNKNOWN|DEADLINE_EXCEEDED|UNAVAILABLE|DATA_LOSS"}']
+    route: [rpc_method]
   # Spans come after metrics, because a sampler may have skewed them.
   - name: http-spans
     source: server spans
@@ -86,6 +98,11 @@ servers:
     source: the Collector's span metrics
     duration: 'traces_span_metrics_duration_milliseconds{span_kind="SPAN_KIND_SERVER"}'
     unit: milliseconds
+    bad: ['{status_code="STATUS_CODE_ERROR"}']
+    route: [http_route, span_name]
+  - name: tempo
+    source: Tempo's span metrics
+    duration: 'traces_spanmetrics_latency{span_kind="SPAN_KIND_SERVER"}'
     bad: ['{status_code="STATUS_CODE_ERROR"}']
     route: [http_route, span_name]
   - name: ingress-nginx
@@ -260,6 +277,22 @@ levels:
           divide_by: 'container_spec_memory_limit_bytes{image!="", container!="POD"}'
           by: [namespace, container|name]
           for: 10m
+  # kube-prometheus-stack drops cAdvisor's limits, because kube-state-metrics has them too.
+  - name: kubernetes-memory
+    domain: CONTAINER
+    title: Containers stay within their memory limits
+    description: A container that reaches its limit is killed.
+    metrics:
+      - name: container_memory_used
+        description: A container's working set, as a share of its limit
+        operator: "<="
+        unit: percent
+        limits: [{warning: 90, target: 95}, {warning: 95, target: 98}]
+        telemetry:
+          select: 'container_memory_working_set_bytes{image!="", container!~"POD|"}'
+          divide_by: 'kube_pod_container_resource_limits{resource="memory"}'
+          by: [namespace, container]
+          for: 10m
   - name: container-cpu
     domain: CONTAINER
     title: Containers are seldom held back by their CPU limits
@@ -328,6 +361,7 @@ levels:
     description: A job that stops running reports no error.
     names: '(.+_)?last_success(ful)?(_.+)?'
     service: [cronjob, exported_job, service_name, job]
+    schedule: [kube_cronjob_status_last_schedule_time, kube_cronjob_next_schedule_time]
     metrics:
       - name: since_last_success
         description: The time since the job last succeeded
@@ -340,6 +374,7 @@ levels:
           - {warning: 26, target: 30}
           - {warning: 76, target: 100}
           - {warning: 172, target: 192}
+          - {warning: 750, target: 800}
         telemetry:
           select: $metric
           aggregate: age

@@ -32,13 +32,16 @@ impl Coverage {
     ) -> Option<String> {
         let objectives = self.models.iter().flat_map(|model| model.objectives.iter().map(move |it| (model, it)));
         let objectives: Vec<_> = objectives.filter(|(_, objective)| objective.alerts).collect();
-        let watcher = |reading: &&Reading| {
-            let series = series_of(reading);
-            let found = objectives.iter().find(|(model, it)| it.bind(model, &series).is_ok_and(|how| judges(it, &how)));
-            found.map(|(model, _)| model.key.as_str())
-        };
-        let keys: BTreeSet<_> =
-            groups.into_iter().map(|group| group.iter().find_map(watcher)).collect::<Option<_>>()?;
+        let mut watchers: Vec<&(&Model, &Objective)> = Vec::new();
+        for group in groups {
+            // What watches one route mostly watches the next, and there may be thousands of others to try.
+            let watcher = group.iter().map(|reading| series_of(reading)).find_map(|series| {
+                let mut candidates = watchers.last().copied().into_iter().chain(&objectives);
+                candidates.find(|(model, it)| it.bind(model, &series).is_ok_and(|how| judges(it, &how)))
+            });
+            watchers.push(watcher?);
+        }
+        let keys: BTreeSet<_> = watchers.iter().map(|(model, _)| model.key.as_str()).collect();
         (!keys.is_empty()).then(|| format!("it is covered by {}", Vec::from_iter(keys).join(", ")))
     }
 }

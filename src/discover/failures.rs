@@ -2,33 +2,48 @@
 
 use promql_parser::label::{MatchOp, Matcher};
 
-use super::servers::View;
+use super::conventions::Server;
+use super::selection::Selection;
 use crate::engine::Reading;
 use crate::objective::Selector;
 use crate::objective::parse::query;
 use crate::telemetry::{Labels, Series};
 
 /// A request has failed if any of these picks it. Never empty.
-pub struct Failures(Vec<Selector>);
+pub struct Failures<'a>(Vec<&'a Selector>);
 
-fn known<'a>(view: &View<'a>) -> impl Iterator<Item = Selector> + use<'a> {
-    view.server.bad.iter().filter_map(|text| Selector::parse(text).ok())
-}
-
-impl Failures {
-    /// Those of the convention whose labels are there.
-    pub fn of(view: &View<'_>) -> Option<Self> {
-        let is_present = |label: &str| view.selection.first_present([label]).is_some();
-        let present: Vec<_> = known(view).filter(|bad| bad.needed_labels().all(is_present)).collect();
-        (!present.is_empty()).then_some(Self(present))
+impl<'a> Failures<'a> {
+    /// Those of the convention's ways to fail that these series can show, or else why there are none.
+    pub fn of(server: &'a Server, selection: &Selection<'_>) -> Result<Self, String> {
+        let is_number = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
+        // Under `status="success"`, a pattern for 5xx would never find a failure.
+        let can_match =
+            |it: Matcher| selection.values(&it.name).iter().any(|value| is_number(value) || !is_number(&it.value));
+        let is_needed = |bad: &Selector, label: &str| bad.needed_labels().any(|it| it == label);
+        let comes_with_failures = |bad: &Selector| bad.needed_labels().next().is_none();
+        let is_seen = |bad: &Selector| {
+            bad.matchers().filter(|it| comes_with_failures(bad) || is_needed(bad, &it.name)).all(can_match)
+        };
+        let known = &server.bad_selectors;
+        // Without the convention's status label they are another library's, which may never set `error_type`.
+        if known.iter().any(is_seen) || (!known.is_empty() && known.iter().all(comes_with_failures)) {
+            return Ok(Self(known.iter().filter(|bad| is_seen(bad) || comes_with_failures(bad)).collect()));
+        }
+        let name = &selection.readings[0].name;
+        let looked_for =
+            if known.is_empty() { String::new() } else { format!(" (looked for {})", server.bad.join(", ")) };
+        Err(format!(
+            "no label of `{name}` says which requests failed{looked_for}; name one under `bad` with --conventions"
+        ))
     }
 
-    pub fn why_none(view: &View<'_>) -> String {
-        let selectors: Vec<_> = known(view).collect();
-        let labels: Vec<_> = selectors.iter().flat_map(Selector::needed_labels).map(|it| format!("`{it}`")).collect();
-        let looked_for = if labels.is_empty() { String::new() } else { format!(" (looked for {})", labels.join(", ")) };
-        let name = &view.selection.readings[0].name;
-        format!("no label of `{name}` says which requests failed{looked_for}; name one under `bad` with --conventions")
+    /// The labels that hold an HTTP status.
+    pub fn status_labels(&self) -> impl Iterator<Item = String> {
+        self.matchers().filter(|it| it.is_match("500") && !it.is_match("200")).map(|it| it.name)
+    }
+
+    fn matchers(&self) -> impl Iterator<Item = Matcher> {
+        self.0.iter().flat_map(|bad| bad.matchers())
     }
 
     pub fn include(&self, labels: &Labels) -> bool {
@@ -40,14 +55,14 @@ impl Failures {
         if let [only] = &self.0[..] {
             return ("bad", only.text.clone());
         }
-        let opposites: Vec<_> = self.0.iter().flat_map(Selector::matchers).map(|it| opposite(&it)).collect();
+        let opposites: Vec<_> = self.matchers().map(|it| opposite(&it)).collect();
         ("good", format!("{{{}}}", opposites.join(", ")))
     }
 
     /// The series that these requests would be in if they failed.
     pub fn example(&self, reading: &Reading) -> Series {
         let mut series = reading.series();
-        for matcher in self.0.iter().flat_map(Selector::matchers) {
+        for matcher in self.matchers() {
             let first_choice = matcher.value.trim_start_matches("(?i)").split('|').next().unwrap_or_default();
             let values = [first_choice.replace('.', "0"), "error".into()];
             series.labels.extend(values.into_iter().find(|it| matcher.is_match(it)).map(|it| (matcher.name, it)));

@@ -2,11 +2,10 @@
 
 use serde_json::json;
 
-use super::Survey;
 use super::conventions::Limits;
 use super::proposal::{Proposal, ProposedMetric};
 use super::selection::Selection;
-use super::servers::View;
+use super::servers::{View, telemetry};
 use crate::engine::{Edges, Reading};
 use crate::telemetry::unit::Unit;
 use crate::text::number;
@@ -88,7 +87,7 @@ struct Route<'a> {
 }
 
 /// Buckets are worth more than a mean, wherever they come from.
-pub fn describe(views: &[View<'_>], survey: &Survey, proposal: &mut Proposal) {
+pub fn describe(views: &[View<'_>], proposal: &mut Proposal) {
     let used = views.iter().filter(|view| count(&view.selection.readings) > 0.0);
     let Some(view) = used.min_by_key(|view| common_edges(&view.selection.readings).is_empty()) else { return };
     let first = view.selection.readings[0];
@@ -121,8 +120,8 @@ pub fn describe(views: &[View<'_>], survey: &Survey, proposal: &mut Proposal) {
         false => "the mean was read".into(),
     };
     proposal.evidence.push(format!("By {}, {requests} {}.", view.server.source, view.selection.extent()));
-    proposal.evidence.extend(view.remarks(survey));
-    for Tier { prefix, selection, slowest } in tiers(view, &routes, survey) {
+    proposal.evidence.extend(view.remarks.clone());
+    for Tier { prefix, selection, slowest } in tiers(view, &routes) {
         let Route { name, observed, limit, .. } = *slowest;
         let (statistic, unit) = (if has_buckets { "p99" } else { "mean" }, ladder.unit);
         let amount = match edges.last() {
@@ -132,10 +131,10 @@ pub fn describe(views: &[View<'_>], survey: &Survey, proposal: &mut Proposal) {
         };
         proposal.evidence.push(match (routes.len(), prefix) {
             (1, _) => format!("The {statistic} was {amount} {unit}."),
-            (_, "") => format!("The highest {statistic} was {amount} {unit}, on {}.", view.route_in_words(name, survey)),
+            (_, "") => format!("The highest {statistic} was {amount} {unit}, on {}.", view.route_in_words(name)),
             _ => format!(
                 "Routes that are far slower than the rest have a limit of their own. Make sure that they are meant to be slow: the {statistic} was {amount} {unit} on {}.",
-                view.route_in_words(name, survey)
+                view.route_in_words(name)
             ),
         });
         if observed > limit {
@@ -154,7 +153,7 @@ pub fn describe(views: &[View<'_>], survey: &Survey, proposal: &mut Proposal) {
                 unit: unit.into(),
                 limits: Limits { warning: None, target: limit, critical: None },
                 sample_size,
-                telemetry: view.telemetry(&selection, more),
+                telemetry: telemetry(&selection, &view.by, more),
             });
         };
         if has_buckets {
@@ -177,9 +176,9 @@ struct Tier<'a> {
 }
 
 /// One limit that suits a slow report would let every other route grow as slow. `routes` has the quickest first.
-fn tiers<'a>(view: &View<'a>, routes: &'a [Route<'a>], survey: &Survey) -> Vec<Tier<'a>> {
+fn tiers<'a>(view: &View<'a>, routes: &'a [Route<'a>]) -> Vec<Tier<'a>> {
     let split = || {
-        let label = view.route.filter(|label| survey.shareable.iter().any(|it| it == label))?;
+        let label = view.route.filter(|_| view.may_name_routes)?;
         let most = routes.first()?.limit * SLOW_ROUTE_FACTOR;
         let (quick, slow) = routes.split_at(routes.partition_point(|it| it.limit <= most));
         // The routes with less of the traffic are named, so that a new route gets the limit of most requests.

@@ -8,12 +8,12 @@ use super::conventions::{Exemption, Level, LevelMetric, Limits};
 use super::coverage::Coverage;
 use super::proposal::{Proposal, ProposedMetric, tidy_title};
 use super::runs::Runs;
-use super::selection::{Selection, Service, shown};
+use super::selection::{Selection, Service, is_counter, shown, values_of};
 use super::{Discovery, Survey};
 use crate::engine::Reading;
-use crate::objective::Selector;
+use crate::objective::EXPORTER_LABELS;
+use crate::telemetry::name;
 use crate::telemetry::unit::Unit;
-use crate::telemetry::{Kind, name};
 use crate::text::number;
 
 const DAY_SECONDS: f64 = 86_400.0;
@@ -28,6 +28,8 @@ struct Found<'a> {
     by: Vec<String>,
     /// For a job whose runs each have a series: the most seconds between two.
     run_gap: Option<f64>,
+    /// The most seconds from a job's last start to its next, where a scheduler says so.
+    planned_gap: Option<f64>,
 }
 
 /// One series' values, in the limit's unit.
@@ -61,15 +63,8 @@ pub fn propose(level: &Level, survey: &Survey, coverage: &Coverage, found: &mut 
                 found.skip(title, reason);
                 continue;
             }
-            let mut proposal = Proposal {
-                title,
-                domain: level.domain.clone(),
-                category: "reliability",
-                description: level.description.clone(),
-                metrics: Vec::new(),
-                evidence: Vec::new(),
-                is_missed: false,
-            };
+            let mut proposal = Proposal::new(title, level.domain.clone());
+            proposal.description.clone_from(&level.description);
             for metric in std::iter::once(first).chain(metrics.flatten().filter_map(|it| it.without(&exempt))) {
                 metric.add_to(&mut proposal, survey);
             }
@@ -99,7 +94,8 @@ impl<'a> Found<'a> {
         let divisor = if metric.setting("divide_by").is_some() { Some(select("divide_by")?) } else { None };
         let wanted = metric.telemetry.get("by").and_then(Value::as_array).into_iter().flatten();
         let by = wanted.filter_map(|labels| selection.first_present(labels.as_str()?.split('|'))).map(str::to_owned);
-        let mut found = Self { by: by.collect(), metric, selection, divisor, run_gap: None };
+        let mut found = Self { by: by.collect(), metric, selection, divisor, run_gap: None, planned_gap: None };
+        found.planned_gap = level.schedule.as_ref().and_then(|schedule| found.gap_in(schedule, survey));
         let is_age = metric.setting("aggregate") == Some("age");
         if let Some(runs) = is_age.then(|| Runs::of(&found.selection, |it| found.unix_time(it))).flatten() {
             found.by.retain(|label| !runs.by.contains(label));
@@ -109,6 +105,16 @@ impl<'a> Found<'a> {
         Some(found)
     }
 
+    fn gap_in(&self, schedule: &[String; 2], survey: &Survey) -> Option<f64> {
+        let [last, next] = schedule.each_ref().map(|text| Selection::parse(text, survey));
+        let (last, next) = (last?, next?);
+        let gap = |job: &&Reading| {
+            let time = |of: &Selection<'_>| self.unix_time(of.readings.iter().find(|it| it.labels == job.labels)?);
+            Some(time(&next)? - time(&last)?)
+        };
+        self.selection.readings.iter().filter_map(gap).reduce(f64::max)
+    }
+
     /// Another gauge over the same divisor says nothing of this one.
     fn covered_by(&self, coverage: &Coverage) -> Option<String> {
         coverage.of_groups(self.selection.groups(&self.by).into_values(), Reading::series, |_, how| how.sides[0])
@@ -116,7 +122,7 @@ impl<'a> Found<'a> {
 
     /// The label values that leave out the flagged series which would warn, and none that is not flagged.
     fn exempt<'e>(&self, exemption: &'e Exemption, survey: &'a Survey) -> Option<BTreeSet<(&'e str, &'a str)>> {
-        let flags = Selection::of(&Selector::parse(&exemption.flag).ok()?, survey)?.readings;
+        let flags = Selection::parse(&exemption.flag, survey)?.readings;
         let flagged: BTreeSet<_> = flags.iter().filter(|flag| flag.value != 0.0).map(|flag| &flag.labels).collect();
         let others: Vec<_> = self.selection.readings.iter().filter(|it| !flagged.contains(&it.labels)).collect();
         let own_value = |reading: &'a Reading| {
@@ -168,20 +174,23 @@ impl<'a> Found<'a> {
         self.seconds(reading.value, reading).filter(|time| UNIX_TIMES.contains(time))
     }
 
-    /// The labels that the two sides of a quotient agree in. Counters are summed over a whole group.
-    fn paired_on(&self, divisor: &Selection<'_>) -> Vec<String> {
-        let first = self.selection.readings[0];
-        if first.kind == Kind::Counter || first.name.ends_with("_total") {
-            return self.by.clone();
+    /// The labels that tell the dividends apart, and those of them that lead to a divisor, as the engine pairs them.
+    /// Counters are summed over a whole group.
+    fn pairing(&self, divisor: &Reading) -> [Vec<String>; 2] {
+        let dividend = self.selection.readings[0];
+        if is_counter(dividend) {
+            return [self.by.clone(), self.by.clone()];
         }
         let selectors = self.metric.selector("select", "metric").zip(self.metric.selector("divide_by", "metric"));
+        let selectors = selectors.filter(|_| dividend.name == divisor.name);
+        let is_own = |label: &&String| selectors.as_ref().is_none_or(|(a, b)| a.agrees_on(label, b));
+        let own: Vec<_> = dividend.labels.keys().filter(is_own).cloned().collect();
+        let has_two_exporters = dividend.labels.get("job") != divisor.labels.get("job");
         let is_shared = |label: &&String| {
-            divisor.readings[0].labels.contains_key(*label)
-                && selectors
-                    .as_ref()
-                    .is_none_or(|(a, b)| first.name != divisor.readings[0].name || a.agrees_on(label, b))
+            divisor.labels.contains_key(*label) && !(has_two_exporters && EXPORTER_LABELS.contains(&label.as_str()))
         };
-        first.labels.keys().filter(is_shared).cloned().collect()
+        let shared = own.iter().filter(is_shared).cloned().collect();
+        [own, shared]
     }
 
     /// A forecast has none.
@@ -190,10 +199,11 @@ impl<'a> Found<'a> {
         let sum = |readings: &[&Reading]| readings.iter().map(|reading| reading.value).sum::<f64>();
         let quotients: Vec<_> = match &self.divisor {
             Some(divisor) => {
-                let on = self.paired_on(divisor);
-                let divisors = divisor.groups(&on);
-                let pair = |(key, all): (_, Vec<&'a Reading>)| Some((all[0], sum(&all), sum(divisors.get(&key)?)));
-                self.selection.groups(&on).into_iter().filter_map(pair).filter(|it| it.2 != 0.0).collect()
+                let [own, shared] = self.pairing(divisor.readings[0]);
+                let divisors = divisor.groups(&shared);
+                let pair =
+                    |all: Vec<&'a Reading>| Some((all[0], sum(&all), sum(divisors.get(&values_of(all[0], &shared))?)));
+                self.selection.groups(&own).into_values().filter_map(pair).filter(|it| it.2 != 0.0).collect()
             }
             None => self.selection.readings.iter().map(|reading| (*reading, reading.value, 1.0)).collect(),
         };
@@ -219,16 +229,18 @@ impl<'a> Found<'a> {
     fn usual_age(&self) -> Option<(f64, String)> {
         let rises = self.selection.readings.iter().filter_map(|reading| self.seconds(reading.largest_rise, reading));
         let gap = rises.chain(self.run_gap).fold(0.0, f64::max);
-        let in_own_unit = |seconds| self.in_own_unit(seconds, Some(Unit::SECONDS));
-        if gap >= DAY_SECONDS || self.run_gap.is_some() || (gap > 0.0 && self.selection.covers_a_day()) {
-            let (gap, extent) = (in_own_unit(gap)?, self.run_gap.map_or(self.selection.extent(), |_| "so far".into()));
-            Some((gap, format!("Its successes were up to {} {} apart {extent}.", number(gap, &[]), self.metric.unit)))
-        } else {
-            Some((
-                in_own_unit(DAY_SECONDS)?,
-                "A whole day of its runs has not been seen, so it is taken to run daily.".into(),
-            ))
-        }
+        let is_known = gap >= DAY_SECONDS || self.run_gap.is_some() || (gap > 0.0 && self.selection.covers_a_day());
+        // A short gap to the next start says nothing of the night.
+        let planned = self.planned_gap.filter(|planned| *planned >= gap.max(DAY_SECONDS));
+        let age = self.in_own_unit(planned.unwrap_or(if is_known { gap } else { DAY_SECONDS }), Some(Unit::SECONDS))?;
+        let length = format!("{} {}", number(age, &[]), self.metric.unit);
+        let why = match (planned, self.run_gap) {
+            (Some(_), _) => format!("Its next start is planned for {length} after its last."),
+            (_, Some(_)) => format!("Its successes were up to {length} apart so far."),
+            _ if is_known => format!("Its successes were up to {length} apart {}.", self.selection.extent()),
+            _ => "A whole day of its runs has not been seen, so it is taken to run daily.".into(),
+        };
+        Some((age, why))
     }
 
     fn add_to(self, proposal: &mut Proposal, survey: &Survey) {

@@ -38,12 +38,8 @@ impl ProposedMetric {
         format!("{} {} {} {}", self.name, self.operator, self.limits.target, self.unit)
     }
 
-    fn is_upper_limit(&self) -> bool {
-        self.operator.starts_with('<')
-    }
-
     fn condition(&self, limit: f64) -> String {
-        format!("{} {} {limit}", self.name, if self.is_upper_limit() { ">" } else { "<" })
+        format!("{} {} {limit}", self.name, if self.operator.starts_with('<') { ">" } else { "<" })
     }
 
     fn entry(&self, survey: &Survey) -> Value {
@@ -87,6 +83,11 @@ pub fn tidy_title(title: &str) -> String {
 }
 
 impl Proposal {
+    pub(super) fn new(title: String, domain: String) -> Self {
+        let (description, metrics, evidence) = Default::default();
+        Self { title, domain, category: "reliability", description, metrics, evidence, is_missed: false }
+    }
+
     pub fn draft(&self, survey: &Survey) -> NewRequirement {
         let mut known = json!({
             "category": self.category,

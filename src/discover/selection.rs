@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::Survey;
-use super::conventions::picks;
 use crate::engine::{ELIDED, Reading};
 use crate::objective::Selector;
 use crate::objective::parse::duration::short_duration;
 use crate::objective::parse::query;
-use crate::telemetry::{Kind, Time, environment_in};
+use crate::telemetry::{Kind, Time, environment_in, name};
 use crate::text::printable;
 
 const MAX_VALUE_BYTES: usize = 256;
@@ -32,6 +31,8 @@ pub struct Selection<'a> {
 pub struct Service {
     /// Empty where its series have no label that names it.
     pub name: String,
+    /// Its name, as other conventions would spell it too.
+    key: String,
     label: Option<String>,
     /// With the names that its other labels give it.
     aliases: BTreeSet<String>,
@@ -45,7 +46,7 @@ fn comparable(name: &str) -> String {
 impl Service {
     /// Many services can share a `job`, so two aliases that agree prove nothing.
     pub fn is(&self, other: &Self) -> bool {
-        self.aliases.contains(&comparable(&other.name)) || other.aliases.contains(&comparable(&self.name))
+        self.aliases.contains(&other.key) || other.aliases.contains(&self.key)
     }
 
     /// In one convention, `a/shop` is not `b/shop`.
@@ -56,6 +57,16 @@ impl Service {
     pub fn shown(&self) -> String {
         if self.name.is_empty() { "the service".into() } else { shown(&self.name) }
     }
+}
+
+/// An untyped one is known by its name.
+pub fn is_counter(reading: &Reading) -> bool {
+    matches!(reading.kind, Kind::Counter | Kind::DeltaCounter) || reading.name.ends_with("_total")
+}
+
+/// As in PromQL, a missing label is an empty one.
+pub fn values_of<'a>(reading: &'a Reading, labels: &[String]) -> Vec<&'a str> {
+    labels.iter().map(|label| reading.labels.get(label).map_or("", String::as_str)).collect()
 }
 
 /// A label's value, for prose.
@@ -70,13 +81,24 @@ fn rounded(length: Duration) -> String {
 }
 
 impl<'a> Selection<'a> {
+    /// Under any spelling of its unit.
     pub fn of(selector: &Selector, survey: &'a Survey) -> Option<Self> {
-        let usable = survey.readings.iter().filter(|reading| reading.kind != Kind::Quantile);
-        let readings: Vec<_> = usable.filter(|reading| picks(selector, reading)).collect();
-        // A backend minds the letter case, and the engine minds a unit in the name.
+        let stem = name::stem(selector.name.as_ref()?).0;
+        let is_picked =
+            |it: &&Reading| it.kind != Kind::Quantile && name::stem(&it.name).0 == stem && selector.matches(&it.labels);
+        let readings = survey.readings.iter().filter(is_picked).collect();
+        Self::new(selector.written_name.as_ref()?, selector.written_matchers(), readings)
+    }
+
+    pub fn parse(text: &str, survey: &'a Survey) -> Option<Self> {
+        Self::of(&Selector::parse(text).ok()?, survey)
+    }
+
+    /// A backend minds the letter case of `written_name`, and the engine minds the unit in the name that arrives.
+    fn new(written_name: &str, matchers: Vec<String>, readings: Vec<&'a Reading>) -> Option<Self> {
         let arriving = &readings.first()?.name;
-        let name = selector.written_name.as_ref().filter(|_| selector.name.as_ref() == Some(arriving));
-        Some(Self { name: name.unwrap_or(arriving).clone(), matchers: selector.written_matchers(), readings })
+        let name = if name::normalize(written_name) == *arriving { written_name } else { arriving };
+        Some(Self { name: name.to_owned(), matchers, readings })
     }
 
     pub fn text(&self) -> String {
@@ -88,9 +110,13 @@ impl<'a> Selection<'a> {
     pub fn narrowed(&self, label: &str, operator: &str, value: &str) -> Option<Self> {
         let matcher = query::matcher(label, operator, value);
         let selector = Selector::parse(&format!("{{{matcher}}}")).ok()?;
-        let readings: Vec<_> = self.readings.iter().copied().filter(|it| selector.matches(&it.labels)).collect();
-        let matchers = [self.matchers.clone(), vec![matcher]].concat();
-        (!readings.is_empty()).then(|| Self { name: self.name.clone(), matchers, readings })
+        self.keeping(Some(matcher), |it| selector.matches(&it.labels))
+    }
+
+    /// The same, for a caller that can tell which readings stay.
+    pub fn keeping(&self, matcher: Option<String>, stays: impl Fn(&Reading) -> bool) -> Option<Self> {
+        let readings = self.readings.iter().copied().filter(|it| stays(it)).collect();
+        Self::new(&self.name, self.matchers.iter().cloned().chain(matcher).collect(), readings)
     }
 
     /// A service is named by the first of `labels` that a series has.
@@ -112,13 +138,10 @@ impl<'a> Selection<'a> {
             let name = named.map(|(_, value)| value.clone()).unwrap_or_default();
             let others = labels.iter().filter_map(|label| readings[0].labels.get(label));
             let aliases = others.chain([&name]).map(|alias| comparable(alias)).collect();
-            let spelled = Some(&self.name).filter(|name| name.eq_ignore_ascii_case(&readings[0].name));
-            (
-                Service { name, label: named.map(|(label, _)| label.clone()), aliases },
-                Self { name: spelled.unwrap_or(&readings[0].name).clone(), matchers, readings },
-            )
+            let service = Service { key: comparable(&name), name, label: named.map(|(it, _)| it.clone()), aliases };
+            Some((service, Self::new(&self.name, matchers, readings)?))
         };
-        whole.map(select).collect()
+        whole.filter_map(select).collect()
     }
 
     pub fn values(&self, label: &str) -> BTreeSet<&'a str> {
@@ -133,8 +156,7 @@ impl<'a> Selection<'a> {
     pub fn groups(&self, by: &[String]) -> BTreeMap<Vec<&'a str>, Vec<&'a Reading>> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for reading in &self.readings {
-            let values = by.iter().map(|label| reading.labels.get(label).map_or("", String::as_str));
-            groups.entry(values.collect()).or_default().push(*reading);
+            groups.entry(values_of(reading, by)).or_default().push(*reading);
         }
         groups
     }

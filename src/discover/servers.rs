@@ -6,10 +6,11 @@ use super::conventions::{Conventions, Server};
 use super::coverage::Coverage;
 use super::failures::Failures;
 use super::proposal::{Proposal, tidy_title};
-use super::selection::{Selection, Service, shown};
+use super::selection::{Selection, Service, is_counter, shown};
 use super::{Discovery, Survey, availability, latency};
 use crate::engine::Reading;
-use crate::objective::{Binding, GoodOrBad, Objective, Selector, SeriesRole};
+use crate::objective::parse::query;
+use crate::objective::{Binding, GoodOrBad, Objective, SeriesRole};
 use crate::stage::NewRequirement;
 
 /// A label with more values holds paths, and not routes.
@@ -32,9 +33,13 @@ pub struct View<'a> {
     pub service: Service,
     pub selection: Selection<'a>,
     pub route: Option<&'a str>,
+    /// Whether a file may hold the names of its routes.
+    pub may_name_routes: bool,
     pub by: Vec<String>,
-    /// The label of its routes, and those that were left out.
-    health_checks: Option<(&'a str, Vec<&'a str>)>,
+    /// Or why they can't be told from the other requests.
+    pub failures: Result<Failures<'a>, String>,
+    /// What its selector leaves out.
+    pub remarks: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,23 +54,11 @@ impl View<'_> {
         if self.selection.covers_a_day() { 2.0 } else { 4.0 }
     }
 
-    /// A `telemetry` block for some of its series.
-    pub fn telemetry(&self, selection: &Selection<'_>, more: Value) -> Map<String, Value> {
-        let mut block = Map::from_iter([("select".to_owned(), json!(selection.text()))]);
-        if !self.by.is_empty() {
-            block.insert("by".into(), json!(self.by));
-        }
-        block.extend(more.as_object().cloned().unwrap_or_default());
-        block
-    }
-
-    /// Names a route where a file may hold its name.
-    pub fn route_in_words(&self, value: &str, survey: &Survey) -> String {
-        match self.route {
-            Some(label) if !value.is_empty() && survey.shareable.iter().any(|it| it == label) => {
-                format!("the route {}", shown(value))
-            }
-            _ => "one route".into(),
+    pub fn route_in_words(&self, value: &str) -> String {
+        if self.may_name_routes && !value.is_empty() {
+            format!("the route {}", shown(value))
+        } else {
+            "one route".into()
         }
     }
 
@@ -78,48 +71,44 @@ impl View<'_> {
         self.routes().into_iter().chain(self.server.observer.clone()).collect()
     }
 
-    /// What its selector leaves out.
-    pub fn remarks(&self, survey: &Survey) -> impl Iterator<Item = String> {
-        let health_checks = self.health_checks.as_ref().map(|(label, routes)| {
-            let names = match routes.len() <= MAX_LISTED_ROUTES && survey.shareable.iter().any(|it| it == label) {
-                true => routes.iter().map(|route| shown(route)).collect::<Vec<_>>().join(", "),
-                false => format!("{} of its routes", routes.len()),
-            };
-            format!("Left out as health checks: {names}.")
-        });
-        let unnamed = self.server.service.last().filter(|_| self.service.name.is_empty()).map(|label| {
-            format!(
-                "No label names the service, so only series without `{label}` count. For a saved scrape, use --job."
-            )
-        });
-        health_checks.into_iter().chain(unnamed)
-    }
-
     pub fn for_each_route(&self) -> &'static str {
         if self.route.is_some() { ", for each route" } else { "" }
     }
 }
 
+/// A `telemetry` block.
+pub fn telemetry(selection: &Selection<'_>, by: &[String], more: Value) -> Map<String, Value> {
+    let mut block = Map::from_iter([("select".to_owned(), json!(selection.text()))]);
+    if !by.is_empty() {
+        block.insert("by".into(), json!(by));
+    }
+    block.extend(more.as_object().cloned().unwrap_or_default());
+    block
+}
+
 impl Aspect {
-    fn selectors(self, server: &Server) -> [&Option<String>; 2] {
-        match self {
-            Self::Availability => [&server.requests, &server.duration],
-            Self::Latency => [&server.duration, &server.mean_duration],
-        }
+    fn selections<'a>(self, server: &Server, survey: &'a Survey) -> impl Iterator<Item = Selection<'a>> + use<'a> {
+        let select = |text: &Option<String>| Selection::parse(text.as_ref()?, survey);
+        // `http_server_requests_total` is no spelling of `http_server_requests_seconds`.
+        let durations = select(&server.duration).and_then(|all| all.keeping(None, |it| !is_counter(it)));
+        let both = match self {
+            Self::Availability => [select(&server.requests), durations],
+            Self::Latency => [durations, select(&server.mean_duration)],
+        };
+        both.into_iter().flatten()
     }
 
     /// Why nothing can be proposed from it.
     fn obstacle(self, view: &View<'_>, survey: &Survey) -> Option<String> {
-        let is_mute = self == Self::Availability && Failures::of(view).is_none();
         let silence = view.selection.silence(survey).map(|length| format!("it has not reported for {length}"));
-        silence.or_else(|| is_mute.then(|| Failures::why_none(view)))
+        silence.or_else(|| view.failures.as_ref().err().filter(|_| self == Self::Availability).cloned())
     }
 
     fn covered_by(self, view: &View<'_>, coverage: &Coverage) -> Option<String> {
         let parts = view.selection.groups(&view.parts()).into_values();
         match self {
             Self::Availability => {
-                let failures = Failures::of(view)?;
+                let failures = view.failures.as_ref().ok()?;
                 coverage.of_groups(parts, |reading| failures.example(reading), counts_as_bad)
             }
             Self::Latency => {
@@ -155,10 +144,9 @@ fn counts_as_bad(objective: &Objective, binding: &Binding) -> bool {
 fn views_by_service<'a>(aspect: Aspect, survey: &'a Survey, conventions: &'a Conventions) -> Vec<Vec<View<'a>>> {
     let mut services: Vec<Vec<View<'a>>> = Vec::new();
     for server in &conventions.servers {
-        let selectors = aspect.selectors(server).into_iter().flatten().filter_map(|text| Selector::parse(text).ok());
-        let selections = selectors.filter_map(|selector| Selection::of(&selector, survey));
+        let selections = aspect.selections(server, survey);
         for (service, selection) in selections.flat_map(|selection| selection.by_service(&server.service)) {
-            let Some(view) = view(server, service, selection, survey, conventions) else { continue };
+            let Some(view) = view(aspect, server, service, selection, survey, conventions) else { continue };
             // A proxy does not tell gRPC from other HTTP.
             let is_same = |known: &View<'_>| {
                 known.service.is(&view.service) && (server.proxy || known.server.protocol == server.protocol)
@@ -174,32 +162,46 @@ fn views_by_service<'a>(aspect: Aspect, survey: &'a Survey, conventions: &'a Con
     services
 }
 
-/// `None` for a service that has had only health checks.
+/// `None` for a service that has had only health checks, and for a proxy's own answers.
 fn view<'a>(
+    aspect: Aspect,
     server: &'a Server,
     service: Service,
-    selection: Selection<'a>,
+    mut selection: Selection<'a>,
     survey: &Survey,
     conventions: &Conventions,
 ) -> Option<View<'a>> {
+    let mut remarks = Vec::new();
     let route = selection.first_present(server.route.iter().map(String::as_str));
-    let real = match route {
-        Some(label) => selection.narrowed(label, "!~", &conventions.health_checks)?,
-        None => selection.clone(),
-    };
-    let left_out = |label| (label, Vec::from_iter(&selection.values(label) - &real.values(label)));
-    let health_checks = route.map(left_out).filter(|(_, routes)| !routes.is_empty());
-    // Or else its selector would take the series of every service.
-    let selection = match server.service.last().filter(|_| service.name.is_empty()) {
-        Some(label) => real.narrowed(label, "=", "")?,
-        None => real,
-    };
+    let may_name_routes = survey.shareable.iter().any(|label| Some(label.as_str()) == route);
+    if let Some(label) = route {
+        let checks: Vec<_> = selection.values(label).into_iter().filter(|it| conventions.is_health_check(it)).collect();
+        let is_real = |it: &Reading| !conventions.is_health_check(it.labels.get(label).map_or("", String::as_str));
+        selection = selection.keeping(Some(query::matcher(label, "!~", &conventions.health_checks)), is_real)?;
+        let names = match may_name_routes && checks.len() <= MAX_LISTED_ROUTES {
+            true => checks.iter().map(|route| shown(route)).collect::<Vec<_>>().join(", "),
+            false => format!("{} of its routes", checks.len()),
+        };
+        remarks.extend((!checks.is_empty()).then(|| format!("Left out as health checks: {names}.")));
+    }
+    if let Some(label) = server.service.last().filter(|_| service.name.is_empty()) {
+        // Or else its selector would take the series of every service.
+        selection = selection.narrowed(label, "=", "").filter(|_| !server.proxy)?;
+        remarks.push(format!(
+            "No label names the service, so only series without `{label}` count. For a saved scrape, use --job."
+        ));
+    }
+    let failures = Failures::of(server, &selection);
+    // A WebSocket is timed until it closes.
+    for label in failures.iter().filter(|_| aspect == Aspect::Latency).flat_map(Failures::status_labels) {
+        selection = selection.narrowed(&label, "!=", "101")?;
+    }
     let selection = selection.without_quiet(survey);
     let route = route.filter(|label| selection.values(label).len() <= MAX_ROUTES);
     let places = PLACES.into_iter().filter(|label| selection.values(label).len() > 1);
     let observer = selection.first_present(server.observer.as_deref());
     let by = places.chain(route).chain(observer).map(str::to_owned).collect();
-    Some(View { server, service, selection, route, by, health_checks })
+    Some(View { server, service, selection, route, may_name_routes, by, failures, remarks })
 }
 
 pub fn propose(survey: &Survey, conventions: &Conventions, coverage: &Coverage, found: &mut Discovery) {
@@ -218,19 +220,11 @@ pub fn propose(survey: &Survey, conventions: &Conventions, coverage: &Coverage, 
                 found.skip(title, reason);
                 continue;
             }
-            let mut proposal = Proposal {
-                title,
-                domain: NewRequirement::domain_of(first.service.name.rsplit('/').next().unwrap_or_default())
-                    .unwrap_or("SERVICE".into()),
-                category: "reliability",
-                description: String::new(),
-                metrics: Vec::new(),
-                evidence: Vec::new(),
-                is_missed: false,
-            };
+            let domain = NewRequirement::domain_of(first.service.name.rsplit('/').next().unwrap_or_default());
+            let mut proposal = Proposal::new(title, domain.unwrap_or("SERVICE".into()));
             match aspect {
-                Aspect::Availability => availability::describe(&views, survey, &mut proposal),
-                Aspect::Latency => latency::describe(&views, survey, &mut proposal),
+                Aspect::Availability => availability::describe(&views, &mut proposal),
+                Aspect::Latency => latency::describe(&views, &mut proposal),
             }
             if proposal.metrics.is_empty() {
                 found.skip(proposal.title, "it has had no requests yet".into());

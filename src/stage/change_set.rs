@@ -99,14 +99,18 @@ impl Workspace {
         change.save().map(|()| (outcome, warnings))
     }
 
+    /// Empty where there is no folder yet.
+    pub fn catalog_so_far(&self) -> Result<Catalog> {
+        if self.requirements.exists() { self.catalog() } else { Ok(Catalog::default()) }
+    }
+
     /// What `change` would return. It changes nothing.
     pub fn preview<T>(
         &self,
         by: &Signature,
         work: impl Fn(&mut ChangeSet<'_>) -> Result<T>,
     ) -> Result<(T, Vec<Finding>)> {
-        let catalog = if self.requirements.exists() { self.catalog()? } else { Catalog::default() };
-        let mut change = ChangeSet::new(self, by, catalog);
+        let mut change = ChangeSet::new(self, by, self.catalog_so_far()?);
         let before = change.findings();
         Ok((work(&mut change)?, change.new_findings(before)?))
     }

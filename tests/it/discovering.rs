@@ -17,7 +17,7 @@ const OTEL: &str = "http_server_request_duration_seconds";
 
 /// The lines of a histogram, from the count in each bucket of `EDGES`, and past them.
 fn lines(name: &str, labels: &str, counts: &[u64; 10]) -> String {
-    let scale = if name.ends_with("seconds") { 1.0 } else { 1000.0 };
+    let scale = if name.ends_with("seconds") || name.ends_with("latency") { 1.0 } else { 1000.0 };
     let edges = EDGES.iter().map(|edge| (edge * scale).to_string()).chain(["+Inf".into()]);
     let (mut text, mut running) = (String::new(), 0);
     for (edge, count) in edges.zip(counts) {
@@ -108,6 +108,11 @@ fn everything(n: u64) -> String {
             "traces_span_metrics_duration_milliseconds",
             r#"job="spans",span_kind="SPAN_KIND_SERVER",span_name="GET /a",status_code="STATUS_CODE_UNSET""#,
         ),
+        ("grpc_server_seconds", r#"job="observed",rpc_method="Get",rpc_type="UNARY",grpc_status_code="OK""#),
+        (
+            "traces_spanmetrics_latency",
+            r#"service="tempo",span_kind="SPAN_KIND_SERVER",span_name="GET /a",status_code="STATUS_CODE_UNSET""#,
+        ),
         ("envoy_cluster_upstream_rq_time", r#"envoy_cluster_name="envoy""#),
         ("nginx_ingress_controller_request_duration_seconds", r#"service="nginx",status="200",path="/""#),
     ];
@@ -163,7 +168,7 @@ fn every_convention_gives_drafts_that_pass_check_and_are_fed() {
         json!(domains),
         json!({
             "SPANS": 2, "GRPC-JAVA": 2, "NEW": 2, "OLD": 2, "SPRING": 2, "BARE": 2, "RPC-OLD": 2, "RPC-NEW": 2, "GRPC": 2, "GRPC-GO": 2, "MESH": 2,
-            "ENVOY": 2, "NGINX": 2, "HAPROXY": 2, "DISK": 3, "MEMORY": 2, "CONTAINER": 2, "PROBE": 1, "CERT": 2, "BATCH": 2,
+            "OBSERVED": 2, "TEMPO": 2, "ENVOY": 2, "NGINX": 2, "HAPROXY": 2, "DISK": 3, "MEMORY": 2, "CONTAINER": 2, "PROBE": 1, "CERT": 2, "BATCH": 2,
         })
     );
     assert!(
@@ -262,7 +267,9 @@ fn a_service_in_several_conventions_gets_one_proposal_of_each_kind() {
 
 #[test]
 fn namesakes_in_two_namespaces_are_two_services() {
-    let text = ["a/shop", "b/shop"].map(|job| timed(OTEL, &format!("job=\"{job}\""), 500, 0.04)).concat();
+    let text = ["a/shop", "b/shop"]
+        .map(|job| timed(OTEL, &format!("job=\"{job}\",http_response_status_code=\"200\""), 500, 0.04))
+        .concat();
     assert_eq!(proposals(&recorded(&text), "").len(), 4);
 }
 
@@ -404,7 +411,7 @@ fn the_end_of_a_stream_is_no_failure() {
 #[test]
 fn only_whole_routes_are_health_checks_and_the_evidence_names_them() {
     let real = ["/api/v1/metrics/{id}", "/api/v1/metrics", "/live/{stream}", "/health/records/{id}"];
-    let checks = ["/actuator/health", "/health/ready", "/healthz", "/metrics"];
+    let checks = ["/actuator/health", "/health/ready", "/healthz", "/management/health", "/metrics"];
     let text: String = real.iter().chain(&checks).map(|route| shop(route, 200, 100, 0.01)).collect();
     assert_eq!(
         proposals(&recorded(&text), "")[0]["evidence"],
@@ -536,8 +543,98 @@ fn what_a_saved_scrape_does_not_say_is_not_guessed() {
     assert!(workspace.ok("discover seen.prom --print").contains(r#"http_requests_total{job=\"\"}"#));
     assert!(workspace.ok("discover seen.prom --print --job api").contains(r#"http_requests_total{job=\"api\"}"#));
     workspace.refuses("discover seen.prom --commit", "--write");
-    let unknown = recorded("http_requests_total{job=\"api\",http_status=\"200\"} 900\n");
-    assert!(unknown.ok("discover seen.prom").contains("(looked for `code`, `status`, `status_code`)"));
+}
+
+#[test]
+fn requests_whose_failures_would_not_show_get_no_availability() {
+    for text in [
+        "http_requests_total{job=\"api\",http_status=\"200\"} 900\n".into(),
+        "http_requests_total{job=\"api\",status=\"success\"} 900\n".into(),
+        timed(OTEL, r#"job="api",code="200""#, 900, 0.04),
+    ] {
+        let said = recorded(&text).ok("discover seen.prom");
+        assert!(said.contains("Skipped: HTTP requests to api succeed: no label") && said.contains("5.."), "{said}");
+    }
+}
+
+#[test]
+fn rubys_counter_says_what_failed_and_is_no_timer() {
+    let (name, healthy) = ("http_server_requests_total", r#"job="api",path="/a",code="200""#);
+    assert_eq!(pages_of(name, &[healthy], &healthy.replace("200", "500")), [r#"availability{path="/a"}"#]);
+    let counter = format!("{name}{{{healthy}}} 900\n");
+    assert_eq!(proposals(&recorded(&counter), "").len(), 1);
+    let found = proposals(&recorded(&(counter + &timed(OTEL, r#"job="api",path="/a""#, 900, 0.04))), "");
+    assert!(found[0]["evidence"][0].as_str().unwrap().contains("Ruby"));
+    assert_eq!(found[1]["targets"][0], "latency_p99 <= 0.25 seconds");
+}
+
+#[test]
+fn a_websocket_is_no_slow_request() {
+    let text = |minutes: u64, sockets: u64| shop("/", 200, 600 * minutes, 0.02) + &shop("/ws", 101, sockets, 300.0);
+    for seen in [text(1, 60), shop("/", 200, 600, 0.02)] {
+        let workspace = recorded(&seen);
+        assert_eq!(field(&proposals(&workspace, "--write"), "is_missed"), json!([false, false]));
+        let mut watch = Watch::of(&workspace);
+        (1..=15).for_each(|minute| watch.minute(&text(minute, 60 * minute)));
+        assert_eq!(watch.pages, [""; 0]);
+    }
+}
+
+#[test]
+fn an_outage_of_many_quiet_routes_pages() {
+    // Ten requests a minute, each to the next of a hundred routes. They fail after a quarter of an hour.
+    let text = |minute: u64| {
+        let line = |route: u64| {
+            let until = |minute: u64| (10 * minute + 99 - route) / 100;
+            let (good, all) = (until(minute.min(15)), until(minute));
+            let labels = format!(r#"http_requests_total{{job="api",route="/{route}",code="#);
+            format!("{labels}\"200\"}} {}\n{labels}\"500\"}} {}\n", good + 1, all - good)
+        };
+        (0..100).map(line).collect()
+    };
+    assert_eq!(outcome_of(text), json!(["availability >= 99 percent", false, ["overall_availability"]]));
+}
+
+#[test]
+fn what_a_proxy_names_no_service_for_is_no_service() {
+    let text = timed("envoy_cluster_upstream_rq_time", r#"cluster_name="xds-grpc""#, 10, 300.0)
+        + "nginx_ingress_controller_requests{ingress=\"\",service=\"\",status=\"404\"} 747\n";
+    assert_eq!(proposals(&recorded(&text), ""), [] as [Value; 0]);
+}
+
+#[test]
+fn a_memory_limit_may_come_from_kube_state_metrics() {
+    let pod = r#"namespace="n",pod="p",container="c",node="a""#;
+    let text = |used: u8| {
+        // After a restart, cAdvisor goes on reporting the old container for some minutes.
+        let kubelet = |id| {
+            let labels = format!(r#"{pod},job="kubelet",instance="a:10250",service="kubelet",image="i",id="{id}""#);
+            format!("container_memory_working_set_bytes{{{labels}}} {used}\n")
+        };
+        let limit = |(resource, limit)| {
+            let labels = format!(r#"{pod},job="ksm",instance="b:8080",service="ksm",resource="{resource}""#);
+            format!("kube_pod_container_resource_limits{{{labels}}} {limit}\n")
+        };
+        ["old", "new"].map(kubelet).concat() + &[("cpu", 2), ("memory", 100)].map(limit).concat()
+    };
+    let limit = "container_memory_used <= 95 percent";
+    assert_eq!(outcome_of(|_| text(60)), json!([limit, false, []]));
+    assert_eq!(
+        outcome_of(|minute| text(if minute < 5 { 60 } else { 99 })),
+        json!([limit, false, [r#"container_memory_used{container="c",namespace="n"}"#]])
+    );
+}
+
+#[test]
+fn a_cron_jobs_schedule_loosens_its_limit_and_its_failures_do_not() {
+    let job = |succeeded: i64, started: i64, next: i64| {
+        let line = |(name, hours)| format!("kube_cronjob_{name}_time{{cronjob=\"a\"}} {}\n", EPOCH + 3600 * hours);
+        let times = [("status_last_successful", succeeded), ("status_last_schedule", started), ("next_schedule", next)];
+        outcome_of(|_| times.map(line).concat())
+    };
+    assert_eq!(job(-72, -72, 96), json!(["since_last_success <= 192 hours", false, []]));
+    assert_eq!(job(-700, -700, 44), json!(["since_last_success <= 800 hours", false, []]));
+    assert_eq!(job(-72, 0, 1), json!(["since_last_success <= 30 hours", true, ["since_last_success"]]));
 }
 
 #[test]

@@ -94,12 +94,14 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         change.describe_as_one("Proposed by discover", drafts.iter().map(|draft| &draft.key));
         Ok((drafts, found.skipped))
     };
-    let (mut outcome, mut warnings) = workspace.preview(&signature, work)?;
-    let is_written = arguments.write && !outcome.0.is_empty();
-    if is_written {
-        (outcome, warnings) = workspace.change(&signature, work)?;
-    }
-    let (drafts, skipped) = outcome;
+    // Drafting and checking cost far more than discovering, so they are done once, and only for something.
+    let found = discover::discover(&survey, &conventions, &workspace.catalog_so_far()?);
+    let ((drafts, skipped), warnings) = match arguments.write {
+        _ if found.proposals.is_empty() => ((Vec::new(), found.skipped), Vec::new()),
+        true => workspace.change(&signature, work)?,
+        false => workspace.preview(&signature, work)?,
+    };
+    let is_written = arguments.write && !drafts.is_empty();
     let report = json!({"proposals": drafts, "skipped": skipped, "written": is_written, "warnings": warnings});
     arguments.flags.report(&report, || text(&drafts, &skipped, arguments.print))?;
     workspace::warn_of(&warnings);
