@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 use std::net::UdpSocket;
+use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -9,6 +10,7 @@ use axum::body::Bytes;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value};
 use prost::Message;
 use prost::encoding::{bytes, message};
+use serde_json::json;
 
 use crate::otlp::{self, REQUIREMENTS};
 use crate::report;
@@ -46,51 +48,73 @@ fn unrelated_monitor(settings: &str) -> Result<Server> {
 }
 
 pub fn logs() -> Result<()> {
-    let requests = [(0..EVENTS).step_by(RECORDS_IN_A_REQUEST).map(log_request).collect()];
+    logs_as("500 to a request in protobuf", Endpoint::Logs, EVENTS, RECORDS_IN_A_REQUEST)?;
+    logs_as("500 to a request in JSON", Endpoint::JsonLogs, EVENTS / 5, RECORDS_IN_A_REQUEST)?;
+    logs_as("one to a request in protobuf", Endpoint::Logs, EVENTS / 100, 1)
+}
+
+fn logs_as(what: &str, endpoint: Endpoint, count: usize, in_a_request: usize) -> Result<()> {
+    let request = if matches!(endpoint, Endpoint::JsonLogs) { json_request } else { protobuf_request };
+    let requests = [(0..count).step_by(in_a_request).map(|first| request(first..first + in_a_request)).collect()];
     let file = |number| {
         let select = format!("select: 'log_records{{requirement={:?}, severity=\"error\"}}'", workload::key(number));
         workload::file_with(number, "errors", &select, FEW_ERRORS)
     };
     let server = Server::homeostat((0..REQUIREMENTS).map(file), "")?;
-    server.load(Endpoint::Logs, &requests)?;
-    report::cost("Records that objectives select from", server.settled_usage()?, EVENTS, "record");
+    server.load(endpoint, &requests)?;
+    report::cost(&format!("Records that objectives select from, {what}"), server.settled_usage()?, count, "record");
     let status = server.status()?;
-    let errors = (0..EVENTS).filter(|index| is_error(*index)).count();
-    workload::verify_counts(&status, errors, EVENTS - errors)?;
+    let errors = (0..count).filter(|index| is_error(*index)).count();
+    workload::verify_counts(&status, errors, count - errors)?;
     for number in 0..REQUIREMENTS {
-        let errors = (number..EVENTS).step_by(REQUIREMENTS).filter(|index| is_error(*index)).count();
+        let errors = (number..count).step_by(REQUIREMENTS).filter(|index| is_error(*index)).count();
         let metric = workload::metric(&status, number)?;
-        ensure!(metric["value"] == errors as f64, "there were {errors} errors, not {metric}");
+        ensure!(metric["value"].as_f64().unwrap_or(0.0) == errors as f64, "there were {errors} errors, not {metric}");
     }
 
     let server = unrelated_monitor("")?;
-    server.load(Endpoint::Logs, &requests)?;
-    report::cost("Records while no objective wants any", server.settled_usage()?, EVENTS, "record");
-    workload::verify_counts(&server.status()?, 0, EVENTS)
+    server.load(endpoint, &requests)?;
+    report::cost("The same while no objective wants any", server.settled_usage()?, count, "record");
+    workload::verify_counts(&server.status()?, 0, count)
 }
 
-fn log_request(first: usize) -> Bytes {
-    let mut scope = Vec::new();
-    for index in first..first + RECORDS_IN_A_REQUEST {
-        let body = format!("The page {index} of the catalog was shown to a shopper who had signed in");
-        let record = LogRecord {
-            time: homeostat::clock::now().nanos().cast_unsigned(),
-            severity: if is_error(index) { 17 } else { 9 },
-            body: Some(AnyValue { value: Some(any_value::Value::StringValue(body)) }),
-            attributes: otlp::attributes([
-                ("requirement", workload::key(index % REQUIREMENTS)),
-                ("user_id", index.to_string()),
-                ("latency_ms", (otlp::raw_micros(index) / 1000).to_string()),
-            ]),
-        };
-        message::encode(2, &record, &mut scope);
+fn log_record(index: usize) -> LogRecord {
+    let body = format!("The page {index} of the catalog was shown to a shopper who had signed in");
+    LogRecord {
+        time: homeostat::clock::now().nanos().cast_unsigned(),
+        severity: if is_error(index) { 17 } else { 9 },
+        body: Some(AnyValue { value: Some(any_value::Value::StringValue(body)) }),
+        attributes: otlp::attributes([
+            ("requirement", workload::key(index % REQUIREMENTS)),
+            ("user_id", index.to_string()),
+            ("latency_ms", (otlp::raw_micros(index) / 1000).to_string()),
+        ]),
     }
+}
+
+fn protobuf_request(indices: Range<usize>) -> Bytes {
     let mut resource = Vec::new();
-    message::encode(1, &otlp::resource(first / RECORDS_IN_A_REQUEST % 36), &mut resource);
+    message::encode(1, &otlp::resource(indices.start / indices.len() % 36), &mut resource);
+    let mut scope = Vec::new();
+    indices.for_each(|index| message::encode(2, &log_record(index), &mut scope));
     bytes::encode(2, &scope, &mut resource);
     let mut request = Vec::new();
     bytes::encode(1, &resource, &mut request);
     request.into()
+}
+
+fn json_request(indices: Range<usize>) -> Bytes {
+    let text = |value: Option<AnyValue>| match value.and_then(|it| it.value) {
+        Some(any_value::Value::StringValue(text)) => json!({"stringValue": text}),
+        _ => json!({}),
+    };
+    let attributes =
+        |all: Vec<KeyValue>| Vec::from_iter(all.into_iter().map(|it| json!({"key": it.key, "value": text(it.value)})));
+    let resource = json!({"attributes": attributes(otlp::resource(indices.start / indices.len() % 36).attributes)});
+    let records = Vec::from_iter(indices.map(log_record).map(|it| {
+        json!({"timeUnixNano": it.time.to_string(), "severityNumber": it.severity, "body": text(it.body), "attributes": attributes(it.attributes)})
+    }));
+    json!({"resourceLogs": [{"resource": resource, "scopeLogs": [{"logRecords": records}]}]}).to_string().into()
 }
 
 pub fn statsd() -> Result<()> {

@@ -29,6 +29,7 @@ pub enum Endpoint {
     Metrics,
     Traces,
     Logs,
+    JsonLogs,
 }
 
 pub struct Server {
@@ -171,10 +172,10 @@ impl Server {
             Endpoint::RemoteWrite => ("/api/v1/write", "snappy"),
             Endpoint::Metrics => ("/v1/metrics", "identity"),
             Endpoint::Traces => ("/v1/traces", "identity"),
-            Endpoint::Logs => ("/v1/logs", "identity"),
+            Endpoint::Logs | Endpoint::JsonLogs => ("/v1/logs", "identity"),
         };
-        let request =
-            self.clients[shard].post(format!("{}{path}", self.url)).header("content-type", "application/x-protobuf");
+        let format = if matches!(endpoint, Endpoint::JsonLogs) { "application/json" } else { "application/x-protobuf" };
+        let request = self.clients[shard].post(format!("{}{path}", self.url)).header("content-type", format);
         let began = Instant::now();
         let reply = request.header("content-encoding", encoding).body(body).send()?;
         let mut longest = self.longest_request.lock().expect("no sender panics");

@@ -191,14 +191,13 @@ impl Matching<'_> {
                 (Shape::Total(_) | Shape::Marked(_), Measure::Amount, Form::Classic) => "_sum",
                 _ => "",
             };
-            let is_as_sent = !objective.aggregate.is_derived() && objective.relative_to.is_none();
             Input {
                 series: Selection { name: format!("{name}{ending}"), alternatives },
                 shape,
                 scale,
                 unit: unit.and_then(|unit| unit.name()),
                 native: (form == Form::Native).then_some(measure),
-                has_lost_unit: is_as_sent && unit.is_none() && series.protocol == Protocol::Otlp,
+                has_lost_unit: objective.judges_as_sent() && unit.is_none() && series.protocol == Protocol::Otlp,
             }
         };
         if objective.source.divisor.is_some() {

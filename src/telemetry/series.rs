@@ -11,6 +11,9 @@ use super::{Bucket, Kind, Protocol, SeriesId, k6, name, statsd};
 
 pub type Labels = BTreeMap<String, String>;
 
+/// The last is a pod's uid, which DogStatsD's clients add by themselves.
+const POD_LABELS: [&str; 3] = ["pod", "pod_name", "dd_internal_entity_id"];
+
 pub const REPLICA_LABELS: [&str; 2] = ["prometheus_replica", "__replica__"];
 /// What tells one scrape target from another. Two clusters can each have the same `job` and `instance`.
 pub(super) const TARGET_LABELS: [&str; 7] =
@@ -209,10 +212,14 @@ impl Series {
             matches!(host.rsplit('-').collect::<Vec<_>>()[..], [last, hash, _, ..] if last.len() == 5 && is_random(last) && is_hash(hash))
                 || (host.len() == 12 && host.bytes().all(|it| it.is_ascii_hexdigit()))
         };
-        let is_in_container = self.labels.keys().any(|it| it == "pod" || starts(it, &["k8s_", "container_"]))
+        let is_in_pod = self.labels.keys().any(|it| POD_LABELS.contains(&it.as_str()) || starts(it, &["k8s_"]));
+        let is_in_container = is_in_pod
+            || self.labels.keys().any(|it| starts(it, &["container_"]))
             || self.label("host_name").is_some_and(is_made_up);
         match label {
             "instance" if self.protocol == Protocol::Otlp => false,
+            // A client adds its container by itself, but this tag only to tell machines apart.
+            "host" if self.protocol == Protocol::Statsd => !is_in_pod && !is_made_up(&self.labels[label]),
             "severity" if self.kind.is_events() => false,
             "instance" => !is_in_container || self.labels[label].parse::<SocketAddr>().is_err(),
             _ if label.ends_with("version")
@@ -221,7 +228,7 @@ impl Series {
                 false
             }
             _ if !is_in_container => true,
-            "uid" | "pod_template_hash" | "cloud_availability_zone" => false,
+            "uid" | "pod_template_hash" | "dd_internal_entity_id" | "cloud_availability_zone" => false,
             _ => {
                 !name::is_of_a_process(label)
                     && !starts(label, &["container_", "host_", "k8s_job_", "k8s_pod_", "k8s_replicaset_"])

@@ -285,6 +285,21 @@ fn a_spent_budget_outlasts_its_route_but_not_its_version() {
 }
 
 #[test]
+fn the_spent_budget_of_an_idle_host_counts_while_its_totals_are_reported() {
+    let mut sim = watching(SUCCESS, &format!("{REQUESTS}, by: [host], budget: {{period: 2h, alerts: false}}"));
+    let question = GateQuestion { budget_above: Some(0.1), ..GateQuestion::default() };
+    let total = |host, code, second: u32| counter("requests", second * 100).label("code", code).label("host", host);
+    for second in (10..=2400).step_by(10) {
+        let idle = (second <= 900).then(|| total("b", "500", second.min(30)));
+        sim.send(second, idle.into_iter().chain([total("a", "200", second)]));
+        if second == 900 {
+            expect(&sim, &question, Failed, "");
+        }
+    }
+    expect(&sim, &question, Passed, "");
+}
+
+#[test]
 fn a_unix_time_stands_and_goes_by_the_clock() {
     for (line, aggregate, time) in [("backup < 25 hours", "age", 0), ("cert > 14 days", "time_left", 90 * 86_400)] {
         for last in [10, 60] {
@@ -430,4 +445,17 @@ fn a_canary_with_a_service_name_of_its_own_is_compared() {
     let named = |version, bad| requests(version, 500, bad).map(|it| it.resource("service.name", version));
     send(&mut sim, 10..=100, || named("v1", 0).into_iter().chain(named("v2", 500)));
     expect(&sim, &v2(), Conclusion::Failed, "in the canary");
+}
+
+#[test]
+fn a_canary_is_not_compared_with_other_clusters_or_services() {
+    for (label, places) in [("cluster", ["east", "west", "west"]), ("service_name", ["pay-canary", "pay", "search"])] {
+        let mut sim = watching("ok >= 99 percent", &format!("{REQUESTS}, by: {label}"));
+        let sides = [("v2", 1000, 30), ("v1", 1000, 30 * u32::from(label != "cluster")), ("v1", 50_000, 0)];
+        let placed = |((version, good, bad), place)| {
+            requests(version, good, bad).map(|it| it.label(label, place).from(&format!("{place}{good}")))
+        };
+        send(&mut sim, 10..=200, || sides.into_iter().zip(places).flat_map(placed));
+        expect(&sim, &v2(), Inconclusive, "");
+    }
 }

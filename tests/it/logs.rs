@@ -83,14 +83,15 @@ fn attributes_are_labels_with_plain_numbers_and_the_body_is_none() {
 }
 
 #[test]
-fn a_record_has_its_own_time_or_else_the_observed_one_or_else_that_of_its_arrival() {
+fn a_record_has_the_earlier_of_its_two_times_or_else_that_of_its_arrival() {
     let [own, observed] = [1.0, 2.0].map(|second| at(second).nanos());
     let records = [
         json!({"timeUnixNano": own, "observedTimeUnixNano": observed}),
         json!({"observedTimeUnixNano": observed}),
+        json!({"timeUnixNano": at(9e8).nanos(), "observedTimeUnixNano": observed}),
         json!({}),
     ];
-    assert_eq!(Vec::from_iter(decoded(3, records).samples().map(|it| it.time())), [1.0, 2.0, 3.0].map(at));
+    assert_eq!(Vec::from_iter(decoded(3, records).samples().map(|it| it.time())), [1.0, 2.0, 2.0, 3.0].map(at));
     let recorded = decode_logs(export([json!({})]).as_bytes(), Encoding::Json, LogOptions::default()).unwrap();
     assert!(recorded.sample(0).unwrap().fault().unwrap().contains("needs a time"));
 }
@@ -310,15 +311,37 @@ fn a_record_does_not_rename_its_sender_and_loses_no_attribute() {
 
 #[test]
 fn a_stall_just_after_a_deploy_is_no_habit_and_pages_nobody() {
+    for (new_begins, old_ends) in [(970, 970), (990, 990), (900, 970)] {
+        let mut sim = Sim::with("ok >= 99 percent", ERRORS, "");
+        for second in (0..1800).step_by(5) {
+            let from = |instance, records| read(second, export_from(("service.instance.id", instance), records));
+            let mut few = vec![record(second, 9); 10];
+            few[0] = record(second, if second % 10 == 0 { 17 } else { 9 });
+            sim.deliver(second, &from("small", few));
+            let large = [("old", second < old_ends), ("new", second >= new_begins && !(1000..1200).contains(&second))];
+            for (instance, _) in large.into_iter().filter(|(_, logs)| *logs) {
+                sim.deliver(second, &from(instance, vec![record(second, 9); 60]));
+            }
+        }
+        assert!(sim.alerts().iter().all(|it| it.1 != "critical"), "{new_begins}: {:?}", sim.alerts());
+    }
+}
+
+#[test]
+fn a_job_that_starts_as_another_service_ends_holds_back_no_page() {
     let mut sim = Sim::with("ok >= 99 percent", ERRORS, "");
-    for second in (0..1800).step_by(5) {
-        let from = |instance, records| read(second, export_from(("service.instance.id", instance), records));
-        let mut few = vec![record(second, 9); 10];
-        few[0] = record(second, if second % 10 == 0 { 17 } else { 9 });
-        sim.deliver(second, &from("small", few));
-        if !(1000..1200).contains(&second) {
-            sim.deliver(second, &from(if second < 970 { "old" } else { "new" }, vec![record(second, 9); 60]));
+    for second in (0..1300).step_by(5) {
+        let from = |service, records| read(second, export_from(("service.name", service), records));
+        sim.deliver(second, &from("shop", vec![record(second, if second < 1100 { 9 } else { 17 }); 5]));
+        if second < 1010 {
+            sim.deliver(
+                second,
+                &from(
+                    if second < 970 { "old" } else { "job" },
+                    vec![record(second, 9); if second < 970 { 5 } else { 200 }],
+                ),
+            );
         }
     }
-    assert!(sim.alerts().iter().all(|it| it.1 != "critical"), "{:?}", sim.alerts());
+    assert!(matches!(sim.alerts()[..], [.., (..1200, "critical")]), "{:?}", sim.alerts());
 }

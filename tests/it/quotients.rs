@@ -239,3 +239,24 @@ fn a_sender_of_dividends_that_ends_leaves_those_of_the_others_judged() {
     }
     assert_eq!(Vec::from_iter(sim.alerts().iter().map(|it| it.1)), ["critical"]);
 }
+
+#[test]
+fn a_hole_in_the_divisor_pages_nobody() {
+    // After the hole the divisor comes from a new pod, or from the same one, beside a small one that never stopped.
+    for (after, has_small_sender) in [("new", false), ("old", true)] {
+        let mut sim = Sim::fed("failing < 1 percent", "select: errors_total, divide_by: calls_total");
+        for second in (0..2400_u32).step_by(15) {
+            sim.scrape(second, "worker", &format!("errors_total {}\n", second * 8));
+            if has_small_sender {
+                sim.scrape(second, "small", &format!("calls_total {}\n", second * 10));
+            }
+            match second {
+                ..900 => sim.scrape(second, "old", &format!("calls_total {}\n", second * 1000)),
+                900..1100 => sim.scrape(second, "old", "up 0\n"),
+                _ => sim.scrape(second, after, &format!("calls_total {}\n", second * 1000)),
+            };
+        }
+        assert!(sim.alerts().iter().all(|it| it.1 != "critical"), "{after}: {:?}", sim.alerts());
+        assert_eq!(sim.state(), State::Ok);
+    }
+}

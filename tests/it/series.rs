@@ -68,7 +68,12 @@ fn deltas_add_up_and_totals_stay_fresh_while_they_feed_something() {
     let metrics = [metric("sent < 9999 x", ""), metric("taken < 9999 x", "")];
     let mut sim = Sim::load(&file(&metrics, ""), EngineSettings::default());
     sim.every((0..=300).step_by(10), |second| [delta("sent", 2), counter("taken", second)]);
-    assert_eq!([readings(&sim, "sent")[0].value, readings(&sim, "taken")[0].value], [62.0, 300.0]);
+    assert_eq!(readings(&sim, "sent")[0].value, 62.0);
+    for second in (310..=1500).step_by(10) {
+        // A series of the same sender lags far behind.
+        sim.send(second, [counter("taken", second), counter("taken", second).label("lags", "yes").time(second - 200)]);
+        assert!(readings(&sim, "taken").iter().all(|it| it.value >= f64::from(second) - 300.0), "at {second}");
+    }
     sim.reload(&metrics[1..], "");
     assert_eq!(listed(&sim, "{}").iter().map(|it| it.feeds.len()).collect::<Vec<_>>(), [0, 1]);
 }

@@ -267,6 +267,28 @@ fn sampling_two_counters_pages_nobody_but_an_outage_does() {
 }
 
 #[test]
+fn sampled_failures_near_the_limit_page_nobody_but_an_outage_does() {
+    for (line, telemetry) in [
+        ("failed < 1 percent", "select: errors, divide_by: calls"),
+        ("ok > 99 percent", "select: calls, bad: errors"),
+        ("ok > 99 percent", "select: calls, bad: '{bad=\"true\"}'"),
+        ("failed < 1 per second", "select: errors"),
+    ] {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut sim = Sim::fed(line, telemetry);
+        for second in 1..=2400 {
+            let failing = if second > 2100 { 0.3 } else { 0.009 };
+            let mut sampled =
+                |line: &str, share: f64| line.repeat((0..100).filter(|_| random.f64() < share * 0.05).count());
+            let calls = sampled("calls:1|c|@0.05\n", 1.0 - failing) + &sampled("calls:1|c|@0.05|#bad\n", failing);
+            send(&mut sim, second, &(calls + &sampled("errors:1|c|@0.05\n", failing)));
+            assert!(second > 2100 || !has_paged(&sim), "{telemetry}: {:?}", sim.row());
+        }
+        assert!(has_paged(&sim), "{telemetry}: {:?}", sim.row());
+    }
+}
+
+#[test]
 fn a_small_quotient_has_a_small_margin_and_a_share_by_labels_has_none() {
     for (telemetry, errors) in
         [("select: errors, divide_by: calls", 130), ("select: 'calls{bad=\"true\"}', divide_by: calls", 101)]
@@ -282,7 +304,7 @@ fn a_small_quotient_has_a_small_margin_and_a_share_by_labels_has_none() {
 
 #[test]
 fn each_run_of_a_job_replaces_the_time_that_the_last_one_sent() {
-    for process in ["c:", "#service:backup,version:"] {
+    for process in ["c:", "#service:backup,version:", "#host:a|c:", "#dd.internal.entity_id:", "#pod_name:p,host:"] {
         let mut sim = Sim::fed("backup_age < 90 minutes", "select: done, aggregate: age");
         for second in (0..4).map(|run| run * 3600) {
             send(&mut sim, second, &format!("done:{}|g|{process}{second}", EPOCH + i64::from(second)));
@@ -304,6 +326,27 @@ fn a_summed_gauge_is_doubt_while_it_is_silent_beside_a_new_one() {
             }
         }
     }
+}
+
+#[test]
+fn senders_that_come_and_go_hide_no_breach_of_those_that_stay() {
+    let mut sim = Sim::fed("depth < 100 jobs", "select: depth, combine: sum");
+    for second in 1..=90 {
+        let host = [0, 7, 14].iter().position(|phase| second % 20 == *phase);
+        let stays = host.map(|host| format!("depth:40|g|#host:{host}\n")).unwrap_or_default();
+        send(&mut sim, second, &(stays + &format!("depth:0|g|#host:job{second}").repeat(usize::from(second % 5 == 0))));
+    }
+    assert!(has_paged(&sim), "{:?}", sim.row());
+}
+
+#[test]
+fn a_job_in_a_container_on_one_host_does_not_stand_in_for_that_on_another() {
+    let mut sim = Sim::fed("backup_age < 90 minutes", "select: done, aggregate: age");
+    send(&mut sim, 0, &format!("done:{EPOCH}|g|#host:db1|c:a"));
+    for second in [60, 3660] {
+        send(&mut sim, second, &format!("done:{}|g|#host:db2|c:b{second}", EPOCH + i64::from(second)));
+    }
+    assert_eq!(sim.run_to(5500).alerts(), [(5400, "critical")]);
 }
 
 #[test]

@@ -63,6 +63,16 @@ fn the_next_run_of_a_job_replaces_the_last_but_another_host_does_not() {
 }
 
 #[test]
+fn a_process_that_ran_on_beside_its_successor_is_replaced_too() {
+    let mut sim = Sim::fed(AGE, OF_BACKUP);
+    sim.every((0..=4000).step_by(20), |second| {
+        let running = [("1", second <= 240), ("2", second >= 200)].into_iter().filter(|(_, runs)| *runs);
+        Vec::from_iter(running.map(|(run, _)| gauge("last_backup", unix(second.into())).from(run)))
+    });
+    assert_eq!((sim.value(), sim.alerts()), (Some(0.0), vec![]));
+}
+
+#[test]
 fn a_zero_after_a_restart_neither_pages_nor_hides_the_age() {
     let mut sim = Sim::fed(AGE, OF_BACKUP);
     sim.send(0, [gauge("last_backup", unix(-600)).from("1")]).send(60, [gauge("last_backup", 0).from("1")]);

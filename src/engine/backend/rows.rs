@@ -91,12 +91,12 @@ pub fn read(
 fn match_divisors(groups: &mut BTreeMap<Labels, Vec<Row<'_>>>, objective: &Objective, query: &BackendQuery) {
     let is_divisor =
         |(input, ..): &Row<'_>| matches!(query.inputs[*input].shape, Shape::Total(_) | Shape::Operand(Side::Divisor));
-    let is_wide = |group: &Labels| objective.by.iter().any(|label| !group.contains_key(label));
-    let wide = groups.iter().filter(|(group, _)| is_wide(group));
+    let wide = groups.iter().filter(|(group, _)| objective.is_wide(group));
     let lenders: Vec<(_, Vec<_>)> =
         wide.map(|(group, rows)| (group.clone(), rows.iter().copied().filter(is_divisor).collect())).collect();
     groups.retain(|group, rows| {
-        let is_wanted = !rows.iter().all(is_divisor) || (!is_wide(group) && objective.needs_divisor_in(group));
+        let is_wanted =
+            !rows.iter().all(is_divisor) || (!objective.is_wide(group) && objective.needs_divisor_in(group));
         rows.extend(
             lenders.iter().filter(|(wider, _)| wider != group && is_within(group, wider)).flat_map(|(_, lent)| lent),
         );

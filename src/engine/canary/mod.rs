@@ -13,13 +13,14 @@ use crate::engine::plan::CompiledObjective;
 use crate::engine::plan::settings::EngineSettings;
 use crate::engine::status::Threshold;
 use crate::objective::{Matchers, Objective, Selector};
-use crate::telemetry::{Labels, SERVICE_LABELS, name};
+use crate::telemetry::{Labels, name};
 use crate::text::{self, metric_label};
 use parts::Part;
 use statistics::{Comparison, Finding, Stratum, Tally};
 
 /// How many label values a message names.
 const MAX_NAMED: usize = 8;
+const WORKLOAD_WORDS: [&str; 8] = ["job", "service", "app", "deployment", "workload", "replicaset", "rollout", "track"];
 
 #[derive(Clone, Debug)]
 pub struct Sides {
@@ -158,9 +159,12 @@ impl Sides {
         let [own, others] =
             [canary, baseline].map(|side| BTreeSet::from_iter(side.iter().flat_map(|it| &it.group.labels)));
         let picking = self.labels();
+        // Where a side has several workloads, nothing says which of them is the other side's like.
         let names_workload = |label: &str| {
-            SERVICE_LABELS.contains(&label)
-                || ["deployment", "workload", "replicaset", "rollout", "track"].iter().any(|it| label.contains(it))
+            let is_single = |side: &BTreeSet<(&String, _)>| side.iter().filter(|(own, _)| *own == label).count() <= 1;
+            WORKLOAD_WORDS.contains(&label.trim_end_matches("_name").rsplit('_').next().unwrap_or(label))
+                && is_single(&own)
+                && is_single(&others)
         };
         let of_traffic = own.union(&others).filter(|(label, _)| {
             !picking.contains(label.as_str()) && !name::is_of_a_process(label) && !names_workload(label)

@@ -35,7 +35,7 @@ impl ObjectiveState {
             }
             group.data.samples().into_iter().for_each(|it| it.timeline.borrow_divisors(std::mem::take(&mut borrowed)));
             group.update(group.limits(compiled), &self.warnings, context, buffers);
-            let (end, is_wide) = (group.judged_until(), group.is_wide(compiled));
+            let (end, is_wide) = (group.judged_until(), compiled.objective().is_wide(&group.labels));
             if let Some(samples) = group.data.samples().filter(|it| is_wide && !it.is_silent(compiled, context)) {
                 lenders.push((group.labels.clone(), samples.divisors(compiled, end, (context.senders, context.clock))));
             }

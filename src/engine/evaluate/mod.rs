@@ -356,7 +356,10 @@ impl ObjectiveState {
     /// A route that rests has still spent what it has. A pod or a version that is gone will spend no more.
     pub fn budgets(&self, compiled: &CompiledObjective, clock: EngineClock) -> Vec<(Labels, BudgetStatus)> {
         let keeps_idle = !compiled.objective().is_by_process();
-        let live = self.groups_in_order().filter(|group| keeps_idle || group.has_events()).filter_map(|group| {
+        // To a web server, a `host` is a site, which may rest.
+        let may_be_site = compiled.objective().groups_by("host");
+        let counts = |group: &&Group| keeps_idle || group.has_events() || (may_be_site && group.has_reporting_totals());
+        let live = self.groups_in_order().filter(counts).filter_map(|group| {
             Some((group.labels.clone(), group.budget_status(group.limits(compiled).objective(), clock)?))
         });
         let idle = self.idle_budgets.iter().filter(|_| keeps_idle).filter_map(|(group, budget)| {

@@ -1,4 +1,4 @@
-//! Datagrams can be lost without a trace. A breach that such a loss could have made only warns.
+//! StatsD's lines can be lost or left out without a trace. A breach that this could have made only warns.
 
 use std::ops::Range;
 
@@ -12,56 +12,109 @@ use crate::engine::window::Slice;
 use crate::objective::Aggregate;
 use crate::telemetry::Time;
 
-/// How many standard deviations a difference between two counters must pass.
-const DEVIATIONS: f64 = 3.0;
+/// The square of 4.2 standard deviations, since a window is looked at again and again.
+const DEVIANCE_BY_CHANCE: f64 = 18.0;
+/// What losing a fifth of the lines of two counters adds to the dispersion of one.
+const DISPERSION_OF_LOSS: f64 = 0.5;
+
+/// A sum of the lines that have come.
+#[derive(Clone, Copy)]
+struct Sampled {
+    sum: f64,
+    /// Its variance for each unit of it. It is zero if every line is known to have come.
+    dispersion: f64,
+}
+
+impl Sampled {
+    /// Poisson's, which holds for a few lines too.
+    fn deviance(self, expected: f64) -> f64 {
+        let excess = self.sum - expected;
+        let surprise = if self.sum > 0.0 { self.sum * (excess / expected).ln_1p() } else { 0.0 };
+        2.0 * (surprise - excess) / self.dispersion
+    }
+}
+
+/// Whether two sums could have come about by chance, if they truly stand in this proportion.
+fn may_be_in_proportion(sides: [Sampled; 2], parts: [f64; 2]) -> bool {
+    let least = sides[0].dispersion.max(sides[1].dispersion) * 1e-6;
+    let [a, b] = sides.map(|it| Sampled { dispersion: it.dispersion.max(least), ..it });
+    let whole = (a.sum / a.dispersion + b.sum / b.dispersion) / (parts[0] / a.dispersion + parts[1] / b.dispersion);
+    least > 0.0 && a.deviance(whole * parts[0]) + b.deviance(whole * parts[1]) <= DEVIANCE_BY_CHANCE
+}
 
 impl Group {
     pub(super) fn allow_for_lost_datagrams(&mut self, compiled: &CompiledObjective) {
         let effective = self.verdict.effective;
-        if effective.level == Some(Level::Critical) && self.may_be_lost_datagrams(compiled) {
+        self.may_lack_datagrams = effective.level == Some(Level::Critical) && self.may_be_lost_datagrams(compiled);
+        if self.may_lack_datagrams {
             let warning = Comparison { level: Some(Level::Warning), is_proven: false, ..effective };
             self.verdict = self.verdict.doubted_by(warning);
         }
     }
 
-    pub(super) fn note_on_lost_datagrams(&self, compiled: &CompiledObjective) -> Option<String> {
+    pub(super) fn note_on_lost_datagrams(&self) -> Option<String> {
         const NOTE: &str = "StatsD packets that were lost on the way, or left out by a sample rate, would look the same, so this does not page; set `telemetry.trust_estimates` if it should";
-        (self.verdict.is_disputed && self.may_be_lost_datagrams(compiled)).then(|| NOTE.to_owned())
+        self.may_lack_datagrams.then(|| NOTE.to_owned())
     }
 
-    fn may_be_lost_datagrams(&self, compiled: &CompiledObjective) -> bool {
+    fn may_be_lost_datagrams(&mut self, compiled: &CompiledObjective) -> bool {
         let objective = compiled.objective();
         let Some(measured) = self.verdict.measured().filter(|_| !objective.trust_estimates) else { return false };
         let cause = self.verdict.effective.cause.unwrap_or(objective.target.negated());
-        let Some(samples) = self.data.sampled().filter(|it| it.timeline.has_datagrams()) else { return false };
-        let is_of_two_counters = compiled.aggregate == Aggregate::Quotient
-            && measured.kind == ValueKind::Events
-            && samples.has_separate_marked_series;
-        // A limit on a comparison with the past is no quotient, and the value may move by as much as a whole does.
-        let (whole, share) = match objective.whole_share() {
-            Some(whole) if compiled.has_two_sides => (whole, 1.0),
-            whole if is_of_two_counters && objective.relative_to.is_some() => (whole.unwrap_or(1.0), 1.0),
-            Some(whole) if is_of_two_counters => (whole, cause.limit.abs() / whole),
-            None if is_of_two_counters => {
-                (objective.quotient_factor(), cause.limit.abs() / objective.quotient_factor())
-            }
-            _ => return cause.operator.is_below() && self.is_total(compiled),
+        let (value, is_total) = (measured.estimate.value, self.is_total(compiled));
+        let Some(samples) = self.data.samples().filter(|it| it.timeline.has_datagrams()) else { return false };
+        if is_total && cause.operator.is_below() {
+            return true;
+        } else if measured.kind != ValueKind::Events {
+            return false;
+        }
+        let span = self.step.time - compiled.window..self.step.time;
+        let [marked, all] = samples.sums(&span);
+        if is_total {
+            let [_, dispersion] = samples.timeline.dispersions(&span, [0.0, all]);
+            return Sampled { sum: all, dispersion }.deviance(all * cause.limit / value) <= DEVIANCE_BY_CHANCE;
+        }
+        // The samples include the divisors that it has borrowed.
+        let all = measured.samples.max(1.0);
+        let shows_marked = !compiled.is_ratio || compiled.marks_good != objective.source.shows_bad_share;
+        let turned = |share: f64| if shows_marked { share } else { 1.0 - share };
+        let limit = match objective.relative_to {
+            Some(_) if value > 0.0 => turned(marked / all) * cause.limit / value,
+            _ => cause.limit / objective.quotient_factor(),
         };
-        let (span, events) = (self.step.time - compiled.window..self.step.time, measured.samples.max(1.0));
-        let chance = whole * samples.chance(compiled, &span, events, share) / events;
-        [-chance, chance].iter().any(|by| !cause.holds(measured.estimate.value + by))
+        let [limit, seen] = [turned(limit).max(0.0), marked / all];
+        // A burn alert's window may not show its breach at all.
+        let limit = if cause.holds(value) { limit } else { seen };
+        samples.may_be_share(compiled, &span, [marked, all], limit)
     }
 }
 
 impl SampleData {
-    /// By how much the marked events may differ by chance from a `share` of all `events`.
-    /// Loss and sampling take alike from both, which leaves only chance.
-    fn chance(&self, compiled: &CompiledObjective, span: &Range<Time>, events: f64, share: f64) -> f64 {
-        let [of_marked, of_all] = self.timeline.variance(span);
-        let squared = share * share;
-        let of_loss = events * if compiled.objective().is_share() { squared.max(share) } else { squared };
-        // That is twice the variance that losing a fifth of all lines gives. Sampling gets the same allowance.
-        DEVIATIONS * (of_loss + 2.0 * (of_marked + of_all * squared)).sqrt()
+    /// Of the marked events, and of all.
+    fn sums(&mut self, span: &Range<Time>) -> [f64; 2] {
+        let slices = self.timeline.window.over(span.clone());
+        slices.iter().fold([0.0; 2], |[marked, all], it| [marked + it.marked, all + it.sum])
+    }
+
+    /// Whether chance could have made `marked` of `all`, if they are truly this `share` of it.
+    fn may_be_share(
+        &self,
+        compiled: &CompiledObjective,
+        span: &Range<Time>,
+        [marked, all]: [f64; 2],
+        share: f64,
+    ) -> bool {
+        let (sums, parts) = match self.has_separate_marked_series {
+            true => ([marked, all], [share, 1.0]),
+            false => ([marked, (all - marked).max(0.0)], [share.min(1.0), (1.0 - share).max(0.0)]),
+        };
+        let mut dispersions = self.timeline.dispersions(span, sums);
+        if self.has_separate_marked_series && compiled.may_have_sides_apart() {
+            // A dividend that is no share may be in any unit, so there the divisor stands for the lines.
+            let is_amount = compiled.aggregate == Aggregate::Quotient && !compiled.objective().is_share();
+            dispersions[usize::from(is_amount)] += DISPERSION_OF_LOSS;
+        }
+        may_be_in_proportion([0, 1].map(|side| Sampled { sum: sums[side], dispersion: dispersions[side] }), parts)
     }
 
     /// The events that the totals lack, if only chance has left them below the good events.
@@ -70,11 +123,26 @@ impl SampleData {
         compiled: &CompiledObjective,
         span: &Range<Time>,
     ) -> Option<Slice> {
-        let slices = self.timeline.window.over(span.clone());
-        let [marked, all] = slices.iter().fold([0.0; 2], |[marked, all], it| [marked + it.marked, all + it.sum]);
-        let is_chance = all > 0.0 && marked - all <= self.chance(compiled, span, all, 1.0);
+        let [marked, all] = self.sums(span);
         let mut missing = Slice::default();
         missing.sum = marked - all;
-        (is_chance && compiled.has_two_sides && self.timeline.has_datagrams()).then_some(missing)
+        let may_lack_lines = all > 0.0 && compiled.has_two_sides && self.timeline.has_datagrams();
+        (may_lack_lines && self.may_be_share(compiled, span, [marked, all], 1.0)).then_some(missing)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_deviance_of_two_sums_is_that_of_the_binomial_g_test() {
+        for (hits, misses) in (0..60).flat_map(|hits| [(hits, 40), (hits, 900)]) {
+            let counts = [hits, misses].map(f64::from);
+            let term = |seen: f64, share: f64| seen * (seen / (counts[0] + counts[1]) / share).max(1e-300).ln();
+            let g = 2.0 * (term(counts[0], 0.02) + term(counts[1], 0.98));
+            let sides = counts.map(|lines| Sampled { sum: lines * 100.0, dispersion: 100.0 });
+            assert_eq!(may_be_in_proportion(sides, [0.02, 0.98]), g <= DEVIANCE_BY_CHANCE, "{hits} to {misses}");
+        }
     }
 }

@@ -115,7 +115,7 @@ impl Group {
         let has_only_divisors = || self.data.sampled().is_some_and(|it| it.has_counted_series && !it.has_marked_series);
         if compiled.aggregate == Aggregate::Quotient
             && matches!(own, Aggregated::Measured(_))
-            && self.is_wide(compiled)
+            && compiled.objective().is_wide(&self.labels)
             && has_only_divisors()
         {
             return Aggregated::Idle;
@@ -222,8 +222,8 @@ impl Group {
         buffers: &mut AggregationBuffers,
     ) -> bool {
         let objective = compiled.objective();
-        let is_as_sent = !objective.aggregate.is_derived() && objective.relative_to.is_none();
-        let is_worth_a_look = self.has_fresh_breach(compiled) && !objective.alerts_on_burn() && is_as_sent;
+        let is_worth_a_look =
+            self.has_fresh_breach(compiled) && !objective.alerts_on_burn() && objective.judges_as_sent();
         let Some(samples) = self.data.samples().filter(|_| is_worth_a_look) else { return false };
         let present = self.verdict.observed.level.max(self.verdict.highest);
         let is_worse = |aggregated| Verdict::of(objective, aggregated, false).effective.level > present;

@@ -57,6 +57,8 @@ pub struct Group {
     second_reading: Option<Comparison>,
     /// The step and the time since which its verdict has been above its alert.
     rising_since: Option<Box<(Step, Time)>>,
+    /// Whether it only warns because StatsD's lines may be missing.
+    may_lack_datagrams: bool,
     pub backlog: BacklogBreaches,
     /// When it was last judged, and what has come since.
     pub judged_at: Option<Time>,
@@ -96,6 +98,7 @@ impl Group {
             step: Step::default(),
             second_reading: None,
             rising_since: None,
+            may_lack_datagrams: false,
             backlog: BacklogBreaches::default(),
             judged_at: None,
             fresh: EventCounts::default(),
@@ -106,11 +109,6 @@ impl Group {
     #[inline]
     pub fn limits<'a>(&self, compiled: &'a CompiledObjective) -> &'a CompiledObjective {
         compiled.with_override(self.of_override)
-    }
-
-    /// Whether it has fewer labels than the objective has under `by`.
-    pub fn is_wide(&self, compiled: &CompiledObjective) -> bool {
-        compiled.objective().by.iter().any(|label| !self.labels.contains_key(label))
     }
 
     /// For an objective that is now measured in another way. Its alert and its budget stay.
@@ -190,6 +188,12 @@ impl Group {
         self.has_events() || self.presence.is_dead || self.alert.open().is_some()
     }
 
+    /// Whether running totals still report, even if only that nothing happens.
+    pub fn has_reporting_totals(&self) -> bool {
+        self.verdict.aggregated != Aggregated::Missing
+            && self.data.sampled().is_some_and(|it| it.timeline.has_periodic_series())
+    }
+
     /// Whether anything happened in the window, as opposed to series reporting that nothing did.
     pub fn has_events(&self) -> bool {
         match self.verdict.aggregated {
@@ -203,4 +207,4 @@ impl Group {
 
 saved_struct!(Presence: is_shown, has_ever_been_fed, has_had_series, is_dead, orphaned);
 saved_struct!(Group: labels, parent, presence, data, verdict, alert, budget, evidence, refilling_until, loss, past;
-    is_quiet, of_override, step, second_reading, rising_since, backlog, judged_at, fresh);
+    is_quiet, of_override, step, second_reading, rising_since, may_lack_datagrams, backlog, judged_at, fresh);

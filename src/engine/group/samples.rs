@@ -318,18 +318,18 @@ impl SampleData {
         let span = step.time - compiled.window..step.time;
         let fill = self.timeline.unreported(&span, compiled, context.senders);
         let are_all_seen = || self.timeline.gauges(span.clone(), context.senders).all(|(_, is_seen)| is_seen);
-        let predecessors = match compiled.aggregate.is_derived() {
+        let doubled = match compiled.aggregate.is_derived() {
             true => HashSet::new(),
-            false => self.timeline.silent_predecessors(context.now),
+            false => self.timeline.doubled_gauges(context.now),
         };
-        if self.is_silent(compiled, context) || (fill.is_none() && are_all_seen() && predecessors.is_empty()) {
+        if self.is_silent(compiled, context) || (fill.is_none() && are_all_seen() && doubled.is_empty()) {
             return None;
         }
         if compiled.aggregate.is_derived() {
             let filled = self.aggregate_derived(compiled, step, context, Some(Vec::from_iter(fill)), buffers);
             return Some((filled, EventCounts::default()));
         }
-        let gauges = self.gauges(compiled, &span, context, Some(&predecessors));
+        let gauges = self.gauges(compiled, &span, context, Some(&doubled));
         let events = fill.as_ref().map(|fill| fill.unbooked).unwrap_or_default();
         let from_slices =
             self.aggregate_with(compiled, &span, fill.into_iter().chain(gauges.observations.clone()), buffers);
@@ -389,7 +389,7 @@ impl SampleData {
     /// Whether its value may be too low only because counting began after `start`.
     fn has_watched_too_little(&self, compiled: &CompiledObjective, start: Time) -> bool {
         let since = self.timeline.counting_since;
-        if compiled.has_two_sides || compiled.aggregate == Aggregate::Quotient {
+        if compiled.may_have_sides_apart() {
             // A sender of good events or dividends alone does not begin to count when that of the totals does.
             let start = start - self.timeline.usual_silence().unwrap_or_default();
             return since > Some(start) && self.timeline.has_sender_without_totals();

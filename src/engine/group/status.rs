@@ -43,11 +43,14 @@ impl Group {
             }
         }
         notes.extend(self.loss_cause().map(LossCause::sentence).into_iter().chain(report.notes()));
-        notes.extend(self.note_on_lost_datagrams(compiled));
+        notes.extend(self.note_on_lost_datagrams());
         let shareable_message = message::verdict(compiled, verdict, &missing_edges, is_too_rough)
             + &self.budget.burn.map(|burn| format!("; {}", burn.in_words())).unwrap_or_default()
-            + message::doubt(verdict);
-        let late = report.late_names().filter(|_| verdict.is_disputed).map(|names| format!(", from {names}"));
+            + message::doubt(verdict, self.may_lack_datagrams);
+        let late = report
+            .late_names()
+            .filter(|_| verdict.is_disputed && !self.may_lack_datagrams)
+            .map(|names| format!(", from {names}"));
         MetricStatus {
             name: objective.name.clone(),
             group: self.labels.clone(),

@@ -13,6 +13,7 @@ use super::appender::events::Counted;
 use super::outcome::SampleOutcome;
 use crate::engine::evidence::loss::LossCause;
 use crate::engine::evidence::recent::Recent;
+use crate::engine::group::samples::SampleData;
 use crate::engine::plan::limits::{Limit, MAX_GROUP_VALUE_BYTES, MAX_LABELS, SWEEP_EVERY};
 use crate::engine::plan::room;
 use crate::engine::senders::Senders;
@@ -21,7 +22,7 @@ use crate::engine::types::DropReason;
 use crate::engine::watermark::progress::{Cadence, Progress};
 use crate::engine::watermark::stream::Framing;
 use crate::engine::watermark::{StreamKey, StreamSlot};
-use crate::objective::{Aggregate, Contribution, CrossSeries, Measure, Mismatch, NoData, SeriesRole};
+use crate::objective::{Contribution, CrossSeries, Measure, Mismatch, NoData, SeriesRole};
 use crate::telemetry::unit::Scale;
 use crate::telemetry::{Protocol, REPLICA_LABELS, Series, SeriesId};
 
@@ -147,17 +148,10 @@ impl Appender<'_> {
             let Some((group, slot)) = state.connect(compiled, &matched, is_quiet, key, progress, self.now) else {
                 continue;
             };
-            if (objective.aggregate.is_derived() || series.protocol == Protocol::Statsd)
-                && let (SeriesRole::Latest(_), Some(samples)) = (matched.role, state.samples(group))
-                && (objective.aggregate.is_derived() || samples.is_combined(objective))
+            let may_double = |it: &SampleData| series.protocol == Protocol::Statsd && it.is_combined(objective);
+            if let Some(samples) = state.samples(group).filter(|it| objective.aggregate.is_derived() || may_double(it))
             {
-                samples.timeline.enrol(slot, objective, (series, matched.sides), self.now);
-            }
-            if objective.aggregate == Aggregate::Quotient
-                && let (SeriesRole::Events(_), [true, _], Some(samples)) =
-                    (matched.role, matched.sides, state.samples(group))
-            {
-                samples.timeline.enrol_counted_dividend(slot, self.now);
+                samples.timeline.enrol(slot, objective, (series, &matched), self.now);
             }
             self.room.take(state.weight() - weight);
             let feed = Feed { role: matched.role, objective: index, group, scale: matched.scale };
@@ -202,20 +196,14 @@ impl Appender<'_> {
         }
     }
 
-    /// Follows a sampled line. Where it is on just one side of a share, chance moves that share.
+    /// Follows a sampled line. One that is marked or not by its value is a fair sample, as in a percentile.
     pub fn note_sample_rate(&mut self, binding: &GroupBinding, Counted { value, weight, is_amount, .. }: Counted) {
         let SeriesRole::Events(Contribution { marked, total, .. }) = binding.role else { return };
-        let compiled = self.compiled(binding);
-        if (compiled.has_two_sides || compiled.aggregate == Aggregate::Quotient)
+        if let Some(measure) = marked.or(total).filter(|it| total.is_none_or(|total| total == *it))
             && let Some(samples) = self.objectives[binding.objective].samples(binding.group)
         {
-            let variance = |measure: Option<Measure>| match measure {
-                None => 0.0,
-                Some(it) if is_amount || it == Measure::Amount => binding.scale.roughly(value).powi(2),
-                Some(_) => 1.0,
-            };
-            let each = [marked, total].map(|it| (variance(it) * weight * (weight - 1.0)).min(f32::MAX.into()));
-            samples.timeline.add_variance(self.placed.0, each);
+            let amount = if is_amount || measure == Measure::Amount { binding.scale.roughly(value).abs() } else { 1.0 };
+            samples.timeline.note_sampled_line(self.placed.0, usize::from(marked.is_none()), amount, weight);
         }
     }
 

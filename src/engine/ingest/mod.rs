@@ -33,6 +33,7 @@ use dedup::Election;
 use outcome::{FROM_THE_FUTURE, IngestStats, SampleOutcome};
 use read_ahead::READ_AHEAD;
 use registry::{Lookup, Registry};
+use seen_metrics::SeenMetrics;
 use series_index::SeriesRef;
 
 /// No time zone is as far ahead, so the timestamp is in another unit.
@@ -88,12 +89,11 @@ impl Registry {
     #[inline]
     fn take(&mut self, admitted: &Admitted<'_>, appender: &mut Appender<'_>, stats: &mut IngestStats) {
         let &Admitted { sample, id, edge, series_ref, is_new } = admitted;
-        let sender = match series_ref.ok().and_then(|series_ref| series_ref.ends().next()) {
-            Some(index) => self.series[index as usize].sender,
-            None => self.senders.slot(sample.sender(), appender.now),
-        };
+        let fed = series_ref.ok().and_then(|it| it.ends().next()).map(|index| &self.series[index as usize]);
+        let sender = fed.map_or_else(|| self.senders.slot(sample.sender(), appender.now), |series| series.sender);
         self.senders.note(sender, id, Sign::of(sample), appender.now);
-        if series_ref.is_err() || is_new || self.seen_metrics.is_due(sample, sender) {
+        let interval = fed.and_then(|series| series.usual_interval(self.senders.at(sender)));
+        if is_new || SeenMetrics::is_due(sample, interval, sender, appender.now) {
             self.note_seen((sample, id, sender), Ok(series_ref.ok()), appender);
         }
         let series_ref = match series_ref {

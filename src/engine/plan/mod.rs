@@ -100,6 +100,11 @@ impl CompiledObjective {
         objective_of(&self.model, self.index, self.of_override)
     }
 
+    /// Whether one metric may give what is counted, and another what that is a share of.
+    pub fn may_have_sides_apart(&self) -> bool {
+        self.has_two_sides || self.aggregate == Aggregate::Quotient
+    }
+
     pub fn override_for(&self, group: &Labels) -> Option<u8> {
         self.objective().override_for(group).and_then(|index| index.try_into().ok())
     }

@@ -64,6 +64,7 @@ pub struct Sampling {
     pub heaviest: Option<HeavySpan>,
     pub held: [Option<HeavySpan>; 2],
     pub variances: Vec<(Time, [f64; 2])>,
+    pub heaviest_lines: [(Time, f64); 2],
 }
 
 #[derive(Serialize, Deserialize)]

@@ -109,9 +109,10 @@ pub(in crate::engine) fn verdict(
 }
 
 /// To follow the verdict's sentence.
-pub fn doubt(verdict: &Verdict) -> &'static str {
+pub fn doubt(verdict: &Verdict, may_lack_datagrams: bool) -> &'static str {
     match (verdict.is_disputed, verdict.is_partial) {
         (true, true) => "; that is partial and in doubt, because data was lost or is missing",
+        (true, false) if may_lack_datagrams => "; that is in doubt, because StatsD lines may be lost or sampled",
         (true, false) => "; that is in doubt, because reports are missing",
         (false, true) => "; that is partial, because data was lost",
         (false, false) => "",

@@ -38,7 +38,7 @@ impl Timeline {
                 continue;
             }
             self.follow_sender(index, compiled, senders, clock);
-            self.inherit_habit(index, now);
+            self.inherit_habit(index, senders, now);
             if self.streams[index]
                 .release(&mut self.window, |arrived| is_final || clock.waited_since(arrived) >= DEADLINE)
             {
@@ -65,10 +65,12 @@ impl Timeline {
     }
 
     /// After a deploy, a stall of the new process is no more a habit than it would have been of the old one.
-    fn inherit_habit(&mut self, index: usize, now: Time) {
+    fn inherit_habit(&mut self, index: usize, senders: &Senders, now: Time) {
         let stream = &self.streams[index];
         let others = self.streams.iter().take(if stream.is_new_to_events(now) { MAX_PREDECESSORS } else { 0 });
-        if let Some(habit) = others.filter(|it| stream.has_taken_over_from(it)).map(Stream::habit).min() {
+        let service = |stream: &Stream| senders.at(stream.sender).service();
+        let predecessors = others.filter(|it| stream.has_taken_over_from(it, now) && service(it) == service(stream));
+        if let Some(habit) = predecessors.map(Stream::habit).min() {
             self.streams[index].take_habit(habit);
         }
     }

@@ -222,7 +222,8 @@ impl Timeline {
         let gap = if stream.is_of_events { before..time } else { gap };
         let length = gap.end.since(gap.start);
         let rhythm = stream.rhythm(before, length.min(self.window.length()));
-        let mut missed: LastSeen = stream.series.iter().filter_map(|it| it.expected_in(length, before, rhythm)).sum();
+        let live = stream.series.iter().filter(|it| it.is_live());
+        let mut missed: LastSeen = live.filter_map(|it| it.expected_in(length, before, rhythm)).sum();
         missed.seconds = length.as_secs_f32();
         if stream.is_of_events
             && (stream.note_pause(gap.clone(), self.window.length()) || missed.count() < TELLING_EVENTS)
@@ -289,7 +290,9 @@ impl Timeline {
         let series = &stream.series[slot.series as usize];
         let gap = series.reached..now - stream.clock.usual_delay;
         let length = gap.end.since(gap.start);
-        if let Some(missed) = series.expected_in(length, series.reached, stream.rhythm(series.reached, length)) {
+        if series.is_live()
+            && let Some(missed) = series.expected_in(length, series.reached, stream.rhythm(series.reached, length))
+        {
             self.corrections.add(gap, missed, self.window.slice_length());
         }
         self.end_series(slot, now);

@@ -48,8 +48,15 @@ impl Timeline {
         let silence =
             self.heard_at.since(stream.silent_since).min(self.end.unwrap_or(Time::MIN).since(stream.watermark));
         sender.is_replaced()
-            || (sender.standing != Standing::Reporting && !stream.has_periodic_series())
+            || (sender.standing != Standing::Reporting
+                && !stream.has_periodic_series()
+                && !self.is_missed(stream, senders))
             || silence >= stream.gone_after(window)
+    }
+
+    /// Whether its scrapes fail, while other senders go on counting the other side of a share.
+    fn is_missed(&self, stream: &Stream, senders: &Senders) -> bool {
+        senders.at(stream.sender).standing == Standing::Down && self.has_sender_without_totals()
     }
 
     /// Whether some report is missing for longer than requests usually take.
@@ -70,7 +77,8 @@ impl Timeline {
         };
         let mut fill = self.corrections.over(span, |gap| compiled.is_count_or_rate || has_others(gap));
         for stream in self.streams.iter().filter(|it| !self.is_gone(it, senders, compiled.window)) {
-            for series in &stream.series {
+            let is_missed = self.is_missed(stream, senders);
+            for series in stream.series.iter().filter(|it| it.is_live() || is_missed) {
                 let (reported, interval) = match series.cadence {
                     Cadence::Periodic => {
                         (series.reached.min(stream.watermark), series.interval().unwrap_or(stream.interval()))
@@ -118,6 +126,10 @@ impl Timeline {
 
     pub fn has_sender_without_totals(&self) -> bool {
         self.streams.iter().any(|it| it.lacks_totals == Some(true))
+    }
+
+    pub fn has_periodic_series(&self) -> bool {
+        self.streams.iter().any(Stream::has_periodic_series)
     }
 
     pub fn has_datagrams(&self) -> bool {

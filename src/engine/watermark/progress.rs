@@ -101,7 +101,7 @@ impl Progress {
             Cadence::Delta => (seconds, ONE_REPORT.as_secs_f64()),
             Cadence::Periodic | Cadence::Pushed => (seconds, f64::INFINITY),
         };
-        (self.is_live() && seconds > 0.0 && watermark.since(self.reached).as_secs_f64() <= stands_for)
+        (seconds > 0.0 && watermark.since(self.reached).as_secs_f64() <= stands_for)
             .then(|| *seen * (length.as_secs_f64() / seconds))
     }
 }

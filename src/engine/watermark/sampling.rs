@@ -20,8 +20,10 @@ pub struct Sampling {
     heaviest: Option<HeavySpan>,
     /// The good and the bad span that are held.
     held: [Option<HeavySpan>; 2],
-    /// By slice: the variance that StatsD's sample rates give to the marked events, and to all.
+    /// By slice: the variance that StatsD's sample rates give to the marked events, and to the others.
     variances: Vec<(Time, [f64; 2])>,
+    /// For each of the two: the greatest dispersion that a line has had in its last window with any, and when.
+    heaviest_lines: [(Time, f64); 2],
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -44,8 +46,16 @@ fn guess(is_bad: bool) -> Guess {
 }
 
 impl Timeline {
-    pub fn add_variance(&mut self, time: Time, more: [f64; 2]) {
-        let all = &mut self.sampling.get_or_insert_default().variances;
+    /// Notes a line that stands for `weight` lines of this `amount`.
+    pub fn note_sampled_line(&mut self, time: Time, side: usize, amount: f64, weight: f64) {
+        let Sampling { variances: all, heaviest_lines, .. } = &mut **self.sampling.get_or_insert_default();
+        let dispersion = (amount * (weight - 1.0)).min(f32::MAX.into());
+        let (then, heaviest) = heaviest_lines[side];
+        if dispersion >= heaviest || time.since(then) > self.window.length() {
+            heaviest_lines[side] = (time, dispersion);
+        }
+        let mut more = [0.0; 2];
+        more[side] = (dispersion * amount * weight).min(f32::MAX.into());
         match all.last_mut().filter(|(last, _)| time < *last + self.window.slice_length()) {
             Some((last, sums)) if time.distance_to(*last) <= self.window.length() => {
                 *sums = [sums[0] + more[0], sums[1] + more[1]];
@@ -58,10 +68,18 @@ impl Timeline {
         }
     }
 
-    pub fn variance(&self, span: &Range<Time>) -> [f64; 2] {
-        let all = self.sampling.iter().flat_map(|it| &it.variances);
-        let within = all.filter(|(time, _)| *time + self.window.slice_length() > span.start && *time <= span.end);
-        within.fold([0.0; 2], |sums, (_, more)| [sums[0] + more[0], sums[1] + more[1]])
+    /// The variance that sample rates give to each unit of these `sums`. The longer a side has had no line, the more that says.
+    pub fn dispersions(&self, span: &Range<Time>, sums: [f64; 2]) -> [f64; 2] {
+        let Some(Sampling { variances, heaviest_lines, .. }) = self.sampling.as_deref() else { return [0.0; 2] };
+        let is_within = |time: Time| time + self.window.slice_length() > span.start && time <= span.end;
+        [0, 1].map(|side| {
+            let (then, heaviest) = heaviest_lines[side];
+            let variance: f64 = variances.iter().filter(|(time, _)| is_within(*time)).map(|(_, it)| it[side]).sum();
+            match sums[side] > 0.0 {
+                true => heaviest.min(variance / sums[side]),
+                false => heaviest / span.end.since(then).div_duration_f64(self.window.length()).max(1.0),
+            }
+        })
     }
 
     /// Takes note of a span that is about to be added, and says if it is to be held.
@@ -113,5 +131,5 @@ impl Timeline {
     }
 }
 
-saved_struct!(Sampling: heaviest, held, variances);
+saved_struct!(Sampling: heaviest, held, variances, heaviest_lines);
 saved_struct!(HeavySpan: weight, trace, time);

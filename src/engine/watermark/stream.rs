@@ -170,12 +170,13 @@ impl Stream {
             && now.since(Time::from_secs(self.busy_since.into())) < LONGEST_HANDOVER
     }
 
-    /// Whether it began as `other` stopped, and has gone on since.
-    pub fn has_taken_over_from(&self, other: &Self) -> bool {
+    /// Whether `other` has fallen silent, no later than this one, and not long before this one began.
+    pub fn has_taken_over_from(&self, other: &Self, now: Time) -> bool {
         other.is_of_events
             && other.busy_since < self.busy_since
-            && other.newest.distance_to(Time::from_secs(self.busy_since.into())) < LONGEST_HANDOVER / 2
-            && self.newest.since(other.newest) > DEADLINE * 2
+            && Time::from_secs(self.busy_since.into()).since(other.newest) < LONGEST_HANDOVER / 2
+            && other.newest < self.newest
+            && now.since(other.heard_at) > DEADLINE * 2
     }
 
     /// Since when it has been busy, and its last pause.

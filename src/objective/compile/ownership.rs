@@ -77,9 +77,8 @@ impl<'a> Pair<'a> {
 
     /// YAML reads `0042` and `1.10` as numbers, which spells them anew.
     fn with_spelling(self, source: &'a str) -> Self {
-        let is_number = |text: &str| text.parse::<f64>().is_ok();
-        let written = source.get(self.place.span()).filter(|text| is_number(text) && self.value.is_some_and(is_number));
-        Self { value: written.or(self.value), ..self }
+        let is_whole_field = self.value == self.place.text();
+        Self { value: if is_whole_field { self.place.spelling(source) } else { self.value }, ..self }
     }
 }
 

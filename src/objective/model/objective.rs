@@ -120,6 +120,16 @@ impl Objective {
         self.by.iter().any(|label| name::is_of_a_process(label))
     }
 
+    /// Whether a group has fewer labels than `by` names.
+    pub fn is_wide(&self, group: &Labels) -> bool {
+        self.by.iter().any(|label| !group.contains_key(label))
+    }
+
+    /// Whether what is sent can be held against the limits as it is.
+    pub fn judges_as_sent(&self) -> bool {
+        !self.aggregate.is_derived() && self.relative_to.is_none()
+    }
+
     pub fn is_count_or_rate(&self) -> bool {
         (self.aggregate.is_total() || self.aggregate == Aggregate::ByKind) && !self.is_ratio()
     }

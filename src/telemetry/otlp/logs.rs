@@ -127,7 +127,8 @@ impl<'a> Record<'a> {
 
     fn point(&self, id: u32, arrival: Option<Time>) -> Point<'static> {
         let invalid = |why| Point::at(Time::default(), Value::Invalid(why));
-        let stamped = time(self.time).or(time(self.observed_time));
+        // Nothing is observed before it happens. A later time was parsed wrongly, as in another zone.
+        let stamped = [self.time, self.observed_time].into_iter().filter_map(time).min();
         match stamped.or(arrival) {
             _ if self.is_damaged => invalid("a log record is damaged, or has an attribute that is not UTF-8"),
             None => invalid("a recorded log record needs a time or an observed time"),

@@ -27,10 +27,9 @@ const MAX_BYTES_FOR_WANTED: usize = MAX_BYTES + MAX_BYTES / 4;
 const MAX_SERIES_OF_A_METRIC: usize = 2048;
 const MAX_EXAMPLE_BYTES: usize = 8 << 10;
 const MAX_DECLARATIONS: usize = 8192;
-/// Totals lose nothing when they are read seldom. Series that feed something are spared most looks in this way.
-const LOOK_AT_FED_EVERY: Duration = Duration::from_secs(300);
-/// A report may come in many requests.
-const LOOK_AT_FED_FOR: Duration = Duration::from_secs(30);
+/// Totals lose nothing when they are read seldom. So series that feed something are looked at in one turn of so many.
+const TURNS: u64 = 8;
+const LOOK_AT_FED_FOR: Duration = Duration::from_secs(40);
 const KEPT_FOR: Duration = Duration::from_hours(1);
 /// A weekly job pushes once a week.
 const PUSHES_KEPT_FOR: Duration = Duration::from_hours(8 * 24);
@@ -78,8 +77,6 @@ struct SeenSeries {
 struct Source {
     id: SenderId,
     service: SeriesId,
-    /// When the last look at its fed series began. By their own clock, so that a backlog is spared as many.
-    looked_at: Time,
     /// The labels of its first series that was kept. The others hold only how they differ.
     base: Option<Arc<str>>,
 }
@@ -103,15 +100,12 @@ pub struct SeenMetrics {
 }
 
 impl SeenMetrics {
-    /// Whether a sample of a known series that feeds something is worth noting.
+    /// Whether a sample of a known series that feeds something is worth noting. The senders take turns, by their slots.
     #[inline]
-    pub fn is_due(&mut self, sample: Sample<'_>, slot: usize) -> bool {
-        let Some(Some(source)) = self.sources.get_mut(slot) else { return true };
-        if sample.time().distance_to(source.looked_at) >= LOOK_AT_FED_EVERY {
-            source.looked_at = sample.time();
-        }
-        sample.time().distance_to(source.looked_at) < LOOK_AT_FED_FOR
-            || sample.kind().is_events()
+    pub fn is_due(sample: Sample<'_>, interval: Option<Duration>, slot: usize, now: Time) -> bool {
+        let turn = (now.nanos().cast_unsigned() / LOOK_AT_FED_FOR.as_nanos() as u64).wrapping_add(slot as u64);
+        turn.is_multiple_of(TURNS)
+            || interval.is_none_or(|it| it >= LOOK_AT_FED_FOR)
             || sample.kind().is_delta()
             || sample.is_stale()
     }
@@ -171,7 +165,7 @@ impl SeenMetrics {
             let values = SERVICE_LABELS.iter().map(|label| (*label, series.label(label)));
             let named = values.chain([("environment", series.environment())]);
             let service = named.fold(SeriesId::default(), |id, (label, value)| id.with(label, value.unwrap_or("")));
-            Source { id, service, looked_at: sample.time(), base: None }
+            Source { id, service, base: None }
         })
     }
 

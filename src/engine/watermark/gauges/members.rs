@@ -13,7 +13,7 @@ use crate::engine::watermark::progress::{Cadence, LastReport, Progress};
 use crate::engine::watermark::stream::{Framing, Stream};
 use crate::engine::watermark::{StreamSlot, Timeline};
 use crate::engine::window::Slice;
-use crate::objective::{Aggregate, Objective};
+use crate::objective::{Aggregate, Binding, Objective, SeriesRole, Side};
 use crate::telemetry::{Labels, Series, Time, name};
 
 /// Digests of labels and their values, in the order of the former.
@@ -68,21 +68,14 @@ pub fn digests(labels: &Labels, keeps: impl Fn(&str) -> bool) -> LabelDigests {
     digests
 }
 
-/// By their labels: when the last of them was first seen.
-fn newest_of_each<'a>(members: impl Iterator<Item = &'a Member>) -> HashMap<LabelDigests, Time> {
-    let mut newest = HashMap::<_, Time>::new();
-    for member in members {
-        let since = newest.entry(member.labels.clone()).or_insert(member.first_seen);
-        *since = member.first_seen.max(*since);
-    }
-    newest
+fn is_overdue(series: &Progress, now: Time) -> bool {
+    now.since(series.heard_at) > overdue_after(series.interval().unwrap_or(DEADLINE))
 }
 
 impl Member {
     /// Whether its `series` has been silent since its like came at `since`, or since the end of that rollout.
     fn is_followed(&self, series: &Progress, since: Time, now: Time) -> bool {
-        let is_overdue = now.since(series.heard_at) > overdue_after(series.interval().unwrap_or(DEADLINE));
-        since > self.first_seen && since + LONGEST_OVERLAP * u32::from(is_overdue) >= series.heard_at
+        since > self.first_seen && since + LONGEST_OVERLAP * u32::from(is_overdue(series, now)) >= series.heard_at
     }
 }
 
@@ -122,32 +115,26 @@ impl Timeline {
     }
 
     pub fn borrow_divisors(&mut self, divisors: Divisors) {
-        self.members.get_or_insert_default().borrowed = divisors;
+        if self.members.is_some() || !divisors.gauges.is_empty() || !divisors.counted.is_empty() {
+            self.members.get_or_insert_default().borrowed = divisors;
+        }
     }
 
-    /// Of a quotient of counters, only the dividends are members.
-    pub fn enrol_counted_dividend(&mut self, slot: StreamSlot, now: Time) {
-        let member = Member {
-            sides: [true, false],
-            labels: Vec::new(),
-            first_seen: now,
-            awaited_since: now,
-            points: VecDeque::new(),
-        };
-        self.members.get_or_insert_default().insert(slot, member);
-    }
-
-    pub fn enrol(&mut self, slot: StreamSlot, objective: &Objective, (series, sides): (&Series, [bool; 2]), now: Time) {
+    /// Makes a series a member, if more than its value is needed. Of a quotient of counters, only the dividends are.
+    pub fn enrol(&mut self, slot: StreamSlot, objective: &Objective, (series, bound): (&Series, &Binding), now: Time) {
         let labels = &series.labels;
-        let (recall, labels) = match objective.aggregate {
-            Aggregate::Quotient => (Recall::Nothing, digests(labels, |label| objective.pairs_on(label))),
-            Aggregate::TimeToZero => (Recall::Trend, Vec::new()),
-            it if it.reads_unix_time() => (Recall::LastTime, digests(labels, |label| series.outlasts_process(label))),
+        let (recall, labels) = match (objective.aggregate, bound.role) {
+            (Aggregate::Quotient, SeriesRole::Events(_)) if bound.sides[Side::Dividend as usize] => Default::default(),
+            (_, SeriesRole::Events(_) | SeriesRole::Observations) => return,
+            (Aggregate::Quotient, _) => (Recall::Nothing, digests(labels, |label| objective.pairs_on(label))),
+            (Aggregate::TimeToZero, _) => (Recall::Trend, Vec::new()),
+            (it, _) if it.reads_unix_time() => (Recall::LastTime, digests(labels, |it| series.outlasts_process(it))),
             // A wrong guess is only doubt here, so another host may follow too.
             _ => (Recall::Nothing, digests(labels, |it| series.outlasts_process(it) && !name::is_of_a_process(it))),
         };
         let members = self.members.get_or_insert_default();
         members.recall = recall;
+        let sides = bound.sides;
         members.insert(slot, Member { sides, labels, first_seen: now, awaited_since: now, points: VecDeque::new() });
     }
 
@@ -179,23 +166,47 @@ impl Timeline {
             let has_lost_dividend = senders.iter().all(|it| it.lacks_totals == Some(true) && has_stopped(it));
             self.members.get_or_insert_default().has_lost_dividend = has_lost_dividend;
         }
+        if lacks_divisor {
+            // No window is whole that reaches back to now.
+            self.counting_since = self.counting_since.max(self.end);
+        }
         lacks_divisor || self.members().is_some_and(|it| it.has_lost_dividend)
     }
 
-    /// The gauges that have fallen silent since a new process began to send their like. StatsD does not say if they have ended.
-    pub fn silent_predecessors(&self, now: Time) -> HashSet<StreamSlot> {
-        let all = || self.members().into_iter().flat_map(|it| &it.all);
-        let newest = newest_of_each(all().map(|(_, member)| member));
-        let is_followed = |(slot, member): &(&StreamSlot, &Member)| {
+    /// The gauges that may be counted beside their own successors, since StatsD does not say when a process ends.
+    ///
+    /// Of gauges that are alike, two sets are known to have been there together: those heard since the newest came,
+    /// and those that had come when the longest silent was last heard. The set with the larger sum is kept.
+    pub fn doubled_gauges(&self, now: Time) -> HashSet<StreamSlot> {
+        let mut alike = HashMap::<_, Vec<_>>::new();
+        for (slot, member) in self.members().into_iter().flat_map(|it| &it.all) {
             let series = &self.streams[slot.stream as usize].series[slot.series as usize];
-            newest.get(&member.labels).is_some_and(|since| member.is_followed(series, *since, now))
-        };
-        all().filter(is_followed).map(|(slot, _)| *slot).collect()
+            alike.entry(&member.labels).or_default().push((*slot, member, series));
+        }
+        let mut doubled = HashSet::new();
+        for all in alike.values() {
+            let newest = all.iter().map(|(_, member, _)| member.first_seen).max().unwrap_or(now);
+            let in_time = all.iter().filter(|(.., series)| !is_overdue(series, now));
+            let all_heard_at = in_time.map(|(.., series)| series.heard_at).min().unwrap_or(now);
+            let older = all.iter().filter(|(_, member, series)| member.is_followed(series, newest, now));
+            let newer = all.iter().filter(|(_, it, series)| it.first_seen > all_heard_at || is_overdue(series, now));
+            let size = |left_out: &Vec<&(_, _, &Progress)>| -> f64 {
+                let value = |series: &Progress| if let LastReport::Gauge(it, _) = series.last { it } else { None };
+                left_out.iter().filter_map(|(.., series)| value(series)).map(f64::abs).sum()
+            };
+            let [older, newer] = [older.collect(), newer.collect()];
+            doubled.extend(if size(&newer) < size(&older) { newer } else { older }.iter().map(|(slot, ..)| *slot));
+        }
+        doubled
     }
 
     /// Ends the times of silent processes that others have followed. One that says 0 carries on where they were.
     pub fn follow_successions(&mut self, now: Time) {
-        let newest = newest_of_each(self.standing_times().map(|(_, member)| member));
+        let mut newest = HashMap::<_, Time>::new();
+        for (_, member) in self.standing_times() {
+            let since = newest.entry(member.labels.clone()).or_insert(member.first_seen);
+            *since = member.first_seen.max(*since);
+        }
         let Some(members) = self.members.as_deref_mut().filter(|it| it.all.len() > newest.len()) else { return };
         let later = |a: Option<(Time, f64)>, b| a.into_iter().chain(b).max_by(|a: &(Time, f64), b| a.1.total_cmp(&b.1));
         let mut left = HashMap::new();
@@ -207,7 +218,7 @@ impl Timeline {
             }
             let (since, point) = left.entry(member.labels.clone()).or_insert((member.awaited_since, None));
             (*since, *point) = (member.awaited_since.min(*since), later(*point, member.points.back().copied()));
-            let is_silent = series.interval().is_none_or(|it| now.since(series.heard_at) > overdue_after(it));
+            let is_silent = series.interval().is_none() || is_overdue(series, now);
             // A push stands until its group is deleted. StatsD has nothing to delete, and no interval to miss.
             let has_ended = stream.framing == Framing::Datagrams || (is_silent && series.cadence != Cadence::Pushed);
             if let (LastReport::Gauge(value, _), true) = (&mut series.last, has_ended) {
