@@ -13,8 +13,7 @@ use crate::text::number;
 const TARGETS: [f64; 3] = [99.9, 99.5, 99.0];
 /// A burn alert takes up to nine minutes to see an outage. Below this share, one minute is enough.
 const OUTAGE: f64 = 80.0;
-/// Where no route has this share of the requests, each may be too quiet to prove an outage of them all.
-const MAIN_ROUTE_SHARE: f64 = 0.2;
+const MANY_ROUTES: usize = 5;
 
 #[derive(Clone, Copy)]
 struct Outcomes {
@@ -66,7 +65,6 @@ fn add_metric(view: &View<'_>, name: &str, proposal: &mut Proposal) {
     let Some(all) = observers.max_by(|a, b| a.total.total_cmp(&b.total).then(a.bad.total_cmp(&b.bad))) else { return };
     let parts = view.selection.groups(&view.parts());
     let parts = parts.iter().map(|(part, readings)| (view.route.map(|_| part[0]), Outcomes::of(readings, failures)));
-    let busiest = parts.clone().map(|(_, it)| it.total).fold(0.0, f64::max);
     let (route, worst) = parts.max_by(|a, b| a.1.at_least().total_cmp(&b.1.at_least())).unwrap_or((None, all));
     let expected = view.margin() * all.at_most().max(worst.at_least());
     let target = TARGETS.into_iter().find(|target| expected <= 100.0 - target).unwrap_or(TARGETS[TARGETS.len() - 1]);
@@ -95,7 +93,8 @@ fn add_metric(view: &View<'_>, name: &str, proposal: &mut Proposal) {
         telemetry: telemetry(&view.selection, by, json!({key: matchers, "for": "1m", "budget": {"period": "30d"}})),
     };
     proposal.metrics.push(metric(name.into(), view.for_each_route(), &view.by));
-    if busiest < MAIN_ROUTE_SHARE * all.total {
+    // Each route may be too quiet to prove an outage of most.
+    if view.route.is_some_and(|label| view.selection.values(label).len() >= MANY_ROUTES) {
         let by: Vec<_> = view.by.iter().filter(|label| Some(label.as_str()) != view.route).cloned().collect();
         proposal.metrics.push(metric(format!("overall_{name}"), ", over all routes", &by));
     }

@@ -12,11 +12,13 @@ use super::selection::{Selection, Service, is_counter, shown, values_of};
 use super::{Discovery, Survey};
 use crate::engine::Reading;
 use crate::objective::EXPORTER_LABELS;
+use crate::objective::parse::query;
 use crate::telemetry::name;
 use crate::telemetry::unit::Unit;
 use crate::text::number;
 
 const DAY_SECONDS: f64 = 86_400.0;
+const MAX_OVERRIDES: usize = 100;
 /// From 2001 on, and in seconds. A job that has never succeeded says 0.
 const UNIX_TIMES: std::ops::Range<f64> = 1e9..1e10;
 
@@ -28,8 +30,8 @@ struct Found<'a> {
     by: Vec<String>,
     /// For a job whose runs each have a series: the most seconds between two.
     run_gap: Option<f64>,
-    /// The most seconds from a job's last start to its next, where a scheduler says so.
-    planned_gap: Option<f64>,
+    /// The seconds from each job's last start to its next, where a scheduler says so.
+    planned_gaps: Vec<(&'a Reading, f64)>,
 }
 
 /// One series' values, in the limit's unit.
@@ -94,8 +96,8 @@ impl<'a> Found<'a> {
         let divisor = if metric.setting("divide_by").is_some() { Some(select("divide_by")?) } else { None };
         let wanted = metric.telemetry.get("by").and_then(Value::as_array).into_iter().flatten();
         let by = wanted.filter_map(|labels| selection.first_present(labels.as_str()?.split('|'))).map(str::to_owned);
-        let mut found = Self { by: by.collect(), metric, selection, divisor, run_gap: None, planned_gap: None };
-        found.planned_gap = level.schedule.as_ref().and_then(|schedule| found.gap_in(schedule, survey));
+        let mut found = Self { by: by.collect(), metric, selection, divisor, run_gap: None, planned_gaps: Vec::new() };
+        found.planned_gaps = level.schedule.as_ref().and_then(|it| found.gaps_in(it, survey)).unwrap_or_default();
         let is_age = metric.setting("aggregate") == Some("age");
         if let Some(runs) = is_age.then(|| Runs::of(&found.selection, |it| found.unix_time(it))).flatten() {
             found.by.retain(|label| !runs.by.contains(label));
@@ -105,14 +107,14 @@ impl<'a> Found<'a> {
         Some(found)
     }
 
-    fn gap_in(&self, schedule: &[String; 2], survey: &Survey) -> Option<f64> {
+    fn gaps_in(&self, schedule: &[String; 2], survey: &Survey) -> Option<Vec<(&'a Reading, f64)>> {
         let [last, next] = schedule.each_ref().map(|text| Selection::parse(text, survey));
         let (last, next) = (last?, next?);
-        let gap = |job: &&Reading| {
+        let gap = |job: &&'a Reading| {
             let time = |of: &Selection<'_>| self.unix_time(of.readings.iter().find(|it| it.labels == job.labels)?);
-            Some(time(&next)? - time(&last)?)
+            Some((*job, time(&next)? - time(&last)?))
         };
-        self.selection.readings.iter().filter_map(gap).reduce(f64::max)
+        Some(self.selection.readings.iter().filter_map(gap).collect())
     }
 
     /// Another gauge over the same divisor says nothing of this one.
@@ -231,7 +233,12 @@ impl<'a> Found<'a> {
         let gap = rises.chain(self.run_gap).fold(0.0, f64::max);
         let is_known = gap >= DAY_SECONDS || self.run_gap.is_some() || (gap > 0.0 && self.selection.covers_a_day());
         // A short gap to the next start says nothing of the night.
-        let planned = self.planned_gap.filter(|planned| *planned >= gap.max(DAY_SECONDS));
+        let planned = self
+            .planned_gaps
+            .iter()
+            .map(|(_, it)| *it)
+            .reduce(f64::max)
+            .filter(|planned| *planned >= gap.max(DAY_SECONDS));
         let age = self.in_own_unit(planned.unwrap_or(if is_known { gap } else { DAY_SECONDS }), Some(Unit::SECONDS))?;
         let length = format!("{} {}", number(age, &[]), self.metric.unit);
         let why = match (planned, self.run_gap) {
@@ -241,6 +248,27 @@ impl<'a> Found<'a> {
             _ => "A whole day of its runs has not been seen, so it is taken to run daily.".into(),
         };
         Some((age, why))
+    }
+
+    /// Overrides for the groups whose jobs run more often than `target` expects.
+    fn stricter_schedules(&self, target: f64, survey: &Survey) -> Vec<Value> {
+        let own_target = |(values, jobs): (Vec<&str>, Vec<&Reading>)| {
+            let planned = |job: &&Reading| Some(self.planned_gaps.iter().find(|(it, _)| it.labels == job.labels)?.1);
+            let rises = jobs.iter().filter_map(|job| self.seconds(job.largest_rise, job));
+            let gaps = jobs.iter().map(planned).collect::<Option<Vec<_>>>()?.into_iter().chain(rises);
+            let age = self.in_own_unit(gaps.fold(DAY_SECONDS, f64::max), Some(Unit::SECONDS))?;
+            let limits = self.metric.limits.iter().find(|it| self.is_quiet(age, it)).filter(|it| it.target < target)?;
+            let matchers = Vec::from_iter(self.by.iter().zip(values).map(|(label, it)| query::matcher(label, "=", it)));
+            Some(json!({"match": format!("{{{}}}", matchers.join(", ")), "value": limits.target}))
+        };
+        let may_name = !self.by.is_empty() && self.by.iter().all(|label| survey.shareable.contains(label));
+        self.selection
+            .groups(&self.by)
+            .into_iter()
+            .filter(|_| may_name)
+            .filter_map(own_target)
+            .take(MAX_OVERRIDES)
+            .collect()
     }
 
     fn add_to(self, proposal: &mut Proposal, survey: &Survey) {
@@ -283,6 +311,8 @@ impl<'a> Found<'a> {
             );
         }
         telemetry.insert("by".into(), json!(self.by));
+        let overrides = self.stricter_schedules(limits.target, survey);
+        telemetry.extend((!overrides.is_empty()).then(|| ("overrides".into(), overrides.into())));
         let has_unit = self.selection.readings[0].series().unit().is_some();
         telemetry.retain(|key, _| !((key == "by" && self.by.is_empty()) || (key == "unit" && has_unit)));
         proposal.metrics.push(ProposedMetric {

@@ -204,9 +204,9 @@ impl Series {
     /// Whether the next process that does the same work would have this label too. On a machine of its own, the host stays.
     pub fn outlasts_process(&self, label: &str) -> bool {
         let starts = |label: &str, starts: &[&str]| starts.iter().any(|it| label.starts_with(it));
+        let is_random = |word: &str| word.bytes().all(|it| b"bcdfghjklmnpqrstvwxz2456789".contains(&it));
         // Kubernetes and Docker make up a host name for each container.
         let is_made_up = |host: &str| {
-            let is_random = |word: &str| word.bytes().all(|it| b"bcdfghjklmnpqrstvwxz2456789".contains(&it));
             // That of a deployment's template, or the minute of a CronJob's run.
             let is_hash = |word: &str| word.len() >= 8 && (is_random(word) || word.parse::<u64>().is_ok());
             matches!(host.rsplit('-').collect::<Vec<_>>()[..], [last, hash, _, ..] if last.len() == 5 && is_random(last) && is_hash(hash))
@@ -219,7 +219,12 @@ impl Series {
         match label {
             "instance" if self.protocol == Protocol::Otlp => false,
             // A client adds its container by itself, but this tag only to tell machines apart.
-            "host" if self.protocol == Protocol::Statsd => !is_in_pod && !is_made_up(&self.labels[label]),
+            "host" if self.protocol == Protocol::Statsd => {
+                let host = &self.labels[label];
+                let is_of_a_task = host.starts_with("ip-")
+                    || host.rsplit_once('-').is_some_and(|(_, it)| it.len() == 5 && is_random(it));
+                !(is_in_pod || is_made_up(host) || (is_in_container && is_of_a_task))
+            }
             "severity" if self.kind.is_events() => false,
             "instance" => !is_in_container || self.labels[label].parse::<SocketAddr>().is_err(),
             _ if label.ends_with("version")

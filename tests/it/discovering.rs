@@ -638,6 +638,20 @@ fn a_cron_jobs_schedule_loosens_its_limit_and_its_failures_do_not() {
 }
 
 #[test]
+fn a_weekly_job_does_not_loosen_its_daily_namesake() {
+    let job = |(namespace, next): (&str, i64)| {
+        let times = [("status_last_successful", -1), ("status_last_schedule", -1), ("next_schedule", next)];
+        let line = |(name, hours)| {
+            format!("kube_cronjob_{name}_time{{cronjob=\"a\",namespace=\"{namespace}\"}} {}\n", EPOCH + 3600 * hours)
+        };
+        times.map(line).concat()
+    };
+    let workspace = recorded(&[("daily", 23), ("weekly", 167)].map(job).concat());
+    let text = workspace.ok("discover seen.prom --print");
+    assert!(text.contains("value: 192") && text.contains("daily") && text.contains("value: 30"), "{text}");
+}
+
+#[test]
 fn a_users_file_adds_replaces_and_removes_conventions() {
     let text = timed("till_seconds", r#"shop="north",result="ok""#, 500, 0.04) + "probe_success 1\nqueue_depth 70\n";
     let workspace = recorded(&text);

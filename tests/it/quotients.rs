@@ -242,8 +242,9 @@ fn a_sender_of_dividends_that_ends_leaves_those_of_the_others_judged() {
 
 #[test]
 fn a_hole_in_the_divisor_pages_nobody() {
-    // After the hole the divisor comes from a new pod, or from the same one, beside a small one that never stopped.
-    for (after, has_small_sender) in [("new", false), ("old", true)] {
+    // After the hole the divisor comes from a new pod, or from the same one, which may have counted from 0 again.
+    let returns = [("new", 1100), ("old", 0), ("old", 1100)];
+    for ((after, since), has_small_sender) in returns.into_iter().flat_map(|it| [(it, false), (it, true)]) {
         let mut sim = Sim::fed("failing < 1 percent", "select: errors_total, divide_by: calls_total");
         for second in (0..2400_u32).step_by(15) {
             sim.scrape(second, "worker", &format!("errors_total {}\n", second * 8));
@@ -253,10 +254,33 @@ fn a_hole_in_the_divisor_pages_nobody() {
             match second {
                 ..900 => sim.scrape(second, "old", &format!("calls_total {}\n", second * 1000)),
                 900..1100 => sim.scrape(second, "old", "up 0\n"),
-                _ => sim.scrape(second, after, &format!("calls_total {}\n", second * 1000)),
+                _ => sim.scrape(second, after, &format!("calls_total {}\n", (second - since) * 1000)),
             };
         }
-        assert!(sim.alerts().iter().all(|it| it.1 != "critical"), "{after}: {:?}", sim.alerts());
+        assert!(
+            sim.alerts().iter().all(|it| it.1 != "critical"),
+            "{after} {since} {has_small_sender}: {:?}",
+            sim.alerts()
+        );
         assert_eq!(sim.state(), State::Ok);
     }
+}
+
+#[test]
+fn failed_scrapes_of_the_divisor_hide_no_outage() {
+    let mut sim = Sim::fed("failing < 1 percent", "select: errors_total, divide_by: calls_total");
+    for second in (0..=720_u32).step_by(15) {
+        sim.scrape(second, "worker", &format!("errors_total {}\n", second.saturating_sub(600) * 500));
+        let calls = format!("calls_total {}\n", second * 1000);
+        sim.scrape(second, "proxy", if second % 240 == 105 { "up 0\n" } else { &calls });
+    }
+    assert!(matches!(sim.alerts()[..], [(600..660, _), ..]) && sim.state() == State::Critical, "{:?}", sim.alerts());
+}
+
+#[test]
+fn two_exporters_that_give_one_pods_limit_give_one_limit() {
+    let mut sim = Sim::fed(USE, OVER_LIMIT);
+    let limit = |replica| of("a", "limit", 100).resource("service.name", "state").from(replica);
+    let used = of("a", "used", 99).resource("service.name", "kubelet").from("node");
+    assert_eq!(sim.send(0, [used, limit("one"), limit("two")]).run_to(10).row().low, Some(99.0));
 }

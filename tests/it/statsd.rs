@@ -289,6 +289,21 @@ fn sampled_failures_near_the_limit_page_nobody_but_an_outage_does() {
 }
 
 #[test]
+fn sampled_lines_page_where_they_prove_a_count_or_a_burn() {
+    let mut sim = Sim::fed("failed < 1 x", "select: errors, aggregate: count");
+    for second in 1..=3 {
+        send(&mut sim, second, "errors:1|c|@0.1");
+    }
+    assert!(has_paged(sim.run_to(20)), "{:?}", sim.row());
+
+    let mut sim = Sim::fed("ok >= 99.9 percent", "select: calls, bad: '{bad=\"true\"}', budget: {period: 30d}");
+    for line in 1..=1600 {
+        send(&mut sim, line * 5 / 2, if line % 40 == 0 { "calls:1|c|@0.1|#bad" } else { "calls:1|c|@0.1" });
+    }
+    assert!(has_paged(&sim), "{:?}", sim.row());
+}
+
+#[test]
 fn a_small_quotient_has_a_small_margin_and_a_share_by_labels_has_none() {
     for (telemetry, errors) in
         [("select: errors, divide_by: calls", 130), ("select: 'calls{bad=\"true\"}', divide_by: calls", 101)]
@@ -304,7 +319,14 @@ fn a_small_quotient_has_a_small_margin_and_a_share_by_labels_has_none() {
 
 #[test]
 fn each_run_of_a_job_replaces_the_time_that_the_last_one_sent() {
-    for process in ["c:", "#service:backup,version:", "#host:a|c:", "#dd.internal.entity_id:", "#pod_name:p,host:"] {
+    for process in [
+        "c:",
+        "#service:backup,version:",
+        "#host:a|c:",
+        "#dd.internal.entity_id:",
+        "#pod_name:p,host:",
+        "c:a|#host:ip-",
+    ] {
         let mut sim = Sim::fed("backup_age < 90 minutes", "select: done, aggregate: age");
         for second in (0..4).map(|run| run * 3600) {
             send(&mut sim, second, &format!("done:{}|g|{process}{second}", EPOCH + i64::from(second)));

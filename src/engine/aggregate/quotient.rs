@@ -55,8 +55,13 @@ impl<'a> Operands<'a> {
                     Vec::from_iter(labels.iter().filter(|it| shared.contains(&it.0)).map(|it| it.1))
                 };
                 let mut by_key = HashMap::<_, Vec<_>>::new();
+                // A pod has one limit, however many replicas of an exporter tell of it.
+                let (is_of_a_pod, mut told) = (shared.contains(&digest("pod")), HashSet::new());
                 for (labels, value) in divisors {
-                    by_key.entry(key(labels)).or_default().push((*labels, *value));
+                    let own = labels.iter().filter(|it| names.contains(&it.0));
+                    if !is_of_a_pod || told.insert((Vec::from_iter(own), value.to_bits())) {
+                        by_key.entry(key(labels)).or_default().push((*labels, *value));
+                    }
                 }
                 for (labels, value) in dividends {
                     let Some(matches) = by_key.get(&key(labels)) else { continue };

@@ -42,6 +42,13 @@ pub fn burns(policy: &BudgetPolicy) -> impl Iterator<Item = (Level, [Duration; 2
 }
 
 impl Budget {
+    /// The events of the present burn's long window, and the share of bad ones that they have passed.
+    pub fn burning_events(&self, policy: &BudgetPolicy) -> Option<(EventCounts, f64)> {
+        let window = self.burn?.window;
+        let (.., factor) = burns(policy).find(|(_, [long, _], _)| *long == window)?;
+        Some((self.over(window).0, factor * policy.allowed))
+    }
+
     /// Events that a window lacks for `min_samples`, and time that was not watched, are assumed to be good.
     /// `unreported` are added to each window.
     pub fn find_burn(

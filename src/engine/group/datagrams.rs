@@ -9,6 +9,7 @@ use crate::engine::aggregate::verdict::Comparison;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::types::Level;
 use crate::engine::window::Slice;
+use crate::engine::window::event_counts::EventCounts;
 use crate::objective::Aggregate;
 use crate::telemetry::Time;
 
@@ -72,20 +73,24 @@ impl Group {
         let [marked, all] = samples.sums(&span);
         if is_total {
             let [_, dispersion] = samples.timeline.dispersions(&span, [0.0, all]);
-            return Sampled { sum: all, dispersion }.deviance(all * cause.limit / value) <= DEVIANCE_BY_CHANCE;
+            let do_lines_prove_it = compiled.aggregate != Aggregate::Sum && cause.holds(value / (dispersion + 1.0));
+            return !do_lines_prove_it
+                && Sampled { sum: all, dispersion }.deviance(all * cause.limit / value) <= DEVIANCE_BY_CHANCE;
         }
         // The samples include the divisors that it has borrowed.
         let all = measured.samples.max(1.0);
+        let policy = objective.budget.as_ref().filter(|_| self.verdict.effective.cause.is_none());
+        if let Some((EventCounts { bad, total, .. }, share)) = policy.and_then(|it| self.budget.burning_events(it)) {
+            let (events, share) = if compiled.marks_good { (total - bad, 1.0 - share) } else { (bad, share) };
+            return samples.may_be_share(compiled, (&span, [marked, all]), [events, total], share);
+        }
         let shows_marked = !compiled.is_ratio || compiled.marks_good != objective.source.shows_bad_share;
         let turned = |share: f64| if shows_marked { share } else { 1.0 - share };
         let limit = match objective.relative_to {
             Some(_) if value > 0.0 => turned(marked / all) * cause.limit / value,
             _ => cause.limit / objective.quotient_factor(),
         };
-        let [limit, seen] = [turned(limit).max(0.0), marked / all];
-        // A burn alert's window may not show its breach at all.
-        let limit = if cause.holds(value) { limit } else { seen };
-        samples.may_be_share(compiled, &span, [marked, all], limit)
+        samples.may_be_share(compiled, (&span, [marked, all]), [marked, all], turned(limit).max(0.0))
     }
 }
 
@@ -96,19 +101,21 @@ impl SampleData {
         slices.iter().fold([0.0; 2], |[marked, all], it| [marked + it.marked, all + it.sum])
     }
 
-    /// Whether chance could have made `marked` of `all`, if they are truly this `share` of it.
+    /// Whether chance could have made the `tested` sums, if the marked events are truly this `share` of all.
+    /// The window's own sums say how its lines are sampled.
     fn may_be_share(
         &self,
         compiled: &CompiledObjective,
-        span: &Range<Time>,
-        [marked, all]: [f64; 2],
+        (span, own): (&Range<Time>, [f64; 2]),
+        tested: [f64; 2],
         share: f64,
     ) -> bool {
-        let (sums, parts) = match self.has_separate_marked_series {
-            true => ([marked, all], [share, 1.0]),
-            false => ([marked, (all - marked).max(0.0)], [share.min(1.0), (1.0 - share).max(0.0)]),
+        let sides = |[marked, all]: [f64; 2]| match self.has_separate_marked_series {
+            true => [marked, all],
+            false => [marked.min(all), (all - marked).max(0.0)],
         };
-        let mut dispersions = self.timeline.dispersions(span, sums);
+        let (sums, parts) = (sides(tested), sides([share, 1.0]));
+        let mut dispersions = self.timeline.dispersions(span, sides(own));
         if self.has_separate_marked_series && compiled.may_have_sides_apart() {
             // A dividend that is no share may be in any unit, so there the divisor stands for the lines.
             let is_amount = compiled.aggregate == Aggregate::Quotient && !compiled.objective().is_share();
@@ -127,7 +134,7 @@ impl SampleData {
         let mut missing = Slice::default();
         missing.sum = marked - all;
         let may_lack_lines = all > 0.0 && compiled.has_two_sides && self.timeline.has_datagrams();
-        (may_lack_lines && self.may_be_share(compiled, span, [marked, all], 1.0)).then_some(missing)
+        (may_lack_lines && self.may_be_share(compiled, (span, [marked, all]), [marked, all], 1.0)).then_some(missing)
     }
 }
 

@@ -50,13 +50,8 @@ impl Timeline {
         sender.is_replaced()
             || (sender.standing != Standing::Reporting
                 && !stream.has_periodic_series()
-                && !self.is_missed(stream, senders))
+                && !self.has_sender_without_totals())
             || silence >= stream.gone_after(window)
-    }
-
-    /// Whether its scrapes fail, while other senders go on counting the other side of a share.
-    fn is_missed(&self, stream: &Stream, senders: &Senders) -> bool {
-        senders.at(stream.sender).standing == Standing::Down && self.has_sender_without_totals()
     }
 
     /// Whether some report is missing for longer than requests usually take.
@@ -76,9 +71,10 @@ impl Timeline {
             self.window.next_after(gap.start + gap.end.since(gap.start) / 2).is_some_and(|it| it < gap.end)
         };
         let mut fill = self.corrections.over(span, |gap| compiled.is_count_or_rate || has_others(gap));
+        // A total that has ended is missed while other senders go on counting the other side.
+        let has_sides_apart = compiled.may_have_sides_apart() && self.has_sender_without_totals();
         for stream in self.streams.iter().filter(|it| !self.is_gone(it, senders, compiled.window)) {
-            let is_missed = self.is_missed(stream, senders);
-            for series in stream.series.iter().filter(|it| it.is_live() || is_missed) {
+            for series in stream.series.iter().filter(|it| it.is_live() || (has_sides_apart && it.is_running_total())) {
                 let (reported, interval) = match series.cadence {
                     Cadence::Periodic => {
                         (series.reached.min(stream.watermark), series.interval().unwrap_or(stream.interval()))

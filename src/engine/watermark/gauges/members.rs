@@ -166,8 +166,9 @@ impl Timeline {
             let has_lost_dividend = senders.iter().all(|it| it.lacks_totals == Some(true) && has_stopped(it));
             self.members.get_or_insert_default().has_lost_dividend = has_lost_dividend;
         }
-        if lacks_divisor {
-            // No window is whole that reaches back to now.
+        let is_recent = |it: &Stream| self.heard_at.since(it.heard_at) < it.gone_after(self.window.length());
+        if lacks_divisor && !self.streams.iter().any(|it| it.lacks_totals == Some(false) && is_recent(it)) {
+            // A shorter hole is filled in. After this one, no window is whole that reaches back to now.
             self.counting_since = self.counting_since.max(self.end);
         }
         lacks_divisor || self.members().is_some_and(|it| it.has_lost_dividend)
