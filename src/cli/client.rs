@@ -3,14 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use reqwest::Method;
 use serde_json::Value;
 
 use crate::config::{AccessRole, Config, Overrides};
 use crate::http_client::{self, ClientOptions, ClientTls, HttpError};
 use crate::objective::Matchers;
-use crate::server::Status;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_SHOWN_CHARS: usize = 2000;
@@ -55,10 +54,6 @@ impl Address {
 
     pub fn get(&self, path: &str) -> Result<Value> {
         self.call(Method::GET, path, None)
-    }
-
-    pub fn status(&self) -> Result<Status> {
-        serde_json::from_value(self.get("/api/v1/status")?).context("the reply is not a monitor's status")
     }
 
     pub fn call(&self, method: Method, path: &str, body: Option<Value>) -> Result<Value> {

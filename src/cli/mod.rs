@@ -14,6 +14,7 @@ mod replay;
 mod report;
 mod run;
 mod test;
+mod testimony;
 mod workflow;
 mod workspace;
 

@@ -138,7 +138,7 @@ impl Engine {
         transitions
     }
 
-    fn breaches_in(&self, range: Range<usize>) -> Vec<MetricStatus> {
+    pub(super) fn breaches_in(&self, range: Range<usize>) -> Vec<MetricStatus> {
         self.pairs_in(range).flat_map(|(compiled, state)| state.breaches(compiled, self.view())).collect()
     }
 

@@ -35,6 +35,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use alert::impact::Impact;
 pub use alert::scope::AlertScope;
 pub use alert::silence::{Silence, Silences};
 pub use backend::{QueryError, ResultRow};
@@ -190,8 +191,7 @@ impl Engine {
 
     /// A requirement's warning and critical alerts that people have been told of.
     pub fn breaches(&self, key: &Key) -> Vec<MetricStatus> {
-        let own = self.pairs().filter(|(compiled, _)| compiled.model.key == *key);
-        own.flat_map(|(compiled, state)| state.breaches(compiled, self.view())).collect()
+        self.plan.find(key).map(|(_, range)| self.breaches_in(range)).unwrap_or_default()
     }
 
     /// Whether `has_worsened` has anything to look at.

@@ -35,7 +35,9 @@ properties:
         timestamp: {type: string}
         author: {type: string}
         comment: {type: string}
-        forced: {type: boolean, description: It was completed while its incident went on}
+        forced: {type: boolean, description: It was completed without proof}
+        outcome: {$ref: "#/definitions/outcome"}
+  outcome: {$ref: "#/definitions/outcome"}
   incident:
     type: object
     properties:
@@ -52,6 +54,24 @@ properties:
       severity: {$ref: "#/definitions/level"}
       started_at: {type: string}
       resolved_at: {type: [string, "null"]}
+      duration: {type: [string, "null"]}
+      worst: {type: object, description: The worst value of each metric, additionalProperties: {type: number}}
+      selector: {type: [string, "null"]}
+      url: {type: string, description: The requirement's page on the monitor}
+      command: {type: string, description: It gives live evidence}
+      pinned:
+        type: array
+        description: What has breached, and must recover before the intent is completed
+        items:
+          type: object
+          required: [metric, groups]
+          properties:
+            metric: {type: string}
+            is_external: {type: boolean}
+            terms: {type: object, description: The measurement and the limits}
+            groups:
+              type: array
+              items: {type: object, properties: {labels: {type: object}, end_reason: {$ref: "#/definitions/end_reason"}}}
       affected_requirements: {type: array, items: {$ref: "#/definitions/key"}}
       affected_code: {$ref: "#/definitions/texts"}
       affected_tests: {$ref: "#/definitions/texts"}
@@ -87,7 +107,12 @@ properties:
             requirement_version: {type: integer}
             started_at: {type: string}
             resolved_at: {type: [string, "null"]}
-            end_reason: {enum: [recovered, limit_changed, measurement_changed, group_gone, not_monitored, closed, null]}
+            end_reason: {$ref: "#/definitions/end_reason"}
+            duration: {type: [string, "null"]}
+            worst: {type: number}
+            bad_events: {type: number}
+            budget_spent: {type: number, description: A share of the period's error budget}
+            findings: {type: object, description: Its own suspects and the like}
   acceptance_criteria:
     type: [array, "null"]
     items:
@@ -105,5 +130,7 @@ properties:
 definitions:
   key: {type: string, pattern: "^REQ-(F|NFR|DATA|BR)-[A-Z][A-Z0-9-]*-[0-9]{3}$"}
   status: {enum: [draft, approved, in_progress, blocked, completed, rejected]}
+  outcome: {enum: [verified, requirement_changed, unverified, null]}
+  end_reason: {enum: [recovered, limit_changed, measurement_changed, group_gone, not_monitored, closed, null]}
   level: {enum: [warning, critical]}
   texts: {type: [array, "null"], items: {type: string}}

@@ -1,18 +1,22 @@
 //! The evidence in an intent: one entry for each metric, group and level that was breached.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
+use super::proof::pin::labels_to_pin;
+use super::toll::Toll;
 use super::{Scope, Shareable};
 use crate::engine::{AlertChange, AlertEvent, AlertTransitions, EndReason, Evidence, Level, MetricStatus, Threshold};
+use crate::objective::Model;
+use crate::objective::parse::query;
 use crate::telemetry::{Labels, Time};
 
 /// An intent lists the first deviation and the latest ones, this many in all, and counts the rest.
 pub const MAX_LISTED: usize = 10;
 /// Replicas evaluate each second, but not in step.
-const REPLICA_SKEW: std::time::Duration = std::time::Duration::from_secs(1);
+pub const REPLICA_SKEW: std::time::Duration = std::time::Duration::from_secs(1);
 /// The fields that are written to the file.
-pub const DEVIATION_KEYS: [&str; 14] = [
+pub const DEVIATION_KEYS: [&str; 19] = [
     "metric",
     "group",
     "groups",
@@ -27,6 +31,11 @@ pub const DEVIATION_KEYS: [&str; 14] = [
     "started_at",
     "resolved_at",
     "end_reason",
+    "duration",
+    "worst",
+    "bad_events",
+    "budget_spent",
+    "findings",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -68,6 +77,9 @@ pub struct Deviation {
     pub evidence: Evidence,
     #[serde(default)]
     pub scope: Scope,
+    /// Of its series, or its query.
+    #[serde(default)]
+    pub selector: Option<String>,
 }
 
 impl Deviation {
@@ -94,6 +106,7 @@ impl Deviation {
                 .cmp(&b.identity())
                 .then(b.calls_for_intent.cmp(&a.calls_for_intent))
                 .then(b.has_changed.cmp(&a.has_changed))
+                .then(b.excess().total_cmp(&a.excess()))
         });
         all.dedup_by(|later, first| {
             let is_same = later.identity() == first.identity();
@@ -102,6 +115,7 @@ impl Deviation {
             }
             is_same
         });
+        all.sort_by(|a, b| a.metric.cmp(&b.metric).then(b.excess().total_cmp(&a.excess())));
         all.sort_by_key(|it| (std::cmp::Reverse((it.calls_for_intent, it.level, it.kind)), it.started_at));
         all
     }
@@ -118,6 +132,7 @@ impl Deviation {
         evidence.cluster.take_if(|_| !shareable.labels().iter().any(|label| label.contains("cluster")));
         Some(Self {
             scope: Scope::of(&transitions.model, &breach.name, &breach.group, shareable),
+            selector: selector(&transitions.model, &breach.name, &group),
             metric: breach.name.clone(),
             groups: (group.len() < breach.group.len()).then_some(1),
             group,
@@ -146,12 +161,28 @@ impl Deviation {
         })
     }
 
-    pub fn entry(&self) -> Value {
+    fn excess(&self) -> f64 {
+        self.observed.map_or(f64::MIN, |it| self.threshold.condition().excess(it))
+    }
+
+    /// The findings of the one that an intent is named for stand in its `incident`.
+    pub fn entry(&self, tolls: &[Toll], is_lead: bool) -> Value {
         let mut entry = json!(self);
+        let toll = tolls.iter().find(|it| it.scope.is_same(&self.scope) && it.has_subject_of(&entry));
+        let costs = toll.into_iter().flat_map(|it| it.fields(&Value::Null));
+        let findings = Map::from_iter(self.findings().filter(|_| !is_lead));
         if let Some(fields) = entry.as_object_mut() {
             fields.retain(|key, _| DEVIATION_KEYS.contains(&key.as_str()));
+            fields.extend(costs.map(|(key, it)| (key.to_owned(), it.into())));
+            fields.extend((!findings.is_empty()).then(|| ("findings".to_owned(), findings.into())));
         }
         entry
+    }
+
+    /// What was found when its alert opened, by the name of its field.
+    pub fn findings(&self) -> impl Iterator<Item = (String, Value)> + use<> {
+        let all = if let Value::Object(all) = json!(self.evidence) { all } else { Map::new() };
+        all.into_iter().filter(|(_, it)| !it.is_null() && *it != json!([]))
     }
 
     fn identity(&self) -> (&Scope, &str, &Labels, Level) {
@@ -180,6 +211,9 @@ pub struct Ending {
     pub metric: String,
     pub group: Labels,
     pub reason: EndReason,
+    /// Its group, as a pin gives it.
+    #[serde(default)]
+    pub pinned: Labels,
 }
 
 impl Ending {
@@ -188,6 +222,7 @@ impl Ending {
         let ending = |event: &AlertEvent| {
             Some(Self {
                 reason: event.change.reason()?,
+                pinned: labels_to_pin(&transitions.model, &event.metric, shareable),
                 metric: event.metric.name.clone(),
                 group: shareable.keep(&event.metric.group),
             })
@@ -202,7 +237,20 @@ impl Ending {
     }
 }
 
-fn is_about(entry: &Value, metric: &str, group: &Labels) -> bool {
+fn selector(model: &Model, metric: &str, group: &Labels) -> Option<String> {
+    let objective = model.objective(metric)?;
+    if let Some(query) = &objective.query {
+        return Some(query.text.clone());
+    }
+    let source = &objective.source;
+    let name = source.selector.as_ref().and_then(|it| it.written_name.as_ref()).or(source.names.first());
+    let tag = || vec![query::matcher("requirement", "=", model.key.as_str())];
+    let mut matchers = source.selector.as_ref().map_or_else(tag, |it| it.written_matchers());
+    matchers.extend(objective.by.iter().filter_map(|label| Some(query::matcher(label, "=", group.get(label)?))));
+    Some(format!("{}{{{}}}", name.map_or("", String::as_str), matchers.join(", ")))
+}
+
+pub fn is_about(entry: &Value, metric: &str, group: &Labels) -> bool {
     entry["metric"] == metric && serde_json::from_value::<Labels>(entry["group"].clone()).unwrap_or_default() == *group
 }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::deviation::Deviation;
+use super::pending::Purpose;
 use super::{Pending, Shareable, Subject, Summary};
 use crate::engine::{AlertTransitions, MetricStatus, State};
 use crate::objective::Model;
@@ -72,7 +73,8 @@ impl Disputes {
                 return true;
             }
             self.disputed.insert(id.clone(), revision(intent));
-            due.push((intent.subject(), update.reopening(intent.scope.clone(), denied)));
+            let reopening = update.narrowed_to(&intent.subject(), Purpose::Reopening);
+            due.extend(reopening.map(|it| (intent.subject(), Pending { open: denied, ..it })));
             false
         });
         due
@@ -105,5 +107,7 @@ fn denies(intent: &Summary, breach: &Deviation) -> bool {
     let mut ongoing = intent.spans.iter().filter(|it| it.resolved_at.is_none());
     let is_ongoing = ongoing.any(|it| it.is_about(&breach.metric, &breach.group) && it.level >= breach.level);
     breach.scope.is_same(&intent.scope)
-        && (intent.resolved_at >= Some(breach.started_at) || (is_cut_short && !is_ongoing))
+        && (intent.resolved_at >= Some(breach.started_at)
+            || (intent.was_closed && intent.resolved_at.is_some())
+            || (is_cut_short && !is_ongoing))
 }

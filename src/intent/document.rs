@@ -8,7 +8,8 @@ use serde_saphyr::FlowSeq;
 
 use super::Scope;
 use super::deviation::{Deviation, DeviationKind, MAX_LISTED};
-use super::pending::RequirementBrief;
+use super::pending::{Pending, Purpose, RequirementBrief};
+use super::toll::worst_values;
 use crate::engine::Level;
 use crate::requirement::Key;
 use crate::requirement::edit::layout::in_blocks;
@@ -63,6 +64,12 @@ struct Incident<'a> {
     severity: Level,
     started_at: Time,
     resolved_at: Option<Time>,
+    duration: Option<String>,
+    worst: OneLine,
+    selector: Option<&'a String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    url: Option<String>,
+    command: String,
     affected_requirements: FlowSeq<Vec<&'a Key>>,
     affected_code: &'a [String],
     affected_tests: &'a [String],
@@ -75,17 +82,22 @@ struct Incident<'a> {
     metrics: Vec<&'a str>,
     deviations: Vec<OneLine>,
     deviations_omitted: usize,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pinned: Vec<OneLine>,
 }
 
 /// `deviations` starts with `lead`, the one that the intent is named for.
 pub fn render(
     id: &str,
-    brief: &RequirementBrief,
+    pending: &Pending,
     lead: &Deviation,
     deviations: &[Deviation],
     related: &[String],
-    now: Time,
 ) -> Result<String, serde_saphyr::SerializeError> {
+    let Pending { brief, tolls, monitor_url, .. } = pending;
+    let now = pending.time;
+    let at_monitor = monitor_url.as_ref().and_then(|url| shlex::try_quote(url).ok()).map(|url| format!(" --url {url}"));
+    let entry = |(index, it): (usize, &Deviation)| OneLine(it.entry(tolls, index == 0));
     let severity = deviations.iter().map(|deviation| deviation.level).max().unwrap_or(lead.level);
     let mut metrics: Vec<_> = deviations.iter().map(|deviation| deviation.metric.as_str()).collect();
     metrics.sort_unstable();
@@ -93,7 +105,7 @@ pub fn render(
     let intent = IntentDocument {
         id,
         title: title(&brief.key, &lead.scope, &lead.metric, lead.kind),
-        description: description(brief, lead),
+        description: description(id, pending, lead),
         owner: brief.labels.get("owner"),
         labels: brief.labels.iter().filter(|(label, _)| !GIVEN_ELSEWHERE.contains(&label.as_str())).collect(),
         links: &brief.urls,
@@ -111,6 +123,11 @@ pub fn render(
             severity,
             started_at: deviations.iter().map(|deviation| deviation.started_at).min().unwrap_or(now),
             resolved_at: None,
+            duration: None,
+            worst: OneLine(worst_values(tolls.iter().filter(|it| it.scope.is_same(&lead.scope)), &Value::Null)),
+            selector: lead.selector.as_ref(),
+            url: monitor_url.as_ref().map(|url| format!("{url}/#/requirements/{}", brief.key)),
+            command: format!("homeostat explain {}{}", brief.key, at_monitor.unwrap_or_default()),
             affected_requirements: FlowSeq(std::iter::once(&brief.key).chain(&brief.applies_to).collect()),
             affected_code: &brief.code,
             affected_tests: &brief.tests,
@@ -118,13 +135,15 @@ pub fn render(
             new_version: OneLine(json!(lead.evidence.new_version)),
             value_before: lead.evidence.value_before,
             trace_ids: &lead.evidence.trace_ids,
-            other_findings: findings(lead)
+            other_findings: lead
+                .findings()
                 .filter(|(name, _)| !USUAL_FINDINGS.contains(&name.as_str()))
                 .map(|(name, finding)| (name, OneLine(finding)))
                 .collect(),
             metrics,
-            deviations: deviations.iter().take(MAX_LISTED).map(|deviation| OneLine(deviation.entry())).collect(),
+            deviations: deviations.iter().take(MAX_LISTED).enumerate().map(entry).collect(),
             deviations_omitted: deviations.len().saturating_sub(MAX_LISTED),
+            pinned: pending.pins_of(&lead.scope).map(|it| OneLine(json!(it))).collect(),
         },
         acceptance_criteria: [criterion(brief, lead)],
         response: checklist(brief, severity).collect(),
@@ -139,12 +158,6 @@ pub fn render(
     let text = serde_saphyr::to_string_with_options(&intent, options)?;
     // Only a text in quotes can hold an escape.
     if crate::text::visible(&text) == text { Ok(text) } else { in_blocks(&json!(intent)) }
-}
-
-/// What was found when its alert opened, by the name of its field in `incident`.
-pub fn findings(deviation: &Deviation) -> impl Iterator<Item = (String, Value)> + use<> {
-    let all = if let Value::Object(all) = json!(deviation.evidence) { all } else { Default::default() };
-    all.into_iter().filter(|(_, it)| !it.is_null() && *it != json!([]))
 }
 
 pub fn priority(level: Level) -> &'static str {
@@ -165,11 +178,14 @@ pub fn checklist(brief: &RequirementBrief, level: Level) -> impl Iterator<Item =
     lines.iter().map(|line| format!("[ ] {line}"))
 }
 
-fn description(brief: &RequirementBrief, lead: &Deviation) -> String {
+fn description(id: &str, Pending { brief, purpose, .. }: &Pending, lead: &Deviation) -> String {
     let mut lines = vec![
         format!("{} has had a {} alert since {}.", brief.heading, lead.level.name(), lead.started_at),
         format!("{}.", lead.message),
     ];
+    if let Purpose::FollowUp(completed) = purpose {
+        lines.push(format!("{completed} is completed, but the breach goes on."));
+    }
     if !lead.group.is_empty() {
         lines.push(format!("Where: {}.", text::metric_label("", &lead.group)));
     }
@@ -188,6 +204,9 @@ fn description(brief: &RequirementBrief, lead: &Deviation) -> String {
         let subject = if subjects.is_empty() { "the service".to_owned() } else { subjects.join(", ") };
         format!("Look at what changed in {subject} shortly before: a release, its traffic, or a dependency.")
     });
+    if lead.kind == DeviationKind::Breach {
+        lines.push(format!("To take it up: homeostat workflow start {id} --mode fix"));
+    }
     lines.join("\n") + "\n"
 }
 

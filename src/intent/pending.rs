@@ -5,8 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::deviation::{Deviation, Ending, to_second};
-use super::{Scope, Shareable};
-use crate::engine::AlertTransitions;
+use super::proof::pin::Pin;
+use super::toll::Toll;
+use super::{Scope, Shareable, Subject};
+use crate::engine::{AlertTransitions, MetricStatus};
 use crate::requirement::Key;
 use crate::telemetry::{Labels, Time};
 
@@ -23,9 +25,29 @@ pub struct Pending {
     /// The subjects whose alerts have changed.
     #[serde(default = "whole_requirement")]
     pub(super) scopes: BTreeSet<Scope>,
-    /// Whether `open` is only those breaches that an intent wrongly takes for over.
     #[serde(default)]
-    pub(super) is_reopening: bool,
+    pub(super) purpose: Purpose,
+    /// Of the breaches that were open, one for each subject and set of terms.
+    #[serde(default)]
+    pub(super) pins: Vec<(Scope, Pin)>,
+    #[serde(default)]
+    pub(super) tolls: Vec<Toll>,
+    /// Where people find the monitor.
+    #[serde(default)]
+    pub monitor_url: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Purpose {
+    /// Alerts have changed.
+    #[default]
+    Change,
+    /// `open` is only those breaches that an intent wrongly takes for over.
+    Reopening,
+    /// Only what the breaches have cost is news.
+    Renewal,
+    /// The breaches have outlasted the intent with this id, which is completed.
+    FollowUp(String),
 }
 
 fn whole_requirement() -> BTreeSet<Scope> {
@@ -58,6 +80,7 @@ impl Pending {
         self.open.iter().any(|deviation| deviation.calls_for_intent)
     }
 
+    /// Without any event, it is a renewal.
     pub fn of(transitions: &AlertTransitions, shareable: &Shareable) -> Self {
         let model = &transitions.model;
         let brief = RequirementBrief {
@@ -72,20 +95,49 @@ impl Pending {
             urls: model.urls.clone(),
             depends_on: model.depends_on.clone(),
         };
-        let changed = transitions.events.iter().map(|event| &event.metric);
+        let is_renewal = transitions.events.is_empty();
+        let lasting = transitions.breaches.iter().filter(|_| is_renewal);
+        let changed = transitions.events.iter().map(|event| &event.metric).chain(lasting);
+        let scope = |it: &MetricStatus| Scope::of(model, &it.name, &it.group, shareable);
+        let mut pins = BTreeMap::<_, Vec<_>>::new();
+        for breach in transitions.breaches.iter().filter(|it| it.level.is_some()) {
+            Pin::of(model, breach, shareable).join(pins.entry(scope(breach)).or_default());
+        }
         Self {
             id: 0,
             time: to_second(transitions.time),
             brief,
             open: Deviation::all_in(transitions, shareable),
             ended: Ending::all_in(transitions, shareable),
-            scopes: changed.map(|it| Scope::of(model, &it.name, &it.group, shareable)).collect(),
-            is_reopening: false,
+            scopes: changed.map(scope).collect(),
+            purpose: if is_renewal { Purpose::Renewal } else { Purpose::Change },
+            pins: pins
+                .into_iter()
+                .flat_map(|(scope, all)| all.into_iter().map(move |it| (scope.clone(), it)))
+                .collect(),
+            tolls: Toll::all_in(transitions, shareable),
+            monitor_url: None,
         }
     }
 
-    pub(super) fn reopening(&self, scope: Scope, open: Vec<Deviation>) -> Self {
-        let (time, brief) = (self.time, self.brief.clone());
-        Self { id: 0, time, brief, open, ended: Vec::new(), scopes: [scope].into(), is_reopening: true }
+    /// What it says of one subject's open breaches, if there are any.
+    pub(super) fn narrowed_to(&self, subject: &Subject, purpose: Purpose) -> Option<Self> {
+        let scope = self.scopes.iter().find(|it| it.digest == subject.incident)?;
+        Some(Self {
+            id: 0,
+            time: self.time,
+            brief: self.brief.clone(),
+            open: self.open.iter().filter(|it| it.scope.is_same(scope)).cloned().collect(),
+            ended: Vec::new(),
+            scopes: [scope.clone()].into(),
+            purpose,
+            pins: self.pins.iter().filter(|(it, _)| it.is_same(scope)).cloned().collect(),
+            tolls: self.tolls.iter().filter(|it| it.scope.is_same(scope)).cloned().collect(),
+            monitor_url: None,
+        })
+    }
+
+    pub(super) fn pins_of<'a>(&'a self, scope: &'a Scope) -> impl Iterator<Item = &'a Pin> {
+        self.pins.iter().filter(|(it, _)| it.is_same(scope)).map(|(_, pin)| pin)
     }
 }

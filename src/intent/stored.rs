@@ -80,6 +80,11 @@ impl Stored {
         self.requirement.is_some() && time_in(&self.value()["incident"]["resolved_at"]).is_none()
     }
 
+    /// Whether both are the monitor's, for one subject.
+    pub fn has_subject_of(&self, other: &Self) -> bool {
+        self.requirement.is_some() && (&self.requirement, &self.digest) == (&other.requirement, &other.digest)
+    }
+
     pub fn affected(&self) -> Vec<Key> {
         keys_in(&self.value()["incident"]["affected_requirements"])
     }
@@ -99,7 +104,19 @@ impl Stored {
             let [metric, level, observed, since] =
                 ["metric", "level", "observed", "started_at"].map(|it| in_a_line(&entry[it]));
             let [operator, value, unit] = ["operator", "value", "unit"].map(|it| in_a_line(&entry["threshold"][it]));
+            let is_known = |key: &str| !entry[key].is_null() && (key != "worst" || entry[key] != entry["observed"]);
+            let more = [
+                ("worst", "at worst"),
+                ("duration", "it lasted"),
+                ("bad_events", "bad events:"),
+                ("end_reason", "it ended as"),
+            ];
+            let more = more
+                .iter()
+                .filter(|(key, _)| is_known(key))
+                .map(|(key, words)| format!("; {words} {}", in_a_line(&entry[key])));
             format!("{metric} was {level} at {observed} from {since}, against a target of {operator} {value} {unit}")
+                + &String::from_iter(more)
         };
         items(&self.value()["incident"]["deviations"]).iter().map(sentence).collect()
     }

@@ -31,10 +31,13 @@ impl OpenIntents {
 
 impl Subject {
     pub fn of(model: &Model, metric: &str, group: &Labels) -> Self {
-        let labels = model.incident_labels(metric, group);
-        let digest = || xxhash_rust::xxh3::xxh3_64(serde_json::json!(labels).to_string().as_bytes());
-        Self { requirement: model.key.clone(), incident: (!labels.is_empty()).then(|| format!("{:016x}", digest())) }
+        Self { requirement: model.key.clone(), incident: digest(&model.incident_labels(metric, group)) }
     }
+}
+
+fn digest(labels: &Labels) -> Option<String> {
+    let digest = || xxhash_rust::xxh3::xxh3_64(serde_json::json!(labels).to_string().as_bytes());
+    (!labels.is_empty()).then(|| format!("{:016x}", digest()))
 }
 
 /// The part of its requirement that a subject is, in a form that may be shared. The default is the whole.
@@ -65,6 +68,11 @@ impl Scope {
 
     pub(super) fn subject(&self, requirement: &Key) -> Subject {
         Subject { requirement: requirement.clone(), incident: self.digest.clone() }
+    }
+
+    pub(super) fn covers(&self, group: &Labels) -> bool {
+        let named = group.iter().filter(|(label, _)| self.per.contains_key(*label));
+        digest(&named.map(|(label, value)| (label.clone(), value.clone())).collect()) == self.digest
     }
 
     pub(super) fn is_same(&self, other: &Self) -> bool {

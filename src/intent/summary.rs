@@ -24,6 +24,8 @@ pub struct Summary {
     pub progress: Progress,
     /// No earlier than the last change of `progress` that a monitor made.
     pub progressed_at: Time,
+    /// Whether a person has reopened it, so that it may have missed a breach.
+    pub(super) was_closed: bool,
     pub(super) version: Option<u64>,
     pub(super) depends_on: Vec<Key>,
     pub(super) related: Vec<String>,
@@ -87,6 +89,9 @@ impl Summary {
             lines,
             progress,
             progressed_at: updated_at.unwrap_or(created_at),
+            was_closed: items(&intent["status_history"])
+                .iter()
+                .any(|it| outcomes.iter().any(|(status, _)| it["status"] == *status)),
             version: intent["version"].as_u64(),
             depends_on: keys_in(&incident["depends_on"]),
             related: items(&intent["related_intents"]).iter().map(text).collect(),

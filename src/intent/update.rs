@@ -6,11 +6,14 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::deviation::{DEVIATION_KEYS, Deviation, DeviationKind, Ending, MAX_LISTED, items, level_in, time_in};
-use super::pending::RequirementBrief;
+use super::pending::{Purpose, RequirementBrief};
+use super::proof::pin::Pin;
 use super::stored::keys_in;
 use super::summary::Span;
+use super::toll::{Toll, worst_values};
 use super::{Pending, Scope, document};
 use crate::engine::Level;
+use crate::objective::parse::duration::short_duration;
 use crate::requirement::edit::{Editor, Refused};
 use crate::telemetry::Time;
 
@@ -21,11 +24,26 @@ const MAX_ADDED_SINGLY: usize = 10;
 /// Brings the file in line with the breaches that were open at the time of `pending`. A field that a
 /// person has made into something else stays theirs and holds up no other; those are returned.
 pub fn apply(file: &mut Editor, pending: &Pending) -> Vec<Refused> {
+    Update::run(file, pending.time, |update| match pending.purpose {
+        Purpose::Change => update.record(pending),
+        Purpose::Reopening => update.reopen(pending),
+        Purpose::Renewal | Purpose::FollowUp(_) => update.count_tolls(pending),
+    })
+}
+
+/// The same for an intent that is closed. It learns how its own breaches end, and of no others.
+pub fn conclude(file: &mut Editor, pending: &Pending) -> Vec<Refused> {
     Update::run(file, pending.time, |update| {
-        if pending.is_reopening {
-            update.reopen(&pending.open);
-        } else {
-            update.record(pending);
+        let listed = update.listed();
+        if pending.tolls.iter().any(|toll| listed.iter().any(|entry| toll.includes(entry))) {
+            let is_listed = |it: &&Deviation| listed.iter().any(|entry| it.has_subject_of(entry));
+            let scope = Scope::in_incident(&update.before["incident"]);
+            let lasting: Vec<_> = pending.open.iter().filter(|it| it.scope.is_same(&scope)).filter(is_listed).collect();
+            update.count_tolls(pending);
+            update.repin(pending, false);
+            if !update.close(&lasting, &pending.ended, pending.time) && lasting.is_empty() {
+                update.resolve(pending.time);
+            }
         }
     })
 }
@@ -62,7 +80,8 @@ impl<'a> Update<'a> {
         update.skipped
     }
 
-    fn record(&mut self, Pending { time: now, brief, open, ended, .. }: &Pending) {
+    fn record(&mut self, pending: &Pending) {
+        let Pending { time: now, brief, open, ended, .. } = pending;
         let incident = &self.before["incident"];
         let scope = Scope::in_incident(incident);
         let own: Vec<_> = open.iter().filter(|it| it.scope.is_same(&scope)).collect();
@@ -75,46 +94,104 @@ impl<'a> Update<'a> {
         // A recording that is replayed again starts with what led up to the intent.
         let is_past = time_in(&incident["started_at"]) > Some(*now);
         let added = self.match_up(own.iter().copied().filter(|it| it.has_changed && (it.calls_for_intent || !is_past)));
+        self.count_tolls(pending);
         let has_later_breach = self.close(&lasting, ended, *now);
-        self.append(&added);
+        self.append(&added, &pending.tolls);
+        if !added.is_empty() || (incident["resolved_at"].is_null() && !has_later_breach) {
+            self.repin(pending, true);
+        }
         self.prove(brief, &own);
         self.escalate(brief, &own);
-        if let Some(latest) = added.first() {
-            self.renew_evidence(latest);
+        if !added.is_empty() {
             self.unresolve();
             if keys_in(&incident["depends_on"]) != brief.depends_on {
                 self.set("/incident", "depends_on", &brief.depends_on);
             }
         } else if lasting.is_empty() && !has_later_breach && incident["resolved_at"].is_null() {
-            self.set("/incident", "resolved_at", now);
+            self.resolve(*now);
+        }
+    }
+
+    fn resolve(&mut self, now: Time) {
+        self.end("/incident", &self.before["incident"], now);
+    }
+
+    /// Ends the incident or a deviation, which stands at `pointer`.
+    fn end(&mut self, pointer: &str, it: &Value, now: Time) {
+        self.set(pointer, "resolved_at", now);
+        if let Some(start) = time_in(&it["started_at"]) {
+            self.set(pointer, "duration", short_duration(now.since(start)));
+        }
+    }
+
+    /// Takes back what `end` has said.
+    fn resume(&mut self, pointer: &str, it: &Value) {
+        for key in ["resolved_at", "duration", "end_reason"].into_iter().filter(|key| !it[key].is_null()) {
+            self.set(pointer, key, Value::Null);
+        }
+    }
+
+    fn count_tolls(&mut self, pending: &Pending) {
+        let incident = &self.before["incident"];
+        let scope = Scope::in_incident(incident);
+        let tolls = || pending.tolls.iter().filter(|it| it.scope.is_same(&scope) || it.scope.cuts_across(&scope));
+        for (index, entry) in self.listed().iter().enumerate().filter(|(_, it)| it["resolved_at"].is_null()) {
+            let own =
+                tolls().find(|it| it.has_subject_of(entry) && time_in(&entry["started_at"]) <= Some(pending.time));
+            for (key, value) in own.into_iter().flat_map(|it| it.fields(entry)) {
+                self.set(&format!("{DEVIATIONS}/{index}"), key, value);
+            }
+        }
+        if incident["worst"].is_object() {
+            self.set(
+                "/incident",
+                "worst",
+                worst_values(tolls().filter(|it| it.scope.is_same(&scope)), &incident["worst"]),
+            );
+        }
+    }
+
+    /// Notes how pinned groups have ended, and pins those that are new. An intent that pins nothing stays so.
+    fn repin(&mut self, pending: &Pending, takes_new: bool) {
+        let incident = &self.before["incident"];
+        let Some(before) = Pin::all_in(incident) else { return };
+        let mut pins = before.clone();
+        for pin in pending.pins_of(&Scope::in_incident(incident)).filter(|_| takes_new) {
+            pin.join(&mut pins);
+        }
+        for (index, pin) in pins.iter_mut().enumerate() {
+            let open = || pending.pins.iter().filter(|(_, it)| it.metric == pin.metric).flat_map(|(_, it)| &it.groups);
+            for group in pin.groups.iter_mut().filter(|it| it.end_reason.is_none()) {
+                let ending = pending.ended.iter().find(|it| it.metric == pin.metric && group.covers(&it.pinned));
+                group.end_reason = ending.filter(|_| !open().any(|it| group.covers(&it.labels))).map(|it| it.reason);
+            }
+            match before.get(index) {
+                Some(known) if known == pin => {}
+                Some(_) => self.set(&format!("/incident/pinned/{index}"), "groups", &pin.groups),
+                None => self.add("/incident", "pinned", json!(pin)),
+            }
         }
     }
 
     /// Takes back the end of breaches that go on.
-    fn reopen(&mut self, lasting: &[Deviation]) {
+    fn reopen(&mut self, pending: &Pending) {
         let mut unlisted = Vec::new();
-        for deviation in lasting {
+        for deviation in &pending.open {
             let is_it = |entry: &Value| Span::in_entry(entry).is_some_and(|it| it.has_cut_short(deviation));
             match self.listed().iter().rposition(is_it) {
                 _ if self.listed().iter().any(|entry| is_ongoing(entry, deviation)) => {}
-                Some(index) => {
-                    for key in ["resolved_at", "end_reason"]
-                        .into_iter()
-                        .filter(|key| !self.before["incident"]["deviations"][index][key].is_null())
-                    {
-                        self.skipped.extend(self.file.set(&format!("{DEVIATIONS}/{index}"), key, Value::Null).err());
-                    }
-                }
+                Some(index) => self.resume(&format!("{DEVIATIONS}/{index}"), &self.listed()[index]),
                 None => unlisted.push(deviation),
             }
         }
-        self.append(&unlisted);
+        self.append(&unlisted, &pending.tolls);
+        self.repin(pending, true);
         self.unresolve();
     }
 
     fn unresolve(&mut self) {
         let incident = &self.before["incident"];
-        self.set("/incident", "resolved_at", Value::Null);
+        self.resume("/incident", incident);
         if time_in(&incident["resolved_at"]).is_some() {
             self.set(
                 "/incident",
@@ -156,7 +233,7 @@ impl<'a> Update<'a> {
                 .iter()
                 .any(|deviation| deviation.has_subject_of(entry) && Some(deviation.level) >= level_in(&entry["level"]))
             {
-                self.set(&format!("{DEVIATIONS}/{index}"), "resolved_at", now);
+                self.end(&format!("{DEVIATIONS}/{index}"), entry, now);
                 if let Some(ending) = ended.iter().find(|it| it.has_subject_of(entry)) {
                     self.set(&format!("{DEVIATIONS}/{index}"), "end_reason", ending.reason);
                 }
@@ -165,7 +242,7 @@ impl<'a> Update<'a> {
         has_later_breach
     }
 
-    fn append(&mut self, added: &[&Deviation]) {
+    fn append(&mut self, added: &[&Deviation], tolls: &[Toll]) {
         let kept = added.len().min(MAX_LISTED - 1);
         let mut omitted = added.len() - kept;
         for (index, deviation) in added.iter().enumerate() {
@@ -173,7 +250,7 @@ impl<'a> Update<'a> {
                 self.add("/incident", "metrics", json!(deviation.metric));
             }
             if index < kept {
-                self.add("/incident", "deviations", deviation.entry());
+                self.add("/incident", "deviations", deviation.entry(tolls, false));
             }
         }
         // An entry that a person has added to or commented on stays, however old.
@@ -194,13 +271,6 @@ impl<'a> Update<'a> {
         if omitted > 0 {
             let earlier = self.before["incident"]["deviations_omitted"].as_u64().unwrap_or_default();
             self.set("/incident", "deviations_omitted", earlier.saturating_add(omitted as u64));
-        }
-    }
-
-    /// Each finding stands until a later breach has another.
-    fn renew_evidence(&mut self, latest: &Deviation) {
-        for (name, finding) in document::findings(latest).filter(|(name, _)| name != "value_before") {
-            self.set("/incident", &name, finding);
         }
     }
 

@@ -13,7 +13,7 @@ pub use matching::{Binding, Contribution, CrossSeries, EXPORTER_LABELS, Measure,
 pub use model::{
     Aggregate, BAD_OUTCOMES, BudgetPeriod, BudgetPolicy, Calendar, CalendarUnit, Combine, Divisor, FEWEST_TREND_POINTS,
     GOOD_OUTCOMES, GoodOrBad, LimitLevel, Model, NoData, OUTCOME_LABELS, Objective, Override, Quantile,
-    TelemetrySource, TraceLinks, Trigger, UNIX_SECONDS, Zone, outcome_is_bad,
+    TelemetrySource, Terms, TraceLinks, Trigger, UNIX_SECONDS, Zone, outcome_is_bad,
 };
 pub use parse::ParseError;
 pub use parse::condition::{Condition, Operator, Sentence};

@@ -110,7 +110,12 @@ impl Server {
         let monitor = Arc::new(Monitor::new(engine, config.shareable.clone(), config.memory_limit, &store, commands));
         let sources = Sources::new(&config, &monitor)?;
         let exporter = self_metrics::Exporter::from_environment(&monitor)?;
-        let intent_writer = IntentWriter::start(&config, intent_updates, Arc::clone(&monitor))?;
+        let intent_writer = IntentWriter::start(
+            &config,
+            intent_updates,
+            Arc::clone(&monitor),
+            config.monitor_url(&http_address.to_string()),
+        )?;
         let settings = config.notifier(&http_address.to_string());
         let notifier =
             Notifier::start(settings, notifications, (store.clone(), &config.data), monitor.watch_intents(), now);

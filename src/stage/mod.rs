@@ -7,6 +7,7 @@ mod derive;
 pub mod handoff;
 pub mod import;
 mod init;
+mod intents;
 mod refine;
 pub mod sentence;
 pub mod trace;
@@ -18,11 +19,12 @@ use anyhow::{Context, Result};
 pub use change_set::{ChangeSet, Signature};
 pub use create::NewRequirement;
 pub use derive::{Derivation, Derived};
+pub use intents::NewIntent;
 pub use refine::{Feedback, Revision};
 
-use crate::intent::{self, IntentDecision};
+use crate::intent;
 use crate::objective;
-use crate::requirement::{self, Catalog, Finding, Key, KnownIntents, RequirementFile, files};
+use crate::requirement::{self, Catalog, Finding, Key, KnownIntents, RequirementFile};
 
 /// Where a team keeps its files. Neither folder need exist yet.
 #[derive(Clone, Debug)]
@@ -38,32 +40,6 @@ impl Workspace {
 
     pub fn read_intents(&self) -> intent::Folder {
         intent::Folder::read(self.intents.clone())
-    }
-
-    /// Gives an intent a new status. Returns its id, and whether that changed anything.
-    pub fn decide(
-        &self,
-        id: &str,
-        decision: IntentDecision,
-        comment: Option<&str>,
-        by: &Signature,
-    ) -> Result<(String, bool)> {
-        let _turn = files::take_turn(&self.intents);
-        let intents = self.read_intents();
-        let intent = intents.find(id)?;
-        let mut file = intent.open()?;
-        decision
-            .record(intent, &mut file, &by.author, comment, by.time)
-            .with_context(|| file.path.display().to_string())?;
-        if !file.has_changed() {
-            return Ok((intent.id().to_owned(), false));
-        }
-        by.check_can_commit(&self.intents)?;
-        file.draft().and_then(files::Draft::put_in_place).with_context(|| change_set::unwritable(&file.path))?;
-        let message =
-            format!("intent: Mark {} as {}\n\n{}", intent.id(), decision.status(), comment.unwrap_or_default());
-        by.commit(&self.intents, &[&file.path], &message)?;
-        Ok((intent.id().to_owned(), true))
     }
 
     /// The folder that links to source files start from.

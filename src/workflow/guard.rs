@@ -55,6 +55,8 @@ pub fn objection(project: &Project, state: &WorkflowState, write: &WriteAttempt<
         Phase::EarsSpec | Phase::CustomerJourney | Phase::DesignDoc => "which changes nothing in the project",
         Phase::TestFirst if is_test => return None,
         Phase::TestFirst => "which writes only tests; `workflow.test_paths` says which files those are",
+        _ if mode == Mode::Fix && (write.is_commit || !is_test) => return None,
+        _ if mode == Mode::Fix => "and its tests have been seen to fail",
         _ if write.is_commit && (is_test || covering.peek().is_some()) => return None,
         Phase::Validation => "which changes nothing; ask for changes to go back to the code",
         Phase::Code if is_planned_test => "and its tests are approved",

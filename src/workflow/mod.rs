@@ -2,7 +2,9 @@
 
 mod alignment;
 mod documents;
+mod files;
 mod guard;
+mod held;
 mod junit;
 mod matrix;
 mod process;
@@ -10,18 +12,20 @@ mod reports;
 mod run;
 mod state;
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 pub use guard::{WriteAttempt, objection};
-pub use run::{StartRequest, WorkflowRun};
-pub use state::{GateStatus, WorkflowState, WorkflowStatus};
+pub use held::HeldTo;
+pub use run::{StartRequest, WorkflowRun, instruction};
+pub use state::{GateStatus, WorkflowState, WorkflowStatus, holder};
 
-use crate::requirement::{Key, Severity};
-use crate::telemetry::{Labels, Time};
+use crate::intent::{Completion, Stored};
+use crate::requirement::Severity;
+use crate::telemetry::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -32,6 +36,8 @@ pub enum Mode {
     Design,
     /// Code and tests, with no gates
     Vibe,
+    /// A failing test, the fix, and the verdict of production, with one approval and no documents
+    Fix,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -62,7 +68,13 @@ impl Mode {
             Self::Sdlc => &[EarsSpec, CustomerJourney, DesignDoc, TestFirst, Code, Validation],
             Self::Design => &[DesignDoc],
             Self::Vibe => &[Code, Validation],
+            Self::Fix => &[TestFirst, Code, Validation],
         }
+    }
+
+    /// Whether a phase without errors needs no approval.
+    pub fn passes_by_itself(self, phase: Phase) -> bool {
+        self == Self::Vibe || (self == Self::Fix && phase != Phase::Validation)
     }
 
     fn artifacts_up_to(self, last: Phase) -> impl Iterator<Item = &'static str> {
@@ -72,6 +84,7 @@ impl Mode {
     /// The files in the workflow's folder that a phase's author writes.
     pub fn artifacts(self, phase: Phase) -> &'static [&'static str] {
         match phase {
+            _ if self == Self::Fix => &[],
             Phase::EarsSpec => &[SPEC],
             Phase::CustomerJourney => &[JOURNEYS],
             Phase::DesignDoc if self == Self::Design => &[DESIGN, DECISIONS],
@@ -104,6 +117,9 @@ pub struct Project {
     pub test_paths: Vec<glob::Pattern>,
     pub checks: Vec<Vec<String>>,
     pub timeout: Duration,
+    pub ok_for: Duration,
+    /// The settings file and the data folder.
+    pub own_paths: Vec<PathBuf>,
 }
 
 impl Project {
@@ -113,32 +129,13 @@ impl Project {
     }
 }
 
-/// What one metric was held to when the workflow began.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RecordedLimit {
-    pub requirement: Key,
-    pub metric: String,
-    pub words: String,
-    /// The same for the groups that have limits of their own.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub overrides: Vec<String>,
-    /// Whether it is judged only once it has data.
-    pub is_optional: bool,
-    /// The limit and the groups that the intent gives, if this is what it is about.
-    pub breached_as: Option<String>,
-    pub breached_groups: BTreeSet<Labels>,
-}
-
-/// What shows that one requirement is met.
-pub struct Verification {
-    pub evidence: String,
-    pub doubts: Vec<String>,
-}
-
 /// Gives production's verdict on the requirements.
 pub trait Verifier {
-    /// Shows that each of the workflow's requirements has been ok for long enough after `since`, or says why not.
-    fn verify(&self, state: &WorkflowState, since: Time) -> Result<Vec<Verification>, String>;
+    /// Shows that the intent may be completed, and that each requirement has been ok for long enough after `since`.
+    fn verify(&self, state: &WorkflowState, intent: Option<&Stored>, since: Time) -> Result<Vec<String>>;
+
+    /// The grounds on which the intent may be completed now.
+    fn judge(&self, intent: &Stored) -> Result<Option<Completion>>;
 
     /// For whoever is waiting.
     fn show_progress(&self, progress: &str);

@@ -3,7 +3,7 @@
 use super::documents::{Documents, Journey, Step, names};
 use super::junit::TestResult;
 use super::state::GateDecision;
-use super::{Mode, Phase, WorkflowState, word};
+use super::{Mode, Phase, WorkflowState, some_of, word};
 use crate::markdown::{plain, table};
 
 pub fn uat(state: &WorkflowState, all: &Documents) -> String {
@@ -52,6 +52,12 @@ pub fn completion(state: &WorkflowState, all: &Documents) -> String {
             Phase::DesignDoc => {
                 format!("Components: {}, properties: {}", all.components.len(), all.properties().count())
             }
+            Phase::TestFirst if state.mode == Mode::Fix => {
+                format!("Failed first: {}", some_of(&state.work.seen_red).unwrap_or_default())
+            }
+            Phase::Code if state.mode == Mode::Fix => {
+                format!("Files: {}", some_of(&state.work.code).unwrap_or_default())
+            }
             Phase::TestFirst => format!("Tests: {}, and a UAT script", all.tests.len()),
             Phase::Code => format!("Tasks: {}", all.tasks.len()),
             Phase::Validation => "See below".to_owned(),
@@ -95,7 +101,10 @@ pub fn completion(state: &WorkflowState, all: &Documents) -> String {
              - Correctness properties, all tested: {properties}\n- Tests that failed first and pass now: {passing} of {tests}\n- The UAT script is for people to run, and no gate reads it"
         ));
     }
-    let lines = state.work.evidence.iter().cloned().chain(state.work.findings.iter().map(ToString::to_string));
+    let waivers = state.gate_decisions.iter().filter(|it| it.decision == GateDecision::Waived);
+    let waivers = waivers.map(|it| format!("{} has waived {}", it.author, it.feedback.as_deref().unwrap_or_default()));
+    let lines =
+        state.work.evidence.iter().cloned().chain(waivers).chain(state.work.findings.iter().map(ToString::to_string));
     let lines: Vec<_> = lines.map(|line| format!("- {}", plain(&line))).collect();
     if !lines.is_empty() {
         parts.push(format!("### Final Validation\n\n{}", lines.join("\n")));

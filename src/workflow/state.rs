@@ -1,22 +1,22 @@
 //! All that a workflow knows, in `state.json`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::documents::{Colour, Documents, PlannedTask};
+use super::files::{Digests, differences, digest};
 use super::junit::TestResult;
-use super::{
-    GateFinding, MATRIX, Mode, Phase, Project, REPORT, RecordedLimit, TASKS, UAT, documents, process, some_of, word,
-};
+use super::{GateFinding, HeldTo, MATRIX, Mode, Phase, Project, REPORT, TASKS, UAT, documents, process, some_of, word};
+use crate::intent::{Stored, items};
 use crate::requirement::files::Draft;
 use crate::requirement::{Key, yaml};
 use crate::telemetry::Time;
 
 pub(super) const FILE: &str = "state.json";
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -50,6 +50,7 @@ pub enum GateDecision {
     Aborted,
     Resumed,
     Reopened,
+    Waived,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,9 +61,6 @@ pub struct DecisionRecord {
     pub timestamp: Time,
     pub feedback: Option<String>,
 }
-
-/// By each file's name.
-pub type Digests = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkflowState {
@@ -92,6 +90,8 @@ pub struct WorkflowProgress {
     /// What a person has asked of this phase.
     pub feedback: Option<String>,
     pub author_runs: u32,
+    /// A digest of the changes to the project that the last inspection saw.
+    pub(super) inspected: String,
     pub(super) running: Option<process::ProcessIdentity>,
     /// What each phase held when it was submitted.
     pub(super) digests: BTreeMap<Phase, Digests>,
@@ -99,20 +99,25 @@ pub struct WorkflowProgress {
     pub(super) seen_red: BTreeSet<String>,
     /// The cases in which each of them failed, so that no namesake can pass in its place.
     pub(super) red_cases: BTreeMap<String, BTreeSet<String>>,
-    /// All that have run since the tests were written.
+    /// The tests that the project had when the workflow began.
     pub(super) suite: BTreeSet<String>,
-    /// What the author has changed that this phase may not.
-    pub(super) strays: BTreeSet<String>,
+    /// Those of them that a person has waived.
+    pub(super) waived: BTreeSet<String>,
+    /// A digest of the settings under which they first ran.
+    pub(super) settings: Option<String>,
+    /// In `fix` mode, the files that each of its phases has changed.
+    pub(super) tests: BTreeSet<String>,
+    pub(super) code: BTreeSet<String>,
     /// Of the UAT script as it was generated.
     pub(super) uat_digest: String,
-    pub limits: Vec<RecordedLimit>,
-    /// The digest of each requirement's model when the workflow began.
-    pub(super) models: BTreeMap<Key, String>,
+    pub held_to: Vec<HeldTo>,
     pub(super) results: BTreeMap<String, TestResult>,
     /// What the last validation found to be so.
     pub evidence: Vec<String>,
     /// The load test that the last validation was given.
     pub recordings: Vec<PathBuf>,
+    /// The project's files, as the last gate has accepted them.
+    pub(super) files: Option<Digests>,
 }
 
 impl WorkflowState {
@@ -144,7 +149,9 @@ impl WorkflowState {
         let read = || {
             let value: serde_json::Value = serde_json::from_str(&yaml::read_text_within(&path, 64 << 20)?)?;
             ensure!(value["format"].as_u64() <= Some(FORMAT.into()), "a newer Homeostat wrote it");
-            Ok(Self { workflow_id: id.clone(), ..serde_json::from_value(value)? })
+            let mut state = Self { workflow_id: id.clone(), format: FORMAT, ..Self::deserialize(&value)? };
+            state.work.held_to.extend(items(&value["limits"]).iter().filter_map(HeldTo::from_words));
+            Ok(state)
         };
         read().with_context(|| format!("can't read {}", path.display()))
     }
@@ -192,7 +199,7 @@ impl WorkflowState {
 
     /// The files that the present gate is about.
     pub fn to_read(&self) -> impl Iterator<Item = &'static str> {
-        let is_submitted = self.gate() != GateStatus::Drafting;
+        let is_submitted = self.gate() != GateStatus::Drafting && self.mode != Mode::Fix;
         let generated = [
             (UAT, is_submitted && self.current_phase == Phase::TestFirst),
             (MATRIX, is_submitted),
@@ -236,6 +243,8 @@ impl WorkflowState {
         let folder = self.folder(project);
         let documents = || Documents::read(&folder, self.mode, phase);
         let named: Vec<_> = match phase {
+            Phase::TestFirst if self.mode == Mode::Fix => Vec::from_iter(self.work.tests.clone()),
+            Phase::Code if self.mode == Mode::Fix => self.work.code.iter().cloned().collect(),
             // A test that stands in a source file can't be told from the code around it.
             Phase::TestFirst => {
                 documents().test_files().filter(|file| project.is_test_path(file)).map(str::to_owned).collect()
@@ -247,13 +256,10 @@ impl WorkflowState {
             let text = yaml::read_text(&folder.join(name)).unwrap_or_default();
             ((*name).to_owned(), digest(&if *name == TASKS { documents::without_results(&text) } else { text }))
         });
-        let of_project = named.iter().flat_map(|name| files_in(&project.root, name)).filter_map(|path| {
-            let text = String::from_utf8_lossy(&std::fs::read(&path).unwrap_or_default()).into_owned();
-            // What is not text was built, perhaps by running the tests.
-            (!text.contains('\0'))
-                .then(|| (path.strip_prefix(&project.root).unwrap_or(&path).display().to_string(), digest(&text)))
-        });
-        artifacts.chain(of_project).collect()
+        let files = named
+            .into_iter()
+            .flat_map(|name| if project.root.join(&name).is_dir() { project.files_in(&name) } else { vec![name] });
+        artifacts.chain(project.digests(files)).collect()
     }
 
     /// By the last run of the tests. A missing or skipped test has not passed.
@@ -280,8 +286,7 @@ impl WorkflowState {
         self.mode.phases().iter().filter(was_submitted).find_map(|&phase| {
             let old = self.work.digests.get(&phase)?;
             let new = self.digests(project, phase);
-            let file = old.keys().chain(new.keys()).find(|name| old.get(*name) != new.get(*name))?;
-            Some((phase, file.clone()))
+            differences(old, &new).next().map(|file| (phase, file.clone()))
         })
     }
 
@@ -302,14 +307,15 @@ impl WorkflowState {
     }
 }
 
-/// An editor or git may change line ends and trailing blanks, which is no edit.
-pub(super) fn digest(text: &str) -> String {
-    let lines: Vec<_> = text.trim_end().lines().map(str::trim_end).collect();
-    format!("{:032x}", xxhash_rust::xxh3::xxh3_128(lines.join("\n").as_bytes()))
-}
-
-/// A file, or those below a folder that git does not ignore.
-pub(super) fn files_in(root: &Path, name: &str) -> Vec<PathBuf> {
-    let walk = ignore::WalkBuilder::new(root.join(name)).require_git(false).build();
-    walk.flatten().map(ignore::DirEntry::into_path).filter(|path| path.is_file()).collect()
+/// The workflow that alone may complete the intent. One that this checkout lacks can be overruled.
+pub fn holder(project: &Project, intent: &Stored, overrules_absent: bool) -> Result<Option<String>> {
+    let all = WorkflowState::all(project)?;
+    let holds = |it: &&WorkflowState| {
+        it.intent.as_deref() == Some(intent.id()) && it.status == WorkflowStatus::Active && it.mode != Mode::Design
+    };
+    let named = &intent.value()["workflow"];
+    let is_absent =
+        named["status"] == "active" && named["mode"] != "design" && all.iter().all(|it| named["id"] != it.workflow_id);
+    let absent = named["id"].as_str().filter(|_| is_absent && !overrules_absent).map(str::to_owned);
+    Ok(all.iter().find(holds).map(|it| it.workflow_id.clone()).or(absent).filter(|_| intent.is_open()))
 }

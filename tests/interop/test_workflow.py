@@ -79,7 +79,7 @@ def test_an_intent_becomes_a_fix_that_the_monitor_has_verified(tmp_path: Path) -
         assert "A shopper" in (folder / "02-customer-journey.md").read_text()
 
         with spawn(tmp_path / "killed.log", binary, "workflow", "approve", name, **variables):
-            orphan = eventually(lambda: (tmp_path / "slept").exists() and (tmp_path / "slept").read_text())
+            orphan = eventually(lambda: (tmp_path / ".slept").exists() and (tmp_path / ".slept").read_text())
         assert [place(workflow(it, name)) for it in ("status", "resume")] == [
             "design_doc drafting",
             "design_doc waiting",
@@ -110,9 +110,5 @@ def test_an_intent_becomes_a_fix_that_the_monitor_has_verified(tmp_path: Path) -
         final = yaml.safe_load(monitor.intent())
     decisions = [it["decision"] for it in done["gate_decisions"]]
     assert (done["status"], decisions.count("approved"), decisions.count("changes_requested")) == ("completed", 6, 1)
-    assert (final["status"], final["workflow"]["status"], "forced" in final["status_history"][-1]) == (
-        "completed",
-        "completed",
-        False,
-    )
+    assert (final["status"], final["workflow"]["status"], final["outcome"]) == ("completed", "completed", "verified")
     assert f"By the monitor, {KEY} was certainly ok" in (folder / "completion-report.md").read_text()

@@ -49,12 +49,13 @@ fn a_sentence_becomes_a_monitor_and_its_breach_becomes_finished_work() {
     workspace.ok(&format!("intent approve {id}"));
     assert_eq!(workspace.ok(&format!("intent derive {id}")), "REQ-F-PERF-001");
     until([0, 100], &|| monitor.status()["requirements"][0]["state"] == "critical");
-    assert!(workspace.typed(&format!("intent complete {id}")).stderr.contains("not resolved"));
+    let complete = format!("intent complete {id} --url {}", monitor.url);
+    assert!(workspace.typed(&complete).stderr.contains("not resolved"));
 
     until([100, 0], &|| intent()["incident"] == "resolved");
     until([100, 0], &|| workspace.json(&format!("req trace --write --url {}", monitor.url))["written"] == json!([KEY]));
     assert_eq!(workspace.json(&format!("req show {KEY}"))["validated_by"]["production"], true);
-    workspace.ok(&format!("intent complete {id}"));
+    until([100, 0], &|| workspace.typed(&complete).stdout.contains("as `verified`"));
     eventually(|| monitor.status()["requirements"][0]["intent"].is_null().then_some(()));
 
     let done = workspace.json(&format!("intent show {id}"));
@@ -117,6 +118,7 @@ fn deriving_can_refine_the_breached_requirement_instead() {
 #[test]
 fn an_unresolved_incident_is_completed_only_by_force_and_with_a_reason() {
     let (workspace, id) = breached();
+    workspace.write("homeostat.yml", "listen: '127.0.0.1:1'");
     workspace.refuses(&format!("intent complete {id} --reason Done"), "not resolved");
     workspace.refuses(&format!("intent complete {id} --force"), "--reason");
     workspace.refuses(&format!("intent complete {id} --force --reason ' '"), "--reason");
@@ -127,6 +129,9 @@ fn an_unresolved_incident_is_completed_only_by_force_and_with_a_reason() {
         json!(["completed", "The service is gone", true])
     );
     workspace.refuses(&format!("intent approve {id}"), "is completed");
+    workspace.ok(&format!("intent reopen {id}"));
+    let reopened = workspace.json(&format!("intent show {id}"));
+    assert_eq!(json!([reopened["status"], reopened["outcome"]]), json!(["draft", null]));
 }
 
 #[test]
@@ -151,6 +156,22 @@ fn a_persons_intent_keeps_all_that_they_wrote() {
     assert_eq!(workspace.json("check")["errors"], 0);
     workspace.refuses("intent approve INT-2", "can't be read");
     assert!(workspace.typed("intent list").stderr.contains("INT-2.yml can't be read"));
+}
+
+#[test]
+fn a_new_intent_gets_the_next_number_and_its_text_stays_text() {
+    let workspace = Workspace::new();
+    let first = workspace.ok("intent new --title 'Gift cards: {now} #1' --domain gift --criterion '- A card pays'");
+    assert_eq!(workspace.ok("intent new --title Refunds"), first.replace("-001", "-002"));
+    workspace.refuses("intent new --title ' '", "a title has");
+    workspace.refuses(&format!("intent reopen {first}x"), "there is no intent");
+    workspace.ok(&format!("intent approve {first}"));
+    assert_eq!(workspace.ok(&format!("intent derive {first}")), "REQ-F-GIFT-001");
+    let derived = workspace.json("req show REQ-F-GIFT-001");
+    assert_eq!(
+        json!([derived["title"], derived["acceptance_criteria"][0]["criterion"]]),
+        json!(["Gift cards: {now} #1", "- A card pays"])
+    );
 }
 
 #[test]

@@ -70,8 +70,9 @@ fn each_service_has_its_own_intent_which_its_page_names_and_which_is_decided_alo
     titled(&workspace, "service=c", is_resolved);
 
     let [a_id, b_id] = [&a, &b].map(|it| it["id"].as_str().unwrap());
-    workspace.refuses(&format!("intent complete {b_id}"), "not resolved");
-    workspace.ok(&format!("intent complete {a_id}"));
+    let complete = |id| workspace.typed(&format!("intent complete {id} --url {}", monitor.url));
+    assert!(complete(b_id).stderr.contains("not resolved"));
+    eventually(|| complete(a_id).stdout.contains("as `verified`").then_some(()));
     workspace.ok(&format!("intent reject {b_id} --reason known"));
     monitor.send([load("b", 1)]);
     sleep(Duration::from_secs(2));

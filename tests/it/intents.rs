@@ -104,12 +104,55 @@ fn a_critical_alert_writes_an_intent_with_its_evidence() {
     assert_eq!(intent["incident"]["affected_requirements"], json!([KEY, "REQ-F-PAY-001"]));
     let deviation = json!({
         "metric": "load", "level": "critical", "observed": 150.0, "low": 150.0, "high": 150.0, "samples": 1, "window": "5m",
-        "threshold": {"operator": "<", "value": 100.0, "unit": "jobs"}, "requirement_version": 1, "started_at": time, "resolved_at": null,
+        "threshold": {"operator": "<", "value": 100.0, "unit": "jobs"}, "requirement_version": 1, "started_at": time, "resolved_at": null, "worst": 150.0,
     });
     assert_eq!(intent["incident"]["deviations"], json!([deviation]));
     assert_eq!(intent["response"], json!(["[ ] Page us"]));
     assert!(intent["acceptance_criteria"][0]["criterion"].as_str().unwrap().contains("SHALL keep load below 100 jobs"));
     assert_eq!(system.recorder.open_intents().0.into_values().collect::<Vec<_>>(), ["INT-PERF-20260302-001"]);
+}
+
+#[test]
+fn an_outage_is_recorded_with_its_worst_value_its_length_and_its_bad_events() {
+    let telemetry =
+        r#"telemetry: {select: 'calls{app="shop"}', bad: '{code="500"}', by: route, window: 1m, clear_after: 0s}"#;
+    let mut system = Loop::of(&file(&[metric("ok >= 99 percent", telemetry)], ""), EngineSettings::default());
+    let calls =
+        |code, count: u32| delta("calls", count).label("app", "shop").label("route", "/pay").label("code", code);
+    for second in (10..=900).step_by(10) {
+        // Two outages, of 12 reports and of 2. The second begins just after the first has cleared.
+        let bad = if (300..420).contains(&second) || (500..520).contains(&second) { 1000 } else { 0 };
+        system.send(second, [calls("200", 1000 - bad), calls("500", bad)]);
+    }
+    let incident = system.intent(FIRST)["incident"].take();
+    let cost = |it: &Value| json!([it["worst"], it["bad_events"], it["end_reason"]]);
+    let [first, second] = [0, 1].map(|index| &incident["deviations"][index]);
+    assert_near(first["observed"].as_f64(), 83.33, 0.01);
+    assert_near(second["worst"].as_f64(), 66.67, 0.01);
+    assert_eq!([cost(first), second["bad_events"].clone()], [json!([0.0, 12_000.0, "recovered"]), json!(2000.0)]);
+    // By its end there had been 47,000 events, of which 1% may be bad.
+    assert_near(first["budget_spent"].as_f64(), 12_000.0 / 470.0, 0.001);
+    assert_eq!(json!([first["duration"], incident["worst"]]), json!(["170s", {"ok": 0.0}]));
+    assert_eq!(incident["selector"], r#"calls{app="shop", route="/pay"}"#);
+    assert_eq!(incident["command"], format!("homeostat explain {KEY}"));
+}
+
+#[test]
+fn groups_that_share_a_deviation_give_it_the_worst_of_their_values() {
+    let mut system = Loop::new();
+    let loads = |a, b| [gauge("load", a).label("account", "a"), gauge("load", b).label("account", "b")];
+    system.send(0, loads(170, 190)).send(10, loads(250, 1)).send(20, loads(1, 1));
+    let entry = system.intent(FIRST)["incident"]["deviations"][0].take();
+    assert_eq!(json!([entry["observed"], entry["worst"], entry["groups"]]), json!([190.0, 250.0, 2]));
+}
+
+#[test]
+fn a_rejected_intent_ends_with_its_breach_and_with_no_later_one() {
+    let mut system = Loop::new();
+    system.load(0, 150).set_status(FIRST, "rejected").load(10, 300).load(20, 1).load(30, 900).load(40, 1);
+    let incident = system.intent(FIRST)["incident"].take();
+    assert_eq!(json!([incident["duration"], incident["worst"]["load"]]), json!(["20s", 300.0]));
+    assert_eq!((system.deviations(), system.count()), (vec!["critical 00:00..00:20".to_owned()], 1));
 }
 
 #[test]
@@ -185,7 +228,7 @@ fn every_byte_that_a_person_wrote_survives() {
     let written = [
         ("id: INT", "# Seen in the morning\nid:    INT"),
         ("\nincident:\n", "\nowner:   'Checkout team'   # ours\n\nincident:\n"),
-        ("10:00:03Z\", end_reason: recovered}", "10:00:03Z\", end_reason: recovered}  # the release"),
+        ("1.0}, duration: 1s, end_reason: recovered}", "1.0}, duration: 1s, end_reason: recovered}  # the release"),
         ("10:00:05Z\",", "10:00:05Z\", cause: cache,"),
         ("[ ] Page us", "[x] Page us"),
     ];

@@ -49,6 +49,7 @@ mod pairs;
 mod past;
 mod patterns;
 mod percentiles;
+mod proofs;
 mod properties;
 mod quotients;
 mod ratios;

@@ -95,7 +95,7 @@ fn intents_are_written_only_on_request_and_only_once() {
     assert_eq!(report["requirements"][0]["intent"], "INT-PERF-20260302-001");
     let intent = || workspace.read("out/runtime/INT-PERF-20260302-001.yml");
     let first = intent();
-    assert_eq!((first.matches("{metric:").count(), workspace.run("replay a --intents out").code), (2, 1));
+    assert_eq!((first.matches("level: critical").count(), workspace.run("replay a --intents out").code), (2, 1));
     assert_eq!((intent(), workspace.list("out/runtime").len()), (first, 1));
 }
 

@@ -297,8 +297,10 @@ fn sampled_lines_page_where_they_prove_a_count_or_a_burn() {
     assert!(has_paged(sim.run_to(20)), "{:?}", sim.row());
 
     let mut sim = Sim::fed("ok >= 99.9 percent", "select: calls, bad: '{bad=\"true\"}', budget: {period: 30d}");
+    let mut decoder = Decoder::default();
     for line in 1..=1600 {
-        send(&mut sim, line * 5 / 2, if line % 40 == 0 { "calls:1|c|@0.1|#bad" } else { "calls:1|c|@0.1" });
+        let text = if line % 40 == 0 { "calls:1|c|@0.1|#bad" } else { "calls:1|c|@0.1" };
+        sim.deliver(line * 5 / 2, &decoded(&mut decoder, line * 5 / 2, text));
     }
     assert!(has_paged(&sim), "{:?}", sim.row());
 }

@@ -108,7 +108,7 @@ fn a_pair_comments_once_on_each_turn_and_closes_the_ticket_when_its_intent_is_co
             assert!(comments[count - 1].to_string().contains(words), "{comments:?}");
         }
     }
-    first.workspace.ok(&format!("intent complete {}", id(&first)));
+    first.workspace.ok(&format!("intent complete {} --url {}", id(&first), first.url));
     let [jira, github] = both(&tracker, [JIRA_TRANSITIONS, GITHUB_ISSUE], 1);
     assert_eq!(
         (&jira[0]["transition"]["id"], &github[0]),

@@ -29,11 +29,14 @@ impl Flow {
         let workspace = Workspace::holding(&file(&[metric("load < 9 x", "telemetry: {window: 10s}")], ""));
         workspace.write(
             "homeostat.yml",
-            format!("workflow: {{test_command: 'cp results.xml {{junit}}', ok_for: 1m, {settings}}}"),
+            format!(
+                "listen: '127.0.0.1:1'\nworkflow: {{test_command: 'cp .results.xml {{junit}}', ok_for: 1m, {settings}}}"
+            ),
         );
         for name in ["tests/a.py", "src/a.py", "src/b/c.py"] {
             workspace.write(name, "code");
         }
+        workspace.write(".results.xml", "<testsuite/>");
         let flow = Self { id: workspace.ok(&format!("workflow start {arguments}")), workspace };
         flow.tests_give(RED);
         flow
@@ -69,7 +72,8 @@ impl Flow {
                 format!("<testcase classname='tests.a' name='{name}'>{inside}</testcase>")
             }
         };
-        self.workspace.write("results.xml", format!("<testsuite>{}{}</testsuite>", case("one", one), case("two", two)));
+        self.workspace
+            .write(".results.xml", format!("<testsuite>{}{}</testsuite>", case("one", one), case("two", two)));
         self
     }
 
@@ -192,8 +196,8 @@ fn new_tests_must_run_and_fail_and_an_old_report_counts_for_nothing() {
         ["3 test-passes"],
         "only an approved failure counts"
     );
-    flow.tests_give(RED).workspace.write("homeostat.yml", "workflow: {test_command: ['true'], junit: results.xml}");
-    assert_eq!(flow.errors("approve"), ["test-command"]);
+    flow.tests_give(RED).workspace.write("homeostat.yml", "workflow: {test_command: ['true'], junit: .results.xml}");
+    assert_eq!(flow.errors("approve"), ["settings-changed", "test-command"]);
 }
 
 #[test]
@@ -276,16 +280,38 @@ fn markdown_as_people_write_it_reads_the_same() {
 }
 
 #[test]
-fn a_test_that_vanishes_or_is_changed_holds_the_gate_until_it_is_seen() {
-    let flow = Flow::after(3, "");
-    let with_old_test = flow.workspace.read("results.xml").replace("<testsuite>", "<testsuite><testcase name='old'/>");
-    flow.workspace.write("results.xml", with_old_test);
-    flow.write(ARTIFACTS[3].0, TESTS).run("approve");
-    flow.tests_give([""; 2]).write(ARTIFACTS[4].0, TASKS.replace("src/b", "tests"));
-    assert_eq!(["tests/conftest.py", "src/a.py"].map(|it| flow.allows(it)), [false, true]);
-    assert_eq!(flow.workspace.run(&format!("workflow approve {}", flow.id)).code, 1);
-    assert_eq!(flow.findings("warning", "status"), ["tests-gone", "5 task-files"]);
-    assert_eq!(flow.place("approve"), "validation waiting");
+fn a_write_that_is_forbidden_or_changes_the_tests_holds_the_gate_until_it_is_waived() {
+    let flow = Flow::after(4, "");
+    flow.tests_give([""; 2]).write(ARTIFACTS[4].0, TASKS.replace("src/b", "tests/conftest.py"));
+    assert_eq!(["tests/other.py", "src/a.py"].map(|it| flow.allows(it)), [false, true]);
+    assert_eq!(flow.place("submit"), "code waiting");
+    flow.workspace.write("src/other.py", "more").write("run.log", "a line");
+    assert_eq!(flow.errors("approve"), ["stray-write"]);
+    flow.workspace.write("tests/conftest.py", "switch it off");
+    assert_eq!(flow.errors("approve"), ["stray-write", "tests-changed"]);
+    flow.run("waive tests/ --reason 'A fixture'");
+    assert_eq!(flow.errors("approve"), ["stray-write"]);
+    std::fs::remove_file(flow.workspace.path("src/other.py")).unwrap();
+    assert_eq!([flow.place("approve"), flow.place("approve")], ["validation waiting", "validation approved"]);
+    assert!(flow.read("completion-report.md").contains("tester has waived tests/conftest.py: A fixture"));
+}
+
+#[test]
+fn filler_in_the_place_of_a_todo_finishes_no_phase() {
+    let flow = Flow::after(0, "");
+    let slot = regex::Regex::new(r"TODO: [^|→\n(]+").unwrap();
+    for (index, (name, text)) in ARTIFACTS.into_iter().enumerate() {
+        let scaffold = flow.tests_give(if index < 4 { RED } else { [""; 2] }).read(name);
+        let lines = |text: &str| {
+            Vec::from_iter(flow.write(name, text).errors("submit").into_iter().filter(|it| it.ends_with("scaffold")))
+        };
+        let unwritten = lines(&scaffold);
+        for filler in ["x ", "TBD ", "... "] {
+            assert_eq!(lines(&slot.replace_all(&scaffold, filler)), unwritten, "{name}: {filler}");
+        }
+        assert!(!lines(&scaffold.replace("TODO:", "x")).is_empty(), "{name}");
+        flow.write(name, text).run("approve");
+    }
 }
 
 #[test]
@@ -342,7 +368,7 @@ fn the_guard_follows_the_phase_and_the_tasks() {
 
 #[test]
 fn a_load_test_must_follow_the_code_and_be_well_by_the_old_limits_for_long_enough() {
-    let flow = Flow::after(5, &format!("--requirement {KEY} --url http://127.0.0.1:1"));
+    let flow = Flow::after(5, &format!("--requirement {KEY}"));
     let code_approved = flow.backdate();
     let outcome = |start: i64, values: &[u32]| {
         let line = |(index, value): (usize, &u32)| {
@@ -362,7 +388,7 @@ fn a_load_test_must_follow_the_code_and_be_well_by_the_old_limits_for_long_enoug
         flow.workspace.write(&format!("nfr/{KEY}.yml"), file(&[metric(limit, "telemetry: {window: 10s}")], ""));
     };
     with_limit("load < 99 x");
-    assert!(outcome(code_approved, &[50; 11]).contains("no longer held to `load < 9 x over 10s`"));
+    assert!(outcome(code_approved, &[50; 11]).contains("at or above 9 x was a breach, and no longer is"));
     with_limit("load < 9 x");
     assert!(!flow.workspace.path(&flow.path("completion-report.md")).exists());
     assert!(
@@ -372,39 +398,24 @@ fn a_load_test_must_follow_the_code_and_be_well_by_the_old_limits_for_long_enoug
 }
 
 #[test]
-fn what_was_breached_must_report_and_is_judged_as_it_was() {
-    const DATA: &str = "REQ-DATA-ORDER-001";
-    let mut flow = Flow::start("first --mode vibe", "");
-    let with_target = |target| {
-        let targets =
-            format!("completeness: {{target: {target}, unit: percent}}, timeliness: {{target: 5, unit: minutes}}");
-        flow.workspace
-            .write(&format!("nfr/{DATA}.yml"), format!("id: {DATA}\ndata: {{quality_targets: {{{targets}}}}}"));
-    };
-    let deviation = json!({"metric": "completeness", "group": {"region": "eu"}, "threshold": {"operator": ">=", "value": 99.9, "unit": "percent"}, "window": "5m"});
-    let intent = json!({"id": "INT-001", "status": "approved", "source": {"type": "runtime_feedback"}, "incident": {"requirement": DATA, "deviations": [deviation]}});
-    with_target(99);
-    flow.workspace.write(".ai-workspace/intents/INT-001.yml", format!("{intent:#}"));
-    let aborted = flow.workspace.ok("workflow start INT-001");
+fn a_load_test_does_not_stand_in_for_a_recovery() {
+    let mut flow = Flow::start("first --mode design", "");
+    let line = |value, second: i64| format!("load{{requirement=\"{KEY}\"}} {value} {}000\n", 1_700_000_000 + second);
+    flow.workspace.write(".breach", line(50, -600)).typed("replay .breach --intents .ai-workspace/intents");
+    let intent = "INT-PERF-20231114-001";
+    let aborted = flow.workspace.ok(&format!("workflow start {intent}"));
     flow.workspace.ok(&format!("workflow abort {aborted}"));
-    flow.id = flow.workspace.ok("workflow start INT-001 --mode vibe");
-    flow.tests_give([""; 2]).write("05-tasks.md", "- [R] TASK-001: Mend\n  - Files: src/a.py\n");
-    flow.run("submit --url http://127.0.0.1:1");
-    let then = flow.backdate();
-    let outcome = |name: &str, value: u32| {
-        let line = |index: i64| format!("{name}{{requirement=\"{DATA}\"}} {value} {}000\n", then + 10 * index);
-        flow.workspace.write("load.txt", (0..9).map(line).collect::<String>());
-        let status = flow.run("submit --replay load.txt");
-        format!("{} {}", status["status"], status["findings"])
-    };
-    assert!(outcome("timeliness", 1).contains("which was breached, is not ok with data"));
-    with_target(50);
-    assert!(outcome("completeness", 80).contains("no longer held to `completeness >= 99 percent"));
-    with_target(99);
-    let done = outcome("completeness", 100);
-    let said = ["\"completed\"", "breached `>= 99.9 percent", "eu"];
-    assert!(said.iter().all(|it| done.contains(it)), "{done}");
-    flow.workspace.refuses(&format!("workflow resume {aborted}"), "INT-001 is completed");
+    flow.id = flow.workspace.ok(&format!("workflow start {intent} --mode vibe"));
+    flow.tests_give([""; 2]).write("05-tasks.md", "- [R] TASK-001: Mend\n  - Files: src/a.py\n").run("submit");
+    flow.backdate();
+    flow.workspace.write("load.txt", String::from_iter((0..11).map(|index| line(1, 8 * index))));
+    assert!(flow.run("submit --replay load.txt")["findings"].to_string().contains("has not seen it recover"));
+
+    let recovery = String::from_iter((0..60).map(|index| line(if index == 0 { 50 } else { 1 }, 8 * index - 600)));
+    flow.workspace.write(".breach", recovery).typed("replay .breach --intents .ai-workspace/intents");
+    assert_eq!(flow.run("submit --replay load.txt")["status"], "completed");
+    assert_eq!(flow.workspace.json(&format!("intent show {intent}"))["outcome"], "verified");
+    flow.workspace.refuses(&format!("workflow resume {aborted}"), "is completed");
 }
 
 #[test]
@@ -412,7 +423,7 @@ fn a_namesake_does_not_pass_for_a_test_that_is_switched_off() {
     let flow = Flow::after(3, "");
     let report = |own: &str| {
         let xml = format!("<testsuite>{own}<testcase classname='shop' name='tax::tests::rounds'/></testsuite>");
-        flow.workspace.write("tests/lib.rs", "fn rounds()").write("results.xml", xml);
+        flow.workspace.write("tests/lib.rs", "fn rounds()").write(".results.xml", xml);
     };
     report("<testcase classname='shop' name='tests::rounds'><failure/></testcase>");
     flow.write("04-tests.md", "| Test | Properties |\n|--|--|\n| `tests/lib.rs::rounds` | CP-001 |\n").run("approve");
@@ -426,9 +437,9 @@ fn a_kill_during_the_tests_keeps_their_last_results() {
     let flow = Flow::after(3, "");
     flow.write("04-tests.md", TESTS).run("submit");
     let settings = flow.workspace.read("homeostat.yml");
-    flow.workspace.write("homeostat.yml", "workflow: {timeout: 20s, test_command: [sh, -c, 'until grep -q running.:.[[] .ai-*/*/*/state.json; do :; done; cp .ai-*/*/*/state.json cut']}");
+    flow.workspace.write("homeostat.yml", "workflow: {timeout: 20s, test_command: [sh, -c, 'until grep -q running.:.[[] .ai-*/*/*/state.json; do :; done; cp .ai-*/*/*/state.json .cut']}");
     flow.run("submit");
-    flow.write("state.json", flow.workspace.read("cut")).workspace.write("homeostat.yml", settings);
+    flow.write("state.json", flow.workspace.read(".cut")).workspace.write("homeostat.yml", settings);
     flow.run("approve");
     flow.tests_give([""; 2]).write(ARTIFACTS[3].0, format!("{TESTS}\nA note\n"));
     assert_eq!(flow.place("submit"), "test_first waiting");
@@ -438,17 +449,17 @@ fn a_kill_during_the_tests_keeps_their_last_results() {
 fn design_ends_with_its_records_and_vibe_has_no_gates() {
     let flow = Flow::start("'a request' --mode design", "");
     assert!(!flow.write("03-design-doc.md", DESIGN.replace("EARS-001", "")).errors("approve").is_empty());
-    let record = flow.read("03-decision-records.md").replace("TODO:", "");
+    let record = flow.read("03-decision-records.md").replace("TODO:", "We wrote");
     assert_eq!(
-        flow.write("03-decision-records.md", record.replace("what is chosen", "")).errors("approve"),
+        flow.write("03-decision-records.md", record.replace("We wrote what is chosen", "")).errors("approve"),
         ["5 decision"]
     );
     assert_eq!(flow.write("03-decision-records.md", record).run("approve")["status"], "completed");
 
-    let flow = Flow::start("'a request' --mode vibe", "checks: ['test -e wired']");
+    let flow = Flow::start("'a request' --mode vibe", "checks: ['test -e .wired']");
     assert_eq!(flow.write("05-tasks.md", "- [R] TASK-001: Cache\n  - Files: src/a.py\n").errors("submit"), ["suite"]);
     assert_eq!(flow.tests_give([""; 2]).errors("submit"), ["wiring"]);
-    flow.workspace.write("wired", "");
+    flow.workspace.write(".wired", "");
     assert_eq!(
         (flow.run("submit")["status"].as_str(), flow.read("05-tasks.md").starts_with("- [✓]")),
         (Some("completed"), true)
@@ -463,7 +474,7 @@ fn an_author_gets_the_errors_a_bounded_number_of_times_and_no_shell() {
         (flow.place("resume").as_str(), count(": ears_spec\n"), count("Mend what the checks found")),
         ("ears_spec blocked", 2, 1)
     );
-    assert_eq!(flow.findings("warning", "changes --feedback 'Be brief'"), ["stray-write"]);
+    assert_eq!(flow.errors("changes --feedback 'Be brief'")[0], "stray-write");
     assert!(count("Be brief") == 2 && count("$(touch ran)") > 0 && !flow.workspace.path("ran").exists());
 
     flow.workspace
@@ -515,4 +526,16 @@ fn a_workflow_of_the_released_format_goes_on() {
         .write(ARTIFACTS[0].0, SPEC)
         .write(ARTIFACTS[1].0, JOURNEY);
     assert_eq!([flow.place("status"), flow.place("approve")], ["customer_journey waiting", "design_doc drafting"]);
+}
+
+#[test]
+fn a_limit_that_the_released_format_has_recorded_still_holds() {
+    let flow = Flow::after(5, &format!("--requirement {KEY}"));
+    let mut state = serde_json::from_str::<Value>(&flow.read("state.json")).unwrap();
+    let limit = json!({"requirement": KEY, "metric": "load", "words": "< 5 x over 10s", "is_optional": false, "breached_as": null, "breached_groups": []});
+    state.as_object_mut().unwrap().retain(|key, _| !["held_to", "files", "settings"].contains(&key.as_str()));
+    (state["format"], state["limits"]) = (json!(1), json!([limit]));
+    assert!(
+        flow.write("state.json", state.to_string()).run("submit")["findings"].to_string().contains("at or above 5 x")
+    );
 }

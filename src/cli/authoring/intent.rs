@@ -1,15 +1,18 @@
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
 use super::req::Revised;
+use crate::cli::client::Address;
 use crate::cli::output;
+use crate::cli::testimony::Testimony;
 use crate::cli::workspace::{self, Flags, Signing};
-use crate::intent::{IntentDecision, Stored};
+use crate::intent::{Completion, IntentDecision, Stored};
 use crate::requirement::{Artifact, Assignment, Type, yaml};
-use crate::stage::{self, Derivation};
+use crate::stage::{self, Derivation, NewIntent};
 use crate::text::printable;
+use crate::workflow::{self, word};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -21,6 +24,8 @@ pub struct Arguments {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Write a draft intent, and print its id
+    New(New),
     /// List the intents
     List {
         /// Only this status; `open` is all but completed and rejected
@@ -33,16 +38,39 @@ enum Command {
     Approve(DecisionArguments),
     /// Turn an intent down. The same breach then opens no other for seven days
     Reject(DecisionArguments),
-    /// Close an intent whose work is done. One from the monitor must have seen its incident resolved
+    /// Close an intent whose work is done. For one from the monitor, what breached must have recovered
     Complete {
         #[command(flatten)]
         arguments: DecisionArguments,
-        /// Complete it although its incident goes on
+        /// Complete it without proof, as `unverified`
         #[arg(long, requires = "reason")]
         force: bool,
+        /// The monitor that must agree [default: the one that `run` would start here, if it answers]
+        #[arg(long, env = "HOMEOSTAT_URL", hide_env_values = true, value_name = "URL")]
+        url: Option<String>,
     },
+    /// Make a completed or rejected intent a draft again
+    Reopen(DecisionArguments),
     /// Turn an approved intent into a draft requirement, and print its key. Running it again changes nothing
     Derive(Derive),
+}
+
+#[derive(clap::Args)]
+struct New {
+    #[arg(long, allow_hyphen_values = true)]
+    title: String,
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    description: Option<String>,
+    /// The domain of the requirement that is derived from it
+    #[arg(long)]
+    domain: Option<String>,
+    #[arg(long, default_value = "medium", value_parser = ["critical", "high", "medium", "low"])]
+    priority: String,
+    /// An acceptance criterion; may be repeated
+    #[arg(long = "criterion", value_name = "TEXT", allow_hyphen_values = true)]
+    criteria: Vec<String>,
+    #[command(flatten)]
+    signing: Signing,
 }
 
 #[derive(clap::Args)]
@@ -76,16 +104,24 @@ struct Derive {
 
 pub fn run(Arguments { command, flags }: Arguments) -> Result<ExitCode> {
     match command {
+        Command::New(arguments) => new(arguments, &flags),
         Command::List { status } => list(status.as_deref(), &flags),
         Command::Show { id } => show(&id, &flags),
-        Command::Approve(arguments) => decide(IntentDecision::Approve, &arguments, &flags),
-        Command::Reject(arguments) => decide(IntentDecision::Reject, &arguments, &flags),
-        Command::Complete { arguments, force } => {
-            decide(IntentDecision::Complete { is_forced: force }, &arguments, &flags)
-        }
+        Command::Approve(arguments) => decide(|_| Ok(IntentDecision::Approve), &arguments, &flags),
+        Command::Reject(arguments) => decide(|_| Ok(IntentDecision::Reject), &arguments, &flags),
+        Command::Complete { arguments, force, url } => complete(&arguments, force, url, &flags),
+        Command::Reopen(arguments) => decide(|_| Ok(IntentDecision::Reopen), &arguments, &flags),
         Command::Derive(arguments) => derive(arguments, &flags),
     }
     .map(|()| ExitCode::SUCCESS)
+}
+
+fn new(New { title, description, domain, priority, criteria, signing }: New, flags: &Flags) -> Result<()> {
+    let new = NewIntent { title, description, domain, priority, criteria };
+    let intent = flags.workspace()?.add_intent(&new, &signing.signature())?;
+    flags.report(&json!({"id": intent.id(), "file": intent.path}), || intent.id().to_owned())?;
+    output::complain(&format!("Wrote the draft {}.", intent.path.display()));
+    Ok(())
 }
 
 fn list(status: Option<&str>, flags: &Flags) -> Result<()> {
@@ -104,7 +140,7 @@ fn list(status: Option<&str>, flags: &Flags) -> Result<()> {
     let incident = |it: &Stored| it.requirement.as_ref().map(|_| if it.is_unresolved() { "open" } else { "resolved" });
     let entry = |it: &&Stored| {
         json!({"id": it.id(), "title": it.title(), "status": it.status(), "requirement": it.requirement, "incident": incident(it),
-            "derived_requirements": it.derived(), "file": it.path})
+            "outcome": it.value()["outcome"], "derived_requirements": it.derived(), "file": it.path})
     };
     let row = |it: &&Stored| {
         [
@@ -142,20 +178,55 @@ fn show(id: &str, flags: &Flags) -> Result<()> {
     flags.report(&report, || text)
 }
 
+fn complete(arguments: &DecisionArguments, is_forced: bool, url: Option<String>, flags: &Flags) -> Result<()> {
+    ensure!(!is_forced || arguments.reason().is_some(), "--force needs a --reason that is not empty");
+    let (config, workspace) = flags.located()?;
+    let project = crate::cli::workflow::project(&config, &workspace)?;
+    // It is asked before the folder is locked, since it may be slow to answer.
+    let needs_proof = |it: &Stored| it.is_open() && it.requirement.is_some() && !is_forced;
+    let testimony = needs_proof(workspace.read_intents().find(&arguments.id)?)
+        .then(|| Testimony::gather(&workspace, &Address::at(url, config.file.clone())))
+        .transpose()?;
+    let decision = |intent: &Stored| {
+        if let Some(id) = workflow::holder(&project, intent, is_forced)? {
+            bail!(
+                "the workflow {id} holds {}, and completes it at its last gate; to do without it, abort it",
+                intent.id()
+            );
+        }
+        let outcome = match &testimony {
+            Some(testimony) => testimony
+                .judge(intent)
+                .map_err(|why| anyhow::anyhow!("{why:#}\n--force with a --reason completes it as `unverified`."))?,
+            None => is_forced.then_some(Completion::Unverified),
+        };
+        Ok(IntentDecision::Complete(outcome))
+    };
+    decide(decision, arguments, flags)
+}
+
+impl DecisionArguments {
+    fn reason(&self) -> Option<&str> {
+        self.reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty())
+    }
+}
+
 fn decide(
-    decision: IntentDecision,
-    DecisionArguments { id, reason, signing }: &DecisionArguments,
+    decision: impl FnOnce(&Stored) -> Result<IntentDecision>,
+    arguments: &DecisionArguments,
     flags: &Flags,
 ) -> Result<()> {
-    let reason = reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
-    ensure!(
-        decision != IntentDecision::Complete { is_forced: true } || reason.is_some(),
-        "--force needs a --reason that is not empty"
-    );
-    let (id, changed) = flags.workspace()?.decide(id, decision, reason, &signing.signature())?;
-    let status = decision.status();
-    flags.report(&json!({"id": id, "status": status, "changed": changed}), || {
-        printable(&format!("{id} is {status}{}.", if changed { "" } else { " already" }))
+    let (intent, decision, changed) =
+        flags.workspace()?.decide(&arguments.id, decision, arguments.reason(), &arguments.signing.signature())?;
+    let (id, status) = (intent.id(), decision.status());
+    let outcome = match decision {
+        IntentDecision::Complete(outcome) if changed => json!(outcome),
+        IntentDecision::Complete(_) => intent.value()["outcome"].clone(),
+        _ => json!(null),
+    };
+    let grounds = if outcome.is_string() { format!(", as `{}`", word(&outcome)) } else { String::new() };
+    flags.report(&json!({"id": id, "status": status, "outcome": outcome, "changed": changed}), || {
+        printable(&format!("{id} is {status}{}{grounds}.", if changed { "" } else { " already" }))
     })
 }
 

@@ -71,7 +71,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let (engine, transitions, start) = judge(&files, models, config.engine, until)?;
 
     // Intents wait for the end, so that a file that turns out to be broken leaves none behind.
-    let recorded = intents.map(|folder| record(&transitions, folder, config.shareable, start)).transpose()?;
+    let whole = || Vec::from_iter(transitions.iter().cloned().chain(still_open(&engine)));
+    let recorded = intents.map(|folder| record(&whole(), folder, config.shareable, start)).transpose()?;
     let (open, written) = recorded.unwrap_or_default();
     let replay = Replay::new(
         Status::of(engine.status(), engine.counts().clone(), &open, Vec::new()),
@@ -80,6 +81,15 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         written,
     );
     output::say(&replay.in_format(format)).map(|()| replay.exit_code().into())
+}
+
+/// The breaches that outlast the recording, so that their intents say what they have cost by its end.
+fn still_open(engine: &Engine) -> impl Iterator<Item = AlertTransitions> {
+    engine.models().iter().filter_map(|model| {
+        let breaches = engine.breaches(&model.key);
+        let time = breaches.iter().filter_map(|it| it.data_time.max(it.alert_since)).max()?;
+        Some(AlertTransitions { time, model: model.clone(), events: Vec::new(), breaches, is_past: false })
+    })
 }
 
 /// Returns the engine at the end, what it has said, and when it began.

@@ -1,6 +1,5 @@
 //! The remediation workflow.
 
-mod limits;
 mod proof;
 mod show;
 
@@ -17,7 +16,9 @@ use super::workspace::{self, Flags, WorkspaceFormat};
 use crate::requirement::{Key, Type};
 use crate::stage::Workspace;
 use crate::text::printable;
-use crate::workflow::{self, GateStatus, Mode, Project, StartRequest, WorkflowRun, WorkflowState, WorkflowStatus};
+use crate::workflow::{
+    self, GateStatus, HeldTo, Mode, Project, StartRequest, WorkflowRun, WorkflowState, WorkflowStatus,
+};
 use proof::ProductionVerifier;
 
 const TEST_PATHS: &str = "**/tests/** **/test/** **/__tests__/** **/test_* **/tests.* **/conftest.py \
@@ -61,7 +62,21 @@ enum Command {
     /// Show where one stands
     Status { id: String },
     /// Check the phase, and bring it to its gate
-    Submit { id: String },
+    Submit {
+        id: String,
+        /// Stop before the last gate, and call no author
+        #[arg(long, hide = true)]
+        hold: bool,
+    },
+    /// Excuse tests that the workflow began with, or accept changes to files that hold a gate
+    Waive {
+        id: String,
+        /// A test, a file, a folder, or `settings`
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<String>,
+        #[arg(long, allow_hyphen_values = true)]
+        reason: String,
+    },
     /// Pass the gate, unless the phase has errors
     Approve {
         id: String,
@@ -129,7 +144,8 @@ pub fn run(Arguments { command, by, url, replay, flags }: Arguments) -> Result<E
         Command::Start { subject, mode, requirement } => {
             WorkflowRun::create(&project, request(&workspace, subject, *mode, requirement)?)?
         }
-        Command::Submit { id }
+        Command::Submit { id, .. }
+        | Command::Waive { id, .. }
         | Command::Approve { id, .. }
         | Command::Changes { id, .. }
         | Command::Abort { id, .. }
@@ -140,14 +156,12 @@ pub fn run(Arguments { command, by, url, replay, flags }: Arguments) -> Result<E
         output::say(&id)?;
     }
     let person = workspace::person(by);
-    let ok_for = config.workflow.ok_for.map_or(Duration::from_mins(15), |it| it.0);
     let forgets_recordings = url.is_some() || matches!(command, Command::Submit { .. });
     let production = ProductionVerifier {
         monitor: Address::at(url, config.file.clone()),
-        root: project.root.clone(),
-        requirements: workspace.requirements,
-        ok_for,
-        config,
+        project: &project,
+        workspace,
+        engine: config.engine,
     };
     let mut run = WorkflowRun::open(&project, &id, &person, &production)?;
     if forgets_recordings || !replay.is_empty() {
@@ -158,7 +172,14 @@ pub fn run(Arguments { command, by, url, replay, flags }: Arguments) -> Result<E
         run.state.work.recordings = replay.iter().map(inner).collect::<Result<_>>()?;
     }
     let has_succeeded = match command {
-        Command::Submit { .. } => run.submit().map(|()| run.state.gate() != GateStatus::Blocked),
+        Command::Submit { hold, .. } => {
+            run.is_held_back = hold;
+            run.submit().map(|()| run.state.gate() != GateStatus::Blocked)
+        }
+        Command::Waive { names, reason, .. } => {
+            ensure!(std::env::var_os("HOMEOSTAT_PHASE").is_none(), "a waiver is a person's, and not the author's");
+            run.waive(&names, &reason).map(|()| true)
+        }
         Command::Approve { comment, .. } => run.approve(comment),
         Command::Changes { feedback, .. } => run.request_changes(feedback).map(|()| true),
         Command::Abort { reason, .. } => run.abort(reason).map(|()| true),
@@ -175,7 +196,7 @@ pub fn run(Arguments { command, by, url, replay, flags }: Arguments) -> Result<E
     Ok(if has_succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn project(config: &crate::config::Config, workspace: &Workspace) -> Result<Project> {
+pub fn project(config: &crate::config::Config, workspace: &Workspace) -> Result<Project> {
     let settings = config.workflow.clone();
     let whole = |path: &std::path::Path| path.canonicalize().or_else(|_| std::path::absolute(path));
     let beside_settings = config.file.as_deref().map(|file| crate::requirement::files::folder_of(file).to_owned());
@@ -197,6 +218,8 @@ fn project(config: &crate::config::Config, workspace: &Workspace) -> Result<Proj
             .context("`workflow.test_paths`")?,
         checks: settings.checks.into_iter().map(|words| words.0).collect(),
         timeout: settings.timeout.map_or(Duration::from_mins(30), |it| it.0),
+        ok_for: settings.ok_for.map_or(Duration::from_mins(15), |it| it.0),
+        own_paths: config.file.iter().chain([&config.data]).map(|it| whole(it)).collect::<Result<_, _>>()?,
         root,
     })
 }
@@ -212,7 +235,7 @@ fn request(workspace: &Workspace, subject: &str, mode: Mode, named: &[Key]) -> R
         description: subject.to_owned(),
         intent: None,
         requirements: named.into(),
-        limits: [].into(),
+        held_to: Vec::new(),
     };
     let intents = workspace.read_intents();
     let subject = subject.trim();
@@ -233,7 +256,7 @@ fn request(workspace: &Workspace, subject: &str, mode: Mode, named: &[Key]) -> R
     request.requirements.sort();
     request.requirements.dedup();
     let models = compiled.models.iter().filter(|model| request.requirements.contains(&model.key));
-    request.limits = models.flat_map(|model| limits::of(model, intent)).collect();
+    request.held_to = models.flat_map(HeldTo::all_of).collect();
     Ok(request)
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::cli::output;
 use crate::text::printable;
-use crate::workflow::{GateStatus, Phase, Project, WorkflowState, WorkflowStatus, word};
+use crate::workflow::{GateStatus, Mode, Phase, Project, WorkflowState, WorkflowStatus, instruction, word};
 
 fn artifacts(project: &Project, state: &WorkflowState) -> Vec<String> {
     let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
@@ -40,7 +40,13 @@ pub fn as_text(project: &Project, state: &WorkflowState) -> String {
         (_, GateStatus::Waiting) => {
             format!("Decide with `homeostat workflow approve {id}`, `changes {id} --feedback TEXT` or `abort {id}`.")
         }
+        (_, GateStatus::Blocked) if state.current_phase == Phase::Validation && state.mode != Mode::Vibe => {
+            format!("Once the fix is deployed, and the errors are mended: `homeostat workflow approve {id}`.")
+        }
         (_, GateStatus::Blocked) => format!("Once the errors are mended: `homeostat workflow submit {id}`."),
+        _ if state.mode == Mode::Fix => {
+            format!("{} Then: `homeostat workflow submit {id}`.", instruction(state.mode, state.current_phase))
+        }
         _ => format!("Once it is written: `homeostat workflow submit {id}`."),
     };
     let reopening =

@@ -16,7 +16,7 @@ use crate::engine::snapshot::{saved_enum, saved_struct};
 use crate::engine::types::Level;
 use crate::engine::window::units::snap;
 use crate::engine::window::{Coverage, Extremes, Slice};
-use crate::objective::{Aggregate, Combine, CrossSeries, GoodOrBad, Objective, Operator, Quantile};
+use crate::objective::{Aggregate, Combine, CrossSeries, GoodOrBad, Objective, Quantile};
 use estimate::{Bound, Estimate, Unknown};
 use quantile::Distribution;
 use rank::RankFinder;
@@ -370,13 +370,7 @@ pub fn worse(objective: &Objective, a: f64, b: f64) -> f64 {
 
 /// The level of one value, and how far it lies on the wrong side of the target.
 pub fn badness(objective: &Objective, value: f64) -> (Option<Level>, f64) {
-    let excess = value - objective.target.limit;
-    let distance = match objective.target.operator {
-        Operator::Less | Operator::AtMost => excess,
-        Operator::Greater | Operator::AtLeast => -excess,
-        Operator::Equal => excess.abs(),
-        Operator::NotEqual => -excess.abs(),
-    };
+    let distance = objective.target.excess(value);
     (verdict::judge(objective, &Estimate::exact(value)).level, distance)
 }
 

@@ -1,5 +1,6 @@
 //! From verdicts to what people are told.
 
+pub mod impact;
 pub mod scope;
 pub mod silence;
 pub mod state;
@@ -9,6 +10,7 @@ use crate::engine::snapshot::{saved_enum, saved_struct};
 use crate::engine::types::{Alert, AlertChange, EndReason, Level};
 use crate::objective::{Condition, NoData, Objective, Operator};
 use crate::telemetry::Time;
+use impact::Tally;
 use state::Alarm;
 
 /// A group's alert, and how much of it people know.
@@ -23,9 +25,10 @@ pub struct GroupAlert {
     /// Whether a person has closed it since the last evaluation.
     pub is_closing: bool,
     /// The conditions that held when it was last in breach.
-    breached: Vec<Condition>,
+    breached: Box<[Condition]>,
     /// Whether what is measured has changed since then.
     pub is_remeasured: bool,
+    pub tally: Option<Box<Tally>>,
 }
 
 impl GroupAlert {
@@ -85,6 +88,6 @@ impl GroupAlert {
     }
 }
 
-saved_struct!(GroupAlert: alarm, since, notified, breached, is_remeasured; is_silenced, is_closing);
+saved_struct!(GroupAlert: alarm, since, notified, breached, is_remeasured, tally; is_silenced, is_closing);
 saved_struct!(Condition: operator, limit);
 saved_enum!(Operator: Less, AtMost, Greater, AtLeast, Equal, NotEqual);

@@ -19,7 +19,7 @@ const SHORT_PART: u32 = 12;
 pub struct Burn {
     pub level: Level,
     pub is_proven: bool,
-    window: Duration,
+    pub window: Duration,
     rate: f64,
 }
 
@@ -42,10 +42,10 @@ pub fn burns(policy: &BudgetPolicy) -> impl Iterator<Item = (Level, [Duration; 2
 }
 
 impl Budget {
-    /// The events of the present burn's long window, and the share of bad ones that they have passed.
+    /// The events of the present burn's long window, and the lowest share of bad ones that any burn pages at.
     pub fn burning_events(&self, policy: &BudgetPolicy) -> Option<(EventCounts, f64)> {
         let window = self.burn?.window;
-        let (.., factor) = burns(policy).find(|(_, [long, _], _)| *long == window)?;
+        let factor = burns(policy).filter(|it| it.0 == Level::Critical).map(|(.., factor)| factor).reduce(f64::min)?;
         Some((self.over(window).0, factor * policy.allowed))
     }
 

@@ -5,6 +5,7 @@ pub mod compliance;
 pub mod join;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -226,6 +227,14 @@ impl Budget {
 
     fn matters_until(&self) -> Time {
         self.rings.first().and_then(|period| Some(period.bins.back()?.until + period.length)).unwrap_or(Time::MIN)
+    }
+
+    /// The bad events of the bins that reach into `span`, and a time that none of those bins begins before.
+    pub fn bad_events_in(&self, span: Range<Time>) -> (f64, Time) {
+        let finest = self.rings.iter().filter(|it| it.length >= span.end.since(span.start)).min_by_key(|it| it.length);
+        finest.map_or((0.0, span.start), |ring| {
+            (ring.after(span.start).0.bad, span.start - ring.length / BINS_OF_A_WINDOW)
+        })
     }
 
     /// A window's events, and how much of it was watched.

@@ -100,6 +100,7 @@ impl Group {
         if let Some(measured) = self.verdict.measured().filter(|_| self.verdict.state == State::Ok) {
             self.evidence.note_baseline(measured.estimate.value, self.step.time, objective.window);
         }
+        self.follow_impact(compiled, context);
     }
 
     /// The first reading, as it is held against the limits.

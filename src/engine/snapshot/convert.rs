@@ -144,6 +144,18 @@ macro_rules! saved_as_content {
 saved_as_content!(Box, Arc);
 
 /// Each item keeps its slot, because others refer to it by that.
+impl<T: Save> Save for Box<[T]> {
+    type Saved = Vec<T::Saved>;
+
+    fn save(&self) -> Self::Saved {
+        self.iter().map(T::save).collect()
+    }
+
+    fn restore(saved: Self::Saved) -> Self {
+        Vec::restore(saved).into()
+    }
+}
+
 impl<T: Save> Save for Slab<T> {
     type Saved = Vec<(usize, T::Saved)>;
 

@@ -249,6 +249,16 @@ pub struct GroupAlert {
     pub notified: Option<(Alert, Time)>,
     pub breached: Vec<Condition>,
     pub is_remeasured: bool,
+    pub tally: Option<Tally>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Tally {
+    pub since: Time,
+    pub worst: Option<f64>,
+    pub bad_events: f64,
+    pub has_alerted: bool,
+    pub ended_at: Option<Time>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -9,10 +9,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::alert::impact::Impact;
 use crate::engine::budget::BudgetStatus;
 use crate::engine::evidence::Evidence;
 use crate::engine::types::{Alert, AlertChange, Level, State};
-use crate::objective::{Model, Objective, Operator};
+use crate::objective::{Condition, Model, Objective, Operator, Terms};
 use crate::requirement::Key;
 use crate::telemetry::{Labels, Time};
 use senders::SenderReport;
@@ -57,6 +58,12 @@ impl RequirementStatus {
             ok,
         })
     }
+
+    pub fn add_terms(&mut self, model: &Model) {
+        for row in &mut self.metrics {
+            row.terms = model.objective(&row.name).map(|it| Terms::of(model, it.for_group(&row.group)).into());
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -69,6 +76,10 @@ pub struct Threshold {
 impl Threshold {
     pub fn of(objective: &Objective) -> Self {
         Self { operator: objective.target.operator, value: objective.target.limit, unit: objective.unit.text.clone() }
+    }
+
+    pub fn condition(&self) -> Condition {
+        Condition { operator: self.operator, limit: self.value }
     }
 }
 
@@ -122,6 +133,15 @@ pub struct MetricStatus {
     /// For a ratio or a percentile.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub budget: Option<BudgetStatus>,
+    /// What its breach has cost so far.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub impact: Option<Impact>,
+    /// All that it is judged by, if that was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terms: Option<Box<Terms>>,
+    /// Whether it stands for an alert of another system.
+    #[serde(skip)]
+    pub is_external: bool,
     /// Empty while no breach is open.
     #[serde(flatten)]
     pub evidence: Evidence,

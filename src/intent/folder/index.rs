@@ -1,6 +1,7 @@
 //! What the recorder remembers of the intents folder. Closed intents pile up for years, so they take
 //! a few words each, and only a few are looked at in a poll.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use std::sync::Arc;
 use super::listing::{Listed, Listing};
 use crate::intent::settling::settles_until;
 use crate::intent::stored::stem_of;
-use crate::intent::{Stored, Subject, Summary};
+use crate::intent::{Completed, Stored, Subject, Summary};
 use crate::requirement::Key;
 use crate::telemetry::Time;
 
@@ -32,6 +33,8 @@ pub enum State {
     Closed {
         settles_until: Time,
         is_rejected: bool,
+        /// Whether its incident has no end yet.
+        is_unresolved: bool,
         /// When the monitor saw it change, up to its rejection.
         changed_at: Option<Time>,
     },
@@ -60,6 +63,7 @@ impl Known {
             Ok(_) => State::Closed {
                 settles_until: settles_until(&stored, changed_at),
                 is_rejected: stored.has_status("rejected"),
+                is_unresolved: stored.is_unresolved(),
                 changed_at,
             },
         };
@@ -77,6 +81,11 @@ impl Listed<Known> {
 
     pub fn id(&self) -> &str {
         self.kept.id.as_deref().unwrap_or(stem_of(&self.path))
+    }
+
+    /// The thousandth of a day comes after the 999th.
+    fn place_in_time(&self) -> Option<(&str, usize, &str)> {
+        self.id().rsplit_once('-').map(|(day, number)| (day, number.len(), number))
     }
 
     pub fn is_open(&self) -> bool {
@@ -99,6 +108,7 @@ pub struct Index {
     issued: BTreeSet<String>,
     /// The highest number after each prefix, as far as that has been asked since the last refresh.
     highest: BTreeMap<String, u32>,
+    completed: OnceCell<Arc<Completed>>,
 }
 
 impl Index {
@@ -111,6 +121,7 @@ impl Index {
             times_issued: 0,
             issued: BTreeSet::new(),
             highest: BTreeMap::new(),
+            completed: OnceCell::new(),
         }
     }
 
@@ -144,6 +155,7 @@ impl Index {
     fn take_stock(&mut self, dropped: &[Listed<Known>]) {
         let issued = dropped.iter().filter(|it| it.kept.read_after < self.times_issued);
         self.issued.extend(issued.map(|it| it.id().to_owned()));
+        self.completed.take();
         let files = self.listing.files().iter().enumerate();
         self.unclosed = files.filter(|(_, it)| it.is_open() || it.is_unreadable()).map(|(place, _)| place).collect();
     }
@@ -167,9 +179,25 @@ impl Index {
             it.requirement.as_ref() == Some(&subject.requirement) && it.digest.as_deref() == subject.incident.as_deref()
         };
         let mut found: Vec<_> = self.listing.files().iter().filter(|it| is_for(&it.kept)).collect();
-        // The thousandth of a day comes after the 999th.
-        found.sort_by_key(|it| it.id().rsplit_once('-').map(|(day, number)| (day, number.len(), number)));
+        found.sort_by_key(|it| it.place_in_time());
         found
+    }
+
+    pub fn completed(&self) -> &Arc<Completed> {
+        self.completed.get_or_init(|| {
+            let mut last = BTreeMap::<_, &Listed<Known>>::new();
+            for file in self.listing.files() {
+                let Some(requirement) = &file.kept.requirement else { continue };
+                let known = last.entry((requirement, file.kept.digest.as_deref())).or_insert(file);
+                *known = std::cmp::max_by_key(*known, file, |it| (it.is_open(), it.place_in_time()));
+            }
+            last.retain(|_, it| matches!(it.kept.state, State::Closed { is_rejected: false, .. }));
+            let subject = |(key, digest): (&Key, Option<&str>)| Subject {
+                requirement: key.clone(),
+                incident: digest.map(str::to_owned),
+            };
+            Arc::new(last.into_iter().map(|(of, it)| (subject(of), it.id().to_owned())).collect())
+        })
     }
 
     pub fn take_id(&mut self, domain: &str, now: Time) -> String {

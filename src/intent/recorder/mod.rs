@@ -11,10 +11,10 @@ use std::{fmt, fs, io};
 
 use super::deviation::{Deviation, to_second};
 use super::folder::{Index, Known, Listed, State};
-use super::pending::Pending;
+use super::pending::{Pending, Purpose};
 use super::settling::settles;
 use super::summary::Span;
-use super::{OpenIntents, Shareable, Stored, Subject, Summary, document, update};
+use super::{Completed, OpenIntents, Shareable, Stored, Subject, Summary, document, update};
 use crate::engine::AlertTransitions;
 use crate::requirement::Key;
 use crate::requirement::edit::{Editor, Refused};
@@ -23,6 +23,8 @@ use crate::telemetry::Time;
 use backlog::{Backlog, Waiting};
 
 const SUBFOLDER: &str = "runtime";
+/// How many of a subject's closed intents may be waiting for the end of one breach.
+const MAX_CONCLUDED: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RecorderReport {
@@ -153,6 +155,10 @@ impl Recorder {
         read.filter(|it| it.progress.outcome.is_some()).collect()
     }
 
+    pub fn completed(&self) -> Arc<Completed> {
+        Arc::clone(self.index.completed())
+    }
+
     pub fn open_intents(&self) -> OpenIntents {
         OpenIntents(self.index.open().map(|(_, it)| (it.subject(), it.id.clone())).collect())
     }
@@ -165,6 +171,17 @@ impl Recorder {
     fn write(&mut self, waiting: &Waiting, now: Time, reports: &mut Vec<RecorderReport>) -> io::Result<()> {
         let earlier = self.index.intents_for(&waiting.subject());
         let own = earlier.iter().rfind(|it| it.is_open()).map(|it| it.path.to_path_buf());
+        let is_change = waiting.pending.purpose == Purpose::Change;
+        let unended = earlier
+            .iter()
+            .rev()
+            .filter(|it| is_change && matches!(it.kept.state, State::Closed { is_unresolved: true, .. }));
+        for path in Vec::from_iter(unended.take(MAX_CONCLUDED).map(|it| it.path.to_path_buf())) {
+            // A closed intent holds up no other.
+            if let Err(error) = self.edit(&path, now, reports, |file| update::conclude(file, &waiting.pending)) {
+                reports.push(RecorderReport::Skipped { path, why: error.to_string() });
+            }
+        }
         for path in own.clone().into_iter().chain(self.inheritors(waiting)) {
             self.edit(&path, now, reports, |file| update::apply(file, &waiting.pending))?;
         }
@@ -187,21 +204,24 @@ impl Recorder {
 
     /// Opens an intent, if a breach calls for one that no closed intent has settled.
     fn open(&mut self, waiting: &Waiting, now: Time, reports: &mut Vec<RecorderReport>) -> io::Result<()> {
-        let Pending { brief, time, .. } = &*waiting.pending;
+        let Pending { brief, time, purpose, .. } = &*waiting.pending;
         let earlier = self.index.intents_for(&waiting.subject());
         if let Some(broken) = earlier.last().filter(|it| it.is_unreadable()) {
             return Err(io::Error::other(format!("{} may be open, but can't be read", broken.path.display())));
         }
         let mut open: Vec<_> = waiting.breaches().cloned().collect();
-        let is_wanted =
-            |it: &Deviation| it.calls_for_intent && !earlier.iter().any(|intent| has_settled(intent, it, *time));
+        let is_wanted = |it: &Deviation| match purpose {
+            _ if !it.calls_for_intent => false,
+            Purpose::FollowUp(id) => self.index.completed().get(&waiting.subject()) == Some(id),
+            _ => !earlier.iter().any(|intent| has_settled(intent, it, *time)),
+        };
         let Some(lead) = open.iter().position(is_wanted) else { return Ok(()) };
         open[..=lead].rotate_right(1);
         let spans: Vec<_> = open.iter().map(Span::of_open).collect();
         let mut related = Vec::from_iter(earlier.last().map(|intent| intent.id().to_owned()));
         related.extend(links::related_to(&self.index, &brief.key, &brief.depends_on, &spans));
         let id = self.index.take_id(brief.key.domain(), *time);
-        let text = document::render(&id, brief, &open[0], &open, &related, *time).map_err(io::Error::other)?;
+        let text = document::render(&id, &waiting.pending, &open[0], &open, &related).map_err(io::Error::other)?;
         let path = self.index.listing.root().join(SUBFOLDER).join(format!("{id}.yml"));
         Draft::new_file(&path, &text)?.put_in_place()?;
         self.index.note_written(&path, now);

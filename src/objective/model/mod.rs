@@ -7,6 +7,7 @@ mod describe;
 mod objective;
 mod outcome;
 mod source;
+mod terms;
 
 pub use aggregate::{Aggregate, FEWEST_TREND_POINTS, Quantile, UNIX_SECONDS};
 pub use budget::{BudgetPeriod, BudgetPolicy};
@@ -14,6 +15,7 @@ pub use calendar::{Calendar, CalendarUnit, Zone};
 pub use objective::{Combine, LimitLevel, NoData, Objective, Override, Trigger};
 pub use outcome::{BAD_OUTCOMES, GOOD_OUTCOMES, OUTCOME_LABELS, outcome_is_bad};
 pub use source::{Divisor, GoodOrBad, TelemetrySource};
+pub use terms::Terms;
 
 use std::collections::BTreeMap;
 

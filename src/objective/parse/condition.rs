@@ -70,7 +70,7 @@ impl Operator {
 }
 
 /// A comparison with a number: a target when it must hold, a breach when it must not.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Condition {
     pub operator: Operator,
     pub limit: f64,
@@ -104,6 +104,24 @@ impl Condition {
     /// As a target on something that is never negative, whether less is better. `== 0` is.
     pub fn is_upper_limit(self) -> bool {
         self.operator.is_below() || (self.operator == Operator::Equal && self.limit == 0.0)
+    }
+
+    /// As a target, how far a value lies on its wrong side.
+    pub fn excess(self, value: f64) -> f64 {
+        let above = value - self.limit;
+        match self.operator {
+            Operator::Less | Operator::AtMost => above,
+            Operator::Greater | Operator::AtLeast => -above,
+            Operator::Equal => above.abs(),
+            Operator::NotEqual => -above.abs(),
+        }
+    }
+
+    /// Whether `other` holds of every value that this holds of.
+    pub fn implies(self, other: Self) -> bool {
+        let is_one_sided = self.operator.is_below() || self.operator.is_above();
+        let reaches_as_far = other.holds(self.limit) || (other.limit == self.limit && !self.holds(self.limit));
+        self == other || (is_one_sided && self.same_direction(other) && reaches_as_far)
     }
 
     /// Whether both point the same way. `>` and `>=` do.

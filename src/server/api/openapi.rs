@@ -81,6 +81,7 @@ pub fn document() -> Value {
     let queries = [
         (schemars::schema_for!(history::TimeRange).to_value(), &["/history/{key}", "/report"][..]),
         (schemars::schema_for!(series::SeriesFilter).to_value(), &["/series", "/series/readings"]),
+        (schemars::schema_for!(super::status::Detail).to_value(), &["/status"]),
         (schemars::schema_for!(Filter).to_value(), &["/status", "/overview", "/history/{key}", "/report", "/silences"]),
         (schemars::schema_for!(gate::GateRequest).to_value(), &["/gate"]),
     ];

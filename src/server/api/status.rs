@@ -5,6 +5,8 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use super::filter::Filter;
 use crate::requirement::Key;
@@ -12,9 +14,28 @@ use crate::server::http::error::ApiError;
 use crate::server::http::run_blocking;
 use crate::server::shared::{Explanation, Monitor};
 
+#[derive(Deserialize, JsonSchema)]
+pub struct Detail {
+    /// Whether each verdict says all that it is judged by.
+    #[serde(default)]
+    terms: bool,
+}
+
 /// The reply can be large, so it is also encoded off the threads that serve connections.
-pub async fn status(State(monitor): State<Arc<Monitor>>, Query(filter): Query<Filter>) -> Result<Response, ApiError> {
-    run_blocking(move || Ok(Json(filter.status(&monitor)).into_response())).await
+pub async fn status(
+    State(monitor): State<Arc<Monitor>>,
+    Query(filter): Query<Filter>,
+    Query(detail): Query<Detail>,
+) -> Result<Response, ApiError> {
+    run_blocking(move || {
+        let mut status = filter.status(&monitor);
+        for requirement in status.requirements.iter_mut().filter(|_| detail.terms) {
+            let model = monitor.engine().model(&requirement.id);
+            model.inspect(|it| requirement.add_terms(it));
+        }
+        Ok(Json(status).into_response())
+    })
+    .await
 }
 
 pub async fn explain(State(monitor): State<Arc<Monitor>>, Path(key): Path<Key>) -> Result<Json<Explanation>, ApiError> {

@@ -142,7 +142,9 @@ impl ExternalAlerts {
                 let is_lasting = open.level == Level::Warning
                     && warning_after.is_some_and(|length| now.since(open.starts_at) >= length);
                 let change = match (is_over, open.is_recorded) {
-                    (true, is_recorded) => is_recorded.then_some(AlertChange::Resolved(EndReason::Recovered)),
+                    (true, false) => None,
+                    (true, true) if open.has_ended => Some(AlertChange::Resolved(EndReason::Recovered)),
+                    (true, true) => Some(AlertChange::Retired(EndReason::GroupGone)),
                     _ if engine.silences().cover(&model, &metric.name, &metric.group, now) => None,
                     (false, false) => Some(AlertChange::Raised(open.level.into())),
                     (false, true) => (is_lasting && !std::mem::replace(&mut open.has_lasted, true))
@@ -222,6 +224,9 @@ fn status(model: &Model, labels: &Labels, open: &ExternalAlert) -> MetricStatus 
         data_time: None,
         senders: SenderReport::default(),
         budget: None,
+        impact: None,
+        terms: None,
+        is_external: true,
         evidence: Default::default(),
     }
 }

@@ -73,7 +73,7 @@ export function intent(id) {
           "div.heading",
           {},
           h("h1", {}, it.title, " ", badge(it.status), it.requirement && incident(it)),
-          h("p.quiet", {}, [it.id, progress(it)].filter(Boolean).join(" · ")),
+          h("p.quiet", {}, [it.id, it.file.outcome, progress(it)].filter(Boolean).join(" · ")),
         ),
         description && card("What happened", h("p.lines", {}, String(description))),
         it.file.incident && evidence(it.file.incident),
@@ -121,11 +121,14 @@ function evidence(found) {
     [String(it.metric), h("small", {}, labels(it.group))],
     badge(String(it.level)),
     amount(it.observed, it.threshold?.unit ?? "", it.threshold?.value),
+    amount(it.worst ?? it.observed, it.threshold?.unit ?? "", it.threshold?.value),
     it.threshold ? target(it.threshold) : "–",
     h("time", {}, moment(it.started_at)),
-    it.resolved_at ? h("time", {}, moment(it.resolved_at)) : "ongoing",
+    it.resolved_at
+      ? [h("time", {}, moment(it.resolved_at)), h("small", {}, String(it.end_reason ?? "").replaceAll("_", " "))]
+      : "ongoing",
   ];
-  const header = ["Metric", "Level", "Observed", "Target", "From", "Until"];
+  const header = ["Metric", "Level", "Observed", "Worst", "Target", "From", "Until"];
   return card(
     "Evidence",
     table(header, deviations.map(row)),

@@ -170,6 +170,8 @@ interface Deviation {
   group?: Labels;
   level?: State;
   observed?: number;
+  worst?: number;
+  end_reason?: string | null;
   threshold?: Threshold;
   started_at?: string;
   resolved_at?: string | null;
@@ -178,6 +180,7 @@ interface Deviation {
 interface Intent extends IntentHeading {
   chain: { requirement: string; role: string; is_monitored: boolean; code: string[]; tests: string[] }[];
   file: {
+    outcome?: string | null;
     description?: string;
     incident?: Evidence & { deviations?: Deviation[] };
     acceptance_criteria?: (string | { criterion?: string })[];

@@ -1,11 +1,11 @@
 //! What a running monitor's verdicts prove about the files here.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use crate::engine::{MetricStatus, RequirementStatus, State};
-use crate::objective::parse::duration;
+use crate::intent::is_judged_as_written;
 use crate::objective::{Model, Objective};
 use crate::requirement::Key;
 
@@ -13,6 +13,8 @@ pub struct Live {
     pub requirements: Vec<RequirementStatus>,
     /// These are not production.
     pub quiet_environments: Vec<String>,
+    /// Those with an open intent that could not be completed now.
+    pub awaiting_fix: BTreeSet<Key>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -47,19 +49,19 @@ impl Live {
         let mut each = Vec::new();
         for objective in &model.objectives {
             let own: Vec<_> =
-                rows.iter().filter(|row| row.name == objective.name).map(|row| meets(objective, row)).collect();
+                rows.iter().filter(|row| row.name == objective.name).map(|row| meets(model, objective, row)).collect();
             each.extend(if own.is_empty() { vec![None] } else { own });
         }
         let has_measured = rows.iter().any(|row| row.value.is_some());
-        each.contains(&Some(false)).then_some(false).or((has_measured && !each.contains(&None)).then_some(true))
+        let is_fixed = !self.awaiting_fix.contains(&model.key);
+        each.contains(&Some(false)).then_some(false).or((has_measured && !each.contains(&None)).then_some(is_fixed))
     }
 }
 
-/// A monitor that judges by another limit or window has loaded another version of the file.
-fn meets(objective: &Objective, row: &MetricStatus) -> Option<bool> {
+/// A monitor that judges by other terms has loaded another version of the file.
+fn meets(model: &Model, objective: &Objective, row: &MetricStatus) -> Option<bool> {
     let target = objective.for_group(&row.group).target;
-    let is_same = (row.threshold.operator, row.threshold.value, &row.threshold.unit, &row.window)
-        == (target.operator, target.limit, &objective.unit.text, &duration::short_duration(objective.window));
+    let is_same = row.threshold.condition() == target && is_judged_as_written(model, row);
     let is_missed = row.value.is_some_and(|value| !target.holds(value));
     match row.state {
         _ if !is_same => None,

@@ -1,6 +1,7 @@
 //! What the artifacts say, each thing with its line.
 
 mod design;
+mod filler;
 mod journeys;
 mod markdown;
 mod spec;
@@ -14,9 +15,27 @@ pub use journeys::{Journey, Step};
 pub use spec::SpecRequirement;
 pub use tasks::{Colour, PlannedTask, with_results, without_results};
 
-use super::{ArtifactLine, DECISIONS, DESIGN, GateFinding, JOURNEYS, Mode, Phase, SPEC, TESTS};
+use super::{ArtifactLine, DECISIONS, DESIGN, GateFinding, JOURNEYS, Mode, Phase, SPEC, TASKS, TESTS};
 use crate::requirement::yaml;
 use markdown::MarkdownPage;
+
+/// What each artifact starts as. Each `$name` is filled in.
+pub const SCAFFOLDS: [(&str, &str); 6] = [
+    (SPEC, include_str!("scaffolds/01-ears-spec.md")),
+    (JOURNEYS, include_str!("scaffolds/02-customer-journey.md")),
+    (DESIGN, include_str!("scaffolds/03-design-doc.md")),
+    (DECISIONS, include_str!("scaffolds/03-decision-records.md")),
+    (TESTS, include_str!("scaffolds/04-tests.md")),
+    (TASKS, include_str!("scaffolds/05-tasks.md")),
+];
+/// The parts of the lines that are filled in, as far as they ask for words.
+const SCAFFOLD_LINES: [&str; 6] = [TEST_CELL, STEP_CELLS, PROPERTY_CELL, STRATEGY_CELL, FIRST_TASK, TASK_FILES];
+pub const STEP_CELLS: &str = "TODO: an action | TODO: where";
+pub const PROPERTY_CELL: &str = "TODO: what always holds";
+pub const STRATEGY_CELL: &str = "TODO: how to test it";
+pub const TEST_CELL: &str = "TODO: `file::name`";
+pub const FIRST_TASK: &str = "\n- [R] TASK-001: TODO: what is changed\n  - Files: TODO: where";
+pub const TASK_FILES: &str = "TODO: what it may change";
 
 /// An id such as `EARS-001`, and where it stands.
 #[derive(Clone, Debug)]
@@ -67,12 +86,7 @@ impl Documents {
             };
             let page = MarkdownPage::of(name, &text);
             let findings = &mut all.findings;
-            findings.extend(
-                page.lines
-                    .iter()
-                    .filter(|line| line.text.contains("TODO:"))
-                    .map(|line| GateFinding::error(line.place, "scaffold", "this is still to be written")),
-            );
+            findings.extend(filler::find(&page));
             all.mentions.extend(page.lines.iter().flat_map(|line| line.mentions()));
             let (count, wanted) = match name {
                 SPEC => {

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::WorkflowRun;
 use crate::workflow::documents::Documents;
-use crate::workflow::state::digest;
-use crate::workflow::{GateFinding, MATRIX, Phase, UAT, alignment, matrix, reports, some_of};
+use crate::workflow::files::digest;
+use crate::workflow::{GateFinding, MATRIX, Mode, Phase, UAT, alignment, matrix, reports};
 
 impl WorkflowRun<'_> {
     /// Also brings the matrix, the UAT script and the tasks up to date.
@@ -22,27 +22,28 @@ impl WorkflowRun<'_> {
         }
         if phase >= Phase::Code {
             findings.extend(self.check_files(&all));
+        }
+        let mut of_validation = if phase == Phase::Validation { self.validate() } else { Vec::new() };
+        // This comes after the commands, since what they write is nobody's change.
+        findings.extend(self.forbidden_changes());
+        if phase >= Phase::Code {
             self.mark_tasks(&all, !findings.iter().any(GateFinding::is_error))?;
         }
-        if phase == Phase::Validation {
-            findings.extend(self.validate());
-        }
+        findings.append(&mut of_validation);
         if let Some(intent) = self.stored_intent().filter(|it| it.has_status("rejected")) {
             findings.push(GateFinding::general(
                 "intent",
                 format!("{} has been rejected; abort this workflow", intent.id()),
             ));
         }
-        if let Some(files) = some_of(&self.state.work.strays) {
-            let message = format!("the author has changed what this phase may not: {files}");
-            findings.push(GateFinding::general("stray-write", message).into_warning());
-        }
         findings.sort();
         findings.dedup();
-        if phase == Phase::TestFirst {
+        if mode == Mode::Sdlc && phase == Phase::TestFirst {
             self.write_uat(&all)?;
         }
-        self.state.write(self.project, MATRIX, &matrix::render(&self.state, &all, &findings))?;
+        if mode != Mode::Fix {
+            self.state.write(self.project, MATRIX, &matrix::render(&self.state, &all, &findings))?;
+        }
         Ok(findings)
     }
 

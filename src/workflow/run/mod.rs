@@ -1,6 +1,7 @@
 //! From phase to phase. Each step is saved before the next, so any can be taken up again.
 
 mod author;
+mod baseline;
 mod inspect;
 mod scaffold;
 mod tasks;
@@ -15,15 +16,18 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
+pub use author::instruction;
+
 use crate::intent::{self, Folder};
 use crate::requirement::Key;
 use crate::requirement::files::{self, Draft};
 use crate::telemetry::Time;
 use crate::workflow::documents::Documents;
+use crate::workflow::files::differences;
 use crate::workflow::state::GateDecision;
 use crate::workflow::{
-    GateFinding, GateStatus, Mode, Phase, Project, REPORT, RecordedLimit, Verifier, WorkflowState, WorkflowStatus,
-    process, reports, word,
+    GateFinding, GateStatus, HeldTo, Mode, Phase, Project, REPORT, Verifier, WorkflowState, WorkflowStatus, process,
+    reports, word,
 };
 
 pub struct StartRequest {
@@ -31,12 +35,14 @@ pub struct StartRequest {
     pub description: String,
     pub intent: Option<String>,
     pub requirements: Vec<Key>,
-    pub limits: Vec<RecordedLimit>,
+    pub held_to: Vec<HeldTo>,
 }
 
 /// A workflow that this process alone may change.
 pub struct WorkflowRun<'a> {
     pub state: WorkflowState,
+    /// Whether it stops before the last gate, and calls no author.
+    pub is_held_back: bool,
     project: &'a Project,
     verifier: &'a dyn Verifier,
     person: &'a str,
@@ -50,7 +56,7 @@ fn now() -> Time {
 impl<'a> WorkflowRun<'a> {
     /// Returns the new workflow's id. `resume` sets it going.
     pub fn create(project: &Project, request: StartRequest) -> Result<String> {
-        let StartRequest { mode, description, intent, requirements, limits } = request;
+        let StartRequest { mode, description, intent, requirements, held_to } = request;
         ensure!(!description.trim().is_empty(), "the request is empty");
         fs::create_dir_all(&project.workflows)
             .with_context(|| format!("can't write {}", project.workflows.display()))?;
@@ -63,8 +69,7 @@ impl<'a> WorkflowRun<'a> {
         let mut state = WorkflowState::new(id.clone(), mode, description.trim().to_owned(), now());
         state.intent = intent;
         state.requirements = requirements;
-        state.work.limits = limits;
-        state.work.models = validation::model_digests(project, &state.requirements);
+        state.work.held_to = held_to;
         state.must_be_alone(project)?;
         state.save(project).map(|()| id)
     }
@@ -72,7 +77,14 @@ impl<'a> WorkflowRun<'a> {
     pub fn open(project: &'a Project, id: &str, person: &'a str, verifier: &'a dyn Verifier) -> Result<Self> {
         let lock = File::open(WorkflowState::load(project, id)?.folder(project))?;
         ensure!(!matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)), "another command is at work on {id}");
-        let mut run = Self { state: WorkflowState::load(project, id)?, project, verifier, person, _lock: lock };
+        let mut run = Self {
+            state: WorkflowState::load(project, id)?,
+            is_held_back: false,
+            project,
+            verifier,
+            person,
+            _lock: lock,
+        };
         // A command that has outlived a crash would write beside the next one.
         if let Some(process) = run.state.work.running.take() {
             process.end();
@@ -99,6 +111,14 @@ impl<'a> WorkflowRun<'a> {
         let has_succeeded = process::finish(child, self.project.timeout);
         self.state.work.running = None;
         saved.and(self.state.save(self.project)).and(has_succeeded)
+    }
+
+    /// The same for a test or a check. What that writes is nobody's change.
+    fn execute_in_project(&mut self, command: &mut Command) -> Result<bool> {
+        let before = self.project.modification_times();
+        let has_succeeded = self.execute(command);
+        self.accept_files(differences(&before, &self.project.modification_times()).cloned().collect());
+        has_succeeded
     }
 
     fn must_be_active(&self) -> Result<()> {
@@ -129,7 +149,16 @@ impl<'a> WorkflowRun<'a> {
         self.must_be_active()?;
         self.scaffold()?;
         self.evaluate_gate()?;
-        if self.state.mode == Mode::Vibe && self.state.gate() == GateStatus::Waiting { self.advance() } else { Ok(()) }
+        if self.pass_by_itself()? { self.advance() } else { Ok(()) }
+    }
+
+    /// For a gate that has just been evaluated. Returns whether it was passed.
+    fn pass_by_itself(&mut self) -> Result<bool> {
+        let phase = self.state.current_phase;
+        let passes = self.state.gate() == GateStatus::Waiting
+            && self.state.mode.passes_by_itself(phase)
+            && !(self.is_held_back && phase == Phase::Validation);
+        if passes { self.pass(GateDecision::Passed, None).map(|()| true) } else { Ok(false) }
     }
 
     /// Returns whether the gate was passed. Errors hold it, and so does a warning that nobody has seen yet.
@@ -144,7 +173,8 @@ impl<'a> WorkflowRun<'a> {
             );
         }
         let seen = self.state.work.findings.clone();
-        if self.state.gate() != GateStatus::Waiting || self.state.current_phase == Phase::Validation {
+        let is_current = self.state.gate() == GateStatus::Waiting && self.state.work.inspected == self.inspected();
+        if !is_current || self.state.current_phase == Phase::Validation {
             self.scaffold()?;
             self.evaluate_gate()?;
         }
@@ -187,37 +217,47 @@ impl<'a> WorkflowRun<'a> {
             self.state.set_gate(self.state.gate());
             self.scaffold()?;
             self.save()?;
-            let may_write =
-                !self.project.author.is_empty() && self.state.work.author_runs <= self.project.max_revisions;
-            match (self.state.gate(), self.state.current_phase) {
-                (GateStatus::Waiting, _) if self.state.mode == Mode::Vibe => self.pass(GateDecision::Passed, None)?,
-                (GateStatus::Waiting, _) => return Ok(()),
-                (_, Phase::Validation) => {
-                    self.evaluate_gate()?;
-                    if self.state.gate() == GateStatus::Blocked {
+            self.take_baseline()?;
+            let has_author = !self.project.author.is_empty() && !self.is_held_back;
+            let may_write = has_author && self.state.work.author_runs <= self.project.max_revisions;
+            let phase = self.state.current_phase;
+            match self.state.gate() {
+                GateStatus::Waiting if !self.state.mode.passes_by_itself(phase) => return Ok(()),
+                GateStatus::Drafting | GateStatus::Blocked if phase != Phase::Validation => {
+                    if !may_write {
                         return Ok(());
                     }
-                }
-                (GateStatus::Reopened, _) => self.evaluate_gate()?,
-                (GateStatus::Drafting | GateStatus::Blocked, phase) if may_write => {
                     self.call_author()?;
                     // It may have changed what was approved, and that is for a person to see.
                     self.state.reopen_if_edited(self.project, now());
-                    self.evaluate_gate()?;
-                    if self.state.current_phase != phase {
-                        return Ok(());
-                    }
                 }
-                _ => return Ok(()),
+                _ => {}
+            }
+            self.evaluate_gate()?;
+            if self.state.current_phase != phase || (!self.pass_by_itself()? && phase == Phase::Validation) {
+                return Ok(());
             }
         }
         self.save()
     }
 
     fn evaluate_gate(&mut self) -> Result<()> {
+        self.take_baseline()?;
         let phase = self.state.current_phase;
-        let digests = self.state.digests(self.project, phase);
+        let mut digests = self.state.digests(self.project, phase);
         self.state.work.findings = self.inspect()?;
+        if self.state.mode == Mode::Fix {
+            // No document names its files, so they are known only once the tests' own writes are.
+            let (tests, code): (Vec<_>, _) =
+                self.changed_files().into_iter().partition(|it| self.project.is_test_path(it));
+            match phase {
+                Phase::TestFirst => self.state.work.tests.extend(tests),
+                Phase::Code => self.state.work.code.extend(code),
+                _ => {}
+            }
+            digests = self.state.digests(self.project, phase);
+        }
+        self.state.work.inspected = self.inspected();
         self.state.work.digests.insert(phase, digests);
         self.state.set_gate(if self.state.work.findings.iter().any(GateFinding::is_error) {
             GateStatus::Blocked
@@ -228,13 +268,16 @@ impl<'a> WorkflowRun<'a> {
     }
 
     fn pass(&mut self, decision: GateDecision, comment: Option<String>) -> Result<()> {
+        self.accept_phase();
         let state = &mut self.state;
         state.set_gate(GateStatus::Approved);
         state.decide(decision, self.person, comment, now());
         state.work.feedback = None;
         state.work.author_runs = 0;
-        state.work.strays.clear();
         if state.current_phase == Phase::TestFirst {
+            if state.mode == Mode::Fix {
+                state.work.seen_red.clear();
+            }
             state.work.seen_red.extend(state.work.results.keys().cloned());
         }
         if let Some(&next) = state.mode.phases().iter().find(|phase| **phase > state.current_phase) {
@@ -277,13 +320,13 @@ impl<'a> WorkflowRun<'a> {
         }
         let decision = match state.status {
             _ if state.mode == Mode::Design || !intent.is_open() => None,
-            // A load test can show a fix before the monitor has seen it.
-            WorkflowStatus::Completed => Some(intent::IntentDecision::Complete { is_forced: true }),
+            // The state is a file, so its word is not taken for this.
+            WorkflowStatus::Completed => Some(intent::IntentDecision::Complete(self.verifier.judge(intent)?)),
             WorkflowStatus::Active if !intent.has_status("blocked") => Some(intent::IntentDecision::Start),
             WorkflowStatus::Active | WorkflowStatus::Aborted => None,
         };
         if let Some(decision) = decision {
-            decision.record(intent, &mut file, self.person, Some(&comment), now())?;
+            decision.record((intent, &intents), &mut file, self.person, Some(&comment), now())?;
         }
         if file.has_changed() { Ok(file.draft().and_then(Draft::put_in_place)?) } else { Ok(()) }
     }

@@ -8,8 +8,11 @@ use super::WorkflowRun;
 use crate::intent::{Folder, Stored, items};
 use crate::markdown::{fenced, plain};
 use crate::requirement::Catalog;
-use crate::workflow::documents::{self, Component, Documents, names};
-use crate::workflow::{DECISIONS, DESIGN, JOURNEYS, Mode, SPEC, TASKS, TESTS};
+use crate::workflow::documents::{
+    self, Component, Documents, FIRST_TASK, PROPERTY_CELL, SCAFFOLDS, STEP_CELLS, STRATEGY_CELL, TASK_FILES, TEST_CELL,
+    names,
+};
+use crate::workflow::{Mode, SPEC, TASKS};
 
 impl WorkflowRun<'_> {
     /// Those that exist are left as they are.
@@ -47,14 +50,7 @@ impl WorkflowRun<'_> {
     }
 
     fn filled(&self, name: &str, all: &Documents) -> String {
-        let template = match name {
-            SPEC => include_str!("scaffolds/01-ears-spec.md"),
-            JOURNEYS => include_str!("scaffolds/02-customer-journey.md"),
-            DESIGN => include_str!("scaffolds/03-design-doc.md"),
-            DECISIONS => include_str!("scaffolds/03-decision-records.md"),
-            TESTS => include_str!("scaffolds/04-tests.md"),
-            _ => include_str!("scaffolds/05-tasks.md"),
-        };
+        let template = SCAFFOLDS.iter().find(|(own, _)| *own == name).map_or("", |(_, text)| text);
         let criteria: Vec<_> =
             self.stored_intent().iter().flat_map(|it| items(&it.value()["acceptance_criteria"]).to_vec()).collect();
         let wanted = || (1..).zip(all.requirements.iter().filter(|it| it.is_wanted));
@@ -70,19 +66,17 @@ impl WorkflowRun<'_> {
             "first" => wanted().next().map(|(_, it)| it.id.id.clone()).unwrap_or_default(),
             "steps" => lines(
                 wanted()
-                    .map(|(number, it)| {
-                        format!("| {number} | TODO: an action | TODO: where | {} | {} |", plain(&it.sentence), it.id.id)
-                    })
+                    .map(|(number, it)| format!("| {number} | {STEP_CELLS} | {} | {} |", plain(&it.sentence), it.id.id))
                     .collect(),
             ),
             "properties" if all.requirements.is_empty() => {
-                "| CP-001 | INVARIANT | TODO: what always holds | TODO: how to test it | |".to_owned()
+                format!("| CP-001 | INVARIANT | {PROPERTY_CELL} | {STRATEGY_CELL} | |")
             }
             "properties" => lines(
                 wanted()
                     .map(|(number, it)| {
                         format!(
-                            "| CP-{number:03} | POSTCONDITION | {} | TODO: how to test it | {} |",
+                            "| CP-{number:03} | POSTCONDITION | {} | {STRATEGY_CELL} | {} |",
                             plain(&it.sentence),
                             it.id.id
                         )
@@ -90,13 +84,9 @@ impl WorkflowRun<'_> {
                     .collect(),
             ),
             "tests" => lines(
-                all.properties()
-                    .map(|it| format!("| TODO: `file::name` | {} | {} |", it.id.id, plain(&it.text)))
-                    .collect(),
+                all.properties().map(|it| format!("| {TEST_CELL} | {} | {} |", it.id.id, plain(&it.text))).collect(),
             ),
-            _ if all.components.is_empty() => {
-                "\n- [R] TASK-001: TODO: what is changed\n  - Files: TODO: where".to_owned()
-            }
+            _ if all.components.is_empty() => FIRST_TASK.to_owned(),
             _ => lines((1..).zip(&all.components).map(|(number, it)| task(number, it, all)).collect()),
         };
         crate::pattern(r"\$([a-z]+)").replace_all(template, value).into_owned()
@@ -122,6 +112,6 @@ fn task(number: usize, component: &Component, all: &Documents) -> String {
     let properties = list(properties().map(|it| it.id.id.clone()).collect());
     let name = &component.name;
     format!(
-        "\n### Component: {name}\n\n- [R] TASK-{number:03}: Implement {name}\n  - Tests: {tests}\n  - Reqs: {requirements}\n  - Properties: {properties}\n  - Files: TODO: what it may change"
+        "\n### Component: {name}\n\n- [R] TASK-{number:03}: Implement {name}\n  - Tests: {tests}\n  - Reqs: {requirements}\n  - Properties: {properties}\n  - Files: {TASK_FILES}"
     )
 }

@@ -8,16 +8,12 @@ use super::WorkflowRun;
 use crate::requirement::files::Draft;
 use crate::requirement::yaml;
 use crate::workflow::documents::{self, Colour, Documents, PlannedTask};
-use crate::workflow::{GateFinding, Mode, TASKS, some_of};
+use crate::workflow::{GateFinding, TASKS, some_of};
 
 impl WorkflowRun<'_> {
     pub(super) fn check_files(&self, all: &Documents) -> Vec<GateFinding> {
         let is_outside =
             |file: &&String| file.split('/').any(|part| part == "..") || file.starts_with('/') || file.contains('*');
-        let holds_tests = |file: &&String| {
-            self.state.mode == Mode::Sdlc
-                && [(*file).clone(), format!("{file}/any")].iter().any(|it| self.project.is_test_path(it))
-        };
         let findings = |task: &PlannedTask| {
             let about =
                 |words: &str| GateFinding::error(task.id.place, "task-files", format!("{} {words}", task.id.id));
@@ -28,7 +24,6 @@ impl WorkflowRun<'_> {
                 listing("lists what is not there, unless it deletes it", &|it| {
                     !is_outside(it) && !self.project.root.join(it).exists()
                 }),
-                listing("changes tests", &holds_tests),
                 task.files.is_empty().then(|| about("lists no `Files:`, so it is not traced to code")),
             ];
             let error = listing("lists what is no file or folder of the project", &is_outside);

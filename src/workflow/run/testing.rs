@@ -9,7 +9,7 @@ use super::WorkflowRun;
 use crate::requirement::yaml;
 use crate::workflow::documents::{Documents, Mention};
 use crate::workflow::junit::{self, TestCase, TestResult};
-use crate::workflow::{GateFinding, Phase, process, some_of, word};
+use crate::workflow::{GateFinding, Mode, Phase, process, some_of, word};
 
 const REPORT_PLACE: &str = "{junit}";
 
@@ -24,22 +24,41 @@ impl WorkflowRun<'_> {
         for test in all.tests.iter().map(|test| &test.id).chain(all.tasks.iter().flat_map(|task| &task.tests)) {
             self.note_result(&test.id, &ran);
         }
-        let suite: BTreeSet<_> =
-            ran.iter().filter(|it| it.result != TestResult::Skipped).map(TestCase::title).collect();
-        if !self.state.phase_statuses.contains_key(&Phase::Code) {
-            self.state.work.suite.clear();
-        }
-        self.state.work.suite.extend(suite.clone());
-        let mut findings = if self.state.current_phase == Phase::TestFirst {
-            all.tests.iter().filter_map(|test| self.not_red(&test.id)).collect()
-        } else {
-            self.not_green(all, &ran, has_succeeded)
+        let is_fix = self.state.mode == Mode::Fix;
+        let mut findings = match self.state.current_phase {
+            Phase::TestFirst if is_fix => self.no_failure(&ran).into_iter().collect(),
+            Phase::TestFirst => all.tests.iter().filter_map(|test| self.not_red(&test.id)).collect(),
+            _ => self.not_green(all, &ran, has_succeeded),
         };
-        if let Some(names) = some_of(self.state.work.suite.difference(&suite)) {
-            let message = format!("these tests ran before, and no longer do: {names}");
-            findings.push(GateFinding::general("tests-gone", message).into_warning());
+        let work = &self.state.work;
+        let running =
+            BTreeSet::from_iter(ran.iter().filter(|it| it.result != TestResult::Skipped).map(TestCase::title));
+        let red = work.seen_red.iter().filter(|_| is_fix && self.state.current_phase >= Phase::Code);
+        let wanted = BTreeSet::from_iter(work.suite.difference(&work.waived).chain(red));
+        if let Some(names) = some_of(wanted.into_iter().filter(|it| !running.contains(*it))) {
+            let message = format!("these tests ran before, and no longer do: {names}; {}", self.how_to_waive());
+            findings.push(GateFinding::general("tests-gone", message));
         }
         findings
+    }
+
+    fn how_to_waive(&self) -> String {
+        format!(
+            "a person can waive one that this began with: `homeostat workflow waive {} TEST --reason TEXT`",
+            self.state.workflow_id
+        )
+    }
+
+    /// With no list of tests, those that fail are the ones that show the fault. Once the fix is in, none can.
+    fn no_failure(&mut self, ran: &[TestCase]) -> Option<GateFinding> {
+        let work = &mut self.state.work;
+        for test in ran.iter().filter(|it| !work.waived.contains(&it.title())) {
+            if test.result == TestResult::Failed || work.seen_red.contains(&test.title()) {
+                let result = work.results.entry(test.title()).or_insert(test.result);
+                *result = test.result.max(*result);
+            }
+        }
+        work.results.is_empty().then(|| GateFinding::general("test-passes", "no test fails, so none shows the fault"))
     }
 
     fn note_result(&mut self, id: &str, ran: &[TestCase]) {
@@ -56,7 +75,7 @@ impl WorkflowRun<'_> {
         work.results.insert(id.to_owned(), if is_whole { junit::worst(&cases) } else { TestResult::Missing });
     }
 
-    fn run_tests(&mut self) -> Result<(Vec<TestCase>, bool)> {
+    pub(super) fn run_tests(&mut self) -> Result<(Vec<TestCase>, bool)> {
         let project = self.project;
         let scratch = tempfile::tempdir()?;
         ensure!(
@@ -73,13 +92,15 @@ impl WorkflowRun<'_> {
             project.test_command.iter().map(|it| it.replace(REPORT_PLACE, &report.to_string_lossy())).collect();
         self.verifier.show_progress("Running the tests.");
         let has_succeeded =
-            self.execute(process::prepare(&words, &project.root, &log)?.env("HOMEOSTAT_JUNIT", &report))?;
+            self.execute_in_project(process::prepare(&words, &project.root, &log)?.env("HOMEOSTAT_JUNIT", &report))?;
         let xml = yaml::read_text_within(&report, 256 << 20).with_context(|| {
             format!(
                 "the tests wrote no JUnit XML; pass them {REPORT_PLACE} or set `workflow.junit`, and see logs/tests.log"
             )
         })?;
-        Ok((junit::read(&xml).context("the tests' JUnit XML can't be read")?, has_succeeded))
+        let ran = junit::read(&xml).context("the tests' JUnit XML can't be read")?;
+        self.note_suite(&ran);
+        Ok((ran, has_succeeded))
     }
 
     fn not_red(&self, Mention { id, place }: &Mention) -> Option<GateFinding> {
@@ -108,10 +129,11 @@ impl WorkflowRun<'_> {
             Some(GateFinding::error(it.place, "not-green", format!("{}: {}", it.id, word(result))))
         };
         let mut findings: Vec<_> = all.tasks.iter().flat_map(|task| &task.tests).filter_map(not_passed).collect();
-        let failed =
-            some_of(BTreeSet::from_iter(ran.iter().filter(|it| it.result == TestResult::Failed).map(TestCase::title)));
+        let work = &self.state.work;
+        let failing = BTreeSet::from_iter(ran.iter().filter(|it| it.result == TestResult::Failed).map(TestCase::title));
+        let failed = some_of(failing.iter().filter(|it| !work.waived.contains(*it) || work.seen_red.contains(*it)));
         let passed = ran.iter().filter(|it| it.result == TestResult::Passed).count();
-        let trouble = match (failed, has_succeeded, passed) {
+        let trouble = match (failed, has_succeeded || !failing.is_empty(), passed) {
             (Some(names), ..) => Some(format!("tests fail: {names}")),
             (_, false, _) => Some("the test command fails, though no test does; see logs/tests.log".to_owned()),
             (.., 0) => Some("no test has passed".to_owned()),
@@ -120,7 +142,11 @@ impl WorkflowRun<'_> {
         if let Some(why) = trouble {
             findings.push(GateFinding::general("suite", why));
         }
-        self.state.work.evidence.push(format!("{passed} of the project's {} tests pass, and none fails.", ran.len()));
+        self.state.work.evidence.push(format!(
+            "{passed} of the project's {} tests pass, and {} fail.",
+            ran.len(),
+            failing.len()
+        ));
         findings
     }
 }

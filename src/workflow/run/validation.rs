@@ -1,26 +1,15 @@
 //! What the last gate asks besides green tests: tags, wiring checks, and production's verdict.
 
-use std::collections::BTreeMap;
-
 use anyhow::ensure;
 
 use super::WorkflowRun;
-use crate::requirement::{Artifact, Catalog, Key, tags};
-use crate::workflow::state::digest;
+use crate::intent::Stored;
+use crate::requirement::{Artifact, tags};
 use crate::workflow::{GateFinding, Phase, Project, process};
-
-pub fn model_digests(project: &Project, keys: &[Key]) -> BTreeMap<Key, String> {
-    let catalog = Catalog::load(&project.requirements).unwrap_or_default();
-    let of_key = |key: &Key| {
-        let file = catalog.find(key)?.value().ok()?;
-        Some((key.clone(), digest(&format!("{}{}", file["non_functional"], file["data"]))))
-    };
-    keys.iter().filter_map(of_key).collect()
-}
 
 impl WorkflowRun<'_> {
     pub(super) fn validate(&mut self) -> Vec<GateFinding> {
-        [self.untagged(), self.edited_models(), self.wiring(), self.production()].concat()
+        [self.untagged(), self.wiring(), self.production()].concat()
     }
 
     /// Those of the workflow's requirements.
@@ -45,13 +34,6 @@ impl WorkflowRun<'_> {
         lacking.map(|it| GateFinding::general("untagged", words(it)).into_warning()).collect()
     }
 
-    fn edited_models(&self) -> Vec<GateFinding> {
-        let now = model_digests(self.project, &self.state.requirements);
-        let edited = self.state.work.models.iter().filter(|(key, old)| now.get(*key) != Some(old));
-        let words = |key| format!("{key} has been edited since this workflow began; see that it asks no less");
-        edited.map(|(key, _)| GateFinding::general("requirement-edited", words(key)).into_warning()).collect()
-    }
-
     fn wiring(&mut self) -> Vec<GateFinding> {
         let project = self.project;
         let mut findings = Vec::new();
@@ -62,7 +44,7 @@ impl WorkflowRun<'_> {
             let mut run = || {
                 let log = self.log(&format!("check-{number}"))?;
                 ensure!(
-                    self.execute(&mut process::prepare(words, &project.root, &log)?)?,
+                    self.execute_in_project(&mut process::prepare(words, &project.root, &log)?)?,
                     "see logs/check-{number}.log"
                 );
                 Ok(())
@@ -76,20 +58,18 @@ impl WorkflowRun<'_> {
     }
 
     fn production(&mut self) -> Vec<GateFinding> {
-        if self.state.requirements.is_empty() {
+        let intent = self.stored_intent().filter(Stored::is_open);
+        if self.state.requirements.is_empty() && intent.as_ref().is_none_or(|it| it.requirement.is_none()) {
             self.state.work.evidence.push("It names no monitored requirement, so production was not consulted.".into());
             return Vec::new();
         }
         let since = self.state.passed_at(Phase::Code).unwrap_or(self.state.started_at);
-        match self.verifier.verify(&self.state, since) {
-            Ok(all) => {
-                self.state.work.evidence.extend(all.iter().map(|it| it.evidence.clone()));
-                all.iter()
-                    .flat_map(|it| &it.doubts)
-                    .map(|it| GateFinding::general("production", it).into_warning())
-                    .collect()
+        match self.verifier.verify(&self.state, intent.as_ref(), since) {
+            Ok(evidence) => {
+                self.state.work.evidence.extend(evidence);
+                Vec::new()
             }
-            Err(why) => vec![GateFinding::general("production", why)],
+            Err(why) => vec![GateFinding::general("production", format!("{why:#}"))],
         }
     }
 }

@@ -22,8 +22,8 @@ def main() -> None:
         text = re.sub(r"> TODO:.*", "> When a cart is priced, the shop shall look each price up once.", text)
     if phase == "customer_journey" and "Name the persona" in brief:
         text = re.sub(r"\*\*Persona:\*\*.*", "**Persona:** A shopper", text)
-    if phase == "design_doc" and not Path("slept").exists():
-        Path("slept").write_text(str(os.getpid()))
+    if phase == "design_doc" and not Path(".slept").exists():
+        Path(".slept").write_text(str(os.getpid()))
         time.sleep(60)
     if phase == "test_first":
         Path("tests/test_once.py").write_text(TEST)
@@ -35,7 +35,7 @@ def main() -> None:
         if "not-green" in brief:
             source = Path("shop.py").read_text().replace("def price", "@functools.cache\ndef price")
             Path("shop.py").write_text(f"import functools\n\n{source}")
-    artifact.write_text(text.replace("TODO: ", ""), encoding="utf-8")
+    artifact.write_text(text.replace("TODO: ", "For the cart, "), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ pub use link::Link;
 pub use pager::Pager;
 pub use points::{Pt, batch, counter, delta, gauge, histogram, request};
 pub use sim::{Sim, scraped};
-pub use workspace::{Running, Workspace, eventually};
+pub use workspace::{Finished, Running, Workspace, eventually};
 
 use homeostat::objective::{self, Compiled};
 use homeostat::requirement::{Catalog, RequirementFile};

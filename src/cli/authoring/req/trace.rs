@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::cli::client::Address;
 use crate::cli::output;
+use crate::cli::testimony::{self, Testimony};
 use crate::cli::workspace::{self, Flags, Signing, WorkspaceFormat};
 use crate::markdown;
 use crate::requirement::{Artifact, Index};
@@ -67,12 +68,19 @@ pub fn run(arguments: &Arguments, flags: &Flags) -> Result<()> {
 
 /// A monitor that was named must answer.
 fn ask_monitor(Arguments { monitor, offline, .. }: &Arguments, flags: &Flags) -> Result<Option<Live>> {
-    let status = match (!offline).then(|| monitor.status()) {
+    let verdicts = match (!offline).then(|| testimony::verdicts(monitor)) {
         Some(Err(error)) if monitor.is_named() => return Err(error),
         asked => asked.and_then(Result::ok),
     };
-    let quiet_environments = flags.settings()?.engine.quiet_environments;
-    Ok(status.map(|status| Live { requirements: status.requirements, quiet_environments }))
+    let Some(verdicts) = verdicts else { return Ok(None) };
+    let workspace = flags.workspace()?;
+    let (testimony, intents) = (Testimony::of(&workspace, Some(verdicts)), workspace.read_intents());
+    let unproven = intents.all().filter(|it| it.is_open() && testimony.judge(it).is_err());
+    Ok(Some(Live {
+        awaiting_fix: unproven.filter_map(|it| it.requirement.clone()).collect(),
+        requirements: testimony.verdicts.unwrap_or_default(),
+        quiet_environments: flags.settings()?.engine.quiet_environments,
+    }))
 }
 
 fn sections(matrix: &Matrix, format: WorkspaceFormat) -> Vec<String> {

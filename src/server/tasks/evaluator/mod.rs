@@ -188,7 +188,7 @@ impl Evaluator {
             let alerting: Vec<_> = self.monitor.engine().statuses().filter(has_alert).collect();
             self.notifier.reconcile(&alerting, now);
         }
-        self.intent_writer.follow(&mut self.notifier, now, changes);
+        self.intent_writer.follow(&mut self.notifier, &self.external_alerts, now, changes);
         let mut faults = self.faults.reported(&self.store);
         faults.extend(self.intent_writer.faults());
         faults.extend(faults::of_engine(&self.monitor.engine(), &self.notifier, now));
@@ -282,7 +282,7 @@ impl Evaluator {
         let deadline = Instant::now() + SHUTDOWN_GRACE;
         drop(tokio::time::timeout_at(deadline, self.intent_writer.stop()).await);
         let mut changes = Changes::default();
-        self.intent_writer.follow(&mut self.notifier, clock::now(), &mut changes);
+        self.intent_writer.follow(&mut self.notifier, &self.external_alerts, clock::now(), &mut changes);
         self.store.commit(changes).await;
         self.notifier.release();
         drop(tokio::time::timeout_at(deadline, self.notifier.drain()).await);

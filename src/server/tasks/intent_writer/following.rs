@@ -1,14 +1,16 @@
-//! What follows from the intents as they are: tickets, pull requests, and reopening what a replica has ended.
+//! What follows from the intents as they are: tickets, pull requests, follow-ups, and reopening what a replica has ended.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::IntentWriter;
-use crate::intent::{Progress, RecorderReport, Summary};
+use crate::engine::AlertTransitions;
+use crate::intent::{Completed, Progress, RecorderReport, Summary};
 use crate::lock;
 use crate::notify::{Notifier, Ticket};
 use crate::requirement::Key;
+use crate::server::ingest::alertmanager::ExternalAlerts;
 use crate::store::{Changes, RecordKind};
 use crate::telemetry::Time;
 
@@ -21,6 +23,7 @@ pub struct Reading {
     pub open: Vec<Arc<Summary>>,
     /// Only those whose tickets are open.
     pub closed: Vec<Summary>,
+    pub completed: Arc<Completed>,
     pub reports: Vec<RecorderReport>,
     pub has_pushed: bool,
 }
@@ -75,7 +78,7 @@ impl Authorship {
 
 impl IntentWriter {
     /// Acts on what the thread has done and read since the last call.
-    pub fn follow(&mut self, notifier: &mut Notifier, now: Time, changes: &mut Changes) {
+    pub fn follow(&mut self, notifier: &mut Notifier, external: &ExternalAlerts, now: Time, changes: &mut Changes) {
         let mut exchange = lock(&self.exchange);
         for id in exchange.done.drain(..) {
             changes.delete(RecordKind::IntentUpdate, id);
@@ -88,9 +91,25 @@ impl IntentWriter {
             }
             self.offer_tickets(&reading, notifier, now, changes);
             self.disputes.take_intents(&reading.open);
+            self.outlasting.take_intents(&reading.open, reading.completed, now);
         }
         if self.to_writer.is_some() {
             self.reopen(notifier, now, changes);
+            self.follow_lasting_breaches(external, now, changes);
+        }
+    }
+
+    fn follow_lasting_breaches(&mut self, external: &ExternalAlerts, time: Time, changes: &mut Changes) {
+        let breaches_of = |key: &Key| {
+            let engine = self.monitor.engine_when_free();
+            let model = engine.model(key)?;
+            let (breaches, warning_after) = (engine.breaches(key), engine.warning_after(&model));
+            let mut transitions = AlertTransitions { time, model, events: Vec::new(), breaches, is_past: false };
+            external.join(&mut transitions);
+            (!transitions.breaches.is_empty()).then_some((transitions, warning_after))
+        };
+        for pending in self.outlasting.due(breaches_of, &self.shareable, time) {
+            self.stage_pending(pending, changes);
         }
     }
 

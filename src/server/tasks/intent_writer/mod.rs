@@ -14,7 +14,7 @@ use tokio::time::Instant;
 
 use crate::config::Config;
 use crate::engine::{Alert, AlertTransitions};
-use crate::intent::{Checkout, Disputes, Pending, Recorder, Shareable};
+use crate::intent::{Checkout, Disputes, Outlasting, Pending, Recorder, Shareable};
 use crate::lock;
 use crate::notify::{Fault, FaultKind};
 use crate::server::shared::Monitor;
@@ -37,6 +37,8 @@ pub struct IntentWriter {
     staged: Vec<Pending>,
     authorship: Authorship,
     disputes: Disputes,
+    outlasting: Outlasting,
+    monitor_url: String,
     to_writer: Option<mpsc::Sender<Pending>>,
     /// Dropping it ends what git is doing.
     _is_wanted: watch::Sender<()>,
@@ -58,7 +60,12 @@ struct Exchange {
 }
 
 impl IntentWriter {
-    pub fn start(config: &Config, unfinished: Vec<Pending>, monitor: Arc<Monitor>) -> Result<Self> {
+    pub fn start(
+        config: &Config,
+        unfinished: Vec<Pending>,
+        monitor: Arc<Monitor>,
+        monitor_url: String,
+    ) -> Result<Self> {
         let checkout = config.git.clone().map(|remote| Checkout::new(remote, &config.data.join("clone")));
         let checkout = checkout.transpose().context("intents.git")?;
         let folder = checkout.as_ref().map_or(config.intents.clone(), Checkout::intents);
@@ -86,6 +93,8 @@ impl IntentWriter {
             staged: Vec::new(),
             authorship: Authorship::default(),
             disputes: Disputes::default(),
+            outlasting: Outlasting::default(),
+            monitor_url,
             to_writer: Some(to_writer),
             _is_wanted: is_wanted,
             exchange,
@@ -103,6 +112,7 @@ impl IntentWriter {
     fn stage_pending(&mut self, mut pending: Pending, changes: &mut Changes) {
         self.last_id += 1;
         pending.id = self.last_id;
+        pending.monitor_url = Some(self.monitor_url.clone());
         changes.put(RecordKind::IntentUpdate, pending.id, &pending);
         self.staged.push(pending);
     }

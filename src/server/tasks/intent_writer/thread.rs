@@ -147,10 +147,11 @@ impl WriterThread {
         // No file is read under the lock, which the evaluator takes too.
         let with_tickets = lock(&self.exchange).with_tickets.clone();
         let (open, closed) = (self.recorder.summaries(), self.recorder.closed_among(&with_tickets));
+        let completed = self.recorder.completed();
         let mut exchange = lock(&self.exchange);
         exchange.faults = faults;
         let reading = exchange.reading.get_or_insert_default();
-        (reading.open, reading.closed) = (open, closed);
+        (reading.open, reading.closed, reading.completed) = (open, closed, completed);
         reading.reports.extend_from_slice(reports);
         reading.has_pushed |= std::mem::take(&mut self.may_have_pushed);
     }

@@ -86,6 +86,7 @@ fn group(old: old::Group, index: (usize, usize), source: &EventSource, timelines
             notified: old.told,
             breached: Vec::new(),
             is_remeasured: false,
+            tally: None,
         },
         budget: budget(old.budget),
         evidence: EvidenceLog {

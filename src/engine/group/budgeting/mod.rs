@@ -1,5 +1,7 @@
 //! A group's budget, and what its burn makes of the verdict.
 
+mod impact;
+
 use super::Group;
 use super::context::EvalContext;
 use crate::engine::aggregate::verdict::{self, Comparison, Verdict};
@@ -44,6 +46,9 @@ impl Group {
         let observed = self.budget.observed_time(self.data.last_data().min(Some(step.time)), compiled.window);
         if !is_void {
             for (time, events) in unbooked {
+                if let Some(tally) = self.alert.tally.as_mut().filter(|_| events.bad.is_finite()) {
+                    tally.bad_events += events.bad;
+                }
                 self.budget.book(policy, context.clock, time, BudgetIncrement { events, ..BudgetIncrement::default() });
             }
             let observed = observed * u32::from(counts_events(&self.verdict));

@@ -1,0 +1,176 @@
+//! The one rule for completing an intent of the monitor's: what breached has recovered, by what it was held to then.
+
+pub(super) mod pin;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Serialize;
+
+use super::{Scope, Stored};
+use crate::engine::{Alert, EndReason, MetricStatus, RequirementStatus, State};
+use crate::objective::{Compiled, Model, Terms};
+use crate::requirement::{Catalog, Key};
+use crate::text::metric_label;
+use pin::{Pin, PinnedGroup};
+
+/// On what grounds an intent was completed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Completion {
+    Verified,
+    RequirementChanged,
+    Unverified,
+}
+
+/// Those who can speak of a requirement now.
+#[derive(Clone, Copy)]
+pub struct Witnesses<'a> {
+    pub catalog: &'a Catalog,
+    pub compiled: &'a Compiled,
+    /// With the terms of each verdict. `None` if no monitor answers.
+    pub monitor: Option<&'a [RequirementStatus]>,
+}
+
+impl Witnesses<'_> {
+    pub fn model(&self, key: &Key) -> Option<&Model> {
+        self.compiled.models.iter().find(|it| it.key == *key)
+    }
+
+    /// Whether a version of the requirement was made for this intent.
+    pub fn is_refined(&self, key: &Key, intent: &Stored) -> bool {
+        let history = self.catalog.find(key).and_then(|file| file.root()).map(|it| it.get("version_history").items());
+        history.unwrap_or_default().iter().any(|entry| entry.get("intent").is(intent.id()))
+    }
+
+    /// The grounds on which the intent may be completed, or else why it may not. A person's needs none.
+    pub fn judge(&self, intent: &Stored) -> Result<Option<Completion>> {
+        let Some(key) = &intent.requirement else { return Ok(None) };
+        let incident = &intent.value()["incident"];
+        let status = self.monitor.and_then(|all| all.iter().find(|it| it.id == *key));
+        let scope = Scope::in_incident(incident);
+        let rows = status.iter().flat_map(|it| &it.metrics).filter(|it| !it.quiet && scope.covers(&it.group));
+        let case = Case { witnesses: self, key, rows: rows.collect(), is_refined: self.is_refined(key, intent) };
+        if let Some(row) = case.rows.iter().find(|it| it.alert > Some(Alert::NoData)) {
+            bail!("its incident is not resolved: the monitor has an alert open on {}", in_words(row));
+        }
+        ensure!(!intent.is_unresolved(), "its incident is not resolved: the monitor has not seen it recover");
+        let pins = Pin::all_in(incident);
+        ensure!(
+            pins.is_some() || self.monitor.is_some(),
+            "it does not pin what has breached, so it needs the word of a running monitor; name one with --url"
+        );
+        let pins = pins.unwrap_or_else(|| Pin::from_deviations(incident));
+        if pins.is_empty() {
+            case.is_met(|_| true)?;
+        }
+        let groups = pins.iter().flat_map(|pin| pin.groups.iter().map(move |group| (pin, group)));
+        let each = groups.map(|(pin, group)| case.judge(pin, group)).collect::<Result<Vec<_>>>()?;
+        Ok(each.into_iter().max().or(Some(Completion::Verified)))
+    }
+}
+
+struct Case<'a> {
+    witnesses: &'a Witnesses<'a>,
+    key: &'a Key,
+    /// The monitor's verdicts on the intent's subject.
+    rows: Vec<&'a MetricStatus>,
+    is_refined: bool,
+}
+
+fn in_words(row: &MetricStatus) -> String {
+    format!("{}: {}", metric_label(&row.name, &row.group), row.message)
+}
+
+impl Case<'_> {
+    fn judge(&self, pin: &Pin, group: &PinnedGroup) -> Result<Completion> {
+        let name = metric_label(&pin.metric, &group.labels);
+        let has_recovered = group.end_reason == Some(EndReason::Recovered);
+        let ending =
+            group.end_reason.map_or("has no recorded end".to_owned(), |it| format!("ended as `{}`", it.name()));
+        let is_own = |row: &MetricStatus| row.name == pin.metric && group.covers(&row.group);
+        let change = pin.terms.as_ref().map(|terms| self.change_to(pin, terms, group)).transpose()?;
+        let Some(change) = change.flatten() else {
+            if pin.is_external {
+                ensure!(has_recovered, "the alert on {name} {ending}, and was not seen to recover");
+            } else if self.witnesses.monitor.is_none() {
+                ensure!(
+                    has_recovered,
+                    "the alert on {name} {ending}, so only a running monitor can say that it has recovered; name one with --url"
+                );
+            } else if self.rows.iter().any(|it| is_own(it))
+                || !(has_recovered && pin.terms.as_ref().is_some_and(Terms::may_fall_silent))
+            {
+                ensure!(self.rows.iter().any(|it| is_own(it)), "{name} has breached, and reports nothing now");
+                self.is_met(is_own)?;
+            }
+            return Ok(Completion::Verified);
+        };
+        ensure!(
+            self.is_refined,
+            "{name} is not held to what it breached: {change}. That shows no fix. Put it back, or if the requirement was wrong, change it with `homeostat intent derive --refine`"
+        );
+        let key = self.key;
+        let model = self.witnesses.model(key).filter(|it| !it.is_draft && it.objectives.iter().any(|it| it.alerts));
+        let model = model
+            .with_context(|| format!("{key} raises no alert now, so it can't be met; reject the intent instead"))?;
+        if self.witnesses.monitor.is_none() || pin.is_external {
+            let was_met = matches!(group.end_reason, Some(EndReason::Recovered | EndReason::LimitChanged));
+            ensure!(was_met, "only a running monitor can say that {key} is met as it is now; name one with --url");
+            return Ok(Completion::RequirementChanged);
+        }
+        for row in &self.rows {
+            ensure!(is_judged_as_written(model, row), "the monitor has not loaded the present version of {key}");
+        }
+        // A metric may have been renamed, and a group left out on purpose.
+        let is_kept = self.rows.iter().any(|it| it.name == pin.metric);
+        let is_grouped_alike = self.rows.iter().any(|it| is_own(it));
+        self.is_met(|row| is_own(row) || (!is_grouped_alike && (row.name == pin.metric || !is_kept)))?;
+        Ok(Completion::RequirementChanged)
+    }
+
+    /// How the file here, or the monitor, asks less of a group than it breached.
+    fn change_to(&self, pin: &Pin, terms: &Terms, group: &PinnedGroup) -> Result<Option<String>> {
+        let Witnesses { catalog, compiled, monitor } = self.witnesses;
+        let key = self.key;
+        let live: Vec<_> = self.rows.iter().filter(|it| it.name == pin.metric && group.covers(&it.group)).collect();
+        // A checkout may hold the intents alone.
+        if monitor.is_none() || catalog.find(key).is_some() {
+            let Some(model) = self.witnesses.model(key) else { return Ok(Some(compiled.why_not_monitored(key))) };
+            let Some(objective) = model.objective(&pin.metric) else {
+                return Ok(Some(format!("{key} no longer has it")));
+            };
+            // Only the monitor knows the label values that an override may name.
+            let groups = live.iter().map(|it| &it.group).chain(live.is_empty().then_some(&group.labels));
+            let mut changes = groups.filter_map(|it| terms.loosened_in(&Terms::of(model, objective.for_group(it))));
+            if let Some(change) = changes.next() {
+                return Ok(Some(change));
+            }
+        }
+        if let Some(all) = monitor {
+            ensure!(all.iter().any(|it| it.id == *key), "the monitor does not watch {key}");
+        }
+        for row in live {
+            let held_to = row.terms.as_ref().context("the monitor is too old to say what it judges by; upgrade it")?;
+            if let Some(change) = terms.loosened_in(held_to) {
+                return Ok(Some(format!("in the monitor, {change}")));
+            }
+        }
+        Ok(None)
+    }
+
+    fn is_met(&self, is_meant: impl Fn(&MetricStatus) -> bool) -> Result<()> {
+        let rows: Vec<_> = self.rows.iter().filter(|it| is_meant(it)).collect();
+        ensure!(!rows.is_empty(), "the monitor has no verdict on {}", self.key);
+        // A query that estimates is never certain.
+        let is_query = |row: &MetricStatus| row.terms.as_ref().is_some_and(|it| it.measurement.contains_key("query"));
+        match rows.iter().find(|it| it.state != State::Ok || it.alert.is_some() || !(it.certain || is_query(it))) {
+            Some(row) => bail!("the monitor does not show it certainly ok: {}", in_words(row)),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Whether a verdict is by terms that ask no less than this version of the file.
+pub fn is_judged_as_written(model: &Model, row: &MetricStatus) -> bool {
+    let written = model.objective(&row.name).map(|it| Terms::of(model, it.for_group(&row.group)));
+    written.zip(row.terms.as_ref()).is_some_and(|(written, live)| written.loosened_in(live).is_none())
+}
