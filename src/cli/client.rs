@@ -1,5 +1,6 @@
 //! Talking to a running monitor.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -14,6 +15,10 @@ use crate::server::Status;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_SHOWN_CHARS: usize = 2000;
+
+#[derive(Debug, thiserror::Error)]
+#[error("no monitor answers at {0}")]
+pub struct NoMonitor(String);
 
 /// Where a running monitor is. A token comes from HOMEOSTAT_TOKEN, or from where `run` would read it.
 #[derive(clap::Args)]
@@ -42,6 +47,17 @@ impl Address {
     /// Whether the user has said where the monitor is, and so expects one.
     pub fn is_named(&self) -> bool {
         self.url.is_some() || self.listen.is_some()
+    }
+
+    /// What makes another command look in the same place.
+    pub fn variables(&self) -> impl Iterator<Item = (&'static str, OsString)> {
+        let all = [
+            ("HOMEOSTAT_URL", self.url.clone().map(OsString::from)),
+            ("HOMEOSTAT_LISTEN", self.listen.clone().map(OsString::from)),
+            ("HOMEOSTAT_CONFIG", self.config.clone().map(OsString::from)),
+            ("HOMEOSTAT_CA_FILE", self.ca_file.clone().map(OsString::from)),
+        ];
+        all.into_iter().filter_map(|(name, value)| Some((name, value?)))
     }
 
     pub fn config(&self, requirements: Option<PathBuf>) -> Result<Config> {
@@ -73,7 +89,7 @@ impl Address {
             .unwrap_or_else(|| config.listen.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:"));
         let base = if address.contains("://") { address } else { format!("{}://{address}", config.scheme()) };
         let shown = http_client::without_secrets(&base);
-        let absent = |error: HttpError| anyhow!(error).context(format!("no monitor answers at {shown}"));
+        let absent = |error: HttpError| anyhow!(error).context(NoMonitor(shown.to_owned()));
         let extra_ca_file = self.ca_file.clone().or(config.tls.map(|tls| tls.cert_file));
         let tls = ClientTls { extra_ca_file, ..ClientTls::default() };
         let client = ClientOptions { tls, timeout: Some(TIMEOUT), ..ClientOptions::default() }.build()?;
@@ -96,7 +112,7 @@ impl Address {
             if !status.is_client_error()
                 || reply.headers().get("content-type").is_none_or(|it| !it.as_bytes().starts_with(b"text/plain"))
             {
-                bail!("no monitor answers at {shown}: {status}");
+                return Err(anyhow!("{status}").context(NoMonitor(shown.to_owned())));
             }
             let text = reply.text().await.map_err(|error| absent(error.into()))?;
             let said: String = text.trim().chars().take(MAX_SHOWN_CHARS).collect();
@@ -110,9 +126,15 @@ impl Address {
     }
 }
 
+/// The parameters that have a value, as the query of a URL.
+pub fn query(parameters: impl IntoIterator<Item = (&'static str, Option<String>)>) -> String {
+    let given = parameters.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish()
+}
+
 /// Adds `match` to the query of a path.
 pub fn with_match(path: &str, matchers: Option<&Matchers>) -> String {
     let Some(matchers) = matchers else { return path.to_owned() };
-    let query = url::form_urlencoded::Serializer::new(String::new()).append_pair("match", &matchers.0.text).finish();
+    let query = query([("match", Some(matchers.0.text.clone()))]);
     format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' })
 }

@@ -7,9 +7,11 @@ mod client;
 mod demo;
 mod discover;
 mod junit;
+mod mcp;
 mod monitor;
 mod notify;
 mod output;
+mod refusal;
 mod replay;
 mod report;
 mod run;
@@ -24,10 +26,7 @@ use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
 use crate::stage::load;
 use authoring::{check, ears, export, import, init, intent, req};
-use monitor::{alert, explain, gate, series, silence, status};
-
-/// Every command exits with this on bad usage or unreadable input.
-const UNUSABLE_INPUT: u8 = 2;
+use monitor::{alert, draft, explain, gate, history, series, silence, status};
 
 /// Makes a requirement file the monitor.
 #[derive(Parser)]
@@ -47,10 +46,14 @@ enum Command {
     Status(status::Arguments),
     /// Say how a requirement was understood, what feeds it, and why it has no data
     Explain(explain::Arguments),
+    /// Show a requirement's past values and alerts, from a running monitor
+    History(history::Arguments),
     /// List the telemetry that is arriving, and what it feeds
     Series(series::Arguments),
     /// Propose requirements for the telemetry that is arriving
     Discover(discover::Arguments),
+    /// Check a draft requirement, and say what it would match and how it judges a recording
+    Try(draft::Arguments),
     /// Run the tests beside the requirements
     Test(test::Arguments),
     /// Ask a running monitor whether a release may go on; the exit code is the answer
@@ -82,6 +85,8 @@ enum Command {
     Intent(intent::Arguments),
     /// Carry an intent through gates to a verified fix
     Workflow(workflow::Arguments),
+    /// Serve a coding agent by the Model Context Protocol, on standard input and output
+    Mcp(mcp::Arguments),
     /// Review specifications that are written in EARS
     Ears(ears::Arguments),
     /// Write requirements from Sloth, OpenSLO or Pyrra files
@@ -100,13 +105,19 @@ enum OutputFormat {
 }
 
 pub fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) => return refusal::of_usage(&error),
+    };
+    let outcome = match arguments.command {
         Command::Run(arguments) => run::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Status(arguments) => status::run(arguments),
         Command::Explain(arguments) => explain::run(arguments),
+        Command::History(arguments) => history::run(arguments),
         Command::Series(arguments) => series::run(arguments),
         Command::Discover(arguments) => discover::run(arguments),
+        Command::Try(arguments) => draft::run(arguments),
         Command::Test(arguments) => test::run(arguments),
         Command::Gate(arguments) => gate::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),
@@ -120,16 +131,14 @@ pub fn main() -> ExitCode {
         Command::Req(arguments) => req::run(arguments),
         Command::Intent(arguments) => intent::run(arguments),
         Command::Workflow(arguments) => workflow::run(arguments),
+        Command::Mcp(arguments) => mcp::run(arguments),
         Command::Ears(arguments) => ears::run(arguments),
         Command::Backtest(arguments) => backtest::run(arguments),
         Command::Import(arguments) => import::run(arguments),
         Command::Export(arguments) => export::run(arguments),
         Command::Completions { shell } => completions(shell),
     };
-    outcome.unwrap_or_else(|error| {
-        output::complain(&format!("error: {error:#}"));
-        ExitCode::from(UNUSABLE_INPUT)
-    })
+    outcome.unwrap_or_else(|error| refusal::of_command(&error))
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {

@@ -37,6 +37,7 @@ mod layers;
 mod limits;
 mod logs;
 mod matching;
+mod mcp;
 mod memory;
 mod memory_limit;
 mod objectives;

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use reqwest::Method;
 use serde_json::{Value, json};
 
+use crate::cli::OutputFormat;
 use crate::cli::client::Address;
 use crate::cli::output::{self, plural};
 use crate::cli::workspace::person;
@@ -18,7 +19,7 @@ pub enum Command {
         #[command(flatten)]
         scope: ScopeArguments,
         #[command(flatten)]
-        monitor: Address,
+        common: Common,
     },
     /// Retire alerts that no data will ever clear; one that is still in breach opens again
     Close {
@@ -28,8 +29,16 @@ pub enum Command {
         #[arg(long, default_value = "", hide_default_value = true)]
         reason: String,
         #[command(flatten)]
-        monitor: Address,
+        common: Common,
     },
+}
+
+#[derive(clap::Args)]
+pub struct Common {
+    #[command(flatten)]
+    pub monitor: Address,
+    #[arg(long, value_enum, default_value_t)]
+    pub format: OutputFormat,
 }
 
 #[derive(clap::Args)]
@@ -67,17 +76,19 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub fn run(command: Command) -> Result<ExitCode> {
-    let (done, count) = match command {
-        Command::Ack { scope, monitor } => {
-            let mut reply = monitor.call(Method::POST, "/api/v1/alerts/ack", Some(scope.into_json()?))?;
-            ("Acknowledged", reply["acknowledged"].take())
-        }
-        Command::Close { scope, reason, monitor } => {
+    let (path, request, (done, field), Common { monitor, format }) = match command {
+        Command::Ack { scope, common } => ("ack", scope.into_json()?, ("Acknowledged", "acknowledged"), common),
+        Command::Close { scope, reason, common } => {
             let mut request = scope.into_json()?;
             request["reason"] = reason.into();
-            ("Closed", monitor.call(Method::POST, "/api/v1/alerts/close", Some(request))?["closed"].take())
+            ("close", request, ("Closed", "closed"), common)
         }
     };
-    output::say(&format!("{done} {}.", plural(count.as_u64().unwrap_or_default() as usize, "alert")))?;
+    let reply = monitor.call(Method::POST, &format!("/api/v1/alerts/{path}"), Some(request))?;
+    let count = reply[field].as_u64().unwrap_or_default() as usize;
+    match format {
+        OutputFormat::Json => output::say_json(&reply)?,
+        OutputFormat::Text => output::say(&format!("{done} {}.", plural(count, "alert")))?,
+    }
     Ok(ExitCode::SUCCESS)
 }

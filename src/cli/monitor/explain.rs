@@ -75,7 +75,7 @@ fn with_monitor(from_file: Result<Explanation>, arguments: &Arguments) -> Result
     }
 }
 
-fn text(explanation: &Explanation) -> String {
+pub(super) fn text(explanation: &Explanation) -> String {
     let mut lines: Vec<_> = explanation.understood.iter().map(|sentence| printable(sentence)).collect();
     for metric in &explanation.metrics {
         lines.push(format!("\n{}", printable(&metric.name)));

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-use crate::cli::client::Address;
+use crate::cli::client::{self, Address};
 use crate::cli::{OutputFormat, output, workspace};
 use crate::engine::Conclusion;
 use crate::requirement::Key;
@@ -37,15 +37,13 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { keys, ok_for, budget_above, canary, baseline, monitor, format } = arguments;
     let keys = Some(Vec::from_iter(keys.iter().map(Key::as_str)).join(","));
-    let parameters = [
+    let query = client::query([
         ("requirements", keys),
         ("for", ok_for),
         ("budget_above", budget_above),
         ("canary", canary),
         ("baseline", baseline),
-    ];
-    let given = parameters.into_iter().filter_map(|(name, value)| Some((name, value?)));
-    let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
+    ]);
     let answer: GateAnswer =
         serde_json::from_value(monitor.get(&format!("/api/v1/gate?{query}"))?).context("the reply is not a gate's")?;
     match format {

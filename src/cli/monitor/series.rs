@@ -9,7 +9,7 @@ use crate::objective::{Matchers, Selector};
 use crate::text::printable;
 
 /// Up to so many metrics, each label gets a line of its own.
-const DETAILED_UP_TO: usize = 5;
+pub const DETAILED_UP_TO: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Arguments {

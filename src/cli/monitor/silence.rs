@@ -5,8 +5,8 @@ use anyhow::{Context, Result};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::alert::ScopeArguments;
-use crate::cli::client::{self, Address};
+use super::alert::{Common, ScopeArguments};
+use crate::cli::client;
 use crate::cli::{OutputFormat, output};
 use crate::clock;
 use crate::engine::Silence;
@@ -56,14 +56,6 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
-}
-
-#[derive(clap::Args)]
-pub struct Common {
-    #[command(flatten)]
-    monitor: Address,
-    #[arg(long, value_enum, default_value_t)]
-    format: OutputFormat,
 }
 
 pub fn run(command: Command) -> Result<ExitCode> {
