@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::deviation::Deviation;
+use super::deviation::{Deviation, MAX_LISTED};
 use super::pending::Purpose;
 use super::{Pending, Shareable, Subject, Summary};
 use crate::engine::{AlertTransitions, MetricStatus, State};
@@ -42,7 +42,10 @@ impl Disputes {
         for intent in open {
             if disputed.get(&intent.id) == Some(&revision(intent)) {
                 self.disputed.insert(intent.id.clone(), revision(intent));
-            } else if intent.resolved_at.is_some() || intent.spans.iter().any(|it| it.resolved_at.is_some()) {
+            } else if intent.was_closed
+                || intent.resolved_at.is_some()
+                || intent.spans.iter().any(|it| it.resolved_at.is_some())
+            {
                 let wrong_since = suspects.get(&intent.id).and_then(|(_, since)| *since);
                 self.suspects.insert(intent.id.clone(), (Arc::clone(intent), wrong_since));
             }
@@ -108,6 +111,6 @@ fn denies(intent: &Summary, breach: &Deviation) -> bool {
     let is_ongoing = ongoing.any(|it| it.is_about(&breach.metric, &breach.group) && it.level >= breach.level);
     breach.scope.is_same(&intent.scope)
         && (intent.resolved_at >= Some(breach.started_at)
-            || (intent.was_closed && intent.resolved_at.is_some())
+            || (intent.was_closed && !is_ongoing && (intent.resolved_at.is_some() || intent.spans.len() < MAX_LISTED))
             || (is_cut_short && !is_ongoing))
 }

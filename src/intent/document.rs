@@ -124,7 +124,7 @@ pub fn render(
             started_at: deviations.iter().map(|deviation| deviation.started_at).min().unwrap_or(now),
             resolved_at: None,
             duration: None,
-            worst: OneLine(worst_values(tolls.iter().filter(|it| it.scope.is_same(&lead.scope)), &Value::Null)),
+            worst: OneLine(worst_values(tolls.iter().filter(|it| it.scope.is_same(&lead.scope)), &Value::Null).into()),
             selector: lead.selector.as_ref(),
             url: monitor_url.as_ref().map(|url| format!("{url}/#/requirements/{}", brief.key)),
             command: format!("homeostat explain {}{}", brief.key, at_monitor.unwrap_or_default()),

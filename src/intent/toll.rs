@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::deviation::{REPLICA_SKEW, is_about, time_in, to_second};
+use super::deviation::{Deviation, REPLICA_SKEW, is_about, to_second};
 use super::{Scope, Shareable};
 use crate::engine::{AlertTransitions, Impact, MetricStatus};
 use crate::objective::Condition;
@@ -70,10 +70,12 @@ impl Toll {
         is_about(entry, &self.metric, &self.group)
     }
 
-    /// Whether an entry in a file is of this breach, and not of an earlier one.
-    pub fn includes(&self, entry: &Value) -> bool {
-        self.has_subject_of(entry)
-            && time_in(&entry["started_at"]).is_some_and(|it| it + REPLICA_SKEW >= self.impact.since)
+    pub fn is_of(&self, deviation: &Deviation) -> bool {
+        (&self.scope, &self.metric, &self.group) == (&deviation.scope, &deviation.metric, &deviation.group)
+    }
+
+    pub fn had_begun_by(&self, time: Time) -> bool {
+        self.impact.since <= time + REPLICA_SKEW
     }
 
     /// What an entry is to say. Replicas and restarts see parts of a breach, so no figure falls.
@@ -88,11 +90,11 @@ impl Toll {
 }
 
 /// The worst value of each metric, with those that are `known`.
-pub fn worst_values<'a>(tolls: impl Iterator<Item = &'a Toll>, known: &Value) -> Value {
+pub fn worst_values<'a>(tolls: impl Iterator<Item = &'a Toll>, known: &Value) -> Map<String, Value> {
     let mut all = known.as_object().cloned().unwrap_or_default();
     for toll in tolls {
         let worst = toll.worse_than(all.get(&toll.metric).and_then(Value::as_f64));
         all.extend(worst.map(|it| (toll.metric.clone(), it.into())));
     }
-    all.into()
+    all
 }

@@ -27,23 +27,25 @@ pub fn apply(file: &mut Editor, pending: &Pending) -> Vec<Refused> {
     Update::run(file, pending.time, |update| match pending.purpose {
         Purpose::Change => update.record(pending),
         Purpose::Reopening => update.reopen(pending),
-        Purpose::Renewal | Purpose::FollowUp(_) => update.count_tolls(pending),
+        Purpose::Renewal | Purpose::FollowUp(_) => update.count_tolls(&pending.tolls, pending.time),
     })
 }
 
 /// The same for an intent that is closed. It learns how its own breaches end, and of no others.
 pub fn conclude(file: &mut Editor, pending: &Pending) -> Vec<Refused> {
     Update::run(file, pending.time, |update| {
-        let listed = update.listed();
-        if pending.tolls.iter().any(|toll| listed.iter().any(|entry| toll.includes(entry))) {
-            let is_listed = |it: &&Deviation| listed.iter().any(|entry| it.has_subject_of(entry));
-            let scope = Scope::in_incident(&update.before["incident"]);
-            let lasting: Vec<_> = pending.open.iter().filter(|it| it.scope.is_same(&scope)).filter(is_listed).collect();
-            update.count_tolls(pending);
-            update.repin(pending, false);
-            if !update.close(&lasting, &pending.ended, pending.time) && lasting.is_empty() {
-                update.resolve(pending.time);
-            }
+        let scope = Scope::in_incident(&update.before["incident"]);
+        let last_start = update.listed().iter().filter_map(|entry| time_in(&entry["started_at"])).max();
+        let is_own = |it: &&Toll| it.scope.is_same(&scope) && last_start.is_some_and(|start| it.had_begun_by(start));
+        let own: Vec<_> = pending.tolls.iter().filter(is_own).cloned().collect();
+        if own.is_empty() {
+            return;
+        }
+        let lasting: Vec<_> = pending.open.iter().filter(|it| own.iter().any(|toll| toll.is_of(it))).collect();
+        update.count_tolls(&own, pending.time);
+        update.repin(pending, false);
+        if !update.close(&lasting, &pending.ended, pending.time) && lasting.is_empty() {
+            update.resolve(pending.time);
         }
     })
 }
@@ -94,7 +96,7 @@ impl<'a> Update<'a> {
         // A recording that is replayed again starts with what led up to the intent.
         let is_past = time_in(&incident["started_at"]) > Some(*now);
         let added = self.match_up(own.iter().copied().filter(|it| it.has_changed && (it.calls_for_intent || !is_past)));
-        self.count_tolls(pending);
+        self.count_tolls(&pending.tolls, *now);
         let has_later_breach = self.close(&lasting, ended, *now);
         self.append(&added, &pending.tolls);
         if !added.is_empty() || (incident["resolved_at"].is_null() && !has_later_breach) {
@@ -131,23 +133,19 @@ impl<'a> Update<'a> {
         }
     }
 
-    fn count_tolls(&mut self, pending: &Pending) {
+    fn count_tolls(&mut self, all: &[Toll], now: Time) {
         let incident = &self.before["incident"];
         let scope = Scope::in_incident(incident);
-        let tolls = || pending.tolls.iter().filter(|it| it.scope.is_same(&scope) || it.scope.cuts_across(&scope));
+        let tolls = || all.iter().filter(|it| it.scope.is_same(&scope) || it.scope.cuts_across(&scope));
         for (index, entry) in self.listed().iter().enumerate().filter(|(_, it)| it["resolved_at"].is_null()) {
-            let own =
-                tolls().find(|it| it.has_subject_of(entry) && time_in(&entry["started_at"]) <= Some(pending.time));
+            let own = tolls().find(|it| it.has_subject_of(entry) && time_in(&entry["started_at"]) <= Some(now));
             for (key, value) in own.into_iter().flat_map(|it| it.fields(entry)) {
                 self.set(&format!("{DEVIATIONS}/{index}"), key, value);
             }
         }
-        if incident["worst"].is_object() {
-            self.set(
-                "/incident",
-                "worst",
-                worst_values(tolls().filter(|it| it.scope.is_same(&scope)), &incident["worst"]),
-            );
+        let own = tolls().filter(|it| it.scope.is_same(&scope) && incident["worst"].is_object());
+        for (metric, value) in worst_values(own, &incident["worst"]) {
+            self.set("/incident/worst", &metric, value);
         }
     }
 

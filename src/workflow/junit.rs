@@ -1,6 +1,6 @@
 //! A test runner's JUnit XML.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use quick_xml::events::{BytesStart, Event};
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +42,10 @@ pub fn read(xml: &str) -> Result<Vec<TestCase>> {
                 let name = attribute(&element, "name")?;
                 let enclosing = open.last().filter(|(parent, _)| parent == "testcase").and(all.last_mut());
                 match (kind.as_str(), enclosing) {
+                    // Pytest reports such a file as a test, and runs no other.
+                    ("error", Some(test)) if attribute(&element, "message")? == "collection failure" => {
+                        bail!("{} does not load. Import what does not exist yet inside the test", test.name)
+                    }
                     ("failure" | "error", Some(test)) => test.result = TestResult::Failed,
                     ("skipped", Some(test)) => test.result = test.result.max(TestResult::Skipped),
                     ("testcase", _) => {

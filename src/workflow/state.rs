@@ -101,12 +101,12 @@ pub struct WorkflowProgress {
     pub(super) red_cases: BTreeMap<String, BTreeSet<String>>,
     /// The tests that the project had when the workflow began.
     pub(super) suite: BTreeSet<String>,
-    /// Those of them that a person has waived.
+    /// Those of them that failed then, and those that a person has waived.
+    pub(super) failed_at_start: BTreeSet<String>,
     pub(super) waived: BTreeSet<String>,
     /// A digest of the settings under which they first ran.
     pub(super) settings: Option<String>,
-    /// In `fix` mode, the files that each of its phases has changed.
-    pub(super) tests: BTreeSet<String>,
+    /// In `fix` mode, the files that the code phase has changed.
     pub(super) code: BTreeSet<String>,
     /// Of the UAT script as it was generated.
     pub(super) uat_digest: String,
@@ -243,7 +243,6 @@ impl WorkflowState {
         let folder = self.folder(project);
         let documents = || Documents::read(&folder, self.mode, phase);
         let named: Vec<_> = match phase {
-            Phase::TestFirst if self.mode == Mode::Fix => Vec::from_iter(self.work.tests.clone()),
             Phase::Code if self.mode == Mode::Fix => self.work.code.iter().cloned().collect(),
             // A test that stands in a source file can't be told from the code around it.
             Phase::TestFirst => {

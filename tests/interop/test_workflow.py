@@ -29,6 +29,7 @@ def total(cart):
     return sum(map(price, cart))
 """
 OLD_TEST = "import shop\n\n\ndef test_an_empty_cart_is_free():\n    assert shop.total([]) == 0\n"
+NEW_TEST = "import shop\n\n\ndef test_once():\n    shop.total([1, 1])\n    assert shop.LOOKUPS == [1]\n"
 
 
 def test_an_intent_becomes_a_fix_that_the_monitor_has_verified(tmp_path: Path) -> None:
@@ -112,3 +113,47 @@ def test_an_intent_becomes_a_fix_that_the_monitor_has_verified(tmp_path: Path) -
     assert (done["status"], decisions.count("approved"), decisions.count("changes_requested")) == ("completed", 6, 1)
     assert (final["status"], final["workflow"]["status"], final["outcome"]) == ("completed", "completed", "verified")
     assert f"By the monitor, {KEY} was certainly ok" in (folder / "completion-report.md").read_text()
+
+
+def test_a_fix_needs_its_test_to_pass_with_the_tests_as_they_were(tmp_path: Path) -> None:
+    (tmp_path / "tests").mkdir()
+    (tmp_path / "shop.py").write_text(SHOP)
+    (tmp_path / "tests/test_total.py").write_text(OLD_TEST)
+    settings = {"test_command": [sys.executable, "-m", "pytest", "-q", "--junitxml={junit}"], "ok_for": "2s"}
+    file = requirement(metric("lookups", "<", 5, "lookups", select="lookups", window="5s", clear_after="1s"))
+    with run_monitor(tmp_path, KEY, file, workflow=settings, intents={"dir": "intents"}) as monitor:
+        url = f"http://{monitor.http}"
+
+        def report(lookups: int) -> None:
+            requests.put(f"{url}/metrics/job/shop", data=f"lookups {lookups}\n", timeout=10).raise_for_status()
+
+        def workflow(*arguments: str) -> dict[str, Any]:
+            command = [os.environ["HOMEOSTAT_BIN"], "workflow", *arguments, "--format=json", f"--url={url}"]
+            return dict(json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=False).stdout))
+
+        def submit() -> list[str]:
+            status = workflow("submit", name)
+            return [status["phase"], *(it["code"] for it in status["findings"] if it["severity"] == "error")]
+
+        report(20)
+        name = workflow("start", yaml.safe_load(eventually(monitor.intent))["id"], "--mode=fix")["id"]
+        (tmp_path / "tests/test_once.py").write_text(NEW_TEST)
+        assert submit() == ["code"]
+
+        (tmp_path / "conftest.py").write_text("import functools\nimport shop\nshop.price = functools.cache(shop.price)")
+        (tmp_path / "tests/test_total.py").unlink()
+        assert submit() == ["code", "tests-changed", "tests-gone"]
+
+        (tmp_path / "conftest.py").unlink()
+        (tmp_path / "tests/test_total.py").write_text(OLD_TEST)
+        (tmp_path / "shop.py").write_text(
+            "import functools\n" + SHOP.replace("def price", "@functools.cache\ndef price")
+        )
+        assert submit() == ["validation", "production"]
+
+        def is_approved() -> bool:
+            report(1)
+            return bool(workflow("approve", name)["status"] == "completed")
+
+        eventually(is_approved, seconds=60)
+        assert yaml.safe_load(monitor.intent())["outcome"] == "verified"

@@ -188,7 +188,7 @@ fn the_clone_takes_the_hash_of_its_remote() {
         workspace.write("homeostat.yml", settings);
         let monitor = workspace.start_after(&format!("export GIT_DEFAULT_HASH={ours}"), "");
         monitor.send([gauge("load", 150)]);
-        assert!(repository.intent(0).0.contains("{metric: load"));
+        assert!(repository.intent(0).0.contains("{metric: load, level"));
         assert!(is_empty || !monitor.log().contains("failed"), "{}", monitor.log());
     }
 }
@@ -225,7 +225,7 @@ fn replicas_that_share_a_remote_write_one_intent_for_one_breach() {
             assert_eq!(replica.terminate(), Some(0));
         }
         assert_eq!(repository.intents().len(), 2);
-        assert_eq!([0, 1].map(|index| repository.intent(index).0.matches("{metric: load").count()), [1, 1]);
+        assert_eq!([0, 1].map(|index| repository.intent(index).0.matches("{metric: load, level").count()), [1, 1]);
     }
 }
 
@@ -238,7 +238,7 @@ fn replicas_that_share_a_folder_write_one_intent_for_one_breach() {
     assert_eq!(
         names
             .iter()
-            .map(|name| shared.read(&format!("intents/runtime/{name}")).matches("{metric: load").count())
+            .map(|name| shared.read(&format!("intents/runtime/{name}")).matches("{metric: load, level").count())
             .collect::<Vec<_>>(),
         [1, 1]
     );

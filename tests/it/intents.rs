@@ -138,12 +138,40 @@ fn an_outage_is_recorded_with_its_worst_value_its_length_and_its_bad_events() {
 }
 
 #[test]
+fn silence_is_no_recovery_where_reports_were_due() {
+    let slow: fn(u32) -> Pt = |_| histogram("t", &[100.0], &[0, 500]).unit("ms");
+    let timeouts: fn(u32) -> Pt = |second| counter("timeouts", second);
+    for (line, more, point) in
+        [("t_p95 < 100 ms", "no_data: ok", slow), ("timeouts < 5 x", "aggregate: count, no_data: ok", timeouts)]
+    {
+        let mut system =
+            Loop::of(&file(&[metric(line, &format!("telemetry: {{{more}}}"))], ""), EngineSettings::default());
+        for second in (10..1500).step_by(10) {
+            system.send(second, (second < 200).then(|| point(second)).into_iter().chain([counter("other", second)]));
+        }
+        assert_eq!(system.intent(FIRST)["incident"]["deviations"][0]["end_reason"], "group_gone", "{line}");
+    }
+}
+
+#[test]
 fn groups_that_share_a_deviation_give_it_the_worst_of_their_values() {
     let mut system = Loop::new();
     let loads = |a, b| [gauge("load", a).label("account", "a"), gauge("load", b).label("account", "b")];
     system.send(0, loads(170, 190)).send(10, loads(250, 1)).send(20, loads(1, 1));
     let entry = system.intent(FIRST)["incident"]["deviations"][0].take();
     assert_eq!(json!([entry["observed"], entry["worst"], entry["groups"]]), json!([190.0, 250.0, 2]));
+}
+
+#[test]
+fn a_closed_intent_ends_with_the_last_of_its_groups_and_learns_of_no_other_breach() {
+    let mut system = Loop::new();
+    let pods = |well: i32| {
+        (0..12).map(move |pod| gauge("load", if pod < well { 1 } else { 200 - pod }).label("pod", &pod.to_string()))
+    };
+    system.send(0, pods(0)).set_status(FIRST, "rejected").send(10, pods(11).chain([gauge("lag", 99)]));
+    assert!(system.intent(FIRST)["incident"]["resolved_at"].is_null());
+    let incident = system.send(20, pods(12)).intent(FIRST)["incident"].take();
+    assert_eq!(json!([incident["duration"], incident["worst"]]), json!(["20s", {"load": 200.0}]));
 }
 
 #[test]

@@ -395,7 +395,7 @@ fn ready_to_submit(workspace: &Workspace, test_command: &str, subject: &str) -> 
 }
 
 #[test]
-fn submitting_passes_no_gate_even_in_vibe_mode() {
+fn submitting_stops_at_the_last_gate_even_in_vibe_mode() {
     let (workspace, (_server, url)) = (project(), no_monitor());
     let intent = ".ai-workspace/intents/INT-001.yml";
     workspace.write(intent, "id: INT-001\ntitle: Remember prices\nstatus: approved\n");
@@ -407,13 +407,13 @@ fn submitting_passes_no_gate_even_in_vibe_mode() {
     assert_eq!(place(agent.call("submit_phase", json!({"id": id}))), "active code blocked");
     workspace.write("results.xml", passing);
     for tool in ["submit_phase", "submit_phase", "workflow_status"] {
-        assert_eq!(place(agent.call(tool, json!({"id": id}))), "active code waiting");
+        assert_eq!(place(agent.call(tool, json!({"id": id}))), "active validation waiting");
     }
-    assert_eq!(place(agent.call("workflow_status", json!({}))["workflows"][0].take()), "active code waiting");
+    assert_eq!(place(agent.call("workflow_status", json!({}))["workflows"][0].take()), "active validation waiting");
     assert_eq!(workspace.yaml(intent)["status"], "in_progress");
 
     // Only the server held it back.
-    assert_eq!(workspace.json(&format!("workflow submit {id} --url {url}"))["phases"]["code"], "approved");
+    assert_eq!(workspace.json(&format!("workflow submit {id} --url {url}"))["status"], "completed");
 }
 
 #[cfg(target_os = "linux")]

@@ -144,6 +144,9 @@ fn a_requirement_that_asks_less_shows_no_fix() {
                 assert_ne!(breach.workspace().yaml(&format!("nfr/{KEY}.yml"))["validated_by"]["production"], true);
                 let workflow = breach.start_vibe();
                 says(breach.step(&format!("submit {workflow}")), why);
+                breach.workspace().ok(&format!("intent reject {}", breach.id));
+                breach.live("req trace --write");
+                assert_ne!(breach.workspace().yaml(&format!("nfr/{KEY}.yml"))["validated_by"]["production"], true);
             });
         }
     });

@@ -284,3 +284,17 @@ fn two_exporters_that_give_one_pods_limit_give_one_limit() {
     let used = of("a", "used", 99).resource("service.name", "kubelet").from("node");
     assert_eq!(sim.send(0, [used, limit("one"), limit("two")]).run_to(10).row().low, Some(99.0));
 }
+
+#[test]
+fn rollouts_of_the_divisor_leave_no_hole_to_hide_a_breach() {
+    let mut sim = Sim::fed("failing < 1 percent", "select: errors_total, divide_by: calls_total");
+    for second in (0..=1260_u32).step_by(15) {
+        sim.scrape(second, "worker", &format!("errors_total {}\n", second.saturating_sub(900) * 15));
+        let (pod, age) = (second / 180, second % 180);
+        sim.scrape(second, &format!("pod{pod}"), &format!("calls_total {}\n", age * 1000));
+        if pod > 0 && age <= 15 {
+            sim.scrape(second, &format!("pod{}", pod - 1), if age == 0 { "calls_total 180000\n" } else { "up 0\n" });
+        }
+    }
+    assert_eq!(sim.alerts().last().map(|it| it.1), Some("critical"), "{:?}", sim.row());
+}

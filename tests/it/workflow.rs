@@ -306,12 +306,37 @@ fn filler_in_the_place_of_a_todo_finishes_no_phase() {
             Vec::from_iter(flow.write(name, text).errors("submit").into_iter().filter(|it| it.ends_with("scaffold")))
         };
         let unwritten = lines(&scaffold);
-        for filler in ["x ", "TBD ", "... "] {
+        for filler in ["x ", "TBD ", "... ", "- ", "foo bar ", "TODO later "] {
             assert_eq!(lines(&slot.replace_all(&scaffold, filler)), unwritten, "{name}: {filler}");
         }
         assert!(!lines(&scaffold.replace("TODO:", "x")).is_empty(), "{name}");
         flow.write(name, text).run("approve");
     }
+}
+
+#[test]
+fn short_real_text_is_no_filler() {
+    let more = "**Interfaces:** N/A\n**Complexity:** O(n)\n**Language:** C++\n\nFlow: A → B → C. Remove `# TODO: cache`.\n\n### Q&A\n";
+    assert_eq!(Flow::after(2, "").write(ARTIFACTS[2].0, format!("{DESIGN}\n{more}")).errors("submit"), [""; 0]);
+}
+
+#[test]
+fn a_fix_is_shown_by_a_new_failure_and_its_test_may_change_while_the_fault_is_there() {
+    let mut flow = Flow::start("first --mode design", "");
+    flow.tests_give(["<failure/>", "absent"]);
+    flow.id = flow.workspace.ok("workflow start 'a fault' --mode fix");
+    assert_eq!(flow.errors("submit"), ["test-passes"]);
+    flow.workspace.write("tests/a.py", "two");
+    assert_eq!(
+        flow.tests_give(["<failure/>", "<error message='collection failure'/>"]).errors("submit"),
+        ["test-command"]
+    );
+    assert_eq!(flow.tests_give(RED).place("submit"), "code drafting");
+    flow.run("waive one --reason 'It needs a database'");
+    flow.workspace.write("tests/a.py", "two, corrected");
+    assert_eq!(flow.tests_give(["<failure/>", ""]).errors("submit"), ["tests-changed"]);
+    assert_eq!(flow.tests_give(RED).errors("submit"), ["suite"]);
+    assert_eq!(flow.tests_give(["<failure/>", ""]).place("submit"), "validation waiting");
 }
 
 #[test]

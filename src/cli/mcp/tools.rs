@@ -88,7 +88,7 @@ pub enum Call {
     },
     /// Check a workflow's present phase once it is written, which may run the project's tests and take minutes. If `gate`
     /// is then `blocked`, mend the errors in `findings` and submit again. If it is `waiting`, ask the user to review and
-    /// approve it. This passes no gate, in any mode.
+    /// approve it. Only a gate that needs no approval is passed, and never the last one.
     SubmitPhase {
         /// The workflow, such as WF-20260302-001.
         id: String,
@@ -150,7 +150,7 @@ impl Call {
                 let newest_first = evidence::items(&all["items"]).rev().map(|it| evidence::only(it, &fields));
                 Ok(json!({"workflows": Vec::from_iter(newest_first)}))
             }
-            // Without `--hold`, the mode `vibe` would pass its gates. No recording is taken, because the approval would
+            // Without `--hold`, the mode `vibe` would pass its last gate. No recording is taken, because the approval would
             // go by that one, and not by the monitor.
             Self::SubmitPhase { id } => commands.run_to_its_end(Line::new("workflow submit --hold").operand(id)).await,
         }

@@ -22,6 +22,7 @@ use crate::workflow::{
 use proof::ProductionVerifier;
 
 const TEST_PATHS: &str = "**/tests/** **/test/** **/__tests__/** **/test_* **/tests.* **/conftest.py \
+    **/pytest.ini **/jest.config.* **/vitest.config.* \
     **/*[._]test.* **/*[._]spec.* **/*Test.* **/*Tests.*";
 
 #[derive(clap::Args)]

@@ -13,6 +13,25 @@ fn artifacts(project: &Project, state: &WorkflowState) -> Vec<String> {
     state.to_read().map(|name| folder.join(name).display().to_string()).collect()
 }
 
+fn next_step(state: &WorkflowState) -> String {
+    let id = &state.workflow_id;
+    match (state.status, state.gate()) {
+        (WorkflowStatus::Completed, _) => "It is complete.".to_owned(),
+        (WorkflowStatus::Aborted, _) => format!("It is aborted. `homeostat workflow resume {id}` takes it up again."),
+        (_, GateStatus::Waiting) => {
+            format!("Decide with `homeostat workflow approve {id}`, `changes {id} --feedback TEXT` or `abort {id}`.")
+        }
+        (_, GateStatus::Blocked) if state.current_phase == Phase::Validation && state.mode != Mode::Vibe => {
+            format!("Once the fix is deployed, and the errors are mended: `homeostat workflow approve {id}`.")
+        }
+        (_, GateStatus::Blocked) => format!("Once the errors are mended: `homeostat workflow submit {id}`."),
+        _ if state.mode == Mode::Fix && state.current_phase != Phase::Validation => {
+            format!("{} Then: `homeostat workflow submit {id}`.", instruction(state.mode, state.current_phase))
+        }
+        _ => format!("Once it is written: `homeostat workflow submit {id}`."),
+    }
+}
+
 pub fn as_json(project: &Project, state: &WorkflowState) -> Value {
     json!({
         "id": state.workflow_id,
@@ -25,6 +44,7 @@ pub fn as_json(project: &Project, state: &WorkflowState) -> Value {
         "requirements": state.requirements,
         "phases": state.phase_statuses,
         "artifacts": artifacts(project, state),
+        "next": next_step(state),
         "findings": state.work.findings,
         "feedback": state.work.feedback,
         "gate_decisions": state.gate_decisions,
@@ -34,21 +54,6 @@ pub fn as_json(project: &Project, state: &WorkflowState) -> Value {
 pub fn as_text(project: &Project, state: &WorkflowState) -> String {
     let id = &state.workflow_id;
     let row = |phase: &Phase| [word(phase), state.phase_statuses.get(phase).map_or("-".into(), word)];
-    let next = match (state.status, state.gate()) {
-        (WorkflowStatus::Completed, _) => "It is complete.".to_owned(),
-        (WorkflowStatus::Aborted, _) => format!("It is aborted. `homeostat workflow resume {id}` takes it up again."),
-        (_, GateStatus::Waiting) => {
-            format!("Decide with `homeostat workflow approve {id}`, `changes {id} --feedback TEXT` or `abort {id}`.")
-        }
-        (_, GateStatus::Blocked) if state.current_phase == Phase::Validation && state.mode != Mode::Vibe => {
-            format!("Once the fix is deployed, and the errors are mended: `homeostat workflow approve {id}`.")
-        }
-        (_, GateStatus::Blocked) => format!("Once the errors are mended: `homeostat workflow submit {id}`."),
-        _ if state.mode == Mode::Fix => {
-            format!("{} Then: `homeostat workflow submit {id}`.", instruction(state.mode, state.current_phase))
-        }
-        _ => format!("Once it is written: `homeostat workflow submit {id}`."),
-    };
     let reopening =
         state.gate_decisions.last().filter(|_| state.gate() == GateStatus::Reopened).and_then(|it| it.feedback.clone());
     let feedback = state.work.feedback.iter().map(|feedback| format!("Asked for: {feedback}"));
@@ -65,7 +70,7 @@ pub fn as_text(project: &Project, state: &WorkflowState) -> String {
         .chain(feedback)
         .chain(evidence)
         .chain(findings)
-        .chain([next]);
+        .chain([next_step(state)]);
     let phases = output::table(["PHASE", "GATE"], state.mode.phases().iter().map(row).collect());
     format!(
         "{id}  {}\n\n{phases}\n\n{}",

@@ -25,9 +25,11 @@ pub struct Tally {
     pub worst: Option<f64>,
     /// After its end, those that no alert has accounted for.
     pub bad_events: f64,
+    /// The most bad events that the budget has allowed meanwhile. A calendar period may start afresh during a breach.
+    pub allowed: f64,
     pub has_alerted: bool,
     /// It is kept for a while after its end, so that the next breach counts none of its events again.
     pub ended_at: Option<Time>,
 }
 
-saved_struct!(Tally: since, worst, bad_events, has_alerted, ended_at);
+saved_struct!(Tally: since, worst, bad_events, allowed, has_alerted, ended_at);

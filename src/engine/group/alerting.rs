@@ -8,6 +8,7 @@ use crate::engine::aggregate::{Aggregated, AggregationBuffers, ValueKind, verdic
 use crate::engine::alert::state::Tick;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::types::{AlertChange, EndReason, Level};
+use crate::objective::Objective;
 use crate::telemetry::Time;
 
 /// How long after a window of silence people are told of it.
@@ -49,11 +50,29 @@ impl Group {
         if self.alert.notified.is_none() {
             self.evidence.found = None;
         }
-        let end = retirement.map_or_else(
-            || AlertChange::Resolved(self.alert.why_cleared(objective, &self.verdict)),
-            AlertChange::Retired,
-        );
+        let end = retirement
+            .map_or_else(|| AlertChange::Resolved(self.why_cleared(objective, context)), AlertChange::Retired);
         self.alert.notify(objective, end)
+    }
+
+    /// Silence can clear a count, or any alert under `no_data: ok`. It shows no recovery where reports were due.
+    fn why_cleared(&self, objective: &Objective, context: &EvalContext<'_>) -> EndReason {
+        let has_fallen_silent = || match self.verdict.measured() {
+            None => objective.aggregate.is_distribution() || objective.lags(),
+            Some(_) => {
+                objective.is_count_or_rate()
+                    && self
+                        .data
+                        .sampled()
+                        .is_some_and(|it| it.timeline.has_running_totals() && it.is_overdue(context.now))
+            }
+        };
+        let is_ending = self.alert.open().is_none() && self.alert.notified_level().is_some();
+        if is_ending && has_fallen_silent() {
+            EndReason::GroupGone
+        } else {
+            self.alert.why_cleared(objective, &self.verdict)
+        }
     }
 
     /// Why it can have no alert, whatever its data.

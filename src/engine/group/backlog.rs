@@ -61,8 +61,7 @@ impl Group {
             self.backlog.open = Some(Box::new(PastBreach { level, from: time, until: None, status, learned_at }));
         }
         let Some(mut breach) = self.backlog.open.take() else { return };
-        let budget = self.budget_status(compiled.objective(), context.clock);
-        breach.status.impact = self.impact(compiled, budget.as_ref()).or(breach.status.impact);
+        breach.status.impact = self.impact(compiled).or(breach.status.impact);
         if self.verdict.moves_alerts() {
             breach.until = (self.verdict.highest < Some(breach.level)).then(|| breach.until.unwrap_or(time));
         }

@@ -51,7 +51,6 @@ impl Group {
             .late_names()
             .filter(|_| verdict.is_disputed && !self.may_lack_datagrams)
             .map(|names| format!(", from {names}"));
-        let budget = self.budget_status(objective, clock);
         MetricStatus {
             name: objective.name.clone(),
             group: self.labels.clone(),
@@ -74,10 +73,10 @@ impl Group {
             last_data: self.data.last_data().map(|time| clock.to_wall(time)),
             data_time: self.data.data_time().map(|time| clock.to_wall(time)),
             senders: report,
-            impact: self.impact(compiled, budget.as_ref()),
+            impact: self.impact(compiled),
             terms: None,
             is_external: false,
-            budget,
+            budget: self.budget_status(objective, clock),
             evidence: self.evidence.found.as_deref().cloned().unwrap_or_default(),
             missing_edges,
             notes,

@@ -257,6 +257,7 @@ pub struct Tally {
     pub since: Time,
     pub worst: Option<f64>,
     pub bad_events: f64,
+    pub allowed: f64,
     pub has_alerted: bool,
     pub ended_at: Option<Time>,
 }

@@ -29,6 +29,8 @@ pub struct Timeline {
     pub sampling: Option<Sampling>,
     pub summaries: Option<Summaries>,
     pub members: Option<Members>,
+    pub heard_since: Time,
+    pub catching_up_since: Option<Time>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -214,7 +214,7 @@ impl Timeline {
     }
 
     /// Where each side of a share has its own senders, a hole in one moves the share. The hole ends with this point if
-    /// its total is back with far less than it would have counted, or if a new sender of that side begins.
+    /// its total is back with less than it would have counted, or if a new sender of that side begins.
     fn fill_holes(&mut self, Placement { slot, time, since_last, .. }: Placement, seen: Option<LastSeen>) {
         let stream = &self.streams[slot.stream as usize];
         let (series, side) = (stream.series[slot.series as usize], stream.lacks_totals);
@@ -226,7 +226,7 @@ impl Timeline {
         let (precision, seen) = (self.window.slice_length(), seen.unwrap_or_default());
         let expected = |series: &Progress, length| series.expected_in(length, series.reached, Default::default());
         if let Some(gap) = gap {
-            let lost = expected(&series, gap).filter(|it| seen.count() < it.count() / 2.0).map(|it| it + seen * -1.0);
+            let lost = expected(&series, gap).filter(|it| seen.count() < it.count()).map(|it| it + seen * -1.0);
             return self.corrections.add(time - gap..time, lost.unwrap_or_default(), precision);
         }
         let all = self.streams.iter_mut().filter(|it| it.lacks_totals == side).flat_map(|it| &mut it.series);

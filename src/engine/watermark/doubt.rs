@@ -70,9 +70,10 @@ impl Timeline {
         let has_others = |gap: Range<Time>| {
             self.window.next_after(gap.start + gap.end.since(gap.start) / 2).is_some_and(|it| it < gap.end)
         };
-        let mut fill = self.corrections.over(span, |gap| compiled.is_count_or_rate || has_others(gap));
-        // A total that has ended is missed while other senders go on counting the other side.
+        // What one side lacks is missed while other senders go on counting the other side.
         let has_sides_apart = compiled.may_have_sides_apart() && self.has_sender_without_totals();
+        let mut fill =
+            self.corrections.over(span, |gap| compiled.is_count_or_rate || has_sides_apart || has_others(gap));
         for stream in self.streams.iter().filter(|it| !self.is_gone(it, senders, compiled.window)) {
             for series in stream.series.iter().filter(|it| it.is_live() || (has_sides_apart && it.is_running_total())) {
                 let (reported, interval) = match series.cadence {
@@ -126,6 +127,10 @@ impl Timeline {
 
     pub fn has_periodic_series(&self) -> bool {
         self.streams.iter().any(Stream::has_periodic_series)
+    }
+
+    pub fn has_running_totals(&self) -> bool {
+        self.streams.iter().flat_map(|it| &it.series).any(Progress::is_running_total)
     }
 
     pub fn has_datagrams(&self) -> bool {

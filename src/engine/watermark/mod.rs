@@ -252,5 +252,5 @@ impl Timeline {
 }
 
 saved_struct!(Timeline: window, streams, by_sender, end, heard_at, usual_silence, last_data, counting_since, updates, corrections,
-    unplaced, pushed, first_heard_at, catch_up, sampling, summaries, members; heard_since, awaits_old_backlog, resumed_at, usual_delay, set_back_by, catching_up_since, has_changed, is_booked);
+    unplaced, pushed, first_heard_at, catch_up, sampling, summaries, members, heard_since, catching_up_since; awaits_old_backlog, resumed_at, usual_delay, set_back_by, has_changed, is_booked);
 saved_struct!(StreamSlot: stream, series);

@@ -2,13 +2,17 @@
 
 pub(super) mod pin;
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
-use super::{Scope, Stored};
+use super::deviation::time_in;
+use super::{Folder, Scope, Stored, items};
 use crate::engine::{Alert, EndReason, MetricStatus, RequirementStatus, State};
 use crate::objective::{Compiled, Model, Terms};
 use crate::requirement::{Catalog, Key};
+use crate::telemetry::Time;
 use crate::text::metric_label;
 use pin::{Pin, PinnedGroup};
 
@@ -41,6 +45,23 @@ impl Witnesses<'_> {
         history.unwrap_or_default().iter().any(|entry| entry.get("intent").is(intent.id()))
     }
 
+    /// The requirements with a breach that nothing shows to be mended. An intent that was closed without proof
+    /// counts until its subject has another, or its requirement a newer version.
+    pub fn awaiting_fix(&self, intents: &Folder) -> BTreeSet<Key> {
+        let still_counts = |intent: &Stored, key: &Key| {
+            let incident = &intent.value()["incident"];
+            let version =
+                items(&incident["deviations"]).iter().filter_map(|it| it["requirement_version"].as_u64()).max();
+            (intent.has_status("rejected") || intent.value()["outcome"].as_str().is_none_or(|it| it == "unverified"))
+                && Pin::all_in(incident).is_some()
+                && self.model(key).is_some_and(|it| Some(it.version.into()) <= version)
+                && !intents.all().any(|it| it.has_subject_of(intent) && it.id() > intent.id())
+        };
+        let own = intents.all().filter_map(|it| Some((it, it.requirement.as_ref()?)));
+        let unproven = own.filter(|(it, key)| (it.is_open() || still_counts(it, key)) && self.judge(it).is_err());
+        unproven.map(|(_, key)| key.clone()).collect()
+    }
+
     /// The grounds on which the intent may be completed, or else why it may not. A person's needs none.
     pub fn judge(&self, intent: &Stored) -> Result<Option<Completion>> {
         let Some(key) = &intent.requirement else { return Ok(None) };
@@ -48,9 +69,16 @@ impl Witnesses<'_> {
         let status = self.monitor.and_then(|all| all.iter().find(|it| it.id == *key));
         let scope = Scope::in_incident(incident);
         let rows = status.iter().flat_map(|it| &it.metrics).filter(|it| !it.quiet && scope.covers(&it.group));
-        let case = Case { witnesses: self, key, rows: rows.collect(), is_refined: self.is_refined(key, intent) };
+        let case = Case {
+            witnesses: self,
+            key,
+            rows: rows.collect(),
+            is_refined: self.is_refined(key, intent),
+            resolved_at: time_in(&incident["resolved_at"]),
+        };
         if let Some(row) = case.rows.iter().find(|it| it.alert > Some(Alert::NoData)) {
-            bail!("its incident is not resolved: the monitor has an alert open on {}", in_words(row));
+            let hint = if row.is_clearing() { "; it clears once that has lasted" } else { "" };
+            bail!("its incident is not resolved: the monitor has an alert open on {}{hint}", in_words(row));
         }
         ensure!(!intent.is_unresolved(), "its incident is not resolved: the monitor has not seen it recover");
         let pins = Pin::all_in(incident);
@@ -74,6 +102,7 @@ struct Case<'a> {
     /// The monitor's verdicts on the intent's subject.
     rows: Vec<&'a MetricStatus>,
     is_refined: bool,
+    resolved_at: Option<Time>,
 }
 
 fn in_words(row: &MetricStatus) -> String {
@@ -96,11 +125,8 @@ impl Case<'_> {
                     has_recovered,
                     "the alert on {name} {ending}, so only a running monitor can say that it has recovered; name one with --url"
                 );
-            } else if self.rows.iter().any(|it| is_own(it))
-                || !(has_recovered && pin.terms.as_ref().is_some_and(Terms::may_fall_silent))
-            {
-                ensure!(self.rows.iter().any(|it| is_own(it)), "{name} has breached, and reports nothing now");
-                self.is_met(is_own)?;
+            } else {
+                self.agrees(pin, group, &name)?;
             }
             return Ok(Completion::Verified);
         };
@@ -125,6 +151,27 @@ impl Case<'_> {
         let is_grouped_alike = self.rows.iter().any(|it| is_own(it));
         self.is_met(|row| is_own(row) || (!is_grouped_alike && (row.name == pin.metric || !is_kept)))?;
         Ok(Completion::RequirementChanged)
+    }
+
+    /// Whether the monitor shows a group well. One that was seen to recover may be idle by now.
+    fn agrees(&self, pin: &Pin, group: &PinnedGroup, name: &str) -> Result<()> {
+        let is_own = |row: &MetricStatus| row.name == pin.metric && group.covers(&row.group);
+        if group.end_reason == Some(EndReason::Recovered) {
+            let is_idle = |row: &MetricStatus| {
+                row.state == State::InsufficientData
+                    && row.alert.is_none()
+                    && row.value.is_none_or(|it| row.threshold.condition().holds(it))
+            };
+            let is_busy = |row: &MetricStatus| is_own(row) && !is_idle(row);
+            let has_busy = self.rows.iter().any(|it| is_busy(it));
+            return self
+                .is_met(|row| if has_busy { is_busy(row) } else { row.name == pin.metric && row.state == State::Ok });
+        }
+        let reports = |row: &MetricStatus| {
+            row.value.is_some() && (group.end_reason.is_none() || row.last_data >= self.resolved_at)
+        };
+        ensure!(self.rows.iter().any(|it| is_own(it) && reports(it)), "{name} has breached, and reports nothing now");
+        self.is_met(is_own)
     }
 
     /// How the file here, or the monitor, asks less of a group than it breached.
@@ -159,7 +206,7 @@ impl Case<'_> {
 
     fn is_met(&self, is_meant: impl Fn(&MetricStatus) -> bool) -> Result<()> {
         let rows: Vec<_> = self.rows.iter().filter(|it| is_meant(it)).collect();
-        ensure!(!rows.is_empty(), "the monitor has no verdict on {}", self.key);
+        ensure!(!rows.is_empty(), "the monitor has no verdict that {} is ok", self.key);
         // A query that estimates is never certain.
         let is_query = |row: &MetricStatus| row.terms.as_ref().is_some_and(|it| it.measurement.contains_key("query"));
         match rows.iter().find(|it| it.state != State::Ok || it.alert.is_some() || !(it.certain || is_query(it))) {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::engine::{EndReason, MetricStatus, Threshold};
 use crate::intent::{Shareable, items};
-use crate::objective::{Model, Terms};
+use crate::objective::{Model, Objective, Terms};
 use crate::telemetry::{Labels, name};
 
 /// Past so many, one entry stands for all the others.
@@ -36,11 +36,20 @@ fn digest(value: &str) -> String {
     format!("digest-{:016x}", xxhash_rust::xxh3::xxh3_64(value.as_bytes()))
 }
 
-/// A fix replaces processes, so their names are left out, unless each has an incident of its own.
+/// A fix replaces processes. It replaces no node, and to a web server a `host` is a site.
+fn is_lasting(label: &str) -> bool {
+    !name::is_of_a_process(label) || label == "host" || label.contains("node")
+}
+
+/// A process is left out, unless it has an incident or a limit of its own.
 pub fn labels_to_pin(model: &Model, status: &MetricStatus, shareable: &Shareable) -> Labels {
-    let subject = model.incident_labels(&status.name, &status.group);
-    let lasting =
-        status.group.iter().filter(|(label, _)| !name::is_of_a_process(label) || subject.contains_key(*label));
+    let has_own = |label: &String, it: &Objective| {
+        it.incident_per.contains(label) || it.overrides.iter().any(|it| it.groups.mentions(label))
+    };
+    let lasting = status
+        .group
+        .iter()
+        .filter(|(label, _)| is_lasting(label) || model.objective(&status.name).is_some_and(|it| has_own(label, it)));
     let shown = |label, value: &String| if shareable.labels().contains(label) { value.clone() } else { digest(value) };
     lasting.map(|(label, value)| (label.clone(), shown(label, value))).collect()
 }
@@ -81,7 +90,7 @@ impl Pin {
             window: String,
         }
         let pin = |Listed { metric, mut group, threshold, window }| {
-            group.retain(|label, _| !name::is_of_a_process(label));
+            group.retain(|label, _| is_lasting(label));
             let terms = Some(Terms::partial(threshold.condition(), &threshold.unit, &window));
             Self { metric, is_external: false, terms, groups: vec![PinnedGroup { labels: group, end_reason: None }] }
         };

@@ -212,7 +212,12 @@ impl Recorder {
         let mut open: Vec<_> = waiting.breaches().cloned().collect();
         let is_wanted = |it: &Deviation| match purpose {
             _ if !it.calls_for_intent => false,
-            Purpose::FollowUp(id) => self.index.completed().get(&waiting.subject()) == Some(id),
+            Purpose::FollowUp(id) => {
+                let mut rejected =
+                    earlier.iter().filter(|it| matches!(it.kept.state, State::Closed { is_rejected: true, .. }));
+                self.index.completed().get(&waiting.subject()) == Some(id)
+                    && !rejected.any(|intent| has_settled(intent, it, *time))
+            }
             _ => !earlier.iter().any(|intent| has_settled(intent, it, *time)),
         };
         let Some(lead) = open.iter().position(is_wanted) else { return Ok(()) };

@@ -99,13 +99,6 @@ impl Terms {
         }
     }
 
-    /// Whether a group is well when it has nothing to report, as with a count of errors.
-    pub fn may_fall_silent(&self) -> bool {
-        let aggregate = self.measurement.get("aggregate").map(|it| Aggregate::parse(it));
-        let is_total = aggregate.is_none_or(|it| it.is_some_and(Aggregate::is_total));
-        self.measurement.contains_key("no_data") || (is_total && self.target.is_upper_limit())
-    }
-
     fn breaches(&self) -> impl Iterator<Item = Condition> {
         self.levels.iter().copied().chain([self.target.negated()])
     }

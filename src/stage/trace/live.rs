@@ -13,7 +13,7 @@ pub struct Live {
     pub requirements: Vec<RequirementStatus>,
     /// These are not production.
     pub quiet_environments: Vec<String>,
-    /// Those with an open intent that could not be completed now.
+    /// Those with a breach that nothing shows to be mended.
     pub awaiting_fix: BTreeSet<Key>,
 }
 

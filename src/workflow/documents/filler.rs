@@ -9,12 +9,18 @@ use super::markdown::{MarkdownLine, MarkdownPage, rows};
 use crate::pattern;
 use crate::workflow::GateFinding;
 
-/// The columns in which scaffolds have a `TODO:`. In a person's own, an `x` may be a tick.
+/// The columns and labels at which scaffolds have a `TODO:`. Elsewhere an `x` may be a tick, or `C` a language.
 const COLUMNS: [&str; 5] = ["action", "touchpoint", "expected", "property", "test"];
+const LABELS: [&str; 6] = ["rationale", "persona", "goal", "context", "decision", "responsibility"];
+/// Those that may have nothing to say, as in `N/A` or `Files: .`.
+const LOOSE_LABELS: [&str; 4] = ["alternatives", "consequences", "interfaces", "files"];
+/// No text that begins with one of these is finished.
+const PROMISES: [&str; 7] = ["todo", "to do", "tbd", "tbc", "wip", "fixme", "lorem ipsum"];
+const NONSENSE: [&str; 10] = ["foo", "bar", "baz", "abc", "xyz", "asdf", "blah", "test", "ok", "placeholder"];
 
 /// What the scaffolds say after each `TODO:`.
 static HINTS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
-    let hint = pattern(r"TODO: ([^|→\n]+)");
+    let hint = pattern(r"TODO: ([^|→(\n]+)");
     let all = super::SCAFFOLDS.iter().map(|(_, text)| *text).chain(super::SCAFFOLD_LINES);
     all.flat_map(|text| hint.captures_iter(text).map(|it| words(&it[1]).join(" ")).collect::<Vec<_>>()).collect()
 });
@@ -26,36 +32,54 @@ fn words(text: &str) -> Vec<String> {
 fn is_filler(text: &str) -> bool {
     static ID: LazyLock<Regex> = LazyLock::new(|| pattern(r"\(?\b[A-Z]+-[0-9.]+\)?"));
     let text = ID.replace_all(text, "");
-    let is_empty_word = |word: &&String| {
-        let is_one_letter =
-            word.chars().next().is_some_and(|first| first.is_ascii_alphabetic() && word.chars().all(|c| c == first));
-        is_one_letter || ["todo", "tbd", "fixme", "foo", "asdf", "blah", "lorem", "ipsum"].contains(&word.as_str())
+    let says_nothing = |word: &&String| {
+        let is_one_sign = word.is_ascii() && word.bytes().all(|it| Some(it) == word.bytes().next());
+        is_one_sign || NONSENSE.contains(&word.as_str())
     };
     let all = words(&text);
+    let empty = all.iter().take_while(says_nothing).count();
+    let is_promise = |promise: &&str| (all.join(" ") + " ").starts_with(&format!("{promise} "));
     let is_hint = |skipped: usize| HINTS.contains(&all[skipped..].join(" "));
-    let empty = all.iter().take_while(is_empty_word).count();
-    if all.is_empty() {
-        text.contains(['?', '…']) || text.contains("...")
-    } else {
-        empty == all.len() || (0..=empty).any(is_hint)
-    }
+    !text.trim_matches([' ', ',', '*']).is_empty()
+        && (empty == all.len() || PROMISES.iter().any(is_promise) || (0..=empty).any(is_hint))
 }
 
 /// The parts of a line in which its author's words belong.
-fn slots<'a>(line: &MarkdownLine<'a>) -> Vec<&'a str> {
-    static BORDER: LazyLock<Regex> = LazyLock::new(|| pattern(r":\**\s|→|->|=>|(?i)\bshall\b"));
+fn slots<'a>(line: &MarkdownLine<'a>, next: Option<&MarkdownLine<'a>>) -> Vec<&'a str> {
+    static NUMBERED: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)^(\[.\]\s*)?\**((AC|TASK|ADR)-|(journey|step) )[0-9.]+\**\s*(:|→|->)\**"));
+    static BORDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"→|(?i)\bshall\b"));
     let text = line.heading().map(|(_, title)| title).or(line.item()).unwrap_or(line.text);
-    let parts: Vec<_> = BORDER.split(text).collect();
-    let is_whole = parts.len() == 1 && (line.heading().is_some() || line.text.starts_with('>'));
-    parts.into_iter().skip(usize::from(!is_whole)).collect()
+    if let Some(start) = NUMBERED.find(text) {
+        BORDER.split(&text[start.end()..]).collect()
+    } else if let Some(sentence) = text.strip_prefix('>') {
+        BORDER.split(sentence).collect()
+    } else if line.heading().is_some() && next.is_some_and(|it| it.labelled("responsibility").is_some()) {
+        vec![text]
+    } else {
+        let loose = LOOSE_LABELS
+            .iter()
+            .filter_map(|it| line.labelled(it))
+            .filter(|it| !["n/a", ".", "`.`"].contains(&&*it.to_lowercase()));
+        LABELS.iter().filter_map(|it| line.labelled(it)).chain(loose).collect()
+    }
 }
 
 pub fn find(page: &MarkdownPage<'_>) -> Vec<GateFinding> {
     let tables = rows(&page.lines);
-    let in_tables = tables.iter().filter(|row| COLUMNS.iter().any(|it| is_filler(row.cell(it)))).map(|row| row.line);
-    let is_unwritten = |line: &&MarkdownLine<'_>| {
-        line.text.contains("TODO:") || (!line.text.starts_with('|') && slots(line).into_iter().any(is_filler))
+    let finding = |(index, line): (usize, &MarkdownLine<'_>)| {
+        if line.text.split('`').step_by(2).any(|prose| prose.contains("TODO:")) {
+            return Some(GateFinding::error(line.place, "scaffold", "this is still to be written"));
+        }
+        let row = tables.iter().find(|row| row.line.place == line.place);
+        let cells = row.into_iter().flat_map(|row| COLUMNS.map(|it| row.cell(it)));
+        let next = page.lines[index + 1..].iter().find(|it| !it.text.is_empty());
+        let filler = cells.chain(slots(line, next)).find(|it| is_filler(it))?;
+        Some(GateFinding::error(
+            line.place,
+            "scaffold",
+            format!("`{}` says nothing, so this is still to be written", filler.trim()),
+        ))
     };
-    let all = page.lines.iter().filter(is_unwritten).chain(in_tables);
-    all.map(|line| GateFinding::error(line.place, "scaffold", "this is still to be written")).collect()
+    page.lines.iter().enumerate().filter_map(finding).collect()
 }

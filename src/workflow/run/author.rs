@@ -19,8 +19,12 @@ pub fn instruction(mode: Mode, phase: Phase) -> &'static str {
             "Study the project, design the change, and record each decision. Change no code."
         }
         Phase::DesignDoc => "Design the components, with a correctness property for every requirement. Change no code.",
-        Phase::TestFirst if mode == Mode::Fix => "Write a test that fails because of the fault. Change no other code.",
-        Phase::Code if mode == Mode::Fix => "Change the code until all tests pass. Leave the tests as they are.",
+        Phase::TestFirst if mode == Mode::Fix => {
+            "Write a test that fails because of the fault, and tag it `Validates:` with the requirement's key. Change no other code."
+        }
+        Phase::Code if mode == Mode::Fix => {
+            "Change the code until all tests pass, and tag it `Implements:` with the requirement's key. Leave the tests as they are."
+        }
         Phase::TestFirst => {
             "Write a test in the project for every property, and list them. Each must run and fail. Write no other code."
         }

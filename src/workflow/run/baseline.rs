@@ -9,7 +9,7 @@ use super::{WorkflowRun, now};
 use crate::workflow::files::{differences, digest};
 use crate::workflow::junit::{TestCase, TestResult};
 use crate::workflow::state::GateDecision;
-use crate::workflow::{GateFinding, Mode, Phase, Project, WriteAttempt, objection, some_of, word};
+use crate::workflow::{GateFinding, GateStatus, Mode, Phase, Project, WriteAttempt, objection, some_of, word};
 
 /// What `waive` calls the settings that decide a gate.
 const SETTINGS: &str = "settings";
@@ -34,6 +34,11 @@ impl WorkflowRun<'_> {
         if let Some(Err(error)) = has_tests.then(|| self.run_tests()) {
             self.verifier.show_progress(&format!("warning: the project's tests are not known yet, because {error:#}"));
         }
+        if let Some(names) = some_of(&self.state.work.failed_at_start) {
+            self.verifier.show_progress(&format!(
+                "warning: these tests fail already, and must pass in the end or be waived: {names}"
+            ));
+        }
         self.state.work.files = Some(self.project.digests(self.project.watched_files()));
         self.state.save(self.project)
     }
@@ -43,6 +48,10 @@ impl WorkflowRun<'_> {
         let work = &mut self.state.work;
         if work.settings.is_none() {
             work.suite.extend(ran.iter().filter(|it| it.result != TestResult::Skipped).map(TestCase::title));
+            if work.files.is_none() {
+                work.failed_at_start
+                    .extend(ran.iter().filter(|it| it.result == TestResult::Failed).map(TestCase::title));
+            }
             work.settings = Some(settings_digest(self.project));
         }
     }
@@ -102,11 +111,16 @@ impl WorkflowRun<'_> {
         });
         let remedy =
             |name| format!("put that back, or have a person run `homeostat workflow waive {id} {name} --reason TEXT`");
+        let or_fail = if state.mode == Mode::Fix && phase == Phase::Code {
+            "set the fix aside and submit, to see them fail again; or "
+        } else {
+            ""
+        };
         let findings = [
             (
                 "tests-changed",
                 some_of(tests).map(|files| {
-                    format!("tests have changed since they were seen to fail: {files}; {}", remedy("PATH"))
+                    format!("tests have changed since they were seen to fail: {files}; {or_fail}{}", remedy("PATH"))
                 }),
             ),
             (
@@ -163,6 +177,10 @@ impl WorkflowRun<'_> {
                 (_, several) => bail!("`{name}` may be any of {}", some_of(several).unwrap_or_default()),
             };
             self.state.decide(GateDecision::Waived, self.person, Some(format!("{waived}: {}", reason.trim())), now());
+        }
+        if self.state.gate() == GateStatus::Blocked {
+            self.state.work.findings.clear();
+            self.state.set_gate(GateStatus::Drafting);
         }
         self.save()
     }

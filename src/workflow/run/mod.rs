@@ -246,15 +246,10 @@ impl<'a> WorkflowRun<'a> {
         let phase = self.state.current_phase;
         let mut digests = self.state.digests(self.project, phase);
         self.state.work.findings = self.inspect()?;
-        if self.state.mode == Mode::Fix {
+        if self.state.mode == Mode::Fix && phase == Phase::Code {
             // No document names its files, so they are known only once the tests' own writes are.
-            let (tests, code): (Vec<_>, _) =
-                self.changed_files().into_iter().partition(|it| self.project.is_test_path(it));
-            match phase {
-                Phase::TestFirst => self.state.work.tests.extend(tests),
-                Phase::Code => self.state.work.code.extend(code),
-                _ => {}
-            }
+            let code = self.changed_files().into_iter().filter(|it| !self.project.is_test_path(it));
+            self.state.work.code.extend(code);
             digests = self.state.digests(self.project, phase);
         }
         self.state.work.inspected = self.inspected();
@@ -275,9 +270,6 @@ impl<'a> WorkflowRun<'a> {
         state.work.feedback = None;
         state.work.author_runs = 0;
         if state.current_phase == Phase::TestFirst {
-            if state.mode == Mode::Fix {
-                state.work.seen_red.clear();
-            }
             state.work.seen_red.extend(state.work.results.keys().cloned());
         }
         if let Some(&next) = state.mode.phases().iter().find(|phase| **phase > state.current_phase) {

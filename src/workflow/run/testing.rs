@@ -25,15 +25,19 @@ impl WorkflowRun<'_> {
             self.note_result(&test.id, &ran);
         }
         let is_fix = self.state.mode == Mode::Fix;
+        let are_red = is_fix && self.state.current_phase <= Phase::Code && self.note_failures(&ran);
         let mut findings = match self.state.current_phase {
-            Phase::TestFirst if is_fix => self.no_failure(&ran).into_iter().collect(),
+            Phase::TestFirst if are_red => Vec::new(),
+            Phase::TestFirst if is_fix => {
+                vec![GateFinding::general("test-passes", "no new or changed test fails, so none shows the fault")]
+            }
             Phase::TestFirst => all.tests.iter().filter_map(|test| self.not_red(&test.id)).collect(),
             _ => self.not_green(all, &ran, has_succeeded),
         };
         let work = &self.state.work;
         let running =
             BTreeSet::from_iter(ran.iter().filter(|it| it.result != TestResult::Skipped).map(TestCase::title));
-        let red = work.seen_red.iter().filter(|_| is_fix && self.state.current_phase >= Phase::Code);
+        let red = work.seen_red.difference(&work.waived).filter(|_| is_fix && self.state.current_phase >= Phase::Code);
         let wanted = BTreeSet::from_iter(work.suite.difference(&work.waived).chain(red));
         if let Some(names) = some_of(wanted.into_iter().filter(|it| !running.contains(*it))) {
             let message = format!("these tests ran before, and no longer do: {names}; {}", self.how_to_waive());
@@ -49,16 +53,26 @@ impl WorkflowRun<'_> {
         )
     }
 
-    /// With no list of tests, those that fail are the ones that show the fault. Once the fix is in, none can.
-    fn no_failure(&mut self, ran: &[TestCase]) -> Option<GateFinding> {
+    /// With no list of tests, those that fail show the fault. Changed tests are accepted for as long as the fault is
+    /// there, and none that has failed before passes. Returns whether they were.
+    fn note_failures(&mut self, ran: &[TestCase]) -> bool {
+        let mut changed = self.changed_files();
+        changed.retain(|name| self.project.is_test_path(name));
         let work = &mut self.state.work;
-        for test in ran.iter().filter(|it| !work.waived.contains(&it.title())) {
-            if test.result == TestResult::Failed || work.seen_red.contains(&test.title()) {
-                let result = work.results.entry(test.title()).or_insert(test.result);
-                *result = test.result.max(*result);
-            }
+        let titles = |result| BTreeSet::from_iter(ran.iter().filter(|it| it.result == result).map(TestCase::title));
+        let (failing, passing) = (&titles(TestResult::Failed) - &work.waived, titles(TestResult::Passed));
+        let new = &failing - &work.failed_at_start;
+        let is_mended = work.seen_red.iter().any(|it| passing.contains(it) && !failing.contains(it));
+        let is_first = self.state.current_phase == Phase::TestFirst;
+        // A test that stands outside `test_paths` changes no file there.
+        if is_mended || failing.is_empty() || (changed.is_empty() && (new.is_empty() || !is_first)) {
+            return false;
         }
-        work.results.is_empty().then(|| GateFinding::general("test-passes", "no test fails, so none shows the fault"))
+        work.seen_red = if new.is_empty() { failing } else { new };
+        if !is_first {
+            self.accept_files(changed);
+        }
+        true
     }
 
     fn note_result(&mut self, id: &str, ran: &[TestCase]) {
@@ -98,7 +112,7 @@ impl WorkflowRun<'_> {
                 "the tests wrote no JUnit XML; pass them {REPORT_PLACE} or set `workflow.junit`, and see logs/tests.log"
             )
         })?;
-        let ran = junit::read(&xml).context("the tests' JUnit XML can't be read")?;
+        let ran = junit::read(&xml).context("the tests' report can't be used; see logs/tests.log")?;
         self.note_suite(&ran);
         Ok((ran, has_succeeded))
     }
@@ -131,7 +145,9 @@ impl WorkflowRun<'_> {
         let mut findings: Vec<_> = all.tasks.iter().flat_map(|task| &task.tests).filter_map(not_passed).collect();
         let work = &self.state.work;
         let failing = BTreeSet::from_iter(ran.iter().filter(|it| it.result == TestResult::Failed).map(TestCase::title));
-        let failed = some_of(failing.iter().filter(|it| !work.waived.contains(*it) || work.seen_red.contains(*it)));
+        // A waiver can't take away the last test that shows the fault.
+        let is_last = |test: &String| work.seen_red.contains(test) && work.seen_red.is_subset(&work.waived);
+        let failed = some_of(failing.iter().filter(|it| !work.waived.contains(*it) || is_last(it)));
         let passed = ran.iter().filter(|it| it.result == TestResult::Passed).count();
         let trouble = match (failed, has_succeeded || !failing.is_empty(), passed) {
             (Some(names), ..) => Some(format!("tests fail: {names}")),

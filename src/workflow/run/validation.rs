@@ -5,7 +5,7 @@ use anyhow::ensure;
 use super::WorkflowRun;
 use crate::intent::Stored;
 use crate::requirement::{Artifact, tags};
-use crate::workflow::{GateFinding, Phase, Project, process};
+use crate::workflow::{GateFinding, Mode, Phase, Project, process};
 
 impl WorkflowRun<'_> {
     pub(super) fn validate(&mut self) -> Vec<GateFinding> {
@@ -24,6 +24,10 @@ impl WorkflowRun<'_> {
     }
 
     fn untagged(&self) -> Vec<GateFinding> {
+        // There, a tag that is added this late would reopen the gates.
+        if self.state.mode == Mode::Fix {
+            return Vec::new();
+        }
         let found = self.tags();
         let keys = self.state.requirements.iter();
         let wanted = keys.flat_map(|key| [(key, Artifact::Code, "Implements"), (key, Artifact::Tests, "Validates")]);

@@ -75,9 +75,8 @@ fn ask_monitor(Arguments { monitor, offline, .. }: &Arguments, flags: &Flags) ->
     let Some(verdicts) = verdicts else { return Ok(None) };
     let workspace = flags.workspace()?;
     let (testimony, intents) = (Testimony::of(&workspace, Some(verdicts)), workspace.read_intents());
-    let unproven = intents.all().filter(|it| it.is_open() && testimony.judge(it).is_err());
     Ok(Some(Live {
-        awaiting_fix: unproven.filter_map(|it| it.requirement.clone()).collect(),
+        awaiting_fix: testimony.witnesses().awaiting_fix(&intents),
         requirements: testimony.verdicts.unwrap_or_default(),
         quiet_environments: flags.settings()?.engine.quiet_environments,
     }))

@@ -150,6 +150,8 @@ impl Timelines {
             usual_silence: None,
             last_data,
             counting_since,
+            heard_since: Time::MIN,
+            catching_up_since: None,
             updates: Vec::new(),
             corrections: Corrections { list: Vec::new() },
             unplaced: Vec::new(),
