@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::change_set::{ChangeSet, message};
-use super::sentence::Understanding;
+use super::sentence::{self, Understanding};
 use crate::requirement::ears::Statement;
 use crate::requirement::{Key, Type, single_spaced, template};
 
@@ -27,20 +27,25 @@ impl NewRequirement {
         Some(own.trim_matches('-').to_owned()).filter(|own| Key::is_domain(own))
     }
 
-    /// Takes its words from an EARS sentence, and for an NFR, its model too.
+    /// Takes its words from a sentence. An NFR takes its model too, and a data requirement its targets, if it has any.
     pub fn state(&mut self, sentence: &str) -> Result<Option<Understanding>> {
         let sentence = single_spaced(sentence);
-        let statement = Statement::parse(&sentence).unwrap_or(Err("it has no SHALL, as in \"The checkout shall …\""));
-        let statement = statement.map_err(anyhow::Error::msg).context("this is not an EARS sentence")?;
-        let understanding = (self.kind == Type::NonFunctional).then(|| Understanding::of(&statement)).transpose();
-        let understanding = understanding.context("this sentence can't be monitored")?;
+        let statement =
+            sentence::statement(&sentence).map_err(anyhow::Error::msg).context("this is not an EARS sentence")?;
+        let understanding = match self.kind {
+            Type::NonFunctional => Some(Understanding::of(&statement).context("this sentence can't be monitored")?),
+            Type::Data => Understanding::of_data(&statement).ok(),
+            Type::Functional | Type::BusinessRule => None,
+        };
         let scenario = understanding.as_ref().map_or_else(|| scenario_of(&statement), Understanding::scenario);
         self.known["acceptance_criteria"] =
             json!([{"criterion": sentence, "testable": true, "test_scenario": scenario}]);
         self.known["description"] = json!(sentence);
         self.known["natural_language"] = json!(sentence);
-        for (name, value) in understanding.iter().flat_map(Understanding::fields) {
-            self.known[name] = value;
+        match &understanding {
+            Some(it) if self.kind == Type::Data => self.known["quality_targets"] = it.quality_targets(),
+            Some(it) => it.fields().into_iter().for_each(|(name, value)| self.known[name] = value),
+            None => {}
         }
         if self.title.is_empty() {
             self.title = sentence.trim_end_matches('.').chars().take(MAX_TITLE_CHARS).collect();

@@ -1,141 +1,73 @@
-//! What a sentence measures, and the metric's name for it.
+//! What a clause measures, and the metric's name for it.
 
-use super::limit::{StatedLimit, is_capacity};
-use super::qualifiers::Qualifiers;
-use super::words::is_among;
+use super::amount::complement;
+use super::limit::StatedLimit;
+use super::nouns::{GENERAL, and, any, nouns, time_of, without};
+use super::parts::Parts;
+use super::refusal;
+use super::words::*;
 use crate::objective::{Operator, ParseError};
 use crate::telemetry::unit::Dimension;
 
-const FILLERS: &str = "the a an its their all any every each to of for in on at by with from into is are be been being that which \
-    have has stay stays remain remains keep kept grow rise rising go get drop fall take takes and total overall level times it \
-    them no not never none always use";
-/// They say nothing of which system or which work is meant.
-const GENERAL: &str = "system service application app platform server software request requests call calls user users incoming time results";
-const TIMES: &str = "latency latencies time duration";
-/// A time that stands still between events, and so is a gauge.
-const AGES: &str = "lag delay age staleness freshness uptime drift skew retention";
-const RATES: &str = "throughput rate traffic bandwidth";
-const SUCCESSES: &str = "availability success successful successfully succeed succeeds";
-const FAILURES: &str = "error errors fail fails failed failure failures unsuccessful unavailability";
-const OF_OUTCOMES: &str = "available uptime up rate ratio percentage share complete completes result return";
-/// Verbs that leave it to their object to say what is measured.
-const KEEPING: &str = "keep maintain have be stay remain hold achieve provide ensure guarantee limit cap allow let permit exceed \
-    sustain prevent avoid";
-const USING: &str = "use consume occupy";
+/// Verbs by which a system's events can be counted as good or bad.
+const OUTCOMES: &str = "deliver process complete serve handle answer return detect restore recover pass persist store acknowledge \
+    resolve arrive lose drop miss duplicate timeout have contain include match";
+const OF_OUTCOMES: &str = "uptime downtime down rate rates ratio percentage share complete completes result return";
 
 #[derive(Clone, Debug, Default)]
 pub struct Subject {
-    words: Vec<String>,
-    ending: Option<String>,
-    pub by: Option<String>,
-    /// A lower limit on what the system can do, and not on what it does.
-    pub is_capacity: bool,
+    pub words: Vec<String>,
+    pub ending: Option<String>,
     pub is_outcome: bool,
     pub is_uptime: bool,
     /// A time with no percentile.
     pub is_for_every_one: bool,
 }
 
-fn has(words: &[String], list: &str) -> bool {
-    words.iter().any(|word| is_among(word, list))
-}
-
-fn without(words: &[String], list: &str) -> Vec<String> {
-    words.iter().filter(|word| !is_among(word, list)).cloned().collect()
-}
-
-fn and(words: &[String], more: &str) -> Vec<String> {
-    words.iter().map(String::as_str).chain(more.split_whitespace()).map(str::to_owned).collect()
-}
-
-/// `the latency of checkout` becomes `checkout latency`.
-fn nouns(text: &str) -> Vec<String> {
-    let padded = format!(" {text} ").replace(" response times ", " response time ");
-    let turned =
-        padded.split_once(" of ").or(padded.split_once(" for ")).map(|(what, whose)| format!("{whose} {what}"));
-    without(&and(&[], &turned.unwrap_or(padded).replace(|c: char| !c.is_alphanumeric(), " ")), FILLERS)
+/// Without the general words, but for the `users` of `matching users`.
+fn particular(words: &[String]) -> Vec<String> {
+    let own = without(words, GENERAL);
+    let noun = words.last().filter(|it| !own.is_empty() && is_among(it, "user users"));
+    own.iter().chain(noun).cloned().collect()
 }
 
 impl Subject {
-    /// `earlier` is that of the limit before it in the sentence.
-    pub fn of(
-        limit: &StatedLimit,
-        qualifiers: &Qualifiers,
-        earlier: Option<(&Self, &StatedLimit)>,
-    ) -> Result<Self, ParseError> {
-        let phrase = Phrase::of(limit, earlier.is_none());
-        let dimension = limit.unit.unit.dimension;
-        let is_same_as_earlier = phrase.objects.is_empty() && phrase.verb == "keep" && qualifiers.aggregate.is_some();
-        let mut subject = match (
-            earlier.filter(|(_, other)| is_same_as_earlier && other.unit.unit.dimension == dimension),
-            dimension,
-        ) {
-            (Some((earlier, _)), _) => earlier.clone(),
-            (None, Dimension::Time) => phrase.time(),
-            (None, Dimension::Fraction) => phrase.share(),
-            (None, _) => Self { words: phrase.amount(), ..Self::default() },
+    /// A limit on downtime becomes one on uptime.
+    pub fn of(parts: &Parts, limit: &mut StatedLimit) -> Result<Self, ParseError> {
+        let nouns = Nouns::of(parts);
+        let mut subject = match parts.limit.dimension {
+            Dimension::Time => nouns.time(limit),
+            Dimension::Fraction => nouns.share(limit)?,
+            _ => Self { words: nouns.amount(limit), ..Self::default() },
         };
-        subject.is_for_every_one &= qualifiers.aggregate.is_none();
-        // A rate, or a share of events, is a mean already.
-        let aggregate = qualifiers
-            .aggregate
-            .clone()
-            .filter(|it| it != "mean" || !(subject.is_outcome || limit.unit.unit.per.is_some()));
-        subject.ending = aggregate.or(subject.is_for_every_one.then(|| "max".to_owned()));
-        subject.is_capacity = is_capacity(&limit.before)
-            && matches!(dimension, Dimension::Plain | Dimension::Bytes)
-            && limit.operator.is_above();
-        match qualifiers
-            .label
-            .clone()
-            .filter(|label| !is_among(label, "request call query transaction operation message page"))
-        {
-            Some(label) if dimension == Dimension::Plain && subject.ending.is_none() => {
-                subject.ending = Some(format!("per_{label}"))
-            }
-            label => subject.by = label,
+        if subject.words.is_empty() {
+            return Err(refusal::no_quantity(&parts.limit.written()));
         }
-        if subject.words.first().is_some_and(|first| first.starts_with(char::is_numeric)) {
+        if subject.is_outcome {
+            // A share of events is a mean already.
+            if let Some(statistic) = limit.statistic.take().filter(|it| it != "mean") {
+                return Err(refusal::unclear(&statistic));
+            }
+            if limit.operator.is_above() == subject.words.ends_with(&and(&[], "error rate"))
+                && limit.operator != Operator::Equal
+            {
+                return Err(refusal::backwards(&format!(
+                    "{} {} {}%",
+                    subject.words.join(" "),
+                    limit.operator.in_words(),
+                    limit.value
+                )));
+            }
+        }
+        subject.is_for_every_one &= limit.statistic.is_none();
+        subject.ending = limit.statistic.clone().or(subject.is_for_every_one.then(|| "max".to_owned()));
+        if parts.limit.dimension == Dimension::Plain && subject.ending.is_none() && !limit.is_capacity {
+            subject.ending = limit.by.take().map(|label| format!("per_{label}"));
+        }
+        if subject.words[0].starts_with(char::is_numeric) {
             subject.words.insert(0, if subject.words[0].ends_with("xx") { "http" } else { "the" }.to_owned());
         }
-        subject.check(limit, &phrase).map(|()| subject)
-    }
-
-    /// Refuses what has more likely been misread than meant.
-    fn check(&self, limit: &StatedLimit, phrase: &Phrase<'_>) -> Result<(), ParseError> {
-        let name = self.name();
-        let dimension = limit.unit.unit.dimension;
-        let is_time = has(&self.words, "latency time duration lag delay");
-        let is_backwards = match dimension {
-            Dimension::Time => limit.operator == Operator::Greater && is_time,
-            _ if self.is_outcome => limit.operator.is_above() == has(&self.words, "error"),
-            _ => false,
-        };
-        let (message, remedy) = if self.words.is_empty() {
-            (
-                "it does not say what is measured".to_owned(),
-                "name the quantity, as in \"keep queue depth below 100 jobs\"",
-            )
-        } else if is_backwards {
-            let message = format!(
-                "it reads as keeping {name} {} {}, which is the wrong way round",
-                limit.operator.in_words(),
-                limit.value
-            );
-            (message, "say what is to be kept, as in \"keep latency below 300 ms\"")
-        } else if is_time && dimension == Dimension::Plain && limit.things.is_empty() && limit.unit.unit.per.is_none() {
-            (format!("{} has no unit of time", limit.value), "add one, such as ms or seconds")
-        } else if dimension == Dimension::Time
-            && has(&[&self.words[..], &phrase.after].concat(), "down downtime unavailable outage outages offline")
-        {
-            (
-                "time spent down is not added up".to_owned(),
-                "give it as a share, as in \"be available 99.9% of the time each month\"",
-            )
-        } else {
-            return Ok(());
-        };
-        Err(ParseError::new(message, remedy))
+        Ok(subject)
     }
 
     pub fn name(&self) -> String {
@@ -146,128 +78,241 @@ impl Subject {
 }
 
 /// The nouns of a clause, by where they stand.
-struct Phrase<'a> {
-    limit: &'a StatedLimit,
-    system: Vec<String>,
-    verb: &'a str,
-    objects: Vec<String>,
-    after: Vec<String>,
+struct Nouns<'a> {
+    parts: &'a Parts,
+    subject: Vec<String>,
+    object: Vec<String>,
+    noun: Vec<String>,
+    whole: Vec<String>,
 }
 
-impl<'a> Phrase<'a> {
-    fn of(limit: &'a StatedLimit, is_first: bool) -> Self {
-        let openings = ["can ", "always ", "never ", "not ", "at no time "];
-        let before =
-            openings.iter().fold(limit.before.as_str(), |text, opening| text.strip_prefix(opening).unwrap_or(text));
-        let (first, others) = before.split_once(' ').unwrap_or((before, ""));
-        // A later clause shares the verb of the first, unless it has one that is known.
-        let has_verb = is_first
-            || is_among(first, KEEPING)
-            || is_among(first, USING)
-            || is_capacity(first)
-            || time_of(first).is_some();
-        let (verb, mut objects) = if has_verb { (first, nouns(others)) } else { ("keep", nouns(before)) };
-        // In `the report shall be generated`, it is the report that is meant.
-        objects.retain(|word| verb != "be" || !word.ends_with("ed"));
-        Self { limit, system: nouns(&limit.system), verb, objects, after: nouns(&limit.after) }
+impl<'a> Nouns<'a> {
+    fn of(parts: &'a Parts) -> Self {
+        Self {
+            parts,
+            subject: nouns(&parts.subject),
+            object: nouns(&parts.object),
+            noun: nouns(&parts.noun),
+            whole: nouns(&parts.whole),
+        }
+    }
+
+    fn is_kept(&self) -> bool {
+        self.parts.verb.is_empty() || is_form_of(&self.parts.verb, KEEPING) || self.parts.verb == "kept"
     }
 
     /// `words`, after the system's name if they are too general without it.
     fn placed(&self, words: Vec<String>, general: &str) -> Vec<String> {
-        let particular = |words: &[String]| without(&without(words, general), GENERAL);
-        if particular(&words).is_empty() { [particular(&self.system), words].concat() } else { words }
+        let own = |words: &[String]| without(&without(words, general), GENERAL);
+        if own(&words).is_empty() { [own(&self.subject), words].concat() } else { words }
     }
 
-    fn time(&self) -> Subject {
-        let quantities = format!("{TIMES} {AGES}");
+    fn time(&self, limit: &StatedLimit) -> Subject {
+        let quantities = format!("{TIMES} {AGES} {LIVES}");
+        let after = [&self.noun[..], &self.whole].concat();
         let named = |owner: &[String], quantity: &[String]| {
             self.placed([&without(owner, GENERAL), quantity].concat(), &format!("{quantities} response"))
         };
-        let words = if has(&self.objects, &quantities) {
-            named(&self.after, &self.objects)
-        } else if has(&self.system, &quantities) {
-            self.system.clone()
-        } else if has(&self.after, &quantities) {
-            named(&self.objects, &self.after)
+        let words = if has(&format!("{} {}", self.parts.words(), self.parts.whole), OUTAGES)
+            && (limit.is_sum || self.is_kept() || self.parts.is_negated)
+        {
+            let whose =
+                without(&[&self.subject[..], &self.object, &after].concat(), &format!("{OUTAGES} {GENERAL} {UP} time"));
+            and(&whose, "downtime")
+        } else if any(&after, &quantities) && !any(&self.subject, &quantities) {
+            named(&self.object, &after)
+        } else if any(&self.object, &quantities)
+            && (self.is_kept() || has(&self.parts.object, "with at of latency interval"))
+        {
+            named(&after, &self.object)
+        } else if any(&self.subject, &quantities) {
+            self.subject.clone()
         } else {
-            self.time_taken()
+            self.time_taken(limit)
         };
-        Subject { is_for_every_one: self.limit.operator.is_below() && !has(&words, AGES), words, ..Subject::default() }
-    }
-
-    /// For a time that no noun names.
-    fn time_taken(&self) -> Vec<String> {
-        let candidates =
-            [[&self.objects[..], &self.after].concat(), self.system.clone()].map(|words| without(&words, GENERAL));
-        let things = candidates.into_iter().find(|words| !words.is_empty()).unwrap_or(vec!["request".to_owned()]);
-        let is_age = self.verb == "be" && self.objects.is_empty() && has(&self.system, "data");
-        match time_of(self.verb) {
-            Some(noun) => and(&things, noun),
-            None if is_age => and(&things, "age"),
-            None if is_among(self.verb, KEEPING) => and(&things, "duration"),
-            None => and(&[and(&[], self.verb), things].concat(), "duration"),
+        let is_gauge = words.last().is_some_and(|it| is_among(it, AGES));
+        Subject {
+            is_for_every_one: limit.operator.is_below() && !limit.is_sum && !is_gauge,
+            words,
+            ..Subject::default()
         }
     }
 
-    fn share(&self) -> Subject {
-        let said = [&self.objects[..], &self.after].concat();
-        let all =
-            and(&if self.objects.is_empty() { [&self.system[..], &said].concat() } else { said.clone() }, self.verb);
-        let is_up = said.last().is_some_and(|word| is_among(word, "available up"))
-            || self.objects.last().is_some_and(|word| is_among(word, "available up"));
-        let is_use = is_among(self.verb, USING);
-        let is_of_events =
-            self.limit.after.starts_with("of ") && self.objects.is_empty() && !is_use && !is_among(self.verb, KEEPING);
-        let is_uptime = has(&all, "uptime") || (is_up && self.limit.after.starts_with("of the time"));
-        let ending = if is_uptime {
-            "uptime"
-        } else if has(&all, SUCCESSES) || (is_up && self.verb == "be") {
-            "success rate"
-        } else if has(&all, FAILURES) {
-            "error rate"
-        } else if is_of_events {
-            if self.limit.operator.is_above() { "success rate" } else { "error rate" }
+    /// For a time that no noun names.
+    fn time_taken(&self, limit: &StatedLimit) -> Vec<String> {
+        let Parts { verb, conditions, .. } = self.parts;
+        let is_passive = verb.ends_with("ed") || is_among(verb, "sent kept shown done made built written");
+        // As in `it shall take at most 2 minutes to register`.
+        let purpose = conditions
+            .iter()
+            .filter(|_| verb == "take")
+            .flat_map(|it| nouns(split_before(it, |word| word == "to").1))
+            .collect();
+        let near =
+            if is_passive || verb == "be" { [&self.subject, &self.object] } else { [&self.object, &self.subject] };
+        let topic = if time_of(verb).is_some() || self.is_kept() || has(&self.parts.object, "it them") {
+            nouns(&self.parts.topic)
         } else {
-            let words = if said.is_empty() { &self.system } else { &said };
-            return Subject { words: and(words, if is_use { "usage" } else { "" }), ..Subject::default() };
+            Vec::new()
         };
-        let unspecific = format!("{SUCCESSES} {FAILURES} {OF_OUTCOMES} {GENERAL}");
-        let base = [&said, &self.system].map(|words| without(words, &unspecific)).into_iter().find(|it| !it.is_empty());
-        let base = base.unwrap_or(vec![if is_uptime { "service" } else { "request" }.into()]);
-        Subject { words: and(&base, ending), is_outcome: true, is_uptime, ..Subject::default() }
+        let candidates = [&self.noun, &self.whole, near[0], near[1], &purpose, &topic]
+            .map(|words| without(&particular(words), "completing completed performance old stale behind"));
+        let general = || match time_of(verb) {
+            None if !self.is_kept() => self.object.clone(),
+            Some("startup time" | "recovery time") => and(&[], "service"),
+            Some("duration" | "load time") if any(&self.object, "application app service") => self.object.clone(),
+            Some("loss") => and(&[], "data"),
+            _ => and(&[], "request"),
+        };
+        let things = candidates.into_iter().find(|words| !words.is_empty()).unwrap_or_else(general);
+        let is_age = has(&self.parts.noun, "old stale behind")
+            || self.parts.limit.wording.contains("older")
+            || (verb == "be" && self.object.is_empty() && any(&self.subject, "data"));
+        match time_of(verb) {
+            _ if limit.operator.is_above() => and(&things, "retention"),
+            _ if things.last().is_some_and(|it| is_among(it, TIMES)) => things,
+            _ if is_age => and(&things, "age"),
+            Some(noun) => and(&things, noun),
+            None if self.is_kept() => and(&things, "duration"),
+            None if is_passive => and(&[things, nouns(verb)].concat(), "duration"),
+            None => and(&[nouns(verb), things].concat(), "duration"),
+        }
     }
 
-    fn amount(&self) -> Vec<String> {
-        let things = nouns(&self.limit.things);
-        let has_no_noun = things.is_empty() && self.after.is_empty();
-        let is_a_state = self.objects.is_empty()
-            && (has_no_noun || is_among(self.verb, "be stay remain grow rise go drop fall") || self.verb.is_empty());
-        if self.limit.things == "times" && self.objects.is_empty() {
-            self.placed(vec![format!("{}s", self.verb)], &format!("{}s", self.verb))
-        } else if !self.objects.is_empty() && (is_among(self.verb, KEEPING) || things.is_empty()) {
-            self.placed(without(&self.objects, "number count"), RATES)
-        } else if is_a_state && !self.system.is_empty() && !has(&self.system, "system service application api") {
-            without(&self.system, "number count")
-        } else if has_no_noun && self.limit.unit.unit.per.is_some() {
-            self.placed(vec!["throughput".into()], RATES)
+    fn share(&self, limit: &mut StatedLimit) -> Result<Subject, ParseError> {
+        let Parts { verb, whole, .. } = self.parts;
+        let said = self.parts.kind_of_share();
+        let is_of_time = is_among(last_word(whole), "time hours");
+        let fails_as_a_whole = whole != "the time" || !is_plural(last_word(&self.parts.subject));
+        let is_down =
+            has(&said, "downtime") || (is_of_time && (has(&said, OUTAGES) || (has(&said, "fail") && fails_as_a_whole)));
+        let is_up = has(&said, "uptime")
+            || (is_of_time && (has(&said, UP) || has(&said, "availability")))
+            || (whole.is_empty() && is_among(verb, "be remain stay") && has(&said, UP) && !has(&said, MEASURES));
+        let is_use = is_form_of(verb, USING);
+        let is_of_events = is_plural(last_word(whole)) && !is_use && (!self.is_kept() || self.subject.is_empty());
+        let is_quality = has(&said, QUALITIES) && !is_of_events;
+        // Not `90% of visitors shall like the page`.
+        let is_counted = (is_form_of(verb, OUTCOMES) || has(&self.parts.object, &format!("lost {QUALITIES}")))
+            && !has(whole, "users customers people");
+        let ending = if is_down || is_up {
+            "uptime"
+        } else if has(&said, SUCCESSES) && !is_quality {
+            "success rate"
+        } else if has(&said, FAILURES) && !is_quality {
+            "error rate"
+        } else if whole == "the time" || (is_of_events && !is_counted) {
+            return Err(refusal::no_quantity(&format!("{} of {whole}", self.parts.limit.written())));
+        } else if is_of_events {
+            if limit.operator.is_above() { "success rate" } else { "error rate" }
+        } else {
+            let words = self.gauge_share(is_use);
+            // Percentages are said of anything, so either a noun or the plain form `keep X below 5%` must vouch for it.
+            let is_plain = self.is_kept()
+                && self.noun.is_empty()
+                && self.parts.limit.comparison.is_some()
+                && !has(&self.parts.object, OPENERS);
+            let is_quantity =
+                is_plain || words.iter().any(|it| it != "share" && (is_among(it, MEASURES) || is_among(it, QUALITIES)));
+            if !is_quantity || words.last().is_some_and(|it| is_among(it, "latency time duration")) {
+                return Err(refusal::no_quantity(&self.parts.limit.written()));
+            }
+            // `5% of the battery per hour` is a speed.
+            if let Some(period) = self.parts.qualifiers.period.as_ref().filter(|_| limit.statistic.is_none()) {
+                return Err(refusal::unclear(&format!("per {period}")));
+            }
+            return Ok(Subject { words, ..Subject::default() });
+        };
+        if is_down {
+            limit.value = complement(limit.value);
+            limit.operator = match limit.operator {
+                Operator::Less => Operator::Greater,
+                Operator::AtMost => Operator::AtLeast,
+                _ => return Err(refusal::backwards(&format!("downtime {}", self.parts.limit.written()))),
+            };
+        }
+        let is_uptime = is_down || is_up;
+        let unspecific = format!("{SUCCESSES} {FAILURES} {OF_OUTCOMES} {GENERAL} {UP} {OUTAGES} time");
+        let events = if is_of_time { Vec::new() } else { self.whole.clone() };
+        let said = if is_uptime { self.noun.clone() } else { [&events[..], &self.object, &self.noun].concat() };
+        let base =
+            [&said, &self.subject].map(|words| without(words, &unspecific)).into_iter().find(|it| !it.is_empty());
+        let base = base.unwrap_or(vec![if is_uptime { "service" } else { "request" }.into()]);
+        Ok(Subject { words: and(&base, ending), is_outcome: true, is_uptime, ..Subject::default() })
+    }
+
+    /// What follows `of` is what the quantity is a share of, unless the verb uses it up or nothing else names it.
+    fn gauge_share(&self, is_use: bool) -> Vec<String> {
+        let as_noun = |word: &String| match word.as_str() {
+            "complete" => "completeness".to_owned(),
+            "accurate" => "accuracy".to_owned(),
+            "valid" => "validity".to_owned(),
+            "unique" => "uniqueness".to_owned(),
+            _ => word.clone(),
+        };
+        let has_own_name = self.noun.len() > 1 && !self.is_kept();
+        let said: Vec<_> = self.object.iter().filter(|_| !has_own_name).chain(&self.noun).map(as_noun).collect();
+        let is_named = |words: &[String]| any(words, MEASURES) || any(words, QUALITIES);
+        let words = match () {
+            () if !said.is_empty() => self.placed(said, &format!("{QUALITIES} rate ratio usage utilization overhead")),
+            () if is_use || (any(&self.whole, MEASURES) && !is_named(&self.subject)) => self.whole.clone(),
+            () => without(&self.subject, "system service application"),
+        };
+        let is_usage = is_use && !any(&words, "usage utilization utilisation occupancy");
+        and(
+            &words,
+            if words.is_empty() {
+                ""
+            } else if is_usage {
+                "usage"
+            } else if is_named(&words) || self.whole.is_empty() {
+                ""
+            } else {
+                "share"
+            },
+        )
+    }
+
+    fn amount(&self, limit: &StatedLimit) -> Vec<String> {
+        let Parts { verb, .. } = self.parts;
+        let things = [&self.noun[..], &self.whole].concat();
+        let object: Vec<_> = without(&self.object, "number count")
+            .into_iter()
+            .filter(|it| !is_form_of(it, LIMITING) && !is_form_of(it, "support handle"))
+            .collect();
+        let is_each =
+            |words: &[String]| words.last().is_some_and(|it| limit.by.as_deref() == Some(it.trim_end_matches('s')));
+        let is_state = self.is_kept()
+            && object.is_empty()
+            && (things.is_empty()
+                || verb.is_empty()
+                || is_among(verb, "be stay remain grow rise go drop fall capped limited"));
+        let own = without(&self.subject, "number count");
+        if self.parts.is_frame_rate() {
+            self.placed(and(&[], "frame rate"), "frame rate")
+        } else if self.parts.noun == "times" {
+            self.placed([&object[..], &nouns(&format!("{verb}s"))].concat(), &format!("{verb}s"))
+        } else if limit.is_capacity && !things.is_empty() && self.parts.is_concurrent && limit.unit.unit.per.is_none() {
+            [and(&[], "concurrent"), without(&things, "concurrent")].concat()
+        } else if !object.is_empty()
+            && !is_each(&object)
+            && (things.is_empty() || (self.is_kept() && object != ["rate"] && !limit.is_capacity))
+        {
+            self.placed(object, "throughput rate traffic bandwidth")
+        } else if is_state
+            && !without(&own, GENERAL).is_empty()
+            && !is_each(&own)
+            && (things.is_empty() || !any(&own, "system service application api"))
+        {
+            [own, if self.parts.limit.dimension == Dimension::Bytes { things } else { Vec::new() }].concat()
+        } else if things.is_empty() && limit.unit.unit.per.is_some() {
+            self.placed(and(&[], "throughput"), "throughput")
+        } else if is_form_of(verb, USING) && self.parts.limit.dimension == Dimension::Bytes {
+            self.placed(and(&things, "usage"), "usage")
         } else if things.is_empty() {
-            and(&self.after, if is_among(self.verb, USING) { "usage" } else { "" })
+            things
         } else {
             self.placed(things, "errors failures messages req")
         }
     }
-}
-/// What the time that a verb takes is called.
-fn time_of(verb: &str) -> Option<&'static str> {
-    let names = [
-        ("respond answer reply return serve handle", "response time"),
-        ("load render open display", "load time"),
-        ("process", "processing time"),
-        ("start boot", "startup time"),
-        ("recover", "recovery time"),
-        ("deliver send", "delivery time"),
-        ("complete finish take run last", "duration"),
-        ("retain store", "retention"),
-    ];
-    names.into_iter().find(|(verbs, _)| is_among(verb, verbs)).map(|(_, name)| name)
 }

@@ -1,163 +1,228 @@
-//! The phrases of a sentence that stand around its limit: over what time, of how many, for each what.
-
-use std::sync::LazyLock;
+//! The phrases that say how a limit is judged: by which statistic, over what time, for each what.
 
 use regex::{Captures, Regex};
 
-use super::words::{self, NUMBER, TIME};
-use super::{SHALL, limit};
+use super::amount::{self, Amount, NUMBER, TIME, first_number};
+use super::words::*;
+use super::{SHALL, refusal};
 use crate::objective::ParseError;
-use crate::objective::parse::duration;
-use crate::pattern;
+use crate::telemetry::unit::Dimension;
 
-#[derive(Debug, Default)]
+const MEASURED: &str = r"(?: (?:as |when )?(?:measured|evaluated|calculated|assessed|computed))?";
+
+#[derive(Clone, Debug, Default)]
 pub struct Qualifiers {
     /// The ending of the metric's name, such as `p95`.
-    pub aggregate: Option<String>,
+    pub statistic: Option<String>,
     /// The percentage in `95% of requests … within 1 s`.
-    pub share: Option<f64>,
+    pub share: Option<Amount>,
     pub window: Option<String>,
-    /// What follows `per`. For a count it belongs to the unit, and otherwise it is the window.
+    /// The time after `per`. For a count it belongs to the unit, and otherwise it is the window.
     pub period: Option<String>,
     pub hold: Option<String>,
-    pub label: Option<String>,
-    pub condition: Option<String>,
+    /// The thing after `per`.
+    pub each: Option<String>,
 }
 
-macro_rules! phrase {
-    ($($source:tt)*) => {{
-        static REGEX: LazyLock<Regex> = LazyLock::new(|| pattern(&format!($($source)*)));
-        &REGEX
-    }};
-}
-
-impl Qualifiers {
-    /// Takes them out of `text`. What may also follow a condition goes first, and what may be part
-    /// of one, as `peak` and `per second` are in `at a peak of 500 requests per second`, goes after it.
-    pub fn take(text: &mut String, is_negated: bool) -> Result<Self, ParseError> {
-        let (hold, lasting) = take_lasting(text, is_negated)?;
-        let share = take_share(text)?;
-        let window = take_window(text)?;
-        let statistic = take_statistic(text);
-        let condition = take_condition(text);
-        let aggregate = statistic.or_else(|| take_extreme(text));
-        if share.is_some() && aggregate.is_some() {
-            return Err(ParseError::new("it has both a share and a percentile or mean", "keep one of them"));
+/// Fills `slot` from the matches that `read` accepts, and takes them out of `text`. They must all agree.
+/// `read` is also given the text on each side.
+fn take(
+    text: &mut String,
+    slot: &mut Option<String>,
+    regex: &Regex,
+    read: impl Fn(&Captures<'_>, &str, &str) -> Option<Result<String, ParseError>>,
+) -> Result<(), ParseError> {
+    let mut from = 0;
+    while let Some(parts) = regex.captures_at(text, from) {
+        let span = parts.get_match().range();
+        let Some(found) = read(&parts, &text[..span.start], &text[span.end..]).transpose()? else {
+            from = span.start + 1;
+            continue;
+        };
+        if *slot.get_or_insert_with(|| found.clone()) != found {
+            return Err(refusal::unclear(&parts[0]));
         }
-        let period = take_period(text)?;
-        let label = take_label(text);
-        Ok(Self { aggregate, share, window: window.or(lasting), period, hold, label, condition })
+        from = span.start;
+        text.replace_range(span, "");
     }
-}
-
-/// Takes out the last match that `read` accepts and that is not the limit itself.
-fn take<T>(text: &mut String, regex: &Regex, read: impl Fn(&Captures<'_>, &str) -> Option<T>) -> Option<T> {
-    let taken = regex.captures_iter(text).filter_map(|parts| {
-        let before = &text[..parts.get_match().start()];
-        let after = &text[parts.get_match().end()..];
-        let rest = format!("{before} {}", after.trim_start());
-        let found = read(&parts, before).filter(|_| words::numbers(&rest).next().is_some());
-        Some((found?, rest))
-    });
-    let (found, rest) = taken.last()?;
-    *text = rest;
-    Some(found)
+    Ok(())
 }
 
 fn length(parts: &Captures<'_>) -> Result<String, ParseError> {
-    words::duration(parts.name("count").map(|count| count.as_str()), &parts["time"])
+    amount::length(parts.name("count").map(|count| count.as_str()), &parts["time"])
 }
 
-/// `not exceed 80% for 5 minutes` gives a hold, and `have 99.9% uptime for 30 days` a window.
-fn take_lasting(text: &mut String, is_negated: bool) -> Result<(Option<String>, Option<String>), ParseError> {
-    let phrase = phrase!(
-        r" for (?<more>more than |longer than |over )?(?<count>{NUMBER}) ?(?<row>consecutive )?(?<time>{TIME})(?: in a row| at a time)?"
-    );
-    let found = take(text, phrase, |parts, _| {
-        Some((length(parts), is_negated || parts.name("more").or(parts.name("row")).is_some()))
-    });
-    Ok(match found {
-        Some((length, true)) => (Some(length?), None),
-        Some((length, false)) => (None, Some(length?)),
-        None => (None, None),
-    })
-}
-
-/// The things stay in the text, to name the metric.
-fn take_share(text: &mut String) -> Result<Option<f64>, ParseError> {
-    let phrase = phrase!(
-        r"(?:,? (?:for|in|on))?(?: (?:at least|at most|a minimum of|(?:no )?(?:more|less|fewer) than|under|over|only|up to))? (?<share>{NUMBER})% of (?:the time|(?:all |the )?)"
-    );
-    // In `99% of payments succeed over 5 minutes`, the share is the limit.
-    let measured = phrase!(
-        r"(?:within|under|below|than|exceed\w*|most|in|[<≤]=?) {NUMBER} ?(?:{TIME}|[kmgt]i?b\b|\w*bytes?\b)(?<window> window| period)?"
-    );
-    let has_other_limit = measured.captures_iter(text).any(|it| it.name("window").is_none());
-    let share = take(text, phrase, |parts, _| {
-        has_other_limit.then(|| duration::leading_number(&parts["share"]).map(|(share, _)| share))
-    });
-    match share.transpose()? {
-        Some(share) if !(0.0..=100.0).contains(&share) => {
-            Err(ParseError::new(format!("{share}% is no share"), "give one from 0 to 100"))
+/// In `show the average price within 2 s`, the statistic is what the work is done on.
+fn is_worked_on(before: &str, statistic: &str, after: &str) -> bool {
+    let starts_limit = Amount::all(after).first().is_some_and(|it| it.span.start == 0);
+    let is_apart = starts_limit
+        || after.trim().is_empty()
+        || is_among(first_word(after), OPENERS)
+        || first_word(statistic) == "on";
+    match before.split_once(SHALL) {
+        Some((_, head)) => {
+            let is_kept = head.trim().is_empty()
+                || has_form_of(head, KEEPING)
+                || has_form_of(head, "deliver support include")
+                || has(head, "with");
+            !is_apart && !is_kept && first_number(head).is_none()
         }
-        share => Ok(share),
+        None => after.split_once(SHALL).is_some_and(|(_, action)| {
+            phrase!(r"^ be (?:re)?(?:updated|calculated|computed|displayed|shown|refreshed|reported) ").is_match(action)
+        }),
     }
 }
 
-fn take_window(text: &mut String) -> Result<Option<String>, ParseError> {
-    let phrase = phrase!(
-        r"(?:,? (?:as )?(?:measured|evaluated|calculated))? (?<opening>over|during|across|in|within|on) (?<words>(?:(?:any|an?|the|each|every|last|past|rolling|sliding|trailing|given|calendar|single) )*)(?:(?:window|period) of )?(?:(?<count>{NUMBER})[ -]?)?(?:(?:rolling|sliding|consecutive) )?(?<time>{TIME})(?: rolling| sliding)?(?<noun> windows?| periods?| intervals?)?"
-    );
-    let found = take(text, phrase, |parts, before| {
-        let is_time_of_day = parts.name("count").is_none() && &parts["words"] == "the ";
-        // `within 2 seconds` is the limit, unless one has come before it.
-        let may_be_limit =
-            parts["words"].is_empty() && parts.name("noun").is_none() && matches!(&parts["opening"], "in" | "within");
-        (!is_time_of_day && (!may_be_limit || limit::is_in(before))).then(|| length(parts))
-    });
-    found.transpose()
+pub fn is_a_group(word: &str) -> bool {
+    is_among(word, ACTORS) || is_among(word, PLACES)
 }
 
-fn take_statistic(text: &mut String) -> Option<String> {
-    let phrase = phrase!(
-        r"(?:,? (?:at|for|on) (?:the )?| )(?<name>p\d+(?:\.\d+)?|median|average|mean|avg)\b(?<condition> load| traffic| conditions)?"
-    );
-    take(text, phrase, |parts, _| {
-        let name = if matches!(&parts["name"], "average" | "avg") { "mean" } else { &parts["name"] };
-        parts.name("condition").is_none().then(|| name.replace('.', "_"))
-    })
-}
+impl Qualifiers {
+    /// Takes out of `text` what can be told wherever it stands.
+    pub fn take(&mut self, text: &mut String) -> Result<(), ParseError> {
+        self.take_statistic(text)?;
+        self.take_window(text)
+    }
 
-/// `a maximum of 5` is a limit, and no statistic.
-fn take_extreme(text: &mut String) -> Option<String> {
-    take(text, phrase!(r" (?<name>peak|maximum|max|minimum)\b(?<limit>(?: of)? \d)?"), |parts, _| {
-        parts.name("limit").is_none().then(|| if &parts["name"] == "minimum" { "min" } else { "max" }.to_owned())
-    })
-}
+    fn take_statistic(&mut self, text: &mut String) -> Result<(), ParseError> {
+        let regex = phrase!(
+            r"{MEASURED}(?: (?:at|for|on|in))?(?: the| an?)? (?<name>p\d{{2,3}}(?:\.\d+)?|median|average|mean|avg)\b(?<of> of\b)?"
+        );
+        take(text, &mut self.statistic, regex, |parts, before, after| {
+            let name = if is_among(&parts["name"], "average avg") { "mean" } else { &parts["name"] };
+            // In `for files of average size`, it belongs to the circumstances.
+            let describes_more = name == "mean"
+                && has(before, SHALL)
+                && before.rsplit(SHALL).next().and_then(first_number).is_some()
+                && !parts[0].ends_with("on average")
+                && !after.trim().is_empty()
+                && !is_among(first_word(after), OPENERS)
+                && !has(
+                    split_before(after, |it| is_among(it, OPENERS)).0,
+                    &format!("{TIMES} {MEASURES} uptime availability"),
+                );
+            (after.starts_with(' ') && !describes_more && !is_worked_on(before, &parts[0], after))
+                .then(|| Ok(name.replace('.', "_")))
+        })
+    }
 
-/// What follows the limit from `under normal load` or `when …` on.
-fn take_condition(text: &mut String) -> Option<String> {
-    let opening = phrase!(
-        r",? (?:when|whenever|while|during|if|unless|until|even|excluding|except|with|without|given|after|before|of (?:receipt|arrival|\w+ing)|from|between|under|at (?:peak|an?|all|any|normal|full|up to|\d+)|in production|for (?:up to|\d+))\b"
-    );
-    let limit = words::numbers(text).next().and_then(|first| text.find(&format!(" {first}")))?.max(text.find(SHALL)?);
-    let start = opening.find_iter(text).map(|found| found.start()).find(|start| *start > limit)?;
-    Some(text.split_off(start).trim_matches([' ', ',']).to_owned())
-}
+    fn take_window(&mut self, text: &mut String) -> Result<(), ParseError> {
+        let counted = phrase!(
+            r"{MEASURED} (?<opening>over|during|across|throughout|in|within|on|for|per|\()(?<words>(?: (?:any|an?|the|each|every|last|past|rolling|sliding|trailing|given|calendar|single|consecutive|continuous))*)(?: (?:window|period) of)?(?: (?<count>{NUMBER}))?(?: (?:rolling|sliding|consecutive|calendar))? (?<time>{TIME})(?: rolling| sliding| measurement)?(?<noun> windows?| periods?| intervals?| basis)?"
+        );
+        take(text, &mut self.window, counted, |parts, before, after| {
+            let words = &parts["words"];
+            let is_counted = parts.name("count").is_some();
+            let is_marked = parts.name("noun").is_some() || has(words, "any rolling sliding trailing calendar given");
+            let is_window = match &parts["opening"] {
+                "over" | "across" | "throughout" => is_counted || !words.is_empty(),
+                "during" => is_marked || is_counted,
+                "in" | "within" => is_marked || has(words, "each every"),
+                _ => is_marked && &parts["opening"] != "per",
+            };
+            // Not so in `over 30 days of history`, nor in `when traffic doubles over an hour`.
+            let is_of_another = first_word(after) == "of"
+                || (has(open_clause(before), "when whenever if unless") && !parts[0].contains("measured"));
+            (is_window && !is_of_another).then(|| length(parts))
+        })?;
+        let named = phrase!(
+            r"{MEASURED}(?: (?:on|over|in) an?)?(?: rolling)? (?<every>hour|dai|week|month|quarter|year)ly\b(?: rolling| sliding)?(?<noun> windows?| periods?| basis)?"
+        );
+        take(text, &mut self.window, named, |parts, before, after| {
+            let next = first_word(after);
+            // In `the daily report` and in `shall run daily`, it is no window.
+            let follows_limit = first_number(before).is_some() && (next.is_empty() || is_among(next, OPENERS));
+            let is_window = parts.name("noun").is_some()
+                || follows_limit
+                || parts[0].contains("ed ")
+                || has(
+                    split_before(after, |it| is_among(it, OPENERS) || it == SHALL).0,
+                    "uptime availability downtime error success",
+                );
+            (is_window && !has(open_clause(before), "excluding except") || parts[0].contains("measured"))
+                .then(|| amount::length(None, &parts["every"].replace("dai", "day")))
+        })
+    }
 
-fn take_period(text: &mut String) -> Result<Option<String>, ParseError> {
-    let phrase = phrase!(
-        r"(?:,? measured)? (?:per|each|every) (?:calendar |rolling )?(?:(?<count>{NUMBER})[ -]?)?(?<time>{TIME})(?: window| period)?"
-    );
-    take(text, phrase, |parts, _| Some(length(parts))).transpose()
-}
+    /// Takes out the percentage that says how many must meet another limit. The things stay, to name the metric.
+    pub fn take_share(&mut self, text: &mut String) -> Result<(), ParseError> {
+        let amounts = Amount::all(text);
+        let is_share = |(index, amount): &(usize, &Amount)| {
+            let (before, after) = (&text[..amount.span.start], &text[amount.span.end..]);
+            let things = after.strip_prefix(" of ").map(|it| split_before(it, |word| is_among(word, OPENERS)).0);
+            let is_of_time = things.is_some_and(|it| it.starts_with("the time"));
+            let follows_limit = *index > 0
+                && has(before, SHALL)
+                && (is_among(last_word(before), "for in on")
+                    || amount.wording.starts_with("in")
+                    || things.is_some_and(|it| has(it, EVENTS) && (is_of_time || !has(before, SUBORDINATORS))));
+            let precedes_limit = amounts[index + 1..].iter().any(|later| {
+                let is_measured = later.is_deadline()
+                    || (later.dimension == Dimension::Bytes && later.comparison.is_some() && !has(before, SHALL));
+                is_measured && !has(&text[amount.span.end..later.span.start], SUBORDINATORS)
+            });
+            amount.is_share() && things.is_some() && (follows_limit || (precedes_limit && !is_of_time))
+        };
+        let Some((_, share)) = amounts.iter().enumerate().rfind(is_share) else { return Ok(()) };
+        let (before, after) = (&text[..share.span.start], &text[share.span.end + " of".len()..]);
+        let mut share = share.clone();
+        let before = before.strip_suffix(" only").inspect(|_| share.wording = "only".into()).unwrap_or(before);
+        // What comes after the limit names nothing, and `for requests` would be noted as a condition.
+        let general = phrase!(r"^(?: the| all)*(?: time| cases| requests| calls| operations| responses)\b");
+        let rest = match general.find(after).filter(|_| amounts[0].span.start < share.span.start) {
+            Some(things) => format!("{}{}", phrase!(r" (?:for|in|on)$").replace(before, ""), &after[things.end()..]),
+            None => format!("{before}{after}"),
+        };
+        if let Some(other) = self.share.replace(share) {
+            return Err(refusal::unclear(&other.written()));
+        }
+        *text = rest;
+        Ok(())
+    }
 
-fn take_label(text: &mut String) -> Option<String> {
-    let trailing = phrase!(
-        r" (?:per|for each|for any|for every|on each|on any|on every) (?:single |1 )?(?<label>[a-z_]+)(?: id| address)?\b"
-    );
-    let limited = phrase!(r" (?:each|every|any) (?<label>user|client|account|tenant|customer|ip)(?: address)?\b");
-    [&**trailing, &**limited]
-        .into_iter()
-        .find_map(|phrase| take(text, phrase, |parts, _| Some(parts["label"].to_owned())))
+    /// From what follows the limit. `not exceed 80% for 5 minutes` gives a hold, and `99.9% uptime for 30 days` a window.
+    pub fn take_lasting(&mut self, tail: &mut String, is_negated: bool) -> Result<(), ParseError> {
+        let regex = phrase!(
+            r" for (?<more>more than |longer than )?(?:at least |up to )?(?<count>{NUMBER}) (?:consecutive )?(?<time>{TIME})(?: in a row| concurrently)?"
+        );
+        let slot = if is_negated { &mut self.hold } else { &mut self.window };
+        take(tail, slot, regex, |parts, before, after| {
+            let stands_alone =
+                after.trim().is_empty() || (is_among(first_word(after), OPENERS) && first_word(after) != "of");
+            (stands_alone && !has(before, SUBORDINATORS) && (is_negated || parts.name("more").is_none()))
+                .then(|| length(parts))
+        })
+    }
+
+    /// Takes out each `per …` that comes before any other number. A later one belongs to that number.
+    pub fn take_pers(&mut self, text: &mut String) -> Result<(), ParseError> {
+        let is_own = |before: &str| first_number(before).is_none() && !has(open_clause(before), SUBORDINATORS);
+        let period = phrase!(
+            r"{MEASURED} (?:per|(?:for )?(?:each|every))(?: calendar| rolling)?(?: (?<count>{NUMBER}))? (?<time>{TIME})(?: window| period)?"
+        );
+        take(text, &mut self.period, period, |parts, before, _| is_own(before).then(|| length(parts)))?;
+        // As in `per user session`.
+        let is_noun = |word: &str| {
+            ![OPENERS, NEGATIONS, PERIODS, "id address single individual active"]
+                .iter()
+                .any(|list| is_among(word, list))
+                && !word.ends_with("ly")
+                && !word.ends_with("ed")
+        };
+        take(text, &mut self.each, phrase!(r" per (?<first>[a-z]+) (?<thing>[a-z]+)\b"), |parts, before, after| {
+            let ends = after.trim().is_empty() || (after.starts_with(' ') && is_among(first_word(after), OPENERS));
+            (ends && is_own(before) && is_noun(&parts["first"]) && is_noun(&parts["thing"]))
+                .then(|| Ok(format!("{} {}", &parts["first"], &parts["thing"])))
+        })?;
+        let thing = phrase!(
+            r" (?<opening>per|(?:for|on|from) (?:each|every|any|a single))(?: single| individual| authenticated| active)? (?<thing>[a-z_]+)(?: id| address)?\b"
+        );
+        take(text, &mut self.each, thing, |parts, before, after| {
+            let is_whole =
+                after.trim().is_empty() || is_among(first_word(after), OPENERS) || has(first_word(after), SHALL);
+            let is_each = (&parts["opening"] == "per" && !is_among(&parts["thing"], NEGATIONS))
+                || (is_a_group(&parts["thing"]) && is_whole);
+            (is_each && is_own(before) && after.starts_with(' ')).then(|| Ok(parts["thing"].to_owned()))
+        })
+    }
 }

@@ -1,117 +1,66 @@
-//! One spelling for what people write in several ways.
+//! The words that the reader knows, and asking whether a text has them.
 
-use std::sync::LazyLock;
+/// Each starts a phrase of its own.
+pub const OPENERS: &str = ", ; : . ( ) — of for to in on at by with from into onto over across through throughout via using within \
+    between among against per and or but nor as so than that which who whose where when whenever if unless until once while \
+    during under without after before upon even excluding except including regardless given plus based measured";
+/// Each starts a clause that says when something holds.
+pub const SUBORDINATORS: &str = "when whenever if unless until once while excluding except";
+/// Each starts a phrase that says under what circumstances.
+pub const CIRCUMSTANCES: &str =
+    "( during under without after before upon even excluding except including regardless using via";
+pub const NEGATIONS: &str = "no not never none neither nor prevent avoid cannot";
+pub const COMPARING: &str =
+    "than below above beyond exceed exceeds exceeding least less more fewer < > <= >= = between within";
+/// Each says how many, or how often, without a number.
+pub const HEDGES: &str = "most majority typically usually generally almost nearly half dozen hundreds thousands millions percentile \
+    percentiles quantile average mean median budget % plus whichever";
+pub const PERIODS: &str =
+    "second seconds minute minutes hour hours day days week weeks month months quarter year years";
+pub const RECURRING: &str = "hourly daily weekly monthly quarterly yearly";
+/// With one of these, a percentage is a change from some other value.
+pub const CHANGES: &str = "reduce reduced reduction reducing improve improved improvement improving increase increased decrease \
+    decreased improvements reductions increases yoy growth gain gains savings save saving speedup faster slower smaller larger higher lower better worse fewer less \
+    more degrade degradation regress regression deviate deviation vary variance compared relative versus vs baseline";
+pub const REFERENCES: &str = "baseline previous prior last yesterday old former normal usual expected other";
 
-use regex::{Captures, Regex};
+/// Verbs that leave it to their object to say what is measured.
+pub const KEEPING: &str = "keep maintain have be stay remain hold achieve reach meet provide give offer ensure guarantee enforce \
+    target attain limit cap restrict allow let permit exceed sustain prevent avoid grow rise go drop fall";
+pub const USING: &str = "use consume occupy utilize utilise require need allocate";
+pub const LIMITING: &str = "limit cap restrict throttle quota";
+pub const ALLOWING: &str = "allow permit accept let enable";
+pub const BEARING: &str =
+    "support handle sustain accommodate withstand serve manage process ingest scale host capacity";
+/// With one of these, a sentence says what happens at a limit, and not that the limit is kept.
+pub const REACTING: &str = "alert notify warn reject refuse deny block abort cancel terminate kill flag trigger lock ban suspend \
+    discard ignore skip escalate highlight display show report mark set truncate validate check verify";
+/// A time beside one of these is a setting, and not how long something takes.
+pub const TIMERS: &str =
+    "timeout timeouts ttl expiration expiry expire expires expiring debounce debounced ignore deduplicate";
 
-use crate::objective::parse::duration;
-use crate::objective::{ParseError, ThresholdUnit};
-use crate::pattern;
-use crate::telemetry::unit::Unit;
-
-/// A number, however badly written. What is ambiguous is refused where it is read.
-pub const NUMBER: &str = r"-?\.?\d+(?:[.,]\d+)*";
-pub const TIME: &str =
-    r"(?:milliseconds?|ms|seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h|days?|d|weeks?|months?|quarters?|years?)\b";
-
-const SPELLED: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen \
-    sixteen seventeen eighteen nineteen twenty";
-const TENS: &str = "thirty forty fifty sixty seventy eighty ninety";
-
-/// What letter case alone tells apart.
-const BY_CASE: [(&str, &str); 2] = [(r"(\d)M\b", "$1 million"), (r"([\d ][KMG])b\b", "${1}bit")];
-
-const REWRITES: [(&str, &str); 26] = [
-    (r"[`*\x22“”]|['’]s\b", ""),
-    (r"\s*(?:%|\bpercent\b|\bper cent\b)", "%"),
-    (r"\b3 nines\b", "99.9%"),
-    (r"\b4 nines\b", "99.99%"),
-    (r"\b5 nines\b", "99.999%"),
-    (r"\btwice\b", "2 times"),
-    (r"\b(\d+(?:\.\d+)?)(?:st|nd|rd|th)?[ -]percentile\b|\bp\((\d+(?:\.\d+)?)\)", "p$1$2"),
-    (r"\btp(\d)", "p$1"),
-    (r"\b(\d+(?:\.\d+)?)(?:st|nd|rd|th)?(?:%ile| pctl?)\b", "p$1"),
-    (r"\b(http|status) ([1-5]\d\d)\b", "${1}_$2"),
-    (r"% or better\b", "%"),
-    (r"[()]", " "),
-    (r"\b(\d+) and a half\b", "$1.5"),
-    (r"\bhalf an? (second|minute|hour|day)\b", "0.5 $1"),
-    (
-        r"\b(within|under|below|than|in|exceed|over|of|to|most|for) (?:an?|a single) (second|minute|hour|day|week|month|quarter|year)\b",
-        "$1 1 $2",
-    ),
-    (r"\ban? (second|minute|hour|day|week|month|quarter|year)\b", "per $1"),
-    (r"\bannual(?:ly)?\b", "yearly"),
-    // In `the daily report`, it is no window.
-    (
-        r"\b(?:(hour|week|month|quarter|year)ly|(da)il(y))(\W*$| (?:uptime|availability|error|success|average|p\d))",
-        "over each $1$2$3$4",
-    ),
-    (r"\baveraged\b", "on average"),
-    (r"\bwithout (?:an |any )?(?:errors?|failures?|failing)\b|\berror[- ]free\b", "successfully"),
-    (r"\b(?:be able to|be capable of|have the capacity to)\b", "can"),
-    (r"\bscale (?:up )?to\b", "support"),
-    (r"\bmax(?:imum)? ((?:[a-z]\w* ){1,4})of (\d)", "${1}at most $2"),
-    (r"\bmin(?:imum)? ((?:[a-z]\w* ){1,4})of (\d)", "${1}at least $2"),
-    (r"(<=|>=|[<>≤≥])", " $1 "),
-    (r"\s+", " "),
-];
-
-/// In lower case, with digits for numbers.
-pub fn normalise(text: &str) -> String {
-    static BEFORE: LazyLock<[(Regex, &str); 2]> = LazyLock::new(|| BY_CASE.map(|(from, to)| (pattern(from), to)));
-    static AFTER: LazyLock<Vec<(Regex, &str)>> =
-        LazyLock::new(|| REWRITES.map(|(from, to)| (pattern(from), to)).into());
-    static SCALED: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"\b(\d+)(?:\.(\d{1,2}))?(k| hundred| thousand| million| billion)\b"));
-    let rewrite = |text: String, (from, to): &(Regex, &str)| from.replace_all(&text, *to).into_owned();
-    let number = |word: &str| {
-        let place = |list: &str| list.split(' ').position(|it| it == word);
-        place(SPELLED).or(place(TENS).map(|index| 30 + 10 * index)).map_or(word.to_owned(), |number| number.to_string())
-    };
-    let scale = |parts: &Captures<'_>| {
-        let zeros = match &parts[3] {
-            " hundred" => 2,
-            " million" => 6,
-            " billion" => 9,
-            _ => 3,
-        };
-        let digits = format!("{}{:0<zeros$}", &parts[1], parts.get(2).map_or("", |decimals| decimals.as_str()));
-        digits.parse::<u64>().map_or(digits, |number| number.to_string())
-    };
-    let lower = BEFORE.iter().fold(text.to_owned(), rewrite).to_lowercase();
-    let digits: Vec<_> = lower.split_whitespace().map(number).collect();
-    AFTER.iter().fold(as_percentages(&SCALED.replace_all(&digits.join(" "), scale)), rewrite)
-}
-
-/// `9 out of 10`, `1 in 10,000` and `5 basis points`.
-fn as_percentages(text: &str) -> String {
-    static SHARE: LazyLock<Regex> = LazyLock::new(|| {
-        let of = r"(?:out of|in)(?: every)? (?<whole>[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*)";
-        pattern(&format!(r"(?<start>^| )(?<part>\d+(?:\.\d+)?) (?:basis points?\b|{of} (?<time>{TIME})?)"))
-    });
-    let percentage = |parts: &Captures<'_>| {
-        let number = |name| parts.name(name).and_then(|it| it.as_str().replace(',', "").parse::<f64>().ok());
-        let (whole, joint) = number("whole").map_or((10_000.0, ""), |whole| (whole, " of "));
-        match number("part").filter(|part| *part <= whole && parts.name("time").is_none()) {
-            Some(part) => format!("{}{}%{joint}", &parts["start"], (1e11 * part / whole).round() / 1e9),
-            None => parts[0].to_owned(),
-        }
-    };
-    SHARE.replace_all(text, percentage).into_owned()
-}
-
-/// The words that are numbers, with a unit or without. `p95`, `5xx` and `2fa` are names.
-pub fn numbers(text: &str) -> impl Iterator<Item = &str> {
-    text.split(' ').filter(|word| {
-        let unsigned = word.trim_start_matches(['-', '.', '$', '€', '£']);
-        let letters = unsigned.trim_start_matches(|c: char| !c.is_alphabetic()).trim_end_matches(',');
-        let is_unit = letters.len() < 2
-            || letters.contains(char::is_numeric)
-            || ThresholdUnit::parse(letters).is_ok_and(|it| it.unit != Unit::PLAIN);
-        unsigned.starts_with(|c: char| c.is_ascii_digit()) && is_unit
-    })
-}
+pub const TIMES: &str =
+    "latency latencies time times duration durations interval overhead turnaround ttfb lcp fcp tti inp fid paint";
+/// A time that stands still between events, and so is a gauge.
+pub const AGES: &str = "lag delay age staleness freshness drift skew rpo";
+/// A time of which more is better.
+pub const LIVES: &str = "retention uptime mtbf life lifetime";
+pub const OUTAGES: &str =
+    "down downtime unavailable unavailability outage outages offline interrupted interruption interruptions";
+pub const UP: &str = "available up operational accessible online reachable running usable functional operate";
+pub const SUCCESSES: &str = "availability reliability success successful successfully succeed succeeds";
+pub const FAILURES: &str = "error errors fail fails failed failure failures unsuccessful unavailability";
+/// Shares of which more is better.
+pub const QUALITIES: &str = "accuracy coverage hit durability compliance precision recall completeness validity uniqueness consistency \
+    accurate complete valid unique consistent";
+/// Other nouns that name a quantity.
+pub const MEASURES: &str = "rate rates ratio usage utilization utilisation consumption overhead cpu gpu memory ram heap disk storage \
+    space footprint size loss throughput bandwidth depth length count number score occupancy backlog efficiency capacity battery";
+pub const EVENTS: &str = "time cases requests calls queries transactions operations responses users attempts";
+/// Those who are each given a limit of their own.
+pub const ACTORS: &str = "user client customer tenant account ip";
+pub const PLACES: &str = "route endpoint region zone host node instance server pod container service device shard partition queue \
+    worker core key";
 
 pub fn is_among(word: &str, list: &str) -> bool {
     list.split_whitespace().any(|it| it == word)
@@ -119,17 +68,75 @@ pub fn is_among(word: &str, list: &str) -> bool {
 
 /// The first word of `text` that is in `list`.
 pub fn first_among<'a>(text: &'a str, list: &str) -> Option<&'a str> {
-    text.split([' ', ',']).find(|word| is_among(word, list))
+    text.split_whitespace().find(|word| is_among(word, list))
 }
 
-/// A length of time as a model gives it. Without `count`, it is one.
-pub fn duration(count: Option<&str>, unit: &str) -> Result<String, ParseError> {
-    let count = count.map_or(Ok(1.0), |count| duration::leading_number(count).map(|(count, _)| count))?;
-    let text = match unit.trim_end_matches('s') {
-        "quarter" => format!("{} days", count * 90.0),
-        "year" => format!("{} days", count * 365.0),
-        word if word.len() > 2 => format!("{count} {word}{}", if count == 1.0 { "" } else { "s" }),
-        _ => format!("{count} {unit}"),
-    };
-    duration::duration(&text).map(|_| text)
+pub fn has(text: &str, list: &str) -> bool {
+    first_among(text, list).is_some()
+}
+
+/// Whether `word` is a regular form of one of `verbs`.
+pub fn is_form_of(word: &str, verbs: &str) -> bool {
+    verbs.split_whitespace().any(|verb| {
+        let ending = word.strip_prefix(verb.strip_suffix('e').filter(|stem| stem.len() > 1).unwrap_or(verb));
+        let ending = ending.map(|it| it.strip_prefix(&verb[verb.len() - 1..]).filter(|it| it.len() > 1).unwrap_or(it));
+        word == verb || ending.is_some_and(|it| is_among(it, "s es ed ing"))
+    })
+}
+
+pub fn has_form_of(text: &str, verbs: &str) -> bool {
+    text.split_whitespace().any(|word| is_form_of(word, verbs))
+}
+
+pub fn is_plural(word: &str) -> bool {
+    word.ends_with('s') && !["ss", "us", "is"].iter().any(|ending| word.ends_with(ending))
+}
+
+pub fn first_word(text: &str) -> &str {
+    text.split_whitespace().next().unwrap_or_default()
+}
+
+pub fn last_word(text: &str) -> &str {
+    text.split_whitespace().next_back().unwrap_or_default()
+}
+
+/// `text` up to the first word that `is_start` accepts, and from that word on.
+pub fn split_before(text: &str, is_start: impl Fn(&str) -> bool) -> (&str, &str) {
+    let mut offset = 0;
+    for word in text.split(' ') {
+        if !word.is_empty() && is_start(word) {
+            return text.split_at(offset);
+        }
+        offset += word.len() + 1;
+    }
+    (text, "")
+}
+
+/// What follows the last comma or closing bracket.
+pub fn open_clause(text: &str) -> &str {
+    [" ,", " )"].iter().filter_map(|mark| text.rfind(mark)).max().map_or(text, |at| &text[at..])
+}
+
+/// Each phrase of `text`, with the word that opens it.
+pub fn phrases(text: &str) -> Vec<String> {
+    let mut phrases: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        match phrases.last_mut().filter(|_| !is_among(word, OPENERS)) {
+            Some(phrase) => *phrase = format!("{phrase} {word}"),
+            None => phrases.push(word.to_owned()),
+        }
+    }
+    phrases
+}
+
+/// With its marks set as people set them, and none left over at its ends.
+pub fn readable(text: &str) -> String {
+    let words = text.split_whitespace().collect::<Vec<_>>().join(" ").replace("( )", "");
+    let is_paired = words.matches('(').count() == words.matches(')').count() && !words.starts_with(['(', ')']);
+    let words = if is_paired { words } else { words.replace(['(', ')'], "") };
+    let spaced = words.split_whitespace().collect::<Vec<_>>().join(" ");
+    phrase!(r" ([,;:.)%])|(\() ")
+        .replace_all(&spaced, "$1$2")
+        .trim_matches([' ', ',', ';', ':', '.', '!', '—'])
+        .to_owned()
 }

@@ -4,8 +4,8 @@ use serde_json::json;
 use crate::cli::output;
 use crate::cli::workspace::{self, Flags, Signing};
 use crate::objective;
-use crate::requirement::{Catalog, RequirementFile, Type};
-use crate::stage::sentence::Understanding;
+use crate::requirement::{Catalog, RequirementFile, Type, single_spaced};
+use crate::stage::sentence::{self, Understanding};
 use crate::stage::{self, NewRequirement};
 use crate::text::printable;
 
@@ -20,7 +20,8 @@ pub struct Arguments {
     /// [default with --ears: the sentence]
     #[arg(long, required_unless_present = "ears", allow_hyphen_values = true)]
     title: Option<String>,
-    /// The requirement as a sentence. For an NFR it must hold a limit, which becomes the model
+    /// The requirement as a sentence. For an NFR it must hold a limit, which becomes the model. For DATA, a limit
+    /// becomes a quality target
     #[arg(long, value_name = "SENTENCE")]
     ears: Option<String>,
     /// The intent that it comes of
@@ -39,27 +40,38 @@ pub fn kind(text: &str) -> Result<Type, &'static str> {
 pub fn run(Arguments { kind, domain, title, ears, from, priority, signing }: Arguments, flags: &Flags) -> Result<()> {
     let known = json!({"priority": priority.to_lowercase()});
     let mut new = NewRequirement { kind, domain, title: title.unwrap_or_default(), intent: from, known };
-    let understanding = ears.map(|sentence| new.state(&sentence)).transpose()?.flatten();
+    let understanding = ears.as_ref().map(|sentence| new.state(sentence)).transpose()?.flatten();
     let ((key, path, text), warnings) = flags.workspace()?.change(&signing.signature(), |change| {
         let key = change.add(&new)?;
         stage::find(&change.catalog, &key).map(|file| (key.clone(), file.path.clone(), file.text.clone()))
     })?;
     let file = RequirementFile::parse(path.clone(), text.to_string());
     let understood = understanding.map(|it| explain(&it, file)).transpose()?.unwrap_or_default();
-    flags.report(&json!({"key": key, "file": path, "understood": understood, "warnings": warnings}), || {
+    let unread = ears.filter(|_| kind == Type::Data).and_then(|sentence| why_no_target(&sentence));
+    let report = json!({"key": key, "file": path, "understood": understood, "unread": unread, "warnings": warnings});
+    flags.report(&report, || {
         std::iter::once(key.to_string())
-            .chain(understood.iter().map(|line| printable(line)))
+            .chain(understood.iter().chain(&unread).map(|line| printable(line)))
             .collect::<Vec<_>>()
             .join("\n")
     })?;
-    let next =
-        if understood.is_empty() { "Fill in each TODO, and then approve it" } else { "To have it alert, approve it" };
+    let next = if understood.is_empty() || kind == Type::Data {
+        "Fill in each TODO, and then approve it"
+    } else {
+        "To have it alert, approve it"
+    };
     output::complain(&format!(
         "Wrote the draft {}. {next}:\n  homeostat req refine {key} --set status=approved --comment Approved",
         path.display()
     ));
     workspace::warn_of(&warnings);
     Ok(())
+}
+
+/// A data requirement needs no target, so it is written all the same.
+fn why_no_target(sentence: &str) -> Option<String> {
+    let why = Understanding::of_data(&sentence::statement(&single_spaced(sentence)).ok()?).err()?;
+    Some(format!("The sentence gives no quality target: {why}."))
 }
 
 /// From the file as the monitor reads it, so that it says what will really happen.

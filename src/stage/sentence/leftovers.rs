@@ -1,0 +1,115 @@
+//! Each number, period, "per", negation and comparison of a clause must find a place: in its limit, in its qualifiers,
+//! or in a condition that is written to the file. One that finds none is refused here.
+
+use super::amount::{Amount, first_number, is_number};
+use super::nouns::split_noun;
+use super::parts::Parts;
+use super::refusal;
+use super::words::*;
+use crate::objective::ParseError;
+use crate::telemetry::unit::Dimension;
+
+impl Parts {
+    pub(super) fn refuse_change(&self, text: &str, head: &str) -> Result<(), ParseError> {
+        let after = &text[self.limit.span.end..];
+        let of_what = after.strip_prefix(" of ").map_or("", |it| split_before(it, |word| is_among(word, OPENERS)).0);
+        let own_words = without_amounts(split_before(text, |it| is_among(it, "without when while if")).0);
+        let word = first_among(last_word(head), "by")
+            .or(first_among(of_what, "baseline"))
+            .or(first_among(of_what, REFERENCES)
+                .filter(|_| self.limit.wording == "within" && of_what.split_whitespace().count() < 3))
+            .or(first_among(first_word(after), CHANGES))
+            .or(first_among(&own_words, CHANGES).filter(|_| self.limit.is_share()))
+            .or(first_among(&self.limit.wording, "within").filter(|_| self.limit.is_share()));
+        word.map_or(Ok(()), |word| Err(refusal::relative(word)))
+    }
+
+    /// A word that is left over would go into the metric's name, and its meaning would be lost.
+    pub(super) fn refuse_leftover(&self, name: &str) -> Result<(), ParseError> {
+        let is_named_so = self.limit.is_time() || has(name, "active");
+        let weighs = |word: &&str| {
+            is_number(word)
+                || is_percentile(word)
+                || [NEGATIONS, COMPARING, HEDGES, PERIODS, "per shall only remaining m"]
+                    .iter()
+                    .any(|list| is_among(word, list))
+                || (is_among(word, RECURRING) && !is_named_so)
+        };
+        let name = name.replace(" between ", " ").replace(" within the ", " ").replace(" within a ", " ");
+        name.split_whitespace().find(weighs).map_or(Ok(()), |word| Err(refusal::unclear(word)))
+    }
+
+    /// Keeps `text` as a condition, unless some of it may be about the limit.
+    pub(super) fn note(&mut self, text: &str) -> Result<(), ParseError> {
+        let text = format!(" {} ", text.trim());
+        for amount in Amount::all(&text) {
+            let (before, after) = (&text[..amount.span.start], &text[amount.span.end..]);
+            let things = split_noun(after).0;
+            let is_another_matter = has(open_clause(before), SUBORDINATORS)
+                && amount.dimension != self.limit.dimension
+                && !has(before, "and")
+                && amount.wording != "over";
+            // `support 500 concurrent users within 2 years` gives a date.
+            let is_a_date = amount.is_in_months()
+                && self.limit.dimension == Dimension::Plain
+                && (self.is_concurrent
+                    || self.qualifiers.period.is_some()
+                    || first_word(after) == "of"
+                    || is_among(last_word(before), "first next"));
+            let is_a_load = match amount.dimension {
+                Dimension::Time => {
+                    is_among(last_word(before), "a an last past")
+                        || (first_word(after) == "of" && (amount.comparison.is_none() || amount.is_up_to()))
+                }
+                Dimension::Fraction => {
+                    has(&after.split_whitespace().take(3).collect::<Vec<_>>().join(" "), "load capacity")
+                }
+                _ => {
+                    let is_like_limit =
+                        amount.dimension == self.limit.dimension && last_word(things) == last_word(&self.noun);
+                    let is_joined = has(before, "and but ; .") && first_number(before).is_none();
+                    let counts_nothing = amount.unit.is_empty() && things.trim().is_empty();
+                    let is_a_limit = amount.comparison.is_some()
+                        && (counts_nothing || has(things, FAILURES) || has(things, "retries"));
+                    !is_like_limit && !is_joined && !is_a_limit && !has(things, "fps")
+                }
+            };
+            if !is_a_load && !is_another_matter && !is_a_date {
+                return Err(refusal::unclear(&format!("{} {things}", amount.written())));
+            }
+        }
+        let words = without_amounts(&text);
+        let words = phrase!(r" average ([a-z])").replace_all(&words, " $1");
+        let (own, _) = split_before(&text, |word| is_number(word) || is_among(word, SUBORDINATORS));
+        let is_odd = |word: &&str| is_percentile(word) || (is_number(word) && word.ends_with(char::is_alphabetic));
+        let stray = first_among(&words, HEDGES)
+            .or(first_among(&words, "shall"))
+            .or(words.split_whitespace().find(is_odd))
+            .or(phrase!(r"^\D*( per .*)|[,)]( per .*)")
+                .captures(&text)
+                .and_then(|it| it.get(1).or(it.get(2)))
+                .map(|it| it.as_str()))
+            .or(first_among(own, RECURRING).filter(|_| !self.limit.is_time()))
+            .or(first_among(own, "week month quarter year").filter(|_| !self.limit.is_time()));
+        if let Some(word) = stray {
+            return Err(refusal::unclear(word));
+        }
+        let text = readable(&text);
+        if text.split_whitespace().any(|word| !is_among(word, OPENERS)) {
+            self.conditions.push(text);
+        }
+        Ok(())
+    }
+}
+
+fn is_percentile(word: &str) -> bool {
+    phrase!(r"^p\d\d|^\d\dth$").is_match(word)
+}
+
+fn without_amounts(text: &str) -> String {
+    let mut text = text.to_owned();
+    for amount in Amount::all(&text).into_iter().rev() {
+        text.replace_range(amount.span, "");
+    }
+    text
+}

@@ -1,0 +1,47 @@
+//! Why a sentence is not read. Each reason names the part that it is about.
+
+use super::words::readable;
+use crate::objective::ParseError;
+
+const EXAMPLES: &str = "write it like \"below 300 ms\", \"at least 99.9%\" or \"no more than 5 errors per minute\"";
+
+pub fn no_limit() -> ParseError {
+    ParseError::new("it has no measurable limit: a number with a unit is missing", EXAMPLES)
+}
+
+pub fn unclear(part: &str) -> ParseError {
+    let remedy = "give one limit to a metric, and put what else holds after WHEN or WHILE";
+    ParseError::new(format!("it is not clear what `{}` stands for", readable(part)), remedy)
+}
+
+pub fn no_direction(part: &str) -> ParseError {
+    ParseError::new(format!("it does not say whether `{}` is an upper or a lower limit", readable(part)), EXAMPLES)
+}
+
+pub fn range() -> ParseError {
+    ParseError::new("it has a range, and a metric has one limit", "limit its minimum, and its maximum")
+}
+
+pub fn relative(word: &str) -> ParseError {
+    ParseError::new(format!("with `{word}`, its limit is a change from some value that it does not give"), EXAMPLES)
+}
+
+pub fn reaction(word: &str) -> ParseError {
+    let remedy = "say what the system shall keep below or above the limit, or use --type F";
+    ParseError::new(format!("with `{word}`, it says what happens at a limit, and not that one is kept"), remedy)
+}
+
+pub fn setting(part: &str) -> ParseError {
+    let remedy = "say how long something may take, as in \"within 2 seconds\", or use --type F";
+    ParseError::new(format!("`{}` reads as a setting, and not as a time that is measured", readable(part)), remedy)
+}
+
+pub fn no_quantity(part: &str) -> ParseError {
+    let remedy = "name the quantity, as in \"keep queue depth below 100 jobs\", or use --type F";
+    ParseError::new(format!("it does not say what is measured against `{}`", readable(part)), remedy)
+}
+
+pub fn backwards(part: &str) -> ParseError {
+    let message = format!("it reads as asking for `{}`, which is the wrong way round", readable(part));
+    ParseError::new(message, "say what is to be kept, as in \"keep latency below 300 ms\"")
+}
