@@ -6,7 +6,7 @@ use super::naming::Subject;
 use super::nouns::nouns;
 use super::parts::{Clause, Parts};
 use super::refusal;
-use super::words::{FAILURES, SUBORDINATORS, first_word, has, is_among, is_form_of, phrases, readable};
+use super::words::{FAILURES, OUTAGES, SUBORDINATORS, first_word, has, is_among, is_form_of, phrases, readable};
 use crate::objective::ParseError;
 
 #[derive(Debug)]
@@ -227,6 +227,12 @@ fn metric(clause: &Clause, earlier: Option<&StatedMetric>) -> Result<StatedMetri
 
 /// `… and p99 below 1 s` and `… and 200 ms for writes` leave out what has been said.
 fn fill_in(parts: &mut Parts, earlier: &Parts) {
+    // In `99.9% uptime a month (43 minutes of downtime)`, both are of the month.
+    let own = &mut parts.qualifiers;
+    let is_outage = has(&format!("{} {} {}", parts.object, parts.noun, parts.whole), OUTAGES);
+    if is_outage && earlier.limit.is_share() && own.period.is_none() && own.window.is_none() && own.each.is_none() {
+        own.window = earlier.qualifiers.window.clone().or(earlier.qualifiers.period.clone());
+    }
     let is_bare = nouns(&parts.object).is_empty()
         && [(&parts.noun, &earlier.noun), (&parts.whole, &earlier.whole)]
             .iter()

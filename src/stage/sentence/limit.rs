@@ -56,6 +56,7 @@ impl StatedLimit {
     /// `per hour` makes a rate of a count or a size, a sum of downtime, and a window for a share or a statistic.
     fn place_period(&mut self, parts: &Parts) -> Result<(), ParseError> {
         let is_outage = parts.limit.is_time() && has(&format!("{} {}", parts.words(), parts.whole), OUTAGES);
+        let is_outage = is_outage || (parts.limit.is_time() && last_word(&parts.subject) == "maintenance");
         let is_summed = is_outage && self.statistic.as_deref().is_none_or(|it| it == "max");
         let Some(period) = parts.qualifiers.period.clone().or_else(|| self.window.take_if(|_| is_summed)) else {
             return Ok(());

@@ -110,22 +110,26 @@ impl<'a> Nouns<'a> {
     fn time(&self, limit: &StatedLimit) -> Subject {
         let quantities = format!("{TIMES} {AGES} {LIVES}");
         let after = [&self.noun[..], &self.whole].concat();
+        // Not so in `the latency monitor shall respond`.
+        let is_subject = any(&self.subject, &quantities)
+            && (self.is_kept() || self.subject.last().is_some_and(|it| is_among(it, &quantities)));
         let named = |owner: &[String], quantity: &[String]| {
             self.placed([&without(owner, GENERAL), quantity].concat(), &format!("{quantities} response"))
         };
-        let words = if has(&format!("{} {}", self.parts.words(), self.parts.whole), OUTAGES)
-            && (limit.is_sum || self.is_kept() || self.parts.is_negated)
-        {
-            let whose =
-                without(&[&self.subject[..], &self.object, &after].concat(), &format!("{OUTAGES} {GENERAL} {UP} time"));
+        let is_outage = has(&format!("{} {}", self.parts.words(), self.parts.whole), OUTAGES);
+        let words = if limit.is_sum || is_outage && (self.is_kept() || self.parts.is_negated) {
+            let whose = without(
+                &[&self.subject[..], &self.object, &after].concat(),
+                &format!("{OUTAGES} {GENERAL} {UP} uptime availability time"),
+            );
             and(&whose, "downtime")
-        } else if any(&after, &quantities) && !any(&self.subject, &quantities) {
+        } else if any(&after, &quantities) && !is_subject {
             named(&self.object, &after)
         } else if any(&self.object, &quantities)
             && (self.is_kept() || has(&self.parts.object, "with at of latency interval"))
         {
             named(&after, &self.object)
-        } else if any(&self.subject, &quantities) {
+        } else if is_subject {
             self.subject.clone()
         } else {
             self.time_taken(limit)

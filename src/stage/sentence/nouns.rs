@@ -31,8 +31,9 @@ pub fn nouns(text: &str) -> Vec<String> {
         };
         let words =
             phrase.split_whitespace().filter(|it| !is_among(it, OPENERS) && !is_among(it, FILLERS) && !is_adverb(it));
-        let words = and(&[], &words.collect::<Vec<_>>().join(" ").replace(|c: char| !c.is_alphanumeric(), " "));
-        (first_word(phrase).to_owned(), words[words.len().saturating_sub(MOST_WORDS)..].to_vec())
+        let words: Vec<_> = words.collect();
+        let last = words[words.len().saturating_sub(MOST_WORDS)..].join(" ");
+        (first_word(phrase).to_owned(), and(&[], &last.replace(|c: char| !c.is_alphanumeric(), " ")))
     };
     let phrases: Vec<_> = phrases(text).iter().map(words_of).filter(|(_, words)| !words.is_empty()).collect();
     let is_quantity = |words: &[String]| [TIMES, AGES, LIVES, MEASURES, QUALITIES].iter().any(|list| any(words, list));

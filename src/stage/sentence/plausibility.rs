@@ -46,6 +46,12 @@ pub fn check_time(parts: &Parts, operator: Operator) -> Result<(), ParseError> {
     if let Some(word) = picks.filter(|_| !is_form_of(verb, KEEPING) && verb != "implement" && !has(&words, "speed")) {
         return Err(refusal::unclear(&format!("{word} … {}", limit.written())));
     }
+    // `handle 1000 orders in an hour` may give a rate.
+    let has_workload = parts.conditions.iter().any(|it| it.starts_with(char::is_numeric) || it.starts_with("at least"));
+    if limit.wording == "in" && limit.number == "1" && has_workload && is_form_of(verb, BEARING) {
+        let message = format!("`{}` may give a rate or a time", limit.written());
+        return Err(ParseError::new(message, "say \"per\" for a rate, or \"within\" for a time"));
+    }
     // `99% shall succeed within 30 days` may give a window.
     let may_be_window =
         parts.qualifiers.share.is_some() && has(&words, SUCCESSES) && limit.unit.starts_with(['d', 'w']);

@@ -65,7 +65,9 @@ fn is_worked_on(before: &str, statistic: &str, after: &str) -> bool {
                 || has_form_of(head, KEEPING)
                 || has_form_of(head, "deliver support include")
                 || has(head, "with");
-            !is_apart && !is_kept && first_number(head).is_none()
+            let is_timed = has(split_before(after, |it| is_among(it, OPENERS)).0, "latency")
+                && !has_form_of(head, &format!("{REACTING} calculate compute"));
+            !is_apart && !is_kept && !is_timed && first_number(head).is_none()
         }
         None => after.split_once(SHALL).is_some_and(|(_, action)| {
             phrase!(r"^ be (?:re)?(?:updated|calculated|computed|displayed|shown|refreshed|reported) ").is_match(action)
@@ -215,7 +217,7 @@ impl Qualifiers {
                 .then(|| Ok(format!("{} {}", &parts["first"], &parts["thing"])))
         })?;
         let thing = phrase!(
-            r" (?<opening>per|(?:for|on|from) (?:each|every|any|a single))(?: single| individual| authenticated| active)? (?<thing>[a-z_]+)(?: id| address)?\b"
+            r" (?<opening>per|(?:for|on|from|to|by) (?:each|every|any|a single))(?: single| individual| authenticated| active)? (?<thing>[a-z_]+)(?: id| address)?\b"
         );
         take(text, &mut self.each, thing, |parts, before, after| {
             let is_whole =

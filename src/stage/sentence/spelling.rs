@@ -43,6 +43,8 @@ fn apart(text: &str) -> String {
         r"\b(e\.g|i\.e|etc|vs|approx)\." => "$1",
         r"\bp\((\d+(?:\.\d+)?)\)" => "p$1",
         r"([\d ][kmgt])(?:bytes?|(bit)s)\b" => |parts: &Captures<'_>| format!("{}{}", &parts[1], parts.get(2).map_or("b", |_| "bit")),
+        r"([a-z])_([a-z])" => "$1 $2",
+        r" \+ (\d)" => " plus $1",
         r"&lt;" => "<",
         r"&gt;" => ">",
         r"≤|=<" => "<=",

@@ -137,6 +137,7 @@ pub fn readable(text: &str) -> String {
     let spaced = words.split_whitespace().collect::<Vec<_>>().join(" ");
     phrase!(r" ([,;:.)%])|(\() ")
         .replace_all(&spaced, "$1$2")
+        .trim_end_matches(", and")
         .trim_matches([' ', ',', ';', ':', '.', '!', '—'])
         .to_owned()
 }
