@@ -84,7 +84,7 @@ enum Command {
     Workflow(workflow::Arguments),
     /// Review specifications that are written in EARS
     Ears(ears::Arguments),
-    /// Write requirements from Sloth, OpenSLO or Pyrra files
+    /// Write requirements from Markdown, Sloth, OpenSLO or Pyrra files
     Import(import::Arguments),
     /// Write requirements, rules and schemas for other tools
     Export(export::Arguments),

@@ -291,14 +291,15 @@ fn selected(objective: &Objective, model: &Model, schema: &Schema) -> Vec<Altern
     }
     // A tag may list several keys, with commas or as JSON.
     let mut numbers = BTreeMap::<_, Vec<_>>::new();
-    for (domain, number) in model.keys().filter_map(|key| key.as_str().rsplit_once('-')) {
-        numbers.entry(domain).or_default().push(number);
+    for tag in model.tags() {
+        let (series, number) = tag.split_at(tag.rfind('-').map_or(0, |hyphen| hyphen + 1));
+        numbers.entry(series).or_default().push(number);
     }
-    let written = |(domain, numbers): (&str, Vec<&str>)| match numbers[..] {
-        [only] => format!("{domain}-{only}"),
-        _ => format!("{domain}-({})", numbers.join("|")),
+    let written = |(series, numbers): (&str, Vec<&str>)| match numbers[..] {
+        [only] => format!("{series}{only}"),
+        _ => format!("{series}({})", numbers.join("|")),
     };
-    let keys: Vec<_> = numbers.into_iter().map(written).collect();
+    let keys: Vec<_> = numbers.into_iter().map(|it| written(it).replace('.', "[.]")).collect();
     schema.tagged(&TAG_LABELS, &format!("(?i)(.*[ ,\"])?({})([ ,\"].*)?", keys.join("|")), objective.window)
 }
 

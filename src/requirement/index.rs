@@ -51,7 +51,8 @@ impl Index {
     /// The highest key of each type and domain that there has ever been.
     pub fn last_keys(&self, catalog: &Catalog) -> Vec<Key> {
         let in_files = catalog.all().flat_map(|file| [file.key(), Key::parse(file.stem())]).flatten();
-        let ascending: BTreeSet<_> = self.remembered.iter().cloned().chain(in_files).collect();
+        let aliases = catalog.all().flat_map(RequirementFile::aliases).filter_map(|alias| Key::parse(&alias));
+        let ascending: BTreeSet<_> = self.remembered.iter().cloned().chain(in_files).chain(aliases).collect();
         let last: BTreeMap<_, _> = ascending.iter().map(|key| ((key.kind().code(), key.domain()), key)).collect();
         last.into_values().cloned().collect()
     }

@@ -14,8 +14,8 @@ pub mod template;
 pub mod yaml;
 
 pub use catalog::{
-    ARCHIVE_NAME, Artifact, Catalog, Criterion, RequirementFile, folders_and_yaml_files, is_test_file, test_files,
-    test_paths, yaml_files,
+    ARCHIVE_NAME, Artifact, Catalog, Criterion, Names, RequirementFile, alias, folders_and_yaml_files, is_test_file,
+    series_of, test_files, test_paths, yaml_files,
 };
 pub use edit::{Assignment, layout};
 pub use index::Index;

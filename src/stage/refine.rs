@@ -67,7 +67,7 @@ impl ChangeSet<'_> {
     }
 
     /// What production proved was about the old limits, and the prose may still give them.
-    fn follow_limits(&mut self, before: &Value, file: &mut OpenFile) -> Result<()> {
+    pub(super) fn follow_limits(&mut self, before: &Value, file: &mut OpenFile) -> Result<()> {
         let metrics = |file: &Value| items(&file["non_functional"]["homeostasis"]["target_state"]["metrics"]).to_vec();
         let old = metrics(before);
         let new = metrics(file.editor.value());
@@ -94,7 +94,7 @@ impl ChangeSet<'_> {
         Ok(())
     }
 
-    fn raise(
+    pub(super) fn raise(
         &mut self,
         key: &Key,
         file: &mut OpenFile,

@@ -165,6 +165,60 @@ fn acceptance_criteria_need_all_three_steps() {
 }
 
 #[test]
+fn sentences_and_checkboxes_are_criteria_under_that_name() {
+    for (text, has_criteria) in [
+        ("### Requirement 1\n\n#### Acceptance Criteria\n\n1. WHEN it rains THEN the roof SHALL close", true),
+        ("**Trigger:** Rain\n**Acceptance Criteria:**\n- [ ] The floor stays dry", true),
+        ("- [ ] AC-001.1: The floor stays dry", true),
+        ("Acceptance criteria: the roof shall close.", true),
+        ("## Acceptance Criteria\n\n## Tasks\n\n- [ ] Buy a roof\n- The roof shall close", false),
+        ("**Acceptance Criteria:**\n\n**Tasks:**\n- [ ] Buy a roof", false),
+        ("## Acceptance Criteria\n\n- It works\n- [ ]", false),
+        ("Acceptance criteria come later.\n\n- [ ] Buy a roof", false),
+    ] {
+        let expected = if has_criteria { &[][..] } else { &["1 no-acceptance-criteria"] };
+        assert_eq!(issues(&format!("The shop shall open.\n\n{text}")), expected, "{text}");
+    }
+    assert_eq!(issues("The shop shall open.\n\n- [ ] AC-1: TBD"), ["3 placeholder"]);
+}
+
+#[test]
+fn a_requirement_about_todos_is_no_placeholder() {
+    for (text, is_placeholder) in [
+        ("WHEN a user adds a TODO, the app SHALL save the TODO.", false),
+        ("The linter SHALL report TODO, FIXME and TBD comments.", false),
+        ("TODO items SHALL be listed by date.", false),
+        ("The board SHALL show cards that are marked TBD.", false),
+        ("The linter SHALL find TODO comments.", false),
+        ("The app SHALL TODO.", true),
+        ("The app SHALL answer within TODO ms.", true),
+        ("The app SHALL keep a TBD number of files.", true),
+        ("The app SHALL log TODO: what?", true),
+        ("WHEN TODO, the app SHALL stop.", true),
+    ] {
+        assert_eq!(issues(&format!("{text}{SCENARIO}")).contains(&"1 placeholder".into()), is_placeholder, "{text}");
+    }
+}
+
+#[test]
+fn strict_asks_for_three_events_a_prohibition_and_a_scenario() {
+    let workspace = Workspace::new();
+    let events =
+        "## Acceptance Criteria\n\n- WHEN it rains, the roof SHALL close.\n- WHEN it is dark, the lamp SHALL glow.\n";
+    let codes = |text: &str, flag: &str| {
+        let finished = workspace.write("a.md", text).typed(&format!("ears check a.md {flag} --format json"));
+        json!([
+            finished.code,
+            Vec::from_iter(finished.json()["issues"].as_array().unwrap().iter().map(|it| &it["code"]))
+        ])
+    };
+    assert_eq!(codes(events, ""), json!([0, []]));
+    assert_eq!(codes(events, "--strict"), json!([1, ["few-events", "no-constraint", "no-scenario"]]));
+    let whole = format!("{events}- WHEN it is hot, the fan SHALL run.\n- The door SHALL NOT lock.{SCENARIO}");
+    assert_eq!(codes(&whole, "--strict"), json!([0, []]));
+}
+
+#[test]
 fn the_decision_is_the_exit_code() {
     let workspace = Workspace::new();
     workspace
@@ -215,7 +269,7 @@ fn the_template_shows_every_pattern_and_does_not_pass_untouched() {
     let workspace = Workspace::new();
     let template = workspace.ok("ears template");
     let report = workspace.write("spec.md", &template).json("ears check spec.md");
-    assert_eq!((&report["decision"], &report["requirement_count"]), (&json!("REVISE"), &json!(6)));
+    assert_eq!((&report["decision"], &report["requirement_count"]), (&json!("REVISE"), &json!(8)));
     let filled = template.replace(['[', ']'], "");
     assert_eq!(workspace.write("spec.md", filled).json("ears check spec.md --strict")["issues"], json!([]));
 }

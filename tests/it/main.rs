@@ -3,6 +3,7 @@
 mod access;
 mod aggregates;
 mod alerts;
+mod aliases;
 mod api;
 mod backend;
 mod budgets;
@@ -36,6 +37,7 @@ mod k6;
 mod layers;
 mod limits;
 mod logs;
+mod markdown;
 mod matching;
 mod memory;
 mod memory_limit;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::cli::output::{self, plural};
 use crate::cli::workspace::Flags;
 use crate::requirement::ears::{self, Review, ReviewDecision};
-use crate::requirement::{Key, RequirementFile, Severity, is_test_file, yaml};
+use crate::requirement::{RequirementFile, Severity, alias, is_test_file, yaml};
 use crate::stage;
 use crate::text::printable;
 
@@ -23,10 +23,11 @@ pub struct Arguments {
 enum Command {
     /// Review specifications. Exits with 0 for PASS and 1 for REVISE
     Check {
-        /// Markdown, a requirement file, or a requirement's key
+        /// Markdown, a requirement file, or a requirement's key or alias
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
-        /// Have warnings, such as vague wording, call for a revision too
+        /// Have warnings, such as vague wording, call for a revision too, and ask of Markdown three WHEN
+        /// sentences, a SHALL NOT and a scenario
         #[arg(long)]
         strict: bool,
     },
@@ -40,8 +41,11 @@ pub fn run(Arguments { command, flags }: Arguments) -> Result<ExitCode> {
             .report(&json!({"template": ears::TEMPLATE}), || ears::TEMPLATE.trim_end().to_owned())
             .map(|()| ExitCode::SUCCESS);
     };
-    let reviews: Vec<_> =
-        files.iter().filter(|path| !is_test_file(path)).map(|path| review(path, &flags)).collect::<Result<_>>()?;
+    let reviews: Vec<_> = files
+        .iter()
+        .filter(|path| !is_test_file(path))
+        .map(|path| review(path, strict, &flags))
+        .collect::<Result<_>>()?;
     anyhow::ensure!(!reviews.is_empty(), "a *.test.yml file holds no specification; run it with `homeostat test`");
     let failing = if strict { Severity::Warning } else { Severity::Error };
     let mut report = summary(&reviews, failing);
@@ -57,13 +61,17 @@ pub fn run(Arguments { command, flags }: Arguments) -> Result<ExitCode> {
     Ok(if report["decision"] == json!(ReviewDecision::Pass) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn review(path: &Path, flags: &Flags) -> Result<Review> {
-    if let Some(key) = Key::parse(&path.to_string_lossy()).filter(|_| !path.exists()) {
-        return stage::find(&flags.workspace()?.catalog()?, &key).map(Review::of_requirement);
+fn review(path: &Path, is_strict: bool, flags: &Flags) -> Result<Review> {
+    let is_file =
+        path.exists() || path.extension().is_some_and(|it| it.to_string_lossy().starts_with(char::is_alphabetic));
+    if let Some(name) = alias(&path.to_string_lossy()).filter(|_| !is_file) {
+        let catalog = flags.workspace()?.catalog()?;
+        return stage::find(&catalog, &catalog.key_named(&name)?).map(Review::of_requirement);
     }
     let text = yaml::read_text(path).with_context(|| format!("can't read {}", path.display()))?;
     if !yaml::is_yaml(path) {
-        return Ok(Review::of_markdown(path, &text));
+        let review = Review::of_markdown(path, &text);
+        return Ok(if is_strict { review.with_coverage() } else { review });
     }
     let file = RequirementFile::parse(path.to_owned(), text);
     match file.findings(&file.problems).first() {

@@ -7,12 +7,12 @@ use clap::ValueEnum;
 use serde_json::{Map, Value, json};
 
 use crate::cli::output;
-use crate::cli::workspace::{self, Flags};
+use crate::cli::workspace::Flags;
 use crate::config::Config;
 use crate::export::{gherkin, openslo, rules, schema};
 use crate::objective::Model;
 use crate::requirement::files::Draft;
-use crate::requirement::{Key, layout};
+use crate::requirement::layout;
 use crate::stage;
 use crate::text::printable;
 
@@ -29,8 +29,8 @@ enum Command {
     /// Print acceptance criteria as Gherkin
     Gherkin {
         /// [default: all that are not deprecated]
-        #[arg(value_name = "KEY", value_parser = workspace::key)]
-        keys: Vec<Key>,
+        #[arg(value_name = "KEY")]
+        keys: Vec<String>,
         /// Write KEY.feature for each into this folder
         #[arg(long, value_name = "DIR")]
         out: Option<PathBuf>,
@@ -79,8 +79,9 @@ pub fn run(Arguments { command, flags }: Arguments) -> Result<ExitCode> {
     .map(|()| ExitCode::SUCCESS)
 }
 
-fn features(keys: &[Key], out: Option<&Path>, overwrites: bool, flags: &Flags) -> Result<()> {
+fn features(names: &[String], out: Option<&Path>, overwrites: bool, flags: &Flags) -> Result<()> {
     let catalog = flags.workspace()?.catalog()?;
+    let keys = catalog.keys_named(names)?;
     let mut chosen: Vec<_> =
         keys.iter().map(|key| Ok((key.clone(), stage::find(&catalog, key)?))).collect::<Result<_>>()?;
     if keys.is_empty() {

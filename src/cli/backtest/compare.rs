@@ -57,7 +57,7 @@ impl EditComparison {
         mut after: Vec<Model>,
     ) -> Result<Self> {
         let behaviour = |model: &Model| {
-            format!("{:?}", (&model.objectives, &model.applies_to, model.is_draft, model.intent_on_warning))
+            format!("{:?}", (&model.objectives, Vec::from_iter(model.tags()), model.is_draft, model.intent_on_warning))
         };
         let is_same = |new: &&Model| before.iter().any(|old| old.key == new.key && behaviour(old) == behaviour(new));
         let unchanged: BTreeSet<_> = after.iter().filter(is_same).map(|model| model.key.clone()).collect();

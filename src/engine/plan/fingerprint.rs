@@ -41,7 +41,8 @@ impl Fingerprint {
             query: objective.query.as_ref().map(Query::canonical),
             derivation: (derivation != Derivation::default()).then(|| derivation.into()),
         };
-        let tags = compiled.model.keys().filter(|_| source.selector.is_none()).cloned().collect();
+        // Another file's aliases stay out, so that a fault in that file costs this one no budget.
+        let tags = compiled.model.own_tags().filter(|_| source.selector.is_none()).map(str::to_owned).collect();
         Self { aggregate: saved_aggregate(objective.aggregate), window: objective.window, events, tags }
     }
 

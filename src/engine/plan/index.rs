@@ -31,7 +31,7 @@ impl Postings {
                 self.selective.push(index);
             }
             (None, Some(_)) => self.others.push(index),
-            (None, None) => model.keys().for_each(|key| self.by_tag.entry_ref(key.as_str()).or_default().push(index)),
+            (None, None) => model.tags().for_each(|tag| self.by_tag.entry_ref(tag).or_default().push(index)),
         }
     }
 

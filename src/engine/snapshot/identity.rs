@@ -21,8 +21,8 @@ pub struct Fingerprint {
     pub aggregate: Aggregation,
     pub window: Duration,
     pub events: EventSource,
-    /// The requirement keys that feed it.
-    pub tags: BTreeSet<Key>,
+    /// The requirement keys and aliases that feed it.
+    pub tags: BTreeSet<String>,
 }
 
 /// Which events or values an objective takes. Selectors and the query are in canonical form.

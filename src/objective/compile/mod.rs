@@ -43,6 +43,9 @@ pub struct Compiled {
     files: BTreeMap<Key, PathBuf>,
     /// The tags of functional requirements, each with the models that it feeds.
     applied: BTreeMap<Key, Vec<Key>>,
+    /// Every requirement's aliases, and the other way round.
+    aliases: BTreeMap<Key, Vec<String>>,
+    aliased: BTreeMap<String, Key>,
     /// For each model, the index of its file in the catalog.
     pub origins: BTreeMap<Key, usize>,
     /// The links of each requirement that has some.
@@ -51,7 +54,7 @@ pub struct Compiled {
 
 impl Compiled {
     /// It takes the place of a model with the same key.
-    pub fn add(&mut self, model: Model) {
+    pub fn add(&mut self, mut model: Model) {
         let place = self.models.partition_point(|other| other.key < model.key);
         if self.models.get(place).is_some_and(|other| other.key == model.key) {
             self.models.remove(place);
@@ -63,6 +66,9 @@ impl Compiled {
         for key in &model.applies_to {
             self.applied.entry(key.clone()).or_default().push(model.key.clone());
         }
+        model.applied_aliases =
+            model.applies_to.iter().filter_map(|key| self.aliases.get(key)).flatten().cloned().collect();
+        self.aliased.extend(model.aliases.iter().map(|alias| (alias.clone(), model.key.clone())));
         self.models.insert(place, model);
     }
 
@@ -71,9 +77,16 @@ impl Compiled {
         std::mem::take(&mut self.models)
     }
 
-    /// Whether a tag is a key that some file has as its id, or that a model applies to.
+    /// The requirement that has a tag as its id or as an alias, or the key that a model applies to.
+    pub fn key_of(&self, tag: &str) -> Option<Key> {
+        let key = Key::parse(tag);
+        let id = key.clone().filter(|key| self.files.contains_key(key));
+        let aliased = || self.aliased.get(&tag.to_uppercase()).cloned();
+        id.or_else(aliased).or(key.filter(|key| self.applied.contains_key(key)))
+    }
+
     pub fn defines(&self, tag: &str) -> bool {
-        Key::parse(tag).is_some_and(|key| self.files.contains_key(&key) || self.applied.contains_key(&key))
+        self.key_of(tag).is_some()
     }
 
     pub fn why_not_monitored(&self, key: &Key) -> String {
@@ -89,7 +102,10 @@ impl Compiled {
                 format!("{key} has no model of its own; telemetry with its tag feeds {}", fed.join(", "))
             }
             Some(path) => format!("{key} is not monitored, because {} is deprecated or has no model", path.display()),
-            None => format!("no file defines {key}"),
+            None => match self.aliased.get(key.as_str()) {
+                Some(own) => format!("{key} is an alias; ask for {own}"),
+                None => format!("no file defines {key}"),
+            },
         }
     }
 
@@ -109,6 +125,8 @@ impl Model {
             version: 1,
             is_draft: false,
             applies_to: Vec::new(),
+            aliases: Vec::new(),
+            applied_aliases: Vec::new(),
             on_warning: Vec::new(),
             on_critical: Vec::new(),
             intent_on_warning: false,
@@ -141,6 +159,7 @@ struct CompiledFile {
     problems: Problems,
     is_deprecated: bool,
     links: TraceLinks,
+    aliases: Vec<String>,
 }
 
 impl CompiledFile {
@@ -148,7 +167,7 @@ impl CompiledFile {
         let mut problems = Problems::default();
         let model = file.root().and_then(|root| compile_file(file, &root, &mut problems));
         let links = TraceLinks { code: file.artifacts(&[Artifact::Code]), tests: file.artifacts(&Artifact::TESTS) };
-        Self { model, problems, is_deprecated: file.has_status("deprecated"), links }
+        Self { model, problems, is_deprecated: file.has_status("deprecated"), links, aliases: file.aliases() }
     }
 }
 
@@ -163,6 +182,10 @@ fn gather(catalog: &Catalog, files: Vec<CompiledFile>) -> Compiled {
         if compiled_file.is_deprecated {
             compiled.deprecated_findings.extend(findings);
             continue;
+        }
+        if let Some(key) = file.key().filter(|_| !compiled_file.aliases.is_empty()) {
+            compiled.aliased.extend(compiled_file.aliases.iter().map(|alias| (alias.clone(), key.clone())));
+            compiled.aliases.insert(key, compiled_file.aliases);
         }
         let links = compiled_file.links;
         if let Some(key) = file.key()
@@ -222,6 +245,8 @@ fn compile_file(file: &RequirementFile, root: &Field<'_>, problems: &mut Problem
         version: file.version(),
         is_draft: root.get("status").is("draft"),
         applies_to: file.applies_to(),
+        aliases: file.aliases(),
+        applied_aliases: Vec::new(),
         links: TraceLinks::default(),
         intent_on_warning: on_warning.iter().any(|line| asks_for_an_intent(line)),
         on_warning,

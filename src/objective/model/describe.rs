@@ -153,7 +153,7 @@ impl Objective {
         }
         let source = &self.source;
         let quoted = |names: &[String]| names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(" or ");
-        let keys: Vec<_> = model.keys().map(ToString::to_string).collect();
+        let keys: Vec<_> = model.tags().collect();
         let mut sentence = match &source.selector {
             Some(selector) if selector.name.is_some() => {
                 format!("It is fed by series that match `{}`, with or without a tag.", selector.text)

@@ -35,6 +35,9 @@ pub struct Model {
     /// A draft is measured and shown, but raises no alert or intent.
     pub is_draft: bool,
     pub applies_to: Vec<Key>,
+    pub aliases: Vec<String>,
+    /// Those of the requirements that it applies to.
+    pub applied_aliases: Vec<String>,
     pub on_warning: Vec<String>,
     pub on_critical: Vec<String>,
     /// Whether `on_warning` asks for an intent.
@@ -52,9 +55,19 @@ pub struct TraceLinks {
 }
 
 impl Model {
-    /// The tags that mark a series as this requirement's: its own key first.
+    /// Its own key, and then those that it applies to.
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
         std::iter::once(&self.key).chain(&self.applies_to)
+    }
+
+    /// The tags that mark a series as this requirement's, as its own file gives them.
+    pub fn own_tags(&self) -> impl Iterator<Item = &str> {
+        self.keys().map(Key::as_str).chain(self.aliases.iter().map(String::as_str))
+    }
+
+    /// All the tags that do: its own key first.
+    pub fn tags(&self) -> impl Iterator<Item = &str> {
+        self.own_tags().chain(self.applied_aliases.iter().map(String::as_str))
     }
 
     pub fn priority(&self) -> &str {
@@ -78,6 +91,6 @@ impl Model {
 
     /// Whether the series is tagged as this requirement's.
     pub fn is_tag_of(&self, series: &Series) -> bool {
-        self.keys().any(|key| series.tags.iter().any(|tag| tag == key.as_str()))
+        self.tags().any(|own| series.tags.iter().any(|tag| tag == own))
     }
 }

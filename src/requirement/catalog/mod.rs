@@ -1,5 +1,6 @@
 //! Finding and loading the requirement files of a folder.
 
+mod aliases;
 mod artifacts;
 mod fields;
 
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use walkdir::{DirEntry, WalkDir};
 
+pub use aliases::{Names, alias, series_of};
 pub use artifacts::Artifact;
 pub use fields::Criterion;
 

@@ -1,11 +1,13 @@
 //! EARS, the Easy Approach to Requirements Syntax: finding its sentences in a text, and reviewing them.
 
-mod prose;
+mod criteria;
+pub mod prose;
 mod review;
-mod sentences;
+pub mod sentences;
 mod statement;
 mod wording;
 
+pub use criteria::{CriteriaRole, is_criterion_id};
 pub use review::{Issue, Located, Review, ReviewDecision};
 pub use statement::{Pattern, Statement};
 

@@ -2,6 +2,8 @@
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
+use super::criteria::{self, CriteriaRole};
+
 /// How far past the last word the next is looked for, in a YAML file.
 const SEARCHED_BYTES: usize = 512;
 
@@ -10,6 +12,7 @@ pub struct Word {
     pub text: String,
     pub line: usize,
     pub starts_line: bool,
+    pub is_bold: bool,
 }
 
 impl Word {
@@ -32,17 +35,65 @@ pub fn joined(words: &[Word]) -> String {
 pub enum ParagraphKind {
     #[default]
     Prose,
-    Heading,
+    /// With its level, from 1.
+    Heading(usize),
     /// A fence that is marked as Gherkin. It may hold scenarios, but no requirements.
     Gherkin,
+    /// Any other fence.
+    Code,
 }
 
-#[derive(Debug, Default)]
+/// What a paragraph is the start of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Opening {
+    #[default]
+    Nothing,
+    Item {
+        has_checkbox: bool,
+    },
+    Cell {
+        column: usize,
+        is_head: bool,
+    },
+}
+
+#[derive(Clone, Debug, Default)]
 pub struct Paragraph {
     pub kind: ParagraphKind,
     pub words: Vec<Word>,
     /// How many lists it lies in.
     pub depth: usize,
+    pub opens: Opening,
+    pub criteria: CriteriaRole,
+}
+
+impl Paragraph {
+    pub fn is_heading(&self) -> bool {
+        matches!(self.kind, ParagraphKind::Heading(_))
+    }
+
+    /// Cuts it before each line that `starts_anew`, which is given the words from there on.
+    pub fn split_before(mut self, starts_anew: impl Fn(&[Word]) -> bool) -> Vec<Self> {
+        let mut parts = Vec::new();
+        for start in (1..self.words.len()).rev() {
+            if self.kind == ParagraphKind::Prose && self.words[start].starts_line && starts_anew(&self.words[start..]) {
+                parts.push(Self { words: self.words.split_off(start), opens: Opening::Nothing, ..self });
+            }
+        }
+        parts.push(self);
+        parts.reverse();
+        parts
+    }
+}
+
+/// How many words a label such as `Rationale:` has, if `words` start with one.
+pub fn label_length(words: &[Word]) -> Option<usize> {
+    let length = words.iter().take(4).position(|word| word.text.ends_with(':'))? + 1;
+    let is_label = words[0].text.starts_with(char::is_uppercase)
+        && !words[..length]
+            .iter()
+            .any(|word| word.is(&["shall", "should", "must", "when", "if", "while", "given", "then"]));
+    is_label.then_some(length)
 }
 
 /// A file's text, which can tell the line of an offset.
@@ -61,7 +112,7 @@ impl<'a> SourceText<'a> {
     }
 
     pub fn as_markdown(&self) -> Vec<Paragraph> {
-        paragraphs(self.text, |_, offset| self.line_at(offset))
+        criteria::mark(paragraphs(self.text, |_, offset| self.line_at(offset)))
     }
 
     /// For a YAML value that stands after `cursor`. Reading has unfolded it, so its words are looked up again.
@@ -81,6 +132,8 @@ fn paragraphs(markdown: &str, mut line_of: impl FnMut(&str, usize) -> usize) -> 
     let mut is_hidden = false;
     let mut starts_line = true;
     let mut is_in_a_word = false;
+    let mut is_bold = false;
+    let (mut column, mut is_head) = (0, false);
     let options = Options::ENABLE_TABLES
         | Options::ENABLE_TASKLISTS
         | Options::ENABLE_STRIKETHROUGH
@@ -91,10 +144,16 @@ fn paragraphs(markdown: &str, mut line_of: impl FnMut(&str, usize) -> usize) -> 
                 is_hidden = matches!(event, Event::Start(_));
                 continue;
             }
-            Event::Start(Tag::Emphasis | Tag::Strong | Tag::Link { .. })
-            | Event::End(TagEnd::Emphasis | TagEnd::Strong | TagEnd::Link) => continue,
+            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) => {
+                is_bold = matches!(event, Event::Start(_));
+                continue;
+            }
+            Event::Start(Tag::Emphasis | Tag::Link { .. }) | Event::End(TagEnd::Emphasis | TagEnd::Link) => continue,
             Event::Start(_) | Event::End(_) => {
-                let next = Paragraph { depth: open.depth, ..Paragraph::default() };
+                let mut next = Paragraph { depth: open.depth, ..Paragraph::default() };
+                if open.words.is_empty() && matches!(event, Event::Start(_)) {
+                    next.opens = open.opens;
+                }
                 let ended = std::mem::replace(&mut open, next);
                 if !ended.words.is_empty() {
                     all.push(ended);
@@ -106,10 +165,16 @@ fn paragraphs(markdown: &str, mut line_of: impl FnMut(&str, usize) -> usize) -> 
                     Event::Start(Tag::List(_)) => open.depth += 1,
                     Event::End(TagEnd::List(_)) => open.depth -= 1,
                     Event::Start(Tag::MetadataBlock(_)) => is_hidden = true,
-                    Event::Start(Tag::Heading { .. }) => open.kind = ParagraphKind::Heading,
+                    Event::Start(Tag::Heading { level, .. }) => open.kind = ParagraphKind::Heading(level as usize),
+                    Event::Start(Tag::Item) => open.opens = Opening::Item { has_checkbox: false },
+                    Event::Start(Tag::TableHead | Tag::TableRow) => {
+                        (column, is_head) = (0, event == Event::Start(Tag::TableHead));
+                    }
+                    Event::Start(Tag::TableCell) => open.opens = Opening::Cell { column, is_head },
+                    Event::End(TagEnd::TableCell) => column += 1,
                     Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
-                        open.kind = ParagraphKind::Gherkin;
-                        is_hidden = !["gherkin", "feature"].contains(&&*language);
+                        let is_gherkin = ["gherkin", "feature"].contains(&&*language);
+                        open.kind = if is_gherkin { ParagraphKind::Gherkin } else { ParagraphKind::Code };
                     }
                     Event::Start(Tag::HtmlBlock) => is_hidden = markdown[place].trim_start().starts_with("<!--"),
                     _ => {}
@@ -117,18 +182,25 @@ fn paragraphs(markdown: &str, mut line_of: impl FnMut(&str, usize) -> usize) -> 
                 continue;
             }
             _ if is_hidden => continue,
+            Event::TaskListMarker(_) => {
+                open.opens = Opening::Item { has_checkbox: true };
+                continue;
+            }
             Event::SoftBreak | Event::HardBreak => "\n".to_owned(),
             Event::Code(code) => {
                 let line = line_of("`", place.start);
-                open.words.push(Word {
-                    text: format!("`{code}`"),
-                    line,
-                    starts_line: std::mem::take(&mut starts_line),
-                });
+                let text = format!("`{code}`");
+                match open.words.last_mut().filter(|_| is_in_a_word) {
+                    Some(last) => last.text.push_str(&text),
+                    None => {
+                        open.words.push(Word { text, line, is_bold, starts_line: std::mem::take(&mut starts_line) })
+                    }
+                }
                 is_in_a_word = true;
                 continue;
             }
             Event::InlineHtml(html) if html.starts_with("<!--") || html.starts_with("<br") => " ".to_owned(),
+            Event::InlineHtml(html) if html.starts_with("<a ") || &*html == "</a>" => continue,
             Event::InlineHtml(html)
                 if ["b", "i", "u", "em", "strong"].contains(&html.trim_matches(['<', '/', '>'])) =>
             {
@@ -148,6 +220,7 @@ fn paragraphs(markdown: &str, mut line_of: impl FnMut(&str, usize) -> usize) -> 
                     open.words.push(Word {
                         text: word.to_owned(),
                         line,
+                        is_bold,
                         starts_line: std::mem::take(&mut starts_line),
                     });
                 }

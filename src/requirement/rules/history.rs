@@ -9,7 +9,8 @@ use crate::requirement::catalog::is_requirement_path;
 use crate::requirement::{Catalog, Finding, Key, Problems, RequirementFile, files, git};
 
 /// These record what has become of a requirement, and not what it asks for.
-const BOOKKEEPING: [&str; 5] = ["version", "updated_at", "version_history", "implemented_by", "validated_by"];
+const BOOKKEEPING: [&str; 6] =
+    ["version", "updated_at", "version_history", "implemented_by", "validated_by", "imported"];
 
 pub fn changes_since(reference: &str, path: &Path, catalog: &Catalog) -> Result<Vec<Finding>> {
     let (folder, within) = match path.file_name().filter(|_| path.is_file()) {

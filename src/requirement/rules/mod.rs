@@ -1,5 +1,6 @@
 //! The schema's rules. Those about a threshold are applied where it is compiled, in `objective`.
 
+mod aliases;
 mod base;
 mod history;
 mod links;
@@ -9,24 +10,28 @@ pub use history::changes_since;
 pub use links::KnownIntents;
 
 use super::yaml::Field;
-use super::{Catalog, Finding, Problems, RequirementFile, Severity};
+use super::{Catalog, Finding, Names, Problems, RequirementFile, Severity};
 
 /// Every rule that the files of `catalog` break.
 pub fn validate(catalog: &Catalog, intents: &KnownIntents) -> Vec<Finding> {
     let graph = links::Graph::of(catalog);
+    let names = Names::of(catalog);
     apply(catalog.files.iter(), |file, root, problems| {
         base::check(file, root, problems);
+        aliases::check(file, root, &names, problems);
         sections::check(file, root, problems);
         links::check(file, root, &graph, intents, problems);
     })
 }
 
-/// Those of them that are about what the monitor reads: the id, the status, the priority that routes
+/// Those of them that are about what the monitor reads: the id, its aliases, the status, the priority that routes
 /// an alert, and the dependencies that hold one back.
 pub fn validate_for_monitoring(catalog: &Catalog) -> Vec<Finding> {
     let graph = links::Graph::of(catalog);
+    let names = Names::of(catalog);
     apply(catalog.files.iter().filter(|file| !file.has_status("deprecated")), |file, root, problems| {
         base::check_for_monitoring(file, root, problems);
+        aliases::check(file, root, &names, problems);
         if let Some(key) = file.key() {
             links::follow(&key, root.get("related_requirements.depends_on").items(), &graph, problems);
         }

@@ -2,6 +2,7 @@ id: {{id}}
 type: {{type}}
 domain: {{domain}}
 sequence: {{sequence}}
+aliases: {{aliases}}
 
 title: {{title}}
 # critical, high, medium or low
@@ -38,3 +39,4 @@ version: 1
 created_at: {{now}}
 updated_at: {{now}}
 version_history: {{version_history}}
+imported: {{imported}}

@@ -88,8 +88,7 @@ impl ExternalAlerts {
             _ => Level::Critical,
         };
         let tag = alert.labels.get("requirement").ok_or("it has no label `requirement`")?;
-        let keys: BTreeSet<_> =
-            Series::keys_in(tag).filter(|key| compiled.defines(key)).filter_map(|key| Key::parse(&key)).collect();
+        let keys: BTreeSet<_> = Series::keys_in(tag).filter_map(|tag| compiled.key_of(&tag)).collect();
         if keys.is_empty() {
             tracing::warn!(
                 requirement = printable(tag),

@@ -1,7 +1,8 @@
-//! Requirements from the SLOs of other tools.
+//! Requirements from the SLOs of other tools, and in `markdown`, from documents.
 
 mod counters;
 mod indicator;
+pub mod markdown;
 pub mod openslo;
 mod ownership;
 pub mod pyrra;

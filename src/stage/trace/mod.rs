@@ -75,6 +75,7 @@ impl Workspace {
             scan.roots.push(root.clone());
             scan.searched.push(folder);
         }
+        scan.tags = tags::resolve(scan.tags, &self.catalog_so_far()?);
         scan.tags.sort_by(|a, b| (&a.key, &a.file, a.line, a.kind).cmp(&(&b.key, &b.file, b.line, b.kind)));
         scan.tags.dedup_by(|a, b| (&a.key, &a.file, a.line, a.kind) == (&b.key, &b.file, b.line, b.kind));
         Ok(scan)

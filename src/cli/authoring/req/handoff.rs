@@ -4,12 +4,13 @@ use serde_json::json;
 use crate::cli::workspace::Flags;
 use crate::markdown::{fenced, plain};
 use crate::objective;
-use crate::requirement::{Key, Type, single_spaced};
+use crate::requirement::{Type, single_spaced};
 use crate::stage::handoff::{self, HandoffTask};
 
-pub fn context(keys: &[Key], flags: &Flags) -> Result<()> {
+pub fn context(names: &[String], flags: &Flags) -> Result<()> {
     let workspace = flags.workspace()?;
     let catalog = workspace.catalog()?;
+    let keys = &catalog.keys_named(names)?;
     let intents = workspace.read_intents();
     let mut found = handoff::with_context(&catalog, keys)?;
     let models = objective::compile(&catalog).models;
@@ -45,8 +46,9 @@ pub fn context(keys: &[Key], flags: &Flags) -> Result<()> {
     flags.report(&report, || lines.join("\n\n"))
 }
 
-pub fn tasks(keys: &[Key], components: &[String], flags: &Flags) -> Result<()> {
-    let tasks = handoff::tasks(&flags.workspace()?.catalog()?, keys, components)?;
+pub fn tasks(names: &[String], components: &[String], flags: &Flags) -> Result<()> {
+    let catalog = flags.workspace()?.catalog()?;
+    let tasks = handoff::tasks(&catalog, &catalog.keys_named(names)?, components)?;
     let line = |text: &str| plain(&single_spaced(text));
     let section = |task: &HandoffTask| {
         let after = if task.depends_on.is_empty() {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use crate::cli::output;
 use crate::cli::workspace::Flags;
 use crate::objective::{Matchers, Ownership};
-use crate::requirement::{Index, Key, Type};
+use crate::requirement::{Index, Type};
 use crate::stage;
 use crate::text::printable;
 
@@ -50,6 +50,7 @@ pub fn run(Arguments { kind, domain, status, matchers, all }: &Arguments, flags:
             let mut entry = index.entry(file);
             entry["id"] = json!(key);
             entry["file"] = json!(file.path);
+            entry["aliases"] = json!(file.aliases());
             entry["labels"] = json!(labels);
             entry["links"] = json!(urls);
             entries.push(entry);
@@ -66,8 +67,8 @@ pub fn run(Arguments { kind, domain, status, matchers, all }: &Arguments, flags:
     flags.report(&listing, || output::table(["KEY", "STATUS", "PRIORITY", "VERSION", "TITLE"], rows.collect()))
 }
 
-pub fn show(key: &Key, flags: &Flags) -> Result<()> {
+pub fn show(name: &str, flags: &Flags) -> Result<()> {
     let catalog = flags.workspace()?.catalog()?;
-    let file = stage::find(&catalog, key)?;
+    let file = stage::find(&catalog, &catalog.key_named(name)?)?;
     flags.report(&file.value()?, || output::file(&file.path, &file.text))
 }

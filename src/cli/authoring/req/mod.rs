@@ -11,8 +11,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::cli::workspace::{self, Flags, Signing};
-use crate::requirement::{Index, Key};
+use crate::cli::workspace::{Flags, Signing};
+use crate::requirement::Index;
 
 pub use new::kind;
 pub use refine::Revised;
@@ -37,8 +37,8 @@ enum Command {
     List(list::Arguments),
     /// Print one requirement
     Show {
-        #[arg(value_parser = workspace::key)]
-        key: Key,
+        /// Its key, or an alias
+        key: String,
     },
     /// Write requirements_index.yml
     Index {
@@ -52,13 +52,13 @@ enum Command {
     Trace(trace::Arguments),
     /// Gather what a designer needs: the requirements, what they depend on, and what applies to them
     Context {
-        #[arg(required = true, value_name = "KEY", value_parser = workspace::key)]
-        keys: Vec<Key>,
+        #[arg(required = true, value_name = "KEY")]
+        keys: Vec<String>,
     },
     /// Break requirements down into tasks
     Tasks {
-        #[arg(required = true, value_name = "KEY", value_parser = workspace::key)]
-        keys: Vec<Key>,
+        #[arg(required = true, value_name = "KEY")]
+        keys: Vec<String>,
         /// A component of the design; may be repeated [default: those in implemented_by.design]
         #[arg(long, value_name = "NAME")]
         component: Vec<String>,

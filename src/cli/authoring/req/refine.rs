@@ -9,8 +9,8 @@ use crate::text::printable;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[arg(value_parser = workspace::key)]
-    key: Key,
+    /// Its key, or an alias
+    key: String,
     /// What has changed, and why
     #[arg(long, allow_hyphen_values = true)]
     comment: String,
@@ -35,8 +35,8 @@ pub struct Arguments {
 
 #[derive(clap::Args)]
 pub struct Archive {
-    #[arg(value_parser = workspace::key)]
-    key: Key,
+    /// Its key, or an alias
+    key: String,
     /// Why it is no longer needed
     #[arg(long, allow_hyphen_values = true)]
     comment: String,
@@ -86,17 +86,23 @@ pub fn run(
 ) -> Result<()> {
     let feedback = stage.zip(issue).map(|(stage, issue)| Feedback { stage, agent, issue });
     let revision = Revision { comment, assignments: set, feedback, intent: from };
-    revise(&key, &signing, flags, |change| change.refine(&key, &revision))
+    revise(&key, &signing, flags, |change, key| change.refine(key, &revision))
 }
 
 pub fn archive(Archive { key, comment, signing }: &Archive, flags: &Flags) -> Result<()> {
-    revise(key, signing, flags, |change| change.archive(key, comment))
+    revise(key, signing, flags, |change, key| change.archive(key, comment))
 }
 
-fn revise(key: &Key, signing: &Signing, flags: &Flags, edit: impl Fn(&mut ChangeSet<'_>) -> Result<u32>) -> Result<()> {
-    let (revised, warnings) = flags
-        .workspace()?
-        .change(&signing.signature(), |change| edit(change).and_then(|_| Revised::of(key, change)))?;
+fn revise(
+    name: &str,
+    signing: &Signing,
+    flags: &Flags,
+    edit: impl Fn(&mut ChangeSet<'_>, &Key) -> Result<u32>,
+) -> Result<()> {
+    let (revised, warnings) = flags.workspace()?.change(&signing.signature(), |change| {
+        let key = change.catalog.key_named(name)?;
+        edit(change, &key).and_then(|_| Revised::of(&key, change))
+    })?;
     workspace::warn_of(&warnings);
     flags.report(&revised, || revised.text())
 }

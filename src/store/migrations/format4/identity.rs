@@ -48,7 +48,7 @@ pub fn read(purpose: Purpose) -> Option<(ObjectiveId, Fingerprint)> {
         query: part("query").filter(|query| !query.is_empty()).map(str::to_owned),
         derivation: None,
     };
-    let tags = purpose.tags.into_iter().collect();
+    let tags = purpose.tags.iter().map(ToString::to_string).collect();
     Some((
         id,
         Fingerprint { aggregate: aggregation(&found["aggregate"])?, window: duration(&found["window"])?, events, tags },

@@ -1,0 +1,179 @@
+//! Which requirement each entry of a source has become before.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::entry::Entry;
+use super::merge::{Digests, digest};
+use crate::requirement::{Catalog, Key, RequirementFile};
+
+/// How alike two texts must be for one to be an edit of the other: in one file, and across files.
+const EDITED: f64 = 0.7;
+const MOVED: f64 = 0.85;
+
+/// A requirement that is there already.
+pub struct Known {
+    pub key: Key,
+    pub is_archived: bool,
+    pub aliases: Vec<String>,
+    pub origin: Option<Origin>,
+    text: String,
+}
+
+/// A file's `imported`.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Origin {
+    pub file: String,
+    pub key: Option<String>,
+    pub digests: Digests,
+}
+
+impl Origin {
+    fn of(file: &RequirementFile) -> Option<Self> {
+        Some(Self {
+            file: file.text_at("imported.file")?.to_owned(),
+            key: file.text_at("imported.key").map(str::to_owned),
+            digests: Digests::parse(file.text_at("imported.digests").unwrap_or_default()),
+        })
+    }
+
+    pub fn value(&self) -> Value {
+        json!({"file": self.file, "key": self.key, "digests": self.digests.to_string()})
+    }
+
+    /// Whether the source said just what `entry` does.
+    pub fn has_words_of(&self, entry: &Entry) -> bool {
+        ["description", "acceptance_criteria"].iter().all(|it| self.digests.get(it) == digest(&entry.values[it]))
+    }
+}
+
+impl Known {
+    /// The archive comes first, so that a current requirement takes its place in a map.
+    pub fn all(catalog: &Catalog) -> Vec<Self> {
+        let files = catalog.archived.iter().map(|it| (it, true)).chain(catalog.files.iter().map(|it| (it, false)));
+        let known = |(file, is_archived): (&RequirementFile, bool)| {
+            let criteria = file.criteria().into_iter().map(|criterion| criterion.text);
+            Some(Self {
+                key: file.key()?,
+                is_archived,
+                aliases: file.aliases(),
+                origin: Origin::of(file),
+                text: in_one(file.text_at("description").into_iter().chain(criteria)),
+            })
+        };
+        files.filter_map(known).collect()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(self.key.as_str()).chain(self.aliases.iter().map(String::as_str))
+    }
+
+    fn likeness(&self, entry: &Entry) -> f64 {
+        if self.origin.as_ref().is_some_and(|origin| origin.has_words_of(entry)) {
+            return 1.0;
+        }
+        let criteria = entry.values["acceptance_criteria"].as_array().into_iter().flatten();
+        let texts = std::iter::once(&entry.values["description"]).chain(criteria.map(|it| &it["criterion"]));
+        strsim::sorensen_dice(&self.text, &in_one(texts.filter_map(Value::as_str)))
+    }
+}
+
+fn in_one<'a>(texts: impl Iterator<Item = &'a str>) -> String {
+    texts.collect::<Vec<_>>().join(" ").to_lowercase()
+}
+
+struct Pairing<'a> {
+    entries: &'a [(&'a str, &'a Entry)],
+    known: &'a [Known],
+    partners: Vec<Option<usize>>,
+    is_taken: Vec<bool>,
+}
+
+/// For each entry, which comes with its file's name, an index into `known`. Files are named from `project`.
+pub fn partners(entries: &[(&str, &Entry)], files: &[String], known: &[Known], project: &Path) -> Vec<Option<usize>> {
+    let mut pairing =
+        Pairing { entries, known, partners: vec![None; entries.len()], is_taken: vec![false; known.len()] };
+    let title = |entry: &Entry| digest(&entry.values["title"]);
+    let old_key = |entry: &Entry| entry.key.clone();
+    let is_any = |_: &Known, _: &Entry| true;
+
+    // An id never changes. Other keys do, since Kiro numbers by position, so a title counts for more.
+    pairing.by(
+        |it| Some((it.origin.as_ref()?.file.clone(), it.key.to_string())),
+        |file, it| Some((file.into(), old_key(it)?)),
+        is_any,
+    );
+    pairing.by(
+        |it| it.origin.as_ref().map(|origin| (origin.file.clone(), origin.digests.get("title"))),
+        |file, it| Some((file.into(), title(it))),
+        is_any,
+    );
+    pairing.by(
+        |it| it.origin.as_ref().and_then(|origin| Some((origin.file.clone(), origin.key.clone()?))),
+        |file, it| Some((file.into(), old_key(it)?)),
+        is_any,
+    );
+    pairing.without_keys();
+
+    // What is left of a file that is gone, or that has just been read, may have moved to another.
+    let is_loose = |origin: &&Origin| files.contains(&origin.file) || !project.join(&origin.file).exists();
+    let has_moved = |known: &Known, entry: &Entry| known.likeness(entry) >= MOVED;
+    pairing.by(|it| it.origin.as_ref().filter(is_loose)?.key.clone(), |_, it| old_key(it), has_moved);
+    pairing.by(|it| it.origin.as_ref().filter(is_loose)?.digests.get("title"), |_, it| title(it), has_moved);
+    pairing.partners
+}
+
+impl Pairing<'_> {
+    /// Pairs those that are still free and alone in having a mark. One that is archived yields to one that is not.
+    fn by<M: Ord>(
+        &mut self,
+        of_known: impl Fn(&Known) -> Option<M>,
+        of_entry: impl Fn(&str, &Entry) -> Option<M>,
+        fits: impl Fn(&Known, &Entry) -> bool,
+    ) {
+        let mut marked = BTreeMap::<M, (Vec<usize>, Vec<usize>)>::new();
+        for (index, known) in self.known.iter().enumerate().filter(|(index, _)| !self.is_taken[*index]) {
+            if let Some(mark) = of_known(known) {
+                let others = &mut marked.entry(mark).or_default().0;
+                others.retain(|other| !self.known[*other].is_archived);
+                others.push(index);
+            }
+        }
+        for (index, (file, entry)) in self.entries.iter().enumerate().filter(|(it, _)| self.partners[*it].is_none()) {
+            if let Some((_, entries)) = of_entry(file, entry).and_then(|mark| marked.get_mut(&mark)) {
+                entries.push(index);
+            }
+        }
+        for (known, entries) in marked.into_values() {
+            if let ([known], [entry]) = (&known[..], &entries[..])
+                && fits(&self.known[*known], self.entries[*entry].1)
+            {
+                self.pair(*entry, *known);
+            }
+        }
+    }
+
+    /// A requirement that never had a key is known by its words.
+    fn without_keys(&mut self) {
+        let mut likely = Vec::new();
+        for (index, known) in self.known.iter().enumerate().filter(|(index, _)| !self.is_taken[*index]) {
+            let Some(origin) = known.origin.as_ref().filter(|origin| origin.key.is_none()) else { continue };
+            let free = self.entries.iter().enumerate().filter(|(entry, _)| self.partners[*entry].is_none());
+            let near = free.filter(|(_, (file, _))| *file == origin.file);
+            likely.extend(near.map(|(entry, (_, it))| (known.likeness(it), entry, index)).filter(|it| it.0 >= EDITED));
+        }
+        likely.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for (_, entry, known) in likely {
+            if self.partners[entry].is_none() && !self.is_taken[known] {
+                self.pair(entry, known);
+            }
+        }
+    }
+
+    fn pair(&mut self, entry: usize, known: usize) {
+        self.partners[entry] = Some(known);
+        self.is_taken[known] = true;
+    }
+}

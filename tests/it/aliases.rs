@@ -1,0 +1,115 @@
+//! `aliases`: the other keys that a requirement answers to.
+
+use homeostat::engine::{EngineSettings, State};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const LOAD: &str = "load < 100 jobs";
+
+fn with_aliases(line: &str, aliases: &str) -> String {
+    format!("{}aliases: [{aliases}]\n", file(&[metric(line, "")], ""))
+}
+
+#[test]
+fn telemetry_may_be_tagged_with_an_alias() {
+    for (tag, state) in [("nfr-3.2", State::Ok), ("G1, other", State::Ok), ("NFR-3", State::NoData)] {
+        let mut sim = Sim::load(&with_aliases(LOAD, "NFR-3.2, G1"), EngineSettings::default());
+        assert_eq!(sim.send(0, [gauge("load", 1).label("requirement", tag)]).state(), state, "{tag}");
+    }
+}
+
+#[test]
+fn adding_an_alias_keeps_windows_and_budget() {
+    let line = "pay_success_rate >= 99 percent";
+    let events = |tag: &str| [delta("pay", 500).label("outcome", "success").label("requirement", tag)];
+    let mut sim = Sim::of(line);
+    sim.every((0..=120).step_by(10), |_| events(KEY))
+        .send(125, [delta("pay", 5).label("outcome", "failure")])
+        .run_to(140);
+    let seen = |sim: &Sim| json!([sim.value(), json!(sim.row())["budget"]]);
+    let before = seen(&sim);
+    assert!(!before[0].is_null() && !before[1].is_null(), "{before}");
+    let now = sim.now();
+    sim.engine.reload(compile(&with_aliases(line, "NFR-1")).models, now);
+    assert_eq!(seen(sim.run_to(141)), before);
+    assert_eq!(seen(sim.restart_at(142))[0], before[0]);
+    assert!(sim.every((150..=170).step_by(10), |_| events("NFR-1")).value() > before[0].as_f64());
+}
+
+#[test]
+fn the_monitor_and_the_rules_take_the_aliases_of_what_a_model_applies_to() {
+    let model = file(&[metric(LOAD, "")], "") + "  applies_to: [REQ-F-PAY-001]\naliases: [NFR-3.2, G1]\n";
+    let workspace = Workspace::holding(&model);
+    workspace.write("nfr/REQ-F-PAY-001.yml", "id: REQ-F-PAY-001\naliases: [FR-1]");
+    let rules = workspace.json("export prometheus-rules").to_string();
+    let start = rules.find("(?i)(.*[").unwrap();
+    let written = &rules[start..start + rules[start..].find(".*)?\\\"").unwrap() + 4];
+    let pattern = regex::Regex::new(&format!("^{}$", written.replace("\\\\\\\"", "\""))).unwrap();
+    for (tag, matches) in
+        [(KEY, true), ("nfr-3.2", true), ("x,G1", true), ("FR-1", true), ("NFR-312", false), ("FR-10", false)]
+    {
+        assert_eq!(pattern.is_match(tag), matches, "{tag} {pattern}");
+    }
+
+    let monitor = workspace.start("");
+    monitor.send([gauge("load", 7).label("requirement", "FR-1")]);
+    monitor.wait_for("value", 7.0);
+    let alert = json!({"status": "firing", "labels": {"requirement": "fr-1"}, "startsAt": "2026-03-02T10:00:00Z"});
+    monitor
+        .post("/api/v1/alertmanager", "application/json")
+        .body(json!({"alerts": [alert]}).to_string())
+        .send()
+        .unwrap();
+    assert!(monitor.intent().starts_with("INT-PAY-"));
+}
+
+#[test]
+fn code_tags_and_commands_take_an_alias() {
+    let workspace = Workspace::new();
+    workspace
+        .write(
+            "nfr/REQ-F-PAY-001.yml",
+            "id: REQ-F-PAY-001\naliases: [FR-1, REQ-EVAL-001]\nacceptance_criteria: [{criterion: The till shall open}]",
+        )
+        .write(
+            "pay.py",
+            "# Implements: FR-1, FR-77, for UTF-8 and S3\n# Implements:\n#  - REQ-EVAL-001.2.0\n# Implements: FR-10\n",
+        )
+        .write("test_pay.py", "# Validates: fr-1.3");
+    let report = workspace.json("req trace --offline");
+    let row = &report["requirements"][0];
+    assert_eq!(json!([row["code"], row["tests"]]), json!([["pay.py:1", "pay.py:3"], ["test_pay.py:1"]]));
+    assert_eq!(Vec::from_iter(report["orphans"].as_array().unwrap().iter().map(|it| &it["key"])), ["FR-10", "FR-77"]);
+    for command in ["req show", "req context", "req tasks", "export gherkin", "ears check"] {
+        assert_eq!(workspace.ok(&format!("{command} fr-1")), workspace.ok(&format!("{command} REQ-F-PAY-001")));
+    }
+    workspace.refuses("req archive FR-2 --comment Gone", "no requirement has it as an alias");
+}
+
+#[test]
+fn an_alias_names_one_requirement() {
+    let workspace = Workspace::new();
+    workspace
+        .write("nfr/REQ-F-PAY-001.yml", "id: REQ-F-PAY-001\naliases: [FR-1, FR-2, REQ-F-PAY-009, two words]")
+        .write(
+            "nfr/REQ-F-PAY-002.yml",
+            "id: REQ-F-PAY-002\naliases: [fr-1, REQ-F-PAY-001]\nrelated_requirements: {applies_to: FR-2}",
+        )
+        .write("nfr/_archive/REQ-F-OLD-001.yml", "id: REQ-F-OLD-001\naliases: [FR-2]");
+    let report = workspace.json("check --only model");
+    let line = |it: &Value| format!("{} {}", it["code"].as_str().unwrap(), it["message"].as_str().unwrap());
+    assert_eq!(
+        Vec::from_iter(report["problems"].as_array().unwrap().iter().map(line)),
+        [
+            "duplicate-alias FR-1 is also an alias of REQ-F-PAY-002",
+            "alias no tag can match `two words`",
+            "duplicate-alias FR-1 is also an alias of REQ-F-PAY-001",
+            "duplicate-alias REQ-F-PAY-001 is the id of another requirement",
+            "alias FR-2 is an alias, and links between requirements go by their keys",
+        ]
+    );
+    assert_eq!(report["errors"], 3);
+    workspace.refuses("req show FR-1", "is an alias of both");
+    assert_eq!(workspace.ok("req new --type F --domain PAY --title Next"), "REQ-F-PAY-010");
+}
