@@ -1,5 +1,6 @@
 //! One command's edits. They are all checked and drafted before any file is touched.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -155,7 +156,7 @@ impl<'a> ChangeSet<'a> {
     }
 
     pub(super) fn create(&mut self, path: PathBuf, text: String) {
-        self.catalog.put(&self.workspace.requirements, RequirementFile::parse(path.clone(), text.clone()));
+        self.catalog.files.push(RequirementFile::parse(path.clone(), text.clone()));
         self.writes.push(FileWrite::New(path, text));
     }
 
@@ -204,13 +205,13 @@ impl<'a> ChangeSet<'a> {
 
     /// Refuses errors that were not there before. Lines move, so a finding is known by its words.
     /// Returns the new warnings, and the errors that remain in the files that are written.
-    fn new_findings(&self, mut before: Vec<Finding>) -> Result<Vec<Finding>> {
+    fn new_findings(&self, before: Vec<Finding>) -> Result<Vec<Finding>> {
         let all = if self.writes.is_empty() { Vec::new() } else { self.findings() };
+        let words = |it: &Finding| (it.file.clone().into_os_string(), it.code.clone(), it.message.clone());
+        let mut counts = BTreeMap::<_, usize>::new();
+        before.iter().for_each(|old| *counts.entry(words(old)).or_default() += 1);
         let (found, mut old): (Vec<_>, Vec<_>) = all.into_iter().partition(|new| {
-            let old = before
-                .iter()
-                .position(|old| (&old.file, &old.code, &old.message) == (&new.file, &new.code, &new.message));
-            old.map(|index| before.swap_remove(index)).is_none()
+            counts.get_mut(&words(new)).filter(|count| **count > 0).map(|count| *count -= 1).is_none()
         });
         old.retain(|it| it.is_error() && self.writes.iter().any(|write| write.paths().contains(&it.file.as_path())));
         let errors: Vec<_> = found.iter().filter(|finding| finding.is_error()).map(ToString::to_string).collect();

@@ -52,7 +52,7 @@ fn the_monitor_and_the_rules_take_the_aliases_of_what_a_model_applies_to() {
         assert_eq!(pattern.is_match(tag), matches, "{tag} {pattern}");
     }
 
-    let monitor = workspace.start("");
+    let monitor = workspace.start("--intents out");
     monitor.send([gauge("load", 7).label("requirement", "FR-1")]);
     monitor.wait_for("value", 7.0);
     let alert = json!({"status": "firing", "labels": {"requirement": "fr-1"}, "startsAt": "2026-03-02T10:00:00Z"});

@@ -124,6 +124,7 @@ fn lists_labels_and_quotations_do_not_mislead() {
             "The job shall wait 5 min. Users shall be told.",
             &["1 ubiquitous|job|wait 5 min", "1 ubiquitous|Users|be told"],
         ),
+        ("WHEN 雨が降る THEN 屋根は窓を閉じる SHALL", &["1 event_driven|屋根|窓を閉じる"]),
         ("---\nnote: The header shall not count\n---\nRequirements use the word SHALL.", &[]),
     ] {
         assert_eq!(read(text), expected);

@@ -252,6 +252,21 @@ fn a_limit_may_come_and_go_under_one_key() {
 }
 
 #[test]
+fn a_target_in_a_column_or_a_lead_in_is_read_with_what_it_belongs_to() {
+    let workspace = imported(
+        "## Requirements\n\n| ID | Requirement | Target |\n|-|-|-|\n| NFR-1 | Search p95 latency | < 200 ms |\n\n\
+         - FR-1: The till shall:\n  - open\n  - close\n\n## Goals\n\n- Churn < 5%",
+    );
+    let search = shown(&workspace, "NFR-1");
+    assert_eq!(
+        search.pointer(METRICS).unwrap()[0]["threshold"],
+        json!({"operator": "<", "value": 200, "unit": "milliseconds"})
+    );
+    assert_eq!(shown(&workspace, "FR-1")["acceptance_criteria"][0]["criterion"], "The till shall: open; close");
+    assert_eq!(listed(&workspace.json(IMPORT)["skipped"], &["line"]), ["13"]);
+}
+
+#[test]
 fn two_limits_of_one_name_are_two_metrics() {
     let sentence = |event: &str, limit: u32| format!("WHEN {event}, the shop SHALL respond within {limit} seconds");
     let text = format!("### FR-1: Speed\n1. {}\n2. {}", sentence("a buyer searches", 1), sentence("a buyer pays", 3));

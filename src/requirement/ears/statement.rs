@@ -53,6 +53,12 @@ pub struct Statement {
 }
 
 static MODAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(?:^|\s)shall\b(?<not>\s+(?:not|never)\b)?[:,]?"));
+/// In Japanese the verb ends the sentence, and SHALL follows it.
+static VERB_LAST: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(?<conditions>.* THEN|) ?(?:(?<system>[^は]+)は、?)?(?<action>.*[\p{Hiragana}\p{Han}）]) ?(?<modal>SHALL(?: NOT)?)[.。]?$",
+    )
+});
 static LABEL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"^(?:[^,:]{1,60}(?::| [—–-]) |\[[A-Z0-9 .-]+\] |\(?[A-Z][A-Z_-]*[-._][0-9][0-9.]*\)? |\([A-Z]+[0-9]+\) |[RF][0-9]+ |[0-9]+(?:\.[0-9]+)+ )",
@@ -67,6 +73,10 @@ static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
 impl Statement {
     /// `None` for a sentence without `SHALL`, and what is lacking for one that is incomplete.
     pub fn parse(sentence: &str) -> Option<Result<Self, &'static str>> {
+        let sentence = &*VERB_LAST.replace(sentence, |parts: &regex::Captures<'_>| {
+            let system = parts.name("system").map_or("system", |system| system.as_str());
+            format!("{} {system} {} {}", &parts["conditions"], &parts["modal"], &parts["action"]).trim().to_owned()
+        });
         let is_outside_code =
             |modal: &regex::Captures<'_>| sentence[..modal.get_match().start()].matches('`').count().is_multiple_of(2);
         let modal = MODAL.captures_iter(sentence).find(is_outside_code)?;

@@ -61,7 +61,9 @@ fn is_spoken_of(words: &[Word], index: usize) -> bool {
     let word = &words[index];
     let before = &words[..index];
     let follows = |choices: &[&str]| before.last().is_some_and(|it| it.is(choices) && !it.text.ends_with(':'));
-    let is_listed = before.iter().rev().take(3).any(|it| it.is(&["todo", "fixme"])) && !follows(&BEFORE_A_GAP);
+    let mut neighbours = before.iter().rev().take(2).chain(words[index + 1..].iter().take(2));
+    let is_listed =
+        neighbours.any(|it| it.is(&["todo", "fixme"]) && it.bare() != word.bare()) && !follows(&BEFORE_A_GAP);
     let next =
         words.get(index + 1).filter(|next| next.text.starts_with(char::is_alphabetic) && word.text == word.bare());
     let is_adjective = next.is_some_and(|next| !next.is(&AFTER_A_GAP)) && !follows(&BEFORE_A_GAP);

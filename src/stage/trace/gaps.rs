@@ -98,7 +98,7 @@ pub fn orphans(catalog: &Catalog, tags: &[Tag]) -> Vec<Orphan> {
             Some(Some(true)) => return None,
             Some(Some(false)) => "is deprecated",
             Some(None) => "is no requirement's key",
-            None => "is not a key such as REQ-F-AUTH-001, nor an alias",
+            None => "is not a key such as REQ-F-AUTH-001",
         };
         Some(Orphan { tag: tag.clone(), message })
     };

@@ -176,7 +176,7 @@ fn row(first: &Paragraph, mut cells: Vec<(usize, Vec<Word>)>, heads: &[(usize, V
         let unnamed = (0..cells.len()).rev().filter(|index| fields[*index] == Field::Other);
         let weight = |index: &usize| {
             let text = joined(&cells[*index].1);
-            (has_modal(&text), if key.is_some() { text.len() } else { 0 })
+            (has_modal(&text), if key.is_some() { cells[*index].1.len().min(3) } else { 0 })
         };
         if let Some(index) = unnamed.max_by_key(weight) {
             fields[index] = Field::Statement;

@@ -21,6 +21,8 @@ const RETIRED: [&str; 8] =
 pub struct Entry {
     pub key: Option<String>,
     pub line: usize,
+    /// Whether it is too weak a sign to make a new requirement of. It may still be one that was imported.
+    pub is_doubtful: bool,
     /// For the template.
     pub values: Value,
     /// Each limit that is not in the model: its line, and why.
@@ -43,8 +45,8 @@ struct Parts {
 
 impl Entry {
     /// The error says why the section is no requirement.
-    pub fn of(section: &Section<'_>) -> Result<Self, String> {
-        let Section { key, head, blocks, has_children } = section;
+    pub fn of(section: &Section<'_>, file_has_keys: bool) -> Result<Self, String> {
+        let Section { key, head, blocks, has_children, is_among_requirements } = section;
         let name = key.map_or_else(|| format!("\"{}\"", shortened(&head.text)), str::to_owned);
         let mut parts = Parts::default();
         let (marks, words) = marks_and_rest(if head.shape == Shape::Heading { head.body() } else { &head.words });
@@ -79,7 +81,19 @@ impl Entry {
             (false, false) if parts.title.is_empty() => Err(format!("{name} has no text")),
             _ => {
                 let values = parts.values();
-                Ok(Self { key: key.map(str::to_owned), line: head.line, values, unread: parts.model.unread })
+                let has_model = values.get("metrics").is_some();
+                let is_stated = match file_has_keys {
+                    true => has_model && *is_among_requirements,
+                    false => has_model || has_modal(&head.text),
+                };
+                let is_doubtful = key.is_none() && head.shape != Shape::Heading && !is_stated;
+                Ok(Self {
+                    key: key.map(str::to_owned),
+                    line: head.line,
+                    is_doubtful,
+                    values,
+                    unread: parts.model.unread,
+                })
             }
         }
     }
@@ -106,7 +120,7 @@ impl Parts {
                 && block.shape != Shape::Heading
                 && field != Some(Field::Remark)
                 && field != Some(Field::Criteria))
-            || (block.shape == Shape::Item && is_stated && !block.text.ends_with(':'));
+            || (block.shape == Shape::Item && is_stated);
         let is_in_criterion = self.criterion_rank.is_some_and(|rank| rank < block.rank && block.shape != Shape::Code);
         let is_next_step = block.is_among_criteria
             && self.criteria.last().is_some_and(|last| last.to_lowercase().starts_with("given ") && !has_modal(last))
@@ -151,9 +165,15 @@ impl Parts {
             Shape::Cell => format!("{}\n", joined(words)),
             _ => format!("\n{}\n", joined(words)),
         };
+        // The items after "The shop shall:" complete it.
+        if has_modal(&block.text) && block.text.ends_with(':') && block.shape != Shape::Heading {
+            self.criteria.push(joined(words));
+            self.criterion_rank = Some(block.rank);
+        }
         match block.field() {
             Some(Field::Target) => {
-                let subject = self.sentences.first().filter(|_| self.title.is_empty()).unwrap_or(&self.title);
+                let in_its_row = self.sentences.last().filter(|_| block.shape == Shape::Cell || self.title.is_empty());
+                let subject = in_its_row.unwrap_or(&self.title);
                 self.model.read(block.line, &joined(body), subject);
             }
             Some(Field::Remark) => {}
@@ -171,7 +191,9 @@ impl Parts {
         static WISH: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"(?i)\bI (?:want|need)(?: to)? (.+?)(?:,? so that\b|\.?\n|$)"));
         let wish = WISH.captures(&self.description).map(|parts| capitalised(&parts[1]));
-        let texts = self.sentences.iter().chain(&self.criteria).map(|sentence| name_in(sentence).to_owned());
+        let first = self.sentences.iter().find(|it| has_modal(it) || !it.contains(": ") || name_in(it) != *it);
+        let texts =
+            first.into_iter().chain(&self.sentences).chain(&self.criteria).map(|sentence| name_in(sentence).to_owned());
         let titles = std::iter::once(self.title.clone()).chain(wish).chain(texts).chain([self.description.clone()]);
         let title = titles.map(|title| shortened(&title)).find(|title| !title.is_empty()).unwrap_or_default();
         let description = Some(self.description.trim()).filter(|it| !it.is_empty()).unwrap_or(&title);

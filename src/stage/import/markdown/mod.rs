@@ -23,7 +23,7 @@ use crate::intent::items;
 use crate::requirement::edit::Editor;
 use crate::requirement::{Key, single_spaced, template};
 use crate::stage::change_set::message;
-use crate::stage::{ChangeSet, NewRequirement, Revision};
+use crate::stage::{ChangeSet, Revision};
 use entry::Entry;
 use matching::{Known, Origin};
 use merge::{Digests, Merge};
@@ -154,16 +154,11 @@ impl ChangeSet<'_> {
         let mut wishes = Vec::new();
         for ((source, file, entry), partner) in placed().zip(&partners) {
             let step = match partner {
-                None if source.has_keys && entry.key.is_none() && !entry.has_model() => {
-                    Step::Skip(format!("\"{}\" has no key, and no limit that can be monitored", entry.title()))
-                }
+                None if entry.is_doubtful => Step::Skip(format!("\"{}\" has no key", entry.title())),
                 _ => planner.step(file, source.prefix.as_deref(), entry, *partner),
             };
             if let Step::Create(alias) = &step {
-                let fallback = source
-                    .prefix
-                    .as_deref()
-                    .and_then(|it| NewRequirement::domain_of(it.trim_start_matches(|c: char| !c.is_alphabetic())));
+                let fallback = source.prefix.as_deref().and_then(old_key::domain_of);
                 wishes.push(Wish::of(entry, alias.as_deref(), domain, fallback.as_deref().unwrap_or(GENERAL))?);
             }
             steps.push(step);

@@ -2,12 +2,13 @@
 
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 use serde_json::{Value, json};
 
 use super::blocks::has_modal;
 use super::shortened;
+use crate::objective::ParseError;
 use crate::requirement::{Catalog, Key, RequirementFile, Type, template};
 use crate::stage::NewRequirement;
 use crate::{objective, pattern};
@@ -41,15 +42,20 @@ pub struct StatedModel {
 impl StatedModel {
     /// `subject` is what a bare target such as `< 200 ms` is about.
     pub fn read(&mut self, line: usize, text: &str, subject: &str) {
+        static QUANTITY: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r"(?i)[0-9][km]?\+? ?(?:s\b|sec|min|hour|percent|[rqt]ps|\w+(?: \w+)?(?: per |/))")
+        });
         let is_sentence = has_modal(text);
-        if !seems_a_limit(text) && !(is_sentence && text.contains(|c: char| c.is_ascii_digit())) {
+        if !seems_a_limit(text) && !(is_sentence && QUANTITY.is_match(text)) {
             return;
         }
         let whole = format!("{} {text}", if is_sentence { "" } else { subject });
         let text = whole.trim();
         let outcome = as_sentence(text).and_then(|sentence| self.add(text, &sentence));
         if let Some(why) = outcome.err().filter(|_| seems_a_limit(text)) {
-            self.unread.push((line, format!("\"{}\" is not monitored: {}", shortened(text), why.root_cause())));
+            // The remedy is for a command line.
+            let why = why.downcast_ref::<ParseError>().map_or(why.root_cause().to_string(), |it| it.message.clone());
+            self.unread.push((line, format!("\"{}\" is not monitored: {why}", shortened(text))));
         }
     }
 
@@ -100,13 +106,16 @@ impl StatedModel {
 
 /// `Search latency: < 200 ms` says what a sentence would, and is read as one.
 fn as_sentence(text: &str) -> Result<String> {
-    match text.split_once(['<', '>', '≤', '≥']) {
-        _ if has_modal(text) => Ok(text.to_owned()),
-        Some((subject, _)) if subject.contains(char::is_alphabetic) => {
-            Ok(format!("The system shall keep {}", text.replace(": ", " ")))
-        }
-        _ => bail!("it has no SHALL, and is no comparison such as \"p95 latency < 200 ms\""),
+    static COMPARISON: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)^[a-z][^<>≤≥]{0,60}[<>≤≥]=? ?[0-9][0-9.,]* ?(?:%|(?:ms|s|[kmg]i?b|[rqt]ps)\b|sec|min|hour|milli|\w+/)",
+        )
+    });
+    if has_modal(text) {
+        return Ok(text.to_owned());
     }
+    ensure!(COMPARISON.is_match(text), "it has no SHALL, and is no comparison such as \"p95 latency < 200 ms\"");
+    Ok(format!("The system shall keep {}", text.replace(": ", " ")))
 }
 
 /// Two sentences may limit two things of one name. A word that only the later one has tells them apart.

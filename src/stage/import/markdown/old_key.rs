@@ -7,6 +7,7 @@ use regex::Regex;
 use crate::pattern;
 use crate::requirement::ears::prose::{Word, joined};
 use crate::requirement::{Key, Type, alias, tags};
+use crate::stage::NewRequirement;
 
 /// A key that starts with one of these is a requirement's.
 const PREFIXES: [&str; 14] = ["REQ", "FR", "NFR", "BR", "DR", "TR", "SR", "UR", "EARS", "US", "RF", "RNF", "SRS", "NF"];
@@ -70,7 +71,8 @@ impl OldKey {
         };
         let closing = || {
             let (last, rest) = words.split_last().filter(|(last, _)| last.text.starts_with(['(', '[', '@']))?;
-            Some((Self::of(last).filter(|key| key.is_sure)?, rest))
+            let number = rest.iter().take_while(|word| !word.text.contains(char::is_alphabetic)).count();
+            Some((Self::of(last).filter(|key| key.is_sure)?, &rest[number..]))
         };
         let after_label = || Self::opening(words.split_first().filter(|(first, _)| first.is(&["requirement"]))?.1);
         numbered().or_else(|| Self::opening(words)).or_else(after_label).or_else(closing)
@@ -81,6 +83,13 @@ impl OldKey {
 pub fn without_marks(words: &[Word]) -> &[Word] {
     let is_mark = |word: &&Word| !word.text.contains(|c: char| c.is_alphanumeric() || "<>≤≥".contains(c));
     &words[words.iter().take_while(is_mark).count()..]
+}
+
+/// As many of a name's words as a domain has room for.
+pub fn domain_of(name: &str) -> Option<String> {
+    let name = name.trim_start_matches(|c: char| !c.is_alphabetic());
+    let mut starts = std::iter::successors(Some(name), |name| Some(name.rsplit_once('-')?.0));
+    starts.find(|start| Key::is_domain(start)).map(str::to_owned).or_else(|| NewRequirement::domain_of(name))
 }
 
 /// What an old key says of the new one.
@@ -112,6 +121,6 @@ impl Hints {
             domain => domain,
         };
         let sequence = old[name.len()..].trim_start_matches(['-', '_', '.']).parse().ok();
-        Self { kind, domain: crate::stage::NewRequirement::domain_of(&domain), sequence }
+        Self { kind, domain: domain_of(&domain), sequence }
     }
 }

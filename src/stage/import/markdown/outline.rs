@@ -19,6 +19,8 @@ pub struct Section<'a> {
     pub blocks: Vec<&'a Block>,
     /// Whether other requirements stand inside it.
     pub has_children: bool,
+    /// Whether a chapter over it says that it holds requirements, and not goals or measures of success.
+    pub is_among_requirements: bool,
 }
 
 #[derive(Default)]
@@ -41,6 +43,7 @@ struct Placed<'a> {
     block: &'a Block,
     heading: &'a str,
     part: Part,
+    is_among_requirements: bool,
 }
 
 impl<'a> Outline<'a> {
@@ -51,7 +54,7 @@ impl<'a> Outline<'a> {
         // The rank of each section that is open, and its index, unless it is skipped.
         let mut open: Vec<(usize, Option<usize>)> = Vec::new();
         let mut leftovers: Vec<&Placed<'_>> = Vec::new();
-        for it @ Placed { block, part, heading } in &placed {
+        for it @ Placed { block, part, heading, is_among_requirements } in &placed {
             open.truncate(open.iter().take_while(|(rank, _)| *rank < block.rank).count());
             let key = block.key.as_ref().map(|key| key.text.as_str());
             let defined_at = key.and_then(|key| definitions.get(key)).copied();
@@ -69,7 +72,13 @@ impl<'a> Outline<'a> {
                     open.push((block.rank, Some(outline.sections.len())));
                 }
                 let key = key.filter(|_| is_definition);
-                outline.sections.push(Section { key, head: block, blocks: Vec::new(), has_children: false });
+                outline.sections.push(Section {
+                    key,
+                    head: block,
+                    blocks: Vec::new(),
+                    has_children: false,
+                    is_among_requirements: *is_among_requirements,
+                });
             } else if is_inside {
                 if let Some(parent) = parent {
                     outline.sections[parent].blocks.push(block);
@@ -94,7 +103,7 @@ impl<'a> Outline<'a> {
                 [only] => format!("\"{}\" has", super::shortened(&only.block.text)),
                 _ => format!("{} entries under \"{}\" have", same.len(), super::shortened(same[0].heading)),
             };
-            outline.skipped.push((same[0].block.line, format!("{what} no requirement's key and no SHALL")));
+            outline.skipped.push((same[0].block.line, format!("{what} no key")));
         }
         outline
     }
@@ -119,13 +128,17 @@ fn place(blocks: &[Block]) -> Vec<Placed<'_>> {
             r"|dependencies|depends on|related(?: requirements)?|see also|traces to)\W*$",
         ))
     });
+    static CHAPTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)requirements|non-?functional|\b(?:nfr|slo)s?\b"));
     let mut heading = "";
+    let mut chapter_rank = None;
     let mut aside: Option<(usize, Part, &str)> = None;
     let mut placed = Vec::new();
     for block in blocks {
         aside = aside.filter(|(rank, ..)| *rank < block.rank);
         let is_heading = block.shape == Shape::Heading;
         heading = if is_heading { &block.text } else { heading };
+        let opens_a_chapter = is_heading && block.rank > 1 && CHAPTER.is_match(heading);
+        chapter_rank = chapter_rank.filter(|rank| *rank < block.rank).or(opens_a_chapter.then_some(block.rank));
         if aside.is_none()
             && (is_heading || block.text.ends_with(':'))
             && let Some(found) = ASIDE.captures(&block.text)
@@ -137,7 +150,7 @@ fn place(blocks: &[Block]) -> Vec<Placed<'_>> {
             aside = aside.filter(|(_, part, _)| *part == Part::OutOfScope);
         }
         let (_, part, heading) = aside.unwrap_or((0, Part::Main, heading));
-        placed.push(Placed { block, heading, part });
+        placed.push(Placed { block, heading, part, is_among_requirements: chapter_rank.is_some() });
     }
     placed
 }

@@ -29,7 +29,6 @@ pub struct Source {
     /// What it is about, as far as its name or its folder's says.
     pub(super) prefix: Option<String>,
     pub(super) entries: Vec<Entry>,
-    pub(super) has_keys: bool,
     pub(super) skipped: Vec<(usize, String)>,
 }
 
@@ -38,14 +37,15 @@ impl Source {
         let prefix = prefix_of(path);
         let blocks = blocks::read(text, prefix.as_deref().unwrap_or("REQ"));
         let Outline { sections, mut skipped } = Outline::of(&blocks);
+        let has_keys = sections.iter().any(|section| section.key.is_some());
         let mut entries = Vec::new();
         for section in &sections {
-            match Entry::of(section) {
+            match Entry::of(section, has_keys) {
                 Ok(entry) => entries.push(entry),
                 Err(why) => skipped.push((section.head.line, why)),
             }
         }
-        Self { path: path.to_owned(), prefix, has_keys: sections.iter().any(|it| it.key.is_some()), entries, skipped }
+        Self { path: path.to_owned(), prefix, entries, skipped }
     }
 
     /// The same wherever the command is run, and on any system.
