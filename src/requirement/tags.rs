@@ -76,7 +76,9 @@ fn tags_in(file: &str, text: &str) -> Vec<Tag> {
     const WORD: &str = r"(?i)(?:(?-u:\b)|_)(?<word>implements|validates|maps to|requirements?)[*_]*\s*:";
     static OPENING: LazyLock<Regex> = LazyLock::new(|| pattern(WORD));
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(&format!(r"{WORD}|\([^():]*\s[^():]*\)|(?<key>\b(?:[\w--_][\w-]*)?[0-9][A-Z0-9]*(?:\.[0-9]+)*)"))
+        pattern(&format!(
+            r"{WORD}|\([^():]*\s[^():]*\)|(?<key>(?-u:\b)(?:[A-Z0-9][A-Z0-9_-]*)?[0-9][A-Z0-9]*(?:\.[0-9]+)*)"
+        ))
     });
     static ONLY_MARKS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[^\w@]*(?:(?i:REQ-)|[A-Z][A-Z_.-]*[0-9])"));
     static FEATURE: LazyLock<Regex> = LazyLock::new(|| pattern(r"Feature[*_]*:[*_]* *([^,*\n]+)"));

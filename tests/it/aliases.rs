@@ -61,7 +61,7 @@ fn the_monitor_and_the_rules_take_the_aliases_of_what_a_model_applies_to() {
         .body(json!({"alerts": [alert]}).to_string())
         .send()
         .unwrap();
-    assert!(monitor.intent().starts_with("INT-PAY-"));
+    eventually(|| monitor.workspace.list("out/runtime").into_iter().find(|name| name.starts_with("INT-PAY-")));
 }
 
 #[test]

@@ -125,6 +125,7 @@ fn lists_labels_and_quotations_do_not_mislead() {
             &["1 ubiquitous|job|wait 5 min", "1 ubiquitous|Users|be told"],
         ),
         ("WHEN 雨が降る THEN 屋根は窓を閉じる SHALL", &["1 event_driven|屋根|窓を閉じる"]),
+        ("WHEN it loads THEN /find?... SHALL list all", &["1 event_driven|/find?...|list all"]),
         ("---\nnote: The header shall not count\n---\nRequirements use the word SHALL.", &[]),
     ] {
         assert_eq!(read(text), expected);

@@ -343,6 +343,16 @@ fn a_requirement_without_a_key_is_known_by_its_words_and_an_archived_one_stays_s
 }
 
 #[test]
+fn a_source_may_take_over_a_new_key_or_happen_to_use_it() {
+    let outcomes = |text| listed(&again(&imported("- REQ-PAY-001: By card"), text)["imported"], &["key", "outcome"]);
+    assert_eq!(outcomes("- REQ-F-PAY-001: By any card"), ["REQ-F-PAY-001 updated"]);
+    assert_eq!(
+        outcomes("- REQ-PAY-001: By card\n- REQ-F-PAY-001: In cash"),
+        ["REQ-F-PAY-001 unchanged", "REQ-F-PAY-002 created"]
+    );
+}
+
+#[test]
 fn a_full_domain_goes_on_in_the_next() {
     let workspace = Workspace::new();
     workspace.write("nfr/REQ-F-GEN-998.yml", "id: REQ-F-GEN-998").write("REQUIREMENTS.md", "- FR-1: Pay\n- FR-2: Ship");
@@ -352,6 +362,7 @@ fn a_full_domain_goes_on_in_the_next() {
 #[test]
 fn what_is_refused_or_tried_changes_nothing() {
     holding("# Notes\n\n- Buy milk").refuses(IMPORT, "REQUIREMENTS.md:3: \"Buy milk\" has no");
+    holding(&format!("- FR-1: {}", "word ".repeat(50_000))).refuses(IMPORT, "FR-1 is too long");
     holding(SHOP).refuses("import markdown REQUIREMENTS.md none.md", "none.md");
     holding(SHOP).refuses(&format!("{IMPORT} --domain x"), "is not a domain");
     holding(SHOP).write("nfr/REQ-F-GEN-001.yml", "id: [").refuses(IMPORT, "REQ-F-GEN-001.yml can't be read");

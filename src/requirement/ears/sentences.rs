@@ -31,6 +31,7 @@ fn ends_with_a_stop(before: &[Word], next: &Word) -> bool {
             || before.iter().map(|word| word.text.matches(['"', '“', '”']).count()).sum::<usize>() % 2 == 1;
         let goes_on = || {
             last.is(&["e.g", "i.e", "vs"])
+                || (next.text == "SHALL" && !has(before, &["shall"]))
                 || (is_quoting() && !next.starts_line)
                 || (last.text.ends_with(['"', '”']) && next.text.starts_with(char::is_lowercase) && !next.starts_line)
         };

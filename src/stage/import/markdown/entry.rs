@@ -15,6 +15,8 @@ use crate::requirement::Type;
 use crate::requirement::ears::prose::{Word, joined};
 use crate::requirement::ears::{is_criterion_id, sentences};
 
+/// With its layout, and room for what people add, it then fits in a requirement file.
+const MAX_BYTES: usize = 400_000;
 const RETIRED: [&str; 8] =
     ["deprecated", "removed", "rejected", "dropped", "obsolete", "withdrawn", "cancelled", "superseded"];
 
@@ -81,6 +83,9 @@ impl Entry {
             (false, false) if parts.title.is_empty() => Err(format!("{name} has no text")),
             _ => {
                 let values = parts.values();
+                if values.to_string().len() > MAX_BYTES {
+                    return Err(format!("{name} is too long for one requirement"));
+                }
                 let has_model = values.get("metrics").is_some();
                 let is_stated = match file_has_keys {
                     true => has_model && *is_among_requirements,

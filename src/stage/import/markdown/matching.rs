@@ -98,13 +98,12 @@ pub fn partners(entries: &[(&str, &Entry)], files: &[String], known: &[Known], p
     let title = |entry: &Entry| digest(&entry.values["title"]);
     let old_key = |entry: &Entry| entry.key.clone();
     let is_any = |_: &Known, _: &Entry| true;
+    let in_file = |file: &str, entry: &Entry| Some((file.to_owned(), old_key(entry)?));
+    let id = |it: &Known| Some((it.origin.as_ref()?.file.clone(), it.key.to_string()));
+    let has_kept_it = |it: &Known, entry: &Entry| it.origin.as_ref().is_some_and(|origin| origin.key == entry.key);
 
     // An id never changes. Other keys do, since Kiro numbers by position, so a title counts for more.
-    pairing.by(
-        |it| Some((it.origin.as_ref()?.file.clone(), it.key.to_string())),
-        |file, it| Some((file.into(), old_key(it)?)),
-        is_any,
-    );
+    pairing.by(id, in_file, has_kept_it);
     pairing.by(
         |it| it.origin.as_ref().map(|origin| (origin.file.clone(), origin.digests.get("title"))),
         |file, it| Some((file.into(), title(it))),
@@ -112,9 +111,11 @@ pub fn partners(entries: &[(&str, &Entry)], files: &[String], known: &[Known], p
     );
     pairing.by(
         |it| it.origin.as_ref().and_then(|origin| Some((origin.file.clone(), origin.key.clone()?))),
-        |file, it| Some((file.into(), old_key(it)?)),
+        in_file,
         is_any,
     );
+    // The source may have taken over the new key.
+    pairing.by(id, in_file, is_any);
     pairing.without_keys();
 
     // What is left of a file that is gone, or that has just been read, may have moved to another.

@@ -253,7 +253,8 @@ impl ChangeSet<'_> {
         conflicts.extend(renaming(entry, gained).into_iter().filter(|_| new.key != old.key));
         if !changed.is_empty() {
             self.follow_limits(&before, &mut file)?;
-            conflicts.append(&mut self.remarks);
+            // Prose that still has the old limit is the source's, or is named above. Alert levels are a person's.
+            conflicts.extend(self.remarks.drain(..).filter(|remark| remark.contains("acceptable_range")));
             let comment = format!("Imported from {source}, which has changed: {}", changed.join(", "));
             self.raise(key, &mut file, &Revision { comment, ..Revision::default() }, "refined", "refine: Update")?;
         }
