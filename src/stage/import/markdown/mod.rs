@@ -9,20 +9,20 @@ mod numbering;
 mod old_key;
 mod outline;
 mod plan;
+mod report;
 mod source;
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail};
-use serde::Serialize;
 use serde_json::json;
 
+pub use report::{Outcome, Report, Vanished};
 pub use source::Source;
 
 use crate::intent::items;
 use crate::requirement::edit::Editor;
 use crate::requirement::{Key, single_spaced, template};
-use crate::stage::change_set::message;
 use crate::stage::{ChangeSet, Revision};
 use entry::Entry;
 use matching::{Known, Origin};
@@ -34,101 +34,12 @@ const MAX_TITLE_CHARS: usize = 120;
 /// The domain where neither a key nor a file's name gives one.
 const GENERAL: &str = "GEN";
 
-#[derive(Default, Serialize)]
-pub struct Report {
-    pub imported: Vec<ImportedEntry>,
-    /// Requirements from these files that the files no longer have.
-    pub vanished: Vec<Vanished>,
-    pub skipped: Vec<Skipped>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Created,
-    Updated,
-    Unchanged,
-    /// It is archived, or a person wrote it, so it does not follow the source.
-    Left,
-}
-
-impl Outcome {
-    pub const ALL: [Self; 4] = [Self::Created, Self::Updated, Self::Unchanged, Self::Left];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Created => "created",
-            Self::Updated => "updated",
-            Self::Unchanged => "unchanged",
-            Self::Left => "left",
-        }
-    }
-}
-
-#[derive(Serialize)]
-pub struct ImportedEntry {
-    pub key: Key,
-    pub old_key: Option<String>,
-    pub title: String,
-    pub outcome: Outcome,
-    pub is_new: bool,
-    pub file: PathBuf,
-    pub line: usize,
-    /// The names of the metrics that the source's limits give.
-    pub metrics: Vec<String>,
-    pub not_carried_over: Vec<String>,
-}
-
-#[derive(Serialize)]
-pub struct Vanished {
-    pub key: Key,
-    pub old_key: Option<String>,
-    pub file: String,
-}
-
-#[derive(Serialize)]
-pub struct Skipped {
-    pub file: PathBuf,
-    pub line: usize,
-    pub reason: String,
-}
-
 /// On one line, and cut after a word where it is long.
 fn shortened(text: &str) -> String {
     let text = single_spaced(text);
     match text.char_indices().nth(MAX_TITLE_CHARS) {
         Some((end, _)) => format!("{}…", text[..end].rsplit_once(' ').map_or(&text[..end], |(start, _)| start)),
         None => text.trim_end_matches(['.', ':']).to_owned(),
-    }
-}
-
-impl Report {
-    fn note(&mut self, source: &Source, entry: &Entry, key: &Key, outcome: Outcome, remarks: Vec<String>) {
-        let unread = entry.unread.iter().map(|(line, why)| format!("{}:{line}: {why}", source.path.display()));
-        self.imported.push(ImportedEntry {
-            key: key.clone(),
-            old_key: entry.key.clone(),
-            title: entry.title().to_owned(),
-            outcome,
-            is_new: outcome == Outcome::Created,
-            file: source.path.clone(),
-            line: entry.line,
-            metrics: items(&entry.values["metrics"])
-                .iter()
-                .filter_map(|it| Some(it["name"].as_str()?.into()))
-                .collect(),
-            not_carried_over: remarks.into_iter().chain(unread.filter(|_| outcome != Outcome::Left)).collect(),
-        });
-    }
-
-    fn skip(&mut self, source: &Source, line: usize, reason: String) {
-        self.skipped.push(Skipped { file: source.path.clone(), line, reason });
-    }
-
-    fn commit_message(&self) -> String {
-        let changed = self.imported.iter().filter(|it| matches!(it.outcome, Outcome::Created | Outcome::Updated));
-        let trailers: Vec<_> = changed.map(|it| ("Requirement", it.key.as_str())).collect();
-        message("import: Follow Markdown", &format!("{} new or changed", trailers.len()), &trailers)
     }
 }
 
@@ -192,7 +103,7 @@ impl ChangeSet<'_> {
         for (index, lost) in planner.losses.iter().filter(|(index, _)| !known[**index].is_archived) {
             self.take_aliases(&known[*index], lost)?;
         }
-        let paired: std::collections::BTreeSet<_> = partners.into_iter().flatten().collect();
+        let paired: BTreeSet<_> = partners.into_iter().flatten().collect();
         for (_, it) in known.iter().enumerate().filter(|(index, it)| !paired.contains(index) && !it.is_archived) {
             if let Some(Origin { file, key, .. }) = it.origin.clone().filter(|origin| files.contains(&origin.file)) {
                 report.vanished.push(Vanished { key: it.key.clone(), old_key: key, file });

@@ -46,7 +46,8 @@ impl StatedModel {
             pattern(r"(?i)[0-9][km]?\+? ?(?:s\b|sec|min|hour|percent|[rqt]ps|\w+(?: \w+)?(?: per |/))")
         });
         let is_sentence = has_modal(text);
-        if !seems_a_limit(text) && !(is_sentence && QUANTITY.is_match(text)) {
+        let may_limit = seems_a_limit(text) || (is_sentence && QUANTITY.is_match(text));
+        if !may_limit {
             return;
         }
         let whole = format!("{} {text}", if is_sentence { "" } else { subject });
