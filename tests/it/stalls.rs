@@ -87,6 +87,23 @@ fn a_hold_waits_for_data() {
 }
 
 #[test]
+fn a_crash_while_an_old_backlog_is_awaited_loses_no_breach() {
+    let mut sim = Sim::fed("ok >= 99 percent", r#"select: calls, bad: '{code="500"}', window: 1m"#).saved();
+    let report = |second: u32| {
+        let bad = if (100..130).contains(&second) { 500 } else { 0 };
+        [("200", 1000), ("500", bad)]
+            .map(|(code, count)| delta("calls", count).label("code", code).start(second - 10).time(second))
+    };
+    sim.every((10..=80).step_by(10), report);
+    for second in (90..=400).step_by(10) {
+        sim.send(400, report(second));
+    }
+    sim.run_to(401).checkpoint();
+    sim.send(403, [gauge("other", 1)]).send(404, report(404)).crash_until(405).every((410..=450).step_by(10), report);
+    assert!(sim.alerts().iter().any(|it| it.1 == "critical"), "{:?}", sim.alerts());
+}
+
+#[test]
 fn an_outage_inside_a_stall_is_booked_and_recorded_and_wakes_nobody() {
     let mut sim = watching(SHARE);
     run(&mut sim, 2, 0..127, |pod, second| requests(pod, second, &(62..70), 0), held(60..120));

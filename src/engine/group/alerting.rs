@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Group;
 use super::context::EvalContext;
+use super::samples::SampleData;
 use crate::engine::aggregate::{Aggregated, AggregationBuffers, ValueKind, verdict};
 use crate::engine::alert::state::Tick;
 use crate::engine::plan::CompiledObjective;
@@ -57,15 +58,12 @@ impl Group {
 
     /// Silence can clear a count, or any alert under `no_data: ok`. It shows no recovery where reports were due.
     fn why_cleared(&self, objective: &Objective, context: &EvalContext<'_>) -> EndReason {
-        let has_fallen_silent = || match self.verdict.measured() {
-            None => objective.aggregate.is_distribution() || objective.lags(),
-            Some(_) => {
-                objective.is_count_or_rate()
-                    && self
-                        .data
-                        .sampled()
-                        .is_some_and(|it| it.timeline.has_running_totals() && it.is_overdue(context.now))
-            }
+        let have_totals_stopped = |it: &SampleData| {
+            it.timeline.has_running_totals() && (it.is_overdue(context.now) || !it.timeline.has_periodic_series())
+        };
+        let has_fallen_silent = || match objective.is_count_or_rate() {
+            true => self.data.sampled().is_some_and(have_totals_stopped),
+            false => self.verdict.measured().is_none() && (objective.aggregate.is_distribution() || objective.lags()),
         };
         let is_ending = self.alert.open().is_none() && self.alert.notified_level().is_some();
         if is_ending && has_fallen_silent() {

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::last_seen::LastSeen;
 use super::offset::ONE_REPORT;
-use super::progress::{Cadence, Progress};
+use super::progress::{Cadence, LastReport, Progress};
 use super::stream::{Framing, Stream};
 use super::{StreamSlot, Timeline};
 use crate::engine::clock::EngineClock;
@@ -39,6 +40,15 @@ impl Timeline {
             }
             self.follow_sender(index, compiled, senders, clock);
             self.inherit_habit(index, senders, now);
+            let stream = &self.streams[index];
+            if compiled.may_have_sides_apart()
+                && !stream.has_periodic_series()
+                && self.is_gone(stream, senders, compiled.window)
+            {
+                // Others have taken its work, so it leaves no hole.
+                let ended = self.streams[index].series.iter_mut().filter(|it| it.is_running_total());
+                ended.for_each(|it| it.last = LastReport::Counted(LastSeen::default()));
+            }
             if self.streams[index]
                 .release(&mut self.window, |arrived| is_final || clock.waited_since(arrived) >= DEADLINE)
             {

@@ -44,7 +44,7 @@ impl Terms {
         let settings = [
             ("select", source.selector.as_ref().map(|it| it.canonical())),
             ("names", sorted(source.names.iter().map(String::as_str).collect()).filter(|_| is_tagged)),
-            ("tags", sorted(model.keys().map(|it| it.as_str()).collect()).filter(|_| is_tagged)),
+            ("tags", sorted(model.own_tags().collect()).filter(|_| is_tagged)),
             ("query", objective.query.as_ref().map(|it| it.canonical())),
             (if marks_good { "good" } else { "bad" }, source.marker().map(|it| it.canonical())),
             ("divide_by", source.divisor.as_ref().map(|it| it.selector.canonical())),

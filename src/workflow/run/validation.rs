@@ -4,7 +4,7 @@ use anyhow::ensure;
 
 use super::WorkflowRun;
 use crate::intent::Stored;
-use crate::requirement::{Artifact, tags};
+use crate::requirement::{Artifact, Catalog, tags};
 use crate::workflow::{GateFinding, Mode, Phase, Project, process};
 
 impl WorkflowRun<'_> {
@@ -20,7 +20,8 @@ impl WorkflowRun<'_> {
             return Vec::new();
         }
         let found = tags::scan(root, root, [workflows, requirements, intents].map(Clone::clone).into());
-        found.into_iter().flatten().filter(|tag| keys.iter().any(|key| key.as_str() == tag.key)).collect()
+        let found = tags::resolve(found.unwrap_or_default(), &Catalog::load(requirements).unwrap_or_default());
+        found.into_iter().filter(|tag| keys.iter().any(|key| key.as_str() == tag.key)).collect()
     }
 
     fn untagged(&self) -> Vec<GateFinding> {
