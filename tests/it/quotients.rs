@@ -298,3 +298,14 @@ fn rollouts_of_the_divisor_leave_no_hole_to_hide_a_breach() {
     }
     assert_eq!(sim.alerts().last().map(|it| it.1), Some("critical"), "{:?}", sim.row());
 }
+
+#[test]
+fn a_restart_of_a_sender_of_good_events_pages_nobody() {
+    let mut sim = Sim::fed("ok >= 99 percent", "select: calls_total, good: served_total");
+    for second in (0..1500_u32).step_by(15) {
+        sim.scrape(second, "proxy", &format!("calls_total {}\n", second * 100));
+        let served = format!("served_total {}\n", if second < 900 { second } else { second - 897 } * 100);
+        sim.scrape(second, "app", if second == 900 { "up 0\n" } else { &served });
+    }
+    assert!(sim.alerts().iter().all(|it| it.1 != "critical"), "{:?}", sim.alerts());
+}

@@ -226,7 +226,7 @@ impl Timeline {
         let (precision, seen) = (self.window.slice_length(), seen.unwrap_or_default());
         let expected = |series: &Progress, length| series.expected_in(length, series.reached, Default::default());
         if let Some(gap) = gap {
-            let lost = expected(&series, gap).filter(|it| seen.count() < it.count()).map(|it| it + seen * -1.0);
+            let lost = expected(&series, gap).filter(|it| seen.falls_short_of(it)).map(|it| it + seen * -1.0);
             return self.corrections.add(time - gap..time, lost.unwrap_or_default(), precision);
         }
         let all = self.streams.iter_mut().filter(|it| it.lacks_totals == side).flat_map(|it| &mut it.series);

@@ -55,6 +55,11 @@ impl LastSeen {
         self.count.into()
     }
 
+    /// Of a share: whether it has counted less than `other`, on either side.
+    pub fn falls_short_of(&self, other: &Self) -> bool {
+        self.sum < other.sum || self.parts[0] < other.parts[0]
+    }
+
     pub fn is_empty(&self) -> bool {
         self.count == 0.0 && self.sum == 0.0 && self.parts == [0.0; ZONES]
     }
