@@ -66,7 +66,7 @@ async def take_up_the_intent(client: Client, monitor: Monitor, project: Path) ->
     assert (failing["gate"], "test_one_lookup" in str(failing["findings"])) == ("blocked", True)
     (project / "shop.py").write_text(SHOP.replace("len(cart)", "len(set(cart))"))
     held = await call(client, "submit_phase", id=workflow["id"])
-    assert (held["status"], held["phase"], held["gate"], held["gate_decisions"]) == ("active", "code", "waiting", [])
+    assert (held["status"], held["phase"], held["gate"]) == ("active", "validation", "blocked")
     assert yaml.safe_load(monitor.intent())["status"] == "in_progress"
 
     with pytest.raises(MCPError, match="no such tool"):

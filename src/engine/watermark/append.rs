@@ -184,8 +184,8 @@ impl Timeline {
             add(self.window.slice(time))
         };
         stream.is_at_baseline = seen.is_none();
-        if compiled.may_have_sides_apart() {
-            self.fill_holes(placement, seen);
+        if compiled.may_have_sides_apart() && self.fill_holes(placement, seen) {
+            return;
         }
         let Some(mut seen) = seen else { return };
         let stream = &mut self.streams[slot.stream as usize];
@@ -215,19 +215,21 @@ impl Timeline {
 
     /// Where each side of a share has its own senders, a hole in one moves the share. The hole ends with this point if
     /// its total is back with less than it would have counted, or if a new sender of that side begins.
-    fn fill_holes(&mut self, Placement { slot, time, since_last, .. }: Placement, seen: Option<LastSeen>) {
+    /// Returns whether the point falls short, and so says nothing of its rate.
+    fn fill_holes(&mut self, Placement { slot, time, since_last, .. }: Placement, seen: Option<LastSeen>) -> bool {
         let stream = &self.streams[slot.stream as usize];
         let (series, side) = (stream.series[slot.series as usize], stream.lacks_totals);
         let gap = since_last.filter(|it| series.is_running_total() && *it > stream.interval().mul_f64(1.5));
         let is_new_sender = since_last.is_none() && slot.series == 0;
         if !((gap.is_some() || is_new_sender) && self.has_sender_without_totals()) {
-            return;
+            return false;
         }
         let (precision, seen) = (self.window.slice_length(), seen.unwrap_or_default());
         let expected = |series: &Progress, length| series.expected_in(length, series.reached, Default::default());
         if let Some(gap) = gap {
             let lost = expected(&series, gap).filter(|it| seen.falls_short_of(it)).map(|it| it + seen * -1.0);
-            return self.corrections.add(time - gap..time, lost.unwrap_or_default(), precision);
+            self.corrections.add(time - gap..time, lost.unwrap_or_default(), precision);
+            return lost.is_some();
         }
         let all = self.streams.iter_mut().filter(|it| it.lacks_totals == side).flat_map(|it| &mut it.series);
         for ended in all.filter(|it| it.is_running_total() && !it.is_live() && it.reached > Time::MIN) {
@@ -235,6 +237,7 @@ impl Timeline {
             self.corrections.add(ended.reached..time, lost, precision);
             ended.last = LastReport::Counted(LastSeen::default());
         }
+        false
     }
 
     /// A stream that resumes without its backlog leaves a gap, which is filled as it was last seen.
