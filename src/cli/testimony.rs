@@ -45,7 +45,12 @@ impl Testimony {
     }
 
     pub fn witnesses(&self) -> Witnesses<'_> {
-        Witnesses { catalog: &self.catalog, compiled: &self.compiled, monitor: self.verdicts.as_deref() }
+        Witnesses {
+            catalog: &self.catalog,
+            compiled: &self.compiled,
+            monitor: self.verdicts.as_deref(),
+            now: crate::clock::now(),
+        }
     }
 
     pub fn judge(&self, intent: &Stored) -> Result<Option<Completion>> {

@@ -19,6 +19,8 @@ pub struct TestCase {
     /// Its suites, class and file, as far as the runner gives them.
     pub scopes: Vec<String>,
     pub result: TestResult,
+    /// Pytest reports a file that does not load as a test.
+    pub is_load_error: bool,
 }
 
 fn attribute(element: &BytesStart<'_>, name: &str) -> Result<String> {
@@ -42,11 +44,10 @@ pub fn read(xml: &str) -> Result<Vec<TestCase>> {
                 let name = attribute(&element, "name")?;
                 let enclosing = open.last().filter(|(parent, _)| parent == "testcase").and(all.last_mut());
                 match (kind.as_str(), enclosing) {
-                    // Pytest reports such a file as a test, and runs no other.
-                    ("error", Some(test)) if attribute(&element, "message")? == "collection failure" => {
-                        bail!("{} does not load. Import what does not exist yet inside the test", test.name)
+                    ("failure" | "error", Some(test)) => {
+                        test.result = TestResult::Failed;
+                        test.is_load_error = attribute(&element, "message")? == "collection failure";
                     }
-                    ("failure" | "error", Some(test)) => test.result = TestResult::Failed,
                     ("skipped", Some(test)) => test.result = test.result.max(TestResult::Skipped),
                     ("testcase", _) => {
                         let suites = open.iter().map(|(_, name)| name.clone());
@@ -57,6 +58,7 @@ pub fn read(xml: &str) -> Result<Vec<TestCase>> {
                         all.push(TestCase {
                             name: name.clone(),
                             scopes,
+                            is_load_error: false,
                             result: if is_off { TestResult::Skipped } else { TestResult::Passed },
                         });
                     }
@@ -70,6 +72,9 @@ pub fn read(xml: &str) -> Result<Vec<TestCase>> {
         }
     }
     ensure!(open.is_empty(), "it is cut short");
+    if let Some(file) = all.first().filter(|_| all.iter().all(|it| it.is_load_error)) {
+        bail!("{} does not load. Import what does not exist yet inside the test", file.name);
+    }
     Ok(all)
 }
 
@@ -96,7 +101,7 @@ impl TestCase {
     }
 
     /// Whether it names the file, as a path or a module, and no other folder for it.
-    fn is_from(&self, file: &str) -> bool {
+    pub fn is_from(&self, file: &str) -> bool {
         let mut parts = file.rsplit('/');
         let stem = parts.next().and_then(|name| name.split('.').next()).unwrap_or_default();
         self.scopes.iter().map(String::as_str).chain(self.name.split("::")).any(|scope| {

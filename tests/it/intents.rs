@@ -141,13 +141,14 @@ fn an_outage_is_recorded_with_its_worst_value_its_length_and_its_bad_events() {
 fn silence_is_no_recovery_where_reports_were_due() {
     let slow: fn(u32) -> Pt = |_| histogram("t", &[100.0], &[0, 500]).unit("ms");
     let timeouts: fn(u32) -> Pt = |second| counter("timeouts", second);
-    for (line, more, point) in
-        [("t_p95 < 100 ms", "no_data: ok", slow), ("timeouts < 5 x", "aggregate: count, no_data: ok", timeouts)]
-    {
-        let mut system =
-            Loop::of(&file(&[metric(line, &format!("telemetry: {{{more}}}"))], ""), EngineSettings::default());
+    let load: fn(u32) -> Pt = |_| gauge("load", 500);
+    for (line, point) in [("t_p95 < 100 ms", slow), ("timeouts < 5 x", timeouts), (LOAD, load)] {
+        let mut system = Loop::of(
+            &file(&[metric(line, "telemetry: {no_data: ok, clear_after: 5m}")], ""),
+            EngineSettings::default(),
+        );
         for second in (10..1500).step_by(10) {
-            system.send(second, (second < 200).then(|| point(second)).into_iter().chain([counter("other", second)]));
+            system.send(second, (second < 200).then(|| point(second)));
         }
         assert_eq!(system.intent(FIRST)["incident"]["deviations"][0]["end_reason"], "group_gone", "{line}");
     }

@@ -162,6 +162,29 @@ fn a_route_that_stops_reporting_has_not_recovered_but_a_replaced_pod_may_have() 
 }
 
 #[test]
+fn a_count_of_errors_that_a_new_pod_keeps_at_zero_is_a_fix() {
+    let workspace = Workspace::holding(&requirement("timeouts < 5 x", "by: [pod], window: 1s, clear_after: 0s"));
+    let monitor = workspace.clone().start("");
+    let report = |pod, total: u32| {
+        monitor.send([counter("timeouts", total).label("pod", pod).from(pod)]);
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    };
+    let mut totals = (0..).step_by(100);
+    let id = eventually(|| {
+        report("old", totals.next()?);
+        monitor.status()["requirements"][0]["intent"].as_str().map(str::to_owned)
+    });
+    eventually(|| {
+        report("new", 0);
+        workspace
+            .typed(&format!("intent complete {id} --url {}", monitor.url))
+            .stdout
+            .contains("`verified`")
+            .then_some(())
+    });
+}
+
+#[test]
 fn a_limit_that_is_changed_for_the_intent_and_met_is_its_own_outcome() {
     let breach = Breach::new();
     breach.workspace().ok(&format!("intent approve {}", breach.id));

@@ -327,10 +327,7 @@ fn a_fix_is_shown_by_a_new_failure_and_its_test_may_change_while_the_fault_is_th
     flow.id = flow.workspace.ok("workflow start 'a fault' --mode fix");
     assert_eq!(flow.errors("submit"), ["test-passes"]);
     flow.workspace.write("tests/a.py", "two");
-    assert_eq!(
-        flow.tests_give(["<failure/>", "<error message='collection failure'/>"]).errors("submit"),
-        ["test-command"]
-    );
+    assert_eq!(flow.tests_give(["absent", "<error message='collection failure'/>"]).errors("submit"), ["test-command"]);
     assert_eq!(flow.tests_give(RED).place("submit"), "code drafting");
     flow.run("waive one --reason 'It needs a database'");
     flow.workspace.write("tests/a.py", "two, corrected");

@@ -51,26 +51,19 @@ impl Group {
         if self.alert.notified.is_none() {
             self.evidence.found = None;
         }
-        let end = retirement
-            .map_or_else(|| AlertChange::Resolved(self.why_cleared(objective, context)), AlertChange::Retired);
+        let end = retirement.map_or_else(|| AlertChange::Resolved(self.why_cleared(objective)), AlertChange::Retired);
         self.alert.notify(objective, end)
     }
 
-    /// Silence can clear a count, or any alert under `no_data: ok`. It shows no recovery where reports were due.
-    fn why_cleared(&self, objective: &Objective, context: &EvalContext<'_>) -> EndReason {
-        let have_totals_stopped = |it: &SampleData| {
-            it.timeline.has_running_totals() && (it.is_overdue(context.now) || !it.timeline.has_periodic_series())
-        };
-        let has_fallen_silent = || match objective.is_count_or_rate() {
-            true => self.data.sampled().is_some_and(have_totals_stopped),
-            false => self.verdict.measured().is_none() && (objective.aggregate.is_distribution() || objective.lags()),
-        };
+    /// Under `no_data: ok` silence clears an alert. That is a recovery only for a count that is sent as things happen.
+    fn why_cleared(&self, objective: &Objective) -> EndReason {
+        let is_of_events = |it: &SampleData| it.has_counted_series && !it.timeline.has_running_totals();
+        let may_be_silent = || objective.is_count_or_rate() && self.data.sampled().is_none_or(is_of_events);
         let is_ending = self.alert.open().is_none() && self.alert.notified_level().is_some();
-        if is_ending && has_fallen_silent() {
-            EndReason::GroupGone
-        } else {
-            self.alert.why_cleared(objective, &self.verdict)
+        if is_ending && self.verdict.measured().is_none() && !may_be_silent() {
+            return EndReason::GroupGone;
         }
+        self.alert.why_cleared(objective, &self.verdict)
     }
 
     /// Why it can have no alert, whatever its data.

@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::deviation::time_in;
 use super::{Folder, Scope, Stored, items};
 use crate::engine::{Alert, EndReason, MetricStatus, RequirementStatus, State};
+use crate::objective::parse::duration::duration;
 use crate::objective::{Compiled, Model, Terms};
 use crate::requirement::{Catalog, Key};
 use crate::telemetry::Time;
@@ -32,6 +33,7 @@ pub struct Witnesses<'a> {
     pub compiled: &'a Compiled,
     /// With the terms of each verdict. `None` if no monitor answers.
     pub monitor: Option<&'a [RequirementStatus]>,
+    pub now: Time,
 }
 
 impl Witnesses<'_> {
@@ -46,7 +48,7 @@ impl Witnesses<'_> {
     }
 
     /// The requirements with a breach that nothing shows to be mended. An intent that was closed without proof
-    /// counts until its subject has another, or its requirement a newer version.
+    /// counts until its requirement has a newer version.
     pub fn awaiting_fix(&self, intents: &Folder) -> BTreeSet<Key> {
         let still_counts = |intent: &Stored, key: &Key| {
             let incident = &intent.value()["incident"];
@@ -55,7 +57,6 @@ impl Witnesses<'_> {
             (intent.has_status("rejected") || intent.value()["outcome"].as_str().is_none_or(|it| it == "unverified"))
                 && Pin::all_in(incident).is_some()
                 && self.model(key).is_some_and(|it| Some(it.version.into()) <= version)
-                && !intents.all().any(|it| it.has_subject_of(intent) && it.id() > intent.id())
         };
         let own = intents.all().filter_map(|it| Some((it, it.requirement.as_ref()?)));
         let unproven = own.filter(|(it, key)| (it.is_open() || still_counts(it, key)) && self.judge(it).is_err());
@@ -163,12 +164,18 @@ impl Case<'_> {
                     && row.value.is_none_or(|it| row.threshold.condition().holds(it))
             };
             let is_busy = |row: &MetricStatus| is_own(row) && !is_idle(row);
-            let has_busy = self.rows.iter().any(|it| is_busy(it));
-            return self
-                .is_met(|row| if has_busy { is_busy(row) } else { row.name == pin.metric && row.state == State::Ok });
+            if self.rows.iter().any(|it| is_busy(it)) {
+                return self.is_met(is_busy);
+            }
+            let status = self.witnesses.monitor.into_iter().flatten().filter(|it| it.id == *self.key);
+            let has_verdict = |row: &MetricStatus| row.name == pin.metric && !row.quiet && row.state != State::NoData;
+            ensure!(status.flat_map(|it| &it.metrics).any(has_verdict), "the monitor has no data for {}", pin.metric);
+            return Ok(());
         }
+        // Groups that count nothing have no rows. One without data of its own says so for them.
         let reports = |row: &MetricStatus| {
-            row.value.is_some() && (group.end_reason.is_none() || row.last_data >= self.resolved_at)
+            let since = self.resolved_at.max(duration(&row.window).ok().map(|it| self.witnesses.now - it));
+            row.value.is_some() && (group.end_reason.is_none() || row.last_data.is_none() || row.last_data >= since)
         };
         ensure!(self.rows.iter().any(|it| is_own(it) && reports(it)), "{name} has breached, and reports nothing now");
         self.is_met(is_own)
@@ -176,7 +183,7 @@ impl Case<'_> {
 
     /// How the file here, or the monitor, asks less of a group than it breached.
     fn change_to(&self, pin: &Pin, terms: &Terms, group: &PinnedGroup) -> Result<Option<String>> {
-        let Witnesses { catalog, compiled, monitor } = self.witnesses;
+        let Witnesses { catalog, compiled, monitor, .. } = self.witnesses;
         let key = self.key;
         let live: Vec<_> = self.rows.iter().filter(|it| it.name == pin.metric && group.covers(&it.group)).collect();
         // A checkout may hold the intents alone.

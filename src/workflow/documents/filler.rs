@@ -14,8 +14,8 @@ const COLUMNS: [&str; 5] = ["action", "touchpoint", "expected", "property", "tes
 const LABELS: [&str; 6] = ["rationale", "persona", "goal", "context", "decision", "responsibility"];
 /// Those that may have nothing to say, as in `N/A` or `Files: .`.
 const LOOSE_LABELS: [&str; 4] = ["alternatives", "consequences", "interfaces", "files"];
-/// No text that begins with one of these is finished.
-const PROMISES: [&str; 7] = ["todo", "to do", "tbd", "tbc", "wip", "fixme", "lorem ipsum"];
+/// They may begin a sentence too, but not a short one, and not before a dash.
+const PROMISES: [&str; 7] = ["todo", "to do", "tbd", "tbc", "wip", "fixme", "lorem ipsum dolor sit amet"];
 const NONSENSE: [&str; 10] = ["foo", "bar", "baz", "abc", "xyz", "asdf", "blah", "test", "ok", "placeholder"];
 
 /// What the scaffolds say after each `TODO:`.
@@ -38,7 +38,12 @@ fn is_filler(text: &str) -> bool {
     };
     let all = words(&text);
     let empty = all.iter().take_while(says_nothing).count();
-    let is_promise = |promise: &&str| (all.join(" ") + " ").starts_with(&format!("{promise} "));
+    let is_promise = |promise: &&str| {
+        let rest = text.trim().to_lowercase().strip_prefix(promise).map(str::to_owned);
+        let is_whole_word = |rest: &String| !rest.starts_with(char::is_alphanumeric);
+        rest.filter(is_whole_word)
+            .is_some_and(|rest| words(&rest).len() <= 1 || rest.trim().starts_with(['-', ':', ',', '.']))
+    };
     let is_hint = |skipped: usize| HINTS.contains(&all[skipped..].join(" "));
     !text.trim_matches([' ', ',', '*']).is_empty()
         && (empty == all.len() || PROMISES.iter().any(is_promise) || (0..=empty).any(is_hint))

@@ -59,16 +59,22 @@ impl WorkflowRun<'_> {
         let mut changed = self.changed_files();
         changed.retain(|name| self.project.is_test_path(name));
         let work = &mut self.state.work;
-        let titles = |result| BTreeSet::from_iter(ran.iter().filter(|it| it.result == result).map(TestCase::title));
-        let (failing, passing) = (&titles(TestResult::Failed) - &work.waived, titles(TestResult::Passed));
-        let new = &failing - &work.failed_at_start;
-        let is_mended = work.seen_red.iter().any(|it| passing.contains(it) && !failing.contains(it));
+        let failed = ran.iter().filter(|it| it.result == TestResult::Failed && !it.is_load_error);
+        let (old, new): (Vec<_>, Vec<_>) = failed
+            .filter(|it| !work.waived.contains(&it.title()))
+            .partition(|it| work.failed_at_start.contains(&it.title()));
+        let is_edited = |test: &&TestCase| new.is_empty() && changed.iter().any(|file| test.is_from(file));
+        let red =
+            BTreeSet::from_iter(old.into_iter().filter(is_edited).chain(new.iter().copied()).map(TestCase::title));
+        let is_mended = ran.iter().any(|it| {
+            it.result == TestResult::Passed && work.seen_red.contains(&it.title()) && !red.contains(&it.title())
+        });
         let is_first = self.state.current_phase == Phase::TestFirst;
         // A test that stands outside `test_paths` changes no file there.
-        if is_mended || failing.is_empty() || (changed.is_empty() && (new.is_empty() || !is_first)) {
+        if is_mended || red.is_empty() || (changed.is_empty() && !is_first) {
             return false;
         }
-        work.seen_red = if new.is_empty() { failing } else { new };
+        work.seen_red = red;
         if !is_first {
             self.accept_files(changed);
         }
