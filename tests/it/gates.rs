@@ -300,6 +300,16 @@ fn the_spent_budget_of_an_idle_host_counts_while_its_totals_are_reported() {
 }
 
 #[test]
+fn a_count_of_errors_that_has_none_is_ok_for_as_long_as_its_sender_reports() {
+    let mut sim = watching("errors < 5 x", "aggregate: count");
+    sim.send(10, [delta("errors", 1)]);
+    send(&mut sim, 20..=900, || [delta("calls", 100)]);
+    expect(&sim, &ok_for(10), Passed, "");
+    assert_eq!(sim.engine.status()[0].ok.map(|it| it.until), Some(at(900.0)));
+    expect(sim.run_to(1500), &ok_for(10), Inconclusive, "");
+}
+
+#[test]
 fn a_unix_time_stands_and_goes_by_the_clock() {
     for (line, aggregate, time) in [("backup < 25 hours", "age", 0), ("cert > 14 days", "time_left", 90 * 86_400)] {
         for last in [10, 60] {

@@ -4,10 +4,13 @@ use smallvec::SmallVec;
 
 use super::ObjectiveState;
 use super::standing::Standing;
+use crate::engine::aggregate::ValueKind;
+use crate::engine::group::Group;
 use crate::engine::group::context::EvalContext;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::status::OkStreak;
 use crate::engine::types::State;
+use crate::objective::NoData;
 use crate::telemetry::Time;
 
 /// It is not saved, since nothing is known of the time that the monitor was down.
@@ -28,7 +31,13 @@ impl ObjectiveState {
             && !compiled.objective().is_estimate()
             && self.warnings.overflow.is_none()
             && loud().all(|it| it.verdict.state == State::Ok && it.verdict.is_certain());
-        let newest = loud().filter(|it| it.verdict.measured().is_some()).filter_map(|it| it.data.last_data()).max();
+        // A count is known to be zero for as long as its senders report anything.
+        let is_count = compiled.is_count_or_rate && compiled.objective().no_data != NoData::Ok;
+        let known_until = |group: &Group| match group.verdict.measured()?.kind {
+            ValueKind::Events if is_count => group.data.data_time(),
+            _ => group.data.last_data(),
+        };
+        let newest = loud().filter_map(known_until).max();
         let own = &mut self.ok_tracker;
         if !compiled.all_limits().eq(own.limits.iter().copied()) {
             *own = OkTracker { limits: compiled.all_limits().collect(), ..OkTracker::default() };
