@@ -9,13 +9,9 @@ properties:
   domain: {type: string, pattern: "^[A-Z][A-Z0-9-]{2,14}$"}
   sequence: {type: integer, minimum: 1, maximum: 999}
   aliases:
-    type: [array, "null"]
-    description: Other keys that it goes by, such as FR-1. Tags in code and on telemetry match them too
-    items: {type: string, minLength: 2, maxLength: 120}
+    description: A list of other keys that it goes by, such as FR-1. Tags in code and on telemetry match them too
   imported:
-    type: [object, "null"]
     description: Kept by `homeostat import markdown`. Without it, the requirement no longer follows its source
-    properties: {file: {type: string}, key: {type: [string, "null"]}, digests: {type: string}}
   title: {$ref: "#/definitions/text"}
   description: {$ref: "#/definitions/text"}
   priority: {enum: [critical, high, medium, low]}

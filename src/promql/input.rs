@@ -289,7 +289,7 @@ fn selected(objective: &Objective, model: &Model, schema: &Schema) -> Vec<Altern
     if let Some(selector) = &objective.source.selector {
         return narrowed(vec![Alternative::default()], selector, objective, schema);
     }
-    // A tag may list several keys, with commas or as JSON.
+    // A tag may list several keys, with commas, semicolons or as JSON.
     let mut numbers = BTreeMap::<_, Vec<_>>::new();
     for tag in model.tags() {
         let (series, number) = tag.split_at(tag.rfind('-').map_or(0, |hyphen| hyphen + 1));
@@ -300,7 +300,7 @@ fn selected(objective: &Objective, model: &Model, schema: &Schema) -> Vec<Altern
         _ => format!("{series}({})", numbers.join("|")),
     };
     let keys: Vec<_> = numbers.into_iter().map(|it| written(it).replace('.', "[.]")).collect();
-    schema.tagged(&TAG_LABELS, &format!("(?i)(.*[ ,\"])?({})([ ,\"].*)?", keys.join("|")), objective.window)
+    schema.tagged(&TAG_LABELS, &format!("(?i)(.*[ ,;\"])?({})([ ,;\"].*)?", keys.join("|")), objective.window)
 }
 
 /// A backend says nothing of types, so the name must. One with dots is OTLP's own, and has no ending for its unit.

@@ -82,6 +82,10 @@ fn tags_in(file: &str, text: &str) -> Vec<Tag> {
     });
     static ONLY_MARKS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[^\w@]*(?:(?i:REQ-)|[A-Z][A-Z_.-]*[0-9])"));
     static FEATURE: LazyLock<Regex> = LazyLock::new(|| pattern(r"Feature[*_]*:[*_]* *([^,*\n]+)"));
+    // What stands before each number of `Requirements 1.2, 3.1 and 4`, and before no other number on its line.
+    static NUMBERS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i)requirements?[\s:*_]*(?:[0-9.]+(?: \([^()]*\))?(?:[-–]|\s*(?:[,;&/]|,? and)\s*|\s+))*$")
+    });
     if !OPENING.is_match(text) {
         return Vec::new();
     }
@@ -107,11 +111,13 @@ fn tags_in(file: &str, text: &str) -> Vec<Tag> {
         if is_fenced || (kind.is_none() && !OPENING.is_match(text)) {
             continue;
         }
-        let specification = home.as_ref().or(feature.as_ref()).filter(|_| text.to_lowercase().contains("requirement"));
+        let specification = home.as_ref().or(feature.as_ref());
         for token in TOKEN.captures_iter(text) {
             kind = token.name("word").map_or(kind, |word| kind_of(word.as_str()));
             let key = token.name("key").and_then(|key| match series_of(key.as_str()) {
-                "" => specification.map(|prefix| format!("{prefix}-{}", key.as_str())),
+                "" => specification
+                    .filter(|_| NUMBERS.is_match(&text[..key.start()]))
+                    .map(|prefix| format!("{prefix}-{}", key.as_str())),
                 _ => Some(key.as_str().to_uppercase()),
             });
             tags.extend(key.zip(kind).map(|(key, kind)| Tag { key, kind, file: file.to_owned(), line }));

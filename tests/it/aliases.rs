@@ -46,15 +46,27 @@ fn the_monitor_and_the_rules_take_the_aliases_of_what_a_model_applies_to() {
     let start = rules.find("(?i)(.*[").unwrap();
     let written = &rules[start..start + rules[start..].find(".*)?\\\"").unwrap() + 4];
     let pattern = regex::Regex::new(&format!("^{}$", written.replace("\\\\\\\"", "\""))).unwrap();
-    for (tag, matches) in
-        [(KEY, true), ("nfr-3.2", true), ("x,G1", true), ("FR-1", true), ("NFR-312", false), ("FR-10", false)]
-    {
+    for (tag, matches) in [
+        (KEY, true),
+        ("nfr-3.2", true),
+        ("x,G1", true),
+        ("x;G1;y", true),
+        ("FR-1", true),
+        ("NFR-312", false),
+        ("FR-10", false),
+    ] {
         assert_eq!(pattern.is_match(tag), matches, "{tag} {pattern}");
     }
 
     let monitor = workspace.start("--intents out");
     monitor.send([gauge("load", 7).label("requirement", "FR-1")]);
     monitor.wait_for("value", 7.0);
+    let asked =
+        |command: &str| monitor.workspace.run(&format!("{command} g1 --url {} --format json", monitor.url)).json();
+    assert_eq!(
+        [&asked("explain")["id"], &asked("history")["id"], &asked("gate")["checks"][0]["requirement"]],
+        [KEY; 3]
+    );
     let alert = json!({"status": "firing", "labels": {"requirement": "fr-1"}, "startsAt": "2026-03-02T10:00:00Z"});
     monitor
         .post("/api/v1/alertmanager", "application/json")
@@ -105,11 +117,66 @@ fn an_alias_names_one_requirement() {
             "duplicate-alias FR-1 is also an alias of REQ-F-PAY-002",
             "alias no tag can match `two words`",
             "duplicate-alias FR-1 is also an alias of REQ-F-PAY-001",
-            "duplicate-alias REQ-F-PAY-001 is the id of another requirement",
+            "duplicate-alias REQ-F-PAY-001 is the id of another requirement, and names only that",
             "alias FR-2 is an alias, and links between requirements go by their keys",
         ]
     );
-    assert_eq!(report["errors"], 3);
+    assert_eq!(report["errors"], 0);
     workspace.refuses("req show FR-1", "is an alias of both");
     assert_eq!(workspace.ok("req new --type F --domain PAY --title Next"), "REQ-F-PAY-010");
+}
+
+#[test]
+fn a_field_of_the_authors_own_by_these_names_is_at_most_a_warning() {
+    let model = file(&[metric(LOAD, "")], "");
+    for shape in ["true", "2024-01-02", "{de: Last, file: 7}", "[{name: a}, [b], null]", "[p95, REQ-F-PAY-001]", "a|b("]
+    {
+        let fields = format!("aliases: {shape}\nimported: {shape}\n");
+        let workspace = Workspace::holding(&format!("{model}{fields}"));
+        workspace.write("nfr/REQ-F-PAY-001.yml", format!("id: REQ-F-PAY-001\n{fields}"));
+        assert_eq!(workspace.json("check --only model")["errors"], 0, "{shape}");
+        let explained = workspace.ok(&format!("explain {KEY} --offline"));
+        assert!(explained.contains(&format!("tagged {KEY}")) && !explained.contains("PAY"), "{explained}");
+    }
+}
+
+#[test]
+fn retiring_what_a_model_applies_to_leaves_it_the_aliases_that_are_not_taken_over() {
+    let workspace =
+        Workspace::holding(&(file(&[metric(LOAD, "")], "") + "  applies_to: [REQ-F-PAY-001, REQ-F-PAY-002]\n"));
+    workspace
+        .write("nfr/REQ-F-PAY-001.yml", "id: REQ-F-PAY-001\nstatus: deprecated\naliases: [FR-1]")
+        .write("nfr/_archive/REQ-F-PAY-002.yml", "id: REQ-F-PAY-002\naliases: [FR-2, FR-3]")
+        .write("nfr/REQ-F-PAY-003.yml", "id: REQ-F-PAY-003\naliases: [FR-3]");
+    let explained = workspace.ok(&format!("explain {KEY} --offline"));
+    assert_eq!(["FR-1", "FR-2", "FR-3"].map(|alias| explained.contains(alias)), [true, true, false], "{explained}");
+}
+
+#[test]
+fn a_series_follows_its_alias_to_and_from_what_a_model_applies_to() {
+    let mut sim = Sim::of(LOAD);
+    let mut seen = Vec::new();
+    for (step, aliases) in [(0, vec![]), (1, vec!["FR-1".to_owned()]), (2, vec![])] {
+        let mut models = compile(&file(&[metric(LOAD, "")], "")).models;
+        models[0].applied_aliases = aliases;
+        let now = sim.now();
+        sim.engine.reload(models, now);
+        let both = |_| [gauge("load", 1).label("pod", "a"), gauge("load", 500).label("requirement", "FR-1")];
+        seen.push(sim.every((step * 1000 + 10..step * 1000 + 900).step_by(10), both).state());
+    }
+    assert_eq!(seen, [State::Ok, State::Critical, State::Ok]);
+}
+
+#[test]
+fn only_the_listed_numbers_of_a_kiro_tag_are_requirements() {
+    let workspace = Workspace::new();
+    for number in 1..=4 {
+        let key = format!("REQ-F-PAY-00{number}");
+        workspace.write(&format!("nfr/{key}.yml"), format!("id: {key}\naliases: [PAY-{number}]"));
+    }
+    workspace
+        .write("pay.test.ts", "// Feature: pay\n// Validates: Requirements 1.1, 2.1-2.4 and 4.2 - 3 tries in 60 s");
+    let report = workspace.json("req trace --offline");
+    let is_tested = |index: usize| report["requirements"][index]["tests"] != json!([]);
+    assert_eq!(([0, 1, 2, 3].map(is_tested), &report["orphans"]), ([true, true, false, true], &json!([])));
 }

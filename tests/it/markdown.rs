@@ -122,7 +122,9 @@ fn a_file_reads_the_same_however_it_is_saved() {
     let expected = holding(SHOP).json(IMPORT);
     let windows = format!("\u{feff}{}", SHOP.replace('\n', "\r\n"));
     let utf16: Vec<_> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [windows.as_bytes(), &utf16, SHOP.replace("\n- ", "\n*\t").as_bytes()] {
+    for bytes in
+        [windows.as_bytes(), &utf16, SHOP.replace("\n- ", "\n*\t").as_bytes(), SHOP.replace('\n', "\r").as_bytes()]
+    {
         assert_eq!(Workspace::new().write("REQUIREMENTS.md", bytes).json(IMPORT), expected);
     }
 }
@@ -144,6 +146,8 @@ fn keys_are_found_in_each_layout_and_other_numbers_are_not() {
             &["G1 Money", "G2 Time"],
         ),
         ("- FR-1: Old\n  Status: Withdrawn\n- FR-2: New\n```\n- FR-3: Code\n```", &["FR-2 New"]),
+        ("---\ntitle: FR-9\n---\n# Shop\n\n---\n### FR-1: Pay\n\n---\n### FR-2: Ship", &["FR-1 Pay", "FR-2 Ship"]),
+        ("---\n### FR-1: Pay\n\n---\n### FR-2: Ship", &["FR-1 Pay", "FR-2 Ship"]),
         ("# Needs\n\n- The till shall open.\n- A remark", &["null The till shall open"]),
     ] {
         assert_eq!(listed(&holding(text).json(IMPORT)["imported"], &["old_key", "title"]), expected, "{text}");
@@ -369,4 +373,59 @@ fn what_is_refused_or_tried_changes_nothing() {
     let workspace = holding(SHOP);
     assert!(workspace.ok(&format!("{IMPORT} --dry-run")).ends_with("4 created, 2 skipped."));
     assert_eq!(workspace.list(""), ["REQUIREMENTS.md"]);
+}
+
+#[test]
+fn what_is_not_read_is_named() {
+    for (rest, expected) in [
+        ("```json\n{}\n\n### FR-2: Ship", "6 FR-2 is in code or HTML"),
+        ("<details>\n- FR-2: Ship\n</details>", "4 FR-2 is in code or HTML"),
+        ("### FR-2 shipping", "3 FR-2 is in code or HTML, or only mentioned"),
+        ("## Dependencies\n- The till shall use a database.", "4 \"The till shall use a database\" has no key"),
+    ] {
+        let report = holding(&format!("- FR-1: Pay\n\n{rest}")).json(IMPORT);
+        let skipped = listed(&report["skipped"], &["line", "reason"]);
+        assert!(skipped.len() == 1 && skipped[0].starts_with(expected), "{skipped:?}");
+    }
+}
+
+#[test]
+fn words_count_for_more_than_a_number_or_a_title() {
+    let pay = "WHEN a buyer pays THEN the till SHALL charge the card";
+    let ship = "WHEN a seller ships THEN the app SHALL print a label for the parcel";
+    let edited = ship.replace("a label", "one label");
+    let outcome = |before: &[_], after: &[_]| {
+        listed(&again(&imported(&kiro(before)), &kiro(after))["imported"], &["key"])
+            .join(" ")
+            .replace("REQ-F-GEN-00", "")
+    };
+    assert_eq!(outcome(&[("Paying", pay), ("Labels", ship)], &[("Label", &edited)]), "2");
+    assert_eq!(outcome(&[("Speed", pay), ("Speed", ship)], &[("Speed", &edited), ("Speed", pay)]), "2 1");
+    assert_eq!(outcome(&[("Speed", pay)], &[("Till speed", pay), ("Speed", ship)]), "1 2");
+
+    let limit = |key: &str, what: &str| format!("- {key}: The {what} of the shop shall keep p95 latency below 300 ms.");
+    let report = again(&imported(&limit("NFR-1", "search")), &limit("NFR-2", "basket"));
+    assert_eq!(listed(&report["vanished"], &["old_key"]), ["NFR-1"]);
+}
+
+#[test]
+fn a_number_that_is_used_again_is_pointed_out_or_starts_anew() {
+    let [old, new] = ["- FR-1: Pay\n- FR-2: Send a fax", "- FR-1: Pay\n- FR-2: Print labels"];
+    let report = again(&imported(old), new);
+    assert!(report["imported"][1]["not_carried_over"][0].as_str().unwrap().starts_with("it was \"Send a fax\""));
+    let workspace = imported(old);
+    workspace.ok("req archive FR-2 --comment Gone");
+    for outcome in ["created", "unchanged"] {
+        let report = again(&workspace, new);
+        assert_eq!(listed(&report["imported"], &["key", "outcome"])[1], format!("REQ-F-GEN-003 {outcome}"));
+    }
+    assert_eq!(shown(&workspace, "FR-2")["title"], "Print labels");
+}
+
+#[test]
+fn a_metric_that_an_import_takes_away_is_named() {
+    let errors = "### NFR-1: Speed\n- The search shall keep error rate below 1%.\n";
+    let workspace = imported(&format!("{errors}- The search shall keep p95 latency below 300 ms."));
+    let report = again(&workspace, errors);
+    assert_eq!(report["imported"][0]["not_carried_over"], json!(["`search_latency_p95` is no longer measured"]));
 }

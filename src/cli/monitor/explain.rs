@@ -14,9 +14,8 @@ use crate::text::{self, printable};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The requirement's key, such as REQ-NFR-PERF-001
-    #[arg(value_parser = crate::cli::workspace::key)]
-    key: Key,
+    /// The requirement's key, such as REQ-NFR-PERF-001, or an alias
+    key: String,
     /// The requirements folder [default: .ai-workspace/requirements, or else nfr]
     #[arg(long, env = "HOMEOSTAT_REQUIREMENTS", value_name = "DIR")]
     requirements: Option<PathBuf>,
@@ -30,10 +29,11 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let from_file = from_file(&arguments);
+    let key = super::key_named(&arguments.key, &arguments.monitor, arguments.requirements.clone())?;
+    let from_file = from_file(&key, &arguments);
     let explanation = match (arguments.offline, from_file) {
         (true, from_file) => from_file?,
-        (false, from_file) => with_monitor(from_file, &arguments)?,
+        (false, from_file) => with_monitor(&key, from_file, &arguments)?,
     };
     match arguments.format {
         OutputFormat::Json => output::say_json(&explanation)?,
@@ -42,19 +42,19 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn from_file(arguments: &Arguments) -> Result<Explanation> {
+fn from_file(key: &Key, arguments: &Arguments) -> Result<Explanation> {
     let folder = arguments.monitor.config(arguments.requirements.clone())?.requirements()?;
     let compiled = objective::compile(&crate::cli::load(&folder)?);
-    let model = compiled.models.iter().find(|model| model.key == arguments.key);
-    let model = model.ok_or_else(|| anyhow!(compiled.why_not_monitored(&arguments.key)))?;
+    let model = compiled.models.iter().find(|model| model.key == *key);
+    let model = model.ok_or_else(|| anyhow!(compiled.why_not_monitored(key)))?;
     Ok(Explanation::of(model, Vec::new(), Vec::new()))
 }
 
 /// The monitor's word comes first, since it is the one that judges. Without one, the file's will do.
-fn with_monitor(from_file: Result<Explanation>, arguments: &Arguments) -> Result<Explanation> {
+fn with_monitor(key: &Key, from_file: Result<Explanation>, arguments: &Arguments) -> Result<Explanation> {
     let live = arguments
         .monitor
-        .get(&format!("/api/v1/explain/{}", arguments.key))
+        .get(&format!("/api/v1/explain/{key}"))
         .and_then(|reply| Ok(serde_json::from_value::<Explanation>(reply)?));
     let understanding = |it: &Explanation| {
         (it.understood.clone(), it.metrics.iter().map(|metric| metric.understood.clone()).collect::<Vec<_>>())

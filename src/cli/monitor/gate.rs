@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 
 use crate::cli::client::{self, Address};
-use crate::cli::{OutputFormat, output, workspace};
+use crate::cli::{OutputFormat, output};
 use crate::engine::Conclusion;
 use crate::requirement::Key;
 use crate::server::GateAnswer;
@@ -13,9 +13,9 @@ use crate::text::printable;
 #[command(after_help = "Exit code: 0 if the gate is passed, 1 if it has provably failed, 2 on a wrong question or \
                         without a monitor, 3 if the data is stale, in doubt or too little.")]
 pub struct Arguments {
-    /// The requirements that must be met
-    #[arg(required = true, value_name = "KEY", value_parser = workspace::key)]
-    keys: Vec<Key>,
+    /// The requirements that must be met, by key or alias
+    #[arg(required = true, value_name = "KEY")]
+    keys: Vec<String>,
     /// For how long every metric must have been ok without a break, such as 10m
     #[arg(long = "for", value_name = "DURATION")]
     ok_for: Option<String>,
@@ -36,6 +36,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { keys, ok_for, budget_above, canary, baseline, monitor, format } = arguments;
+    let keys: Vec<_> = keys.iter().map(|name| super::key_named(name, &monitor, None)).collect::<Result<_>>()?;
     let keys = Some(Vec::from_iter(keys.iter().map(Key::as_str)).join(","));
     let query = client::query([
         ("requirements", keys),

@@ -9,18 +9,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::cli::client::{self, Address};
-use crate::cli::{OutputFormat, output, workspace};
+use crate::cli::{OutputFormat, output};
 use crate::objective::Matchers;
-use crate::requirement::Key;
 use crate::store::history::HistoryEvent;
 use crate::telemetry::Time;
 use crate::text::{self, printable};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The requirement's key, such as REQ-NFR-PERF-001
-    #[arg(value_parser = workspace::key)]
-    key: Key,
+    /// The requirement's key, such as REQ-NFR-PERF-001, or an alias
+    key: String,
     /// How far back from its end it goes, or the date or time at which it starts [default: 1h]
     #[arg(long, value_name = "LENGTH|TIME")]
     since: Option<String>,
@@ -115,6 +113,7 @@ impl Columns {
 }
 
 pub fn run(Arguments { key, since, until, matchers, steps, monitor, format }: Arguments) -> Result<ExitCode> {
+    let key = super::key_named(&key, &monitor, None)?;
     let path = format!("/api/v1/history/{key}?{}", client::query([("since", since), ("until", until)]));
     let reply = monitor.get(&client::with_match(&path, matchers.as_ref()))?;
     let Reply { from, to, step_seconds, times, curves, happenings } =

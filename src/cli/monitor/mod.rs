@@ -8,3 +8,19 @@ pub mod history;
 pub mod series;
 pub mod silence;
 pub mod status;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::client::Address;
+use crate::requirement::Key;
+
+/// The key that a person means. The requirement files here say which one an alias stands for.
+fn key_named(name: &str, monitor: &Address, requirements: Option<PathBuf>) -> Result<Key> {
+    if let Some(key) = Key::parse(name) {
+        return Ok(key);
+    }
+    let folder = monitor.config(requirements)?.requirements().ok();
+    folder.map(|folder| super::load(&folder)).transpose()?.unwrap_or_default().key_named(name)
+}

@@ -46,6 +46,8 @@ pub struct Compiled {
     /// Every requirement's aliases, and the other way round.
     aliases: BTreeMap<Key, Vec<String>>,
     aliased: BTreeMap<String, Key>,
+    /// Every id, also in the archive. None of them is another requirement's alias.
+    ids: BTreeSet<Key>,
     /// For each model, the index of its file in the catalog.
     pub origins: BTreeMap<Key, usize>,
     /// The links of each requirement that has some.
@@ -68,8 +70,16 @@ impl Compiled {
         }
         model.applied_aliases =
             model.applies_to.iter().filter_map(|key| self.aliases.get(key)).flatten().cloned().collect();
-        self.aliased.extend(model.aliases.iter().map(|alias| (alias.clone(), model.key.clone())));
+        model.aliases = self.note_aliases(&model.key, model.aliases);
         self.models.insert(place, model);
+    }
+
+    /// Returns those that may be tags.
+    fn note_aliases(&mut self, key: &Key, mut aliases: Vec<String>) -> Vec<String> {
+        aliases.retain(|alias| Key::parse(alias).is_none_or(|id| !self.ids.contains(&id)));
+        self.aliased.extend(aliases.iter().map(|alias| (alias.clone(), key.clone())));
+        self.aliases.extend((!aliases.is_empty()).then(|| (key.clone(), aliases.clone())));
+        aliases
     }
 
     /// Hands the models over. What is said of keys and files still holds.
@@ -172,20 +182,20 @@ impl CompiledFile {
 }
 
 fn gather(catalog: &Catalog, files: Vec<CompiledFile>) -> Compiled {
-    let mut compiled = Compiled::default();
+    let mut compiled =
+        Compiled { ids: catalog.all().filter_map(RequirementFile::key).collect(), ..Compiled::default() };
     let mut models = Vec::new();
     for (index, (file, compiled_file)) in catalog.files.iter().zip(files).enumerate() {
         if let Some(key) = file.key().or_else(|| Key::parse(file.stem())) {
             compiled.files.entry(key).or_insert_with(|| file.path.clone());
         }
         let findings = [file.findings(&file.problems), file.findings(&compiled_file.problems)].concat();
+        if let Some(key) = file.key() {
+            compiled.note_aliases(&key, compiled_file.aliases);
+        }
         if compiled_file.is_deprecated {
             compiled.deprecated_findings.extend(findings);
             continue;
-        }
-        if let Some(key) = file.key().filter(|_| !compiled_file.aliases.is_empty()) {
-            compiled.aliased.extend(compiled_file.aliases.iter().map(|alias| (alias.clone(), key.clone())));
-            compiled.aliases.insert(key, compiled_file.aliases);
         }
         let links = compiled_file.links;
         if let Some(key) = file.key()
@@ -200,6 +210,13 @@ fn gather(catalog: &Catalog, files: Vec<CompiledFile>) -> Compiled {
             models.push(model);
         }
         compiled.findings.extend(findings);
+    }
+    // A retired key still feeds the models that apply to it, and so do the aliases that nobody has taken over.
+    for (key, file) in catalog.archived.iter().filter_map(|file| Some((file.key()?, file))) {
+        let free = file.aliases().into_iter().filter(|alias| !compiled.aliased.contains_key(alias));
+        if models.iter().any(|model: &Model| model.applies_to.contains(&key)) {
+            compiled.note_aliases(&key, free.collect());
+        }
     }
     models.sort_by(|a, b| a.key.cmp(&b.key));
     for model in models {

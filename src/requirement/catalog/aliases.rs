@@ -32,7 +32,7 @@ impl RequirementFile {
     }
 }
 
-/// Every key and alias, with the requirements that it names. More than one is an error of `check`.
+/// Every key and alias, with the requirements that it names. `check` warns of more than one.
 pub struct Names(BTreeMap<String, Vec<Key>>);
 
 impl Names {

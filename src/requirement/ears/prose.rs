@@ -1,8 +1,13 @@
 //! Markdown as paragraphs of words, each of which knows its line.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+use regex::Regex;
 
 use super::criteria::{self, CriteriaRole};
+use crate::pattern;
 
 /// How far past the last word the next is looked for, in a YAML file.
 const SEARCHED_BYTES: usize = 512;
@@ -98,13 +103,18 @@ pub fn label_length(words: &[Word]) -> Option<usize> {
 
 /// A file's text, which can tell the line of an offset.
 pub struct SourceText<'a> {
-    text: &'a str,
+    text: Cow<'a, str>,
     line_ends: Vec<usize>,
 }
 
 impl<'a> SourceText<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect() }
+        let text = if text.contains('\n') { text.into() } else { Cow::Owned(text.replace('\r', "\n")) };
+        Self { line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect(), text }
+    }
+
+    pub fn lines(&self) -> Vec<&str> {
+        self.text.lines().collect()
     }
 
     fn line_at(&self, offset: usize) -> usize {
@@ -112,7 +122,11 @@ impl<'a> SourceText<'a> {
     }
 
     pub fn as_markdown(&self) -> Vec<Paragraph> {
-        criteria::mark(paragraphs(self.text, |_, offset| self.line_at(offset)))
+        // The parser's own option would also hide a section that stands between two rules.
+        static FRONT_MATTER: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"\A\s*---\s*\n(?:#.*\n)*[A-Za-z_-]+:(?s:.*?)\n(?:---|\.\.\.)\s"));
+        let start = FRONT_MATTER.find(&self.text).map_or(0, |found| found.end());
+        criteria::mark(paragraphs(&self.text[start..], |_, offset| self.line_at(start + offset)))
     }
 
     /// For a YAML value that stands after `cursor`. Reading has unfolded it, so its words are looked up again.
@@ -134,10 +148,7 @@ fn paragraphs(markdown: &str, mut line_of: impl FnMut(&str, usize) -> usize) -> 
     let mut is_in_a_word = false;
     let mut is_bold = false;
     let (mut column, mut is_head) = (0, false);
-    let options = Options::ENABLE_TABLES
-        | Options::ENABLE_TASKLISTS
-        | Options::ENABLE_STRIKETHROUGH
-        | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
+    let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH;
     for (event, place) in Parser::new_ext(markdown, options).into_offset_iter() {
         let text = match event {
             Event::Start(Tag::Strikethrough) | Event::End(TagEnd::Strikethrough) => {
@@ -164,7 +175,6 @@ fn paragraphs(markdown: &str, mut line_of: impl FnMut(&str, usize) -> usize) -> 
                 match event {
                     Event::Start(Tag::List(_)) => open.depth += 1,
                     Event::End(TagEnd::List(_)) => open.depth -= 1,
-                    Event::Start(Tag::MetadataBlock(_)) => is_hidden = true,
                     Event::Start(Tag::Heading { level, .. }) => open.kind = ParagraphKind::Heading(level as usize),
                     Event::Start(Tag::Item) => open.opens = Opening::Item { has_checkbox: false },
                     Event::Start(Tag::TableHead | Tag::TableRow) => {

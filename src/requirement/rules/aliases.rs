@@ -13,12 +13,12 @@ pub fn check(file: &RequirementFile, root: &Field<'_>, names: &Names, problems: 
             continue;
         };
         if let Some(other) = names.get(&alias).iter().find(|key| Some(*key) != own.as_ref()) {
-            let what = if other.as_str() == alias {
-                "the id of another requirement"
+            let (message, remedy) = if other.as_str() == alias {
+                (format!("{alias} is the id of another requirement, and names only that"), "list it under `applies_to`")
             } else {
-                &format!("also an alias of {other}")
+                (format!("{alias} is also an alias of {other}"), "keep it in one of them")
             };
-            problems.error("duplicate-alias", entry.span(), format!("{alias} is {what}"), "keep it in one of them");
+            problems.warning("duplicate-alias", entry.span(), message, remedy);
         }
     }
     let links = root.get("related_requirements").entries().chain([root.get("non_functional.applies_to")]);

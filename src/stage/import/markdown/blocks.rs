@@ -91,11 +91,11 @@ pub fn has_modal(text: &str) -> bool {
 }
 
 /// A heading such as `Requirement 3` gets a key that starts with `prefix`.
-pub fn read(text: &str, prefix: &str) -> Vec<Block> {
-    let lines: Vec<_> = text.lines().collect();
+pub fn read(text: &SourceText<'_>, prefix: &str) -> Vec<Block> {
+    let lines = text.lines();
     let mut blocks = Vec::new();
     let mut heads: Vec<(usize, Vec<Word>)> = Vec::new();
-    let paragraphs = SourceText::new(text).as_markdown();
+    let paragraphs = text.as_markdown();
     let is_cell = |it: &Paragraph| matches!(it.opens, Opening::Cell { .. });
     for run in paragraphs.chunk_by(|a, b| is_cell(a) && is_cell(b) && a.words[0].line == b.words[0].line) {
         let cells = run.iter().filter_map(|it| match it.opens {

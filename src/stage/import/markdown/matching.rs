@@ -1,6 +1,6 @@
 //! Which requirement each entry of a source has become before.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -9,9 +9,15 @@ use super::entry::Entry;
 use super::merge::{Digests, digest};
 use crate::requirement::{Catalog, Key, RequirementFile};
 
-/// How alike two texts must be for one to be an edit of the other: in one file, and across files.
+/// How alike two texts must be for one to be an edit of the other: where neither has a key, and elsewhere.
 const EDITED: f64 = 0.7;
 const MOVED: f64 = 0.85;
+/// What a shared title and a shared key add to that. Kiro numbers by position, so a title counts for more.
+const SAME_TITLE: f64 = 0.3;
+const SAME_KEY: f64 = 0.15;
+
+/// The fields that hold what a requirement says.
+const WORDS: [&str; 2] = ["description", "acceptance_criteria"];
 
 /// A requirement that is there already.
 pub struct Known {
@@ -43,10 +49,17 @@ impl Origin {
         json!({"file": self.file, "key": self.key, "digests": self.digests.to_string()})
     }
 
-    /// Whether the source said just what `entry` does.
-    pub fn has_words_of(&self, entry: &Entry) -> bool {
-        ["description", "acceptance_criteria"].iter().all(|it| self.digests.get(it) == digest(&entry.values[it]))
+    fn title(&self) -> Option<u32> {
+        self.digests.get("title")
     }
+
+    pub fn words(&self) -> [Option<u32>; 2] {
+        WORDS.map(|name| self.digests.get(name))
+    }
+}
+
+pub fn words_of(entry: &Entry) -> [Option<u32>; 2] {
+    WORDS.map(|name| digest(&entry.values[name]))
 }
 
 impl Known {
@@ -70,8 +83,13 @@ impl Known {
         std::iter::once(self.key.as_str()).chain(self.aliases.iter().map(String::as_str))
     }
 
+    /// Whether `entry` says much the same.
+    pub fn is_like(&self, entry: &Entry) -> bool {
+        self.likeness(entry) >= MOVED
+    }
+
     fn likeness(&self, entry: &Entry) -> f64 {
-        if self.origin.as_ref().is_some_and(|origin| origin.has_words_of(entry)) {
+        if self.origin.as_ref().is_some_and(|origin| origin.words() == words_of(entry)) {
             return 1.0;
         }
         let criteria = entry.values["acceptance_criteria"].as_array().into_iter().flatten();
@@ -100,29 +118,31 @@ pub fn partners(entries: &[(&str, &Entry)], files: &[String], known: &[Known], p
     let is_any = |_: &Known, _: &Entry| true;
     let in_file = |file: &str, entry: &Entry| Some((file.to_owned(), old_key(entry)?));
     let id = |it: &Known| Some((it.origin.as_ref()?.file.clone(), it.key.to_string()));
+    let key = |it: &Known| it.origin.as_ref().and_then(|origin| Some((origin.file.clone(), origin.key.clone()?)));
     let has_kept_it = |it: &Known, entry: &Entry| it.origin.as_ref().is_some_and(|origin| origin.key == entry.key);
 
-    // An id never changes. Other keys do, since Kiro numbers by position, so a title counts for more.
+    // An id never changes. Other keys do, so the same words count for more.
     pairing.by(id, in_file, has_kept_it);
     pairing.by(
-        |it| it.origin.as_ref().map(|origin| (origin.file.clone(), origin.digests.get("title"))),
-        |file, it| Some((file.into(), title(it))),
+        |it| it.origin.as_ref().map(|origin| (origin.file.clone(), origin.title(), origin.words())),
+        |file, it| Some((file.into(), title(it), words_of(it))),
         is_any,
     );
+    // These spare most edits the comparison of each with each.
     pairing.by(
-        |it| it.origin.as_ref().and_then(|origin| Some((origin.file.clone(), origin.key.clone()?))),
-        in_file,
-        is_any,
+        |it| it.origin.as_ref().map(|origin| (origin.file.clone(), origin.title())),
+        |file, it| Some((file.into(), title(it))),
+        Known::is_like,
     );
+    pairing.by(key, in_file, Known::is_like);
+    pairing.by_likeness();
     // The source may have taken over the new key.
     pairing.by(id, in_file, is_any);
-    pairing.without_keys();
 
     // What is left of a file that is gone, or that has just been read, may have moved to another.
     let is_loose = |origin: &&Origin| files.contains(&origin.file) || !project.join(&origin.file).exists();
-    let has_moved = |known: &Known, entry: &Entry| known.likeness(entry) >= MOVED;
-    pairing.by(|it| it.origin.as_ref().filter(is_loose)?.key.clone(), |_, it| old_key(it), has_moved);
-    pairing.by(|it| it.origin.as_ref().filter(is_loose)?.digests.get("title"), |_, it| title(it), has_moved);
+    pairing.by(|it| it.origin.as_ref().filter(is_loose)?.key.clone(), |_, it| old_key(it), Known::is_like);
+    pairing.by(|it| it.origin.as_ref().filter(is_loose)?.title(), |_, it| title(it), Known::is_like);
     pairing.partners
 }
 
@@ -156,16 +176,36 @@ impl Pairing<'_> {
         }
     }
 
-    /// A requirement that never had a key is known by its words.
-    fn without_keys(&mut self) {
+    /// Pairs the rest of each file, the likeliest first.
+    fn by_likeness(&mut self) {
+        let origins = self.known.iter().filter_map(|it| it.origin.as_ref());
+        let keys_before: BTreeSet<_> = origins.map(|it| (it.file.as_str(), &it.key)).collect();
+        let keys_now: BTreeSet<_> = self.entries.iter().map(|(file, it)| (*file, &it.key)).collect();
+        let free = self.entries.iter().enumerate().filter(|(index, _)| self.partners[*index].is_none());
+        let free: Vec<_> = free.map(|(index, (file, it))| (index, *file, *it, digest(&it.values["title"]))).collect();
         let mut likely = Vec::new();
         for (index, known) in self.known.iter().enumerate().filter(|(index, _)| !self.is_taken[*index]) {
-            let Some(origin) = known.origin.as_ref().filter(|origin| origin.key.is_none()) else { continue };
-            let free = self.entries.iter().enumerate().filter(|(entry, _)| self.partners[*entry].is_none());
-            let near = free.filter(|(_, (file, _))| *file == origin.file);
-            likely.extend(near.map(|(entry, (_, it))| (known.likeness(it), entry, index)).filter(|it| it.0 >= EDITED));
+            let Some(origin) = &known.origin else { continue };
+            for (place, file, entry, title) in free.iter().filter(|it| it.1 == origin.file) {
+                let likeness = known.likeness(entry);
+                let has_title = origin.title() == *title;
+                let has_key = origin.key.is_some() && origin.key == entry.key;
+                let is_edit = match (&origin.key, &entry.key) {
+                    (None, None) => likeness >= EDITED,
+                    (None, _) | (_, None) => likeness >= MOVED,
+                    // Where one key has gone and another has come, nothing says that the numbers have shifted.
+                    (old, new) => {
+                        likeness >= MOVED && (keys_now.contains(&(*file, old)) || keys_before.contains(&(*file, new)))
+                    }
+                };
+                // The number of a retired requirement is soon used again.
+                if has_title || is_edit || (has_key && !known.is_archived) {
+                    let score = likeness + SAME_TITLE * f64::from(has_title) + SAME_KEY * f64::from(has_key);
+                    likely.push((score, *place, index));
+                }
+            }
         }
-        likely.sort_by(|a, b| b.0.total_cmp(&a.0));
+        likely.sort_by(|a, b| b.0.total_cmp(&a.0).then(self.known[a.2].is_archived.cmp(&self.known[b.2].is_archived)));
         for (_, entry, known) in likely {
             if self.partners[entry].is_none() && !self.is_taken[known] {
                 self.pair(entry, known);

@@ -15,7 +15,7 @@ mod source;
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail};
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub use report::{Outcome, Report, Vanished};
 pub use source::Source;
@@ -162,6 +162,13 @@ impl ChangeSet<'_> {
         edit().with_context(|| format!("can't edit {}", file.path.display()))?;
         changed.extend((file.editor.value()["aliases"] != before["aliases"]).then_some("aliases"));
         conflicts.extend(renaming(entry, gained).into_iter().filter(|_| new.key != old.key));
+        if new.digests.get("title") != old.digests.get("title") && !known.is_like(entry) {
+            let title = before["title"].as_str().unwrap_or_default();
+            conflicts.push(format!("it was \"{title}\"; if this is another requirement, review the whole file"));
+        }
+        let kept = metric_names(file.editor.value());
+        let dropped = metric_names(&before).into_iter().filter(|name| !kept.contains(name));
+        conflicts.extend(dropped.map(|name| format!("`{name}` is no longer measured")));
         if !changed.is_empty() {
             self.follow_limits(&before, &mut file)?;
             // Prose that still has the old limit is the source's, or is named above. Alert levels are a person's.
@@ -184,6 +191,11 @@ impl ChangeSet<'_> {
         self.update(file);
         Ok(())
     }
+}
+
+fn metric_names(file: &Value) -> Vec<&str> {
+    let metrics = items(&file["non_functional"]["homeostasis"]["target_state"]["metrics"]);
+    metrics.iter().filter_map(|metric| metric["name"].as_str()).collect()
 }
 
 fn change_aliases(file: &mut Editor, gained: Option<&str>, lost: &[String]) -> Result<()> {

@@ -28,10 +28,10 @@ pub struct OldKey {
 }
 
 impl OldKey {
-    fn of(word: &Word) -> Option<Self> {
+    pub fn of(word: &str) -> Option<Self> {
         static KEY: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"^(?:[A-Z][A-Z0-9]*[-_.])*[A-Z]*[0-9]+(?:[.-][0-9]+)*[a-z]?$"));
-        let text = word.text.trim_matches(|c: char| !c.is_alphanumeric()).replace(['‑', '‐', '–'], "-");
+        let text = word.trim_matches(|c: char| !c.is_alphanumeric()).replace(['‑', '‐', '–'], "-");
         let text = alias(&text).filter(|_| KEY.is_match(&text) && text.starts_with(char::is_uppercase))?;
         let prefix = text.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
         let is_sure = PREFIXES.contains(&prefix) || text.split('-').any(|part| part == "REQ");
@@ -42,13 +42,13 @@ impl OldKey {
     pub fn opening(words: &[Word]) -> Option<(Self, &[Word])> {
         let start = words.iter().take(3).position(|word| word.text.contains(char::is_alphabetic))?;
         let (word, after) = words[start..].split_first()?;
-        let mut key = Self::of(word)?;
+        let mut key = Self::of(&word.text)?;
         let rest = without_marks(after);
         key.is_set_off = word.text.ends_with([':', '：', '.', ')', ']'])
             || rest.len() < after.len()
             || after.first().is_none_or(|next| word.is_bold && !next.is_bold);
         let is_mention = word.text.ends_with(',')
-            || rest.first().is_some_and(|next| Self::of(next).is_some_and(|next| next.is_sure))
+            || rest.first().is_some_and(|next| Self::of(&next.text).is_some_and(|next| next.is_sure))
             || (!key.is_set_off && rest.first().is_some_and(|next| next.text.starts_with(char::is_lowercase)));
         (!is_mention).then_some((key, rest))
     }
@@ -72,7 +72,7 @@ impl OldKey {
         let closing = || {
             let (last, rest) = words.split_last().filter(|(last, _)| last.text.starts_with(['(', '[', '@']))?;
             let number = rest.iter().take_while(|word| !word.text.contains(char::is_alphabetic)).count();
-            Some((Self::of(last).filter(|key| key.is_sure)?, &rest[number..]))
+            Some((Self::of(&last.text).filter(|key| key.is_sure)?, &rest[number..]))
         };
         let after_label = || Self::opening(words.split_first().filter(|(first, _)| first.is(&["requirement"]))?.1);
         numbered().or_else(|| Self::opening(words)).or_else(after_label).or_else(closing)

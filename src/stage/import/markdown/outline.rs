@@ -91,9 +91,8 @@ impl<'a> Outline<'a> {
                     (None, _) => Some(format!("{key} stands only under \"{heading}\"")),
                 };
                 outline.skipped.extend(why.map(|why| (block.line, why)));
-            } else if *part == Part::Main
-                && (matches!(block.shape, Shape::Item | Shape::Row)
-                    || (block.shape == Shape::Text && has_modal(&block.text)))
+            } else if (*part == Part::Main && matches!(block.shape, Shape::Item | Shape::Row))
+                || (matches!(block.shape, Shape::Item | Shape::Row | Shape::Text) && has_modal(&block.text))
             {
                 leftovers.push(it);
             }

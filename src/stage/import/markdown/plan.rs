@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::entry::Entry;
-use super::matching::Known;
-use super::merge::digest;
+use super::matching::{Known, Origin, words_of};
 use crate::requirement::{alias, tags};
 
 pub enum Step {
@@ -33,14 +32,12 @@ pub struct Planner<'a> {
     pub losses: BTreeMap<usize, Vec<String>>,
 }
 
-const WORDS: [&str; 2] = ["description", "acceptance_criteria"];
-
 impl<'a> Planner<'a> {
     pub fn new(known: &'a [Known]) -> Self {
         let mut holders = BTreeMap::new();
         for (index, it) in known.iter().enumerate() {
             let origin = it.origin.as_ref();
-            let words = WORDS.map(|name| origin?.digests.get(name));
+            let words = origin.map(Origin::words).unwrap_or_default();
             let holder = Holder { known: Some(index), file: origin.map(|origin| origin.file.as_str()), words };
             holders.extend(it.names().map(|name| (name.to_owned(), holder.clone())));
         }
@@ -49,7 +46,7 @@ impl<'a> Planner<'a> {
 
     /// `prefix` names the file, for a key that another file has too.
     pub fn step(&mut self, file: &'a str, prefix: Option<&str>, entry: &Entry, partner: Option<usize>) -> Step {
-        let words = WORDS.map(|name| digest(&entry.values[name]));
+        let words = words_of(entry);
         let old_key = partner.and_then(|index| self.known[index].origin.as_ref()?.key.as_ref());
         let is_frozen = partner.is_some_and(|index| self.known[index].is_archived);
         let Some(key) = entry.key.as_ref().filter(|key| Some(*key) != old_key && !is_frozen) else {

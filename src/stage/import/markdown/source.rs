@@ -1,10 +1,13 @@
 //! One Markdown file, read.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::blocks;
 use super::entry::Entry;
+use super::old_key::OldKey;
 use super::outline::Outline;
+use crate::requirement::ears::prose::SourceText;
 use crate::requirement::tags;
 
 /// Names of files and folders that say nothing of their subject.
@@ -35,9 +38,12 @@ pub struct Source {
 impl Source {
     pub fn read(path: &Path, text: &str) -> Self {
         let prefix = prefix_of(path);
-        let blocks = blocks::read(text, prefix.as_deref().unwrap_or("REQ"));
+        let text = SourceText::new(text);
+        let blocks = blocks::read(&text, prefix.as_deref().unwrap_or("REQ"));
         let Outline { sections, mut skipped } = Outline::of(&blocks);
         let has_keys = sections.iter().any(|section| section.key.is_some());
+        let read = blocks.iter().filter_map(|block| Some(block.key.as_ref()?.text.clone()));
+        skipped.extend(overlooked(&text.lines(), read.collect()));
         let mut entries = Vec::new();
         for section in &sections {
             match Entry::of(section, has_keys) {
@@ -53,6 +59,18 @@ impl Source {
         let whole = self.path.canonicalize().unwrap_or(self.path.clone());
         whole.strip_prefix(project).unwrap_or(&whole).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
     }
+}
+
+/// The lines that start with a key which no block has, be it for a fence left open, raw HTML or an odd layout.
+fn overlooked(lines: &[&str], mut seen: BTreeSet<String>) -> Vec<(usize, String)> {
+    let unseen = |(line, text): (usize, &&str)| {
+        let word = text.split([' ', '\t', '|', ':']).find(|word| word.contains(char::is_alphabetic))?;
+        let key = OldKey::of(word).filter(|key| key.is_sure && !text.contains("~~"))?.text;
+        let is_a_part = key.rsplit_once('.').is_some_and(|(whole, _)| seen.contains(whole));
+        let why = format!("{key} is in code or HTML, or only mentioned; a requirement starts as `- {key}: …`");
+        (!is_a_part && seen.insert(key)).then_some((line, why))
+    };
+    (1..).zip(lines).filter_map(unseen).collect()
 }
 
 /// The name of a specification's folder under `specs`, or else the file's own.
