@@ -381,6 +381,10 @@ fn what_is_not_read_is_named() {
         ("```json\n{}\n\n### FR-2: Ship", "6 FR-2 is in code or HTML"),
         ("<details>\n- FR-2: Ship\n</details>", "4 FR-2 is in code or HTML"),
         ("### FR-2 shipping", "3 FR-2 is in code or HTML, or only mentioned"),
+        (
+            "### Requirement 2\n**User Story:** Ship\n###\n Requirement 3\n\n**User Story:** Bill",
+            "8 this user story has no",
+        ),
         ("## Dependencies\n- The till shall use a database.", "4 \"The till shall use a database\" has no key"),
     ] {
         let report = holding(&format!("- FR-1: Pay\n\n{rest}")).json(IMPORT);

@@ -15,6 +15,7 @@ use crate::text::{self, printable};
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The requirement's key, such as REQ-NFR-PERF-001, or an alias
+    #[arg(value_parser = super::name)]
     key: String,
     /// The requirements folder [default: .ai-workspace/requirements, or else nfr]
     #[arg(long, env = "HOMEOSTAT_REQUIREMENTS", value_name = "DIR")]

@@ -14,7 +14,7 @@ use crate::text::printable;
                         without a monitor, 3 if the data is stale, in doubt or too little.")]
 pub struct Arguments {
     /// The requirements that must be met, by key or alias
-    #[arg(required = true, value_name = "KEY")]
+    #[arg(required = true, value_name = "KEY", value_parser = super::name)]
     keys: Vec<String>,
     /// For how long every metric must have been ok without a break, such as 10m
     #[arg(long = "for", value_name = "DURATION")]

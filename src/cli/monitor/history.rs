@@ -18,6 +18,7 @@ use crate::text::{self, printable};
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The requirement's key, such as REQ-NFR-PERF-001, or an alias
+    #[arg(value_parser = super::name)]
     key: String,
     /// How far back from its end it goes, or the date or time at which it starts [default: 1h]
     #[arg(long, value_name = "LENGTH|TIME")]

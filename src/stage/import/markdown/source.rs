@@ -46,6 +46,11 @@ impl Source {
         skipped.extend(overlooked(&text.lines(), read.collect()));
         let mut entries = Vec::new();
         for section in &sections {
+            // Kiro sometimes breaks a heading in two, which joins its requirement to the one before.
+            let stories = section.blocks.iter().filter(|it| it.text.to_lowercase().starts_with("user story:"));
+            let why =
+                format!("this user story has no heading, so it joins the requirement at line {}", section.head.line);
+            skipped.extend(stories.skip(1).map(|it| (it.line, why.clone())));
             match Entry::of(section, has_keys) {
                 Ok(entry) => entries.push(entry),
                 Err(why) => skipped.push((section.head.line, why)),
