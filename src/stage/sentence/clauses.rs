@@ -5,8 +5,8 @@ use super::limit::StatedLimit;
 use super::naming::Subject;
 use super::nouns::nouns;
 use super::parts::{Clause, Parts};
-use super::refusal;
 use super::words::{FAILURES, OUTAGES, SUBORDINATORS, first_word, has, is_among, is_form_of, phrases, readable};
+use super::{evidence, refusal};
 use crate::objective::ParseError;
 
 #[derive(Debug)]
@@ -77,19 +77,20 @@ impl Reading {
             }
         }
         self.metrics.push(metric(&clause, self.metrics[start..].last())?);
-        // In `keep p95 read time below 1 s and write time below 2 s`, nothing says whether writes have a p95.
-        let times = || self.metrics[start..].iter().filter(|it| it.parts.limit.is_time());
-        let is_doubtful = |it: &&StatedMetric| {
-            times().any(|other| {
+        // In `keep p95 read time below 1 s and write time below 2 s`, nothing says whether writes have a p95. Nor in
+        // `1 s for reads and 2 s for writes at p95`, whether reads have.
+        let times = || self.metrics[start..].iter().filter(|it| it.parts.limit.is_time()).enumerate();
+        let is_doubtful = |(index, it): &(usize, &StatedMetric)| {
+            times().any(|(place, other)| {
                 other.subject.is_for_every_one
                     && !other.parts.is_negated
                     && other.parts.extreme.is_none()
-                    && other.subject.words != it.subject.words
+                    && (other.subject.words != it.subject.words || place < *index && !other.parts.conditions.is_empty())
             })
         };
         times()
             .filter(is_doubtful)
-            .find_map(|it| it.limit.statistic.as_deref())
+            .find_map(|(_, it)| it.limit.statistic.as_deref())
             .map_or(Ok(()), |it| Err(refusal::unclear(it)))
     }
 
@@ -216,6 +217,8 @@ fn metric(clause: &Clause, earlier: Option<&StatedMetric>) -> Result<StatedMetri
     if let Some(earlier) = earlier {
         fill_in(&mut parts, &earlier.parts);
     }
+    evidence::refuse_other_matters(&parts)?;
+    parts.refuse_ambiguity()?;
     let mut limit = StatedLimit::of(&parts)?;
     let subject = Subject::of(&parts, &mut limit)?;
     // Hours of service say when the time counts.

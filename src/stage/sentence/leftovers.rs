@@ -24,6 +24,35 @@ impl Parts {
         word.map_or(Ok(()), |word| Err(refusal::relative(word)))
     }
 
+    /// Refuses a number that may play another role than that of the limit.
+    pub(super) fn refuse_ambiguity(&self) -> Result<(), ParseError> {
+        let Self { limit, verb, object, noun, .. } = self;
+        let words = self.words();
+        if !limit.is_time() {
+            let is_bare = limit.dimension == Dimension::Plain && self.qualifiers.period.is_none() && noun.is_empty();
+            if is_bare && has(&words, "latency time duration lag delay") {
+                let message = format!("{} has no unit of time", limit.number);
+                return Err(ParseError::new(message, "add one, such as ms or seconds"));
+            }
+            return Ok(());
+        }
+        // In `list the jobs that ran within 2 seconds`, the time picks the jobs.
+        let picks = first_among(object, "that which who whose where").or(Some(last_word(object)).filter(|it| {
+            (it.ends_with("ed") || is_form_of(it, "occurring arriving")) && !has(object, "and be is are to as")
+        }));
+        if let Some(word) = picks.filter(|_| !is_form_of(verb, KEEPING)) {
+            return Err(refusal::unclear(&format!("{word} … {}", limit.written())));
+        }
+        // `handle 1000 orders in an hour` may give a rate.
+        let has_workload =
+            self.conditions.iter().any(|it| it.starts_with(char::is_numeric) || it.starts_with("at least"));
+        if limit.wording == "in" && limit.number == "1" && has_workload && is_form_of(verb, BEARING) {
+            let message = format!("`{}` may give a rate or a time", limit.written());
+            return Err(ParseError::new(message, "say \"per\" for a rate, or \"within\" for a time"));
+        }
+        Ok(())
+    }
+
     /// A word that is left over would go into the metric's name, and its meaning would be lost.
     pub(super) fn refuse_leftover(&self, name: &str) -> Result<(), ParseError> {
         let is_named_so = self.limit.is_time() || has(name, "active");

@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::amount::complement;
 use super::parts::Parts;
 use super::qualifiers::is_a_group;
+use super::refusal;
 use super::words::*;
-use super::{plausibility, refusal};
 use crate::objective::{Condition, Operator, ParseError, ThresholdUnit};
 use crate::telemetry::unit::{Dimension, Unit};
 
@@ -29,10 +29,6 @@ impl StatedLimit {
     pub fn of(parts: &Parts) -> Result<Self, ParseError> {
         let value = parts.limit.value()?;
         let (operator, statistic) = direction(parts, value)?;
-        match parts.limit.dimension {
-            Dimension::Time => plausibility::check_time(parts, operator)?,
-            _ => plausibility::check_amount(parts, operator)?,
-        }
         let is_capacity = operator.is_above() && parts.is_capacity();
         let is_counted = parts.limit.dimension == Dimension::Plain && !parts.is_frame_rate();
         if let Some(share) = parts.qualifiers.share.as_ref().filter(|_| is_counted || is_capacity) {
@@ -99,14 +95,13 @@ impl StatedLimit {
     }
 }
 
-/// `each node shall …`, `no customer shall place …` and `limit clients to …`.
+/// `each node shall …` and `no customer shall place …`.
 fn each_named(parts: &Parts, operator: Operator) -> Option<String> {
     let words = format!("{} , {} ,", parts.subject, parts.object);
     let each = phrase!(r"\b(?:each|every|any|a single) (?:\w+ )?(\w+)(?: address)? (?:,|to\b)");
     let each = each.captures(&words).and_then(|it| it.get(1)).map(|it| it.as_str()).filter(|it| is_a_group(it));
     let counts_deeds = parts.limit.dimension != Dimension::Fraction && operator.is_below() && !parts.limit.is_time();
-    let actors = [last_word(&parts.subject), last_word(split_before(&parts.object, |it| it == "to").0)];
-    let actor = actors.into_iter().find(|it| {
+    let actor = Some(last_word(&parts.subject)).filter(|it| {
         counts_deeds
             && !parts.noun.is_empty()
             && *it != last_word(&parts.noun)
@@ -165,7 +160,7 @@ fn direction(parts: &Parts, value: f64) -> Result<(Operator, Option<String>), Pa
 
 fn no_direction(parts: &Parts) -> ParseError {
     let lead = last_word(&parts.object);
-    if parts.limit.is_time() && is_among(lead, "for after every") {
+    if parts.limit.is_time() && lead == "for" {
         refusal::setting(&format!("{lead} {}", parts.limit.written()))
     } else {
         refusal::no_direction(&format!("{} {}", parts.limit.written(), parts.noun))
@@ -176,10 +171,9 @@ fn no_direction(parts: &Parts) -> ParseError {
 fn said(parts: &Parts, value: f64) -> Option<Operator> {
     let Parts { limit, verb, object, .. } = parts;
     let words = parts.words();
-    let is_limited = has_form_of(&format!("{verb} {object} {}", last_word(&parts.subject)), LIMITING);
     let is_counted = matches!(limit.dimension, Dimension::Plain | Dimension::Bytes);
     let is_allowance = is_form_of(verb, ALLOWING) && !(parts.is_concurrent && parts.qualifiers.each.is_none());
-    if limit.is_up_to() && !is_limited && !is_form_of(verb, USING) && !has(verb, "take") {
+    if limit.is_up_to() && !is_form_of(verb, USING) && !has(verb, "take") {
         // To `support up to 500 users` is to manage that many.
         let allowance = (is_allowance && parts.qualifiers.period.is_some()).then_some(Operator::AtMost);
         return allowance.or((is_counted && !is_allowance && parts.is_capacity()).then_some(Operator::AtLeast));
@@ -187,16 +181,13 @@ fn said(parts: &Parts, value: f64) -> Option<Operator> {
     // `support a maximum of 500 users` is written for both.
     let says_maximum =
         limit.wording.contains("max") || parts.extreme == Some(Operator::AtMost) && limit.comparison.is_none();
-    if says_maximum && is_counted && is_form_of(verb, BEARING) && !is_limited {
+    if says_maximum && is_counted && is_form_of(verb, BEARING) {
         return None;
     }
     let follows_its_noun = object.is_empty() || is_among(last_word(object), "of a an with : (");
     let implied = || match limit.dimension {
-        _ if is_limited && !limit.is_time() => Some(Operator::AtMost),
-        Dimension::Time => {
-            (follows_its_noun && is_form_of(verb, KEEPING) && has(&words, "latency response recovery rpo downtime"))
-                .then_some(Operator::AtMost)
-        }
+        Dimension::Time => (follows_its_noun && is_form_of(verb, KEEPING) && has(&words, "latency response downtime"))
+            .then_some(Operator::AtMost),
         Dimension::Fraction => implied_share(parts, value),
         _ if parts.is_frame_rate() => Some(Operator::AtLeast),
         _ if value == 0.0 => Some(Operator::AtMost),

@@ -11,13 +11,13 @@ macro_rules! phrase {
 
 mod amount;
 mod clauses;
+mod evidence;
 mod leftovers;
 mod limit;
 mod naming;
 mod nouns;
 mod opening;
 mod parts;
-mod plausibility;
 mod qualifiers;
 mod refusal;
 mod spelling;
@@ -50,6 +50,10 @@ pub struct Understanding {
 
 impl Understanding {
     pub fn of(statement: &Statement) -> Result<Self, ParseError> {
+        Self::read(statement, false)
+    }
+
+    fn read(statement: &Statement, is_of_data: bool) -> Result<Self, ParseError> {
         let Statement { preamble, system, action, negated, .. } = statement;
         if [preamble, system, action].iter().map(|it| it.chars().count()).sum::<usize>() > MAX_CHARS {
             return Err(ParseError::new(
@@ -65,12 +69,13 @@ impl Understanding {
         let first =
             Clause { subject, topic, action: normalise(action), is_negated: *negated, shared_verb: None, qualifiers };
         let Reading { metrics, unmeasured } = Reading::of(first)?;
-        Ok(Self { metrics, condition, unmeasured, is_of_data: false })
+        metrics.iter().try_for_each(|metric| evidence::require(metric, preamble, is_of_data))?;
+        Ok(Self { metrics, condition, unmeasured, is_of_data })
     }
 
     /// For `quality_targets`, where a percentage is a lower limit and a time an upper one.
     pub fn of_data(statement: &Statement) -> Result<Self, ParseError> {
-        let understanding = Self::of(statement)?;
+        let understanding = Self::read(statement, true)?;
         let fits = |StatedMetric { parts, limit, .. }: &&StatedMetric| {
             (parts.limit.is_share() && limit.operator.is_above())
                 || (parts.limit.is_time() && limit.operator.is_below())
@@ -82,7 +87,7 @@ impl Understanding {
             );
             return Err(ParseError::new(message, "write it like \"at least 99% complete\", or use --type NFR"));
         }
-        Ok(Self { is_of_data: true, ..understanding })
+        Ok(understanding)
     }
 
     /// The window of the file, if all its metrics have the same.

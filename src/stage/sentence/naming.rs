@@ -10,8 +10,7 @@ use crate::objective::{Operator, ParseError};
 use crate::telemetry::unit::Dimension;
 
 /// Verbs by which a system's events can be counted as good or bad.
-const OUTCOMES: &str = "deliver process complete serve handle answer return detect restore recover pass persist store acknowledge \
-    resolve arrive lose drop miss duplicate timeout have contain include match";
+const OUTCOMES: &str = "deliver process complete serve handle answer persist acknowledge arrive lose drop";
 const OF_OUTCOMES: &str = "uptime downtime down rate rates ratio percentage share complete completes result return";
 
 #[derive(Clone, Debug, Default)]
@@ -20,6 +19,8 @@ pub struct Subject {
     pub ending: Option<String>,
     pub is_outcome: bool,
     pub is_uptime: bool,
+    /// A time that a noun of the sentence names, such as `latency`.
+    pub is_named: bool,
     /// A time with no percentile.
     pub is_for_every_one: bool,
 }
@@ -108,7 +109,7 @@ impl<'a> Nouns<'a> {
     }
 
     fn time(&self, limit: &StatedLimit) -> Subject {
-        let quantities = format!("{TIMES} {AGES} {LIVES}");
+        let quantities = format!("{TIMES} {AGES}");
         let after = [&self.noun[..], &self.whole].concat();
         // Not so in `the latency monitor shall respond`.
         let is_subject = any(&self.subject, &quantities)
@@ -125,25 +126,26 @@ impl<'a> Nouns<'a> {
             and(&whose, "downtime")
         } else if any(&after, &quantities) && !is_subject {
             named(&self.object, &after)
-        } else if any(&self.object, &quantities)
-            && (self.is_kept() || has(&self.parts.object, "with at of latency interval"))
-        {
+        } else if any(&self.object, &quantities) && (self.is_kept() || has(&self.parts.object, "with at of latency")) {
             named(&after, &self.object)
         } else if is_subject {
             self.subject.clone()
         } else {
-            self.time_taken(limit)
+            Vec::new()
         };
+        let is_named = !words.is_empty();
+        let words = if is_named { words } else { self.time_taken() };
         let is_gauge = words.last().is_some_and(|it| is_among(it, AGES));
         Subject {
             is_for_every_one: limit.operator.is_below() && !limit.is_sum && !is_gauge,
             words,
+            is_named,
             ..Subject::default()
         }
     }
 
     /// For a time that no noun names.
-    fn time_taken(&self, limit: &StatedLimit) -> Vec<String> {
+    fn time_taken(&self) -> Vec<String> {
         let Parts { verb, conditions, .. } = self.parts;
         let is_passive = verb.ends_with("ed") || is_among(verb, "sent kept shown done made built written");
         // As in `it shall take at most 2 minutes to register`.
@@ -163,9 +165,8 @@ impl<'a> Nouns<'a> {
             .map(|words| without(&particular(words), "completing completed performance old stale behind"));
         let general = || match time_of(verb) {
             None if !self.is_kept() => self.object.clone(),
-            Some("startup time" | "recovery time") => and(&[], "service"),
+            Some("startup time") => and(&[], "service"),
             Some("duration" | "load time") if any(&self.object, "application app service") => self.object.clone(),
-            Some("loss") => and(&[], "data"),
             _ => and(&[], "request"),
         };
         let things = candidates.into_iter().find(|words| !words.is_empty()).unwrap_or_else(general);
@@ -173,7 +174,6 @@ impl<'a> Nouns<'a> {
             || self.parts.limit.wording.contains("older")
             || (verb == "be" && self.object.is_empty() && any(&self.subject, "data"));
         match time_of(verb) {
-            _ if limit.operator.is_above() => and(&things, "retention"),
             _ if things.last().is_some_and(|it| is_among(it, TIMES)) => things,
             _ if is_age => and(&things, "age"),
             Some(noun) => and(&things, noun),
@@ -196,9 +196,7 @@ impl<'a> Nouns<'a> {
         let is_use = is_form_of(verb, USING);
         let is_of_events = is_plural(last_word(whole)) && !is_use && (!self.is_kept() || self.subject.is_empty());
         let is_quality = has(&said, QUALITIES) && !is_of_events;
-        // Not `90% of visitors shall like the page`.
-        let is_counted = (is_form_of(verb, OUTCOMES) || has(&self.parts.object, &format!("lost {QUALITIES}")))
-            && !has(whole, "users customers people");
+        let is_counted = is_form_of(verb, OUTCOMES) || has(&self.parts.object, &format!("lost {QUALITIES}"));
         let ending = if is_down || is_up {
             "uptime"
         } else if has(&said, SUCCESSES) && !is_quality {
@@ -211,16 +209,6 @@ impl<'a> Nouns<'a> {
             if limit.operator.is_above() { "success rate" } else { "error rate" }
         } else {
             let words = self.gauge_share(is_use);
-            // Percentages are said of anything, so either a noun or the plain form `keep X below 5%` must vouch for it.
-            let is_plain = self.is_kept()
-                && self.noun.is_empty()
-                && self.parts.limit.comparison.is_some()
-                && !has(&self.parts.object, OPENERS);
-            let is_quantity =
-                is_plain || words.iter().any(|it| it != "share" && (is_among(it, MEASURES) || is_among(it, QUALITIES)));
-            if !is_quantity || words.last().is_some_and(|it| is_among(it, "latency time duration")) {
-                return Err(refusal::no_quantity(&self.parts.limit.written()));
-            }
             // `5% of the battery per hour` is a speed.
             if let Some(period) = self.parts.qualifiers.period.as_ref().filter(|_| limit.statistic.is_none()) {
                 return Err(refusal::unclear(&format!("per {period}")));
@@ -280,17 +268,13 @@ impl<'a> Nouns<'a> {
     fn amount(&self, limit: &StatedLimit) -> Vec<String> {
         let Parts { verb, .. } = self.parts;
         let things = [&self.noun[..], &self.whole].concat();
-        let object: Vec<_> = without(&self.object, "number count")
-            .into_iter()
-            .filter(|it| !is_form_of(it, LIMITING) && !is_form_of(it, "support handle"))
-            .collect();
+        let object: Vec<_> =
+            without(&self.object, "number count").into_iter().filter(|it| !is_form_of(it, "support handle")).collect();
         let is_each =
             |words: &[String]| words.last().is_some_and(|it| limit.by.as_deref() == Some(it.trim_end_matches('s')));
         let is_state = self.is_kept()
             && object.is_empty()
-            && (things.is_empty()
-                || verb.is_empty()
-                || is_among(verb, "be stay remain grow rise go drop fall capped limited"));
+            && (things.is_empty() || verb.is_empty() || is_among(verb, "be stay remain grow rise go drop fall"));
         let own = without(&self.subject, "number count");
         if self.parts.is_frame_rate() {
             self.placed(and(&[], "frame rate"), "frame rate")

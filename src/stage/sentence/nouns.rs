@@ -36,7 +36,7 @@ pub fn nouns(text: &str) -> Vec<String> {
         (first_word(phrase).to_owned(), and(&[], &last.replace(|c: char| !c.is_alphanumeric(), " ")))
     };
     let phrases: Vec<_> = phrases(text).iter().map(words_of).filter(|(_, words)| !words.is_empty()).collect();
-    let is_quantity = |words: &[String]| [TIMES, AGES, LIVES, MEASURES, QUALITIES].iter().any(|list| any(words, list));
+    let is_quantity = |words: &[String]| [TIMES, AGES, MEASURES, QUALITIES].iter().any(|list| any(words, list));
     let main = phrases
         .iter()
         .position(|(_, words)| any(words, TIMES))
@@ -54,8 +54,6 @@ pub fn time_of(verb: &str) -> Option<&'static str> {
         ("load render open display appear", "load time"),
         ("process", "processing time"),
         ("start boot launch", "startup time"),
-        ("recover", "recovery time"),
-        ("lose", "loss"),
         ("deliver send sent", "delivery time"),
         ("complete finish take run last execute occur perform done", "duration"),
     ];

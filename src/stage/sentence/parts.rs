@@ -36,6 +36,8 @@ pub struct Parts {
     pub topic: String,
     pub is_negated: bool,
     pub is_concurrent: bool,
+    /// It says `be able to`.
+    pub is_ability: bool,
     /// `maximum` or `minimum`, where it is said of the quantity.
     pub extreme: Option<Operator>,
     pub qualifiers: Qualifiers,
@@ -63,7 +65,11 @@ impl Parts {
             whole: String::new(),
             topic: clause.topic.clone(),
             is_negated: clause.is_negated,
-            is_concurrent: has(&text, "concurrent concurrently concurrency"),
+            is_concurrent: has(
+                &format!("{subject} {head} {}", split_before(&tail, is_number).0),
+                "concurrent concurrently concurrency",
+            ),
+            is_ability: first_word(head) == "can",
             extreme: None,
             limit,
             qualifiers,
@@ -220,10 +226,7 @@ impl Parts {
             let has_object = !nouns(later.split_once(' ').map_or("", |(_, object)| object)).is_empty();
             self.limit.is_time()
                 && has_object
-                && is_form_of(
-                    first_word(later),
-                    "return deliver send display apply save update notify restore complete",
-                )
+                && is_form_of(first_word(later), "return deliver send display apply save update notify complete")
         });
         let head = split_before(later.map_or(head, |(_, later)| later), |word| !is_adverb(word)).1;
         let (first, rest) = head.split_once(' ').unwrap_or((head, ""));
@@ -246,8 +249,7 @@ impl Parts {
         // With a count, `in 10 minutes` can only be its window.
         let later =
             Amount::all(&tail).into_iter().next().filter(|it| it.is_time() && is_among(&it.wording, "in within"));
-        let is_upper = self.limit.comparison.is_some_and(|it| it.is_below() != self.is_negated)
-            || has_form_of(&self.verb, LIMITING);
+        let is_upper = self.limit.comparison.is_some_and(|it| it.is_below() != self.is_negated);
         if let Some(later) = later
             .filter(|it| is_upper && !has(&tail[..it.span.start], SUBORDINATORS) && self.qualifiers.window.is_none())
             && (!self.limit.is_time() || has(&format!("{} {tail}", self.words()), OUTAGES))
@@ -258,7 +260,7 @@ impl Parts {
         self.qualifiers.take_pers(&mut tail)?;
         let tail = tail.replace(" concurrently ", " ").replace(" always ", " ");
         let (noun, rest) = split_noun(&tail);
-        let quantities = [TIMES, AGES, LIVES, OUTAGES, "old stale behind loss response responses delivery"].join(" ");
+        let quantities = [TIMES, AGES, OUTAGES, "old stale behind loss response responses delivery"].join(" ");
         let names = |words: &str| !self.limit.is_time() || has(words, &quantities);
         // As in `achieve <100 ms queries`.
         let is_adjective = !self.limit.wording.contains("in")
@@ -319,7 +321,7 @@ fn choose_limit(text: &str, clause: &Clause) -> Result<Amount, ParseError> {
         && (!first.is_up_to() || has(head, "allow permit"));
     let is_kept =
         head.split_whitespace().count() < 2 || (has(first_word(head), KEEPING) && !has(head, "with of for containing"));
-    let is_a_limit = first.is_share() || first.is_deadline() || (is_upper && is_kept) || has_form_of(head, LIMITING);
+    let is_a_limit = first.is_share() || first.is_deadline() || (is_upper && is_kept);
     let deadline = amounts.iter().find(|it| {
         it.is_deadline()
             && !is_a_limit

@@ -4,6 +4,7 @@ use super::words::readable;
 use crate::objective::ParseError;
 
 const EXAMPLES: &str = "write it like \"below 300 ms\", \"at least 99.9%\" or \"no more than 5 errors per minute\"";
+const BY_HAND: &str = "if your service reports it, use --title in place of --ears and write the metric in the file";
 
 pub fn no_limit() -> ParseError {
     ParseError::new("it has no measurable limit: a number with a unit is missing", EXAMPLES)
@@ -32,13 +33,30 @@ pub fn reaction(word: &str) -> ParseError {
 }
 
 pub fn setting(part: &str) -> ParseError {
-    let remedy = "say how long something may take, as in \"within 2 seconds\", or use --type F";
-    ParseError::new(format!("`{}` reads as a setting, and not as a time that is measured", readable(part)), remedy)
+    let remedy = "say what is measured, as in \"keep memory usage below 2 GB\", or use --type F";
+    ParseError::new(format!("`{}` reads as a setting, and not as something that is measured", readable(part)), remedy)
+}
+
+pub fn of_people(word: &str) -> ParseError {
+    let remedy = "say what the system does, as in \"the search shall respond within 2 seconds\", or use --type F";
+    ParseError::new(format!("with `{word}`, it reads as being about what people do"), remedy)
+}
+
+pub fn of_process(word: &str) -> ParseError {
+    let remedy = "limit what users notice, as in \"have at most 40 minutes of downtime per month\", or use --type BR";
+    ParseError::new(format!("with `{word}`, it reads as a deadline for recovery or support"), remedy)
+}
+
+pub fn of_development(word: &str) -> ParseError {
+    ParseError::new(
+        format!("with `{word}`, it reads as being about builds or tests, and not a running system"),
+        BY_HAND,
+    )
 }
 
 pub fn no_quantity(part: &str) -> ParseError {
-    let remedy = "name the quantity, as in \"keep queue depth below 100 jobs\", or use --type F";
-    ParseError::new(format!("it does not say what is measured against `{}`", readable(part)), remedy)
+    let known = "a response time, availability, error rate, throughput, load, resource use or freshness";
+    ParseError::new(format!("nothing shows that `{}` limits {known}", readable(part)), BY_HAND)
 }
 
 pub fn backwards(part: &str) -> ParseError {

@@ -138,15 +138,8 @@ fn in_usual_words(text: &str) -> String {
         r"\b(real|on|one)[ -]time\b" => "${1}time",
         r"\btime out\b" => "timeout",
         r"\b(response|load|loading|processing|execution|wait) times\b" => "$1 time",
-        r"\bmean time between failures?\b(?: \( mtbf \))?" => "mtbf",
-        r"\bmean time to (?:recovery?|repair|restore)\b(?: \( mttr \))?|\bmttr\b" => "mean recovery time",
-        r"\brecovery time objective\b(?: \( rto \))?|\brto\b" => "recovery time",
-        r"\brecovery point objective\b(?: \( rpo \))?" => "rpo",
         r"\btime to (first|interactive)\b" => "time-to-$1",
         r"\btwice\b" => "2 times",
-        r"\b(?:at least|no less often than|not less than) (?:once )?(?:every|per) ({NUMBER} )?({TIME})" => |parts: &Captures<'_>| {
-            format!("interval at most {}{}", parts.get(1).map_or("1 ", |count| count.as_str()), &parts[2])
-        },
     };
     rewrite! { of_time;
         r"\b(\d+(?:\.\d+)?)(?:st|nd|rd|th)?(?: %)?[ -](?:percentile|% ile|pctl?)\b" => "p$1",

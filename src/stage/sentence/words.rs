@@ -25,26 +25,19 @@ pub const CHANGES: &str = "reduce reduced reduction reducing improve improved im
 pub const REFERENCES: &str = "baseline previous prior last yesterday old former normal usual expected other";
 
 /// Verbs that leave it to their object to say what is measured.
-pub const KEEPING: &str = "keep maintain have be stay remain hold achieve reach meet provide give offer ensure guarantee enforce \
-    target attain limit cap restrict allow let permit exceed sustain prevent avoid grow rise go drop fall";
-pub const USING: &str = "use consume occupy utilize utilise require need allocate";
-pub const LIMITING: &str = "limit cap restrict throttle quota";
+pub const KEEPING: &str = "keep maintain have be stay remain hold achieve reach meet provide give offer ensure guarantee \
+    target attain allow let permit exceed sustain prevent avoid grow rise go drop fall";
+pub const USING: &str = "use consume occupy utilize utilise require need";
 pub const ALLOWING: &str = "allow permit accept let enable";
-pub const BEARING: &str =
-    "support handle sustain accommodate withstand serve manage process ingest scale host capacity";
+pub const BEARING: &str = "support handle sustain accommodate withstand serve manage process ingest host capacity";
 /// With one of these, a sentence says what happens at a limit, and not that the limit is kept.
 pub const REACTING: &str = "alert notify warn reject refuse deny block abort cancel terminate kill flag trigger lock ban suspend \
-    discard ignore skip escalate highlight display show report mark set truncate validate check verify";
-/// A time beside one of these is a setting, and not how long something takes.
-pub const TIMERS: &str =
-    "timeout timeouts ttl expiration expiry expire expires expiring debounce debounced ignore deduplicate";
+    discard ignore skip escalate highlight display show report mark truncate validate check verify";
 
 pub const TIMES: &str =
-    "latency latencies time times duration durations interval overhead turnaround ttfb lcp fcp tti inp fid paint";
+    "latency latencies time times duration durations overhead turnaround ttfb lcp fcp tti inp fid paint";
 /// A time that stands still between events, and so is a gauge.
-pub const AGES: &str = "lag delay age staleness freshness drift skew rpo";
-/// A time of which more is better.
-pub const LIVES: &str = "retention uptime mtbf life lifetime";
+pub const AGES: &str = "lag delay age staleness freshness drift skew";
 pub const OUTAGES: &str =
     "down downtime unavailable unavailability outage outages offline interrupted interruption interruptions";
 pub const UP: &str = "available up operational accessible online reachable running usable functional operate";
@@ -59,6 +52,7 @@ pub const MEASURES: &str = "rate rates ratio usage utilization utilisation consu
 pub const EVENTS: &str = "time cases requests calls queries transactions operations responses users attempts";
 /// Those who are each given a limit of their own.
 pub const ACTORS: &str = "user client customer tenant account ip";
+pub const SYSTEMS: &str = "system service application app platform product server software api database engine backend";
 pub const PLACES: &str = "route endpoint region zone host node instance server pod container service device shard partition queue \
     worker core key";
 
@@ -84,8 +78,12 @@ pub fn is_form_of(word: &str, verbs: &str) -> bool {
     })
 }
 
+pub fn first_form_of<'a>(text: &'a str, verbs: &str) -> Option<&'a str> {
+    text.split_whitespace().find(|word| is_form_of(word, verbs))
+}
+
 pub fn has_form_of(text: &str, verbs: &str) -> bool {
-    text.split_whitespace().any(|word| is_form_of(word, verbs))
+    first_form_of(text, verbs).is_some()
 }
 
 pub fn is_plural(word: &str) -> bool {
