@@ -30,7 +30,7 @@ const TRAFFIC: &str = "request call query queries transaction operation message 
     record packet write read upload webhook";
 /// What a system holds many of.
 const HELD: &str =
-    "user customer visitor tenant account client device connection session subscriber record row document";
+    "user customer visitor tenant account client device connection session subscriber record row document message";
 const RESOURCES: &str = "cpu gpu memory ram heap rss disk storage bandwidth utilization utilisation";
 /// Each is given a size.
 const CONTAINERS: &str = "cache pool buffer";
@@ -76,6 +76,12 @@ pub fn refuse_other_matters(parts: &Parts) -> Result<(), ParseError> {
     if let Some(word) = first_form_of(verb, SETTING).or(setting) {
         return Err(refusal::setting(word));
     }
+    let resources = phrase!(
+        r"\b(?:cpu|gpu|memory|ram|disk|storage|bandwidth)\b(?: \w+)? ?(?:,|and|or|/) ?(?:cpu|gpu|memory|ram|disk|storage|network|bandwidth)\b"
+    );
+    if let Some(both) = resources.find(&format!("{words} {conditions}")) {
+        return Err(refusal::unclear(both.as_str()));
+    }
     if limit.is_time() && is_among(last_word(&parts.object), "after every") {
         return Err(refusal::setting(&format!("{} {}", last_word(&parts.object), limit.written())));
     }
@@ -108,7 +114,8 @@ fn doer(parts: &Parts) -> &str {
 }
 
 fn refuse_topics(text: &str) -> Result<(), ParseError> {
-    let text = phrase!(r"\b(?:load|stress|performance) test\w*").replace_all(text, "");
+    let text = phrase!(r"\b(?:(?:load|stress|performance) test\w*|training (?:samples|data\w*|set|job\w*))")
+        .replace_all(text, "");
     let of_people = first_form_of(&text, OF_PEOPLE).map(refusal::of_people);
     of_people.or(first_form_of(&text, OF_DEVELOPMENT).map(refusal::of_development)).map_or(Ok(()), Err)
 }
@@ -126,8 +133,11 @@ pub fn require(metric: &StatedMetric, opening: &str, is_of_data: bool) -> Result
         }
     }
     let words = format!("{} {} {}", parts.words(), parts.whole, if is_of_data { "data" } else { "" });
+    // Whoever writes `keep open carts below 500` has named the quantity.
+    let is_named = parts.verb == "keep" && !parts.object.is_empty() && is_among(&parts.limit.wording, "below above");
     let is_measured = match parts.limit.dimension {
-        Dimension::Time => is_measured_time(metric, &words)?,
+        Dimension::Time if !is_named || !limit.operator.is_below() => is_measured_time(metric, &words)?,
+        _ if is_named => true,
         Dimension::Fraction => is_measured_share(metric, &words),
         _ if parts.is_frame_rate() => {
             limit.operator.is_above() && is_done_by(parts, "render run animate scroll display update play")
@@ -194,11 +204,8 @@ fn is_measured_time(metric: &StatedMetric, words: &str) -> Result<bool, ParseErr
     let responds = does(RESPONDING) && (amount.wording != "in" || does("respond answer return load render"));
     let longest = match () {
         () if !is_timed && !does(WORKING) => {
-            if responds {
-                MOMENT
-            } else {
-                0.0
-            }
+            let longest = if has_form_of(words, "report export") { MINUTES } else { MOMENT };
+            if responds { longest } else { 0.0 }
         }
         () if has_form_of(words, JOBS) => NIGHT,
         () if has_form_of(words, TASKS) => HOUR - 1.0,
