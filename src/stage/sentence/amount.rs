@@ -92,6 +92,15 @@ impl Amount {
         self.is_time() && self.comparison.is_some()
     }
 
+    /// `within 2 s` and `in under 2 s` can only be said of the verb. `under 2 s` may describe its object.
+    pub fn is_time_to_act(&self) -> bool {
+        self.is_deadline() && (is_among(first_word(&self.wording), "in within") || self.wording.contains("later"))
+    }
+
+    pub fn value_in(&self, unit: &str) -> Option<f64> {
+        Some(Unit::named(&self.unit)?.scale_to(Unit::named(unit)?)?.roughly(self.value().ok()?))
+    }
+
     pub fn is_in_months(&self) -> bool {
         self.is_time() && Unit::named(&self.unit).is_none()
     }

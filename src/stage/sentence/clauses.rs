@@ -1,12 +1,15 @@
 //! A sentence's limits, one for each of its clauses.
 
-use super::amount::{Amount, first_number};
+use regex::Match;
+
+use super::amount::{Amount, first_number, is_number};
+use super::leftovers::is_former;
 use super::limit::StatedLimit;
 use super::naming::Subject;
 use super::nouns::nouns;
 use super::parts::{Clause, Parts};
-use super::words::{FAILURES, OUTAGES, SUBORDINATORS, first_word, has, is_among, is_form_of, phrases, readable};
-use super::{evidence, refusal};
+use super::words::*;
+use super::{SHALL, evidence, refusal};
 use crate::objective::ParseError;
 
 #[derive(Debug)]
@@ -27,7 +30,7 @@ impl Reading {
     /// `first` holds all that follows the first SHALL.
     pub fn of(first: Clause) -> Result<Self, ParseError> {
         let mut reading = Self::default();
-        for statement in statements(first) {
+        for statement in statements(first).into_iter().flat_map(for_each_resource) {
             if first_number(&format!("{} {}", statement.subject, statement.action)).is_some() {
                 reading.read(&statement)?;
             } else {
@@ -164,12 +167,39 @@ fn statements(first: Clause) -> Vec<Clause> {
     statements
 }
 
+/// `70% of its CPU and memory` is a limit on each.
+fn for_each_resource(statement: Clause) -> Vec<Clause> {
+    let one = r"(?:cpu|gpu|memory|ram|disk)";
+    let list = phrase!(r"\b{one}(?:(?: usage| utili[sz]ation)?(?:(?: ,)? and | or | , | ?/ ?){one})+\b");
+    let text = format!("{}{SHALL}{}", statement.subject, statement.action);
+    let amounts = Amount::all(&text);
+    // Not in `70% CPU and memory below 2 GB`, nor in a condition.
+    let is_shared = |list: &Match<'_>| {
+        amounts.split_first().is_some_and(|(limit, others)| {
+            let between = text.get(limit.span.end..list.start()).unwrap_or_default();
+            limit.is_share()
+                && between.split_whitespace().all(|word| word == "of" || !is_among(word, OPENERS))
+                && others.iter().all(|it| it.comparison.is_none() || it.unit.is_empty())
+        })
+    };
+    let Some(found) = list.find(&text).filter(is_shared) else { return vec![statement] };
+    let with = |resource: Match<'_>| {
+        let text = [&text[..found.start()], resource.as_str(), &text[found.end()..]].concat();
+        let (subject, action) = text.split_once(SHALL)?;
+        Some(Clause { subject: subject.to_owned(), action: action.to_owned(), ..statement.clone() })
+    };
+    phrase!("{one}").find_iter(found.as_str()).filter_map(with).collect()
+}
+
 /// The clause that `piece` starts, if it has a limit of its own and does not only say more about the one before.
 fn next_clause(statement: &Clause, earlier: &StatedMetric, joint: &str, piece: &str) -> Option<Clause> {
     // The latency of `on a network with 100 ms latency` is not the system's.
     if has(joint, "with")
         && earlier.parts.conditions.last().is_some_and(|it| has(it, "network networks connection connections link"))
     {
+        return None;
+    }
+    if is_former(split_before(piece, is_number).0) {
         return None;
     }
     let comparison = Amount::all(&format!(" {piece} ")).first()?.comparison;

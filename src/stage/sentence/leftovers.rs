@@ -14,7 +14,13 @@ impl Parts {
         let after = &text[self.limit.span.end..];
         let of_what = after.strip_prefix(" of ").map_or("", |it| split_before(it, |word| is_among(word, OPENERS)).0);
         let own_words = without_amounts(split_before(text, |it| is_among(it, "without when while if")).0);
+        // `access by 20 users` says who, and `5% memory growth` is a quantity of its own.
+        let says_who = self.limit.dimension == Dimension::Plain && has_form_of(head, "access usage use");
+        let is_leak = self.limit.comparison.is_some_and(|it| it.is_below() != self.is_negated);
+        let own_words =
+            if is_leak { phrase!(r"(memory|heap) growth").replace(&own_words, "$1") } else { own_words.into() };
         let word = first_among(last_word(head), "by")
+            .filter(|_| !says_who || has(head, CHANGES))
             .or(first_among(of_what, "baseline"))
             .or(first_among(of_what, REFERENCES)
                 .filter(|_| self.limit.wording == "within" && of_what.split_whitespace().count() < 3))
@@ -22,6 +28,29 @@ impl Parts {
             .or(first_among(&own_words, CHANGES).filter(|_| self.limit.is_share()))
             .or(first_among(&self.limit.wording, "within").filter(|_| self.limit.is_share()));
         word.map_or(Ok(()), |word| Err(refusal::relative(word)))
+    }
+
+    /// One limit on `latency and jitter` would give a metric for only one of them.
+    pub(super) fn refuse_second_quantity(&self, text: &str) -> Result<(), ParseError> {
+        // What is done within a time may be done to anything, as in `show the count and size within 1 s`.
+        let is_named = !self.limit.is_time_to_act() || is_form_of(&self.verb, KEEPING);
+        let pair = phrase!(r"(\S+)(?: ,)?(?: (?:and|or|and/or|,) | ?/ ?)((?:[a-z/]+ ){{1,3}})");
+        let named = format!("{} | {} | {} {} ", self.subject, self.object, self.noun, self.whole);
+        let after = &text[self.limit.span.end..];
+        let own = format!("{} {}", self.noun, self.whole);
+        // After the limit, only a pair that starts at its own noun shares it.
+        let later = pair.captures(after).filter(|it| {
+            has(&own, &it[1])
+                && !has_form_of(first_word(&it[2]), &format!("{KEEPING} {USING} {OPENERS} low high minimal zero"))
+                && first_number(&after[it.get_match().end()..]).is_none()
+        });
+        let shares = |it: &regex::Captures<'_>| {
+            let second = split_before(&it[2], |word| is_among(word, OPENERS)).0.trim();
+            let are_counted = self.qualifiers.period.is_some() && has(&own, &it[1]) && !second.contains(' ');
+            is_quantity(&it[1]) && second.split_whitespace().any(is_quantity) || are_counted && is_plural(second)
+        };
+        let found = pair.captures_iter(&named).chain(later).find(shares).filter(|_| is_named);
+        found.map_or(Ok(()), |it| Err(refusal::two_quantities(it[0].trim_end().trim_end_matches(" per"))))
     }
 
     /// Refuses a number that may play another role than that of the limit.
@@ -103,7 +132,16 @@ impl Parts {
                     !is_like_limit && !is_joined && !is_a_limit && !has(things, "fps")
                 }
             };
-            if !is_a_load && !is_another_matter && !is_a_date {
+            // `(currently 5 s)` is what is to be bettered, and `16 ms for 60 fps` gives the reason.
+            let is_an_aside = is_former(before)
+                || has(things, "fps")
+                    && self.limit.is_time()
+                    && self
+                        .limit
+                        .value_in("ms")
+                        .zip(amount.value().ok())
+                        .is_some_and(|(ms, fps)| (ms * fps - 1000.0).abs() < 100.0);
+            if !is_a_load && !is_another_matter && !is_a_date && !is_an_aside {
                 return Err(refusal::unclear(&format!("{} {things}", amount.written())));
             }
         }
@@ -129,6 +167,11 @@ impl Parts {
         }
         Ok(())
     }
+}
+
+/// Whether the number after `text` is how things stand today.
+pub fn is_former(text: &str) -> bool {
+    phrase!(r"(?:^|\()\s*(?:currently|down from|up from)(?: [a-z]+)?\s*$").is_match(text)
 }
 
 fn is_percentile(word: &str) -> bool {

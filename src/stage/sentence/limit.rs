@@ -182,12 +182,14 @@ fn said(parts: &Parts, value: f64) -> Option<Operator> {
     let says_maximum =
         limit.wording.contains("max") || parts.extreme == Some(Operator::AtMost) && limit.comparison.is_none();
     if says_maximum && is_counted && is_form_of(verb, BEARING) {
-        return None;
+        return parts.is_strained.then_some(Operator::AtLeast);
     }
     let follows_its_noun = object.is_empty() || is_among(last_word(object), "of a an with : (");
     let implied = || match limit.dimension {
-        Dimension::Time => (follows_its_noun && is_form_of(verb, KEEPING) && has(&words, "latency response downtime"))
-            .then_some(Operator::AtMost),
+        Dimension::Time => {
+            let is_kept = is_form_of(verb, KEEPING) && has(&words, "latency response downtime");
+            (follows_its_noun && (is_kept || parts.noun.contains("response time"))).then_some(Operator::AtMost)
+        }
         Dimension::Fraction => implied_share(parts, value),
         _ if parts.is_frame_rate() => Some(Operator::AtLeast),
         _ if value == 0.0 => Some(Operator::AtMost),
@@ -195,7 +197,7 @@ fn said(parts: &Parts, value: f64) -> Option<Operator> {
         // Not `support Android 12 devices`, nor `support 2 themes`.
         _ => {
             let stands_alone = follows_its_noun
-                || is_among(last_word(object), "for to at the least existing")
+                || is_among(last_word(object), "for to at by the least existing")
                 || is_form_of(last_word(object), BEARING);
             let is_a_load = value >= 10.0
                 || parts.is_concurrent

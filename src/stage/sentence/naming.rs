@@ -2,7 +2,7 @@
 
 use super::amount::complement;
 use super::limit::StatedLimit;
-use super::nouns::{GENERAL, and, any, nouns, time_of, without};
+use super::nouns::{GENERAL, and, any, listed_nouns, nouns, time_of, without};
 use super::parts::Parts;
 use super::refusal;
 use super::words::*;
@@ -91,7 +91,7 @@ impl<'a> Nouns<'a> {
     fn of(parts: &'a Parts) -> Self {
         Self {
             parts,
-            subject: nouns(&parts.subject),
+            subject: listed_nouns(&parts.subject),
             object: nouns(&parts.object),
             noun: nouns(&parts.noun),
             whole: nouns(&parts.whole),
@@ -126,7 +126,9 @@ impl<'a> Nouns<'a> {
             and(&whose, "downtime")
         } else if any(&after, &quantities) && !is_subject {
             named(&self.object, &after)
-        } else if any(&self.object, &quantities) && (self.is_kept() || has(&self.parts.object, "with at of latency")) {
+        } else if any(&self.object, &quantities)
+            && (self.is_kept() || has(&self.parts.object, "with at of latency maintain keep achieve"))
+        {
             named(&after, &self.object)
         } else if is_subject {
             self.subject.clone()

@@ -47,6 +47,15 @@ pub fn nouns(text: &str) -> Vec<String> {
     whose.filter(|_| is_quantity(words)).map_or(words.clone(), |(_, whose)| [&whose[..], words].concat())
 }
 
+/// `uploads and downloads` are timed together, so the name has both.
+pub fn listed_nouns(text: &str) -> Vec<String> {
+    let first = nouns(text);
+    let phrases = phrases(text);
+    let listed = phrases.iter().skip(1).take_while(|it| is_among(first_word(it), ", and or"));
+    let all: Vec<_> = phrases.first().into_iter().chain(listed).flat_map(|it| nouns(it)).collect();
+    if first.iter().all(|it| all.contains(it)) { all } else { first }
+}
+
 /// What the time that a verb takes is called.
 pub fn time_of(verb: &str) -> Option<&'static str> {
     let names = [

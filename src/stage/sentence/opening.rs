@@ -4,7 +4,7 @@ use super::amount::Amount;
 use super::qualifiers::Qualifiers;
 use super::refusal;
 use super::spelling::normalise;
-use super::words::{EVENTS, HEDGES, OPENERS, PERIODS, first_among, first_word, has, has_form_of, is_among, last_word};
+use super::words::*;
 use crate::objective::ParseError;
 use crate::requirement::ears::Statement;
 
@@ -31,6 +31,19 @@ pub fn statement(sentence: &str) -> Result<Statement, &'static str> {
     let not = if modal.name("not").is_some() { " not" } else { "" };
     let sentence = format!("{} shall{not}{}", &sentence[..span.start], &sentence[span.end..]);
     let mut statement = Statement::parse(&sentence).unwrap_or(Err("its SHALL is inside a piece of code"))?;
+    // In `CPU, memory and disk usage shall …`, the first of the list would pass for a condition or an aside.
+    let mut before = sentence[..span.start].trim_end().strip_suffix(&statement.system).unwrap_or_default();
+    while let Some(listed) =
+        phrase!(r"(?i)^(?:.*(?:[,:]|\bthen\b))? *([^,]+), *$").captures(before).and_then(|it| it.get(1))
+        && let words = normalise(listed.as_str())
+        && is_quantity(last_word(&words))
+        && !has(&words, OPENERS)
+    {
+        statement.system = format!("{}, {}", listed.as_str(), statement.system);
+        let preamble = statement.preamble.strip_suffix(listed.as_str()).unwrap_or(&statement.preamble);
+        statement.preamble = preamble.trim_end_matches([' ', ',']).to_owned();
+        before = &before[..listed.start()];
+    }
     // A label or an aside is left out of a statement, but `(p95):` must not be lost.
     let rest = sentence[..span.start].replacen(&statement.preamble, "", 1).replacen(&statement.system, "", 1);
     let words = normalise(&rest);

@@ -36,6 +36,8 @@ pub struct Parts {
     pub topic: String,
     pub is_negated: bool,
     pub is_concurrent: bool,
+    /// It says that performance shall not suffer, so its number is a load and no ceiling.
+    pub is_strained: bool,
     /// It says `be able to`.
     pub is_ability: bool,
     /// `maximum` or `minimum`, where it is said of the quantity.
@@ -47,6 +49,10 @@ pub struct Parts {
 impl Parts {
     pub fn of(clause: &Clause) -> Result<Self, ParseError> {
         let mut text = format!(" {} {SHALL} {} ", clause.subject.trim(), clause.action.trim()).replace("  ", " ");
+        let statistic = r"(?:average|mean|median|p\d\d|peak|max|maximum|worst-case)";
+        if let Some(both) = phrase!(r" {statistic}(?: and | or | , |/){statistic} [a-z]").find(&text) {
+            return Err(refusal::two_quantities(&both.as_str()[..both.len() - 1]));
+        }
         let mut qualifiers = clause.qualifiers.clone();
         qualifiers.take(&mut text)?;
         qualifiers.take_share(&mut text)?;
@@ -69,6 +75,10 @@ impl Parts {
                 &format!("{subject} {head} {}", split_before(&tail, is_number).0),
                 "concurrent concurrently concurrency",
             ),
+            is_strained: phrase!(
+                r" (?:without|with no) (?:\w+ ){{0,3}}(?:degrad|slow|performance)| efficiently (?:support|handle) "
+            )
+            .is_match(&text),
             is_ability: first_word(head) == "can",
             extreme: None,
             limit,
@@ -84,6 +94,7 @@ impl Parts {
         parts.split_verb(&head, clause.shared_verb.as_deref());
         parts.qualifiers.take_lasting(&mut tail, parts.is_negated)?;
         parts.read_tail(tail)?;
+        parts.refuse_second_quantity(&text)?;
         Ok(parts)
     }
 
@@ -228,7 +239,19 @@ impl Parts {
                 && has_object
                 && is_form_of(first_word(later), "return deliver send display apply save update notify complete")
         });
-        let head = split_before(later.map_or(head, |(_, later)| later), |word| !is_adverb(word)).1;
+        let mut head = split_before(later.map_or(head, |(_, later)| later), |word| !is_adverb(word)).1;
+        // In `allow queries to return within 3 s`, it is the queries that are timed.
+        if let Some((doer, deed)) = phrase!(r"^(?:allow|enable) (.+?s) to (.+)")
+            .captures(head)
+            .and_then(|it| it.get(1).zip(it.get(2)))
+            .filter(|(doer, deed)| {
+                self.limit.is_time_to_act()
+                    && is_among(last_word(doer.as_str()), "queries requests searches pages calls operations")
+                    && time_of(first_word(deed.as_str())).is_some()
+            })
+        {
+            (self.subject, head) = (doer.as_str().to_owned(), deed.as_str());
+        }
         let (first, rest) = head.split_once(' ').unwrap_or((head, ""));
         let participle = first_word(split_before(rest, |word| !is_adverb(word)).1);
         let is_known = [KEEPING, USING, BEARING, REACTING].iter().any(|verbs| is_form_of(first, verbs))

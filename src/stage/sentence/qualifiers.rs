@@ -211,11 +211,16 @@ impl Qualifiers {
                 && !word.ends_with("ly")
                 && !word.ends_with("ed")
         };
-        take(text, &mut self.each, phrase!(r" per (?<first>[a-z]+) (?<thing>[a-z]+)\b"), |parts, before, after| {
-            let ends = after.trim().is_empty() || (after.starts_with(' ') && is_among(first_word(after), OPENERS));
-            (ends && is_own(before) && is_noun(&parts["first"]) && is_noun(&parts["thing"]))
-                .then(|| Ok(format!("{} {}", &parts["first"], &parts["thing"])))
-        })?;
+        take(
+            text,
+            &mut self.each,
+            phrase!(r" per (?:standard |typical )?(?<first>[a-z]+) (?<thing>[a-z]+)\b"),
+            |parts, before, after| {
+                let ends = after.trim().is_empty() || (after.starts_with(' ') && is_among(first_word(after), OPENERS));
+                (ends && is_own(before) && is_noun(&parts["first"]) && is_noun(&parts["thing"]))
+                    .then(|| Ok(format!("{} {}", &parts["first"], &parts["thing"])))
+            },
+        )?;
         let thing = phrase!(
             r" (?<opening>per|(?:for|on|from|to|by) (?:each|every|any|a single))(?: single| individual| authenticated| active)? (?<thing>[a-z_]+)(?: id| address)?\b"
         );

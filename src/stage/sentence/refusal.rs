@@ -19,6 +19,10 @@ pub fn no_direction(part: &str) -> ParseError {
     ParseError::new(format!("it does not say whether `{}` is an upper or a lower limit", readable(part)), EXAMPLES)
 }
 
+pub fn two_quantities(part: &str) -> ParseError {
+    ParseError::new(format!("`{}` are two quantities with one limit", readable(part)), "give each a limit of its own")
+}
+
 pub fn range() -> ParseError {
     ParseError::new("it has a range, and a metric has one limit", "limit its minimum, and its maximum")
 }

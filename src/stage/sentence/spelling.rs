@@ -22,7 +22,7 @@ macro_rules! rewrite {
 /// In lower case, with digits for numbers, and a space on each side of every word, number and mark.
 pub fn normalise(text: &str) -> String {
     // What letter case alone tells apart.
-    let cased = rewrite! { format!(" {text} ").replace(super::SHALL, " ");
+    let cased = rewrite! { without_latex(&format!(" {text} ").replace(super::SHALL, " "));
         r"([a-z]{{2}})\.([A-Z][a-z]+ )" => "$1. $2",
         r"(\d)M\b" => "$1 million",
         r"([\d ][KMG])b\b" => "${1}bit",
@@ -32,6 +32,26 @@ pub fn normalise(text: &str) -> String {
     };
     let spaced = in_usual_words(&with_digits(&apart(&cased.to_lowercase())));
     format!(" {} ", spaced.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+/// Markdown has its formulas between dollar signs, as in `$\le 30\text{ ms}$`.
+fn without_latex(text: &str) -> String {
+    let plain = |parts: &Captures<'_>| {
+        rewrite! { &parts[1];
+            r"\\(?:text|mathrm|textrm|mathbf)\b|[{{}}]" => "",
+            r"\\leq?(?:slant)?" => "<=",
+            r"\\geq?(?:slant)?" => ">=",
+            r"\\lt" => "<",
+            r"\\gt" => ">",
+            r"\\[,;: ]|~" => " ",
+            r"\\mu *" => "µ",
+            r" *\\times" => "x",
+            r"\\(?:sim|approx|pm) *" => "~",
+        }
+    };
+    phrase!(r"\$([^$\s](?:[^$]*[^$\s])?)\$(\W)")
+        .replace_all(text, |parts: &Captures<'_>| format!("{}{}", plain(parts), &parts[2]))
+        .into_owned()
 }
 
 fn apart(text: &str) -> String {
@@ -157,13 +177,18 @@ fn in_usual_words(text: &str) -> String {
         r"\brate[- ]limit(?:s|ed|ing)?\b" => "limit",
         r"\b(fall|roll) back\b" => "${1}back",
         r"\bfail over\b" => "failover",
+        r"\bas well as\b| & " => " and ",
         r"\bsimultaneous\b" => "concurrent",
         r"\b(?:must|should|will)\b" => "shall",
         r"\b(ensure|guarantee) that\b" => "$1",
+        r"^ (?:verify|validate|confirm|demonstrate) that ((?:\w+ ){{0,2}}(?:response time|latency) )" => " ensure $1",
+        r"^ (?:show|exhibit|demonstrate) ((?:less than|under|<|no more than|at most) {NUMBER} %)" => " have $1",
+        r"\b(?:maintain (?:\w+ )?performance|perform(?: \w+ly| well)?|remain responsive) (?:with|for) ((?:up to |at least )?\d)" => "efficiently support $1",
         r"\b(?:aside from|apart from|other than|not counting|not including)\b" => "excluding",
         r"\bmost (recent|recently|current|relevant|popular|common|frequent|frequently|active)\b" => "$1",
         r"\b(to|with|for|of|from) that\b" => "$1 the",
         r"\bwithout ((?:[a-z]\w* ){{0,3}}(?:time|latency|usage|rate) )exceeding\b" => "with ${1}at most",
+        r"\bwithout (?:degrading|degradation (?:of|in)) ((?:[a-z]\w* ){{0,3}}(?:time|latency) )(?:beyond|above)\b" => "without degradation with ${1}at most",
         r"\b(log|sign) in (within|information|page|process|time)\b" => "${1}in $2",
         r"\btime period\b" => "time",
         r"\b(?:as long as|provided that|assuming)\b" => "if",

@@ -86,6 +86,12 @@ pub fn has_form_of(text: &str, verbs: &str) -> bool {
     first_form_of(text, verbs).is_some()
 }
 
+pub fn is_quantity(word: &str) -> bool {
+    [TIMES, AGES, MEASURES, FAILURES, QUALITIES, "uptime downtime availability reliability jitter network timeouts"]
+        .iter()
+        .any(|list| is_among(word, list))
+}
+
 pub fn is_plural(word: &str) -> bool {
     word.ends_with('s') && !["ss", "us", "is"].iter().any(|ending| word.ends_with(ending))
 }
