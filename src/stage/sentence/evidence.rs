@@ -20,6 +20,8 @@ const OF_WINDOWS: &str = "duplicate duplicates repeated consecutive rapid same u
 const WORKING: &str = "complete finish take run execute process generate deliver send sent arrive propagate replicate sync \
     synchronize synchronise update refresh reflect index ingest import export upload download convert transcode detect alert \
     notify available visible ready interactive";
+/// With one of these, a load says how a test is run, and nothing says what must hold under it.
+const TESTING: &str = "measure test benchmark profile simulate evaluate";
 const STALLING: &str = "freeze block stall hang stutter unresponsive";
 /// Work that no person does, and that may take hours.
 const JOBS: &str = "job batch etl backup replication ingestion indexing sync synchronization data";
@@ -207,7 +209,8 @@ fn is_measured_time(metric: &StatedMetric, words: &str) -> Result<bool, ParseErr
     }
     let is_trigger = parts.conditions.iter().any(|it| it.starts_with("more than"));
     let is_from = !parts.whole.is_empty() || parts.conditions.iter().any(|it| it.starts_with("of "));
-    let is_tolerance = is_from && is_among(verb, "be stay remain") && object.is_empty() && amount.wording == "within";
+    let is_tolerance = is_from && is_among(verb, "be stay remain") && object.is_empty() && amount.wording == "within"
+        || parts.conditions.iter().any(|it| has(it, "tolerance"));
     let is_length =
         !amount.is_time_to_act() && !subject.is_named && is_form_of(last_word(object), "of video clip recording");
     // As in `more than 3 clicks within 1 s`, `be within 1 s of UTC` and `play clips of at most 5 s`.
@@ -286,7 +289,10 @@ fn is_borne(metric: &StatedMetric, words: &str) -> bool {
         (is_form_of(things, HELD) && limit.value >= 100.0 * least || is_any_load && limit.value >= 1000.0 * least)
             && (parts.qualifiers.each.is_none() || limit.by.is_some())
     };
-    is_load && !is_form_of(things, "instance replica node pod worker thread") && !is_quota(metric)
+    is_load
+        && !is_form_of(&parts.verb, TESTING)
+        && !is_form_of(things, "instance replica node pod worker thread")
+        && !is_quota(metric)
 }
 
 fn is_measured_amount(metric: &StatedMetric, words: &str) -> bool {
