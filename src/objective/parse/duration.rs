@@ -23,13 +23,17 @@ pub fn leading_number(text: &str) -> Result<(f64, &str), ParseError> {
     let rest = text[written.len()..].trim_start();
     let goes_on = rest.trim_start_matches([',', '.', '_', '\'', '’']).starts_with(|c: char| c.is_ascii_digit());
     match written.replace(',', "").parse::<f64>() {
-        Ok(_) if goes_on => Err(ParseError::new(
-            format!("the number in `{text}` is ambiguous"),
-            "use a point for decimals and a comma, if anything, for thousands: 1.5 or 1,500",
-        )),
+        Ok(_) if goes_on => Err(ambiguous(text)),
         Ok(number) if number.is_finite() => Ok((number, rest)),
         _ => Err(ParseError::new(format!("`{text}` is not a number"), "write a number such as 500 or 99.9")),
     }
+}
+
+pub fn ambiguous(text: &str) -> ParseError {
+    ParseError::new(
+        format!("the number in `{text}` is ambiguous"),
+        "use a point for decimals and a comma, if anything, for thousands: 1.5 or 1,500",
+    )
 }
 
 /// `5 minutes`, `5m`, `5 Min`, `1h30m`, `5-minute`, `an hour`. Zero is allowed.

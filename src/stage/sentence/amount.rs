@@ -77,6 +77,12 @@ impl Amount {
     }
 
     pub fn value(&self) -> Result<f64, ParseError> {
+        // Much of the world swaps the point and the comma: `99,999%` and `250.000 users`.
+        let may_group = phrase!(r"^[1-9]\d{{0,2}}\.\d{{3}}$").is_match(&self.number);
+        let is_ambiguous = if self.is_share() { self.number.contains(',') } else { may_group };
+        if is_ambiguous {
+            return Err(duration::ambiguous(&self.number));
+        }
         duration::leading_number(&self.number).map(|(value, _)| value)
     }
 

@@ -102,7 +102,10 @@ fn with_digits(text: &str) -> String {
     let percentage = |parts: &Captures<'_>| {
         let number = |name| parts.name(name).and_then(|it| it.as_str().replace(',', "").parse::<f64>().ok());
         let (whole, joint) = number("whole").map_or((10_000.0, ""), |whole| (whole, " of "));
-        match number("part").filter(|part| *part <= whole && parts.name("time").is_none()) {
+        // A point in a count of things groups thousands, or is a slip.
+        let is_counted =
+            parts.name("time").is_none() && parts.name("whole").is_none_or(|it| !it.as_str().contains('.'));
+        match number("part").filter(|part| *part <= whole && is_counted) {
             Some(part) => format!(" {} %{joint}", (1e11 * part / whole).round() / 1e9),
             None => parts[0].to_owned(),
         }

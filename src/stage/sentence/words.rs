@@ -13,7 +13,7 @@ pub const NEGATIONS: &str = "no not never none neither nor prevent avoid cannot"
 pub const COMPARING: &str =
     "than below above beyond exceed exceeds exceeding least less more fewer < > <= >= = between within";
 /// Each says how many, or how often, without a number.
-pub const HEDGES: &str = "most majority typically usually generally almost nearly half dozen hundreds thousands millions percentile \
+pub const HEDGES: &str = "most majority typically usually generally almost nearly half dozen lakh lakhs lac lacs crore crores hundreds thousands millions percentile \
     percentiles quantile average mean median budget % plus whichever";
 pub const PERIODS: &str =
     "second seconds minute minutes hour hours day days week weeks month months quarter year years";
