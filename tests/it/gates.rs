@@ -310,6 +310,17 @@ fn a_count_of_errors_that_has_none_is_ok_for_as_long_as_its_sender_reports() {
 }
 
 #[test]
+fn one_service_does_not_vouch_for_the_count_of_another_that_has_died() {
+    let of = |service, name| delta(name, 1).resource("service.name", service).from(service);
+    let mut sim = watching("errors < 5 x", "aggregate: count");
+    sim.send(10, [of("cart", "errors"), of("home", "errors")]);
+    send(&mut sim, 20..=700, || [of("cart", "calls"), of("home", "calls")]);
+    expect(&sim, &ok_for(10), Passed, "");
+    send(&mut sim, 710..=900, || [of("home", "calls")]);
+    assert_eq!(sim.engine.status()[0].ok.filter(|it| it.until > at(760.0)), None);
+}
+
+#[test]
 fn a_unix_time_stands_and_goes_by_the_clock() {
     for (line, aggregate, time) in [("backup < 25 hours", "age", 0), ("cert > 14 days", "time_left", 90 * 86_400)] {
         for last in [10, 60] {

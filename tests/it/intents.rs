@@ -142,7 +142,9 @@ fn silence_is_no_recovery_where_reports_were_due() {
     let slow: fn(u32) -> Pt = |_| histogram("t", &[100.0], &[0, 500]).unit("ms");
     let timeouts: fn(u32) -> Pt = |second| counter("timeouts", second);
     let load: fn(u32) -> Pt = |_| gauge("load", 500);
-    for (line, point) in [("t_p95 < 100 ms", slow), ("timeouts < 5 x", timeouts), (LOAD, load)] {
+    let orders: fn(u32) -> Pt = |_| delta("orders", 1);
+    let lines = [("t_p95 < 100 ms", slow), ("timeouts < 5 x", timeouts), (LOAD, load), ("orders > 500 x", orders)];
+    for (line, point) in lines {
         let mut system = Loop::of(
             &file(&[metric(line, "telemetry: {no_data: ok, clear_after: 5m}")], ""),
             EngineSettings::default(),
@@ -151,6 +153,20 @@ fn silence_is_no_recovery_where_reports_were_due() {
             system.send(second, (second < 200).then(|| point(second)));
         }
         assert_eq!(system.intent(FIRST)["incident"]["deviations"][0]["end_reason"], "group_gone", "{line}");
+    }
+}
+
+#[test]
+fn a_route_whose_counter_of_errors_is_no_longer_sent_has_not_recovered() {
+    for (is_still_sent, end) in [(true, "recovered"), (false, "group_gone")] {
+        let mut system =
+            Loop::of(&file(&[metric("timeouts < 5 x", "telemetry: {by: [route]}")], ""), EngineSettings::default());
+        let timeouts = |route, total: u32| counter("timeouts", total).label("route", route);
+        for second in (10..1500).step_by(10) {
+            let pay = (second < 200 || is_still_sent).then(|| timeouts("/pay", second.min(200)));
+            system.send(second, pay.into_iter().chain([timeouts("/home", 0)]));
+        }
+        assert_eq!(system.intent(FIRST)["incident"]["deviations"][0]["end_reason"], end);
     }
 }
 

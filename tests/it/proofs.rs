@@ -185,6 +185,26 @@ fn a_count_of_errors_that_a_new_pod_keeps_at_zero_is_a_fix() {
 }
 
 #[test]
+fn a_new_pod_shows_a_fix_although_its_timestamps_lag_by_more_than_the_window() {
+    let workspace = Workspace::holding(&requirement(LOAD, "by: [pod], window: 1s, clear_after: 0s"));
+    let monitor = workspace.clone().start("");
+    let report = |pod, load: u32| {
+        let late = homeostat::clock::now().since(at(0.0)).as_secs_f64() - 3.0;
+        monitor.send([gauge("load", load).label("pod", pod).from(pod).time(late)]);
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    };
+    let id = eventually(|| {
+        report("old", 150);
+        monitor.status()["requirements"][0]["intent"].as_str().map(str::to_owned)
+    });
+    eventually(|| {
+        report("new", 5);
+        let outcome = workspace.typed(&format!("intent complete {id} --url {}", monitor.url));
+        outcome.stdout.contains("`verified`").then_some(())
+    });
+}
+
+#[test]
 fn a_limit_that_is_changed_for_the_intent_and_met_is_its_own_outcome() {
     let breach = Breach::new();
     breach.workspace().ok(&format!("intent approve {}", breach.id));

@@ -1,5 +1,7 @@
 //! For how long a requirement has been certainly well, which is what shows a fix.
 
+use std::collections::HashSet;
+
 use smallvec::SmallVec;
 
 use super::ObjectiveState;
@@ -31,8 +33,10 @@ impl ObjectiveState {
             && !compiled.objective().is_estimate()
             && self.warnings.overflow.is_none()
             && loud().all(|it| it.verdict.state == State::Ok && it.verdict.is_certain());
-        // A count is known to be zero for as long as its senders report anything.
-        let is_count = compiled.is_count_or_rate && compiled.objective().no_data != NoData::Ok;
+        // A count is known to be zero for as long as each of its services reports anything.
+        let is_count = compiled.is_count_or_rate
+            && compiled.objective().no_data != NoData::Ok
+            && !self.has_lost_a_service(context);
         let known_until = |group: &Group| match group.verdict.measured()?.kind {
             ValueKind::Events if is_count => group.data.data_time(),
             _ => group.data.last_data(),
@@ -45,6 +49,16 @@ impl ObjectiveState {
         let since = |old: Option<Time>| old.filter(|old| *old >= context.clock.running_since).unwrap_or(context.now);
         own.ok_since = is_ok.then(|| since(own.ok_since));
         own.data = newest.map(|newest| (since(own.data.map(|(from, _)| from)), newest));
+    }
+
+    fn has_lost_a_service(&self, context: &EvalContext<'_>) -> bool {
+        let services = |has_ended: bool| {
+            let sampled = self.groups.iter().filter(|(_, it)| !it.is_quiet).filter_map(|(_, it)| it.data.sampled());
+            let senders = sampled.flat_map(|it| it.timeline.senders()).map(|slot| context.senders.at(slot));
+            senders.filter(move |it| it.has_ended_by(context.now) == has_ended).map(|it| it.service())
+        };
+        let ended: HashSet<_> = services(true).collect();
+        !ended.is_empty() && !ended.is_subset(&services(false).collect())
     }
 
     /// In a load test, metrics that raise no alert count too. A metric that is absent when all is well may be so, as long as another has data.

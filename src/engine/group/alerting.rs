@@ -51,19 +51,31 @@ impl Group {
         if self.alert.notified.is_none() {
             self.evidence.found = None;
         }
-        let end = retirement.map_or_else(|| AlertChange::Resolved(self.why_cleared(objective)), AlertChange::Retired);
+        let end = retirement
+            .map_or_else(|| AlertChange::Resolved(self.why_cleared(objective, context.now)), AlertChange::Retired);
         self.alert.notify(objective, end)
     }
 
-    /// Under `no_data: ok` silence clears an alert. That is a recovery only for a count that is sent as things happen.
-    fn why_cleared(&self, objective: &Objective) -> EndReason {
-        let is_of_events = |it: &SampleData| it.has_counted_series && !it.timeline.has_running_totals();
-        let may_be_silent = || objective.is_count_or_rate() && self.data.sampled().is_none_or(is_of_events);
+    fn why_cleared(&self, objective: &Objective, now: Time) -> EndReason {
         let is_ending = self.alert.open().is_none() && self.alert.notified_level().is_some();
-        if is_ending && self.verdict.measured().is_none() && !may_be_silent() {
+        if is_ending && self.has_stopped_reporting(objective, now) {
             return EndReason::GroupGone;
         }
         self.alert.why_cleared(objective, &self.verdict)
+    }
+
+    /// Silence can clear a count, or any alert under `no_data: ok`. It is a recovery only for an upper limit on a count.
+    fn has_stopped_reporting(&self, objective: &Objective, now: Time) -> bool {
+        let is_capped_count = objective.is_count_or_rate() && !objective.can_be_too_low();
+        if self.verdict.measured().is_none() {
+            let is_of_events = |it: &SampleData| it.has_counted_series && !it.timeline.has_running_totals();
+            return !(is_capped_count && self.data.sampled().is_none_or(is_of_events));
+        }
+        // A sender's other reports show that its count is zero, but not that it still serves this `by` group.
+        let have_totals_stopped = |it: &SampleData| {
+            it.timeline.has_running_totals() && (it.is_overdue(now) || !it.timeline.has_periodic_series())
+        };
+        is_capped_count && self.parent.is_some() && self.data.sampled().is_some_and(have_totals_stopped)
     }
 
     /// Why it can have no alert, whatever its data.

@@ -174,7 +174,8 @@ impl Case<'_> {
         }
         // Groups that count nothing have no rows. One without data of its own says so for them.
         let reports = |row: &MetricStatus| {
-            let since = self.resolved_at.max(duration(&row.window).ok().map(|it| self.witnesses.now - it));
+            let end = row.data_time.unwrap_or(self.witnesses.now);
+            let since = self.resolved_at.max(duration(&row.window).ok().map(|it| end - it));
             row.value.is_some() && (group.end_reason.is_none() || row.last_data.is_none() || row.last_data >= since)
         };
         ensure!(self.rows.iter().any(|it| is_own(it) && reports(it)), "{name} has breached, and reports nothing now");
