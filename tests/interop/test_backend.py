@@ -1,6 +1,7 @@
 """Backend mode and `backtest` on real Prometheus and VictoriaMetrics, beside direct ingest of the same stream."""
 
 import json
+import os
 import re
 import subprocess
 import time
@@ -75,7 +76,9 @@ def test_backtest_pages_through_days_and_compares_an_edit(backend: Server, tmp_p
     done = backtest(tmp_path, backend, end, "--since=3d", "--step=15s", "--format=json", KEY)
     report = json.loads(done.stdout)
     assert timeline(done.stdout) == {"queue_depth{}": [("critical", breach), ("resolved", breach + 720)]}
-    assert (done.returncode, len(report["intents"]), list(tmp_path.glob("**/INT-*"))) == (1, 1, [])
+    # Unlike a glob, this passes over a folder that the backend removes meanwhile.
+    written = [name for _, _, names in os.walk(tmp_path) for name in names if name.startswith("INT-")]
+    assert (done.returncode, len(report["intents"]), written) == (1, 1, [])
     assert [[it[name] for name in ("median", "warning", "target")] for it in report["suggestions"]] == [[41, 42, 160]]
 
     for command in ("init -q", "add gate", "-c user.name=test -c user.email=test@example.com commit -qm limits"):
