@@ -311,6 +311,12 @@ impl Engine {
         )
     }
 
+    /// The groups that a status leaves out because their counters stand still.
+    pub fn at_zero(&self, key: &Key) -> Vec<MetricStatus> {
+        let pairs = self.plan.find(key).into_iter().flat_map(|(_, range)| self.pairs_in(range));
+        pairs.flat_map(|(compiled, state)| state.at_zero(compiled, self.view())).collect()
+    }
+
     /// A requirement's model, and for each of its metrics what feeds it and what nearly does.
     /// `is_defined` says whether some file defines a key.
     pub fn diagnose(&self, key: &Key, is_defined: &dyn Fn(&str) -> bool) -> Option<(Arc<Model>, Vec<Diagnosis>)> {

@@ -318,6 +318,9 @@ fn one_service_does_not_vouch_for_the_count_of_another_that_has_died() {
     expect(&sim, &ok_for(10), Passed, "");
     send(&mut sim, 710..=900, || [of("home", "calls")]);
     assert_eq!(sim.engine.status()[0].ok.filter(|it| it.until > at(760.0)), None);
+    // It may have been a job that was done, so it does not stand in the way for ever.
+    send(&mut sim, 910..=3600, || [of("home", "calls")]);
+    expect(&sim, &ok_for(10), Passed, "");
 }
 
 #[test]

@@ -163,10 +163,15 @@ fn a_route_that_stops_reporting_has_not_recovered_but_a_replaced_pod_may_have() 
 
 #[test]
 fn a_count_of_errors_that_a_new_pod_keeps_at_zero_is_a_fix() {
-    let workspace = Workspace::holding(&requirement("timeouts < 5 x", "by: [pod], window: 1s, clear_after: 0s"));
+    ["[pod]", "[route, pod]"].into_iter().for_each(new_pod_at_zero_is_a_fix);
+}
+
+fn new_pod_at_zero_is_a_fix(by: &str) {
+    let workspace =
+        Workspace::holding(&requirement("timeouts < 5 x", &format!("by: {by}, window: 1s, clear_after: 0s")));
     let monitor = workspace.clone().start("");
     let report = |pod, total: u32| {
-        monitor.send([counter("timeouts", total).label("pod", pod).from(pod)]);
+        monitor.send([counter("timeouts", total).label("route", "/pay").label("pod", pod).from(pod)]);
         std::thread::sleep(std::time::Duration::from_millis(100));
     };
     let mut totals = (0..).step_by(100);

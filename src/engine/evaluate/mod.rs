@@ -30,7 +30,7 @@ use crate::engine::senders::Senders;
 use crate::engine::snapshot::{Fingerprint, ObjectiveId};
 use crate::engine::status::history::HistoryPoint;
 use crate::engine::status::{AlertEvent, MetricStatus};
-use crate::engine::types::{AlertChange, EndReason};
+use crate::engine::types::{AlertChange, EndReason, State};
 use crate::engine::watermark::progress::Progress;
 use crate::engine::watermark::{StreamKey, StreamSlot};
 use crate::objective::{Binding, Mismatch, Objective, SeriesRole};
@@ -303,6 +303,17 @@ impl ObjectiveState {
     pub fn statuses(&self, compiled: &CompiledObjective, view: View<'_>) -> impl Iterator<Item = MetricStatus> {
         let shown = self.groups_in_order().filter(|group| group.presence.is_shown && !self.is_dormant(compiled));
         shown.map(move |group| self.status_of(compiled, group, view))
+    }
+
+    pub fn at_zero(&self, compiled: &CompiledObjective, view: View<'_>) -> impl Iterator<Item = MetricStatus> {
+        let is_at_zero = move |group: &&Group| {
+            compiled.is_count_or_rate
+                && !group.presence.is_shown
+                && group.has_reporting_totals()
+                && group.data.sampled().is_some_and(|it| !it.is_overdue(view.clock.now()))
+        };
+        let rows = self.groups_in_order().filter(is_at_zero).map(move |group| self.status_of(compiled, group, view));
+        rows.filter(|it| it.state == State::Ok && it.certain)
     }
 
     /// The open breaches that people have been told of.

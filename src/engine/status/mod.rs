@@ -35,6 +35,9 @@ pub struct RequirementStatus {
     /// Null unless it is certainly ok, with data, outside quiet environments.
     #[serde(default)]
     pub ok: Option<OkStreak>,
+    /// The groups without a row whose counters are still sent and have counted nothing, if terms were asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub at_zero: Vec<MetricStatus>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -56,11 +59,12 @@ impl RequirementStatus {
             intent: None,
             metrics,
             ok,
+            at_zero: Vec::new(),
         })
     }
 
     pub fn add_terms(&mut self, model: &Model) {
-        for row in &mut self.metrics {
+        for row in self.metrics.iter_mut().chain(&mut self.at_zero) {
             row.terms = model.objective(&row.name).map(|it| Terms::of(model, it.for_group(&row.group)).into());
         }
     }

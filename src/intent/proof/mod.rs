@@ -69,11 +69,14 @@ impl Witnesses<'_> {
         let incident = &intent.value()["incident"];
         let status = self.monitor.and_then(|all| all.iter().find(|it| it.id == *key));
         let scope = Scope::in_incident(incident);
-        let rows = status.iter().flat_map(|it| &it.metrics).filter(|it| !it.quiet && scope.covers(&it.group));
+        let is_of_subject = |row: &&MetricStatus| !row.quiet && scope.covers(&row.group);
+        let at_zero: Vec<_> = status.iter().flat_map(|it| &it.at_zero).filter(is_of_subject).collect();
+        let shown = status.iter().flat_map(|it| &it.metrics).filter(is_of_subject);
         let case = Case {
             witnesses: self,
             key,
-            rows: rows.collect(),
+            rows: shown.chain(at_zero.iter().copied()).collect(),
+            at_zero,
             is_refined: self.is_refined(key, intent),
             resolved_at: time_in(&incident["resolved_at"]),
         };
@@ -102,6 +105,8 @@ struct Case<'a> {
     key: &'a Key,
     /// The monitor's verdicts on the intent's subject.
     rows: Vec<&'a MetricStatus>,
+    /// Those of them whose counters are still sent, and stand still.
+    at_zero: Vec<&'a MetricStatus>,
     is_refined: bool,
     resolved_at: Option<Time>,
 }
@@ -178,7 +183,8 @@ impl Case<'_> {
             let since = self.resolved_at.max(duration(&row.window).ok().map(|it| end - it));
             row.value.is_some() && (group.end_reason.is_none() || row.last_data.is_none() || row.last_data >= since)
         };
-        ensure!(self.rows.iter().any(|it| is_own(it) && reports(it)), "{name} has breached, and reports nothing now");
+        let mut reporting = self.rows.iter().filter(|it| reports(it)).chain(&self.at_zero);
+        ensure!(reporting.any(|it| is_own(it)), "{name} has breached, and reports nothing now");
         self.is_met(is_own)
     }
 

@@ -16,7 +16,7 @@ use crate::server::shared::{Explanation, Monitor};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Detail {
-    /// Whether each verdict says all that it is judged by.
+    /// Whether each verdict says all that it is judged by, and counters at zero are listed too.
     #[serde(default)]
     terms: bool,
 }
@@ -30,6 +30,7 @@ pub async fn status(
     run_blocking(move || {
         let mut status = filter.status(&monitor);
         for requirement in status.requirements.iter_mut().filter(|_| detail.terms) {
+            requirement.at_zero = monitor.engine().at_zero(&requirement.id);
             let model = monitor.engine().model(&requirement.id);
             model.inspect(|it| requirement.add_terms(it));
         }
