@@ -277,7 +277,7 @@ fn a_pair_that_is_killed_partitioned_and_healed_leaves_no_breach_without_an_inci
 #[test]
 fn a_replica_that_was_down_pages_for_nothing_that_was_closed_meanwhile() {
     let pager = Pager::start();
-    let [a, mut b] = pair(&pager, 2, "window: 2s, no_data: critical");
+    let [a, mut b] = pair(&pager, 2, "window: 5s, no_data: critical");
     let report = |replica: &Replica, places: &[&str]| {
         let load = |index, place| gauge("load", 1).label("requirement", &key(index)).resource("env", place);
         replica.monitor.send(places.iter().flat_map(|place| [load(0, place), load(1, place)]));
@@ -289,11 +289,19 @@ fn a_replica_that_was_down_pages_for_nothing_that_was_closed_meanwhile() {
         report(&a, &["west"]);
         (pager.open().len() == 2).then_some(())
     });
-    a.run("alert close --match '{environment=\"east\"}'");
-    b.revive(&pager);
+    // On a busy machine this takes longer than the window, and west must not fall silent meanwhile.
+    std::thread::scope(|scope| {
+        let reviving = scope.spawn(|| {
+            a.run("alert close --match '{environment=\"east\"}'");
+            b.revive(&pager);
+        });
+        while !reviving.is_finished() {
+            report(&a, &["west"]);
+        }
+    });
     eventually(|| {
         [&a, &b].iter().for_each(|replica| report(replica, &["west"]));
         (b.monitor.log().matches("reason=\"closed\"").count() == 2).then_some(())
     });
-    assert_eq!((pager.open().len(), pager.opened()), (0, 2));
+    assert_eq!((pager.open().len(), pager.opened()), (0, 2), "{:?}", pager.open());
 }
