@@ -1,5 +1,6 @@
 //! Homeostat makes a requirement file the monitor. `docs/architecture.md` is the map of these modules.
 
+mod child;
 pub mod cli;
 pub mod clock;
 pub mod config;

@@ -1,6 +1,9 @@
 //! Numbers and users' text, as they are shown.
 
 use std::fmt::Write;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use crate::telemetry::Labels;
 
@@ -23,6 +26,18 @@ pub fn metric_label(name: &str, group: &Labels) -> String {
         let _cannot_fail = write!(text, "{}{}={value:?}", if index == 0 { '{' } else { ',' }, printable(label));
     }
     visible(&text) + if group.is_empty() { "" } else { "}" }
+}
+
+/// The labels in what `metric_label` has made, with their values as they are spelled there.
+pub fn labels_in(metric_label: &str) -> impl Iterator<Item = (&str, &str)> {
+    static PAIR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"[^{,="]+="(?:[^"\\]|\\.)*""#).expect("it is valid"));
+    PAIR.find_iter(metric_label).filter_map(|pair| pair.as_str().split_once('='))
+}
+
+/// `1 sample`, `2 samples`.
+pub fn plural<N: std::fmt::Display>(count: N, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }
 
 /// Text that can't move a terminal's cursor, start a line of its own, reorder what follows, or hide anything.

@@ -61,10 +61,6 @@ pub fn paint(word: &str) -> String {
     format!("{style}{word}{style:#}")
 }
 
-pub fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 pub fn finding(finding: &Finding, renderer: &Renderer) -> String {
     let level = if finding.is_error() { Level::ERROR } else { Level::WARNING };
     let path = finding.file.to_string_lossy();

@@ -4,13 +4,13 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 
 use super::client::{Address, with_match};
-use super::output::{self, plural};
+use super::output;
 use crate::engine::{BudgetStatus, PeriodVerdict, WholePeriod};
 use crate::markdown::{self, table};
 use crate::objective::{Matchers, Zone};
 use crate::requirement::files::Draft;
 use crate::server::api::history::{ComplianceOutcome, ComplianceReport};
-use crate::text::printable_json;
+use crate::text::{plural, printable_json};
 
 const METRIC_COLUMNS: [&str; 11] = [
     "Requirement",

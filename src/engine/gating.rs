@@ -246,10 +246,10 @@ impl Metric<'_> {
             };
             let left = if low == high { percent(low) } else { format!("{} to {}", percent(low), percent(high)) };
             let message = format!(
-                "{}{left} of the {period} budget is left, and over {} is asked for; that rests on {} events, in {} of the period",
+                "{}{left} of the {period} budget is left, and over {} is asked for; that rests on {}, in {} of the period",
                 place(group),
                 percent(above),
-                total_events.round(),
+                crate::text::plural(total_events.round(), "event"),
                 percent(*coverage)
             );
             Some((outcome, low, message))

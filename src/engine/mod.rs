@@ -5,6 +5,7 @@
 mod aggregate;
 mod alert;
 mod backend;
+mod browsing;
 mod budget;
 mod canary;
 mod checkpoint;
@@ -39,6 +40,7 @@ pub use alert::impact::Impact;
 pub use alert::scope::AlertScope;
 pub use alert::silence::{Silence, Silences};
 pub use backend::{QueryError, ResultRow};
+pub use browsing::GroupAddress;
 pub use budget::burn_rate::burns;
 pub use budget::compliance::{PeriodVerdict, WholePeriod};
 pub use budget::{BudgetStatus, QUARTER_HOUR};
@@ -49,6 +51,7 @@ pub use evaluate::gate::{Gate, GateOutcome};
 pub use evaluation::Round;
 pub use evidence::{Evidence, Suspect, WorstSeries};
 pub use explain::inventory::{ArrivingMetric, FedMetric, Inventory, LabelValues, Readings, SeriesList};
+pub use explain::present::PresentEvidence;
 pub use explain::{Diagnosis, MatchedSeries, NearMiss, NearMissReason};
 pub use gating::{CheckKind, Conclusion, GateCheck, GateQuestion};
 pub use ingest::outcome::{IngestStats, SampleCounts};
@@ -58,8 +61,9 @@ pub use plan::room::MemoryReading;
 pub use plan::settings::{BackendUse, EngineSettings};
 pub use recovery::Recovery;
 pub use senders::fleet::Stall;
-pub use status::history::{HistoryKey, HistoryPoint};
+pub use status::history::{HistoryKey, HistoryPoint, HistoryValue};
 pub use status::senders::{SenderCondition, SenderReport, TroubledSender};
+pub use status::summary::GroupSummary;
 pub use status::{Acknowledgement, AlertEvent, AlertTransitions, MetricStatus, OkStreak, RequirementStatus, Threshold};
 pub use types::{Alert, AlertChange, DropReason, EndReason, Level, State};
 pub use window::event_counts::EventCounts;
@@ -81,6 +85,9 @@ use plan::room::Room;
 use plan::settings::Source;
 use plan::{CompiledObjective, Plan};
 use snapshot::{Fingerprint, ObjectiveId};
+
+/// With more groups than this in breach, each gets fewer points, so that an outage can't fill the disk.
+const OWN_POINTS_PER_STEP: usize = 1000;
 
 pub struct Engine {
     plan: Plan,
@@ -321,10 +328,11 @@ impl Engine {
     /// `is_defined` says whether some file defines a key.
     pub fn diagnose(&self, key: &Key, is_defined: &dyn Fn(&str) -> bool) -> Option<(Arc<Model>, Vec<Diagnosis>)> {
         let (model, range) = self.plan.find(key)?;
-        let diagnose = |(index, (compiled, state))| {
-            explain::diagnose::diagnose(compiled, index, state, &self.registry, self.view(), is_defined)
+        let diagnose = |index| {
+            let state = &self.objectives[index];
+            explain::diagnose::diagnose(&self.plan, index, state, &self.registry, self.view(), is_defined)
         };
-        Some((Arc::clone(model), range.clone().zip(self.pairs_in(range)).map(diagnose).collect()))
+        Some((Arc::clone(model), range.map(diagnose).collect()))
     }
 
     /// What has arrived lately, or as much of it as `selector` picks.
@@ -332,14 +340,18 @@ impl Engine {
         Inventory::of(&self.registry.seen_metrics, &self.plan, selector)
     }
 
-    /// For the history: each objective in each environment where it has something to say.
+    /// For the history: each objective in each environment where it has something to say, and each group
+    /// that is or was lately in breach.
     pub fn take_history_points(&mut self) -> Vec<HistoryPoint> {
+        let own_curves: usize =
+            self.pairs().map(|(compiled, state)| state.own_curves(compiled, self.clock.now())).sum();
+        let stride = own_curves.div_ceil(OWN_POINTS_PER_STEP);
         let mut points = Vec::new();
         for (index, compiled) in self.plan.objectives().iter().enumerate() {
             if self.objectives[index].has_unrecorded_events() {
                 self.objectives.touch(index);
             }
-            points.extend(self.objectives.untracked(index).take_history_points(compiled, self.clock));
+            self.objectives.untracked(index).take_history_points(compiled, (self.clock, stride), &mut points);
         }
         points
     }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::engine::snapshot::saved_enum;
+use crate::objective::{NoData, Objective};
 
 /// What the window says now. Ordered from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
@@ -52,6 +53,11 @@ impl Level {
 impl Alert {
     pub fn name(self) -> &'static str {
         State::from(self).name()
+    }
+
+    /// A lack of data pages where the objective says so.
+    pub fn severity(self, objective: &Objective) -> Self {
+        if self == Self::NoData && objective.no_data == NoData::Critical { Self::Critical } else { self }
     }
 }
 

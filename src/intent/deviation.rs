@@ -128,7 +128,8 @@ impl Deviation {
     ) -> Option<Self> {
         let level = breach.level?;
         let group = shareable.keep(&breach.group);
-        let mut evidence = breach.evidence.clone();
+        // Its `started_at` dates it.
+        let mut evidence = Evidence { found_at: None, ..breach.evidence.clone() };
         evidence.cluster.take_if(|_| !shareable.labels().iter().any(|label| label.contains("cluster")));
         Some(Self {
             scope: Scope::of(&transitions.model, &breach.name, &breach.group, shareable),

@@ -57,6 +57,12 @@ impl Stored {
         self.contents.as_ref().ok().and_then(|intent| intent["id"].as_str()).unwrap_or(stem_of(&self.path))
     }
 
+    /// Other YAML may lie in the folder too.
+    pub fn is_intent(&self) -> bool {
+        let is_named_so = [self.id(), stem_of(&self.path)].iter().any(|name| name.to_uppercase().starts_with("INT-"));
+        is_named_so || self.requirement.is_some() || ["id", "title"].iter().all(|key| self.value()[key].is_string())
+    }
+
     /// Null if it can't be read.
     pub fn value(&self) -> &Value {
         self.contents.as_ref().unwrap_or(&Value::Null)

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::payload::AlertPayload;
 use crate::engine::Alert;
 use crate::objective::Model;
+use crate::requirement::Key;
 use crate::telemetry::{Labels, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -86,6 +87,12 @@ impl Fault {
     /// The same for a file that has no model.
     pub fn labelled(self, labels: Labels) -> Self {
         Self { labels, ..self }
+    }
+
+    /// Whether it bears on that requirement's verdicts.
+    pub fn concerns(&self, requirement: &Key) -> bool {
+        self.kind == FaultKind::FolderMissing
+            || self.labels.get("requirement").is_some_and(|it| it == requirement.as_str())
     }
 
     pub(super) fn payload(&self, now: Time, monitor_url: &str) -> AlertPayload {

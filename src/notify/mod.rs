@@ -31,6 +31,7 @@ pub use channels::jira::Jira;
 pub use channels::pagerduty::PagerDuty;
 pub use delivery::heartbeat::Heartbeat;
 pub use delivery::outbox::OutboxStats;
+pub use delivery::progress::DeliveryStatus;
 pub use delivery::test_message::send_test_notification;
 pub use fault::{Fault, FaultKind};
 pub use log::{PagerState, Statuses};
@@ -39,7 +40,7 @@ pub use payload::{Sites, alert_labels, label_for_group};
 pub use receiver::Receiver;
 pub use snapshot::NotifierSnapshot;
 
-use crate::engine::{Acknowledgement, AlertTransitions, RequirementStatus};
+use crate::engine::{Acknowledgement, AlertTransitions, MetricStatus, RequirementStatus};
 use crate::intent::{OpenIntents, Subject};
 use crate::objective::Model;
 use crate::requirement::Key;
@@ -47,9 +48,10 @@ use crate::store::{Changes, RecordKind, Store};
 use crate::telemetry::{Labels, Time};
 use address::DestinationId;
 use delivery::heartbeat::EvaluatorLiveness;
-use delivery::outbox::OpenElsewhere;
+use delivery::outbox::{OpenElsewhere, Outbox};
 use delivery::worker::WorkerContext;
 use destinations::{Destinations, Rearrangement};
+use keys::AlertKey;
 use log::NotificationLog;
 use message::{Content, Message};
 use tickets::Tickets;
@@ -66,6 +68,19 @@ pub struct NotifierSettings {
     pub heartbeat: Option<Heartbeat>,
     pub sites: Sites,
     pub has_peers: bool,
+}
+
+/// A view of the outboxes, for readers on other threads.
+#[derive(Clone, Default)]
+pub struct Deliveries(Vec<Arc<Outbox>>);
+
+impl Deliveries {
+    pub fn of(&self, requirement: &Key, metric: &MetricStatus) -> Vec<DeliveryStatus> {
+        let alert = AlertKey::of_metric(requirement, metric);
+        let mut all = Vec::from_iter(self.0.iter().filter_map(|outbox| outbox.progress_of(&alert)));
+        all.sort_by(|a, b| a.receiver.cmp(&b.receiver));
+        all
+    }
 }
 
 /// Transitions are taken in, then staged as changes to commit, and only then released to the outboxes.
@@ -101,7 +116,7 @@ impl Notifier {
         log.forget_other_destinations(&destinations);
         for alert in log.active() {
             for (to, notified) in alert.notified.iter().filter_map(|(id, it)| Some((destinations.get(id)?, it))) {
-                to.outbox.note_open(&notified.incident, &notified.view(&alert.payload));
+                to.outbox.note_open(&notified.incident, &notified.view(&alert.payload), notified.is_refused);
             }
         }
         let mut notifier = Self {
@@ -171,6 +186,10 @@ impl Notifier {
             by_name.entry(stats.outbox.clone()).and_modify(|sum| sum.add(&stats)).or_insert(stats);
         }
         by_name.into_values().collect()
+    }
+
+    pub fn deliveries(&self) -> Deliveries {
+        Deliveries(self.destinations.all().map(|it| Arc::clone(&it.outbox)).collect())
     }
 
     pub fn failing(&self, now: Time) -> impl Iterator<Item = Fault> {

@@ -6,9 +6,10 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::keys::AlertKey;
 use crate::engine::{Alert, EndReason, MetricStatus};
 use crate::intent::Subject;
-use crate::objective::{Model, NoData};
+use crate::objective::Model;
 use crate::requirement::Key;
 use crate::telemetry::{Labels, Time};
 use crate::text;
@@ -53,13 +54,15 @@ pub struct AlertPayload {
     /// For a breach: what its intent is found by.
     #[serde(default)]
     pub subject: Option<Subject>,
+    /// Set once it is open.
+    #[serde(default)]
+    pub key: Option<AlertKey>,
 }
 
 impl AlertPayload {
     pub fn of(alert: Alert, model: &Model, metric: &MetricStatus, now: Time, sites: &Sites) -> Self {
         let is_no_data = alert == Alert::NoData;
-        let no_data_pages = model.objective(&metric.name).is_some_and(|it| it.no_data == NoData::Critical);
-        let severity = if is_no_data && no_data_pages { Alert::Critical } else { alert };
+        let severity = model.objective(&metric.name).map_or(alert, |objective| alert.severity(objective));
         let labels = with_group(alert_labels(model, &metric.name, is_no_data, severity), &metric.group);
         let response = match severity {
             Alert::Critical => model.on_critical.join("\n"),
@@ -90,6 +93,7 @@ impl AlertPayload {
             depends_on: model.depends_on.clone(),
             last_data: metric.last_data,
             subject: (!is_no_data).then(|| Subject::of(model, &metric.name, &metric.group)),
+            key: None,
         };
         payload.describe(metric);
         payload
@@ -110,6 +114,7 @@ impl AlertPayload {
             depends_on: Vec::new(),
             last_data: None,
             subject: None,
+            key: None,
         }
     }
 

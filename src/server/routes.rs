@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get, post};
 use axum::{Json, Router};
@@ -41,15 +42,18 @@ pub fn routes(monitor: &Arc<Monitor>, auth: &Arc<Authenticator>) -> Router {
         .route("/api/v1/explain/{key}", get(status::explain))
         .route("/api/v1/silences", get(silences::list_silences))
         .route("/api/v1/replica", get(silences::replica))
-        .route("/api/v1/overview", get(api::overview::all))
-        .route("/api/v1/requirements/{key}", get(api::overview::one))
+        .route("/api/v1/overview", get(api::overview::overview))
+        .route("/api/v1/requirements/{key}", get(api::requirement::requirement))
+        .route("/api/v1/groups", get(api::groups::list))
+        .route("/api/v1/groups/{key}", get(api::groups::one::group))
         .route("/api/v1/history/{key}", get(api::history::history))
         .route("/api/v1/report", get(api::history::report))
         .route("/api/v1/intents", get(api::intents::all))
         .route("/api/v1/intents/{id}", get(api::intents::one))
         .route("/metrics", get(metrics))
         .merge(api::series::routes())
-        .merge(api::gate::routes());
+        .merge(api::gate::routes())
+        .route_layer(from_fn_with_state(Arc::clone(monitor), date));
     let admin = Router::new()
         .route("/api/v1/silences", post(silences::add_silence))
         .route("/api/v1/silences/{id}", delete(silences::expire_silence))
@@ -66,6 +70,12 @@ pub fn routes(monitor: &Arc<Monitor>, auth: &Arc<Authenticator>) -> Router {
         .merge(protect(read, Some(AccessRole::Read)))
         .merge(protect(admin, Some(AccessRole::Admin)))
         .with_state(Arc::clone(monitor))
+}
+
+/// The monitor can answer while it has stopped evaluating, and its clock may not be the reader's.
+async fn date(State(monitor): State<Arc<Monitor>>, request: Request, next: Next) -> impl IntoResponse {
+    let times = [("homeostat-time", crate::clock::now()), ("homeostat-evaluated-at", monitor.evaluated_at())];
+    (times.map(|(name, time)| (name, time.to_string())), next.run(request).await)
 }
 
 async fn health(State(monitor): State<Arc<Monitor>>) -> (StatusCode, &'static str) {

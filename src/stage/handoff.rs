@@ -83,7 +83,7 @@ fn tasks_of(key: &Key, file: &RequirementFile, model: Option<&Model>, components
     let advice = format!("Write a test for each criterion, and give it a Validates tag for {key}.");
     let mut first = vec![add(format!("Test: {title}"), advice, criteria.clone(), Vec::new())];
     if let Some(model) = model {
-        let wanted = model.objectives.iter().map(|objective| objective.what_to_send(model)).collect();
+        let wanted = model.what_to_send();
         first.push(add(
             format!("Measure: {title}"),
             format!("Send the telemetry that {key} is judged by."),

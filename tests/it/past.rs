@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use homeostat::engine::{EventCounts, HistoryKey, HistoryPoint, State};
+use homeostat::engine::{EventCounts, HistoryKey, HistoryPoint, HistoryValue, State};
 use homeostat::store::history::{History, Retention};
 use homeostat::telemetry::Time;
 
@@ -11,13 +11,12 @@ use crate::support::*;
 const DAY: u32 = 86_400;
 
 fn point(metric: &str, value: f64, state: State) -> HistoryPoint {
-    let key =
-        HistoryKey { requirement: KEY.into(), metric: metric.into(), environment: String::new(), unit: "ms".into() };
+    let key = HistoryKey { requirement: KEY.into(), metric: metric.into(), unit: "ms".into(), ..HistoryKey::default() };
     HistoryPoint {
         key,
         time: None,
         state,
-        value: Some([value, value - 1.5, value + 1.5]),
+        value: Some(HistoryValue::new(value, value - 1.5, value + 1.5)),
         events: EventCounts { total: 1000.0, bad: 3.0, least_bad: 3.0, most_bad: 3.0 },
         budget: Some(1.0 - value / 400.0),
     }

@@ -7,12 +7,13 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::cli::OutputFormat;
-use crate::cli::output::{self, plural};
+use crate::cli::output;
 use crate::config::{Config, Overrides};
 use crate::notify::{self, Receiver};
 use crate::objective::{Compiled, Model};
 use crate::requirement::{self, Catalog, Finding, KnownIntents, Problem, Problems, Severity, yaml};
 use crate::stage;
+use crate::text::plural;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -4,12 +4,12 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-use crate::cli::output::{self, plural};
+use crate::cli::output;
 use crate::cli::workspace::Flags;
 use crate::requirement::ears::{self, Review, ReviewDecision};
 use crate::requirement::{RequirementFile, Severity, alias, is_test_file, yaml};
 use crate::stage;
-use crate::text::printable;
+use crate::text::{plural, printable};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -4,13 +4,13 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::cli::output::{self, plural};
+use crate::cli::output;
 use crate::cli::workspace::{self, Flags, Signing};
 use crate::requirement::{Finding, Key, yaml};
 use crate::stage::ChangeSet;
 use crate::stage::import::markdown::{Outcome, Report, Source, Vanished};
 use crate::stage::import::{Found, Imported, openslo, pyrra, sloth};
-use crate::text::printable;
+use crate::text::{plural, printable};
 
 const MAX_MARKDOWN_BYTES: usize = 16 << 20;
 

@@ -135,7 +135,8 @@ fn list(status: Option<&str>, flags: &Flags) -> Result<()> {
     }
     let is_wanted =
         |it: &&Stored| status.is_none_or(|status| if status == "open" { it.is_open() } else { it.has_status(status) });
-    let mut wanted: Vec<_> = intents.all().filter(|it| it.contents.is_ok()).filter(is_wanted).collect();
+    let mut wanted: Vec<_> =
+        intents.all().filter(|it| it.contents.is_ok() && it.is_intent()).filter(is_wanted).collect();
     wanted.sort_by_key(|intent| intent.id());
     let incident = |it: &Stored| it.requirement.as_ref().map(|_| if it.is_unresolved() { "open" } else { "resolved" });
     let entry = |it: &&Stored| {

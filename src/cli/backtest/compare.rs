@@ -6,13 +6,12 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::runner::{Backtest, BacktestResult};
-use crate::cli::output::plural;
 use crate::cli::replay::{TimelineEvent, events};
 use crate::markdown::{plain, table};
 use crate::objective::Model;
 use crate::requirement::Key;
 use crate::telemetry::Time;
-use crate::text::metric_label;
+use crate::text::{metric_label, plural};
 
 const MAX_LISTED: usize = 30;
 

@@ -23,7 +23,7 @@ use crate::requirement::{Key, yaml};
 use crate::server::ingest::backend::Client;
 use crate::stage::{self, ChangeSet};
 use crate::telemetry::name;
-use crate::text::printable;
+use crate::text::{plural, printable};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -105,7 +105,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let report = json!({"proposals": drafts, "skipped": skipped, "written": is_written, "warnings": warnings});
     arguments.flags.report(&report, || text(&drafts, &skipped, arguments.print))?;
     workspace::warn_of(&warnings);
-    let count = output::plural(drafts.len(), "draft");
+    let count = plural(drafts.len(), "draft");
     output::complain(&match drafts.is_empty() {
         true if skipped.is_empty() => {
             "Nothing was recognised. `homeostat series` lists what a monitor receives.".into()

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::{Output, Stdio};
+use std::process::Output;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -79,25 +79,6 @@ impl Commands {
         let _turn = self.turns.acquire().await?;
         let mut command = tokio::process::Command::new(&self.program);
         command.args(words).arg("--").args(operand).envs(self.variables.iter().cloned());
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-        #[cfg(unix)]
-        command.process_group(0);
-        let child = command.spawn().context("can't run the command")?;
-        let mut group = ProcessGroup(child.id());
-        let output = child.wait_with_output().await?;
-        group.0.take();
-        Ok(output)
-    }
-}
-
-/// Ends a child that nobody waits for any more, with the tests that it has started.
-struct ProcessGroup(Option<u32>);
-
-impl Drop for ProcessGroup {
-    fn drop(&mut self) {
-        if let Some(leader) = self.0.filter(|_| cfg!(unix)) {
-            let kill = format!("kill -s KILL -- -{leader}");
-            let _already_ended = std::process::Command::new("sh").args(["-c", &kill]).output();
-        }
+        crate::child::output(command).await.context("can't run the command")
     }
 }

@@ -8,11 +8,8 @@ use serde_json::{Value, json};
 use super::commands::{Commands, Line};
 use super::reply::severity;
 use crate::cli::refusal::{Refusal, RefusalKind};
+use crate::intent::items;
 use crate::requirement::Key;
-
-pub fn items(list: &Value) -> impl DoubleEndedIterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
 
 pub fn only(object: &Value, fields: &[&str]) -> Value {
     fields.iter().map(|field| (*field, object[field].clone())).collect()
@@ -40,7 +37,8 @@ pub async fn of_intent(commands: &Commands, id: String) -> Result<Value> {
     };
     let links = match trace {
         Ok(trace) => {
-            let rows = items(&trace["requirements"]).filter(|row| keys.iter().any(|key| row["id"] == key.as_str()));
+            let rows =
+                items(&trace["requirements"]).iter().filter(|row| keys.iter().any(|key| row["id"] == key.as_str()));
             rows.map(|row| only(row, &["id", "title", "design", "code", "tests", "system_tests"])).collect()
         }
         Err(error) => json!({"error": format!("{error:#}")}),
@@ -49,7 +47,7 @@ pub async fn of_intent(commands: &Commands, id: String) -> Result<Value> {
 }
 
 fn live(intent: &Value, breached: Option<Key>, status: &Value) -> Value {
-    let watched = |key: &Key| items(&status["requirements"]).find(|it| it["id"] == key.as_str());
+    let watched = |key: &Key| items(&status["requirements"]).iter().find(|it| it["id"] == key.as_str());
     let (summary, groups) = match breached.as_ref().map(|key| (key, watched(key))) {
         None => ("This intent is about no breach.".to_owned(), Vec::new()),
         Some((key, None)) => (format!("The monitor does not watch {key}, so it can't see a fix."), Vec::new()),
@@ -74,7 +72,7 @@ fn breached_groups(intent: &Value, requirement: &Value) -> Vec<Value> {
         let is_meant = |verdict: &&Value| {
             verdict["name"] == deviation["metric"] && labels().all(|(label, value)| verdict["group"][label] == *value)
         };
-        let worst = items(&requirement["metrics"]).filter(is_meant).max_by_key(|verdict| severity(verdict));
+        let worst = items(&requirement["metrics"]).iter().filter(is_meant).max_by_key(|verdict| severity(verdict));
         let gone = json!({"state": "no_data", "message": "the monitor has no such group now, which is no recovery"});
         let mut group = only(worst.unwrap_or(&gone), &["state", "alert", "value", "threshold", "message"]);
         group["metric"] = deviation["metric"].clone();

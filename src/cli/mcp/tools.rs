@@ -147,7 +147,8 @@ impl Call {
             Self::WorkflowStatus { id: None } => {
                 let all = commands.run(Line::new("workflow list")).await?;
                 let fields = ["id", "title", "mode", "status", "phase", "gate", "intent"];
-                let newest_first = evidence::items(&all["items"]).rev().map(|it| evidence::only(it, &fields));
+                let newest_first =
+                    crate::intent::items(&all["items"]).iter().rev().map(|it| evidence::only(it, &fields));
                 Ok(json!({"workflows": Vec::from_iter(newest_first)}))
             }
             // Without `--hold`, the mode `vibe` would pass its last gate. No recording is taken, because the approval would

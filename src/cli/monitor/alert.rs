@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 
 use crate::cli::OutputFormat;
 use crate::cli::client::Address;
-use crate::cli::output::{self, plural};
+use crate::cli::output;
 use crate::cli::workspace::person;
 use crate::objective::Matchers;
 use crate::requirement::Key;
 use crate::telemetry::Labels;
+use crate::text::plural;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -5,12 +5,12 @@ use anyhow::{Result, anyhow};
 
 use crate::cli::OutputFormat;
 use crate::cli::client::Address;
-use crate::cli::output::{self, paint, plural};
+use crate::cli::output::{self, paint};
 use crate::engine::{Diagnosis, MatchedSeries};
 use crate::objective;
 use crate::requirement::Key;
 use crate::server::Explanation;
-use crate::text::{self, printable};
+use crate::text::{self, plural, printable};
 
 #[derive(clap::Args)]
 pub struct Arguments {

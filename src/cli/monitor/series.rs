@@ -6,7 +6,7 @@ use crate::cli::client::{Address, with_match};
 use crate::cli::{OutputFormat, output};
 use crate::engine::{ArrivingMetric, LabelValues, SeriesList};
 use crate::objective::{Matchers, Selector};
-use crate::text::printable;
+use crate::text::{plural, printable};
 
 /// Up to so many metrics, each label gets a line of its own.
 pub const DETAILED_UP_TO: usize = 5;
@@ -77,7 +77,7 @@ fn text(metrics: &[ArrivingMetric]) -> String {
 fn in_detail(label: &str, LabelValues { count, values }: &LabelValues) -> String {
     match *count {
         None => label.to_owned(),
-        Some(count) if values.is_empty() => format!("{label} ({})", output::plural(count, "value")),
+        Some(count) if values.is_empty() => format!("{label} ({})", plural(count, "value")),
         Some(count) if count > values.len() => {
             format!("{label}: {} and {} more", values.join(", "), count - values.len())
         }

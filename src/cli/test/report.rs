@@ -6,8 +6,8 @@ use serde::Serialize;
 use super::expectation::Difference;
 use super::runner::{Failure, FileResult, TestResult};
 use crate::cli::junit::{self, Case, Fault};
-use crate::cli::output::{self, plural};
-use crate::text::printable;
+use crate::cli::output;
+use crate::text::{plural, printable};
 
 /// How many changes of alerts are shown with a failure.
 const MAX_ALERTS: usize = 20;

@@ -8,7 +8,7 @@ pub mod state;
 use crate::engine::aggregate::verdict::Verdict;
 use crate::engine::snapshot::{saved_enum, saved_struct};
 use crate::engine::types::{Alert, AlertChange, EndReason, Level};
-use crate::objective::{Condition, NoData, Objective, Operator};
+use crate::objective::{Condition, Objective, Operator};
 use crate::telemetry::Time;
 use impact::Tally;
 use state::Alarm;
@@ -77,8 +77,7 @@ impl GroupAlert {
         let open = self.open();
         let notified = self.notified.map(|(alert, _)| alert);
         // Even in a silence, a page that has gone out must be taken back.
-        let has_paged = notified == Some(Alert::Critical)
-            || (notified == Some(Alert::NoData) && objective.no_data == NoData::Critical);
+        let has_paged = notified.is_some_and(|it| it.severity(objective) == Alert::Critical);
         let falls = open.is_none() || (has_paged && open == Some(Alert::Warning));
         if open == notified || (self.is_silenced && !falls) {
             return None;

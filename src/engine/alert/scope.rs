@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::plan::CompiledObjective;
 use crate::engine::snapshot::saved_struct;
-use crate::objective::{Matchers, Model};
+use crate::objective::parse::query;
+use crate::objective::{Matchers, Model, Objective};
 use crate::requirement::Key;
 use crate::telemetry::Labels;
 use crate::text;
@@ -24,6 +25,19 @@ pub struct AlertScope {
 impl AlertScope {
     pub fn of(requirement: Key) -> Self {
         Self { requirement: Some(requirement), ..Self::default() }
+    }
+
+    /// `group` alone would also cover the groups that have those labels and more.
+    pub fn only(model: &Model, objective: &Objective, group: &Labels) -> Self {
+        let grouping = objective.by.iter().map(String::as_str).chain(["environment"]);
+        let absent = grouping.filter(|label| !group.contains_key(*label) && !model.labels.contains_key(*label));
+        let matchers = Vec::from_iter(absent.map(|label| query::matcher(label, "=", ""))).join(", ");
+        Self {
+            requirement: Some(model.key.clone()),
+            matchers: (!matchers.is_empty()).then(|| format!("{{{matchers}}}").parse().ok()).flatten(),
+            metric: Some(objective.name.clone()),
+            group: group.clone(),
+        }
     }
 
     pub fn covers(&self, model: &Model, metric: &str, group: &Labels) -> bool {

@@ -120,7 +120,7 @@ impl Silences {
         self.in_force(now).any(|silence| silence.scope.covers(model, metric, group))
     }
 
-    pub(in crate::engine) fn in_force(&self, now: Time) -> impl Iterator<Item = &Silence> {
+    pub fn in_force(&self, now: Time) -> impl Iterator<Item = &Silence> {
         self.list.iter().filter(move |silence| silence.starts_at <= now)
     }
 }

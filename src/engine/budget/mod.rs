@@ -141,6 +141,10 @@ impl Ring {
     }
 }
 
+fn share_spent(policy: &BudgetPolicy, bad: f64, total: f64) -> Option<f64> {
+    (total > 0.0).then(|| bad.clamp(0.0, total) / total / policy.allowed)
+}
+
 fn share(seconds: f64, length: Duration) -> f64 {
     if length.is_zero() { 0.0 } else { (seconds / length.as_secs_f64()).min(1.0) }
 }
@@ -244,17 +248,25 @@ impl Budget {
         (events, share(seconds, window))
     }
 
+    /// The present period if it is a calendar's, its events, and the seconds of it that were observed.
+    fn in_period(&self, policy: &BudgetPolicy, clock: EngineClock) -> (Option<Range<Time>>, EventCounts, f64) {
+        let present = policy.period.calendar().map(|it| it.period_at(clock.wall()));
+        let start = present.as_ref().map_or(Time::MIN, |period| clock.to_engine(period.start));
+        let (events, observed) = self.rings.first().map(|ring| ring.after(start)).unwrap_or_default();
+        (present, events, observed)
+    }
+
+    pub fn left(&self, policy: &BudgetPolicy, clock: EngineClock) -> Option<f64> {
+        let (_, EventCounts { bad, total, .. }, _) = self.in_period(policy, clock);
+        share_spent(policy, bad, total).map(|spent| 1.0 - spent)
+    }
+
     pub fn status(&self, policy: &BudgetPolicy, clock: EngineClock, is_ready_made: bool) -> BudgetStatus {
         let calendar = policy.period.calendar();
-        let present = calendar.map(|it| it.period_at(clock.wall()));
-        let (start, length) = match &present {
-            Some(period) => (clock.to_engine(period.start), clock.wall().since(period.start)),
-            None => (Time::MIN, policy.period.usual_length()),
-        };
-        let (all, observed) = self.rings.first().map(|ring| ring.after(start)).unwrap_or_default();
+        let (present, all, observed) = self.in_period(policy, clock);
+        let length = present.as_ref().map_or(policy.period.usual_length(), |it| clock.wall().since(it.start));
         let hour = self.over(HOUR).0;
-        let spent =
-            |bad: f64, total: f64| (total > 0.0).then(|| tidy(bad.clamp(0.0, total) / total / policy.allowed, &[]));
+        let spent = |bad: f64, total: f64| share_spent(policy, bad, total).map(|spent| tidy(spent, &[]));
         let left = |bad: f64| {
             spent(bad, if all.total > 0.0 { all.total } else { bad })
                 .or((!is_ready_made).then_some(0.0))

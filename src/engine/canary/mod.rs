@@ -274,7 +274,7 @@ impl SideFigures {
     fn in_words(self) -> String {
         let [least, most] = [self.least_bad, self.most_bad].map(|bad| percent(bad / self.events.max(1.0)));
         let share = if least == most { least } else { format!("{least} to {most}") };
-        format!("{share} of {} events", self.events)
+        format!("{share} of {}", crate::text::plural(self.events, "event"))
     }
 }
 

@@ -183,6 +183,7 @@ impl ObjectiveState {
             self.bucket_unit = Some((name.to_owned(), binding.scale));
         }
         self.series += 1;
+        self.warnings.fed_at = now;
         self.warnings.count_labelled(binding.role, 1);
         Some((group, slot))
     }
@@ -300,9 +301,16 @@ impl ObjectiveState {
         self.by_labels.values().map(|&index| &self.groups[index])
     }
 
+    pub fn shown(&self, compiled: &CompiledObjective) -> impl Iterator<Item = &Group> {
+        self.groups_in_order().filter(|group| group.presence.is_shown && !self.is_dormant(compiled))
+    }
+
+    pub fn find_group(&self, labels: &Labels) -> Option<usize> {
+        self.by_labels.get(labels).copied()
+    }
+
     pub fn statuses(&self, compiled: &CompiledObjective, view: View<'_>) -> impl Iterator<Item = MetricStatus> {
-        let shown = self.groups_in_order().filter(|group| group.presence.is_shown && !self.is_dormant(compiled));
-        shown.map(move |group| self.status_of(compiled, group, view))
+        self.shown(compiled).map(move |group| self.status_of(compiled, group, view))
     }
 
     pub fn at_zero(&self, compiled: &CompiledObjective, view: View<'_>) -> impl Iterator<Item = MetricStatus> {
@@ -353,7 +361,7 @@ impl ObjectiveState {
 
     pub fn status_of(&self, compiled: &CompiledObjective, group: &Group, view: View<'_>) -> MetricStatus {
         let has_spread = group.verdict.measured().is_some_and(|it| it.estimate.low.at < it.estimate.high.at);
-        let mut notes = self.warnings.list(has_spread);
+        let mut notes = self.warnings.list(has_spread, group.verdict.state == State::NoData);
         notes.extend_from_slice(self.remarks());
         group.status(
             group.limits(compiled),
@@ -388,12 +396,21 @@ impl ObjectiveState {
         self.groups.iter().any(|(_, group)| !group.budget.unrecorded.is_empty())
     }
 
-    pub fn take_history_points(&mut self, compiled: &CompiledObjective, clock: EngineClock) -> Vec<HistoryPoint> {
-        let mut points = Vec::new();
+    pub fn own_curves(&self, compiled: &CompiledObjective, now: Time) -> usize {
+        self.groups.iter().filter(|(_, group)| group.has_own_curve(compiled, now)).count()
+    }
+
+    pub fn take_history_points(
+        &mut self,
+        compiled: &CompiledObjective,
+        (clock, stride): (EngineClock, usize),
+        points: &mut Vec<HistoryPoint>,
+    ) {
+        let mut pooled = Vec::new();
         for (_, group) in &mut self.groups {
-            group.add_to_history(group.limits(compiled), clock, &mut points);
+            group.add_to_history(group.limits(compiled), (clock, stride), &mut pooled, points);
         }
-        points
+        points.append(&mut pooled);
     }
 
     pub fn gate(&self, compiled: &CompiledObjective) -> Option<Gate> {

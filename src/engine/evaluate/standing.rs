@@ -99,7 +99,7 @@ impl ObjectiveState {
         let silent = self.loud_groups().map(|(_, group)| group).filter(is_silent).filter_map(|it| it.data.sampled());
         let mut troubles =
             silent.flat_map(|it| it.timeline.troubles(context.senders, compiled.window, context.clock, false));
-        troubles.any(|(_, trouble)| matches!(trouble, Some(Trouble::Late(_)))) && !objective.is_by_process()
+        troubles.any(|(_, _, trouble)| matches!(trouble, Some(Trouble::Late(_)))) && !objective.is_by_process()
     }
 
     pub fn standing(&self) -> Standing {

@@ -18,6 +18,8 @@ use crate::text::{self, printable};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Evidence {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found_at: Option<Time>,
     /// The strongest first.
     pub suspects: Vec<Suspect>,
     /// Of a gauge. The worst first.
@@ -113,7 +115,7 @@ impl EvidenceLog {
 }
 
 saved_struct!(EvidenceLog: baselines, traces, found);
-saved_struct!(Evidence: suspects, new_version, value_before, trace_ids, cluster, worst_series);
+saved_struct!(Evidence: suspects, new_version, value_before, trace_ids, cluster, worst_series, found_at);
 saved_struct!(WorstSeries: labels, value);
 saved_struct!(Suspect: label, value, traffic_share, bad_share);
 saved_struct!(NewVersion: version, first_seen);

@@ -18,6 +18,8 @@ pub struct Warnings {
     labelled: [usize; 2],
     /// Why series that are meant for it can't be used, and when that was last seen.
     refusals: BTreeMap<String, Time>,
+    /// When it last gained a series. That may be the cure of a refusal that has not been seen since.
+    pub fed_at: Time,
     /// Processes that arrive by two protocols.
     duplicate_sources: BTreeMap<String, Time>,
     /// Series whose events are neither good nor bad.
@@ -82,9 +84,10 @@ impl Warnings {
         !self.refusals.is_empty()
     }
 
-    pub fn list(&self, with_unclear: bool) -> Vec<String> {
-        self.refusals
-            .keys()
+    pub fn list(&self, with_unclear: bool, with_cured: bool) -> Vec<String> {
+        let lasting = self.refusals.iter().filter(|(_, seen_at)| with_cured || **seen_at >= self.fed_at);
+        lasting
+            .map(|(why, _)| why)
             .chain(self.duplicate_sources.keys())
             .chain(self.unclear.iter().filter(|_| with_unclear || self.lacks_label()))
             .cloned()
@@ -98,4 +101,4 @@ fn renew(notes: &mut BTreeMap<String, Time>, note: String, now: Time) {
     }
 }
 
-saved_struct!(Warnings: overflow, labelled, refusals, duplicate_sources, unclear, closest);
+saved_struct!(Warnings: overflow, labelled, refusals, duplicate_sources, unclear, closest, fed_at);

@@ -3,7 +3,7 @@
 use super::{Diagnosis, Findings};
 use crate::engine::evaluate::{ObjectiveState, View};
 use crate::engine::ingest::registry::Registry;
-use crate::engine::plan::CompiledObjective;
+use crate::engine::plan::Plan;
 use crate::engine::plan::settings::Source;
 
 /// The engine is locked meanwhile.
@@ -11,13 +11,14 @@ const MAX_EXAMINED: usize = 2000;
 
 /// `index` is the objective's in the plan. `is_defined` says whether some file defines a key.
 pub fn diagnose(
-    compiled: &CompiledObjective,
+    plan: &Plan,
     index: usize,
     state: &ObjectiveState,
     registry: &Registry,
     view: View<'_>,
     is_defined: &dyn Fn(&str) -> bool,
 ) -> Diagnosis {
+    let compiled = &plan.objectives()[index];
     let verdicts = state.statuses(compiled, view).collect();
     if compiled.source == Source::Backend {
         return Diagnosis { verdicts, query: Some(state.query().to_owned()), ..Diagnosis::default() };
@@ -31,6 +32,8 @@ pub fn diagnose(
         series_count: state.series,
         seen_metrics: &registry.seen_metrics,
         closest: state.warnings.closest(),
+        is_cured: &|metric| metric.feeds.contains(&index) || metric.seen_at() < state.warnings.fed_at,
+        models: plan.models(),
         is_defined,
     };
     Diagnosis::of(compiled, verdicts, findings)

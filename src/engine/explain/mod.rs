@@ -2,16 +2,18 @@
 
 pub mod diagnose;
 pub mod inventory;
+pub mod present;
 mod relatives;
 pub mod suspects;
 mod worst_series;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::ingest::seen_metrics::SeenMetrics;
+use crate::engine::ingest::seen_metrics::{SeenMetric, SeenMetrics};
 use crate::engine::ingest::series::SeriesState;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::status::MetricStatus;
@@ -82,6 +84,9 @@ struct Findings<'a> {
     pub seen_metrics: &'a SeenMetrics,
     /// How the series that come closest to its selector fail it.
     pub closest: Vec<String>,
+    /// Whether a metric that it would refuse has been mended or replaced since.
+    pub is_cured: &'a dyn Fn(&SeenMetric) -> bool,
+    pub models: &'a [Arc<Model>],
     /// Whether some requirement file defines a key.
     pub is_defined: &'a dyn Fn(&str) -> bool,
 }
@@ -98,14 +103,16 @@ impl Diagnosis {
         let stems = compiled.model.objectives.iter().flat_map(|objective| objective.source.stems());
         let words: BTreeSet<_> = stems.flat_map(|stem| stem.split('_')).collect();
         let is_near = |name: &str| name.split('_').any(|word| words.contains(word));
-        let examples = seen.all().filter_map(|metric| Some((seen.example(metric, is_near)?, metric.fault)));
+        let examples = seen.all().filter_map(|metric| Some((seen.example(metric, is_near)?, metric)));
         let mut relatives = Relatives::of(objective);
-        let missed = examples.filter_map(|(series, fault)| {
-            let miss = near_miss(&compiled.model, objective, &series, fault, findings.is_defined);
+        let missed = examples.filter_map(|(series, metric)| {
+            let miss = near_miss(&compiled.model, objective, &series, metric.fault, &findings);
             if miss.is_none() && findings.matched.is_empty() {
                 relatives.consider(&series);
             }
-            miss
+            miss.filter(|it| {
+                it.reason != NearMissReason::Refused || findings.matched.is_empty() || !(findings.is_cured)(metric)
+            })
         });
         let closest = findings
             .closest
@@ -184,12 +191,12 @@ fn near_miss(
     objective: &Objective,
     series: &Series,
     fault: Option<&str>,
-    is_defined: &dyn Fn(&str) -> bool,
+    findings: &Findings<'_>,
 ) -> Option<NearMiss> {
     let name = &series.name;
     let key = &model.key;
     let wanted = objective.source.names.first()?;
-    let undefined = series.tags.iter().find(|tag| !is_defined(tag));
+    let undefined = series.tags.iter().find(|tag| !(findings.is_defined)(tag));
     let Err(mismatch) = objective.bind(model, series) else {
         return fault.map(|why| NearMiss {
             reason: NearMissReason::BadPoints,
@@ -240,7 +247,7 @@ fn near_miss(
                 ),
             )
         }
-        (Mismatch::Name, Some(tag)) if resembles(tag, key) => {
+        (Mismatch::Name, Some(tag)) if is_misspelling(tag, key, findings.models) => {
             (NearMissReason::UnknownKey, format!("`{name}` is tagged {tag}, which no file defines"))
         }
         (Mismatch::Name, _) if is_similar(series, wanted) => {
@@ -258,6 +265,9 @@ fn is_similar(series: &Series, wanted: &str) -> bool {
         || nearest(stem, [wanted]).is_some_and(|(_, distance)| distance <= (wanted.len() / 4).min(2))
 }
 
-fn resembles(tag: &str, key: &Key) -> bool {
-    nearest(tag, [key.as_str().to_lowercase().as_str()]).is_some_and(|(_, distance)| distance <= 3)
+/// Keys differ by a digit or two, so a tag is near many. It is taken for this one only if no other is as near.
+fn is_misspelling(tag: &str, key: &Key, models: &[Arc<Model>]) -> bool {
+    let distance = |key: &Key| nearest(tag, [key.as_str().to_lowercase().as_str()]).map(|(_, distance)| distance);
+    let own = distance(key);
+    own <= Some(3) && models.iter().all(|other| other.key == *key || distance(&other.key) > own)
 }

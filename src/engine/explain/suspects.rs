@@ -68,6 +68,7 @@ pub fn attribute(
         let members = members.get(&(it.objective, it.group)).into_iter().flatten();
         let gauges = members.filter_map(|(series, slot)| Some((*series, *values.as_ref()?.get(slot)?))).collect();
         let evidence = Evidence {
+            found_at: Some(clock.wall()),
             worst_series: worst_series::find(gauges, group, compiled),
             suspects: breakdown.suspects(objective),
             new_version: breakdown.new_version(objective, clock.wall()),

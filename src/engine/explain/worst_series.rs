@@ -14,16 +14,12 @@ const MAX_SERIES: usize = 3;
 
 /// `gauges` are all those of the group, each with its value.
 pub fn find(mut gauges: Vec<(&SeriesState, f64)>, group: &Group, compiled: &CompiledObjective) -> Vec<WorstSeries> {
-    let objective = compiled.objective();
     let mut counts = BTreeMap::<_, usize>::new();
     for label in gauges.iter().flat_map(|(series, _)| series.meta.shareable()) {
         *counts.entry(label).or_default() += 1;
     }
     let all = gauges.len();
-    match group.verdict.measured().filter(|_| group.data.sampled().is_some_and(|it| it.is_summed(objective))) {
-        Some(sum) => rank_parts(&mut gauges, sum.estimate.value, objective),
-        None => rank_breaches(&mut gauges, objective),
-    }
+    rank(&mut gauges, group, compiled.objective());
     let mut worst = Vec::<WorstSeries>::new();
     for (series, value) in gauges {
         let telling = series.meta.shareable().filter(|label| counts[label] < all);
@@ -36,6 +32,14 @@ pub fn find(mut gauges: Vec<(&SeriesState, f64)>, group: &Group, compiled: &Comp
         }
     }
     worst
+}
+
+/// Keeps those that are to blame, the worst first.
+pub fn rank<T>(gauges: &mut Vec<(T, f64)>, group: &Group, objective: &Objective) {
+    match group.verdict.measured().filter(|_| group.data.sampled().is_some_and(|it| it.is_summed(objective))) {
+        Some(sum) => rank_parts(gauges, sum.estimate.value, objective),
+        None => rank_breaches(gauges, objective),
+    }
 }
 
 /// Keeps those that are past a limit themselves.

@@ -101,6 +101,7 @@ impl Group {
             self.evidence.note_baseline(measured.estimate.value, self.step.time, objective.window);
         }
         self.follow_impact(compiled, context);
+        self.follow_value(objective, context.clock);
     }
 
     /// The first reading, as it is held against the limits.

@@ -7,6 +7,7 @@ pub mod context;
 pub mod data;
 mod datagrams;
 mod derived;
+mod history;
 mod judge;
 mod past;
 mod rest;
@@ -31,6 +32,7 @@ use crate::telemetry::{Labels, Time};
 use backlog::BacklogBreaches;
 use context::Step;
 use data::GroupData;
+use history::Trail;
 use past::Past;
 
 #[derive(Clone, Debug)]
@@ -47,6 +49,7 @@ pub struct Group {
     pub alert: GroupAlert,
     pub budget: Budget,
     pub evidence: EvidenceLog,
+    pub trail: Trail,
     /// Until when its window lacks what its alert was raised on, after a reload.
     refilling_until: Option<Time>,
     loss: Option<Loss>,
@@ -92,6 +95,7 @@ impl Group {
             alert: GroupAlert::default(),
             budget: Budget::default(),
             evidence: EvidenceLog::default(),
+            trail: Trail::default(),
             refilling_until: None,
             loss: None,
             past: None,
@@ -116,6 +120,7 @@ impl Group {
         self.data = GroupData::new(compiled);
         self.verdict = Verdict::of(compiled.objective(), Aggregated::Missing, false);
         self.evidence = EvidenceLog::default();
+        self.trail = Trail::default();
         self.presence.orphaned = Timer::default();
         self.presence.is_dead = false;
         self.second_reading = None;
@@ -207,4 +212,4 @@ impl Group {
 
 saved_struct!(Presence: is_shown, has_ever_been_fed, has_had_series, is_dead, orphaned);
 saved_struct!(Group: labels, parent, presence, data, verdict, alert, budget, evidence, refilling_until, loss, past;
-    is_quiet, of_override, step, second_reading, rising_since, may_lack_datagrams, backlog, judged_at, fresh);
+    is_quiet, of_override, step, second_reading, rising_since, may_lack_datagrams, backlog, judged_at, fresh, trail);

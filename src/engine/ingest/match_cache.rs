@@ -10,10 +10,13 @@ use super::outcome::SampleOutcome;
 use super::registry::Registry;
 use super::series_index::{Generation, SeriesRef};
 use crate::engine::plan::{Plan, Prefilter};
+use crate::engine::types::DropReason;
 use crate::telemetry::{NameId, Sample, Series, SeriesId, SharedKey};
 
 /// The size of each cache.
 const REMEMBERED: usize = 1 << 16;
+/// Between two evaluations.
+const MAX_RETRIED: usize = 256;
 
 #[derive(Clone, Debug, Default)]
 pub struct MatchCache {
@@ -24,6 +27,8 @@ pub struct MatchCache {
     shared_key: SharedKey,
     /// By cache key: what was found for unmatched series, and for events.
     findings: HashMap<SeriesId, (Generation, Result<SeriesRef, SampleOutcome>)>,
+    /// The keys of those that an objective has refused.
+    refused: Vec<SeriesId>,
 }
 
 impl MatchCache {
@@ -48,6 +53,16 @@ impl MatchCache {
     pub fn remember(&mut self, cache_key: SeriesId, generation: Generation, found: Result<SeriesRef, SampleOutcome>) {
         make_room(&mut self.findings);
         self.findings.insert(cache_key, (generation, found));
+        if matches!(found, Err(SampleOutcome::Dropped(DropReason::Unusable))) && self.refused.len() < MAX_RETRIED {
+            self.refused.push(cache_key);
+        }
+    }
+
+    /// Has some of them offered again, so that a refusal that lasts can be told from one that is cured.
+    pub fn forget_refusals(&mut self) {
+        for cache_key in self.refused.drain(..) {
+            self.findings.remove(&cache_key);
+        }
     }
 
     pub fn forget_series_refs(&mut self) {

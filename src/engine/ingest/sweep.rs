@@ -29,6 +29,7 @@ impl Registry {
     pub fn maintain(&mut self, appender: &mut Appender<'_>) {
         let now = appender.now;
         self.near_misses_tried = 0;
+        self.match_cache.forget_refusals();
         appender.event_ids.forget_old(now);
         self.senders.note_replacements(now);
         let mut sweep = match self.sweep.take() {

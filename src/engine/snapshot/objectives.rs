@@ -30,6 +30,8 @@ pub struct Warnings {
     pub duplicate_sources: Vec<(String, Time)>,
     pub unclear: Vec<String>,
     pub closest: Vec<((usize, usize), String)>,
+    #[serde(default)]
+    pub fed_at: Time,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -398,6 +400,8 @@ pub struct Evidence {
     pub trace_ids: Vec<String>,
     pub cluster: Option<String>,
     pub worst_series: Vec<WorstSeries>,
+    #[serde(default)]
+    pub found_at: Option<Time>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use crate::engine::types::{Level, State};
 use crate::objective::parse::duration;
 use crate::objective::{Aggregate, Objective};
 use crate::telemetry::unit::Scale;
-use crate::text::number;
+use crate::text::{number, plural};
 
 pub(in crate::engine) fn verdict(
     compiled: &CompiledObjective,
@@ -147,10 +147,11 @@ fn insufficient(objective: &Objective, measured: &Measurement, breaches: bool) -
     match measured.insufficient {
         None => String::new(),
         Some(InsufficientReason::Samples(_)) if breaches => {
-            format!(" even if {samples} samples were filled up to {needed} with good ones")
+            format!(" even if {} were filled up to {needed} with good ones", plural(samples, "sample"))
         }
         Some(InsufficientReason::Samples(_)) => {
-            format!(", but a verdict needs {needed} samples and there are {samples}")
+            let are = if samples == 1.0 { "is" } else { "are" };
+            format!(", but a verdict needs {} and there {are} {samples}", plural(needed, "sample"))
         }
         Some(InsufficientReason::Time) => {
             format!(", but a whole window of {} has not been watched yet", duration::short_duration(objective.window))

@@ -3,6 +3,7 @@
 pub mod history;
 pub mod message;
 pub mod senders;
+pub mod summary;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -146,7 +147,7 @@ pub struct MetricStatus {
     /// Whether it stands for an alert of another system.
     #[serde(skip)]
     pub is_external: bool,
-    /// Empty while no breach is open.
+    /// As it was found when the alert rose. Empty while no breach is open.
     #[serde(flatten)]
     pub evidence: Evidence,
     /// The breach that is open, unless a silence has held it back.
@@ -172,9 +173,7 @@ impl MetricStatus {
 
     /// Which of two verdicts is the worse: by state, then by alert, and within a metric by value.
     pub fn cmp_badness(&self, other: &Self) -> std::cmp::Ordering {
-        let badness = |it: &Self| {
-            it.value.map_or(f64::MIN, |value| if it.threshold.operator.is_above() { -value } else { value })
-        };
+        let badness = |it: &Self| it.value.map_or(f64::MIN, |value| it.threshold.condition().excess(value));
         let by_value = || {
             if self.name == other.name { badness(self).total_cmp(&badness(other)) } else { std::cmp::Ordering::Equal }
         };

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::watermark::doubt::Trouble;
 use crate::objective::parse::duration::short_duration;
+use crate::telemetry::Time;
 
 const MAX_LISTED: usize = 10;
 const MAX_NAMED: usize = 3;
@@ -28,6 +29,8 @@ pub struct TroubledSender {
     pub condition: SenderCondition,
     /// How late it is, how long it has been silent, or its offset, which is negative for a clock that is ahead.
     pub seconds: f64,
+    #[serde(default)]
+    pub last_report: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -39,7 +42,7 @@ pub enum SenderCondition {
 }
 
 impl SenderReport {
-    pub(in crate::engine) fn add(&mut self, name: &str, trouble: Option<Trouble>) {
+    pub(in crate::engine) fn add(&mut self, name: &str, last_report: Time, trouble: Option<Trouble>) {
         self.total += 1;
         let (condition, count, seconds) = match trouble {
             None => return,
@@ -49,7 +52,12 @@ impl SenderReport {
         };
         *count += 1;
         if *count <= MAX_LISTED {
-            self.troubled.push(TroubledSender { name: name.to_owned(), condition, seconds: seconds.round() });
+            self.troubled.push(TroubledSender {
+                name: name.to_owned(),
+                condition,
+                seconds: seconds.round(),
+                last_report: Some(last_report),
+            });
         }
     }
 

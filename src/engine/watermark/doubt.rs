@@ -191,14 +191,15 @@ impl Timeline {
         absence
     }
 
-    /// Each sender's name, and what is amiss with it. Where the readings differ, even a little lateness matters.
+    /// Each sender's name, when it last reported, and what is amiss with it. Where the readings differ, even a
+    /// little lateness matters.
     pub fn troubles<'a>(
         &'a self,
         senders: &'a Senders,
         window: Duration,
         clock: EngineClock,
         is_disputed: bool,
-    ) -> impl Iterator<Item = (&'a str, Option<Trouble>)> {
+    ) -> impl Iterator<Item = (&'a str, Time, Option<Trouble>)> {
         let end = self.end.unwrap_or(Time::MIN);
         self.streams.iter().filter(|it| it.heard_at > Time::MIN && !senders.at(it.sender).is_replaced()).map(
             move |stream| {
@@ -220,7 +221,7 @@ impl Timeline {
                 } else {
                     (offset.abs() > DEADLINE.as_secs_f64() * 1.5).then_some(Trouble::Offset(offset))
                 };
-                (senders.at(stream.sender).name(), trouble)
+                (senders.at(stream.sender).name(), stream.heard_at, trouble)
             },
         )
     }

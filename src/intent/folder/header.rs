@@ -21,6 +21,10 @@ pub struct IntentHeader {
     pub created_at: Option<String>,
     /// The `id`, `status`, `phase` and `gate` of the workflow that has taken it up.
     workflow: Value,
+    /// Which file can't be read, and why.
+    pub problem: Option<String>,
+    #[serde(skip)]
+    pub is_intent: bool,
 }
 
 impl IntentHeader {
@@ -36,7 +40,9 @@ impl IntentHeader {
             is_open: it.is_open(),
             workflow: it.value()["workflow"].clone(),
             requirement: it.requirement.clone(),
-            is_unresolved: it.is_unresolved(),
+            is_unresolved: it.contents.is_ok() && it.is_unresolved(),
+            problem: it.contents.as_ref().err().map(|why| format!("{} can't be read: {why}", it.path.display())),
+            is_intent: it.is_intent(),
             created_at: it.value()["created_at"].as_str().map(str::to_owned),
         }
     }

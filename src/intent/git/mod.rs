@@ -2,7 +2,6 @@
 //! write starts from what the remote has, and counts as done only once it has been pushed.
 
 mod merge;
-mod program;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -182,8 +181,8 @@ impl Checkout {
             command.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
         let was_sound = std::mem::replace(&mut self.is_sound, false);
-        let limit = program::time_limit(arguments[0]);
-        let output = tokio::time::timeout(limit, program::output(command)).await;
+        let limit = time_limit(arguments[0]);
+        let output = tokio::time::timeout(limit, crate::child::output(command)).await;
         let output = output
             .map_err(|_| anyhow!("git {} did not end within {limit:?}", arguments[0]))?
             .context("can't run git")?;
@@ -214,4 +213,13 @@ impl Checkout {
         let _always_possible_for_http = (url.set_username(""), url.set_password(None));
         Ok((url.into(), login.map(|login| format!("Authorization: Basic {}", BASE64_STANDARD.encode(login)))))
     }
+}
+
+/// Over SSH git has no limit of its own. Only the first fetch and its checkout handle much data.
+fn time_limit(subcommand: &str) -> Duration {
+    Duration::from_secs(match subcommand {
+        "ls-remote" => 20,
+        "fetch" | "checkout" => 300,
+        _ => 60,
+    })
 }

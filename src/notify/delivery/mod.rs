@@ -3,6 +3,7 @@
 pub mod heartbeat;
 pub mod outbox;
 mod pacing;
+pub mod progress;
 pub mod test_message;
 pub mod worker;
 

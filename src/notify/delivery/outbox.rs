@@ -8,11 +8,13 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+use super::progress::{DeliveryState, DeliveryStatus, Progress};
 use super::{Delivery, Route};
 use crate::engine::Alert;
 use crate::notify::channels::reply::{DeliveryError, OFFER_AGAIN_AFTER};
 use crate::notify::fault::{Fault, FaultKind};
 use crate::notify::incident::Incident;
+use crate::notify::keys::AlertKey;
 use crate::notify::message::{Content, IncidentUpdate, Message};
 use crate::notify::payload::{AlertPayload, CAUSE_LABEL};
 use crate::store::{Changes, RecordKind};
@@ -30,6 +32,7 @@ pub struct Queue {
     threads: BTreeMap<String, Thread>,
     open: BTreeMap<String, BTreeMap<Labels, Arc<AlertPayload>>>,
     open_elsewhere: OpenElsewhere,
+    progress: Progress,
     weight: usize,
     stats: OutboxStats,
     /// What was refused since the notifier last asked.
@@ -186,6 +189,7 @@ impl Queue {
         let Some((_, oldest)) = firsts.min_by_key(|(is_last, message)| (*is_last, message.id)) else { return };
         tracing::error!(receiver = self.route.address.name, "the outbox is full, so its oldest message was dropped");
         changes.delete(RecordKind::Message, oldest.id);
+        self.progress.note_settled(oldest, Some("its outbox was full"), oldest.time);
         self.remove(&[Arc::clone(oldest)]);
         self.stats.overflowed += 1;
     }
@@ -202,6 +206,7 @@ impl Outbox {
             threads: BTreeMap::new(),
             open: BTreeMap::new(),
             open_elsewhere: OpenElsewhere::Nothing,
+            progress: Progress::default(),
             weight: 0,
             stats: OutboxStats::default(),
             refused: Vec::new(),
@@ -225,8 +230,22 @@ impl Outbox {
     }
 
     /// For an alert that was open before start-up.
-    pub fn note_open(&self, incident: &Incident, payload: &Arc<AlertPayload>) {
-        self.0.send_modify(|queue| queue.note_change(&incident.to_string(), payload));
+    pub fn note_open(&self, incident: &Incident, payload: &Arc<AlertPayload>, was_refused: bool) {
+        self.0.send_modify(|queue| {
+            queue.note_change(&incident.to_string(), payload);
+            let state = if was_refused { DeliveryState::Refused } else { DeliveryState::Delivered };
+            queue.progress.begin(payload, state, None);
+        });
+    }
+
+    pub fn progress_of(&self, alert: &AlertKey) -> Option<DeliveryStatus> {
+        let queue = self.0.borrow();
+        let mut status =
+            DeliveryStatus { receiver: queue.route.address.name.clone(), ..queue.progress.of(alert)?.clone() };
+        if let (DeliveryState::Waiting, Some((why, Time::MAX))) = (status.state, &queue.failure) {
+            status.error = Some(format!("it {why}"));
+        }
+        Some(status)
     }
 
     pub fn note_open_elsewhere(&self, incidents: &OpenElsewhere) {
@@ -243,6 +262,7 @@ impl Outbox {
                 for payload in message.payloads() {
                     queue.note_change(&name, payload);
                 }
+                queue.progress.note_queued(&message);
                 queue.weight += message.weight();
                 queue.stats.waiting += 1;
                 let new = || Thread {
@@ -300,6 +320,10 @@ impl Outbox {
                     queue.stats.retried += count;
                     return;
                 }
+            }
+            let refusal = if let Err(DeliveryError::Refused(why)) = outcome { Some(why.as_str()) } else { None };
+            for message in messages {
+                queue.progress.note_settled(message, refusal, now);
             }
             queue.remove(messages);
         });

@@ -193,6 +193,8 @@ impl Worker {
         for (requirement, (metric, subject)) in entries {
             self.context.store.history.note(HistoryEvent {
                 reason: None,
+                previous: None,
+                evidence: None,
                 time: clock::now(),
                 requirement: requirement.to_owned(),
                 metric: metric.to_owned(),

@@ -46,7 +46,7 @@ pub struct Notified {
     pub incident: Incident,
     /// When it was last sent, or refused.
     at: Time,
-    is_refused: bool,
+    pub is_refused: bool,
     /// Those that it was told with, if it has others now.
     labels: Option<Labels>,
     /// The requirement whose incident it has joined.
@@ -105,7 +105,10 @@ pub struct NotificationLog {
 }
 
 impl NotificationLog {
-    pub fn new(active: BTreeMap<AlertKey, ActiveAlert>, now: Time) -> Self {
+    pub fn new(mut active: BTreeMap<AlertKey, ActiveAlert>, now: Time) -> Self {
+        for (key, alert) in &mut active {
+            Arc::make_mut(&mut alert.payload).key = Some(key.clone());
+        }
         Self { active, started_at: now, ..Self::default() }
     }
 
@@ -202,7 +205,7 @@ impl NotificationLog {
     fn start(&mut self, key: AlertKey, payload: AlertPayload, now: Time) {
         self.gathering.note(&payload, now);
         let alert = ActiveAlert {
-            payload: Arc::new(payload),
+            payload: Arc::new(AlertPayload { key: Some(key.clone()), ..payload }),
             notified: BTreeMap::new(),
             acknowledgement: None,
             told: Vec::new(),

@@ -91,6 +91,10 @@ impl Objective {
             Aggregate::Ratio if source.marker().is_none() => {
                 format!("Send a counter {known_by}, and outcome=\"success\" or outcome=\"failure\".")
             }
+            Aggregate::Rate if self.is_share() => format!("Send a counter of seconds {known_by}."),
+            Aggregate::ByKind | Aggregate::Count if self.is_share() => format!(
+                "Send a gauge {known_by}{in_unit}. For a counter, first say under `telemetry` which events are `good` or `bad`."
+            ),
             Aggregate::Ratio | Aggregate::Count | Aggregate::Rate => format!("Send a counter {known_by}."),
             Aggregate::Last => format!("Send a gauge {known_by}{in_unit}."),
             Aggregate::ByKind => format!("Send a gauge, or for events a counter, {known_by}{in_unit}."),

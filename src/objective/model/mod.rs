@@ -32,6 +32,8 @@ pub struct Model {
     pub labels: Labels,
     /// Its runbook, dashboard and so on, by name.
     pub urls: BTreeMap<String, String>,
+    /// Its `metadata.tags`, which the page's search finds it by.
+    pub keywords: Vec<String>,
     pub depends_on: Vec<Key>,
     pub version: u32,
     /// A draft is measured and shown, but raises no alert or intent.
@@ -60,6 +62,11 @@ impl Model {
     /// Its own key, and then those that it applies to.
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
         std::iter::once(&self.key).chain(&self.applies_to)
+    }
+
+    /// A sentence for each metric.
+    pub fn what_to_send(&self) -> Vec<String> {
+        self.objectives.iter().map(|objective| objective.what_to_send(self)).collect()
     }
 
     /// The tags that mark a series as this requirement's, as its own file gives them.

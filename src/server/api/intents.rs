@@ -16,7 +16,7 @@ use crate::server::shared::Monitor;
 
 #[derive(Serialize, JsonSchema)]
 pub struct IntentList {
-    /// The open ones first, and then the newest.
+    /// Those that can't be read first, then the open ones, and then the newest.
     intents: Vec<IntentHeader>,
 }
 
@@ -37,12 +37,16 @@ struct TraceLink {
     is_monitored: bool,
     code: Vec<String>,
     tests: Vec<String>,
+    /// Such as that its file can't be read. The links are then those that it last had, if any are known.
+    faults: Vec<String>,
 }
 
 pub async fn all(State(monitor): State<Arc<Monitor>>) -> Result<Json<IntentList>, ApiError> {
     run_blocking(move || {
-        let mut intents: Vec<_> = monitor.intents().files().iter().map(|it| it.kept.clone()).collect();
-        intents.sort_by(|a, b| (b.is_open, &b.created_at, &b.id).cmp(&(a.is_open, &a.created_at, &a.id)));
+        let mut intents: Vec<_> =
+            monitor.intents().files().iter().map(|it| &it.kept).filter(|it| it.is_intent).cloned().collect();
+        let rank = |it: &IntentHeader| (it.problem.is_some(), it.is_open);
+        intents.sort_by(|a, b| (rank(b), &b.created_at, &b.id).cmp(&(rank(a), &a.created_at, &a.id)));
         Ok(Json(IntentList { intents }))
     })
     .await
@@ -50,8 +54,8 @@ pub async fn all(State(monitor): State<Arc<Monitor>>) -> Result<Json<IntentList>
 
 pub async fn one(State(monitor): State<Arc<Monitor>>, Path(id): Path<String>) -> Result<Json<IntentDetail>, ApiError> {
     run_blocking(move || {
-        let intent = find(&monitor, &id).ok_or_else(|| ApiError::not_found("no one readable intent has this id"))?;
-        let compiled = monitor.compiled();
+        let intent = find(&monitor, &id).ok_or_else(|| ApiError::not_found("no one intent has this id"))?;
+        let (compiled, runtime) = (monitor.compiled(), monitor.runtime_status());
         let link = |requirement: Key| {
             let is_derived = intent.derived().contains(&requirement);
             let role = if intent.requirement.as_ref() == Some(&requirement) {
@@ -61,14 +65,10 @@ pub async fn one(State(monitor): State<Arc<Monitor>>, Path(id): Path<String>) ->
             } else {
                 "affected"
             };
-            let links = compiled.work.get(&requirement).cloned().unwrap_or_default();
-            TraceLink {
-                role,
-                is_monitored: monitor.engine().model(&requirement).is_some(),
-                code: links.code,
-                tests: links.tests,
-                requirement,
-            }
+            let (model, faults) = (monitor.engine().model(&requirement), runtime.faults_of(&requirement));
+            let last_valid = model.as_ref().filter(|_| !faults.is_empty()).map(|model| &model.links);
+            let links = compiled.work.get(&requirement).or(last_valid).cloned().unwrap_or_default();
+            TraceLink { role, is_monitored: model.is_some(), faults, code: links.code, tests: links.tests, requirement }
         };
         let mut chain: Vec<_> = intent.requirements().map(link).collect();
         chain.sort_by_key(|link| link.role != "breached");
@@ -81,5 +81,5 @@ fn find(monitor: &Monitor, id: &str) -> Option<Stored> {
     let listing = monitor.intents();
     let found: Vec<_> = listing.files().iter().filter(|it| it.kept.id.eq_ignore_ascii_case(id.trim())).collect();
     let [only] = found[..] else { return None };
-    Some(Stored::read(&only.path, None)).filter(|intent| intent.contents.is_ok())
+    Some(Stored::read(&only.path, None)).filter(Stored::is_intent)
 }

@@ -2,10 +2,14 @@
 
 mod filter;
 pub mod gate;
+pub mod groups;
 pub mod history;
 pub mod intents;
+mod listing;
 pub mod openapi;
 pub mod overview;
+pub mod requirement;
+mod search;
 pub mod series;
 pub mod silences;
 pub mod status;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::filter::Filter;
 use super::silences::{AcknowledgedAlerts, AddedSilence, ClosedAlerts, SilenceList, SilenceRequest};
-use super::{gate, history, intents, overview, series};
+use super::{gate, groups, history, intents, listing, overview, requirement, series};
 use crate::engine::{Readings, SeriesList, Silence};
 use crate::server::shared::replica::ReplicaState;
 use crate::server::shared::webhook::{WebhookRequest, WebhookResponse};
@@ -15,20 +15,22 @@ use crate::server::shared::{Explanation, Status};
 type Describe = fn(&mut SchemaGenerator) -> Schema;
 
 /// The method, the path below `/api/v1`, what it does, and what it returns.
-const OPERATIONS: [(&str, &str, &str, Describe); 21] = [
+const OPERATIONS: [(&str, &str, &str, Describe); 23] = [
     ("get", "/status", "Every verdict", SchemaGenerator::subschema_for::<Status>),
     (
         "get",
         "/overview",
-        "Each requirement's worst verdict, with its trend",
+        "Each requirement's most urgent group, with its trend",
         SchemaGenerator::subschema_for::<overview::Overview>,
     ),
     (
         "get",
         "/requirements/{key}",
         "One requirement in full",
-        SchemaGenerator::subschema_for::<overview::RequirementDetail>,
+        SchemaGenerator::subschema_for::<requirement::RequirementDetail>,
     ),
+    ("get", "/groups", "Groups, or open alerts", SchemaGenerator::subschema_for::<groups::GroupList>),
+    ("get", "/groups/{key}", "One group in full", SchemaGenerator::subschema_for::<groups::one::GroupDetail>),
     (
         "get",
         "/explain/{key}",
@@ -82,7 +84,15 @@ pub fn document() -> Value {
         (schemars::schema_for!(history::TimeRange).to_value(), &["/history/{key}", "/report"][..]),
         (schemars::schema_for!(series::SeriesFilter).to_value(), &["/series", "/series/readings"]),
         (schemars::schema_for!(super::status::Detail).to_value(), &["/status"]),
-        (schemars::schema_for!(Filter).to_value(), &["/status", "/overview", "/history/{key}", "/report", "/silences"]),
+        (
+            schemars::schema_for!(Filter).to_value(),
+            &["/status", "/overview", "/groups", "/history/{key}", "/report", "/silences"],
+        ),
+        (schemars::schema_for!(listing::ListQuery).to_value(), &["/overview", "/groups"]),
+        (schemars::schema_for!(groups::GroupsQuery).to_value(), &["/groups"]),
+        (schemars::schema_for!(groups::one::NamedGroup).to_value(), &["/groups/{key}", "/history/{key}"]),
+        (schemars::schema_for!(history::EventPage).to_value(), &["/history/{key}"]),
+        (schemars::schema_for!(requirement::Brevity).to_value(), &["/requirements/{key}"]),
         (schemars::schema_for!(gate::GateRequest).to_value(), &["/gate"]),
     ];
     let content = |schema: Schema| json!({"application/json": {"schema": schema}});

@@ -1,28 +1,38 @@
-//! The current state: a summary of every requirement, and one in full.
+//! Every requirement, each by its most urgent group.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{Path, Query, State};
+use axum::extract::{Query, State};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::filter::Filter;
+use super::history::trends;
+use super::listing::{Counts, Found, ListQuery, Paging, address, most_urgent};
 use crate::clock;
-use crate::engine::{self, BudgetStatus, Diagnosis, MetricStatus, RequirementStatus, SampleCounts, Silence};
-use crate::objective::{Condition, LimitLevel, Model, Operator};
+use crate::engine::{self, BudgetStatus, GroupSummary, MetricStatus, SampleCounts};
+use crate::intent::Subject;
 use crate::requirement::Key;
 use crate::server::http::error::ApiError;
 use crate::server::http::run_blocking;
-use crate::server::shared::{Explanation, Monitor};
+use crate::server::shared::Monitor;
 use crate::telemetry::{Labels, Time};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Overview {
     now: Time,
-    /// The worst first.
+    /// The most urgent first.
     requirements: Vec<RequirementSummary>,
+    #[serde(flatten)]
+    paging: Paging,
+    /// Of all the requirements that were found, and of their groups that were.
+    counts: Counts,
+    group_counts: Counts,
+    open_alerts: usize,
+    /// How many requirements there are, found or not.
+    monitored: usize,
     problems: Vec<String>,
     samples: SampleCounts,
 }
@@ -33,134 +43,77 @@ struct RequirementSummary {
     title: String,
     labels: Labels,
     links: BTreeMap<String, String>,
+    /// The worse of the state and the open alert of `worst`.
     state: engine::State,
     is_draft: bool,
+    /// That of `worst`, or else any that is open.
     intent: Option<String>,
-    /// The verdict that gives the state.
+    /// The most urgent group. One that can raise an alert goes before a quiet one, and one that pages before a silenced one.
     worst: MetricStatus,
-    /// How many verdicts it has.
+    /// How many groups it has, and how many of those are in breach.
     verdicts: usize,
-    /// The least of its metrics that have had events, outside quiet environments.
+    in_breach: usize,
+    /// Since when the oldest of its open alerts is open.
+    alerting_since: Option<Time>,
+    /// That of `worst`, if it has had events.
     budget: Option<BudgetStatus>,
-    /// The worst metric's values over up to an hour.
+    /// The worst value of `worst` in each of the history's last 90 steps.
     trend: Vec<Option<f64>>,
     /// While no sample at all has been used: the telemetry that it waits for.
     wanted: Vec<String>,
+    /// What is wrong with it, such as a file that can't be read.
+    faults: Vec<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
-pub struct RequirementDetail {
-    now: Time,
-    id: Key,
-    title: String,
-    labels: Labels,
-    links: BTreeMap<String, String>,
-    state: engine::State,
-    intent: Option<String>,
-    /// Within each metric, the worst group first.
-    metrics: Vec<MetricStatus>,
-    limits: Vec<MetricLimit>,
-    explanation: Explanation,
-    wanted: Vec<String>,
-    silences: Vec<Silence>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct MetricLimit {
-    metric: String,
-    level: LimitLevel,
-    operator: Operator,
-    value: f64,
-}
-
-fn wanted(model: &Model) -> Vec<String> {
-    model.objectives.iter().map(|objective| objective.what_to_send(model)).collect()
-}
-
-pub async fn all(
+pub async fn overview(
     State(monitor): State<Arc<Monitor>>,
     Query(filter): Query<Filter>,
+    Query(list): Query<ListQuery>,
 ) -> Result<Json<Overview>, ApiError> {
     run_blocking(move || {
-        let status = filter.status(&monitor);
-        let models = monitor.engine().models().to_vec();
-        let now = clock::now();
-        // Without its history, the overview still says how things stand.
-        let mut trends = monitor.history.trends(now).unwrap_or_default();
-        let summarize = |RequirementStatus { id, title, labels, links, state, intent, metrics, .. }| {
-            let model = &models[models.binary_search_by(|model| model.key.cmp(&id)).ok()?];
-            let budgets = metrics.iter().filter(|it| !it.quiet).filter_map(|it| it.budget.as_ref());
-            let budget = BudgetStatus::least(budgets).cloned();
-            let verdicts = metrics.len();
-            let worst = metrics.into_iter().rev().max_by(MetricStatus::cmp_badness)?;
-            let series = trends.remove(&(id.to_string(), worst.name.clone())).unwrap_or_default();
-            let environment = worst.group.get("environment").map_or("", String::as_str);
-            let trend =
-                series.into_iter().rfind(|(name, _)| name == environment).map(|(_, values)| values).unwrap_or_default();
-            let wanted = if status.samples.used == 0 { wanted(model) } else { Vec::new() };
-            Some(RequirementSummary {
-                id,
-                title,
-                labels,
-                links,
-                state,
-                is_draft: model.is_draft,
-                intent,
-                worst,
-                verdicts,
-                budget,
-                trend,
-                wanted,
-            })
-        };
-        let mut requirements: Vec<_> = status.requirements.into_iter().filter_map(summarize).collect();
-        let left = |it: &RequirementSummary| it.budget.as_ref().and_then(|budget| budget.remaining).unwrap_or(1.0);
-        requirements
-            .sort_by(|a, b| (b.state, b.worst.alert).cmp(&(a.state, a.worst.alert)).then(left(a).total_cmp(&left(b))));
-        Ok(Json(Overview { now, requirements, problems: status.problems, samples: status.samples }))
-    })
-    .await
-}
+        let found = list.find(&monitor, filter, None);
+        let groups = || found.iter().flat_map(|it| &it.groups);
+        let mut rows = Vec::from_iter(found.iter().filter_map(|it| Some((it, most_urgent(it.groups.iter())?))));
+        let counts = rows.iter().map(|(_, worst)| *worst).collect();
+        // Values move all the time, and rows should not.
+        rows.sort_by_cached_key(|(_, worst)| std::cmp::Reverse(worst.urgency()));
+        let paging = list.page(&mut rows, list.limit.unwrap_or(usize::MAX), |(_, worst)| worst.severity);
 
-pub async fn one(
-    State(monitor): State<Arc<Monitor>>,
-    Path(key): Path<Key>,
-) -> Result<Json<RequirementDetail>, ApiError> {
-    run_blocking(move || {
-        let explanation = monitor.explain(&key).map_err(ApiError::not_found)?;
-        let model =
-            monitor.engine().model(&key).ok_or_else(|| ApiError::not_found(format!("{key} is not monitored")))?;
-        let worst_first = |live: &Diagnosis| {
-            let mut verdicts = live.verdicts.clone();
-            verdicts.sort_by(|a, b| b.cmp_badness(a));
-            verdicts
-        };
-        let metrics: Vec<_> = explanation.metrics.iter().flat_map(|it| &it.live).flat_map(worst_first).collect();
-        let state = metrics.iter().map(|metric| metric.state).max().unwrap_or(engine::State::NoData);
-        let intent = monitor.open_intents().of(&key).next().map(str::to_owned);
-        let limits = model.objectives.iter().flat_map(|objective| {
-            objective.levels().map(|(level, Condition { operator, limit })| MetricLimit {
-                metric: objective.name.clone(),
-                level,
-                operator,
-                value: limit,
+        let (now, runtime, intents) = (clock::now(), monitor.runtime_status(), monitor.open_intents());
+        let samples = monitor.engine().counts().clone();
+        let trends = trends(&monitor, rows.iter().map(|(found, worst)| (&*found.model, *worst)), now);
+        let summarize = |((Found { model, groups }, worst), trend): ((&Found, &GroupSummary), _)| {
+            let (summary, mut worst) = monitor.engine_when_free().group_status(address(model, worst))?;
+            worst.acknowledged = runtime.pages.acknowledgement(&model.key, &worst);
+            let own_intent = intents.0.get(&Subject::of(model, &worst.name, &worst.group)).map(String::as_str);
+            Some(RequirementSummary {
+                id: model.key.clone(),
+                title: model.title.clone(),
+                labels: model.labels.clone(),
+                links: model.urls.clone(),
+                state: summary.severity,
+                is_draft: model.is_draft,
+                intent: own_intent.or_else(|| intents.of(&model.key).next()).map(str::to_owned),
+                verdicts: groups.len(),
+                in_breach: groups.iter().filter(|it| it.is_in_breach()).count(),
+                alerting_since: groups.iter().filter_map(|it| it.alert_since).min(),
+                budget: worst.budget.clone().filter(|it| it.total_events > 0.0),
+                worst,
+                trend,
+                wanted: if samples.used == 0 { model.what_to_send() } else { Vec::new() },
+                faults: runtime.faults_of(&model.key),
             })
-        });
-        let silences =
-            monitor.engine().silences().all().iter().filter(|it| it.scope.may_cover(&model)).cloned().collect();
-        Ok(Json(RequirementDetail {
-            now: clock::now(),
-            id: key,
-            title: model.title.clone(),
-            labels: model.labels.clone(),
-            links: model.urls.clone(),
-            state,
-            intent,
-            metrics,
-            limits: limits.collect(),
-            explanation,
-            wanted: wanted(&model),
-            silences,
+        };
+        Ok(Json(Overview {
+            now,
+            requirements: rows.into_iter().zip(trends).filter_map(summarize).collect(),
+            paging,
+            counts,
+            group_counts: groups().collect(),
+            open_alerts: groups().filter(|it| it.alert_since.is_some()).count(),
+            monitored: monitor.requirements(),
+            problems: runtime.problems(),
+            samples,
         }))
     })
     .await

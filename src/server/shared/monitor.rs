@@ -13,7 +13,7 @@ use super::explanation::Explanation;
 use super::memory::MemoryGauge;
 use crate::engine::{Engine, IngestStats, MetricStatus, RequirementStatus, SampleCounts};
 use crate::intent::{IntentHeader, Listing, OpenIntents, Shareable};
-use crate::notify::{Fault, OutboxStats, PagerState};
+use crate::notify::{Deliveries, Fault, Notifier, OutboxStats, PagerState};
 use crate::objective::Compiled;
 use crate::requirement::Key;
 use crate::server::http::admission::Admission;
@@ -73,6 +73,7 @@ pub struct Monitor {
 pub struct RuntimeStatus {
     compiled: Arc<Compiled>,
     pub pages: Arc<PagerState>,
+    pub deliveries: Deliveries,
     pub intent_backlog: usize,
     pub faults: Vec<Fault>,
     /// By the name of the target or discovery.
@@ -85,6 +86,17 @@ pub struct RuntimeStatus {
     /// When the last evaluation ended.
     pub evaluated_at: Time,
     pub evaluation_took: Duration,
+}
+
+impl RuntimeStatus {
+    pub fn problems(&self) -> Vec<String> {
+        let faults = self.faults.iter().map(|fault| &fault.message);
+        faults.chain(&self.restart_needed).chain(self.scrape_problems.values()).cloned().collect()
+    }
+
+    pub fn faults_of(&self, requirement: &Key) -> Vec<String> {
+        self.faults.iter().filter(|fault| fault.concerns(requirement)).map(|fault| fault.message.clone()).collect()
+    }
 }
 
 impl Monitor {
@@ -207,11 +219,8 @@ impl Monitor {
     }
 
     pub fn status(&self) -> Status {
-        let runtime = self.runtime_status();
-        let faults = runtime.faults.into_iter().map(|fault| fault.message);
-        let problems = faults.chain(runtime.restart_needed).chain(runtime.scrape_problems.into_values());
         let samples = self.engine().counts().clone();
-        Status::of(self.verdicts(), samples, &self.open_intents(), problems.collect())
+        Status::of(self.verdicts(), samples, &self.open_intents(), self.runtime_status().problems())
     }
 
     /// The engine is locked for one requirement at a time, so that readers hold up no request.
@@ -271,9 +280,11 @@ impl Monitor {
         lock(&self.runtime_status).faults = faults;
     }
 
-    pub(in crate::server) fn note_round(&self, outboxes: Vec<OutboxStats>, pages: Arc<PagerState>, took: Duration) {
+    pub(in crate::server) fn note_round(&self, notifier: &Notifier, took: Duration) {
+        let outboxes = notifier.outboxes();
         let mut runtime = lock(&self.runtime_status);
-        runtime.pages = pages;
+        runtime.pages = notifier.pager_state();
+        runtime.deliveries = notifier.deliveries();
         runtime.outboxes = outboxes;
         runtime.evaluated_at = clock::now();
         runtime.evaluation_took = took;

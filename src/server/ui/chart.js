@@ -1,10 +1,24 @@
-// A metric over time: its value, its bounds as a band, its limits, and when it had an alert.
+// One curve over time: its mean and its extremes in each step, its bounds, its limits, and when it had an alert.
 
 import { h } from "./dom.js";
-import { amount, number } from "./format.js";
+import { amount, moment, number, zone } from "./format.js";
+import { followTouches } from "./touch.js";
 
-/** @typedef {{from: number, to: number, level: string}} Period */
-/** @typedef {{past: Past, curve: Curve, limits: Limit[]}} Drawing */
+/**
+ * @typedef {object} Drawing
+ * @property {string} title
+ * @property {string} unit
+ * @property {string} from
+ * @property {string} to
+ * @property {Step[]} steps
+ * @property {Period[]} periods
+ * @property {Limit[]} limits
+ *
+ * @typedef {object} Step Times are in seconds.
+ * @property {number} start
+ * @property {number} end
+ * @property {(number | null | undefined)[]} figures The mean, the least, the most, and the two bounds.
+ */
 
 /** @param {string} name */
 function colour(name) {
@@ -17,38 +31,24 @@ function seconds(time) {
 }
 
 /**
- * @param {Drawing} drawing
- * @returns {Period[]}
- */
-function alertPeriods({ past, curve }) {
-  /** @type {Map<string, Period>} */
-  const latest = new Map();
-  const own = past.happenings.filter(
-    (it) => it.receiver === null && it.metric === curve.metric && (it.group.environment ?? "") === curve.environment,
-  );
-  const periods = own.reverse().map((it) => {
-    const [group, period] = [
-      JSON.stringify(it.group),
-      { from: seconds(it.time), to: seconds(past.to), level: it.what },
-    ];
-    Object.assign(latest.get(group) ?? {}, { to: period.from });
-    latest.set(group, period);
-    return period;
-  });
-  return periods.filter((period) => ["warning", "critical", "no_data"].includes(period.level));
-}
-
-/**
  * @param {import("uplot")} plot
- * @param {Drawing} drawing
+ * @param {Period[]} periods
  */
-function shadeAlerts(plot, drawing) {
+function shadeAlerts(plot, periods) {
   const { left, top, width, height } = plot.bbox;
-  const at = (/** @type {number} */ time) => Math.min(left + width, Math.max(left, plot.valToPos(time, "x", true)));
-  for (const { from, to, level } of alertPeriods(drawing).filter((period) => at(period.to) > left)) {
-    plot.ctx.fillStyle = `${colour(level)}22`;
-    plot.ctx.fillRect(at(from), top, Math.max(at(to) - at(from), devicePixelRatio), height);
+  const at = (/** @type {string} */ time) =>
+    Math.round(Math.min(left + width, Math.max(left, plot.valToPos(seconds(time), "x", true))));
+  plot.ctx.save();
+  for (const alert of ["no_data", "warning", "critical"]) {
+    // As one shape, so that alerts within one pixel are no darker than one.
+    const shape = new Path2D();
+    for (const { from, to } of periods.filter((it) => it.alert === alert && at(it.to) > left)) {
+      shape.rect(at(from), top, Math.max(at(to) - at(from), 2 * devicePixelRatio), height);
+    }
+    plot.ctx.fillStyle = `${colour(alert)}26`;
+    plot.ctx.fill(shape);
   }
+  plot.ctx.restore();
 }
 
 /**
@@ -74,9 +74,22 @@ function drawLimits(plot, limits) {
   ctx.restore();
 }
 
+/**
+ * @param {Step} step
+ * @param {string} unit
+ */
+function inWords({ start, figures: [mean, least, most, low, high] }, unit) {
+  const extremes = least !== most && `from ${amount(least, unit)} to ${amount(most, unit)}`;
+  const bounds = (low !== least || high !== most) && `bounds ${amount(low, unit)} to ${amount(high, unit)}`;
+  const figures = typeof mean === "number" ? [amount(mean, unit), extremes, bounds] : ["no data"];
+  return `${moment(start * 1000)}: ${figures.filter(Boolean).join(", ")}`;
+}
+
 export class Chart {
-  element = h("div.chart");
-  /** @type {import("uplot") | undefined} */
+  #title = h("span");
+  #readout = h("span.readout");
+  #canvas = h("div.chart", { role: "img" });
+  element = h("figure", {}, h("figcaption", {}, this.#title, this.#readout), this.#canvas);
   #plot;
   #drawing;
   #resizing;
@@ -84,36 +97,45 @@ export class Chart {
   /**
    * @param {Drawing} drawing
    * @param {number} height
-   * @param {(from: Date, to: Date) => void} zoom
+   * @param {(from: number, to: number) => void} zoom It is given seconds.
    */
   constructor(drawing, height, zoom) {
-    this.#resizing = new ResizeObserver(() => this.#plot?.setSize({ width: this.element.clientWidth, height }));
     this.#drawing = drawing;
-    this.element.setAttribute("role", "img");
-    this.element.setAttribute("aria-label", `${drawing.curve.metric} over time`);
-    this.#plot = new uPlot({ ...this.#options(zoom), width: 600, height }, this.#data(), this.element);
-    this.#resizing.observe(this.element);
+    this.#plot = new uPlot({ ...this.#options(zoom), width: 600, height }, this.#data(), this.#canvas);
+    followTouches(this.#plot, zoom);
+    this.#resizing = new ResizeObserver(() => this.#plot.setSize({ width: this.#canvas.clientWidth || 600, height }));
+    this.#resizing.observe(this.#canvas);
   }
 
   /** @param {Drawing} drawing */
   draw(drawing) {
+    this.#title.textContent = `${drawing.title}. Times in ${zone(drawing.to)}.`;
+    this.#canvas.setAttribute("aria-label", `${drawing.title}, over time`);
+    // The time under a finger or a drag must not move.
+    if (this.#plot.select.width > 0) return;
     this.#drawing = drawing;
-    if (!this.element.matches(":active")) this.#plot?.setData(this.#data());
+    this.#plot.setData(this.#data());
   }
 
   close() {
     this.#resizing.disconnect();
-    this.#plot?.destroy();
-  }
-
-  /** @returns {import("uplot").AlignedData} */
-  #data() {
-    const { past, curve } = this.#drawing;
-    return [past.times, curve.value, ...(curve.low.length > 0 ? [curve.low, curve.high] : [])];
+    this.#plot.destroy();
+    this.element.remove();
   }
 
   /**
-   * @param {(from: Date, to: Date) => void} zoom
+   * Each step is a level stretch, so it shows even where it is alone, or longer than the range.
+   * @returns {import("uplot").AlignedData}
+   */
+  #data() {
+    const { steps } = this.#drawing;
+    const figure = (/** @type {number} */ index) =>
+      steps.flatMap(({ figures }) => Array(2).fill(figures[index] ?? null));
+    return [steps.flatMap(({ start, end }) => [start, end - 0.001]), ...[0, 1, 2, 3, 4].map(figure)];
+  }
+
+  /**
+   * @param {(from: number, to: number) => void} zoom
    * @returns {Omit<import("uplot").Options, "width" | "height">}
    */
   #options(zoom) {
@@ -122,13 +144,17 @@ export class Chart {
       grid: { stroke: () => colour("line"), width: 1 },
       ticks: { show: false },
     };
-    const value = (/** @type {unknown} */ _, /** @type {number | null} */ it) => amount(it, this.#drawing.curve.unit);
-    const hasBounds = this.#drawing.curve.low.length > 0;
-    const bound = { value, stroke: () => `${colour("accent")}55`, width: 0, points: { show: false } };
+    const line = (/** @type {number} */ width, /** @type {string} */ opacity) => ({
+      width,
+      stroke: () => colour("accent") + opacity,
+      cap: /** @type {const} */ ("square"),
+      points: { show: false },
+    });
     return {
-      cursor: { y: false, drag: { setScale: false }, sync: { key: "time" } },
+      legend: { show: false },
+      cursor: { y: false, points: { show: false }, drag: { setScale: false } },
       scales: {
-        x: { range: () => [seconds(this.#drawing.past.from), seconds(this.#drawing.past.to)] },
+        x: { range: () => [seconds(this.#drawing.from), seconds(this.#drawing.to)] },
         y: {
           range: (_, low, high) => {
             const all = [low, high, ...this.#drawing.limits.map((limit) => limit.value)].filter((it) => it !== null);
@@ -158,25 +184,26 @@ export class Chart {
             ),
         },
       ],
-      series: [
-        { value: (_, time) => (time === null ? "–" : new Date(time * 1000).toLocaleString([], { hourCycle: "h23" })) },
-        {
-          label: "Value",
-          value,
-          stroke: () => colour("accent"),
-          width: 2,
-          points: { show: true, size: 4, fill: () => colour("accent"), filter: lonePoints },
-        },
-        ...(hasBounds ? ["At least", "At most"].map((label) => ({ label, ...bound })) : []),
+      series: [{}, line(2, ""), line(1, "99"), line(1, "99"), line(0, "00"), line(0, "00")],
+      bands: [
+        { series: [5, 4], fill: () => `${colour("accent")}1f` },
+        { series: [3, 2], fill: () => `${colour("accent")}40` },
       ],
-      bands: hasBounds ? [{ series: [3, 2], fill: () => `${colour("accent")}2e` }] : [],
       hooks: {
-        drawAxes: [(plot) => shadeAlerts(plot, this.#drawing)],
+        drawAxes: [(plot) => shadeAlerts(plot, this.#drawing.periods)],
         draw: [(plot) => drawLimits(plot, this.#drawing.limits)],
+        setCursor: [
+          (plot) => {
+            const time = plot.posToVal(plot.cursor.left ?? -1, "x");
+            const step = this.#drawing.steps.find(({ start, end }) => start <= time && time < end);
+            this.#readout.textContent = step ? inWords(step, this.#drawing.unit) : "";
+          },
+        ],
         setSelect: [
           (plot) => {
-            const at = (/** @type {number} */ x) => new Date(plot.posToVal(x, "x") * 1000);
-            if (plot.select.width > 8) zoom(at(plot.select.left), at(plot.select.left + plot.select.width));
+            const { left, width } = plot.select;
+            plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
+            if (width > 8) zoom(plot.posToVal(left, "x"), plot.posToVal(left + width, "x"));
           },
         ],
       },
@@ -193,36 +220,4 @@ function timeTick(time, step) {
   const isDay = step >= 86400 || date.getHours() + date.getMinutes() + date.getSeconds() === 0;
   if (isDay) return date.toLocaleDateString([], { month: "short", day: "numeric" });
   return date.toLocaleTimeString([], { timeStyle: step < 60 ? "medium" : "short", hourCycle: "h23" });
-}
-
-/**
- * A value between two gaps has no line, and would not be seen.
- * @param {import("uplot")} plot
- * @param {number} series
- */
-function lonePoints(plot, series) {
-  const has = (/** @type {number} */ index) => typeof plot.data[series][index] === "number";
-  return [...plot.data[0].keys()].filter((index) => has(index) && !has(index - 1) && !has(index + 1));
-}
-
-/**
- * @param {(number | null)[]} values
- * @param {number} limit
- * @param {State} state
- */
-export function sparkline(values, limit, state) {
-  const known = values.filter((value) => value !== null);
-  if (known.length === 0) return h("span.quiet", {}, "–");
-  const [least, most] = [Math.min(limit, ...known), Math.max(limit, ...known)];
-  const first = Math.min(values.indexOf(known[0]), values.length - 5);
-  const x = (/** @type {number} */ index) => (2 + (116 * (index - first)) / (values.length - 1 - first)).toFixed(1);
-  const y = (/** @type {number} */ value) => (25 - (22 * (value - least)) / (most - least || 1)).toFixed(1);
-  const step = (/** @type {number | null} */ value, /** @type {number} */ index) =>
-    value === null ? "" : `${typeof values[index - 1] === "number" ? "L" : "M"}${x(index)} ${y(value)}h0`;
-  return h(
-    `svg.spark.is-${state}`,
-    { viewBox: "0 0 120 28", role: "img", "aria-label": "Recent values" },
-    h("line", { x1: 0, x2: 120, y1: y(limit), y2: y(limit) }),
-    h("path", { d: values.map(step).join("") }),
-  );
 }

@@ -62,22 +62,30 @@ function merge(old, next) {
 
 /**
  * On a phone each row becomes a card, and its cells take their names with them.
- * @param {string[]} header
+ * @param {Column[]} columns
  * @param {Child[][]} rows
  */
-export function table(header, rows) {
-  const row = (/** @type {Child[]} */ cells) =>
-    h(
-      "tr",
-      {},
-      cells.map((cell, column) => h("td", { "data-name": header[column] }, cell)),
-    );
-  const head = h(
-    "tr",
-    {},
-    header.map((name) => h("th", { scope: "col" }, name)),
-  );
-  return h("table", {}, h("thead", {}, head), h("tbody", {}, rows.map(row)));
+export function table(columns, rows) {
+  const all = columns.map((column) => (typeof column === "string" ? { name: column } : column));
+  const cell = (/** @type {Child} */ contents, /** @type {number} */ index) =>
+    h(all[index].isWide ? "td.wide" : "td", { "data-name": all[index].name }, contents);
+  const head = all.map((it) => h("th", { scope: "col", "aria-sort": it.sorted ?? false }, it.heading ?? it.name));
+  const body = rows.map((cells) => h("tr", {}, cells.map(cell)));
+  return h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body));
+}
+
+/** @param {string} name A column that takes the whole width of a phone. */
+export function wide(name) {
+  return { name, isWide: true };
+}
+
+/**
+ * @param {Child[]} parts Those that are absent are left out.
+ * @param {string} separator
+ * @returns {Child[]}
+ */
+export function joined(parts, separator) {
+  return parts.filter(Boolean).map((part, index) => [index > 0 && separator, part]);
 }
 
 /** @param {Child[]} items */

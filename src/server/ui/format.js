@@ -44,22 +44,53 @@ export function percent(share) {
 }
 
 /**
- * @param {string} time
- * @param {string} now The monitor's, whose clock may not be the reader's.
+ * @param {number} count
+ * @param {string} noun
  */
-export function age(time, now) {
-  const seconds = Math.max(0, (Date.parse(now) - Date.parse(time)) / 1000);
-  const units = Object.entries({ d: 86400, h: 3600, min: 60 });
-  const [name, length] = units.find(([, length]) => seconds >= 2 * length) ?? ["s", 1];
-  return `${Math.floor(seconds / length)} ${name}`;
+export function plural(count, noun, ending = "s") {
+  return `${number(count)} ${noun}${count === 1 ? "" : ending}`;
 }
 
-/** @param {string | null | undefined} time */
+/** @param {number} seconds */
+export function length(seconds) {
+  const units = Object.entries({ d: 86400, h: 3600, min: 60 });
+  const [name, each] = units.find(([, each]) => seconds >= 2 * each) ?? ["s", 1];
+  return `${Math.floor(Math.max(0, seconds) / each)} ${name}`;
+}
+
+/**
+ * @param {string} time
+ * @param {number} now
+ */
+export function age(time, now) {
+  return length((now - Date.parse(time)) / 1000);
+}
+
+const MOMENT = new Intl.DateTimeFormat([], {
+  year: "numeric",
+  month: "short",
+  day: "numeric",
+  hour: "2-digit",
+  minute: "2-digit",
+  second: "2-digit",
+  hourCycle: "h23",
+  timeZoneName: "short",
+});
+
+/** @param {string | number | null | undefined} time */
 export function moment(time) {
   const date = new Date(time ?? NaN);
-  return Number.isNaN(date.getTime())
-    ? "–"
-    : date.toLocaleString([], { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
+  return Number.isNaN(date.getTime()) ? "–" : MOMENT.format(date);
+}
+
+/** @param {string} time */
+export function zone(time) {
+  return MOMENT.formatToParts(new Date(time)).find((part) => part.type === "timeZoneName")?.value;
+}
+
+/** @param {string} name Such as `group_gone`. */
+export function words(name) {
+  return name.replaceAll("_", " ");
 }
 
 /** @param {Labels | undefined} group */

@@ -1,56 +1,63 @@
-// Which view the address names, and keeping it up to date.
+// Which view the address names, and what the whole page shares.
 
+import { address, linkedGroup, only } from "./address.js";
 import { byId, h, update } from "./dom.js";
-import { intent, intents } from "./intents.js";
-import { overview } from "./overview.js";
-import { address } from "./range.js";
-import { requirement } from "./requirement.js";
+import { refresh, show } from "./refresh.js";
+import { alerts } from "./views/alerts.js";
+import { arriving } from "./views/arriving.js";
+import { group } from "./views/group.js";
+import { groups } from "./views/groups.js";
+import { intent } from "./views/intent.js";
+import { intents } from "./views/intents.js";
+import { overview } from "./views/overview.js";
+import { requirement } from "./views/requirement.js";
 
-const REFRESH_MILLISECONDS = 2000;
-/** A slow answer is followed by a pause this many times its length. */
-const REFRESH_SPACING = 10;
+/** By path. The first three share their search. */
+const TABS = { "": "Requirements", alerts: "Alerts", groups: "Groups", intents: "Intents", arriving: "Arriving" };
 
-/** @type {View | undefined} */
-let view;
-let timer = 0;
-let hasShown = false;
+/** What the view is of. A change to the rest of the address only redraws it. */
+let subject = "";
+let scrollTimer = 0;
 
-function route() {
-  const [, section, name] = location.hash.split("?")[0].split("/");
-  const subject = new URLSearchParams(`it=${name ?? ""}`).get("it");
-  view?.close?.();
-  hasShown = false;
-  if (section === "intents") view = subject ? intent(subject) : intents();
-  else view = section === "requirements" && subject ? requirement(subject) : overview();
-  const tab = (/** @type {string} */ path, /** @type {string} */ text, /** @type {boolean} */ isCurrent) =>
-    h("a", { href: address(path), "aria-current": isCurrent && "page" }, text);
-  update(
-    byId("navigation"),
-    tab("/", "Requirements", section !== "intents"),
-    tab("/intents", "Intents", section === "intents"),
-  );
-  document.title = `${view.title} · Homeostat`;
-  byId("view").replaceChildren(view.element);
-  byId("view").focus({ preventScroll: true });
-  scrollTo(0, 0);
-  refresh();
+/**
+ * @param {string} section
+ * @param {string | null} name
+ */
+function viewOf(section, name) {
+  const place = linkedGroup();
+  if (section === "requirements" && name) return place ? group(name, place) : requirement(name);
+  if (section === "intents") return name ? intent(name) : intents();
+  if (section === "arriving") return arriving();
+  if (section === "groups") return groups();
+  return section === "alerts" ? alerts() : overview();
 }
 
-/** What can't be refreshed is greyed, so that an old verdict never looks like a present one. */
-async function refresh() {
-  const [shown, began] = [view, performance.now()];
-  clearTimeout(timer);
-  const failure = await shown?.refresh().catch((/** @type {Error} */ error) => error);
-  if (shown !== view) return;
-  hasShown ||= !failure;
-  Object.assign(byId("trouble"), {
-    hidden: !failure,
-    textContent: failure ? failure.message + (hasShown ? " What is shown may be out of date." : "") : "",
-  });
-  byId("view").classList.toggle("stale", Boolean(failure));
-  const pause = Math.min(30000, Math.max(REFRESH_MILLISECONDS, (performance.now() - began) * REFRESH_SPACING));
-  clearTimeout(timer);
-  if (!document.hidden) timer = setTimeout(refresh, pause);
+/** @param {string} section */
+function drawTabs(section) {
+  const sharing = Object.keys(TABS).slice(0, 3);
+  const current = Object.hasOwn(TABS, section) ? section : "";
+  const tab = (/** @type {[string, string]} */ [path, text]) => {
+    const search = sharing.includes(path) && sharing.includes(section) ? only("q") : {};
+    return h("a", { href: address(`/${path}`, search), "aria-current": path === current && "page" }, text);
+  };
+  update(byId("navigation"), Object.entries(TABS).map(tab));
+}
+
+async function route() {
+  clearTimeout(scrollTimer);
+  const [, section = "", name = ""] = location.hash.split("?")[0].split("/");
+  const [before, left] = [subject, history.state?.scrollY];
+  subject = JSON.stringify([section, name, linkedGroup()]);
+  drawTabs(section);
+  if (subject !== before) {
+    show(viewOf(section, new URLSearchParams(`it=${name}`).get("it")));
+    byId("view").focus({ preventScroll: true });
+  }
+  if (await refresh()) scrollTo(0, left ?? (subject === before ? scrollY : 0));
+}
+
+function rememberScroll() {
+  history.replaceState({ scrollY }, "");
 }
 
 /** @param {string | null} chosen */
@@ -72,7 +79,24 @@ addEventListener("keydown", (event) => {
     search.focus();
   }
 });
-document.addEventListener("visibilitychange", () => document.hidden || refresh());
+addEventListener(
+  "click",
+  (event) => {
+    const target = /** @type {Element} */ (event.target);
+    // By the second click of a double click, another button may have moved under the pointer.
+    if (event.detail > 1 && target.closest("button")) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+    if (target.closest("a")) rememberScroll();
+  },
+  { capture: true },
+);
+addEventListener("scroll", () => {
+  clearTimeout(scrollTimer);
+  scrollTimer = setTimeout(rememberScroll, 300);
+});
 addEventListener("hashchange", route);
+history.scrollRestoration = "manual";
 applyTheme(localStorage.getItem("theme"));
 route();

@@ -1,25 +1,98 @@
 // Pieces that several views show.
 
-import { h, list, table } from "./dom.js";
-import { amount, labels, moment, percent, sentence } from "./format.js";
-import { address } from "./range.js";
+import { address, requirementAddress, spelled } from "./address.js";
+import { now } from "./api.js";
+import { h, joined, list } from "./dom.js";
+import { age, labels, moment, percent, sentence, words } from "./format.js";
 
 /** @type {Record<string, string>} */
-const WORDS = { ok: "OK", insufficient_data: "Too little data", no_data: "No data", in_progress: "In progress" };
+const WORDS = { ok: "OK", was_ok: "Was OK", insufficient_data: "Too little data" };
+/** @type {State[]} */
+export const STATES = ["critical", "warning", "no_data", "insufficient_data", "ok"];
 
 /** @param {string} word A state, a change of alert, a delivery or a status. */
 export function badge(word) {
-  return h(`span.badge.is-${word}`, {}, WORDS[word] ?? sentence(word));
+  return h(`span.badge.is-${word}`, {}, Object.hasOwn(WORDS, word) ? WORDS[word] : sentence(words(word)));
+}
+
+/** @param {Counts} counts */
+export function sum(counts, states = STATES) {
+  return states.reduce((soFar, state) => soFar + (counts[state] ?? 0), 0);
+}
+
+/** @param {Counts} counts */
+export function inBreach(counts) {
+  return sum(counts, ["critical", "warning"]);
+}
+
+/**
+ * How long ago that was. It counts on while the monitor is silent.
+ * @param {string} time
+ */
+export function ago(time) {
+  return h("time.ago", { datetime: time, title: moment(time) }, age(time, now()));
+}
+
+export function tick() {
+  for (const element of document.querySelectorAll("time.ago")) {
+    const text = age(element.getAttribute("datetime") ?? "", now());
+    if (element.textContent !== text) element.textContent = text;
+  }
+}
+
+/** @param {string | null | undefined} time */
+export function when(time) {
+  return h("time", {}, moment(time));
+}
+
+export function nothing(text = "–") {
+  return h("span.quiet", {}, text);
 }
 
 /** @param {string} key */
 export function requirementLink(key) {
-  return h("a.key", { href: address(`/requirements/${encodeURIComponent(key)}`) }, key);
+  return h("a.key", { href: requirementAddress(key) }, key);
+}
+
+/** @param {Place} place */
+export function placeName({ name, group }) {
+  return [name, labels(group)].filter(Boolean).join(" · ");
+}
+
+/**
+ * @param {string} key
+ * @param {Place} place
+ * @param {string} [at] The start of the alert that is meant.
+ */
+export function groupLink(key, place, at) {
+  return h("a.place", { href: requirementAddress(key, { ...spelled(place), at: at ?? null }) }, placeName(place));
 }
 
 /** @param {string} id */
 export function intentLink(id) {
   return h("a.key", { href: address(`/intents/${encodeURIComponent(id)}`) }, id);
+}
+
+/**
+ * Whose it is, and where to go from here.
+ * @param {{labels: Labels, links: Labels, intent: string | null}} it
+ */
+export function ownership(it) {
+  const links = Object.entries(it.links).map(([name, href]) =>
+    h("a", { href, rel: "noreferrer" }, sentence(words(name))),
+  );
+  const owner = it.labels.owner && ["Owner: ", h("b", {}, it.labels.owner)];
+  return h("p", {}, joined([owner, it.intent && ["Open intent: ", intentLink(it.intent)], ...links], " · "));
+}
+
+/**
+ * @param {string} title
+ * @param {string[]} messages
+ */
+export function problems(title, messages) {
+  const [first, rest] = [messages.slice(0, 3), messages.slice(3)].map((some) => list(some.map(prose)));
+  const more = rest && h("details", {}, h("summary", {}, `${messages.length - 3} more`), rest);
+  return first && h("div.notice.bad", {}, h("b", {}, title), first, more);
 }
 
 /**
@@ -43,40 +116,6 @@ export function budgetLeft(budget) {
     meter(remaining, tone),
     h(remaining < 0 ? "span.spent" : "span", {}, about, percent(remaining)),
   );
-}
-
-/**
- * @param {Evidence} evidence
- * @param {string} unit
- * @returns {Child}
- */
-export function findings({ suspects, worst_series, new_version, value_before, trace_ids }, unit) {
-  const share = (/** @type {number} */ part, /** @type {string} */ tone) =>
-    h("span.budget", {}, meter(Number(part), tone), percent(Number(part)));
-  const rows = listed(suspects).map((it) => [
-    h("code", {}, `${it.label}=${it.value}`),
-    share(it.traffic_share, "is-plain"),
-    share(it.bad_share, "is-critical"),
-  ]);
-  const worst = listed(worst_series).map((it) => [h("code", {}, labels(it.labels)), amount(it.value, unit)]);
-  const others = [
-    new_version && [
-      "Version ",
-      h("code", {}, String(new_version.version)),
-      ` first reported at ${moment(new_version.first_seen)}.`,
-    ],
-    typeof value_before === "number" && `Before the breach, the value was ${amount(value_before, unit)}.`,
-    listed(trace_ids).length > 0 && [
-      "Traces of bad events: ",
-      listed(trace_ids).map((id) => [h("code", {}, String(id)), " "]),
-    ],
-  ];
-  return [
-    rows.length > 0 && table(["Suspect", "Share of traffic", "Share of bad events"], rows),
-    worst.length > 0 && table(["Worst series", "Value when the alert rose"], worst),
-    rows.length + worst.length === 0 && h("p.quiet", {}, "No label value stands out."),
-    list(others.filter(Boolean)),
-  ];
 }
 
 /**

@@ -4,6 +4,20 @@ type State = "ok" | "insufficient_data" | "no_data" | "warning" | "critical";
 type Labels = Record<string, string>;
 type Child = Node | string | false | null | undefined | Child[];
 
+type Counts = Partial<Record<State, number>>;
+type Column = string | { name: string; isWide?: boolean; heading?: Child; sorted?: "ascending" | "descending" };
+
+/** One group of one metric. */
+interface Place {
+  name: string;
+  group: Labels;
+}
+
+interface Paging {
+  total: number;
+  offset: number;
+}
+
 interface View {
   title: string;
   element: HTMLElement;
@@ -30,17 +44,38 @@ interface Budget {
   bad_events: number;
 }
 
+interface Suspect {
+  label: string;
+  value: string;
+  traffic_share: number;
+  bad_share: number;
+}
+
+interface PresentEvidence {
+  suspects: Suspect[];
+  worst_series: { series: string; value: number }[];
+  worst_series_omitted: number;
+  passed_over: string[];
+}
+
+interface Senders {
+  total: number;
+  late: number;
+  offset: number;
+  gone: number;
+  troubled: { name: string; condition: string; seconds: number; last_report: string }[];
+}
+
 interface Evidence {
-  suspects?: { label: string; value: string; traffic_share: number; bad_share: number }[];
+  found_at?: string;
+  suspects?: Suspect[];
   worst_series?: { labels: Labels; value: number }[];
   new_version?: { version: string; first_seen: string } | null;
   value_before?: number | null;
   trace_ids?: string[];
 }
 
-interface Verdict extends Evidence {
-  name: string;
-  group: Labels;
+interface Verdict extends Evidence, Place {
   state: State;
   alert: State | null;
   alert_since: string | null;
@@ -58,7 +93,64 @@ interface Verdict extends Evidence {
   message: string;
   notes: string[];
   last_data: string | null;
+  data_time: string | null;
+  senders: Senders;
   budget?: Budget;
+}
+
+interface Scope {
+  requirement: string | null;
+  metric: string | null;
+  group: Labels;
+  match: string | null;
+}
+
+interface Delivery {
+  receiver: string;
+  state: string;
+  since: string | null;
+  error: string | null;
+  caused_by: string | null;
+}
+
+interface GroupRow extends Verdict {
+  requirement: string;
+  title: string;
+  labels: Labels;
+  links: Labels;
+  severity: State;
+  may_alert: boolean;
+  intent: string | null;
+  scope: Scope;
+  silences: Silence[];
+  deliveries: Delivery[];
+  faults: string[];
+}
+
+interface GroupList extends Paging {
+  groups: GroupRow[];
+  counts: Counts;
+  problems: string[];
+}
+
+interface GroupDetail {
+  title: string;
+  threshold: Threshold;
+  limits: Limit[];
+  verdict: GroupRow | null;
+  present: PresentEvidence | null;
+}
+
+interface ArrivingMetric {
+  name: string;
+  type: string;
+  unit: string | null;
+  labels: Record<string, { count: number | null }>;
+  series: number;
+  senders: number;
+  is_sampled: boolean;
+  newest: string;
+  feeds: { requirement: string; metric: string }[];
 }
 
 interface Glance {
@@ -68,24 +160,28 @@ interface Glance {
   is_draft: boolean;
   intent: string | null;
   worst: Verdict;
+  labels: Labels;
   verdicts: number;
+  in_breach: number;
+  alerting_since: string | null;
+  faults: string[];
   budget: Budget | null;
   trend: (number | null)[];
   wanted: string[];
 }
 
-interface Overview {
-  now: string;
+interface Overview extends Paging {
+  counts: Counts;
+  group_counts: Counts;
+  open_alerts: number;
+  monitored: number;
   requirements: Glance[];
   problems: string[];
   samples: { used: number; unmatched: number };
 }
 
-interface Silence {
+interface Silence extends Scope {
   id: number;
-  metric: string | null;
-  group: Labels;
-  match: string | null;
   reason: string;
   author: string;
   /** Only in the reply that adds it. */
@@ -114,12 +210,14 @@ interface Explained {
 }
 
 interface Detail {
-  now: string;
+  labels: Labels;
+  links: Labels;
+  faults: string[];
   id: string;
   title: string;
   state: State;
   intent: string | null;
-  metrics: Verdict[];
+  summaries: { worst: Verdict; severity: State; counts: Counts }[];
   limits: Limit[];
   explanation: { understood: string[]; metrics: Explained[]; problems: string[] };
   wanted: string[];
@@ -131,6 +229,8 @@ interface Curve {
   environment: string;
   unit: string;
   value: (number | null)[];
+  least: (number | null)[];
+  most: (number | null)[];
   low: (number | null)[];
   high: (number | null)[];
   budget_remaining: (number | null)[];
@@ -142,14 +242,28 @@ interface Happening {
   group: Labels;
   receiver: string | null;
   what: string;
+  reason?: string;
+  previous?: { alert: State; since: string };
+  evidence?: Evidence;
   message: string;
+}
+
+interface Period {
+  metric: string;
+  environment: string;
+  alert: State;
+  from: string;
+  to: string;
 }
 
 interface Past {
   from: string;
   to: string;
   step_seconds: number;
+  resolution_seconds: number;
   times: number[];
+  periods: Period[];
+  has_more: boolean;
   curves: Curve[];
   happenings: Happening[];
 }
@@ -161,6 +275,7 @@ interface IntentHeading {
   is_open: boolean;
   requirement: string | null;
   is_unresolved: boolean;
+  problem: string | null;
   workflow: { id?: string; status?: string; phase?: string; gate?: string } | null;
   created_at: string | null;
 }
@@ -168,6 +283,7 @@ interface IntentHeading {
 interface Deviation {
   metric?: string;
   group?: Labels;
+  groups?: number;
   level?: State;
   observed?: number;
   worst?: number;
@@ -177,12 +293,24 @@ interface Deviation {
   resolved_at?: string | null;
 }
 
+interface Incident extends Evidence {
+  deviations?: Deviation[];
+  deviations_omitted?: number;
+}
+
 interface Intent extends IntentHeading {
-  chain: { requirement: string; role: string; is_monitored: boolean; code: string[]; tests: string[] }[];
+  chain: {
+    requirement: string;
+    role: string;
+    is_monitored: boolean;
+    code: string[];
+    tests: string[];
+    faults: string[];
+  }[];
   file: {
     outcome?: string | null;
     description?: string;
-    incident?: Evidence & { deviations?: Deviation[] };
+    incident?: Incident;
     acceptance_criteria?: (string | { criterion?: string })[];
     response?: string[];
     status_history?: { status?: string; timestamp?: string; author?: string; comment?: string }[];

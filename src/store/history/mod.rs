@@ -1,6 +1,7 @@
 //! What has been: values, events, alerts and deliveries. It is a database of its own, so that neither
 //! its size nor its loss touches what alerts depend on.
 
+mod alerts;
 mod reading;
 mod totals;
 mod writing;
@@ -12,13 +13,15 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use alerts::{AlertPeriod, EventFilter};
 pub use reading::HistorySeries;
 pub use totals::{HistorySummary, HistoryTotals};
 
-use crate::engine::{Alert, AlertChange, EndReason, HistoryPoint, QUARTER_HOUR};
+use crate::engine::{Alert, AlertChange, EndReason, Evidence, HistoryPoint, QUARTER_HOUR};
 use crate::telemetry::{Labels, Time};
 
 pub(super) const NAME: &str = "history.db";
+const VERSION: usize = 3;
 const FIVE_MINUTES: Duration = Duration::from_secs(300);
 const HOUR: Duration = Duration::from_secs(3600);
 /// While the disk hangs, no more than this waits. The rest is a gap.
@@ -72,6 +75,18 @@ pub struct HistoryEvent {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<EndReason>,
     pub message: String,
+    /// The alert that this change has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous: Option<PreviousAlert>,
+    /// What was found, for an alert that rose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct PreviousAlert {
+    pub alert: Alert,
+    pub since: Time,
 }
 
 /// What an alert became, or what came of a delivery.
@@ -148,4 +163,13 @@ impl History {
 
 fn seconds(time: Time) -> i64 {
     time.timestamp().as_second()
+}
+
+fn json_of(group: &Labels) -> String {
+    serde_json::json!(group).to_string()
+}
+
+/// The first did not say its number.
+fn version(database: &rusqlite::Connection) -> rusqlite::Result<usize> {
+    database.pragma_query_value(None, "user_version", |row| row.get::<_, u16>(0)).map(|it| usize::from(it).max(1))
 }

@@ -1,6 +1,5 @@
-//! Questions to the history. Each has a connection of its own, and holds up no write.
+//! The history's curves. Each question has a connection of its own, and holds up no write.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -8,14 +7,13 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{HOUR, History, HistoryEvent, seconds};
+use super::{HOUR, History, VERSION, json_of, seconds, version};
+use crate::engine::{HistoryKey, HistoryValue};
 use crate::telemetry::Time;
 
 const MAX_STEPS: u32 = 3600;
-const MAX_HAPPENINGS: i64 = 500;
-const TREND_POINTS: u32 = 30;
 
-/// One metric in one environment. Each list has an item for each step, which is null in a gap.
+/// One metric in one environment, or one group. Each list has an item for each step, which is null in a gap.
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct HistorySeries {
     pub metric: String,
@@ -24,6 +22,10 @@ pub struct HistorySeries {
     pub unit: String,
     /// The mean of the values in the step. Of several groups, it is the worst one's.
     pub value: Vec<Option<f64>>,
+    /// The extremes of all the evaluations in the step.
+    pub least: Vec<Option<f64>>,
+    pub most: Vec<Option<f64>>,
+    /// The extremes of their bounds.
     pub low: Vec<Option<f64>>,
     pub high: Vec<Option<f64>>,
     pub good_events: Vec<Option<f64>>,
@@ -32,8 +34,39 @@ pub struct HistorySeries {
     pub budget_remaining: Vec<Option<f64>>,
 }
 
-/// By requirement and metric.
-pub type ByMetric<T> = BTreeMap<(String, String), Vec<T>>;
+/// In the order of `HistorySeries::lists`.
+const POINT: &str = "SELECT sum / measured, coalesce(least, sum / measured), coalesce(most, sum / measured), low, high,
+    total - bad, total, budget FROM points WHERE step = ? AND time = ? AND curve = ?";
+
+impl HistorySeries {
+    fn lists(&mut self) -> [&mut Vec<Option<f64>>; 8] {
+        let Self { value, least, most, low, high, good_events, total_events, budget_remaining, .. } = self;
+        [value, least, most, low, high, good_events, total_events, budget_remaining]
+    }
+
+    fn empty(key: &HistoryKey, steps: usize) -> Self {
+        let HistoryKey { metric, environment, unit, .. } = key.clone();
+        let mut curve = Self { metric, environment, unit, ..Self::default() };
+        curve.lists().into_iter().for_each(|list| list.resize(steps, None));
+        curve
+    }
+
+    fn set(&mut self, index: usize, figures: impl IntoIterator<Item = Option<f64>>) {
+        for (list, figure) in self.lists().into_iter().zip(figures) {
+            list[index] = figure.filter(|it| it.is_finite());
+        }
+    }
+
+    /// Fills its gaps with values that have not been written.
+    pub fn fill(&mut self, times: &[Time], step: Duration, values: &[(Time, HistoryValue)]) {
+        for in_step in values.chunk_by(|a, b| a.0.floor(step) == b.0.floor(step)) {
+            let gap = times.binary_search(&in_step[0].0.floor(step)).ok().filter(|index| self.value[*index].is_none());
+            if let Some((index, it)) = gap.zip(in_step.iter().map(|(_, it)| *it).reduce(HistoryValue::followed_by)) {
+                self.set(index, [it.last, it.least, it.most, it.low, it.high].map(Some));
+            }
+        }
+    }
+}
 
 impl History {
     /// Before the first write, there is nothing to read.
@@ -42,7 +75,9 @@ impl History {
             return Ok(T::default());
         }
         let database = Connection::open_with_flags(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        if database.column_exists(None, "points", "noted")? { ask(&database) } else { Ok(T::default()) }
+        // Each lookup would otherwise take the lock and check the file anew.
+        database.execute_batch("BEGIN")?;
+        if version(&database)? >= VERSION { ask(&database) } else { Ok(T::default()) }
     }
 
     /// The finest step that is still kept for the start of `range`, and has not too many in it.
@@ -53,92 +88,37 @@ impl History {
         self.retention.tiers().into_iter().find(fits).map_or(HOUR, |(step, _)| step)
     }
 
+    /// Those of whole environments.
     pub fn curves(&self, requirement: &str, times: &[Time], step: Duration) -> Result<Vec<HistorySeries>> {
+        let select = "SELECT metric, environment, unit FROM curves WHERE requirement = ? AND labels = '' ORDER BY 1, 2";
+        let keys: Vec<_> = self.read(|database| {
+            let mut select = database.prepare(select)?;
+            let keys = select.query_map([requirement], |row| {
+                let (metric, environment, unit) = row.try_into()?;
+                Ok(HistoryKey { requirement: requirement.to_owned(), metric, environment, unit, group: None })
+            })?;
+            keys.collect()
+        })?;
+        self.curves_of(&keys, times, step)
+    }
+
+    /// One for each key, though it be all a gap.
+    pub fn curves_of(&self, keys: &[HistoryKey], times: &[Time], step: Duration) -> Result<Vec<HistorySeries>> {
+        let mut curves = Vec::from_iter(keys.iter().map(|key| HistorySeries::empty(key, times.len())));
+        let find = "SELECT id FROM curves WHERE requirement = ? AND metric = ? AND environment = ? AND unit = ? AND labels = ?";
         self.read(|database| {
-            let mut point = database.prepare(
-                "SELECT sum / measured, low, high, total, total - bad, budget FROM points
-                WHERE step = ? AND time = ? AND curve = ?",
-            )?;
-            let mut own = database.prepare(
-                "SELECT id, metric, environment, unit FROM curves WHERE requirement = ? ORDER BY metric, environment",
-            )?;
-            let curves = own.query_map([requirement], |row| {
-                let id = row.get::<_, i64>(0)?;
-                let mut curve = HistorySeries {
-                    metric: row.get(1)?,
-                    environment: row.get(2)?,
-                    unit: row.get(3)?,
-                    ..HistorySeries::default()
-                };
-                for time in times {
-                    let found = point.query_row((step.as_secs() as i64, seconds(*time), id), |row| {
-                        (0..6_usize).map(|at| row.get(at)).collect()
-                    });
-                    let found: Vec<Option<f64>> = found.optional()?.unwrap_or(vec![None; 6]);
-                    let lists = [
-                        &mut curve.value,
-                        &mut curve.low,
-                        &mut curve.high,
-                        &mut curve.total_events,
-                        &mut curve.good_events,
-                        &mut curve.budget_remaining,
-                    ];
-                    for (list, it) in lists.into_iter().zip(found) {
-                        list.push(it.filter(|it| it.is_finite()));
+            let (mut find, mut point) = (database.prepare(find)?, database.prepare(POINT)?);
+            for (HistoryKey { requirement, metric, environment, unit, group }, curve) in keys.iter().zip(&mut curves) {
+                let key = (requirement, metric, environment, unit, group.as_ref().map(json_of).unwrap_or_default());
+                let Some(id) = find.query_row(key, |row| row.get::<_, i64>(0)).optional()? else { continue };
+                for (index, time) in times.iter().enumerate() {
+                    if let Some(row) = point.query((step.as_secs() as i64, seconds(*time), id))?.next()? {
+                        curve.set(index, (0..).map_while(|column: usize| row.get(column).ok()));
                     }
                 }
-                Ok(curve)
-            })?;
-            curves.collect()
-        })
-    }
-
-    /// The last hour of every curve, or as much as there is, in a few values. Each with its environment.
-    pub fn trends(&self, now: Time) -> Result<ByMetric<(String, Vec<Option<f64>>)>> {
-        let step = self.retention.step;
-        self.read(|database| {
-            let first: Option<i64> =
-                database.query_row("SELECT min(time) FROM points WHERE step = ?", [step.as_secs() as i64], |row| {
-                    row.get(0)
-                })?;
-            let length = first.map_or(Duration::ZERO, |first| now.since(Time::from_secs(first))).min(HOUR);
-            let stride = (length / TREND_POINTS).div_duration_f64(step).ceil().max(1.0) as u32;
-            let mut at = database.prepare("SELECT curve, sum / measured FROM points WHERE step = ? AND time = ?")?;
-            let mut values = BTreeMap::<i64, Vec<_>>::new();
-            for index in 0..TREND_POINTS {
-                let time = (now - step).floor(step) - step * stride * (TREND_POINTS - 1 - index);
-                for row in at.query_map((step.as_secs() as i64, seconds(time)), |row| Ok((row.get(0)?, row.get(1)?)))? {
-                    let (curve, value) = row?;
-                    values.entry(curve).or_insert_with(|| vec![None; TREND_POINTS as usize])[index as usize] = value;
-                }
             }
-            by_metric(database, values, |environment, values| (environment, values))
-        })
+            Ok(())
+        })?;
+        Ok(curves)
     }
-
-    /// The newest first. Those before `range` are included as far as there is room, since they say what was open at its start.
-    pub fn happenings(&self, requirement: &str, range: &Range<Time>) -> Result<Vec<HistoryEvent>> {
-        self.read(|database| {
-            let select = "SELECT json FROM happenings WHERE requirement = ? AND time <= ? AND (is_alert OR time >= ?) ORDER BY time DESC, rowid DESC LIMIT ?";
-            let mut select = database.prepare(select)?;
-            let rows = select.query_map((requirement, seconds(range.end), seconds(range.start), MAX_HAPPENINGS), |row| row.get::<_, String>(0))?;
-            Ok(rows.collect::<Result<Vec<_>>>()?.iter().filter_map(|json| serde_json::from_str(json).ok()).collect())
-        })
-    }
-}
-
-pub(super) fn by_metric<T, U>(
-    database: &Connection,
-    mut of_curves: BTreeMap<i64, T>,
-    with: impl Fn(String, T) -> U,
-) -> Result<ByMetric<U>> {
-    let mut curves = database.prepare("SELECT id, requirement, metric, environment FROM curves")?;
-    let mut all = ByMetric::new();
-    for row in curves.query_map([], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?), row.get(3)?)))? {
-        let (id, subject, environment) = row?;
-        if let Some(it) = of_curves.remove(&id) {
-            all.entry(subject).or_default().push(with(environment, it));
-        }
-    }
-    Ok(all)
 }

@@ -8,7 +8,6 @@ use rusqlite::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::reading::{ByMetric, by_metric};
 use super::{HOUR, History, seconds};
 use crate::engine::EventCounts;
 use crate::telemetry::Time;
@@ -21,9 +20,14 @@ const SUMS: &str = "SELECT curve, total(noted), total(ok), total(warning), total
         UNION ALL SELECT * FROM points WHERE step = ? AND time >= ? AND time < ?)
     GROUP BY curve";
 
+const POOLED_CURVES: &str = "SELECT id, requirement, metric, environment FROM curves WHERE labels = '' ORDER BY id";
+
 const CRITICAL_ALERTS: &str =
     "SELECT requirement, json ->> 'metric', coalesce(json ->> '$.group.environment', ''), count(*)
     FROM happenings WHERE is_alert AND what = 'critical' AND time >= ? AND time < ? GROUP BY 1, 2, 3";
+
+/// By requirement and metric.
+pub type ByMetric<T> = BTreeMap<(String, String), Vec<T>>;
 
 /// One metric in one environment, over a stretch of time.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -76,7 +80,7 @@ impl History {
             let bounds = pieces.map(|(step, piece)| [step.as_secs() as i64, seconds(piece.start), seconds(piece.end)]);
             let mut sums = database.prepare(SUMS)?;
             let mut rows = sums.query(rusqlite::params_from_iter(bounds.concat()))?;
-            let mut of_curves = BTreeMap::new();
+            let mut of_curves = BTreeMap::<i64, _>::new();
             while let Some(row) = rows.next()? {
                 let sum = |column: usize| row.get::<_, f64>(column);
                 let [total, bad] = [sum(5)?, sum(6)?];
@@ -93,7 +97,17 @@ impl History {
                 };
                 of_curves.insert(row.get(0)?, summary);
             }
-            totals.summaries = by_metric(database, of_curves, |environment, it| HistorySummary { environment, ..it })?;
+            let mut curves = database.prepare(POOLED_CURVES)?;
+            for curve in curves.query_map([], |row| row.try_into())? {
+                let (id, requirement, metric, environment) = curve?;
+                if let Some(summary) = of_curves.remove(&id) {
+                    totals
+                        .summaries
+                        .entry((requirement, metric))
+                        .or_default()
+                        .push(HistorySummary { environment, ..summary });
+                }
+            }
             let mut alerts = database.prepare(CRITICAL_ALERTS)?;
             let mut rows = alerts.query([seconds(counted.start), seconds(counted.end)])?;
             while let Some(row) = rows.next()? {

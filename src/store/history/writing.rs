@@ -7,7 +7,9 @@ use std::time::Duration;
 use hashbrown::HashMap;
 use rusqlite::{Connection, ErrorCode, Result, Transaction, params};
 
-use super::{FIVE_MINUTES, HistoryWrite, Retention, seconds};
+use super::{
+    FIVE_MINUTES, HOUR, HistoryEvent, HistoryWrite, PreviousAlert, Retention, VERSION, json_of, seconds, version,
+};
 use crate::engine::{EventCounts, HistoryKey, HistoryPoint, State};
 use crate::telemetry::Time;
 
@@ -24,8 +26,10 @@ const SCHEMA: &str = "
     CREATE INDEX IF NOT EXISTS happenings_at ON happenings (time);
     CREATE TABLE IF NOT EXISTS late (noted INTEGER, time INTEGER, curve INTEGER, total REAL, bad REAL)";
 
-/// From the tables above, which are version 1. `surplus` and `shortfall` are by how much `bad` may be too high and too low.
-/// `noted` counts the finest steps that had data.
+/// From the tables above, which are version 1.
+const MIGRATIONS: [&str; VERSION - 1] = [TO_VERSION_2, TO_VERSION_3];
+
+/// `surplus` and `shortfall` are by how much `bad` may be too high and too low. `noted` counts the finest steps that had data.
 const TO_VERSION_2: &str = "BEGIN;
     ALTER TABLE points ADD surplus REAL DEFAULT 0; ALTER TABLE points ADD shortfall REAL DEFAULT 0;
     ALTER TABLE points ADD noted INTEGER;
@@ -33,8 +37,26 @@ const TO_VERSION_2: &str = "BEGIN;
     UPDATE points SET noted = max(measured, ok + warning + critical);
     PRAGMA user_version = 2; COMMIT";
 
+/// A curve's `labels` are its group's in JSON, or empty if it is of a whole environment. `periods` holds the
+/// alerts that are over, with times in nanoseconds.
+const TO_VERSION_3: &str = "BEGIN;
+    ALTER TABLE points ADD least REAL; ALTER TABLE points ADD most REAL;
+    ALTER TABLE curves RENAME TO old_curves;
+    CREATE TABLE curves (id INTEGER PRIMARY KEY, requirement TEXT, metric TEXT, environment TEXT, unit TEXT, labels TEXT,
+        used INTEGER, UNIQUE (requirement, labels, metric, environment, unit));
+    INSERT INTO curves SELECT *, '', NULL FROM old_curves; DROP TABLE old_curves;
+    CREATE TABLE periods (requirement TEXT, metric TEXT, environment TEXT, labels TEXT, alert TEXT, since INTEGER, until INTEGER);
+    CREATE INDEX periods_of ON periods (requirement, until);
+    INSERT INTO periods SELECT * FROM (
+        SELECT requirement, json ->> 'metric', coalesce(json ->> '$.group.environment', ''), json -> 'group', what, time * 1000000000,
+            lead(time * 1000000000) OVER (PARTITION BY requirement, json ->> 'metric', json -> 'group' ORDER BY time, rowid) AS until
+        FROM happenings WHERE is_alert AND json_valid(json))
+        WHERE what IN ('warning', 'critical', 'no_data') AND until NOT NULL;
+    PRAGMA user_version = 3; COMMIT";
+
 /// A bound that is absent is infinite, and a point without a value has them the wrong way round.
-const ADD_POINT: &str = "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+const ADD_POINT: &str = "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+    least = coalesce(min(least, excluded.least), least, excluded.least), most = coalesce(max(most, excluded.most), most, excluded.most),
     surplus = surplus + excluded.surplus, shortfall = shortfall + excluded.shortfall, noted = noted + excluded.noted,
     measured = measured + excluded.measured, sum = sum + excluded.sum, low = min(low, excluded.low), high = max(high, excluded.high),
     total = total + excluded.total, bad = bad + excluded.bad, budget = coalesce(excluded.budget, budget),
@@ -90,8 +112,8 @@ impl HistoryWriter {
         self.curves.clear();
         let database = Connection::open(&self.path)?;
         database.execute_batch(SCHEMA)?;
-        if !database.column_exists(None, "points", "noted")? {
-            database.execute_batch(TO_VERSION_2)?;
+        for migration in MIGRATIONS.iter().skip(version(&database)? - 1) {
+            database.execute_batch(migration)?;
         }
         Ok(database)
     }
@@ -104,17 +126,7 @@ impl HistoryWriter {
                     points.iter().try_for_each(|point| self.add(&transaction, *time, point))?;
                     self.prune(&transaction, *time)?;
                 }
-                HistoryWrite::Event(it) => {
-                    let json = serde_json::json!(it);
-                    let row = params![
-                        it.requirement,
-                        seconds(it.time),
-                        it.receiver.is_none(),
-                        json["what"].as_str(),
-                        json.to_string()
-                    ];
-                    transaction.prepare_cached("INSERT INTO happenings VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
-                }
+                HistoryWrite::Event(event) => add_event(&transaction, event)?,
                 HistoryWrite::ForgetEventsAfter(time) => self.forget_events_after(&transaction, *time)?,
                 HistoryWrite::Flush(_) => {}
             }
@@ -141,22 +153,23 @@ impl HistoryWriter {
         let curve = match self.curves.get(&point.key) {
             Some(id) => *id,
             None => {
-                let HistoryKey { requirement, metric, environment, unit } = &point.key;
-                let find =
-                    "INSERT INTO curves VALUES (NULL, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET unit = unit RETURNING id";
-                let id = transaction
-                    .prepare_cached(find)?
-                    .query_row([requirement, metric, environment, unit], |row| row.get(0))?;
+                let HistoryKey { requirement, metric, environment, unit, group } = &point.key;
+                let find = "INSERT INTO curves VALUES (NULL, ?, ?, ?, ?, ?, ?)
+                    ON CONFLICT DO UPDATE SET used = excluded.used RETURNING id";
+                let labels = group.as_ref().map(json_of).unwrap_or_default();
+                let curve = (requirement, metric, environment, unit, labels, seconds(now));
+                let id = transaction.prepare_cached(find)?.query_row(curve, |row| row.get(0))?;
                 *self.curves.entry(point.key.clone()).or_insert(id)
             }
         };
         let EventCounts { total, bad, least_bad, most_bad } = point.events;
         let [surplus, shortfall] = [bad - least_bad, most_bad - bad];
-        if let Some(time) = point.time {
+        if let Some(time) = point.time.filter(|_| !point.events.is_empty()) {
             let row = (now.nanos(), seconds(time), curve, total, bad, surplus, shortfall);
             transaction.prepare_cached("INSERT INTO late VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(row)?;
         }
-        let [value, low, high] = point.value.unwrap_or([0.0, f64::INFINITY, f64::NEG_INFINITY]);
+        let [value, low, high] =
+            point.value.map_or([0.0, f64::INFINITY, f64::NEG_INFINITY], |it| [it.last, it.low, it.high]);
         let [ok, warning, critical] = [State::Ok, State::Warning, State::Critical].map(|state| point.state == state);
         let mut add = transaction.prepare_cached(ADD_POINT)?;
         let time = point.time.unwrap_or(now);
@@ -178,7 +191,9 @@ impl HistoryWriter {
                 point.budget,
                 surplus,
                 shortfall,
-                point.time.is_none()
+                point.time.is_none(),
+                point.value.map(|it| it.least),
+                point.value.map(|it| it.most)
             ])
             .map(drop)
         })
@@ -196,6 +211,23 @@ impl HistoryWriter {
             )?;
         }
         transaction.execute("DELETE FROM late WHERE noted < ?", [(now - LATE_LISTED_FOR).nanos()])?;
-        transaction.execute("DELETE FROM happenings WHERE time < ?", [seconds(now - self.retention.keep)]).map(drop)
+        let oldest = now - self.retention.keep;
+        transaction.execute("DELETE FROM periods WHERE until < ?", [oldest.nanos()])?;
+        // Groups come and go. A curve that is still in use says so again at its next point.
+        self.curves.clear();
+        transaction.execute("DELETE FROM curves WHERE labels != '' AND used < ?", [seconds(oldest - HOUR * 2)])?;
+        transaction.execute("DELETE FROM happenings WHERE time < ?", [seconds(oldest)]).map(drop)
     }
+}
+
+fn add_event(transaction: &Transaction<'_>, event: &HistoryEvent) -> Result<()> {
+    let HistoryEvent { requirement, metric, group, time, .. } = event;
+    if let Some(PreviousAlert { alert, since }) = event.previous {
+        let environment = group.get("environment").map_or("", String::as_str);
+        let period = (requirement, metric, environment, json_of(group), alert.name(), since.nanos(), time.nanos());
+        transaction.prepare_cached("INSERT INTO periods VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(period)?;
+    }
+    let json = serde_json::json!(event);
+    let row = (requirement, seconds(*time), event.receiver.is_none(), json["what"].as_str(), json.to_string());
+    transaction.prepare_cached("INSERT INTO happenings VALUES (?, ?, ?, ?, ?)")?.execute(row).map(drop)
 }

@@ -10,7 +10,7 @@ use crate::cli::workspace::{self, Flags, Signing, WorkspaceFormat};
 use crate::markdown;
 use crate::requirement::{Artifact, Index};
 use crate::stage::trace::{Figure, Live, Matrix, MatrixRow};
-use crate::text::printable;
+use crate::text::{plural, printable};
 
 const FIGURES: [(&str, &str); 4] = [
     ("testable_criteria", "Requirements with testable criteria"),
@@ -55,7 +55,7 @@ pub fn run(arguments: &Arguments, flags: &Flags) -> Result<()> {
     report["written"] = json!(written);
     let remarks = [
         (live.is_none() && !arguments.offline).then(|| "No monitor answers, so there are no live verdicts.".to_owned()),
-        arguments.write.then(|| format!("Updated {}.", output::plural(written.len(), "requirement"))),
+        arguments.write.then(|| format!("Updated {}.", plural(written.len(), "requirement"))),
     ];
     flags.report(&report, || {
         sections(&matrix, flags.format)

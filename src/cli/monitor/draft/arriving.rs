@@ -6,12 +6,11 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use crate::cli::client::{Address, with_match};
-use crate::cli::output::plural;
 use crate::engine::{BackendUse, ELIDED, Reading, Readings, SeriesList};
 use crate::objective::{Binding, Matchers, Mismatch, Model, Objective, Selector};
 use crate::requirement::nearest;
 use crate::telemetry::{Kind, Series, name};
-use crate::text::{metric_label, printable};
+use crate::text::{metric_label, plural, printable};
 
 const MAX_EXAMPLES: usize = 5;
 const UNREADABLE: &str = "the reply is not a monitor's list of series";

@@ -90,6 +90,11 @@ impl Group {
         (Verdict { state, effective, highest: effective.level, ..verdict }, burn)
     }
 
+    /// Unless it has had no events.
+    pub fn budget_left(&self, objective: &Objective, clock: EngineClock) -> Option<f64> {
+        self.budget.left(objective.budget.as_ref()?, clock)
+    }
+
     pub fn budget_status(&self, objective: &Objective, clock: EngineClock) -> Option<BudgetStatus> {
         let is_ready_made = self.verdict.measured().is_some_and(|it| it.kind == ValueKind::Latest);
         objective.budget.as_ref().map(|policy| self.budget.status(policy, clock, is_ready_made))

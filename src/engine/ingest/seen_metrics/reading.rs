@@ -154,6 +154,10 @@ impl SeenMetric {
         &self.template.name
     }
 
+    pub fn seen_at(&self) -> Time {
+        self.series.iter().map(|series| series.seen_at).max().unwrap_or_default()
+    }
+
     /// Remote write may declare a type long after the first sample.
     fn declared(&self, declarations: &MetadataCache) -> Series {
         let mut series = self.template.clone();

@@ -3,41 +3,64 @@
 mod compliance;
 mod range;
 
+use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use compliance::{ComplianceOutcome, ComplianceReport, report};
 pub use range::TimeRange;
 
+use super::groups::one::NamedGroup;
+use super::listing::{Found, address};
 use super::unreadable_history;
 use crate::clock;
+use crate::engine::{GroupAddress, GroupSummary, HistoryKey};
 use crate::objective::{Matchers, Model};
 use crate::requirement::Key;
 use crate::server::http::error::ApiError;
 use crate::server::http::run_blocking;
 use crate::server::shared::Monitor;
-use crate::store::history::{HistoryEvent, HistorySeries};
-use crate::telemetry::Time;
+use crate::store::history::{AlertPeriod, EventFilter, HistoryEvent, HistorySeries};
+use crate::telemetry::{Labels, Malformed, Time};
+
+const MAX_EVENTS: u32 = 500;
+const TREND_STEPS: u32 = 90;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct EventPage {
+    /// How many happenings to skip.
+    #[serde(default)]
+    offset: u32,
+    /// How many to give. The default and the most is 500.
+    limit: Option<u32>,
+}
 
 #[derive(Serialize, JsonSchema)]
 pub struct HistoryResponse {
     from: Time,
     to: Time,
     step_seconds: u64,
+    /// Values are noted this often, so those of a step may be this much older than its start.
+    resolution_seconds: u64,
     /// The start of each step, in seconds since 1970.
     times: Vec<i64>,
     #[serde(rename = "curves")]
     series: Vec<HistorySeries>,
-    /// Up to 500, the newest first. Changes of alerts go on before `from`.
+    /// When alerts were open. One that still is reaches up to now.
+    periods: Vec<AlertPeriod>,
+    /// The newest first.
     #[serde(rename = "happenings")]
     events: Vec<HistoryEvent>,
+    /// Whether the range has older ones.
+    has_more: bool,
 }
 
-/// The history tells environments apart, but not the groups within one.
+/// Only environments have all their values and events in the history, not the groups within one.
 fn may_meet(matchers: &Matchers, model: &Model, metric: &str, environment: &str) -> bool {
     let mut labels = model.labels.clone();
     labels.insert("metric".to_owned(), metric.to_owned());
@@ -46,35 +69,110 @@ fn may_meet(matchers: &Matchers, model: &Model, metric: &str, environment: &str)
     matchers.0.may_match(&labels, |label| is_grouping(label) && !labels.contains_key(label))
 }
 
+fn steps_in(range: &Range<Time>, step: Duration) -> Vec<Time> {
+    let steps =
+        std::iter::successors(Some(range.start.floor(step)), |time| Some(*time + step).filter(|next| next > time));
+    steps.take_while(|time| *time < range.end).collect()
+}
+
+/// Each group's own curve. Until it has been in breach, that is only what the engine remembers.
+fn own_curves(
+    monitor: &Monitor,
+    groups: &[(&Model, usize, &Labels)],
+    times: &[Time],
+    step: Duration,
+) -> rusqlite::Result<Vec<HistorySeries>> {
+    let key =
+        |&(model, objective, group): &(&Model, usize, _)| HistoryKey::own(model, &model.objectives[objective], group);
+    let mut curves = monitor.history.curves_of(&Vec::from_iter(groups.iter().map(key)), times, step)?;
+    for (curve, (model, _, group)) in curves.iter_mut().zip(groups) {
+        let address = GroupAddress { requirement: &model.key, metric: &curve.metric, group };
+        let unwritten = monitor.engine_when_free().unwritten_values(address);
+        curve.fill(times, step, &unwritten);
+    }
+    Ok(curves)
+}
+
+/// For each group, its worst value in each of the last steps.
+pub fn trends<'a>(
+    monitor: &Monitor,
+    groups: impl Iterator<Item = (&'a Model, &'a GroupSummary)>,
+    now: Time,
+) -> Vec<Vec<Option<f64>>> {
+    let step = monitor.history.retention.step;
+    let groups = Vec::from_iter(groups.map(|(model, it)| (model, it.objective, &it.group)));
+    let times = steps_in(&(now - step * (TREND_STEPS - 1)..now), step);
+    // Without its history, the overview still says how things stand.
+    let mut curves = own_curves(monitor, &groups, &times, step).unwrap_or_default();
+    curves.resize_with(groups.len(), HistorySeries::default);
+    let trend = |(curve, (model, objective, group)): (HistorySeries, (&Model, usize, _))| {
+        let target = model.objectives[objective].for_group(group).target;
+        let worse = |least: f64, most| if target.excess(least) > target.excess(most) { least } else { most };
+        curve.least.into_iter().zip(curve.most).map(|(least, most)| Some(worse(least?, most?))).collect()
+    };
+    curves.into_iter().zip(groups).map(trend).collect()
+}
+
+fn open_periods(Found { model, groups }: &Found, named: Option<&NamedGroup>, now: Time) -> Vec<AlertPeriod> {
+    let period = |summary: &GroupSummary| {
+        let ((alert, from), GroupAddress { metric, group, .. }) = (summary.notified?, address(model, summary));
+        let environment = group.get("environment").cloned().unwrap_or_default();
+        let is_meant = named.is_none_or(|it| it.metric == metric && it.labels == *group);
+        is_meant.then(|| AlertPeriod { metric: metric.to_owned(), environment, alert, from, to: now })
+    };
+    groups.iter().filter_map(period).collect()
+}
+
 pub async fn history(
     State(monitor): State<Arc<Monitor>>,
     Path(key): Path<Key>,
-    Query(query): Query<TimeRange>,
+    Query(page): Query<EventPage>,
+    Query(mut query): Query<Vec<(String, String)>>,
 ) -> Result<Json<HistoryResponse>, ApiError> {
     run_blocking(move || {
-        let history = &monitor.history;
-        let now = clock::now();
+        let named = NamedGroup::take(&mut query)?;
+        let rest = query.into_iter().filter(|(name, _)| name != "offset" && name != "limit").collect();
+        let query: TimeRange = serde_json::from_value(rest).map_err(|why| Malformed(why.to_string()))?;
+        let (history, now) = (&monitor.history, clock::now());
         let range = query.range(now)?;
         let step = history.step_for(&range, now);
-        let steps =
-            std::iter::successors(Some(range.start.floor(step)), |time| Some(*time + step).filter(|next| next > time));
-        let times: Vec<_> = steps.take_while(|time| *time < range.end).collect();
-        let mut series = history.curves(key.as_str(), &times, step).map_err(unreadable_history)?;
-        let mut events = history.happenings(key.as_str(), &range).map_err(unreadable_history)?;
+        let times = steps_in(&range, step);
+        let found = Found::of(&monitor, &key);
+        let model = found.as_ref().map(|found| &*found.model);
+        let series = match &named {
+            Some(NamedGroup { metric, labels }) => {
+                let group =
+                    model.and_then(|it| Some((it, it.objectives.iter().position(|it| it.name == *metric)?, labels)));
+                own_curves(&monitor, group.as_slice(), &times, step)
+            }
+            None => history.curves(key.as_str(), &times, step),
+        };
+        let mut series = series.map_err(unreadable_history)?;
+        let filter =
+            EventFilter { requirement: key.as_str(), group: named.as_ref().map(|it| (&*it.metric, &it.labels)) };
+        let open = found.iter().flat_map(|found| open_periods(found, named.as_ref(), now)).collect();
+        let mut periods = history.periods(filter, &range, open).map_err(unreadable_history)?;
+        let limit = page.limit.unwrap_or(MAX_EVENTS).min(MAX_EVENTS);
+        let with_the_next = page.offset..page.offset.saturating_add(limit + 1);
+        let mut events = history.happenings(filter, &range, with_the_next).map_err(unreadable_history)?;
+        let has_more = events.len() > limit as usize;
+        events.truncate(limit as usize);
         if let Some(matchers) = &query.matchers {
-            let model = monitor.engine().model(&key);
-            let meets =
-                |metric: &str, place: &str| model.as_ref().is_some_and(|it| may_meet(matchers, it, metric, place));
+            let meets = |metric: &str, place: &str| model.is_some_and(|it| may_meet(matchers, it, metric, place));
             series.retain(|it| meets(&it.metric, &it.environment));
+            periods.retain(|it| meets(&it.metric, &it.environment));
             events.retain(|it| meets(&it.metric, it.group.get("environment").map_or("", String::as_str)));
         }
         Ok(Json(HistoryResponse {
-            step_seconds: step.as_secs(),
-            times: times.iter().map(|time| time.timestamp().as_second()).collect(),
-            series,
-            events,
             from: range.start,
             to: range.end,
+            step_seconds: step.as_secs(),
+            resolution_seconds: history.retention.step.as_secs(),
+            times: times.iter().map(|time| time.timestamp().as_second()).collect(),
+            series,
+            periods,
+            events,
+            has_more,
         }))
     })
     .await

@@ -1,7 +1,7 @@
 //! Each change of an alert goes to the log and the history.
 
 use crate::engine::{Alert, AlertChange, AlertTransitions, EndReason};
-use crate::store::history::{History, HistoryEvent, HistoryEventKind};
+use crate::store::history::{History, HistoryEvent, HistoryEventKind, PreviousAlert};
 use crate::text;
 
 pub fn announce(transitions: &AlertTransitions, history: &History) {
@@ -20,6 +20,13 @@ pub fn announce(transitions: &AlertTransitions, history: &History) {
             what,
             reason: event.change.reason(),
             message: status.message.clone(),
+            previous: event.previous.map(|(alert, since)| PreviousAlert { alert, since }),
+            evidence: event
+                .change
+                .reason()
+                .is_none()
+                .then(|| status.evidence.clone())
+                .filter(|it| it.found_at.is_some()),
         });
         match event.change {
             AlertChange::Raised(Alert::Critical) => {

@@ -136,7 +136,7 @@ impl Evaluator {
         }
         self.notifier.release();
         self.intent_writer.release();
-        self.monitor.note_round(self.notifier.outboxes(), self.notifier.pager_state(), began.elapsed());
+        self.monitor.note_round(&self.notifier, began.elapsed());
     }
 
     fn decide(&mut self, loaded: Option<Loaded>, saves_silences: bool, changes: &mut Changes) {

@@ -29,6 +29,7 @@ pub fn objective(old: old::Watch, index: usize, timelines: &mut Timelines) -> Re
             duplicate_sources: list(doubles),
             unclear,
             closest,
+            fed_at: Default::default(),
         },
         bucket_unit: old.bucket_unit,
         idle_budgets: idle_budgets(old.resting),
@@ -186,6 +187,7 @@ fn budget(old: old::Budget) -> Budget {
 
 fn evidence(old: old::Evidence) -> Evidence {
     Evidence {
+        found_at: None,
         cluster: None,
         worst_series: Vec::new(),
         suspects: each(old.suspects, |(label, value, traffic_share, bad_share)| Suspect {

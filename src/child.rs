@@ -1,21 +1,11 @@
-//! Running git for a limited time, and leaving nothing of it behind.
+//! Running a program, and leaving nothing of it behind.
 
 use std::io;
 use std::process::{Output, Stdio};
-use std::time::Duration;
 
 use tokio::process::Command;
 
-/// Over SSH git has no limit of its own. Only the first fetch and its checkout handle much data.
-pub fn time_limit(subcommand: &str) -> Duration {
-    Duration::from_secs(match subcommand {
-        "ls-remote" => 20,
-        "fetch" | "checkout" => 300,
-        _ => 60,
-    })
-}
-
-/// If this is dropped before git has ended, git is killed, and so is the `ssh` that it waits for.
+/// If this is dropped before the program has ended, it is killed with all that it has started, such as git's `ssh`.
 pub async fn output(mut command: Command) -> io::Result<Output> {
     #[cfg(unix)]
     command.process_group(0);
