@@ -9,6 +9,7 @@ mod files;
 mod formats;
 mod options;
 mod otlp;
+mod page;
 mod process;
 mod remote_write;
 mod report;
@@ -25,7 +26,7 @@ use options::OPTIONS;
 
 type Part = fn() -> Result<()>;
 
-const PARTS: [(&str, Part); 21] = [
+const PARTS: [(&str, Part); 22] = [
     ("steady", steady::beside_peers),
     ("burst", remote_write::beside_peers),
     ("connections", remote_write::two_connections),
@@ -46,6 +47,7 @@ const PARTS: [(&str, Part); 21] = [
     ("replay", files::replay),
     ("check", files::check),
     ("commands", commands::small_and_large),
+    ("page", page::during_an_outage),
     ("idle", files::idle),
 ];
 

@@ -30,6 +30,8 @@ pub enum Endpoint {
     Traces,
     Logs,
     JsonLogs,
+    /// As the job of that number.
+    Push(usize),
 }
 
 pub struct Server {
@@ -173,8 +175,13 @@ impl Server {
             Endpoint::Metrics => ("/v1/metrics", "identity"),
             Endpoint::Traces => ("/v1/traces", "identity"),
             Endpoint::Logs | Endpoint::JsonLogs => ("/v1/logs", "identity"),
+            Endpoint::Push(job) => (&*format!("/metrics/job/{job}"), "identity"),
         };
-        let format = if matches!(endpoint, Endpoint::JsonLogs) { "application/json" } else { "application/x-protobuf" };
+        let format = match endpoint {
+            Endpoint::JsonLogs => "application/json",
+            Endpoint::Push(_) => "text/plain",
+            _ => "application/x-protobuf",
+        };
         let request = self.clients[shard].post(format!("{}{path}", self.url)).header("content-type", format);
         let began = Instant::now();
         let reply = request.header("content-encoding", encoding).body(body).send()?;

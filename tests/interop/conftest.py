@@ -8,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness.alertmanager import Alertmanager, run_alertmanager  # noqa: E402
+from harness.browser import WIDTHS, Browser, run_browser  # noqa: E402
 
 # Everything here is on loopback, whatever proxy the environment names.
 os.environ["no_proxy"] = os.environ["no_grpc_proxy"] = "127.0.0.1,localhost"  # noqa: SIM112
@@ -42,4 +43,11 @@ def spec_example(spec_files: dict[str, str]) -> str:
 @pytest.fixture
 def alertmanager(tmp_path: Path) -> Iterator[Alertmanager]:
     with run_alertmanager(tmp_path) as running:
+        yield running
+
+
+@pytest.fixture(params=WIDTHS)
+def browser(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Browser]:
+    """A test that takes it runs at each width."""
+    with run_browser(tmp_path, request.param) as running:
         yield running

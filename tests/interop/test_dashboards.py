@@ -22,7 +22,7 @@ def test_every_query_returns_data(tmp_path: Path) -> None:
         job = {"job_name": "monitor", "scrape_interval": "2s", "static_configs": [{"targets": [address]}]}
         with run_prometheus(tmp_path, {"scrape_configs": [job]}) as prometheus:
             chosen = {"job": "monitor", "instance": address, "__rate_interval": "1m"}
-            chosen |= {"requirement": "REQ-NFR-PERF-001", "metric": "checkout_latency_p95"}
+            chosen |= {"requirement": "REQ-NFR-PERF-001", "metric": "checkout_latency_p95", "owner": "checkout"}
 
             def ask(query: str) -> list[Any]:
                 form = {"query": Template(query).substitute(chosen)}
@@ -39,6 +39,11 @@ def test_every_query_returns_data(tmp_path: Path) -> None:
                 ((selector, label),) = re.findall(r"label_values\((.*), (\w+)\)", variable["query"])
                 assert chosen[variable["name"]] in {series["metric"][label] for series in ask(selector)}
 
-            # The demo has five requirements, and each is counted in one state.
+            # The demo has five requirements, two of them one owner's, and each is counted in one state.
             counts = " + ".join(panel["targets"][0]["expr"] for panel in DASHBOARDS["overview"]["panels"][:4])
-            assert ask(counts)[0]["value"][1] == "5"
+            assert ask(counts.replace("$owner", ".*"))[0]["value"][1] == "5"
+            assert ask(counts)[0]["value"][1] == "2"
+
+            # Its senders report each second or so, and Prometheus scrapes every two.
+            (lag,) = (it for it in DASHBOARDS["requirement"]["panels"] if it["title"] == "Data lag")
+            assert 0 <= float(ask(lag["targets"][0]["expr"])[0]["value"][1]) < 10

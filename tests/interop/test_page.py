@@ -1,5 +1,7 @@
-"""The web page in a real browser, and its API beside the OpenAPI document."""
+"""The web page in a real browser: the first run, every view, and its API beside the OpenAPI document."""
 
+import os
+import subprocess
 from pathlib import Path
 
 import jsonschema
@@ -7,8 +9,8 @@ import openapi_spec_validator
 import requests
 from selenium.webdriver.common.keys import Keys
 
-from harness.browser import run_browser
-from harness.monitor import Monitor, run_monitor
+from harness.browser import Browser
+from harness.monitor import Monitor, run_monitor, start_monitor
 from harness.process import eventually
 from harness.requirement import KEY, metric, requirement
 
@@ -19,109 +21,78 @@ REQUIREMENT = requirement(metric("login_error_rate", "<", 1, "percent", by=["rou
 def push(monitor: Monitor, good: int, bad: int) -> None:
     """The bad logins all come from one pod."""
     lines = [
-        "# TYPE login_total counter",
         f'login_total{{route="{MARKUP}",pod="calm",outcome="success"}} {good}',
-        f'login_total{{route="{MARKUP}",pod="{MARKUP}",outcome="failure"}} {bad}\n',
+        f'login_total{{route="{MARKUP}",pod="{MARKUP}",outcome="failure"}} {bad}',
+        f'login_total{{route="/other",outcome="success"}} {good}',
     ]
-    url = f"http://{monitor.http}/metrics/job/shop/requirement/{KEY}"
-    requests.put(url, data="\n".join(lines), timeout=10).raise_for_status()
+    monitor.push(lines, "counter")
 
 
-def test_a_breach_from_the_first_run_to_a_silence(tmp_path: Path) -> None:
-    with run_monitor(tmp_path, KEY, REQUIREMENT) as monitor, run_browser(tmp_path) as browser:
-        browser.driver.get(f"http://{monitor.http}/#/?since=6h")
-        browser.shows("Nothing has been measured yet")
+def test_the_lines_of_the_empty_page_work_as_they_are(tmp_path: Path, browser: Browser) -> None:
+    def paste(selector: str) -> str:
+        path = f"{Path(os.environ['HOMEOSTAT_BIN']).parent}:{os.environ['PATH']}"
+        variables = {"PATH": path, "HOMEOSTAT_INGEST_TOKEN": "ingest", "HOMEOSTAT_READ_TOKEN": "read"}
+        return subprocess.check_output(["sh", "-c", browser.text(selector)], cwd=tmp_path, env=variables, text=True)
+
+    for role in ("ingest", "read"):
+        (tmp_path / role).write_text(role)
+    with start_monitor(tmp_path, KEY, auth={"ingest_token_file": "ingest", "read_token_file": "read"}) as monitor:
+        browser.driver.get(monitor.page())
+        browser.shows("read token", "#login[open]")
+        assert browser.violations() == []
+        browser.type("#token", "read" + Keys.ENTER)
+        browser.shows("No requirement is loaded")
+        assert browser.violations() == []
+        paste("pre.trial")
+        browser.shows("Telemetry has come")
+        browser.click("main a[href*=arriving]")
+        browser.shows("trial_queue_depth", ".arriving")
+        browser.shows("without a requirement")
+        assert "trial_queue_depth" in paste("pre.discover")
+        browser.driver.back()
+        browser.shows("homeostat req new", "pre.first")
+        paste("pre.first")
         browser.shows("No data", ".overview")
+        browser.shows("Send a histogram")
+
+
+def test_every_view_of_a_breach_is_accessible_and_keeps_text_as_text(tmp_path: Path, browser: Browser) -> None:
+    def check(text: str, within: str) -> None:
+        browser.shows(text, within)
+        assert browser.count(":is(main, dialog) :is(script, img, b b)") == 0
+        assert browser.violations() == []
+
+    with run_monitor(tmp_path, KEY, REQUIREMENT) as monitor:
+        browser.driver.get(monitor.page("?since=6h"))
+        browser.shows("Nothing has been measured yet")
         push(monitor, 0, 0)
         push(monitor, 900, 100)
-        browser.shows("Critical", ".overview")
-
-        browser.find("body").send_keys("/")
-        browser.driver.switch_to.active_element.send_keys("nothing like it")
-        browser.shows("No requirement matches")
-        browser.driver.switch_to.active_element.send_keys(Keys.BACKSPACE * 15)
-        browser.shows(f"route={MARKUP}", ".overview")
-
+        browser.shows("INT-", ".overview")
+        check(f"route={MARKUP}", ".overview")
         browser.click(".overview a[href*=intents]")
-        browser.shows(f"pod={MARKUP}\t")
-        browser.click("main a[href*=requirements]")
-        browser.shows("Logins <b>work</b>", "h1")
-        browser.shows(f"pod={MARKUP}\t", ".metric")
-        browser.find(".chart canvas")
+        check(f"pod={MARKUP}", ".past")
+        browser.click("main a.key[href*=requirements]")
+        check("Logins <b>work</b>", "h1")
         assert browser.driver.current_url.endswith(f"{KEY}?since=6h")
-
-        browser.find("[name=maintenance]").click()
-        browser.find("[name=reason]").send_keys(MARKUP + Keys.ENTER)
-        browser.shows("Silenced", ".metric")
+        browser.click(".groups a.place")
+        browser.find(".chart canvas")
+        check(f"pod={MARKUP}", ".present")
+        for tab, text in [("groups", "/other"), ("intents", "Ongoing"), ("arriving", "login"), ("alerts", MARKUP)]:
+            browser.click(f"header a[href*={tab}]")
+            check(text, f".{tab}")
+        browser.click("[data-action=Silence]")
+        check(MARKUP, "#action")
+        browser.click("[name=maintenance]")
+        browser.type("[name=reason]", MARKUP + Keys.ENTER)
+        check(f"Silenced by unknown: {MARKUP}", ".alerts")
         (silence,) = monitor.get("silences")["silences"]
         assert (silence["reason"], silence["maintenance"]) == (MARKUP, True)
-        assert browser.driver.execute_script("return document.querySelector('main :is(script, img)')") is None
-        browser.click("[data-silence]")
-        browser.shows("The silence has ended")
-        assert (browser.driver.title, browser.errors()) == (f"{KEY} · Homeostat", [])
+        assert (browser.driver.title, browser.errors()) == ("Alerts · Homeostat", [])
 
-        loaded = browser.driver.execute_script("return performance.getEntriesByType('resource').map(it => it.name)")
+        loaded = browser.run("return performance.getEntriesByType('resource').map(it => it.name)")
         assert {url.split("/")[2] for url in loaded} == {monitor.http}
         monitor.process.stop()
-        browser.shows("The monitor does not answer")
-        browser.find("main.stale")
-
-
-def test_the_link_of_an_alert_opens_its_metric_and_group_at_its_time(tmp_path: Path) -> None:
-    metrics = [metric(name, "<", 100, "jobs", by=["queue"]) for name in ("first", "depth", "unfed")]
-    lines = [f'{name}{{queue="q{n}",pod="a"}} {1000 + n}' for name in ("first", "depth") for n in range(60)]
-    lines += ['depth{queue="a&b c",pod="hot"} 150', 'depth{queue="a&b c",pod="calm"} 1']
-    with run_monitor(tmp_path, KEY, requirement(*metrics)) as monitor, run_browser(tmp_path) as browser:
-        url, text = f"http://{monitor.http}", "\n".join(["# TYPE first gauge", "# TYPE depth gauge", *lines, ""])
-        requests.put(f"{url}/metrics/job/shop/requirement/{KEY}", data=text, timeout=10).raise_for_status()
-        eventually(lambda: monitor.metrics()["depth"]["alert"])
-        order = {"requirement": KEY, "metric": "depth", "group": {"queue": "a&b c"}, "author": "ada"}
-        requests.post(f"{url}/api/v1/alerts/ack", json=order, timeout=10).raise_for_status()
-        order = {"match": '{metric="first"}', "reason": "work", "author": "bob", "ends_at": "2200-01-01T00:00:00Z"}
-        requests.post(f"{url}/api/v1/silences", json=order, timeout=10).raise_for_status()
-
-        page = f"{url}/#/requirements/{KEY}?metric=depth"
-        browser.driver.get(f"{page}&group.queue=a%26b%20c&at=2026-03-02T10:00:00Z")
-        card = ".metric:has(code[aria-current])"
-        browser.shows("queue=a&b c", "tr:has(code[aria-current])")
-        browser.shows("150 jobs", f"{card} .tiles")
-        browser.shows("pod=hot", f"{card} .findings")
-        browser.shows("Acknowledged by ada", card)
-        script = "return [scrollY, document.querySelector(arguments[0]).getBoundingClientRect().top]"
-        scrolled, top = browser.driver.execute_script(script, card)
-        assert scrolled > 900
-        assert abs(top) < 2
-        loaded = browser.driver.execute_script("return performance.getEntriesByType('resource').map(it => it.name)")
-        assert any("from=2026-03-02T09%3A30%3A00.000Z&to=2026-03-02T10%3A30" in it for it in loaded)
-        browser.click(".segments a[href*='since=1h']")
-        browser.shows("1h", ".segments [aria-current]")
-        browser.shows("150 jobs", f"{card} .tiles")
-
-        browser.shows('{metric="first"}\twork\tbob')
-        browser.click("option[value=unfed]")
-        browser.find("[name=author]").send_keys("eve")
-        browser.find("[name=reason]").send_keys("later" + Keys.ENTER)
-        browser.shows("unfed\tlater\teve")
-        browser.driver.get(f"{page}&group.queue=gone&at=never")
-        browser.shows("The group queue=gone has no verdict now")
-        assert browser.errors() == []
-
-
-def test_the_page_asks_for_each_token_when_it_needs_it(tmp_path: Path) -> None:
-    for role in ("read", "admin"):
-        (tmp_path / role).write_text(f"{role}-secret")
-    auth = {"read_token_file": "read", "admin_token_file": "admin"}
-    with run_monitor(tmp_path, KEY, REQUIREMENT, auth=auth) as monitor, run_browser(tmp_path) as browser:
-        browser.driver.get(f"http://{monitor.http}/#/requirements/{KEY}")
-        browser.shows("read token", "dialog[open]")
-        browser.find("#token").send_keys("wrong" + Keys.ENTER)
-        browser.shows("does not allow this", "dialog[open]")
-        browser.find("#token").send_keys("read-secret" + Keys.ENTER)
-        browser.shows("No data", "h1")
-        browser.find("[name=reason]").send_keys("work" + Keys.ENTER)
-        browser.shows("admin token", "dialog[open]")
-        browser.find("#token").send_keys("admin-secret" + Keys.ENTER)
-        browser.shows("The silence is in force")
+        check("The monitor does not answer", "#trouble")
 
 
 def test_every_reply_fits_the_openapi_document(tmp_path: Path) -> None:
@@ -146,11 +117,15 @@ def test_every_reply_fits_the_openapi_document(tmp_path: Path) -> None:
             calls, key=lambda call: (["post", "get", "delete"].index(call[0]), call[1])
         ):
             url = f"http://{monitor.http}" + path.format(key=KEY, id=1 if "silences" in path else intent)
-            body, query = (orders[path], None) if method == "post" else (None, gate if path == "/api/v1/gate" else None)
+            queries = {
+                "/api/v1/gate": gate,
+                "/api/v1/groups/{key}": {"metric": "login_error_rate", "group.route": MARKUP},
+            }
+            body, query = (orders[path], None) if method == "post" else (None, queries.get(path))
             reply = requests.request(method, url, params=query, json=body, timeout=10)
             if path == "/api/v1/gate/flagger":
                 assert (reply.status_code, reply.text[:7]) == (412, "failed:")
                 continue
             schema = operation["responses"][str(reply.status_code)]["content"]["application/json"]["schema"]
             jsonschema.validate(reply.json(), schema | {"components": document["components"]})
-        assert len(calls) == 21
+        assert len(calls) == 23

@@ -85,5 +85,5 @@ fn the_page_needs_no_token_and_all_that_it_reads_does() {
     let readable = document["paths"].as_object().unwrap().iter().filter(|(_, it)| it["get"].is_object());
     let answers: Vec<_> =
         readable.map(|(path, _)| monitor.get(&path.replace("{key}", KEY)).status().as_u16()).collect();
-    assert_eq!(answers, [401; 13]);
+    assert_eq!(answers, [401; 15]);
 }

@@ -26,6 +26,7 @@ mod formats;
 mod gates;
 mod gauges;
 mod git;
+mod groups;
 mod guesses;
 mod handoffs;
 mod history;

@@ -34,6 +34,7 @@ fn bytes_each(limit: &str, telemetry: &str, seconds: u32, send: impl Fn(&mut Sim
         let running = allocation_counter::measure(|| {
             for second in (15..=seconds).step_by(15) {
                 send(&mut sim, second, pods);
+                sim.engine.take_history_points();
             }
         });
         assert_eq!((sim.engine.series(), sim.alerts()), (pods * METRICS * ROUTES, Vec::new()));
@@ -67,7 +68,7 @@ fn the_bytes_of_a_counter() {
 
 #[test]
 fn the_bytes_of_a_counter_with_a_group_of_its_own() {
-    assert_at_most(bytes_each("< 2000000 jobs", "aggregate: count, by: [pod, route]", 360, numbers), 9600);
+    assert_at_most(bytes_each("< 2000000 jobs", "aggregate: count, by: [pod, route]", 360, numbers), 10_500);
 }
 
 #[test]

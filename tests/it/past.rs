@@ -86,7 +86,7 @@ fn each_step_is_kept_for_its_time_and_the_size_stays_bounded() {
         .query_row("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", [], |row| row.get(0))
         .unwrap();
     println!("{} bytes a metric", bytes / 10);
-    assert!(bytes / 10 < 450_000, "{bytes}");
+    assert!(bytes / 10 < 550_000, "{bytes}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use homeostat::engine::{Engine, EventCounts, PeriodVerdict, WholePeriod};
-use homeostat::store::history::{History, Retention};
+use homeostat::store::history::{EventFilter, History, Retention};
 use homeostat::telemetry::Time;
 use serde_json::{Value, json};
 
@@ -251,7 +251,11 @@ fn a_history_of_the_first_version_is_carried_on() {
             total REAL, bad REAL, ok INTEGER, warning INTEGER, critical INTEGER, budget REAL,
             PRIMARY KEY (step, time, curve)) WITHOUT ROWID;
         INSERT INTO curves VALUES (1, '{KEY}', 'login_success_rate', '', 'percent');
-        INSERT INTO points VALUES (3600, {EPOCH}, 1, 5, 500, 100, 100, 900, 3, 2, 0, 0, 1)"
+        INSERT INTO points VALUES (3600, {EPOCH}, 1, 5, 500, 100, 100, 900, 3, 2, 0, 0, 1);
+        CREATE TABLE happenings (requirement TEXT, time INTEGER, is_alert INTEGER, what TEXT, json TEXT);
+        INSERT INTO happenings SELECT '{KEY}', {EPOCH} + column1, 1, column2,
+            json_object('metric', 'login_success_rate', 'group', json_object('route', column3))
+            FROM (VALUES (5, 'critical', 'é\"'), (7, 'warning', 'b'), (20, 'resolved', 'é\"'), (30, 'resolved', 'b'))"
     );
     rusqlite::Connection::open(workspace.path("history.db")).unwrap().execute_batch(&old).unwrap();
     let history = History::open(&workspace.path(""), Retention::default()).unwrap();
@@ -261,6 +265,15 @@ fn a_history_of_the_first_version_is_carried_on() {
     let it = &totals.summaries.values().next().unwrap()[0];
     assert_eq!(it.events, EventCounts { total: 1000.0, bad: 4.0, least_bad: 4.0, most_bad: 4.0 });
     assert_eq!(it.recorded_seconds, 60.0);
+    let curve = history.curves(KEY, &[at(0.0)], MINUTE * 60).unwrap().remove(0);
+    assert_eq!((curve.least, curve.most), (vec![Some(99.0)], vec![Some(100.0)]));
+    let periods = |group| {
+        let periods = history.periods(EventFilter { requirement: KEY, group }, &(at(0.0)..at(60.0)), Vec::new());
+        Vec::from_iter(periods.unwrap().into_iter().map(|it| (it.alert.name(), it.from, it.to)))
+    };
+    assert_eq!(periods(None), [("critical", at(5.0), at(20.0)), ("warning", at(20.0), at(30.0))]);
+    let group = [("route".to_owned(), "é\"".to_owned())].into();
+    assert_eq!(periods(Some(("login_success_rate", &group))), [("critical", at(5.0), at(20.0))]);
 }
 
 #[test]

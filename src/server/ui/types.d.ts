@@ -314,5 +314,5 @@ interface Intent extends IntentHeading {
     acceptance_criteria?: (string | { criterion?: string })[];
     response?: string[];
     status_history?: { status?: string; timestamp?: string; author?: string; comment?: string }[];
-  };
+  } | null;
 }

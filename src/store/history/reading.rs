@@ -35,8 +35,7 @@ pub struct HistorySeries {
 }
 
 /// In the order of `HistorySeries::lists`.
-const POINT: &str = "SELECT sum / measured, coalesce(least, sum / measured), coalesce(most, sum / measured), low, high,
-    total - bad, total, budget FROM points WHERE step = ? AND time = ? AND curve = ?";
+const POINT: &str = "SELECT sum / measured, least, most, low, high, total - bad, total, budget FROM points WHERE step = ? AND time = ? AND curve = ?";
 
 impl HistorySeries {
     fn lists(&mut self) -> [&mut Vec<Option<f64>>; 8] {

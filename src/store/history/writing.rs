@@ -41,6 +41,7 @@ const TO_VERSION_2: &str = "BEGIN;
 /// alerts that are over, with times in nanoseconds.
 const TO_VERSION_3: &str = "BEGIN;
     ALTER TABLE points ADD least REAL; ALTER TABLE points ADD most REAL;
+    UPDATE points SET least = sum / measured, most = sum / measured;
     ALTER TABLE curves RENAME TO old_curves;
     CREATE TABLE curves (id INTEGER PRIMARY KEY, requirement TEXT, metric TEXT, environment TEXT, unit TEXT, labels TEXT,
         used INTEGER, UNIQUE (requirement, labels, metric, environment, unit));

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,11 +21,26 @@ class Monitor:
     intents: Path
     key: str
     process: Process
+    token: str = ""  # for `push`
 
     def get(self, path: str) -> dict[str, Any]:
         reply = requests.get(f"http://{self.http}/api/v1/{path}", timeout=30)
         reply.raise_for_status()
         return dict(reply.json())
+
+    def post(self, path: str, **body: object) -> None:
+        requests.post(f"http://{self.http}/api/v1/{path}", json=body, timeout=30).raise_for_status()
+
+    def push(self, lines: Iterable[str], kind: str = "gauge", key: str = "") -> None:
+        """In place of the last push for that requirement. Every name is declared to be of one kind."""
+        samples = sorted(lines)
+        types = {f"# TYPE {re.split('[{ ]', line)[0]} {kind}" for line in samples}
+        url = f"http://{self.http}/metrics/job/shop/requirement/{key or self.key}"
+        body, headers = "\n".join([*types, *samples, ""]).encode(), {"Authorization": f"Bearer {self.token}".strip()}
+        requests.put(url, data=body, headers=headers, timeout=30).raise_for_status()
+
+    def page(self, fragment: str = "") -> str:
+        return f"http://{self.http}/#/{fragment}"
 
     def metrics(self) -> dict[str, Any]:
         """The status of the only requirement's metrics, by name."""

@@ -23,10 +23,11 @@ def requirement(
     warning: str | None = None,
     response: dict[str, list[str]] | None = None,
     applies_to: list[str] | None = None,
+    **fields: object,
 ) -> str:
     target = {"metrics": list(metrics)} | ({"acceptable_range": {"warning": warning}} if warning else {})
     model = {"target_state": target, "deviation_response": response or {"on_critical": ["Page someone"]}}
-    file = {"id": KEY, "title": title, "priority": "high", "status": "approved"}
+    file = {"id": KEY, "title": title, "priority": "high", "status": "approved"} | fields
     scope = {"applies_to": applies_to} if applies_to else {}
     return yaml.dump(file | {"non_functional": {"homeostasis": model, **scope}}, Dumper=Quoting)
 

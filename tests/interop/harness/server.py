@@ -21,6 +21,7 @@ class Reply(NamedTuple):
     status: int = 200
     body: bytes = b""
     content_type: str = "text/plain; version=0.0.4"
+    headers: tuple[tuple[str, str], ...] = ()
 
 
 def forward(request: Request, address: str) -> Reply:
@@ -40,6 +41,8 @@ def serve(answer: Callable[[Request], Reply], tls: ssl.SSLContext | None = None)
             reply = answer(Request(self.command, self.path, headers, body))
             self.send_response_only(reply.status)
             self.send_header("Content-Type", reply.content_type)
+            for name, value in reply.headers:
+                self.send_header(name, value)
             self.send_header("Content-Length", str(len(reply.body)))
             # A client may be killed in mid-request as its test ends.
             with suppress(ConnectionError):

@@ -20,7 +20,7 @@ export function intent(id) {
     async refresh() {
       /** @type {Intent} */
       const it = await read(`intents/${encodeURIComponent(id)}`);
-      const { description, acceptance_criteria, response, status_history } = it.file;
+      const { description, acceptance_criteria, response, status_history, outcome, incident: found } = it.file ?? {};
       const criteria = listed(acceptance_criteria).map((each) =>
         String(typeof each === "object" ? (each.criterion ?? "") : each),
       );
@@ -36,11 +36,11 @@ export function intent(id) {
           "div.heading",
           {},
           h("h1", {}, it.title, " ", badge(it.status), incident(it)),
-          h("p.quiet", {}, [it.id, it.file.outcome, progress(it)].filter(Boolean).join(" · ")),
+          h("p.quiet", {}, [it.id, outcome, progress(it)].filter(Boolean).join(" · ")),
         ),
         it.problem && h("pre.notice.bad", {}, it.problem),
         description && card("What happened", h("p.lines", {}, String(description))),
-        it.file.incident && evidence(it.file.incident, it.requirement),
+        found && evidence(found, it.requirement),
         it.chain.length > 0 && card("From intent to code", chain(it)),
         criteria.length > 0 &&
           card(

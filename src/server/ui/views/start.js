@@ -2,7 +2,6 @@
 
 import { address } from "../address.js";
 import { h, list, table, wide } from "../dom.js";
-import { plural } from "../format.js";
 import { card, prose } from "../parts.js";
 
 const SENTENCE = "The checkout shall keep p95 latency below 300 ms";
@@ -49,7 +48,7 @@ export function firstRun({ requirements, samples, monitored }) {
       h(
         "p.notice",
         {},
-        `${plural(samples.unmatched, "sample")} came that no requirement takes. `,
+        "Telemetry has come, but no requirement takes it. ",
         h("a", { href: address("/arriving") }, "See what is arriving"),
       ),
     whereToSend(),
