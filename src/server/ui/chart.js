@@ -68,7 +68,14 @@ function drawLimits(plot, limits) {
     ctx.strokeStyle = ctx.fillStyle = colour(levels.every((level) => level === "warning") ? "warning" : "critical");
     ctx.stroke(new Path2D(`M${bbox.left} ${y}h${bbox.width}`));
     // Side by side, so that limits that are close do not overprint.
-    ctx.fillText(text, bbox.left + 6 * devicePixelRatio + indent, y - 2 * devicePixelRatio);
+    const [left, bottom] = [bbox.left + 6 * devicePixelRatio + indent, y - 2 * devicePixelRatio];
+    // The curve may pass behind it.
+    ctx.save();
+    ctx.setLineDash([]);
+    Object.assign(ctx, { strokeStyle: colour("card"), lineWidth: 4 * devicePixelRatio, lineJoin: "round" });
+    ctx.strokeText(text, left, bottom);
+    ctx.restore();
+    ctx.fillText(text, left, bottom);
     indent += ctx.measureText(`${text}    `).width;
   }
   ctx.restore();
@@ -169,12 +176,13 @@ export class Chart {
         {
           ...axis,
           size: 28,
-          space: 90,
+          space: 70,
           values: (_, ticks, _axis, _space, step) => ticks.map((tick) => timeTick(tick, step)),
         },
         {
           ...axis,
-          size: 56,
+          size: 48,
+          space: 22,
           values: (_, ticks) =>
             ticks.map((tick) =>
               tick.toLocaleString("en", {
@@ -194,7 +202,8 @@ export class Chart {
         draw: [(plot) => drawLimits(plot, this.#drawing.limits)],
         setCursor: [
           (plot) => {
-            const time = plot.posToVal(plot.cursor.left ?? -1, "x");
+            const { left = -1 } = plot.cursor;
+            const time = left < 0 ? NaN : plot.posToVal(left, "x");
             const step = this.#drawing.steps.find(({ start, end }) => start <= time && time < end);
             this.#readout.textContent = step ? inWords(step, this.#drawing.unit) : "";
           },

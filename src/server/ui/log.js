@@ -1,6 +1,6 @@
 // The history of a requirement or a group: asking for it, and its alerts and deliveries as a log.
 
-import { parameters, range } from "./address.js";
+import { parameters, range, requirementAddress, spelled } from "./address.js";
 import { Failure, read } from "./api.js";
 import { h, table, wide } from "./dom.js";
 import { pager } from "./filter.js";
@@ -28,19 +28,24 @@ export function readHistory(key, more = {}) {
 /**
  * @param {string} key
  * @param {Past | Error} past
+ * @param {boolean} namesGroups
  */
-export function log(key, past) {
+export function log(key, past, namesGroups) {
   if (past instanceof Error) return h("p.spent", {}, past.message);
   const row = (/** @type {Happening} */ it) => {
     const start = it.reason ? it.previous?.since : it.time;
-    const change = [groupLink(key, { name: it.metric, group: it.group }, start), h("small", {}, it.message)];
+    const place = { name: it.metric, group: it.group };
+    const href = requirementAddress(key, { ...spelled(place), at: start ?? null });
+    const change = namesGroups
+      ? [groupLink(key, place, start), h("small", {}, it.message)]
+      : h("a", { href }, it.message);
     return [
       when(it.time),
       [badge(it.what), it.reason && h("small", {}, words(it.reason))],
       it.receiver === null ? change : [h("b", {}, `To ${it.receiver}. `), it.message],
     ];
   };
-  const rows = past.happenings.map(row);
+  const rows = past.happenings.filter((it) => Date.parse(it.time) >= Date.parse(past.from)).map(row);
   const text = rows.length > 0 ? `${number(offset() + 1)} to ${number(offset() + rows.length)}, the newest first` : "";
   return [
     rows.length > 0 ? table(["Time", "Event", wide("Details")], rows) : h("p.quiet", {}, "None in this time range."),

@@ -65,7 +65,11 @@ export function placeName({ name, group }) {
  * @param {string} [at] The start of the alert that is meant.
  */
 export function groupLink(key, place, at) {
-  return h("a.place", { href: requirementAddress(key, { ...spelled(place), at: at ?? null }) }, placeName(place));
+  const href = requirementAddress(key, { ...spelled(place), at: at ?? null });
+  const pairs = Object.entries(place.group).map(([label, value], index, all) =>
+    h("span", {}, `${label}=${value}${index < all.length - 1 ? "," : ""}`),
+  );
+  return h("a.place", { href }, h("span", {}, place.name), " ", h("span.labels", {}, joined(pairs, " ")));
 }
 
 /** @param {string} id */

@@ -46,10 +46,15 @@ function stepsOf(past, lists, present) {
     end: time - past.resolution_seconds + past.step_seconds,
     figures: lists.map((list) => list[index]),
   }));
-  const written = Math.floor(now() / 1000 / past.resolution_seconds) * past.resolution_seconds;
+  const written =
+    Math.floor(Math.min(now(), Date.parse(past.to)) / 1000 / past.resolution_seconds) * past.resolution_seconds;
   const isPresent = present && now() / 1000 - to < PRESENT_SECONDS;
-  const all = steps.map((step) => ({ ...step, end: Math.min(step.end, written) }));
-  if (isPresent) all.push({ start: written, end: to, figures: present });
+  const all = isPresent ? steps.map((step) => ({ ...step, end: Math.min(step.end, written) })) : steps;
+  if (isPresent) {
+    // The newest step is written a moment after its time.
+    const unwritten = past.step_seconds === past.resolution_seconds && all.at(-1)?.figures[0] === null && all.pop();
+    all.push({ start: unwritten ? unwritten.start : written, end: to, figures: present });
+  }
   return all
     .map((step) => ({ ...step, start: Math.max(step.start, from), end: Math.min(step.end, to) }))
     .filter((step) => step.end - step.start > 0.002);

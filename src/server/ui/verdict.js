@@ -87,8 +87,8 @@ export function deliveries(it) {
       "div.delivery",
       {},
       badge(state),
-      ` ${receiver}`,
-      since && h("small", {}, state === "waiting" ? ["for ", ago(since)] : [ago(since), " ago"]),
+      ` ${receiver} `,
+      since && h("small.since", {}, state === "waiting" ? ["for ", ago(since)] : [ago(since), " ago"]),
       error && h("small.spent", {}, sentence(error)),
       caused_by && h("small", {}, "in the incident of its cause, ", requirementLink(caused_by)),
     );

@@ -32,7 +32,8 @@ pub struct AlertPeriod {
 }
 
 impl History {
-    /// Those in `range`, the newest first, and of them only `wanted`. A delivery may be of several groups, so it is of no one.
+    /// The newest first, and of them only `wanted`. A requirement's changes of alerts go on before `range`, since they say
+    /// what was open at its start. A group has no deliveries, since one may be of several groups.
     pub fn happenings(
         &self,
         filter: EventFilter<'_>,
@@ -40,7 +41,8 @@ impl History {
         wanted: Range<u32>,
     ) -> Result<Vec<HistoryEvent>> {
         let (metric, labels) = filter.group.map(|(metric, group)| (metric, json_of(group))).unzip();
-        let select = "SELECT json FROM happenings WHERE requirement = ?1 AND time >= ?2 AND time <= ?3
+        let select = "SELECT json FROM happenings WHERE requirement = ?1 AND time <= ?3
+            AND time >= iif(?4 IS NULL, 0, ?2) AND (is_alert OR time >= ?2)
             AND (?4 IS NULL OR (is_alert AND instr(json, ?5) AND json ->> 'metric' = ?4 AND json -> 'group' = ?5))
             ORDER BY time DESC, rowid DESC LIMIT ?6 OFFSET ?7";
         let (from, to, count) = (seconds(range.start), seconds(range.end), wanted.end - wanted.start);

@@ -53,7 +53,7 @@ pub struct HistoryResponse {
     series: Vec<HistorySeries>,
     /// When alerts were open. One that still is reaches up to now.
     periods: Vec<AlertPeriod>,
-    /// The newest first.
+    /// The newest first. Unless a group is named, changes of alerts go on before `from`.
     #[serde(rename = "happenings")]
     events: Vec<HistoryEvent>,
     /// Whether the range has older ones.
@@ -155,7 +155,7 @@ pub async fn history(
         let limit = page.limit.unwrap_or(MAX_EVENTS).min(MAX_EVENTS);
         let with_the_next = page.offset..page.offset.saturating_add(limit + 1);
         let mut events = history.happenings(filter, &range, with_the_next).map_err(unreadable_history)?;
-        let has_more = events.len() > limit as usize;
+        let has_more = events.get(limit as usize).is_some_and(|next| next.time >= range.start);
         events.truncate(limit as usize);
         if let Some(matchers) = &query.matchers {
             let meets = |metric: &str, place: &str| model.is_some_and(|it| may_meet(matchers, it, metric, place));

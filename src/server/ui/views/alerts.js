@@ -2,7 +2,7 @@
 
 import { actions } from "../actions.js";
 import { read } from "../api.js";
-import { h, joined, table, update } from "../dom.js";
+import { h, joined, table, update, wide } from "../dom.js";
 import { filterBar, isFiltered, listPager, listQuery, sortable } from "../filter.js";
 import { ago, badge, groupLink, intentLink, nothing, problems, prose, requirementLink, when } from "../parts.js";
 import { deliveries, doubt, faultMark, handling, remarks } from "../verdict.js";
@@ -23,8 +23,8 @@ export function alerts() {
         sortable("Severity", "urgency", true),
         sortable("Open for", "since", false),
         "Owner",
-        "Deliveries",
-        { name: "Handling", isWide: true },
+        wide("Deliveries"),
+        wide("Handling"),
       ];
       update(notices, problems("The monitor has problems", found.problems));
       bar.draw(found.counts);

@@ -66,7 +66,8 @@ function row(it) {
     [it.type, h("small", {}, it.unit)],
     count(it.series),
     count(it.senders),
-    ago(it.newest),
+    // A metric that feeds something is looked at only now and then. Its groups have the true age.
+    fed.length > 0 ? nothing("see its groups") : ago(it.newest),
     fed.length > 0 ? joined(links, ", ") : nothing("nothing"),
   ];
 }

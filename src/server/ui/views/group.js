@@ -56,7 +56,7 @@ export function group(key, place) {
       update(remarks, notes(verdict?.notes ?? []));
       update(
         rest,
-        card("Changes of its alert", log(key, past)),
+        card("Changes of its alert", log(key, past, false)),
         !!verdict?.silences.length && card("Silences", silenceTable(verdict.silences)),
       );
     },

@@ -59,8 +59,9 @@ function row(it) {
   return [
     [
       h("a.title", { href: requirementAddress(it.id, only("q")) }, it.title),
-      h("small", {}, joined([it.title !== it.id && it.id, it.labels.owner, it.intent && intentLink(it.intent)], " · ")),
+      h("small", {}, joined([it.title !== it.id && it.id, it.labels.owner], " · ")),
       breaches && h("small", {}, breaches),
+      it.intent && h("small", {}, intentLink(it.intent)),
       faultMark(it),
     ],
     groupLink(it.id, worst),

@@ -60,7 +60,7 @@ export function requirement(key) {
         badge(detail.state === "ok" && tones.includes("was_ok") ? "was_ok" : detail.state),
         detail.faults.length > 0 && badge("fault"),
       ),
-      h("p.quiet", {}, detail.explanation.understood.join(" ").replace(` (${detail.title})`, "")),
+      h("p.quiet", {}, prose(detail.explanation.understood[0].replace(` (${detail.title})`, ""))),
       ownership(detail),
       problems("This requirement has a fault", detail.faults),
     );
@@ -76,7 +76,11 @@ export function requirement(key) {
     cards.forEach((it, name) => it.draw(detail, past, panels[lone.findIndex((place) => place.name === name)]));
     const click = () => silence({ requirement: key }, key, [...cards.keys()]);
     const add = h("p", {}, h("button", { type: "button", id: "silence-all", click }, "Silence the requirement"));
-    update(rest, card("Alerts and deliveries", log(key, past)), card("Silences", add, silenceTable(detail.silences)));
+    update(
+      rest,
+      card("Alerts and deliveries", log(key, past, true)),
+      card("Silences", add, silenceTable(detail.silences)),
+    );
   }
 
   return { title: key, element: h("div", {}, heading, groups, picker, metrics, rest), refresh, close };
@@ -116,15 +120,7 @@ class MetricCard {
     update(
       this.#top,
       h("h2", {}, name, where && h("code", {}, where), badge(state)),
-      summary &&
-        !lone &&
-        h(
-          "p",
-          {},
-          `${number(inBreach(summary.counts))} of ${plural(sum(summary.counts), "group")} in breach. The most urgent is `,
-          groupLink(detail.id, summary.worst),
-          ".",
-        ),
+      summary && !lone && breaches(detail.id, summary),
     );
     this.#panel.element.hidden = !lone;
     this.#plots.element.hidden = Boolean(lone);
@@ -164,9 +160,18 @@ function explanation(detail, name) {
     live?.series_count === 0 && !live.query && h("p.notice", {}, "No series feeds it. ", prose(detail.wanted[index])),
     failing.length > 0 &&
       folded(`${plural(failing.length, "scrape target")} of the monitor can't be read`, list(failing)),
-    folded("What the file asks for", list(understood.map(prose))),
+    folded("What the file asks for", list([...understood, ...detail.explanation.understood.slice(1)].map(prose))),
     live?.query && folded("What the backend is asked", h("pre", {}, live.query)),
     !!live?.series_count &&
       folded(`Fed by ${number(live.series_count)} series`, list(live.series.map((it) => h("code", {}, it.series)))),
   ].map((part) => h("div", {}, part));
+}
+
+/**
+ * @param {string} key
+ * @param {Detail["summaries"][0]} summary
+ */
+function breaches(key, { counts, worst }) {
+  const text = `${number(inBreach(counts))} of ${plural(sum(counts), "group")} in breach.`;
+  return h("p", {}, text, inBreach(counts) > 0 && [" The most urgent is ", groupLink(key, worst), "."]);
 }
