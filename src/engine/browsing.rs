@@ -4,7 +4,7 @@ use super::Engine;
 use super::explain::present::PresentEvidence;
 use super::group::Group;
 use super::status::MetricStatus;
-use super::status::history::HistoryValue;
+use super::status::history::{HistoryKey, HistoryValue};
 use super::status::summary::GroupSummary;
 use super::types::State;
 use crate::requirement::Key;
@@ -22,7 +22,8 @@ impl Engine {
     /// Of the groups that the requirement's status has.
     pub fn summaries(&self, key: &Key) -> Vec<GroupSummary> {
         let pairs = self.plan.find(key).into_iter().flat_map(|(_, range)| self.pairs_in(range));
-        let summarize = |compiled, group: &Group| group.summary(group.limits(compiled), self.clock);
+        let summarize =
+            |compiled, group: &Group| group.summary(group.limits(compiled), &self.registry.senders, self.clock);
         pairs.flat_map(|(compiled, state)| state.shown(compiled).map(move |it| summarize(compiled, it))).collect()
     }
 
@@ -37,7 +38,10 @@ impl Engine {
         let (objective, group) = self.locate(address)?;
         let (compiled, state) = (&self.plan.objectives()[objective], &self.objectives[objective]);
         let group = state.group_at(group);
-        Some((group.summary(group.limits(compiled), self.clock), state.status_of(compiled, group, self.view())))
+        Some((
+            group.summary(group.limits(compiled), &self.registry.senders, self.clock),
+            state.status_of(compiled, group, self.view()),
+        ))
     }
 
     /// While its value is in breach, and samples feed it.
@@ -49,9 +53,14 @@ impl Engine {
         PresentEvidence::of(group, &members, compiled, &self.registry, self.clock)
     }
 
-    /// Its last few values that the history has not been given.
-    pub fn unwritten_values(&self, address: GroupAddress<'_>) -> Vec<(Time, HistoryValue)> {
-        let group = self.locate(address).map(|(objective, group)| self.objectives[objective].group_at(group));
-        group.into_iter().flat_map(|it| &it.trail.unwritten).copied().collect()
+    /// The last few values of a group's own curve that the history has not been given.
+    pub fn unwritten_values(&self, key: &HistoryKey) -> Vec<(Time, HistoryValue)> {
+        let find = || {
+            let (requirement, group) = (&Key::parse(&key.requirement)?, key.group.as_ref()?);
+            let (objective, group) = self.locate(GroupAddress { requirement, metric: &key.metric, group })?;
+            let has_unit = self.plan.objectives()[objective].objective().unit.text == key.unit;
+            has_unit.then(|| Vec::from_iter(self.objectives[objective].group_at(group).trail.unwritten.iter().copied()))
+        };
+        find().unwrap_or_default()
     }
 }

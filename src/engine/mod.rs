@@ -63,7 +63,7 @@ pub use recovery::Recovery;
 pub use senders::fleet::Stall;
 pub use status::history::{HistoryKey, HistoryPoint, HistoryValue};
 pub use status::senders::{SenderCondition, SenderReport, TroubledSender};
-pub use status::summary::GroupSummary;
+pub use status::summary::{GroupSummary, Severity};
 pub use status::{Acknowledgement, AlertEvent, AlertTransitions, MetricStatus, OkStreak, RequirementStatus, Threshold};
 pub use types::{Alert, AlertChange, DropReason, EndReason, Level, State};
 pub use window::event_counts::EventCounts;
@@ -346,12 +346,13 @@ impl Engine {
         let own_curves: usize =
             self.pairs().map(|(compiled, state)| state.own_curves(compiled, self.clock.now())).sum();
         let stride = own_curves.div_ceil(OWN_POINTS_PER_STEP);
+        let view = View { senders: &self.registry.senders, clock: self.clock };
         let mut points = Vec::new();
         for (index, compiled) in self.plan.objectives().iter().enumerate() {
             if self.objectives[index].has_unrecorded_events() {
                 self.objectives.touch(index);
             }
-            self.objectives.untracked(index).take_history_points(compiled, (self.clock, stride), &mut points);
+            self.objectives.untracked(index).take_history_points(compiled, view, stride, &mut points);
         }
         points
     }

@@ -1,13 +1,14 @@
 //! What the last run left the notifier to do.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::address::Channel;
 use super::destinations::{Destination, Destinations};
 use super::incident::Incident;
 use super::keys::AlertKey;
 use super::log::{ActiveAlert, Notified};
-use super::message::Message;
+use super::message::{Content, Message};
 use super::tickets::TicketRecord;
 use crate::store::{Changes, RecordKind, Store};
 use crate::telemetry::Time;
@@ -32,6 +33,7 @@ impl NotifierSnapshot {
     }
 
     /// Data format 4 knew receivers by their names. Only the settings can say where those deliver.
+    /// Its messages did not name their alerts' keys.
     pub(super) fn migrate_format4(&mut self, destinations: &Destinations, now: Time, changes: &mut Changes) {
         let named = |name: &str| destinations.all().find(|to| to.receivers.iter().any(|it| it.address.name == name));
         for (key, alert) in self.active.iter_mut().filter(|(_, alert)| !alert.told.is_empty()) {
@@ -43,7 +45,13 @@ impl NotifierSnapshot {
             }
             changes.put(RecordKind::Alert, key, alert);
         }
+        let keys = BTreeMap::from_iter(self.active.iter().map(|(key, alert)| (&alert.payload.labels, key)));
         for message in &mut self.messages {
+            if let Content::Alerts(alerts) = &mut message.content {
+                for payload in alerts.payloads.iter_mut().filter(|it| it.key.is_none()) {
+                    Arc::make_mut(payload).key = keys.get(&payload.labels).copied().cloned();
+                }
+            }
             if let Some(to) = named(&message.destination.0) {
                 message.destination = to.id.clone();
                 changes.put(RecordKind::Message, message.id, message);

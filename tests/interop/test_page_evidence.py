@@ -96,6 +96,7 @@ def test_senders_that_stop_are_named_with_their_last_report(tmp_path: Path, brow
         assert -3 < last_report - stopped_at < 0
         browser.click("header nav a")
         browser.shows("Was OK", ".overview")
+        assert browser.text(".counts") == "1 Was OK"
 
 
 def test_a_spike_between_two_steps_is_in_the_chart_and_touch_zooms(tmp_path: Path, browser: Browser) -> None:

@@ -1,5 +1,6 @@
 """Finding the group that somebody was paged for, and acting on its alert."""
 
+import time
 from pathlib import Path
 
 from selenium.webdriver.common.keys import Keys
@@ -204,3 +205,31 @@ def test_a_double_click_acts_once_and_its_message_goes(tmp_path: Path, browser: 
         browser.shows("The silence was ended", "#outcome")
         browser.lacks("silence", "#outcome")
         assert [it["reason"] for it in monitor.get("silences")["silences"]] == ["second", "third"]
+
+
+def test_a_link_outlasts_a_rise_and_its_requirement(tmp_path: Path, browser: Browser) -> None:
+    store(tmp_path, KEY, DEPTH, warning="depth > 50")
+    with (
+        run_webhook() as hook,
+        start_monitor(tmp_path, KEY, receivers=[{"name": "ops", "webhook": {"url": hook.url}}]) as monitor,
+    ):
+        monitor.push(['depth{queue="a"} 60'])
+        (alert,) = eventually(lambda: hook.bodies)[0]["alerts"]
+        monitor.post("silences", match='{priority="high"}', reason="known", ends_at="2200-01-01T00:00:00Z")
+        time.sleep(3)
+        monitor.push(['depth{queue="a"} 150'])
+        browser.driver.get(monitor.page(alert["generatorURL"].split("#/")[1]))
+        browser.shows("as warning; the silence holds back the change", ".handling")
+        assert browser.count(".linked") == 0
+
+        browser.click("[data-silence]")
+        assert "every requirement that matches" in browser.driver.switch_to.alert.text
+        browser.driver.switch_to.alert.accept()
+        browser.shows("Its alert is now critical", ".linked")
+        browser.lacks("as warning", ".handling")
+
+        eventually(lambda: any(monitor.get(f"history/{KEY}?metric=depth&group.queue=a")["curves"][0]["most"]))
+        store(tmp_path, KEY, DEPTH, warning="depth > 50", status="deprecated")
+        browser.shows("is deprecated", ".heading")
+        browser.shows("The alert of this link is over", ".linked")
+        browser.shows("Value, in jobs", "figcaption")

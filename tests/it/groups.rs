@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use homeostat::engine::{Alert, EngineSettings, GroupAddress, HistoryPoint, State};
+use homeostat::engine::{Alert, AlertScope, EngineSettings, GroupAddress, HistoryPoint, Severity, State};
 use homeostat::store::history::{AlertPeriod, EventFilter, History, Retention};
 use serde_json::{Value, json};
 
@@ -48,13 +48,63 @@ fn a_breach_in_a_backlog_is_drawn_at_its_own_time() {
     let mut sim = Sim::fed(DEPTH, "window: 1m, clear_after: 1s");
     sim.every((0..=100).step_by(10), |_| [gauge("depth", 5)]).run_to(399);
     take(&mut sim);
-    sim.send(
-        400,
-        (110..=400).step_by(10).map(|second| gauge("depth", if second == 200 { 900 } else { 5 }).time(second)),
-    );
-    let points = take(sim.run_to(410));
-    assert_eq!(points, [("all".to_owned(), 200, [900.0; 2]), ("all".to_owned(), 410, [5.0; 2])]);
-    assert!(sim.alerts().contains(&(200, "critical")), "{:?}", sim.alerts());
+    let value = |second| [(200, 900), (210, 800), (300, 500)].iter().find(|it| it.0 == second).map_or(5, |it| it.1);
+    sim.send(400, (110..=400).step_by(10).map(|second| gauge("depth", value(second)).time(second)));
+    let expected = [(200, 900.0), (300, 500.0), (410, 5.0)].map(|(second, it)| ("all".to_owned(), second, [it; 2]));
+    assert_eq!(take(sim.run_to(410)), expected);
+    assert!([200, 300].iter().all(|second| sim.alerts().contains(&(*second, "critical"))), "{:?}", sim.alerts());
+}
+
+#[test]
+fn a_group_whose_senders_have_stopped_was_ok_and_has_a_gap() {
+    let mut sim = Sim::fed(DEPTH, "by: [queue]");
+    sim.every((10..=60).step_by(10), |_| [depth("on", 5).from("a"), depth("off", 50).from("b")]);
+    assert_eq!(take(&mut sim), [("all".to_owned(), 60, [50.0; 2])]);
+    sim.every((70..=150).step_by(10), |_| [depth("on", 5).from("a")]);
+    assert_eq!(take(&mut sim), [("all".to_owned(), 150, [5.0; 2])]);
+    let summaries = sim.engine.summaries(&sim.engine.models()[0].key);
+    assert_eq!(Vec::from_iter(summaries.iter().map(|it| it.severity)), [Severity::WasOk, Severity::Ok]);
+    assert!(summaries[0].cmp_urgency(&summaries[1]).is_gt());
+
+    // A pushed gauge stands by the clock.
+    let mut sim = Sim::fed(DEPTH, "window: 1d");
+    sim.stride = 60;
+    sim.push(60, "backup", "# TYPE depth gauge\ndepth 5\n").run_to(7200);
+    assert_eq!(sim.engine.summaries(&sim.engine.models()[0].key)[0].severity, Severity::Ok);
+}
+
+#[test]
+fn the_shared_curve_follows_the_group_that_is_worst_by_its_own_target() {
+    for queues in [["big", "small"], ["small", "big"]] {
+        let mut sim = Sim::fed(DEPTH, r#"by: [queue], overrides: [{match: '{queue="big"}', value: 1000}]"#);
+        sim.send(1, queues.map(|queue| depth(queue, if queue == "big" { 700 } else { 90 })));
+        assert_eq!(take(&mut sim), [("all".to_owned(), 1, [90.0; 2])]);
+    }
+}
+
+#[test]
+fn a_row_s_scope_covers_no_other_group_whatever_its_labels_are_named() {
+    for label in ["queue", "priority", "metric"] {
+        let mut sim = Sim::fed(DEPTH, &format!("by: [{label}]"));
+        let bare = || gauge("depth", 500);
+        let rows =
+            sim.send(1, [bare(), bare().label(label, "a"), bare().label(label, "a").label("env", "prod")]).rows();
+        let model = &sim.engine.models()[0];
+        assert_eq!(rows.len(), 3);
+        for row in &rows {
+            let scope = AlertScope::only(model, &model.objectives[0], &row.group);
+            assert_eq!(Vec::from_iter(rows.iter().filter(|it| scope.covers(model, "depth", &it.group))), [row]);
+        }
+    }
+}
+
+#[test]
+fn a_refusal_of_a_series_that_feeds_another_metric_stays() {
+    let metrics = ["lag < 5 seconds", "size < 5 bytes"].map(|line| metric(line, "telemetry: {select: lag}"));
+    let mut sim = Sim::load(&file(&metrics, ""), EngineSettings::default());
+    let wrong = || gauge("lag", 1).unit("By").from("a");
+    sim.every([1, 2], |_| [wrong()]).every([3, 4], |_| [wrong(), gauge("lag", 1).unit("s").from("b")]);
+    assert_eq!(sim.rows()[0].notes.len(), 1);
 }
 
 #[test]
@@ -109,7 +159,7 @@ fn silence_that_pages_is_critical() {
     let mut sim = Sim::fed(DEPTH, "window: 10s, no_data: critical");
     sim.send(1, [gauge("depth", 5)]).run_to(100);
     assert_eq!((sim.state(), sim.row().alert), (State::NoData, Some(Alert::NoData)));
-    assert_eq!(sim.engine.summaries(&sim.engine.models()[0].key)[0].severity, State::Critical);
+    assert_eq!(sim.engine.summaries(&sim.engine.models()[0].key)[0].severity, Severity::Critical);
 }
 
 #[test]
@@ -174,10 +224,15 @@ fn lists_are_searched_sorted_and_paged_and_counts_follow_the_search() {
         ("q=route=%22/c+d%22+owner=%22night+shift%22", json!([5.0])),
         ("q={route=~%22/[bc].*%22}&state=ok", json!([5.0])),
         ("q=route=/", json!([])),
+        ("q=login_error_rate{env=%22prod%22,route=%22/a%22}", json!([20.0])),
+        ("q=login_error_rate+·+route+=+/b+severity=critical", json!([30.0])),
+        ("q={env!=prod,+zone=%22%22", json!([90.0])),
+        ("q=route=~(", json!([])),
         ("limit=0", json!([])),
     ] {
         assert_eq!(values(query), expected, "{query}");
     }
+    assert_eq!(get("groups?q=route=~(")["search_problem"], "`(` is not a regular expression");
     for (query, value, left, counts) in
         [("", 30.0, -2.0, json!({"critical": 3, "ok": 1})), ("?q=/c", 5.0, 0.5, json!({"ok": 1}))]
     {

@@ -243,15 +243,21 @@ fn a_backlog_is_split_at_the_turn() {
 
 #[test]
 fn a_history_of_the_first_version_is_carried_on() {
+    carry_on(", budget REAL", ", 1");
+    carry_on("", "");
+}
+
+/// It was released with and without budgets.
+fn carry_on(budget_column: &str, budget: &str) {
     let workspace = Workspace::new();
     let old = format!(
         "CREATE TABLE curves (id INTEGER PRIMARY KEY, requirement TEXT, metric TEXT, environment TEXT, unit TEXT,
             UNIQUE (requirement, metric, environment, unit));
         CREATE TABLE points (step INTEGER, time INTEGER, curve INTEGER, measured INTEGER, sum REAL, low REAL, high REAL,
-            total REAL, bad REAL, ok INTEGER, warning INTEGER, critical INTEGER, budget REAL,
+            total REAL, bad REAL, ok INTEGER, warning INTEGER, critical INTEGER{budget_column},
             PRIMARY KEY (step, time, curve)) WITHOUT ROWID;
         INSERT INTO curves VALUES (1, '{KEY}', 'login_success_rate', '', 'percent');
-        INSERT INTO points VALUES (3600, {EPOCH}, 1, 5, 500, 100, 100, 900, 3, 2, 0, 0, 1);
+        INSERT INTO points VALUES (3600, {EPOCH}, 1, 5, 500, 100, 100, 900, 3, 2, 0, 0{budget});
         CREATE TABLE happenings (requirement TEXT, time INTEGER, is_alert INTEGER, what TEXT, json TEXT);
         INSERT INTO happenings SELECT '{KEY}', {EPOCH} + column1, 1, column2,
             json_object('metric', 'login_success_rate', 'group', json_object('route', column3))
@@ -259,6 +265,8 @@ fn a_history_of_the_first_version_is_carried_on() {
     );
     rusqlite::Connection::open(workspace.path("history.db")).unwrap().execute_batch(&old).unwrap();
     let history = History::open(&workspace.path(""), Retention::default()).unwrap();
+    // A reader waits for the migration.
+    assert_eq!(history.totals(&(at(0.0)..at(3600.0)), at(3600.0)).unwrap().summaries.len(), 1);
     history.note_points(at(60.0), Sim::of(SUCCESS).send(60, logins(99, 1)).engine.take_history_points());
     history.flush(MINUTE);
     let totals = history.totals(&(at(0.0)..at(3600.0)), at(3600.0)).unwrap();

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::plan::CompiledObjective;
 use crate::engine::snapshot::saved_struct;
-use crate::objective::parse::query;
 use crate::objective::{Matchers, Model, Objective};
 use crate::requirement::Key;
 use crate::telemetry::Labels;
@@ -19,6 +18,7 @@ pub struct AlertScope {
     #[serde(rename = "match")]
     pub matchers: Option<Matchers>,
     pub metric: Option<String>,
+    /// An empty value stands for a label that the group lacks.
     pub group: Labels,
 }
 
@@ -27,17 +27,11 @@ impl AlertScope {
         Self { requirement: Some(requirement), ..Self::default() }
     }
 
-    /// `group` alone would also cover the groups that have those labels and more.
+    /// It also names the labels that the group lacks, or else it would cover the groups that have more.
     pub fn only(model: &Model, objective: &Objective, group: &Labels) -> Self {
         let grouping = objective.by.iter().map(String::as_str).chain(["environment"]);
-        let absent = grouping.filter(|label| !group.contains_key(*label) && !model.labels.contains_key(*label));
-        let matchers = Vec::from_iter(absent.map(|label| query::matcher(label, "=", ""))).join(", ");
-        Self {
-            requirement: Some(model.key.clone()),
-            matchers: (!matchers.is_empty()).then(|| format!("{{{matchers}}}").parse().ok()).flatten(),
-            metric: Some(objective.name.clone()),
-            group: group.clone(),
-        }
+        let group = grouping.map(|label| (label.to_owned(), String::new())).chain(group.clone()).collect();
+        Self { metric: Some(objective.name.clone()), group, ..Self::of(model.key.clone()) }
     }
 
     pub fn covers(&self, model: &Model, metric: &str, group: &Labels) -> bool {
@@ -46,7 +40,7 @@ impl AlertScope {
             if label == "metric" { Some(metric) } else { value.map(String::as_str) }
         };
         self.names(model, metric)
-            && self.group.iter().all(|(label, value)| group.get(label) == Some(value))
+            && self.group.iter().all(|(label, value)| group.get(label).map_or("", String::as_str) == value)
             && self.matchers.as_ref().is_none_or(|matchers| matchers.0.matches_with(value_of))
     }
 

@@ -403,14 +403,15 @@ impl ObjectiveState {
     pub fn take_history_points(
         &mut self,
         compiled: &CompiledObjective,
-        (clock, stride): (EngineClock, usize),
+        View { senders, clock }: View<'_>,
+        stride: usize,
         points: &mut Vec<HistoryPoint>,
     ) {
         let mut pooled = Vec::new();
         for (_, group) in &mut self.groups {
-            group.add_to_history(group.limits(compiled), (clock, stride), &mut pooled, points);
+            group.add_to_history(group.limits(compiled), (senders, clock), stride, &mut pooled, points);
         }
-        points.append(&mut pooled);
+        points.extend(pooled.into_iter().map(|it| it.0));
     }
 
     pub fn gate(&self, compiled: &CompiledObjective) -> Option<Gate> {

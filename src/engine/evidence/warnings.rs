@@ -18,8 +18,10 @@ pub struct Warnings {
     labelled: [usize; 2],
     /// Why series that are meant for it can't be used, and when that was last seen.
     refusals: BTreeMap<String, Time>,
-    /// When it last gained a series. That may be the cure of a refusal that has not been seen since.
+    /// When it last gained a series.
     pub fed_at: Time,
+    /// Whether it has refused a series that another objective takes. Such a one is not offered again.
+    pub has_unretried: bool,
     /// Processes that arrive by two protocols.
     duplicate_sources: BTreeMap<String, Time>,
     /// Series whose events are neither good nor bad.
@@ -74,6 +76,7 @@ impl Warnings {
         for notes in [&mut self.refusals, &mut self.duplicate_sources] {
             notes.retain(|_, seen_at| now.since(*seen_at) < REVIEW_EVERY * 2);
         }
+        self.has_unretried &= self.has_unusable_series();
     }
 
     pub fn is_refusing(&self) -> bool {
@@ -84,8 +87,13 @@ impl Warnings {
         !self.refusals.is_empty()
     }
 
+    /// Whether a new series has taken the place of a refused one that was last seen then.
+    pub fn is_cured(&self, seen_at: Time) -> bool {
+        seen_at < self.fed_at && !self.has_unretried
+    }
+
     pub fn list(&self, with_unclear: bool, with_cured: bool) -> Vec<String> {
-        let lasting = self.refusals.iter().filter(|(_, seen_at)| with_cured || **seen_at >= self.fed_at);
+        let lasting = self.refusals.iter().filter(|(_, seen_at)| with_cured || !self.is_cured(**seen_at));
         lasting
             .map(|(why, _)| why)
             .chain(self.duplicate_sources.keys())
@@ -101,4 +109,4 @@ fn renew(notes: &mut BTreeMap<String, Time>, note: String, now: Time) {
     }
 }
 
-saved_struct!(Warnings: overflow, labelled, refusals, duplicate_sources, unclear, closest, fed_at);
+saved_struct!(Warnings: overflow, labelled, refusals, duplicate_sources, unclear, closest, fed_at; has_unretried);

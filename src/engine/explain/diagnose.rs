@@ -32,7 +32,7 @@ pub fn diagnose(
         series_count: state.series,
         seen_metrics: &registry.seen_metrics,
         closest: state.warnings.closest(),
-        is_cured: &|metric| metric.feeds.contains(&index) || metric.seen_at() < state.warnings.fed_at,
+        is_cured: &|metric| metric.feeds.contains(&index) || state.warnings.is_cured(metric.seen_at()),
         models: plan.models(),
         is_defined,
     };

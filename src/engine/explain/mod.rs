@@ -7,7 +7,7 @@ mod relatives;
 pub mod suspects;
 mod worst_series;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -105,8 +105,13 @@ impl Diagnosis {
         let is_near = |name: &str| name.split('_').any(|word| words.contains(word));
         let examples = seen.all().filter_map(|metric| Some((seen.example(metric, is_near)?, metric)));
         let mut relatives = Relatives::of(objective);
+        let mut known = BTreeMap::new();
+        let mut is_misspelled = |tag: &str| {
+            *known.entry(tag.to_owned()).or_insert_with(|| is_misspelling(tag, &compiled.model.key, findings.models))
+        };
         let missed = examples.filter_map(|(series, metric)| {
-            let miss = near_miss(&compiled.model, objective, &series, metric.fault, &findings);
+            let miss =
+                near_miss(&compiled.model, objective, &series, metric.fault, findings.is_defined, &mut is_misspelled);
             if miss.is_none() && findings.matched.is_empty() {
                 relatives.consider(&series);
             }
@@ -191,12 +196,13 @@ fn near_miss(
     objective: &Objective,
     series: &Series,
     fault: Option<&str>,
-    findings: &Findings<'_>,
+    is_defined: &dyn Fn(&str) -> bool,
+    is_misspelled: &mut dyn FnMut(&str) -> bool,
 ) -> Option<NearMiss> {
     let name = &series.name;
     let key = &model.key;
     let wanted = objective.source.names.first()?;
-    let undefined = series.tags.iter().find(|tag| !(findings.is_defined)(tag));
+    let undefined = series.tags.iter().find(|tag| !is_defined(tag));
     let Err(mismatch) = objective.bind(model, series) else {
         return fault.map(|why| NearMiss {
             reason: NearMissReason::BadPoints,
@@ -247,7 +253,7 @@ fn near_miss(
                 ),
             )
         }
-        (Mismatch::Name, Some(tag)) if is_misspelling(tag, key, findings.models) => {
+        (Mismatch::Name, Some(tag)) if is_misspelled(tag) => {
             (NearMissReason::UnknownKey, format!("`{name}` is tagged {tag}, which no file defines"))
         }
         (Mismatch::Name, _) if is_similar(series, wanted) => {

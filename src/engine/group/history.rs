@@ -8,8 +8,9 @@ use crate::engine::aggregate::{self, InsufficientReason};
 use crate::engine::budget::QUARTER_HOUR;
 use crate::engine::clock::EngineClock;
 use crate::engine::plan::CompiledObjective;
+use crate::engine::senders::Senders;
 use crate::engine::status::history::{HistoryKey, HistoryPoint, HistoryValue};
-use crate::engine::types::State;
+use crate::engine::types::{Level, State};
 use crate::engine::window::event_counts::EventCounts;
 use crate::objective::Objective;
 use crate::telemetry::Time;
@@ -18,22 +19,30 @@ use crate::telemetry::Time;
 const LATE_FOR_HISTORY: Duration = Duration::from_secs(30);
 /// How many steps from before a breach its curve begins with.
 const LEAD_UP: usize = 16;
+const MAX_LATE: usize = 16;
 const RECORDED_AFTER_BREACH: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Debug, Default)]
 pub struct Trail {
     /// Since the history's last step.
     open: Option<HistoryValue>,
-    /// The worst breach that a backlog has shown meanwhile.
-    late: Option<Box<(Time, HistoryValue)>>,
+    /// The worst of each breach that a backlog has shown meanwhile.
+    late: Vec<(Time, HistoryValue)>,
+    was_in_breach: bool,
     /// The last steps of a `by` group that its own curve does not hold yet.
     pub unwritten: VecDeque<(Time, HistoryValue)>,
     recorded_until: Time,
 }
 
-fn is_worse(objective: &Objective, new: HistoryValue, old: HistoryValue) -> bool {
-    let badness = |it: HistoryValue| aggregate::badness(objective, aggregate::worse(objective, it.least, it.most));
-    badness(new) > badness(old)
+/// By its group's own limits.
+type Badness = (Option<Level>, f64);
+
+/// The present point of an environment, and how bad its value is.
+pub struct Pooled(pub HistoryPoint, Option<Badness>);
+
+fn badness(objective: &Objective, value: HistoryValue) -> Badness {
+    let worst = aggregate::worse(objective, value.least, value.most);
+    (aggregate::badness(objective, worst).0, objective.target.relative_excess(worst))
 }
 
 impl Group {
@@ -45,13 +54,20 @@ impl Group {
     pub(super) fn follow_value(&mut self, objective: &Objective, clock: EngineClock) {
         let Some(value) = self.history_value() else { return };
         let is_in_breach = self.verdict.state >= State::Warning;
+        let goes_on = std::mem::replace(&mut self.trail.was_in_breach, is_in_breach);
         if is_in_breach {
             self.trail.recorded_until = clock.now() + RECORDED_AFTER_BREACH;
         }
         if self.step.is_last || clock.now().since(self.step.time) < LATE_FOR_HISTORY {
             self.trail.open = Some(self.trail.open.map_or(value, |so_far| so_far.followed_by(value)));
-        } else if is_in_breach && self.trail.late.as_ref().is_none_or(|late| is_worse(objective, value, late.1)) {
-            self.trail.late = Some((clock.to_wall(self.step.time), value).into());
+        } else if is_in_breach {
+            let (late, new) = (&mut self.trail.late, (clock.to_wall(self.step.time), value));
+            let joins_last = goes_on || late.len() == MAX_LATE;
+            match late.last_mut().filter(|_| joins_last) {
+                Some(last) if badness(objective, value) > badness(objective, last.1) => *last = new,
+                Some(_) => {}
+                None => late.push(new),
+            }
         }
     }
 
@@ -64,15 +80,19 @@ impl Group {
     pub fn add_to_history(
         &mut self,
         compiled: &CompiledObjective,
-        (clock, stride): (EngineClock, usize),
-        pooled: &mut Vec<HistoryPoint>,
+        (senders, clock): (&Senders, EngineClock),
+        stride: usize,
+        pooled: &mut Vec<Pooled>,
         others: &mut Vec<HistoryPoint>,
     ) {
         let objective = compiled.objective();
         let events = self.take_events(compiled, clock, others);
         let value = self.trail.open.take().into_iter().chain(self.history_value()).reduce(HistoryValue::followed_by);
+        let has_breached = |it: &HistoryValue| badness(objective, *it).0.is_some();
+        // A window that stands still must not be drawn as time that was well.
+        let value = value.filter(|it| has_breached(it) || !self.was_ok(compiled, senders, clock));
         let budget = self.budget_left(objective, clock);
-        let mut strays = Vec::from_iter(self.trail.late.take().map(|late| *late));
+        let mut strays = std::mem::take(&mut self.trail.late);
         if !objective.by.is_empty() {
             let key = |it: &Self| HistoryKey::own(&compiled.model, objective, &it.labels);
             others.extend(strays.iter().map(|(time, value)| HistoryPoint::at(*time, key(self), Some(*value))));
@@ -84,7 +104,6 @@ impl Group {
         let key = || HistoryKey::pooled(&compiled.model, objective, &self.labels);
         let is_absent = events.is_empty() && (!self.presence.is_shown || self.verdict.state == State::NoData);
         // It may have paged just before it went.
-        let has_breached = |it: &HistoryValue| [it.least, it.most].iter().any(|it| !objective.target.holds(*it));
         strays.extend(value.filter(|it| is_absent && has_breached(it)).map(|it| (clock.wall(), it)));
         others.extend(strays.into_iter().map(|(time, value)| HistoryPoint::at(time, key(), Some(value))));
         if is_absent {
@@ -92,10 +111,13 @@ impl Group {
         }
         let state = self.state_for_history(budget);
         let environment = self.labels.get("environment").map_or("", String::as_str);
-        let Some(point) = pooled.iter_mut().find(|point| point.key.environment == environment) else {
-            return pooled.push(HistoryPoint { key: key(), time: None, state, value, events, budget });
+        let own = value.map(|it| badness(objective, it));
+        let Some(Pooled(point, worst)) = pooled.iter_mut().find(|it| it.0.key.environment == environment) else {
+            return pooled.push(Pooled(HistoryPoint { key: key(), time: None, state, value, events, budget }, own));
         };
-        point.value = value.filter(|new| point.value.is_none_or(|old| is_worse(objective, *new, old))).or(point.value);
+        if own > *worst {
+            (point.value, *worst) = (value, own);
+        }
         point.budget = budget.into_iter().chain(point.budget).reduce(f64::min);
         let has_verdict = |state| !matches!(state, State::InsufficientData | State::NoData);
         point.state = std::cmp::max_by_key(point.state, state, |it| (has_verdict(*it), *it));

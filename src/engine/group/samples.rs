@@ -87,7 +87,7 @@ impl SampleData {
     }
 
     /// The wall clock stands in for the data's where silence has a meaning.
-    fn follows_clock(&self, objective: &Objective) -> bool {
+    pub fn follows_clock(&self, objective: &Objective) -> bool {
         objective.no_data == NoData::Ok || self.timeline.has_pushed_gauges() || objective.aggregate.reads_unix_time()
     }
 

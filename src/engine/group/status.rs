@@ -1,14 +1,16 @@
 //! A group as the status shows it.
 
 use super::Group;
+use super::samples::SampleData;
 use crate::engine::clock::EngineClock;
 use crate::engine::evidence::loss::LossCause;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::senders::Senders;
 use crate::engine::status::senders::SenderReport;
-use crate::engine::status::summary::GroupSummary;
+use crate::engine::status::summary::{GroupSummary, Severity};
 use crate::engine::status::{MetricStatus, Threshold, message};
 use crate::engine::types::State;
+use crate::engine::watermark::doubt::Trouble;
 use crate::objective::parse::duration;
 use crate::telemetry::unit::Scale;
 use crate::text::tidy;
@@ -81,21 +83,32 @@ impl Group {
         }
     }
 
-    pub fn summary(&self, compiled: &CompiledObjective, clock: EngineClock) -> GroupSummary {
+    /// Whether it is ok only by a window that stands still.
+    pub(super) fn was_ok(&self, compiled: &CompiledObjective, senders: &Senders, clock: EngineClock) -> bool {
+        let is_judged_by_data = |it: &&SampleData| !it.follows_clock(compiled.objective());
+        let Some(samples) = self.data.sampled().filter(is_judged_by_data) else { return false };
+        let mut troubles = samples.timeline.troubles(senders, compiled.window, clock, false).peekable();
+        self.verdict.state == State::Ok
+            && troubles.peek().is_some()
+            && troubles.all(|(.., trouble)| matches!(trouble, Some(Trouble::Late(_) | Trouble::Gone(_))))
+    }
+
+    pub fn summary(&self, compiled: &CompiledObjective, senders: &Senders, clock: EngineClock) -> GroupSummary {
         let objective = compiled.objective();
         let alert = self.alert.open();
         let value = self.verdict.measured().map(|it| it.estimate.value).filter(|it| it.is_finite());
-        let scale = if objective.target.limit == 0.0 { 1.0 } else { objective.target.limit.abs() };
+        let by_state = if self.was_ok(compiled, senders, clock) { Severity::WasOk } else { self.verdict.state.into() };
         GroupSummary {
             objective: compiled.index,
             group: self.labels.clone(),
-            severity: alert.map_or(State::Ok, |it| it.severity(objective).into()).max(self.verdict.state),
+            state: self.verdict.state,
+            severity: alert.map_or(by_state, |it| by_state.max(State::from(it.severity(objective)).into())),
             alert_since: self.alert.since.filter(|_| alert.is_some()),
             notified: self.alert.notified,
             may_alert: self.may_alert(compiled),
             is_silenced: self.alert.is_silenced,
             value,
-            excess: value.map(|it| objective.target.excess(it) / scale),
+            excess: value.map(|it| objective.target.relative_excess(it)),
             budget_left: self.budget_left(objective, clock),
             last_data: self.data.last_data().map(|time| clock.to_wall(time)),
         }

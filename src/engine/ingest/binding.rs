@@ -106,7 +106,7 @@ impl Appender<'_> {
         others: usize,
     ) -> Result<Connection, SampleOutcome> {
         let limits = &self.plan.settings().limits;
-        let mut turned_away = Vec::new();
+        let (mut turned_away, mut refusing) = (Vec::new(), Vec::new());
         let mut outcome = SampleOutcome::Unmatched;
         for (index, bound) in self.plan.bind(series) {
             let compiled = &self.plan.objectives()[index];
@@ -118,6 +118,7 @@ impl Appender<'_> {
                 Ok(matched) => matched,
                 Err(Mismatch::Refused(why)) => {
                     state.warnings.refuse(why, self.now);
+                    refusing.push(index);
                     outcome = SampleOutcome::Dropped(DropReason::Unusable);
                     continue;
                 }
@@ -156,6 +157,9 @@ impl Appender<'_> {
             self.room.take(state.weight() - weight);
             let feed = Feed { role: matched.role, objective: index, group, scale: matched.scale };
             bindings.push(GroupBinding::new(feed, slot));
+        }
+        for index in refusing {
+            self.objectives[index].warnings.has_unretried |= !bindings.is_empty();
         }
         for binding in &bindings {
             let compiled = self.compiled(binding);

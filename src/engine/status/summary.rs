@@ -2,16 +2,57 @@
 
 use std::cmp::Ordering;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use crate::engine::types::{Alert, State};
 use crate::telemetry::{Labels, Time};
+
+/// The worse of a group's state and its open alert. From best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Ok,
+    /// Its state is ok, but its window stands still because all its senders are late or gone.
+    WasOk,
+    InsufficientData,
+    NoData,
+    Warning,
+    Critical,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::WasOk => "was_ok",
+            Self::InsufficientData => "insufficient_data",
+            Self::NoData => "no_data",
+            Self::Warning => "warning",
+            Self::Critical => "critical",
+        }
+    }
+}
+
+impl From<State> for Severity {
+    fn from(state: State) -> Self {
+        match state {
+            State::Ok => Self::Ok,
+            State::InsufficientData => Self::InsufficientData,
+            State::NoData => Self::NoData,
+            State::Warning => Self::Warning,
+            State::Critical => Self::Critical,
+        }
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct GroupSummary {
     /// The index of its metric in the model.
     pub objective: usize,
     pub group: Labels,
-    /// The worse of its state and its open alert.
-    pub severity: State,
+    pub state: State,
+    pub severity: Severity,
     /// Of the open alert, if there is one.
     pub alert_since: Option<Time>,
     /// The alert that people have been told of, and since when it is open.
@@ -27,14 +68,14 @@ pub struct GroupSummary {
 
 impl GroupSummary {
     pub fn is_in_breach(&self) -> bool {
-        self.severity >= State::Warning
+        self.severity >= Severity::Warning
     }
 
-    /// How much it needs a person. What can wake somebody goes before what can't, and among those that are well,
+    /// How much it needs a person. Trouble that can wake somebody goes before trouble that can't, and among those that are well,
     /// the budget decides.
     pub fn urgency(&self) -> impl Ord + use<> {
         let has_alert = self.alert_since.is_some();
-        let loudness = if self.may_alert { self.severity } else { State::Ok };
+        let loudness = if self.may_alert { self.severity } else { Severity::Ok };
         let spent = 1.0 - self.budget_left.filter(|_| !self.is_in_breach()).unwrap_or(1.0);
         (loudness, has_alert, has_alert && !self.is_silenced, self.severity, self.may_alert, (spent * 1e3) as i64)
     }

@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use super::progress::{DeliveryState, DeliveryStatus, Progress};
 use super::{Delivery, Route};
 use crate::engine::Alert;
+use crate::notify::address::Channel;
 use crate::notify::channels::reply::{DeliveryError, OFFER_AGAIN_AFTER};
 use crate::notify::fault::{Fault, FaultKind};
 use crate::notify::incident::Incident;
@@ -310,6 +311,9 @@ impl Outbox {
                 Ok(()) => {
                     queue.failure = None;
                     queue.stats.delivered += count;
+                    if matches!(queue.route.address.channel, Channel::Alertmanager { .. }) {
+                        queue.progress.note_refused_delivered(now);
+                    }
                 }
                 Err(DeliveryError::Refused(why)) => {
                     queue.note_refusal(why, count, now);
@@ -370,7 +374,7 @@ impl Outbox {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::notify::address::{Address, Channel};
+    use crate::notify::address::Address;
     use crate::notify::message::AlertBatch;
     use crate::secret::Secret;
 

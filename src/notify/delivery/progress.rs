@@ -6,6 +6,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::engine::Alert;
 use crate::notify::keys::AlertKey;
 use crate::notify::message::Message;
 use crate::notify::payload::{AlertPayload, CAUSE_LABEL};
@@ -22,6 +23,8 @@ pub enum DeliveryState {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct DeliveryStatus {
     pub receiver: String,
+    /// What it was told of. A silence may have held back a later rise.
+    pub alert: Alert,
     pub state: DeliveryState,
     /// Since when it has waited, or when it was delivered or refused. Null if that was before the last start.
     pub since: Option<Time>,
@@ -46,7 +49,8 @@ impl Progress {
     pub fn begin(&mut self, payload: &Arc<AlertPayload>, state: DeliveryState, since: Option<Time>) {
         let Some(key) = payload.key.clone() else { return };
         let caused_by = payload.labels.get(CAUSE_LABEL).cloned();
-        let status = DeliveryStatus { receiver: String::new(), state, since, error: None, caused_by };
+        let alert = if payload.is_no_data { Alert::NoData } else { payload.severity };
+        let status = DeliveryStatus { receiver: String::new(), alert, state, since, error: None, caused_by };
         self.0.insert(key, (Arc::clone(payload), status));
     }
 
@@ -61,6 +65,13 @@ impl Progress {
             } else if message.alerts().is_some_and(|alerts| !alerts.is_repeat) {
                 self.begin(payload, DeliveryState::Waiting, Some(message.time));
             }
+        }
+    }
+
+    /// For a destination that gets all its open alerts in each request.
+    pub fn note_refused_delivered(&mut self, now: Time) {
+        for (_, status) in self.0.values_mut().filter(|(_, it)| it.state == DeliveryState::Refused) {
+            (status.state, status.since, status.error) = (DeliveryState::Delivered, Some(now), None);
         }
     }
 

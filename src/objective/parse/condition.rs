@@ -117,6 +117,11 @@ impl Condition {
         }
     }
 
+    /// The same as a share of the limit, so that it compares with that of another target.
+    pub fn relative_excess(self, value: f64) -> f64 {
+        self.excess(value) / if self.limit == 0.0 { 1.0 } else { self.limit.abs() }
+    }
+
     /// Whether `other` holds of every value that this holds of.
     pub fn implies(self, other: Self) -> bool {
         let is_one_sided = self.operator.is_below() || self.operator.is_above();

@@ -8,19 +8,19 @@ use serde::{Deserialize, Serialize};
 
 use super::filter::Filter;
 use super::search::Search;
-use crate::engine::{GroupAddress, GroupSummary, State};
+use crate::engine::{GroupAddress, GroupSummary, Severity};
 use crate::objective::Model;
 use crate::requirement::Key;
 use crate::server::shared::Monitor;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ListQuery {
-    /// Words and pairs such as `team=amber`, all of which a group must have, or matchers in braces.
+    /// Words and pairs such as `team=amber`, all of which a group must have.
     #[serde(default)]
     #[schemars(with = "String")]
     q: Search,
     /// Only the rows of this severity. The counts are still of all.
-    state: Option<State>,
+    state: Option<Severity>,
     /// How many rows to skip.
     #[serde(default)]
     offset: usize,
@@ -48,6 +48,8 @@ pub struct Paging {
     total: usize,
     /// How many were skipped. Past the end, the last page is given.
     offset: usize,
+    /// Why `q` can't be read, and so finds nothing.
+    search_problem: Option<String>,
 }
 
 /// A requirement, and some of its groups.
@@ -89,12 +91,12 @@ impl ListQuery {
     }
 
     /// Leaves in `rows` those that were asked for.
-    pub fn page<T>(&self, rows: &mut Vec<T>, limit: usize, severity: impl Fn(&T) -> State) -> Paging {
+    pub fn page<T>(&self, rows: &mut Vec<T>, limit: usize, severity: impl Fn(&T) -> Severity) -> Paging {
         rows.retain(|row| self.state.is_none_or(|state| severity(row) == state));
         let total = rows.len();
         let offset = if self.offset < total { self.offset } else { total.saturating_sub(1) / limit.max(1) * limit };
         rows.drain(..offset);
         rows.truncate(limit);
-        Paging { total, offset }
+        Paging { total, offset, search_problem: self.q.problem.clone() }
     }
 }

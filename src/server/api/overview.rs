@@ -12,7 +12,7 @@ use super::filter::Filter;
 use super::history::trends;
 use super::listing::{Counts, Found, ListQuery, Paging, address, most_urgent};
 use crate::clock;
-use crate::engine::{self, BudgetStatus, GroupSummary, MetricStatus, SampleCounts};
+use crate::engine::{self, BudgetStatus, GroupSummary, MetricStatus, SampleCounts, Severity};
 use crate::intent::Subject;
 use crate::requirement::Key;
 use crate::server::http::error::ApiError;
@@ -43,12 +43,14 @@ struct RequirementSummary {
     title: String,
     labels: Labels,
     links: BTreeMap<String, String>,
-    /// The worse of the state and the open alert of `worst`.
+    /// The worst of all its groups, as in the status.
     state: engine::State,
+    /// That of `worst`.
+    severity: Severity,
     is_draft: bool,
     /// That of `worst`, or else any that is open.
     intent: Option<String>,
-    /// The most urgent group. One that can raise an alert goes before a quiet one, and one that pages before a silenced one.
+    /// The most urgent group. Trouble in one that can raise an alert goes before that in a quiet one, and one that pages before a silenced one.
     worst: MetricStatus,
     /// How many groups it has, and how many of those are in breach.
     verdicts: usize,
@@ -91,7 +93,8 @@ pub async fn overview(
                 title: model.title.clone(),
                 labels: model.labels.clone(),
                 links: model.urls.clone(),
-                state: summary.severity,
+                state: groups.iter().map(|it| it.state).max()?,
+                severity: summary.severity,
                 is_draft: model.is_draft,
                 intent: own_intent.or_else(|| intents.of(&model.key).next()).map(str::to_owned),
                 verdicts: groups.len(),

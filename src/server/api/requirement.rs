@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::groups::one::MetricLimit;
 use super::listing::{Counts, Found, address, most_urgent};
 use crate::clock;
-use crate::engine::{self, MetricStatus, Silence};
+use crate::engine::{self, MetricStatus, Severity, Silence};
 use crate::requirement::Key;
 use crate::server::http::error::ApiError;
 use crate::server::http::run_blocking;
@@ -32,8 +32,9 @@ pub struct RequirementDetail {
     title: String,
     labels: Labels,
     links: BTreeMap<String, String>,
-    /// As in the overview.
+    /// Both as in the overview.
     state: engine::State,
+    severity: Severity,
     intent: Option<String>,
     /// Within each metric, the worst group first.
     metrics: Vec<MetricStatus>,
@@ -49,10 +50,12 @@ pub struct RequirementDetail {
 
 #[derive(Serialize, JsonSchema)]
 struct MetricSummary {
-    /// Its most urgent group, and the worse of that one's state and open alert.
+    /// Its most urgent group.
     worst: MetricStatus,
-    severity: engine::State,
+    severity: Severity,
     counts: Counts,
+    /// Whether some groups have limits of their own.
+    has_overrides: bool,
 }
 
 pub async fn requirement(
@@ -75,7 +78,8 @@ pub async fn requirement(
         }
         let summaries = groups.chunk_by(|a, b| a.objective == b.objective).filter_map(|groups| {
             let (summary, worst) = monitor.engine().group_status(address(&model, most_urgent(groups.iter())?))?;
-            Some(MetricSummary { worst, severity: summary.severity, counts: groups.iter().collect() })
+            let has_overrides = !model.objectives[summary.objective].overrides.is_empty();
+            Some(MetricSummary { worst, severity: summary.severity, counts: groups.iter().collect(), has_overrides })
         });
         let summaries = summaries.collect();
         let silences =
@@ -86,7 +90,8 @@ pub async fn requirement(
             title: model.title.clone(),
             labels: model.labels.clone(),
             links: model.urls.clone(),
-            state: most_urgent(groups.iter()).map_or(engine::State::NoData, |it| it.severity),
+            state: groups.iter().map(|it| it.state).max().unwrap_or(engine::State::NoData),
+            severity: most_urgent(groups.iter()).map_or(Severity::NoData, |it| it.severity),
             intent: monitor.open_intents().of(&key).next().map(str::to_owned),
             metrics,
             summaries,

@@ -1,54 +1,99 @@
-//! `?q=`, which finds groups by what people know of them.
+//! `?q=`, which finds groups by what people know of them. It takes what they may copy from the page, an alert or a selector.
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde::Deserialize;
 
-use crate::engine::{AlertScope, GroupSummary};
-use crate::objective::Model;
-use crate::telemetry::name;
+use crate::engine::GroupSummary;
+use crate::objective::parse::query;
+use crate::objective::{Matchers, Model};
+use crate::telemetry::{ENVIRONMENT_LABELS, name};
 
-/// A group must meet all of it.
+/// A label with an operator and a value, or else a word. Values and words may be quoted.
+const TERM: &str = r#"([\w.]+)\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*"|\S*)|"([^"]*)"|([^\s{},·"]+)"#;
+
+/// A group must meet all its terms.
 #[derive(Clone, Default, Deserialize)]
 #[serde(from = "String")]
 pub struct Search {
     terms: Vec<Term>,
-    scope: AlertScope,
+    /// Why it can't be read. Then it finds nothing.
+    pub problem: Option<String>,
 }
 
 #[derive(Clone)]
-enum Term {
-    /// In lower case. It may stand anywhere.
-    Word(String),
-    /// An empty value stands for any.
-    Label { label: String, value: String, is_negated: bool },
+struct Term {
+    /// Without one, any will do.
+    label: Option<String>,
+    value: Wanted,
+    is_negated: bool,
+}
+
+/// Texts are in lower case.
+#[derive(Clone)]
+enum Wanted {
+    Part(String),
+    Whole(String),
+    Pattern(Matchers),
 }
 
 impl From<String> for Search {
     fn from(text: String) -> Self {
-        static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?:"[^"]*"|\S)+"#).expect("it is valid"));
-        if let Some(matchers) = text.trim_start().starts_with('{').then(|| text.trim().parse().ok()).flatten() {
-            return Self { terms: Vec::new(), scope: AlertScope { matchers: Some(matchers), ..AlertScope::default() } };
+        static TERMS: LazyLock<Regex> = LazyLock::new(|| Regex::new(TERM).expect("it is valid"));
+        match TERMS.captures_iter(&text).map(|it| Term::of(&it)).collect() {
+            Ok(terms) => Self { terms, problem: None },
+            Err(why) => Self { terms: Vec::new(), problem: Some(why) },
         }
-        let words = WORD.find_iter(&text).map(|it| it.as_str().trim_end_matches(',').replace('"', ""));
-        Self { terms: words.map(|word| Term::of(&word)).collect(), scope: AlertScope::default() }
     }
 }
 
+/// Without the comma or the brace that ends its pair.
+fn unquoted(value: &str) -> String {
+    let bare = value.trim_end_matches(',');
+    let bare = bare.strip_suffix('}').filter(|_| !bare.contains('{')).unwrap_or(bare);
+    let quoted = || bare.strip_prefix('"').map(|it| it.trim_end_matches('"').to_owned());
+    quoted().map_or(bare.to_owned(), |plain| serde_json::from_str(bare).unwrap_or(plain))
+}
+
 impl Term {
-    fn of(word: &str) -> Self {
-        let Some((label, value)) = word.split_once('=') else { return Self::Word(word.to_lowercase()) };
-        let (label, is_negated) = label.strip_suffix('!').map_or((label, false), |label| (label, true));
-        Self::Label { label: name::normalize_label(label), value: value.to_lowercase(), is_negated }
+    fn of(found: &Captures<'_>) -> Result<Self, String> {
+        let [label, operator, value, phrase, word] =
+            [1, 2, 3, 4, 5].map(|it| found.get(it).map_or("", |it| it.as_str()));
+        if operator.is_empty() {
+            return Ok(Self {
+                label: None,
+                value: Wanted::Part([phrase, word].concat().to_lowercase()),
+                is_negated: false,
+            });
+        }
+        let label = match name::normalize_label(label).to_lowercase() {
+            label if ENVIRONMENT_LABELS.contains(&label.as_str()) => "environment".to_owned(),
+            label => label,
+        };
+        let value = match unquoted(value) {
+            pattern if operator.ends_with('~') => {
+                let matchers = format!("{{{}}}", query::matcher("value", "=~", &pattern)).parse();
+                Wanted::Pattern(matchers.map_err(|_| format!("`{pattern}` is not a regular expression"))?)
+            }
+            value => Wanted::Whole(value.to_lowercase()),
+        };
+        Ok(Self { label: Some(label), value, is_negated: operator.starts_with('!') })
     }
 
-    fn is_met_by<'a>(&self, mut labels: impl Iterator<Item = (&'a str, &'a str)>) -> bool {
+    /// `None` if none of them has its label.
+    fn is_met_by<'a>(&self, labels: impl Iterator<Item = (&'a str, &'a str)>) -> Option<bool> {
+        let own = labels.filter(|(label, _)| self.label.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(label)));
+        own.map(|(_, value)| self.value.is(value)).max()
+    }
+}
+
+impl Wanted {
+    fn is(&self, value: &str) -> bool {
         match self {
-            Self::Word(word) => labels.any(|(_, value)| value.to_lowercase().contains(word)),
-            Self::Label { label, value, .. } => labels.any(|(own, own_value)| {
-                own.eq_ignore_ascii_case(label) && (value.is_empty() || own_value.to_lowercase() == *value)
-            }),
+            Self::Part(part) => value.to_lowercase().contains(part),
+            Self::Whole(whole) => value.to_lowercase() == *whole,
+            Self::Pattern(matchers) => matchers.0.matches_with(|_| Some(value)),
         }
     }
 }
@@ -56,19 +101,20 @@ impl Term {
 impl Search {
     /// Keeps the groups of one requirement that are found. `intents` are its open ones.
     pub fn narrow(&self, model: &Model, intents: &[&str], groups: &mut Vec<GroupSummary>) {
-        let metric = |it: &GroupSummary| model.objectives[it.objective].name.as_str();
+        groups.retain(|_| self.problem.is_none());
         for term in &self.terms {
             let tags = model.tags().chain(model.keywords.iter().map(String::as_str)).map(|tag| ("tag", tag));
             let own = model.labels.iter().map(|(label, value)| (label.as_str(), value.as_str()));
             let intents = intents.iter().map(|id| ("intent", *id));
-            let is_met_by_all = term.is_met_by(own.chain(tags).chain(intents).chain([("title", model.title.as_str())]));
+            let by_all = term.is_met_by(own.chain(tags).chain(intents).chain([("title", model.title.as_str())]));
             groups.retain(|it| {
                 let labels = it.group.iter().map(|(label, value)| (label.as_str(), value.as_str()));
-                let others = [("metric", metric(it)), ("state", it.severity.name())];
-                (is_met_by_all || term.is_met_by(labels.chain(others)))
-                    != matches!(term, Term::Label { is_negated: true, .. })
+                let (metric, severity) = (model.objectives[it.objective].name.as_str(), it.severity.name());
+                let by_own =
+                    term.is_met_by(labels.chain([("metric", metric), ("state", severity), ("severity", severity)]));
+                // As in PromQL, a label that is absent is empty.
+                by_all.max(by_own).unwrap_or_else(|| term.value.is("")) != term.is_negated
             });
         }
-        groups.retain(|it| self.scope.covers(model, metric(it), &it.group));
     }
 }

@@ -114,8 +114,9 @@ export function silence(scope, subject, metrics = []) {
 }
 
 /** @param {Silence} it */
-export function endButton({ id }) {
+export function endButton({ id, requirement, match }) {
   const click = async () => {
+    if (!requirement && !confirm(`This ends the silence of every requirement that matches ${match}.`)) return;
     const failure = !isSending && (await send(() => command("DELETE", `silences/${id}`), "The silence was ended."));
     if (failure) report(failure, true);
   };
@@ -137,7 +138,8 @@ export function actions(it) {
     );
   };
   const close = () => {
-    const remark = "The alert ends without a recovery. If the breach goes on, it opens again.";
+    const remark =
+      "The alert ends without a recovery. If the breach goes on, it opens again. The monitor logs your name and reason.";
     const order = (/** @type {FormData} */ given) => ({ ...it.scope, reason: given.get("reason") });
     ask(
       { verb: "Close", subject, remark, path: "alerts/close", done: "The alert was closed." },

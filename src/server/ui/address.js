@@ -75,12 +75,12 @@ export function hasRange() {
   return Object.keys(only("since", "from", "to")).length > 0;
 }
 
-/** @param {number} time */
-export function around(time) {
-  return { from: new Date(time - AROUND_MILLISECONDS).toJSON(), to: new Date(time + AROUND_MILLISECONDS).toJSON() };
-}
-
-/** @returns {Changes} What asks the API for the time range. */
-export function range() {
-  return hasRange() || Number.isNaN(linkedTime()) ? only("since", "from", "to") : around(linkedTime());
+/**
+ * What asks the API for the time range. That of a link lies around its time, and reaches the present while an alert is open.
+ * @returns {Record<string, string>}
+ */
+export function range(isAlertOpen = false) {
+  if (hasRange() || Number.isNaN(linkedTime())) return only("since", "from", "to");
+  const [from, to] = [-1, 1].map((side) => new Date(linkedTime() + side * AROUND_MILLISECONDS).toJSON());
+  return isAlertOpen ? { from } : { from, to };
 }

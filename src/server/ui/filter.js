@@ -3,7 +3,7 @@
 import { changed, only, parameters } from "./address.js";
 import { h, update } from "./dom.js";
 import { number } from "./format.js";
-import { badge, STATES } from "./parts.js";
+import { badge, prose, STATES } from "./parts.js";
 
 const TYPING_MILLISECONDS = 150;
 
@@ -46,6 +46,14 @@ export function filterBar(placeholder) {
       update(chips, STATES.filter((state) => counts[state] || state === chosen).map(chip));
     },
   };
+}
+
+/**
+ * @param {Paging} found
+ * @param {string} text
+ */
+export function noMatch({ search_problem }, text) {
+  return search_problem ? h("p.empty.spent", {}, prose(`${search_problem}.`)) : h("p.empty", {}, text);
 }
 
 export function isFiltered() {

@@ -1,6 +1,6 @@
 // The history of a requirement or a group: asking for it, and its alerts and deliveries as a log.
 
-import { parameters, range, requirementAddress, spelled } from "./address.js";
+import { parameters, requirementAddress, spelled } from "./address.js";
 import { Failure, read } from "./api.js";
 import { h, table, wide } from "./dom.js";
 import { pager } from "./filter.js";
@@ -16,12 +16,12 @@ function offset() {
 /**
  * The verdicts are shown even where the monitor can't give their history.
  * @param {string} key
- * @param {import("./address.js").Changes} more
+ * @param {import("./address.js").Changes} more With the time range.
  * @returns {Promise<Past | Error>}
  */
-export function readHistory(key, more = {}) {
-  return read(`history/${encodeURIComponent(key)}`, { ...range(), offset: offset(), limit: PAGE, ...more }).catch(
-    (error) => (error instanceof Failure && [400, 500].includes(error.status) ? error : Promise.reject(error)),
+export function readHistory(key, more) {
+  return read(`history/${encodeURIComponent(key)}`, { offset: offset(), limit: PAGE, ...more }).catch((error) =>
+    error instanceof Failure && [400, 500].includes(error.status) ? error : Promise.reject(error),
   );
 }
 

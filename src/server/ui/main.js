@@ -50,6 +50,7 @@ async function route() {
   subject = JSON.stringify([section, name, linkedGroup()]);
   drawTabs(section);
   if (subject !== before) {
+    /** @type {HTMLDialogElement} */ (byId("action")).close();
     show(viewOf(section, new URLSearchParams(`it=${name}`).get("it")));
     byId("view").focus({ preventScroll: true });
   }

@@ -1,7 +1,7 @@
 // One group in full: its verdict, its alert, its evidence, its charts and its senders.
 
 import { actions } from "./actions.js";
-import { spelled } from "./address.js";
+import { range, spelled } from "./address.js";
 import { read } from "./api.js";
 import { h, list, table, update, wide } from "./dom.js";
 import { pastEvidence, presentEvidence } from "./evidence.js";
@@ -16,8 +16,10 @@ import { deliveries, doubt, handling, valueOf } from "./verdict.js";
  * @param {Place} place
  * @returns {Promise<[GroupDetail, Past | Error]>}
  */
-export function readGroup(key, place) {
-  return Promise.all([read(`groups/${encodeURIComponent(key)}`, spelled(place)), readHistory(key, spelled(place))]);
+export async function readGroup(key, place) {
+  /** @type {GroupDetail} */
+  const detail = await read(`groups/${encodeURIComponent(key)}`, spelled(place));
+  return [detail, await readHistory(key, { ...range(Boolean(detail.verdict?.alert)), ...spelled(place) })];
 }
 
 export class Panel {
@@ -30,7 +32,7 @@ export class Panel {
    * @param {string} name
    * @param {[GroupDetail, Past | Error]} group
    */
-  draw(name, [{ verdict, present, limits, threshold }, past]) {
+  draw(name, [{ verdict, present, limits }, past]) {
     update(
       this.#top,
       verdict && [
@@ -45,13 +47,21 @@ export class Panel {
         ),
       ],
     );
-    this.#plots.draw(past, { name, unit: threshold.unit, limits, subject: "Value", present: verdict });
+    this.#plots.draw(past, { name, unit: verdict?.unit ?? unitOf(past), limits, subject: "Value", present: verdict });
     update(this.#bottom, verdict && senders(verdict.senders));
   }
 
   close() {
     this.#plots.close();
   }
+}
+
+/**
+ * For a group without a verdict.
+ * @param {Past | Error} past
+ */
+export function unitOf(past) {
+  return past instanceof Error ? "" : (past.curves.at(-1)?.unit ?? "");
 }
 
 /** @param {string[]} remarks */
@@ -104,7 +114,13 @@ function tiles(it) {
     tile("Value", valueOf(it), [spread, plural(it.samples, "sample")]),
     tile("Target", target(it.threshold), `over ${it.window}`),
     it.alert && it.alert_since
-      ? tile("Alert", sentence(words(it.alert)), ["for ", ago(it.alert_since)], `since ${moment(it.alert_since)}`)
+      ? tile(
+          "Alert",
+          sentence(words(it.alert)),
+          it.alert === "no_data" && it.severity === "critical" && "which pages as critical",
+          ["for ", ago(it.alert_since)],
+          `since ${moment(it.alert_since)}`,
+        )
       : tile("Alert", "None", !it.may_alert && (it.quiet ? "its environment is quiet" : "it raises none")),
     tile(
       "Data age",

@@ -8,7 +8,7 @@ import { age, labels, moment, percent, sentence, words } from "./format.js";
 /** @type {Record<string, string>} */
 const WORDS = { ok: "OK", was_ok: "Was OK", insufficient_data: "Too little data" };
 /** @type {State[]} */
-export const STATES = ["critical", "warning", "no_data", "insufficient_data", "ok"];
+export const STATES = ["critical", "warning", "no_data", "insufficient_data", "was_ok", "ok"];
 
 /** @param {string} word A state, a change of alert, a delivery or a status. */
 export function badge(word) {

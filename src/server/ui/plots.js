@@ -1,6 +1,6 @@
 // The charts of one metric, and the choice of their time range.
 
-import { changed, hasRange, parameters } from "./address.js";
+import { changed, hasRange, parameters, range } from "./address.js";
 import { now } from "./api.js";
 import { Chart } from "./chart.js";
 import { h, update } from "./dom.js";
@@ -11,15 +11,16 @@ const FEWEST_STEPS = 10;
 /** A range that ended longer ago than this is of the past. */
 const PRESENT_SECONDS = 5;
 
-export function rangePicker() {
-  const chosen = parameters();
-  const since = chosen.has("from") ? null : (chosen.get("since") ?? "Auto");
+/** @param {boolean} isAlertOpen */
+export function rangePicker(isAlertOpen = false) {
+  const chosen = range(isAlertOpen);
+  const since = parameters().has("from") ? null : (chosen.since ?? "Auto");
   const preset = (/** @type {string} */ length) => {
     const href = changed({ since: length === "Auto" ? null : length, from: null, to: null, log: null });
     return h("a", { href, "aria-current": length === since && "true" }, length);
   };
   return [
-    chosen.has("from") && h("span.quiet", {}, `${moment(chosen.get("from"))} to ${moment(chosen.get("to"))}`),
+    !!chosen.to && h("span.quiet", {}, `${moment(chosen.from)} to ${moment(chosen.to)}`),
     h("nav.segments", { "aria-label": "Time range" }, PRESETS.map(preset)),
   ];
 }
@@ -86,7 +87,7 @@ export class Plots {
 
   /**
    * @param {Past | Error} past
-   * @param {{name: string, unit: string, limits: Limit[], subject: string, present?: Verdict | null}} metric
+   * @param {{name: string, unit?: string, limits: Limit[], subject: string, present?: GroupRow | null}} metric
    */
   draw(past, metric) {
     const drawings = past instanceof Error ? [] : drawingsOf(past, metric);
@@ -114,25 +115,31 @@ export class Plots {
  * @param {Past} past
  * @param {Parameters<Plots["draw"]>[1]} metric
  */
-function drawingsOf(past, { name, unit, limits, subject, present }) {
+function drawingsOf(past, { name, unit: presentUnit, limits, subject, present }) {
   const { from, to } = span(past);
-  const curves = past.curves.filter((it) => it.metric === name && it.unit === unit);
+  const curves = past.curves.filter((it) => it.metric === name);
   const drawings = curves.flatMap((curve) => {
-    const place = curve.environment && !present ? ` in ${curve.environment}` : "";
+    const { unit } = curve;
+    // The file may have had another unit.
+    const isPresent = unit === presentUnit;
+    const place = curve.environment && subject !== "Value" ? ` in ${curve.environment}` : "";
     const periods = past.periods.filter((it) => it.metric === name && it.environment === curve.environment);
-    const value = typeof present?.value === "number" && [
-      present.value,
-      present.value,
-      present.value,
-      present.low,
-      present.high,
-    ];
+    const value = isPresent &&
+      typeof present?.value === "number" &&
+      present.severity !== "was_ok" && [present.value, present.value, present.value, present.low, present.high];
     const values = stepsOf(past, [curve.value, curve.least, curve.most, curve.low, curve.high], value || undefined);
     const budgets = stepsOf(past, [curve.budget_remaining.map((left) => left && left * 100)], undefined);
     const spent = [{ metric: name, operator: "<=", level: "spent at", value: 0 }];
     const budget = `${subject === "Value" ? "Budget" : "Least budget"} left${place}, in percent`;
     return [
-      { title: `${subject}${place}, in ${unit}`, unit, steps: values, limits, periods, height: 220 },
+      {
+        title: `${subject}${place}, in ${unit}`,
+        unit,
+        steps: values,
+        limits: isPresent ? limits : [],
+        periods,
+        height: 220,
+      },
       { title: budget, unit: "percent", steps: budgets, limits: spent, periods: [], height: 120 },
     ];
   });

@@ -2,13 +2,19 @@
 
 import { endButton } from "./actions.js";
 import { h, table, wide } from "./dom.js";
-import { labels } from "./format.js";
 import { when } from "./parts.js";
+
+/** @param {Labels} group An empty value stands for a label that the group lacks. */
+function covered(group) {
+  return Object.entries(group)
+    .map(([label, value]) => (value ? `${label}=${value}` : `no ${label}`))
+    .join(", ");
+}
 
 /** @param {Silence[]} silences */
 export function silenceTable(silences) {
   const row = (/** @type {Silence} */ it) => [
-    [it.metric ?? "All metrics", labels(it.group), it.match].filter(Boolean).join(" · "),
+    [it.metric ?? "All metrics", covered(it.group), it.match].filter(Boolean).join(" · "),
     [it.reason, it.maintenance && h("small", {}, "maintenance")],
     it.author,
     when(it.starts_at),

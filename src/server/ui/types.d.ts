@@ -1,6 +1,6 @@
 // The parts of the API that the page reads. /api/v1/openapi.json has all of it.
 
-type State = "ok" | "insufficient_data" | "no_data" | "warning" | "critical";
+type State = "ok" | "was_ok" | "insufficient_data" | "no_data" | "warning" | "critical";
 type Labels = Record<string, string>;
 type Child = Node | string | false | null | undefined | Child[];
 
@@ -16,6 +16,7 @@ interface Place {
 interface Paging {
   total: number;
   offset: number;
+  search_problem?: string | null;
 }
 
 interface View {
@@ -107,6 +108,7 @@ interface Scope {
 
 interface Delivery {
   receiver: string;
+  alert: State;
   state: string;
   since: string | null;
   error: string | null;
@@ -134,8 +136,8 @@ interface GroupList extends Paging {
 }
 
 interface GroupDetail {
-  title: string;
-  threshold: Threshold;
+  title: string | null;
+  not_monitored: string | null;
   limits: Limit[];
   verdict: GroupRow | null;
   present: PresentEvidence | null;
@@ -156,7 +158,7 @@ interface ArrivingMetric {
 interface Glance {
   id: string;
   title: string;
-  state: State;
+  severity: State;
   is_draft: boolean;
   intent: string | null;
   worst: Verdict;
@@ -215,9 +217,9 @@ interface Detail {
   faults: string[];
   id: string;
   title: string;
-  state: State;
+  severity: State;
   intent: string | null;
-  summaries: { worst: Verdict; severity: State; counts: Counts }[];
+  summaries: { worst: Verdict; severity: State; counts: Counts; has_overrides: boolean }[];
   limits: Limit[];
   explanation: { understood: string[]; metrics: Explained[]; problems: string[] };
   wanted: string[];

@@ -6,16 +6,6 @@ import { sortable } from "./filter.js";
 import { ago, badge, budgetLeft, groupLink, nothing, requirementLink, when } from "./parts.js";
 
 /**
- * A window stands still while all its senders are silent, and then says only how things were.
- * @param {State} severity
- * @param {Verdict} it
- */
-export function tone(severity, { senders, last_data, value }) {
-  const isSilent = senders.total > 0 && senders.late + senders.gone === senders.total;
-  return severity === "ok" && isSilent && last_data && value !== null ? "was_ok" : severity;
-}
-
-/**
  * How its alert and its present state relate.
  * @param {State} severity
  * @param {Verdict} it
@@ -25,7 +15,7 @@ export function remarks(severity, it) {
   return [
     it.alert &&
       it.alert_since && [it.alert === severity ? "for " : `${words(it.alert)} alert for `, ago(it.alert_since)],
-    it.state !== severity && (it.state === "ok" ? "within its target now" : `${words(it.state)} now`),
+    it.alert && it.state !== severity && (it.state === "ok" ? "within its target now" : `${words(it.state)} now`),
     it.quiet && "quiet",
     it.silenced && "silenced",
     it.acknowledged && "acknowledged",
@@ -38,7 +28,7 @@ export function remarks(severity, it) {
  * @param {Child[]} more
  */
 export function standing(severity, it, ...more) {
-  return [badge(tone(severity, it)), h("small", {}, joined([...remarks(severity, it), ...more], ", "))];
+  return [badge(severity), h("small", {}, joined([...remarks(severity, it), ...more], ", "))];
 }
 
 /** @param {Verdict} it */
@@ -82,13 +72,14 @@ export function handling({ acknowledged, silences }) {
 
 /** @param {GroupRow} it */
 export function deliveries(it) {
-  const line = (/** @type {Delivery} */ { receiver, state, since, error, caused_by }) =>
+  const line = (/** @type {Delivery} */ { receiver, alert, state, since, error, caused_by }) =>
     h(
       "div.delivery",
       {},
       badge(state),
       ` ${receiver} `,
       since && h("small.since", {}, state === "waiting" ? ["for ", ago(since)] : [ago(since), " ago"]),
+      alert !== it.alert && h("small.doubt", {}, `as ${words(alert)}; the silence holds back the change`),
       error && h("small.spent", {}, sentence(error)),
       caused_by && h("small", {}, "in the incident of its cause, ", requirementLink(caused_by)),
     );

@@ -9,9 +9,11 @@ use serde::Serialize;
 
 use super::{HOUR, History, VERSION, json_of, seconds, version};
 use crate::engine::{HistoryKey, HistoryValue};
-use crate::telemetry::Time;
+use crate::telemetry::{Labels, Time};
 
 const MAX_STEPS: u32 = 3600;
+/// A reader waits for it, and then fails rather than find the history empty.
+const LONGEST_MIGRATION: Duration = Duration::from_secs(10);
 
 /// One metric in one environment, or one group. Each list has an item for each step, which is null in a gap.
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -35,7 +37,8 @@ pub struct HistorySeries {
 }
 
 /// In the order of `HistorySeries::lists`.
-const POINT: &str = "SELECT sum / measured, least, most, low, high, total - bad, total, budget FROM points WHERE step = ? AND time = ? AND curve = ?";
+const POINT: &str = "SELECT sum / measured, coalesce(least, sum / measured), coalesce(most, sum / measured), low, high,
+    total - bad, total, budget FROM points WHERE step = ? AND time = ? AND curve = ?";
 
 impl HistorySeries {
     fn lists(&mut self) -> [&mut Vec<Option<f64>>; 8] {
@@ -74,9 +77,12 @@ impl History {
             return Ok(T::default());
         }
         let database = Connection::open_with_flags(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        if version(&database)? < VERSION {
+            self.flush(LONGEST_MIGRATION);
+        }
         // Each lookup would otherwise take the lock and check the file anew.
         database.execute_batch("BEGIN")?;
-        if version(&database)? >= VERSION { ask(&database) } else { Ok(T::default()) }
+        ask(&database)
     }
 
     /// The finest step that is still kept for the start of `range`, and has not too many in it.
@@ -87,18 +93,22 @@ impl History {
         self.retention.tiers().into_iter().find(fits).map_or(HOUR, |(step, _)| step)
     }
 
-    /// Those of whole environments.
-    pub fn curves(&self, requirement: &str, times: &[Time], step: Duration) -> Result<Vec<HistorySeries>> {
-        let select = "SELECT metric, environment, unit FROM curves WHERE requirement = ? AND labels = '' ORDER BY 1, 2";
-        let keys: Vec<_> = self.read(|database| {
+    /// Of the curves that it holds for one group, or else for whole environments.
+    pub fn keys(&self, requirement: &str, group: Option<&Labels>) -> Result<Vec<HistoryKey>> {
+        let select = "SELECT metric, environment, unit FROM curves WHERE requirement = ? AND labels = ? ORDER BY 1, 2";
+        self.read(|database| {
             let mut select = database.prepare(select)?;
-            let keys = select.query_map([requirement], |row| {
+            let keys = select.query_map((requirement, group.map(json_of).unwrap_or_default()), |row| {
                 let (metric, environment, unit) = row.try_into()?;
-                Ok(HistoryKey { requirement: requirement.to_owned(), metric, environment, unit, group: None })
+                Ok(HistoryKey { requirement: requirement.to_owned(), metric, environment, unit, group: group.cloned() })
             })?;
             keys.collect()
-        })?;
-        self.curves_of(&keys, times, step)
+        })
+    }
+
+    /// Those of whole environments.
+    pub fn curves(&self, requirement: &str, times: &[Time], step: Duration) -> Result<Vec<HistorySeries>> {
+        self.curves_of(&self.keys(requirement, None)?, times, step)
     }
 
     /// One for each key, though it be all a gap.

@@ -37,11 +37,10 @@ const TO_VERSION_2: &str = "BEGIN;
     UPDATE points SET noted = max(measured, ok + warning + critical);
     PRAGMA user_version = 2; COMMIT";
 
-/// A curve's `labels` are its group's in JSON, or empty if it is of a whole environment. `periods` holds the
-/// alerts that are over, with times in nanoseconds.
+/// An older point has no extremes, and its mean stands in. A curve's `labels` are its group's in JSON, or empty
+/// if it is of a whole environment. `periods` holds the alerts that are over, with times in nanoseconds.
 const TO_VERSION_3: &str = "BEGIN;
     ALTER TABLE points ADD least REAL; ALTER TABLE points ADD most REAL;
-    UPDATE points SET least = sum / measured, most = sum / measured;
     ALTER TABLE curves RENAME TO old_curves;
     CREATE TABLE curves (id INTEGER PRIMARY KEY, requirement TEXT, metric TEXT, environment TEXT, unit TEXT, labels TEXT,
         used INTEGER, UNIQUE (requirement, labels, metric, environment, unit));
@@ -56,8 +55,10 @@ const TO_VERSION_3: &str = "BEGIN;
     PRAGMA user_version = 3; COMMIT";
 
 /// A bound that is absent is infinite, and a point without a value has them the wrong way round.
-const ADD_POINT: &str = "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-    least = coalesce(min(least, excluded.least), least, excluded.least), most = coalesce(max(most, excluded.most), most, excluded.most),
+const ADD_POINT: &str = "INSERT INTO points (step, time, curve, measured, sum, low, high, total, bad, ok, warning, critical,
+    budget, surplus, shortfall, noted, least, most) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+    least = coalesce(min(coalesce(least, sum / measured), excluded.least), least, excluded.least),
+    most = coalesce(max(coalesce(most, sum / measured), excluded.most), most, excluded.most),
     surplus = surplus + excluded.surplus, shortfall = shortfall + excluded.shortfall, noted = noted + excluded.noted,
     measured = measured + excluded.measured, sum = sum + excluded.sum, low = min(low, excluded.low), high = max(high, excluded.high),
     total = total + excluded.total, bad = bad + excluded.bad, budget = coalesce(excluded.budget, budget),
@@ -113,6 +114,10 @@ impl HistoryWriter {
         self.curves.clear();
         let database = Connection::open(&self.path)?;
         database.execute_batch(SCHEMA)?;
+        // Version 1 was released with and without it.
+        if !database.column_exists(None, "points", "budget")? {
+            database.execute_batch("ALTER TABLE points ADD budget REAL")?;
+        }
         for migration in MIGRATIONS.iter().skip(version(&database)? - 1) {
             database.execute_batch(migration)?;
         }

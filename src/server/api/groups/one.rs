@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::row::GroupRow;
-use crate::engine::{GroupAddress, PresentEvidence, Threshold};
+use crate::engine::{GroupAddress, PresentEvidence};
 use crate::objective::{Condition, LimitLevel, Objective, Operator};
 use crate::requirement::Key;
 use crate::server::http::error::ApiError;
@@ -49,9 +49,10 @@ impl NamedGroup {
 #[derive(Serialize, JsonSchema)]
 pub struct GroupDetail {
     /// The requirement's.
-    title: String,
+    title: Option<String>,
+    /// Why its metric is not monitored, if it is not.
+    not_monitored: Option<String>,
     /// With its overrides.
-    threshold: Threshold,
     limits: Vec<MetricLimit>,
     /// Null once the group has gone. Its history may still be there.
     verdict: Option<GroupRow>,
@@ -85,16 +86,19 @@ pub async fn group(
     Query(mut query): Query<Vec<(String, String)>>,
 ) -> Result<Json<GroupDetail>, ApiError> {
     run_blocking(move || {
-        let model = monitor.engine().model(&key);
-        let model = model.ok_or_else(|| ApiError::not_found(monitor.compiled().why_not_monitored(&key)))?;
         let named = NamedGroup::take(&mut query)?.ok_or_else(|| Malformed("a group needs its `metric`".into()))?;
-        let unknown = || ApiError::not_found(format!("{key} has no metric `{}`", named.metric));
-        let objective = model.objective(&named.metric).ok_or_else(unknown)?.for_group(&named.labels);
+        let model = monitor.engine().model(&key);
+        let objective = model.as_ref().and_then(|it| it.objective(&named.metric)).map(|it| it.for_group(&named.labels));
+        let not_monitored = match (&model, objective) {
+            (None, _) => Some(monitor.compiled().why_not_monitored(&key)),
+            (_, None) => Some(format!("{key} has no metric `{}`", named.metric)),
+            _ => None,
+        };
         let verdict = GroupRow::of(&monitor, &monitor.runtime_status(), named.address(&key));
         Ok(Json(GroupDetail {
-            title: model.title.clone(),
-            threshold: Threshold::of(objective),
-            limits: MetricLimit::all_of(objective).collect(),
+            title: model.as_ref().map(|it| it.title.clone()),
+            not_monitored,
+            limits: objective.into_iter().flat_map(MetricLimit::all_of).collect(),
             verdict,
             present: monitor.engine_when_free().present_evidence(named.address(&key)),
         }))

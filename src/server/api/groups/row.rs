@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::clock;
-use crate::engine::{AlertScope, GroupAddress, MetricStatus, Silence, State};
+use crate::engine::{AlertScope, GroupAddress, MetricStatus, Severity, Silence};
 use crate::intent::Subject;
 use crate::notify::DeliveryStatus;
 use crate::requirement::Key;
@@ -20,8 +20,7 @@ pub struct GroupRow {
     /// The requirement's, with its `owner`.
     labels: Labels,
     links: BTreeMap<String, String>,
-    /// The worse of its state and its open alert.
-    severity: State,
+    severity: Severity,
     /// Whether it can raise an alert at all.
     may_alert: bool,
     #[serde(flatten)]

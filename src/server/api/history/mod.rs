@@ -20,13 +20,13 @@ use super::listing::{Found, address};
 use super::unreadable_history;
 use crate::clock;
 use crate::engine::{GroupAddress, GroupSummary, HistoryKey};
-use crate::objective::{Matchers, Model};
+use crate::objective::{Matchers, Model, Objective};
 use crate::requirement::Key;
 use crate::server::http::error::ApiError;
 use crate::server::http::run_blocking;
 use crate::server::shared::Monitor;
 use crate::store::history::{AlertPeriod, EventFilter, HistoryEvent, HistorySeries};
-use crate::telemetry::{Labels, Malformed, Time};
+use crate::telemetry::{Malformed, Time};
 
 const MAX_EVENTS: u32 = 500;
 const TREND_STEPS: u32 = 90;
@@ -75,22 +75,32 @@ fn steps_in(range: &Range<Time>, step: Duration) -> Vec<Time> {
     steps.take_while(|time| *time < range.end).collect()
 }
 
-/// Each group's own curve. Until it has been in breach, that is only what the engine remembers.
+/// Until a group has been in breach, its curve is only what the engine remembers.
 fn own_curves(
     monitor: &Monitor,
-    groups: &[(&Model, usize, &Labels)],
+    keys: &[HistoryKey],
     times: &[Time],
     step: Duration,
 ) -> rusqlite::Result<Vec<HistorySeries>> {
-    let key =
-        |&(model, objective, group): &(&Model, usize, _)| HistoryKey::own(model, &model.objectives[objective], group);
-    let mut curves = monitor.history.curves_of(&Vec::from_iter(groups.iter().map(key)), times, step)?;
-    for (curve, (model, _, group)) in curves.iter_mut().zip(groups) {
-        let address = GroupAddress { requirement: &model.key, metric: &curve.metric, group };
-        let unwritten = monitor.engine_when_free().unwritten_values(address);
+    let mut curves = monitor.history.curves_of(keys, times, step)?;
+    for (curve, key) in curves.iter_mut().zip(keys) {
+        let unwritten = monitor.engine_when_free().unwritten_values(key);
         curve.fill(times, step, &unwritten);
     }
     Ok(curves)
+}
+
+/// Its file may have changed since, so these are those that are stored, and the present one.
+fn keys_of(monitor: &Monitor, key: &Key, named: &NamedGroup) -> rusqlite::Result<Vec<HistoryKey>> {
+    let NamedGroup { metric, labels } = named;
+    let model = monitor.engine().model(key);
+    let present = model.as_ref().and_then(|it| Some(HistoryKey::own(it, it.objective(metric)?, labels)));
+    let is_whole_environment =
+        labels.keys().all(|it| it == "environment") && present.iter().all(|it| it.group.is_none());
+    let mut keys = monitor.history.keys(key.as_str(), Some(labels).filter(|_| !is_whole_environment))?;
+    keys.retain(|it| it.metric == *metric && it.environment == labels.get("environment").map_or("", String::as_str));
+    keys.extend(present.filter(|it| it.group.is_none() == is_whole_environment && !keys.contains(it)));
+    Ok(keys)
 }
 
 /// For each group, its worst value in each of the last steps.
@@ -100,13 +110,14 @@ pub fn trends<'a>(
     now: Time,
 ) -> Vec<Vec<Option<f64>>> {
     let step = monitor.history.retention.step;
-    let groups = Vec::from_iter(groups.map(|(model, it)| (model, it.objective, &it.group)));
+    let groups = Vec::from_iter(groups.map(|(model, it)| (model, &model.objectives[it.objective], &it.group)));
+    let keys = Vec::from_iter(groups.iter().map(|(model, objective, group)| HistoryKey::own(model, objective, group)));
     let times = steps_in(&(now - step * (TREND_STEPS - 1)..now), step);
     // Without its history, the overview still says how things stand.
-    let mut curves = own_curves(monitor, &groups, &times, step).unwrap_or_default();
+    let mut curves = own_curves(monitor, &keys, &times, step).unwrap_or_default();
     curves.resize_with(groups.len(), HistorySeries::default);
-    let trend = |(curve, (model, objective, group)): (HistorySeries, (&Model, usize, _))| {
-        let target = model.objectives[objective].for_group(group).target;
+    let trend = |(curve, (_, objective, group)): (HistorySeries, (_, &Objective, _))| {
+        let target = objective.for_group(group).target;
         let worse = |least: f64, most| if target.excess(least) > target.excess(most) { least } else { most };
         curve.least.into_iter().zip(curve.most).map(|(least, most)| Some(worse(least?, most?))).collect()
     };
@@ -140,11 +151,7 @@ pub async fn history(
         let found = Found::of(&monitor, &key);
         let model = found.as_ref().map(|found| &*found.model);
         let series = match &named {
-            Some(NamedGroup { metric, labels }) => {
-                let group =
-                    model.and_then(|it| Some((it, it.objectives.iter().position(|it| it.name == *metric)?, labels)));
-                own_curves(&monitor, group.as_slice(), &times, step)
-            }
+            Some(named) => keys_of(&monitor, &key, named).and_then(|keys| own_curves(&monitor, &keys, &times, step)),
             None => history.curves(key.as_str(), &times, step),
         };
         let mut series = series.map_err(unreadable_history)?;

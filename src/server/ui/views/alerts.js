@@ -3,7 +3,7 @@
 import { actions } from "../actions.js";
 import { read } from "../api.js";
 import { h, joined, table, update, wide } from "../dom.js";
-import { filterBar, isFiltered, listPager, listQuery, sortable } from "../filter.js";
+import { filterBar, isFiltered, listPager, listQuery, noMatch, sortable } from "../filter.js";
 import { ago, badge, groupLink, intentLink, nothing, problems, prose, requirementLink, when } from "../parts.js";
 import { deliveries, doubt, faultMark, handling, remarks } from "../verdict.js";
 
@@ -32,7 +32,7 @@ export function alerts() {
         rows,
         found.groups.length > 0
           ? table(columns, found.groups.map(row))
-          : h("p.empty", {}, isFiltered() ? "No open alert matches." : "No alert is open."),
+          : noMatch(found, isFiltered() ? "No open alert matches." : "No alert is open."),
         listPager(found, PAGE),
       );
     },

@@ -1,15 +1,15 @@
 // The group that an alert links to.
 
 import { linkedTime, spelled } from "../address.js";
+import { now } from "../api.js";
 import { h, update } from "../dom.js";
 import { pastEvidence } from "../evidence.js";
 import { labels, length, moment, sentence, words } from "../format.js";
 import { log, readHistory } from "../log.js";
-import { notes, Panel, readGroup } from "../panel.js";
+import { notes, Panel, readGroup, unitOf } from "../panel.js";
 import { badge, card, ownership, placeName, problems, prose, requirementLink } from "../parts.js";
 import { rangePicker } from "../plots.js";
 import { silenceTable } from "../silences.js";
-import { tone } from "../verdict.js";
 
 /** A link gives its time in whole seconds, and an alert is logged a moment after it opens. */
 const SAME_MILLISECONDS = 2000;
@@ -35,23 +35,30 @@ export function group(key, place) {
     close: () => panel.close(),
     async refresh() {
       const [detail, past] = await readGroup(key, place);
-      const { verdict, title, threshold } = detail;
+      const { verdict, title, not_monitored } = detail;
       const earlier = await earlierAlert(key, place, verdict);
       update(
         heading,
-        h("p.crumbs", {}, requirementLink(key), title !== key && ` ${title}`),
+        h("p.crumbs", {}, requirementLink(key), title && title !== key && ` ${title}`),
         h(
           "h1",
           {},
           place.name,
           labels(place.group) && h("code", {}, labels(place.group)),
-          badge(verdict ? tone(verdict.severity, verdict) : "gone"),
+          badge(verdict?.severity ?? "gone"),
         ),
         verdict && [ownership(verdict), problems("This requirement has a fault", verdict.faults)],
-        !verdict && h("p.notice", {}, "This group has no verdict now. What follows is its history."),
+        !verdict &&
+          h(
+            "p.notice",
+            {},
+            "This group has no verdict now",
+            not_monitored && [": ", prose(not_monitored)],
+            ". What follows is its history.",
+          ),
       );
-      update(linked, earlier && earlierCard(earlier, threshold.unit));
-      update(picker, rangePicker());
+      update(linked, earlier && earlierCard(earlier, verdict, verdict?.unit ?? unitOf(past)));
+      update(picker, rangePicker(Boolean(verdict?.alert)));
       panel.draw(place.name, [detail, past]);
       update(remarks, notes(verdict?.notes ?? []));
       update(
@@ -73,10 +80,10 @@ async function earlierAlert(key, place, verdict) {
   const at = linkedTime();
   const isThen = (/** @type {string | null | undefined} */ time) =>
     Math.abs(Date.parse(time ?? "") - at) < SAME_MILLISECONDS;
-  if (!(Math.abs(Date.now() - at) < YEAR_MILLISECONDS) || isThen(verdict?.alert_since)) return undefined;
+  if (!(Math.abs(now() - at) < YEAR_MILLISECONDS) || isThen(verdict?.alert_since)) return undefined;
   const during = (/** @type {number} */ from, /** @type {number} */ to) => {
     const [start, end] = [from, to + SAME_MILLISECONDS].map((time) => new Date(time).toJSON());
-    return readHistory(key, { ...spelled(place), since: null, from: start, to: end, offset: 0 });
+    return readHistory(key, { ...spelled(place), from: start, to: end, offset: 0 });
   };
   const then = await during(at, at);
   const period = then instanceof Error ? undefined : then.periods.findLast((it) => isThen(it.from));
@@ -84,20 +91,29 @@ async function earlierAlert(key, place, verdict) {
   const whole = await during(at, Date.parse(period.to));
   const changes = whole instanceof Error ? [] : whole.happenings;
   const end = changes.find((it) => it.previous?.since === period.from);
+  // Under a silence, people know only of the earlier level.
+  if (!end && verdict?.alert) return undefined;
   return { period, end, start: changes.findLast((it) => it.what === period.alert) };
 }
 
 /**
  * @param {{period: Period, start?: Happening, end?: Happening}} alert
+ * @param {Verdict | null} verdict
  * @param {string} unit
  */
-function earlierCard({ period, start, end }, unit) {
+function earlierCard({ period, start, end }, verdict, unit) {
   const lasted = length((Date.parse(period.to) - Date.parse(period.from)) / 1000);
   const outcome = end && (end.reason ? ` It ended as: ${words(end.reason)}.` : ` Then it became: ${words(end.what)}.`);
   return h(
     "section.card.linked",
     {},
-    h("h2", {}, "The alert of this link is over"),
+    h(
+      "h2",
+      {},
+      verdict?.alert
+        ? `Its alert is now ${words(verdict.alert)}. This link is of an earlier one`
+        : "The alert of this link is over",
+    ),
     h(
       "p",
       {},

@@ -2,7 +2,7 @@
 
 import { read } from "../api.js";
 import { h, update } from "../dom.js";
-import { filterBar, listPager, listQuery } from "../filter.js";
+import { filterBar, listPager, listQuery, noMatch } from "../filter.js";
 import { groupTable } from "../verdict.js";
 
 const PAGE = 50;
@@ -19,7 +19,7 @@ export function groups() {
       bar.draw(found.counts);
       update(
         rows,
-        found.groups.length > 0 ? groupTable(found.groups, true) : h("p.empty", {}, "No group matches."),
+        found.groups.length > 0 ? groupTable(found.groups, true) : noMatch(found, "No group matches."),
         listPager(found, PAGE),
       );
     },

@@ -3,11 +3,11 @@
 import { address, only, requirementAddress } from "../address.js";
 import { read } from "../api.js";
 import { h, joined, table, update, wide } from "../dom.js";
-import { filterBar, listPager, listQuery } from "../filter.js";
+import { filterBar, listPager, listQuery, noMatch } from "../filter.js";
 import { number, plural } from "../format.js";
 import { ago, budgetLeft, groupLink, inBreach, intentLink, nothing, problems, sum } from "../parts.js";
 import { sparkline } from "../sparkline.js";
-import { dataCell, faultMark, standing, tone, valueCell } from "../verdict.js";
+import { dataCell, faultMark, standing, valueCell } from "../verdict.js";
 import { firstRun } from "./start.js";
 
 const PAGE = 50;
@@ -38,7 +38,7 @@ export function overview() {
         rows,
         found.requirements.length > 0
           ? table(COLUMNS, found.requirements.map(row))
-          : h("p.empty", {}, "No requirement matches."),
+          : noMatch(found, "No requirement matches."),
         listPager(found, PAGE),
       );
     },
@@ -65,9 +65,9 @@ function row(it) {
       faultMark(it),
     ],
     groupLink(it.id, worst),
-    standing(it.state, worst, it.is_draft && "draft"),
+    standing(it.severity, worst, it.is_draft && "draft"),
     valueCell(worst),
-    worst.last_data ? sparkline([...it.trend, worst.value], worst.threshold.value, tone(it.state, worst)) : nothing(),
+    worst.last_data ? sparkline([...it.trend, worst.value], worst.threshold.value, it.severity) : nothing(),
     budgetLeft(worst.budget),
     dataCell(worst),
   ];

@@ -1,16 +1,17 @@
 // One requirement: its groups, each of its metrics, and what its file asks for.
 
 import { silence } from "../actions.js";
+import { range } from "../address.js";
 import { read } from "../api.js";
 import { h, list, update } from "../dom.js";
-import { filterBar, listPager, listQuery } from "../filter.js";
+import { filterBar, listPager, listQuery, noMatch } from "../filter.js";
 import { labels, number, plural } from "../format.js";
 import { log, readHistory } from "../log.js";
 import { notes, Panel, readGroup } from "../panel.js";
 import { badge, card, groupLink, inBreach, ownership, problems, prose, STATES, sum } from "../parts.js";
 import { Plots, rangePicker } from "../plots.js";
 import { silenceTable } from "../silences.js";
-import { groupTable, tone } from "../verdict.js";
+import { groupTable } from "../verdict.js";
 
 const PAGE = 10;
 
@@ -46,20 +47,13 @@ export function requirement(key) {
     const [detail, found, past] = await Promise.all([
       read(`requirements/${encodeURIComponent(key)}`, { brief: "true" }),
       read("groups", { ...listQuery(PAGE), requirement: key }),
-      readHistory(key),
+      readHistory(key, range()),
     ]);
     const lone = detail.summaries.filter((it) => sum(it.counts) === 1).map((it) => it.worst);
     const panels = await Promise.all(lone.map((place) => readGroup(key, place)));
-    const tones = detail.summaries.map((it) => tone(it.severity, it.worst));
     update(
       heading,
-      h(
-        "h1",
-        {},
-        detail.title,
-        badge(detail.state === "ok" && tones.includes("was_ok") ? "was_ok" : detail.state),
-        detail.faults.length > 0 && badge("fault"),
-      ),
+      h("h1", {}, detail.title, badge(detail.severity), detail.faults.length > 0 && badge("fault")),
       h("p.quiet", {}, prose(detail.explanation.understood[0].replace(` (${detail.title})`, ""))),
       ownership(detail),
       problems("This requirement has a fault", detail.faults),
@@ -68,7 +62,7 @@ export function requirement(key) {
     bar.draw(found.counts);
     update(
       rows,
-      found.groups.length > 0 ? groupTable(found.groups, false) : h("p.empty", {}, "No group matches."),
+      found.groups.length > 0 ? groupTable(found.groups, false) : noMatch(found, "No group matches."),
       listPager(found, PAGE),
     );
     update(picker, rangePicker());
@@ -115,7 +109,7 @@ class MetricCard {
   draw(detail, past, lone) {
     const { name } = this;
     const summary = summaryOf(detail, name);
-    const state = summary ? tone(summary.severity, summary.worst) : "no_data";
+    const state = summary?.severity ?? "no_data";
     const where = lone && labels(summary?.worst.group);
     update(
       this.#top,
@@ -126,12 +120,13 @@ class MetricCard {
     this.#plots.element.hidden = Boolean(lone);
     if (lone) this.#panel.draw(name, lone);
     else {
-      const limits = detail.limits.filter((limit) => limit.metric === name);
+      // With overrides, no one limit holds along the curve.
+      const limits = detail.limits.filter((limit) => limit.metric === name && !summary?.has_overrides);
       this.#plots.draw(past, {
         name,
-        unit: summary?.worst.unit ?? "",
+        unit: summary?.worst.unit,
         limits,
-        subject: "The worst group at each time",
+        subject: summary?.has_overrides ? "The group that is worst by its own target" : "The worst group at each time",
       });
     }
     update(this.#bottom, explanation(detail, name));
