@@ -46,14 +46,17 @@ def test_the_lines_of_the_empty_page_work_as_they_are(tmp_path: Path, browser: B
         paste("pre.trial")
         browser.shows("Telemetry has come")
         browser.click("main a[href*=arriving]")
-        browser.shows("trial_queue_depth", ".arriving")
+        browser.shows("probe_success", ".arriving")
         browser.shows("without a requirement")
-        assert "trial_queue_depth" in paste("pre.discover")
+        assert "Probes succeed" in paste("pre.discover")
         browser.driver.back()
         browser.shows("homeostat req new", "pre.first")
         paste("pre.first")
         browser.shows("No data", ".overview")
         browser.shows("Send a histogram")
+        paste("pre.trial")
+        browser.click("header a[href*=arriving]")
+        browser.shows("trial_queue_depth", ".arriving")
 
 
 def test_every_view_of_a_breach_is_accessible_and_keeps_text_as_text(tmp_path: Path, browser: Browser) -> None:

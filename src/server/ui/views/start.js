@@ -19,8 +19,12 @@ export function discoverLine() {
   return h("pre.discover", {}, `homeostat discover --url ${shellWord(base())}`);
 }
 
-/** The trial has no requirement's tag, because made-up data would then pass for that requirement's health. */
-export function whereToSend() {
+/**
+ * Made-up data must not pass for a requirement's health. So the trial has no tag, and has a name that `discover` knows
+ * only while no requirement could select it.
+ */
+export function whereToSend(mayHaveRequirements = true) {
+  const sample = mayHaveRequirements ? "trial_queue_depth 7" : "probe_success 1";
   const token = '-H "Authorization: Bearer $HOMEOSTAT_INGEST_TOKEN"';
   const settings = [
     ["An OpenTelemetry SDK or Collector", h("code", {}, `OTEL_EXPORTER_OTLP_ENDPOINT=${base()}`)],
@@ -33,7 +37,7 @@ export function whereToSend() {
     h(
       "pre.trial",
       {},
-      `echo 'trial_queue_depth 7' | curl ${token} --data-binary @- ${shellWord(`${base()}/metrics/job/trial`)}`,
+      `echo '${sample}' | curl ${token} --data-binary @- ${shellWord(`${base()}/metrics/job/trial`)}`,
     ),
   ];
 }
@@ -51,7 +55,7 @@ export function firstRun({ requirements, samples, monitored }) {
         "Telemetry has come, but no requirement takes it. ",
         h("a", { href: address("/arriving") }, "See what is arriving"),
       ),
-    whereToSend(),
+    whereToSend(monitored > 0),
     wanted.length > 0 && [h("h3", {}, "What the requirements wait for"), list(wanted)],
     monitored === 0 && [
       h("h3", {}, "No requirement is loaded"),
