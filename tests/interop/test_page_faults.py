@@ -91,19 +91,22 @@ def test_a_slip_with_the_admin_token_signs_nobody_out_but_the_button_does(tmp_pa
         assert (browser.text("main"), browser.run("return sessionStorage.length")) == ("", 0)
 
 
-def test_a_proxy_s_error_page_is_not_printed(tmp_path: Path, browser: Browser) -> None:
+def test_a_stalled_evaluation_and_a_proxy_s_error_page_are_named(tmp_path: Path, browser: Browser) -> None:
     failures: list[Reply] = []
+    stalled: dict[str, str] = {}
 
     def relay(request: Request) -> Reply:
         if failures:
             return failures[-1]
         reply = requests.get(f"http://{monitor.http}{request.path}", timeout=30)
-        own = tuple((name, value) for name, value in reply.headers.items() if name.startswith("homeostat-"))
+        own = tuple((name, stalled.get(name, value)) for name, value in reply.headers.items() if name.startswith("homeostat-"))
         return Reply(reply.status_code, reply.content, reply.headers.get("Content-Type", "text/plain"), own)
 
     with run_monitor(tmp_path, KEY, requirement(DEPTH)) as monitor, serve(relay) as proxy:
         browser.driver.get(f"http://{proxy}/")
         browser.shows("No data", ".overview")
+        stalled["homeostat-evaluated-at"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        browser.shows("no fresh verdicts", "#trouble", seconds=9)
         for status, words in [(502, "a proxy answers with the status 502"), (200, "not the monitor's answer")]:
             failures.append(Reply(status, b"<html><h1>Bad Gateway</h1></html>", "text/html"))
             browser.shows(words, "#trouble")

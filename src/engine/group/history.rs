@@ -14,6 +14,7 @@ use crate::engine::types::{Level, State};
 use crate::engine::window::event_counts::EventCounts;
 use crate::objective::Objective;
 use crate::telemetry::Time;
+use crate::text::tidy;
 
 /// What is older than this goes into the history at its own time, and not with the present value.
 const LATE_FOR_HISTORY: Duration = Duration::from_secs(30);
@@ -176,7 +177,7 @@ impl Group {
                 .measured()
                 .is_some_and(|it| matches!(it.insufficient, Some(InsufficientReason::Samples(_))))
             && self.verdict.observed.misses_target == Some(true)
-            && budget.is_none_or(|left| left < -1e-12);
+            && budget.is_none_or(|left| tidy(1.0 - left, &[]) > 1.0);
         if is_failing { self.verdict.state.max(State::Warning) } else { self.verdict.state }
     }
 }

@@ -68,14 +68,9 @@ function drawLimits(plot, limits) {
     ctx.strokeStyle = ctx.fillStyle = colour(levels.every((level) => level === "warning") ? "warning" : "critical");
     ctx.stroke(new Path2D(`M${bbox.left} ${y}h${bbox.width}`));
     // Side by side, so that limits that are close do not overprint.
-    const [left, bottom] = [bbox.left + 6 * devicePixelRatio + indent, y - 2 * devicePixelRatio];
-    // The curve may pass behind it.
-    ctx.save();
-    ctx.setLineDash([]);
-    Object.assign(ctx, { strokeStyle: colour("card"), lineWidth: 4 * devicePixelRatio, lineJoin: "round" });
-    ctx.strokeText(text, left, bottom);
-    ctx.restore();
-    ctx.fillText(text, left, bottom);
+    // On the side of a breach, where the curve seldom is.
+    const isBelow = limits.some((it) => it.value === value && it.operator[0] === (it.level === "target" ? ">" : "<"));
+    ctx.fillText(text, bbox.left + 6 * devicePixelRatio + indent, y + (isBelow ? 15 : -2) * devicePixelRatio);
     indent += ctx.measureText(`${text}    `).width;
   }
   ctx.restore();

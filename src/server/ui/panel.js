@@ -47,7 +47,7 @@ export class Panel {
         ),
       ],
     );
-    this.#plots.draw(past, { name, unit: verdict?.unit ?? unitOf(past), limits, subject: "Value", present: verdict });
+    this.#plots.draw(past, { name, unit: verdict?.unit ?? unitOf(past), limits, present: verdict });
     update(this.#bottom, verdict && senders(verdict.senders));
   }
 

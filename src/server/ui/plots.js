@@ -87,7 +87,8 @@ export class Plots {
 
   /**
    * @param {Past | Error} past
-   * @param {{name: string, unit?: string, limits: Limit[], subject: string, present?: GroupRow | null}} metric
+   * @param {{name: string, unit?: string, limits: Limit[], pooled?: string, present?: GroupRow | null}} metric
+   *   `pooled` says what the curves are of, where that is not one group.
    */
   draw(past, metric) {
     const drawings = past instanceof Error ? [] : drawingsOf(past, metric);
@@ -115,25 +116,25 @@ export class Plots {
  * @param {Past} past
  * @param {Parameters<Plots["draw"]>[1]} metric
  */
-function drawingsOf(past, { name, unit: presentUnit, limits, subject, present }) {
+function drawingsOf(past, { name, unit: presentUnit, limits, pooled, present }) {
   const { from, to } = span(past);
   const curves = past.curves.filter((it) => it.metric === name);
   const drawings = curves.flatMap((curve) => {
     const { unit } = curve;
     // The file may have had another unit.
     const isPresent = unit === presentUnit;
-    const place = curve.environment && subject !== "Value" ? ` in ${curve.environment}` : "";
+    const place = curve.environment && pooled ? ` in ${curve.environment}` : "";
     const periods = past.periods.filter((it) => it.metric === name && it.environment === curve.environment);
     const value = isPresent &&
       typeof present?.value === "number" &&
       present.severity !== "was_ok" && [present.value, present.value, present.value, present.low, present.high];
     const values = stepsOf(past, [curve.value, curve.least, curve.most, curve.low, curve.high], value || undefined);
     const budgets = stepsOf(past, [curve.budget_remaining.map((left) => left && left * 100)], undefined);
-    const spent = [{ metric: name, operator: "<=", level: "spent at", value: 0 }];
-    const budget = `${subject === "Value" ? "Budget" : "Least budget"} left${place}, in percent`;
+    const spent = [{ metric: name, operator: "==", level: "spent at", value: 0 }];
+    const budget = `${pooled ? "Least budget" : "Budget"} left${place}, in percent`;
     return [
       {
-        title: `${subject}${place}, in ${unit}`,
+        title: `${pooled ?? "Value"}${place}, in ${unit}`,
         unit,
         steps: values,
         limits: isPresent ? limits : [],

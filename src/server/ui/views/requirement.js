@@ -126,7 +126,7 @@ class MetricCard {
         name,
         unit: summary?.worst.unit,
         limits,
-        subject: summary?.has_overrides ? "The group that is worst by its own target" : "The worst group at each time",
+        pooled: summary?.has_overrides ? "The group that is worst by its own target" : "The worst group at each time",
       });
     }
     update(this.#bottom, explanation(detail, name));

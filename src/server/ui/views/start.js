@@ -34,11 +34,7 @@ export function whereToSend(mayHaveRequirements = true) {
     h("h3", {}, "Where to send telemetry"),
     table([wide("From"), wide("Setting")], settings),
     h("p", {}, "To try it out, paste this line into a shell. Its sample feeds no requirement."),
-    h(
-      "pre.trial",
-      {},
-      `echo '${sample}' | curl ${token} --data-binary @- ${shellWord(`${base()}/metrics/job/trial`)}`,
-    ),
+    h("pre.trial", {}, `echo '${sample}' | curl ${token} --data-binary @- ${shellWord(`${base()}/metrics/job/trial`)}`),
   ];
 }
 
