@@ -37,7 +37,8 @@ impl Engine {
     pub fn group_status(&self, address: GroupAddress<'_>) -> Option<(GroupSummary, MetricStatus)> {
         let (objective, group) = self.locate(address)?;
         let (compiled, state) = (&self.plan.objectives()[objective], &self.objectives[objective]);
-        let group = state.group_at(group);
+        // A parent that is not shown only holds its groups together.
+        let group = Some(state.group_at(group)).filter(|it| it.presence.is_shown || it.parent.is_some())?;
         Some((
             group.summary(group.limits(compiled), &self.registry.senders, self.clock),
             state.status_of(compiled, group, self.view()),

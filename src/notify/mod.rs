@@ -281,6 +281,7 @@ impl Notifier {
                 self.take_rearrangement(rearrangement);
             }
         }
+        self.take_refusals(now, changes);
         let is_reviewing = now.distance_to(self.reviewed_at) >= REVIEW_EVERY;
         if is_reviewing {
             self.reviewed_at = now;
@@ -298,8 +299,8 @@ impl Notifier {
         }
     }
 
-    /// What the passing of time calls for.
-    fn review(&mut self, statuses: &mut Statuses<'_>, now: Time, changes: &mut Changes) {
+    /// In every round, because their messages are gone, and the round may be the last.
+    fn take_refusals(&mut self, now: Time, changes: &mut Changes) {
         for to in self.destinations.all() {
             for message in to.outbox.take_refused() {
                 match &message.content {
@@ -311,6 +312,10 @@ impl Notifier {
                 }
             }
         }
+    }
+
+    /// What the passing of time calls for.
+    fn review(&mut self, statuses: &mut Statuses<'_>, now: Time, changes: &mut Changes) {
         if self.destinations.prune(now, changes) {
             self.log.forget_other_destinations(&self.destinations);
         }

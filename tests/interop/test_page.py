@@ -71,7 +71,7 @@ def test_every_view_of_a_breach_is_accessible_and_keeps_text_as_text(tmp_path: P
         push(monitor, 0, 0)
         push(monitor, 900, 100)
         browser.shows("INT-", ".overview")
-        check(f"route={MARKUP}", ".overview")
+        check(f'route="{MARKUP}"', ".overview")
         browser.click(".overview a[href*=intents]")
         check(f"pod={MARKUP}", ".past")
         browser.click("main a.key[href*=requirements]")

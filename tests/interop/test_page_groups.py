@@ -36,7 +36,7 @@ def test_the_link_of_an_alert_opens_its_group_during_the_breach_and_after(tmp_pa
         monitor.push(own + others)
         link = monitor.page(alert["generatorURL"].split("#/")[1])
         browser.driver.get(link)
-        browser.shows("depth queue=a&b c Critical", "h1")
+        browser.shows('depth queue="a&b c" Critical', "h1")
         browser.shows("Value 150 jobs", ".tiles")
         browser.shows("Critical for", ".tiles")
         browser.shows('pod="hot"', ".present")
@@ -164,8 +164,10 @@ def test_an_alert_is_acknowledged_silenced_and_closed_from_its_row(tmp_path: Pat
             browser.shows("Delivered chat", row["a"])
             browser.shows("Waiting pager for", row["a"])
             browser.shows("503", row["a"])
+            browser.run("arguments[0].focus()", browser.find(f"{row['a']} [data-action=Close]"))
             monitor.push(["wait 9"], key=OTHER)
             browser.shows(f"in the incident of its cause, {KEY}", row["wait"])
+            assert browser.count(f"{row['a']} [data-action=Close]:focus") == 1
             answer[0] = 200
             browser.shows("Delivered pager", row["a"], seconds=60)
 

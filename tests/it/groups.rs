@@ -224,6 +224,7 @@ fn lists_are_searched_sorted_and_paged_and_counts_follow_the_search() {
         ("q=route=%22/c+d%22+owner=%22night+shift%22", json!([5.0])),
         ("q={route=~%22/[bc].*%22}&state=ok", json!([5.0])),
         ("q=route=/", json!([])),
+        ("q={alertname=RequirementBreached,route=/a,env=prod}", json!([20.0])),
         ("q=login_error_rate{env=%22prod%22,route=%22/a%22}", json!([20.0])),
         ("q=login_error_rate+·+route+=+/b+severity=critical", json!([30.0])),
         ("q={env!=prod,+zone=%22%22", json!([90.0])),
@@ -247,5 +248,38 @@ fn lists_are_searched_sorted_and_paged_and_counts_follow_the_search() {
         ["groups?sort=size", "groups?offset=-1", &format!("groups/{KEY}"), &format!("history/{KEY}?group.route=a")]
     {
         assert_eq!(monitor.get(&format!("/api/v1/{path}")).status(), 400, "{path}");
+    }
+}
+
+#[test]
+fn a_parent_that_only_holds_its_groups_together_has_no_verdict() {
+    let mut sim = Sim::fed(DEPTH, "by: [queue]");
+    sim.send(1, [depth("a", 500)]);
+    let (requirement, group) = (&sim.engine.models()[0].key, &Default::default());
+    assert!(sim.engine.group_status(GroupAddress { requirement, metric: "depth", group }).is_none());
+}
+
+#[test]
+fn a_delivery_is_what_the_receiver_last_said_also_after_a_restart() {
+    for kind in ["webhook: {url: 'http://ADDRESS/'}", "alertmanager: {urls: ['http://ADDRESS/']}"] {
+        for (status, state) in [(200, "delivered"), (400, "refused"), (503, "waiting")] {
+            let receiver = MockServer::new(move |_| axum::http::StatusCode::from_u16(status).unwrap());
+            let workspace = Workspace::holding(&file(&[metric(DEPTH, "")], ""));
+            workspace.write(
+                "homeostat.yml",
+                format!("receivers: [{{name: ops, {}}}]", kind.replace("ADDRESS", &receiver.address)),
+            );
+            let mut monitor = workspace.start("");
+            monitor.send([gauge("depth", 500)]);
+            for _ in 0..2 {
+                eventually(|| {
+                    let rows: Value = monitor.get("/api/v1/groups?alerting=true").json().unwrap();
+                    let delivery = &rows["groups"][0]["deliveries"][0];
+                    (delivery["state"] == state && (status != 503 || delivery["error"].is_string())).then_some(())
+                });
+                monitor.terminate();
+                monitor = monitor.restart("");
+            }
+        }
     }
 }

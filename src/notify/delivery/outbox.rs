@@ -153,6 +153,10 @@ impl Queue {
         ))
     }
 
+    fn sends_all_open(&self) -> bool {
+        matches!(self.route.address.channel, Channel::Alertmanager { .. })
+    }
+
     fn note_change(&mut self, thread: &str, payload: &Arc<AlertPayload>) {
         let open = self.open.entry(thread.to_owned()).or_default();
         if payload.is_firing() {
@@ -234,7 +238,11 @@ impl Outbox {
     pub fn note_open(&self, incident: &Incident, payload: &Arc<AlertPayload>, was_refused: bool) {
         self.0.send_modify(|queue| {
             queue.note_change(&incident.to_string(), payload);
-            let state = if was_refused { DeliveryState::Refused } else { DeliveryState::Delivered };
+            let state = match was_refused {
+                _ if queue.sends_all_open() => DeliveryState::Waiting,
+                true => DeliveryState::Refused,
+                false => DeliveryState::Delivered,
+            };
             queue.progress.begin(payload, state, None);
         });
     }
@@ -311,9 +319,6 @@ impl Outbox {
                 Ok(()) => {
                     queue.failure = None;
                     queue.stats.delivered += count;
-                    if matches!(queue.route.address.channel, Channel::Alertmanager { .. }) {
-                        queue.progress.note_refused_delivered(now);
-                    }
                 }
                 Err(DeliveryError::Refused(why)) => {
                     queue.note_refusal(why, count, now);
@@ -328,6 +333,9 @@ impl Outbox {
             let refusal = if let Err(DeliveryError::Refused(why)) = outcome { Some(why.as_str()) } else { None };
             for message in messages {
                 queue.progress.note_settled(message, refusal, now);
+            }
+            if queue.sends_all_open() {
+                queue.progress.note_all_sent(refusal, now);
             }
             queue.remove(messages);
         });

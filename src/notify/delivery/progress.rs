@@ -34,6 +34,14 @@ pub struct DeliveryStatus {
     pub caused_by: Option<String>,
 }
 
+impl DeliveryStatus {
+    fn settle(&mut self, error: Option<&str>, now: Time) {
+        self.state = if error.is_some() { DeliveryState::Refused } else { DeliveryState::Delivered };
+        self.since = Some(now);
+        self.error = error.map(str::to_owned);
+    }
+}
+
 #[derive(Default)]
 pub struct Progress(BTreeMap<AlertKey, (Arc<AlertPayload>, DeliveryStatus)>);
 
@@ -68,10 +76,12 @@ impl Progress {
         }
     }
 
-    /// For a destination that gets all its open alerts in each request.
-    pub fn note_refused_delivered(&mut self, now: Time) {
-        for (_, status) in self.0.values_mut().filter(|(_, it)| it.state == DeliveryState::Refused) {
-            (status.state, status.since, status.error) = (DeliveryState::Delivered, Some(now), None);
+    /// For a destination that gets all its open alerts in each request. That also settles those that no message waits for.
+    pub fn note_all_sent(&mut self, error: Option<&str>, now: Time) {
+        for (_, status) in self.0.values_mut() {
+            if status.state == DeliveryState::Refused || status.since.is_none() {
+                status.settle(error, now);
+            }
         }
     }
 
@@ -80,9 +90,7 @@ impl Progress {
         for payload in message.payloads().iter().filter(|it| it.is_firing()) {
             let Some((open, status)) = payload.key.as_ref().and_then(|key| self.0.get_mut(key)) else { continue };
             if is_same(open, payload) && status.state != DeliveryState::Delivered {
-                status.state = if error.is_some() { DeliveryState::Refused } else { DeliveryState::Delivered };
-                status.since = Some(now);
-                status.error = error.map(str::to_owned);
+                status.settle(error, now);
             }
         }
     }

@@ -11,7 +11,7 @@ use crate::objective::{Matchers, Model};
 use crate::telemetry::{ENVIRONMENT_LABELS, name};
 
 /// A label with an operator and a value, or else a word. Values and words may be quoted.
-const TERM: &str = r#"([\w.]+)\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*"|\S*)|"([^"]*)"|([^\s{},·"]+)"#;
+const TERM: &str = r#"([\w.]+)\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*"|[^\s,]*)|"([^"]*)"|([^\s{},·"]+)"#;
 
 /// A group must meet all its terms.
 #[derive(Clone, Default, Deserialize)]
@@ -41,17 +41,19 @@ enum Wanted {
 impl From<String> for Search {
     fn from(text: String) -> Self {
         static TERMS: LazyLock<Regex> = LazyLock::new(|| Regex::new(TERM).expect("it is valid"));
-        match TERMS.captures_iter(&text).map(|it| Term::of(&it)).collect() {
+        // It is the same for all of an alert's kind, and no label of a group.
+        let terms = TERMS.captures_iter(&text).filter(|it| it.get(1).is_none_or(|label| label.as_str() != "alertname"));
+        match terms.map(|it| Term::of(&it)).collect() {
             Ok(terms) => Self { terms, problem: None },
             Err(why) => Self { terms: Vec::new(), problem: Some(why) },
         }
     }
 }
 
-/// Without the comma or the brace that ends its pair.
+/// Without the brace that ends a selector.
 fn unquoted(value: &str) -> String {
-    let bare = value.trim_end_matches(',');
-    let bare = bare.strip_suffix('}').filter(|_| !bare.contains('{')).unwrap_or(bare);
+    let is_unbalanced = value.matches('}').count() > value.matches('{').count();
+    let bare = value.strip_suffix('}').filter(|_| is_unbalanced).unwrap_or(value);
     let quoted = || bare.strip_prefix('"').map(|it| it.trim_end_matches('"').to_owned());
     quoted().map_or(bare.to_owned(), |plain| serde_json::from_str(bare).unwrap_or(plain))
 }

@@ -36,10 +36,11 @@ function nodes(children) {
  */
 export function update(parent, ...children) {
   const next = h("div", {}, children);
-  const focused = parent.contains(document.activeElement) && document.activeElement?.getAttribute("href");
+  const focused = parent.contains(document.activeElement) && document.activeElement?.cloneNode();
   merge(parent, next);
   if (focused && !parent.contains(document.activeElement)) {
-    [...parent.querySelectorAll("a")].find((link) => link.getAttribute("href") === focused)?.focus();
+    const controls = /** @type {NodeListOf<HTMLElement>} */ (parent.querySelectorAll("a, button"));
+    [...controls].find((it) => it.cloneNode().isEqualNode(focused))?.focus({ preventScroll: true });
   }
 }
 

@@ -93,11 +93,18 @@ export function words(name) {
   return name.replaceAll("_", " ");
 }
 
+/**
+ * As the search takes them.
+ * @param {Labels | undefined} group
+ */
+export function pairs(group) {
+  const spelled = (/** @type {string} */ value) => (/[\s,"]/.test(value) ? JSON.stringify(value) : value);
+  return Object.entries(group ?? {}).map(([label, value]) => `${label}=${spelled(value)}`);
+}
+
 /** @param {Labels | undefined} group */
 export function labels(group) {
-  return Object.entries(group ?? {})
-    .map(([label, value]) => `${label}=${value}`)
-    .join(", ");
+  return pairs(group).join(", ");
 }
 
 /** @param {string} text */

@@ -3,7 +3,7 @@
 import { address, requirementAddress, spelled } from "./address.js";
 import { now } from "./api.js";
 import { h, joined, list } from "./dom.js";
-import { age, labels, moment, percent, sentence, words } from "./format.js";
+import { age, labels, moment, pairs, percent, sentence, words } from "./format.js";
 
 /** @type {Record<string, string>} */
 const WORDS = { ok: "OK", was_ok: "Was OK", insufficient_data: "Too little data" };
@@ -66,10 +66,8 @@ export function placeName({ name, group }) {
  */
 export function groupLink(key, place, at) {
   const href = requirementAddress(key, { ...spelled(place), at: at ?? null });
-  const pairs = Object.entries(place.group).map(([label, value], index, all) =>
-    h("span", {}, `${label}=${value}${index < all.length - 1 ? "," : ""}`),
-  );
-  return h("a.place", { href }, h("span", {}, place.name), " ", h("span.labels", {}, joined(pairs, " ")));
+  const each = pairs(place.group).map((pair, index, all) => h("span", {}, pair, index < all.length - 1 && ","));
+  return h("a.place", { href }, h("span", {}, place.name), " ", h("span.labels", {}, joined(each, " ")));
 }
 
 /** @param {string} id */

@@ -27,7 +27,11 @@ export function arriving() {
       update(
         lead,
         metrics.length === 0
-          ? card("Nothing has arrived lately", whereToSend())
+          ? card(
+              "Nothing has arrived lately",
+              h("p.quiet", {}, "What the monitor reads from a backend is not listed here."),
+              whereToSend(),
+            )
           : card(
               `${plural(metrics.length, "metric")}, ${number(unused)} without a requirement`,
               is_incomplete && h("p.notice", {}, "More metrics arrive than the monitor has room to list."),

@@ -1,6 +1,6 @@
 // The group that an alert links to.
 
-import { linkedTime, spelled } from "../address.js";
+import { linkedTime, requirementAddress, spelled } from "../address.js";
 import { now } from "../api.js";
 import { h, update } from "../dom.js";
 import { pastEvidence } from "../evidence.js";
@@ -54,7 +54,8 @@ export function group(key, place) {
             {},
             "This group has no verdict now",
             not_monitored && [": ", prose(not_monitored)],
-            ". What follows is its history.",
+            ". What follows is its history. ",
+            !not_monitored && h("a", { href: requirementAddress(key) }, "See the present groups"),
           ),
       );
       update(linked, earlier && earlierCard(earlier, verdict, verdict?.unit ?? unitOf(past)));
