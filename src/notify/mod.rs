@@ -299,7 +299,13 @@ impl Notifier {
         }
     }
 
-    /// In every round, because their messages are gone, and the round may be the last.
+    /// For a stop, after the last round.
+    pub fn save_refusals(&mut self, now: Time, changes: &mut Changes) {
+        self.take_refusals(now, changes);
+        self.log.drain(changes);
+    }
+
+    /// In every round, because their messages are gone, and only this has them offered again.
     fn take_refusals(&mut self, now: Time, changes: &mut Changes) {
         for to in self.destinations.all() {
             for message in to.outbox.take_refused() {

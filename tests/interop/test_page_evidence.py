@@ -8,6 +8,8 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import parse_qs
 
+from selenium.webdriver import ActionChains
+
 from harness.browser import Browser
 from harness.monitor import Monitor, run_monitor
 from harness.process import eventually
@@ -94,6 +96,7 @@ def test_senders_that_stop_are_named_with_their_last_report(tmp_path: Path, brow
         browser.shows("shop/stopping Gone", ".senders")
         last_report = browser.run("return Date.parse(document.querySelector('.senders .ago').dateTime) / 1000")
         assert -3 < last_report - stopped_at < 0
+        eventually(lambda: report("steady") and browser.violations(), [].__eq__)
         browser.click("header nav a")
         browser.shows("Was OK", ".overview")
         assert browser.text(".counts") == "1 Was OK"
@@ -126,6 +129,13 @@ def test_a_spike_between_two_steps_is_in_the_chart_and_touch_zooms(tmp_path: Pat
         assert abs(chosen() / 900e3 - 0.49) < 0.02
         shown = browser.text(".toolbar.end")
         browser.touch(".u-over", (0.8, 0.5), (0.9, 0.9))
+        browser.lacks(shown, ".toolbar.end")
+        assert abs(chosen() / 900e3 - 0.49 / 4) < 0.02
+
+        browser.driver.back()
+        browser.shows(shown, ".toolbar.end")
+        width = browser.centred(".u-over").size["width"]
+        ActionChains(browser.driver).drag_and_drop_by_offset(browser.find(".u-over"), width // 4, 0).perform()
         browser.lacks(shown, ".toolbar.end")
         assert abs(chosen() / 900e3 - 0.49 / 4) < 0.02
 

@@ -99,7 +99,9 @@ def test_a_stalled_evaluation_and_a_proxy_s_error_page_are_named(tmp_path: Path,
         if failures:
             return failures[-1]
         reply = requests.get(f"http://{monitor.http}{request.path}", timeout=30)
-        own = tuple((name, stalled.get(name, value)) for name, value in reply.headers.items() if name.startswith("homeostat-"))
+        own = tuple(
+            (name, stalled.get(name, value)) for name, value in reply.headers.items() if name.startswith("homeostat-")
+        )
         return Reply(reply.status_code, reply.content, reply.headers.get("Content-Type", "text/plain"), own)
 
     with run_monitor(tmp_path, KEY, requirement(DEPTH)) as monitor, serve(relay) as proxy:
@@ -130,6 +132,7 @@ def test_a_fault_heads_its_own_requirement_and_no_other(tmp_path: Path, browser:
         browser.driver.get(monitor.page(f"requirements/{KEY}"))
         browser.shows("Fault", "h1")
         browser.shows(f"monitored as it last was valid: nfr/{KEY}.yml:", ".heading")
+        assert browser.violations() == []
         browser.driver.get(monitor.page(f"requirements/{other}"))
         browser.shows("1 scrape target of the monitor can't be read", ".metric")
         assert not any(word in browser.text("main") for word in (KEY, "TSET", failing))
@@ -150,6 +153,7 @@ def test_a_fault_heads_its_own_requirement_and_no_other(tmp_path: Path, browser:
         assert (browser.count("tbody tr"), "Ongoing" in browser.text()) == (1, False)
         browser.click(".intents a")
         browser.shows("can't be read", "pre.notice")
+        assert browser.violations() == []
         browser.driver.get(monitor.page("requirements/REQ-NFR-TEST-009"))
         browser.shows("No file defines REQ-NFR-TEST-009", "main")
 

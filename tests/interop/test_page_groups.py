@@ -1,6 +1,7 @@
 """Finding the group that somebody was paged for, and acting on its alert."""
 
 import time
+from itertools import count
 from pathlib import Path
 
 from selenium.webdriver.common.keys import Keys
@@ -49,6 +50,7 @@ def test_the_link_of_an_alert_opens_its_group_during_the_breach_and_after(tmp_pa
         browser.shows("It ended as: recovered", ".linked")
         browser.shows("pod=hot 150 jobs", ".linked .past")
         browser.shows("7 jobs", ".tiles")
+        assert browser.violations() == []
         assert "q119" not in browser.text("main")
         browser.driver.get(monitor.page(f"requirements/{KEY}?metric=depth&group.queue=gone&at=never"))
         browser.shows("This group has no verdict now")
@@ -89,7 +91,12 @@ def test_search_sees_every_group_and_back_keeps_the_place(tmp_path: Path, browse
         browser.shows("65 Critical 5 OK", ".counts")
         browser.click("[data-state=critical]")
         browser.shows("1 to 50 of 65", ".pager")
+        for first in ("queue=q64", "queue=q00"):
+            browser.click("[data-sort=value]")
+            browser.shows(first, "tbody tr:first-child")
+            browser.find(f"th[aria-sort={'descending' if first == 'queue=q64' else 'ascending'}] [data-sort=value]")
         browser.click("[data-sort=name]")
+        browser.find("th[aria-sort] [data-sort=name]")
         browser.shows("queue=q00", "tbody tr:first-child")
         browser.click("a[rel=next]")
         browser.shows("51 to 65 of 65", ".pager")
@@ -143,6 +150,33 @@ def test_a_row_is_of_one_group(tmp_path: Path, browser: Browser) -> None:
         assert oldest < own
 
 
+def test_a_row_has_its_own_group_s_budget(tmp_path: Path, browser: Browser) -> None:
+    def report(bad: dict[str, int], good: int) -> None:
+        lines = [f'login_total{{route="{route}",outcome="failure"}} {n}' for route, n in bad.items()]
+        monitor.push(
+            lines + [f'login_total{{route="{it}",outcome="success"}} {good - n}' for it, n in bad.items()], "counter"
+        )
+
+    errors = metric("login_error_rate", "<", 10, "percent", by=["route"], window="4s", clear_after="1s")
+    with run_monitor(tmp_path, KEY, requirement(errors)) as monitor:
+        report({"spent": 0, "failing": 0}, 0)
+        report({"spent": 900, "failing": 0}, 1000)
+        browser.driver.get(monitor.page())
+        browser.shows("route=spent", ".overview")
+        rounds = count(1)
+
+        def fail_a_fifth() -> str:
+            time.sleep(0.5)
+            done = next(rounds)
+            report({"spent": 900, "failing": 2 * done}, 1000 + 10 * done)
+            return browser.text(".overview")
+
+        # The other route's budget stays overspent all the while.
+        shown = eventually(fail_a_fifth, lambda row: "route=failing" in row and "20%" in row)
+        assert "\N{MINUS SIGN}" not in shown
+        assert monitor.get("groups?sort=budget")["groups"][0]["budget"]["remaining"] < -4
+
+
 def test_an_alert_is_acknowledged_silenced_and_closed_from_its_row(tmp_path: Path, browser: Browser) -> None:
     store(tmp_path, KEY, DEPTH, owner="payments")
     store(tmp_path, OTHER, metric("wait", "<", 5, "jobs"), related_requirements={"depends_on": [KEY]})
@@ -151,10 +185,11 @@ def test_an_alert_is_acknowledged_silenced_and_closed_from_its_row(tmp_path: Pat
         name: f"tr:has(a.place[href$='{end}'])"
         for name, end in [("a", "=a"), ("b", "=b"), ("all", "=depth"), ("wait", "=wait")]
     }
-    with run_webhook() as hook, serve(lambda _: Reply(answer[0])) as down:
+    with run_webhook() as hook, serve(lambda _: Reply(answer[0])) as down, serve(lambda _: Reply(400)) as refusing:
         receivers = [
             {"name": "chat", "webhook": {"url": hook.url}},
             {"name": "pager", "webhook": {"url": f"http://{down}/"}},
+            {"name": "strict", "webhook": {"url": f"http://{refusing}/"}},
         ]
         with start_monitor(tmp_path, KEY, receivers=receivers) as monitor:
             monitor.push(['depth{queue="a"} 150', 'depth{queue="b"} 160', "depth 170"])
@@ -164,6 +199,8 @@ def test_an_alert_is_acknowledged_silenced_and_closed_from_its_row(tmp_path: Pat
             browser.shows("Delivered chat", row["a"])
             browser.shows("Waiting pager for", row["a"])
             browser.shows("503", row["a"])
+            browser.shows("Refused strict", row["a"])
+            assert browser.violations() == []
             browser.run("arguments[0].focus()", browser.find(f"{row['a']} [data-action=Close]"))
             monitor.push(["wait 9"], key=OTHER)
             browser.shows(f"in the incident of its cause, {KEY}", row["wait"])

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use axum::http::StatusCode;
 use homeostat::engine::{Alert, AlertScope, EngineSettings, GroupAddress, HistoryPoint, Severity, State};
 use homeostat::store::history::{AlertPeriod, EventFilter, History, Retention};
 use serde_json::{Value, json};
@@ -263,7 +264,7 @@ fn a_parent_that_only_holds_its_groups_together_has_no_verdict() {
 fn a_delivery_is_what_the_receiver_last_said_also_after_a_restart() {
     for kind in ["webhook: {url: 'http://ADDRESS/'}", "alertmanager: {urls: ['http://ADDRESS/']}"] {
         for (status, state) in [(200, "delivered"), (400, "refused"), (503, "waiting")] {
-            let receiver = MockServer::new(move |_| axum::http::StatusCode::from_u16(status).unwrap());
+            let receiver = MockServer::new(move |_| StatusCode::from_u16(status).unwrap());
             let workspace = Workspace::holding(&file(&[metric(DEPTH, "")], ""));
             workspace.write(
                 "homeostat.yml",
@@ -282,4 +283,20 @@ fn a_delivery_is_what_the_receiver_last_said_also_after_a_restart() {
             }
         }
     }
+}
+
+#[test]
+fn a_page_that_is_refused_during_a_stop_is_offered_again() {
+    let receiver = MockServer::new(|earlier| {
+        std::thread::sleep(Duration::from_millis(if earlier == 0 { 500 } else { 0 }));
+        if earlier == 0 { StatusCode::BAD_REQUEST } else { StatusCode::OK }
+    });
+    let workspace = Workspace::holding(&file(&[metric(DEPTH, "")], ""));
+    workspace.write("homeostat.yml", format!("receivers: [{}]", receiver.as_webhook("ops", "")));
+    let mut monitor = workspace.start("");
+    monitor.send([gauge("depth", 500)]);
+    monitor.wait_for("alert", "critical");
+    monitor.terminate();
+    let _restarted = monitor.restart("");
+    eventually(|| receiver.taken().iter().any(|body| body["status"] == "firing").then_some(()));
 }

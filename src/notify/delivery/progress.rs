@@ -36,8 +36,10 @@ pub struct DeliveryStatus {
 
 impl DeliveryStatus {
     fn settle(&mut self, error: Option<&str>, now: Time) {
-        self.state = if error.is_some() { DeliveryState::Refused } else { DeliveryState::Delivered };
-        self.since = Some(now);
+        let state = if error.is_some() { DeliveryState::Refused } else { DeliveryState::Delivered };
+        if std::mem::replace(&mut self.state, state) != state {
+            self.since = Some(now);
+        }
         self.error = error.map(str::to_owned);
     }
 }
@@ -79,7 +81,7 @@ impl Progress {
     /// For a destination that gets all its open alerts in each request. That also settles those that no message waits for.
     pub fn note_all_sent(&mut self, error: Option<&str>, now: Time) {
         for (_, status) in self.0.values_mut() {
-            if status.state == DeliveryState::Refused || status.since.is_none() {
+            if status.state != DeliveryState::Waiting || status.since.is_none() {
                 status.settle(error, now);
             }
         }

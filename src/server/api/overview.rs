@@ -59,7 +59,7 @@ struct RequirementSummary {
     alerting_since: Option<Time>,
     /// That of `worst`, if it has had events.
     budget: Option<BudgetStatus>,
-    /// The worst value of `worst` in each of the history's last 90 steps.
+    /// The worst value of `worst` in each of the history's last 90 steps. A `by` group that has been well has only the last 16.
     trend: Vec<Option<f64>>,
     /// While no sample at all has been used: the telemetry that it waits for.
     wanted: Vec<String>,

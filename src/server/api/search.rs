@@ -13,6 +13,9 @@ use crate::telemetry::{ENVIRONMENT_LABELS, name};
 /// A label with an operator and a value, or else a word. Values and words may be quoted.
 const TERM: &str = r#"([\w.]+)\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*"|[^\s,]*)|"([^"]*)"|([^\s{},·"]+)"#;
 
+/// The labels that an alert has and its group has not. They are passed over, so that all of an alert's can be pasted.
+const OF_ALERTS: [&str; 2] = ["alertname", "caused_by"];
+
 /// A group must meet all its terms.
 #[derive(Clone, Default, Deserialize)]
 #[serde(from = "String")]
@@ -41,8 +44,8 @@ enum Wanted {
 impl From<String> for Search {
     fn from(text: String) -> Self {
         static TERMS: LazyLock<Regex> = LazyLock::new(|| Regex::new(TERM).expect("it is valid"));
-        // It is the same for all of an alert's kind, and no label of a group.
-        let terms = TERMS.captures_iter(&text).filter(|it| it.get(1).is_none_or(|label| label.as_str() != "alertname"));
+        let terms =
+            TERMS.captures_iter(&text).filter(|it| !it.get(1).is_some_and(|it| OF_ALERTS.contains(&it.as_str())));
         match terms.map(|it| Term::of(&it)).collect() {
             Ok(terms) => Self { terms, problem: None },
             Err(why) => Self { terms: Vec::new(), problem: Some(why) },

@@ -69,7 +69,9 @@ function drawLimits(plot, limits) {
     ctx.stroke(new Path2D(`M${bbox.left} ${y}h${bbox.width}`));
     // Side by side, so that limits that are close do not overprint.
     // On the side of a breach, where the curve seldom is.
-    const isBelow = limits.some((it) => it.value === value && it.operator[0] === (it.level === "target" ? ">" : "<"));
+    const hasRoom = y + 15 * devicePixelRatio < bbox.top + bbox.height;
+    const isBelow =
+      hasRoom && limits.some((it) => it.value === value && it.operator[0] === (it.level === "target" ? ">" : "<"));
     ctx.fillText(text, bbox.left + 6 * devicePixelRatio + indent, y + (isBelow ? 15 : -2) * devicePixelRatio);
     indent += ctx.measureText(`${text}    `).width;
   }

@@ -40,7 +40,11 @@ export function update(parent, ...children) {
   merge(parent, next);
   if (focused && !parent.contains(document.activeElement)) {
     const controls = /** @type {NodeListOf<HTMLElement>} */ (parent.querySelectorAll("a, button"));
-    [...controls].find((it) => it.cloneNode().isEqualNode(focused))?.focus({ preventScroll: true });
+    const isSame = (/** @type {HTMLElement} */ it) =>
+      focused instanceof HTMLAnchorElement
+        ? it.getAttribute("href") === focused.getAttribute("href")
+        : it.cloneNode().isEqualNode(focused);
+    [...controls].find(isSame)?.focus({ preventScroll: true });
   }
 }
 

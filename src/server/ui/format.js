@@ -98,7 +98,7 @@ export function words(name) {
  * @param {Labels | undefined} group
  */
 export function pairs(group) {
-  const spelled = (/** @type {string} */ value) => (/[\s,"]/.test(value) ? JSON.stringify(value) : value);
+  const spelled = (/** @type {string} */ value) => (/^~|[\s,"]|^[^{]*}$/.test(value) ? JSON.stringify(value) : value);
   return Object.entries(group ?? {}).map(([label, value]) => `${label}=${spelled(value)}`);
 }
 

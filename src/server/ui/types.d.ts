@@ -34,7 +34,6 @@ interface Threshold {
 
 interface Budget {
   period: string;
-  period_start?: string;
   period_end?: string;
   remaining: number | null;
   remaining_low: number | null;
@@ -147,12 +146,12 @@ interface ArrivingMetric {
   name: string;
   type: string;
   unit: string | null;
-  labels: Record<string, { count: number | null }>;
+  labels: Record<string, unknown>;
   series: number;
   senders: number;
   is_sampled: boolean;
   newest: string;
-  feeds: { requirement: string; metric: string }[];
+  feeds: { requirement: string }[];
 }
 
 interface Glance {
@@ -167,7 +166,6 @@ interface Glance {
   in_breach: number;
   alerting_since: string | null;
   faults: string[];
-  budget: Budget | null;
   trend: (number | null)[];
   wanted: string[];
 }
@@ -186,8 +184,6 @@ interface Silence extends Scope {
   id: number;
   reason: string;
   author: string;
-  /** Only in the reply that adds it. */
-  warning?: string | null;
   starts_at: string;
   ends_at: string;
   maintenance: boolean;
@@ -245,7 +241,7 @@ interface Happening {
   receiver: string | null;
   what: string;
   reason?: string;
-  previous?: { alert: State; since: string };
+  previous?: { since: string };
   evidence?: Evidence;
   message: string;
 }
@@ -274,7 +270,6 @@ interface IntentHeading {
   id: string;
   title: string;
   status: string;
-  is_open: boolean;
   requirement: string | null;
   is_unresolved: boolean;
   problem: string | null;

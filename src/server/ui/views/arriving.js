@@ -20,6 +20,8 @@ export function arriving() {
     async refresh() {
       /** @type {{metrics: ArrivingMetric[], is_incomplete: boolean}} */
       const { metrics, is_incomplete } = await read("series");
+      /** @type {Overview | false} */
+      const overview = metrics.length === 0 && (await read("overview", { limit: 0 }));
       const unused = metrics.filter((it) => it.feeds.length === 0).length;
       const text = (/** @type {ArrivingMetric} */ it) =>
         [it.name, it.type, ...Object.keys(it.labels), ...it.feeds.map((fed) => fed.requirement)].join(" ");
@@ -30,7 +32,7 @@ export function arriving() {
           ? card(
               "Nothing has arrived lately",
               h("p.quiet", {}, "What the monitor reads from a backend is not listed here."),
-              whereToSend(),
+              whereToSend(!overview || overview.monitored > 0),
             )
           : card(
               `${plural(metrics.length, "metric")}, ${number(unused)} without a requirement`,

@@ -45,7 +45,7 @@ export function group(key, place) {
           {},
           place.name,
           labels(place.group) && h("code", {}, labels(place.group)),
-          badge(verdict?.severity ?? "gone"),
+          verdict && badge(verdict.severity),
         ),
         verdict && [ownership(verdict), problems("This requirement has a fault", verdict.faults)],
         !verdict &&

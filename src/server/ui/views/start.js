@@ -22,9 +22,10 @@ export function discoverLine() {
 /**
  * Made-up data must not pass for a requirement's health. So the trial has no tag, and has a name that `discover` knows
  * only while no requirement could select it.
+ * @param {boolean} hasRequirements
  */
-export function whereToSend(mayHaveRequirements = true) {
-  const sample = mayHaveRequirements ? "trial_queue_depth 7" : "probe_success 1";
+export function whereToSend(hasRequirements) {
+  const sample = hasRequirements ? "trial_queue_depth 7" : "probe_success 1";
   const token = '-H "Authorization: Bearer $HOMEOSTAT_INGEST_TOKEN"';
   const settings = [
     ["An OpenTelemetry SDK or Collector", h("code", {}, `OTEL_EXPORTER_OTLP_ENDPOINT=${base()}`)],
