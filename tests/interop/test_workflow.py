@@ -97,7 +97,7 @@ def test_an_intent_becomes_a_fix_that_the_monitor_has_verified(tmp_path: Path) -
         (error,) = (it for it in workflow("approve", name, code=1)["findings"] if it["severity"] == "error")
         assert (error["code"], yaml.safe_load(monitor.intent())["status"]) == ("production", "in_progress")
         assert not (folder / "completion-report.md").exists()
-        with run_browser(tmp_path) as browser:
+        with run_browser(tmp_path, "desktop") as browser:
             browser.driver.get(f"{url}/#/intents/{intent}")
             browser.shows(f"{name} is in validation, and blocked")
 
