@@ -22,7 +22,7 @@ pub use metadata::{Family, FamilyType, MetadataCache};
 pub use sample::{Bucket, Event, Histogram, Kind, NameId, Point, Protocol, SenderId, SeriesId, Value};
 pub use series::{
     ENVIRONMENT_LABELS, HistogramPart, Labels, OVERFLOW_LABELS, RANGE_LABEL, REPLICA_LABELS, SERVICE_LABELS, Series,
-    TAG_LABELS, environment_in,
+    TAG_LABELS, environment_in, environment_of,
 };
 pub use time::Time;
 

@@ -27,6 +27,11 @@ pub const TAG_LABELS: [&str; 2] = ["requirement", "req"];
 pub const ENVIRONMENT_LABELS: [&str; 4] =
     ["deployment_environment_name", "deployment_environment", "environment", "env"];
 
+/// Of a group, which has it under one name however its series spell it. Empty if they name none.
+pub fn environment_of(group: &Labels) -> &str {
+    group.get("environment").map_or("", String::as_str)
+}
+
 pub fn environment_in(labels: &Labels) -> Option<&String> {
     ENVIRONMENT_LABELS.iter().find_map(|label| labels.get(*label))
 }

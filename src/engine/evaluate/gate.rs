@@ -12,7 +12,7 @@ use crate::engine::status::Threshold;
 use crate::engine::types::Level;
 use crate::objective::{NoData, Objective};
 use crate::requirement::Key;
-use crate::telemetry::Time;
+use crate::telemetry::{Time, environment_of};
 use crate::text::tidy;
 
 /// Ordered from best to worst.
@@ -76,7 +76,7 @@ impl GateRecord {
             Aggregated::Idle => objective.no_data != NoData::Ok,
             _ => objective.no_data != NoData::Ok || !verdict.is_thin_but_fine(),
         };
-        let environment = group.labels.get("environment").map_or("", String::as_str);
+        let environment = environment_of(&group.labels);
         if needs_verdict && self.was_judged.get(environment).is_none_or(|was_judged| is_judged && !was_judged) {
             self.was_judged.insert(environment.to_owned(), is_judged);
         }

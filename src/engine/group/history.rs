@@ -13,7 +13,7 @@ use crate::engine::status::history::{HistoryKey, HistoryPoint, HistoryValue};
 use crate::engine::types::{Level, State};
 use crate::engine::window::event_counts::EventCounts;
 use crate::objective::Objective;
-use crate::telemetry::Time;
+use crate::telemetry::{Time, environment_of};
 use crate::text::tidy;
 
 /// What is older than this goes into the history at its own time, and not with the present value.
@@ -111,7 +111,7 @@ impl Group {
             return;
         }
         let state = self.state_for_history(budget);
-        let environment = self.labels.get("environment").map_or("", String::as_str);
+        let environment = environment_of(&self.labels);
         let own = value.map(|it| badness(objective, it));
         let Some(Pooled(point, worst)) = pooled.iter_mut().find(|it| it.0.key.environment == environment) else {
             return pooled.push(Pooled(HistoryPoint { key: key(), time: None, state, value, events, budget }, own));

@@ -3,7 +3,7 @@
 use crate::engine::types::State;
 use crate::engine::window::event_counts::EventCounts;
 use crate::objective::{Model, Objective};
-use crate::telemetry::{Labels, Time};
+use crate::telemetry::{Labels, Time, environment_of};
 
 /// Which curve of the history a point belongs to.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -23,7 +23,7 @@ impl HistoryKey {
         Self {
             requirement: model.key.to_string(),
             metric: objective.name.clone(),
-            environment: group.get("environment").cloned().unwrap_or_default(),
+            environment: environment_of(group).to_owned(),
             unit: objective.unit.text.clone(),
             group: None,
         }

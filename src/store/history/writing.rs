@@ -11,7 +11,7 @@ use super::{
     FIVE_MINUTES, HOUR, HistoryEvent, HistoryWrite, PreviousAlert, Retention, VERSION, json_of, seconds, version,
 };
 use crate::engine::{EventCounts, HistoryKey, HistoryPoint, State};
-use crate::telemetry::Time;
+use crate::telemetry::{Time, environment_of};
 
 /// Points lie in the order of time, so that a step of all curves is written to a few pages.
 const SCHEMA: &str = "
@@ -229,7 +229,7 @@ impl HistoryWriter {
 fn add_event(transaction: &Transaction<'_>, event: &HistoryEvent) -> Result<()> {
     let HistoryEvent { requirement, metric, group, time, .. } = event;
     if let Some(PreviousAlert { alert, since }) = event.previous {
-        let environment = group.get("environment").map_or("", String::as_str);
+        let environment = environment_of(group);
         let period = (requirement, metric, environment, json_of(group), alert.name(), since.nanos(), time.nanos());
         transaction.prepare_cached("INSERT INTO periods VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(period)?;
     }

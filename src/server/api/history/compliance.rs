@@ -21,7 +21,7 @@ use crate::server::http::error::ApiError;
 use crate::server::http::run_blocking;
 use crate::server::shared::Monitor;
 use crate::store::history::{HistorySummary, HistoryTotals};
-use crate::telemetry::{Labels, Time};
+use crate::telemetry::{Labels, Time, environment_of};
 
 /// A restart takes less than this, and is no gap worth a note.
 const NEGLIGIBLE: Duration = Duration::from_secs(60);
@@ -160,9 +160,7 @@ fn compliance(
         let unrecorded = || rows.iter().any(|row| row.name == *name).then(|| vec![HistorySummary::default()]);
         let summaries = totals.summaries.remove(&(id.to_string(), name.clone())).or_else(unrecorded);
         for summary in summaries.into_iter().flatten().filter(|it| is_picked(name, &it.environment)) {
-            let here = budgets
-                .iter()
-                .filter(|(group, _)| group.get("environment").map_or("", String::as_str) == summary.environment);
+            let here = budgets.iter().filter(|(group, _)| environment_of(group) == summary.environment);
             let environment = [("environment".to_owned(), summary.environment.clone())].into();
             metrics.push(MetricCompliance {
                 name: name.clone(),

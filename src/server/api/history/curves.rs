@@ -9,7 +9,7 @@ use crate::requirement::Key;
 use crate::server::api::groups::one::NamedGroup;
 use crate::server::shared::Monitor;
 use crate::store::history::HistorySeries;
-use crate::telemetry::Time;
+use crate::telemetry::{Time, environment_of};
 
 const TREND_STEPS: u32 = 90;
 
@@ -42,7 +42,7 @@ pub fn keys_of(monitor: &Monitor, key: &Key, named: &NamedGroup) -> rusqlite::Re
     let is_whole_environment =
         labels.keys().all(|it| it == "environment") && present.iter().all(|it| it.group.is_none());
     let mut keys = monitor.history.keys(key.as_str(), Some(labels).filter(|_| !is_whole_environment))?;
-    keys.retain(|it| it.metric == *metric && it.environment == labels.get("environment").map_or("", String::as_str));
+    keys.retain(|it| it.metric == *metric && it.environment == environment_of(labels));
     keys.extend(present.filter(|it| it.group.is_none() == is_whole_environment && !keys.contains(it)));
     Ok(keys)
 }

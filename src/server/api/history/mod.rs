@@ -26,7 +26,7 @@ use crate::server::http::error::ApiError;
 use crate::server::http::run_blocking;
 use crate::server::shared::Monitor;
 use crate::store::history::{AlertPeriod, EventFilter, HistoryEvent, HistorySeries};
-use crate::telemetry::{Malformed, Time};
+use crate::telemetry::{Malformed, Time, environment_of};
 use curves::{keys_of, own_curves, steps_in};
 
 const MAX_EVENTS: u32 = 500;
@@ -72,7 +72,7 @@ fn may_meet(matchers: &Matchers, model: &Model, metric: &str, environment: &str)
 fn open_periods(Found { model, groups }: &Found, named: Option<&NamedGroup>, now: Time) -> Vec<AlertPeriod> {
     let period = |summary: &GroupSummary| {
         let ((alert, from), GroupAddress { metric, group, .. }) = (summary.notified?, address(model, summary));
-        let environment = group.get("environment").cloned().unwrap_or_default();
+        let environment = environment_of(group).to_owned();
         let is_meant = named.is_none_or(|it| it.metric == metric && it.labels == *group);
         is_meant.then(|| AlertPeriod { metric: metric.to_owned(), environment, alert, from, to: now })
     };
@@ -113,7 +113,7 @@ pub async fn history(
             let meets = |metric: &str, place: &str| model.is_some_and(|it| may_meet(matchers, it, metric, place));
             series.retain(|it| meets(&it.metric, &it.environment));
             periods.retain(|it| meets(&it.metric, &it.environment));
-            events.retain(|it| meets(&it.metric, it.group.get("environment").map_or("", String::as_str)));
+            events.retain(|it| meets(&it.metric, environment_of(&it.group)));
         }
         Ok(Json(HistoryResponse {
             from: range.start,

@@ -4,8 +4,8 @@ import { address } from "../address.js";
 import { read } from "../api.js";
 import { h, list, table, update, wide } from "../dom.js";
 import { pastEvidence } from "../evidence.js";
-import { amount, moment, plural, sentence, target, words } from "../format.js";
-import { badge, card, groupLink, listed, nothing, placeName, requirementLink } from "../parts.js";
+import { amount, plural, sentence, target, words } from "../format.js";
+import { badge, card, groupLink, listed, nothing, placeName, requirementLink, when } from "../parts.js";
 import { incident, progress } from "./intents.js";
 
 /**
@@ -25,7 +25,7 @@ export function intent(id) {
         String(typeof each === "object" ? (each.criterion ?? "") : each),
       );
       const history = listed(status_history).map((each) => [
-        h("time", {}, moment(each.timestamp)),
+        when(each.timestamp),
         badge(String(each.status)),
         String(each.author ?? "–"),
         String(each.comment ?? ""),
@@ -105,10 +105,8 @@ function evidence(found, key) {
     amount(it.observed, it.threshold?.unit ?? "", it.threshold?.value),
     amount(it.worst ?? it.observed, it.threshold?.unit ?? "", it.threshold?.value),
     it.threshold ? target(it.threshold) : "–",
-    h("time", {}, moment(it.started_at)),
-    it.resolved_at
-      ? [h("time", {}, moment(it.resolved_at)), h("small", {}, words(String(it.end_reason ?? "")))]
-      : "ongoing",
+    when(it.started_at),
+    it.resolved_at ? [when(it.resolved_at), h("small", {}, words(String(it.end_reason ?? "")))] : "ongoing",
   ];
   const header = [wide("Group"), "Level", "Observed", "Worst", "Target", "From", "Until"];
   return card(
