@@ -247,3 +247,20 @@ fn new_labels_on_a_scrape_entry_leave_a_sum_whole() {
         std::thread::sleep(Duration::from_millis(100));
     }
 }
+
+/// Each reload is evaluated just as its first scrapes come in.
+#[test]
+fn no_evaluation_falls_between_a_targets_old_labels_and_its_new() {
+    let target = MockServer::new(|_| "load 2\n");
+    let targets = Vec::from_iter((0..20).map(|page| format!("http://{}/{page}", target.address)));
+    let entry = |zone: u32| {
+        let labels = json!({"requirement": KEY, "zone": zone.to_string()});
+        json!({"scrape": [{"targets": targets, "interval": "100ms", "timeout": "10s", "labels": labels}]}).to_string()
+    };
+    let monitor = started("combine: sum, aggregate: last", &entry(0));
+    monitor.wait_for("value", 40.0);
+    for zone in 1..=30 {
+        change(&monitor, &entry(zone));
+        assert_eq!(first(&monitor)["value"], 40.0, "{zone}");
+    }
+}

@@ -193,11 +193,19 @@ impl Monitor {
 
     /// Returns once the batch would survive a kill, unless it is a scrape, which nobody has to be told of.
     pub fn ingest(&self, batch: &Batch) -> IngestStats {
+        self.ingest_after(&[], batch)
+    }
+
+    /// No evaluation comes between the batches. The statistics are those of the last.
+    pub(in crate::server) fn ingest_after(&self, first: &[Batch], batch: &Batch) -> IngestStats {
         let mut engine = self.engine();
         if engine.needs_memory_reading() {
             self.read_memory(&mut engine);
         }
         // The clock is read under the lock, so that the engine sees time in order.
+        for batch in first {
+            engine.ingest(batch, clock::now());
+        }
         let stats = engine.ingest(batch, clock::now());
         let receipt = self.journal(&mut engine);
         let may_have_worsened = engine.may_have_worsened();

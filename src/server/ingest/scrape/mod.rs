@@ -89,10 +89,7 @@ impl Scraper {
             let target = Arc::clone(target);
             let is_large = fetched.as_ref().is_ok_and(|(_, bytes)| bytes.len() > SMALL_PAGE_BYTES);
             let predecessors = Vec::from_iter(lock(predecessors).extract_if(.., |it| *it != *target));
-            let work = move || {
-                predecessors.iter().for_each(|it| scraper.end(it));
-                scraper.ingest(&target, fetched, time);
-            };
+            let work = move || scraper.ingest(&target, &predecessors, fetched, time);
             let task = if is_large { tokio::task::spawn_blocking(work) } else { tokio::spawn(async { work() }) };
             if let Err(error) = task.await {
                 tracing::error!(%error, "a scrape was lost");
@@ -128,7 +125,13 @@ impl Scraper {
     }
 
     /// A scrape that fails in any way yields only `up` 0, which also ends the target's gauges.
-    fn ingest(&self, target: &ScrapeTarget, fetched: Result<(ExpositionFormat, Vec<u8>)>, time: Time) {
+    fn ingest(
+        &self,
+        target: &ScrapeTarget,
+        predecessors: &[ScrapeTarget],
+        fetched: Result<(ExpositionFormat, Vec<u8>)>,
+        time: Time,
+    ) {
         let _exclusive = self.monitor.admission.lock_if_large(fetched.as_ref().map_or(0, |(_, bytes)| bytes.len()));
         let decoded = fetched.and_then(|(format, bytes)| {
             let (mut batch, scope) = self.empty_batch(target);
@@ -136,19 +139,20 @@ impl Scraper {
             self.monitor.admission.recycle_body(bytes);
             Ok((batch, scope))
         });
+        let endings = Vec::from_iter(predecessors.iter().map(|it| self.ending(it)));
         self.report(&target.name(), decoded.as_ref().err());
         let is_up = decoded.is_ok();
         let (mut batch, scope) = decoded.unwrap_or_else(|_| self.empty_batch(target));
         let up = batch.metric(scope, "up", "", Kind::Gauge);
         batch.push(up, Point::at(time, Value::Number(u8::from(is_up).into())));
-        self.monitor.ingest(&batch);
+        self.monitor.ingest_after(&endings, &batch);
         self.monitor.admission.recycle_batch(batch);
     }
 
-    /// An empty scrape ends all its gauges, `up` among them.
-    fn end(&self, target: &ScrapeTarget) {
-        self.monitor.ingest(&self.empty_batch(target).0);
+    /// Takes a target out of the status. The empty scrape that it returns ends all its gauges, `up` among them.
+    fn ending(&self, target: &ScrapeTarget) -> Batch {
         self.monitor.note_source(&target.name(), None);
+        self.empty_batch(target).0
     }
 
     /// Keeps a target's or a discovery's failure in the status, and logs its start and end.
@@ -181,8 +185,10 @@ async fn scrape_loop(target: Arc<ScrapeTarget>, mut orders: watch::Receiver<Orde
             return;
         }
         if scraper.scrape_until(&target, &predecessors, orders.changed()).await.is_err() {
-            let ending = std::mem::take(&mut *lock(&predecessors));
-            return tokio::task::block_in_place(|| ending.iter().chain([&*target]).for_each(|it| scraper.end(it)));
+            let predecessors = std::mem::take(&mut *lock(&predecessors));
+            let endings = Vec::from_iter(predecessors.iter().map(|it| scraper.ending(it)));
+            tokio::task::block_in_place(|| scraper.monitor.ingest_after(&endings, &scraper.ending(&target)));
+            return;
         }
     }
 }

@@ -9,7 +9,7 @@ use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
 use super::discovery::{self, Findings};
-use super::{Orders, Predecessors, Scraper, scrape_loop};
+use super::{Orders, Scraper, scrape_loop};
 use crate::config::{Discovery, ScrapeTarget};
 use crate::lock;
 
@@ -99,10 +99,18 @@ impl Roster {
         for (target, scraper) in wanted {
             let running = self.targets.entry(target).or_insert_with_key(|target| {
                 let at_address = gone.get_mut(&(target.url.clone(), target.pinned));
-                let predecessors = at_address.and_then(|gone| take_over(target, gone)).unwrap_or_default();
+                let before = at_address.and_then(|gone| take_over(target, gone));
+                let predecessors = before.as_ref().map(|it| Arc::clone(&it.borrow().predecessors)).unwrap_or_default();
                 let (running, orders) =
                     watch::channel(Orders { scraper: Arc::clone(scraper), predecessors, has_successor: false });
-                self.tasks.spawn(scrape_loop(Arc::new(target.clone()), orders));
+                let scraping = scrape_loop(Arc::new(target.clone()), orders);
+                self.tasks.spawn(async move {
+                    // A scrape that is still being taken in would bring the old labels back.
+                    if let Some(before) = before {
+                        before.closed().await;
+                    }
+                    scraping.await;
+                });
                 running
             });
             if !running.borrow().scraper.job.scrapes_like(&scraper.job) {
@@ -112,13 +120,15 @@ impl Roster {
     }
 }
 
-/// Stops the one among `gone` that is most like `target`, and returns what is to end in its place.
-fn take_over(target: &ScrapeTarget, gone: &mut Vec<(ScrapeTarget, watch::Sender<Orders>)>) -> Option<Predecessors> {
+/// Stops the one among `gone` that is most like `target`, lists it among its own predecessors, and returns its orders.
+fn take_over(
+    target: &ScrapeTarget,
+    gone: &mut Vec<(ScrapeTarget, watch::Sender<Orders>)>,
+) -> Option<watch::Sender<Orders>> {
     let in_common =
         |old: &ScrapeTarget| old.labels.iter().filter(|(label, it)| target.labels.get(*label) == Some(it)).count();
     let (old, running) = gone.swap_remove((0..gone.len()).max_by_key(|index| in_common(&gone[*index].0))?);
     running.send_modify(|orders| orders.has_successor = true);
-    let predecessors = Arc::clone(&running.borrow().predecessors);
-    lock(&predecessors).push(old);
-    Some(predecessors)
+    lock(&running.borrow().predecessors).push(old);
+    Some(running)
 }
