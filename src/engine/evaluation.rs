@@ -9,7 +9,6 @@ use super::explain::suspects::{self, Raised};
 use super::group::backlog::PastBreach;
 use super::group::context::EvalContext;
 use super::plan::room;
-use super::snapshot::{self, Save};
 use super::status::{AlertEvent, AlertTransitions, MetricStatus};
 use super::types::{AlertChange, EndReason};
 use crate::objective::Model;
@@ -102,12 +101,6 @@ impl Engine {
             let outcome = state.evaluate(compiled, self.plan.settings(), &context, &mut self.buffers);
             let is_scheduled = compiled.objective().period.is_some_and(|period| context.is_due(period));
             self.is_checkpoint_urgent |= is_scheduled;
-            for (group, cause) in outcome.losses {
-                self.journal.note_loss(
-                    snapshot::Lost { objective: compiled.id.clone(), group: group.save(), cause: cause.save() },
-                    self.clock,
-                );
-            }
             if outcome.is_timing {
                 self.journal.note_time(self.clock);
             }

@@ -6,10 +6,11 @@ use bytemuck::{cast_slice, pod_collect_to_vec};
 use serde_bytes::ByteBuf;
 
 use crate::engine::clock::EngineClock;
-use crate::engine::snapshot::{self, JournalEntry, Save, saved_enum};
+use crate::engine::evidence::loss::LossCause;
+use crate::engine::snapshot::{self, JournalEntry, ObjectiveId, Save, saved_enum};
 use crate::telemetry::k6::RatePart;
 use crate::telemetry::unit::Unit;
-use crate::telemetry::{Bucket, Event, Histogram, Point, SenderId, Series, SeriesId, Time, Value};
+use crate::telemetry::{Bucket, Event, Histogram, Labels, Point, SenderId, Series, SeriesId, Time, Value};
 
 #[derive(Debug, Default)]
 pub struct Journal {
@@ -44,7 +45,9 @@ impl Journal {
         self.append(None, clock, |_| JournalEntry::Bound(id, sender, time, Box::new(series.save())));
     }
 
-    pub fn note_loss(&mut self, lost: snapshot::Lost, clock: EngineClock) {
+    /// With the request that brought it, so that no restart takes back what people have been told of it.
+    pub fn note_loss(&mut self, objective: &ObjectiveId, group: &Labels, cause: LossCause, clock: EngineClock) {
+        let lost = snapshot::Lost { objective: objective.clone(), group: group.save(), cause: cause.save() };
         self.append(None, clock, |_| JournalEntry::Lost(Box::new(lost)));
     }
 

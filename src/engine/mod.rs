@@ -281,7 +281,10 @@ impl Engine {
         if let Some(compiled) = self.plan.objectives().get(index).filter(|it| Arc::ptr_eq(&it.model, model)) {
             let valid = self.clock.to_engine(valid.start)..self.clock.to_engine(valid.end);
             self.journal.leave_out(compiled.window);
-            self.objectives[index].take_query_result(compiled, &self.plan, query, rows, valid, &mut self.buffers);
+            let state = &mut self.objectives[index];
+            for (group, cause) in state.take_query_result(compiled, &self.plan, query, rows, valid, &mut self.buffers) {
+                self.journal.note_loss(&compiled.id, &group, cause, self.clock);
+            }
         }
     }
 

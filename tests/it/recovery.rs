@@ -1,6 +1,6 @@
 //! What an engine makes of its checkpoints, its journal and its alerts after a crash.
 
-use homeostat::engine::{Alert, AlertScope, Engine, Silence, State};
+use homeostat::engine::{Alert, AlertScope, Engine, EngineSettings, Limits, Silence, State};
 use homeostat::store::history::{History, Retention};
 
 use crate::support::*;
@@ -191,6 +191,32 @@ fn doubt_about_lost_data_outlasts_a_crash() {
     sim.every((0..=160).step_by(5), report).crash_until(161);
     assert!(!sim.every((165..=230).step_by(5), report).row().certain);
     assert!(sim.every((235..=260).step_by(5), report).row().certain);
+}
+
+#[test]
+fn a_loss_outlasts_a_crash_that_comes_before_the_next_evaluation() {
+    let text = file(&[metric("load < 100 jobs", "telemetry: {by: [queue]}")], "");
+    let limits = Limits { series_per_objective: 1, ..Limits::default() };
+    // The second has no group, and no row can stand in for it.
+    for (lost, is_turned_away, is_certain) in [
+        (gauge("load", 1).from("b"), true, false),
+        (gauge("load", 1).label("queue", "new"), true, true),
+        (gauge("load", 1).time(1e6), false, false),
+    ] {
+        let mut sim = Sim::load(&text, EngineSettings { limits, ..EngineSettings::default() }).saved();
+        sim.every((0..=20).step_by(5), |_| [gauge("load", 1)]).checkpoint();
+        sim.engine.ingest(&batch([lost], at(20.5)), at(20.5));
+        sim.disk.note(&mut sim.engine, &[]);
+        sim.crash_until(21).send(25, [gauge("load", 1)]);
+        assert_eq!((sim.engine.incomplete().next().is_some(), sim.row().certain), (is_turned_away, is_certain));
+    }
+}
+
+#[test]
+fn a_loss_that_goes_on_is_not_journaled_with_each_request() {
+    let mut sim = Sim::with("load < 100 jobs", "telemetry: {window: 100s}", "").saved();
+    sim.every(0..100, |_| [gauge("load", 1).time(1e6)]);
+    assert!((10..=11).contains(&sim.disk.journal.len()), "{}", sim.disk.journal.len());
 }
 
 #[test]

@@ -19,7 +19,7 @@ use crate::engine::alert::scope::AlertScope;
 use crate::engine::backend::QueryResult;
 use crate::engine::budget::{Budget, BudgetStatus, IdleBudgets};
 use crate::engine::clock::EngineClock;
-use crate::engine::evidence::loss::LossCause;
+use crate::engine::evidence::loss::{self, LossCause};
 use crate::engine::evidence::warnings::Warnings;
 use crate::engine::group::Group;
 use crate::engine::group::samples::SampleData;
@@ -205,9 +205,19 @@ impl ObjectiveState {
     }
 
     /// Puts in doubt the group that lost data would have belonged to. Where there is none yet, the row that would stand in for it.
-    pub fn note_loss(&mut self, labels: &Labels, cause: LossCause, window: Duration, known_for: Duration, now: Time) {
+    /// Returns whether it is news to the journal.
+    pub fn note_loss(
+        &mut self,
+        labels: &Labels,
+        cause: LossCause,
+        window: Duration,
+        known_for: Duration,
+        now: Time,
+    ) -> bool {
+        let mut is_news = false;
         if let LossCause::Limit(limit) = cause {
-            self.warnings.overflow = Some(Overflow { limit, at: now });
+            let before = self.warnings.overflow.replace(Overflow { limit, at: now });
+            is_news = loss::is_news(before.map(|it| it.at), now, window);
         }
         let mut environment = labels.clone();
         environment.retain(|label, _| label == "environment");
@@ -215,8 +225,9 @@ impl ObjectiveState {
             self.by_labels.get(&environment).copied().or(Some(ROOT)).filter(|it| !self.groups[*it].data.has_series())
         };
         if let Some(index) = self.by_labels.get(labels).copied().or_else(stand_in) {
-            self.groups[index].note_loss(cause, window, known_for, now);
+            is_news |= self.groups[index].note_loss(cause, window, known_for, now);
         }
+        is_news
     }
 
     pub fn note_mismatch(&mut self, objective: &Objective, series: &Series, mismatch: Mismatch) {

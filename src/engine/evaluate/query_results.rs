@@ -14,6 +14,7 @@ use crate::promql::{BackendQuery, LOOKBACK, Shape};
 use crate::telemetry::{Labels, Time};
 
 impl ObjectiveState {
+    /// Returns the losses that are news to the journal.
     pub fn take_query_result(
         &mut self,
         compiled: &CompiledObjective,
@@ -22,7 +23,8 @@ impl ObjectiveState {
         rows: Result<&[ResultRow], QueryError>,
         valid: Range<Time>,
         buffers: &mut AggregationBuffers,
-    ) {
+    ) -> Vec<(Labels, LossCause)> {
+        let mut losses = Vec::new();
         let rows::GroupResults { groups: results, stalled, mut remarks } =
             rows.as_ref().map(|rows| rows::read(compiled, query, rows, buffers)).unwrap_or_default();
         if results.is_empty() {
@@ -52,7 +54,10 @@ impl ObjectiveState {
             if let Some(limit) =
                 self.limit_for(&labels, &plan.settings().limits).or(is_too_long.then_some(Limit::Labels))
             {
-                self.note_loss(&labels, LossCause::Limit(limit), compiled.window, Duration::ZERO, valid.start);
+                let cause = LossCause::Limit(limit);
+                if self.note_loss(&labels, cause, compiled.window, Duration::ZERO, valid.start) {
+                    losses.push((labels, cause));
+                }
                 continue;
             }
             let is_quiet = plan.is_quiet(&labels);
@@ -81,6 +86,7 @@ impl ObjectiveState {
         }
         self.result =
             Some(Box::new(QueryResult { failure: rows.err(), remarks, query: query.text(), good_until: valid.end }));
+        losses
     }
 
     /// The query leaves out the groups of a count that have no events, and an open alert must still see that.

@@ -2,14 +2,12 @@
 
 use super::{ObjectiveState, View};
 use crate::engine::aggregate::AggregationBuffers;
-use crate::engine::evidence::loss::LossCause;
 use crate::engine::group::backlog::PastBreach;
 use crate::engine::group::context::EvalContext;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::plan::settings::EngineSettings;
 use crate::engine::status::AlertEvent;
 use crate::engine::types::{Alert, AlertChange};
-use crate::telemetry::Labels;
 
 /// What an evaluation has found. Groups go by their indexes.
 #[derive(Default)]
@@ -20,8 +18,6 @@ pub struct RoundOutcome {
     pub past: Vec<(usize, PastBreach)>,
     /// Whether some hold or clearing runs by the clock.
     pub is_timing: bool,
-    /// The groups whose loss of data is news to the journal.
-    pub losses: Vec<(Labels, LossCause)>,
 }
 
 impl ObjectiveState {
@@ -44,7 +40,6 @@ impl ObjectiveState {
                 .silenced
                 .iter()
                 .any(|scope| scope.covers(&compiled.model, &compiled.objective().name, &group.labels));
-            outcome.losses.extend(group.take_news_of_loss(compiled.window).map(|cause| (group.labels.clone(), cause)));
         }
         self.update_groups(compiled, context, buffers);
         self.gate_record.was_incomplete |= self.groups.iter().any(|(_, group)| group.verdict.is_partial);

@@ -1,6 +1,8 @@
 //! Samples that would have counted in a group, and never will.
 
-use crate::engine::plan::limits::Limit;
+use std::time::Duration;
+
+use crate::engine::plan::limits::{LONGEST_DOUBT, Limit};
 use crate::engine::snapshot::{saved_enum, saved_struct};
 use crate::telemetry::Time;
 
@@ -9,8 +11,6 @@ pub struct Loss {
     pub cause: LossCause,
     /// Until when it is doubt.
     pub until: Time,
-    /// What `until` was when the journal last heard of it.
-    pub journaled_until: Time,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +22,11 @@ pub enum LossCause {
     /// After a crash, a running total has come back too late to count what it had missed.
     MissedTotals,
     Datagrams,
+}
+
+/// Whether a loss that goes on is news to the journal again, which it is ten times in the span of its doubt.
+pub fn is_news(before: Option<Time>, time: Time, window: Duration) -> bool {
+    before.is_none_or(|before| before < time.floor(window.min(LONGEST_DOUBT) / 10))
 }
 
 impl LossCause {
@@ -37,5 +42,5 @@ impl LossCause {
     }
 }
 
-saved_struct!(Loss: cause, until; journaled_until);
+saved_struct!(Loss: cause, until);
 saved_enum!(LossCause: Limit(limit), Refused, Crash, MissedTotals, Datagrams);

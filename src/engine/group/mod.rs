@@ -23,7 +23,7 @@ use crate::engine::alert::GroupAlert;
 use crate::engine::alert::state::Timer;
 use crate::engine::budget::Budget;
 use crate::engine::evidence::EvidenceLog;
-use crate::engine::evidence::loss::{Loss, LossCause};
+use crate::engine::evidence::loss::{self, Loss, LossCause};
 use crate::engine::plan::CompiledObjective;
 use crate::engine::plan::limits::LONGEST_DOUBT;
 use crate::engine::snapshot::{AlertInGroup, Save, saved_struct};
@@ -134,29 +134,12 @@ impl Group {
         self.step.time
     }
 
-    /// `known_for` is how long the loss may go on without being noted again.
-    pub fn note_loss(&mut self, cause: LossCause, window: Duration, known_for: Duration, now: Time) {
+    /// `known_for` is how long the loss may go on without being noted again. Returns whether it is news to the journal.
+    pub fn note_loss(&mut self, cause: LossCause, window: Duration, known_for: Duration, now: Time) -> bool {
         let until = (now + window.min(LONGEST_DOUBT) + known_for).max(self.loss.map_or(now, |loss| loss.until));
         let cause = self.loss.map(|loss| loss.cause).filter(|_| cause == LossCause::Crash).unwrap_or(cause);
-        let journaled_until =
-            self.loss.filter(|loss| loss.cause == cause).map_or(Time::MIN, |loss| loss.journaled_until);
-        self.loss = Some(Loss { cause, until, journaled_until });
-    }
-
-    /// Why it loses data, if the journal should hear that now. Each restart knows of a crash by itself.
-    pub fn take_news_of_loss(&mut self, window: Duration) -> Option<LossCause> {
-        let loss = self.loss.as_mut().filter(|loss| loss.cause != LossCause::Crash)?;
-        (loss.until.since(loss.journaled_until) > window.min(LONGEST_DOUBT) / 10).then(|| {
-            loss.journaled_until = loss.until;
-            loss.cause
-        })
-    }
-
-    /// A total has come after a gap that is too long to count.
-    pub fn note_uncounted_gap(&mut self, window: Duration, now: Time) {
-        if self.data.sampled().is_some_and(|it| it.timeline.is_catching_up()) {
-            self.note_loss(LossCause::MissedTotals, window, Duration::ZERO, now);
-        }
+        let before = self.loss.replace(Loss { cause, until }).filter(|loss| loss.cause != LossCause::Crash);
+        loss::is_news(before.map(|loss| loss.until), until, window)
     }
 
     /// When the monitor came back, if totals have yet to catch up to the present step.

@@ -24,7 +24,7 @@ use crate::engine::watermark::stream::Framing;
 use crate::engine::watermark::{StreamKey, StreamSlot};
 use crate::objective::{Contribution, CrossSeries, Measure, Mismatch, NoData, SeriesRole};
 use crate::telemetry::unit::Scale;
-use crate::telemetry::{Protocol, REPLICA_LABELS, Series, SeriesId};
+use crate::telemetry::{Labels, Protocol, REPLICA_LABELS, Series, SeriesId};
 
 #[derive(Clone, Debug)]
 pub struct GroupBinding {
@@ -170,17 +170,10 @@ impl Appender<'_> {
         // A series that another objective takes is offered again only at each sweep.
         let known_for = SWEEP_EVERY * 2 * u32::from(!bindings.is_empty());
         for (index, group, limit) in &turned_away {
-            let state = &mut self.objectives[*index];
-            state.note_loss(
-                group,
-                LossCause::Limit(*limit),
-                self.plan.objectives()[*index].window,
-                known_for,
-                self.now,
-            );
+            self.note_loss_for(*index, group, LossCause::Limit(*limit), known_for);
             // It may find room later, and its total must not count as new then.
             if *limit != Limit::Labels {
-                state.loaded_at = self.now;
+                self.objectives[*index].loaded_at = self.now;
             }
         }
         match (bindings.is_empty(), turned_away.is_empty()) {
@@ -194,8 +187,7 @@ impl Appender<'_> {
     pub fn note_refusal(&mut self, series: &Series) {
         for series in series.whole().map(|(whole, _)| whole).iter().chain([series]) {
             for (index, matched) in self.plan.bind(series).filter_map(|(index, bound)| Some((index, bound.ok()?))) {
-                let window = self.plan.objectives()[index].window;
-                self.objectives[index].note_loss(&matched.group, LossCause::Refused, window, Duration::ZERO, self.now);
+                self.note_loss_for(index, &matched.group, LossCause::Refused, Duration::ZERO);
             }
         }
     }
@@ -211,14 +203,20 @@ impl Appender<'_> {
         }
     }
 
-    pub fn note_loss(&mut self, binding: &GroupBinding) {
-        let window = self.window_of(binding);
-        self.objectives[binding.objective].group(binding.group).note_loss(
-            LossCause::Refused,
-            window,
-            Duration::ZERO,
-            self.now,
-        );
+    pub fn note_loss(&mut self, binding: &GroupBinding, cause: LossCause) {
+        let compiled = self.compiled(binding);
+        let group = self.objectives[binding.objective].group(binding.group);
+        if group.note_loss(cause, compiled.window, Duration::ZERO, self.now) {
+            self.journal.note_loss(&compiled.id, &group.labels, cause, self.clock);
+        }
+    }
+
+    /// The same for a series that is not bound, and whose group may not exist.
+    fn note_loss_for(&mut self, objective: usize, group: &Labels, cause: LossCause, known_for: Duration) {
+        let compiled = &self.plan.objectives()[objective];
+        if self.objectives[objective].note_loss(group, cause, compiled.window, known_for, self.now) {
+            self.journal.note_loss(&compiled.id, group, cause, self.clock);
+        }
     }
 
     /// Lets objectives that nothing feeds note how near a series comes to their selectors. That only

@@ -276,9 +276,7 @@ impl Registry {
     /// Puts in doubt all groups that a protocol feeds, since nothing says whose datagrams were dropped.
     pub fn note_dropped(&self, protocol: Protocol, appender: &mut Appender<'_>) {
         for binding in self.series.iter().filter(|(_, it)| it.protocol == protocol).flat_map(|(_, it)| &it.bindings) {
-            let window = appender.window_of(binding);
-            let group = appender.objectives[binding.objective].group(binding.group);
-            group.note_loss(LossCause::Datagrams, window, Duration::ZERO, appender.now);
+            appender.note_loss(binding, LossCause::Datagrams);
         }
     }
 

@@ -10,6 +10,7 @@ use super::binding::GroupBinding;
 use super::event_ids::EventIds;
 use crate::engine::clock::EngineClock;
 use crate::engine::evaluate::ObjectiveState;
+use crate::engine::evidence::loss::LossCause;
 use crate::engine::group::samples::SampleData;
 use crate::engine::journal::Journal;
 use crate::engine::pages::Pages;
@@ -187,8 +188,8 @@ impl<'a> Appender<'a> {
             }
             samples.timeline.note_resumption(placement.time);
             samples.timeline.append(placement, None, compiled.needs_whole_reports, compiled, |_| None);
-            if placement.since_last.is_some() {
-                self.objectives[binding.objective].group(binding.group).note_uncounted_gap(compiled.window, self.now);
+            if placement.since_last.is_some() && samples.timeline.is_catching_up() {
+                self.note_loss(binding, LossCause::MissedTotals);
             }
             return outcome(placement);
         };

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::SeriesState;
+use crate::engine::evidence::loss::LossCause;
 use crate::engine::ingest::appender::Appender;
 use crate::telemetry::{Event, Point, Sample, Value, name};
 
@@ -33,7 +34,7 @@ impl SeriesState {
                 Some(Some(value)) => {
                     events.push(Event { value, attribute, id: own.id.map(|id| id ^ u64::from(attribute)), ..own })
                 }
-                Some(None) => appender.note_loss(binding),
+                Some(None) => appender.note_loss(binding, LossCause::Refused),
                 None => {}
             }
         }

@@ -17,6 +17,7 @@ use super::classic_histogram::ClassicHistogram;
 use super::cumulative_to_delta::CumulativeState;
 use super::dedup::ReplicaSlot;
 use crate::engine::clock::EngineClock;
+use crate::engine::evidence::loss::LossCause;
 use crate::engine::journal;
 use crate::engine::senders::Sender;
 use crate::engine::senders::interval::IntervalEstimator;
@@ -230,7 +231,7 @@ impl SeriesState {
             }
             Err(DropReason::Invalid) => {
                 for binding in &self.bindings {
-                    appender.note_loss(binding);
+                    appender.note_loss(binding, LossCause::Refused);
                 }
             }
             _ => {}

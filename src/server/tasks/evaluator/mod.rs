@@ -177,6 +177,7 @@ impl Evaluator {
         }
         // An evaluation takes the histograms that have waited for parts, and notes how far timers have run.
         self.monitor.journal(&mut engine);
+        let of_engine = faults::of_engine(&engine, &self.notifier, now);
         drop(engine);
         for transitions in &transitions {
             announce(transitions, &self.store.history);
@@ -191,7 +192,7 @@ impl Evaluator {
         self.intent_writer.follow(&mut self.notifier, &self.external_alerts, now, changes);
         let mut faults = self.faults.reported(&self.store);
         faults.extend(self.intent_writer.faults());
-        faults.extend(faults::of_engine(&self.monitor.engine(), &self.notifier, now));
+        faults.extend(of_engine);
         faults.extend(self.notifier.failing(now));
         self.notifier.take_faults(&faults, now);
         self.monitor.note_faults(faults);
