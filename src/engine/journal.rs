@@ -6,8 +6,7 @@ use bytemuck::{cast_slice, pod_collect_to_vec};
 use serde_bytes::ByteBuf;
 
 use crate::engine::clock::EngineClock;
-use crate::engine::evidence::loss::LossCause;
-use crate::engine::snapshot::{self, JournalEntry, ObjectiveId, Save, saved_enum};
+use crate::engine::snapshot::{self, JournalEntry, LossCause, ObjectiveId, Save, saved_enum};
 use crate::telemetry::k6::RatePart;
 use crate::telemetry::unit::Unit;
 use crate::telemetry::{Bucket, Event, Histogram, Labels, Point, SenderId, Series, SeriesId, Time, Value};
@@ -47,7 +46,7 @@ impl Journal {
 
     /// With the request that brought it, so that no restart takes back what people have been told of it.
     pub fn note_loss(&mut self, objective: &ObjectiveId, group: &Labels, cause: LossCause, clock: EngineClock) {
-        let lost = snapshot::Lost { objective: objective.clone(), group: group.save(), cause: cause.save() };
+        let lost = snapshot::Lost { objective: objective.clone(), group: group.save(), cause };
         self.append(None, clock, |_| JournalEntry::Lost(Box::new(lost)));
     }
 

@@ -84,7 +84,7 @@ use pages::Pages;
 use plan::room::Room;
 use plan::settings::Source;
 use plan::{CompiledObjective, Plan};
-use snapshot::{Fingerprint, ObjectiveId};
+use snapshot::{Fingerprint, ObjectiveId, Save};
 
 /// With more groups than this in breach, each gets fewer points, so that an outage can't fill the disk.
 const OWN_POINTS_PER_STEP: usize = 1000;
@@ -283,7 +283,7 @@ impl Engine {
             self.journal.leave_out(compiled.window);
             let state = &mut self.objectives[index];
             for (group, cause) in state.take_query_result(compiled, &self.plan, query, rows, valid, &mut self.buffers) {
-                self.journal.note_loss(&compiled.id, &group, cause, self.clock);
+                self.journal.note_loss(&compiled.id, &group, cause.save(), self.clock);
             }
         }
     }
