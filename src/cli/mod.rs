@@ -15,6 +15,7 @@ mod refusal;
 mod replay;
 mod report;
 mod run;
+mod signals;
 mod test;
 mod testimony;
 mod workflow;

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use tracing_subscriber::EnvFilter;
 
 use super::OutputFormat;
+use super::signals::{OsSignals, SignalAction};
 use crate::config::Overrides;
 use crate::server::{Server, SettingsWatcher};
 
@@ -87,45 +88,4 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         server.stop().await;
         Ok(ExitCode::SUCCESS)
     })
-}
-
-enum SignalAction {
-    Stop,
-    #[cfg_attr(windows, expect(dead_code, reason = "Windows has no SIGHUP"))]
-    Reload,
-}
-
-#[cfg(unix)]
-struct OsSignals([tokio::signal::unix::Signal; 3]);
-
-#[cfg(unix)]
-impl OsSignals {
-    fn listen() -> std::io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?]))
-    }
-
-    async fn next(&mut self) -> SignalAction {
-        let [interrupt, terminate, hangup] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => SignalAction::Stop,
-            _ = terminate.recv() => SignalAction::Stop,
-            _ = hangup.recv() => SignalAction::Reload,
-        }
-    }
-}
-
-#[cfg(windows)]
-struct OsSignals(tokio::signal::windows::CtrlC);
-
-#[cfg(windows)]
-impl OsSignals {
-    fn listen() -> std::io::Result<Self> {
-        tokio::signal::windows::ctrl_c().map(Self)
-    }
-
-    async fn next(&mut self) -> SignalAction {
-        self.0.recv().await;
-        SignalAction::Stop
-    }
 }

@@ -21,6 +21,7 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
 use super::client::Address;
+use super::signals::OsSignals;
 use crate::config::{Config, FILE_NAMES, Overrides, REQUIREMENT_FOLDERS};
 use crate::objective::parse::duration;
 use commands::Commands;
@@ -66,9 +67,11 @@ pub fn run(Arguments { dir, timeout, monitor }: Arguments) -> Result<ExitCode> {
     let server = Server { tools: tools::all(), commands, monitor };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(async {
+        let mut signals = OsSignals::listen().context("can't listen for signals")?;
         tokio::select! {
             biased;
-            stopped = stop_signal() => stopped.context("can't listen for signals"),
+            // It has nothing to reload, so a hangup ends it too.
+            _ = signals.next() => Ok(()),
             served = server.serve_until_closed() => served,
         }
     });
@@ -76,20 +79,6 @@ pub fn run(Arguments { dir, timeout, monitor }: Arguments) -> Result<ExitCode> {
     runtime.shutdown_background();
     outcome.map(|()| ExitCode::SUCCESS)
 }
-
-#[cfg(unix)]
-async fn stop_signal() -> std::io::Result<()> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
-    tokio::select! {
-        interrupted = tokio::signal::ctrl_c() => interrupted,
-        _ = terminate.recv() => Ok(()),
-        _ = hangup.recv() => Ok(()),
-    }
-}
-
-#[cfg(not(unix))]
-use tokio::signal::ctrl_c as stop_signal;
 
 impl Server {
     async fn serve_until_closed(self) -> Result<()> {
