@@ -36,6 +36,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use aggregate::worse;
 pub use alert::impact::Impact;
 pub use alert::scope::AlertScope;
 pub use alert::silence::{Silence, Silences};

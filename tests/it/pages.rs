@@ -138,3 +138,17 @@ fn silences_take_matchers_record_their_author_and_warn_when_they_match_nothing()
         (json!([[2, "tester"], [3, "tester"]]), &json!([]))
     );
 }
+
+#[test]
+fn a_trend_shows_the_extreme_that_paged() {
+    let levels = "acceptable_range: {critical: [load > 100, load < 5]}";
+    let monitor = Workspace::holding(&file(&[metric("load < 100 jobs", "")], levels)).start("");
+    for value in [50, 1, 60] {
+        monitor.send([gauge("load", value)]);
+        monitor.wait_for("value", f64::from(value));
+    }
+    eventually(|| {
+        let overview: Value = monitor.get("/api/v1/overview").json().unwrap();
+        overview["requirements"][0]["trend"].as_array()?.contains(&json!(1.0)).then_some(())
+    });
+}

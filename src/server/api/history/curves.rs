@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::engine::{GroupSummary, HistoryKey};
+use crate::engine::{GroupSummary, HistoryKey, worse};
 use crate::objective::{Model, Objective};
 use crate::requirement::Key;
 use crate::server::api::groups::one::NamedGroup;
@@ -61,9 +61,8 @@ pub fn trends<'a>(
     let mut curves = own_curves(monitor, &keys, &times, step).unwrap_or_default();
     curves.resize_with(groups.len(), HistorySeries::default);
     let trend = |(curve, (_, objective, group)): (HistorySeries, (_, &Objective, _))| {
-        let target = objective.for_group(group).target;
-        let worse = |least: f64, most| if target.excess(least) > target.excess(most) { least } else { most };
-        curve.least.into_iter().zip(curve.most).map(|(least, most)| Some(worse(least?, most?))).collect()
+        let objective = objective.for_group(group);
+        curve.least.into_iter().zip(curve.most).map(|(least, most)| Some(worse(objective, least?, most?))).collect()
     };
     curves.into_iter().zip(groups).map(trend).collect()
 }
