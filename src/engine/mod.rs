@@ -328,14 +328,25 @@ impl Engine {
         pairs.flat_map(|(compiled, state)| state.at_zero(compiled, self.view())).collect()
     }
 
-    /// A requirement's model, and for each of its metrics what feeds it and what nearly does.
+    /// A requirement's model, and for each of its metrics the verdicts, what feeds it and what nearly does.
     /// `is_defined` says whether some file defines a key.
     pub fn diagnose(&self, key: &Key, is_defined: &dyn Fn(&str) -> bool) -> Option<(Arc<Model>, Vec<Diagnosis>)> {
+        let (model, mut diagnoses) = self.diagnose_briefly(key, is_defined)?;
+        for (diagnosis, (compiled, state)) in diagnoses.iter_mut().zip(self.pairs_in(self.plan.find(key)?.1)) {
+            diagnosis.verdicts = state.statuses(compiled, self.view()).collect();
+        }
+        Some((model, diagnoses))
+    }
+
+    /// The same without the verdicts, of which there may be thousands.
+    pub fn diagnose_briefly(
+        &self,
+        key: &Key,
+        is_defined: &dyn Fn(&str) -> bool,
+    ) -> Option<(Arc<Model>, Vec<Diagnosis>)> {
         let (model, range) = self.plan.find(key)?;
-        let diagnose = |index| {
-            let state = &self.objectives[index];
-            explain::diagnose::diagnose(&self.plan, index, state, &self.registry, self.view(), is_defined)
-        };
+        let diagnose =
+            |index| explain::diagnose::diagnose(&self.plan, index, &self.objectives[index], &self.registry, is_defined);
         Some((Arc::clone(model), range.map(diagnose).collect()))
     }
 

@@ -148,6 +148,10 @@ impl Verdict {
         }
     }
 
+    pub fn samples(&self) -> u64 {
+        self.measured().map_or(0, |measured| measured.samples.round() as u64)
+    }
+
     pub fn measured(&self) -> Option<&Measurement> {
         match &self.aggregated {
             Aggregated::Measured(measured) => Some(measured),

@@ -1,10 +1,11 @@
 //! Gathering what `explain` shows.
 
 use super::{Diagnosis, Findings};
-use crate::engine::evaluate::{ObjectiveState, View};
+use crate::engine::evaluate::ObjectiveState;
 use crate::engine::ingest::registry::Registry;
 use crate::engine::plan::Plan;
 use crate::engine::plan::settings::Source;
+use crate::engine::types::State;
 
 /// The engine is locked meanwhile.
 const MAX_EXAMINED: usize = 2000;
@@ -15,19 +16,19 @@ pub fn diagnose(
     index: usize,
     state: &ObjectiveState,
     registry: &Registry,
-    view: View<'_>,
     is_defined: &dyn Fn(&str) -> bool,
 ) -> Diagnosis {
     let compiled = &plan.objectives()[index];
-    let verdicts = state.statuses(compiled, view).collect();
     if compiled.source == Source::Backend {
-        return Diagnosis { verdicts, query: Some(state.query().to_owned()), ..Diagnosis::default() };
+        return Diagnosis { query: Some(state.query().to_owned()), ..Diagnosis::default() };
     }
     let matched = registry
         .some_feeding(index, MAX_EXAMINED)
         .map(|series| (series, series.usual_interval(registry.senders.at(series.sender))))
         .collect();
+    let verdicts = || state.shown(compiled).map(|group| &group.verdict);
     let findings = Findings {
+        lacks_data: verdicts().all(|it| it.samples() == 0) || verdicts().any(|it| it.state == State::NoData),
         matched,
         series_count: state.series,
         seen_metrics: &registry.seen_metrics,
@@ -36,5 +37,5 @@ pub fn diagnose(
         models: plan.models(),
         is_defined,
     };
-    Diagnosis::of(compiled, verdicts, findings)
+    Diagnosis::of(compiled, findings)
 }

@@ -17,7 +17,6 @@ use crate::engine::ingest::seen_metrics::{SeenMetric, SeenMetrics};
 use crate::engine::ingest::series::SeriesState;
 use crate::engine::plan::CompiledObjective;
 use crate::engine::status::MetricStatus;
-use crate::engine::types::State;
 use crate::objective::parse::duration::short_duration;
 use crate::objective::{Aggregate, Mismatch, Model, Objective};
 use crate::requirement::{Key, nearest};
@@ -78,6 +77,7 @@ pub enum NearMissReason {
 }
 
 struct Findings<'a> {
+    pub lacks_data: bool,
     pub series_count: usize,
     /// Some of the series that feed the metric, each with its usual interval.
     pub matched: Vec<(&'a SeriesState, Option<Duration>)>,
@@ -92,11 +92,9 @@ struct Findings<'a> {
 }
 
 impl Diagnosis {
-    fn of(compiled: &CompiledObjective, verdicts: Vec<MetricStatus>, mut findings: Findings<'_>) -> Self {
+    fn of(compiled: &CompiledObjective, mut findings: Findings<'_>) -> Self {
         let objective = compiled.objective();
         findings.matched.sort_by_cached_key(|(series, _)| series.meta.label());
-        let lacks_data =
-            verdicts.iter().all(|it| it.samples == 0) || verdicts.iter().any(|it| it.state == State::NoData);
         let unhelpful =
             findings.matched.iter().filter_map(|&(series, interval)| why_unhelpful(objective, series, interval));
         let seen = findings.seen_metrics;
@@ -129,8 +127,9 @@ impl Diagnosis {
         if near_misses.iter().all(|miss| miss.reason > NearMissReason::OtherLabel) {
             near_misses.extend(relatives.nearest());
         }
-        near_misses
-            .retain(|miss| lacks_data || matches!(miss.reason, NearMissReason::Refused | NearMissReason::SlowReports));
+        near_misses.retain(|miss| {
+            findings.lacks_data || matches!(miss.reason, NearMissReason::Refused | NearMissReason::SlowReports)
+        });
         near_misses.sort_by_key(|miss| miss.reason);
         near_misses.dedup();
         near_misses.truncate(MAX_NEAR_MISSES);
@@ -151,8 +150,7 @@ impl Diagnosis {
             series_count: findings.series_count,
             series: findings.matched.iter().take(MAX_SERIES).map(matched_series).collect(),
             near_misses,
-            verdicts,
-            query: None,
+            ..Self::default()
         }
     }
 }

@@ -59,7 +59,7 @@ impl Group {
             high: estimate.and_then(|estimate| shown(estimate.high.at)),
             certain: verdict.is_certain() && !is_estimate,
             unit: objective.unit.text.clone(),
-            samples: verdict.measured().map_or(0, |measured| measured.samples.round() as u64),
+            samples: verdict.samples(),
             threshold: Threshold::of(objective),
             window: duration::short_duration(objective.window),
             alert_since: self.alert.since,

@@ -64,14 +64,11 @@ pub async fn requirement(
     Query(Brevity { brief }): Query<Brevity>,
 ) -> Result<Json<RequirementDetail>, ApiError> {
     run_blocking(move || {
-        let mut explanation = monitor.explain(&key).map_err(ApiError::not_found)?;
+        let explanation = monitor.explain(&key, brief).map_err(ApiError::not_found)?;
         let Found { model, groups } =
             Found::of(&monitor, &key).ok_or_else(|| ApiError::not_found(format!("{key} is not monitored")))?;
         let mut metrics = Vec::new();
-        for live in explanation.metrics.iter_mut().flat_map(|it| &mut it.live) {
-            if brief {
-                live.verdicts.clear();
-            }
+        for live in explanation.metrics.iter().flat_map(|it| &it.live) {
             let first = metrics.len();
             metrics.extend_from_slice(&live.verdicts);
             metrics[first..].sort_by(|a: &MetricStatus, b| b.cmp_badness(a));

@@ -40,5 +40,5 @@ pub async fn status(
 }
 
 pub async fn explain(State(monitor): State<Arc<Monitor>>, Path(key): Path<Key>) -> Result<Json<Explanation>, ApiError> {
-    run_blocking(move || monitor.explain(&key).map(Json).map_err(ApiError::not_found)).await
+    run_blocking(move || monitor.explain(&key, false).map(Json).map_err(ApiError::not_found)).await
 }

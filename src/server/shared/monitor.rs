@@ -250,9 +250,10 @@ impl Monitor {
     }
 
     /// The error says why the requirement is not monitored.
-    pub fn explain(&self, key: &Key) -> Result<Explanation, String> {
+    pub fn explain(&self, key: &Key, is_brief: bool) -> Result<Explanation, String> {
         let RuntimeStatus { compiled, scrape_problems, .. } = self.runtime_status();
-        let diagnosed = self.engine().diagnose(key, &|tag| compiled.defines(tag));
+        let diagnose = if is_brief { Engine::diagnose_briefly } else { Engine::diagnose };
+        let diagnosed = diagnose(&self.engine(), key, &|tag| compiled.defines(tag));
         let (model, mut diagnoses) = diagnosed.ok_or_else(|| compiled.why_not_monitored(key))?;
         for diagnosis in &mut diagnoses {
             self.add_acknowledgements(key, &mut diagnosis.verdicts);
