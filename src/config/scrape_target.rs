@@ -53,11 +53,10 @@ impl TargetTemplate {
             format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
         let public = discovered.iter().filter(|(label, _)| !label.starts_with("__"));
         let labels = self.labels.iter().chain(public).map(|(label, value)| (label.clone(), value.clone()));
-        Ok(ScrapeTarget {
-            url,
-            labels: [("instance".to_owned(), instance)].into_iter().chain(labels).collect(),
-            pinned: None,
-        })
+        let mut labels = Labels::from_iter([("instance".to_owned(), instance)].into_iter().chain(labels));
+        // An empty label is absent, and must not make another target of it.
+        labels.retain(|_, value| !value.is_empty());
+        Ok(ScrapeTarget { url, labels, pinned: None })
     }
 
     /// One of the addresses that the name in `host_and_port` resolves to.

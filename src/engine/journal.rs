@@ -45,13 +45,24 @@ impl Journal {
     }
 
     /// With the request that brought it, so that no restart takes back what people have been told of it.
-    pub fn note_loss(&mut self, objective: &ObjectiveId, group: &Labels, cause: LossCause, clock: EngineClock) {
-        let lost = snapshot::Lost { objective: objective.clone(), group: group.save(), cause };
+    pub fn note_loss(
+        &mut self,
+        objective: &ObjectiveId,
+        group: &Labels,
+        cause: LossCause,
+        known_for: Duration,
+        clock: EngineClock,
+    ) {
+        let lost = snapshot::Lost { objective: objective.clone(), group: group.save(), cause, known_for };
         self.append(None, clock, |_| JournalEntry::Lost(Box::new(lost)));
     }
 
     pub fn note_left_out(&mut self, id: SeriesId, clock: EngineClock) {
         self.append(Some(id), clock, |_| JournalEntry::LeftOut);
+    }
+
+    pub fn note_takeover(&mut self, id: SeriesId, clock: EngineClock) {
+        self.append(Some(id), clock, |_| JournalEntry::Takeover);
     }
 
     pub fn note_point(&mut self, id: SeriesId, point: Point<'_>, clock: EngineClock) {

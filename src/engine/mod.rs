@@ -72,7 +72,7 @@ pub use window::event_counts::EventCounts;
 use crate::objective::{Model, Selector};
 use crate::promql::BackendQuery;
 use crate::requirement::Key;
-use crate::telemetry::{Batch, Labels, Sample, Time};
+use crate::telemetry::{Batch, Handover, Kind, Labels, Sample, Time};
 use aggregate::AggregationBuffers;
 use budget::IdleBudgets;
 use clock::EngineClock;
@@ -173,6 +173,7 @@ impl Engine {
                 had_bad_events,
                 was_backlog: false,
                 placed: (clock.now(), 0.0),
+                handover: None,
                 clock: *clock,
                 now: clock.now(),
             },
@@ -244,7 +245,13 @@ impl Engine {
             let (registry, mut appender) = self.appender(now);
             registry.take_declarations(batch, &mut appender);
         }
-        let stats = self.ingest_samples(batch.samples(), now);
+        let stats = match batch.handover {
+            Some(Handover::Last) => {
+                let totals = batch.samples().filter(|it| !matches!(it.kind(), Kind::Gauge | Kind::Quantile));
+                self.take(totals, batch.handover, now)
+            }
+            _ => self.take(batch.samples(), batch.handover, now),
+        };
         self.counts.unmatched += batch.unread;
         let (registry, mut appender) = self.appender(now);
         registry.end_replaced(batch, &mut appender);
@@ -256,9 +263,19 @@ impl Engine {
 
     /// Takes in samples that came together, such as one second of a recording.
     pub fn ingest_samples<'a>(&mut self, samples: impl IntoIterator<Item = Sample<'a>>, now: Time) -> IngestStats {
+        self.take(samples.into_iter(), None, now)
+    }
+
+    fn take<'a>(
+        &mut self,
+        samples: impl Iterator<Item = Sample<'a>>,
+        handover: Option<Handover>,
+        now: Time,
+    ) -> IngestStats {
         let (registry, mut appender) = self.appender(now);
+        appender.handover = handover;
         let mut stats = IngestStats::default();
-        registry.take_all(samples.into_iter(), &mut appender, &mut stats);
+        registry.take_all(samples, &mut appender, &mut stats);
         registry.complete_histograms(&mut appender);
         self.counts.add(&stats.counts);
         stats
@@ -284,7 +301,7 @@ impl Engine {
             self.journal.leave_out(compiled.window);
             let state = &mut self.objectives[index];
             for (group, cause) in state.take_query_result(compiled, &self.plan, query, rows, valid, &mut self.buffers) {
-                self.journal.note_loss(&compiled.id, &group, cause.save(), self.clock);
+                self.journal.note_loss(&compiled.id, &group, cause.save(), Duration::ZERO, self.clock);
             }
         }
     }

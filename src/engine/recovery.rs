@@ -7,6 +7,7 @@ use hashbrown::HashSet;
 
 use super::Engine;
 use super::clock::{EngineClock, LONGEST_TICK};
+use super::evidence::loss;
 use super::group::context::EvalContext;
 use super::ingest::registry::Registry;
 use super::ingest::series_index::Generation;
@@ -15,7 +16,7 @@ use super::pages::Pages;
 use super::snapshot::{
     self, AlertRecord, EVENT_IDS, HEAD, Head, JournalEntry, ORPHANED_BUDGETS, PartReader, Save, Snapshot,
 };
-use crate::telemetry::Time;
+use crate::telemetry::{Handover, Time};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -163,7 +164,7 @@ impl Engine {
         let mut rest = &bytes[..];
         let (mut time, mut series) = (Time::MIN, None);
         let mut buckets = Vec::new();
-        let mut start_is_of_process = false;
+        let (mut start_is_of_process, mut handover) = (false, None);
         while !rest.is_empty() {
             let entry = rmp_serde::from_read(&mut rest).ok()?;
             let (registry, mut appender) = self.appender(self.clock.wall());
@@ -180,24 +181,26 @@ impl Engine {
                         registry.bind_series(id, &described, (sender, time), Generation::default(), &mut appender);
                 }
                 JournalEntry::StartOfProcess => start_is_of_process = true,
+                JournalEntry::Takeover => handover = Some(Handover::First),
                 JournalEntry::Series(id) => series = registry.find(id),
                 JournalEntry::Point(after_last, start, value) => {
                     let mut point = journal::point((after_last, start, value), time, &mut buckets);
                     point.start_is_of_process = std::mem::take(&mut start_is_of_process);
+                    appender.handover = handover.take();
                     time = point.time;
                     if let Some(index) = series {
                         registry.redo_point(index, point, &mut appender);
                     }
                 }
                 JournalEntry::Lost(lost) => {
-                    let snapshot::Lost { objective, group, cause } = *lost;
+                    let snapshot::Lost { objective, group, cause, known_for } = *lost;
                     if let Some(index) = self.plan.index_of(&objective.requirement, &objective.metric) {
                         let (window, now) = (self.plan.objectives()[index].window, self.clock.now());
                         self.objectives[index].note_loss(
                             &Save::restore(group),
                             Save::restore(cause),
                             window,
-                            Duration::ZERO,
+                            known_for + loss::news_interval(window),
                             now,
                         );
                     }

@@ -119,13 +119,14 @@ impl Notifier {
                 to.outbox.note_open(&notified.incident, &notified.view(&alert.payload), notified.is_refused);
             }
         }
+        let last_id = saved.messages.iter().chain(&saved.refused).map(|message| message.id).max().unwrap_or_default();
         let mut notifier = Self {
             pager_state: Arc::new(log.pager_state()),
             log,
             destinations,
             tickets: Tickets::new(saved.tickets, now, &mut changes),
             staged: BTreeMap::new(),
-            last_id: saved.messages.last().map_or(0, |message| message.id),
+            last_id,
             reviewed_at: Time::MIN,
             followed_files_at: now,
             heartbeat: JoinSet::new(),
@@ -139,6 +140,10 @@ impl Notifier {
                 changes.delete(RecordKind::Message, message.id);
             }
         }
+        for message in &saved.refused {
+            notifier.note_refusal(message, now, &mut changes);
+        }
+        notifier.log.drain(&mut changes);
         notifier.hold_all_clears(if settings.has_peers { OpenElsewhere::Unknown } else { OpenElsewhere::Nothing });
         notifier.push_staged(changes);
         notifier.take_rearrangement(rearrangement);
@@ -281,7 +286,9 @@ impl Notifier {
                 self.take_rearrangement(rearrangement);
             }
         }
-        self.take_refusals(now, changes);
+        for message in Vec::from_iter(self.destinations.all().flat_map(|to| to.outbox.take_refused())) {
+            self.note_refusal(&message, now, changes);
+        }
         let is_reviewing = now.distance_to(self.reviewed_at) >= REVIEW_EVERY;
         if is_reviewing {
             self.reviewed_at = now;
@@ -299,24 +306,16 @@ impl Notifier {
         }
     }
 
-    /// For a stop, after the last round.
-    pub fn save_refusals(&mut self, now: Time, changes: &mut Changes) {
-        self.take_refusals(now, changes);
-        self.log.drain(changes);
-    }
-
-    /// In every round, because their messages are gone, and only this has them offered again.
-    fn take_refusals(&mut self, now: Time, changes: &mut Changes) {
-        for to in self.destinations.all() {
-            for message in to.outbox.take_refused() {
-                match &message.content {
-                    // Alertmanager gets all that is open each minute anyway.
-                    Content::Alerts(_) if matches!(to.address.channel, Channel::Alertmanager { .. }) => {}
-                    Content::Alerts(alerts) => self.log.note_refused(&to.id, alerts, now),
-                    Content::Ticket(ticket) => self.tickets.note_refused(ticket, &to.id, now, changes),
-                    Content::Pushed => {}
-                }
-            }
+    /// Has what it said offered again.
+    fn note_refusal(&mut self, message: &Message, now: Time, changes: &mut Changes) {
+        changes.delete(RecordKind::Refusal, message.id);
+        let Some(to) = self.destinations.get(&message.destination) else { return };
+        match &message.content {
+            // Alertmanager gets all that is open each minute anyway.
+            Content::Alerts(_) if matches!(to.address.channel, Channel::Alertmanager { .. }) => {}
+            Content::Alerts(alerts) => self.log.note_refused(&to.id, alerts, now),
+            Content::Ticket(ticket) => self.tickets.note_refused(ticket, &to.id, now, changes),
+            Content::Pushed => {}
         }
     }
 

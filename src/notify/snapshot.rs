@@ -17,6 +17,7 @@ pub struct NotifierSnapshot {
     pub(super) active: BTreeMap<AlertKey, ActiveAlert>,
     /// Oldest first.
     pub(super) messages: Vec<Message>,
+    pub(super) refused: Vec<Message>,
     pub(super) tickets: BTreeMap<String, TicketRecord>,
 }
 
@@ -28,6 +29,7 @@ impl NotifierSnapshot {
         Self {
             active: active.map(|(key, alert)| (AlertKey::from_record(key), alert)).collect(),
             messages,
+            refused: store.all(RecordKind::Refusal).into_values().collect(),
             tickets: store.all(RecordKind::Ticket),
         }
     }

@@ -120,12 +120,18 @@ impl Server {
         let notifier =
             Notifier::start(settings, notifications, (store.clone(), &config.data), monitor.watch_intents(), now);
         let checkpointer = Checkpointer::new(Arc::clone(&monitor), store.clone(), checkpoints);
-        let mut evaluator =
-            Evaluator::new(Arc::clone(&monitor), store, notifier, intent_writer, reported, config.receivers.clone());
+        let mut evaluator = Evaluator::new(
+            Arc::clone(&monitor),
+            store.clone(),
+            notifier,
+            intent_writer,
+            reported,
+            config.receivers.clone(),
+        );
         evaluator.begin(loaded).await;
 
         let mut inputs = JoinSet::new();
-        sources.spawn(&mut inputs);
+        sources.spawn(&mut inputs, store);
         inputs.spawn(http.serve(routes::routes(&monitor, &http_auth), Arc::clone(&monitor.rejections)));
         inputs.spawn(grpc.serve(ingest::otlp_grpc::routes(&monitor, &grpc_auth), Arc::clone(&monitor.rejections)));
         if let Some(statsd) = statsd {

@@ -21,12 +21,16 @@ pub enum RecordKind {
     Alert,
     /// A message that waits for a receiver.
     Message,
+    /// A message that its receiver has refused, until its alerts or its ticket are marked to be offered again.
+    Refusal,
     /// News that waits to be written to an intent.
     IntentUpdate,
     /// An intent for which a receiver has been asked to make a ticket.
     Ticket,
     /// The alerts that Alertmanager has reported.
     Reported,
+    /// The labels under which the engine knows a scrape target.
+    Target,
 }
 
 impl RecordKind {
@@ -38,9 +42,11 @@ impl RecordKind {
             Self::Requirements => "requirements",
             Self::Alert => "alert",
             Self::Message => "message",
+            Self::Refusal => "refusal",
             Self::IntentUpdate => "intent_update",
             Self::Ticket => "ticket",
             Self::Reported => "reported",
+            Self::Target => "target",
         }
     }
 

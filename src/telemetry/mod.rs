@@ -17,7 +17,7 @@ pub mod statsd;
 mod time;
 pub mod unit;
 
-pub use batch::{Batch, Exemplar, MetricRef, Replaced, ResourceScope, Sample, SharedKey};
+pub use batch::{Batch, Exemplar, Handover, MetricRef, Replaced, ResourceScope, Sample, SharedKey};
 pub use metadata::{Family, FamilyType, MetadataCache};
 pub use sample::{Bucket, Event, Histogram, Kind, NameId, Point, Protocol, SenderId, SeriesId, Value};
 pub use series::{

@@ -300,3 +300,15 @@ fn a_page_that_is_refused_during_a_stop_is_offered_again() {
     let _restarted = monitor.restart("");
     eventually(|| receiver.taken().iter().any(|body| body["status"] == "firing").then_some(()));
 }
+
+#[test]
+fn a_page_that_is_refused_just_before_a_kill_is_offered_again() {
+    let receiver = MockServer::new(|earlier| if earlier == 0 { StatusCode::BAD_REQUEST } else { StatusCode::OK });
+    let workspace = Workspace::holding(&file(&[metric(DEPTH, "")], ""));
+    workspace.write("homeostat.yml", format!("receivers: [{}]", receiver.as_webhook("ops", "")));
+    let monitor = workspace.start("--log debug");
+    monitor.send([gauge("depth", 500)]);
+    eventually(|| monitor.log().contains("recorded as sent").then_some(()));
+    let _restarted = monitor.restart("");
+    eventually(|| receiver.taken().iter().any(|body| body["status"] == "firing").then_some(()));
+}

@@ -60,6 +60,7 @@ mod ratios;
 mod receivers;
 mod recovery;
 mod refining;
+mod relabelling;
 mod relative;
 mod reloading;
 mod remote_write;

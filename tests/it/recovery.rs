@@ -213,6 +213,24 @@ fn a_loss_outlasts_a_crash_that_comes_before_the_next_evaluation() {
 }
 
 #[test]
+fn a_crash_shortens_no_doubt() {
+    let mut sim = Sim::with("load < 100 jobs", "telemetry: {window: 100s}", "").saved();
+    let report = |second| [gauge("load", 1)].into_iter().chain((second < 20).then(|| gauge("load", 1).time(1e6)));
+    sim.every(0..20, report).crash_until(20);
+    assert!(!sim.every(21..119, report).row().certain);
+
+    // Another metric takes the series, so the first hears of it only at each sweep.
+    let metrics = [("all", "load"), ("one", r#"'load{job="b"}'"#)].map(|(name, select)| {
+        metric(&format!("{name} < 100 jobs"), &format!("telemetry: {{select: {select}, window: 20s}}"))
+    });
+    let limits = Limits { series_per_objective: 1, ..Limits::default() };
+    let mut sim = Sim::load(&file(&metrics, ""), EngineSettings { limits, ..EngineSettings::default() }).saved();
+    let report = |_| ["a", "b"].map(|job| gauge("load", 1).label("job", job));
+    sim.every((0..=170).step_by(2), report).crash_until(171).run_to(172);
+    assert!(!sim.rows()[0].certain);
+}
+
+#[test]
 fn a_loss_that_goes_on_is_not_journaled_with_each_request() {
     let mut sim = Sim::with("load < 100 jobs", "telemetry: {window: 100s}", "").saved();
     sim.every(0..100, |_| [gauge("load", 1).time(1e6)]);

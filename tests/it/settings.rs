@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const FILE: &str = "homeostat.yml";
+pub const FILE: &str = "homeostat.yml";
 
 fn workspace(telemetry: &str) -> Workspace {
     Workspace::holding(&file(&[metric("load < 100 jobs", &format!("telemetry: {{{telemetry}}}"))], ""))
 }
 
-fn started(telemetry: &str, settings: &str) -> Running {
+pub fn started(telemetry: &str, settings: &str) -> Running {
     let workspace = workspace(telemetry);
     workspace.write(FILE, settings);
     workspace.start("")
@@ -27,7 +27,7 @@ fn telling(hook: &MockServer) -> String {
 
 /// Returns once the settings are in force.
 #[track_caller]
-fn change(monitor: &Running, settings: &str) {
+pub fn change(monitor: &Running, settings: &str) {
     let taken = || monitor.log().matches("took the settings").count();
     let before = taken();
     monitor.workspace.write(FILE, settings);
@@ -45,7 +45,7 @@ fn has_no_problems(monitor: &Running) {
     eventually(|| (monitor.status()["problems"] == json!([])).then_some(()));
 }
 
-fn first(monitor: &Running) -> Value {
+pub fn first(monitor: &Running) -> Value {
     monitor.status()["requirements"][0]["metrics"][0].take()
 }
 
@@ -224,43 +224,4 @@ fn settings_from_a_pipe_are_read_once() {
     let monitor = workspace.start_after("mkfifo pipe; (cat piped.yml > pipe &)", "--config pipe");
     monitor.send([gauge("load", 150)]);
     hook.hears("firing RequirementBreached critical");
-}
-
-#[test]
-fn new_labels_on_a_scrape_entry_leave_a_sum_whole() {
-    let targets = [(40, 0), (70, 1300)].map(|(load, delay)| {
-        MockServer::new(move |_| {
-            std::thread::sleep(Duration::from_millis(delay));
-            format!("load {load}\n")
-        })
-    });
-    let entry = |zone| {
-        let [a, b] = targets.each_ref().map(|it| &it.address);
-        format!("scrape: [{{targets: ['{a}', '{b}'], interval: 2s, labels: {{requirement: {KEY}, zone: {zone}}}}}]")
-    };
-    let monitor = started("combine: sum, aggregate: last", &entry("east"));
-    monitor.wait_for("value", 110.0);
-    change(&monitor, &entry("west"));
-    change(&monitor, &entry("north"));
-    for _ in 0..25 {
-        assert_eq!(first(&monitor)["value"], 110.0);
-        std::thread::sleep(Duration::from_millis(100));
-    }
-}
-
-/// Each reload is evaluated just as its first scrapes come in.
-#[test]
-fn no_evaluation_falls_between_a_targets_old_labels_and_its_new() {
-    let target = MockServer::new(|_| "load 2\n");
-    let targets = Vec::from_iter((0..20).map(|page| format!("http://{}/{page}", target.address)));
-    let entry = |zone: u32| {
-        let labels = json!({"requirement": KEY, "zone": zone.to_string()});
-        json!({"scrape": [{"targets": targets, "interval": "100ms", "timeout": "10s", "labels": labels}]}).to_string()
-    };
-    let monitor = started("combine: sum, aggregate: last", &entry(0));
-    monitor.wait_for("value", 40.0);
-    for zone in 1..=30 {
-        change(&monitor, &entry(zone));
-        assert_eq!(first(&monitor)["value"], 40.0, "{zone}");
-    }
 }

@@ -24,9 +24,13 @@ pub enum LossCause {
     Datagrams,
 }
 
-/// Whether a loss that goes on is news to the journal again, which it is ten times in the span of its doubt.
+/// How often the journal hears of a loss that goes on.
+pub fn news_interval(window: Duration) -> Duration {
+    window.min(LONGEST_DOUBT) / 10
+}
+
 pub fn is_news(before: Option<Time>, time: Time, window: Duration) -> bool {
-    before.is_none_or(|before| before < time.floor(window.min(LONGEST_DOUBT) / 10))
+    before.is_none_or(|before| before < time.floor(news_interval(window)))
 }
 
 impl LossCause {

@@ -207,7 +207,7 @@ impl Appender<'_> {
         let compiled = self.compiled(binding);
         let group = self.objectives[binding.objective].group(binding.group);
         if group.note_loss(cause, compiled.window, Duration::ZERO, self.now) {
-            self.journal.note_loss(&compiled.id, &group.labels, cause.save(), self.clock);
+            self.journal.note_loss(&compiled.id, &group.labels, cause.save(), Duration::ZERO, self.clock);
         }
     }
 
@@ -215,7 +215,7 @@ impl Appender<'_> {
     fn note_loss_for(&mut self, objective: usize, group: &Labels, cause: LossCause, known_for: Duration) {
         let compiled = &self.plan.objectives()[objective];
         if self.objectives[objective].note_loss(group, cause, compiled.window, known_for, self.now) {
-            self.journal.note_loss(&compiled.id, group, cause.save(), self.clock);
+            self.journal.note_loss(&compiled.id, group, cause.save(), known_for, self.clock);
         }
     }
 

@@ -175,6 +175,11 @@ impl Dedup {
         }
     }
 
+    /// The next replica to report is elected.
+    pub fn vacate(&mut self, replica_slot: ReplicaSlot) {
+        self.sets[replica_slot.set()].heard_at = None;
+    }
+
     pub fn is_elected(&self, replica_slot: ReplicaSlot) -> bool {
         self.sets[replica_slot.set()].elected == replica_slot.replica()
     }

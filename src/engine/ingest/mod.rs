@@ -26,7 +26,7 @@ use crate::engine::evidence::loss::LossCause;
 use crate::engine::plan::Prefilter;
 use crate::engine::senders::{Sign, Standing};
 use crate::engine::types::DropReason;
-use crate::telemetry::{Batch, Point, Protocol, Replaced, Sample, SeriesId, Value, name};
+use crate::telemetry::{Batch, Handover, Point, Protocol, Replaced, Sample, SeriesId, Value, name};
 use appender::Appender;
 use classic_histogram::TOTALS;
 use dedup::Election;
@@ -184,6 +184,10 @@ impl Registry {
         series.seen_at = appender.now;
         let replica_slots = series.replica_slots;
         let usual_interval = self.senders.at(series.sender).intervals.usual();
+        if let (Some(Handover::First), [Some(by_label), _]) = (appender.handover, replica_slots) {
+            // The elected replica may be this target under its old labels.
+            self.dedup.vacate(by_label);
+        }
         for replica_slot in replica_slots.into_iter().flatten() {
             // A stale marker says that a replica has lost the series, which is no sign of life.
             let elect = match sign.is_stale {

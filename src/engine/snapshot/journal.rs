@@ -1,5 +1,7 @@
 //! What the journal holds: what requests have done to series since the last checkpoint.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -24,6 +26,9 @@ pub enum JournalEntry {
     /// The start of the next point is that of its process.
     #[serde(rename = "o")]
     StartOfProcess,
+    /// The next point is of a target's first scrape under new labels.
+    #[serde(rename = "f")]
+    Takeover,
     /// A scrape or push has left the series out.
     #[serde(rename = "l")]
     LeftOut,
@@ -37,6 +42,8 @@ pub struct Lost {
     pub objective: ObjectiveId,
     pub group: LabelPairs,
     pub cause: LossCause,
+    /// How long it may go on without being noticed again.
+    pub known_for: Duration,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -47,6 +47,13 @@ pub struct Placement {
     now: Time,
 }
 
+impl Placement {
+    /// For a sender that has reported under other labels since its last point, and so has left no gap.
+    pub fn without_gap(self) -> Self {
+        Self { since_last: None, last_report: None, ..self }
+    }
+}
+
 impl Timeline {
     /// Notes that a series has reported, and gives the point its time.
     #[inline]

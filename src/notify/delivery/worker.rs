@@ -158,8 +158,11 @@ impl Worker {
             Ok(()) => {}
         }
         let mut changes = Changes::default();
-        for id in &ids {
-            changes.delete(RecordKind::Message, id);
+        for message in messages {
+            changes.delete(RecordKind::Message, message.id);
+            if outcome.is_err() {
+                changes.put(RecordKind::Refusal, message.id, &**message);
+            }
         }
         self.context.store.commit(changes).await;
         tracing::debug!(receiver, ?ids, "recorded as sent");

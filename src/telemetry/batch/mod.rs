@@ -44,6 +44,16 @@ pub struct Batch {
     pub unread: u64,
     /// Whether the receiver has dropped some of this protocol's input since the batch before.
     pub follows_loss: bool,
+    pub handover: Option<Handover>,
+}
+
+/// When a target's labels change, one scrape is taken under both, so that no event is lost or counted twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Handover {
+    /// The old labels take only its totals.
+    Last,
+    /// For the new labels, its totals are baselines.
+    First,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -146,6 +156,7 @@ impl Batch {
             replaces: None,
             unread: 0,
             follows_loss: false,
+            handover: None,
         }
     }
 
@@ -179,6 +190,7 @@ impl Batch {
         self.replaces = None;
         self.unread = 0;
         self.follows_loss = false;
+        self.handover = None;
     }
 
     /// No less than what it holds.

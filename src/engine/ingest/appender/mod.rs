@@ -25,7 +25,7 @@ use crate::engine::window::guess::Guessed;
 use crate::engine::window::increase::Increase;
 use crate::engine::window::units::Converter;
 use crate::objective::{Aggregate, SeriesRole};
-use crate::telemetry::{Sample, Time};
+use crate::telemetry::{Handover, Sample, Time};
 
 /// The objectives' side of ingestion.
 pub struct Appender<'a> {
@@ -42,6 +42,7 @@ pub struct Appender<'a> {
     pub was_backlog: bool,
     /// Its time in the last group that it was put in, and by how much it raised a count there.
     pub placed: (Time, f64),
+    pub handover: Option<Handover>,
     pub clock: EngineClock,
     /// The engine's time.
     pub now: Time,
@@ -85,6 +86,7 @@ impl<'a> Appender<'a> {
         group.presence.has_ever_been_fed = true;
         let samples = group.data.samples().ok_or(DropReason::Unusable)?;
         let placement = samples.timeline.place(&mut binding.slot, arrival, window);
+        let placement = if self.handover == Some(Handover::First) { placement.without_gap() } else { placement };
         self.was_backlog |= placement.is_backlog;
         self.placed = (placement.time, 0.0);
         Ok((samples, placement))

@@ -15,7 +15,7 @@ use crate::engine::watermark::ONE_REPORT;
 use crate::engine::window::guess::Guessed;
 use crate::engine::window::increase::Increase;
 use crate::objective::SeriesRole;
-use crate::telemetry::{Bucket, Histogram, Point, Protocol, Time};
+use crate::telemetry::{Bucket, Handover, Histogram, Point, Protocol, Time};
 
 /// How often k6 pushes, by default.
 const K6_INTERVAL: Duration = Duration::from_secs(5);
@@ -94,7 +94,8 @@ impl SeriesState {
             usual_interval,
             absent_at: self.last_absent_at(time, sender, appender),
         };
-        let increase = self.baselines.advance(&point, spare, guessed)?.filter(|_| !self.is_standby && !is_lower);
+        let is_counted_elsewhere = self.is_standby || appender.handover == Some(Handover::First);
+        let increase = self.baselines.advance(&point, spare, guessed)?.filter(|_| !is_counted_elsewhere && !is_lower);
         if point.is_pushed && self.baselines.is_pushed_steadily() {
             sender.steady_at = Some(time);
         }

@@ -24,7 +24,7 @@ use crate::engine::senders::interval::IntervalEstimator;
 use crate::engine::types::DropReason;
 use crate::engine::watermark::append::Arrival;
 use crate::objective::SeriesRole;
-use crate::telemetry::{Bucket, Event, Histogram, Kind, Point, Protocol, Series, SeriesId, Time, Value};
+use crate::telemetry::{Bucket, Event, Handover, Histogram, Kind, Point, Protocol, Series, SeriesId, Time, Value};
 use meta::SeriesMeta;
 use order::{Order, Sequence};
 use taken::Taken;
@@ -271,11 +271,15 @@ impl SeriesState {
         };
         let is_made_up_for = !self.baselines.is_empty()
             && !has_restarted
+            && appender.handover.is_none()
             && !matches!(point.value, Value::Stale)
             && self.protocol != Protocol::Push
             && self.newest().is_some_and(|newest| point.time.distance_to(newest) <= LONGEST_CATCH_UP)
             && self.bindings.iter().all(|binding| is_total(binding) && !is_urgent(binding));
         if !is_made_up_for {
+            if appender.handover == Some(Handover::First) {
+                appender.journal.note_takeover(self.id, appender.clock);
+            }
             return appender.journal.note_point(self.id, point, appender.clock);
         }
         for binding in &self.bindings {

@@ -33,6 +33,7 @@ pub(super) struct Findings {
     pub targets: Vec<ScrapeTarget>,
     /// Whether the targets that are being scraped must stay as they are until its first try.
     pub is_awaited: bool,
+    pub has_succeeded: bool,
 }
 
 /// Keeps `found` up to date and says so, for as long as anybody reads it.
@@ -51,6 +52,7 @@ pub(super) async fn run(
         scraper.report(&name, failure);
         found.send_modify(|findings| {
             findings.is_awaited = false;
+            findings.has_succeeded |= failure.is_none();
             if let Some(targets) = targets {
                 findings.targets = targets;
             }

@@ -1,11 +1,12 @@
 //! Scraping Prometheus targets.
 
 mod discovery;
+mod identity;
 mod roster;
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -20,9 +21,13 @@ use crate::config::{ScrapeJob, ScrapeTarget};
 use crate::http_client::{self, ClientOptions, HttpError, RenewingClient};
 use crate::server::http::encoding;
 use crate::server::shared::Monitor;
+use crate::store::Store;
 use crate::telemetry::exposition::{self, ExpositionFormat, Timing};
-use crate::telemetry::{Batch, Kind, MAX_BODY_BYTES, Point, Protocol, Replaced, ResourceScope, Time, Value};
-use crate::{clock, lock, text};
+use crate::telemetry::{
+    Batch, Handover, Kind, Labels, MAX_BODY_BYTES, Point, Protocol, Replaced, ResourceScope, SenderId, Time, Value,
+};
+use crate::{clock, text};
+use identity::{Identity, TargetId};
 
 /// Protobuf comes first because only it carries native histograms.
 const FORMATS: &str = "application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding=delimited;q=0.9,\
@@ -63,7 +68,7 @@ impl Scraper {
     async fn scrape_until<T>(
         self: &Arc<Self>,
         target: &Arc<ScrapeTarget>,
-        predecessors: &Predecessors,
+        (known, store): (&mut Option<Identity>, &Store),
         interruption: impl Future<Output = T>,
     ) -> T {
         let mut interruption = std::pin::pin!(interruption);
@@ -88,11 +93,12 @@ impl Scraper {
             let scraper = Arc::clone(self);
             let target = Arc::clone(target);
             let is_large = fetched.as_ref().is_ok_and(|(_, bytes)| bytes.len() > SMALL_PAGE_BYTES);
-            let predecessors = Vec::from_iter(lock(predecessors).extract_if(.., |it| *it != *target));
-            let work = move || scraper.ingest(&target, &predecessors, fetched, time);
+            let before = known.clone();
+            let work = move || scraper.ingest(&target, before, fetched, time);
             let task = if is_large { tokio::task::spawn_blocking(work) } else { tokio::spawn(async { work() }) };
-            if let Err(error) = task.await {
-                tracing::error!(%error, "a scrape was lost");
+            match task.await {
+                Ok(identity) => Identity::replace(known, identity, store),
+                Err(error) => tracing::error!(%error, "a scrape was lost"),
             }
         }
     }
@@ -105,10 +111,10 @@ impl Scraper {
         }
     }
 
-    /// A batch that replaces all that the target has reported before.
-    fn empty_batch(&self, target: &ScrapeTarget) -> (Batch, ResourceScope) {
+    /// A batch that replaces all that the target has reported under these labels.
+    fn empty_batch(&self, target: &ScrapeTarget, labels: &Labels) -> (Batch, ResourceScope) {
         let mut batch = self.monitor.admission.empty_batch(Protocol::Scrape);
-        for (label, value) in &target.labels {
+        for (label, value) in labels {
             batch.label(label, value);
         }
         let scope = batch.sender(target.url.as_str());
@@ -124,35 +130,43 @@ impl Scraper {
         Ok((ExpositionFormat::of_media_type(&media_type), bytes))
     }
 
-    /// A scrape that fails in any way yields only `up` 0, which also ends the target's gauges.
+    /// A scrape that fails in any way yields only `up` 0, which also ends the target's gauges. Its old labels end in the
+    /// same step, so that a sum neither lacks the target nor holds it twice.
     fn ingest(
         &self,
         target: &ScrapeTarget,
-        predecessors: &[ScrapeTarget],
+        before: Option<Identity>,
         fetched: Result<(ExpositionFormat, Vec<u8>)>,
         time: Time,
-    ) {
+    ) -> Option<Identity> {
         let _exclusive = self.monitor.admission.lock_if_large(fetched.as_ref().map_or(0, |(_, bytes)| bytes.len()));
+        let (reported_as, counted_as) = before.map_or((None, None), |it| (Some(it.sender), it.counted_as));
+        let mut of_old_labels = Vec::new();
         let decoded = fetched.and_then(|(format, bytes)| {
-            let (mut batch, scope) = self.empty_batch(target);
-            exposition::decode(&bytes, format, Timing::Scraped(time), &mut batch, scope)?;
+            let decode = |labels| {
+                let (mut batch, scope) = self.empty_batch(target, labels);
+                exposition::decode(&bytes, format, Timing::Scraped(time), &mut batch, scope).map(|()| (batch, scope))
+            };
+            let (mut batch, scope) = decode(&target.labels)?;
+            if let Some(old) = counted_as.as_ref().filter(|it| **it != target.labels) {
+                let (mut last, _) = decode(old)?;
+                (last.handover, batch.handover) = (Some(Handover::Last), Some(Handover::First));
+                of_old_labels.extend([last, self.empty_batch(target, old).0]);
+            }
             self.monitor.admission.recycle_body(bytes);
             Ok((batch, scope))
         });
-        let endings = Vec::from_iter(predecessors.iter().map(|it| self.ending(it)));
         self.report(&target.name(), decoded.as_ref().err());
         let is_up = decoded.is_ok();
-        let (mut batch, scope) = decoded.unwrap_or_else(|_| self.empty_batch(target));
+        let (mut batch, scope) = decoded.unwrap_or_else(|_| self.empty_batch(target, &target.labels));
         let up = batch.metric(scope, "up", "", Kind::Gauge);
         batch.push(up, Point::at(time, Value::Number(u8::from(is_up).into())));
-        self.monitor.ingest_after(&endings, &batch);
+        let (sender, _) = batch.replaces?;
+        of_old_labels.extend(reported_as.filter(|old| *old != sender).map(ending));
+        self.monitor.ingest_after(&of_old_labels, &batch);
         self.monitor.admission.recycle_batch(batch);
-    }
-
-    /// Takes a target out of the status. The empty scrape that it returns ends all its gauges, `up` among them.
-    fn ending(&self, target: &ScrapeTarget) -> Batch {
-        self.monitor.note_source(&target.name(), None);
-        self.empty_batch(target).0
+        let counted_as = if is_up { Some(target.labels.clone()) } else { counted_as };
+        Some(Identity { id: TargetId::of(target), sender, counted_as })
     }
 
     /// Keeps a target's or a discovery's failure in the status, and logs its start and end.
@@ -166,31 +180,48 @@ impl Scraper {
     }
 }
 
-/// The targets that an address has been under other labels, and that have yet to end.
-type Predecessors = Arc<Mutex<Vec<ScrapeTarget>>>;
+/// An empty scrape, which ends all of a sender's gauges, `up` among them.
+fn ending(sender: SenderId) -> Batch {
+    let mut batch = Batch::new(Protocol::Scrape);
+    batch.replaces = Some((sender, Replaced::All));
+    batch
+}
 
 #[derive(Clone)]
 struct Orders {
     scraper: Arc<Scraper>,
-    predecessors: Predecessors,
-    has_successor: bool,
+    target: Arc<ScrapeTarget>,
 }
 
-/// Scrapes a target as its newest job says, until it has none. Its predecessors end with its first scrape, so
-/// that a sum neither lacks the address nor holds it twice.
-async fn scrape_loop(target: Arc<ScrapeTarget>, mut orders: watch::Receiver<Orders>) {
+/// Scrapes one address as its newest orders say, and ends it once they are dropped. A target of the last run has none
+/// until it is listed.
+async fn scrape_loop(
+    mut known: Option<Identity>,
+    mut orders: watch::Receiver<Option<Orders>>,
+    monitor: Arc<Monitor>,
+    store: Store,
+) {
     loop {
-        let Orders { scraper, predecessors, has_successor } = orders.borrow_and_update().clone();
-        if has_successor {
-            return;
+        let present = orders.borrow_and_update().clone();
+        let change = match &present {
+            Some(Orders { scraper, target }) => {
+                scraper.scrape_until(target, (&mut known, &store), orders.changed()).await
+            }
+            None => orders.changed().await,
+        };
+        let name = |orders: &Orders| orders.target.name();
+        let next = orders.borrow().as_ref().filter(|_| change.is_ok()).map(name);
+        if let Some(old) = present.as_ref().map(name).filter(|old| Some(old) != next.as_ref()) {
+            monitor.note_source(&old, None);
         }
-        if scraper.scrape_until(&target, &predecessors, orders.changed()).await.is_err() {
-            let predecessors = std::mem::take(&mut *lock(&predecessors));
-            let endings = Vec::from_iter(predecessors.iter().map(|it| scraper.ending(it)));
-            tokio::task::block_in_place(|| scraper.monitor.ingest_after(&endings, &scraper.ending(&target)));
-            return;
+        if change.is_err() {
+            break;
         }
     }
+    if let Some(Identity { sender, .. }) = known {
+        tokio::task::block_in_place(|| monitor.ingest(&ending(sender)));
+    }
+    Identity::replace(&mut known, None, &store);
 }
 
 fn new_client(job: &ScrapeJob, resolve: Option<(String, SocketAddr)>) -> Arc<RenewingClient> {

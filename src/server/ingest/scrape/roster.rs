@@ -9,13 +9,15 @@ use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
 use super::discovery::{self, Findings};
+use super::identity::{Identity, TargetId};
 use super::{Orders, Scraper, scrape_loop};
-use crate::config::{Discovery, ScrapeTarget};
-use crate::lock;
+use crate::config::Discovery;
+use crate::server::shared::Monitor;
+use crate::store::Store;
 
 /// Keeps one loop running for each target that the jobs list or discover.
-pub async fn run(mut jobs: watch::Receiver<Vec<Arc<Scraper>>>) {
-    let mut roster = Roster::default();
+pub async fn run(mut jobs: watch::Receiver<Vec<Arc<Scraper>>>, monitor: Arc<Monitor>, store: Store) {
+    let mut roster = Roster::resume(monitor, store);
     jobs.mark_changed();
     loop {
         tokio::select! {
@@ -29,15 +31,20 @@ pub async fn run(mut jobs: watch::Receiver<Vec<Arc<Scraper>>>) {
     }
 }
 
-/// Dropping a search, or a target's sender, tells its task to end.
-#[derive(Default)]
+/// Dropping a search, or a target's loop, tells its task to end.
 struct Roster {
+    /// Dropped first, so that a stop ends no target.
+    tasks: JoinSet<()>,
     scrapers: Vec<Arc<Scraper>>,
     searches: Vec<Search>,
-    targets: BTreeMap<ScrapeTarget, watch::Sender<Orders>>,
+    targets: BTreeMap<TargetId, Loop>,
     has_findings: Arc<Notify>,
-    tasks: JoinSet<()>,
+    monitor: Arc<Monitor>,
+    store: Store,
 }
+
+/// Gives a target's loop its orders.
+type Loop = watch::Sender<Option<Orders>>;
 
 /// A discovery that is running.
 struct Search {
@@ -47,6 +54,23 @@ struct Search {
 }
 
 impl Roster {
+    /// With the targets of the last run.
+    fn resume(monitor: Arc<Monitor>, store: Store) -> Self {
+        let (scrapers, searches, targets, has_findings, tasks) = Default::default();
+        let mut roster = Self { scrapers, searches, targets, has_findings, tasks, monitor, store };
+        for known in Identity::all(&roster.store) {
+            let (id, idle) = (known.id.clone(), roster.start_loop(Some(known)));
+            roster.targets.insert(id, idle);
+        }
+        roster
+    }
+
+    fn start_loop(&mut self, known: Option<Identity>) -> Loop {
+        let (running, orders) = watch::channel(None);
+        self.tasks.spawn(scrape_loop(known, orders, Arc::clone(&self.monitor), self.store.clone()));
+        running
+    }
+
     fn take_jobs(&mut self, scrapers: Vec<Arc<Scraper>>) {
         let old = std::mem::take(&mut self.searches);
         for scraper in &scrapers {
@@ -73,7 +97,8 @@ impl Roster {
         }
         let last = alike.next().or(at_source.clone().next());
         let targets = last.map(|it| it.findings.borrow().targets.clone()).unwrap_or_default();
-        let (found, findings) = watch::channel(Findings { targets, is_awaited: !self.targets.is_empty() });
+        let is_awaited = self.targets.values().any(|it| it.borrow().is_some());
+        let (found, findings) = watch::channel(Findings { targets, is_awaited, has_succeeded: false });
         self.tasks.spawn(discovery::run(discovery.clone(), Arc::clone(scraper), found, Arc::clone(&self.has_findings)));
         findings
     }
@@ -89,46 +114,33 @@ impl Roster {
         let mut wanted = BTreeMap::new();
         for (targets, scraper) in listed.chain(found) {
             for target in targets {
-                wanted.entry(target).or_insert(scraper);
+                let orders = || Orders { scraper: Arc::clone(scraper), target: Arc::new(target.clone()) };
+                wanted.entry(TargetId::of(&target)).or_insert_with(orders);
             }
         }
         let mut gone = BTreeMap::<_, Vec<_>>::new();
-        for (target, running) in self.targets.extract_if(.., |target, _| !wanted.contains_key(target)) {
-            gone.entry((target.url.clone(), target.pinned)).or_default().push((target, running));
+        for (id, running) in self.targets.extract_if(.., |id, _| !wanted.contains_key(id)) {
+            gone.entry(id.address).or_default().push((id, running));
         }
-        for (target, scraper) in wanted {
-            let running = self.targets.entry(target).or_insert_with_key(|target| {
-                let at_address = gone.get_mut(&(target.url.clone(), target.pinned));
-                let before = at_address.and_then(|gone| take_over(target, gone));
-                let predecessors = before.as_ref().map(|it| Arc::clone(&it.borrow().predecessors)).unwrap_or_default();
-                let (running, orders) =
-                    watch::channel(Orders { scraper: Arc::clone(scraper), predecessors, has_successor: false });
-                let scraping = scrape_loop(Arc::new(target.clone()), orders);
-                self.tasks.spawn(async move {
-                    // A scrape that is still being taken in would bring the old labels back.
-                    if let Some(before) = before {
-                        before.closed().await;
-                    }
-                    scraping.await;
-                });
-                running
-            });
-            if !running.borrow().scraper.job.scrapes_like(&scraper.job) {
-                running.send_modify(|orders| orders.scraper = Arc::clone(scraper));
+        for (id, new) in wanted {
+            let running = self.targets.remove(&id).or_else(|| take_over(&id, gone.get_mut(&id.address)?));
+            let running = running.unwrap_or_else(|| self.start_loop(None));
+            let is_same = |old: &Orders| old.target == new.target && old.scraper.job.scrapes_like(&new.scraper.job);
+            if !running.borrow().as_ref().is_some_and(is_same) {
+                running.send_replace(Some(new));
             }
+            self.targets.insert(id, running);
+        }
+        // A search that has yet to succeed may list the targets of the last run.
+        if !self.searches.iter().all(|search| search.findings.borrow().has_succeeded) {
+            self.targets.extend(gone.into_values().flatten().filter(|(_, it)| it.borrow().is_none()));
         }
     }
 }
 
-/// Stops the one among `gone` that is most like `target`, lists it among its own predecessors, and returns its orders.
-fn take_over(
-    target: &ScrapeTarget,
-    gone: &mut Vec<(ScrapeTarget, watch::Sender<Orders>)>,
-) -> Option<watch::Sender<Orders>> {
+/// Takes the loop of the one among `gone` that is most like `target`.
+fn take_over(target: &TargetId, gone: &mut Vec<(TargetId, Loop)>) -> Option<Loop> {
     let in_common =
-        |old: &ScrapeTarget| old.labels.iter().filter(|(label, it)| target.labels.get(*label) == Some(it)).count();
-    let (old, running) = gone.swap_remove((0..gone.len()).max_by_key(|index| in_common(&gone[*index].0))?);
-    running.send_modify(|orders| orders.has_successor = true);
-    lock(&running.borrow().predecessors).push(old);
-    Some(running)
+        |old: &TargetId| old.labels.iter().filter(|(label, it)| target.labels.get(*label) == Some(it)).count();
+    Some(gone.swap_remove((0..gone.len()).max_by_key(|index| in_common(&gone[*index].0))?).1)
 }

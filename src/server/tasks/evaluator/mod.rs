@@ -287,9 +287,6 @@ impl Evaluator {
         self.store.commit(changes).await;
         self.notifier.release();
         drop(tokio::time::timeout_at(deadline, self.notifier.drain()).await);
-        let mut changes = Changes::default();
-        self.notifier.save_refusals(clock::now(), &mut changes);
-        self.store.commit(changes).await;
         block_in_place(|| self.store.history.flush(HISTORY_GRACE));
         let waiting: usize = self.notifier.outboxes().iter().map(|stats| stats.waiting).sum();
         if waiting > 0 {

@@ -11,6 +11,7 @@ use crate::server::ingest::backend::{self, Client};
 use crate::server::ingest::scrape::{self, Scraper};
 use crate::server::shared::{EvaluatorCommand, Monitor};
 use crate::server::tasks::peers;
+use crate::store::Store;
 
 pub struct Sources {
     monitor: Arc<Monitor>,
@@ -45,8 +46,8 @@ impl Sources {
     }
 
     /// None of the tasks ends while this exists, whatever the settings become.
-    pub fn spawn(&self, tasks: &mut JoinSet<()>) {
-        tasks.spawn(scrape::run(self.scrapers.subscribe()));
+    pub fn spawn(&self, tasks: &mut JoinSet<()>, store: Store) {
+        tasks.spawn(scrape::run(self.scrapers.subscribe(), Arc::clone(&self.monitor), store));
         let monitor = Arc::clone(&self.monitor);
         tasks.spawn(follow(self.backend.subscribe(), move |client| Some(backend::run(client?, Arc::clone(&monitor)))));
         let monitor = Arc::clone(&self.monitor);

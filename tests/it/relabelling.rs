@@ -1,0 +1,185 @@
+//! A scrape target gets other labels, at a reload or while the monitor is down.
+#![cfg(unix)]
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use homeostat::telemetry::Handover;
+use serde_json::json;
+
+use crate::settings::{FILE, change, first, started};
+use crate::support::*;
+
+const SUM: &str = "combine: sum, aggregate: last";
+
+fn scraping(target: &MockServer, pages: u32, label: &str, value: &str) -> String {
+    let targets = Vec::from_iter((0..pages).map(|page| format!("http://{}/{page}", target.address)));
+    let labels = json!({"requirement": KEY, label: value});
+    json!({"scrape": [{"targets": targets, "interval": "100ms", "timeout": "10s", "labels": labels}]}).to_string()
+}
+
+/// Returns once a scrape that began after the call has been taken in.
+fn await_scrape(target: &MockServer) {
+    let before = target.seen().len();
+    eventually(|| (target.seen().len() > before + 2).then_some(()));
+}
+
+#[test]
+fn new_labels_on_a_scrape_entry_leave_a_sum_whole() {
+    let targets = [(40, 0), (70, 1300)].map(|(load, delay)| {
+        MockServer::new(move |_| {
+            std::thread::sleep(Duration::from_millis(delay));
+            format!("load {load}\n")
+        })
+    });
+    let entry = |zone| {
+        let [a, b] = targets.each_ref().map(|it| &it.address);
+        format!("scrape: [{{targets: ['{a}', '{b}'], interval: 2s, labels: {{requirement: {KEY}, zone: {zone}}}}}]")
+    };
+    let monitor = started(SUM, &entry("east"));
+    monitor.wait_for("value", 110.0);
+    change(&monitor, &entry("west"));
+    change(&monitor, &entry("north"));
+    for _ in 0..25 {
+        assert_eq!(first(&monitor)["value"], 110.0);
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+/// Each reload is evaluated just as its first scrapes come in.
+#[test]
+fn no_evaluation_falls_between_a_targets_old_labels_and_its_new() {
+    let target = MockServer::new(|_| "load 2\n");
+    let entry = |zone: u32| scraping(&target, 20, "zone", &zone.to_string());
+    let monitor = started(SUM, &entry(0));
+    monitor.wait_for("value", 40.0);
+    for zone in 1..=30 {
+        change(&monitor, &entry(zone));
+        assert_eq!(first(&monitor)["value"], 40.0, "{zone}");
+    }
+}
+
+#[test]
+fn a_sum_follows_what_has_changed_while_the_monitor_was_down() {
+    let target = MockServer::new(|_| "load 30\n");
+    let entry = |pages, zone| scraping(&target, pages, "zone", zone).replace("100ms", "1m");
+    let mut monitor = started(SUM, &entry(3, "a"));
+    monitor.wait_for("value", 90.0);
+    for (pages, zone) in [(2, "b"), (3, "a"), (1, "a")] {
+        monitor.terminate();
+        monitor.workspace.write(FILE, entry(pages, zone));
+        monitor = monitor.restart("");
+        monitor.wait_for("value", f64::from(pages) * 30.0);
+        assert!(!monitor.log().contains("alert=critical"), "{}", monitor.log());
+    }
+}
+
+#[test]
+fn a_discovery_that_fails_at_the_start_ends_no_target_of_the_last_run() {
+    let target = MockServer::new(|_| "load 30\n");
+    let [listed, found] = [0, 1].map(|page| format!("http://{}/{page}", target.address));
+    let entry =
+        json!({"targets": [listed], "file_sd": ["found.json"], "refresh": "1s", "labels": {"requirement": KEY}});
+    let mut monitor = started(SUM, &json!({"scrape": [entry]}).to_string());
+    monitor.workspace.write("found.json", json!([{"targets": [found]}]).to_string());
+    monitor.wait_for("value", 60.0);
+    monitor.terminate();
+    monitor.workspace.write("found.json", "[{");
+    let monitor = monitor.restart("");
+    let evaluated_at = || monitor.get("/api/v1/overview").headers()["homeostat-evaluated-at"].clone();
+    for _ in 0..2 {
+        let before = evaluated_at();
+        eventually(|| (evaluated_at() != before).then_some(()));
+    }
+    assert_eq!(first(&monitor)["value"], 60.0);
+    monitor.workspace.write("found.json", "[]");
+    monitor.wait_for("value", 30.0);
+}
+
+#[test]
+fn a_new_replica_label_takes_over_at_once() {
+    let (load, target) = counted(|load| format!("load {load}\n"));
+    let entry = |replica| scraping(&target, 1, "prometheus_replica", replica).replace("100ms", "1m");
+    load.store(10, Ordering::Relaxed);
+    let monitor = started(SUM, &entry("a"));
+    monitor.wait_for("value", 10.0);
+    load.store(20, Ordering::Relaxed);
+    change(&monitor, &entry("b"));
+    monitor.wait_for("value", 20.0);
+}
+
+/// A target whose page follows a number. It fails while that is `u32::MAX`.
+fn counted(page: impl Fn(u32) -> String + Clone + Send + Sync + 'static) -> (Arc<AtomicU32>, MockServer) {
+    let number = Arc::new(AtomicU32::new(0));
+    let read = Arc::clone(&number);
+    let target = MockServer::new(move |_| match read.load(Ordering::Relaxed) {
+        u32::MAX => (StatusCode::SERVICE_UNAVAILABLE, String::new()),
+        number => (StatusCode::OK, page(number)),
+    });
+    (number, target)
+}
+
+#[test]
+fn each_event_counts_once_under_one_set_of_labels() {
+    let began = homeostat::clock::now().nanos() / 1_000_000_000;
+    let (total, target) = counted(move |total| {
+        format!("# TYPE load_total counter\nload_total {total}\nprocess_start_time_seconds {began}\n")
+    });
+    let entry = |zone| scraping(&target, 1, "zone", zone);
+    let monitor = started("aggregate: count", &entry("a"));
+    await_scrape(&target);
+    for (count, zone, fails_first) in [(10, "b", false), (20, "a", false), (30, "c", true), (40, "a", true)] {
+        total.store(if fails_first { u32::MAX } else { count - 5 }, Ordering::Relaxed);
+        change(&monitor, &entry(zone));
+        await_scrape(&target);
+        total.store(count, Ordering::Relaxed);
+        await_scrape(&target);
+        monitor.wait_for("value", f64::from(count));
+    }
+}
+
+#[test]
+fn an_empty_label_makes_no_other_target() {
+    let target = MockServer::new(|_| "load 30\n");
+    let entry = |label| scraping(&target, 2, label, "").replace("100ms", "1m");
+    let monitor = started(SUM, &entry("zone"));
+    monitor.wait_for("value", 60.0);
+    change(&monitor, &entry("region"));
+    change(&monitor, &entry("rack"));
+    assert_eq!((&first(&monitor)["value"], target.seen().len()), (&json!(60.0), 2));
+}
+
+#[test]
+fn a_handover_there_and_back_loses_and_doubles_nothing_even_in_a_crash() {
+    let page = |instance, second: u32| {
+        let (total, began) = (second * 10, at(1.0).nanos() / 1_000_000_000);
+        let text = format!(
+            "# TYPE errors histogram\nerrors_bucket{{le=\"+Inf\"}} {total}\nerrors_count {total}\nprocess_start_time_seconds {began}\n"
+        );
+        scraped(instance, &text, at(second.into()))
+    };
+    for crashes in [false, true] {
+        let mut sim = Sim::with("errors < 2000 errors", "telemetry: {aggregate: count}", "").saved();
+        sim.deliver(10, &page("a", 10)).checkpoint();
+        for (second, old, new) in [(20, "a", "b"), (70, "b", "a")] {
+            let (mut last, mut first) = (page(old, second), page(new, second));
+            (last.handover, first.handover) = (Some(Handover::Last), Some(Handover::First));
+            sim.run_to(second - 1).jump_to(second);
+            for batch in [last, scraped(old, "", sim.now())] {
+                sim.engine.ingest(&batch, at(second.into()));
+            }
+            sim.deliver(second, &first);
+            if crashes {
+                sim.crash_until(second + 1);
+            }
+            for second in (1..5).map(|scrape| second + scrape * 10) {
+                let row = sim.deliver(second, &page(new, second)).row();
+                assert_eq!(row.value, Some(f64::from(second) * 10.0), "{crashes} {second}");
+                // After a crash, any total that was heard lately and does not come again is doubt.
+                assert!(row.certain || crashes, "{second}");
+            }
+        }
+    }
+}
