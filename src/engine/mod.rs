@@ -72,7 +72,7 @@ pub use window::event_counts::EventCounts;
 use crate::objective::{Model, Selector};
 use crate::promql::BackendQuery;
 use crate::requirement::Key;
-use crate::telemetry::{Batch, Handover, Kind, Labels, Sample, Time};
+use crate::telemetry::{Batch, Handover, Labels, Sample, Time};
 use aggregate::AggregationBuffers;
 use budget::IdleBudgets;
 use clock::EngineClock;
@@ -245,13 +245,7 @@ impl Engine {
             let (registry, mut appender) = self.appender(now);
             registry.take_declarations(batch, &mut appender);
         }
-        let stats = match batch.handover {
-            Some(Handover::Last) => {
-                let totals = batch.samples().filter(|it| !matches!(it.kind(), Kind::Gauge | Kind::Quantile));
-                self.take(totals, batch.handover, now)
-            }
-            _ => self.take(batch.samples(), batch.handover, now),
-        };
+        let stats = self.take(batch.samples(), batch.handover, now);
         self.counts.unmatched += batch.unread;
         let (registry, mut appender) = self.appender(now);
         registry.end_replaced(batch, &mut appender);

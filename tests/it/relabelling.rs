@@ -183,3 +183,91 @@ fn a_handover_there_and_back_loses_and_doubles_nothing_even_in_a_crash() {
         }
     }
 }
+
+#[test]
+fn another_process_at_an_address_counts_nothing_under_the_labels_of_the_one_before() {
+    for says_start in [true, false] {
+        let began = homeostat::clock::now().nanos() / 1_000_000_000;
+        let (total, target) = counted(move |total| {
+            let start = format!("process_start_time_seconds {}\n", began - if total < 500 { 60 } else { 0 });
+            format!("# TYPE load_total counter\nload_total {total}\n{}", if says_start { &start } else { "" })
+        });
+        let monitor = started("aggregate: count, by: [app]", &scraping(&target, 1, "app", "checkout"));
+        await_scrape(&target);
+        total.store(u32::MAX, Ordering::Relaxed);
+        change(&monitor, &scraping(&target, 1, "app", "batch"));
+        for count in [500, 700] {
+            await_scrape(&target);
+            total.store(count, Ordering::Relaxed);
+        }
+        let row = eventually(|| {
+            let rows = monitor.status()["requirements"][0]["metrics"].take();
+            rows.as_array()?
+                .iter()
+                .find(|it| it["group"]["app"] == "batch" && it["value"].as_f64() >= Some(200.0))
+                .cloned()
+        });
+        assert!(says_start || row["value"] == 200.0, "{row}");
+        assert!(!monitor.log().contains(r#"checkout"} alert=critical"#), "{}", monitor.log());
+    }
+}
+
+#[test]
+fn the_old_labels_get_no_value_of_a_gauge_without_a_type() {
+    let (load, target) = counted(|load| format!("load {load}\n"));
+    let entry = |state| scraping(&target, 1, "state", state).replace("100ms", "1m");
+    let monitor = started("aggregate: max, by: [state]", &entry("serving"));
+    monitor.wait_for("value", 0.0);
+    load.store(900, Ordering::Relaxed);
+    change(&monitor, &entry("draining"));
+    eventually(|| monitor.log().contains(r#"draining"} alert=critical"#).then_some(()));
+    assert!(!monitor.log().contains(r#"serving"} alert=critical"#), "{}", monitor.log());
+}
+
+#[test]
+fn a_new_entry_leaves_a_target_of_the_last_run_to_a_slow_discovery() {
+    let target = MockServer::new(|_| "load 30\n");
+    let urls = [0, 1].map(|page| format!("http://{}/{page}", target.address));
+    let list = json!([{"targets": urls}]).to_string();
+    let discovery = MockServer::new(move |earlier| {
+        std::thread::sleep(Duration::from_millis(if earlier == 0 { 0 } else { 2500 }));
+        list.clone()
+    });
+    let found = json!({"http_sd": [format!("http://{}", discovery.address)], "labels": {"requirement": KEY}});
+    let mut monitor = started(SUM, &json!({"scrape": [found]}).to_string());
+    monitor.wait_for("value", 60.0);
+    monitor.terminate();
+    monitor.workspace.write(FILE, json!({"scrape": [found, {"job": "extra", "targets": [urls[0]]}]}).to_string());
+    let monitor = monitor.restart("");
+    eventually(|| {
+        assert_eq!(first(&monitor)["value"], 60.0);
+        (target.seen().len() >= 5).then_some(())
+    });
+}
+
+#[test]
+fn a_standby_with_new_labels_stays_one() {
+    let page = |replica, second: u32| {
+        let text = format!("# TYPE errors_total counter\nerrors_total{{prometheus_replica=\"{replica}\"}} {second}\n");
+        scraped("db", &text, at(second.into()))
+    };
+    let mut sim = Sim::with("errors < 2000 errors", "telemetry: {aggregate: count}", "");
+    let mut first = page("c", 25);
+    (first.handover, first.replaces) = (Some(Handover::First), None);
+    sim.deliver(10, &page("a", 10)).deliver(20, &page("a", 20));
+    sim.deliver(25, &first).deliver(30, &page("a", 30));
+    assert_eq!(sim.value(), Some(20.0));
+}
+
+#[test]
+fn targets_that_are_removed_together_end_together() {
+    let target = MockServer::new(|_| "load 1\n");
+    let workspace = Workspace::holding(&file(&[metric("load > 59 jobs", &format!("telemetry: {{{SUM}}}"))], ""));
+    workspace.write(FILE, scraping(&target, 60, "zone", "a").replace("100ms", "1m"));
+    let monitor = workspace.start("");
+    monitor.wait_for("value", 60.0);
+    let before = monitor.log().len();
+    change(&monitor, "{}");
+    monitor.wait_for("state", "no_data");
+    assert!(!monitor.log()[before..].contains("alert=critical"), "{}", monitor.log());
+}

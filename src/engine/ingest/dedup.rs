@@ -175,9 +175,12 @@ impl Dedup {
         }
     }
 
-    /// The next replica to report is elected.
-    pub fn vacate(&mut self, replica_slot: ReplicaSlot) {
-        self.sets[replica_slot.set()].heard_at = None;
+    /// If the elected replica's series have all ended, the next one to report takes its place.
+    pub fn vacate_if_ended(&mut self, replica_slot: ReplicaSlot, has_ended: impl Fn(u32) -> bool) {
+        let set = &mut self.sets[replica_slot.set()];
+        if set.replicas[set.elected].series.iter().all(|index| has_ended(*index)) {
+            set.heard_at = None;
+        }
     }
 
     pub fn is_elected(&self, replica_slot: ReplicaSlot) -> bool {

@@ -186,7 +186,7 @@ impl Registry {
         let usual_interval = self.senders.at(series.sender).intervals.usual();
         if let (Some(Handover::First), [Some(by_label), _]) = (appender.handover, replica_slots) {
             // The elected replica may be this target under its old labels.
-            self.dedup.vacate(by_label);
+            self.dedup.vacate_if_ended(by_label, |index| self.series[index as usize].is_left_out);
         }
         for replica_slot in replica_slots.into_iter().flatten() {
             // A stale marker says that a replica has lost the series, which is no sign of life.

@@ -2,9 +2,18 @@ use hashbrown::HashMap;
 
 use crate::telemetry::{Batch, Sample, SeriesId, Time, Value};
 
+const START: &str = "process_start_time_seconds";
+
+/// When the process that serves a page began, if the page says so.
+pub fn process_start(batch: &Batch) -> Option<Time> {
+    match batch.samples().find(|sample| sample.name() == START)?.point().value {
+        Value::Number(seconds @ 1.0..) => Some(Time::from_secs_f64(seconds)),
+        _ => None,
+    }
+}
+
 /// Gives the totals that have no start time that of `process_start_time_seconds`.
 pub fn apply_process_start(batch: &mut Batch) {
-    const START: &str = "process_start_time_seconds";
     // An exporter's totals are those of what it watches.
     if !batch.names().any(|name| name == START) || batch.names().any(|name| name.ends_with("_exporter_build_info")) {
         return;

@@ -313,6 +313,9 @@ impl SeriesState {
         let is_observed = has(|role| matches!(role, SeriesRole::Observations));
         let is_counted = has(|role| matches!(role, SeriesRole::Events(_)));
         let total = Histogram { count: value, sum: Some(value), ..Histogram::default() };
+        if appender.handover == Some(Handover::Last) {
+            return if is_counted { self.count(sample, total, sender, appender, spare) } else { Err(DropReason::Copy) };
+        }
         let value = value.clamp(f64::MIN, f64::MAX);
         let results = [
             is_latest.then(|| match sample.order {

@@ -33,7 +33,14 @@ pub(super) struct Findings {
     pub targets: Vec<ScrapeTarget>,
     /// Whether the targets that are being scraped must stay as they are until its first try.
     pub is_awaited: bool,
+    pub has_tried: bool,
     pub has_succeeded: bool,
+}
+
+impl Findings {
+    pub fn holds_changes_back(&self) -> bool {
+        self.is_awaited && !self.has_tried
+    }
 }
 
 /// Keeps `found` up to date and says so, for as long as anybody reads it.
@@ -51,7 +58,7 @@ pub(super) async fn run(
     let take = |targets: Option<Vec<ScrapeTarget>>, failure: Option<&anyhow::Error>| {
         scraper.report(&name, failure);
         found.send_modify(|findings| {
-            findings.is_awaited = false;
+            findings.has_tried = true;
             findings.has_succeeded |= failure.is_none();
             if let Some(targets) = targets {
                 findings.targets = targets;

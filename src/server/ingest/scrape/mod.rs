@@ -27,7 +27,7 @@ use crate::telemetry::{
     Batch, Handover, Kind, Labels, MAX_BODY_BYTES, Point, Protocol, Replaced, ResourceScope, SenderId, Time, Value,
 };
 use crate::{clock, text};
-use identity::{Identity, TargetId};
+use identity::{Counted, Identity, Succession, TargetId};
 
 /// Protobuf comes first because only it carries native histograms.
 const FORMATS: &str = "application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding=delimited;q=0.9,\
@@ -140,19 +140,24 @@ impl Scraper {
         time: Time,
     ) -> Option<Identity> {
         let _exclusive = self.monitor.admission.lock_if_large(fetched.as_ref().map_or(0, |(_, bytes)| bytes.len()));
-        let (reported_as, counted_as) = before.map_or((None, None), |it| (Some(it.sender), it.counted_as));
-        let mut of_old_labels = Vec::new();
+        let (mut of_old_labels, mut counted) = (Vec::new(), None);
         let decoded = fetched.and_then(|(format, bytes)| {
             let decode = |labels| {
                 let (mut batch, scope) = self.empty_batch(target, labels);
                 exposition::decode(&bytes, format, Timing::Scraped(time), &mut batch, scope).map(|()| (batch, scope))
             };
             let (mut batch, scope) = decode(&target.labels)?;
-            if let Some(old) = counted_as.as_ref().filter(|it| **it != target.labels) {
-                let (mut last, _) = decode(old)?;
-                (last.handover, batch.handover) = (Some(Handover::Last), Some(Handover::First));
-                of_old_labels.extend([last, self.empty_batch(target, old).0]);
+            let page = Counted { labels: target.labels.clone(), process_start: exposition::process_start(&batch) };
+            match before.as_ref().map_or(Succession::None, |it| it.succession(&page)) {
+                Succession::None => {}
+                Succession::Possible => batch.handover = Some(Handover::First),
+                Succession::From(old) => {
+                    let (mut last, _) = decode(old)?;
+                    (last.handover, batch.handover) = (Some(Handover::Last), Some(Handover::First));
+                    of_old_labels.extend([last, self.empty_batch(target, old).0]);
+                }
             }
+            counted = Some(page);
             self.monitor.admission.recycle_body(bytes);
             Ok((batch, scope))
         });
@@ -162,11 +167,10 @@ impl Scraper {
         let up = batch.metric(scope, "up", "", Kind::Gauge);
         batch.push(up, Point::at(time, Value::Number(u8::from(is_up).into())));
         let (sender, _) = batch.replaces?;
-        of_old_labels.extend(reported_as.filter(|old| *old != sender).map(ending));
+        of_old_labels.extend(before.as_ref().map(|it| it.sender).filter(|old| *old != sender).map(ending));
         self.monitor.ingest_after(&of_old_labels, &batch);
         self.monitor.admission.recycle_batch(batch);
-        let counted_as = if is_up { Some(target.labels.clone()) } else { counted_as };
-        Some(Identity { id: TargetId::of(target), sender, counted_as })
+        Some(Identity { id: TargetId::of(target), sender, counted: counted.or_else(|| before?.counted), is_up })
     }
 
     /// Keeps a target's or a discovery's failure in the status, and logs its start and end.
@@ -193,14 +197,14 @@ struct Orders {
     target: Arc<ScrapeTarget>,
 }
 
-/// Scrapes one address as its newest orders say, and ends it once they are dropped. A target of the last run has none
-/// until it is listed.
+/// Scrapes one address as its newest orders say, until they are dropped. A target of the last run has none until it
+/// is listed. Returns what the engine knows it as.
 async fn scrape_loop(
     mut known: Option<Identity>,
     mut orders: watch::Receiver<Option<Orders>>,
     monitor: Arc<Monitor>,
     store: Store,
-) {
+) -> Option<Identity> {
     loop {
         let present = orders.borrow_and_update().clone();
         let change = match &present {
@@ -215,13 +219,9 @@ async fn scrape_loop(
             monitor.note_source(&old, None);
         }
         if change.is_err() {
-            break;
+            return known;
         }
     }
-    if let Some(Identity { sender, .. }) = known {
-        tokio::task::block_in_place(|| monitor.ingest(&ending(sender)));
-    }
-    Identity::replace(&mut known, None, &store);
 }
 
 fn new_client(job: &ScrapeJob, resolve: Option<(String, SocketAddr)>) -> Arc<RenewingClient> {

@@ -5,12 +5,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, oneshot, watch};
 use tokio::task::JoinSet;
 
 use super::discovery::{self, Findings};
 use super::identity::{Identity, TargetId};
-use super::{Orders, Scraper, scrape_loop};
+use super::{Orders, Scraper, ending, scrape_loop};
 use crate::config::Discovery;
 use crate::server::shared::Monitor;
 use crate::store::Store;
@@ -31,7 +31,7 @@ pub async fn run(mut jobs: watch::Receiver<Vec<Arc<Scraper>>>, monitor: Arc<Moni
     }
 }
 
-/// Dropping a search, or a target's loop, tells its task to end.
+/// Dropping a search tells its task to end.
 struct Roster {
     /// Dropped first, so that a stop ends no target.
     tasks: JoinSet<()>,
@@ -43,8 +43,19 @@ struct Roster {
     store: Store,
 }
 
-/// Gives a target's loop its orders.
-type Loop = watch::Sender<Option<Orders>>;
+/// The task that scrapes one address.
+struct Loop {
+    orders: watch::Sender<Option<Orders>>,
+    /// Comes once the orders are dropped.
+    last_identity: oneshot::Receiver<Option<Identity>>,
+}
+
+impl Loop {
+    /// Whether it is of a target of the last run that has not been listed since.
+    fn is_idle(&self) -> bool {
+        self.orders.borrow().is_none()
+    }
+}
 
 /// A discovery that is running.
 struct Search {
@@ -66,9 +77,28 @@ impl Roster {
     }
 
     fn start_loop(&mut self, known: Option<Identity>) -> Loop {
-        let (running, orders) = watch::channel(None);
-        self.tasks.spawn(scrape_loop(known, orders, Arc::clone(&self.monitor), self.store.clone()));
-        running
+        let ((orders, received), (done, last_identity)) = (watch::channel(None), oneshot::channel());
+        let scraping = scrape_loop(known, received, Arc::clone(&self.monitor), self.store.clone());
+        self.tasks.spawn(async { drop(done.send(scraping.await)) });
+        Loop { orders, last_identity }
+    }
+
+    /// All in one step, because a sum over what is left in between would be a false alarm.
+    fn end(&mut self, loops: Vec<Loop>) {
+        let stopping = Vec::from_iter(loops.into_iter().map(|it| it.last_identity));
+        let (monitor, store) = (Arc::clone(&self.monitor), self.store.clone());
+        self.tasks.spawn(async move {
+            let mut known = Vec::new();
+            for identity in stopping {
+                known.extend(identity.await.ok().flatten());
+            }
+            if let Some((last, others)) = Vec::from_iter(known.iter().map(|it| ending(it.sender))).split_last() {
+                tokio::task::block_in_place(|| monitor.ingest_after(others, last));
+            }
+            for identity in known {
+                Identity::replace(&mut Some(identity), None, &store);
+            }
+        });
     }
 
     fn take_jobs(&mut self, scrapers: Vec<Arc<Scraper>>) {
@@ -97,8 +127,9 @@ impl Roster {
         }
         let last = alike.next().or(at_source.clone().next());
         let targets = last.map(|it| it.findings.borrow().targets.clone()).unwrap_or_default();
-        let is_awaited = self.targets.values().any(|it| it.borrow().is_some());
-        let (found, findings) = watch::channel(Findings { targets, is_awaited, has_succeeded: false });
+        let is_awaited = self.targets.values().any(|it| !it.is_idle());
+        let (found, findings) =
+            watch::channel(Findings { targets, is_awaited, has_tried: false, has_succeeded: false });
         self.tasks.spawn(discovery::run(discovery.clone(), Arc::clone(scraper), found, Arc::clone(&self.has_findings)));
         findings
     }
@@ -106,7 +137,7 @@ impl Roster {
     fn arrange(&mut self) {
         while self.tasks.try_join_next().is_some() {}
         // A new search may list the targets of one that it replaces.
-        if self.searches.iter().any(|search| search.findings.borrow().is_awaited) {
+        if self.searches.iter().any(|search| search.findings.borrow().holds_changes_back()) {
             return;
         }
         let listed = self.scrapers.iter().map(|scraper| (scraper.job.targets.clone(), scraper));
@@ -122,19 +153,24 @@ impl Roster {
         for (id, running) in self.targets.extract_if(.., |id, _| !wanted.contains_key(id)) {
             gone.entry(id.address).or_default().push((id, running));
         }
+        let have_all = |has: fn(&Findings) -> bool| self.searches.iter().all(|it| has(&it.findings.borrow()));
+        // Until then, a search may yet list a target of the last run as it was.
+        let (have_tried, have_succeeded) = (have_all(|it| it.has_tried), have_all(|it| it.has_succeeded));
         for (id, new) in wanted {
-            let running = self.targets.remove(&id).or_else(|| take_over(&id, gone.get_mut(&id.address)?));
+            let running = match (self.targets.remove(&id), gone.get_mut(&id.address)) {
+                (None, Some(at_address)) if !have_tried && at_address.iter().any(|(_, it)| it.is_idle()) => continue,
+                (running, at_address) => running.or_else(|| take_over(&id, at_address?)),
+            };
             let running = running.unwrap_or_else(|| self.start_loop(None));
             let is_same = |old: &Orders| old.target == new.target && old.scraper.job.scrapes_like(&new.scraper.job);
-            if !running.borrow().as_ref().is_some_and(is_same) {
-                running.send_replace(Some(new));
+            if !running.orders.borrow().as_ref().is_some_and(is_same) {
+                running.orders.send_replace(Some(new));
             }
             self.targets.insert(id, running);
         }
-        // A search that has yet to succeed may list the targets of the last run.
-        if !self.searches.iter().all(|search| search.findings.borrow().has_succeeded) {
-            self.targets.extend(gone.into_values().flatten().filter(|(_, it)| it.borrow().is_none()));
-        }
+        let mut gone = Vec::from_iter(gone.into_values().flatten());
+        self.targets.extend(gone.extract_if(.., |(_, it)| it.is_idle() && !have_succeeded));
+        self.end(gone.into_iter().map(|(_, it)| it).collect());
     }
 }
 
