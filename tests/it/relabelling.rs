@@ -233,7 +233,7 @@ fn a_new_entry_leaves_a_target_of_the_last_run_to_a_slow_discovery() {
         std::thread::sleep(Duration::from_millis(if earlier == 0 { 0 } else { 2500 }));
         list.clone()
     });
-    let found = json!({"http_sd": [format!("http://{}", discovery.address)], "labels": {"requirement": KEY}});
+    let found = json!({"http_sd": [{"url": format!("http://{}", discovery.address)}], "labels": {"requirement": KEY}});
     let mut monitor = started(SUM, &json!({"scrape": [found]}).to_string());
     monitor.wait_for("value", 60.0);
     monitor.terminate();
