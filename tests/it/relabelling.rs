@@ -1,9 +1,9 @@
 //! A scrape target gets other labels, at a reload or while the monitor is down.
 #![cfg(unix)]
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
 use homeostat::telemetry::Handover;
@@ -28,9 +28,11 @@ fn await_scrape(target: &MockServer) {
 
 #[test]
 fn new_labels_on_a_scrape_entry_leave_a_sum_whole() {
-    let targets = [(40, 0), (70, 1300)].map(|(load, delay)| {
+    // A mock answers one request at a time, so a delay for each would add up over those that a reload abandons.
+    let slow_until = Arc::new(OnceLock::<Instant>::new());
+    let targets = [(40, Arc::default()), (70, Arc::clone(&slow_until))].map(|(load, until)| {
         MockServer::new(move |_| {
-            std::thread::sleep(Duration::from_millis(delay));
+            std::thread::sleep(until.get().map_or(Duration::ZERO, |it| it.saturating_duration_since(Instant::now())));
             format!("load {load}\n")
         })
     });
@@ -40,6 +42,7 @@ fn new_labels_on_a_scrape_entry_leave_a_sum_whole() {
     };
     let monitor = started(SUM, &entry("east"));
     monitor.wait_for("value", 110.0);
+    slow_until.set(Instant::now() + Duration::from_millis(1300)).unwrap();
     change(&monitor, &entry("west"));
     change(&monitor, &entry("north"));
     for _ in 0..25 {

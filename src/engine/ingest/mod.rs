@@ -91,7 +91,10 @@ impl Registry {
         let &Admitted { sample, id, edge, series_ref, is_new } = admitted;
         let fed = series_ref.ok().and_then(|it| it.ends().next()).map(|index| &self.series[index as usize]);
         let sender = fed.map_or_else(|| self.senders.slot(sample.sender(), appender.now), |series| series.sender);
-        self.senders.note(sender, id, Sign::of(sample), appender.now);
+        // The last scrape under old labels is out of turn, and says nothing of the interval.
+        if appender.handover != Some(Handover::Last) {
+            self.senders.note(sender, id, Sign::of(sample), appender.now);
+        }
         let interval = fed.and_then(|series| series.usual_interval(self.senders.at(sender)));
         if is_new || SeenMetrics::is_due(sample, interval, sender, appender.now) {
             self.note_seen((sample, id, sender), Ok(series_ref.ok()), appender);

@@ -69,20 +69,19 @@ impl Identity {
         }
     }
 
-    /// Puts `new` in the place of `known`, here and in the store.
-    pub fn replace(known: &mut Option<Self>, new: Option<Self>, store: &Store) {
-        if *known == new {
+    /// Puts `new` in the place of `old`.
+    pub fn save(old: Option<&Self>, new: Option<&Self>, store: &Store) {
+        if old == new {
             return;
         }
         let mut changes = Changes::default();
-        if let Some(old) = known {
+        if let Some(old) = old {
             changes.delete(RecordKind::Target, old.key());
         }
-        if let Some(new) = &new {
+        if let Some(new) = new {
             changes.put(RecordKind::Target, new.key(), new);
         }
         store.submit(changes);
-        *known = new;
     }
 
     fn key(&self) -> String {

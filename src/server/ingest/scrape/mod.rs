@@ -93,11 +93,11 @@ impl Scraper {
             let scraper = Arc::clone(self);
             let target = Arc::clone(target);
             let is_large = fetched.as_ref().is_ok_and(|(_, bytes)| bytes.len() > SMALL_PAGE_BYTES);
-            let before = known.clone();
-            let work = move || scraper.ingest(&target, before, fetched, time);
+            let (before, store) = (known.clone(), store.clone());
+            let work = move || scraper.ingest(&target, (before, &store), fetched, time);
             let task = if is_large { tokio::task::spawn_blocking(work) } else { tokio::spawn(async { work() }) };
             match task.await {
-                Ok(identity) => Identity::replace(known, identity, store),
+                Ok(identity) => *known = identity,
                 Err(error) => tracing::error!(%error, "a scrape was lost"),
             }
         }
@@ -135,7 +135,7 @@ impl Scraper {
     fn ingest(
         &self,
         target: &ScrapeTarget,
-        before: Option<Identity>,
+        (before, store): (Option<Identity>, &Store),
         fetched: Result<(ExpositionFormat, Vec<u8>)>,
         time: Time,
     ) -> Option<Identity> {
@@ -168,9 +168,13 @@ impl Scraper {
         batch.push(up, Point::at(time, Value::Number(u8::from(is_up).into())));
         let (sender, _) = batch.replaces?;
         of_old_labels.extend(before.as_ref().map(|it| it.sender).filter(|old| *old != sender).map(ending));
+        let counted = counted.or_else(|| before.as_ref()?.counted.clone());
+        let identity = Identity { id: TargetId::of(target), sender, counted, is_up };
+        // First, so that a stop never saves a sender that no record names.
+        Identity::save(before.as_ref(), Some(&identity), store);
         self.monitor.ingest_after(&of_old_labels, &batch);
         self.monitor.admission.recycle_batch(batch);
-        Some(Identity { id: TargetId::of(target), sender, counted: counted.or_else(|| before?.counted), is_up })
+        Some(identity)
     }
 
     /// Keeps a target's or a discovery's failure in the status, and logs its start and end.

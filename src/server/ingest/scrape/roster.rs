@@ -96,7 +96,7 @@ impl Roster {
                 tokio::task::block_in_place(|| monitor.ingest_after(others, last));
             }
             for identity in known {
-                Identity::replace(&mut Some(identity), None, &store);
+                Identity::save(Some(&identity), None, &store);
             }
         });
     }
