@@ -176,6 +176,7 @@ impl Server {
     /// Stops taking data in, saves, and gives what is already decided a moment to get out.
     pub async fn stop(mut self) {
         self.inputs.shutdown().await;
+        self.monitor.begin_to_stop();
         let (checkpointing, stop) = self.checkpointing;
         drop(stop);
         let saved = checkpointing.await;

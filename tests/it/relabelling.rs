@@ -90,6 +90,7 @@ fn a_discovery_that_fails_at_the_start_ends_no_target_of_the_last_run() {
     monitor.wait_for("value", 60.0);
     monitor.terminate();
     monitor.workspace.write("found.json", "[{");
+    monitor.workspace.write(FILE, json!({"scrape": [entry, {"job": "extra", "targets": [found]}]}).to_string());
     let monitor = monitor.restart("");
     let evaluated_at = || monitor.get("/api/v1/overview").headers()["homeostat-evaluated-at"].clone();
     for _ in 0..2 {
@@ -103,14 +104,18 @@ fn a_discovery_that_fails_at_the_start_ends_no_target_of_the_last_run() {
 
 #[test]
 fn a_new_replica_label_takes_over_at_once() {
-    let (load, target) = counted(|load| format!("load {load}\n"));
+    // The process that reports 30 is a new one.
+    let (load, target) =
+        counted(|load| format!("load {load}\nprocess_start_time_seconds {}\n", 1000 + load / 30 * 1000));
     let entry = |replica| scraping(&target, 1, "prometheus_replica", replica).replace("100ms", "1m");
     load.store(10, Ordering::Relaxed);
     let monitor = started(SUM, &entry("a"));
     monitor.wait_for("value", 10.0);
-    load.store(20, Ordering::Relaxed);
-    change(&monitor, &entry("b"));
-    monitor.wait_for("value", 20.0);
+    for (value, replica) in [(20, "b"), (30, "c")] {
+        load.store(value, Ordering::Relaxed);
+        change(&monitor, &entry(replica));
+        monitor.wait_for("value", f64::from(value));
+    }
 }
 
 /// A target whose page follows a number. It fails while that is `u32::MAX`.
@@ -273,4 +278,23 @@ fn targets_that_are_removed_together_end_together() {
     change(&monitor, "{}");
     monitor.wait_for("state", "no_data");
     assert!(!monitor.log()[before..].contains("alert=critical"), "{}", monitor.log());
+}
+
+#[test]
+fn an_exporter_s_totals_outlast_its_restart_under_other_labels() {
+    let (total, target) = counted(|total| {
+        let start = 1000 + total * 1000;
+        format!(
+            "# TYPE load_total counter\nload_total {total}\nnode_exporter_build_info 1\nprocess_start_time_seconds {start}\n"
+        )
+    });
+    // Each set of labels is scraped once.
+    let entry = |release| scraping(&target, 1, "release", release).replace("100ms", "1m");
+    let monitor = started("aggregate: count", &entry("1"));
+    monitor.wait_for("value", 0.0);
+    for (count, release) in [(10, "2"), (20, "1"), (30, "2")] {
+        total.store(count, Ordering::Relaxed);
+        change(&monitor, &entry(release));
+        monitor.wait_for("value", f64::from(count));
+    }
 }

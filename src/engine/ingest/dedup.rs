@@ -175,12 +175,15 @@ impl Dedup {
         }
     }
 
-    /// If the elected replica's series have all ended, the next one to report takes its place.
-    pub fn vacate_if_ended(&mut self, replica_slot: ReplicaSlot, has_ended: impl Fn(u32) -> bool) {
-        let set = &mut self.sets[replica_slot.set()];
-        if set.replicas[set.elected].series.iter().all(|index| has_ended(*index)) {
-            set.heard_at = None;
-        }
+    /// There are none where the election was inherited from another set.
+    pub fn elected_series(&self, replica_slot: ReplicaSlot) -> &[u32] {
+        let set = &self.sets[replica_slot.set()];
+        &set.replicas[set.elected].series
+    }
+
+    /// The next replica to report is elected.
+    pub fn vacate(&mut self, replica_slot: ReplicaSlot) {
+        self.sets[replica_slot.set()].heard_at = None;
     }
 
     pub fn is_elected(&self, replica_slot: ReplicaSlot) -> bool {

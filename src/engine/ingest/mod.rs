@@ -29,7 +29,7 @@ use crate::engine::types::DropReason;
 use crate::telemetry::{Batch, Handover, Point, Protocol, Replaced, Sample, SeriesId, Value, name};
 use appender::Appender;
 use classic_histogram::TOTALS;
-use dedup::Election;
+use dedup::{Election, ReplicaSlot};
 use outcome::{FROM_THE_FUTURE, IngestStats, SampleOutcome};
 use read_ahead::READ_AHEAD;
 use registry::{Lookup, Registry};
@@ -187,9 +187,8 @@ impl Registry {
         series.seen_at = appender.now;
         let replica_slots = series.replica_slots;
         let usual_interval = self.senders.at(series.sender).intervals.usual();
-        if let (Some(Handover::First), [Some(by_label), _]) = (appender.handover, replica_slots) {
-            // The elected replica may be this target under its old labels.
-            self.dedup.vacate_if_ended(by_label, |index| self.series[index as usize].is_left_out);
+        if let (Protocol::Scrape, [Some(by_label), _]) = (series.protocol, replica_slots) {
+            self.vacate_for_removed_target(by_label, appender.handover == Some(Handover::First));
         }
         for replica_slot in replica_slots.into_iter().flatten() {
             // A stale marker says that a replica has lost the series, which is no sign of life.
@@ -219,6 +218,19 @@ impl Registry {
             }
         }
         Ok(())
+    }
+
+    /// Nobody waits for an elected replica that is scraped no more. At a handover, that may be this target under its
+    /// old labels, of which a restart knows only that its series have ended.
+    fn vacate_for_removed_target(&mut self, replica_slot: ReplicaSlot, is_handover: bool) {
+        let has_gone = |index: &u32| {
+            let series = &self.series[*index as usize];
+            series.is_left_out && (is_handover || self.senders.at(series.sender).standing == Standing::Removed)
+        };
+        let elected = self.dedup.elected_series(replica_slot);
+        if (is_handover || !elected.is_empty()) && elected.iter().all(has_gone) {
+            self.dedup.vacate(replica_slot);
+        }
     }
 
     /// Tells a series' objectives if its process arrives by another protocol too.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, TryLockError};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -52,6 +52,7 @@ pub struct Monitor {
     /// How many threads wait for it.
     waiting: AtomicUsize,
     journal: Journal,
+    is_stopping: RwLock<bool>,
     memory: Option<Mutex<MemoryGauge>>,
     runtime_status: Mutex<RuntimeStatus>,
     commands: mpsc::UnboundedSender<EvaluatorCommand>,
@@ -115,6 +116,7 @@ impl Monitor {
             engine: Mutex::new(engine),
             waiting: AtomicUsize::new(0),
             journal: store.journal.clone(),
+            is_stopping: RwLock::default(),
             memory,
             runtime_status: Mutex::default(),
             commands,
@@ -220,6 +222,17 @@ impl Monitor {
             }
         }
         stats
+    }
+
+    /// For a change to both the engine and the store, of which a stop must save all or nothing.
+    pub(in crate::server) fn unless_stopping<T>(&self, change: impl FnOnce() -> T) -> Option<T> {
+        let is_stopping = self.is_stopping.read().unwrap_or_else(PoisonError::into_inner);
+        (!*is_stopping).then(change)
+    }
+
+    /// Waits for such changes that are under way.
+    pub(in crate::server) fn begin_to_stop(&self) {
+        *self.is_stopping.write().unwrap_or_else(PoisonError::into_inner) = true;
     }
 
     pub fn requirements(&self) -> usize {

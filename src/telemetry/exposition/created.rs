@@ -4,9 +4,14 @@ use crate::telemetry::{Batch, Sample, SeriesId, Time, Value};
 
 const START: &str = "process_start_time_seconds";
 
-/// When the process that serves a page began, if the page says so.
+/// An exporter's totals are those of what it watches, so its own start says nothing of them.
+fn has_start_of_totals(batch: &Batch) -> bool {
+    batch.names().any(|name| name == START) && !batch.names().any(|name| name.ends_with("_exporter_build_info"))
+}
+
+/// When the process whose totals a page holds began, if the page says so.
 pub fn process_start(batch: &Batch) -> Option<Time> {
-    match batch.samples().find(|sample| sample.name() == START)?.point().value {
+    match has_start_of_totals(batch).then(|| batch.samples().find(|sample| sample.name() == START))??.point().value {
         Value::Number(seconds @ 1.0..) => Some(Time::from_secs_f64(seconds)),
         _ => None,
     }
@@ -14,8 +19,7 @@ pub fn process_start(batch: &Batch) -> Option<Time> {
 
 /// Gives the totals that have no start time that of `process_start_time_seconds`.
 pub fn apply_process_start(batch: &mut Batch) {
-    // An exporter's totals are those of what it watches.
-    if !batch.names().any(|name| name == START) || batch.names().any(|name| name.ends_with("_exporter_build_info")) {
+    if !has_start_of_totals(batch) {
         return;
     }
     let mut starts = HashMap::new();

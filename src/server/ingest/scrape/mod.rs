@@ -170,9 +170,10 @@ impl Scraper {
         of_old_labels.extend(before.as_ref().map(|it| it.sender).filter(|old| *old != sender).map(ending));
         let counted = counted.or_else(|| before.as_ref()?.counted.clone());
         let identity = Identity { id: TargetId::of(target), sender, counted, is_up };
-        // First, so that a stop never saves a sender that no record names.
-        Identity::save(before.as_ref(), Some(&identity), store);
-        self.monitor.ingest_after(&of_old_labels, &batch);
+        self.monitor.unless_stopping(|| {
+            Identity::save(before.as_ref(), Some(&identity), store);
+            self.monitor.ingest_after(&of_old_labels, &batch);
+        })?;
         self.monitor.admission.recycle_batch(batch);
         Some(identity)
     }

@@ -92,12 +92,13 @@ impl Roster {
             for identity in stopping {
                 known.extend(identity.await.ok().flatten());
             }
-            if let Some((last, others)) = Vec::from_iter(known.iter().map(|it| ending(it.sender))).split_last() {
-                tokio::task::block_in_place(|| monitor.ingest_after(others, last));
-            }
-            for identity in known {
-                Identity::save(Some(&identity), None, &store);
-            }
+            let endings = Vec::from_iter(known.iter().map(|it| ending(it.sender)));
+            let Some((last, others)) = endings.split_last() else { return };
+            let end = || {
+                monitor.ingest_after(others, last);
+                known.iter().for_each(|it| Identity::save(Some(it), None, &store));
+            };
+            tokio::task::block_in_place(|| monitor.unless_stopping(end));
         });
     }
 
@@ -159,7 +160,7 @@ impl Roster {
         for (id, new) in wanted {
             let running = match (self.targets.remove(&id), gone.get_mut(&id.address)) {
                 (None, Some(at_address)) if !have_tried && at_address.iter().any(|(_, it)| it.is_idle()) => continue,
-                (running, at_address) => running.or_else(|| take_over(&id, at_address?)),
+                (running, at_address) => running.or_else(|| take_over(&id, at_address?, have_succeeded)),
             };
             let running = running.unwrap_or_else(|| self.start_loop(None));
             let is_same = |old: &Orders| old.target == new.target && old.scraper.job.scrapes_like(&new.scraper.job);
@@ -174,9 +175,11 @@ impl Roster {
     }
 }
 
-/// Takes the loop of the one among `gone` that is most like `target`.
-fn take_over(target: &TargetId, gone: &mut Vec<(TargetId, Loop)>) -> Option<Loop> {
-    let in_common =
-        |old: &TargetId| old.labels.iter().filter(|(label, it)| target.labels.get(*label) == Some(it)).count();
-    Some(gone.swap_remove((0..gone.len()).max_by_key(|index| in_common(&gone[*index].0))?).1)
+/// Takes the loop of the one among `gone` that is most like `target`. Until the list `is_whole`, another job's target
+/// of the last run may still be on it.
+fn take_over(target: &TargetId, gone: &mut Vec<(TargetId, Loop)>, is_whole: bool) -> Option<Loop> {
+    let is_same = |old: &TargetId, label: &str| old.labels.get(label) == target.labels.get(label);
+    let free = gone.iter().enumerate().filter(|(_, (old, it))| is_whole || !it.is_idle() || is_same(old, "job"));
+    let (index, _) = free.max_by_key(|(_, (old, _))| old.labels.keys().filter(|label| is_same(old, label)).count())?;
+    Some(gone.swap_remove(index).1)
 }
