@@ -45,6 +45,8 @@ pub struct Batch {
     /// Whether the receiver has dropped some of this protocol's input since the batch before.
     pub follows_loss: bool,
     pub handover: Option<Handover>,
+    /// When the process whose totals it holds began, if a page has said so.
+    pub process_start: Option<Time>,
 }
 
 /// When a target's labels change, one scrape is taken under both, so that no event is lost or counted twice.
@@ -157,6 +159,7 @@ impl Batch {
             unread: 0,
             follows_loss: false,
             handover: None,
+            process_start: None,
         }
     }
 
@@ -191,6 +194,7 @@ impl Batch {
         self.unread = 0;
         self.follows_loss = false;
         self.handover = None;
+        self.process_start = None;
     }
 
     /// No less than what it holds.

@@ -2,34 +2,26 @@ use hashbrown::HashMap;
 
 use crate::telemetry::{Batch, Sample, SeriesId, Time, Value};
 
-const START: &str = "process_start_time_seconds";
-
-/// An exporter's totals are those of what it watches, so its own start says nothing of them.
-fn has_start_of_totals(batch: &Batch) -> bool {
-    batch.names().any(|name| name == START) && !batch.names().any(|name| name.ends_with("_exporter_build_info"))
-}
-
-/// When the process whose totals a page holds began, if the page says so.
-pub fn process_start(batch: &Batch) -> Option<Time> {
-    match has_start_of_totals(batch).then(|| batch.samples().find(|sample| sample.name() == START))??.point().value {
-        Value::Number(seconds @ 1.0..) => Some(Time::from_secs_f64(seconds)),
-        _ => None,
-    }
-}
-
-/// Gives the totals that have no start time that of `process_start_time_seconds`.
+/// Gives the totals that have no start time that of `process_start_time_seconds`, and notes the first in the batch.
 pub fn apply_process_start(batch: &mut Batch) {
-    if !has_start_of_totals(batch) {
+    const START: &str = "process_start_time_seconds";
+    // An exporter's totals are those of what it watches.
+    if !batch.names().any(|name| name == START) || batch.names().any(|name| name.ends_with("_exporter_build_info")) {
         return;
     }
-    let mut starts = HashMap::new();
-    for sample in batch.samples().filter(|sample| sample.name() == START) {
+    let (mut starts, mut first) = (HashMap::new(), None);
+    for (index, sample) in batch.samples().filter(|sample| sample.name() == START).enumerate() {
         if let Value::Number(seconds @ 1.0..) = sample.point().value {
-            let start = Some(Time::from_secs_f64(seconds)).filter(|start| *start < sample.time());
+            let start = Time::from_secs_f64(seconds);
+            if index == 0 {
+                first = Some(start);
+            }
+            let start = Some(start).filter(|start| *start < sample.time());
             // Of several, nothing says whose a series is.
             starts.entry((sample.process(), sample.time())).and_modify(|known| *known = None).or_insert(start);
         }
     }
+    batch.process_start = first;
     batch.set_process_starts(|sample| *starts.get(&(sample.process(), sample.time()))?);
 }
 

@@ -6,7 +6,6 @@ mod protobuf;
 mod text;
 
 pub(super) use created::apply_created;
-pub use created::process_start;
 
 use super::{Batch, Malformed, ResourceScope, Time};
 

@@ -147,7 +147,7 @@ impl Scraper {
                 exposition::decode(&bytes, format, Timing::Scraped(time), &mut batch, scope).map(|()| (batch, scope))
             };
             let (mut batch, scope) = decode(&target.labels)?;
-            let page = Counted { labels: target.labels.clone(), process_start: exposition::process_start(&batch) };
+            let page = Counted { labels: target.labels.clone(), process_start: batch.process_start };
             match before.as_ref().map_or(Succession::None, |it| it.succession(&page)) {
                 Succession::None => {}
                 Succession::Possible => batch.handover = Some(Handover::First),
